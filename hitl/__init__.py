@@ -1,0 +1,1 @@
+"""Approval Desk: people approve, edit, reject or answer what a LangGraph agent proposes."""

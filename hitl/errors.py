@@ -1,0 +1,33 @@
+"""The desk's errors. Their text is fit to show a reviewer."""
+
+
+class DeskError(Exception):
+    """The desk could not do what was asked, and changed nothing."""
+
+
+class NotFound(DeskError):
+    """There is no such agent, thread or review."""
+
+
+class ThreadBusy(DeskError):
+    """The thread is running, or waits for a decision."""
+
+
+class InvalidDecision(DeskError):
+    """The decisions do not fit the review."""
+
+
+class AlreadyDecided(DeskError):
+    """The review is no longer open."""
+
+
+class NotAllowed(DeskError):
+    """This person, or this call, has no right to do that."""
+
+
+class SetupError(DeskError):
+    """A setting or an agent is wrong. The text is one line that names the cause."""
+
+
+class StoreUnavailable(DeskError):
+    """The database is locked, full or out of reach."""

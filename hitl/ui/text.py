@@ -1,0 +1,64 @@
+"""Draws all text that a person, a model or a tool wrote: as written, fetching nothing.
+
+Streamlit reads labels, captions and alerts as Markdown, where an image loads unasked and
+`2*3*4` shows as `234`. So such text reaches a page only through this module.
+"""
+
+import html
+import re
+from typing import Literal
+
+import streamlit as st
+from markdown_it import MarkdownIt
+
+Tone = Literal["plain", "quiet", "heading", "problem", "added", "removed"]
+Span = tuple[str, Tone]
+
+_markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
+_markdown.enable(["table", "strikethrough"]).disable("image")
+
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# Streamlit turns these into arrows, icons and links even when escaped. A word joiner, which
+# has no width, keeps it from seeing them.
+_REWRITTEN = re.compile(r"<(?=[-=])|-(?=[->])|[>~](?==)|:(?=\S)|www(?=\.)|@(?=\w)")
+_TAGS: dict[Tone, str] = {"added": "ins", "removed": "del"}
+
+
+def label(text: str) -> str:
+    """The text, made safe for a Streamlit label, tooltip, caption or alert."""
+    joined = _REWRITTEN.sub("\\g<0>\u2060", " ".join(_encodable(text).split()))
+    return _PUNCTUATION.sub(r"\\\g<0>", joined)
+
+
+def write(text: str, tone: Tone = "plain") -> None:
+    """Draw the text exactly, with its spaces and line breaks."""
+    spans([(text, tone)])
+
+
+def spans(parts: list[Span]) -> None:
+    """Draw one paragraph from pieces of exact text, each in its own tone."""
+    body = "".join(_span(text, tone) for text, tone in parts)
+    st.html(f'<div class="hitl-text">{body}</div>')
+
+
+def prose(text: str) -> None:
+    """Draw a model's Markdown, with no raw HTML and no images."""
+    body = _markdown.render(_encodable(text))
+    body = body.replace("<a href=", '<a target="_blank" rel="noopener noreferrer" href=')
+    st.html(f'<div class="hitl-prose">{body}</div>')
+
+
+def code(text: str) -> None:
+    """Draw technical text in a block that scrolls."""
+    st.html(f'<pre class="hitl-code" tabindex="0">{html.escape(_encodable(text))}</pre>')
+
+
+def _span(text: str, tone: Tone) -> str:
+    tag = _TAGS.get(tone, "span")
+    role = {"problem": ' role="alert"', "heading": ' role="heading" aria-level="2"'}.get(tone, "")
+    return f'<{tag} class="hitl-{tone}"{role}>{html.escape(_encodable(text))}</{tag}>'
+
+
+def _encodable(text: str) -> str:
+    """Half a surrogate pair cannot be sent to a browser, so it is spelled out."""
+    return text.encode("utf-8", "backslashreplace").decode()

@@ -1,0 +1,57 @@
+"""JSON values: making one from any Python value, comparing two exactly, naming a key."""
+
+import base64
+import dataclasses
+import enum
+import json
+import math
+import re
+from collections.abc import Mapping
+from datetime import date, time
+from typing import Any
+
+from pydantic import BaseModel
+
+Schema = dict[str, Any]
+
+
+def plain(value: Any) -> Any:
+    """The value as JSON can carry it. What has no JSON form becomes its text."""
+    if isinstance(value, enum.Enum):
+        return plain(value.value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Mapping):
+        return {str(plain(key)): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((plain(item) for item in value), key=canonical)
+    if isinstance(value, BaseModel):
+        return plain(value.model_dump())
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return str(value)
+
+
+def canonical(value: Any) -> str:
+    """One spelling for each JSON value."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality that tells 1, 1.0 and True apart."""
+    return canonical(left) == canonical(right)
+
+
+def title_of(name: str) -> str:
+    """An identifier as an office worker would write it: `send_email` is "Send email"."""
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[_\-]+", " ", name).split()
+    text = " ".join(word if word.isupper() else word.lower() for word in words)
+    return text[:1].upper() + text[1:] or name
