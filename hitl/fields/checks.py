@@ -1,0 +1,119 @@
+"""Finds what is wrong with an edited value, leaving out what was wrong before the edit."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from jsonschema import ValidationError
+
+from hitl.fields.messages import NOT_ALLOWED, REQUIRED, UNKNOWN_KEY, message_for
+from hitl.fields.shape import BLANK, Path, Shape, infer
+from hitl.fields.validator import errors
+from hitl.fields.wording import label_at
+from hitl.values import Schema, canonical
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something to mend in one field."""
+
+    path: Path
+    label: str
+    message: str
+
+
+class _Fault(NamedTuple):
+    path: Path
+    message: str
+    culprit: Any = None
+
+    def identity(self) -> tuple[object, ...]:
+        """Without list positions, so that an item which only moved is still unchanged."""
+        keys = tuple(key if isinstance(key, str) else None for key in self.path)
+        return keys, self.message, canonical(self.culprit)
+
+
+def problems(schema: Schema | None, value: Any, original: Any = BLANK) -> list[Problem]:
+    """At most one problem for each field. With no schema, the original's types are the schema."""
+    if not isinstance(schema, dict):
+        schema = infer([original])
+    earlier = [] if original is BLANK else list(_faults(schema, original))
+    excused = Counter(fault.identity() for fault in earlier)
+    unmoved = {(fault.path, fault.identity()) for fault in earlier}
+    found: dict[Path, Problem] = {}
+    # Of two like faults, the one that is where it always was gets the excuse.
+    for fault in sorted(
+        _faults(schema, value), key=lambda f: (f.path, f.identity()) not in unmoved
+    ):
+        if excused[fault.identity()]:
+            excused[fault.identity()] -= 1
+        elif fault.path not in found:
+            label = label_at(fault.path, value, schema)
+            found[fault.path] = Problem(fault.path, label, fault.message)
+    return list(found.values())
+
+
+def _faults(schema: Schema, value: Any) -> Iterator[_Fault]:
+    unique = {(f.path, f.message): f for f in _explain(errors(schema, value), schema)}
+    yield from unique.values()
+    yield from _unwritten_rules(Shape.of(schema, value), value, ())
+
+
+def _explain(found: Iterable[ValidationError], root: Schema) -> Iterator[_Fault]:
+    for error in found:
+        path, keyword, value = tuple(error.absolute_path), str(error.validator), error.instance
+        expected: Any = error.validator_value
+        if error.context:
+            yield from _explain_alternatives(error, root)
+        elif keyword == "required" and isinstance(value, dict):
+            missing = (
+                [key for key in expected if key not in value] if type(expected) is list else []
+            )
+            yield from (_Fault((*path, str(key)), REQUIRED) for key in missing)
+        elif keyword == "additionalProperties" and isinstance(value, dict):
+            shape = Shape({"properties": {}, **dict(error.schema)}, root)  # type: ignore[arg-type]
+            extra = [key for key in value if not shape.allows(key)]
+            for key in extra:
+                yield _Fault((*path, key), UNKNOWN_KEY, value[key])
+            if not extra:
+                yield _Fault(path, NOT_ALLOWED, value)
+        else:
+            yield _Fault(path, message_for(keyword, expected), value)
+
+
+def _explain_alternatives(error: ValidationError, root: Schema) -> list[_Fault]:
+    """The faults of the alternative that the value comes closest to."""
+    path, value = tuple(error.absolute_path), error.instance
+    if options := Shape.of(error.schema, value, root).options:
+        return [_Fault(path, message_for("enum", options), value)]
+    branches: dict[object, list[ValidationError]] = defaultdict(list)
+    for each in error.context:
+        branches[next(iter(each.relative_schema_path), None)].append(each)
+    wrong_type = {
+        index: each.validator_value
+        for index, branch in branches.items()
+        for each in branch
+        if each.validator == "type" and not each.relative_path
+    }
+    if close := [branch for index, branch in branches.items() if index not in wrong_type]:
+        closest = min(close, key=lambda b: (sum(e.validator == "const" for e in b), len(b)))
+        return list(_explain(closest, root))
+    types = [t for each in wrong_type.values() for t in (each if type(each) is list else [each])]
+    return [_Fault(path, message_for("type", types), value)]
+
+
+def _unwritten_rules(shape: Shape, value: Any, path: Path) -> Iterator[_Fault]:
+    """Keys that a Pydantic tool would drop in silence, and numbers that JSON cannot carry."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if shape.allows(key):
+                yield from _unwritten_rules(shape.child(key, item), item, (*path, key))
+            else:
+                yield _Fault((*path, key), UNKNOWN_KEY)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _unwritten_rules(shape.child(index, item), item, (*path, index))
+    elif isinstance(value, float) and not math.isfinite(value):
+        yield _Fault(path, message_for("type", "number"), value)

@@ -1,0 +1,65 @@
+"""A value being edited: its tree of fields, and what they add up to."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from hitl.fields.checks import Problem, problems
+from hitl.fields.field import Findings, Slot
+from hitl.fields.kinds import field_for
+from hitl.fields.messages import REQUIRED
+from hitl.fields.shape import BLANK, Path, Shape
+from hitl.fields.wording import ROOT_LABEL, label_at
+from hitl.values import Schema, same
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The value as entered. With any problem, it is fit to show but not to send."""
+
+    value: Any
+    problems: list[Problem]
+
+
+class Draft:
+    """The fields for one value. Change them, then `read`."""
+
+    def __init__(self, schema: Schema | None, value: Any, label: str = ROOT_LABEL) -> None:
+        self._schema, self._original = schema, deepcopy(value)
+        shape = Shape.of(schema, value)
+        slot = Slot(label, shape, self._original, True, field_for, new=value is BLANK)
+        self.root = field_for(slot)
+
+    def is_of(self, schema: Schema | None, value: Any) -> bool:
+        """Whether the draft was started from this schema and value."""
+        if value is BLANK or self._original is BLANK:
+            return schema == self._schema and value is self._original
+        return schema == self._schema and same(value, self._original)
+
+    def read(self) -> Reading:
+        return self._read(Findings())
+
+    def messages(self) -> dict[str, str]:
+        """What to say beside each field that has a problem, by the field's id."""
+        findings = Findings()
+        messages: dict[str, str] = {}
+        for problem in self._read(findings).problems:
+            path = problem.path
+            while path not in findings.fields:
+                path = path[:-1]
+            prefix = "" if path == problem.path else f"{problem.label}: "
+            messages.setdefault(findings.fields[path].id, prefix + problem.message)
+        return messages
+
+    def _read(self, findings: Findings) -> Reading:
+        value = deepcopy(self.root.read((), findings))
+        if value is BLANK:
+            return Reading(None, [Problem((), self.root.label, REQUIRED)])
+        checked = problems(self._schema, value, self._original)
+        found = {problem.path: problem.message for problem in checked} | findings.unreadable
+        order = {path: index for index, path in enumerate(findings.fields)}
+        paths = sorted(found, key=lambda path: order.get(path, len(order)))
+        return Reading(value, [Problem(p, self._label(p, value), found[p]) for p in paths])
+
+    def _label(self, path: Path, value: Any) -> str:
+        return label_at(path, value, self._schema) if path else self.root.label

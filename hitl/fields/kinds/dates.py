@@ -1,0 +1,64 @@
+"""Dates, read as people type them and sent as ISO 8601."""
+
+import calendar
+import re
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+from hitl.fields.field import Entry, Slot, Unreadable
+from hitl.fields.kinds.numbers import narrow
+from hitl.fields.messages import message_for
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年 ] ?(\d\d?) ?[-/.月 ] ?(\d\d?) ?[日号]?")
+_YEAR_LAST = re.compile(r"(\d\d?)[-/. ] ?(\d\d?)[-/. ] ?(\d{4})")
+_DAY, _MONTH = r"(?P<day>\d\d?)(st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?"
+_NAMED = [re.compile(rf"{a} {b},? (?P<year>\d{{4}})") for a, b in [(_DAY, _MONTH), (_MONTH, _DAY)]]
+
+
+class Date(Entry):
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        if slot.shape.types:
+            return slot.type == "string" and slot.shape.get("format", str) == "date"
+        with suppress(TypeError, ValueError):
+            return bool(_ISO.fullmatch(slot.original) and date.fromisoformat(slot.original))
+        return False
+
+    def parse(self, entry: str) -> Any:
+        return _date(entry).isoformat() if entry.strip() else self._emptied()
+
+    @property
+    def remark(self) -> str:
+        with suppress(Unreadable):
+            day = _date(self.entry)
+            return f"{day:%A} {day.day} {day:%B} {day.year}"
+        return ""
+
+
+def _date(entry: str) -> date:
+    days = set()
+    for year, month, day in _readings(narrow(entry).lower()):
+        with suppress(ValueError):
+            days.add(date(year, month, day))
+    if not days:
+        raise Unreadable("There is no such date.")
+    if len(days) > 1:
+        raise Unreadable("Do you mean {} or {}?".format(*sorted(days)))
+    return days.pop()
+
+
+def _readings(text: str) -> list[tuple[int, int, int]]:
+    """Each year, month and day that the text could mean."""
+    if match := _YEAR_FIRST.fullmatch(text):
+        return [(int(match[1]), int(match[2]), int(match[3]))]
+    if match := _YEAR_LAST.fullmatch(text):
+        first, second, year = map(int, match.groups())
+        return [(year, first, second), (year, second, first)]
+    for pattern in _NAMED:
+        if match := pattern.fullmatch(text):
+            for month, name in enumerate(calendar.month_name):
+                if name.lower().startswith(match["month"]):
+                    return [(int(match["year"]), month, int(match["day"]))]
+    raise Unreadable(message_for("format", "date"))

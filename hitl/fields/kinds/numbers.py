@@ -1,0 +1,73 @@
+"""Numbers, read as people type them and kept exact."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from typing import Any
+
+from hitl.fields.field import Entry, Slot, Unreadable
+
+_LONGEST = 400
+_PLAIN = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"\d*,\d+")
+# The form itself writes 1.125, but would never write 1.200, which many read as 1200.
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}(,\d{3}|\.\d\d0)")
+_GROUPED = re.compile(
+    r"(?P<whole>[1-9]\d{0,2}(?P<mark>[,. '’_])\d{3}((?P=mark)\d{3})*|[1-9]\d?(,\d\d)+,\d{3})"
+    r"((?P<point>[.,])(?P<fraction>\d+))?"
+)
+
+
+class Number(Entry):
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        return slot.type == "number"
+
+    def parse(self, entry: str) -> Any:
+        if not entry.strip():
+            return self._emptied()
+        number = _decimal(narrow(entry))
+        original, types = self.slot.original, self.slot.shape.types
+        integer_only = "integer" in types and "number" not in types
+        if number != number.to_integral_value():
+            if integer_only:
+                raise Unreadable("Enter a whole number.")
+        elif not isinstance(original, float) and (
+            integer_only or isinstance(original, int) or number.as_tuple().exponent == 0
+        ):
+            return int(number)
+        if Decimal(repr(float(number))) != number:
+            raise Unreadable("Too many digits to keep exactly.")
+        return float(number)
+
+
+def narrow(entry: str) -> str:
+    """The entry with ASCII digits, signs and spaces. NFKC would also turn 2² into 22."""
+    return "".join(map(_narrow, entry)).strip()
+
+
+def _narrow(char: str) -> str:
+    if char.isdecimal():
+        return str(int(char))
+    if unicodedata.east_asian_width(char) == "F":
+        return unicodedata.normalize("NFKC", char)
+    return " " if char.isspace() else {"−": "-", "。": "."}.get(char, char)
+
+
+def _decimal(text: str) -> Decimal:
+    if len(text) > _LONGEST:
+        raise Unreadable("Too many digits to keep exactly.")
+    sign = "-" if text.startswith("-") else ""
+    digits = text[1:].lstrip() if text.startswith(("-", "+")) else text
+    if _AMBIGUOUS.fullmatch(digits):
+        large = re.sub("[.,]", "", digits)
+        small = digits.replace(",", ".").rstrip("0").rstrip(".")
+        raise Unreadable(f"Do you mean {sign}{large} or {sign}{small}?")
+    if _PLAIN.fullmatch(digits):
+        return Decimal(sign + digits)
+    if _DECIMAL_COMMA.fullmatch(digits):
+        return Decimal(sign + digits.replace(",", "."))
+    if (grouped := _GROUPED.fullmatch(digits)) and grouped["point"] != (grouped["mark"] or ","):
+        whole = re.sub(r"\D", "", grouped["whole"])
+        return Decimal(f"{sign}{whole}.{grouped['fraction'] or ''}")
+    raise Unreadable("Enter a number, like 12 or 12.5.")

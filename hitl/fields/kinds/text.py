@@ -1,0 +1,52 @@
+"""Text on one line, and long text that keeps its line endings."""
+
+import re
+import unicodedata
+from collections import Counter
+from difflib import SequenceMatcher
+from typing import Any
+
+from hitl.fields.field import Entry, Slot
+
+_ENDING = re.compile(r"\r\n|\r|\n")
+# About what a one-line box shows on a phone. More would be approved unseen.
+_LINE_WIDTH = 40
+
+
+class Text(Entry):
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        return True
+
+    def parse(self, entry: str) -> Any:
+        return entry
+
+
+class LongText(Entry):
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        text = slot.original if isinstance(slot.original, str) else ""
+        if text and text.splitlines() != [text]:
+            return True
+        asked = slot.shape.get("format", str) in ("multiline", "textarea")
+        return slot.type == "string" and (asked or _width(text[: _LINE_WIDTH + 1]) > _LINE_WIDTH)
+
+    def show(self, value: Any) -> str:
+        return _ENDING.sub("\n", super().show(value))
+
+    def parse(self, entry: str) -> Any:
+        """A browser reports every line ending as LF, so each line gets its own back."""
+        original = self.slot.original if isinstance(self.slot.original, str) else ""
+        endings, lines = _ENDING.findall(original), _ENDING.split(entry)
+        usual = Counter(endings).most_common(1)[0][0] if endings else "\n"
+        restored = [usual] * (len(lines) - 1)
+        if len(set(endings)) > 1:
+            matcher = SequenceMatcher(None, _ENDING.split(original)[:-1], lines[:-1])
+            for _, i1, i2, j1, j2 in matcher.get_opcodes():
+                for old, new in zip(range(i1, i2), range(j1, j2), strict=False):
+                    restored[new] = endings[old]
+        return "".join(line + end for line, end in zip(lines, [*restored, ""], strict=True))
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)

@@ -1,0 +1,63 @@
+"""The form, and the draft that it keeps in the session."""
+
+from typing import Any
+
+import streamlit as st
+
+from hitl.fields import Draft, Reading
+from hitl.fields.field import Entry
+from hitl.ui.form.layout import draw_fields
+from hitl.ui.form.summary import draw_summary
+from hitl.ui.form.widgets import collect
+from hitl.values import Schema
+
+
+class Form:
+    """A value as typed fields. Pass BLANK as the value for an empty form.
+
+    `label` names a value that is not an object. Given another value or schema under the same
+    key, the form starts afresh.
+    """
+
+    def __init__(
+        self,
+        key: str,
+        schema: Schema | None,
+        value: Any,
+        *,
+        editable: bool = True,
+        label: str = "Answer",
+    ) -> None:
+        self._key, self._schema, self._value = key, schema, value
+        self._editable, self._label = editable, label
+
+    def draw(self) -> None:
+        draft = self._draft()
+        with st.container(key=f"hitl-form-{draft.root.id}", gap=None):
+            if self._editable:
+                draw_fields(draft.root, draft.messages())
+            else:
+                draw_summary(draft.root)
+
+    def read(self) -> Reading:
+        """What the fields hold now. In a callback, that includes what came with the click."""
+        return self._draft().read()
+
+    def reset(self) -> None:
+        """Go back to the proposed value."""
+        st.session_state[self._key] = Draft(self._schema, self._value, self._label)
+
+    def forget(self) -> None:
+        """Drop the draft. Streamlit drops its widgets' state once they are no longer drawn."""
+        st.session_state.pop(self._key, None)
+
+    def _draft(self) -> Draft:
+        kept = st.session_state.get(self._key)
+        if kept is None or not kept.is_of(self._schema, self._value):
+            self.reset()
+        draft: Draft = st.session_state[self._key]
+        # A button's callback may run before those of the fields that changed with the click.
+        for field in draft.root.walk():
+            if isinstance(field, Entry):
+                collect(field)
+        return draft

@@ -1,0 +1,79 @@
+"""One widget for each kind of field that holds a single entry."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from hitl.fields.field import Entry
+from hitl.fields.kinds import Choice, Date, LongText, Number, Text, YesNo
+from hitl.ui import text
+
+
+def draw_widget(field: Entry, label: str, *, labelled: bool = True) -> None:
+    WIDGETS[type(field)](
+        field,
+        label=text.label(label),
+        label_visibility="visible" if labelled else "collapsed",
+        help=text.label(field.help) or None,
+        key=_key(field),
+        # Streamlit forgets a widget that a run does not draw, so the field keeps its own copy.
+        on_change=collect,
+        args=(field,),
+    )
+
+
+def collect(field: Entry) -> None:
+    """Copy into the field what its widget holds, if it has one on the page."""
+    if _key(field) in st.session_state:
+        field.entry = st.session_state[_key(field)] or ""
+
+
+def _key(field: Entry) -> str:
+    return f"hitl-entry-{field.id}"
+
+
+def _line(field: Entry, **common: Any) -> None:
+    st.text_input(value=field.entry, placeholder=field.placeholder, autocomplete="off", **common)
+
+
+def _lines(field: Entry, **common: Any) -> None:
+    st.text_area(value=field.entry, placeholder=field.placeholder, height="content", **common)
+
+
+def _date(field: Entry, **common: Any) -> None:
+    # A half-typed date in st.date_input never reaches the server, which would read the old one.
+    st.text_input(
+        value=field.entry,
+        placeholder=field.placeholder or "YYYY-MM-DD",
+        icon=":material/calendar_today:",
+        autocomplete="off",
+        **common,
+    )
+
+
+def _menu(field: Choice, **common: Any) -> None:
+    # A menu's options are plain text, where an escape would show.
+    st.selectbox(options=list(field.options), index=_picked(field), placeholder="Choose", **common)
+
+
+def _buttons(field: Choice, **common: Any) -> None:
+    options = list(field.options)
+    st.radio(
+        options=options, index=_picked(field), format_func=text.label, horizontal=True, **common
+    )
+
+
+def _picked(field: Choice) -> int | None:
+    return list(field.options).index(field.entry) if field.entry in field.options else None
+
+
+WIDGETS: dict[type[Entry], Callable[..., None]] = {
+    Text: _line,
+    LongText: _lines,
+    # st.number_input rounds what it shows.
+    Number: _line,
+    Date: _date,
+    Choice: _menu,
+    YesNo: _buttons,
+}
