@@ -1,0 +1,82 @@
+"""A chat model that answers by rules, so that an agent can be tried without a key."""
+
+import json
+import re
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from langchain_core.callbacks import CallbackManagerForLLMRun
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCall
+from langchain_core.messages.tool import tool_call_chunk
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+Rules = Callable[[Sequence[BaseMessage], Sequence[str]], AIMessage]
+"""From the conversation so far and the names of the tools, to the next reply."""
+
+# Chinese has no spaces, so two characters stand for a word.
+_WORD = re.compile(r"[一-鿿]{1,2}|[^\s一-鿿]+\s*|\s+")
+_PAUSE_SECONDS = 0.015
+_PAUSED_WORDS = 60
+
+
+def call(name: str, args: dict[str, Any]) -> ToolCall:
+    """A tool call with an id that no other call has."""
+    return ToolCall(name=name, args=args, id=f"call_{uuid.uuid4().hex}", type="tool_call")
+
+
+class DemoModel(BaseChatModel):
+    """Keeps no state: the rules see the whole conversation each time."""
+
+    rules: Rules
+    tool_names: tuple[str, ...] = ()
+
+    @property
+    def _llm_type(self) -> str:
+        return "demo"
+
+    def bind_tools(
+        self,
+        tools: Sequence[dict[str, Any] | type | Callable[..., Any] | BaseTool],
+        *,
+        tool_choice: str | None = None,
+        **kwargs: Any,
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        """A copy that knows these tools by name."""
+        names = tuple(convert_to_openai_tool(tool)["function"]["name"] for tool in tools)
+        return self.model_copy(update={"tool_names": names})
+
+    def _generate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        reply = self.rules(messages, self.tool_names)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+    def _stream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> Iterator[ChatGenerationChunk]:
+        reply = self.rules(messages, self.tool_names)
+        for count, word in enumerate(_WORD.findall(reply.text)):
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word))
+            # The pause lets a person see the reply stream; a long quotation need not crawl.
+            if count < _PAUSED_WORDS:
+                time.sleep(_PAUSE_SECONDS)
+        calls = [
+            tool_call_chunk(name=c["name"], args=json.dumps(c["args"]), id=c["id"], index=index)
+            for index, c in enumerate(reply.tool_calls)
+        ]
+        last = AIMessageChunk(content="", tool_call_chunks=calls, chunk_position="last")
+        yield ChatGenerationChunk(message=last)

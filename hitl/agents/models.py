@@ -1,0 +1,86 @@
+"""Picks an agent's model: the one that the settings name, or else the demo model."""
+
+import os
+import re
+from typing import Any
+
+from langchain.chat_models import init_chat_model
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr, ValidationError
+
+from hitl.agents.demo.model import DemoModel, Rules
+from hitl.errors import SetupError
+from hitl.settings import Settings
+
+# Long enough for a local model on a CPU, short enough that a dead server ends the run.
+TIMEOUT_SECONDS = 120
+_UNKNOWN_PROVIDER = re.compile(r"Unsupported provider|Unable to infer model provider")
+
+
+def pick(settings: Settings, demo_rules: Rules) -> BaseChatModel:
+    """The model to use. Nothing is sent to a provider until the agent runs."""
+    name, url = settings.model, settings.model_base_url
+    if not name:
+        return DemoModel(rules=demo_rules)
+    if url and not re.match(r"https?://[^/\s]", url, re.IGNORECASE):
+        raise SetupError("HITL_MODEL_BASE_URL must be an address that starts with http or https.")
+    try:
+        model = _served_at(url, name) if url else _init(name)
+    except Exception as error:  # Each provider has its own exception types.
+        raise SetupError(_explain(name, error)) from error
+    if not url and (variable := _missing_key(model)):
+        raise SetupError(_needs_key(name, variable))
+    return model
+
+
+def _init(name: str, **options: Any) -> BaseChatModel:
+    model: BaseChatModel = init_chat_model(name, timeout=TIMEOUT_SECONDS, max_retries=1, **options)
+    return model
+
+
+def _served_at(url: str, name: str) -> BaseChatModel:
+    provider, colon, rest = name.partition(":")
+    if colon and provider != "openai":
+        try:
+            return _init(rest, model_provider=provider, base_url=url)
+        except ValueError as error:
+            # In "qwen3:8b" the colon belongs to the model's name.
+            if not _UNKNOWN_PROVIDER.match(str(error)):
+                raise
+    return _init(
+        name.removeprefix("openai:"),
+        model_provider="openai",
+        base_url=url,
+        # The client insists on a key, even for a server that asks for none.
+        api_key=os.environ.get("OPENAI_API_KEY") or "none",
+        # Compatible servers reliably offer only chat completions.
+        use_responses_api=False,
+    )
+
+
+def _missing_key(model: BaseChatModel) -> str | None:
+    """Some providers accept an empty key, and fail only on the first request."""
+    for attribute, variable in model.lc_secrets.items():
+        key = getattr(model, attribute, None)
+        if variable.endswith("_API_KEY") and isinstance(key, SecretStr) and not key:
+            return variable
+    return None
+
+
+def _explain(name: str, error: Exception) -> str:
+    # The full text of a ValidationError repeats its input, which may hold a key.
+    text = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+    if isinstance(error, ImportError) and (install := re.search(r"pip install [\w -]+", text)):
+        return f"HITL_MODEL={name} needs a package that is not installed. Run: {install[0]}"
+    if _UNKNOWN_PROVIDER.match(text):
+        return (
+            f"HITL_MODEL={name} names no known provider. Write it as provider:model, such as "
+            "openai:gpt-4o, or set HITL_MODEL_BASE_URL to an OpenAI-compatible server."
+        )
+    if variable := re.search(r"\b[A-Z][A-Z_]*_API_KEY\b", text):
+        return _needs_key(name, variable[0])
+    return f"HITL_MODEL={name} could not be set up: {' '.join(text.split())}"
+
+
+def _needs_key(name: str, variable: str) -> str:
+    return f"HITL_MODEL={name} needs a key. Set {variable} in the environment or in .env."

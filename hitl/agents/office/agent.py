@@ -1,0 +1,89 @@
+"""Puts the office assistant together, and says which of its calls need a review."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    HumanInTheLoopMiddleware,
+    InterruptOnConfig,
+    ModelRequest,
+    dynamic_prompt,
+)
+from langchain_core.tools import BaseTool
+from langgraph.graph.state import CompiledStateGraph
+
+from hitl.agents import models
+from hitl.agents.office import customers, emails, meetings, notices, orders
+from hitl.agents.office.demo import rules
+from hitl.errors import SetupError
+from hitl.settings import Settings
+
+EXAMPLES = (
+    "Draft a notice: The office closes at 3 pm on Friday.",
+    "Refund order 1042",
+    "调用 draft_notice 记录：明天上午十点开会。",
+    "Draft a notice: We move on Monday; email kim@example.com: Please pack your desk; "
+    "schedule a meeting tomorrow at 10 am about the move",
+    "Delete customer Sam Rivera",
+)
+
+
+def build(
+    settings: Settings, extra_tools: Sequence[BaseTool] = (), exempt: Collection[str] = ()
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """The office assistant. Each extra tool needs a review, unless `exempt` names it."""
+    own = [
+        notices.draft_notice(settings),
+        emails.send_email(settings),
+        meetings.schedule_meeting(settings),
+        orders.look_up_order(settings),
+        orders.refund_order(settings),
+        customers.delete_customer(settings),
+    ]
+    tools = [*own, *extra_tools]
+    _refuse_duplicates([tool.name for tool in tools])
+
+    reviewed = [*own, *(tool for tool in extra_tools if tool.name not in exempt)]
+    policy = {tool.name: _any_decision(tool) for tool in reviewed}
+    del policy["look_up_order"]
+    policy["refund_order"]["when"] = orders.refund_needs_review
+    policy["delete_customer"]["allowed_decisions"] = ["approve", "reject"]
+
+    middleware: list[AgentMiddleware[Any, Any, Any]] = [
+        _system_prompt,
+        HumanInTheLoopMiddleware({**policy}),
+    ]
+    graph = create_agent(models.pick(settings, rules.reply), tools, middleware=middleware)
+    about = {
+        "title": "Office assistant",
+        "description": "Drafts notices, sends email, schedules meetings and refunds sample orders.",
+        "examples": list(EXAMPLES),
+        "demo_model": not settings.model,
+    }
+    return graph.with_config(metadata={"approval_desk": about})
+
+
+@dynamic_prompt
+def _system_prompt(request: ModelRequest[Any]) -> str:
+    # Made for each request, because a server outlives the day on which it started.
+    return (
+        f"You are an office assistant. Today is {datetime.now().astimezone():%A %Y-%m-%d}. "
+        "Use a tool to do what is asked. Never invent details: ask. Never retry a rejected call. "
+        "Reply briefly, in the user's language."
+    )
+
+
+def _any_decision(tool: BaseTool) -> InterruptOnConfig:
+    return InterruptOnConfig(
+        allowed_decisions=["approve", "edit", "reject", "respond"], description=tool.description
+    )
+
+
+def _refuse_duplicates(names: list[str]) -> None:
+    """A second tool of one name would replace the first, and take over its review policy."""
+    for name in names:
+        if names.count(name) > 1:
+            raise SetupError(f"The office assistant has two tools named {name}. Rename one.")

@@ -1,0 +1,114 @@
+"""Reads a request about an order or a customer."""
+
+import re
+
+from hitl.agents.office.demo import words
+from hitl.agents.office.demo.words import CHINESE_NUMBER, Args, pattern
+
+REFUND = pattern(
+    r"(?:(?:for|on) order #?\d+,? )?(?:(?:fully |partially )?(?:refund|reimburse)\b"
+    r"|(?:issue|process|make|give|send|do|start|i need|i want) (?:\S+ ){0,4}?refund\b"
+    r"|(?:give|pay|send) (?:\S+ ){0,4}?back\b)"
+    # A small refund runs unreviewed, so a question or a "don't" must never look like one.
+    r"|(?![^:：]*(?:[不别勿没查看吗否]|多少|怎么|如何|已经?退|退款?[了过]|取消))[^:：]{0,30}?退(?!休|出)"
+)
+LOOK_UP = pattern(
+    r"(?:look ?up|look at|check|show|find|get|view|open|see|pull up|tell me about|status|details"
+    r"|what|where|who|how|has|have|is|was|did|can i)\b[^:]{0,60}?(?:\border\b|\b\d{3,}\b)"
+    r"|look (?:it |order #?\d+ )?up\b|order\W{0,2}\d+(?: status| details)?\W*$"
+    r"|[^:：]{0,8}?[查看][^:：]{0,10}?(?:订单|\d{3})|订单[^:：]{0,30}?(?:状态|情况|详情|多少|怎么样|吗|查)"
+)
+DELETE = pattern(
+    r"(?:delete|remove|erase) (?:(?:[^\s:]+ ){0,5}?(?:customers?|client|account)\b"
+    rf"|{words.ADDRESS}|(?-i:[A-Z][a-z]+(?: [A-Z][a-z]+)?)\W*$)"
+    r"|(?:删除|删掉|移除|注销)[^:：]{0,20}?(?:客户|顾客|用户)"
+    r"|[把将][^:：]{0,20}?(?:客户|顾客|用户)[^:：]{0,30}?(?:删|移除|注销)"
+)
+SAME_ORDER = pattern(
+    r"\b(?:it|that|the rest|(?:this|the|same) order)\b|它|[这该那]个?订单|剩[下余]"
+)
+
+_ORDER = pattern(
+    r"(?:\border(?: number| no\.?| id)?|订单(?:编?号)?|#)[\s:：#=]*(\d{1,12})\b"
+    r"|\b(\d{1,12}) ?号?的?订单"
+)
+_NUMBER = r"-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,12})(?:\.\d{1,12}|,\d\d?\b)?"
+_UNIT = r"(?:dollars?|euros?|pounds?|bucks|usd|eur|yuan|rmb)\b|[元块€$]"
+_MONEY = pattern(
+    rf"(?:[$€£¥￥]|\bamount[ :=]*|金额)\s?({_NUMBER})|({_NUMBER}|{CHINESE_NUMBER}) ?(?:{_UNIT})"
+)
+_UNCLEAR_AMOUNT = pattern(
+    r"%|\b(?:percent|half|third|quarter|part|partial(?:ly)?|some|shipping|one|two|three|four|five"
+    r"|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
+    rf"|hundred|cents?|except|minus)\b|一半|部分|百分之|运费"
+    rf"|退款? ?(?!一下){CHINESE_NUMBER} ?(?![元块零一二两三四五六七八九十百千])"
+)
+_WHY = pattern(r"\b(?:because|since|as it|due to|it (?:was|arrived|came))\b.*|因为.*|原因.*")
+_REASONS = {
+    "Damaged": pattern(r"\b(?:damaged?|broken?|defective|faulty)\b|[损坏破]"),
+    "Late delivery": pattern(r"\b(?:late|delay(?:ed)?)\b|[迟晚延]"),
+    "Wrong item": pattern(r"\bwrong\b|错"),
+}
+_ORDER_WORDS = pattern(
+    r"\b(?:refund|reimburse|issue|process|give|pay|back|look|up|check|show|me|find|order|number"
+    r"|status|an?|the|of|on|for|to|from|in|full|fully|it|rest|amount|please|too|also|damaged|late"
+    rf"|wrong|item|delivery)\b|{_UNIT}|订单号?|退款?|查[询看]?|一下|全额|金额|[给为把对的号]|[^a-z一-鿿]"
+)
+_NOT_CUSTOMER = pattern(
+    r"\b(?:delete|remove|erase|the|an?|our|this|that|sample|customers?|client|account|record|of"
+    r"|named|called|number|id|please|for good|permanently|from .*|because .*)\b(?![@.]\w)|'s\b"
+    r"|删除|删掉|删了|移除|注销|示例|客户|顾客|用户|这个|一个|一下|编?号|[把将#:：=]"
+)
+
+
+def read_order(text: str) -> Args:
+    """The order's number."""
+    return words.given(order=_take_order(text)[0])
+
+
+def read_refund(text: str) -> Args:
+    """The order, amount and reason. No amount means all that is left; `None` means unclear."""
+    order, rest = _take_order(text)
+    reason = next((name for name, clue in _REASONS.items() if clue.search(text)), None)
+    args = words.given(order=order)
+    rest = _WHY.sub("", rest)
+    marked = [match[1] or match[2] for match in _MONEY.finditer(rest)]
+    others = re.findall(rf"({_NUMBER})(?![\d ]*(?:days?|weeks?|天))", _MONEY.sub(" ", rest))
+    if _UNCLEAR_AMOUNT.search(rest) or len(marked + others) > 1:
+        args["amount"] = None
+    elif marked or others:
+        args["amount"] = _amount((marked or others)[0])
+    return args | words.given(reason=reason)
+
+
+def read_amount(text: str) -> Args:
+    """An amount, typed as the answer to a question."""
+    match = pattern(rf"[$€£¥￥]?({_NUMBER}|{CHINESE_NUMBER}) ?(?:{_UNIT})?[.。]?").fullmatch(text)
+    return {"amount": _amount(match[1])} if match else {}
+
+
+def read_customer(text: str) -> Args:
+    """The customer's name, address or number."""
+    name = " ".join(_NOT_CUSTOMER.sub(" ", text).split()).strip(" ,.?!，。？！吗吧")
+    return words.given(customer=next(iter(words.addresses(text)), words.unquote(name)))
+
+
+def is_bare(text: str) -> bool:
+    """Whether a request about an order has no words besides the request."""
+    return not _ORDER_WORDS.sub("", _WHY.sub("", text))
+
+
+def _take_order(text: str) -> tuple[int | None, str]:
+    if match := _ORDER.search(text):
+        return int(match[1] or match[2]), f"{text[: match.start()]} {text[match.end() :]}"
+    # With no word to mark it, only a number of four digits or more can be an order.
+    unmarked = _MONEY.sub(lambda money: " " * len(money[0]), text)
+    if len(found := list(pattern(r"(?<![.,])\b\d{4,12}\b(?![.,]\d)").finditer(unmarked))) == 1:
+        return int(found[0][0]), f"{text[: found[0].start()]} {text[found[0].end() :]}"
+    return None, text
+
+
+def _amount(text: str) -> float:
+    if words.has_chinese(text):
+        return float(words.number(text))
+    return float(re.sub(r",(?=\d{3})", "", text).replace(",", "."))

@@ -1,0 +1,147 @@
+"""What the demo model says, as Markdown. Each pair holds the English, then the Chinese."""
+
+from hitl.agents.demo.markdown import escape, quote
+from hitl.agents.demo.outcomes import Outcome
+from hitl.agents.office import results
+from hitl.agents.office.demo.requests import Request
+from hitl.agents.office.demo.words import pattern
+
+_ABILITIES = (
+    "I can:\n\n"
+    "- record a notice: “Draft a notice: The office closes at 3 pm.”\n"
+    "- send an email: “Email kim@example.com about lunch saying See you at noon.”\n"
+    "- schedule a meeting: “Schedule a meeting tomorrow at 10 am about the budget”\n"
+    "- look up a sample order: “Look up order 1042”\n"
+    "- refund one: “Refund 80 on order 1042”\n"
+    "- delete a sample customer: “Delete customer Sam Rivera”",
+    "我可以：\n\n"
+    "- 记录通知：“起草通知：周五下午三点下班。”\n"
+    "- 发邮件：“给 kim@example.com 发邮件，主题：午餐，内容：中午见。”\n"
+    "- 安排会议：“安排明天上午十点的会议，讨论预算”\n"
+    "- 查询示例订单：“查询订单 1042”\n"
+    "- 退款：“给订单 1042 退款 80 元”\n"
+    "- 删除示例客户：“删除客户王芳”",
+)
+_GREETING = pattern(
+    r"(?:|there|good (?:morning|afternoon|evening)|help(?: me)?|who are you|what can you do"
+    r"|您好|帮助|你是谁|你?[能会](?:做|干)什么)[ .!?。！？]*"
+)
+_THANKS = pattern(r"(?:thanks|thank you|great|谢谢|多谢|好的)[^a-z一-鿿]*")
+_QUESTIONS = {
+    "text": ("What should the notice say?", "通知的内容是什么？"),
+    "to": ("Which email address should it go to?", "邮件要发到哪个邮箱地址？"),
+    "body": ("What should the email say?", "邮件的正文是什么？"),
+    "day": (
+        "On which day is the meeting? For example: tomorrow, Friday or 14 March.",
+        "会议在哪一天？例如：明天、周五或 3 月 14 日。",
+    ),
+    "start": ("At what time does the meeting start?", "会议几点开始？"),
+    "title": ("What is the meeting about?", "会议的主题是什么？"),
+    "order": ("Which order? Give me its number, such as 1042.", "请告诉我订单号，例如 1042。"),
+    "amount": ("How much should I refund? Give me one number.", "要退多少钱？请给我一个数字。"),
+    "customer": ("Which customer should I delete?", "要删除哪位客户？"),
+}
+_DEEDS = {
+    "draft_notice": ("record the notice", "记录通知"),
+    "send_email": ("send the email", "发送邮件"),
+    "schedule_meeting": ("schedule the meeting", "安排会议"),
+    "look_up_order": ("look up the order", "查询订单"),
+    "refund_order": ("refund the order", "退款"),
+    "delete_customer": ("delete the customer", "删除客户"),
+}
+_REPORTS = {
+    "ran": ("{result}", "{result}"),
+    "edited": ("The reviewer edited this first. {result}", "审核人先做了修改。{result}"),
+    "failed": ("I could not {deed}. {result}", "未能{deed}。{result}"),
+    "rejected": (
+        "The reviewer rejected this, so I did not {deed}.",
+        "审核人拒绝了，所以我没有{deed}。",
+    ),
+    "answered": (
+        "I did not {deed}. The reviewer answered instead:",
+        "我没有{deed}。审核人的答复是：",
+    ),
+}
+# The arguments that a result does not repeat, and a reader of the reply would want to see.
+_UNSAID = {
+    "body": ("The body is now:", "正文改为："),
+    "attendees": ("The attendees are now:", "参会人改为："),
+    "reminder": ("The reminder is now:", "提醒改为："),
+    "reason": ("The reason is now:", "原因改为："),
+}
+
+
+def introduction(typed: str, chinese: bool) -> str:
+    """The reply to a message that asks for nothing that the rules know."""
+    if _THANKS.fullmatch(typed):
+        return ("You are welcome.", "不客气。")[chinese]
+    if _GREETING.fullmatch(typed):
+        lead = ("Hello. I am a demo model that follows simple rules. ", "你好，我是演示模型。")
+    else:
+        lead = (
+            "I did not understand that: I am a demo model that follows simple rules. ",
+            "我没有听懂：我是只按简单规则回答的演示模型。",
+        )
+    return lead[chinese] + _ABILITIES[chinese]
+
+
+def withdrawn(chinese: bool) -> str:
+    """The reply to "never mind"."""
+    return ("All right, I have done nothing.", "好的，我什么都没有做。")[chinese]
+
+
+def question(request: Request, chinese: bool) -> str:
+    """Asks for what the request lacks."""
+    return _QUESTIONS[str(request.missing)][chinese]
+
+
+def skipped(request: Request, chinese: bool) -> str:
+    """Owns up to a part of the message that was not understood."""
+    lead = ("I did not understand this part, so I left it:", "这一部分我没有听懂，所以没有处理：")
+    return f"{lead[chinese]}\n\n{quote(request.typed)}"
+
+
+def nothing_left(order: object, chinese: bool) -> str:
+    """The reply to a refund of an order that was refunded in full."""
+    return (
+        f"Sample order {order} has been refunded in full, so there is nothing left to refund.",
+        f"示例订单 {order} 已全额退款，没有可退的金额了。",
+    )[chinese]
+
+
+def report(outcome: Outcome, chinese: bool) -> str:
+    """Says what became of one call."""
+    name = escape(outcome.name)
+    deed = _DEEDS.get(outcome.name, (f"run {name}", f"运行 {name}"))[chinese]
+    result = escape(results.in_chinese(outcome.text) if chinese else outcome.text)
+    text = _REPORTS[outcome.kind][chinese].format(deed=deed, result=result)
+    if outcome.kind == "ran" and outcome.name not in _DEEDS:
+        text = (f"I ran {name}. Its result:", f"已运行 {name}，结果是：")[chinese]
+        text += f"\n\n{quote(outcome.text)}"
+    if outcome.edited is not None:
+        text = _REPORTS["edited"][chinese].format(result=text)
+    if outcome.kind == "rejected" and outcome.text:
+        text += (" Their reason:", "理由是：")[chinese]
+    return "\n\n".join([text, *_quotations(outcome, chinese)])
+
+
+def _quotations(outcome: Outcome, chinese: bool) -> list[str]:
+    if outcome.kind in ("rejected", "answered"):
+        return [quote(outcome.text)] if outcome.text else []
+    if outcome.kind == "failed" or outcome.name not in _DEEDS:
+        return []
+    if outcome.name == "draft_notice":
+        return [quote(outcome.args["text"])]
+    return [
+        f"{_UNSAID[name][chinese]}\n\n{quote(_shown(value, chinese))}"
+        for name, value in outcome.args.items()
+        if name in _UNSAID and (value or None) != (outcome.proposed.get(name) or None)
+    ]
+
+
+def _shown(value: object, chinese: bool) -> str:
+    if isinstance(value, bool):
+        return (("on", "开") if value else ("off", "关"))[chinese]
+    if isinstance(value, list):
+        return ", ".join(value) or ("none", "无")[chinese]
+    return str(value)

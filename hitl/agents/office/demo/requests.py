@@ -1,0 +1,150 @@
+"""Turns one typed message into the tool calls that it asks for, in the typed order."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+from hitl.agents.office.demo import meetings, records, words, writing
+from hitl.agents.office.demo.words import Args, pattern
+
+# The first that matches wins: the looser a Chinese pattern is, the later it comes.
+_OPENINGS = {
+    "send_email": writing.EMAIL,
+    "draft_notice": writing.NOTICE,
+    "delete_customer": records.DELETE,
+    "refund_order": records.REFUND,
+    "look_up_order": records.LOOK_UP,
+    "schedule_meeting": meetings.MEETING,
+}
+_REQUIRED = {
+    "draft_notice": ["text"],
+    "send_email": ["to", "body"],
+    "schedule_meeting": ["day", "start", "title"],
+    "look_up_order": ["order"],
+    "refund_order": ["order"],
+    "delete_customer": ["customer"],
+}
+_POLITENESS = pattern(
+    r"(?:[\s,，!！]|(?:[-*•]|\d[.)、])(?!\d)|(?:please|pls|kindly|hi|hello|hey|ok|okay|now|also|just"
+    r"|first|next|finally|and|then|after that|(?:can|could|would|will) (?:you|we)|let'?s"
+    r"|(?:i|we)(?: want| need| would like|['’]d like)(?: you)? to|help me(?: to)?|go ahead and)\b"
+    r"|请你?|麻烦你?|帮我|帮忙|给我|你好|我想要?|我要|首?先|再|然后|接着|最后|并且?|能不能|能否|你?能(?=帮)|可以)*"
+)
+_NEGATION = pattern(r"(?:don['’]?t|do not|never)\b|不[要用必]|别|取消")
+_TOOL_NAME = pattern(r"(?:(?:call|use|run|invoke)(?: the)?(?: tool)? |调用|使用|用)? ?`?([\w-]+)`?")
+_SEPARATOR = pattern(
+    r"(?:[\s,，.。]*(?:[;；\n]|\b(?:and then|then|after that)\b|然后|接着)[\s,，]*)+"
+    r"|(?P<weak>,? and |[,.?!] |[，。]|并且?)"
+)
+_MOST_SEPARATORS = 200
+
+
+@dataclass(frozen=True)
+class Request:
+    """One thing that was asked for. With no `tool`, it was not understood."""
+
+    tool: str | None
+    typed: str
+    args: Args = field(default_factory=dict)
+    # The arguments were typed as JSON, so none is asked for or filled in.
+    literal: bool = False
+
+    @property
+    def missing(self) -> str | None:
+        """The first argument that has to be asked for."""
+        if self.literal or self.tool is None:
+            return None
+        absent = [name for name in _REQUIRED[self.tool] if name not in self.args]
+        unclear = [name for name, value in self.args.items() if value is None]
+        return next(iter(absent + unclear), None)
+
+
+def read(message: str, tools: Sequence[str], today: date) -> list[Request]:
+    """Every request in the message."""
+    text = message.strip()
+    cuts = list(_SEPARATOR.finditer(_mask(text)))[:_MOST_SEPARATORS]
+    requests, start = [], 0
+    for index, cut in enumerate(cuts):
+        current = _read_one(text[start : cut.start()], tools, today)
+        end = next((later.start() for later in cuts[index + 1 :] if not later["weak"]), len(text))
+        following = _read_one(text[cut.end() : end], tools, today)
+        if _ends_here(current, following, weak=bool(cut["weak"]), joint=cut[0]):
+            requests.append(current)
+            start = cut.end()
+    requests.append(_read_one(text[start:].rstrip(";；"), tools, today))
+    return [request for request in requests if request.tool or request.typed]
+
+
+def read_args(tool: str, text: str, today: date) -> Args:
+    """What the text gives of one office tool's arguments."""
+    if tool == "schedule_meeting":
+        return meetings.read_meeting(text, today)
+    reader = {
+        "draft_notice": writing.read_notice,
+        "send_email": writing.read_email,
+        "look_up_order": records.read_order,
+        "refund_order": records.read_refund,
+        "delete_customer": records.read_customer,
+    }[tool]
+    return reader(text)
+
+
+def _read_one(typed: str, tools: Sequence[str], today: date) -> Request:
+    polite = _POLITENESS.match(typed)
+    text = typed[polite.end() if polite else 0 :].strip()
+    if (named := _TOOL_NAME.match(text)) and named[1] in tools:
+        tool, rest = named[1], text[named.end() :]
+        if (args := _json_args(rest)) is not None:
+            return Request(tool, text, args, literal=True)
+        if tool in _REQUIRED:
+            return Request(tool, text, read_args(tool, rest, today))
+    if not _NEGATION.match(text):
+        for tool, opening in _OPENINGS.items():
+            if opening.match(text):
+                return Request(tool, text, read_args(tool, text, today))
+    return Request(None, text)
+
+
+def _ends_here(current: Request, following: Request, *, weak: bool, joint: str) -> bool:
+    """Whether a separator parts two requests, or is only punctuation inside one."""
+    if current.tool in ("draft_notice", "send_email") and not current.literal:
+        own_text = current.args.get("text") or current.args.get("body")
+        if not own_text:
+            return False
+        closed = re.search(rf"(?:{words.QUOTED})$", current.typed)
+        if not (closed and closed[0][1:-1] == own_text):
+            return (not weak or "and" in joint) and stands_alone(following)
+    if weak:
+        return bool(current.tool and following.tool) and not (
+            # "给订单 1042 退款，退 30 元" is one request.
+            current.tool == following.tool and (current.missing or following.missing)
+        )
+    return True
+
+
+def stands_alone(request: Request) -> bool:
+    """Inside a notice or an email, only a whole, plain request is taken for one."""
+    if request.tool is None or request.missing:
+        return False
+    if request.literal:
+        return True
+    if request.tool in ("refund_order", "look_up_order"):
+        return records.is_bare(request.typed)
+    if request.tool == "schedule_meeting":
+        return bool(re.search(r"(?i)^(?!meet)[a-z]|安排|预[约定订]", request.typed))
+    return not re.match(r"(?i)note\b|(?:tell|let|remind)\b[^@]*$|告诉|提醒|记", request.typed)
+
+
+def _mask(text: str) -> str:
+    """Hide quotations and JSON, inside which nothing separates requests."""
+    return re.sub(r"\{[^{}]*\}", lambda match: "\0" * len(match[0]), words.mask(text))
+
+
+def _json_args(text: str) -> Args | None:
+    match = re.fullmatch(r"\s*(?:with|参数)?[\s:：]*(\{.*\})[.。]?", text, re.DOTALL)
+    try:
+        return dict(json.loads(match[1])) if match else None
+    except ValueError:
+        return None

@@ -1,0 +1,25 @@
+"""The tool that records a notice."""
+
+from langchain_core.tools import BaseTool
+from pydantic import BaseModel, Field
+
+from hitl.agents import files
+from hitl.agents.office import results
+from hitl.agents.office.forms import LongText, Result, tool_for
+from hitl.settings import Settings
+
+
+class NoticeForm(BaseModel):
+    text: LongText = Field(title="Text", description="The notice, word for word.")
+
+
+def draft_notice(settings: Settings) -> BaseTool:
+    """The tool. Each notice is a file under `notices/` that holds exactly its text."""
+
+    @tool_for(NoticeForm)
+    def draft_notice(text: str) -> Result:
+        """Records a notice for the office."""
+        file = files.save(settings, "notices", ".txt", text.encode())
+        return results.NOTICE_RECORDED.say(), {"files": [file]}
+
+    return draft_notice
