@@ -1,1 +1,24 @@
 """Approval Desk: people approve, edit, reject or answer what a LangGraph agent proposes."""
+
+from hitl.desk import Desk
+from hitl.errors import (
+    AlreadyDecided,
+    DeskError,
+    InvalidDecision,
+    NotAllowed,
+    NotFound,
+    ThreadBusy,
+)
+from hitl.review import Action, Review
+
+__all__ = [
+    "Action",
+    "AlreadyDecided",
+    "Desk",
+    "DeskError",
+    "InvalidDecision",
+    "NotAllowed",
+    "NotFound",
+    "Review",
+    "ThreadBusy",
+]

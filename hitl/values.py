@@ -40,6 +40,15 @@ def plain(value: Any) -> Any:
     return str(value)
 
 
+def is_json(value: Any) -> bool:
+    """Whether the value comes back unchanged from being stored as JSON."""
+    try:
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False)
+        return bool(json.loads(text.encode()) == value)
+    except (TypeError, ValueError, RecursionError):
+        return False
+
+
 def canonical(value: Any) -> str:
     """One spelling for each JSON value."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"))

@@ -1,0 +1,52 @@
+"""Checks decisions, and commits them together with their record."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from hitl import fields
+from hitl.errors import AlreadyDecided, InvalidDecision
+from hitl.review import PAST_TENSE, Action, Decision, Review, well_formed
+from hitl.store import entries, records, reviews, threads
+from hitl.store.columns import now
+
+
+def checked(review: Review, decisions: Any) -> list[Decision]:
+    """The decisions in standard form, if the graph can take every one."""
+    if review.state != "open":
+        raise too_late(review)
+    good = well_formed(review.actions, decisions)
+    for action, decision in zip(review.actions, good, strict=True):
+        if problems := _problems(action, decision):
+            said = " ".join(f"{p.label}: {p.message}" if p.label else p.message for p in problems)
+            raise InvalidDecision(f"{action.title}: {said}")
+    return good
+
+
+def record(
+    tx: sa.Connection, thread: threads.Thread, review: Review, decisions: list[Decision], by: str
+) -> Review:
+    """Close the review, and write who decided what. Whoever comes second is refused."""
+    won = reviews.close(tx, review.id, decisions, by, now())
+    review = reviews.get(tx, review.id)
+    if not won:
+        raise too_late(review)
+    for action, made in zip(review.actions, records.add(tx, review, thread.agent), strict=True):
+        text = f"{by} {PAST_TENSE[made.decision]} “{action.title}”."
+        entries.add(tx, thread.id, "decision", text, by=by, review=review.id, record=made.id)
+    return review
+
+
+def too_late(review: Review) -> AlreadyDecided:
+    """The refusal of a decision on a closed review."""
+    kinds = {decision["type"] for decision in review.decisions}
+    did = PAST_TENSE[kinds.pop()] if len(kinds) == 1 else "decided"
+    return AlreadyDecided(f"{review.decided_by} already {did} this, so nothing was changed.")
+
+
+def _problems(action: Action, decision: Decision) -> list[fields.Problem]:
+    if decision["type"] == "edit":
+        return fields.problems(action.schema, decision["edited_action"]["args"], action.args)
+    if decision["type"] == "respond" and action.kind == "question" and action.schema:
+        return fields.problems(action.schema, decision["message"])
+    return []

@@ -1,0 +1,135 @@
+"""Reviews, their actions, and the checks on the shape of decisions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from hitl.errors import InvalidDecision
+from hitl.values import Schema, is_json, title_of
+
+Kind = Literal["tool", "question", "plan", "delivery", "uncertain"]
+Decision = dict[str, Any]
+
+DECISION_TYPES = ("approve", "edit", "reject", "respond")
+PAST_TENSE = {
+    "approve": "approved",
+    "edit": "edited and approved",
+    "reject": "rejected",
+    "respond": "answered",
+}
+
+
+@dataclass(frozen=True)
+class Action:
+    """One thing to decide. For a question, `schema` describes the answer."""
+
+    kind: Kind
+    name: str
+    description: str = ""
+    args: dict[str, Any] = field(default_factory=dict)
+    schema: Schema | None = None
+    allowed: list[str] = field(default_factory=lambda: list(DECISION_TYPES))
+    # The subagent that asks, if it is not the agent itself.
+    asker: str | None = None
+    # The model's call that this action stands before, or the started call that asks from inside.
+    proposal: str | None = None
+    inside: str | None = None
+    # Who rejected the very same call earlier in the thread.
+    rejected_by: str | None = None
+
+    @property
+    def title(self) -> str:
+        """What a page calls this action."""
+        return title_of(self.name)
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One interrupt of a review. The next `count` actions came from it."""
+
+    id: str
+    format: str
+    count: int
+    payload: Any
+    task: str = ""
+
+
+@dataclass(frozen=True)
+class Review:
+    """One pause: every interrupt open on a thread, as one ordered list of actions."""
+
+    id: str
+    thread_id: str
+    actions: list[Action]
+    asks: list[Ask]
+    opened_at: datetime
+    # The names of the calls of the same turn that need no review, and run after this one.
+    unreviewed: list[str] = field(default_factory=list)
+    state: Literal["open", "decided", "withdrawn"] = "open"
+    decisions: list[Decision] = field(default_factory=list)
+    decided_by: str | None = None
+    decided_at: datetime | None = None
+
+    def parts(self) -> list[tuple[Ask, list[Action], list[Decision]]]:
+        """Each interrupt with its own actions and decisions."""
+        parts, start = [], 0
+        for ask in self.asks:
+            end = start + ask.count
+            parts.append((ask, self.actions[start:end], self.decisions[start:end]))
+            start = end
+        return parts
+
+
+def approved_args(action: Action, decision: Decision) -> dict[str, Any] | None:
+    """The arguments that this decision lets run, or None if it lets nothing run."""
+    if decision["type"] == "edit":
+        return dict(decision["edited_action"]["args"])
+    return action.args if decision["type"] == "approve" else None
+
+
+def well_formed(actions: Sequence[Action], decisions: Any) -> list[Decision]:
+    """The decisions in their standard form, or `InvalidDecision`."""
+    if not isinstance(decisions, list | tuple):
+        raise InvalidDecision("Give the decisions as a list, one for each action.")
+    if len(decisions) != len(actions):
+        raise InvalidDecision(
+            f"This review needs {len(actions)} decision(s), one for each action, "
+            f"but {len(decisions)} came."
+        )
+    return [_well_formed(*pair) for pair in zip(actions, decisions, strict=True)]
+
+
+def _well_formed(action: Action, decision: Any) -> Decision:
+    kind = decision.get("type") if isinstance(decision, Mapping) else None
+    if kind not in action.allowed:
+        asked = f"“{kind}”" if isinstance(kind, str) else "a decision without a type"
+        raise InvalidDecision(f"{action.title} allows {', '.join(action.allowed)}; not {asked}.")
+    known = {"type", {"approve": "type", "edit": "edited_action"}.get(kind, "message")}
+    # An approval that carries other arguments was meant as an edit, so it must not run.
+    if extra := [str(key) for key in decision if key not in known and decision[key] is not None]:
+        raise InvalidDecision(f"{action.title}: “{kind}” does not take {', '.join(extra)}.")
+    if not is_json(dict(decision)):
+        raise InvalidDecision(f"{action.title}: the decision holds a value that is not JSON.")
+    if kind == "edit":
+        return {"type": kind, "edited_action": _edited(action, decision.get("edited_action"))}
+    if kind == "respond" and action.kind == "question":
+        if "message" not in decision:
+            raise InvalidDecision("The question needs an answer.")
+        return {"type": kind, "message": decision["message"]}
+    message = decision.get("message")
+    if message is not None and not isinstance(message, str):
+        raise InvalidDecision(f"{action.title}: the message must be text.")
+    if message and message.strip():
+        return {"type": kind, "message": message}
+    if kind == "respond":
+        raise InvalidDecision(f"{action.title}: write an answer first.")
+    return {"type": kind}
+
+
+def _edited(action: Action, edited: Any) -> dict[str, Any]:
+    if not isinstance(edited, Mapping) or not isinstance(edited.get("args"), dict):
+        raise InvalidDecision(f"{action.title}: an edit needs edited_action, with name and args.")
+    if edited.get("name") != action.name:
+        raise InvalidDecision(f"An edit must keep the action's name, “{action.name}”.")
+    return {"name": action.name, "args": edited["args"]}

@@ -1,0 +1,81 @@
+"""Commits how a run ended: its status, its review if it paused, and the outcomes it settles."""
+
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from hitl.review import Action
+from hitl.runtime import verdicts
+from hitl.store import calls, entries, records, reviews, runs, threads
+from hitl.store.reviews import Draft
+from hitl.values import same
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a run ended. With nothing set, the agent finished its turn."""
+
+    review: Draft | None = None
+    failure: str | None = None
+    detail: str | None = None
+    unfinished_reply: str = ""
+
+
+def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
+    """End the run. The caller holds its thread's lock."""
+    if run.stopped_by:
+        ending = Ending(unfinished_reply=ending.unfinished_reply)
+    for call in calls.of_run(tx, run.id, "started"):
+        calls.end(tx, call, "unknown", verdicts.MAY_HAVE_RUN)
+    _settle_approvals(tx, run, ending)
+    runs.change(tx, run.id, state="done")
+
+    if run.stopped_by:
+        if ending.unfinished_reply.strip():
+            entries.add(tx, run.thread_id, "assistant", ending.unfinished_reply)
+        dismiss(tx, run.thread_id, run.stopped_by)
+        return
+    status: threads.Status = "idle"
+    if ending.failure:
+        status = "failed"
+        entries.add(tx, run.thread_id, "error", ending.failure, detail=ending.detail)
+    elif ending.review:
+        status = "waiting"
+        rejections = records.rejections(tx, run.thread_id)
+        actions = [_mark_repeat(action, rejections) for action in ending.review.actions]
+        reviews.add(tx, run, replace(ending.review, actions=actions))
+    threads.touch(tx, run.thread_id, status=status, draft="")
+
+
+def dismiss(tx: sa.Connection, thread_id: str, by: str) -> None:
+    """End the turn because a person stopped it."""
+    _void_approvals(tx, thread_id)
+    entries.add(tx, thread_id, "decision", f"{by} stopped the assistant.", by=by)
+    threads.touch(tx, thread_id, status="idle", draft="")
+
+
+def _settle_approvals(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
+    broke_off = bool(run.stopped_by or ending.failure)
+    for record in records.of_reviews(tx, [run.review_id] if run.review_id else []):
+        # No tool call stands for these, so the run that they let go on is their outcome.
+        if record.goes_on and not (record.proposal or record.call_key):
+            if not run.resumed:
+                records.settle(tx, record, "not_run")
+            elif broke_off and record.kind != "question":
+                records.settle(tx, record, "unknown")
+            else:
+                records.settle(tx, record, "succeeded")
+    if ending.review is None:
+        _void_approvals(tx, run.thread_id)
+
+
+def _void_approvals(tx: sa.Connection, thread_id: str) -> None:
+    for record in records.queued(tx, thread_id):
+        records.settle(tx, record, "not_run")
+
+
+def _mark_repeat(action: Action, rejections: list[records.Record]) -> Action:
+    for record in reversed(rejections):
+        if action.kind == "tool" and record.name == action.name and same(record.args, action.args):
+            return replace(action, rejected_by=record.by)
+    return action

@@ -1,0 +1,51 @@
+"""The input that starts a turn."""
+
+import asyncio
+from typing import Any
+
+from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
+from langgraph.types import StateSnapshot
+
+from hitl.runtime import verdicts
+from hitl.runtime.messages import Proposal, messages_of, proposals
+from hitl.runtime.passes import Passes
+from hitl.store import calls, records
+from hitl.store.database import Database
+
+
+async def opening(passes: Passes, state: StateSnapshot) -> dict[str, Any]:
+    """The person's message, after a result for each call that a broken-off turn left open.
+
+    Providers refuse a history in which a call has no result.
+    """
+    run = passes.guard.run
+    if state.tasks:
+        # New input drops what the unfinished step wrote, so look at the checkpoint alone.
+        state = await passes.agent.graph.aget_state(state.config)
+    history = messages_of(state.values)
+    left_open = proposals(history) if history and history[-1].type in ("ai", "tool") else []
+    closing: list[BaseMessage] = [
+        await asyncio.to_thread(_closing, passes.guard.database, run.thread_id, proposal)
+        for proposal in left_open
+    ]
+    passes.recorder.know(closing)
+    return {"messages": [*closing, HumanMessage(run.message, id=run.id)]}
+
+
+def _closing(database: Database, thread_id: str, proposal: Proposal) -> ToolMessage:
+    with database.read() as tx:
+        call = calls.of_proposal(tx, thread_id, proposal.key)
+        decided = records.of_proposal(tx, thread_id, proposal.key)
+    if call:
+        text, fine = verdicts.ended(call), call.state == "succeeded"
+    elif decided and not decided[-1].goes_on:
+        text, fine = verdicts.declined(decided[-1]), decided[-1].decision == "respond"
+    else:
+        text, fine = verdicts.NOT_RUN, False
+    return ToolMessage(
+        text,
+        id=f"{proposal.key}:closed",
+        tool_call_id=proposal.id,
+        name=proposal.name,
+        status="success" if fine else "error",
+    )

@@ -1,0 +1,86 @@
+"""One pass over a graph: streaming it under the guard, and noting who paused."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import StateSnapshot
+
+from hitl.runtime import intercept
+from hitl.runtime.agent import Agent
+from hitl.runtime.guard import Guard
+from hitl.runtime.messages import as_mapping, messages_of
+from hitl.runtime.recorder import Recorder
+
+RUN_MARK = "hitl_run"
+
+
+@dataclass(frozen=True)
+class Task:
+    """A node at work: its namespace, the state that it saw, and the subagent it belongs to."""
+
+    name: str = ""
+    state: Mapping[str, Any] = field(default_factory=dict)
+    subagent: str | None = None
+
+
+class Passes:
+    """Drives one thread's graph for one attempt at a run."""
+
+    def __init__(self, agent: Agent, guard: Guard, recorder: Recorder) -> None:
+        self.agent = agent
+        self.guard = guard
+        self.recorder = recorder
+        self.config: RunnableConfig = {
+            "configurable": {"thread_id": guard.run.thread_id},
+            "metadata": {RUN_MARK: guard.run.id},
+        }
+        self.paused: dict[str, Task] = {}  # by interrupt id, the innermost task that raised it
+
+    async def state(self) -> StateSnapshot:
+        """The thread's latest state."""
+        return await self.agent.graph.aget_state(self.config)
+
+    async def go(self, step: Any, **options: Any) -> None:
+        """Run the graph from this input to its next pause or its end."""
+        self.guard.begin_pass()
+        self.paused = {}
+        tasks: dict[str, Task] = {}
+        states: dict[tuple[str, ...], Mapping[str, Any]] = {}
+        token = intercept.door.set(self.guard)
+        stream: Any = self.agent.graph.astream(
+            step,
+            self.config,
+            stream_mode=["messages", "values", "tasks"],
+            subgraphs=True,
+            durability="sync",
+            **options,
+        )
+        try:
+            async for where, mode, data in stream:
+                if mode == "messages":
+                    self.recorder.token(data[0])
+                elif mode == "values":
+                    states[where] = as_mapping(data)
+                    if not where:
+                        await self.recorder.messages(messages_of(data))
+                elif "input" in data:
+                    tasks[data["id"]] = self._task(where, data, states.get(where, {}))
+                elif task := tasks.pop(data["id"], None):
+                    for interrupt in data["interrupts"]:
+                        self.paused.setdefault(interrupt["id"], task)
+        finally:
+            await stream.aclose()
+            intercept.door.reset(token)
+
+    def _task(
+        self, where: tuple[str, ...], start: Mapping[str, Any], state: Mapping[str, Any]
+    ) -> Task:
+        subagent = None
+        if where:
+            named = start.get("metadata", {}).get("lc_agent_name")
+            nodes = [part.partition(":")[0] for part in where if not part.isdigit()]
+            subagent = named if named and named != self.agent.inner_name else nodes[-1]
+        name = "|".join([*where, f"{start['name']}:{start['id']}"])
+        return Task(name, {**as_mapping(start["input"]), **state}, subagent)

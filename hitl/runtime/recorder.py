@@ -1,0 +1,121 @@
+"""Writes a run's transcript, and its reply so far, as the graph streams."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy as sa
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
+
+from hitl.errors import StoreUnavailable
+from hitl.runtime import content
+from hitl.runtime.messages import message_key, proposal_key
+from hitl.store import calls, entries, records, runs, threads
+from hitl.store.database import Database
+from hitl.values import plain
+
+DRAFT_SECONDS = 0.2
+
+
+class Recorder:
+    """Turns new messages into transcript entries, each once."""
+
+    def __init__(self, database: Database, run: runs.Run) -> None:
+        self._database = database
+        self._run = run
+        self._known: set[str] = set()
+        self._drafts: dict[str | None, str] = {}
+        self._saved_at = time.monotonic()
+        self._saver: asyncio.Task[None] | None = None
+        self.draft = ""
+
+    def know(self, messages: list[BaseMessage]) -> None:
+        """Take these as already written."""
+        self._known.update(message_key(m, position) for position, m in enumerate(messages))
+
+    def token(self, chunk: Any) -> None:
+        """Add to the reply so far, which is saved a few times a second."""
+        if isinstance(chunk, AIMessageChunk) and (text := str(chunk.text)):
+            self._drafts[chunk.id] = so_far = self._drafts.get(chunk.id, "") + text
+            # A node that asks the model for JSON is not talking to the reviewer.
+            if not so_far.lstrip().startswith(("{", "```json")):
+                self.draft = so_far
+                if self._saver is None or self._saver.done():
+                    self._saver = asyncio.create_task(self._save_draft())
+
+    async def messages(
+        self, messages: list[BaseMessage], start: int = 0, speaker: str | None = None
+    ) -> None:
+        """Write the messages from `start` on that are new."""
+        new = [
+            position
+            for position in range(start, len(messages))
+            if isinstance(messages[position], AIMessage | ToolMessage)
+            and message_key(messages[position], position) not in self._known
+        ]
+        if new:
+            self.draft = ""
+            await asyncio.to_thread(self._write, messages, new, speaker)
+            self._known.update(message_key(messages[position], position) for position in new)
+
+    def close(self) -> None:
+        """Stop saving the reply so far."""
+        if self._saver:
+            self._saver.cancel()
+
+    async def _save_draft(self) -> None:
+        saved = ""
+        while True:
+            await asyncio.sleep(self._saved_at + DRAFT_SECONDS - time.monotonic())
+            if self.draft == saved:
+                return
+            self._saved_at = time.monotonic()
+            with suppress(StoreUnavailable):  # the whole reply is saved when it ends
+                saved = await asyncio.to_thread(self._write_draft)
+
+    def _write_draft(self) -> str:
+        with self._database.write() as tx:
+            draft = self.draft  # read late, so that it never undoes the clearing in `_write`
+            threads.set_draft(tx, self._run.thread_id, draft)
+        return draft
+
+    def _write(self, messages: list[BaseMessage], new: list[int], speaker: str | None) -> None:
+        thread_id = self._run.thread_id
+        with self._database.write() as tx:
+            if not runs.held(tx, self._run):
+                return
+            for position in new:
+                message = messages[position]
+                if isinstance(message, ToolMessage):
+                    self._write_result(tx, message, messages[:position])
+                elif (said := content.of_message(message)).text.strip() or said.details:
+                    key = message_key(message, position)
+                    details = {**said.details, **({"speaker": speaker} if speaker else {})}
+                    entries.add(tx, thread_id, "assistant", said.text, key=key, **details)
+            threads.touch(tx, thread_id, draft="")
+
+    def _write_result(
+        self, tx: sa.Connection, message: ToolMessage, before: list[BaseMessage]
+    ) -> None:
+        """The guard writes the results of the calls that it sees. These are the others."""
+        thread_id = self._run.thread_id
+        for position in reversed(range(len(before))):
+            asked = getattr(before[position], "tool_calls", [])
+            if call := next((c for c in asked if c["id"] == message.tool_call_id), None):
+                break
+        else:
+            return
+        key = proposal_key(before[position], position, message.tool_call_id)
+        decided = records.of_proposal(tx, thread_id, key)
+        refused = decided and decided[-1].outcome == "not_run"
+        if refused or calls.of_proposal(tx, thread_id, key):
+            return
+        result = content.of_message(message)
+        state: records.Outcome = "failed" if result.failed else "succeeded"
+        args = decided[-1].approved_args if decided else call["args"]
+        details = {"name": call["name"], "args": plain(args), "state": state, **result.details}
+        entries.add(tx, thread_id, "tool", result.text, key=key, **details)
+        for record in decided:
+            if record.outcome == "queued":
+                records.settle(tx, record, state, result.text, call_key=key)

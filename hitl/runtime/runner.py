@@ -1,0 +1,126 @@
+"""One attempt at a run: from a message or a decision to the next pause or the end."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable
+
+from langchain_core.exceptions import ModelError
+
+from hitl.errors import StoreUnavailable
+from hitl.review import Review
+from hitl.runtime import ending, failures, pauses
+from hitl.runtime.agent import Agent
+from hitl.runtime.ending import Ending
+from hitl.runtime.guard import Guard, Halt
+from hitl.runtime.messages import messages_of, turn_start
+from hitl.runtime.opening import opening
+from hitl.runtime.passes import RUN_MARK, Passes
+from hitl.runtime.recorder import Recorder
+from hitl.runtime.resuming import Resuming
+from hitl.store import reviews, runs
+from hitl.store.checkpoints import Checkpoints
+from hitl.store.database import Database
+from hitl.values import title_of
+
+log = logging.getLogger(__name__)
+
+# How long tools that are running get to finish, when the desk closes or a sibling fails.
+GRACE_SECONDS = 30.0
+
+
+class Runner:
+    """Carries out a claimed run. An attempt that commits no ending is taken up again."""
+
+    def __init__(self, database: Database, saver: Checkpoints, agent: Agent, run: runs.Run) -> None:
+        self.run = run
+        self._database = database
+        self._guard = Guard(database, run, saver.serde)
+        self._recorder = Recorder(database, run)
+        self._passes = Passes(agent, self._guard, self._recorder)
+        self._work = asyncio.create_task(self._advance())
+        self._stopped = False
+
+    def stop(self) -> None:
+        """Break the run off for good, as a person asked."""
+        if not self._stopped:
+            self._stopped = self._guard.closed = True
+            self._work.cancel()
+
+    async def suspend(self) -> None:
+        """Let running tools finish, start no others, and leave the rest to a later attempt."""
+        self._guard.closed = True
+        await self._tools_finished()
+        self._work.cancel()
+
+    async def finish(self) -> None:
+        """Wait for the work, and commit how it ended."""
+        if (end := await self._ending_of(self._work)) is not None:
+            await asyncio.to_thread(self._commit, end)
+
+    async def _ending_of(self, work: Awaitable[Ending]) -> Ending | None:
+        try:
+            return await work
+        except (asyncio.CancelledError, Halt, StoreUnavailable) as error:
+            if self._stopped:
+                return Ending(unfinished_reply=self._recorder.draft)
+            if self._guard.closed or not isinstance(error, asyncio.CancelledError):
+                await self._tools_finished()
+                return None
+            return await self._failure(error)  # the agent's own code cancelled itself
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
+            return await self._failure(error)
+        finally:
+            self._recorder.close()
+
+    async def _advance(self) -> Ending:
+        if self.run.stopped_by:
+            return Ending()
+        passes = self._passes
+        state = await passes.state()
+        history = messages_of(state.values)
+        begun = (state.metadata or {}).get(RUN_MARK) == self.run.id
+        self._recorder.know(history[: turn_start(history)] if begun else history)
+        if self.run.review_id:
+            review, origin = await asyncio.to_thread(self._review, self.run.review_id)
+            await Resuming(passes, review, origin).go(state)
+        else:
+            await passes.go(None if begun else await opening(passes, state))
+
+        state = await passes.state()
+        if not (opened := pauses.open_now(state.interrupts, passes)):
+            return Ending()
+        for task in (one.task for one in opened if one.task.subagent):
+            said = messages_of(task.state)
+            await self._recorder.messages(said, turn_start(said), task.subagent)
+        checkpoint_id = state.config["configurable"].get("checkpoint_id")
+        return Ending(review=pauses.draft(opened, checkpoint_id, passes.agent))
+
+    async def _failure(self, error: BaseException) -> Ending:
+        log.warning("A run of thread %s failed.", self.run.thread_id, exc_info=error)
+        self._guard.closed = True
+        await self._tools_finished()
+        sentence = failures.sentence(error)
+        for call, raised in self._guard.failures:
+            if raised is error and not isinstance(error, ModelError):
+                sentence = (
+                    f"“{title_of(call.name)}” failed, and may have had its effect all the same. "
+                    "It will not be repeated: Try again lets the assistant go on without it."
+                )
+                break
+        return Ending(failure=sentence, detail=failures.detail(error))
+
+    async def _tools_finished(self) -> None:
+        deadline = asyncio.get_running_loop().time() + GRACE_SECONDS
+        while self._guard.busy and not self._stopped:
+            if asyncio.get_running_loop().time() > deadline:
+                return
+            await asyncio.sleep(0.02)
+
+    def _review(self, review_id: str) -> tuple[Review, reviews.Origin]:
+        with self._database.read() as tx:
+            return reviews.get(tx, review_id), reviews.origin(tx, review_id)
+
+    def _commit(self, end: Ending) -> None:
+        with self._database.write() as tx:
+            if run := runs.held(tx, self.run):
+                ending.commit(tx, run, end)

@@ -1,0 +1,97 @@
+"""Finds a graph's tools, for their descriptions and schemas."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.runnables import RunnableBinding
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
+from pydantic import BaseModel
+
+from hitl.values import Schema, plain
+
+_DEPTH = 14
+_WIDTH = 500
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool, and the subagent that has it."""
+
+    tool: BaseTool
+    subagent: str | None
+
+    @property
+    def description(self) -> str:
+        """What the tool tells the model about itself."""
+        return self.tool.description
+
+    @property
+    def schema(self) -> Schema | None:
+        """The JSON Schema of the arguments that the model fills in."""
+        with suppress(Exception):  # a type with no JSON Schema; the form then follows the values
+            schema: Any = self.tool.tool_call_schema
+            found: Schema = plain(schema if isinstance(schema, dict) else _json_schema(schema))
+            return found
+        return None
+
+
+class Tools:
+    """The tools of a graph, its subgraphs and its subagents."""
+
+    def __init__(self, graph: Pregel[Any, Any, Any, Any]) -> None:
+        self._seen: set[tuple[int, str | None]] = set()
+        self.all: list[Tool] = []
+        self._walk(graph, None, 0)
+
+    def find(self, name: str, subagent: str | None) -> Tool | None:
+        """The tool of this name, the subagent's own if it has one."""
+        named = [found for found in self.all if found.tool.name == name]
+        return next((t for t in named if t.subagent == subagent), named[0] if named else None)
+
+    def _walk(self, thing: Any, subagent: str | None, depth: int) -> None:
+        if depth > _DEPTH or (id(thing), subagent) in self._seen:
+            return
+        self._seen.add((id(thing), subagent))
+        if isinstance(thing, BaseTool):
+            self.all.append(Tool(thing, subagent))
+        for name, part in _parts(thing):
+            inner = isinstance(part, Pregel) and not isinstance(thing, RunnableBinding)
+            self._walk(part, (inner_name(part) or name) if inner else subagent, depth + 1)
+
+
+def inner_name(graph: Any) -> str | None:
+    """The name that `create_agent` gave the graph."""
+    name: str | None = (graph.config or {}).get("metadata", {}).get("lc_agent_name")
+    return name
+
+
+def _parts(thing: Any) -> Iterator[tuple[str | None, Any]]:
+    """What a piece of a graph holds. Hand-written nodes keep their tools in plain variables."""
+    if isinstance(thing, Pregel):
+        yield from ((name, node.bound) for name, node in thing.nodes.items())
+    elif isinstance(thing, ToolNode):
+        yield from thing.tools_by_name.items()
+    elif isinstance(thing, RunnableBinding):
+        yield None, thing.bound
+    elif isinstance(thing, Mapping) and len(thing) <= _WIDTH:
+        yield from ((str(key), value) for key, value in thing.items())
+    elif isinstance(thing, list | tuple) and len(thing) <= _WIDTH:
+        yield from ((None, item) for item in thing if isinstance(item, BaseTool))
+    elif inspect.isfunction(thing):
+        with suppress(ValueError):  # a variable that is not assigned yet
+            used = inspect.getclosurevars(thing)
+            yield from used.nonlocals.items()
+            yield from ((k, v) for k, v in used.globals.items() if not inspect.isfunction(v))
+    elif not isinstance(thing, type) and hasattr(thing, "invoke"):
+        for name in ("func", "afunc", "coroutine"):
+            if inspect.isfunction(function := getattr(thing, name, None)):
+                yield None, function
+
+
+def _json_schema(model: Any) -> Any:
+    return model.model_json_schema() if issubclass(model, BaseModel) else model.schema()

@@ -1,0 +1,88 @@
+"""Takes runs from the queue: one at a time for each thread, and many threads at once."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+
+from hitl.errors import StoreUnavailable
+from hitl.runtime import intercept, loop
+from hitl.runtime.agent import Agent
+from hitl.runtime.presence import Presence
+from hitl.runtime.runner import Runner
+from hitl.store import runs
+from hitl.store.checkpoints import Checkpoints
+from hitl.store.database import Database
+
+log = logging.getLogger(__name__)
+
+# How soon another process's run, stop or death is noticed. This process's own wake it at once.
+POLL_SECONDS = 0.5
+
+
+class Worker:
+    """Carries out the runs of the agents that this process has loaded."""
+
+    def __init__(self, database: Database, saver: Checkpoints, agents: Mapping[str, Agent]) -> None:
+        intercept.install()
+        self._database = database
+        self._saver = saver
+        self._agents = agents
+        self._presence = Presence(database.path)
+        self._active: dict[str, tuple[Runner, asyncio.Task[None]]] = {}
+        self._wanted = asyncio.Event()
+        self._closing = False
+        self._serving = asyncio.run_coroutine_threadsafe(self._serve(), loop.event_loop())
+
+    def wake(self) -> None:
+        """Look at the queue now."""
+        loop.event_loop().call_soon_threadsafe(self._wanted.set)
+
+    def close(self) -> None:
+        """Let running tools finish, and leave unfinished runs to the next worker."""
+        self._closing = True
+        self.wake()
+        self._serving.result()
+        self._presence.leave()
+
+    async def _serve(self) -> None:
+        while not self._closing:
+            self._wanted.clear()
+            try:
+                claimed, stopped = await asyncio.to_thread(self._survey, set(self._active))
+            except StoreUnavailable as error:
+                log.warning("Runs are waiting for the database: %s", error)
+            except RuntimeError:  # the interpreter is exiting with the desk left open
+                return
+            else:
+                for run in claimed:
+                    runner = Runner(self._database, self._saver, self._agents[run.agent], run)
+                    self._active[run.id] = runner, asyncio.create_task(self._see_out(runner))
+                for run_id in stopped & self._active.keys():
+                    self._active[run_id][0].stop()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), POLL_SECONDS)
+        active = list(self._active.values())
+        await asyncio.gather(*(runner.suspend() for runner, _ in active))
+        await asyncio.gather(*(task for _, task in active))
+
+    def _survey(self, active: set[str]) -> tuple[list[runs.Run], set[str]]:
+        """Claim the runs that nobody is working on, and find those that a person has stopped."""
+        with self._database.read() as tx:
+            unfinished = runs.unfinished(tx, list(self._agents))
+        others = {run.worker for run in unfinished if run.worker not in (None, self._presence.id)}
+        alive = {worker for worker in others if worker and self._presence.alive(worker)}
+        claimed = []
+        if free := [run for run in unfinished if run.id not in active and run.worker not in alive]:
+            with self._database.write() as tx:
+                claimed = [mine for run in free if (mine := runs.claim(tx, run, self._presence.id))]
+        return claimed, {run.id for run in unfinished if run.stopped_by}
+
+    async def _see_out(self, runner: Runner) -> None:
+        try:
+            await runner.finish()
+        except Exception as error:
+            known = isinstance(error, StoreUnavailable)
+            log.warning("A run will be taken up again: %s", error, exc_info=not known)
+        finally:
+            del self._active[runner.run.id]

@@ -1,0 +1,105 @@
+"""The journal of tool calls. A call's transcript entry and audit records follow its state."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from hitl.store import entries, records, threads
+from hitl.store.columns import now
+from hitl.store.runs import Run
+from hitl.store.tables import calls
+
+# A released call may start again: it paused to ask something, or a person said so.
+State = Literal["started", "released", "succeeded", "failed", "unknown"]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A tool call that is about to start."""
+
+    key: str
+    task: str
+    proposal: str | None
+    name: str
+    args: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Call(Attempt):
+    """A call's row."""
+
+    thread_id: str
+    run_id: str
+    state: State
+    result: str | None
+    output_type: str | None
+    output: bytes | None
+    started_at: datetime
+    ended_at: datetime | None
+
+
+def start(tx: sa.Connection, run: Run, attempt: Attempt, approvals: list[records.Record]) -> Call:
+    """Note that a call starts, using up its approvals."""
+    row = {**vars(attempt), "run_id": run.id, "state": "started", "started_at": now()}
+    if not tx.execute(calls.update().where(calls.c.key == attempt.key).values(row)).rowcount:
+        tx.execute(calls.insert(), {**row, "thread_id": run.thread_id})
+    for record in approvals:
+        records.settle(tx, record, "started", call_key=attempt.key)
+    entries.add(tx, run.thread_id, "tool", "", key=attempt.key, name=attempt.name)
+    call = get(tx, attempt.key)
+    assert call is not None
+    _follow(tx, call, "started", None, args=attempt.args)
+    return call
+
+
+def end(
+    tx: sa.Connection,
+    call: Call,
+    state: State,
+    result: str | None = None,
+    output: tuple[str, bytes] | None = None,
+    **details: Any,
+) -> None:
+    """Note how a call ended."""
+    output_type, data = output or (None, None)
+    values = {"state": state, "result": result, "output_type": output_type, "output": data}
+    tx.execute(calls.update().where(calls.c.key == call.key).values(**values, ended_at=now()))
+    _follow(tx, call, state, result, **details)
+
+
+def get(tx: sa.Connection, key: str) -> Call | None:
+    """The call with this key, if it ever started."""
+    return next(iter(_where(tx, calls.c.key == key)), None)
+
+
+def of_run(tx: sa.Connection, run_id: str, *states: State) -> list[Call]:
+    """A run's calls that are in one of these states."""
+    return _where(tx, (calls.c.run_id == run_id) & calls.c.state.in_(states))
+
+
+def of_task(tx: sa.Connection, thread_id: str, task: str) -> list[Call]:
+    """The calls that one task of the graph made."""
+    return _where(tx, (calls.c.thread_id == thread_id) & (calls.c.task == task))
+
+
+def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> Call | None:
+    """The call that came of one of the model's proposals."""
+    found = _where(tx, (calls.c.thread_id == thread_id) & (calls.c.proposal == proposal))
+    return found[-1] if found else None
+
+
+def _follow(
+    tx: sa.Connection, call: Call, state: State, result: str | None, **details: Any
+) -> None:
+    for record in records.of_call(tx, call.key):
+        if state != "released":
+            records.settle(tx, record, state, result)
+    entries.amend(tx, call.thread_id, call.key, result or "", state=state, **details)
+    threads.touch(tx, call.thread_id)
+
+
+def _where(tx: sa.Connection, condition: sa.ColumnElement[bool]) -> list[Call]:
+    rows = tx.execute(calls.select().where(condition).order_by(calls.c.started_at))
+    return [Call(**row._mapping) for row in rows]

@@ -1,0 +1,72 @@
+"""The transcript: what a thread's page shows, in order."""
+
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from hitl.store.columns import now
+from hitl.store.tables import entries
+
+Role = Literal["user", "assistant", "tool", "decision", "error"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of a transcript."""
+
+    role: Role
+    text: str
+    by: str | None
+    at: datetime
+    id: int
+    key: str
+    details: dict[str, Any]
+
+
+def add(
+    tx: sa.Connection,
+    thread_id: str,
+    role: Role,
+    text: str,
+    *,
+    key: str | None = None,
+    by: str | None = None,
+    **details: Any,
+) -> None:
+    """Append an entry, unless one with this key is there."""
+    if key is None or _find(tx, thread_id, key) is None:
+        row = {"thread_id": thread_id, "key": key or uuid.uuid4().hex, "role": role, "text": text}
+        tx.execute(entries.insert(), {**row, "person": by, "at": now(), "details": details})
+
+
+def amend(tx: sa.Connection, thread_id: str, key: str, text: str, **details: Any) -> None:
+    """Give an entry a new text, and more details."""
+    if row := _find(tx, thread_id, key):
+        update = entries.update().where(entries.c.id == row.id)
+        tx.execute(update.values(text=text, details={**row.details, **details}))
+
+
+def latest(tx: sa.Connection, thread_id: str, limit: int | None = None) -> list[Entry]:
+    """The last `limit` entries, oldest first."""
+    query = entries.select().where(entries.c.thread_id == thread_id)
+    rows = tx.execute(query.order_by(entries.c.id.desc()).limit(limit)).all()
+    return [_entry(row) for row in reversed(rows)]
+
+
+def get(tx: sa.Connection, thread_id: str, entry_id: int) -> Entry | None:
+    """One entry of this thread."""
+    query = entries.select().where(entries.c.thread_id == thread_id, entries.c.id == entry_id)
+    row = tx.execute(query).first()
+    return _entry(row) if row else None
+
+
+def _find(tx: sa.Connection, thread_id: str, key: str) -> sa.Row[Any] | None:
+    query = entries.select().where(entries.c.thread_id == thread_id, entries.c.key == key)
+    return tx.execute(query).first()
+
+
+def _entry(row: sa.Row[Any]) -> Entry:
+    return Entry(row.role, row.text, row.person, row.at, row.id, row.key, row.details)

@@ -1,0 +1,125 @@
+"""Threads, transcripts, runs, reviews, audit records and the journal of calls."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "hitl_threads",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text()),
+        sa.Column("started_by", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("draft", sa.Text(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("hitl_threads_by_time", "hitl_threads", ["updated_at"])
+    op.create_table(
+        "hitl_calls",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("thread_id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("proposal", sa.Text()),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("args", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("result", sa.Text()),
+        sa.Column("output_type", sa.Text()),
+        sa.Column("output", sa.LargeBinary()),
+        sa.Column("started_at", sa.DateTime(), nullable=False),
+        sa.Column("ended_at", sa.DateTime()),
+        sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index("hitl_calls_by_run", "hitl_calls", ["run_id", "state"])
+    op.create_index("hitl_calls_by_thread", "hitl_calls", ["thread_id", "proposal"])
+    op.create_table(
+        "hitl_entries",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("thread_id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text()),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("details", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("hitl_entries_by_key", "hitl_entries", ["thread_id", "key"], unique=True)
+    op.create_index("hitl_entries_by_thread", "hitl_entries", ["thread_id", "id"])
+    op.create_table(
+        "hitl_records",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("thread_id", sa.Text(), nullable=False),
+        sa.Column("review_id", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("asked_at", sa.DateTime(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("decision", sa.Text(), nullable=False),
+        sa.Column("args", sa.Text(), nullable=False),
+        sa.Column("edited_args", sa.Text()),
+        sa.Column("message", sa.Text()),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("result", sa.Text()),
+        sa.Column("proposal", sa.Text()),
+        sa.Column("call_key", sa.Text()),
+        sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "hitl_records_by_action", "hitl_records", ["review_id", "position"], unique=True
+    )
+    op.create_index("hitl_records_by_call", "hitl_records", ["call_key"])
+    op.create_index("hitl_records_by_thread", "hitl_records", ["thread_id", "proposal"])
+    op.create_table(
+        "hitl_reviews",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("thread_id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("checkpoint_id", sa.Text()),
+        sa.Column("build", sa.Text()),
+        sa.Column("actions", sa.Text(), nullable=False),
+        sa.Column("asks", sa.Text(), nullable=False),
+        sa.Column("unreviewed", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("opened_at", sa.DateTime(), nullable=False),
+        sa.Column("decisions", sa.Text(), nullable=False),
+        sa.Column("decided_by", sa.Text()),
+        sa.Column("decided_at", sa.DateTime()),
+        sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("hitl_reviews_by_state", "hitl_reviews", ["state", "opened_at"])
+    op.create_index("hitl_reviews_by_thread", "hitl_reviews", ["thread_id", "state"])
+    op.create_table(
+        "hitl_runs",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("thread_id", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text()),
+        sa.Column("review_id", sa.Text()),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("worker", sa.Text()),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("resumed", sa.Boolean(), nullable=False),
+        sa.Column("stopped_by", sa.Text()),
+        sa.Column("queued_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("hitl_runs_by_state", "hitl_runs", ["state", "queued_at"])
+    op.create_index("hitl_runs_by_thread", "hitl_runs", ["thread_id", "queued_at"])

@@ -1,0 +1,126 @@
+"""The tables as they are today. A change here needs a migration."""
+
+import sqlalchemy as sa
+
+from hitl.store.columns import Json, Moment, Words
+
+metadata = sa.MetaData()
+
+
+def _thread_id() -> sa.Column[str]:
+    return sa.Column("thread_id", Words, sa.ForeignKey("hitl_threads.id"), nullable=False)
+
+
+threads = sa.Table(
+    "hitl_threads",
+    metadata,
+    sa.Column("id", Words, primary_key=True),
+    sa.Column("agent", Words, nullable=False),
+    sa.Column("title", Words),  # none until the first message
+    sa.Column("started_by", Words, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),  # rises whenever a page must redraw
+    sa.Column("draft", Words, nullable=False),  # the reply so far
+    sa.Column("updated_at", Moment, nullable=False),
+    sa.Index("hitl_threads_by_time", "updated_at"),
+)
+
+entries = sa.Table(
+    "hitl_entries",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _thread_id(),
+    sa.Column("key", Words, nullable=False),  # lets a run that starts again write it only once
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("text", Words, nullable=False),
+    sa.Column("person", Words),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("details", Json, nullable=False),
+    sa.Index("hitl_entries_by_thread", "thread_id", "id"),
+    sa.Index("hitl_entries_by_key", "thread_id", "key", unique=True),
+)
+
+runs = sa.Table(
+    "hitl_runs",
+    metadata,
+    sa.Column("id", Words, primary_key=True),
+    _thread_id(),
+    sa.Column("agent", Words, nullable=False),
+    sa.Column("message", Json),  # a run starts from a message or from a decided review
+    sa.Column("review_id", Words),
+    sa.Column("state", sa.Text, nullable=False),  # queued, running, done
+    sa.Column("worker", sa.Text),
+    sa.Column("attempt", sa.Integer, nullable=False),
+    sa.Column("resumed", sa.Boolean, nullable=False),  # the graph may have seen the decisions
+    sa.Column("stopped_by", Words),
+    sa.Column("queued_at", Moment, nullable=False),
+    sa.Index("hitl_runs_by_state", "state", "queued_at"),
+    sa.Index("hitl_runs_by_thread", "thread_id", "queued_at"),
+)
+
+reviews = sa.Table(
+    "hitl_reviews",
+    metadata,
+    sa.Column("id", Words, primary_key=True),
+    _thread_id(),
+    sa.Column("run_id", Words, nullable=False),
+    sa.Column("checkpoint_id", sa.Text),
+    sa.Column("build", sa.Text),  # which loading of the agent's code asked
+    sa.Column("actions", Json, nullable=False),
+    sa.Column("asks", Json, nullable=False),
+    sa.Column("unreviewed", Json, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("opened_at", Moment, nullable=False),
+    sa.Column("decisions", Json, nullable=False),
+    sa.Column("decided_by", Words),
+    sa.Column("decided_at", Moment),
+    sa.Index("hitl_reviews_by_state", "state", "opened_at"),
+    sa.Index("hitl_reviews_by_thread", "thread_id", "state"),
+)
+
+records = sa.Table(
+    "hitl_records",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _thread_id(),
+    sa.Column("review_id", Words, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("agent", Words, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("name", Words, nullable=False),
+    sa.Column("description", Words, nullable=False),
+    sa.Column("person", Words, nullable=False),
+    sa.Column("asked_at", Moment, nullable=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("decision", sa.Text, nullable=False),
+    sa.Column("args", Json, nullable=False),
+    sa.Column("edited_args", Json),
+    sa.Column("message", Json),
+    sa.Column("outcome", sa.Text, nullable=False),
+    sa.Column("result", Words),
+    sa.Column("proposal", Words),
+    sa.Column("call_key", sa.Text),  # the call that used this approval up
+    sa.Index("hitl_records_by_action", "review_id", "position", unique=True),
+    sa.Index("hitl_records_by_thread", "thread_id", "proposal"),
+    sa.Index("hitl_records_by_call", "call_key"),
+)
+
+calls = sa.Table(
+    "hitl_calls",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    _thread_id(),
+    sa.Column("run_id", Words, nullable=False),
+    sa.Column("task", Words, nullable=False),  # LangGraph's namespace of the task that made it
+    sa.Column("proposal", Words),
+    sa.Column("name", Words, nullable=False),
+    sa.Column("args", Json, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),  # started, released, succeeded, failed, unknown
+    sa.Column("result", Words),
+    sa.Column("output_type", sa.Text),  # with `output`, the very object that the tool returned
+    sa.Column("output", sa.LargeBinary),
+    sa.Column("started_at", Moment, nullable=False),
+    sa.Column("ended_at", Moment),
+    sa.Index("hitl_calls_by_run", "run_id", "state"),
+    sa.Index("hitl_calls_by_thread", "thread_id", "proposal"),
+)

@@ -1,0 +1,68 @@
+"""Threads: one conversation with one agent."""
+
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from hitl.errors import NotFound
+from hitl.store.columns import now
+from hitl.store.tables import entries, threads
+
+Status = Literal["running", "waiting", "idle", "failed"]
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A thread's row."""
+
+    id: str
+    agent: str
+    title: str | None
+    started_by: str
+    status: Status
+    version: int
+    draft: str
+    updated_at: datetime
+
+
+def add(tx: sa.Connection, agent: str, by: str) -> str:
+    """Start a thread, and return its id."""
+    thread = Thread(str(uuid.uuid4()), agent, None, by, "idle", 0, "", now())
+    tx.execute(threads.insert(), vars(thread))
+    return thread.id
+
+
+def get(tx: sa.Connection, thread_id: str, *, lock: bool = False) -> Thread:
+    """The thread, or `NotFound`. Every change to a thread starts by taking its lock."""
+    query = threads.select().where(threads.c.id == str(thread_id))
+    row = tx.execute(query.with_for_update() if lock else query).first()
+    if row is None:
+        raise NotFound("There is no such conversation.")
+    return Thread(**row._mapping)
+
+
+def touch(tx: sa.Connection, thread_id: str, **changes: Any) -> None:
+    """Change the thread, and have every page that shows it redraw."""
+    update = threads.update().where(threads.c.id == thread_id)
+    tx.execute(update.values(version=threads.c.version + 1, updated_at=now(), **changes))
+
+
+def set_draft(tx: sa.Connection, thread_id: str, draft: str) -> None:
+    """Save the reply so far. Pages poll for it, and redraw nothing else."""
+    running = (threads.c.id == thread_id) & (threads.c.status == "running")
+    tx.execute(threads.update().where(running).values(draft=draft))
+
+
+def latest(tx: sa.Connection, search: str, limit: int) -> list[Thread]:
+    """The newest threads that have begun, with `search` in their title or their messages."""
+    query = threads.select().where(threads.c.title.is_not(None))
+    if search:
+        said = sa.exists().where(
+            entries.c.thread_id == threads.c.id, entries.c.text.icontains(search, autoescape=True)
+        )
+        query = query.where(threads.c.title.icontains(search, autoescape=True) | said)
+    rows = tx.execute(query.order_by(threads.c.updated_at.desc()).limit(limit))
+    return [Thread(**row._mapping) for row in rows]
