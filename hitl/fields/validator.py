@@ -30,7 +30,8 @@ def errors(schema: Schema, value: Any) -> list[ValidationError]:
         dialect = validators.validator_for(schema, default=Draft202012Validator)
     except (AttributeError, TypeError, ValueError):
         dialect = Draft202012Validator
-    keywords = {**dialect.VALIDATORS, "multipleOf": _multiple_of, "format": _format}
+    ours = {"properties": _properties, "multipleOf": _multiple_of, "format": _format}
+    keywords = {**dialect.VALIDATORS, **ours}
     active: set[tuple[str, int, int]] = set()
     forgiving = {name: _forgiving(name, check, active) for name, check in keywords.items()}
     validator = validators.extend(dialect, forgiving)  # type: ignore[no-untyped-call]
@@ -55,6 +56,14 @@ def _forgiving(name: str, check: _Keyword, active: set[tuple[str, int, int]]) ->
         return found
 
     return checked
+
+
+def _properties(validator: Any, parts: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """One at a time, so that a property with a malformed schema spares the others."""
+    if isinstance(value, dict):
+        for key in (key for key in parts if key in value):
+            with suppress(Exception):
+                yield from validator.descend(value[key], parts[key], path=key, schema_path=key)
 
 
 def _multiple_of(validator: Any, step: Any, value: Any, schema: Any) -> Iterator[ValidationError]:

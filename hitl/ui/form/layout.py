@@ -37,7 +37,7 @@ def _field(field: Field, messages: Messages) -> None:
 
 def _section(field: Group | Items, messages: Messages, owner: Items | None = None) -> None:
     """A heading over indented fields. `owner` is the list that has this as an item."""
-    with part("field", field):
+    with part("field" if isinstance(field, Items) else "group", field):
         with _bar("heading", field):
             text.write(field.label)
             if owner:
@@ -68,7 +68,7 @@ def _item(owner: Items, item: Field, messages: Messages) -> None:
     with part("field", item):
         with _bar("item", item):
             if isinstance(item, Entry):
-                draw_widget(item, f"{owner.label}, {item.label.lower()}", labelled=False)
+                draw_widget(item, f"{owner.label} {item.label.lower()}", labelled=False)
             else:
                 draw_row(item)
             _item_buttons(owner, item)
