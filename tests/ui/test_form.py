@@ -1,0 +1,157 @@
+"""The form on a page: what it draws, what it reads, and what it remembers."""
+
+import json
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from hitl.fields import BLANK
+from hitl.fields.field import Entry
+from hitl.fields.kinds import KINDS
+from hitl.ui.form.widgets import WIDGETS
+
+SCHEMA = {
+    "properties": {
+        "amount": {"type": "number", "maximum": 500, "description": "In *euros*"},
+        "speed": {"enum": ["slow", "fast"]},
+        "due": {"type": "string", "format": "date"},
+        "currency": {"type": "string", "default": "EUR"},
+    },
+    "required": ["amount"],
+}
+ARGS = {
+    "amount": 10.0,
+    "speed": "slow",
+    "due": "2033-01-31",
+    "urgent": False,
+    "letter": "Hello\r\n2*3*4",
+    "copies": ["al", "bo"],
+}
+
+
+def page():
+    import streamlit as st
+
+    from hitl.fields import changes
+    from hitl.ui.form import Form, draw_changes
+
+    state = st.session_state
+    form = Form("form", state.schema, state.proposed, editable=state.mode == "edit")
+    if state.mode != "hidden":
+        form.draw()
+    st.button("Read", key="read", on_click=lambda: state.update(reading=form.read()))
+    st.button("Reset", key="reset", on_click=form.reset)
+    st.button("Forget", key="forget", on_click=form.forget)
+    if state.mode == "changes":
+        draw_changes(changes(state.proposed, form.read().value))
+
+
+def start(schema=SCHEMA, value=ARGS):
+    app = AppTest.from_function(page, default_timeout=60)
+    app.session_state.schema, app.session_state.proposed = schema, value
+    return show(app, "edit")
+
+
+def show(app, mode):
+    app.session_state.mode = mode
+    assert not app.run().exception
+    return app
+
+
+def labelled(widgets, label):
+    [widget] = [widget for widget in widgets if widget.label == label]
+    return widget
+
+
+def read(app):
+    assert not app.button(key="read").click().run().exception
+    return app.session_state.reading
+
+
+def shown(app):
+    return "".join(element.proto.body for element in app.get("html"))
+
+
+def test_every_kind_of_entry_has_a_widget():
+    assert set(WIDGETS) == {kind for kind in KINDS if issubclass(kind, Entry)}
+
+
+def test_an_untouched_form_shows_and_returns_the_exact_values():
+    app = start()
+    assert [box.value for box in app.text_input] == ["10.0", "2033-01-31", "al", "bo", ""]
+    assert labelled(app.text_input, "Currency").placeholder == "Not set (default: EUR)"
+    assert json.dumps(read(app).value) == json.dumps(ARGS)
+
+
+def test_a_callback_reads_what_arrived_with_its_click():
+    app = start()
+    labelled(app.text_input, "Amount").input("12")
+    app.selectbox[0].select("fast")
+    app.radio[0].set_value("Yes")
+    app.text_area[0].input("Hello\nagain")
+    changed = {"amount": 12.0, "speed": "fast", "urgent": True, "letter": "Hello\r\nagain"}
+    assert json.dumps(read(app).value) == json.dumps(ARGS | changed)
+
+
+def test_an_error_keeps_what_was_typed():
+    app = start()
+    labelled(app.text_input, "Amount").input("1,200").run()
+    assert 'role="alert">Do you mean 1200 or 1.2?' in shown(app)
+    assert labelled(app.text_input, "Amount").value == "1,200"
+    assert [problem.label for problem in read(app).problems] == ["Amount"]
+
+
+def test_what_was_typed_outlasts_runs_that_do_not_draw_the_form():
+    app = start()
+    labelled(app.text_input, "Amount").input("twelve")
+    show(show(app, "hidden"), "hidden")
+    assert ">twelve<" in shown(show(app, "read-only"))
+    assert not app.text_input
+    assert labelled(show(app, "edit").text_input, "Amount").value == "twelve"
+
+
+@pytest.mark.parametrize("button", ["reset", "forget"])
+def test_starting_again_brings_back_the_proposed_value(button):
+    app = start()
+    labelled(app.text_input, "Amount").input("99")
+    app.button(key=button).click().run()
+    assert labelled(app.text_input, "Amount").value == "10.0"
+    assert read(app).value == ARGS
+
+
+def test_another_value_under_the_same_key_is_what_is_shown():
+    app = start()
+    app.session_state.proposed = {"amount": 3}
+    assert labelled(app.run().text_input, "Amount").value == "3"
+
+
+def test_list_items_carry_their_text_when_moved():
+    app = start()
+    labelled(app.button, "Add *to Copies*").click().run()
+    labelled(app.text_input, "Copies item 3").input("cy")
+    labelled(app.button, "Move up *item 3 of Copies*").click().run()
+    labelled(app.button, "Remove *item 1 of Copies*").click().run()
+    assert read(app).value["copies"] == ["cy", "bo"]
+
+
+def test_a_blank_yes_or_no_is_unanswered_until_picked_and_raises_no_alarm():
+    app = start({"type": "boolean"}, BLANK)
+    assert "hitl-problem" not in shown(app)
+    assert [problem.label for problem in read(app).problems] == ["Answer"]
+    app.radio[0].set_value("No")
+    assert read(app).value is False
+
+
+def test_text_from_a_schema_or_a_value_is_inert():
+    schema = {"properties": {"a": {"title": "![x](y)", "description": "*b*"}}}
+    app = start(schema, {"a": "<img src=x>"})
+    assert (app.text_input[0].label, app.text_input[0].help) == (r"\!\[x\]\(y\)", r"\*b\*")
+    assert "&lt;img src=x&gt;" in shown(show(app, "read-only"))
+
+
+def test_changes_are_marked_in_words():
+    app = start()
+    labelled(app.text_input, "Amount").input("12.5")
+    html = shown(show(app, "changes"))
+    assert 'Before: </span><del class="hitl-removed">10.0</del>' in html
+    assert 'After: </span><ins class="hitl-added">12.5</ins>' in html
