@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from hitl import fields
 from hitl.errors import AlreadyDecided, InvalidDecision
-from hitl.review import PAST_TENSE, Action, Decision, Review, well_formed
+from hitl.review import PAST_TENSE, Action, Decision, Review, verb_for, well_formed
 from hitl.store import entries, records, reviews, threads
 from hitl.store.columns import now
 
@@ -39,8 +39,7 @@ def record(
 
 def too_late(review: Review) -> AlreadyDecided:
     """The refusal of a decision on a closed review."""
-    kinds = {decision["type"] for decision in review.decisions}
-    did = PAST_TENSE[kinds.pop()] if len(kinds) == 1 else "decided"
+    did = verb_for(review.decisions)
     return AlreadyDecided(f"{review.decided_by} already {did} this, so nothing was changed.")
 
 

@@ -125,11 +125,16 @@ class Desk:
             runs.enqueue(tx, thread, review_id=review.id)
         self._worker.wake()
 
-    def stop(self, thread_id: str, *, by: str) -> None:
-        """End the turn. An open review counts as rejected, and the agent does not go on."""
+    def stop(self, thread_id: str, *, by: str, review_id: str | None = None) -> None:
+        """End the turn. An open review counts as rejected, and the agent does not go on.
+
+        With `review_id`, the turn ends only if it still waits on that review.
+        """
         by = self._person(by)
         with self._database.write() as tx:
             thread = threads.get(tx, thread_id, lock=True)
+            if review_id and (meant := reviews.get(tx, review_id)).state != "open":
+                raise deciding.too_late(meant)
             if thread.status == "running":
                 run = runs.last(tx, thread.id)
                 runs.change(tx, run.id, stopped_by=run.stopped_by or by)

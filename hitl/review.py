@@ -81,11 +81,10 @@ class Review:
         return parts
 
 
-def approved_args(action: Action, decision: Decision) -> dict[str, Any] | None:
-    """The arguments that this decision lets run, or None if it lets nothing run."""
-    if decision["type"] == "edit":
-        return dict(decision["edited_action"]["args"])
-    return action.args if decision["type"] == "approve" else None
+def verb_for(decisions: Sequence[Decision]) -> str:
+    """What the reviewer did, in one word or phrase."""
+    kinds = {decision["type"] for decision in decisions}
+    return PAST_TENSE[kinds.pop()] if len(kinds) == 1 else "decided"
 
 
 def well_formed(actions: Sequence[Action], decisions: Any) -> list[Decision]:

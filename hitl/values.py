@@ -59,6 +59,17 @@ def same(left: Any, right: Any) -> bool:
     return canonical(left) == canonical(right)
 
 
+def structured(text: str) -> dict[str, Any] | list[Any] | None:
+    """The object or list that a text spells in JSON, if it does."""
+    if not text.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        found: dict[str, Any] | list[Any] = plain(json.loads(text))
+    except (ValueError, RecursionError):
+        return None
+    return found
+
+
 def title_of(name: str) -> str:
     """An identifier as an office worker would write it: `send_email` is "Send email"."""
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[_\-]+", " ", name).split()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hitl.errors import NotFound
-from hitl.review import Review
+from hitl.review import Action, Review
 from hitl.runtime.agent import Agent
 from hitl.settings import Settings
 from hitl.store import entries, records, reviews, threads
@@ -17,10 +17,11 @@ from hitl.store.threads import Thread
 
 @dataclass(frozen=True)
 class Line:
-    """A transcript entry. A decision's also has its record, and the entry of the call it let run."""
+    """A transcript entry. A decision's also has its record, its action and its call's entry."""
 
     entry: Entry
     record: Record | None = None
+    action: Action | None = None
     call: Entry | None = None
 
 
@@ -67,8 +68,9 @@ class View:
             shown = found[-limit:]
             decided = {entry.details["review"] for entry in shown if "review" in entry.details}
             made = {record.id: record for record in records.of_reviews(tx, decided)}
+            asked = {review.id: review for review in reviews.several(tx, decided)}
             review = next(iter(reviews.waiting(tx, thread_id)), None)
-        return Conversation(thread, _lines(shown, made), len(found) > limit, review)
+        return Conversation(thread, _lines(shown, made, asked), len(found) > limit, review)
 
     def review(self, review_id: str) -> Review:
         """A review, open or not."""
@@ -88,11 +90,14 @@ class View:
         raise NotFound("That file is no longer there.")
 
 
-def _lines(shown: list[Entry], made: Mapping[int, Record]) -> list[Line]:
+def _lines(
+    shown: list[Entry], made: Mapping[int, Record], asked: Mapping[str, Review]
+) -> list[Line]:
     results = {entry.key: entry for entry in shown if entry.role == "tool"}
     lines = []
     for entry in shown:
         record = made.get(entry.details.get("record", 0))
         ran = results.pop(record.call_key or "", None) if record and record.kind == "tool" else None
-        lines.append(Line(entry, record, ran))
+        action = asked[record.review_id].actions[record.position] if record else None
+        lines.append(Line(entry, record, action, ran))
     return [line for line in lines if line.entry.role != "tool" or line.entry.key in results]

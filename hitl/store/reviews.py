@@ -1,6 +1,7 @@
 """Reviews: opening one, and closing it exactly once."""
 
 import uuid
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
@@ -47,6 +48,13 @@ def get(tx: sa.Connection, review_id: str) -> Review:
     if row is None:
         raise NotFound("There is no such review.")
     return _review(row)
+
+
+def several(tx: sa.Connection, review_ids: Collection[str]) -> list[Review]:
+    """These reviews, in no order."""
+    return [
+        _review(row) for row in tx.execute(reviews.select().where(reviews.c.id.in_(review_ids)))
+    ]
 
 
 def origin(tx: sa.Connection, review_id: str) -> Origin:

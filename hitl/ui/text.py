@@ -11,7 +11,7 @@ from typing import Literal
 import streamlit as st
 from markdown_it import MarkdownIt
 
-Tone = Literal["plain", "quiet", "heading", "problem", "added", "removed"]
+Tone = Literal["plain", "quiet", "strong", "title", "heading", "problem", "added", "removed"]
 Span = tuple[str, Tone]
 
 _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
@@ -22,6 +22,14 @@ _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # has no width, keeps it from seeing them.
 _REWRITTEN = re.compile(r"<(?=[-=])|-(?=[->])|[>~](?==)|:(?=\S)|www(?=\.)|@(?=\w)")
 _TAGS: dict[Tone, str] = {"added": "ins", "removed": "del"}
+_ROLES: dict[Tone, str] = {
+    "problem": ' role="alert"',
+    "title": ' role="heading" aria-level="1"',
+    "heading": ' role="heading" aria-level="2"',
+}
+
+ASSISTANT = ":material/smart_toy:"
+PERSON = ":material/person:"
 
 
 def label(text: str) -> str:
@@ -41,6 +49,22 @@ def spans(parts: list[Span]) -> None:
     st.html(f'<div class="hitl-text">{body}</div>')
 
 
+def fold(summary: list[Span], inside: str) -> None:
+    """Draw one line that opens to more exact text."""
+    if not inside:
+        return spans(summary)
+    line = "".join(_span(text, tone) for text, tone in summary)
+    more = f'<div class="hitl-text">{_span(inside, "plain")}</div>'
+    st.html(f'<details class="hitl-fold"><summary>{line}</summary>{more}</details>')
+    return None
+
+
+def link(text: str, address: str) -> None:
+    """Draw a link to one of our own addresses."""
+    anchor = f'<a href="{html.escape(address)}" target="_blank" rel="noopener">'
+    st.html(f'<div class="hitl-link">{anchor}{_span(text, "plain")}</a></div>')
+
+
 def prose(text: str) -> None:
     """Draw a model's Markdown, with no raw HTML and no images."""
     body = _markdown.render(_encodable(text))
@@ -55,7 +79,7 @@ def code(text: str) -> None:
 
 def _span(text: str, tone: Tone) -> str:
     tag = _TAGS.get(tone, "span")
-    role = {"problem": ' role="alert"', "heading": ' role="heading" aria-level="2"'}.get(tone, "")
+    role = _ROLES.get(tone, "")
     return f'<{tag} class="hitl-{tone}"{role}>{html.escape(_encodable(text))}</{tag}>'
 
 

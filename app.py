@@ -1,0 +1,21 @@
+"""Approval Desk's web app. Serve it with `streamlit run app.py` or `hitl serve`."""
+
+import streamlit as st
+
+from hitl import ui
+
+
+def main() -> None:
+    """Runs before every page, on a cold link too."""
+    ui.frame()
+    st.navigation([st.Page("pages/chat.py", title="Approval Desk", default=True)]).run()
+
+
+# Streamlit finds the app by reading this file, so the call must stand here literally.
+app = st.App(
+    main,
+    lifespan=ui.lifespan,
+    routes=ui.ROUTES,
+    middleware=ui.MIDDLEWARE,
+    on_script_error=ui.show_error,
+)

@@ -1,0 +1,216 @@
+"""The review card: each action as a form, with the decisions that it allows."""
+
+import json
+import time
+from collections import Counter
+from typing import Any
+
+import streamlit as st
+
+from hitl import fields
+from hitl.review import Review, verb_for
+from hitl.ui import chat, text, visitor
+from hitl.ui.choices import WHICH, Choice, Choices
+from hitl.ui.form import draw_changes
+from hitl.ui.server import desk
+from hitl.values import title_of
+from hitl.view import Conversation
+
+_BUTTONS = {"approve": "check", "edit": "edit", "reject": "close", "respond": "reply"}
+_CHOSEN = {
+    "approve": "Will be approved.",
+    "edit": "Will run with these changes:",
+    "reject": "This will not run.",
+    "respond": "This will not run. The assistant gets your text as its result.",
+}
+# Long enough for the slowest second click seen, and short enough not to be noticed.
+_DEAF_SECONDS = 0.7
+# Time for a field that was being typed in to send its text.
+_LINGER_SECONDS = 0.8
+
+
+def open_review(conversation: Conversation) -> None:
+    """The open review, under any that someone else decided while it was on this screen."""
+    review = conversation.review
+    with st.container(key="hitl-reviews"):
+        for choices in list(_kept().values()):
+            is_open = review is not None and review.id == choices.review.id
+            if choices.review.thread_id == conversation.thread.id and not is_open:
+                _closed(choices, conversation)
+        if review:
+            draw(review)
+
+
+def draw(review: Review) -> None:
+    """Draw an open review."""
+    if review.id not in _kept():
+        _kept()[review.id] = Choices(review)
+    choices = _kept()[review.id]
+    # The animation's name is new for each review, so it starts again where an element is reused.
+    st.html(
+        f"<style>@keyframes a{review.id} {{ from {{ opacity: 0.3 }} from, to {{ pointer-events: "
+        f"none }} }} .st-key-hitl-review-{review.id} {{ animation: a{review.id} {_DEAF_SECONDS}s }}"
+        "</style>"
+    )
+    with st.container(key=f"hitl-review-{review.id}"):
+        for card in choices.cards:
+            card.check()
+            with st.container(border=True, key=card.key("hitl-card")):
+                _proposal(card, len(choices.cards))
+                _controls(choices, card)
+        _footer(choices)
+
+
+def _kept() -> dict[str, Choices]:
+    kept: dict[str, Choices] = st.session_state.setdefault("choices", {})
+    return kept
+
+
+def _proposal(card: Choice, count: int, editable: bool = True) -> None:
+    action = card.action
+    who = f"The “{title_of(action.asker)}” subagent" if action.asker else "The assistant"
+    wish = "asks" if action.kind == "question" else "wants to do this"
+    place = f" · {card.position + 1} of {count}" if count > 1 else ""
+    title = action.description if action.kind == "question" else action.title
+    with st.container(gap="xxsmall"):
+        text.write(f"{who} {wish}{place}", "quiet")
+        text.write(title or "Your answer is needed", "heading")
+        if action.kind != "question" and action.description:
+            text.write(action.description)
+        if action.kind == "question" and action.args:
+            text.write(fields.readable(action.args))
+        if action.rejected_by:
+            text.write(f"{action.rejected_by} rejected exactly this before.", "problem")
+    if action.kind != "question" or "respond" in action.allowed:
+        card.form(editable=editable).draw()
+
+
+def _controls(choices: Choices, card: Choice) -> None:
+    action = card.action
+    is_question = action.kind == "question"
+    with st.container(horizontal=True, gap="xsmall", key=card.key("hitl-buttons")):
+        for kind in [kind for kind in action.allowed if not (is_question and kind == "respond")]:
+            leads = card.kind == kind or (choices.lone and card.kind is None and kind == "approve")
+            st.button(
+                kind.capitalize(),
+                key=card.key(kind),
+                icon=f":material/{_BUTTONS[kind]}:",
+                type="primary" if leads else "secondary",
+                on_click=choices.pick,
+                args=(card, kind),
+            )
+    with st.container(gap="xsmall"):
+        if card.kind == WHICH:
+            _which(choices, card)
+        elif card.kind:
+            text.write(_CHOSEN[card.kind], "strong")
+        if card.kind == "edit":
+            draw_changes(card.changes())
+        elif card.kind in ("reject", "respond"):
+            label = "Reason (optional)" if card.kind == "reject" else "Your answer"
+            key = card.key(f"{card.kind}-text")
+            st.text_area(label, key=key, height=80, persist_state="session")
+        if choices.lone and (card.kind not in (None, WHICH) or is_question):
+            _submit(choices)
+        if card.hint:
+            text.write(card.hint, "problem")
+        if card.hint and not is_question and card.changed():
+            st.button("Undo my changes", key=card.key("undo"), on_click=card.undo)
+
+
+def _which(choices: Choices, card: Choice) -> None:
+    text.write("You changed this. Which version should run?", "strong")
+    draw_changes(card.changes())
+    with st.container(horizontal=True, gap="xsmall"):
+        mine, theirs = card.key("use-changes"), card.key("use-original")
+        st.button(
+            "Use my changes", mine, on_click=choices.use_changes, args=(card,), type="primary"
+        )
+        st.button("Use the original", theirs, on_click=choices.use_original, args=(card,))
+
+
+def _footer(choices: Choices) -> None:
+    review = choices.review
+    if review.unreviewed:
+        counted = Counter(map(title_of, review.unreviewed)).items()
+        names = ", ".join(name if n == 1 else f"{name} ({n} times)" for name, n in counted)
+        text.write(f"Needs no approval, and runs once you have decided: {names}.", "quiet")
+    repeated = any(action.rejected_by for action in review.actions)
+    with st.container(horizontal=True, gap="xsmall"):
+        if not choices.lone:
+            _submit(choices)
+            if any("approve" in action.allowed for action in review.actions):
+                st.button("Approve the rest", f"rest-{review.id}", on_click=choices.approve_rest)
+        if repeated or not all("reject" in action.allowed for action in review.actions):
+            st.button(
+                "Stop the assistant",
+                key=f"stop-{review.id}",
+                help="Nothing here runs, and the assistant waits for your next message.",
+                on_click=choices.stop,
+            )
+    if choices.refusal:
+        text.write(choices.refusal, "problem")
+    with st.expander(
+        "Technical details", type="compact", key=f"raw-{review.id}", on_change="rerun"
+    ) as raw:
+        if raw.open:
+            text.code(_pretty([ask.payload for ask in review.asks]))
+
+
+def _submit(choices: Choices) -> None:
+    st.button("Submit", key=f"submit-{choices.review.id}", type="primary", on_click=choices.submit)
+
+
+def _closed(choices: Choices, conversation: Conversation) -> None:
+    """Say who decided first, and keep what was typed in view."""
+    review = desk().view.review(choices.review.id)
+    assert review.decided_at is not None
+    moved_on = any(
+        line.entry.role == "user" and line.entry.at > review.decided_at
+        for line in conversation.lines
+    )
+    if choices.sent or moved_on:
+        _drop(choices)
+        return
+    first = choices.overtaken_at is None
+    choices.overtaken_at = choices.overtaken_at or time.monotonic()
+    lingering = time.monotonic() < choices.overtaken_at + _LINGER_SECONDS
+    with st.container(key=f"hitl-review-{review.id}"):
+        for card in choices.cards:
+            typed = list(filter(None, map(card.message, ("reject", "respond"))))
+            if lingering or typed or card.changed():
+                with st.container(border=True, key=card.key("hitl-card")):
+                    _proposal(card, len(choices.cards), editable=lingering)
+                    _typed(card, typed, lingering)
+        who = f"{review.decided_by} already {verb_for(review.decisions)} this"
+        st.info(
+            text.label(f"{who} {visitor.clock(review.decided_at)}. Nothing was sent from here.")
+        )
+        st.button("Dismiss", key=f"dismiss-{review.id}", on_click=_drop, args=(choices,))
+    if lingering:
+        chat.redraw_in(_LINGER_SECONDS)
+    if first:
+        # A field sends its text when it loses the focus.
+        leave = f'document.querySelector(".st-key-hitl-review-{review.id} :focus")?.blur()'
+        st.html(f"<script>{leave}</script>", unsafe_allow_javascript=True)
+
+
+def _typed(card: Choice, typed: list[str], lingering: bool) -> None:
+    st.container()  # in place of the buttons, so that the field below stays the same element
+    with st.container(gap="xsmall"):
+        if lingering and card.kind in ("reject", "respond"):
+            text.write("You wrote:", "strong")
+            key = card.key(f"{card.kind}-text")
+            st.text_area("Your text", key=key, height=80, persist_state="session")
+        else:
+            for message in typed:
+                text.spans([("You wrote: ", "strong"), (message, "plain")])
+
+
+def _drop(choices: Choices) -> None:
+    choices.forget()
+    _kept().pop(choices.review.id, None)
+
+
+def _pretty(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)

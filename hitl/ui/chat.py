@@ -1,0 +1,117 @@
+"""The chat's own parts: which conversation it shows, its progress, and the message box."""
+
+import time
+
+import streamlit as st
+
+from hitl.errors import DeskError, NotFound
+from hitl.ui import text, visitor
+from hitl.ui.server import desk
+from hitl.view import Conversation
+
+PAGE = 30
+_FAST_SECONDS, _SLOW_SECONDS = 0.25, 1.5
+
+
+def current_conversation() -> Conversation:
+    """The conversation that the link names, else this tab's, else a new one."""
+    state = st.session_state
+    linked = st.query_params.get("thread")
+    if linked and linked != state.get("linked"):
+        show(linked)
+    if "thread_id" not in state:
+        begin(next(iter(desk().view.agents)))
+    try:
+        found = desk().view.conversation(state["thread_id"], state.get("shown", PAGE))
+    except NotFound:
+        visitor.tell("That link leads to no conversation, so this is a new one.")
+        begin(next(iter(desk().view.agents)))
+        found = desk().view.conversation(state["thread_id"], PAGE)
+    state["linked"] = found.thread.id
+    if linked != found.thread.id:
+        st.query_params["thread"] = found.thread.id
+    return found
+
+
+def show(thread_id: str) -> None:
+    """Turn this tab to a conversation."""
+    st.session_state.update(thread_id=thread_id, shown=PAGE)
+
+
+def begin(agent: str) -> None:
+    """Turn this tab to a new conversation."""
+    show(desk().start(agent, by=visitor.name()))
+
+
+def send(thread_id: str, message: str) -> None:
+    """Send a message. One that is refused goes back into the box."""
+    try:
+        desk().send(thread_id, message, by=visitor.name())
+    except DeskError as error:
+        visitor.tell(str(error))
+        st.session_state["message"] = message
+
+
+def progress(conversation: Conversation) -> None:
+    """The reply as it streams, Stop, and Try again. The page redraws when the thread changes."""
+    thread = conversation.thread
+    running = thread.status == "running"
+    poll = st.fragment(_poll, run_every=_FAST_SECONDS if running else _SLOW_SECONDS)
+    st.session_state["drawing"] = True
+    poll(thread.id, thread.version)
+    with st.container():
+        if running:
+            st.button("Stop", icon=":material/stop_circle:", on_click=stop, args=(thread.id,))
+        elif thread.status == "failed":
+            st.button(
+                "Try again",
+                type="primary",
+                icon=":material/refresh:",
+                on_click=_retry,
+                args=(thread.id,),
+            )
+        visitor.draw_notice()
+
+
+def message_box(conversation: Conversation) -> None:
+    """Where the person writes. During a review it points to the card instead."""
+    thread = conversation.thread
+    waiting = thread.status == "waiting"
+    st.chat_input(
+        "Decide above to go on" if waiting else "Message the assistant",
+        key="message",
+        disabled=waiting,
+        on_submit=lambda: send(thread.id, st.session_state["message"]),
+    )
+
+
+def stop(thread_id: str) -> None:
+    """End the turn."""
+    with visitor.told_of_refusals():
+        desk().stop(thread_id, by=visitor.name())
+
+
+def redraw_in(seconds: float) -> None:
+    """Have the page redraw soon, though the thread does not change."""
+    st.session_state["redraw_at"] = time.monotonic() + seconds
+
+
+def _retry(thread_id: str) -> None:
+    with visitor.told_of_refusals():
+        desk().retry(thread_id, by=visitor.name())
+
+
+def _poll(thread_id: str, version: int) -> None:
+    thread = desk().view.thread(thread_id)
+    # A rerun in the middle of the whole page would drop the widgets that are not yet drawn.
+    if not st.session_state.pop("drawing", False):
+        due = st.session_state.get("redraw_at", float("inf")) < time.monotonic()
+        if due or thread.version != version:
+            st.session_state.pop("redraw_at", None)
+            st.rerun()
+    if thread.status == "running":
+        with st.chat_message("assistant", avatar=text.ASSISTANT):
+            if thread.draft:
+                text.prose(thread.draft)
+            else:
+                text.write("Working…", "quiet")

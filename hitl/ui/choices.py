@@ -1,0 +1,186 @@
+"""What a reviewer has chosen on one review's cards, and the decisions that this comes to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import streamlit as st
+
+from hitl import fields
+from hitl.errors import AlreadyDecided, DeskError
+from hitl.review import Action, Decision, Review
+from hitl.ui import visitor
+from hitl.ui.form import BLANK, Form
+from hitl.ui.server import desk
+from hitl.values import same
+
+# Approve was pressed on a changed form, and the reviewer has yet to say which version is meant.
+WHICH = "which"
+
+
+@dataclass
+class Choice:
+    """The state of one action's card."""
+
+    review_id: str
+    position: int
+    action: Action
+    kind: str | None = None
+    shown: Any = None  # the arguments as they stood when the choice was made
+    hint: str | None = None
+
+    def key(self, part: str) -> str:
+        """A widget key that no other review shares."""
+        return f"{part}-{self.review_id}-{self.position}"
+
+    def form(self, *, editable: bool = True) -> Form:
+        """The action's arguments, or for a question its answer."""
+        if self.action.kind == "question":
+            schema = self.action.schema or {"type": "string", "minLength": 1}
+            return Form(self.key("form"), schema, BLANK, editable=editable)
+        editable = editable and "edit" in self.action.allowed
+        return Form(self.key("form"), self.action.schema, self.action.args, editable=editable)
+
+    def message(self, kind: str) -> str:
+        """The reason or the answer typed so far."""
+        return str(st.session_state.get(self.key(f"{kind}-text"), ""))
+
+    def changes(self) -> list[fields.Change]:
+        """What the edit that was chosen changes."""
+        return fields.changes(self.action.args, self.shown, self.action.schema)
+
+    def changed(self) -> bool:
+        """Whether the fields differ from what they held at first."""
+        reading = self.form().read()
+        if self.action.kind == "question":
+            return reading.value is not BLANK and reading.value not in ({}, "")
+        return bool(reading.problems) or not same(reading.value, self.action.args)
+
+    def pick(self, kind: str) -> None:
+        """One of the four buttons was pressed."""
+        self.kind, self.hint = kind, None
+        if self.action.kind == "question" or kind in ("reject", "respond"):
+            return
+        reading = self.form().read()
+        self.shown = reading.value
+        if reading.problems:
+            self.kind, self.hint = None, "Put the marked field right first, or undo your changes."
+        elif kind == "edit" and not self.changed():
+            self.kind, self.hint = None, "Change a field above first, then press Edit."
+        elif kind == "approve" and self.changed():
+            self.kind = WHICH
+
+    def undo(self) -> None:
+        """Put back what the agent proposed."""
+        self.form().reset()
+        self.kind = self.hint = None
+
+    def check(self) -> None:
+        """Take the choice back if a field has changed since it was made."""
+        if self.kind in ("approve", "edit", WHICH) and self.action.kind != "question":
+            reading = self.form().read()
+            if reading.problems or not same(reading.value, self.shown):
+                self.kind, self.hint = None, "A field has changed since you chose. Choose again."
+
+    def decision(self) -> Decision | None:
+        """The decision, or None with a hint at what is missing."""
+        self.check()
+        if self.action.kind == "question" and self.kind in (None, "respond"):
+            return self._answer()
+        if self.kind == "approve":
+            return {"type": "approve"}
+        if self.kind == "edit":
+            return {"type": "edit", "edited_action": {"name": self.action.name, "args": self.shown}}
+        if self.kind == "reject" or (self.kind == "respond" and self.message("respond").strip()):
+            return {"type": self.kind, "message": self.message(self.kind)}
+        missing = (
+            "Write your answer first." if self.kind == "respond" else "Choose what to do here."
+        )
+        self.hint = self.hint or missing
+        return None
+
+    def _answer(self) -> Decision | None:
+        reading = self.form().read()
+        if reading.problems or reading.value is BLANK or "respond" not in self.action.allowed:
+            self.hint = "Give your answer first."
+            if reading.problems and self.changed():
+                self.hint = " ".join(f"{p.label}: {p.message}" for p in reading.problems)
+            return None
+        return {"type": "respond", "message": reading.value}
+
+
+class Choices:
+    """All cards of one review. Its methods are the buttons' callbacks, so a click from a stale
+    tab reaches the review that it was made on, and the desk refuses it by name.
+    """
+
+    def __init__(self, review: Review) -> None:
+        self.review = review
+        self.cards = [Choice(review.id, i, action) for i, action in enumerate(review.actions)]
+        self.sent = False
+        self.refusal: str | None = None
+        self.overtaken_at: float | None = None
+
+    @property
+    def lone(self) -> bool:
+        """Whether the review has one action."""
+        return len(self.cards) == 1
+
+    def pick(self, card: Choice, kind: str) -> None:
+        """Mark a choice. Approving a lone, unchanged action submits it."""
+        self.refusal = None
+        card.pick(kind)
+        if self.lone and card.kind == "approve":
+            self.submit()
+
+    def use_original(self, card: Choice) -> None:
+        """Of the two versions, the agent's is meant."""
+        card.undo()
+        self.pick(card, "approve")
+
+    def use_changes(self, card: Choice) -> None:
+        """Of the two versions, the changed one is meant."""
+        card.check()
+        if card.kind == WHICH:
+            card.kind = "edit"
+            if self.lone:
+                self.submit()
+
+    def approve_rest(self) -> None:
+        """Mark what is undecided and unchanged, and nothing else."""
+        for card in self.cards:
+            if card.kind is None and "approve" in card.action.allowed:
+                if card.changed():
+                    card.hint = "You changed this one, so choose for it yourself."
+                else:
+                    card.pick("approve")
+
+    def submit(self) -> None:
+        """Send the ordered decisions, if there is one for every action."""
+        if self.sent:
+            return
+        decisions = [decision for card in self.cards if (decision := card.decision())]
+        self.refusal = None
+        if len(decisions) < len(self.cards):
+            if not self.lone:
+                left = len(self.cards) - len(decisions)
+                self.refusal = f"Nothing was sent: {left} of {len(self.cards)} still to decide."
+            return
+        try:
+            desk().decide(self.review.id, decisions, by=visitor.name())
+        except AlreadyDecided:
+            pass  # the card will say who was first
+        except DeskError as error:
+            self.refusal = str(error)
+        else:
+            self.sent = True
+
+    def stop(self) -> None:
+        """Reject all of it, and end the turn."""
+        with visitor.told_of_refusals():
+            desk().stop(self.review.thread_id, by=visitor.name(), review_id=self.review.id)
+            self.sent = True
+
+    def forget(self) -> None:
+        """Drop what was typed."""
+        for card in self.cards:
+            card.form().forget()

@@ -1,0 +1,91 @@
+"""The sidebar of the chat: New conversation, the agent, your name, and past conversations."""
+
+import streamlit as st
+
+from hitl.store.threads import Thread
+from hitl.ui import chat, text, visitor
+from hitl.ui.server import desk
+from hitl.view import Conversation
+
+PAGE = 15
+
+
+def conversation_list(conversation: Conversation) -> None:
+    """Draw the sidebar."""
+    current = conversation.thread
+    view = desk().view
+    agent = current.agent if current.agent in view.agents else next(iter(view.agents))
+    with st.sidebar:
+        st.button(
+            "New conversation",
+            icon=":material/add:",
+            width="stretch",
+            on_click=_begin,
+            args=(agent,),
+        )
+        st.session_state["agent"] = agent
+        st.selectbox(
+            "Agent",
+            list(view.agents),
+            key="agent",
+            format_func=lambda name: view.agents[name].title,
+            filter_mode=None,
+            on_change=lambda: _begin(st.session_state["agent"]),
+        )
+        for reason in view.broken.values():
+            text.write(reason, "problem")
+        visitor.name_field()
+        _past(current)
+
+
+def _past(current: Thread) -> None:
+    search = st.text_input(
+        "Past conversations", key="search", placeholder="Search", icon=":material/search:"
+    )
+    limit = st.session_state.get("listed", PAGE)
+    found = desk().view.threads(search, limit + 1)
+    with st.container(key="hitl-threads", gap=None):
+        for thread in found[:limit]:
+            if thread.id == current.id:
+                with st.container(key="hitl-current", horizontal=True, wrap=False, gap=None):
+                    _row(thread)
+                    _rename(thread)
+            else:
+                _row(thread)
+    if not found:
+        st.caption("Nothing matches." if search else "None yet.")
+    if len(found) > limit:
+        st.button(
+            "Show more",
+            type="tertiary",
+            on_click=st.session_state.update,
+            args=({"listed": limit + PAGE},),
+        )
+
+
+def _row(thread: Thread) -> None:
+    mark = ":orange-badge[Waiting] " if thread.status == "waiting" else ""
+    st.button(
+        mark + text.label(thread.title or ""),
+        key=f"thread-{thread.id}",
+        type="tertiary",
+        width="stretch",
+        on_click=chat.show,
+        args=(thread.id,),
+    )
+
+
+def _rename(thread: Thread) -> None:
+    key = f"title-{thread.id}"
+
+    def save() -> None:
+        with visitor.told_of_refusals():
+            desk().rename(thread.id, st.session_state[key], by=visitor.name())
+
+    with st.popover("Rename", icon=":material/edit:", type="tertiary", key="hitl-rename"):
+        st.text_input("Title", thread.title or "", key=key, on_change=save)
+
+
+def _begin(agent: str) -> None:
+    with visitor.told_of_refusals():
+        chat.begin(agent)

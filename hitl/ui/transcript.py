@@ -1,0 +1,160 @@
+"""Draws a conversation: messages as a chat, and each call or decision as one line."""
+
+from pathlib import PurePosixPath
+
+import streamlit as st
+
+from hitl import fields
+from hitl.review import PAST_TENSE
+from hitl.store.entries import Entry
+from hitl.store.records import Record
+from hitl.ui import chat, routes, text, visitor
+from hitl.ui.form import draw_changes
+from hitl.ui.server import desk
+from hitl.values import structured, title_of
+from hitl.view import Conversation, Line
+
+OUTCOMES = {
+    "queued": "About to run",
+    "started": "Running…",
+    "released": "Paused",
+    "succeeded": "Done",
+    "failed": "Failed",
+    "not_run": "Not run",
+    "unknown": "May have happened",
+}
+_MARKS = {"approve": "✓", "edit": "✎", "reject": "✕", "respond": "↩"}
+_FILE_KINDS = {".eml": "email", ".ics": "invitation"}
+_SHORT = 200
+
+
+def transcript(conversation: Conversation) -> None:
+    """The latest part of the conversation, or a welcome if it has not begun."""
+    with st.container(key="hitl-transcript"):
+        _heading(conversation)
+        if conversation.has_earlier:
+            more = {"shown": st.session_state.get("shown", chat.PAGE) + chat.PAGE}
+            st.button(
+                "Show earlier", type="tertiary", on_click=st.session_state.update, args=(more,)
+            )
+        for line in conversation.lines:
+            _line(conversation.thread.id, line, last=line is conversation.lines[-1])
+
+
+def _heading(conversation: Conversation) -> None:
+    thread = conversation.thread
+    agent = desk().view.agents.get(thread.agent)
+    text.write(agent.title if agent else title_of(thread.agent), "title")
+    if agent is None:
+        st.warning("This agent is not running here. You can read the conversation, but not go on.")
+        return
+    if agent.demo_model:
+        text.fold(
+            [
+                (
+                    "Demo model: it follows simple rules, and is not an AI. Connect a real one",
+                    "quiet",
+                )
+            ],
+            "Put these two lines in a file named .env, then start the app again:\n\n"
+            "HITL_MODEL=openai:gpt-5\nOPENAI_API_KEY=your key\n\n"
+            "For an OpenAI-compatible server, add HITL_MODEL_BASE_URL.",
+        )
+    if conversation.lines:
+        return
+    text.write(agent.description or "Ask for something. You decide on what needs your approval.")
+    with st.container(key="hitl-examples", gap="xsmall"):
+        for prompt in agent.examples or ["What can you do?"]:
+            st.button(
+                text.label(prompt),
+                width="stretch",
+                wrap=True,
+                on_click=chat.send,
+                args=(thread.id, prompt),
+            )
+
+
+def _line(thread_id: str, line: Line, last: bool) -> None:
+    entry = line.entry
+    if entry.role == "user":
+        with st.chat_message("user", avatar=text.PERSON):
+            text.write(entry.text)
+    elif entry.role == "assistant":
+        with st.chat_message("assistant", avatar=text.ASSISTANT):
+            _reply(entry)
+    elif entry.role == "error":
+        _error(entry, last)
+    else:
+        with st.container(key=f"hitl-line-{entry.id}", gap="xxsmall"):
+            if line.record:
+                _decision(line, line.record)
+            elif entry.role == "tool":
+                _call(entry)
+            else:
+                text.write(entry.text, "quiet")
+            _files(thread_id, line.call or entry)
+
+
+def _reply(entry: Entry) -> None:
+    if speaker := entry.details.get("speaker"):
+        text.write(title_of(speaker), "quiet")
+    text.prose(entry.text)
+
+
+def _error(entry: Entry, last: bool) -> None:
+    with st.container(key=f"hitl-line-{entry.id}", gap="xxsmall"):
+        text.write(entry.text, "problem" if last else "quiet")
+        if detail := entry.details.get("detail"):
+            text.fold([("Technical details", "quiet")], detail)
+
+
+def _call(entry: Entry) -> None:
+    state = entry.details["state"]
+    outcome = "" if state == "succeeded" else f" · {OUTCOMES[state]}"
+    result = f": {_short(entry.text)}" if entry.text else ""
+    inside = [fields.readable(entry.details.get("args") or {}), _readable(entry.text)]
+    summary = f"{title_of(entry.details['name'])}{outcome}{result}"
+    text.fold([(summary, "quiet")], "\n\n".join(filter(None, inside)))
+
+
+def _decision(line: Line, record: Record) -> None:
+    assert line.action is not None
+    schema = None if record.kind == "question" else line.action.schema
+    said = f"{record.by} {PAST_TENSE[record.decision]} this {visitor.clock(record.at)}"
+    outcome = "" if record.kind == "question" else f" · {OUTCOMES[record.outcome]}"
+    what = record.description if record.kind == "question" else ""
+    result = _readable(record.result or "")
+    args = fields.readable(record.approved_args or record.args, schema) if record.args else ""
+    text.fold(
+        [
+            (f"{_MARKS[record.decision]} {_short(what) or line.action.title}", "strong"),
+            (f" · {said}{outcome}", "plain"),
+        ],
+        "\n\n".join(filter(None, [what, args, result if len(result) > _SHORT else ""])),
+    )
+    if record.edited_args is not None:
+        draw_changes(fields.changes(record.args, record.edited_args, schema))
+    if record.message is not None:
+        word = "Reason" if record.decision == "reject" else "Answer"
+        message = record.message
+        text.write(f"{word}: {message if isinstance(message, str) else fields.readable(message)}")
+    if record.result:
+        text.write(_short(record.result), "quiet" if record.outcome == "succeeded" else "problem")
+
+
+def _files(thread_id: str, entry: Entry) -> None:
+    for number, name in enumerate(entry.details.get("files", [])):
+        path = PurePosixPath(name)
+        kind = _FILE_KINDS.get(path.suffix) or path.parent.name.removesuffix("s") or path.name
+        text.link(f"Open the {kind}", routes.file_url(thread_id, entry.id, number))
+
+
+def _readable(result: str) -> str:
+    """A tool that returns data has it shown as labelled lines, and not as JSON."""
+    data = structured(result)
+    return result if data is None else fields.readable(data)
+
+
+def _short(result: str) -> str:
+    line = " · ".join(part.strip() for part in _readable(result).splitlines() if part.strip())
+    return line if len(line) <= _SHORT else line[: _SHORT - 1] + "…"

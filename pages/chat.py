@@ -1,0 +1,10 @@
+"""The chat: one conversation, and its open review if it has one."""
+
+from hitl import ui
+
+conversation = ui.current_conversation()
+ui.conversation_list(conversation)
+ui.transcript(conversation)
+ui.open_review(conversation)
+ui.progress(conversation)
+ui.message_box(conversation)

@@ -1,0 +1,27 @@
+"""Finds a Chromium: the system's, else Playwright's. As a program, it exits 1 without one."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+
+
+def find(playwright):
+    for name in (os.environ.get("CHROMIUM", ""), *_NAMES):
+        if found := shutil.which(name):
+            return found
+    own = playwright.chromium.executable_path
+    return own if Path(own).exists() else None
+
+
+def launch(playwright):
+    return playwright.chromium.launch(executable_path=find(playwright), args=["--disable-quic"])
+
+
+if __name__ == "__main__":
+    with sync_playwright() as playwright:
+        sys.exit(0 if find(playwright) else 1)

@@ -1,0 +1,58 @@
+"""A browser tab, driven as a person would: by the words on the page."""
+
+import re
+
+from playwright.sync_api import expect
+
+expect.set_options(timeout=30_000)
+
+DESKTOP = {"width": 1280, "height": 900}
+PHONE = {"width": 390, "height": 844}
+
+
+class Tab:
+    def __init__(self, page):
+        self.page = page
+        self.main = page.locator('[data-testid="stMainBlockContainer"]')
+        self.sidebar = page.locator('[data-testid="stSidebar"]')
+        self.cards = page.locator('[class*="st-key-hitl-card-"]')
+        self.box = page.locator('[data-testid="stChatInputTextArea"]')
+
+    def open(self, url):
+        self.page.goto(url)
+        expect(self.main.get_by_role("heading").first).to_be_visible()
+        self.settle()
+        return self
+
+    def settle(self):
+        self.page.wait_for_selector('[data-test-script-state="notRunning"]')
+
+    def say(self, message):
+        expect(self.box).to_be_enabled()
+        expect(self.button("Stop")).to_have_count(0)
+        self.box.fill(message)
+        self.box.press("Enter")
+
+    def button(self, name, within=None):
+        # A button's spoken name starts with its icon's.
+        pattern = re.compile(rf"^(\w+ icon )?{re.escape(name)}$")
+        return (within or self.page).get_by_role("button", name=pattern)
+
+    def press(self, name, within=None):
+        self.button(name, within).click()
+
+    def field(self, label, within=None):
+        return (within or self.page).get_by_role("textbox", name=label, exact=True)
+
+    def sees(self, words):
+        expect(self.main).to_contain_text(words)
+
+    def sign(self, name):
+        self.field("Your name").fill(name)
+        self.field("Your name").press("Enter")
+        self.page.wait_for_function("document.cookie.match(/hitl_name=[^;]/)")
+
+    def ready(self):
+        """Wait until a new card takes presses."""
+        review = self.page.locator('[class*="st-key-hitl-review-"]').last
+        review.evaluate("card => Promise.all(card.getAnimations().map(a => a.finished))")
