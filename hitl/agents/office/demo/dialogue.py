@@ -41,8 +41,13 @@ def _next(turn: Turn, message: str, tools: Sequence[str], today: date) -> Turn:
     if asked := turn.incomplete:
         if _NEVER_MIND.fullmatch(message):
             return replace(turn, requests=[], withdrawn=True)
-        if _may_answer(asked, fresh) and (answer := _answer(asked, message, today)):
-            filled = replace(asked, args=asked.args | answer)
+        args = asked.args
+        if asked.missing == "amount" and records.EVERYTHING.fullmatch(message):
+            args = words.given(**args)
+        elif _may_answer(asked, fresh):
+            args = args | _answer(asked, message, today)
+        if args != asked.args:
+            filled = replace(asked, args=args)
             return _with(turn, [filled if each is asked else each for each in turn.requests])
     # The words of the request decide the language, not the text that it carries.
     opening = re.split(rf"{COLON}|{QUOTED}", message)[0] or message

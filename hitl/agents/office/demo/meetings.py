@@ -8,10 +8,11 @@ from hitl.agents.office.demo.words import ADDRESS, COLON, QUOTED, Args, pattern
 
 _VERB = r"(?:schedule|book|set ?up|arrange|plan|organi[sz]e|create|add|put|hold|have|i need|i want)"
 _KIND = r"(?:meeting|call|sync|review|stand-?up|catch-?up|interview|appointment|lunch|1:1|workshop)"
+_ANY = r"(?:[^:：]|[:：]\d\d){0,60}?"
 MEETING = pattern(
     rf"schedule\b|meet\b|{_VERB} (?:[^\s:]+ ){{0,5}}?{_KIND}\b"
     rf"|meeting (?=with\b|on\b|at\b|tomorrow|today|next\b)"
-    r"|[^:：]{0,60}?(?:(?:安排|预约|预定|预订|组织|约|创建)[^:：]{0,60}?(?:会|面试)|开(?:一?个)?会)"
+    rf"|{_ANY}(?:(?:安排|预约|预定|预订|组织|约|创建){_ANY}(?:会|面试)|开(?:一?个)?会)"
 )
 _TOPIC = pattern(
     r"(?:\b(?:about|regarding|called|titled|named|to discuss|to talk about|to go over)\b"

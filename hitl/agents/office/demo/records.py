@@ -10,7 +10,8 @@ REFUND = pattern(
     r"|(?:issue|process|make|give|send|do|start|i need|i want) (?:\S+ ){0,4}?refund\b"
     r"|(?:give|pay|send) (?:\S+ ){0,4}?back\b)"
     # A small refund runs unreviewed, so a question or a "don't" must never look like one.
-    r"|(?![^:：]*(?:[不别勿没查看吗否]|多少|怎么|如何|已经?退|退款?[了过]|取消))[^:：]{0,30}?退(?!休|出)"
+    r"|(?![^:：]*(?:[不别勿没查看吗否]|多少|[怎什]么|如何|已经?退|取消))"
+    r"(?:[把将]|(?![^:：]*退款?[了过]))[^:：]{0,30}?退(?!休|出)"
 )
 LOOK_UP = pattern(
     r"(?:look ?up|look at|check|show|find|get|view|open|see|pull up|tell me about|status|details"
@@ -27,10 +28,11 @@ DELETE = pattern(
 SAME_ORDER = pattern(
     r"\b(?:it|that|the rest|(?:this|the|same) order)\b|它|[这该那]个?订单|剩[下余]"
 )
+EVERYTHING = pattern(r"(?:all(?: of it)?|everything|(?:in )?full|the rest|全[部额退])[.!。！]?")
 
 _ORDER = pattern(
     r"(?:\border(?: number| no\.?| id)?|订单(?:编?号)?|#)[\s:：#=]*(\d{1,12})\b"
-    r"|\b(\d{1,12}) ?号?的?订单"
+    r"|\b(\d{1,12}) ?号?的?订单|\bon (\d{4,12})\b(?!.*\border\b)"
 )
 _NUMBER = r"-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,12})(?:\.\d{1,12}|,\d\d?\b)?"
 _UNIT = r"(?:dollars?|euros?|pounds?|bucks|usd|eur|yuan|rmb)\b|[元块€$]"
@@ -40,7 +42,7 @@ _MONEY = pattern(
 _UNCLEAR_AMOUNT = pattern(
     r"%|\b(?:percent|half|third|quarter|part|partial(?:ly)?|some|shipping|one|two|three|four|five"
     r"|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
-    rf"|hundred|cents?|except|minus)\b|一半|部分|百分之|运费"
+    rf"|hundred|cents?|except|minus|not?|\w+n['’]t)\b|一半|部分|百分之|运费"
     rf"|退款? ?(?!一下){CHINESE_NUMBER} ?(?![元块零一二两三四五六七八九十百千])"
 )
 _WHY = pattern(r"\b(?:because|since|as it|due to|it (?:was|arrived|came))\b.*|因为.*|原因.*")
@@ -51,8 +53,10 @@ _REASONS = {
 }
 _ORDER_WORDS = pattern(
     r"\b(?:refund|reimburse|issue|process|give|pay|back|look|up|check|show|me|find|order|number"
+    r"|make|do|send|start|i|need|want|money|customer|this|that|same|all|whole|remaining|now|thanks"
     r"|status|an?|the|of|on|for|to|from|in|full|fully|it|rest|amount|please|too|also|damaged|late"
-    rf"|wrong|item|delivery)\b|{_UNIT}|订单号?|退款?|查[询看]?|一下|全额|金额|[给为把对的号]|[^a-z一-鿿]"
+    rf"|wrong|item|delivery|broken|reason)\b|{_UNIT}|订单号?|退[款掉还]?|查[询看]?|一下|全[额部]|金额"
+    r"|办理|申请|剩[下余]|商品|损坏|[给为把将对的号了它这该那个吧钱]|[^a-z一-鿿]"
 )
 _NOT_CUSTOMER = pattern(
     r"\b(?:delete|remove|erase|the|an?|our|this|that|sample|customers?|client|account|record|of"
@@ -73,11 +77,14 @@ def read_refund(text: str) -> Args:
     args = words.given(order=order)
     rest = _WHY.sub("", rest)
     marked = [match[1] or match[2] for match in _MONEY.finditer(rest)]
-    others = re.findall(rf"({_NUMBER})(?![\d ]*(?:days?|weeks?|天))", _MONEY.sub(" ", rest))
+    others = re.findall(rf"({_NUMBER})(?!\d{0,12} ?(?:days?|weeks?|天))", _MONEY.sub(" ", rest))
     if _UNCLEAR_AMOUNT.search(rest) or len(marked + others) > 1:
         args["amount"] = None
     elif marked or others:
         args["amount"] = _amount((marked or others)[0])
+    elif not is_bare(rest):
+        # "Refund policy for order 1043" is not a request to pay everything back.
+        args["amount"] = None
     return args | words.given(reason=reason)
 
 
@@ -100,7 +107,9 @@ def is_bare(text: str) -> bool:
 
 def _take_order(text: str) -> tuple[int | None, str]:
     if match := _ORDER.search(text):
-        return int(match[1] or match[2]), f"{text[: match.start()]} {text[match.end() :]}"
+        return int(
+            match[1] or match[2] or match[3]
+        ), f"{text[: match.start()]} {text[match.end() :]}"
     # With no word to mark it, only a number of four digits or more can be an order.
     unmarked = _MONEY.sub(lambda money: " " * len(money[0]), text)
     if len(found := list(pattern(r"(?<![.,])\b\d{4,12}\b(?![.,]\d)").finditer(unmarked))) == 1:

@@ -38,7 +38,10 @@ _QUESTIONS = {
     "start": ("At what time does the meeting start?", "会议几点开始？"),
     "title": ("What is the meeting about?", "会议的主题是什么？"),
     "order": ("Which order? Give me its number, such as 1042.", "请告诉我订单号，例如 1042。"),
-    "amount": ("How much should I refund? Give me one number.", "要退多少钱？请给我一个数字。"),
+    "amount": (
+        "How much should I refund? Give me one number, or say “all”.",
+        "要退多少钱？请给我一个数字，或回答“全部”。",
+    ),
     "customer": ("Which customer should I delete?", "要删除哪位客户？"),
 }
 _DEEDS = {

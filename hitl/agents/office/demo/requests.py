@@ -35,8 +35,8 @@ _POLITENESS = pattern(
 _NEGATION = pattern(r"(?:don['’]?t|do not|never)\b|不[要用必]|别|取消")
 _TOOL_NAME = pattern(r"(?:(?:call|use|run|invoke)(?: the)?(?: tool)? |调用|使用|用)? ?`?([\w-]+)`?")
 _SEPARATOR = pattern(
-    r"(?:[\s,，.。]*(?:[;；\n]|\b(?:and then|then|after that)\b|然后|接着)[\s,，]*)+"
-    r"|(?P<weak>,? and |[,.?!] |[，。]|并且?)"
+    r"(?:[ \t,，]*(?:[;；\n]|\b(?:and then|then|after that)\b|然后|接着)[\s,，]*)+"
+    r"|(?P<weak>,? and |, |(?<=[.?!]) |，|(?<=。)(?!然后|接着|[\s;；]|$)|并且?)"
 )
 _MOST_SEPARATORS = 200
 
@@ -68,9 +68,13 @@ def read(message: str, tools: Sequence[str], today: date) -> list[Request]:
     requests, start = [], 0
     for index, cut in enumerate(cuts):
         current = _read_one(text[start : cut.start()], tools, today)
-        end = next((later.start() for later in cuts[index + 1 :] if not later["weak"]), len(text))
-        following = _read_one(text[cut.end() : end], tools, today)
-        if _ends_here(current, following, weak=bool(cut["weak"]), joint=cut[0]):
+        # What follows may end at the next "and", or only at the next firm separator.
+        ends = {
+            next((later.start() for later in cuts[index + 1 :] if later["weak"] is None), None),
+            next((later.start() for later in cuts[index + 1 :] if "and" in later[0]), None),
+        }
+        following = (_read_one(text[cut.end() : end], tools, today) for end in ends)
+        if any(_ends_here(current, cut, request) for request in following):
             requests.append(current)
             start = cut.end()
     requests.append(_read_one(text[start:].rstrip(";；"), tools, today))
@@ -93,10 +97,14 @@ def read_args(tool: str, text: str, today: date) -> Args:
 
 def _read_one(typed: str, tools: Sequence[str], today: date) -> Request:
     polite = _POLITENESS.match(typed)
-    text = typed[polite.end() if polite else 0 :].strip()
+    lead = polite[0] if polite else ""
+    text = typed[len(lead) :].strip()
+    if re.search(r"(?i)\byou\b", lead) and not re.search(words.COLON, text):
+        # In "Can you tell everyone that we are closed?" the question mark is not the notice's.
+        text = text.removesuffix("?")
     if (named := _TOOL_NAME.match(text)) and named[1] in tools:
         tool, rest = named[1], text[named.end() :]
-        if (args := _json_args(rest)) is not None:
+        if (args := _literal_args(rest)) is not None:
             return Request(tool, text, args, literal=True)
         if tool in _REQUIRED:
             return Request(tool, text, read_args(tool, rest, today))
@@ -107,14 +115,19 @@ def _read_one(typed: str, tools: Sequence[str], today: date) -> Request:
     return Request(None, text)
 
 
-def _ends_here(current: Request, following: Request, *, weak: bool, joint: str) -> bool:
+def _ends_here(current: Request, cut: re.Match[str], following: Request) -> bool:
     """Whether a separator parts two requests, or is only punctuation inside one."""
+    weak, joint = cut["weak"] is not None, cut[0]
     if current.tool in ("draft_notice", "send_email") and not current.literal:
         own_text = current.args.get("text") or current.args.get("body")
         if not own_text:
             return False
-        closed = re.search(rf"(?:{words.QUOTED})$", current.typed)
-        if not (closed and closed[0][1:-1] == own_text):
+        closed = re.search(rf"({words.QUOTED})[.。]?$", current.typed)
+        if not (closed and closed[1][1:-1] == own_text):
+            # A line of a letter must not become a refund, which may run unreviewed.
+            in_letter = "\n" in joint and ("\n" in str(own_text) or joint[0] in ",，")
+            if in_letter and following.tool == "refund_order":
+                return False
             return (not weak or "and" in joint) and stands_alone(following)
     if weak:
         return bool(current.tool and following.tool) and not (
@@ -142,7 +155,11 @@ def _mask(text: str) -> str:
     return re.sub(r"\{[^{}]*\}", lambda match: "\0" * len(match[0]), words.mask(text))
 
 
-def _json_args(text: str) -> Args | None:
+def _literal_args(text: str) -> Args | None:
+    """Arguments typed as `{"text": "Hi"}` or as `(text="Hi")`."""
+    if re.fullmatch(r"\(\w+ ?=.*\)", text, re.DOTALL):
+        quoted_names = re.sub(r'("(?:[^"\\]|\\.)*")|(\w+) ?=', lambda m: m[1] or f'"{m[2]}":', text)
+        text = f"{{{quoted_names[1:-1]}}}"
     match = re.fullmatch(r"\s*(?:with|参数)?[\s:：]*(\{.*\})[.。]?", text, re.DOTALL)
     try:
         return dict(json.loads(match[1])) if match else None

@@ -23,7 +23,8 @@ _NOTICE_LEAD_IN = pattern(
     r"(?:(?:that|which) (?:says|reads)\b|saying(?: that)?\b|reading\b|that\b|about\b"
     rf"|(?:to|and) (?:record|say|announce)(?: that)?\b"
     rf"|(?:with (?:the )?)?text ?(?:=|(?={COLON}|{QUOTED}))"
-    rf"|with (?:the text\b|(?={QUOTED}))|(?:来|帮我)?记录(?:一下)?|内容[是为]?|说(?!明)|[-–—] "
+    rf"|with (?:the text\b|(?={QUOTED}))"
+    r"|(?:来|帮我)?记录(?:一下)?|内容[是为]?|说(?!明[^天早晚年])|[-–—] "
     rf"|[一-鿿]{{0,4}}通知(?={COLON}))? ?(?:{COLON})?"
 )
 
@@ -44,7 +45,8 @@ _BODY = pattern(
     r"|\b(?:saying|that says|(?:and|to) say)(?: that)?\b|\bthat\b"
     r"|\b(?:(?:and|to) tell|telling) (?:her|him|them)(?: that)?\b"
     r"|\b(?:(?:and|to) let|letting) (?:her|him|them) know(?: that)?\b"
-    rf"|(?:内容|正文)[是为]?|告诉(?:他们|她们|他|她|对方)|说(?!明)) ?(?:{COLON}|=)?|{COLON}|\n"
+    rf"|(?:内容|正文)[是为]?|告诉(?:他们|她们|他|她|对方)|说(?!明[^天早晚年]))"
+    rf" ?(?:{COLON}|=)?|{COLON}|\n"
 )
 _SUBJECT_LENGTH = 60
 
@@ -80,9 +82,8 @@ def read_email(text: str) -> Args:
         recipients = [late[1]]
         body, subject = (body[: late.start()], subject) if body else ("", subject[: late.start()])
     if not (mark or label) and recipients:
-        rest = text[text.rindex(recipients[-1]) + len(recipients[-1]) :]
-        body = re.sub(r"^['\">]?[\s,，.。?-]*(?:know\b|to\b)?", "", rest)
-        body = "" if EMAIL.match(f"send {body.strip()}") or after >= len(text) - 1 else body
+        rest = text[max(after, text.rindex(recipients[-1]) + len(recipients[-1])) :]
+        body = re.sub(r"^['\">]?[\s,，.。?-]*(?:know\b|to\b|please\W*$|发.{0,2}邮件)?", "", rest)
     return words.given(
         to=recipients[0] if recipients else None,
         subject=words.unquote(subject.strip(" ,，;；。\n")).rstrip(".?"),
