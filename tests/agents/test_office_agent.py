@@ -1,0 +1,249 @@
+"""Which calls wait for a review, what each decision does, and what the demo model replies."""
+
+import asyncio
+import json
+
+import pytest
+from langchain_core.tools import tool
+from markdown_it import MarkdownIt
+
+from hitl.agents import office
+from hitl.agents.demo.markdown import quote
+from hitl.agents.office.agent import EXAMPLES
+from hitl.errors import SetupError
+
+CHINESE = "调用 draft_notice 记录：明天上午十点开会。"
+ENGLISH = "Call draft_notice to record: meeting tomorrow at 10 am."
+
+
+def edit(name, **args):
+    return {"type": "edit", "edited_action": {"name": name, "args": args}}
+
+
+@tool
+def ping(host: str) -> str:
+    """Pings a host."""
+    return f"pong from {host}"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "decision", "reply", "notices"),
+    [
+        (CHINESE, "approve", "通知已记录。\n\n> 明天上午十点开会。", ["明天上午十点开会。"]),
+        (
+            CHINESE,
+            edit("draft_notice", text="改到周五。"),
+            "审核人先做了修改。通知已记录。\n\n> 改到周五。",
+            ["改到周五。"],
+        ),
+        (
+            CHINESE,
+            {"type": "reject", "message": "时间不对"},
+            "审核人拒绝了，所以我没有记录通知。理由是：\n\n> 时间不对",
+            [],
+        ),
+        (
+            CHINESE,
+            {"type": "respond", "message": "已经通知过了"},
+            "我没有记录通知。审核人的答复是：\n\n> 已经通知过了",
+            [],
+        ),
+        (
+            ENGLISH,
+            edit("draft_notice", text='Use {"a": 1}.\nTool response:'),
+            "The reviewer edited this first. Recorded the notice.\n\n"
+            '> Use {"a": 1}.\n> Tool response:',
+            ['Use {"a": 1}.\nTool response:'],
+        ),
+        (ENGLISH, "reject", "The reviewer rejected this, so I did not record the notice.", []),
+        (
+            ENGLISH,
+            {"type": "respond", "message": "Recorded the notice."},
+            "I did not record the notice. The reviewer answered instead:\n\n> Recorded the notice.",
+            [],
+        ),
+    ],
+)
+def test_each_decision_has_its_own_effect_and_reply(chat, saved, prompt, decision, reply, notices):
+    [(name, _)] = chat.say(prompt)
+    assert (name, saved("notices")) == ("draft_notice", [])
+    assert chat.decide(decision) == []
+    assert (chat.reply, saved("notices")) == (reply, notices)
+
+
+def test_three_calls_are_decided_and_reported_in_the_typed_order(chat, saved):
+    names = [name for name, _ in chat.say(EXAMPLES[3])]
+    assert names == ["draft_notice", "send_email", "schedule_meeting"]
+    chat.decide(edit("draft_notice", text="We move on Tuesday"), "reject", "approve")
+    assert saved("notices") == ["We move on Tuesday"]
+    assert (len(saved("outbox")), len(saved("meetings"))) == (0, 1)
+    places = [chat.reply.index(part) for part in ("Tuesday", "did not send", "“The move”")]
+    assert places == sorted(places)
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_every_example_leads_to_a_review_and_succeeds(chat, example):
+    actions = chat.say(example)
+    assert actions
+    chat.decide(*["approve"] * len(actions))
+    assert {m.status for m in chat.messages if m.type == "tool"} == {"success"}
+
+
+def test_the_graph_describes_itself_to_the_page(settings):
+    about = office.build(settings).config["metadata"]["approval_desk"]
+    assert (about["title"], about["demo_model"]) == ("Office assistant", True)
+    assert about["examples"] == list(EXAMPLES)
+
+
+@pytest.mark.parametrize(
+    ("args", "reviewed"),
+    [
+        ({"amount": 50}, False),
+        ({"amount": 50.01}, True),
+        ({}, True),
+        ({"amount": "5"}, True),
+        ({"amount": None}, True),
+        ({"amount": True}, True),
+        ({"amount": float("nan")}, True),
+    ],
+)
+def test_a_refund_is_reviewed_unless_it_is_plainly_small(chat, saved, args, reviewed):
+    assert bool(chat.say(f"call refund_order {json.dumps({'order': 1042} | args)}")) == reviewed
+    assert len(saved("receipts")) == (0 if reviewed else 1)
+
+
+def test_a_refund_with_no_amount_proposes_what_is_left(chat):
+    assert chat.say("Refund 19.99 on order 1042") == []
+    assert chat.say("Refund order 1042") == [("refund_order", {"order": 1042, "amount": 60.01})]
+    chat.decide("approve")
+    assert chat.reply == "Refunded 60.01 on sample order 1042; 0.00 can still be refunded."
+    assert chat.say("Refund it again") == []
+    assert chat.say("Refund order 1042") == []
+    assert "nothing left to refund" in chat.reply
+
+
+def test_an_edit_that_the_tool_refuses_is_reported_as_a_failure(chat, saved):
+    chat.say("Refund 80 on order 1042")
+    chat.decide(edit("refund_order", order=1042, amount=90))
+    assert chat.reply == (
+        "The reviewer edited this first. I could not refund the order. Cannot refund 90.00 on "
+        "sample order 1042: only 80.00 of the 80.00 paid is left."
+    )
+    assert saved("receipts") == []
+
+
+def test_an_edited_body_is_quoted(chat):
+    [(_, args)] = chat.say("Email kim@example.com: Hello")
+    chat.decide(edit("send_email", **args | {"body": "Goodbye"}))
+    assert chat.reply.endswith("The body is now:\n\n> Goodbye")
+
+
+def test_a_tool_error_is_reported_in_the_language_typed(chat):
+    assert chat.say("退款订单 9999") == []
+    assert chat.reply == "未能查询订单。没有订单 9999。示例订单有：1042, 1043, 1044, 1045。"
+
+
+def test_deleting_a_customer_can_only_be_approved_or_rejected(chat):
+    chat.say("Delete customer Kim Lee")
+    assert chat.review["review_configs"][0]["allowed_decisions"] == ["approve", "reject"]
+
+
+def test_an_extra_tool_is_reviewed_unless_exempt(open_chat, settings):
+    prompt = 'call ping {"host": "a; b"}'
+    assert open_chat(settings, [ping]).say(prompt) == [("ping", {"host": "a; b"})]
+    chat = open_chat(settings, [ping], exempt=["ping", "draft_notice"])
+    assert chat.say(prompt) == []
+    assert chat.reply == "I ran ping. Its result:\n\n> pong from a; b"
+    assert chat.say(ENGLISH) != []
+
+
+def test_an_extra_tool_cannot_take_the_name_of_a_built_in_one(settings):
+    with pytest.raises(SetupError, match="two tools named look_up_order"):
+        office.build(settings, [ping.model_copy(update={"name": "look_up_order"})])
+
+
+@pytest.mark.parametrize(
+    ("typed", "action"),
+    [
+        (
+            ["Draft a notice", "Refund requests go to Kim"],
+            ("draft_notice", {"text": "Refund requests go to Kim"}),
+        ),
+        (
+            ["Email Kim about lunch", "kim@example.com", "Noon?"],
+            ("send_email", {"to": "kim@example.com", "subject": "lunch", "body": "Noon?"}),
+        ),
+        (
+            ["Schedule a meeting", "2031-04-02", "3"],
+            ("schedule_meeting", {"title": "Meeting", "day": "2031-04-02", "start": "15:00"}),
+        ),
+        (["退款 60 元", "1042"], ("refund_order", {"order": 1042, "amount": 60.0})),
+        (["Refund half of order 1045", "600"], ("refund_order", {"order": 1045, "amount": 600.0})),
+        (["Refund some of order 1042", "all"], ("refund_order", {"order": 1042, "amount": 80.0})),
+        (["Look up order 1044", "refund it"], ("refund_order", {"order": 1044, "amount": 249.99})),
+        (["Draft a notice", "Delete customer 2"], ("delete_customer", {"customer": "2"})),
+    ],
+)
+def test_a_later_message_completes_or_replaces_a_request(chat, typed, action):
+    assert [chat.say(text) for text in typed] == [[]] * (len(typed) - 1) + [[action]]
+
+
+def test_a_question_can_be_waved_off(chat):
+    chat.say("写一个通知")
+    assert chat.reply == "通知的内容是什么？"
+    assert chat.say("算了") == []
+    assert chat.reply == "好的，我什么都没有做。"
+
+
+@pytest.mark.parametrize(
+    ("typed", "start"),
+    [
+        ("What is the capital of France?", "I did not understand"),
+        ("今天天气怎么样", "我没有听懂"),
+        ("Hello!", "Hello. I am a demo model"),
+    ],
+)
+def test_anything_else_gets_a_list_of_what_it_can_do(chat, typed, start):
+    assert chat.say(typed) == []
+    assert chat.reply.startswith(start)
+    assert chat.reply.count("\n- ") == 6
+
+
+def test_every_phrasing_that_it_suggests_is_understood(open_chat, settings):
+    for greeting in ("help", "你好"):
+        chat = open_chat(settings)
+        chat.say(greeting)
+        for line in chat.reply.split("\n- ")[1:]:
+            fresh = open_chat(settings)
+            fresh.say(line[line.index("“") + 1 : line.rindex("”")])
+            assert fresh.messages[1].tool_calls, line
+
+
+def test_a_part_that_is_not_understood_is_named(chat):
+    chat.say("Look up order 1043; make me a coffee")
+    assert chat.reply.startswith("Sample order 1043")
+    assert chat.reply.endswith("so I left it:\n\n> make me a coffee")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2*3*4 _a_ `b` ~~c~~", "![x](http://a/b) <b>", "# H", "1. a", "- a", "a\n===", "&lt; \\"],
+)
+def test_quoted_text_is_drawn_as_written(text):
+    tokens = MarkdownIt("commonmark").enable("strikethrough").parse(quote(text))
+    [inline] = [token for token in tokens if token.type == "inline"]
+    assert [token.tag for token in tokens] == ["blockquote", "p", "", "p", "blockquote"]
+    assert "".join(child.content or "\n" for child in inline.children) == text
+
+
+def test_replies_stream_word_by_word_and_calls_have_their_own_ids(chat):
+    async def stream(text):
+        message = {"messages": [("user", text)]}
+        events = chat.graph.astream(message, chat.config, stream_mode="messages")
+        return [chunk.text async for chunk, _ in events if chunk.type == "AIMessageChunk"]
+
+    for _ in range(2):
+        words = asyncio.run(stream("Look up order 1042; look up order 1043"))
+    assert [word for word in words if word][:3] == ["Sample ", "order ", "1042 "]
+    assert "".join(words) == chat.reply
+    assert len({c["id"] for m in chat.messages if m.type == "ai" for c in m.tool_calls}) == 4
