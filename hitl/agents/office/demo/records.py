@@ -77,7 +77,7 @@ def read_refund(text: str) -> Args:
     args = words.given(order=order)
     rest = _WHY.sub("", rest)
     marked = [match[1] or match[2] for match in _MONEY.finditer(rest)]
-    others = re.findall(rf"({_NUMBER})(?!\d{0,12} ?(?:days?|weeks?|天))", _MONEY.sub(" ", rest))
+    others = re.findall(rf"({_NUMBER})(?!\d* ?(?:days?|weeks?|天))", _MONEY.sub(" ", rest))
     if _UNCLEAR_AMOUNT.search(rest) or len(marked + others) > 1:
         args["amount"] = None
     elif marked or others:
