@@ -81,7 +81,7 @@ class View:
         """A file that a tool made. A tool can offer only what lies in the files folder."""
         with self._database.read() as tx:
             entry = entries.get(tx, thread_id, entry_id)
-        names = entry.details.get("files", []) if entry else []
+        names: list[str] = entry.details.get("files", []) if entry else []
         folder = self.settings.files_dir.resolve()
         if 0 <= number < len(names) and "\0" not in names[number]:
             path = (folder / names[number]).resolve()

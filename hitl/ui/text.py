@@ -17,7 +17,8 @@ Span = tuple[str, Tone]
 _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
 _markdown.enable(["table", "strikethrough"]).disable("image")
 
-_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# No more than Markdown needs: screen readers get a label with its backslashes.
+_MARKUP = re.compile(r"[\\`*_\[\]<>&~$|#]|^[-+]|(?<=\d)[.)](?= |$)")
 # Streamlit turns these into arrows, icons and links even when escaped. A word joiner, which
 # has no width, keeps it from seeing them.
 _REWRITTEN = re.compile(r"<(?=[-=])|-(?=[->])|[>~](?==)|:(?=\S)|www(?=\.)|@(?=\w)")
@@ -35,7 +36,7 @@ PERSON = ":material/person:"
 def label(text: str) -> str:
     """The text, made safe for a Streamlit label, tooltip, caption or alert."""
     joined = _REWRITTEN.sub("\\g<0>\u2060", " ".join(_encodable(text).split()))
-    return _PUNCTUATION.sub(r"\\\g<0>", joined)
+    return _MARKUP.sub(r"\\\g<0>", joined)
 
 
 def write(text: str, tone: Tone = "plain") -> None:

@@ -47,6 +47,15 @@ class Tab:
     def sees(self, words):
         expect(self.main).to_contain_text(words)
 
+    def replies(self, words):
+        expect(self.page.get_by_label("Chat message from assistant").last).to_contain_text(words)
+
+    def choose_agent(self, title):
+        self.page.get_by_role("combobox", name="Agent").click()
+        self.page.get_by_role("option", name=title).click()
+        expect(self.main.get_by_role("heading", name=title)).to_be_visible()
+        self.settle()
+
     def sign(self, name):
         self.field("Your name").fill(name)
         self.field("Your name").press("Enter")
@@ -54,5 +63,7 @@ class Tab:
 
     def ready(self):
         """Wait until a new card takes presses."""
+        expect(self.cards.last).to_be_visible()
+        self.settle()
         review = self.page.locator('[class*="st-key-hitl-review-"]').last
         review.evaluate("card => Promise.all(card.getAnimations().map(a => a.finished))")

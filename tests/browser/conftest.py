@@ -1,0 +1,33 @@
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.browser import chromium
+from tests.browser.tab import DESKTOP, Tab
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        if not chromium.find(playwright):
+            pytest.skip("no Chromium was found, and Playwright's is not installed")
+        yield chromium.launch(playwright)
+
+
+@pytest.fixture
+def new_tab(browser):
+    """Opens an address as a new visitor. No page may ask any other host for anything."""
+    contexts, strangers = [], []
+
+    def refuse(route):
+        strangers.append(route.request.url)
+        route.abort()
+
+    def new(url, viewport=DESKTOP, **options):
+        contexts.append(context := browser.new_context(viewport=viewport, **options))
+        context.route(lambda address: not address.startswith("http://127.0.0.1:"), refuse)
+        return Tab(context.new_page()).open(url)
+
+    yield new
+    for context in contexts:
+        context.close()
+    assert strangers == []

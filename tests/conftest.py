@@ -1,0 +1,61 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from hitl import Desk
+from tests.kit import Chat, Ledger
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI skips no test: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """No test sees the developer's settings, keys or data, or leaves any behind."""
+    before = dict(os.environ)
+    for name in before:
+        if name.startswith(("HITL_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
+            del os.environ[name]
+    os.environ["TEST_LEDGER"] = str(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    yield
+    os.environ.clear()
+    os.environ.update(before)
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return Ledger(tmp_path)
+
+
+@pytest.fixture
+def database(tmp_path):
+    return str(tmp_path / "desk.db")
+
+
+@pytest.fixture
+def open_desk(database, ledger):
+    """Opens desks on the test's one database."""
+    with ExitStack() as stack:
+        yield lambda graph=None, **named: stack.enter_context(
+            Desk.open(named or {"agent": graph}, database)
+        )
+        ledger.signal("bank")
+
+
+@pytest.fixture
+def chat(open_desk):
+    """Starts a thread with a graph."""
+    return lambda graph: Chat(open_desk(graph))
+
+
+@pytest.fixture(params=["batched", "per_call"])
+def mode(request):
+    return request.param

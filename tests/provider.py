@@ -1,0 +1,44 @@
+"""A local server that speaks OpenAI's streaming chat protocol, from a list of replies."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@contextmanager
+def provider(replies):
+    """Each reply is a text, a (tool, args) pair or an HTTP status. Yields the base URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            reply = replies.pop(0)
+            failed = isinstance(reply, int)
+            self.send_response(reply if failed else 200)
+            self.send_header("Content-Type", "application/json" if failed else "text/event-stream")
+            self.send_header("X-Should-Retry", "false")
+            self.end_headers()
+            self.wfile.write(b'{"error": {"message": "No"}}' if failed else _events(reply))
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()
+
+
+def _events(reply):
+    if isinstance(reply, str):
+        delta, reason = {"content": reply}, "stop"
+    else:
+        function = {"name": reply[0], "arguments": json.dumps(reply[1])}
+        call = {"index": 0, "id": "call_0", "type": "function", "function": function}
+        delta, reason = {"tool_calls": [call]}, "tool_calls"
+    choices = [{"delta": {"role": "assistant", **delta}}, {"delta": {}, "finish_reason": reason}]
+    chunks = [json.dumps({"model": "m", "choices": [{"index": 0, **c}]}) for c in choices]
+    return "".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"]).encode()

@@ -1,0 +1,30 @@
+import pytest
+
+from hitl import Desk
+from tests.kit import Chat, edit
+from tests.provider import provider
+from tests.server import ROOT
+
+
+def test_the_support_agent_is_served_unchanged(monkeypatch):
+    with provider([("give_credit", {"customer": "Kim", "amount": 20}), "Done."]) as url:
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        monkeypatch.setenv("OPENAI_API_KEY", "none")
+        monkeypatch.setenv("SUPPORT_MODEL", "openai:local")
+        with Desk.open([f"{ROOT}/examples/support_agent.py:agent"]) as desk:
+            c = Chat(desk, agent="support_agent")
+            assert c.send("Give Kim 20") == "waiting"
+            assert c.decide(edit("give_credit", customer="Kim", amount=15)) == "idle"
+            assert c.audit[0].result == "Kim now has 15.00 more credit."
+
+
+@pytest.mark.parametrize(("status", "sentence"), [(401, "its key"), (429, "too many requests")])
+def test_a_real_clients_error_is_a_plain_sentence(monkeypatch, status, sentence):
+    with provider([status, "Hello."]) as url:
+        monkeypatch.setenv("HITL_MODEL", "openai:local")
+        monkeypatch.setenv("HITL_MODEL_BASE_URL", url)
+        with Desk.open() as desk:
+            c = Chat(desk, agent="office")
+            assert c.send("Hi") == "failed"
+            assert sentence in c.last
+            assert (c.retry(), c.last) == ("idle", "Hello.")
