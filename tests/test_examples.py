@@ -28,3 +28,10 @@ def test_a_real_clients_error_is_a_plain_sentence(monkeypatch, status, sentence)
             assert c.send("Hi") == "failed"
             assert sentence in c.last
             assert (c.retry(), c.last) == ("idle", "Hello.")
+
+
+def test_the_example_in_the_python_page_runs():
+    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    names = {}
+    exec(page.split("```python\n")[1].split("```")[0], names)
+    assert names["review"].actions[0].name == "refund_order"

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
-from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
@@ -72,15 +71,19 @@ class Guard:
         tool_input: Any,
         call_id: str | None,
     ) -> "Started | Instead":
-        def refuse(text: str, failed: bool = True) -> Instead:
-            return Instead(_reply(attempt.name, call_id, text, failed))
+        def refuse(verdict: verdicts.Verdict) -> Instead:
+            if call_id is not None:
+                return Instead(verdict.message(attempt.name, call_id))
+            if verdict.failed and not verdict.decision:
+                raise ToolException(verdict.text)
+            return Instead(verdict.text)
 
         decided = self._decisions_on(tx, attempt)
         earlier = calls.get(tx, attempt.key)
         if decided and earlier is None:
             word = decided[-1]
             if word.approved_args is None:
-                return refuse(verdicts.declined(word), failed=word.decision == "reject")
+                return refuse(verdicts.declined(word, call_id))
             if word.call_key:
                 earlier = calls.get(tx, word.call_key)
         if earlier is None and first and (twin := calls.get(tx, first)) and twin.state == "failed":
@@ -88,13 +91,13 @@ class Guard:
         if earlier and earlier.state != "released":
             if earlier.output_type and earlier.output is not None:
                 return Instead(self.serde.loads_typed((earlier.output_type, earlier.output)))
-            return refuse(verdicts.ended(earlier), failed=earlier.state != "succeeded")
+            return refuse(verdicts.ended(earlier))
         if self.holding and earlier is None:
             raise Halt
 
         if decided:
             if (agreed := _as_approved(decided[-1], attempt, tool_input)) is None:
-                records.settle(tx, decided[-1], "not_run", verdicts.ALTERED)
+                records.settle(tx, decided[-1], "not_run", verdicts.ALTERED.text)
                 return refuse(verdicts.ALTERED)
             attempt, tool_input = agreed
         attempt = replace(attempt, key=earlier.key) if earlier else attempt
@@ -182,12 +185,3 @@ def _as_approved(word: Record, attempt: Attempt, tool_input: Any) -> tuple[Attem
         edited = {**approved, **{name: given[name] for name in added}, **injected}
         return replace(attempt, args={**approved, **added}), edited
     return None
-
-
-def _reply(name: str, call_id: str | None, text: str, failed: bool) -> Any:
-    if call_id is not None:
-        status = "error" if failed else "success"
-        return ToolMessage(text, tool_call_id=call_id, name=name, status=status)
-    if failed:
-        raise ToolException(text)
-    return text

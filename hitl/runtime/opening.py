@@ -36,16 +36,7 @@ def _closing(database: Database, thread_id: str, proposal: Proposal) -> ToolMess
     with database.read() as tx:
         call = calls.of_proposal(tx, thread_id, proposal.key)
         decided = records.of_proposal(tx, thread_id, proposal.key)
-    if call:
-        text, fine = verdicts.ended(call), call.state == "succeeded"
-    elif decided and not decided[-1].goes_on:
-        text, fine = verdicts.declined(decided[-1]), decided[-1].decision == "respond"
-    else:
-        text, fine = verdicts.NOT_RUN, False
-    return ToolMessage(
-        text,
-        id=f"{proposal.key}:closed",
-        tool_call_id=proposal.id,
-        name=proposal.name,
-        status="success" if fine else "error",
-    )
+    verdict = verdicts.ended(call) if call else verdicts.NOT_RUN
+    if not call and decided and not decided[-1].goes_on:
+        verdict = verdicts.declined(decided[-1], proposal.id)
+    return verdict.message(proposal.name, proposal.id, f"{proposal.key}:closed")

@@ -34,9 +34,14 @@ class Tool:
     def schema(self) -> Schema | None:
         """The JSON Schema of the arguments that the model fills in."""
         with suppress(Exception):  # a type with no JSON Schema; the form then follows the values
-            schema: Any = self.tool.tool_call_schema
-            found: Schema = plain(schema if isinstance(schema, dict) else _json_schema(schema))
-            return found
+            shown = _json_schema(self.tool.tool_call_schema)
+            with suppress(Exception):
+                # What the model is shown has lost each field's title and extra keywords.
+                full = _json_schema(self.tool.args_schema)
+                shown["properties"] = {key: full["properties"][key] for key in shown["properties"]}
+                if "$defs" in full:
+                    shown["$defs"] = full["$defs"]
+            return shown
         return None
 
 
@@ -93,5 +98,8 @@ def _parts(thing: Any) -> Iterator[tuple[str | None, Any]]:
                 yield None, function
 
 
-def _json_schema(model: Any) -> Any:
-    return model.model_json_schema() if issubclass(model, BaseModel) else model.schema()
+def _json_schema(model: Any) -> Schema:
+    if not isinstance(model, dict):
+        model = model.model_json_schema() if issubclass(model, BaseModel) else model.schema()
+    schema: Schema = plain(model)
+    return schema

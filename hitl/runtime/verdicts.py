@@ -1,28 +1,52 @@
 """What the model is told in place of a result, for a call that the desk did not let run."""
 
+from dataclasses import dataclass
+
+from langchain_core.messages import ToolMessage, add_notification_metadata
+
 from hitl.store.calls import Call
 from hitl.store.records import Record
 
-ALTERED = "Not run: the arguments were changed after the reviewer approved them."
-NOT_RUN = "Not run: the turn ended before this call started."
 MAY_HAVE_RUN = "It was broken off while running, so it may or may not have happened."
 _NO_RETRY = "Do not repeat it unless the user asks you to."
 
 
-def declined(record: Record) -> str:
+@dataclass(frozen=True)
+class Verdict:
+    """A result that no tool's body made."""
+
+    text: str
+    failed: bool = True
+    decision: str | None = None
+
+    def message(self, name: str, call_id: str, message_id: str | None = None) -> ToolMessage:
+        """The result of this call. A decision is marked as LangChain's middleware marks it."""
+        status = "error" if self.failed else "success"
+        made = ToolMessage(self.text, id=message_id, tool_call_id=call_id, name=name, status=status)
+        if self.decision is None:
+            return made
+        data = {"decision": self.decision}
+        return add_notification_metadata(made, source="hitl_interrupt_decision", data=data)
+
+
+ALTERED = Verdict("Not run: the arguments were changed after the reviewer approved them.")
+NOT_RUN = Verdict("Not run: the turn ended before this call started.")
+
+
+def declined(record: Record, call_id: str | None) -> Verdict:
     """For a call that was rejected, or answered by a person."""
     if record.decision == "respond":
-        return str(record.message)
-    reason = f" with reason: {record.message}" if record.message else "."
-    return f"User rejected the tool call for `{record.name}`{reason}\nIt did not run. {_NO_RETRY}"
+        return Verdict(str(record.message), failed=False, decision="respond")
+    why = f"reason: {record.message}" if record.message else f"id {call_id}. {_NO_RETRY}"
+    return Verdict(f"User rejected the tool call for `{record.name}` with {why}", decision="reject")
 
 
-def ended(call: Call) -> str:
+def ended(call: Call) -> Verdict:
     """For a call that had started before."""
     if call.state == "succeeded":
-        return call.result or ""
+        return Verdict(call.result or "", failed=False)
     if call.state == "failed":
-        return f"The call failed: {call.result}\nIt may have had its effect anyway. {_NO_RETRY}"
+        return Verdict(f"The call failed: {call.result}\nIt may have had its effect. {_NO_RETRY}")
     if call.state == "released":
-        return "The call was waiting for an answer when the turn ended, and did not finish."
-    return f"{MAY_HAVE_RUN} {_NO_RETRY}"
+        return Verdict("The call was waiting for an answer when the turn ended.")
+    return Verdict(f"{MAY_HAVE_RUN} {_NO_RETRY}")
