@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from jsonschema import ValidationError
 
 from hitl.fields.messages import NOT_ALLOWED, REQUIRED, UNKNOWN_KEY, message_for
-from hitl.fields.shape import BLANK, Path, Shape, infer
+from hitl.fields.schemas import BLANK
+from hitl.fields.shape import Path, Shape, infer
 from hitl.fields.validator import errors
 from hitl.fields.wording import label_at
 from hitl.values import Schema, canonical

@@ -1,16 +1,20 @@
 """What an edit changed, field by field, in readable words."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any
 
-from hitl.fields.shape import BLANK, Shape, type_of
+from hitl.fields.hidden import reveal
+from hitl.fields.schemas import BLANK, type_of
+from hitl.fields.shape import Shape
 from hitl.fields.wording import describe, place
+from hitl.fields.words import Piece, compare_words
 from hitl.values import Schema, canonical, same
 
 _SHORT_LIST = 8
+_SHORT_TEXT = 80
 _TYPE_NAMES = {"string": "text", "boolean": "yes/no", "array": "list", "object": "group"}
 
 
@@ -21,6 +25,8 @@ class Change:
     label: str
     before: str
     after: str
+    words: tuple[Piece, ...] = field(default=(), repr=False)
+    """For a long text, both versions in one, word by word."""
 
 
 def changes(before: Any, after: Any, schema: Schema | None = None) -> list[Change]:
@@ -37,6 +43,8 @@ def _compare(before: Any, after: Any, was: Shape, now: Shape, at: list[str]) -> 
             yield from _compare(old, new, was.child(key, old), now.child(key, new), [*at, label])
     elif isinstance(before, list) and isinstance(after, list) and not _short(before, after):
         yield from _compare_items(before, after, was, now, at)
+    elif isinstance(before, str) and isinstance(after, str) and _long(before, after):
+        yield Change(place(at), reveal(before), reveal(after), compare_words(before, after))
     else:
         old, new = describe(before, was), describe(after, now)
         if old == new:
@@ -86,6 +94,10 @@ def _short(before: list[Any], after: list[Any]) -> bool:
     types = {type_of(item) for item in before + after}
     plain = len(types) == 1 and not types & {"array", "object"}
     return plain and max(len(before), len(after)) <= _SHORT_LIST
+
+
+def _long(before: str, after: str) -> bool:
+    return bool(before and after) and max(len(before), len(after)) > _SHORT_TEXT
 
 
 def _nature(value: Any) -> str:

@@ -8,9 +8,10 @@ from hitl.fields.checks import Problem, problems
 from hitl.fields.field import Findings, Slot
 from hitl.fields.kinds import field_for
 from hitl.fields.messages import REQUIRED
-from hitl.fields.shape import BLANK, Path, Shape
+from hitl.fields.schemas import BLANK
+from hitl.fields.shape import Path, Shape
 from hitl.fields.wording import ROOT_LABEL, label_at
-from hitl.values import Schema, same
+from hitl.values import Schema, canonical, same
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Draft:
         shape = Shape.of(schema, value)
         slot = Slot(label, shape, self._original, True, field_for, new=value is BLANK)
         self.root = field_for(slot)
+        self._checked: tuple[str, list[Problem]] = ("", [])
 
     def is_of(self, schema: Schema | None, value: Any) -> bool:
         """Whether the draft was started from this schema and value."""
@@ -55,11 +57,17 @@ class Draft:
         value = deepcopy(self.root.read((), findings))
         if value is BLANK:
             return Reading(None, [Problem((), self.root.label, REQUIRED)])
-        checked = problems(self._schema, value, self._original)
+        checked = self._check(value)
         found = {problem.path: problem.message for problem in checked} | findings.unreadable
         order = {path: index for index, path in enumerate(findings.fields)}
         paths = sorted(found, key=lambda path: order.get(path, len(order)))
         return Reading(value, [Problem(p, self._label(p, value), found[p]) for p in paths])
+
+    def _check(self, value: Any) -> list[Problem]:
+        """A page reads the same value several times in a run, and checking is the slow part."""
+        if (spelling := canonical(value)) != self._checked[0]:
+            self._checked = spelling, problems(self._schema, value, self._original)
+        return self._checked[1]
 
     def _label(self, path: Path, value: Any) -> str:
         return label_at(path, value, self._schema) if path else self.root.label

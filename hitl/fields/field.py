@@ -3,12 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from hitl.fields.hidden import summary, without_hidden
 from hitl.fields.messages import REQUIRED
-from hitl.fields.shape import BLANK, Path, Shape, is_unset, type_of
+from hitl.fields.schemas import BLANK, is_unset, type_of
+from hitl.fields.shape import Path, Shape
 from hitl.fields.wording import describe, spell
+
+Actions = dict[str, Callable[[], None]]
+"""Things that a person can do to a field, by what they are called on the page."""
 
 
 class Unreadable(ValueError):
@@ -27,6 +33,8 @@ class Slot:
     depth: int = 0
     new: bool = False
     """Nothing was proposed for what holds this slot, so there is no absence to preserve."""
+    peers: tuple[Any, ...] = ()
+    """What other items of the same list hold in this place."""
 
     @property
     def type(self) -> str:
@@ -55,8 +63,9 @@ class Field(ABC):
         self.slot = slot
         self.label = slot.label
         self.help: str = slot.shape.get("description", str).strip()
-        # Never reused, so a widget that a browser remembers cannot feed another field.
-        self.id = uuid4().hex[:12]
+        self.is_cleared = False
+        self._cleared_to: Any = BLANK
+        self.id = _new_id()
 
     @classmethod
     @abstractmethod
@@ -65,11 +74,43 @@ class Field(ABC):
 
     @property
     @abstractmethod
-    def touched(self) -> bool: ...
+    def _edited(self) -> bool: ...
 
     @abstractmethod
+    def _value(self, path: Path, findings: Findings) -> Any: ...
+
+    @property
+    def touched(self) -> bool:
+        return self.is_cleared or self._edited
+
+    @property
+    def active(self) -> "Field":
+        """The field to draw in this one's place."""
+        return self
+
     def read(self, path: Path, findings: Findings) -> Any:
         """The value as it now stands, or BLANK to leave it out."""
+        findings.fields[path] = self
+        return self._cleared_to if self.is_cleared else self._value(path, findings)
+
+    def actions(self) -> Actions:
+        """What can be done besides typing. It does not vary as a person types, so nothing moves."""
+        slot, actions = self.slot, Actions()
+        if slot.shape.nullable and self._untouched() is not None:
+            actions["Set to nothing"] = partial(self.clear, None)
+        if not slot.required and slot.original is not BLANK:
+            actions["Leave out"] = partial(self.clear, BLANK)
+        return actions
+
+    def clear(self, to: Any) -> None:
+        """Send `to` instead. What was entered is kept for `restore`."""
+        self.is_cleared, self._cleared_to = True, to
+
+    def open(self) -> None:  # noqa: B027
+        """Get ready to be filled in. Only a group has anything to do."""
+
+    def restore(self) -> None:
+        self.is_cleared = False
 
     @property
     def children(self) -> list["Field"]:
@@ -86,29 +127,32 @@ class Field(ABC):
 
 
 class Entry(Field):
-    """A field with one widget, whose content is `entry`."""
+    """A field with one widget, whose content is `entry`: text, or a list for a multi-choice."""
+
+    is_typed = True
+    """Whether the entry is the value's own text, not a pick or a notation."""
 
     def __init__(self, slot: Slot) -> None:
         super().__init__(slot)
-        self.start = "" if is_unset(slot.original) else self.show(slot.original)
+        self.start: Any = "" if is_unset(slot.original) else self.show(slot.original)
         self.entry = self.start
 
-    def show(self, value: Any) -> str:
+    def show(self, value: Any) -> Any:
         """The value as the widget holds it. Half a surrogate pair cannot reach a browser."""
         return spell(value).encode("utf-8", "backslashreplace").decode()
 
     @abstractmethod
-    def parse(self, entry: str) -> Any:
+    def parse(self, entry: Any) -> Any:
         """The value that a changed entry stands for. Raises Unreadable."""
 
     @property
-    def touched(self) -> bool:
-        return self.entry != self.start
+    def _edited(self) -> bool:
+        return bool(self.entry != self.start)
 
     @property
     def remark(self) -> str:
         """A few words that confirm how the entry is understood."""
-        return ""
+        return summary(self.entry) if self._edited and self.is_typed else ""
 
     @property
     def placeholder(self) -> str:
@@ -121,9 +165,14 @@ class Entry(Field):
             return ""
         return "Not set" if is_unset(value) else ""
 
-    def read(self, path: Path, findings: Findings) -> Any:
-        findings.fields[path] = self
-        if not self.touched:
+    def drop_hidden(self) -> None:
+        """Take out the characters that cannot be seen, and so cannot be selected either."""
+        self.entry = without_hidden(self.entry)
+        # The old widget would put its text back.
+        self.id = _new_id()
+
+    def _value(self, path: Path, findings: Findings) -> Any:
+        if not self._edited:
             return self._untouched()
         try:
             return self.parse(self.entry)
@@ -141,3 +190,8 @@ class Entry(Field):
         if self.slot.required:
             raise Unreadable(REQUIRED)
         return BLANK
+
+
+def _new_id() -> str:
+    """Never reused, so a widget that a browser remembers cannot feed another field."""
+    return uuid4().hex[:12]

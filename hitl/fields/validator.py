@@ -10,7 +10,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, ValidationError, validators
 from referencing import Registry
 
-from hitl.fields.shape import type_of
+from hitl.fields.schemas import type_of
 from hitl.values import Schema
 
 _Keyword = Callable[[Any, Any, Any, Any], Any]

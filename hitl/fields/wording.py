@@ -3,7 +3,9 @@
 from decimal import Decimal
 from typing import Any
 
-from hitl.fields.shape import BLANK, Path, Shape
+from hitl.fields.hidden import reveal
+from hitl.fields.schemas import BLANK
+from hitl.fields.shape import Path, Shape
 from hitl.values import Schema
 
 ROOT_LABEL = "Value"
@@ -27,7 +29,7 @@ def describe(value: Any, shape: Shape) -> str:
         return "(none)"
     if value in ("", [], {}):
         return "(empty)"
-    return shape.option_title(value) or spell(value)
+    return reveal(shape.option_title(value) or spell(value))
 
 
 def spell(value: Any) -> str:

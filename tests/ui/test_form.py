@@ -78,7 +78,8 @@ def test_every_kind_of_entry_has_a_widget():
 
 def test_an_untouched_form_shows_and_returns_the_exact_values():
     app = start()
-    assert [box.value for box in app.text_input] == ["10.0", "2033-01-31", "al", "bo", ""]
+    assert [box.value for box in app.text_input] == ["10.0", "2033-01-31", "al", "bo"]
+    labelled(app.button, "More options *of the form*").click().run()
     assert labelled(app.text_input, "Currency").placeholder == "Not set (default: EUR)"
     assert json.dumps(read(app).value) == json.dumps(ARGS)
 
@@ -145,7 +146,7 @@ def test_a_blank_yes_or_no_is_unanswered_until_picked_and_raises_no_alarm():
 def test_text_from_a_schema_or_a_value_is_inert():
     schema = {"properties": {"a": {"title": "![x](y)", "description": "*b*"}}}
     app = start(schema, {"a": "<img src=x>"})
-    assert (app.text_input[0].label, app.text_input[0].help) == (r"\!\[x\]\(y\)", r"\*b\*")
+    assert (app.text_input[0].label, app.text_input[0].help) == (r"!\[x\](y)", r"\*b\*")
     assert "&lt;img src=x&gt;" in shown(show(app, "read-only"))
 
 
@@ -155,3 +156,67 @@ def test_changes_are_marked_in_words():
     html = shown(show(app, "changes"))
     assert 'Before: </span><del class="hitl-removed">10.0</del>' in html
     assert 'After: </span><ins class="hitl-added">12.5</ins>' in html
+
+
+def pick(app, label, action):
+    [menu] = [menu for menu in app.menu_button if menu.label.endswith(f"*options for {label}*")]
+    assert not menu.click(action).run().exception
+
+
+def test_a_structured_answer_is_built_without_json():
+    app = start({"type": "object"}, BLANK)
+    labelled(app.button, "Add a field *to the form*").click().run()
+    labelled(app.text_input, "Name").input("sizes")
+    pick(app, "Value", "List")
+    labelled(app.button, "Add *to Value*").click().run()
+    pick(app, "Item 1", "Number")
+    labelled(app.text_input, "Value item 1").input("42")
+    assert (read(app).value, read(app).problems) == ({"sizes": [42]}, [])
+
+
+def test_an_optional_value_is_left_out_and_brought_back():
+    app = start()
+    pick(app, "Due", "Leave out")
+    assert "due" not in read(app).value
+    labelled(app.button, "Undo *clearing Due*").click().run()
+    assert read(app).value == ARGS
+
+
+def test_several_options_are_picked_in_one_widget():
+    app = start({"items": {"enum": [1, 2, 3]}}, [3])
+    app.multiselect[0].select("1")
+    assert read(app).value == [3, 1]
+    app.multiselect[0].set_value([])
+    assert read(app).value == []
+
+
+def test_a_long_list_says_what_is_not_shown_and_leads_to_a_problem_there():
+    app = start(None, list(range(200)))
+    assert len(app.text_input) == 20
+    assert "180 more on other pages." in shown(app)
+    app.text_input[2].input("x")
+    labelled(app.button, "Next page *of Answer*").click().run()
+    assert app.text_input[0].value == "20"
+    labelled(app.button, "1 with a problem on other pages: go to Item 3").click().run()
+    assert app.text_input[2].value == "x"
+    assert "• 199" in shown(show(app, "read-only"))
+
+
+def test_hidden_characters_are_pointed_out_and_can_be_taken_out():
+    app = start(None, {"file": "cv\u202efdp.exe"})
+    for mode in ("read-only", "edit"):
+        assert "cv⟦right-to-left override⟧fdp.exe" in shown(show(app, mode))
+    labelled(app.button, "Take them out *of File*").click().run()
+    assert read(app).value == {"file": "cvfdp.exe"}
+    assert "⟦right-to-left override⟧fdp.exe</del>" in shown(show(app, "changes"))
+
+
+def test_only_what_is_too_deep_is_json_and_under_technical_details():
+    value = 1
+    for _ in range(14):
+        value = {"in": value}
+    app = start(None, value)
+    [details] = app.expander
+    assert details.label == "Technical details"
+    details.text_area[0].input('{"in": 2}')
+    assert json.dumps(read(app).value) == json.dumps(value).replace("1", "2")

@@ -1,28 +1,50 @@
 """The kinds of field. A new kind is one entry in KINDS, and one widget in `hitl.ui.form`."""
 
 from hitl.fields.field import Field, Slot
-from hitl.fields.kinds.choice import Choice, YesNo
+from hitl.fields.kinds.choice import Choice, MultiChoice, YesNo
 from hitl.fields.kinds.dates import Date
-from hitl.fields.kinds.nested import Fixed, Group, Items
+from hitl.fields.kinds.group import Group
+from hitl.fields.kinds.items import Items
 from hitl.fields.kinds.numbers import Number
+from hitl.fields.kinds.raw import Raw
 from hitl.fields.kinds.text import LongText, Text
+from hitl.fields.kinds.times import DateTime, Time
+from hitl.fields.kinds.variant import Variant
 
 __all__ = [
     "KINDS",
     "Choice",
     "Date",
-    "Fixed",
+    "DateTime",
     "Group",
     "Items",
     "LongText",
+    "MultiChoice",
     "Number",
+    "Raw",
     "Text",
+    "Time",
+    "Variant",
     "YesNo",
     "field_for",
 ]
 
 # The first that fits is used, and Text fits everything that is left.
-KINDS: tuple[type[Field], ...] = (Fixed, Group, Items, YesNo, Choice, LongText, Number, Date, Text)
+KINDS: tuple[type[Field], ...] = (
+    Raw,
+    Variant,
+    Group,
+    MultiChoice,
+    Items,
+    YesNo,
+    Choice,
+    LongText,
+    Number,
+    Date,
+    DateTime,
+    Time,
+    Text,
+)
 
 
 def field_for(slot: Slot) -> Field:

@@ -1,34 +1,33 @@
-"""One of a fixed set of values, and yes or no."""
+"""One or several of a fixed set of values, and yes or no."""
 
 from typing import Any
 
 from hitl.fields.field import Entry, Slot, Unreadable
 from hitl.fields.messages import message_for
-from hitl.fields.shape import BLANK, is_unset
+from hitl.fields.schemas import BLANK, is_unset
+from hitl.fields.shape import Shape
 from hitl.fields.wording import describe
 from hitl.values import canonical, same
 
 _NOT_SET = "(not set)"
+_WIDEST_CHIP = 30
 
 
 class Choice(Entry):
     """`options` maps what a person picks, which is the entry, to the value that it stands for."""
 
+    is_typed = False
+
     def __init__(self, slot: Slot) -> None:
-        values = {canonical(value): value for value in self._values(slot)}
-        if not is_unset(slot.original):
-            values.setdefault(canonical(slot.original), slot.original)
-        self.options: dict[str, Any] = {}
-        for spelling, value in values.items():
-            name = describe(value, slot.shape).encode("utf-8", "backslashreplace").decode()
-            while name in self.options or name == _NOT_SET:
-                name += f" ({spelling})"
-            self.options[name] = value
+        proposed = [] if is_unset(slot.original) else [slot.original]
+        self.options = _named([*self._values(slot), *proposed], slot.shape)
         super().__init__(slot)
         missing = slot.original is None or (slot.original is BLANK and not slot.new)
         if missing or slot.shape.nullable or not slot.required:
             self.options[_NOT_SET] = BLANK
             self.entry = self.start = self.start or _NOT_SET
+        elif slot.new and len(self.options) == 1:
+            self.entry = self.start = next(iter(self.options))
 
     @classmethod
     def fits(cls, slot: Slot) -> bool:
@@ -48,6 +47,11 @@ class Choice(Entry):
             raise Unreadable(message_for("enum", list(self.options)))
         return self.options[entry]
 
+    def _untouched(self) -> Any:
+        if self.slot.new and self.start not in ("", _NOT_SET):
+            return self.options[self.start]
+        return super()._untouched()
+
 
 class YesNo(Choice):
     @classmethod
@@ -57,3 +61,49 @@ class YesNo(Choice):
     @staticmethod
     def _values(slot: Slot) -> list[Any]:
         return [True, False]
+
+
+class MultiChoice(Entry):
+    """A list of distinct options. The entry is their names, in the list's order."""
+
+    is_typed = False
+
+    def __init__(self, slot: Slot) -> None:
+        shape = slot.shape.child(0, BLANK)
+        proposed = [] if is_unset(slot.original) else slot.original
+        self.options = _named([*shape.options, *proposed], shape)
+        super().__init__(slot)
+        self.start, self.entry = self.show(proposed), self.show(proposed)
+
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        if slot.type != "array" or slot.shape.get("prefixItems", list):
+            return False
+        shape = Shape.of(slot.shape.get("items", dict), BLANK, slot.shape.root)
+        proposed = [] if is_unset(slot.original) else slot.original
+        # The widget cannot hold an option twice, and cuts a long one short.
+        distinct = len(set(map(canonical, proposed))) == len(proposed)
+        short = all(len(describe(item, shape)) <= _WIDEST_CHIP for item in proposed)
+        return bool(shape.options) and not shape.branches and distinct and short
+
+    def show(self, value: Any) -> list[str]:
+        names = {canonical(option): name for name, option in self.options.items()}
+        return [names[canonical(item)] for item in value]
+
+    def parse(self, entry: list[str]) -> Any:
+        return [self.options[name] for name in entry]
+
+    def _untouched(self) -> Any:
+        value = super()._untouched()
+        return [] if value is BLANK and self.slot.new and self.slot.required else value
+
+
+def _named(values: list[Any], shape: Shape) -> dict[str, Any]:
+    """Each distinct value, under a name of its own."""
+    options: dict[str, Any] = {}
+    for spelling, value in {canonical(value): value for value in values}.items():
+        name = describe(value, shape)
+        while name in options or name == _NOT_SET:
+            name += f" ({spelling})"
+        options[name] = value
+    return options

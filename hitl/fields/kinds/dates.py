@@ -27,17 +27,21 @@ class Date(Entry):
         return False
 
     def parse(self, entry: str) -> Any:
-        return _date(entry).isoformat() if entry.strip() else self._emptied()
+        return read_date(entry).isoformat() if entry.strip() else self._emptied()
 
     @property
     def remark(self) -> str:
         with suppress(Unreadable):
-            day = _date(self.entry)
-            return f"{day:%A} {day.day} {day:%B} {day.year}"
+            return spell_date(read_date(self.entry))
         return ""
 
 
-def _date(entry: str) -> date:
+def spell_date(day: date) -> str:
+    return f"{day:%A} {day.day} {day:%B} {day.year}"
+
+
+def read_date(entry: str) -> date:
+    """The one day that the entry can mean. Raises Unreadable."""
     days = set()
     for year, month, day in _readings(narrow(entry).lower()):
         with suppress(ValueError):

@@ -7,10 +7,12 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from hitl.fields.field import Entry, Slot
+from hitl.fields.schemas import is_unset
 
 _ENDING = re.compile(r"\r\n|\r|\n")
 # About what a one-line box shows on a phone. More would be approved unseen.
 _LINE_WIDTH = 40
+_PROSE = ("body", "comment", "content", "description", "message", "notes")
 
 
 class Text(Entry):
@@ -28,8 +30,16 @@ class LongText(Entry):
         text = slot.original if isinstance(slot.original, str) else ""
         if text and text.splitlines() != [text]:
             return True
-        asked = slot.shape.get("format", str) in ("multiline", "textarea")
-        return slot.type == "string" and (asked or _width(text[: _LINE_WIDTH + 1]) > _LINE_WIDTH)
+        if slot.type != "string":
+            return False
+        form = slot.shape.get("format", str)
+        if form in ("multiline", "textarea") or _is_long(text):
+            return True
+        if form or not is_unset(slot.original):
+            return False
+        # With nothing proposed, the other items and the name tell how much will be written.
+        peers = [peer for peer in slot.peers if isinstance(peer, str)]
+        return any(map(_is_long, peers)) or slot.label.lower() in _PROSE
 
     def show(self, value: Any) -> str:
         return _ENDING.sub("\n", super().show(value))
@@ -48,5 +58,7 @@ class LongText(Entry):
         return "".join(line + end for line, end in zip(lines, [*restored, ""], strict=True))
 
 
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
+def _is_long(text: str) -> bool:
+    start = text[: _LINE_WIDTH + 1]
+    width = sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in start)
+    return width > _LINE_WIDTH or "\n" in start

@@ -1,15 +1,16 @@
 """Lays out the editable fields: groups, lists, and the line under each field for its error."""
 
-from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
-from hitl.fields.field import Entry, Field
-from hitl.fields.kinds import Group, Items
+from hitl.fields import hidden
+from hitl.fields.field import Actions, Entry, Field
+from hitl.fields.kinds import Group, Items, Raw
+from hitl.fields.kinds.group import Member
 from hitl.ui import text
-from hitl.ui.form.summary import draw_row, empty_text, part
+from hitl.ui.form.controls import bar, button, item_buttons, menu, pages, part
+from hitl.ui.form.summary import draw_row, value_text
 from hitl.ui.form.widgets import draw_widget
 
 Messages = dict[str, str]
@@ -17,96 +18,131 @@ Messages = dict[str, str]
 
 def draw_fields(root: Field, messages: Messages) -> None:
     if isinstance(root, Group) and not root.optional:
-        for child in root.children:
-            _field(child, messages)
+        _members(root, messages)
         _note(root, messages)
     else:
-        _field(root, messages)
+        _field(root, messages, {})
 
 
-def _field(field: Field, messages: Messages) -> None:
-    if isinstance(field, Entry):
-        with part("field", field):
-            draw_widget(field, field.label)
-            _note(field, messages)
-    elif isinstance(field, Group | Items):
-        _section(field, messages)
-    else:
-        draw_row(field)
-
-
-def _section(field: Group | Items, messages: Messages, owner: Items | None = None) -> None:
-    """A heading over indented fields. `owner` is the list that has this as an item."""
-    with part("field" if isinstance(field, Items) else "group", field):
-        with _bar("heading", field):
-            text.write(field.label)
-            if owner:
-                _item_buttons(owner, field)
-            if isinstance(field, Items):
-                _button(field, "Add", f"to {field.label}", "add", field.add)
-            elif not field.is_open:
-                _button(field, "Fill in", field.label, "add", field.open)
-            elif field.optional:
-                _button(field, "Leave out", field.label, "close", field.close)
-        if field.help and not owner:
-            text.write(field.help, "quiet")
-        with part("inside", field):
-            for child in field.children:
-                if isinstance(field, Items):
-                    _item(field, child, messages)
-                else:
-                    _field(child, messages)
-            if not field.children and not owner:
-                text.write(empty_text(field), "quiet")
-        _note(field, messages)
-
-
-def _item(owner: Items, item: Field, messages: Messages) -> None:
-    if isinstance(item, Group | Items):
-        _section(item, messages, owner)
+def _field(field: Field, messages: Messages, more: Actions, owner: Items | None = None) -> None:
+    """`owner` is the list that has this as an item, and `more` what a map adds to its menu."""
+    active, actions = field.active, field.actions() | more
+    if isinstance(active, Group | Items) and not field.is_cleared:
+        _section(field, active, messages, actions, owner)
         return
-    with part("field", item):
-        with _bar("item", item):
-            if isinstance(item, Entry):
-                draw_widget(item, f"{owner.label} {item.label.lower()}", labelled=False)
+    with part("field", field):
+        with bar("item" if owner else "beside", field):
+            if field.is_cleared or not isinstance(active, Entry):
+                draw_row(field)
+                button(field, "Undo", f"clearing {field.label}", "undo", field.restore)
             else:
-                draw_row(item)
-            _item_buttons(owner, item)
-        _note(item, messages)
+                _entry(field, active, owner)
+                menu(field, actions)
+            if owner:
+                item_buttons(owner, field)
+        if isinstance(active, Entry) and not field.is_cleared:
+            _hidden_characters(field, active)
+        _note(active, messages)
 
 
-def _item_buttons(owner: Items, item: Field) -> None:
-    name = f"{item.label.lower()} of {owner.label}"
-    if len(owner.items) > 1:
-        first, last = item is owner.items[0], item is owner.items[-1]
-        _button(item, "Move up", name, "arrow_upward", partial(owner.move, item, -1), first)
-        _button(item, "Move down", name, "arrow_downward", partial(owner.move, item, 1), last)
-    _button(item, "Remove", name, "delete", partial(owner.remove, item))
+def _entry(field: Field, entry: Entry, owner: Items | None) -> None:
+    label = f"{owner.label} {field.label.lower()}" if owner else field.label
+    if not isinstance(entry, Raw):
+        draw_widget(entry, label, labelled=not owner)
+        return
+    with part("raw", field):
+        draw_row(field)
+        with st.expander("Technical details", type="compact"):
+            draw_widget(entry, f"{label} as JSON", labelled=False)
 
 
-def _button(
-    field: Field, verb: str, name: str, icon: str, act: Callable[[], None], disabled: bool = False
+def _hidden_characters(field: Field, entry: Entry) -> None:
+    """Of the proposed text, so that it stays put while a person types. The note has the rest."""
+    proposed = entry.slot.original
+    if isinstance(proposed, str) and (summary := hidden.summary(proposed)):
+        with part("warning", field):
+            where = "\n".join(hidden.excerpts(proposed))
+            text.spans([(f"As proposed: {summary.lower()}\n", "problem"), (where, "quiet")])
+            if entry.is_typed:
+                button(field, "Take them out", f"of {field.label}", "backspace", entry.drop_hidden)
+
+
+def _section(
+    field: Field, holder: Group | Items, messages: Messages, actions: Actions, owner: Items | None
 ) -> None:
-    """The style sheet leaves the emphasised name to screen readers."""
-    st.button(
-        f"{verb} *{text.label(name)}*",
-        key=f"hitl-button-{verb.lower().replace(' ', '-')}-{field.id}",
-        icon=f":material/{icon}:",
-        type="tertiary",
-        on_click=act,
-        disabled=disabled,
-    )
+    """A heading over indented fields."""
+    with part("field" if isinstance(holder, Items) else "group", field):
+        with bar("heading", field):
+            text.write(field.label)
+            if isinstance(holder, Group) and not holder.is_open:
+                button(field, "Fill in", field.label, "add", holder.open)
+            elif isinstance(holder, Group) and holder.optional and not owner:
+                button(field, "Leave out", field.label, "close", holder.close)
+            menu(field, actions)
+            if owner:
+                item_buttons(owner, field)
+        if holder.help and not owner:
+            text.write(holder.help, "quiet")
+        with part("inside", field):
+            if not holder.children:
+                text.write(value_text(holder), "quiet")
+            if isinstance(holder, Items):
+                _items(holder, field.label, messages)
+            elif holder.is_open:
+                _members(holder, messages, field.label)
+        _note(holder, messages)
+
+
+def _items(items: Items, label: str, messages: Messages) -> None:
+    pages(items, messages)
+    for index in items.span:
+        _field(items.items[index], messages, {}, items)
+    with bar("foot", items):
+        button(items, "Add", f"to {label}", "add", items.add)
+        if after := len(items.items) - items.span.stop:
+            button(
+                items,
+                "Next page",
+                f"of {label}",
+                "arrow_forward",
+                partial(items.turn_to, items.page + 1),
+            )
+            text.write(f"{after:,} more after these", "quiet")
+
+
+def _members(group: Group, messages: Messages, label: str = "") -> None:
+    pages(group, messages)
+    main = [member for member in group.members if not member.folded]
+    for index in group.span:
+        _member(group, main[index], messages)
+    label = label or "the form"
+    if group.is_map or len(main) < len(group.members):
+        with bar("foot", group):
+            if group.is_map:
+                button(group, "Add a field", f"to {label}", "add", group.add)
+            if len(main) < len(group.members):
+                icon = "expand_less" if group.unfolded else "expand_more"
+                button(group, "More options", f"of {label}", icon, group.toggle_more)
+    for member in group.more(messages):
+        _member(group, member, messages)
+
+
+def _member(group: Group, member: Member, messages: Messages) -> None:
+    if name := member.name:
+        with part("field", name):
+            with bar("beside", name):
+                draw_widget(name, name.label)
+                which = name.entry or "this field"
+                button(name, "Remove", which, "delete", partial(group.remove, member))
+            _note(name, messages)
+    _field(member.field, messages, group.actions_on(member))
 
 
 def _note(field: Field, messages: Messages) -> None:
     """Always drawn, and out of the flow, so that an error never moves what is below it."""
+    if message := messages.get(field.id):
+        span: text.Span = (message, "problem" if field.touched else "quiet")
+    else:
+        span = (field.remark if isinstance(field, Entry) and not field.is_cleared else "", "quiet")
     with part("note", field):
-        if message := messages.get(field.id):
-            text.write(message, "problem" if field.touched else "quiet")
-        else:
-            text.write(field.remark if isinstance(field, Entry) else "", "quiet")
-
-
-def _bar(role: str, field: Field) -> DeltaGenerator:
-    key = f"hitl-{role}-{field.id}"
-    return st.container(key=key, horizontal=True, vertical_alignment="center", gap="xxsmall")
+        text.spans([span])

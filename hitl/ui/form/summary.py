@@ -1,42 +1,50 @@
 """Draws fields read-only: exact text at full contrast, with whatever was typed."""
 
-import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
-
-from hitl.fields import BLANK
+from hitl.fields import BLANK, hidden
 from hitl.fields.field import Entry, Field, Findings
 from hitl.fields.kinds import Group
 from hitl.fields.wording import describe
 from hitl.ui import text
+from hitl.ui.form.controls import part
+
+# Past this, one block of text shows everything, and costs the browser almost nothing.
+_MOST_ROWS = 60
 
 
 def draw_summary(root: Field) -> None:
-    for field in root.children if isinstance(root, Group) else [root]:
+    active = root.active
+    laid_out = isinstance(active, Group) and len(active.children) <= _MOST_ROWS
+    for field in active.children if laid_out else [root]:
         _field(field)
 
 
 def draw_row(field: Field) -> None:
+    active = field.active
+    typed = isinstance(active, Entry) and active.is_typed and not field.is_cleared and active.entry
     with part("row", field):
         text.write(field.label)
-        text.write(field.entry if isinstance(field, Entry) and field.entry else empty_text(field))
+        spans: list[text.Span] = [(hidden.reveal(typed) if typed else value_text(field), "plain")]
+        if typed and (warning := hidden.summary(typed)):
+            spans.append((f"\n{warning}", "problem"))
+        text.spans(spans)
 
 
-def empty_text(field: Field) -> str:
-    """The value of a field that has no entry and no fields of its own to show."""
-    return describe(field.read((), Findings()), field.slot.shape)
-
-
-def part(role: str, field: Field) -> DeltaGenerator:
-    """A container that the style sheet finds by its role."""
-    return st.container(key=f"hitl-{role}-{field.id}", gap=None)
+def value_text(field: Field) -> str:
+    """What the field would send, in words."""
+    return describe(field.read((), Findings()), field.active.slot.shape)
 
 
 def _field(field: Field) -> None:
-    if field.children:
+    children = [] if field.is_cleared else field.active.children
+    if children and sum(map(_matters, field.walk())) <= _MOST_ROWS:
         with part("title", field):
             text.write(field.label)
         with part("inside", field):
-            for child in field.children:
+            for child in children:
                 _field(child)
-    elif field.touched or field.slot.original is not BLANK or field.slot.required:
+    elif _matters(field):
         draw_row(field)
+
+
+def _matters(field: Field) -> bool:
+    return field.slot.original is not BLANK or field.slot.required or field.touched

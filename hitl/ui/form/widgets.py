@@ -1,12 +1,24 @@
 """One widget for each kind of field that holds a single entry."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from hitl.fields.field import Entry
-from hitl.fields.kinds import Choice, Date, LongText, Number, Text, YesNo
+from hitl.fields.kinds import (
+    Choice,
+    Date,
+    DateTime,
+    LongText,
+    MultiChoice,
+    Number,
+    Raw,
+    Text,
+    Time,
+    YesNo,
+)
 from hitl.ui import text
 
 
@@ -26,7 +38,8 @@ def draw_widget(field: Entry, label: str, *, labelled: bool = True) -> None:
 def collect(field: Entry) -> None:
     """Copy into the field what its widget holds, if it has one on the page."""
     if _key(field) in st.session_state:
-        field.entry = st.session_state[_key(field)] or ""
+        held = st.session_state[_key(field)]
+        field.entry = "" if held is None else held
 
 
 def _key(field: Entry) -> str:
@@ -41,14 +54,23 @@ def _lines(field: Entry, **common: Any) -> None:
     st.text_area(value=field.entry, placeholder=field.placeholder, height="content", **common)
 
 
-def _date(field: Entry, **common: Any) -> None:
-    # A half-typed date in st.date_input never reaches the server, which would read the old one.
+def _moment(example: str, icon: str, field: Entry, **common: Any) -> None:
+    # A half-typed date in st.date_input never reaches the server, which would read the old one,
+    # and st.datetime_input has no zone.
     st.text_input(
         value=field.entry,
-        placeholder=field.placeholder or "YYYY-MM-DD",
-        icon=":material/calendar_today:",
+        placeholder=field.placeholder or example,
+        icon=f":material/{icon}:",
         autocomplete="off",
         **common,
+    )
+
+
+def _several(field: MultiChoice, **common: Any) -> None:
+    placeholder = field.placeholder or "Choose any"
+    options = list(field.options)
+    st.multiselect(
+        options=options, default=field.entry, placeholder=placeholder, wrap=True, **common
     )
 
 
@@ -73,7 +95,11 @@ WIDGETS: dict[type[Entry], Callable[..., None]] = {
     LongText: _lines,
     # st.number_input rounds what it shows.
     Number: _line,
-    Date: _date,
+    Date: partial(_moment, "YYYY-MM-DD", "calendar_today"),
+    DateTime: partial(_moment, "YYYY-MM-DD HH:MM", "calendar_today"),
+    Time: partial(_moment, "HH:MM", "schedule"),
+    MultiChoice: _several,
+    Raw: _lines,
     Choice: _menu,
     YesNo: _buttons,
 }

@@ -1,0 +1,171 @@
+"""An object: the fields that its schema lists, and in a map those that a person names."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from hitl.fields.field import Actions, Field, Findings, Slot
+from hitl.fields.kinds.holder import Holder
+from hitl.fields.kinds.text import Text
+from hitl.fields.messages import REQUIRED
+from hitl.fields.schemas import BLANK, is_unset
+from hitl.fields.shape import Path, Shape
+
+# A schema may require itself, so empty groups open by themselves only this far down.
+_DEEPEST_OPENED = 4
+
+
+@dataclass(eq=False)
+class Member:
+    """A field under its key. One that was added, or is being renamed, has a field for its name."""
+
+    key: str | None
+    field: Field
+    name: Text | None = None
+    folded: bool = False
+
+
+class Group(Holder):
+    """One that was absent or null has no fields until it is opened."""
+
+    def __init__(self, slot: Slot) -> None:
+        super().__init__(slot)
+        self._given: dict[str, Any] = {} if is_unset(slot.original) else slot.original
+        self.members: list[Member] = []
+        self.is_open = self.unfolded = self._reshaped = False
+        # With no schema, a tool's parameters and a list's columns are still not a person's to name.
+        self.is_map = slot.shape.is_map and bool(
+            slot.shape.types or (slot.depth and not slot.peers)
+        )
+        needed = slot.new and slot.required and not slot.shape.nullable
+        if isinstance(slot.original, dict) or (needed and slot.depth <= _DEEPEST_OPENED):
+            self.open()
+        self.optional = not self.is_open
+
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        return slot.type == "object"
+
+    def open(self) -> None:
+        if self.is_open:
+            return
+        self.is_open = True
+        slot, shape, given = self.slot, self.slot.shape, self._given
+        new = is_unset(slot.original)
+        needed = [*shape.get("required", list), *(shape.tags if new else ())]
+        keys = dict.fromkeys([*(key for key in shape.properties if key in given), *given])
+        keys |= shape.properties | {key: None for key in needed if isinstance(key, str)}
+        for key, label in shape.labels(keys).items():
+            value = given.get(key, BLANK)
+            # A key that the schema does not describe may well be needed.
+            required = key in needed or key not in shape.properties
+            peers = tuple(p[key] for p in slot.peers if isinstance(p, dict) and key in p)
+            child = Slot(
+                label,
+                shape.child(key, value),
+                value,
+                required,
+                slot.build,
+                slot.depth + 1,
+                new,
+                peers,
+            )
+            folded = value is BLANK and not required and not (new and peers)
+            self.members.append(Member(key, slot.build(child), folded=folded))
+        if new and all(member.folded for member in self.members):
+            for member in self.members:
+                member.folded = False
+
+    def close(self) -> None:
+        self.members, self.is_open, self._reshaped = [], False, False
+
+    def toggle_more(self) -> None:
+        self.unfolded = not self.unfolded
+
+    def add(self) -> None:
+        """A new field of a map, still to be named."""
+        shape = self.slot.shape
+        patterned: Any = next(iter(shape.get("patternProperties", dict).values()), {})
+        schema = shape.keywords.get("additionalProperties") or patterned
+        slot = Slot("Value", Shape.of(schema, BLANK, shape.root), BLANK, True, self.slot.build)
+        field = slot.build(replace(slot, depth=self.slot.depth + 1, new=True))
+        field.open()
+        self.members.append(Member(None, field, self._name(BLANK)))
+        self._reshaped = True
+        self.bring_up(field)
+
+    def rename(self, member: Member) -> None:
+        member.name, member.field.label = self._name(member.key), "Value"
+
+    def remove(self, member: Member) -> None:
+        self.members = [each for each in self.members if each is not member]
+        self._reshaped = True
+
+    def actions_on(self, member: Member) -> Actions:
+        """What a map lets a person do to a key that is not one of the schema's own."""
+        shape = self.slot.shape
+        if (
+            not self.is_map
+            or member.name
+            or member.key in [*shape.properties, *shape.get("required", list)]
+        ):
+            return {}
+        return {"Rename": partial(self.rename, member), "Remove": partial(self.remove, member)}
+
+    def more(self, messages: dict[str, str]) -> list[Member]:
+        """The optional fields to show. One with an entry or a problem is never folded away."""
+        return [
+            member
+            for member in self.members
+            if member.folded
+            and (self.unfolded or member.field.touched or member.field.active.id in messages)
+        ]
+
+    @property
+    def fields(self) -> dict[str, Field]:
+        """By the key that each had at first."""
+        return {member.key: member.field for member in self.members if member.key is not None}
+
+    @property
+    def children(self) -> list[Field]:
+        return [field for each in self.members for field in (each.name, each.field) if field]
+
+    @property
+    def rows(self) -> list[Field]:
+        return [member.field for member in self.members if not member.folded]
+
+    @property
+    def page_size(self) -> int:
+        return 40
+
+    @property
+    def _edited(self) -> bool:
+        opened = self.optional and self.is_open
+        return opened or self._reshaped or any(child.touched for child in self.children)
+
+    def _value(self, path: Path, findings: Findings) -> Any:
+        if not self.is_open:
+            return self._untouched()
+        order: dict[str | None, int] = {key: index for index, key in enumerate(self._given)}
+        taken = {each.key for each in self.members if not (each.name and each.name.touched)}
+        values = {}
+        for index, member in enumerate(self.members):
+            key = member.name.entry if member.name and member.name.touched else member.key
+            if member.name and (key is None or key != member.key):
+                if not (key or "").strip() or key in taken:
+                    findings.fields[(*path, index)] = member.name
+                    fault = (
+                        "This name is used twice." if key and key in taken else "Give it a name."
+                    )
+                    findings.unreadable[(*path, index)] = fault
+                    continue
+                taken.add(key)
+            value = member.field.read((*path, str(key)), findings)
+            if value is not BLANK:
+                values[order.get(member.key, len(order) + index)] = key, value
+            elif member.name:
+                findings.unreadable[(*path, str(key))] = REQUIRED
+        return dict(values[position] for position in sorted(values))
+
+    def _name(self, key: Any) -> Text:
+        return Text(Slot("Name", Shape({}, {}), key, True, self.slot.build))

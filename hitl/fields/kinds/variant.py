@@ -1,0 +1,130 @@
+"""A value that may take several forms: a union's branches, or any type where no schema says."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from hitl.fields.field import Actions, Field, Findings, Slot
+from hitl.fields.messages import REQUIRED
+from hitl.fields.schemas import BLANK, BRANCH_TITLE, is_unset, likeness
+from hitl.fields.shape import Path, Shape
+from hitl.fields.wording import readable
+from hitl.values import title_of
+
+_NAMES = {
+    "string": "Text",
+    "number": "Number",
+    "boolean": "Yes/no",
+    "array": "List",
+    "object": "Group",
+}
+_FORMATS = {"date": "Date", "time": "Time", "date-time": "Date and time"}
+
+
+class Variant(Field):
+    """Each form keeps what was typed into it, so switching back loses nothing."""
+
+    def __init__(self, slot: Slot) -> None:
+        super().__init__(slot)
+        self.forms = _forms(slot)
+        self.chosen = self._first = max(
+            self.forms, key=lambda name: likeness(self.forms[name].keywords, slot.original)
+        )
+        self._fields = {self.chosen: slot.build(replace(slot, shape=self.forms[self.chosen]))}
+
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        return len(_forms(slot)) > 1
+
+    def choose(self, name: str) -> None:
+        if name not in self._fields:
+            shape = Shape(self.forms[name].keywords | {"nullable": False}, self.slot.shape.root)
+            slot = replace(self.slot, shape=shape, original=BLANK, required=True, new=True)
+            self._fields[name] = slot.build(slot)
+            self._fields[name].open()
+        self.chosen = name
+
+    def open(self) -> None:
+        self.active.open()
+
+    def actions(self) -> Actions:
+        actions: Actions = {name: partial(self.choose, name) for name in self.forms}
+        if not self.slot.shape.types:
+            actions["Set to empty text"] = partial(self.clear, "")
+            actions["Set to nothing"] = partial(self.clear, None)
+        return actions | super().actions()
+
+    @property
+    def active(self) -> Field:
+        return self if self.is_cleared else self._fields[self.chosen]
+
+    @property
+    def children(self) -> list[Field]:
+        return [self._fields[self.chosen]]
+
+    @property
+    def _edited(self) -> bool:
+        return self.chosen != self._first or self.active.touched
+
+    def _value(self, path: Path, findings: Findings) -> Any:
+        value = self.active.read(path, findings)
+        if value is BLANK and self.chosen != self._first:
+            findings.unreadable[path] = REQUIRED
+        return value
+
+
+def _forms(slot: Slot) -> dict[str, Shape]:
+    """The shapes that would be drawn differently, each of one type, by name."""
+    shape = slot.shape
+    looks: list[Any] = []
+    alike: list[list[Shape]] = []
+    for keywords in shape.branches or [shape.keywords]:
+        for form in _by_type(Shape(keywords, shape.root), slot):
+            look = [
+                _type(form),
+                form.options,
+                form.properties,
+                form.get("items", dict),
+                _format(form),
+            ]
+            if look not in looks:
+                looks.append(look)
+                alike.append([])
+            alike[looks.index(look)].append(form)
+    if len(alike) < 2:
+        return {}
+    forms: dict[str, Shape] = {}
+    for number, group in enumerate(alike, 1):
+        form = max(group, key=lambda each: likeness(each.keywords, slot.original))
+        name = _name(form)
+        forms[f"{name} ({number})" if name in forms else name] = form
+    return forms
+
+
+def _by_type(shape: Shape, slot: Slot) -> list[Shape]:
+    types = shape.types or (list(_NAMES) if is_unset(slot.original) or slot.shape.branches else [])
+    if shape.options or len(types) < 2:
+        return [shape]
+    null = {"nullable": shape.nullable}
+    return [Shape(shape.keywords | null | {"type": name}, shape.root) for name in types]
+
+
+def _type(shape: Shape) -> str:
+    name = next(iter(shape.types), "string")
+    return "number" if name == "integer" else name
+
+
+def _format(shape: Shape) -> str:
+    return _FORMATS.get(shape.get("format", str), "")
+
+
+def _name(shape: Shape) -> str:
+    if title := shape.get(BRANCH_TITLE, str):
+        return title_of(title)
+    if tags := shape.tags:
+        return title_of(readable(next(iter(tags.values()))))
+    if shape.options:
+        return "Choice"
+    if _type(shape) == "object" and shape.properties:
+        return ", ".join(map(shape.label, list(shape.properties)[:2]))
+    return _format(shape) or _NAMES[_type(shape)]

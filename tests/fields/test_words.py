@@ -1,0 +1,53 @@
+"""Long texts compared word by word, and characters that cannot be seen."""
+
+import pytest
+
+from hitl.fields import changes, readable
+
+
+def marked(before, after):
+    [change] = changes(before, after)
+    return [tuple(piece) for piece in change.words if piece.kind != "same"]
+
+
+def test_neighbouring_changed_words_are_one_change():
+    start = "We are sorry about the delay to your order, and will send the money back "
+    assert marked(start + "next week, Kim.", start + "this Friday, Kim.") == [
+        ("removed", "next week"),
+        ("added", "this Friday"),
+    ]
+
+
+def test_chinese_is_compared_by_character():
+    start = "请各位同事准时参加会议。" * 8
+    assert marked(start + "上午十点", start + "下午十点") == [("removed", "上"), ("added", "下")]
+
+
+def test_far_apart_changes_in_a_huge_text_are_found_and_the_rest_is_elided():
+    before = " ".join(f"word{n}" for n in range(12_000))
+    pieces = marked(before, before.replace("word100 ", "one ").replace("word11000 ", ""))
+    assert [kind for kind, _ in pieces] == [
+        "elided",
+        "removed",
+        "added",
+        "elided",
+        "removed",
+        "elided",
+    ]
+    assert [text.strip() for kind, text in pieces if kind != "elided"] == [
+        "word100",
+        "one",
+        "word11000",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        ("pay\u200bpal", "pay⟦zero width space⟧pal"),
+        ({"a\u2066": "\x1b"}, "A⟦left-to-right isolate⟧: ⟦U+001B⟧"),
+        ("👩\u200d💻 ❤\ufe0f\tok", "👩\u200d💻 ❤\ufe0f\tok"),
+    ],
+)
+def test_hidden_characters_are_named_but_emoji_are_left_alone(value, shown):
+    assert readable(value) == shown
