@@ -6,20 +6,22 @@ import sqlalchemy as sa
 
 from hitl import fields
 from hitl.errors import AlreadyDecided, InvalidDecision
+from hitl.messaging import in_words
 from hitl.review import PAST_TENSE, Action, Decision, Review, verb_for, well_formed
+from hitl.runtime import arguments
+from hitl.runtime.agent import Agent
 from hitl.store import entries, records, reviews, threads
 from hitl.store.columns import now
 
 
-def checked(review: Review, decisions: Any) -> list[Decision]:
+def checked(review: Review, decisions: Any, agent: Agent) -> list[Decision]:
     """The decisions in standard form, if the graph can take every one."""
     if review.state != "open":
         raise too_late(review)
     good = well_formed(review.actions, decisions)
     for action, decision in zip(review.actions, good, strict=True):
-        if problems := _problems(action, decision):
-            said = " ".join(f"{p.label}: {p.message}" if p.label else p.message for p in problems)
-            raise InvalidDecision(f"{action.title}: {said}")
+        if problems := _problems(action, decision, agent):
+            raise InvalidDecision(f"{action.title}: {in_words(problems)}")
     return good
 
 
@@ -43,9 +45,13 @@ def too_late(review: Review) -> AlreadyDecided:
     return AlreadyDecided(f"{review.decided_by} already {did} this, so nothing was changed.")
 
 
-def _problems(action: Action, decision: Decision) -> list[fields.Problem]:
+def _problems(action: Action, decision: Decision, agent: Agent) -> list[fields.Problem]:
     if decision["type"] == "edit":
-        return fields.problems(action.schema, decision["edited_action"]["args"], action.args)
+        edited = decision["edited_action"]["args"]
+        found = agent.tools.find(action.name, action.asker) if action.proposal else None
+        return fields.problems(action.schema, edited, action.args) or (
+            arguments.problems(found.tool, edited, action.args) if found else []
+        )
     if decision["type"] == "respond" and action.kind == "question" and action.schema:
         return fields.problems(action.schema, decision["message"])
     return []

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from hitl import catalog, deciding
+from hitl import catalog, deciding, messaging
 from hitl.errors import DeskError, NotFound, SetupError, ThreadBusy
 from hitl.review import Decision, Review
 from hitl.runtime import ending, loading, loop
@@ -16,7 +16,6 @@ from hitl.runtime.worker import Worker
 from hitl.settings import Settings
 from hitl.store import entries, records, reviews, runs, threads
 from hitl.store.checkpoints import Checkpoints
-from hitl.store.columns import storable
 from hitl.store.database import Database
 from hitl.view import View
 
@@ -73,22 +72,20 @@ class Desk:
         with self._database.write() as tx:
             return threads.add(tx, agent, by)
 
-    def send(self, thread_id: str, message: str, *, by: str) -> None:
+    def send(self, thread_id: str, message: str | dict[str, Any], *, by: str) -> None:
         """Queue a run on this message. Raises `ThreadBusy` while one runs or a review is open."""
         by = self._person(by)
-        if not isinstance(message, str) or not message.strip():
-            raise DeskError("Write a message first.")
+        good = messaging.checked(self._agent(self.view.thread(thread_id).agent), message)
         with self._database.write() as tx:
             thread = threads.get(tx, thread_id, lock=True)
-            self._agent(thread.agent)
             if thread.status == "waiting":
                 raise ThreadBusy("The assistant is waiting for a decision. Decide that first.")
             if thread.status == "running":
                 raise ThreadBusy("The assistant is still working. Wait for it, or stop it.")
-            entries.add(tx, thread.id, "user", message, by=by)
+            entries.add(tx, thread.id, "user", good.text, by=by)
             if thread.title is None:
-                threads.touch(tx, thread.id, title=_title(message))
-            runs.enqueue(tx, thread, message=storable(message))
+                threads.touch(tx, thread.id, title=_title(good.text))
+            runs.enqueue(tx, thread, message=good.content)
         self._worker.wake()
 
     def wait(self, thread_id: str, timeout: float | None = 60) -> threads.Status:
@@ -117,10 +114,10 @@ class Desk:
         by = self._person(by)
         with self._database.read() as tx:
             review = reviews.get(tx, review_id)
-        good = deciding.checked(review, decisions)
+            agent = self._agent(threads.get(tx, review.thread_id).agent)
+        good = deciding.checked(review, decisions, agent)
         with self._database.write() as tx:
             thread = threads.get(tx, review.thread_id, lock=True)
-            self._agent(thread.agent)
             deciding.record(tx, thread, review, good, by)
             runs.enqueue(tx, thread, review_id=review.id)
         self._worker.wake()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from hitl import limits
 from hitl.errors import InvalidDecision
 from hitl.values import Schema, is_json, title_of
 
@@ -37,6 +38,8 @@ class Action:
     inside: str | None = None
     # Who rejected the very same call earlier in the thread.
     rejected_by: str | None = None
+    # How it is past a limit. It cannot be shown whole then, so it cannot be approved or edited.
+    excess: str | None = None
 
     @property
     def title(self) -> str:
@@ -101,9 +104,13 @@ def well_formed(actions: Sequence[Action], decisions: Any) -> list[Decision]:
 
 def _well_formed(action: Action, decision: Any) -> Decision:
     kind = decision.get("type") if isinstance(decision, Mapping) else None
+    if action.excess and kind in ("approve", "edit"):
+        raise InvalidDecision(f"{action.title} cannot be approved: {action.excess}")
     if kind not in action.allowed:
         asked = f"“{kind}”" if isinstance(kind, str) else "a decision without a type"
         raise InvalidDecision(f"{action.title} allows {', '.join(action.allowed)}; not {asked}.")
+    if too := limits.excess(dict(decision)):
+        raise InvalidDecision(f"{action.title}: the decision is {too}.")
     known = {"type", {"approve": "type", "edit": "edited_action"}.get(kind, "message")}
     # An approval that carries other arguments was meant as an edit, so it must not run.
     if extra := [str(key) for key in decision if key not in known and decision[key] is not None]:

@@ -59,6 +59,24 @@ def same(left: Any, right: Any) -> bool:
     return canonical(left) == canonical(right)
 
 
+def with_originals(edited: Any, original: Any) -> Any:
+    """The edited value, with the original's own objects (dates, decimals) where untouched."""
+    if same(edited, plain(original)):
+        return original
+    if isinstance(edited, dict) and isinstance(original, Mapping):
+        return {
+            k: with_originals(v, original[k]) if k in original else v for k, v in edited.items()
+        }
+    if isinstance(edited, list) and isinstance(original, list | tuple):
+        kept = {canonical(plain(item)): item for item in original}
+        beside = [*original, *[None] * len(edited)]
+        return [
+            kept[key] if (key := canonical(item)) in kept else with_originals(item, beside[i])
+            for i, item in enumerate(edited)
+        ]
+    return edited
+
+
 def structured(text: str) -> dict[str, Any] | list[Any] | None:
     """The object or list that a text spells in JSON, if it does."""
     if not text.lstrip().startswith(("{", "[")):

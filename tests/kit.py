@@ -14,6 +14,7 @@ from langchain.tools import tool
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langgraph.graph import START, MessagesState, StateGraph
 
 
 class Ledger:
@@ -157,6 +158,11 @@ def agent(*turns, review=None, mode="batched", tools=TOOLS, middleware=(), **opt
     gate = HumanInTheLoopMiddleware(review, interrupt_mode=mode)
     model = Script(turns=list(turns))
     return create_agent(model, tools, middleware=[gate, *middleware], **options)
+
+
+def one_node(node, name="only"):
+    """A graph of one function, or of one subgraph."""
+    return StateGraph(MessagesState).add_node(name, node).add_edge(START, name).compile()
 
 
 def approve():

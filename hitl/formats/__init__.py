@@ -1,6 +1,14 @@
 """Interrupt formats: each module turns a payload into actions, and decisions into its answer."""
 
-from hitl.formats import middleware, question
+from hitl.formats import (
+    agent_inbox,
+    breakpoints,
+    deerflow,
+    elicitation,
+    middleware,
+    question,
+    typed_question,
+)
 from hitl.formats.base import Format, Pause
 from hitl.review import Action
 
@@ -8,7 +16,12 @@ __all__ = ["FORMATS", "Pause", "read"]
 
 # Tried in this order; the last takes anything. Stored reviews hold these names.
 FORMATS: dict[str, Format] = {
+    "breakpoint": breakpoints,
     "middleware": middleware,
+    "agent_inbox": agent_inbox,
+    "elicitation": elicitation,
+    "typed_question": typed_question,
+    "deerflow": deerflow,
     "question": question,
 }
 

@@ -1,11 +1,12 @@
-"""`HumanInTheLoopMiddleware`, batched and per call."""
+"""`HumanInTheLoopMiddleware`, batched and per call, also as LangChain.js and 0.x spell it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from hitl.formats.base import Pause
 from hitl.review import DECISION_TYPES, Action, Decision
-from hitl.values import Schema, plain
+from hitl.values import Schema, plain, with_originals
 
 _DEFAULT_PREFIX = "Tool execution requires approval"
 
@@ -18,31 +19,51 @@ def actions(pause: Pause) -> list[Action] | None:
     if value.get("type") == "tool_approval" and _is_request(value):
         allowed, schema = _per_call_rules(pause.response_schema or {})
         return [_action(value, allowed, schema)]
-    requests = value.get("action_requests")
+    requests = _get(value, "action_requests")
     if not isinstance(requests, list) or not all(map(_is_request, requests)):
         return None
-    configs = [c for c in value.get("review_configs") or [] if isinstance(c, Mapping)]
+    configs = [c for c in _get(value, "review_configs") or [] if isinstance(c, Mapping)]
     found = []
     for position, request in enumerate(requests):
         # Position first: two calls of one tool may be reviewed under different rules.
         candidates = [*configs[position : position + 1], *configs]
-        config = next((c for c in candidates if c.get("action_name") == request["name"]), {})
-        found.append(_action(request, config.get("allowed_decisions"), config.get("args_schema")))
+        config = next((c for c in candidates if _get(c, "action_name") == request["name"]), {})
+        allowed, schema = _get(config, "allowed_decisions"), _get(config, "args_schema")
+        found.append(_action(request, allowed, schema))
     return found
 
 
 def answer(pause: Pause, decisions: list[Decision]) -> Any:
-    """The decisions as they are: ours are LangChain's."""
+    """The decisions, spelled as the request was."""
     if pause.value.get("type") == "tool_approval":
-        return decisions[0]
-    return {"decisions": decisions}
+        return _spelled(decisions[0], pause.value, "edited_action")
+    key = "edited_action" if "action_requests" in pause.value else "editedAction"
+    pairs = zip(decisions, _get(pause.value, "action_requests"), strict=True)
+    return {"decisions": [_spelled(decision, request, key) for decision, request in pairs]}
+
+
+def _spelled(decision: Decision, request: Mapping[str, Any], edit_key: str) -> Decision:
+    if decision["type"] != "edit":
+        return decision
+    key = _args_key(request)
+    args = with_originals(decision["edited_action"]["args"], request.get(key))
+    return {"type": "edit", edit_key: {"name": request["name"], key: args}}
+
+
+def _get(mapping: Mapping[str, Any], name: str) -> Any:
+    camel = re.sub(r"_(.)", lambda found: found[1].upper(), name)
+    return mapping.get(name, mapping.get(camel))
+
+
+def _args_key(request: Mapping[str, Any]) -> str:
+    return "arguments" if "arguments" in request else "args"
 
 
 def _is_request(request: Any) -> bool:
     return (
         isinstance(request, Mapping)
         and isinstance(request.get("name"), str)
-        and isinstance(request.get("args", {}), Mapping)
+        and isinstance(request.get(_args_key(request), {}), Mapping)
     )
 
 
@@ -54,7 +75,7 @@ def _action(request: Mapping[str, Any], allowed: Any, schema: Any) -> Action:
         kind="tool",
         name=request["name"],
         description=description.removeprefix(_DEFAULT_PREFIX).strip(),
-        args=plain(request.get("args", {})),
+        args=plain(request.get(_args_key(request), {})),
         schema=plain(schema) if isinstance(schema, Mapping) else None,
         allowed=listed or ["approve", "reject"],
         proposal=request.get("tool_call_id"),

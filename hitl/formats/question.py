@@ -22,7 +22,7 @@ def actions(pause: Pause) -> list[Action]:
         details = {name: item for name, item in value.items() if name != key}
     elif value is not None:
         details = {"details": value}
-    return [Action("question", "question", text, details, pause.response_schema, ["respond"])]
+    return [Action("question", "question", text, details, allowed=["respond"])]
 
 
 def answer(pause: Pause, decisions: list[Decision]) -> Any:

@@ -1,5 +1,6 @@
 """What a model's message or a tool's output means for the transcript."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,9 @@ from langgraph.types import Command
 
 from hitl.runtime.messages import messages_of
 from hitl.values import canonical, plain
+
+# Only pictures that a browser cannot run, and that are in the message itself.
+_PICTURE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]{1,7000000}")
 
 
 @dataclass(frozen=True)
@@ -21,12 +25,20 @@ class Content:
 
 
 def of_message(message: BaseMessage) -> Content:
-    """The words of a message, and the files that a tool's message points to."""
-    details: dict[str, Any] = {}
+    """A message's words, reasoning, pictures, files and broken calls. Signatures are left out."""
+    details: dict[str, list[Any]] = {}
+    for block in message.content_blocks:
+        if found := _detail(dict(block)):
+            details.setdefault(found[0], []).append(found[1])
+    details["broken"] = [
+        {"name": call["name"] or "an action", "args": call["args"] or ""}
+        for call in getattr(message, "invalid_tool_calls", [])
+    ]
     artifact = getattr(message, "artifact", None)
     if isinstance(artifact, Mapping) and isinstance(artifact.get("files"), list):
         details["files"] = [name for name in artifact["files"] if isinstance(name, str)]
-    return Content(str(message.text), details, getattr(message, "status", None) == "error")
+    failed = getattr(message, "status", None) == "error"
+    return Content(str(message.text), {k: v for k, v in details.items() if v}, failed)
 
 
 def of_output(output: Any) -> Content:
@@ -39,3 +51,21 @@ def of_output(output: Any) -> Content:
     if isinstance(output, BaseMessage):
         return of_message(output)
     return Content(output if isinstance(output, str) else canonical(plain(output)))
+
+
+def _detail(block: dict[str, Any]) -> tuple[str, str] | None:
+    if block.get("type") == "non_standard":  # from a message that names no provider
+        block = block["value"]
+    kind = block.get("type")
+    if kind in ("reasoning", "thinking") and (thought := block.get(kind)):
+        return "reasoning", str(thought)
+    if kind == "image":
+        inline = f"data:{block.get('mime_type')};base64,{block.get('base64')}"
+        address = str(block.get("url") or inline)
+        if _PICTURE.fullmatch(address):
+            return "pictures", address
+        at = "" if address.startswith("data:") else f" at {address}"
+        return "unshown", f"A picture{at}"
+    if kind in ("audio", "video", "file"):
+        return "unshown", f"An attachment ({block.get('mime_type') or kind})"
+    return None

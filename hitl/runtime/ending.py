@@ -1,9 +1,11 @@
 """Commits how a run ended: its status, its review if it paused, and the outcomes it settles."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import sqlalchemy as sa
 
+from hitl import fields
 from hitl.review import Action
 from hitl.runtime import verdicts
 from hitl.store import calls, entries, records, reviews, runs, threads
@@ -19,6 +21,7 @@ class Ending:
     failure: str | None = None
     detail: str | None = None
     unfinished_reply: str = ""
+    output: Any = None  # of a graph without messages
 
 
 def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
@@ -44,6 +47,9 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
         rejections = records.rejections(tx, run.thread_id)
         actions = [_mark_repeat(action, rejections) for action in ending.review.actions]
         reviews.add(tx, run, replace(ending.review, actions=actions))
+    elif ending.output is not None:
+        text = fields.readable(ending.output)
+        entries.add(tx, run.thread_id, "assistant", text, output=ending.output)
     threads.touch(tx, run.thread_id, status=status, draft="")
 
 
@@ -58,7 +64,7 @@ def _settle_approvals(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
     broke_off = bool(run.stopped_by or ending.failure)
     for record in records.of_reviews(tx, [run.review_id] if run.review_id else []):
         # No tool call stands for these, so the run that they let go on is their outcome.
-        if record.goes_on and not (record.proposal or record.call_key):
+        if record.goes_on and not (record.proposal or record.call_key or record.result):
             if not run.resumed:
                 records.settle(tx, record, "not_run")
             elif broke_off and record.kind != "question":
@@ -70,8 +76,9 @@ def _settle_approvals(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
 
 
 def _void_approvals(tx: sa.Connection, thread_id: str) -> None:
-    for record in records.queued(tx, thread_id):
-        records.settle(tx, record, "not_run")
+    for record in records.unsettled(tx, thread_id):
+        # A call that had started was waiting for an answer of its own.
+        records.settle(tx, record, "not_run" if record.outcome == "queued" else "unknown")
 
 
 def _mark_repeat(action: Action, rejections: list[records.Record]) -> Action:

@@ -95,14 +95,20 @@ class Guard:
         if self.holding and earlier is None:
             raise Halt
 
+        given = tool_input
         if decided:
             if (agreed := _as_approved(decided[-1], attempt, tool_input)) is None:
                 records.settle(tx, decided[-1], "not_run", verdicts.ALTERED.text)
                 return refuse(verdicts.ALTERED)
             attempt, tool_input = agreed
         attempt = replace(attempt, key=earlier.key) if earlier else attempt
-        approvals = [record for record in decided if record.goes_on and not record.call_key]
-        return Started(self, calls.start(tx, self.run, attempt, approvals), tool_input)
+        approvals = [
+            record
+            for record in decided
+            if record.goes_on and not record.call_key and record.outcome != "failed"
+        ]
+        call = calls.start(tx, self.run, attempt, approvals)
+        return Started(self, call, tool_input, edited_here=tool_input is not given)
 
     def _decisions_on(self, tx: sa.Connection, attempt: Attempt) -> list[Record]:
         """The decisions that this call answers to. The last one stands."""
@@ -126,15 +132,19 @@ class Started:
     guard: Guard
     call: Call
     tool_input: Any
+    edited_here: bool = False
 
-    def returned(self, output: Any) -> None:
+    def returned(self, output: Any) -> Any:
         """Keep the output, to give it back if the graph comes to this call again."""
         result = content.of_output(output)
+        if self.edited_here:
+            output = verdicts.with_edit_notice(output, self.call)
         try:
             kept = self.guard.serde.dumps_typed(output)
         except (TypeError, ValueError):
             kept = None  # its text will have to do
         self._end("failed" if result.failed else "succeeded", result.text, kept, **result.details)
+        return output
 
     def raised(self, error: Exception) -> None:
         """A call that pauses starts again by design. One that fails never does."""

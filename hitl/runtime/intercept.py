@@ -27,8 +27,8 @@ class Ticket(Protocol):
 
     tool_input: Any
 
-    def returned(self, output: Any) -> None:
-        """The body returned."""
+    def returned(self, output: Any) -> Any:
+        """The body returned. Gives what the caller gets."""
 
     def raised(self, error: Exception) -> None:
         """The body raised."""
@@ -67,8 +67,7 @@ def install() -> None:
             except Exception as error:
                 ticket.raised(error)
                 raise
-            ticket.returned(output)
-            return output
+            return ticket.returned(output)
 
     @functools.wraps(arun)
     async def guarded_arun(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
@@ -85,8 +84,7 @@ def install() -> None:
             except Exception as error:
                 await asyncio.to_thread(ticket.raised, error)
                 raise
-            await asyncio.to_thread(ticket.returned, output)
-            return output
+            return await asyncio.to_thread(ticket.returned, output)
 
     guarded_run.guarded = True  # type: ignore[attr-defined]
     BaseTool.run = guarded_run  # type: ignore[method-assign,assignment]

@@ -13,12 +13,14 @@ from hitl.store import calls, records
 from hitl.store.database import Database
 
 
-async def opening(passes: Passes, state: StateSnapshot) -> dict[str, Any]:
+async def opening(passes: Passes, state: StateSnapshot) -> Any:
     """The person's message, after a result for each call that a broken-off turn left open.
 
     Providers refuse a history in which a call has no result.
     """
     run = passes.guard.run
+    if passes.agent.start_form is not None:
+        return run.message
     if state.tasks:
         # New input drops what the unfinished step wrote, so look at the checkpoint alone.
         state = await passes.agent.graph.aget_state(state.config)

@@ -12,6 +12,7 @@ from hitl.runtime.agent import Agent
 from hitl.runtime.guard import Guard
 from hitl.runtime.messages import as_mapping, messages_of
 from hitl.runtime.recorder import Recorder
+from hitl.store.checkpoints import Checkpoints
 
 RUN_MARK = "hitl_run"
 
@@ -28,8 +29,9 @@ class Task:
 class Passes:
     """Drives one thread's graph for one attempt at a run."""
 
-    def __init__(self, agent: Agent, guard: Guard, recorder: Recorder) -> None:
+    def __init__(self, agent: Agent, saver: Checkpoints, guard: Guard, recorder: Recorder) -> None:
         self.agent = agent
+        self.saver = saver
         self.guard = guard
         self.recorder = recorder
         self.config: RunnableConfig = {
@@ -37,6 +39,8 @@ class Passes:
             "metadata": {RUN_MARK: guard.run.id},
         }
         self.paused: dict[str, Task] = {}  # by interrupt id, the innermost task that raised it
+        self.made = 0
+        self._inner: dict[tuple[str, ...], Task] = {}  # each subgraph's last state
 
     async def state(self) -> StateSnapshot:
         """The thread's latest state."""
@@ -45,9 +49,11 @@ class Passes:
     async def go(self, step: Any, **options: Any) -> None:
         """Run the graph from this input to its next pause or its end."""
         self.guard.begin_pass()
-        self.paused = {}
+        self.paused, self._inner = {}, {}
+        self.made += 1
         tasks: dict[str, Task] = {}
         states: dict[tuple[str, ...], Mapping[str, Any]] = {}
+        subagents: dict[tuple[str, ...], str | None] = {}
         token = intercept.door.set(self.guard)
         stream: Any = self.agent.graph.astream(
             step,
@@ -65,14 +71,22 @@ class Passes:
                     states[where] = as_mapping(data)
                     if not where:
                         await self.recorder.messages(messages_of(data))
+                    else:
+                        self._inner[where] = Task("", states[where], subagents.get(where))
                 elif "input" in data:
                     tasks[data["id"]] = self._task(where, data, states.get(where, {}))
+                    subagents[where] = tasks[data["id"]].subagent
                 elif task := tasks.pop(data["id"], None):
                     for interrupt in data["interrupts"]:
                         self.paused.setdefault(interrupt["id"], task)
         finally:
             await stream.aclose()
             intercept.door.reset(token)
+
+    def state_inside(self, task_id: str) -> Task | None:
+        """The last state of the innermost subgraph that this task ran in the last pass."""
+        inside = [where for where in self._inner if any(part.endswith(task_id) for part in where)]
+        return self._inner[max(reversed(inside), key=len)] if inside else None
 
     def _task(
         self, where: tuple[str, ...], start: Mapping[str, Any], state: Mapping[str, Any]

@@ -1,13 +1,13 @@
 """Turns the interrupts open on a thread into one review."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from langgraph.types import Interrupt
+from langgraph.types import StateSnapshot
 
-from hitl import formats
+from hitl import formats, limits
 from hitl.review import Action, Ask
+from hitl.runtime import breakpoints
 from hitl.runtime.agent import Agent
 from hitl.runtime.messages import Proposal, messages_of, proposals
 from hitl.runtime.passes import Passes, Task
@@ -27,35 +27,59 @@ class Open:
 
     def asks_the_same(self, actions: list[Action]) -> bool:
         """Whether decisions made on `actions` are decisions on this interrupt."""
-        return same([_gist(a) for a in self.actions], [_gist(a) for a in actions])
+        alike = same([_gist(a) for a in self.actions], [_gist(a) for a in actions])
+        pairs = zip(self.actions, actions, strict=False)
+        return alike and all(set(then.allowed) <= set(now.allowed) for now, then in pairs)
 
 
-def open_now(interrupts: Sequence[Interrupt], passes: Passes) -> list[Open]:
-    """The interrupts, with what the last pass learned of each."""
-    found = []
-    for interrupt in interrupts:
+async def open_now(passes: Passes, state: StateSnapshot) -> list[Open]:
+    """All that a graph at rest waits for, with what the last pass learned of each."""
+    opened = []
+    for interrupt in state.interrupts:
         task = passes.paused.get(interrupt.id, Task())
         pause = formats.Pause(interrupt.value, plain(interrupt.response_schema), task.state)
-        name, actions = formats.read(pause)
-        asker = passes.guard.askers.get(interrupt.id)
-        others: list[Proposal] = []
-        if asker and asker.task == task.name:
-            actions = [replace(action, inside=asker.key) for action in actions]
-        else:
-            actions, others = _tie_to_calls(actions, pause)
-        actions = [_describe(action, task.subagent, passes.agent) for action in actions]
-        ask = Ask(interrupt.id, name, len(actions), plain(interrupt.value), task.name)
-        found.append(Open(ask, actions, pause, task, others))
-    return found
+        opened.append(_open(passes, interrupt.id, pause, task))
+    return [*opened, *await held(passes, state, at_rest=passes.made > 0)]
+
+
+async def held(passes: Passes, state: StateSnapshot, *, at_rest: bool = False) -> list[Open]:
+    """The breakpoints that hold the thread."""
+    found = await breakpoints.find(passes, state, at_rest=at_rest)
+    return [_open(passes, b.id, formats.Pause(b.value, None, b.task.state), b.task) for b in found]
 
 
 def draft(opened: list[Open], checkpoint_id: str | None, agent: Agent) -> Draft:
     """The review for these interrupts."""
     actions = [action for one in opened for action in one.actions]
+    actions = [_within_limits(action, len(actions)) for action in actions]
     tied = {action.proposal for action in actions}
     others = {p.key: p.name for one in opened for p in one.others if p.key not in tied}
     asks = [one.ask for one in opened]
     return Draft(actions, asks, list(others.values()), checkpoint_id, agent.build)
+
+
+def _open(passes: Passes, interrupt_id: str, pause: formats.Pause, task: Task) -> Open:
+    name, actions = formats.read(pause)
+    asker = passes.guard.askers.get(interrupt_id)
+    others: list[Proposal] = []
+    if asker and asker.task == task.name:
+        actions = [replace(action, inside=asker.key, proposal=None) for action in actions]
+    else:
+        actions, others = _tie_to_calls(actions, pause)
+    actions = [_describe(action, task.subagent, passes.agent) for action in actions]
+    ask = Ask(interrupt_id, name, len(actions), plain(pause.value), task.name)
+    return Open(ask, actions, pause, task, others)
+
+
+def _within_limits(action: Action, count: int) -> Action:
+    if count > limits.ACTIONS:
+        excess = f"The assistant asks for {count} things at once; the most is {limits.ACTIONS}."
+    elif too := limits.excess(action.args):
+        excess = f"It is {too}, which is too much to show."
+    else:
+        return action
+    allowed = [kind for kind in action.allowed if kind not in ("approve", "edit")]
+    return replace(action, excess=excess, allowed=allowed)
 
 
 def _tie_to_calls(
@@ -100,4 +124,4 @@ def _first_sentence(text: str) -> str:
 def _gist(action: Action) -> list[object]:
     # A tool's description may be written afresh each time. A question's is the question.
     text = action.description if action.kind == "question" else ""
-    return [action.kind, action.name, action.args, action.allowed, action.proposal, text]
+    return [action.kind, action.name, action.args, action.proposal, text]

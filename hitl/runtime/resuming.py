@@ -1,16 +1,20 @@
 """Gives a decided review's answers to the graph, each only to the interrupt it was made for."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
+import sqlalchemy as sa
+from langchain_core.exceptions import ModelError
 from langgraph.types import Command, StateSnapshot
 
 from hitl import formats
-from hitl.review import Review
-from hitl.runtime import pauses
+from hitl.errors import StoreUnavailable
+from hitl.review import Ask, Review
+from hitl.runtime import asking_again, failures, pauses
 from hitl.runtime.guard import Halt
 from hitl.runtime.passes import Passes
-from hitl.store import runs
+from hitl.store import entries, records, runs
 from hitl.store.reviews import Origin
 
 
@@ -19,41 +23,97 @@ class Resuming:
 
     def __init__(self, passes: Passes, review: Review, origin: Origin) -> None:
         self._passes = passes
+        self._run = passes.guard.run
         self._review = review
         self._origin = origin
         self._parts = {ask.id: (ask, acts, said) for ask, acts, said in review.parts()}
 
-    async def go(self, state: StateSnapshot) -> None:
-        """Run the graph to its next pause or its end."""
-        if self._passes.guard.run.resumed:
+    async def go(self, state: StateSnapshot) -> bool:
+        """Run the graph to its next pause or its end. False if the decisions end the turn."""
+        held = await pauses.held(self._passes, state)
+        if any(one.ask.id not in self._parts for one in held):
+            return True  # an earlier attempt got as far as the next breakpoint
+        for ask, actions, decisions in self._parts.values():
+            whole_step = ask.format == "breakpoint" and not actions[0].proposal
+            if whole_step and decisions[0]["type"] == "reject":
+                return False
+        if self._run.resumed:
             # Some answers may be in already, and one given twice would answer the next question.
-            await self._passes.go(None)
-            await self._answer_what_is_open()
-        else:
-            open_ids = {i.id: formats.Pause(i.value) for i in state.interrupts}
-            await self._answer({k: v for k, v in open_ids.items() if k in self._parts})
+            await self._pass({})
+            state = await self._passes.state()
+            opened = await pauses.open_now(self._passes, state)
+            self._parts = {i: self._parts[i] for i in self._still_asked(opened)}
+        elif not any(interrupt.id in self._parts for interrupt in state.interrupts):
+            await self._pass({})  # breakpoints take no answer
+            return True
+        await self._answer_all(state)
+        return True
 
-    async def _answer_what_is_open(self) -> None:
-        opened = pauses.open_now((await self._passes.state()).interrupts, self._passes)
-        ours = {
-            one.ask.id: one.pause
+    def _still_asked(self, opened: list[pauses.Open]) -> list[str]:
+        return [
+            one.ask.id
             for one in opened
             if one.ask.id in self._parts and one.asks_the_same(self._parts[one.ask.id][1])
-        }
-        if ours:
-            await self._answer(ours)
+        ]
 
-    async def _answer(self, asking: dict[str, formats.Pause]) -> None:
-        answers: dict[str, Any] = {}
-        for interrupt_id, pause in asking.items():
-            ask, _, decisions = self._parts[interrupt_id]
-            answers[interrupt_id] = formats.FORMATS[ask.format].answer(pause, decisions)
-        await asyncio.to_thread(self._mark_resumed)
-        await self._passes.go(Command(resume=answers) if answers else None)
+    async def _answer_all(self, state: StateSnapshot) -> None:
+        while waiting := [i for i in state.interrupts if i.id in self._parts]:
+            # Any resume would also pass a breakpoint that nobody has seen.
+            if self._passes.made and await pauses.held(self._passes, state, at_rest=True):
+                return
+            # A node that raises has its siblings cancelled, and later run again from the top. The
+            # guard protects tools from that; other nodes get their answers one after the other.
+            guarded = all(self._parts[i.id][0].format == "middleware" for i in waiting)
+            answers = {}
+            for interrupt in waiting if guarded else waiting[:1]:
+                ask, _, decisions = self._parts[interrupt.id]
+                pause = formats.Pause(interrupt.value)
+                answers[ask.id] = formats.FORMATS[ask.format].answer(pause, decisions)
+            if await self._pass(answers):
+                self._parts = {i: part for i, part in self._parts.items() if i not in answers}
+            if not self._parts:
+                return
+            state = await self._passes.state()
 
-    def _mark_resumed(self) -> None:
-        guard = self._passes.guard
-        with guard.database.write() as tx:
-            if not runs.held(tx, guard.run):
-                raise Halt
-            runs.change(tx, guard.run.id, resumed=True)
+    async def _pass(self, answers: dict[str, Any]) -> bool:
+        """Go on with these answers. False if one was refused, and is asked for again."""
+        await self._write(lambda tx: runs.change(tx, self._run.id, resumed=True))
+        try:
+            await self._passes.go(Command(resume=answers) if answers else None)
+        except Exception as error:
+            if (refused := await self._refused_by(error)) is None:
+                raise
+            cause = failures.cause(error)
+            await self._write(lambda tx: self._note_refusal(tx, refused, cause))
+            del self._parts[refused.id]
+            await self._pass({})
+            return False
+        return True
+
+    async def _refused_by(self, error: Exception) -> Ask | None:
+        """The interrupt whose node could not take its answer, now open again."""
+        if isinstance(error, ModelError | Halt | StoreUnavailable):
+            return None
+        tools_failed = {call.task for call, _ in self._passes.guard.failures}
+        for ask, _, _ in self._parts.values():
+            own = not any(task.startswith(ask.task) for task in tools_failed)
+            if own and await asking_again.take_back(self._passes, ask, error):
+                return ask
+        return None
+
+    def _note_refusal(self, tx: sa.Connection, refused: Ask, cause: str) -> None:
+        asks = [ask for ask in self._review.asks for _ in range(ask.count)]
+        for record in records.of_reviews(tx, [self._review.id]):
+            if asks[record.position].id == refused.id and record.outcome == "queued":
+                records.settle(tx, record, "failed", cause)
+        text = "The assistant could not use that answer, so it asks again."
+        entries.add(tx, self._run.thread_id, "error", text, detail=cause)
+
+    async def _write(self, change: Callable[[sa.Connection], None]) -> None:
+        def commit() -> None:
+            with self._passes.guard.database.write() as tx:
+                if not runs.held(tx, self._run):
+                    raise Halt
+                change(tx)
+
+        await asyncio.to_thread(commit)

@@ -36,7 +36,7 @@ class Runner:
         self._database = database
         self._guard = Guard(database, run, saver.serde)
         self._recorder = Recorder(database, run)
-        self._passes = Passes(agent, self._guard, self._recorder)
+        self._passes = Passes(agent, saver, self._guard, self._recorder)
         self._work = asyncio.create_task(self._advance())
         self._stopped = False
 
@@ -82,13 +82,18 @@ class Runner:
         self._recorder.know(history[: turn_start(history)] if begun else history)
         if self.run.review_id:
             review, origin = await asyncio.to_thread(self._review, self.run.review_id)
-            await Resuming(passes, review, origin).go(state)
-        else:
-            await passes.go(None if begun else await opening(passes, state))
+            if not await Resuming(passes, review, origin).go(state):
+                return Ending()
+        elif not begun:
+            await passes.go(await opening(passes, state))
+        elif not await pauses.held(passes, state):  # going on would pass a breakpoint unseen
+            await passes.go(None)
+        if not passes.made:
+            await self._recorder.messages(history)
 
         state = await passes.state()
-        if not (opened := pauses.open_now(state.interrupts, passes)):
-            return Ending()
+        if not (opened := await pauses.open_now(passes, state)):
+            return Ending(output=passes.agent.output(state.values))
         for task in (one.task for one in opened if one.task.subagent):
             said = messages_of(task.state)
             await self._recorder.messages(said, turn_start(said), task.subagent)

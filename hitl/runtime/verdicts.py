@@ -1,6 +1,8 @@
 """What the model is told in place of a result, for a call that the desk did not let run."""
 
+import json
 from dataclasses import dataclass
+from typing import Any
 
 from langchain_core.messages import ToolMessage, add_notification_metadata
 
@@ -50,3 +52,14 @@ def ended(call: Call) -> Verdict:
     if call.state == "released":
         return Verdict("The call was waiting for an answer when the turn ended.")
     return Verdict(f"{MAY_HAVE_RUN} {_NO_RETRY}")
+
+
+def with_edit_notice(output: Any, call: Call) -> Any:
+    """The model's history keeps its own arguments, so its result says which ones ran."""
+    if not isinstance(output, ToolMessage) or not isinstance(output.content, str):
+        return output
+    notice = (
+        "Note: a human reviewer changed this call on purpose; do not repeat your version. "
+        f"Executed instead: {call.name} with arguments {json.dumps(call.args)}."
+    )
+    return output.model_copy(update={"content": f"{notice}\n\nTool response:\n{output.content}"})

@@ -108,9 +108,10 @@ def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> list[Record
     return _where(tx, (records.c.thread_id == thread_id) & (records.c.proposal == proposal))
 
 
-def queued(tx: sa.Connection, thread_id: str) -> list[Record]:
-    """A thread's approvals that nothing has come of yet."""
-    return _where(tx, (records.c.thread_id == thread_id) & (records.c.outcome == "queued"))
+def unsettled(tx: sa.Connection, thread_id: str) -> list[Record]:
+    """A thread's approvals that have no outcome yet."""
+    waiting = records.c.outcome.in_(["queued", "started"])
+    return _where(tx, (records.c.thread_id == thread_id) & waiting)
 
 
 def of_call(tx: sa.Connection, call_key: str) -> list[Record]:

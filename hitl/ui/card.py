@@ -3,13 +3,14 @@
 import json
 import time
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import streamlit as st
 
-from hitl import fields
+from hitl import fields, limits
 from hitl.review import Review, verb_for
-from hitl.ui import chat, text, visitor
+from hitl.ui import answers, chat, text, visitor
 from hitl.ui.choices import WHICH, Choice, Choices
 from hitl.ui.form import draw_changes
 from hitl.ui.server import desk
@@ -23,6 +24,11 @@ _CHOSEN = {
     "reject": "This will not run.",
     "respond": "This will not run. The assistant gets your text as its result.",
 }
+_CHOSEN_FOR = {
+    ("question", "reject"): "You decline to answer. Press Reject again to answer after all.",
+    ("plan", "respond"): "Say what to change. The assistant plans again, and asks you again.",
+}
+_WISHES = {"question": "asks", "plan": "wants to follow this plan"}
 # Long enough for the slowest second click seen, and short enough not to be noticed.
 _DEAF_SECONDS = 0.7
 # Time for a field that was being typed in to send its text.
@@ -53,7 +59,9 @@ def draw(review: Review) -> None:
         "</style>"
     )
     with st.container(key=f"hitl-review-{review.id}"):
-        for card in choices.cards:
+        if len(choices.cards) > limits.ACTIONS:
+            _too_many(choices)
+        for card in choices.cards if len(choices.cards) <= limits.ACTIONS else []:
             card.check()
             with st.container(border=True, key=card.key("hitl-card")):
                 _proposal(card, len(choices.cards))
@@ -66,10 +74,24 @@ def _kept() -> dict[str, Choices]:
     return kept
 
 
+def _too_many(choices: Choices) -> None:
+    actions = choices.review.actions
+    with st.container(border=True):
+        text.write("Too much to review", "heading")
+        text.write(f"{actions[0].excess} They are: {_counted(a.name for a in actions)}.")
+        if all("reject" in action.allowed for action in actions):
+            st.button("Reject all", f"all-{choices.review.id}", on_click=choices.reject_all)
+
+
+def _counted(names: Iterable[str]) -> str:
+    counts = Counter(map(title_of, names)).items()
+    return ", ".join(name if n == 1 else f"{name} ({n} times)" for name, n in counts)
+
+
 def _proposal(card: Choice, count: int, editable: bool = True) -> None:
     action = card.action
     who = f"The “{title_of(action.asker)}” subagent" if action.asker else "The assistant"
-    wish = "asks" if action.kind == "question" else "wants to do this"
+    wish = _WISHES.get(action.kind, "wants to do this")
     place = f" · {card.position + 1} of {count}" if count > 1 else ""
     title = action.description if action.kind == "question" else action.title
     with st.container(gap="xxsmall"):
@@ -77,11 +99,18 @@ def _proposal(card: Choice, count: int, editable: bool = True) -> None:
         text.write(title or "Your answer is needed", "heading")
         if action.kind != "question" and action.description:
             text.write(action.description)
-        if action.kind == "question" and action.args:
+        if action.kind == "question" and action.args and not action.excess:
             text.write(fields.readable(action.args))
         if action.rejected_by:
             text.write(f"{action.rejected_by} rejected exactly this before.", "problem")
-    if action.kind != "question" or "respond" in action.allowed:
+    if action.excess:
+        text.write(f"{action.excess} So it cannot be approved.", "problem")
+    if action.kind != "question":
+        if not action.excess:
+            card.form(editable=editable).draw()
+    elif "respond" in action.allowed:
+        if editable:
+            answers.draw_picker(action, card.key("type"))
         card.form(editable=editable).draw()
 
 
@@ -103,7 +132,7 @@ def _controls(choices: Choices, card: Choice) -> None:
         if card.kind == WHICH:
             _which(choices, card)
         elif card.kind:
-            text.write(_CHOSEN[card.kind], "strong")
+            text.write(_CHOSEN_FOR.get((action.kind, card.kind)) or _CHOSEN[card.kind], "strong")
         if card.kind == "edit":
             draw_changes(card.changes())
         elif card.kind in ("reject", "respond"):
@@ -132,12 +161,11 @@ def _which(choices: Choices, card: Choice) -> None:
 def _footer(choices: Choices) -> None:
     review = choices.review
     if review.unreviewed:
-        counted = Counter(map(title_of, review.unreviewed)).items()
-        names = ", ".join(name if n == 1 else f"{name} ({n} times)" for name, n in counted)
+        names = _counted(review.unreviewed)
         text.write(f"Needs no approval, and runs once you have decided: {names}.", "quiet")
     repeated = any(action.rejected_by for action in review.actions)
     with st.container(horizontal=True, gap="xsmall"):
-        if not choices.lone:
+        if 1 < len(review.actions) <= limits.ACTIONS:
             _submit(choices)
             if any("approve" in action.allowed for action in review.actions):
                 st.button("Approve the rest", f"rest-{review.id}", on_click=choices.approve_rest)
@@ -176,7 +204,7 @@ def _closed(choices: Choices, conversation: Conversation) -> None:
     choices.overtaken_at = choices.overtaken_at or time.monotonic()
     lingering = time.monotonic() < choices.overtaken_at + _LINGER_SECONDS
     with st.container(key=f"hitl-review-{review.id}"):
-        for card in choices.cards:
+        for card in choices.cards[: limits.ACTIONS]:
             typed = list(filter(None, map(card.message, ("reject", "respond"))))
             if lingering or typed or card.changed():
                 with st.container(border=True, key=card.key("hitl-card")):

@@ -5,7 +5,9 @@ import time
 import streamlit as st
 
 from hitl.errors import DeskError, NotFound
+from hitl.messaging import in_words
 from hitl.ui import text, visitor
+from hitl.ui.form import BLANK, Form
 from hitl.ui.server import desk
 from hitl.view import Conversation
 
@@ -76,6 +78,13 @@ def progress(conversation: Conversation) -> None:
 def message_box(conversation: Conversation) -> None:
     """Where the person writes. During a review it points to the card instead."""
     thread = conversation.thread
+    agent = desk().view.agents.get(thread.agent)
+    if agent and agent.start_form is not None:
+        if thread.status in ("idle", "failed"):
+            _start_form(
+                thread.id, Form(f"start-{thread.id}", agent.start_form, BLANK, label="Input")
+            )
+        return
     waiting = thread.status == "waiting"
     st.chat_input(
         "Decide above to go on" if waiting else "Message the assistant",
@@ -94,6 +103,22 @@ def stop(thread_id: str) -> None:
 def redraw_in(seconds: float) -> None:
     """Have the page redraw soon, though the thread does not change."""
     st.session_state["redraw_at"] = time.monotonic() + seconds
+
+
+def _start_form(thread_id: str, form: Form) -> None:
+    def start() -> None:
+        reading = form.read()
+        if reading.problems:
+            visitor.tell(in_words(reading.problems))
+            return
+        with visitor.told_of_refusals():
+            value = {} if reading.value is BLANK else reading.value
+            desk().send(thread_id, value, by=visitor.name())
+
+    with st.container(border=True):
+        text.write("Fill this in to start", "heading")
+        form.draw()
+        st.button("Start", type="primary", icon=":material/play_arrow:", on_click=start)
 
 
 def _retry(thread_id: str) -> None:

@@ -7,8 +7,9 @@ import streamlit as st
 
 from hitl import fields
 from hitl.errors import AlreadyDecided, DeskError
+from hitl.messaging import in_words
 from hitl.review import Action, Decision, Review
-from hitl.ui import visitor
+from hitl.ui import answers, visitor
 from hitl.ui.form import BLANK, Form
 from hitl.ui.server import desk
 from hitl.values import same
@@ -35,7 +36,7 @@ class Choice:
     def form(self, *, editable: bool = True) -> Form:
         """The action's arguments, or for a question its answer."""
         if self.action.kind == "question":
-            schema = self.action.schema or {"type": "string", "minLength": 1}
+            schema = answers.schema(self.action, self.key("type"))
             return Form(self.key("form"), schema, BLANK, editable=editable)
         editable = editable and "edit" in self.action.allowed
         return Form(self.key("form"), self.action.schema, self.action.args, editable=editable)
@@ -50,6 +51,8 @@ class Choice:
 
     def changed(self) -> bool:
         """Whether the fields differ from what they held at first."""
+        if self.action.excess:
+            return False
         reading = self.form().read()
         if self.action.kind == "question":
             return reading.value is not BLANK and reading.value not in ({}, "")
@@ -57,8 +60,11 @@ class Choice:
 
     def pick(self, kind: str) -> None:
         """One of the four buttons was pressed."""
+        if self.action.kind == "question":  # pressed again, it goes back to answering
+            self.kind, self.hint = None if kind == self.kind else kind, None
+            return
         self.kind, self.hint = kind, None
-        if self.action.kind == "question" or kind in ("reject", "respond"):
+        if kind in ("reject", "respond"):
             return
         reading = self.form().read()
         self.shown = reading.value
@@ -103,7 +109,7 @@ class Choice:
         if reading.problems or reading.value is BLANK or "respond" not in self.action.allowed:
             self.hint = "Give your answer first."
             if reading.problems and self.changed():
-                self.hint = " ".join(f"{p.label}: {p.message}" for p in reading.problems)
+                self.hint = in_words(reading.problems)
             return None
         return {"type": "respond", "message": reading.value}
 
@@ -153,6 +159,12 @@ class Choices:
                     card.hint = "You changed this one, so choose for it yourself."
                 else:
                     card.pick("approve")
+
+    def reject_all(self) -> None:
+        """For a review too large to show."""
+        for card in self.cards:
+            card.kind = "reject"
+        self.submit()
 
     def submit(self) -> None:
         """Send the ordered decisions, if there is one for every action."""

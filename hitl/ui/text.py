@@ -29,6 +29,8 @@ _ROLES: dict[Tone, str] = {
     "heading": ' role="heading" aria-level="2"',
 }
 
+_MOST = 200_000
+
 ASSISTANT = ":material/smart_toy:"
 PERSON = ":material/person:"
 
@@ -55,9 +57,15 @@ def fold(summary: list[Span], inside: str) -> None:
     if not inside:
         return spans(summary)
     line = "".join(_span(text, tone) for text, tone in summary)
-    more = f'<div class="hitl-text">{_span(inside, "plain")}</div>'
+    more = f'<div class="hitl-text">{_span(_capped(inside), "plain")}</div>'
     st.html(f'<details class="hitl-fold"><summary>{line}</summary>{more}</details>')
     return None
+
+
+def picture(data_url: str) -> None:
+    """Draw a picture that came inside a message."""
+    if data_url.startswith("data:image/"):
+        st.html(f'<img class="hitl-picture" alt="A picture" src="{html.escape(data_url)}">')
 
 
 def link(text: str, address: str) -> None:
@@ -75,13 +83,19 @@ def prose(text: str) -> None:
 
 def code(text: str) -> None:
     """Draw technical text in a block that scrolls."""
-    st.html(f'<pre class="hitl-code" tabindex="0">{html.escape(_encodable(text))}</pre>')
+    st.html(f'<pre class="hitl-code" tabindex="0">{html.escape(_encodable(_capped(text)))}</pre>')
 
 
 def _span(text: str, tone: Tone) -> str:
     tag = _TAGS.get(tone, "span")
     role = _ROLES.get(tone, "")
     return f'<{tag} class="hitl-{tone}"{role}>{html.escape(_encodable(text))}</{tag}>'
+
+
+def _capped(text: str) -> str:
+    """For text that nobody decides on, where megabytes would only slow the page."""
+    more = len(text) - _MOST
+    return f"{text[:_MOST]}\n… and {more:,} more characters" if more > 0 else text
 
 
 def _encodable(text: str) -> str:

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 import streamlit as st
 
-from hitl import fields
+from hitl import fields, limits
 from hitl.review import PAST_TENSE
 from hitl.store.entries import Entry
 from hitl.store.records import Record
@@ -60,7 +60,9 @@ def _heading(conversation: Conversation) -> None:
             "HITL_MODEL=openai:gpt-5\nOPENAI_API_KEY=your key\n\n"
             "For an OpenAI-compatible server, add HITL_MODEL_BASE_URL.",
         )
-    if conversation.lines:
+    for warning in agent.warnings:
+        text.write(warning, "problem")
+    if conversation.lines or agent.start_form is not None:
         return
     text.write(agent.description or "Ask for something. You decide on what needs your approval.")
     with st.container(key="hitl-examples", gap="xsmall"):
@@ -92,13 +94,34 @@ def _line(thread_id: str, line: Line, last: bool) -> None:
                 _call(entry)
             else:
                 text.write(entry.text, "quiet")
+            _media(line.call or entry)
             _files(thread_id, line.call or entry)
 
 
 def _reply(entry: Entry) -> None:
     if speaker := entry.details.get("speaker"):
         text.write(title_of(speaker), "quiet")
-    text.prose(entry.text)
+    if thoughts := entry.details.get("reasoning"):
+        text.fold([("Reasoning", "quiet")], "\n\n".join(thoughts))
+    if "output" in entry.details:
+        text.write(entry.text)
+    elif structured(entry.text) is not None:
+        text.fold([(_short(entry.text), "quiet")], _readable(entry.text))
+    elif entry.text.strip():
+        text.prose(entry.text)
+    _media(entry)
+    for call in entry.details.get("broken", []):
+        said = (
+            f"It also tried “{title_of(call['name'])}”, but wrote it wrongly, so that did not run."
+        )
+        text.fold([(said if entry.text else said.replace("also ", "", 1), "quiet")], call["args"])
+
+
+def _media(entry: Entry) -> None:
+    for picture in entry.details.get("pictures", []):
+        text.picture(picture)
+    for what in entry.details.get("unshown", []):
+        text.write(f"{what} is not shown.", "quiet")
 
 
 def _error(entry: Entry, last: bool) -> None:
@@ -112,7 +135,11 @@ def _call(entry: Entry) -> None:
     state = entry.details["state"]
     outcome = "" if state == "succeeded" else f" · {OUTCOMES[state]}"
     result = f": {_short(entry.text)}" if entry.text else ""
-    inside = [fields.readable(entry.details.get("args") or {}), _readable(entry.text)]
+    args = entry.details.get("args")
+    inside = [
+        fields.readable(args) if args and not limits.excess(args) else "",
+        _readable(entry.text),
+    ]
     summary = f"{title_of(entry.details['name'])}{outcome}{result}"
     text.fold([(summary, "quiet")], "\n\n".join(filter(None, inside)))
 
@@ -124,7 +151,9 @@ def _decision(line: Line, record: Record) -> None:
     outcome = "" if record.kind == "question" else f" · {OUTCOMES[record.outcome]}"
     what = record.description if record.kind == "question" else ""
     result = _readable(record.result or "")
-    args = fields.readable(record.approved_args or record.args, schema) if record.args else ""
+    args = line.action.excess or (
+        fields.readable(record.approved_args or record.args, schema) if record.args else ""
+    )
     text.fold(
         [
             (f"{_MARKS[record.decision]} {_short(what) or line.action.title}", "strong"),
@@ -152,7 +181,7 @@ def _files(thread_id: str, entry: Entry) -> None:
 def _readable(result: str) -> str:
     """A tool that returns data has it shown as labelled lines, and not as JSON."""
     data = structured(result)
-    return result if data is None else fields.readable(data)
+    return result if data is None or limits.excess(data) else fields.readable(data)
 
 
 def _short(result: str) -> str:

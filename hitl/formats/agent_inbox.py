@@ -1,0 +1,62 @@
+"""The legacy Agent Inbox protocol: one request or a list of them, always answered by a list."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hitl.formats.base import Pause
+from hitl.review import Action, Decision
+from hitl.values import plain, with_originals
+
+_SWITCHES = {
+    "approve": "allow_accept",
+    "edit": "allow_edit",
+    "reject": "allow_ignore",
+    "respond": "allow_respond",
+}
+
+
+def actions(pause: Pause) -> list[Action] | None:
+    """One tool action for each request."""
+    requests = _requests(pause)
+    return [_action(request) for request in requests] if all(map(_fits, requests)) else None
+
+
+def answer(pause: Pause, decisions: list[Decision]) -> Any:
+    """One response for each request. `ignore` is its rejection, and carries no reason."""
+    pairs = zip(_requests(pause), decisions, strict=True)
+    return [_response(request["action_request"], decision) for request, decision in pairs]
+
+
+def _requests(pause: Pause) -> list[Any]:
+    return list(pause.value) if isinstance(pause.value, list | tuple) else [pause.value]
+
+
+def _fits(request: Any) -> bool:
+    call = request.get("action_request") if isinstance(request, Mapping) else None
+    return (
+        isinstance(call, Mapping)
+        and isinstance(call.get("action"), str)
+        and isinstance(call.get("args") or {}, Mapping)
+    )
+
+
+def _action(request: Mapping[str, Any]) -> Action:
+    config = request.get("config")
+    switches = config if isinstance(config, Mapping) else {}
+    return Action(
+        kind="tool",
+        name=request["action_request"]["action"],
+        description=str(request.get("description") or ""),
+        args=plain(request["action_request"].get("args") or {}),
+        allowed=[kind for kind, name in _SWITCHES.items() if switches.get(name)]
+        or ["approve", "reject"],
+    )
+
+
+def _response(call: Mapping[str, Any], decision: Decision) -> dict[str, Any]:
+    if decision["type"] == "edit":
+        args = with_originals(decision["edited_action"]["args"], call.get("args"))
+        return {"type": "edit", "args": {"action": call["action"], "args": args}}
+    if decision["type"] == "respond":
+        return {"type": "response", "args": decision["message"]}
+    return {"type": "accept" if decision["type"] == "approve" else "ignore", "args": None}

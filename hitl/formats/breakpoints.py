@@ -1,0 +1,37 @@
+"""`interrupt_before` and `interrupt_after`. They have no payload, so the runtime makes one.
+
+Nor do they take an answer: any resume goes on. The guard applies each call's edit or rejection.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hitl.formats.base import Pause
+from hitl.review import Action, Decision
+
+
+@dataclass(frozen=True)
+class Breakpoint:
+    """A graph held before a node. `calls` are those that the guard will see."""
+
+    node: str
+    calls: list[dict[str, Any]]
+    details: dict[str, Any]
+
+
+def actions(pause: Pause) -> list[Action] | None:
+    """Each call on its own, or else the step as a whole."""
+    held = pause.value
+    if not isinstance(held, Breakpoint):
+        return None
+    each = ["approve", "edit", "reject"]
+    whole = "Approve lets this step run. Reject ends the turn."
+    return [
+        Action("tool", call["name"], args=call["args"], allowed=each, proposal=call["id"])
+        for call in held.calls
+    ] or [Action("tool", held.node, whole, held.details, allowed=["approve", "reject"])]
+
+
+def answer(pause: Pause, decisions: list[Decision]) -> Any:
+    """There is none."""
+    return None

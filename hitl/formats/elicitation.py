@@ -1,0 +1,42 @@
+"""MCP elicitation, as `langchain.mcp` raises it: a server asks for a form, or for a visit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hitl.formats.base import Pause
+from hitl.review import Action, Decision
+from hitl.values import plain
+
+
+def actions(pause: Pause) -> list[Action] | None:
+    """One question for each request."""
+    value = pause.value
+    if not isinstance(value, Mapping) or value.get("type") != "mcp_elicitation":
+        return None
+    requests = value.get("requests")
+    if not isinstance(requests, list) or not all(
+        isinstance(request, Mapping) and "key" in request for request in requests
+    ):
+        return None
+    return [_action(str(value.get("tool_name")), plain(request)) for request in requests]
+
+
+def answer(pause: Pause, decisions: list[Decision]) -> Any:
+    """One response under each request's key."""
+    pairs = zip(pause.value["requests"], decisions, strict=True)
+    return {"responses": {request["key"]: _response(decision) for request, decision in pairs}}
+
+
+def _action(tool: str, request: dict[str, Any]) -> Action:
+    text = str(request.get("message") or "")
+    if request.get("mode") == "url":
+        details = {"address_to_visit": request.get("url")}
+        return Action("question", tool, text, details, allowed=["approve", "reject"])
+    schema = request.get("requested_schema") or {"type": "object"}
+    return Action("question", tool, text, schema=schema, allowed=["reject", "respond"])
+
+
+def _response(decision: Decision) -> dict[str, Any]:
+    if decision["type"] == "respond":
+        return {"action": "accept", "content": decision["message"]}
+    return {"action": "accept" if decision["type"] == "approve" else "decline"}

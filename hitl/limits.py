@@ -1,0 +1,33 @@
+"""How much the desk takes. `docs/pauses.md` states these limits."""
+
+import json
+from typing import Any
+
+MESSAGE_CHARACTERS = 500_000
+VALUE_BYTES = 1_000_000
+NESTING = 32
+ACTIONS = 100
+
+
+def excess(value: Any) -> str | None:
+    """How a value is past a limit, as the end of a sentence, or None."""
+    level, depth, count = [value], 0, 0
+    while level := [item for item in level if isinstance(item, dict | list | tuple)]:
+        depth += 1
+        if depth > NESTING:
+            return f"nested more than {NESTING} levels deep"
+        count += sum(map(len, level))
+        if count > VALUE_BYTES:
+            break
+        level = [x for item in level for x in (item.values() if isinstance(item, dict) else item)]
+    if count > VALUE_BYTES or _size(value) > VALUE_BYTES:
+        return f"larger than {VALUE_BYTES // 1_000_000} MB"
+    return None
+
+
+def _size(value: Any) -> int:
+    try:
+        text = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    except ValueError:  # an integer of thousands of digits
+        return VALUE_BYTES + 1
+    return len(text.encode("utf-8", "replace"))

@@ -1,0 +1,47 @@
+"""Checks what a person sends: text for a chat, or the start form of a graph without messages."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hitl import fields, limits
+from hitl.errors import DeskError
+from hitl.runtime.agent import Agent
+from hitl.store.columns import storable
+from hitl.values import is_json
+
+
+@dataclass(frozen=True)
+class Message:
+    """What the graph gets, and what the transcript says."""
+
+    content: Any
+    text: str
+
+
+def checked(agent: Agent, message: Any) -> Message:
+    """The message, if this agent can take it."""
+    if isinstance(message, str) and len(message) > limits.MESSAGE_CHARACTERS:
+        raise DeskError(
+            f"That message is too long. The most is {limits.MESSAGE_CHARACTERS:,} characters."
+        )
+    if (schema := agent.start_form) is None:
+        if not isinstance(message, str) or not message.strip():
+            raise DeskError("Write a message first.")
+        return Message(storable(message), message)
+    if isinstance(message, str) and "properties" in schema:
+        needed = schema.get("required") or list(schema["properties"])
+        if len(needed) != 1:
+            raise DeskError(f"This agent starts from a form, with: {', '.join(needed)}.")
+        message = {needed[0]: message}
+    if too := limits.excess(message):
+        raise DeskError(f"The form is {too}.")
+    if message is None or not is_json(message):
+        raise DeskError("The form holds a value that is not JSON.")
+    if problems := fields.problems(schema, message):
+        raise DeskError(in_words(problems))
+    return Message(message, fields.readable(message, schema))
+
+
+def in_words(problems: list[fields.Problem]) -> str:
+    """The first few problems, each after the name of its field."""
+    return " ".join(f"{p.label}: {p.message}" if p.label else p.message for p in problems[:5])
