@@ -1,15 +1,26 @@
 """Settings, from the environment, `.env` and `hitl.toml`, in that order."""
 
+import difflib
+import logging
 import os
-import tomllib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dotenv import dotenv_values
-
+from hitl import textfiles
 from hitl.errors import SetupError
+
+log = logging.getLogger(__name__)
+
+_ENV = Path(".env")
+_TOML = Path("hitl.toml")
+_NAMES = (
+    *("agent", "model", "model_base_url", "data_dir", "database"),
+    *("mcp", "mcp_exempt", "mcp_timeout"),
+    *("mail_from", "smtp_host", "smtp_port", "smtp_security", "smtp_user", "smtp_password"),
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,9 @@ class Settings:
     model_base_url: str | None = None
     mail_from: str = "office@example.com"
     smtp: Smtp | None = None
+    mcp: Path | None = None
+    mcp_exempt: tuple[str, ...] = ()
+    mcp_timeout: int = 30
 
     @property
     def files_dir(self) -> Path:
@@ -43,59 +57,74 @@ class Settings:
     @classmethod
     def load(cls) -> "Settings":
         """Read the settings of the working directory, and export `.env` for model providers."""
-        export_env(Path(".env"))
-        values = _Values(_read_toml(Path("hitl.toml")))
-        data_dir = Path(values.text("data_dir") or ".hitl").expanduser().absolute()
+        for path in (_ENV, _TOML):
+            if not path.exists() and (saved := Path(f"{path}.txt")).is_file():
+                log.warning("%s is not read. Rename it to %s.", saved, path)
+        values = _Values(_export_env(), _read_toml())
+        data_dir = values.path("data_dir") or Path(".hitl").absolute()
+        database = values.text("database") or ""
+        if "://" not in database and database != ":memory:":
+            database = str(values.path("database") or data_dir / "desk.db")
         return cls(
             data_dir=data_dir,
-            database=values.text("database") or str(data_dir / "desk.db"),
+            database=database,
             agents=values.items("agent"),
             model=values.text("model"),
             model_base_url=values.text("model_base_url"),
             mail_from=values.text("mail_from") or cls.mail_from,
             smtp=_smtp(values),
+            mcp=values.path("mcp"),
+            mcp_exempt=values.items("mcp_exempt"),
+            mcp_timeout=values.number("mcp_timeout", cls.mcp_timeout),
         )
-
-
-def export_env(path: Path) -> None:
-    """Add an env file's variables to the environment, where they are not set already."""
-    if path.is_file():
-        for name, value in dotenv_values(path).items():
-            if value is not None:
-                os.environ.setdefault(name, value)
 
 
 class _Values:
     """Looks a setting up as `HITL_NAME` in the environment, then as `name` in `hitl.toml`."""
 
-    def __init__(self, toml: Mapping[str, Any]) -> None:
-        self._toml = {key.lower().removeprefix("hitl_"): value for key, value in toml.items()}
+    def __init__(self, env_file: Mapping[str, str], toml: Mapping[str, Any]) -> None:
+        self._env_file = env_file
+        self._toml = toml
 
     def _raw(self, name: str) -> Any:
-        return os.environ.get(f"HITL_{name.upper()}", "").strip() or self._toml.get(name)
+        return os.environ.get(_variable(name), "").strip() or self._toml.get(name)
+
+    def _wrong(self, name: str, cause: str) -> SetupError:
+        variable = _variable(name)
+        if not os.environ.get(variable, "").strip():
+            return SetupError(f"{textfiles.place_of(_TOML, name)}: {name} {cause}")
+        if os.environ[variable] == self._env_file.get(variable):
+            return SetupError(f"{textfiles.place_of(_ENV, variable)}: {variable} {cause}")
+        return SetupError(f"{variable} {cause}")
 
     def text(self, name: str) -> str | None:
         value = self._raw(name)
-        if isinstance(value, list | dict):
-            raise SetupError(f"hitl.toml: {name} must be a single value.")
+        if isinstance(value, list | dict | bool):
+            raise self._wrong(name, "must be one text or number.")
         return None if value is None else str(value).strip() or None
+
+    def path(self, name: str) -> Path | None:
+        text = self.text(name)
+        try:
+            return textfiles.path_of(text).absolute() if text else None
+        except SetupError as error:
+            raise self._wrong(name, f"cannot be used: {error}") from None
 
     def items(self, name: str) -> tuple[str, ...]:
         value = self._raw(name)
-        parts = value if isinstance(value, list) else (self.text(name) or "").split(",")
+        parts = value if isinstance(value, list) else re.split("[,，]", self.text(name) or "")
         return tuple(text for part in parts if (text := str(part).strip()))
 
     def number(self, name: str, default: int) -> int:
         text = self.text(name) or str(default)
         if not text.isdecimal():
-            raise SetupError(f"HITL_{name.upper()} must be a whole number, not {text!r}.")
+            raise self._wrong(name, f"must be a whole number, not {text!r}.")
         return int(text)
 
     def choice(self, name: str, *options: str) -> str:
         text = (self.text(name) or options[0]).lower()
         if text not in options:
-            wanted = ", ".join(options)
-            raise SetupError(f"HITL_{name.upper()} must be one of {wanted}, not {text!r}.")
+            raise self._wrong(name, f"must be one of {', '.join(options)}, not {text!r}.")
         return text
 
 
@@ -107,10 +136,44 @@ def _smtp(values: _Values) -> Smtp | None:
     return Smtp(host, port, security, values.text("smtp_user"), values.text("smtp_password"))
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        return {}
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise SetupError(f"{path} is not valid TOML: {error}") from error
+def _variable(name: str) -> str:
+    return f"HITL_{name.upper()}"
+
+
+def _nearest(name: str) -> str | None:
+    return next(iter(difflib.get_close_matches(name.lower(), _NAMES, 1, 0.75)), None)
+
+
+def _export_env() -> dict[str, str]:
+    """Add the variables of `.env` to the environment, where they are not set already."""
+    # `.env` is also a common name for a virtual environment's folder.
+    given = textfiles.read_env(_ENV) if _ENV.is_file() else {}
+    for variable in sorted({*given, *os.environ} - {*map(_variable, _NAMES)}):
+        prefix, name = variable[:4].upper(), variable[4:].lstrip("_-.")
+        if sorted(prefix) != sorted("HITL"):
+            continue
+        place = textfiles.place_of(_ENV, variable) if variable in given else "The environment"
+        if meant := _nearest(name):
+            raise SetupError(f"{place}: {variable} is no setting. Did you mean {_variable(meant)}?")
+        if prefix == "HITL":  # not an error: an agent may have variables of its own
+            log.warning("%s: %s is no setting of Approval Desk.", place, variable)
+    for variable, value in given.items():
+        textfiles.export(_ENV, variable, value)
+    return given
+
+
+def _read_toml() -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in (textfiles.read_toml(_TOML) if _TOML.is_file() else {}).items():
+        name = key.lower().removeprefix("hitl_")
+        if name in _NAMES and name not in values:
+            values[name] = value
+            continue
+        place = textfiles.place_of(_TOML, key)
+        if name in values:
+            raise SetupError(f"{place}: {name} is set twice.")
+        if isinstance(value, dict):
+            raise SetupError(f"{place}: [{key}] is not read. Write settings with no section.")
+        hint = f" Did you mean {meant}?" if (meant := _nearest(name)) else ""
+        raise SetupError(f"{place}: {key} is no setting.{hint}")
+    return values
