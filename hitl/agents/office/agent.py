@@ -1,5 +1,6 @@
 """Puts the office assistant together, and says which of its calls need a review."""
 
+import asyncio
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
@@ -15,7 +16,7 @@ from langchain.agents.middleware import (
 from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 
-from hitl.agents import models
+from hitl.agents import mcp, models
 from hitl.agents.office import customers, emails, meetings, notices, orders
 from hitl.agents.office.demo import rules
 from hitl.errors import SetupError
@@ -31,18 +32,20 @@ EXAMPLES = (
 )
 
 
+async def connect(settings: Settings) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """The office assistant, with the tools of the MCP servers that the settings name."""
+    tools, warnings = await mcp.load(settings, taken=[tool.name for tool in _own_tools(settings)])
+    return await asyncio.to_thread(build, settings, tools, settings.mcp_exempt, warnings)
+
+
 def build(
-    settings: Settings, extra_tools: Sequence[BaseTool] = (), exempt: Collection[str] = ()
+    settings: Settings,
+    extra_tools: Sequence[BaseTool] = (),
+    exempt: Collection[str] = (),
+    warnings: Sequence[str] = (),
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """The office assistant. Each extra tool needs a review, unless `exempt` names it."""
-    own = [
-        notices.draft_notice(settings),
-        emails.send_email(settings),
-        meetings.schedule_meeting(settings),
-        orders.look_up_order(settings),
-        orders.refund_order(settings),
-        customers.delete_customer(settings),
-    ]
+    own = _own_tools(settings)
     tools = [*own, *extra_tools]
     _refuse_duplicates([tool.name for tool in tools])
 
@@ -62,8 +65,20 @@ def build(
         "description": "Drafts notices, sends email, schedules meetings and refunds sample orders.",
         "examples": list(EXAMPLES),
         "demo_model": not settings.model,
+        "warnings": list(warnings),
     }
     return graph.with_config(metadata={"approval_desk": about})
+
+
+def _own_tools(settings: Settings) -> list[BaseTool]:
+    return [
+        notices.draft_notice(settings),
+        emails.send_email(settings),
+        meetings.schedule_meeting(settings),
+        orders.look_up_order(settings),
+        orders.refund_order(settings),
+        customers.delete_customer(settings),
+    ]
 
 
 @dynamic_prompt
