@@ -1,26 +1,45 @@
 """Which agents a desk serves, and under which names."""
 
-from collections.abc import Callable, Iterable
+import json
+import logging
+import os
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from hitl import textfiles
 from hitl.errors import SetupError
-from hitl.runtime.loading import split
+from hitl.runtime.loading import Reference, split
 from hitl.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _PLAIN_NAMES = ("agent", "graph", "app", "builder", "make_agent", "make_graph", "")
 
 
 def sources(specs: Iterable[str], settings: Settings) -> dict[str, Any]:
-    """Each agent that `specs` names, or else the built-in ones."""
+    """Each agent that `specs` names, or else the built-in ones. A faulty one is a `SetupError`."""
     found: dict[str, Any] = {}
-    for spec in list(specs) or _BUILT_IN:
-        name = _name(spec)
-        if name in found:
-            raise SetupError(f"Two agents would both be called “{name}”. Rename one of them.")
-        found[name] = partial(_BUILT_IN[spec], settings) if spec in _BUILT_IN else spec
+    for spec in dict.fromkeys(list(specs) or _BUILT_IN):
+        for name, source in _agents(spec, settings).items():
+            if name in found:
+                clash = SetupError(f"another agent is already called “{name}”. Rename one of them.")
+                found[f"{name} ({spec})"] = clash
+            else:
+                found[name] = source
     return found
+
+
+def _agents(spec: str, settings: Settings) -> dict[str, Any]:
+    if spec in _BUILT_IN:
+        return {spec: partial(_BUILT_IN[spec], settings)}
+    if not spec.lower().endswith(".json"):
+        return {_name(spec): spec}
+    try:
+        return _project(textfiles.path_of(spec))
+    except SetupError as error:
+        return {spec: error}
 
 
 def _name(spec: str) -> str:
@@ -28,13 +47,63 @@ def _name(spec: str) -> str:
     where, attribute = split(spec)
     if attribute not in _PLAIN_NAMES:
         return attribute
-    return PurePath(where).name.removesuffix(".py")
+    return PureWindowsPath(where).name.removesuffix(".py")
+
+
+def _project(path: Path) -> dict[str, Any]:
+    """The graphs of a `langgraph.json`. Its variables are exported on the way."""
+    config = textfiles.read_json(path)
+
+    def wrong(key: str, wanted: str) -> SetupError:
+        return SetupError(f"{textfiles.place_of(path, key)}: “{key}” must be {wanted}.")
+
+    graphs, listed = config.get("graphs"), config.get("dependencies") or []
+    if not isinstance(graphs, dict) or not graphs:
+        raise wrong("graphs", 'like {"support": "./agent.py:graph"}')
+    if not isinstance(listed, list) or not all(isinstance(item, str) for item in listed):
+        raise wrong("dependencies", 'a list, like ["."]')
+    env = config.get("env") or {}
+    if not isinstance(env, str | dict):
+        raise wrong("env", "a file's path, or names with their values")
+    _export(path, _env_file(path, env) if isinstance(env, str) else env)
+
+    # Any entry that is no folder names a package, which the user installs.
+    named = [path.parent / textfiles.path_of(item) for item in listed]
+    folders = (*filter(Path.is_dir, named), path.parent)
+    found: dict[str, Any] = {}
+    for name, entry in graphs.items():
+        spec = entry.get("path") if isinstance(entry, dict) else entry
+        if isinstance(spec, str) and spec.strip():
+            found[name] = Reference(spec.strip(), path.parent, folders)
+        else:
+            found[name] = wrong(name, 'like "./agent.py:graph", or have such a "path"')
+    return found
+
+
+def _env_file(project: Path, written: str) -> dict[str, str]:
+    path = project.parent / textfiles.path_of(written)
+    if path.exists():
+        return textfiles.read_env(path)
+    # Templates name a `.env` that a project may never need.
+    log.warning("%s: there is no file %s.", textfiles.place_of(project, "env"), path)
+    return {}
+
+
+def _export(project: Path, variables: Mapping[str, Any]) -> None:
+    for name, given in variables.items():
+        if given is None:
+            continue
+        value = given if isinstance(given, str) else json.dumps(given)
+        if name.startswith("HITL_") and name not in os.environ:
+            log.warning("%s: the desk does not take its setting %s from here.", project, name)
+        if not textfiles.export(project, name, value):
+            log.warning("%s: %s is already set, and keeps its other value.", project, name)
 
 
 def _office(settings: Settings) -> Any:
-    from hitl.agents import office
+    from hitl.agents.office.agent import connect
 
-    return office.build(settings)
+    return connect(settings)
 
 
 _BUILT_IN: dict[str, Callable[[Settings], Any]] = {"office": _office}

@@ -28,3 +28,44 @@ def test_a_missing_key_is_named(monkeypatch, capsys):
     monkeypatch.setenv("HITL_MODEL", "openai:gpt-5")
     assert main(["serve", "office"]) == 2
     assert "Set OPENAI_API_KEY" in capsys.readouterr().err
+
+
+CHECKED = """
+from deepagents import create_deep_agent
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from tests.kit import Script, note, refund
+
+model = Script(turns=[])
+clerk = dict(name="clerk", description="d", system_prompt="p", tools=[refund, note], model=model)
+deep = create_deep_agent(model, [note], subagents=[{**clerk, "interrupt_on": {"refund": True}}])
+
+builder = StateGraph(MessagesState).add_edge(START, "safe").add_edge("safe", "open")
+builder.add_node("safe", ToolNode([refund, note])).add_node("open", ToolNode([note]))
+paused = builder.compile(interrupt_before=["safe"])
+"""
+
+
+def lines_of(text):
+    return [" ".join(line.split()) for line in text.splitlines()]
+
+
+def test_check_lists_each_tool_and_leaves_nothing_behind(tmp_path, capsys):
+    assert main(["check", "office"]) == 0
+    lines = lines_of(capsys.readouterr().out)
+    assert "delete_customer always approve, reject" in lines
+    assert "refund_order when its condition holds approve, edit, reject, respond" in lines
+    assert "look_up_order no" in lines
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_check_sees_subagents_and_breakpoints_and_goes_past_a_broken_agent(tmp_path, capsys):
+    (tmp_path / "mine.py").write_text(CHECKED)
+    assert main(["check", "gone.py:agent", "mine.py:deep", "mine.py:paused"]) == 2
+    out, err = capsys.readouterr()
+    deep, paused = map(lines_of, out.strip().split("\n\n"))
+    assert [line for line in deep if "refund" in line] == [
+        "clerk > refund always approve, edit, reject, respond"
+    ]
+    assert paused[2:4] == ["refund at a breakpoint approve, edit, reject", "note no"]
+    assert "there is no file gone.py" in err

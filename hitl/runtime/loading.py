@@ -1,35 +1,39 @@
 """Turns a graph, a factory or `"file.py:attr"` into a graph that uses our checkpointer."""
 
 import asyncio
-import hashlib
-import importlib
-import importlib.util
-import inspect
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
+from langchain_core.runnables import RunnableBinding
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from hitl.errors import SetupError
-from hitl.runtime import failures
+from hitl.runtime import factories, failures, imports
 from hitl.runtime.agent import Agent, Graph
 from hitl.store.checkpoints import Checkpoints
+from hitl.textfiles import path_of
 
 
-async def load(name: str, source: Any, saver: Checkpoints) -> Agent:
-    """The agent, or a `SetupError` of one line."""
-    try:
+@dataclass(frozen=True)
+class Reference:
+    """A `"file.py:attr"` or `"module:attr"`, the folder it counts from, and others it imports."""
+
+    spec: str
+    base: Path = Path()
+    dependencies: tuple[Path, ...] = ()
+
+
+async def load(name: str, source: Any, saver: Checkpoints | None) -> Agent:
+    """The agent, or a `SetupError` of one line. A source that is such an error is raised."""
+    with _explained(name):
         graph = await _graph(source)
         return Agent(name, graph.copy({"checkpointer": saver}))
-    except SetupError as error:
-        raise SetupError(f"Cannot load the agent “{name}”: {error}") from error
-    except (Exception, SystemExit) as error:
-        cause = f"{failures.detail(error)}{_place(error)}"
-        raise SetupError(f"Cannot load the agent “{name}”: {cause}") from error
 
 
 def split(spec: str) -> tuple[str, str]:
@@ -40,14 +44,31 @@ def split(spec: str) -> tuple[str, str]:
     return spec, ""
 
 
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except SetupError as error:
+        raise SetupError(f"Cannot load the agent “{name}”: {error}") from error
+    # A client that fails to connect may cancel the task that it was opened in.
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        cause = f"{failures.detail(error)}{_place(error)}"
+        raise SetupError(f"Cannot load the agent “{name}”: {cause}") from error
+
+
 async def _graph(source: Any) -> Graph:
-    # Sync code runs beside the loop, because it may call `asyncio.run` itself.
+    if isinstance(source, SetupError):
+        raise source
     if isinstance(source, str):
+        source = Reference(source)
+    if isinstance(source, Reference):
+        # Beside the loop, because a module may call `asyncio.run` itself.
         source = await asyncio.to_thread(_resolve, source)
-    if callable(source) and not isinstance(source, Pregel | StateGraph):
-        source = await asyncio.to_thread(source)
-    if inspect.isawaitable(source):
-        source = await source
+    source = await factories.product(source)
+    if isinstance(source, RunnableBinding) and isinstance(source.bound, Pregel):
+        if source.kwargs or source.config_factories:
+            raise SetupError("it is wrapped with bound arguments or listeners. Name the graph.")
+        source = source.bound.with_config(source.config)
     if isinstance(source, StateGraph):
         source = source.compile()
     if not isinstance(source, Pregel):
@@ -57,10 +78,12 @@ async def _graph(source: Any) -> Graph:
     return source
 
 
-def _resolve(spec: str) -> Any:
-    where, attribute = split(spec)
-    is_file = where.endswith(".py") or "/" in where or "\\" in where
-    module = _import_file(Path(where).expanduser()) if is_file else _import_module(where)
+def _resolve(reference: Reference) -> Any:
+    where, attribute = split(reference.spec)
+    if all(part.isidentifier() for part in where.split(".")) and not where.endswith(".py"):
+        module = imports.module(where, reference.dependencies)
+    else:
+        module = imports.file(reference.base / path_of(where), reference.dependencies)
     graphs = [k for k, v in vars(module).items() if isinstance(v, Pregel | StateGraph)]
     hint = f" It has {', '.join(graphs)}." if graphs else ""
     if not attribute:
@@ -71,36 +94,6 @@ def _resolve(spec: str) -> Any:
             raise SetupError(f"{where} has nothing named “{attribute}”.{hint}")
         found = getattr(found, part)
     return found
-
-
-def _import_module(name: str) -> ModuleType:
-    _make_importable(Path.cwd())
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if error.name and f"{name}.".startswith(f"{error.name}."):
-            raise SetupError(f"there is no module named {name}.") from error
-        raise
-
-
-def _import_file(path: Path) -> ModuleType:
-    if not path.is_file():
-        raise SetupError(f"there is no file {path}.")
-    path = path.resolve()
-    _make_importable(path.parent)
-    # Checkpoints name the classes that they hold by module, so the name must be the same each time.
-    name = f"{path.stem}_{hashlib.sha256(str(path).encode()).hexdigest()[:8]}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    if spec is None or spec.loader is None:
-        raise SetupError(f"{path} is not a Python file.")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _make_importable(folder: Path) -> None:
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
 
 
 def _place(error: BaseException) -> str:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.runnables import RunnableBinding
@@ -19,11 +19,20 @@ _WIDTH = 500
 
 
 @dataclass(frozen=True)
+class Place:
+    """A node of a graph."""
+
+    graph: Pregel[Any, Any, Any, Any]
+    node: str
+
+
+@dataclass(frozen=True)
 class Tool:
-    """A tool, and the subagent that has it."""
+    """A tool, the subagent that has it, and the nodes that hold it."""
 
     tool: BaseTool
     subagent: str | None
+    places: list[Place] = field(default_factory=list, compare=False, repr=False)
 
     @property
     def description(self) -> str:
@@ -49,24 +58,28 @@ class Tools:
     """The tools of a graph, its subgraphs and its subagents."""
 
     def __init__(self, graph: Pregel[Any, Any, Any, Any]) -> None:
-        self._seen: set[tuple[int, str | None]] = set()
-        self.all: list[Tool] = []
-        self._walk(graph, None, 0)
+        self._seen: set[tuple[int, str | None, Place | None]] = set()
+        self._found: dict[tuple[int, str | None], Tool] = {}
+        self._walk(graph, None, None, 0)
+        self.all = list(self._found.values())
 
     def find(self, name: str, subagent: str | None) -> Tool | None:
         """The tool of this name, the subagent's own if it has one."""
         named = [found for found in self.all if found.tool.name == name]
         return next((t for t in named if t.subagent == subagent), named[0] if named else None)
 
-    def _walk(self, thing: Any, subagent: str | None, depth: int) -> None:
-        if depth > _DEPTH or (id(thing), subagent) in self._seen:
+    def _walk(self, thing: Any, subagent: str | None, place: Place | None, depth: int) -> None:
+        if depth > _DEPTH or (id(thing), subagent, place) in self._seen:
             return
-        self._seen.add((id(thing), subagent))
-        if isinstance(thing, BaseTool):
-            self.all.append(Tool(thing, subagent))
+        self._seen.add((id(thing), subagent, place))
+        if isinstance(thing, BaseTool) and place:
+            found = self._found.setdefault((id(thing), subagent), Tool(thing, subagent))
+            found.places.append(place)
         for name, part in _parts(thing):
             inner = isinstance(part, Pregel) and not isinstance(thing, RunnableBinding)
-            self._walk(part, (inner_name(part) or name) if inner else subagent, depth + 1)
+            owner = (inner_name(part) or name) if inner else subagent
+            within = Place(thing, name) if isinstance(thing, Pregel) and name else place
+            self._walk(part, owner, within, depth + 1)
 
 
 def inner_name(graph: Any) -> str | None:
