@@ -1,7 +1,11 @@
 """The scripted agents that the browser tests serve."""
 
+from typing import TypedDict
+
 from langchain.agents import create_agent
 from langchain_core.exceptions import ModelRateLimitError
+from langgraph.graph import START, StateGraph
+from langgraph.types import interrupt
 
 from tests.kit import REFUND, Ledger, Talker, agent, calls
 
@@ -21,3 +25,16 @@ traps = agent(
     calls(("note", {"text": TRAPS}), text='![i](/picture.png) <img src="/picture.png"> **bold**'),
     review={"note": {"allowed_decisions": ["approve", "edit"], "description": TRAPS}},
 )
+
+
+class Quote(TypedDict):
+    item: str
+    answer: str
+
+
+def _ask(state):
+    return {"answer": repr(interrupt({"question": "Pay this invoice?", "item": state["item"]}))}
+
+
+quote = StateGraph(Quote).add_node(_ask).add_edge(START, "_ask")
+crowd = agent(calls(*[REFUND] * 101))

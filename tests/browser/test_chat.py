@@ -10,7 +10,7 @@ from tests.browser.agents import TRAPS
 from tests.kit import REFUND, Ledger
 from tests.server import Server
 
-AGENTS = ("twice", "talker", "limited", "traps")
+AGENTS = ("twice", "talker", "limited", "traps", "quote", "crowd")
 
 
 @pytest.fixture(scope="module")
@@ -163,3 +163,29 @@ def test_the_server_answers_only_under_its_own_name_and_only_for_offered_files(s
                 urllib.request.Request(server.url + path, headers={"Host": host})
             )
         assert refusal.value.code == status
+
+
+@pytest.mark.parametrize(("kind", "answer"), [("Yes or no", "False"), ("Number", "1200.5")])
+def test_a_start_form_leads_to_a_question_whose_answer_keeps_its_type(tab, kind, answer):
+    tab.choose_agent("Quote")
+    expect(tab.box).to_have_count(0)
+    tab.field("Item").fill("Pens")
+    tab.press("Start")
+    tab.ready()
+    expect(tab.cards).to_contain_text("Item: Pens")
+    if kind == "Number":
+        tab.cards.get_by_text(kind).click()
+        tab.field("Answer", tab.cards).fill("1,200.50")
+    else:
+        tab.cards.get_by_text("No", exact=True).click()
+    tab.press("Submit")
+    tab.replies(f"Answer: {answer}")
+
+
+def test_a_review_too_large_to_show_is_rejected_in_one_press(tab, ledger):
+    tab.choose_agent("Crowd")
+    tab.say("Go")
+    tab.sees("Refund (101 times)")
+    tab.press("Reject all")
+    tab.replies("rejected")
+    assert ledger.calls == []

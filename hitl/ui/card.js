@@ -1,3 +1,5 @@
+// Keeps the review card safe to use.
+
 // A second click or key press, meant for the review just decided, must not reach the next one,
 // whose buttons appear in the same place. card.py gives each new card a short animation, and
 // while that runs the card takes no press. Nor does any card take a key that is being held down.
@@ -12,4 +14,15 @@ if (!window.hitlClicks) {
     }
   };
   for (const type of ["click", "keydown", "keyup"]) window.addEventListener(type, ignore, true);
+}
+
+// The chat keeps to its end, where a tall card would show its buttons and hide what they are for.
+if (!window.hitlScroll) {
+  window.hitlScroll = true;
+  window.addEventListener("animationend", ({ target }) => {
+    const isCard = target.matches?.('[class*="st-key-hitl-review-"]');
+    if (isCard && target.getBoundingClientRect().top < 0 && !target.contains(document.activeElement)) {
+      target.scrollIntoView({ block: "start" });
+    }
+  });
 }
