@@ -47,7 +47,7 @@ def item_buttons(owner: Items, item: Field) -> None:
 
 
 def menu(field: Field, actions: Actions) -> None:
-    """A variant's menu shows its present form. Any other is only an icon."""
+    """A variant's menu shows its present form. Any other is only its arrow."""
     if not actions:
         return
     key = f"hitl-menu-{field.id}"
@@ -56,7 +56,6 @@ def menu(field: Field, actions: Actions) -> None:
         f"{form} *options for {text.label(field.label)}*".strip(),
         list(actions),
         key=key,
-        icon=None if form else ":material/more_vert:",
         type="tertiary",
         format_func=text.label,
         on_click=lambda: actions[st.session_state[key]](),
@@ -67,14 +66,17 @@ def pages(holder: Holder, messages: dict[str, str]) -> None:
     """Say what is not shown, and lead to it."""
     if holder.pages == 1:
         return
-    span, total, key = holder.span, len(holder.rows), f"hitl-page-{holder.id}"
+    span, total = holder.span, len(holder.rows)
+    # Adding or moving a row turns the page too, and a widget under its old key would not follow.
+    key = f"hitl-page-{holder.id}-{holder.page}"
     with bar("pages", holder):
         shown = f"Showing {span.start + 1:,}–{span.stop:,} of {total:,}. "
         text.spans([(shown, "plain"), (f"{total - len(span):,} more on other pages.", "strong")])
-        # Adding or moving a row turns the page too.
-        st.session_state[key] = holder.page
         st.pagination(
-            holder.pages, key=key, on_change=lambda: holder.turn_to(st.session_state[key])
+            holder.pages,
+            default=holder.page,
+            key=key,
+            on_change=lambda: holder.turn_to(st.session_state[key]),
         )
     if messages and (troubled := holder.troubled_elsewhere(messages)):
         count = f"{len(troubled)} with a problem on other pages"
