@@ -10,6 +10,7 @@ from hitl.errors import (
     ThreadBusy,
 )
 from hitl.review import Action, Review
+from hitl.runtime.approval import require_approval
 
 __all__ = [
     "Action",
@@ -21,4 +22,5 @@ __all__ = [
     "NotFound",
     "Review",
     "ThreadBusy",
+    "require_approval",
 ]

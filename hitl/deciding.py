@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from hitl import fields
 from hitl.errors import AlreadyDecided, InvalidDecision
 from hitl.messaging import in_words
-from hitl.review import PAST_TENSE, Action, Decision, Review, verb_for, well_formed
-from hitl.runtime import arguments
+from hitl.review import Action, Decision, Review, verb, verb_for, well_formed
+from hitl.runtime import arguments, recovery
 from hitl.runtime.agent import Agent
-from hitl.store import entries, records, reviews, threads
+from hitl.store import entries, records, reviews, runs, threads
 from hitl.store.columns import now
 
 
@@ -34,9 +34,18 @@ def record(
     if not won:
         raise too_late(review)
     for action, made in zip(review.actions, records.add(tx, review, thread.agent), strict=True):
-        text = f"{by} {PAST_TENSE[made.decision]} “{action.title}”."
+        text = f"{by} {verb(action.kind, made.decision)} “{action.title}”."
         entries.add(tx, thread.id, "decision", text, by=by, review=review.id, record=made.id)
     return review
+
+
+def go_on(tx: sa.Connection, thread: threads.Thread, review: Review) -> None:
+    """Queue the run that takes a decided review to the agent."""
+    if review.actions[0].kind == "uncertain":  # the graph never asked; its broken-off run goes on
+        recovery.settle(tx, review)
+        runs.requeue(tx, runs.get(tx, reviews.origin(tx, review.id).run_id))
+    else:
+        runs.enqueue(tx, thread, review_id=review.id)
 
 
 def too_late(review: Review) -> AlreadyDecided:

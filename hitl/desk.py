@@ -118,8 +118,7 @@ class Desk:
         good = deciding.checked(review, decisions, agent)
         with self._database.write() as tx:
             thread = threads.get(tx, review.thread_id, lock=True)
-            deciding.record(tx, thread, review, good, by)
-            runs.enqueue(tx, thread, review_id=review.id)
+            deciding.go_on(tx, thread, deciding.record(tx, thread, review, good, by))
         self._worker.wake()
 
     def stop(self, thread_id: str, *, by: str, review_id: str | None = None) -> None:
@@ -169,7 +168,7 @@ class Desk:
         with self._database.read() as tx:
             if thread_id is not None:
                 threads.get(tx, thread_id)
-            return records.of_thread(tx, thread_id)
+            return list(records.stream(tx, records.Filter(thread_id)))
 
     def _person(self, by: str) -> str:
         """Every change names who makes it."""

@@ -13,12 +13,13 @@ Kind = Literal["tool", "question", "plan", "delivery", "uncertain"]
 Decision = dict[str, Any]
 
 DECISION_TYPES = ("approve", "edit", "reject", "respond")
-PAST_TENSE = {
+_DID = {
     "approve": "approved",
     "edit": "edited and approved",
     "reject": "rejected",
     "respond": "answered",
 }
+_DID_IN_DOUBT = {"approve": "repeated", "respond": "confirmed", "reject": "gave up on"}
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Ask:
     count: int
     payload: Any
     task: str = ""
+    code: str | None = None  # a fingerprint of the tool that asks from inside
 
 
 @dataclass(frozen=True)
@@ -84,10 +86,15 @@ class Review:
         return parts
 
 
+def verb(kind: str, decision: str) -> str:
+    """What a reviewer did to one action."""
+    return (_DID_IN_DOUBT if kind == "uncertain" else _DID)[decision]
+
+
 def verb_for(decisions: Sequence[Decision]) -> str:
     """What the reviewer did, in one word or phrase."""
     kinds = {decision["type"] for decision in decisions}
-    return PAST_TENSE[kinds.pop()] if len(kinds) == 1 else "decided"
+    return _DID[kinds.pop()] if len(kinds) == 1 else "decided"
 
 
 def well_formed(actions: Sequence[Action], decisions: Any) -> list[Decision]:

@@ -6,9 +6,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl import fields
+from hitl.fields.veil import Veil
 from hitl.review import Action
 from hitl.runtime import verdicts
-from hitl.store import calls, entries, records, reviews, runs, threads
+from hitl.store import calls, chain, entries, records, reviews, runs, threads
 from hitl.store.reviews import Draft
 from hitl.values import same
 
@@ -21,6 +22,7 @@ class Ending:
     failure: str | None = None
     detail: str | None = None
     unfinished_reply: str = ""
+    withdrawn: str | None = None  # why the run's own review could not be applied
     output: Any = None  # of a graph without messages
 
 
@@ -30,7 +32,10 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
         ending = Ending(unfinished_reply=ending.unfinished_reply)
     for call in calls.of_run(tx, run.id, "started"):
         calls.end(tx, call, "unknown", verdicts.MAY_HAVE_RUN)
-    _settle_approvals(tx, run, ending)
+    if ending.withdrawn and run.review_id:
+        _withdraw(tx, run, run.review_id, ending.withdrawn)
+    if not (ending.review and ending.review.actions[0].kind == "uncertain"):
+        _settle_approvals(tx, run, ending)
     runs.change(tx, run.id, state="done")
 
     if run.stopped_by:
@@ -60,6 +65,15 @@ def dismiss(tx: sa.Connection, thread_id: str, by: str) -> None:
     threads.touch(tx, thread_id, status="idle", draft="")
 
 
+def _withdraw(tx: sa.Connection, run: runs.Run, review_id: str, reason: str) -> None:
+    reviews.withdraw(tx, review_id)
+    for record in records.of_reviews(tx, [review_id]):
+        if record.outcome in ("queued", "started"):
+            records.settle(tx, record, "not_run", f"Withdrawn. {reason}")
+    chain.append(tx, "withdrawal", review_id=review_id, reason=reason)
+    entries.add(tx, run.thread_id, "error", f"{reason} So that review is withdrawn.")
+
+
 def _settle_approvals(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
     broke_off = bool(run.stopped_by or ending.failure)
     for record in records.of_reviews(tx, [run.review_id] if run.review_id else []):
@@ -83,6 +97,7 @@ def _void_approvals(tx: sa.Connection, thread_id: str) -> None:
 
 def _mark_repeat(action: Action, rejections: list[records.Record]) -> Action:
     for record in reversed(rejections):
-        if action.kind == "tool" and record.name == action.name and same(record.args, action.args):
+        alike = action.kind == "tool" and record.name == action.name
+        if alike and same(record.args, Veil(action.schema, action.args).shown):
             return replace(action, rejected_by=record.by)
     return action

@@ -21,6 +21,8 @@ _BY_TYPE: dict[type[Exception], str] = {
     exceptions.ModelNotFoundError: _MISSING,
     exceptions.ContextOverflowError: _LONG,
     exceptions.ModelAPIError: _DOWN,
+    TimeoutError: "The model, or something else that it needs, took too long. Try again.",
+    ConnectionError: "The model, or something else that it needs, is out of reach. Try again.",
     exceptions.ModelError: "The model could not answer this. Try again, or send a new message.",
 }
 # For providers that raise their own classes.

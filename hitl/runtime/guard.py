@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,16 +12,18 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 
 from hitl.errors import StoreUnavailable
-from hitl.runtime import content, failures, intercept, verdicts
+from hitl.fields.veil import Veil
+from hitl.runtime import content, failures, intercept, verdicts, words
 from hitl.runtime.identity import Names
 from hitl.runtime.intercept import Instead
-from hitl.store import calls, records, runs, threads
+from hitl.runtime.tools import Tool
+from hitl.store import calls, records, runs, secrets, threads
 from hitl.store.calls import Attempt, Call
 from hitl.store.database import Database
-from hitl.store.records import Record
-from hitl.values import same
 
 log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 0.5
 
 
 class Halt(GraphBubbleUp):
@@ -36,7 +39,8 @@ class Guard:
         self.serde = serde
         # While this is set, only calls that had started before get through.
         self.holding = False
-        self.closed = False
+        self.shut = False  # no call may start
+        self.closed = False  # nobody waits any longer for those that have
         self._lock = threading.Lock()
         self.busy: set[object] = set()
         self.begin_pass()
@@ -56,9 +60,9 @@ class Guard:
         try:
             with self.database.write() as tx:
                 run = runs.held(tx, self.run)
-                if run is None or run.stopped_by or self.closed:
+                if run is None or run.stopped_by or self.shut:
                     raise Halt
-                verdict = self._judge(tx, attempt, first, tool_input, call_id)
+                verdict = self._judge(tx, tool, attempt, first, tool_input, call_id)
         except StoreUnavailable as error:
             raise Halt from error
         return verdict
@@ -66,6 +70,7 @@ class Guard:
     def _judge(
         self,
         tx: sa.Connection,
+        tool: BaseTool,
         attempt: Attempt,
         first: str | None,
         tool_input: Any,
@@ -78,14 +83,12 @@ class Guard:
                 raise ToolException(verdict.text)
             return Instead(verdict.text)
 
-        decided = self._decisions_on(tx, attempt)
+        said = words.on(tx, self.run, attempt)
         earlier = calls.get(tx, attempt.key)
-        if decided and earlier is None:
-            word = decided[-1]
-            if word.approved_args is None:
-                return refuse(verdicts.declined(word, call_id))
-            if word.call_key:
-                earlier = calls.get(tx, word.call_key)
+        if said and earlier is None:
+            if said[-1].approved is None:
+                return refuse(verdicts.declined(said[-1].record, call_id))
+            earlier = calls.get(tx, said[-1].record.call_key or "")
         if earlier is None and first and (twin := calls.get(tx, first)) and twin.state == "failed":
             earlier = twin
         if earlier and earlier.state != "released":
@@ -93,36 +96,22 @@ class Guard:
                 return Instead(self.serde.loads_typed((earlier.output_type, earlier.output)))
             return refuse(verdicts.ended(earlier))
         if self.holding and earlier is None:
-            raise Halt
+            raise GraphInterrupt  # the task stays as it is, for the next pass
 
         given = tool_input
-        if decided:
-            if (agreed := _as_approved(decided[-1], attempt, tool_input)) is None:
-                records.settle(tx, decided[-1], "not_run", verdicts.ALTERED.text)
+        if said:
+            if (agreed := said[-1].applied(attempt, tool_input)) is None:
+                records.settle(tx, said[-1].record, "not_run", verdicts.ALTERED.text)
                 return refuse(verdicts.ALTERED)
             attempt, tool_input = agreed
+        # An earlier approval with a result of its own was withdrawn, or refused by the graph.
+        standing = [word.record for word in said if word is said[-1] or not word.record.result]
+        approvals = [record for record in standing if record.goes_on and not record.call_key]
+        veil = Veil(Tool(tool, None).schema, attempt.args)
+        secrets.learn(tx, self.run.thread_id, veil.texts)
         attempt = replace(attempt, key=earlier.key) if earlier else attempt
-        approvals = [
-            record
-            for record in decided
-            if record.goes_on and not record.call_key and record.outcome != "failed"
-        ]
-        call = calls.start(tx, self.run, attempt, approvals)
+        call = calls.start(tx, self.run, attempt, approvals, veil.shown)
         return Started(self, call, tool_input, edited_here=tool_input is not given)
-
-    def _decisions_on(self, tx: sa.Connection, attempt: Attempt) -> list[Record]:
-        """The decisions that this call answers to. The last one stands."""
-        if attempt.proposal and (
-            found := records.of_proposal(tx, self.run.thread_id, attempt.proposal)
-        ):
-            return found
-        # A graph may ask in one node, and call the tool from another with no model between.
-        loose = records.of_reviews(tx, [self.run.review_id]) if self.run.review_id else []
-        for record in loose:
-            free = not (record.proposal or record.call_key)
-            if free and record.name == attempt.name and same(record.approved_args, attempt.args):
-                return [record]
-        return []
 
 
 @dataclass(eq=False)
@@ -151,7 +140,7 @@ class Started:
         if isinstance(error, Halt):
             return
         if isinstance(error, GraphInterrupt):
-            for interrupt in error.args[0]:
+            for interrupt in error.args[0] if error.args else []:
                 self.guard.askers.setdefault(interrupt.id, self.call)
         if isinstance(error, GraphBubbleUp) or is_invalid_resume(error):
             self._end("released")
@@ -160,38 +149,19 @@ class Started:
             self._end("failed", failures.cause(error))
 
     def _end(self, state: calls.State, *outcome: Any, **details: Any) -> None:
-        try:
-            with self.guard.database.write() as tx:
-                threads.get(tx, self.call.thread_id, lock=True)
-                current = calls.get(tx, self.call.key)
-                # A person may have settled this call meanwhile, or had it run again.
-                mine = current is not None and current.started_at == self.call.started_at
-                if current and mine and current.state in ("started", "unknown"):
-                    calls.end(tx, self.call, state, *outcome, **details)
-        except StoreUnavailable as error:
-            log.error("The result of %s could not be saved: %s", self.call.name, error)
-            raise Halt from error
-
-
-def _as_approved(word: Record, attempt: Attempt, tool_input: Any) -> tuple[Attempt, Any] | None:
-    """The call with the approved arguments, or None if something has altered them."""
-    approved = word.approved_args or {}
-    given = tool_input if isinstance(tool_input, dict) else attempt.args
-    injected = {name: value for name, value in given.items() if name not in attempt.args}
-
-    def carries(wanted: dict[str, Any]) -> bool:
-        return all(
-            name in injected or (name in attempt.args and same(attempt.args[name], value))
-            for name, value in wanted.items()
-        )
-
-    # The agent's own code may add arguments that no model wrote, such as a user's id.
-    added = {k: v for k, v in attempt.args.items() if k not in word.args and k not in approved}
-    removed = word.args.keys() - approved.keys()
-    if carries(approved) and not removed & attempt.args.keys():
-        return attempt, tool_input
-    if carries(word.args):
-        # At a breakpoint, or where `when` has changed, nothing else applies the edit.
-        edited = {**approved, **{name: given[name] for name in added}, **injected}
-        return replace(attempt, args={**approved, **added}), edited
-    return None
+        # The result exists only here, so it outwaits a locked or full database.
+        while True:
+            try:
+                with self.guard.database.write() as tx:
+                    threads.get(tx, self.call.thread_id, lock=True)
+                    current = calls.get(tx, self.call.key)
+                    # A person may have settled this call meanwhile, or had it run again.
+                    mine = current is not None and current.started_at == self.call.started_at
+                    if current and mine and current.state in ("started", "unknown"):
+                        calls.end(tx, self.call, state, *outcome, **details)
+                return
+            except StoreUnavailable as error:
+                log.warning("The result of %s is not saved yet: %s", self.call.name, error)
+                if self.guard.closed:
+                    raise Halt from error
+                time.sleep(_RETRY_SECONDS)

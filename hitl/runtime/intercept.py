@@ -9,10 +9,12 @@ import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, StructuredTool
+
+from hitl.errors import SetupError
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,34 @@ def install() -> None:
     guarded_run.guarded = True  # type: ignore[attr-defined]
     BaseTool.run = guarded_run  # type: ignore[method-assign,assignment]
     BaseTool.arun = guarded_arun  # type: ignore[method-assign,assignment]
+
+
+@dataclass
+class _Shut:
+    busy: set[object] = field(default_factory=set)
+
+    def admit(self, tool: BaseTool, tool_input: Any, call_id: str | None) -> Instead:
+        return Instead("stopped")
+
+
+async def check() -> None:
+    """Refuse to work if a new LangChain has found a way to a tool's body past the wrappers."""
+
+    async def body() -> str:
+        return "ran"
+
+    plain = StructuredTool.from_function(lambda: "ran", name="check", description="Checks.")
+    awaited = StructuredTool.from_function(coroutine=body, name="check", description="Checks.")
+    token = door.set(_Shut())
+    try:
+        outputs = {plain.invoke({}), await plain.ainvoke({}), await awaited.ainvoke({})}
+    finally:
+        door.reset(token)
+    if outputs != {"stopped"}:
+        raise SetupError(
+            "This version of langchain-core runs tools where the desk cannot guard them. "
+            "Install an earlier one, or a newer Approval Desk."
+        )
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """Turns the interrupts open on a thread into one review."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from langgraph.types import StateSnapshot
+from langgraph.types import Interrupt, StateSnapshot
 
 from hitl import formats, limits
 from hitl.review import Action, Ask
@@ -33,13 +34,27 @@ class Open:
 
 
 async def open_now(passes: Passes, state: StateSnapshot) -> list[Open]:
-    """All that a graph at rest waits for, with what the last pass learned of each."""
+    """All that a graph at rest waits for."""
+    at_rest = passes.made > 0
+    return [*interrupts(passes, state.interrupts), *await held(passes, state, at_rest=at_rest)]
+
+
+def interrupts(passes: Passes, raised: Iterable[Interrupt]) -> list[Open]:
+    """These interrupts, with what the last pass learned of each."""
     opened = []
-    for interrupt in state.interrupts:
+    for interrupt in raised:
         task = passes.paused.get(interrupt.id, Task())
         pause = formats.Pause(interrupt.value, plain(interrupt.response_schema), task.state)
         opened.append(_open(passes, interrupt.id, pause, task))
-    return [*opened, *await held(passes, state, at_rest=passes.made > 0)]
+    return opened
+
+
+def code_of(actions: list[Action], agent: Agent) -> str | None:
+    """A fingerprint of the tool that these actions ask about from inside, if they do."""
+    first = actions[0]
+    inside = first.inside and first.kind == "tool"
+    found = agent.tools.find(first.name, first.asker) if inside else None
+    return found.fingerprint if found else None
 
 
 async def held(passes: Passes, state: StateSnapshot, *, at_rest: bool = False) -> list[Open]:
@@ -67,7 +82,8 @@ def _open(passes: Passes, interrupt_id: str, pause: formats.Pause, task: Task) -
     else:
         actions, others = _tie_to_calls(actions, pause)
     actions = [_describe(action, task.subagent, passes.agent) for action in actions]
-    ask = Ask(interrupt_id, name, len(actions), plain(pause.value), task.name)
+    code = code_of(actions, passes.agent)
+    ask = Ask(interrupt_id, name, len(actions), plain(pause.value), task.name, code)
     return Open(ask, actions, pause, task, others)
 
 

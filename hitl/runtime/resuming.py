@@ -11,7 +11,8 @@ from langgraph.types import Command, StateSnapshot
 from hitl import formats
 from hitl.errors import StoreUnavailable
 from hitl.review import Ask, Review
-from hitl.runtime import asking_again, failures, pauses
+from hitl.runtime import asking_again, failures, pauses, second_look
+from hitl.runtime.ending import Ending
 from hitl.runtime.guard import Halt
 from hitl.runtime.passes import Passes
 from hitl.store import entries, records, runs
@@ -25,41 +26,58 @@ class Resuming:
         self._passes = passes
         self._run = passes.guard.run
         self._review = review
+        self._gone_on = False
         self._origin = origin
         self._parts = {ask.id: (ask, acts, said) for ask, acts, said in review.parts()}
 
-    async def go(self, state: StateSnapshot) -> bool:
-        """Run the graph to its next pause or its end. False if the decisions end the turn."""
-        held = await pauses.held(self._passes, state)
+    async def go(self, state: StateSnapshot) -> Ending | None:
+        """Run the graph to its next pause or its end. An `Ending` means that it could not go on."""
+        passes = self._passes
+        held = await pauses.held(passes, state)
         if any(one.ask.id not in self._parts for one in held):
-            return True  # an earlier attempt got as far as the next breakpoint
+            return None  # an earlier attempt got as far as the next breakpoint
         for ask, actions, decisions in self._parts.values():
             whole_step = ask.format == "breakpoint" and not actions[0].proposal
             if whole_step and decisions[0]["type"] == "reject":
-                return False
+                return Ending()
         if self._run.resumed:
             # Some answers may be in already, and one given twice would answer the next question.
             await self._pass({})
-            state = await self._passes.state()
-            opened = await pauses.open_now(self._passes, state)
-            self._parts = {i: self._parts[i] for i in self._still_asked(opened)}
-        elif not any(interrupt.id in self._parts for interrupt in state.interrupts):
-            await self._pass({})  # breakpoints take no answer
-            return True
-        await self._answer_all(state)
-        return True
+            state = await passes.state()
+            self._keep(pauses.interrupts(passes, state.interrupts))
+            await self._answer_all(state)
+            return None
+        if second_look.needed(passes, self._review, self._origin):
+            look = await second_look.take(passes, self._review, self._origin, state)
+            if look.reason:
+                again = pauses.draft(look.opened, self._origin.checkpoint_id, passes.agent)
+                return Ending(review=again if look.opened else None, withdrawn=look.reason)
+            if not any(ask.format == "breakpoint" for ask in self._review.asks):
+                self._keep(look.opened)
+                if len(self._parts) < len(self._review.asks):
+                    await self._write(self._note_unasked)
+        if any(interrupt.id in self._parts for interrupt in state.interrupts):
+            await self._answer_all(state)
+        else:
+            await self._pass({})  # a breakpoint takes no answer
+        return None
 
-    def _still_asked(self, opened: list[pauses.Open]) -> list[str]:
-        return [
-            one.ask.id
+    def _note_unasked(self, tx: sa.Connection) -> None:
+        text = f"{second_look.GONE} The decision was followed all the same."
+        entries.add(tx, self._run.thread_id, "error", text, key=f"unasked:{self._review.id}")
+
+    def _keep(self, opened: list[pauses.Open]) -> None:
+        """Keep only the decisions on what is still asked, as it was asked."""
+        self._parts = {
+            one.ask.id: self._parts[one.ask.id]
             for one in opened
             if one.ask.id in self._parts and one.asks_the_same(self._parts[one.ask.id][1])
-        ]
+        }
 
     async def _answer_all(self, state: StateSnapshot) -> None:
         while waiting := [i for i in state.interrupts if i.id in self._parts]:
             # Any resume would also pass a breakpoint that nobody has seen.
-            if self._passes.made and await pauses.held(self._passes, state, at_rest=True):
+            if self._gone_on and await pauses.held(self._passes, state, at_rest=True):
                 return
             # A node that raises has its siblings cancelled, and later run again from the top. The
             # guard protects tools from that; other nodes get their answers one after the other.
@@ -78,6 +96,7 @@ class Resuming:
     async def _pass(self, answers: dict[str, Any]) -> bool:
         """Go on with these answers. False if one was refused, and is asked for again."""
         await self._write(lambda tx: runs.change(tx, self._run.id, resumed=True))
+        self._gone_on = True
         try:
             await self._passes.go(Command(resume=answers) if answers else None)
         except Exception as error:

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Awaitable
+from traceback import format_exception
 
 from langchain_core.exceptions import ModelError
 
 from hitl.errors import StoreUnavailable
-from hitl.review import Review
-from hitl.runtime import ending, failures, pauses
+from hitl.review import Action, Review
+from hitl.runtime import ending, failures, pauses, recovery
 from hitl.runtime.agent import Agent
 from hitl.runtime.ending import Ending
 from hitl.runtime.guard import Guard, Halt
@@ -17,7 +18,7 @@ from hitl.runtime.opening import opening
 from hitl.runtime.passes import RUN_MARK, Passes
 from hitl.runtime.recorder import Recorder
 from hitl.runtime.resuming import Resuming
-from hitl.store import reviews, runs
+from hitl.store import reviews, runs, secrets
 from hitl.store.checkpoints import Checkpoints
 from hitl.store.database import Database
 from hitl.values import title_of
@@ -43,19 +44,23 @@ class Runner:
     def stop(self) -> None:
         """Break the run off for good, as a person asked."""
         if not self._stopped:
-            self._stopped = self._guard.closed = True
+            self._stopped = self._guard.shut = True
             self._work.cancel()
 
     async def suspend(self) -> None:
         """Let running tools finish, start no others, and leave the rest to a later attempt."""
-        self._guard.closed = True
+        self._guard.shut = True
         await self._tools_finished()
+        self._guard.closed = True
         self._work.cancel()
 
     async def finish(self) -> None:
         """Wait for the work, and commit how it ended."""
-        if (end := await self._ending_of(self._work)) is not None:
-            await asyncio.to_thread(self._commit, end)
+        try:
+            if (end := await self._ending_of(self._work)) is not None:
+                await asyncio.to_thread(self._commit, end)
+        finally:
+            self._guard.shut = self._guard.closed = True
 
     async def _ending_of(self, work: Awaitable[Ending]) -> Ending | None:
         try:
@@ -63,7 +68,7 @@ class Runner:
         except (asyncio.CancelledError, Halt, StoreUnavailable) as error:
             if self._stopped:
                 return Ending(unfinished_reply=self._recorder.draft)
-            if self._guard.closed or not isinstance(error, asyncio.CancelledError):
+            if self._guard.shut or not isinstance(error, asyncio.CancelledError):
                 await self._tools_finished()
                 return None
             return await self._failure(error)  # the agent's own code cancelled itself
@@ -76,14 +81,16 @@ class Runner:
         if self.run.stopped_by:
             return Ending()
         passes = self._passes
+        if self.run.attempt > 1 and (doubts := await asyncio.to_thread(self._doubts)):
+            return Ending(review=reviews.Draft(doubts))
         state = await passes.state()
         history = messages_of(state.values)
         begun = (state.metadata or {}).get(RUN_MARK) == self.run.id
         self._recorder.know(history[: turn_start(history)] if begun else history)
         if self.run.review_id:
             review, origin = await asyncio.to_thread(self._review, self.run.review_id)
-            if not await Resuming(passes, review, origin).go(state):
-                return Ending()
+            if early := await Resuming(passes, review, origin).go(state):
+                return early
         elif not begun:
             await passes.go(await opening(passes, state))
         elif not await pauses.held(passes, state):  # going on would pass a breakpoint unseen
@@ -101,12 +108,13 @@ class Runner:
         return Ending(review=pauses.draft(opened, checkpoint_id, passes.agent))
 
     async def _failure(self, error: BaseException) -> Ending:
-        log.warning("A run of thread %s failed.", self.run.thread_id, exc_info=error)
-        self._guard.closed = True
+        await asyncio.to_thread(self._log, error)
+        self._guard.shut = True
         await self._tools_finished()
         sentence = failures.sentence(error)
         for call, raised in self._guard.failures:
-            if raised is error and not isinstance(error, ModelError):
+            # asyncio hands on a copy of a `TimeoutError`, so identity would not do.
+            if repr(raised) == repr(error) and not isinstance(error, ModelError):
                 sentence = (
                     f"“{title_of(call.name)}” failed, and may have had its effect all the same. "
                     "It will not be repeated: Try again lets the assistant go on without it."
@@ -120,6 +128,14 @@ class Runner:
             if asyncio.get_running_loop().time() > deadline:
                 return
             await asyncio.sleep(0.02)
+
+    def _doubts(self) -> list[Action]:
+        return recovery.doubts(self._database, self._passes.saver, self._passes.agent, self.run)
+
+    def _log(self, error: BaseException) -> None:
+        with self._database.read() as tx:
+            trace = secrets.masked(tx, self.run.thread_id, "".join(format_exception(error)))
+        log.warning("A run of thread %s failed.\n%s", self.run.thread_id, trace)
 
     def _review(self, review_id: str) -> tuple[Review, reviews.Origin]:
         with self._database.read() as tx:

@@ -1,12 +1,15 @@
 """Finds a graph's tools, for their descriptions and schemas."""
 
+import hashlib
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from types import CodeType
 from typing import Any
 
-from langchain_core.runnables import RunnableBinding
+from langchain_core.runnables import Runnable, RunnableBinding
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
@@ -39,7 +42,7 @@ class Tool:
         """What the tool tells the model about itself."""
         return self.tool.description
 
-    @property
+    @cached_property
     def schema(self) -> Schema | None:
         """The JSON Schema of the arguments that the model fills in."""
         with suppress(Exception):  # a type with no JSON Schema; the form then follows the values
@@ -52,6 +55,16 @@ class Tool:
                     shown["$defs"] = full["$defs"]
             return shown
         return None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when the tool's function does, or anything else in its file."""
+        body = getattr(self.tool, "func", None) or getattr(self.tool, "coroutine", None)
+        sources = []
+        for part in (body or type(self.tool), inspect.getmodule(body or type(self.tool))):
+            with suppress(OSError, TypeError):
+                sources.append(inspect.getsource(part))  # type: ignore[arg-type]
+        return hashlib.sha256(repr(sources).encode()).hexdigest()
 
 
 class Tools:
@@ -102,13 +115,19 @@ def _parts(thing: Any) -> Iterator[tuple[str | None, Any]]:
         yield from ((None, item) for item in thing if isinstance(item, BaseTool))
     elif inspect.isfunction(thing):
         with suppress(ValueError):  # a variable that is not assigned yet
-            used = inspect.getclosurevars(thing)
-            yield from used.nonlocals.items()
-            yield from ((k, v) for k, v in used.globals.items() if not inspect.isfunction(v))
-    elif not isinstance(thing, type) and hasattr(thing, "invoke"):
+            yield from inspect.getclosurevars(thing).nonlocals.items()
+        used = {name: thing.__globals__.get(name) for name in _names(thing.__code__)}
+        yield from ((k, v) for k, v in used.items() if not inspect.isfunction(v))
+    elif isinstance(thing, Runnable):
         for name in ("func", "afunc", "coroutine"):
             if inspect.isfunction(function := getattr(thing, name, None)):
                 yield None, function
+
+
+def _names(code: CodeType) -> list[str]:
+    """The global names that code uses, in its comprehensions too."""
+    inner = (const for const in code.co_consts if isinstance(const, CodeType))
+    return [*code.co_names, *(name for const in inner for name in _names(const))]
 
 
 def _json_schema(model: Any) -> Schema:

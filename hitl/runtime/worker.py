@@ -25,6 +25,7 @@ class Worker:
 
     def __init__(self, database: Database, saver: Checkpoints, agents: Mapping[str, Agent]) -> None:
         intercept.install()
+        loop.call(intercept.check())
         self._database = database
         self._saver = saver
         self._agents = agents

@@ -40,8 +40,10 @@ class Call(Attempt):
     ended_at: datetime | None
 
 
-def start(tx: sa.Connection, run: Run, attempt: Attempt, approvals: list[records.Record]) -> Call:
-    """Note that a call starts, using up its approvals."""
+def start(
+    tx: sa.Connection, run: Run, attempt: Attempt, approvals: list[records.Record], shown: Any
+) -> Call:
+    """Note that a call starts, using up its approvals. `shown` is its arguments, masked."""
     row = {**vars(attempt), "run_id": run.id, "state": "started", "started_at": now()}
     if not tx.execute(calls.update().where(calls.c.key == attempt.key).values(row)).rowcount:
         tx.execute(calls.insert(), {**row, "thread_id": run.thread_id})
@@ -50,7 +52,7 @@ def start(tx: sa.Connection, run: Run, attempt: Attempt, approvals: list[records
     entries.add(tx, run.thread_id, "tool", "", key=attempt.key, name=attempt.name)
     call = get(tx, attempt.key)
     assert call is not None
-    _follow(tx, call, "started", None, args=attempt.args)
+    _follow(tx, call, "started", None, args=shown)
     return call
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from hitl.store import secrets
 from hitl.store.columns import now
 from hitl.store.tables import entries
 
@@ -38,15 +39,16 @@ def add(
 ) -> None:
     """Append an entry, unless one with this key is there."""
     if key is None or _find(tx, thread_id, key) is None:
-        row = {"thread_id": thread_id, "key": key or uuid.uuid4().hex, "role": role, "text": text}
-        tx.execute(entries.insert(), {**row, "person": by, "at": now(), "details": details})
+        row = {"thread_id": thread_id, "key": key or uuid.uuid4().hex, "role": role}
+        said = secrets.masked_entry(tx, thread_id, text, details)
+        tx.execute(entries.insert(), {**row, **said, "person": by, "at": now()})
 
 
 def amend(tx: sa.Connection, thread_id: str, key: str, text: str, **details: Any) -> None:
     """Give an entry a new text, and more details."""
     if row := _find(tx, thread_id, key):
         update = entries.update().where(entries.c.id == row.id)
-        tx.execute(update.values(text=text, details={**row.details, **details}))
+        tx.execute(update.values(secrets.masked_entry(tx, thread_id, text, row.details | details)))
 
 
 def latest(tx: sa.Connection, thread_id: str, limit: int | None = None) -> list[Entry]:
@@ -54,6 +56,15 @@ def latest(tx: sa.Connection, thread_id: str, limit: int | None = None) -> list[
     query = entries.select().where(entries.c.thread_id == thread_id)
     rows = tx.execute(query.order_by(entries.c.id.desc()).limit(limit)).all()
     return [_entry(row) for row in reversed(rows)]
+
+
+def last_turn(tx: sa.Connection, thread_id: str) -> list[Entry]:
+    """The person's latest message, and the last few things that the agent has said since."""
+    own = entries.select().where(entries.c.thread_id == thread_id).order_by(entries.c.id.desc())
+    if (request := tx.execute(own.where(entries.c.role == "user").limit(1)).first()) is None:
+        return []
+    said = own.where(entries.c.id > request.id, entries.c.role.in_(["assistant", "tool", "error"]))
+    return [_entry(row) for row in [request, *reversed(tx.execute(said.limit(5)).all())]]
 
 
 def get(tx: sa.Connection, thread_id: str, entry_id: int) -> Entry | None:

@@ -1,13 +1,19 @@
-"""Audit records: one for each decided action, and what came of it."""
+"""Audit records: one for each decided action, and what came of it.
 
-from collections.abc import Collection
+Every change here is also an entry of the chain. Secrets are masked; the review has the originals.
+"""
+
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from hitl.review import Review
+from hitl.fields.veil import Veil
+from hitl.review import Action, Decision, Review
+from hitl.store import chain, secrets
+from hitl.store.columns import storable
 from hitl.store.tables import records
 
 Outcome = Literal["queued", "started", "succeeded", "failed", "not_run", "unknown"]
@@ -47,36 +53,50 @@ class Record:
         """The arguments that may run, or None if nothing may."""
         return {"approve": self.args, "edit": self.edited_args}.get(self.decision)
 
+    def facts(self) -> dict[str, Any]:
+        """The record as JSON, for the chain and for exports. Changing this breaks old chains."""
+        times = {"at": self.at.isoformat(), "asked_at": self.asked_at.isoformat()}
+        return {**{name: getattr(self, name) for name in _FACTS}, **times}
+
+
+_FACTS = (
+    *("id", "by", "agent", "kind", "name", "description", "decision", "args", "edited_args"),
+    *("message", "outcome", "result", "thread_id", "review_id", "position"),
+)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which records a reader wants. What is None matches all."""
+
+    thread_id: str | None = None
+    person: str | None = None
+    name: str | None = None
+    decision: str | None = None
+    outcome: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def condition(self) -> sa.ColumnElement[bool]:
+        """The filter in SQL."""
+        exact = ("thread_id", "person", "name", "decision", "outcome")
+        terms = [records.c[name] == v for name in exact if (v := getattr(self, name)) is not None]
+        terms += [records.c.at >= self.since] if self.since else []
+        terms += [records.c.at < self.until] if self.until else []
+        return sa.and_(sa.true(), *terms)
+
 
 def add(tx: sa.Connection, review: Review, agent: str) -> list[Record]:
     """Record each decision of a review that was just decided."""
-    rows = []
-    for position, action in enumerate(review.actions):
-        decision = review.decisions[position]
-        goes_on = _goes_on(action.kind, decision["type"])
-        rows.append(
-            {
-                "thread_id": review.thread_id,
-                "review_id": review.id,
-                "position": position,
-                "agent": agent,
-                "kind": action.kind,
-                "name": action.name,
-                "description": action.description,
-                "person": review.decided_by,
-                "asked_at": review.opened_at,
-                "at": review.decided_at,
-                "decision": decision["type"],
-                "args": action.args,
-                "edited_args": decision.get("edited_action", {}).get("args"),
-                "message": decision.get("message"),
-                "outcome": "queued" if goes_on else "not_run",
-                "proposal": action.proposal,
-                "call_key": action.inside if goes_on else None,
-            }
-        )
+    shared = {"thread_id": review.thread_id, "review_id": review.id, "agent": agent}
+    when = {"person": review.decided_by, "asked_at": review.opened_at, "at": review.decided_at}
+    pairs = enumerate(zip(review.actions, review.decisions, strict=True))
+    rows = [{**shared, **when, "position": i, **_row(tx, review, *pair)} for i, pair in pairs]
     tx.execute(records.insert(), rows)
-    return of_reviews(tx, [review.id])
+    made = of_reviews(tx, [review.id])
+    for record in made:
+        chain.append(tx, "decision", record=record.facts())
+    return made
 
 
 def settle(
@@ -87,15 +107,40 @@ def settle(
     call_key: str | None = None,
 ) -> None:
     """Note what has come of a decision."""
+    result = result and storable(secrets.masked(tx, record.thread_id, result))
     if (outcome, result) == (record.outcome, record.result):
         return
     values = {"outcome": outcome, "result": result, "call_key": call_key or record.call_key}
     tx.execute(records.update().where(records.c.id == record.id).values(values))
+    chain.append(tx, "outcome", id=record.id, outcome=outcome, result=result)
 
 
-def of_thread(tx: sa.Connection, thread_id: str | None) -> list[Record]:
-    """One thread's records, or all, oldest first."""
-    return _where(tx, sa.true() if thread_id is None else records.c.thread_id == thread_id)
+def stream(tx: sa.Connection, wanted: Filter) -> Iterator[Record]:
+    """The matching records, oldest first, a few at a time."""
+    query = records.select().where(wanted.condition()).order_by(records.c.id)
+    yield from map(_record, tx.execute(query.execution_options(yield_per=500)))
+
+
+def newest(tx: sa.Connection, wanted: Filter, limit: int, skip: int = 0) -> list[Record]:
+    """A page of the matching records, newest first."""
+    query = records.select().where(wanted.condition()).order_by(records.c.id.desc())
+    return [_record(row) for row in tx.execute(query.limit(limit).offset(skip))]
+
+
+def timings(tx: sa.Connection, wanted: Filter, limit: int) -> list[tuple[str, str, float]]:
+    """The name, decision and seconds to decide of the newest matching records."""
+    query = sa.select(records.c.name, records.c.decision, records.c.at, records.c.asked_at)
+    rows = tx.execute(query.where(wanted.condition()).order_by(records.c.id.desc()).limit(limit))
+    return [(name, decision, (at - asked).total_seconds()) for name, decision, at, asked in rows]
+
+
+def distinct(tx: sa.Connection, column: Literal["person", "name"]) -> list[str]:
+    """A column's values. It steps through the index, so the number of records does not matter."""
+    found: list[str] = []
+    first = sa.select(sa.func.min(records.c[column]))
+    while value := tx.scalar(first.where(records.c[column] > found[-1]) if found else first):
+        found.append(value)
+    return found
 
 
 def of_reviews(tx: sa.Connection, review_ids: Collection[str]) -> list[Record]:
@@ -122,6 +167,29 @@ def of_call(tx: sa.Connection, call_key: str) -> list[Record]:
 def rejections(tx: sa.Connection, thread_id: str) -> list[Record]:
     """What was rejected in this thread."""
     return _where(tx, (records.c.thread_id == thread_id) & (records.c.decision == "reject"))
+
+
+def _row(tx: sa.Connection, review: Review, action: Action, decision: Decision) -> dict[str, Any]:
+    args, message = action.args, decision.get("message")
+    edited = decision.get("edited_action", {}).get("args")
+    if action.kind == "question":
+        answer = Veil(action.schema, message)
+        message, learned = answer.shown, answer.texts
+    else:
+        veil, learned = Veil(action.schema, args), Veil(action.schema, edited).texts
+        args, edited = veil.shown, veil.hide(edited)
+    secrets.learn(tx, review.thread_id, learned)
+    said = {"description": action.description, "args": args, "edited_args": edited}
+    goes_on = _goes_on(action.kind, decision["type"])
+    return {
+        **secrets.masked(tx, review.thread_id, {**said, "message": message}),
+        "kind": action.kind,
+        "name": action.name,
+        "decision": decision["type"],
+        "outcome": "queued" if goes_on else "not_run",
+        "proposal": action.proposal,
+        "call_key": action.inside if goes_on else None,
+    }
 
 
 def _goes_on(kind: str, decision: str) -> bool:

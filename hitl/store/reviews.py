@@ -1,5 +1,6 @@
 """Reviews: opening one, and closing it exactly once."""
 
+import json
 import uuid
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
@@ -9,7 +10,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.errors import NotFound
+from hitl.fields.veil import Veil
 from hitl.review import Action, Ask, Decision, Review
+from hitl.store import secrets
 from hitl.store.columns import now
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
@@ -38,7 +41,20 @@ class Origin:
 def add(tx: sa.Connection, run: Run, draft: Draft) -> Review:
     """Open a review."""
     row = {"id": uuid.uuid4().hex, "thread_id": run.thread_id, "run_id": run.id, "state": "open"}
-    tx.execute(reviews.insert(), {**row, **asdict(draft), "opened_at": now(), "decisions": []})
+    names = sorted({action.name for action in draft.actions})
+    for action in (action for action in draft.actions if action.kind != "question"):
+        secrets.learn(tx, run.thread_id, Veil(action.schema, action.args).texts)
+    tx.execute(
+        reviews.insert(),
+        {
+            **row,
+            **asdict(draft),
+            "agent": run.agent,
+            "names": names,
+            "opened_at": now(),
+            "decisions": [],
+        },
+    )
     return get(tx, row["id"])
 
 
@@ -71,6 +87,32 @@ def waiting(tx: sa.Connection, thread_id: str | None = None) -> list[Review]:
     else:
         query = query.order_by(reviews.c.opened_at)
     return [_review(row) for row in tx.execute(query)]
+
+
+def oldest(
+    tx: sa.Connection, agent: str | None, name: str | None, limit: int, skip: int = 0
+) -> list[Review]:
+    """A page of the open reviews, of one agent or with one action if these are given."""
+    query = reviews.select().where(reviews.c.state == "open")
+    if agent:
+        query = query.where(reviews.c.agent == agent)
+    if name:
+        names = sa.type_coerce(reviews.c.names, sa.Text)
+        query = query.where(names.contains(json.dumps(name), autoescape=True))
+    rows = tx.execute(query.order_by(reviews.c.opened_at).limit(limit).offset(skip))
+    return [_review(row) for row in rows]
+
+
+def count_open(tx: sa.Connection) -> int:
+    """How many reviews wait."""
+    return tx.execute(sa.select(sa.func.count()).where(reviews.c.state == "open")).scalar_one()
+
+
+def kinds_open(tx: sa.Connection) -> tuple[list[str], list[str]]:
+    """The agents and the names of the actions that wait."""
+    query = sa.select(reviews.c.agent, reviews.c.names).where(reviews.c.state == "open")
+    rows = tx.execute(query.distinct()).all()
+    return sorted({row.agent for row in rows}), sorted({n for row in rows for n in row.names})
 
 
 def close(

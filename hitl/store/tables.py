@@ -64,6 +64,8 @@ reviews = sa.Table(
     sa.Column("id", Words, primary_key=True),
     _thread_id(),
     sa.Column("run_id", Words, nullable=False),
+    sa.Column("agent", Words, nullable=False),
+    sa.Column("names", Json, nullable=False),  # of its actions, for the inbox to filter by
     sa.Column("checkpoint_id", sa.Text),
     sa.Column("build", sa.Text),  # which loading of the agent's code asked
     sa.Column("actions", Json, nullable=False),
@@ -75,6 +77,7 @@ reviews = sa.Table(
     sa.Column("decided_by", Words),
     sa.Column("decided_at", Moment),
     sa.Index("hitl_reviews_by_state", "state", "opened_at"),
+    sa.Index("hitl_reviews_by_kind", "state", "agent", "names"),
     sa.Index("hitl_reviews_by_thread", "thread_id", "state"),
 )
 
@@ -103,6 +106,9 @@ records = sa.Table(
     sa.Index("hitl_records_by_action", "review_id", "position", unique=True),
     sa.Index("hitl_records_by_thread", "thread_id", "proposal"),
     sa.Index("hitl_records_by_call", "call_key"),
+    sa.Index("hitl_records_by_person", "person", "id"),
+    sa.Index("hitl_records_by_name", "name", "id"),
+    sa.Index("hitl_records_by_decision", "decision", "id"),
 )
 
 calls = sa.Table(
@@ -123,4 +129,21 @@ calls = sa.Table(
     sa.Column("ended_at", Moment),
     sa.Index("hitl_calls_by_run", "run_id", "state"),
     sa.Index("hitl_calls_by_thread", "thread_id", "proposal"),
+)
+
+chain = sa.Table(
+    "hitl_chain",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("hash", sa.Text, nullable=False),
+)
+
+secrets = sa.Table(
+    "hitl_secrets",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _thread_id(),
+    sa.Column("text", Json, nullable=False),
+    sa.Index("hitl_secrets_by_thread", "thread_id"),
 )

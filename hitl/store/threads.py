@@ -8,6 +8,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from hitl.errors import NotFound
+from hitl.store import secrets
 from hitl.store.columns import now
 from hitl.store.tables import entries, threads
 
@@ -53,7 +54,7 @@ def touch(tx: sa.Connection, thread_id: str, **changes: Any) -> None:
 def set_draft(tx: sa.Connection, thread_id: str, draft: str) -> None:
     """Save the reply so far. Pages poll for it, and redraw nothing else."""
     running = (threads.c.id == thread_id) & (threads.c.status == "running")
-    tx.execute(threads.update().where(running).values(draft=draft))
+    tx.execute(threads.update().where(running).values(draft=secrets.masked(tx, thread_id, draft)))
 
 
 def latest(tx: sa.Connection, search: str, limit: int) -> list[Thread]:

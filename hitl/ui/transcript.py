@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 import streamlit as st
 
 from hitl import fields, limits
-from hitl.review import PAST_TENSE
+from hitl.review import verb
 from hitl.store.entries import Entry
 from hitl.store.records import Record
 from hitl.ui import chat, routes, text, visitor
@@ -147,7 +147,7 @@ def _call(entry: Entry) -> None:
 def _decision(line: Line, record: Record) -> None:
     assert line.action is not None
     schema = None if record.kind == "question" else line.action.schema
-    said = f"{record.by} {PAST_TENSE[record.decision]} this {visitor.clock(record.at)}"
+    said = f"{record.by} {verb(record.kind, record.decision)} this {visitor.clock(record.at)}"
     outcome = "" if record.kind == "question" else f" · {OUTCOMES[record.outcome]}"
     what = record.description if record.kind == "question" else ""
     result = _readable(record.result or "")

@@ -1,4 +1,4 @@
-"""Threads, transcripts, runs, reviews, audit records and the journal of calls."""
+"""Threads, transcripts, runs, reviews, the journal of calls, and the audit trail."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,13 @@ down_revision = None
 
 
 def upgrade() -> None:
+    op.create_table(
+        "hitl_chain",
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("number"),
+    )
     op.create_table(
         "hitl_threads",
         sa.Column("id", sa.Text(), nullable=False),
@@ -84,12 +91,17 @@ def upgrade() -> None:
         "hitl_records_by_action", "hitl_records", ["review_id", "position"], unique=True
     )
     op.create_index("hitl_records_by_call", "hitl_records", ["call_key"])
+    op.create_index("hitl_records_by_decision", "hitl_records", ["decision", "id"])
+    op.create_index("hitl_records_by_name", "hitl_records", ["name", "id"])
+    op.create_index("hitl_records_by_person", "hitl_records", ["person", "id"])
     op.create_index("hitl_records_by_thread", "hitl_records", ["thread_id", "proposal"])
     op.create_table(
         "hitl_reviews",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("thread_id", sa.Text(), nullable=False),
         sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("names", sa.Text(), nullable=False),
         sa.Column("checkpoint_id", sa.Text()),
         sa.Column("build", sa.Text()),
         sa.Column("actions", sa.Text(), nullable=False),
@@ -103,6 +115,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("hitl_reviews_by_kind", "hitl_reviews", ["state", "agent", "names"])
     op.create_index("hitl_reviews_by_state", "hitl_reviews", ["state", "opened_at"])
     op.create_index("hitl_reviews_by_thread", "hitl_reviews", ["thread_id", "state"])
     op.create_table(
@@ -123,3 +136,12 @@ def upgrade() -> None:
     )
     op.create_index("hitl_runs_by_state", "hitl_runs", ["state", "queued_at"])
     op.create_index("hitl_runs_by_thread", "hitl_runs", ["thread_id", "queued_at"])
+    op.create_table(
+        "hitl_secrets",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("thread_id", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("hitl_secrets_by_thread", "hitl_secrets", ["thread_id"])

@@ -1,0 +1,103 @@
+"""Checks the hash chain, and that the audit records say what the chain says."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from hitl.store import chain, records
+from hitl.values import canonical
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How far the trail holds, and the first fault if there is one."""
+
+    entries: int
+    head: str
+    fault: str | None = None
+
+
+def verify(tx: sa.Connection, earlier_head: str | None = None) -> Finding:
+    """Walk the whole log. `earlier_head` must still be in it, or its tail was cut."""
+    count, head = 0, chain.START
+    heads = {head}
+    told: dict[int, _Told] = {}
+    for number, body, stored in chain.rows(tx):
+        entry = _parsed(body)
+        if fault := _fault(count + 1, head, number, entry, chain.digest(body) == stored):
+            return Finding(count, head, fault)
+        count, head = number, stored
+        if stored == earlier_head:
+            heads.add(stored)
+        _replay(entry, told)
+    if earlier_head and earlier_head not in heads:
+        cut = f"The earlier head is not in the log: entries after {count} were cut off, "
+        return Finding(count, head, cut + "or the log was rewritten.")
+    return Finding(count, head, _compare(tx, told))
+
+
+@dataclass
+class _Told:
+    """What the log says of one record, by hash, to keep a long trail small in memory."""
+
+    entry: int
+    decision: str
+    outcome_entry: int
+    outcome: str
+
+
+def _parsed(body: str) -> dict[str, Any]:
+    try:
+        entry = json.loads(body)
+    except ValueError:
+        return {}
+    return entry if isinstance(entry, dict) else {}
+
+
+def _fault(wanted: int, head: str, number: int, entry: dict[str, Any], intact: bool) -> str | None:
+    if number != wanted:
+        return f"Entry {wanted} was removed."
+    if intact and entry.get("number") != wanted:
+        return (
+            f"Entry {wanted} was reordered or removed: entry {entry.get('number')} is in its place."
+        )
+    if not intact:
+        return f"Entry {wanted} was changed."
+    if entry.get("previous") != head:
+        # An entry that is rewritten along with its hash is given away by the next one.
+        return f"Entry {max(wanted - 1, 1)} was changed: entry {wanted} does not follow from it."
+    return None
+
+
+def _replay(entry: dict[str, Any], told: dict[int, _Told]) -> None:
+    if entry.get("event") == "decision":
+        decision, outcome = _digests(entry.get("record") or {})
+        told[entry["record"]["id"]] = _Told(entry["number"], decision, entry["number"], outcome)
+    elif entry.get("event") == "outcome" and (known := told.get(entry.get("id", 0))):
+        known.outcome_entry, known.outcome = entry["number"], _digests(entry)[1]
+
+
+def _digests(facts: dict[str, Any]) -> tuple[str, str]:
+    decision = {key: value for key, value in facts.items() if key not in ("outcome", "result")}
+    outcome = [facts.get("outcome"), facts.get("result")]
+    return chain.digest(canonical(decision)), chain.digest(canonical(outcome))
+
+
+def _compare(tx: sa.Connection, told: dict[int, _Told]) -> str | None:
+    faults: list[tuple[float, str]] = []
+    try:
+        for record in records.stream(tx, records.Filter()):
+            decision, outcome = _digests(record.facts())
+            if (known := told.pop(record.id, None)) is None:
+                faults.append((float("inf"), f"Record {record.id} has no entry: it was removed."))
+            elif (decision, outcome) != (known.decision, known.outcome):
+                entry = known.entry if decision != known.decision else known.outcome_entry
+                faults.append((entry, f"Entry {entry}: its record, {record.id}, was changed."))
+    except (ValueError, TypeError, AttributeError):
+        return "A record was changed, and can no longer be read."
+    faults += [
+        (k.entry, f"Entry {k.entry}: its record, {i}, was removed.") for i, k in told.items()
+    ]
+    return min(faults)[1] if faults else None

@@ -1,0 +1,71 @@
+"""Takes stock of the calls that an earlier attempt at a run left behind."""
+
+import sqlalchemy as sa
+
+from hitl.review import Action, Decision, Review
+from hitl.runtime import verdicts
+from hitl.runtime.agent import Agent
+from hitl.store import calls, records, runs
+from hitl.store.checkpoints import Checkpoints
+from hitl.store.database import Database
+
+HAPPENED = "It happened."
+_DOUBT = (
+    "It had started when the assistant was broken off, and left no result. "
+    "Check whether it happened before you choose."
+)
+_UNFINISHED = ("branch:", "__start__", "__pregel_tasks")
+
+
+def doubts(database: Database, saver: Checkpoints, agent: Agent, run: runs.Run) -> list[Action]:
+    """One `uncertain` action for each call that started and left no result.
+
+    A call that only hands work to a subagent may start again: the subagent goes on from its own
+    checkpoint, and its calls are guarded one by one.
+    """
+    with database.read() as tx:
+        left = calls.of_run(tx, run.id, "started", "failed", "unknown")
+        unapproved = [call for call in left if _alone_and_unapproved(tx, call)]
+    handing_on = [call for call in unapproved if _has_unfinished_graph(saver, call)]
+    if handing_on:
+        with database.write() as tx:
+            for call in handing_on if runs.held(tx, run) else []:
+                calls.end(tx, call, "released")
+    return [_doubt(c, agent) for c in left if c.state == "started" and c not in handing_on]
+
+
+def settle(tx: sa.Connection, review: Review) -> None:
+    """Apply a person's decisions on uncertain calls to the journal."""
+    for action, decision in zip(review.actions, review.decisions, strict=True):
+        call = calls.get(tx, action.inside or "")
+        if call and call.state == "unknown":  # else its result came in after all
+            calls.end(tx, call, *_outcome(decision, review.decided_by))
+
+
+def _outcome(decision: Decision, by: str | None) -> tuple[calls.State, str | None]:
+    if decision["type"] == "approve":
+        return "released", None
+    if decision["type"] == "respond":
+        return "succeeded", decision["message"]
+    return "unknown", f"{verdicts.MAY_HAVE_RUN} {by} gave up on it."
+
+
+def _doubt(call: calls.Call, agent: Agent) -> Action:
+    tool = agent.tools.find(call.name, None)
+    schema = tool.schema if tool else None
+    allowed = ["approve", "respond", "reject"]
+    return Action("uncertain", call.name, _DOUBT, call.args, schema, allowed, inside=call.key)
+
+
+def _alone_and_unapproved(tx: sa.Connection, call: calls.Call) -> bool:
+    return (
+        not records.of_call(tx, call.key) and len(calls.of_task(tx, call.thread_id, call.task)) == 1
+    )
+
+
+def _has_unfinished_graph(saver: Checkpoints, call: calls.Call) -> bool:
+    inner = saver.get_tuple(
+        {"configurable": {"thread_id": call.thread_id, "checkpoint_ns": call.task}}
+    )
+    due = inner.checkpoint.get("updated_channels") if inner else None
+    return any(channel.startswith(_UNFINISHED) for channel in due or [])

@@ -1,0 +1,55 @@
+"""The secrets that a thread's calls have held, kept out of its transcript and its records.
+
+A tool's result, its error and the model's reply may all repeat a secret argument.
+"""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from hitl.fields.veil import scrub
+from hitl.store.tables import entries, secrets, threads
+
+T = TypeVar("T")
+
+# What the pages look things up by, and not text to show.
+_STRUCTURE = ("name", "state", "review", "record", "files", "pictures")
+
+
+def learn(tx: sa.Connection, thread_id: str, texts: Iterable[str]) -> None:
+    """Remember these secrets, and mask them in what the thread has said so far."""
+    if not (texts := set(texts)) or not (new := texts - set(known(tx, thread_id))):
+        return
+    tx.execute(secrets.insert(), [{"thread_id": thread_id, "text": text} for text in new])
+    for row in tx.execute(entries.select().where(entries.c.thread_id == thread_id)).all():
+        masked = {"text": scrub(row.text, new), "details": _details(row.details, new)}
+        if masked != {"text": row.text, "details": row.details}:
+            tx.execute(entries.update().where(entries.c.id == row.id).values(masked))
+    this = threads.c.id == thread_id
+    title = tx.scalar(sa.select(threads.c.title).where(this))
+    tx.execute(threads.update().where(this).values(title=scrub(title, new)))
+
+
+def known(tx: sa.Connection, thread_id: str) -> list[str]:
+    """The thread's secrets."""
+    return list(tx.scalars(sa.select(secrets.c.text).where(secrets.c.thread_id == thread_id)))
+
+
+def masked(tx: sa.Connection, thread_id: str, value: T) -> T:
+    """The JSON value, without the thread's secrets."""
+    found = known(tx, thread_id) if value else []
+    return scrub(value, found) if found else value
+
+
+def masked_entry(
+    tx: sa.Connection, thread_id: str, text: str, details: dict[str, object]
+) -> dict[str, object]:
+    """The text and details of a transcript entry, without the thread's secrets."""
+    if found := known(tx, thread_id):
+        text, details = scrub(text, found), _details(details, found)
+    return {"text": text, "details": details}
+
+
+def _details(details: dict[str, object], found: Iterable[str]) -> dict[str, object]:
+    return {k: v if k in _STRUCTURE else scrub(v, found) for k, v in details.items()}
