@@ -1,0 +1,58 @@
+"""Runs the campaign, prints its figures, and fails if the desk broke a promise."""
+
+import argparse
+import gc
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.faults import kills, races, tally
+from benchmarks.faults.plain import Plain
+from benchmarks.faults.trial import System
+from benchmarks.faults.with_desk import WithDesk
+
+SYSTEMS: dict[str, type[System]] = {"desk": WithDesk, "plain": Plain}
+
+
+def main() -> int:
+    """The exit status."""
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
+    parser.add_argument("--kills", type=int, default=300)
+    parser.add_argument("--races", type=int, default=1000, help="half threads, half processes")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", choices=SYSTEMS, help="default: both")
+    parser.add_argument("--database", help="the desk's; default: a new SQLite file")
+    parser.add_argument("--keep", type=Path, help="a folder to leave ledgers and databases in")
+    args = parser.parse_args()
+    if args.keep and any(args.keep.glob("*")):
+        parser.error("--keep needs an empty or new folder")
+    gc.freeze()  # or each child's first collection copies all that the parent imported
+    held = True
+    with tempfile.TemporaryDirectory() as temporary:
+        for name in [args.only] if args.only else SYSTEMS:
+            folder = (args.keep or Path(temporary)).resolve() / name
+            folder.mkdir(parents=True)
+            held &= _campaign(name, folder, args)
+    return 0 if held else 1
+
+
+def _campaign(name: str, folder: Path, args: argparse.Namespace) -> bool:
+    system = SYSTEMS[name]
+    database = (system is WithDesk and args.database) or str(folder / "campaign.db")
+    where, half = (system, database, folder, args.seed), args.races // 2
+    parts = {
+        "Kills": kills.run(*where, args.kills),
+        "Thread races": races.run(*where, args.races - half, processes=False),
+        "Process races": races.run(*where, half, processes=True),
+    }
+    columns = {part: tally.of(f"{name}, {part.lower()}", trials) for part, trials in parts.items()}
+    print(f"\n{name}, seed {args.seed}\n\n{tally.table(columns)}", flush=True)
+    if system is not WithDesk:
+        return True
+    intact = tally.chain_holds(system, database)
+    print("\nThe chain verifies." if intact else "\nThe chain is broken.", flush=True)
+    return intact and not any(counts[f] for counts in columns.values() for f in tally.FAULTS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

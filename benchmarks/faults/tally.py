@@ -1,0 +1,54 @@
+"""Counts what the trials of one part of the campaign showed."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+
+from benchmarks.faults import checks
+from benchmarks.faults.processes import fork, kill_after
+from benchmarks.faults.trial import PATIENCE_SECONDS, System, Trial
+
+TRIALS = "Conversations"
+KILLS = "Kills"
+IN_RECOVERY = "Kills of a recovering process"
+WARNED = "Calls put to a person as uncertain"
+RAISED = "Deciding raised an unexpected error"
+FAULTS = [*checks.FAULTS, RAISED]
+ROWS = [TRIALS, KILLS, IN_RECOVERY, WARNED, *FAULTS]
+
+
+def of(label: str, trials: Iterable[Trial]) -> Counter[str]:
+    """The figures, by row. Each fault counts once in a conversation."""
+    counts: Counter[str] = Counter()
+    for trial in trials:
+        kills = len(trial.ledger.events("killed"))
+        warnings = [one for event in trial.ledger.events("warned") for one in event["decisions"]]
+        counts[TRIALS] += 1
+        counts[KILLS] += kills
+        counts[IN_RECOVERY] += max(kills - 1, 0)
+        counts[WARNED] += len({(one["review"], one["call"]) for one in warnings})
+        found = checks.faults(trial) | ({RAISED} if trial.ledger.events("raised") else set())
+        counts.update(found)
+        if found:
+            _say(f"{label}: {trial.seed} ({trial.agent}): {'; '.join(sorted(found))}")
+        if counts[TRIALS] % 25 == 0:
+            _say(f"{label}: {counts[TRIALS]} conversations, {counts[KILLS]} kills")
+    return counts
+
+
+def chain_holds(system: type[System], database: str) -> bool:
+    """Verify the chain in a child, so that this process stays fit to fork."""
+    child = fork(lambda: sys.exit(system(database).chain_fault()))
+    kill_after(child, 2 * PATIENCE_SECONDS)
+    return child.exitcode == 0
+
+
+def table(columns: dict[str, Counter[str]]) -> str:
+    """The figures as a Markdown table."""
+    rows = [["", *columns], ["---", *["---:"] * len(columns)]]
+    rows += [[row, *(str(counts[row]) for counts in columns.values())] for row in ROWS]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

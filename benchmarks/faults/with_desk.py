@@ -1,0 +1,57 @@
+"""The campaign's agents behind the desk."""
+
+from contextlib import closing
+
+from benchmarks.faults.agents import AGENTS
+from benchmarks.faults.trial import PATIENCE_SECONDS, Pause
+from hitl import AlreadyDecided, Desk
+from hitl.audit.verify import verify
+from hitl.review import Decision
+from hitl.store.database import Database
+
+
+class WithDesk:
+    """A `System` that uses the desk's public methods."""
+
+    def __init__(self, database: str) -> None:
+        self._location = database
+        self.desk = Desk.open(AGENTS, database)
+
+    def start(self, agent: str) -> str:
+        return self.desk.start(agent, by="ana")
+
+    def has_message(self, thread: str) -> bool:
+        return bool(self.desk.transcript(thread))
+
+    def send(self, thread: str, message: str) -> None:
+        self.desk.send(thread, message, by="ana")
+
+    def recover(self, thread: str) -> None:
+        """Opening the desk was enough."""
+
+    def pause(self, thread: str) -> Pause | None:
+        if self.desk.wait(thread, PATIENCE_SECONDS) != "waiting":
+            return None
+        [review] = self.desk.pending(thread)
+        calls = [action.args.get("call", action.name) for action in review.actions]
+        return Pause(review.id, thread, calls, review.actions[0].kind == "uncertain")
+
+    def decide(self, pause: Pause, decisions: list[Decision], by: str) -> bool:
+        try:
+            self.desk.decide(pause.id, decisions, by=by)
+        except AlreadyDecided:
+            return False
+        return True
+
+    def last_words(self, thread: str) -> str:
+        return self.desk.transcript(thread)[-1].text
+
+    def recorded(self, thread: str) -> list[tuple[str, str, str]]:
+        return [(r.args.get("call", r.name), r.by, r.decision) for r in self.desk.audit(thread)]
+
+    def chain_fault(self) -> str | None:
+        with closing(Database(self._location)) as database, database.read() as tx:
+            return verify(tx).fault
+
+    def close(self) -> None:
+        self.desk.close()
