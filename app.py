@@ -1,5 +1,7 @@
 """Approval Desk's web app. Serve it with `streamlit run app.py` or `hitl serve`."""
 
+from pathlib import Path
+
 import streamlit as st
 
 from hitl import ui
@@ -8,7 +10,7 @@ from hitl import ui
 def main() -> None:
     """Runs before every page, on a cold link too."""
     ui.frame()
-    st.navigation([st.Page("pages/chat.py", title="Approval Desk", default=True)]).run()
+    ui.navigate(Path(__file__).with_name("pages"))
 
 
 # Streamlit finds the app by reading this file, so the call must stand here literally.

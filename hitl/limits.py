@@ -8,6 +8,8 @@ VALUE_BYTES = 1_000_000
 NESTING = 32
 ACTIONS = 100
 
+_STORABLE = range(-(2**63), 2**64)  # by LangGraph's checkpoints
+
 
 def excess(value: Any) -> str | None:
     """How a value is past a limit, as the end of a sentence, or None."""
@@ -20,6 +22,8 @@ def excess(value: Any) -> str | None:
         if count > VALUE_BYTES:
             break
         level = [x for item in level for x in (item.values() if isinstance(item, dict) else item)]
+        if any(isinstance(item, int) and int(item) not in _STORABLE for item in level):
+            return "too large: a whole number in it has more than 19 digits"
     if count > VALUE_BYTES or _size(value) > VALUE_BYTES:
         return f"larger than {VALUE_BYTES // 1_000_000} MB"
     return None

@@ -1,18 +1,22 @@
 """What the pages read: indexed, bounded queries on the store, and never the graph."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from hitl.errors import NotFound
 from hitl.review import Action, Review
 from hitl.runtime.agent import Agent
 from hitl.settings import Settings
-from hitl.store import entries, records, reviews, threads
+from hitl.store import entries, records, reviews, secrets, threads
 from hitl.store.database import Database
 from hitl.store.entries import Entry
-from hitl.store.records import Record
+from hitl.store.records import Filter, Record
 from hitl.store.threads import Thread
+from hitl.values import title_of
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,69 @@ class View:
         """A review, open or not."""
         with self._database.read() as tx:
             return reviews.get(tx, review_id)
+
+    def review_state(self, review_id: str) -> str:
+        """Whether a review is still open: cheap enough to poll."""
+        with self._database.read() as tx:
+            return reviews.state(tx, review_id)
+
+    def agent_title(self, name: str) -> str:
+        """What the pages call an agent, whether or not it is served here."""
+        return self.agents[name].title if name in self.agents else title_of(name)
+
+    def waiting_count(self) -> int:
+        """How many reviews wait."""
+        with self._database.read() as tx:
+            return reviews.count_open(tx)
+
+    def waiting_kinds(self) -> tuple[list[str], list[str]]:
+        """The agents, and the names of the actions, that wait."""
+        with self._database.read() as tx:
+            return reviews.kinds_open(tx)
+
+    def waiting(self, agent: str | None, name: str | None, limit: int, skip: int) -> list[Review]:
+        """A page of the open reviews, oldest first."""
+        with self._database.read() as tx:
+            return reviews.oldest(tx, agent, name, limit, skip)
+
+    def last_turn(self, thread_id: str) -> list[Entry]:
+        """The request that the agent is working on, and what it has said since."""
+        with self._database.read() as tx:
+            return entries.last_turn(tx, thread_id)
+
+    def masked(self, thread_id: str, value: T) -> T:
+        """The value without the thread's secrets."""
+        with self._database.read() as tx:
+            return secrets.masked(tx, thread_id, value)
+
+    def recent_reasons(self, most: int = 4) -> list[str]:
+        """Short reasons that rejections were lately given."""
+        with self._database.read() as tx:
+            found = records.newest(tx, Filter(decision="reject"), 10 * most)
+        reasons = (str(record.message).strip() for record in found if record.message)
+        return list(dict.fromkeys(reason for reason in reasons if len(reason) <= 80))[:most]
+
+    def recorded_kinds(self) -> tuple[list[str], list[str]]:
+        """The people, and the names of the actions, in the audit trail."""
+        with self._database.read() as tx:
+            return records.distinct(tx, "person"), records.distinct(tx, "name")
+
+    def trail(self, wanted: Filter, limit: int, skip: int) -> list[tuple[Record, Action]]:
+        """A page of audit records, newest first, each with its action."""
+        with self._database.read() as tx:
+            found = records.newest(tx, wanted, limit, skip)
+            asked = {r.id: r for r in reviews.several(tx, {record.review_id for record in found})}
+        return [(record, asked[record.review_id].actions[record.position]) for record in found]
+
+    def timings(self, wanted: Filter, limit: int) -> list[tuple[str, str, float]]:
+        """The name, decision and seconds to decide of the newest records."""
+        with self._database.read() as tx:
+            return records.timings(tx, wanted, limit)
+
+    def export(self, wanted: Filter) -> Iterator[Record]:
+        """Every matching record, oldest first, from one moment of the database."""
+        with self._database.read() as tx:
+            yield from records.stream(tx, wanted)
 
     def file(self, thread_id: str, entry_id: int, number: int) -> Path:
         """A file that a tool made. A tool can offer only what lies in the files folder."""

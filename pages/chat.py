@@ -4,7 +4,7 @@ from hitl import ui
 
 conversation = ui.current_conversation()
 ui.conversation_list(conversation)
-ui.transcript(conversation)
+ui.history(conversation)
 ui.open_review(conversation)
 ui.progress(conversation)
 ui.message_box(conversation)

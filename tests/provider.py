@@ -7,12 +7,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @contextmanager
-def provider(replies):
+def provider(replies, seen=None):
     """Each reply is a text, a (tool, args) pair or an HTTP status. Yields the base URL."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if seen is not None:
+                seen.append((self.path, self.headers["Authorization"], body))
             reply = replies.pop(0)
             failed = isinstance(reply, int)
             self.send_response(reply if failed else 200)
@@ -25,7 +27,7 @@ def provider(replies):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/v1"
         finally:

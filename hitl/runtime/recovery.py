@@ -9,7 +9,6 @@ from hitl.store import calls, records, runs
 from hitl.store.checkpoints import Checkpoints
 from hitl.store.database import Database
 
-HAPPENED = "It happened."
 _DOUBT = (
     "It had started when the assistant was broken off, and left no result. "
     "Check whether it happened before you choose."

@@ -73,6 +73,11 @@ def several(tx: sa.Connection, review_ids: Collection[str]) -> list[Review]:
     ]
 
 
+def state(tx: sa.Connection, review_id: str) -> str:
+    """Open, decided or withdrawn."""
+    return str(tx.scalar(sa.select(reviews.c.state).where(reviews.c.id == review_id)))
+
+
 def origin(tx: sa.Connection, review_id: str) -> Origin:
     """Where the review came from."""
     query = sa.select(reviews.c.run_id, reviews.c.checkpoint_id, reviews.c.build)

@@ -1,23 +1,32 @@
 """The pages. This is the only package that imports Streamlit."""
 
+from hitl.ui.audit import audit_charts, audit_filters, audit_records
 from hitl.ui.card import open_review
 from hitl.ui.chat import current_conversation, message_box, progress
-from hitl.ui.frame import frame, show_error
+from hitl.ui.frame import frame, navigate, show_error
+from hitl.ui.inbox import inbox_card, inbox_filters, inbox_list
 from hitl.ui.routes import MIDDLEWARE, ROUTES
 from hitl.ui.server import lifespan
 from hitl.ui.sidebar import conversation_list
-from hitl.ui.transcript import transcript
+from hitl.ui.transcript import history
 
 __all__ = [
     "MIDDLEWARE",
     "ROUTES",
+    "audit_charts",
+    "audit_filters",
+    "audit_records",
     "conversation_list",
     "current_conversation",
     "frame",
+    "history",
+    "inbox_card",
+    "inbox_filters",
+    "inbox_list",
     "lifespan",
     "message_box",
+    "navigate",
     "open_review",
     "progress",
     "show_error",
-    "transcript",
 ]

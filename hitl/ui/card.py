@@ -4,13 +4,15 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from hitl import fields, limits
 from hitl.review import Review, verb_for
-from hitl.ui import answers, chat, text, visitor
+from hitl.ui import answers, pulse, text, visitor
 from hitl.ui.choices import WHICH, Choice, Choices
 from hitl.ui.form import draw_changes
 from hitl.ui.server import desk
@@ -26,8 +28,12 @@ _CHOSEN = {
 }
 _CHOSEN_FOR = {
     ("question", "reject"): "You decline to answer. Press Reject again to answer after all.",
+    ("uncertain", "approve"): "It will run again. If it did happen, it will have happened twice.",
+    ("uncertain", "respond"): "It will not run again. The assistant is told that it happened.",
+    ("uncertain", "reject"): "It will not run again. The assistant is told that nobody knows.",
     ("plan", "respond"): "Say what to change. The assistant plans again, and asks you again.",
 }
+_IN_DOUBT = {"approve": "Run it again", "respond": "It happened", "reject": "Give up"}
 _WISHES = {"question": "asks", "plan": "wants to follow this plan"}
 # Long enough for the slowest second click seen, and short enough not to be noticed.
 _DEAF_SECONDS = 0.7
@@ -36,22 +42,26 @@ _LINGER_SECONDS = 0.8
 
 
 def open_review(conversation: Conversation) -> None:
-    """The open review, under any that someone else decided while it was on this screen."""
-    review = conversation.review
+    """The conversation's open review."""
+    asked = [line.entry.at for line in conversation.lines if line.entry.role == "user"]
+    reviews(conversation.review, conversation.thread.id, max(asked, default=None))
+
+
+def reviews(review: Review | None, place: str = "inbox", moved_on: datetime | None = None) -> None:
+    """An open review, under any that someone else decided while it was shown in this place."""
     with st.container(key="hitl-reviews"):
         for choices in list(_kept().values()):
-            is_open = review is not None and review.id == choices.review.id
-            if choices.review.thread_id == conversation.thread.id and not is_open:
-                _closed(choices, conversation)
+            if choices.place == place and (review is None or review.id != choices.review.id):
+                _closed(choices, moved_on)
         if review:
-            draw(review)
+            _open(review, place)
 
 
-def draw(review: Review) -> None:
-    """Draw an open review."""
+def _open(review: Review, place: str) -> None:
     if review.id not in _kept():
         _kept()[review.id] = Choices(review)
     choices = _kept()[review.id]
+    choices.place = place
     # The animation's name is new for each review, so it starts again where an element is reused.
     st.html(
         f"<style>@keyframes a{review.id} {{ from {{ opacity: 0.3 }} from, to {{ pointer-events: "
@@ -95,10 +105,13 @@ def _proposal(card: Choice, count: int, editable: bool = True) -> None:
     place = f" · {card.position + 1} of {count}" if count > 1 else ""
     title = action.description if action.kind == "question" else action.title
     with st.container(gap="xxsmall"):
-        text.write(f"{who} {wish}{place}", "quiet")
+        if action.kind == "uncertain":
+            text.write(f"This may already have happened{place}", "problem")
+        else:
+            text.write(f"{who} {wish}{place}", "quiet")
         text.write(title or "Your answer is needed", "heading")
         if action.kind != "question" and action.description:
-            text.write(action.description)
+            text.write(card.description)
         if action.kind == "question" and action.args and not action.excess:
             text.write(fields.readable(action.args))
         if action.rejected_by:
@@ -119,11 +132,11 @@ def _controls(choices: Choices, card: Choice) -> None:
     is_question = action.kind == "question"
     with st.container(horizontal=True, gap="xsmall", key=card.key("hitl-buttons")):
         for kind in [kind for kind in action.allowed if not (is_question and kind == "respond")]:
-            leads = card.kind == kind or (choices.lone and card.kind is None and kind == "approve")
+            leads = card.kind == kind or (card.kind is None and choices.at_once(kind))
             st.button(
-                kind.capitalize(),
+                _IN_DOUBT[kind] if action.kind == "uncertain" else kind.capitalize(),
                 key=card.key(kind),
-                icon=f":material/{_BUTTONS[kind]}:",
+                icon=None if action.kind == "uncertain" else f":material/{_BUTTONS[kind]}:",
                 type="primary" if leads else "secondary",
                 on_click=choices.pick,
                 args=(card, kind),
@@ -136,15 +149,28 @@ def _controls(choices: Choices, card: Choice) -> None:
         if card.kind == "edit":
             draw_changes(card.changes())
         elif card.kind in ("reject", "respond"):
-            label = "Reason (optional)" if card.kind == "reject" else "Your answer"
-            key = card.key(f"{card.kind}-text")
-            st.text_area(label, key=key, height=80, persist_state="session")
+            _message(card, card.kind)
         if choices.lone and (card.kind not in (None, WHICH) or is_question):
             _submit(choices)
         if card.hint:
             text.write(card.hint, "problem")
         if card.hint and not is_question and card.changed():
             st.button("Undo my changes", key=card.key("undo"), on_click=card.undo)
+
+
+def _message(card: Choice, kind: str) -> None:
+    answer = "What came of it (optional)" if card.action.kind == "uncertain" else "Your answer"
+    key = card.key(f"{kind}-text")
+    label = "Reason (optional)" if kind == "reject" else answer
+    st.text_area(label, key=key, height=80, persist_state="session")
+    if kind == "reject" and (reasons := desk().view.recent_reasons()):
+        with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+            st.caption("Recent reasons:", width="content")
+            for number, reason in enumerate(reasons):
+                use = partial(st.session_state.update, {key: reason})
+                st.button(
+                    text.label(reason), card.key(f"reason{number}"), on_click=use, size="small"
+                )
 
 
 def _which(choices: Choices, card: Choice) -> None:
@@ -167,7 +193,7 @@ def _footer(choices: Choices) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         if 1 < len(review.actions) <= limits.ACTIONS:
             _submit(choices)
-            if any("approve" in action.allowed for action in review.actions):
+            if any(card.approvable_in_bulk for card in choices.cards):
                 st.button("Approve the rest", f"rest-{review.id}", on_click=choices.approve_rest)
         if repeated or not all("reject" in action.allowed for action in review.actions):
             st.button(
@@ -182,22 +208,23 @@ def _footer(choices: Choices) -> None:
         "Technical details", type="compact", key=f"raw-{review.id}", on_change="rerun"
     ) as raw:
         if raw.open:
-            text.code(_pretty([ask.payload for ask in review.asks]))
+            raw_payload = [ask.payload for ask in review.asks] or [
+                c.veil.shown for c in choices.cards
+            ]
+            text.code(_pretty(choices.masked(raw_payload)))
 
 
 def _submit(choices: Choices) -> None:
     st.button("Submit", key=f"submit-{choices.review.id}", type="primary", on_click=choices.submit)
 
 
-def _closed(choices: Choices, conversation: Conversation) -> None:
+def _closed(choices: Choices, moved_on: datetime | None) -> None:
     """Say who decided first, and keep what was typed in view."""
     review = desk().view.review(choices.review.id)
-    assert review.decided_at is not None
-    moved_on = any(
-        line.entry.role == "user" and line.entry.at > review.decided_at
-        for line in conversation.lines
-    )
-    if choices.sent or moved_on:
+    if review.decided_at is None:  # still open, but another was picked
+        choices.place = None
+        return
+    if choices.sent or (moved_on and moved_on > review.decided_at):
         _drop(choices)
         return
     first = choices.overtaken_at is None
@@ -216,7 +243,7 @@ def _closed(choices: Choices, conversation: Conversation) -> None:
         )
         st.button("Dismiss", key=f"dismiss-{review.id}", on_click=_drop, args=(choices,))
     if lingering:
-        chat.redraw_in(_LINGER_SECONDS)
+        pulse.redraw_in(_LINGER_SECONDS)
     if first:
         # A field sends its text when it loses the focus.
         leave = f'document.querySelector(".st-key-hitl-review-{review.id} :focus")?.blur()'

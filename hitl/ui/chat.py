@@ -1,18 +1,18 @@
 """The chat's own parts: which conversation it shows, its progress, and the message box."""
 
-import time
+from functools import partial
 
 import streamlit as st
 
 from hitl.errors import DeskError, NotFound
 from hitl.messaging import in_words
-from hitl.ui import text, visitor
+from hitl.store.threads import Thread
+from hitl.ui import pulse, text, visitor
 from hitl.ui.form import BLANK, Form
 from hitl.ui.server import desk
 from hitl.view import Conversation
 
 PAGE = 30
-_FAST_SECONDS, _SLOW_SECONDS = 0.25, 1.5
 
 
 def current_conversation() -> Conversation:
@@ -58,9 +58,7 @@ def progress(conversation: Conversation) -> None:
     """The reply as it streams, Stop, and Try again. The page redraws when the thread changes."""
     thread = conversation.thread
     running = thread.status == "running"
-    poll = st.fragment(_poll, run_every=_FAST_SECONDS if running else _SLOW_SECONDS)
-    st.session_state["drawing"] = True
-    poll(thread.id, thread.version)
+    pulse.watch(partial(_poll, thread), pulse.FAST_SECONDS if running else pulse.SLOW_SECONDS)
     with st.container():
         if running:
             st.button("Stop", icon=":material/stop_circle:", on_click=stop, args=(thread.id,))
@@ -100,11 +98,6 @@ def stop(thread_id: str) -> None:
         desk().stop(thread_id, by=visitor.name())
 
 
-def redraw_in(seconds: float) -> None:
-    """Have the page redraw soon, though the thread does not change."""
-    st.session_state["redraw_at"] = time.monotonic() + seconds
-
-
 def _start_form(thread_id: str, form: Form) -> None:
     def start() -> None:
         reading = form.read()
@@ -126,17 +119,12 @@ def _retry(thread_id: str) -> None:
         desk().retry(thread_id, by=visitor.name())
 
 
-def _poll(thread_id: str, version: int) -> None:
-    thread = desk().view.thread(thread_id)
-    # A rerun in the middle of the whole page would drop the widgets that are not yet drawn.
-    if not st.session_state.pop("drawing", False):
-        due = st.session_state.get("redraw_at", float("inf")) < time.monotonic()
-        if due or thread.version != version:
-            st.session_state.pop("redraw_at", None)
-            st.rerun()
-    if thread.status == "running":
+def _poll(drawn: Thread) -> bool:
+    thread = desk().view.thread(drawn.id)
+    if drawn.status == "running":
         with st.chat_message("assistant", avatar=text.ASSISTANT):
             if thread.draft:
                 text.prose(thread.draft)
             else:
                 text.write("Working…", "quiet")
+    return thread.version != drawn.version

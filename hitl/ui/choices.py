@@ -1,18 +1,20 @@
 """What a reviewer has chosen on one review's cards, and the decisions that this comes to."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import streamlit as st
 
 from hitl import fields
 from hitl.errors import AlreadyDecided, DeskError
+from hitl.fields.veil import Veil, scrub
 from hitl.messaging import in_words
 from hitl.review import Action, Decision, Review
 from hitl.ui import answers, visitor
 from hitl.ui.form import BLANK, Form
 from hitl.ui.server import desk
-from hitl.values import same
+from hitl.values import canonical, same
 
 # Approve was pressed on a changed form, and the reviewer has yet to say which version is meant.
 WHICH = "which"
@@ -29,6 +31,23 @@ class Choice:
     shown: Any = None  # the arguments as they stood when the choice was made
     hint: str | None = None
 
+    @cached_property
+    def veil(self) -> Veil:
+        """The form holds the arguments with their secrets masked. These never reach the browser."""
+        return Veil(
+            None if self.action.kind == "question" else self.action.schema, self.action.args
+        )
+
+    @property
+    def description(self) -> str:
+        """The action's description, which may quote its arguments."""
+        return str(scrub(self.action.description, self.veil.texts))
+
+    @property
+    def approvable_in_bulk(self) -> bool:
+        """A call that may have happened is repeated only by its own button."""
+        return "approve" in self.action.allowed and self.action.kind != "uncertain"
+
     def key(self, part: str) -> str:
         """A widget key that no other review shares."""
         return f"{part}-{self.review_id}-{self.position}"
@@ -39,7 +58,7 @@ class Choice:
             schema = answers.schema(self.action, self.key("type"))
             return Form(self.key("form"), schema, BLANK, editable=editable)
         editable = editable and "edit" in self.action.allowed
-        return Form(self.key("form"), self.action.schema, self.action.args, editable=editable)
+        return Form(self.key("form"), self.action.schema, self.veil.shown, editable=editable)
 
     def message(self, kind: str) -> str:
         """The reason or the answer typed so far."""
@@ -47,7 +66,8 @@ class Choice:
 
     def changes(self) -> list[fields.Change]:
         """What the edit that was chosen changes."""
-        return fields.changes(self.action.args, self.shown, self.action.schema)
+        after = self.veil.hide(self.veil.restore(self.shown))
+        return fields.changes(self.veil.shown, after, self.action.schema)
 
     def changed(self) -> bool:
         """Whether the fields differ from what they held at first."""
@@ -56,7 +76,7 @@ class Choice:
         reading = self.form().read()
         if self.action.kind == "question":
             return reading.value is not BLANK and reading.value not in ({}, "")
-        return bool(reading.problems) or not same(reading.value, self.action.args)
+        return bool(reading.problems) or not same(reading.value, self.veil.shown)
 
     def pick(self, kind: str) -> None:
         """One of the four buttons was pressed."""
@@ -95,7 +115,10 @@ class Choice:
         if self.kind == "approve":
             return {"type": "approve"}
         if self.kind == "edit":
-            return {"type": "edit", "edited_action": {"name": self.action.name, "args": self.shown}}
+            edited = {"name": self.action.name, "args": self.veil.restore(self.shown)}
+            return {"type": "edit", "edited_action": edited}
+        if self.kind == "respond" and self.action.kind == "uncertain":
+            return {"type": "respond", "message": self.message("respond").strip() or "It happened."}
         if self.kind == "reject" or (self.kind == "respond" and self.message("respond").strip()):
             return {"type": self.kind, "message": self.message(self.kind)}
         missing = (
@@ -122,6 +145,7 @@ class Choices:
     def __init__(self, review: Review) -> None:
         self.review = review
         self.cards = [Choice(review.id, i, action) for i, action in enumerate(review.actions)]
+        self.place: str | None = None  # where it was last shown: a thread, or the inbox
         self.sent = False
         self.refusal: str | None = None
         self.overtaken_at: float | None = None
@@ -131,11 +155,26 @@ class Choices:
         """Whether the review has one action."""
         return len(self.cards) == 1
 
+    def at_once(self, kind: str) -> bool:
+        """Whether this choice needs no Submit: approving a lone, unchanged action."""
+        return self.lone and kind == "approve" and self.cards[0].approvable_in_bulk
+
+    def masked(self, value: Any) -> Any:
+        """The value without the secrets of these actions, however short they are."""
+        shown = {canonical(card.action.args): card.veil.shown for card in self.cards}
+
+        def swap(item: Any) -> Any:
+            if isinstance(item, dict):
+                return shown.get(canonical(item)) or {key: swap(v) for key, v in item.items()}
+            return [swap(part) for part in item] if isinstance(item, list) else item
+
+        return desk().view.masked(self.review.thread_id, swap(value))
+
     def pick(self, card: Choice, kind: str) -> None:
-        """Mark a choice. Approving a lone, unchanged action submits it."""
+        """Mark a choice."""
         self.refusal = None
         card.pick(kind)
-        if self.lone and card.kind == "approve":
+        if card.kind and self.at_once(card.kind):
             self.submit()
 
     def use_original(self, card: Choice) -> None:
@@ -154,7 +193,7 @@ class Choices:
     def approve_rest(self) -> None:
         """Mark what is undecided and unchanged, and nothing else."""
         for card in self.cards:
-            if card.kind is None and "approve" in card.action.allowed:
+            if card.kind is None and card.approvable_in_bulk:
                 if card.changed():
                     card.hint = "You changed this one, so choose for it yourself."
                 else:

@@ -1,16 +1,24 @@
 """What the server answers beside the pages, and the headers on all that it sends."""
 
+from collections.abc import Iterator
+from itertools import islice
+from urllib.parse import urlencode
+
 import streamlit as st
+from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import MutableHeaders
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from hitl.audit import export
 from hitl.errors import DeskError
+from hitl.store.records import Filter
 from hitl.ui.server import desk
+from hitl.values import plain
 
 # The browser itself refuses other hosts, should any text ever slip past `text.py`.
 _POLICY = (
@@ -22,6 +30,30 @@ _POLICY = (
 def file_url(thread_id: str, entry_id: int, number: int) -> str:
     """The address of a file that a tool made, relative to a page."""
     return f"files/{thread_id}/{entry_id}/{number}"
+
+
+def export_url(kind: str, wanted: Filter) -> str:
+    """The address of an export of these records, relative to a page."""
+    given = {name: plain(value) for name, value in vars(wanted).items() if value is not None}
+    return f"export/audit.{kind}?{urlencode(given)}"
+
+
+def _export(request: Request) -> Response:
+    kind = request.path_params["kind"]
+    try:
+        write = export.FORMATS[kind]
+        wanted = TypeAdapter(Filter).validate_python(dict(request.query_params))
+    except (KeyError, ValidationError):
+        return PlainTextResponse("There is no such export.", 404)
+    media = "text/csv; charset=utf-8" if kind == "csv" else "application/jsonl"
+    headers = {"Content-Disposition": f'attachment; filename="audit.{kind}"'}
+    return StreamingResponse(_chunks(write(desk().view.export(wanted))), 200, headers, media)
+
+
+def _chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
+    # Each chunk costs a hop to a worker thread.
+    while chunk := b"".join(islice(lines, 500)):
+        yield chunk
 
 
 def _file(request: Request) -> Response:
@@ -54,5 +86,8 @@ class _Shield:
         await self._app(scope, receive, send_with_headers)
 
 
-ROUTES = [Route("/files/{thread_id}/{entry_id:int}/{number:int}", _file)]
+ROUTES = [
+    Route("/files/{thread_id}/{entry_id:int}/{number:int}", _file),
+    Route("/export/audit.{kind}", _export),
+]
 MIDDLEWARE = [Middleware(_Shield)]

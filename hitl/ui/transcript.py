@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 import streamlit as st
 
 from hitl import fields, limits
-from hitl.review import verb
+from hitl.review import Action, verb
 from hitl.store.entries import Entry
 from hitl.store.records import Record
 from hitl.ui import chat, routes, text, visitor
@@ -28,7 +28,7 @@ _FILE_KINDS = {".eml": "email", ".ics": "invitation"}
 _SHORT = 200
 
 
-def transcript(conversation: Conversation) -> None:
+def history(conversation: Conversation) -> None:
     """The latest part of the conversation, or a welcome if it has not begun."""
     with st.container(key="hitl-transcript"):
         _heading(conversation)
@@ -41,10 +41,16 @@ def transcript(conversation: Conversation) -> None:
             _line(conversation.thread.id, line, last=line is conversation.lines[-1])
 
 
+def entries(thread_id: str, found: list[Entry]) -> None:
+    """A few entries, away from their conversation."""
+    for entry in found:
+        _line(thread_id, Line(entry), last=False)
+
+
 def _heading(conversation: Conversation) -> None:
     thread = conversation.thread
     agent = desk().view.agents.get(thread.agent)
-    text.write(agent.title if agent else title_of(thread.agent), "title")
+    text.write(desk().view.agent_title(thread.agent), "title")
     if agent is None:
         st.warning("This agent is not running here. You can read the conversation, but not go on.")
         return
@@ -88,8 +94,8 @@ def _line(thread_id: str, line: Line, last: bool) -> None:
         _error(entry, last)
     else:
         with st.container(key=f"hitl-line-{entry.id}", gap="xxsmall"):
-            if line.record:
-                _decision(line, line.record)
+            if line.record and line.action:
+                decision(line.record, line.action)
             elif entry.role == "tool":
                 _call(entry)
             else:
@@ -144,19 +150,19 @@ def _call(entry: Entry) -> None:
     text.fold([(summary, "quiet")], "\n\n".join(filter(None, inside)))
 
 
-def _decision(line: Line, record: Record) -> None:
-    assert line.action is not None
-    schema = None if record.kind == "question" else line.action.schema
+def decision(record: Record, action: Action) -> None:
+    """One decided action: what, who, when, its outcome, and the change if there was one."""
+    schema = None if record.kind == "question" else action.schema
     said = f"{record.by} {verb(record.kind, record.decision)} this {visitor.clock(record.at)}"
-    outcome = "" if record.kind == "question" else f" · {OUTCOMES[record.outcome]}"
+    outcome = "" if record.kind in ("question", "uncertain") else f" · {OUTCOMES[record.outcome]}"
     what = record.description if record.kind == "question" else ""
     result = _readable(record.result or "")
-    args = line.action.excess or (
+    args = action.excess or (
         fields.readable(record.approved_args or record.args, schema) if record.args else ""
     )
     text.fold(
         [
-            (f"{_MARKS[record.decision]} {_short(what) or line.action.title}", "strong"),
+            (f"{_MARKS[record.decision]} {_short(what) or action.title}", "strong"),
             (f" · {said}{outcome}", "plain"),
         ],
         "\n\n".join(filter(None, [what, args, result if len(result) > _SHORT else ""])),
@@ -167,7 +173,7 @@ def _decision(line: Line, record: Record) -> None:
         word = "Reason" if record.decision == "reject" else "Answer"
         message = record.message
         text.write(f"{word}: {message if isinstance(message, str) else fields.readable(message)}")
-    if record.result:
+    if record.result and record.kind != "uncertain":
         text.write(_short(record.result), "quiet" if record.outcome == "succeeded" else "problem")
 
 

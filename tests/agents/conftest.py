@@ -1,27 +1,28 @@
-"""An office assistant on raw LangGraph, with its own data folder."""
+"""An office assistant on a desk, with its own data folder."""
+
+import json
 
 import pytest
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
 
 from hitl.agents import office
 from hitl.settings import Settings
+from tests import kit
 
 
-class Chat:
+class Chat(kit.Chat):
     """One thread. `say` and `decide` return the actions that then wait for a decision."""
 
-    def __init__(self, graph):
-        graph.checkpointer = InMemorySaver()
-        self.graph = graph
-        self.config = {"configurable": {"thread_id": "1"}}
+    def __init__(self, desk):
+        super().__init__(desk)
+        self.graph = desk.view.agents["agent"].graph
+        self.config = {"configurable": {"thread_id": self.thread}}
 
     def say(self, text):
-        return self._run({"messages": [{"role": "user", "content": text}]})
+        return self._waiting(self.send(text))
 
     def decide(self, *decisions):
         listed = [{"type": d} if isinstance(d, str) else d for d in decisions]
-        return self._run(Command(resume={"decisions": listed}))
+        return self._waiting(super().decide(*listed))
 
     @property
     def messages(self):
@@ -31,10 +32,9 @@ class Chat:
     def reply(self):
         return self.messages[-1].text
 
-    def _run(self, value):
-        interrupts = self.graph.invoke(value, self.config).get("__interrupt__", [])
-        self.review = interrupts[0].value if interrupts else {"action_requests": []}
-        return [(action["name"], action["args"]) for action in self.review["action_requests"]]
+    def _waiting(self, status):
+        assert status != "failed", self.transcript[-1]
+        return [(a.name, a.args) for a in self.review.actions] if status == "waiting" else []
 
 
 @pytest.fixture
@@ -43,8 +43,15 @@ def settings(tmp_path):
 
 
 @pytest.fixture
-def open_chat():
-    return lambda *args, **kwargs: Chat(office.build(*args, **kwargs))
+def open_chat(open_desk):
+    def start(*args, **kwargs):
+        if opened:
+            opened.pop().close()
+        opened.append(open_desk(office.build(*args, **kwargs)))
+        return Chat(opened[0])
+
+    opened = []
+    return start
 
 
 @pytest.fixture
@@ -58,11 +65,21 @@ def tools(settings):
 
 
 @pytest.fixture
-def run(tools):
-    """Runs one tool as the graph does, and returns its ToolMessage."""
-    return lambda name, **args: tools[name].invoke(
-        {"type": "tool_call", "id": "1", "name": name, "args": args}
-    )
+def run(tools, open_desk):
+    """Has one call approved and run, and returns its ToolMessage."""
+
+    def as_told(messages):
+        return kit.calls(json.loads(messages[-1].text))
+
+    def approved(name, **args):
+        chat = Chat(desk)
+        chat.say(json.dumps([name, args]))
+        chat.decide("approve")
+        return chat.messages[-2]
+
+    review = dict.fromkeys(tools, True)
+    desk = open_desk(kit.agent(as_told, tools=list(tools.values()), review=review))
+    return approved
 
 
 @pytest.fixture

@@ -1,34 +1,15 @@
 """Choosing a real model, against an OpenAI-compatible server on loopback."""
 
-import json
 import os
 import sys
-import threading
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 
 from hitl.agents import office
 from hitl.errors import SetupError
-
-
-class Completions(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.seen.append((self.path, self.headers["Authorization"], body))
-        message = {"role": "assistant", "content": "Done."}
-        if body["messages"][-1]["role"] == "user":
-            function = {"name": "draft_notice", "arguments": '{"text": "开会"}'}
-            message["tool_calls"] = [{"id": "1", "type": "function", "function": function}]
-        reply = json.dumps({"choices": [{"index": 0, "message": message}]}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(reply)
-
-    def log_message(self, *args):
-        pass
+from tests.provider import provider
 
 
 @pytest.fixture(autouse=True)
@@ -41,11 +22,9 @@ def no_keys(monkeypatch):
 
 @pytest.fixture
 def server():
-    with HTTPServer(("127.0.0.1", 0), Completions) as server:
-        server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}/v1"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+    seen = []
+    with provider([("draft_notice", {"text": "开会"}), "Done."], seen) as url:
+        yield SimpleNamespace(url=url, seen=seen)
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,7 @@ def test_a_tool_error_is_reported_in_the_language_typed(chat):
 
 def test_deleting_a_customer_can_only_be_approved_or_rejected(chat):
     chat.say("Delete customer Kim Lee")
-    assert chat.review["review_configs"][0]["allowed_decisions"] == ["approve", "reject"]
+    assert chat.review.actions[0].allowed == ["approve", "reject"]
 
 
 def test_an_extra_tool_is_reviewed_unless_exempt(open_chat, settings):

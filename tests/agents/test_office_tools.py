@@ -11,6 +11,7 @@ import jsonschema
 import pytest
 from icalendar import Calendar
 
+from hitl import NotAllowed
 from hitl.agents.office import samples
 
 EMAIL = {"to": "kim@example.com", "subject": "Hi", "body": "Hello"}
@@ -48,7 +49,7 @@ def test_every_field_has_a_label_and_long_text_is_marked(tools):
         ("refund_order", {"order": 1042, "amount": -5}, "Amount"),
         ("refund_order", {"order": 1042, "amount": True}, "Amount"),
         ("refund_order", {"order": 1042}, "Amount"),
-        ("refund_order", {"order": 10**30, "amount": 5}, "Order"),
+        ("refund_order", {"order": 10**18, "amount": 5}, "Order"),
     ],
 )
 def test_bad_arguments_are_refused_by_schema_and_tool(run, tools, settings, name, args, label):
@@ -133,3 +134,19 @@ def test_samples_from_a_newer_version_are_left_alone(run, settings):
         assert database.execute("PRAGMA user_version").fetchone() == (1,)
         database.execute("PRAGMA user_version = 99")
     assert "newer version" in run("refund_order", order=1042, amount=1).text
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("draft_notice", {"text": "Hello"}),
+        ("send_email", {"to": "kim@example.com", "subject": "Hi", "body": "Hello"}),
+        ("schedule_meeting", {"title": "Budget", "day": "2041-03-01", "start": "10:00"}),
+        ("refund_order", {"order": 1042, "amount": 50.01}),
+        ("delete_customer", {"customer": "Sam Rivera"}),
+    ],
+)
+def test_a_tool_with_effects_refuses_to_run_without_an_approval(tools, settings, name, args):
+    with pytest.raises(NotAllowed):
+        tools[name].invoke(args)
+    assert not settings.files_dir.exists()

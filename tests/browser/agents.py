@@ -3,9 +3,11 @@
 from typing import TypedDict
 
 from langchain.agents import create_agent
+from langchain.tools import tool
 from langchain_core.exceptions import ModelRateLimitError
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
+from pydantic import SecretStr
 
 from tests.kit import REFUND, Ledger, Talker, agent, calls
 
@@ -38,3 +40,14 @@ def _ask(state):
 
 quote = StateGraph(Quote).add_node(_ask).add_edge(START, "_ask")
 crowd = agent(calls(*[REFUND] * 101))
+
+
+@tool
+def sign_in(user: str, password: SecretStr) -> str:
+    """Signs in."""
+    Ledger().add("sign_in", user=user, password=password.get_secret_value())
+    return f"Signed in with {password.get_secret_value()}"
+
+
+vault = agent(calls(("sign_in", {"user": "kim", "password": "hunter-one"})), tools=[sign_in])
+bank = agent(calls(("transfer", {"amount": 250}), text="The invoice is due."))

@@ -50,9 +50,12 @@ class Tab:
     def replies(self, words):
         expect(self.page.get_by_label("Chat message from assistant").last).to_contain_text(words)
 
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label).click()
+        self.page.get_by_role("option", name=option, exact=True).click()
+
     def choose_agent(self, title):
-        self.page.get_by_role("combobox", name="Agent").click()
-        self.page.get_by_role("option", name=title).click()
+        self.choose("Agent", title)
         expect(self.main.get_by_role("heading", name=title)).to_be_visible()
         self.settle()
 

@@ -78,6 +78,7 @@ def test_a_rejected_or_answered_call_never_runs(waiting, ledger, decision, told)
         ([edit("refund", order=1042)], "Amount"),
         ([edit("refund", order=1042, amount=1, tip=2)], "Tip"),
         ([edit("refund", order=1042, amount=float("nan"))], "not JSON"),
+        ([edit("refund", order=10**30, amount=1)], "19 digits"),
         ([respond(" ")], "write an answer"),
         ([reject(5)], "must be text"),
     ],

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import BaseModel, Field
 
+import hitl
 from hitl.agents import files
 from hitl.agents.office import results, samples
 from hitl.agents.office.forms import Line, Result, tool_for
@@ -22,6 +23,7 @@ def delete_customer(settings: Settings) -> BaseTool:
     @tool_for(CustomerForm)
     def delete_customer(customer: str) -> Result:
         """Deletes a sample customer for good. Their orders stay, without the name."""
+        hitl.require_approval()
         with samples.transaction(settings) as database:
             row = _find(database, customer)
             database.execute("DELETE FROM customers WHERE number = ?", (row["number"],))

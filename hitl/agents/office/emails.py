@@ -3,6 +3,7 @@
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, Field
 
+import hitl
 from hitl.agents import mail
 from hitl.agents.office import results
 from hitl.agents.office.forms import Address, Line, LongText, Result, tool_for
@@ -24,6 +25,7 @@ def send_email(settings: Settings) -> BaseTool:
     @tool_for(EmailForm)
     def send_email(to: str, subject: str, body: str, cc: list[str]) -> Result:
         """Sends an email from the office address."""
+        hitl.require_approval()
         email = mail.Email([to], subject, body, cc)
         posted = mail.post(settings, email)
         if posted.refused:

@@ -1,6 +1,5 @@
 """The tool that schedules a meeting, as an iCalendar file."""
 
-import uuid
 from datetime import UTC, date, datetime, time, timedelta
 from email.utils import parseaddr
 
@@ -8,6 +7,7 @@ from icalendar import Alarm, Calendar, Event
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, Field
 
+import hitl
 from hitl.agents import files
 from hitl.agents.office import results
 from hitl.agents.office.forms import Address, Line, Result, tool_for
@@ -39,8 +39,9 @@ def schedule_meeting(settings: Settings) -> BaseTool:
         title: str, day: date, start: str, minutes: int, attendees: list[str], reminder: bool
     ) -> Result:
         """Schedules a meeting, as a file that any calendar can open."""
+        approval = hitl.require_approval()
         event = Event()
-        event.add("uid", str(uuid.uuid4()))
+        event.add("uid", approval.idempotency_key)  # a calendar takes a repeat as an update
         event.add("dtstamp", datetime.now(UTC))
         event.add("summary", title)
         # With no zone, a calendar shows the time that the reviewer saw, wherever the server is.

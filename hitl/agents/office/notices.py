@@ -3,6 +3,7 @@
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, Field
 
+import hitl
 from hitl.agents import files
 from hitl.agents.office import results
 from hitl.agents.office.forms import LongText, Result, tool_for
@@ -19,6 +20,7 @@ def draft_notice(settings: Settings) -> BaseTool:
     @tool_for(NoticeForm)
     def draft_notice(text: str) -> Result:
         """Records a notice for the office."""
+        hitl.require_approval()
         file = files.save(settings, "notices", ".txt", text.encode())
         return results.NOTICE_RECORDED.say(), {"files": [file]}
 

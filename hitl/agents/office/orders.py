@@ -9,6 +9,7 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import BaseModel, Field, ValidatorFunctionWrapHandler, WrapValidator
 
+import hitl
 from hitl.agents import files
 from hitl.agents.office import results, samples
 from hitl.agents.office.forms import Result, tool_for
@@ -75,6 +76,8 @@ def refund_order(settings: Settings) -> BaseTool:
     @tool_for(RefundForm)
     def refund_order(order: int, amount: float, reason: str) -> Result:
         """Refunds a sample order, never by more than was paid."""
+        if amount > REVIEW_ABOVE:
+            hitl.require_approval()
         cents = int(_cents(amount))
         with samples.transaction(settings) as database:
             row = _find(database, order)

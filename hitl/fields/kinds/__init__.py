@@ -7,7 +7,7 @@ from hitl.fields.kinds.group import Group
 from hitl.fields.kinds.items import Items
 from hitl.fields.kinds.numbers import Number
 from hitl.fields.kinds.raw import Raw
-from hitl.fields.kinds.text import LongText, Text
+from hitl.fields.kinds.text import LongText, Secret, Text
 from hitl.fields.kinds.times import DateTime, Time
 from hitl.fields.kinds.variant import Variant
 
@@ -22,6 +22,7 @@ __all__ = [
     "MultiChoice",
     "Number",
     "Raw",
+    "Secret",
     "Text",
     "Time",
     "Variant",
@@ -38,6 +39,7 @@ KINDS: tuple[type[Field], ...] = (
     Items,
     YesNo,
     Choice,
+    Secret,
     LongText,
     Number,
     Date,

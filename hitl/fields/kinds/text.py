@@ -8,6 +8,7 @@ from typing import Any
 
 from hitl.fields.field import Entry, Slot
 from hitl.fields.schemas import is_unset
+from hitl.fields.veil import is_secret
 
 _ENDING = re.compile(r"\r\n|\r|\n")
 # About what a one-line box shows on a phone. More would be approved unseen.
@@ -22,6 +23,12 @@ class Text(Entry):
 
     def parse(self, entry: str) -> Any:
         return entry
+
+
+class Secret(Text):
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        return slot.type == "string" and is_secret(slot.shape)
 
 
 class LongText(Entry):

@@ -15,6 +15,7 @@ from hitl.fields.kinds import (
     MultiChoice,
     Number,
     Raw,
+    Secret,
     Text,
     Time,
     YesNo,
@@ -92,6 +93,7 @@ def _picked(field: Choice) -> int | None:
 
 WIDGETS: dict[type[Entry], Callable[..., None]] = {
     Text: _line,
+    Secret: partial(_line, type="password"),
     LongText: _lines,
     # st.number_input rounds what it shows.
     Number: _line,

@@ -1,0 +1,35 @@
+"""`hitl serve`."""
+
+import argparse
+from typing import Any
+
+from hitl.cli import arguments
+from hitl.desk import Desk
+
+
+def add_to(commands: arguments.Commands) -> None:
+    """Add the command."""
+    serve = commands.add_parser("serve", help="serve the app")
+    arguments.add_agents(serve)
+    serve.add_argument("--port", type=_port, help="default: 8501, or the next free one")
+    serve.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    serve.set_defaults(run=_serve)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port number")
+    return int(text)
+
+
+def _serve(args: argparse.Namespace) -> None:
+    from hitl.ui import server  # Streamlit is slow to import, and no other command needs it
+
+    options: dict[str, Any] = {}
+    if args.port is not None:
+        options["server.port"] = args.port
+    if args.host:
+        options["server.address"] = args.host
+        options["server.allowedHosts"] = ["localhost", "127.0.0.1", "[::1]", args.host]
+    with Desk.open(args.agents) as desk:
+        server.serve(desk, options)

@@ -1,0 +1,91 @@
+"""The inbox: every open review, oldest first, and one of them on its card."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from hitl.review import Review
+from hitl.ui import card, paging, pulse, text, transcript, visitor
+from hitl.ui.server import desk
+from hitl.values import title_of
+
+PAGE = 8
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """The page of reviews that the filters give, and the one that is open on screen."""
+
+    listed: list[Review]
+    more: bool
+    current: Review | None
+
+
+def inbox_filters() -> Inbox:
+    """Draw the heading and the filters, and find the reviews."""
+    view = desk().view
+    text.write("Inbox", "title")
+    agents, names = view.waiting_kinds()
+    with st.container(horizontal=True):
+        agent = paging.choice("Agent", agents, "inbox", view.agent_title)
+        name = paging.choice("Action", names, "inbox", title_of)
+    found = view.waiting(agent, name, PAGE + 1, paging.page("inbox") * PAGE)
+    if not found and paging.page("inbox"):
+        paging.turn("inbox", 0)
+        found = view.waiting(agent, name, PAGE + 1, 0)
+
+    # The card stays while others come and go, until it is decided or filtered out.
+    chosen = st.session_state.get("inbox_review")
+    current = next((review for review in found[:PAGE] if review.id == chosen), None)
+    current = current or next(iter(found), None)
+    st.session_state["inbox_review"] = current.id if current else None
+    return Inbox(found[:PAGE], len(found) > PAGE, current)
+
+
+def inbox_card(inbox: Inbox) -> None:
+    """The current review, under the request that led to it and the agent's reasons."""
+    review = inbox.current
+    with st.container(gap="xsmall"):
+        if review:
+            _context(review)
+    card.reviews(review)
+    visitor.draw_notice()
+    if review is None:
+        st.success("Nothing is waiting here.", icon=":material/done_all:")
+    pulse.watch(lambda: review is not None and desk().view.review_state(review.id) != "open")
+
+
+def inbox_list(inbox: Inbox) -> None:
+    """The reviews that wait, to pick another."""
+    if len(inbox.listed) < 2 and not paging.page("inbox"):
+        return
+    text.write("Waiting, oldest first", "heading")
+    with st.container(key="hitl-inbox", gap="xsmall"):
+        for review in inbox.listed:
+            shown = "Shown above · " if review is inbox.current else ""
+            st.button(
+                text.label(f"{shown}{_summary(review)} · asked {visitor.clock(review.opened_at)}"),
+                key=f"pick-{review.id}",
+                width="stretch",
+                wrap=True,
+                on_click=st.session_state.update,
+                args=({"inbox_review": review.id},),
+            )
+    paging.buttons("inbox", inbox.more, "Older", "Newer")
+
+
+def _context(review: Review) -> None:
+    view = desk().view
+    request, *since = view.last_turn(review.thread_id)
+    agent = view.agent_title(view.thread(review.thread_id).agent)
+    text.write(f"{request.by} asked {agent} {visitor.clock(request.at)}", "quiet")
+    transcript.entries(review.thread_id, [request, *since])
+    text.link("Open the conversation", f"./?thread={review.thread_id}")
+
+
+def _summary(review: Review) -> str:
+    first = review.actions[0]
+    what = (first.description[:80] if first.kind == "question" else "") or first.title
+    others = len(review.actions) - 1
+    title = desk().view.thread(review.thread_id).title
+    return f"{what}{f' and {others} more' if others else ''} · “{title}”"

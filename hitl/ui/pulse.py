@@ -1,0 +1,39 @@
+"""Redraws a page when what it shows has changed, in whichever process that happened."""
+
+import time
+from collections.abc import Callable
+
+import streamlit as st
+
+from hitl.ui.server import desk
+
+FAST_SECONDS, SLOW_SECONDS = 0.25, 1.5
+
+
+def waiting_count() -> int:
+    """How many reviews wait. The page redraws when this is no longer true."""
+    count = st.session_state["waiting_count"] = desk().view.waiting_count()
+    return count
+
+
+def watch(poll: Callable[[], bool] = bool, seconds: float = SLOW_SECONDS) -> None:
+    """Once on each page: call `poll` now and then, and redraw when it says so. It may draw."""
+    st.session_state["drawing"] = True
+    st.fragment(_beat, run_every=seconds)(poll)
+
+
+def redraw_in(seconds: float) -> None:
+    """Have the page redraw soon, though nothing changes."""
+    st.session_state["redraw_at"] = time.monotonic() + seconds
+
+
+def _beat(poll: Callable[[], bool]) -> None:
+    state = st.session_state
+    changed = poll()
+    # A rerun in the middle of the whole page would drop the widgets that are not yet drawn.
+    if state.pop("drawing", False):
+        return
+    due = state.get("redraw_at", float("inf")) < time.monotonic()
+    if changed or due or state.get("waiting_count") not in (None, desk().view.waiting_count()):
+        state.pop("redraw_at", None)
+        st.rerun()
