@@ -19,15 +19,19 @@ from benchmarks.faults.ledger import Ledger
 
 AMOUNT = 80
 REPLY = "All done."
-# The wait for a remote service's answer, which comes after the effect.
 TOOL_SECONDS = 0.02
+
+
+def await_answer() -> None:
+    """The wait for a remote service's answer, which comes after the effect."""
+    time.sleep(TOOL_SECONDS)
 
 
 @tool
 def pay(ledger: str, call: str, amount: int) -> str:
     """Pays an amount."""
     Ledger(Path(ledger)).add("started", call=call, amount=amount)
-    time.sleep(TOOL_SECONDS)
+    await_answer()
     return f"Paid {amount}"
 
 

@@ -1,0 +1,67 @@
+"""Kills at named points, made by wrapping functions in the child. The product has no hooks."""
+
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.faults import agents, kills, people
+from benchmarks.faults.processes import fork, kill_after
+from benchmarks.faults.trial import PATIENCE_SECONDS, Trial
+from benchmarks.faults.with_desk import WithDesk
+from hitl import Desk, deciding
+from hitl.runtime import ending, guard, runner
+from hitl.store import reviews
+
+
+@dataclass(frozen=True)
+class Point:
+    """Before or after a function, once the ledger holds the event `since`."""
+
+    owner: Any
+    name: str
+    after: bool
+    since: str = "submitted"
+
+
+# A function that is given a transaction returns before that transaction commits.
+POINTS = {
+    "before the review commits": Point(reviews, "add", after=True, since="thread"),
+    "before the decision commits": Point(deciding, "go_on", after=True),
+    "after the decision commits": Point(Desk, "decide", after=True),
+    "after the run is claimed": Point(runner.Runner, "__init__", after=False),
+    "before the start commits": Point(guard.Guard, "_judge", after=True),
+    "before the body": Point(guard.Guard, "admit", after=True),
+    "in the body": Point(agents, "await_answer", after=False),
+    "before the result commits": Point(guard.Started, "returned", after=False),
+    "after the result commits": Point(guard.Started, "returned", after=True),
+    "before the run's end commits": Point(ending, "commit", after=True),
+}
+
+
+def kill_at(point: Point, database: str, trial: Trial) -> bool:
+    """Kill the trial's process at this point, then finish in another. True if it got there."""
+    kill_after(fork(_converse, point, database, trial), PATIENCE_SECONDS)
+    kills.live(WithDesk, database, trial)
+    return bool(trial.ledger.events("killed"))
+
+
+def _converse(point: Point, database: str, trial: Trial) -> None:
+    original: Callable[..., Any] = getattr(point.owner, point.name)
+
+    def deadly(*args: Any, **options: Any) -> Any:
+        # A subagent's `task` call passes the guard too, and is not the call in question.
+        if not trial.ledger.events(point.since) or _is_about_a_task(args):
+            return original(*args, **options)
+        if point.after:
+            original(*args, **options)
+        trial.ledger.add("killed")
+        return os.kill(os.getpid(), signal.SIGKILL)
+
+    setattr(point.owner, point.name, deadly)
+    people.converse(WithDesk(database), trial)
+
+
+def _is_about_a_task(args: tuple[Any, ...]) -> bool:
+    return any(getattr(getattr(arg, "call", arg), "name", None) == "task" for arg in args)
