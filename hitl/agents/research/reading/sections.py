@@ -1,0 +1,77 @@
+"""What every reader gives back, and the limits that they share."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hitl.textfiles import decode
+
+MAX_BYTES = 20 * 2**20
+MAX_CHARACTERS = 20_000_000
+_LONGEST_PLACE = 80
+_HIDDEN = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\ufeff\ud800-\udfff]")
+# PDFs hold "fi" as one ligature, and some Chinese characters as look-alike radicals.
+_LOOK_ALIKE = re.compile("[\ufb00-\ufb06\u2f00-\u2fd5]")
+
+
+@dataclass(frozen=True)
+class Section:
+    """A stretch of a document, and where a person finds it: "page 3", a heading, "row 12"."""
+
+    text: str
+    place: str
+
+
+class Unreadable(Exception):
+    """A file cannot be read. The text is one sentence that names the file and the cause."""
+
+
+class Refused(Exception):
+    """The cause alone, from a reader, which does not know the file's name."""
+
+
+class Paragraph(NamedTuple):
+    """A piece of a document that has headings."""
+
+    text: str
+    is_heading: bool = False
+
+
+def text_of(data: bytes) -> str:
+    """The text of a file, with one kind of line ending."""
+    return re.sub(r"\r+\n|\r", "\n", decode(data)).removesuffix("\x1a")
+
+
+def tidy(text: str) -> str:
+    """The text as a search would spell it, without what the eye cannot see."""
+    text = _HIDDEN.sub("", re.sub("[\xa0\u202f]", " ", text))
+    text = _LOOK_ALIKE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    text = "\n".join(line.rstrip() for line in text.splitlines())
+    return unicodedata.normalize("NFC", re.sub(r"\n{3,}", "\n\n", text).strip())
+
+
+def capped(sections: Iterable[Section]) -> Iterator[Section]:
+    """The sections, unless a small file grows into more text than a large one could hold."""
+    total = 0
+    for section in sections:
+        if (total := total + len(section.text)) > MAX_CHARACTERS:
+            raise Refused(f"it holds more than {MAX_CHARACTERS:,} characters")
+        yield section
+
+
+def by_heading(paragraphs: Iterable[Paragraph]) -> Iterator[Section]:
+    """One section for each heading. A heading with nothing under it is its own text."""
+    groups: list[tuple[str, list[str]]] = [("", [])]
+    for text, is_heading in paragraphs:
+        if not (text := tidy(text)):
+            continue
+        if is_heading:
+            groups.append((" ".join(text.split()), []))
+        else:
+            groups[-1][1].append(text)
+    for heading, body in groups:
+        long = len(heading) > _LONGEST_PLACE
+        place = f"{heading[:_LONGEST_PLACE]}…" if long else heading or "start"
+        yield Section("\n\n".join([heading, *body] if long or not body else body), place)

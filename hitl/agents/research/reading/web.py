@@ -1,0 +1,118 @@
+"""Reads the visible text of an HTML page. It runs nothing and fetches nothing."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from lxml import etree
+
+from hitl.agents.research.reading.rows import table_text
+from hitl.agents.research.reading.sections import Paragraph, Refused, Section, by_heading, text_of
+
+_DECLARED = re.compile(rb"""<(?:meta[^>]*?charset|\?xml[^>]*?encoding)\s*=\s*["']?([\w-]+)""", re.I)
+# Browsers read these labels as the larger set, and pages rely on it.
+_WIDER = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "shift_jis": "cp932"}
+_UNSEEN = {"script", "style", "template", "noscript", "title", "svg", "iframe", "select"}
+_HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
+_BLOCKS = _HEADINGS | {
+    *("address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details"),
+    *("div", "dt", "figcaption", "footer", "form", "header", "hr", "li", "main", "nav", "ol"),
+    *("p", "pre", "section", "summary", "table", "td", "th", "tr", "ul"),
+}
+
+
+def sections(data: bytes) -> Iterator[Section]:
+    """A section for each heading."""
+    return by_heading(paragraphs(_decoded(data)))
+
+
+def paragraphs(page: str) -> list[Paragraph]:
+    """The page's headings, paragraphs and tables, in order."""
+    parser = etree.HTMLParser(encoding="utf-8", no_network=True, huge_tree=True)  # type: ignore[call-arg]
+    root = etree.fromstring(page.encode(errors="replace") or b" ", parser)
+    if any("depth" in str(entry) for entry in parser.error_log):  # type: ignore[attr-defined]
+        raise Refused("it is nested too deeply")
+    return [] if root is None else _inside(root)
+
+
+def _decoded(data: bytes) -> str:
+    """A page that was saved again as UTF-8 keeps its old label, so valid UTF-8 wins."""
+    with suppress(UnicodeDecodeError):
+        data.decode()
+        return text_of(data)
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if not wide and (declared := _DECLARED.search(data[:4096])):
+        with suppress(LookupError, UnicodeError):
+            name = codecs.lookup(declared[1].decode()).name
+            if not name.startswith("utf"):
+                return data.decode(_WIDER.get(name, name))
+    return text_of(data)
+
+
+def _inside(root: etree._Element) -> list[Paragraph]:
+    found: list[Paragraph] = []
+    pieces: list[str] = []
+    # A stack, because unclosed tags nest deeper than Python recurses. None ends a paragraph.
+    todo: list[etree._Element | str | None] = [None, *_content(root)]
+    while todo:
+        item = todo.pop()
+        if item is None:
+            text = re.sub(" ?\n ?", "\n", re.sub(" +", " ", "".join(pieces))).strip()
+            found += [Paragraph(text)] if text else []
+            pieces.clear()
+        elif isinstance(item, str):
+            pieces.append(re.sub(r"[\t\r\n]", " ", item))
+        elif not _is_visible(item):
+            continue
+        elif item.tag == "br":
+            pieces.append("\n")
+        elif (whole := _whole(item)) is not None:
+            if pieces:
+                todo += [item, None]
+            else:
+                found += whole
+        else:
+            todo += [None, *_content(item), None] if item.tag in _BLOCKS else _content(item)
+    return found
+
+
+def _content(element: etree._Element) -> list[etree._Element | str]:
+    """Its text and children, last first."""
+    items: list[etree._Element | str] = [element.text or ""]
+    for child in element:
+        items += [child, child.tail or ""]
+    return [item for item in reversed(items) if item != ""]
+
+
+def _is_visible(element: etree._Element) -> bool:
+    hidden = "hidden" in element.attrib or re.search(r"display:\s*none", element.get("style") or "")
+    return isinstance(element.tag, str) and element.tag not in _UNSEEN and not hidden
+
+
+def _whole(element: etree._Element) -> list[Paragraph] | None:
+    """What a heading, a code block or a table of data reads as."""
+    if element.tag in _HEADINGS:
+        first, *rest = _inside(element) or [Paragraph("")]
+        return [Paragraph(first.text, is_heading=True), *rest]
+    if element.tag == "pre":
+        etree.strip_elements(element, "script", "style", with_tail=False)
+        return [Paragraph("".join(map(str, element.itertext())))]
+    # A table with headings or tables inside only lays out the page.
+    if element.tag != "table" or list(element.iterdescendants("table", *_HEADINGS)):
+        return None
+    lines = [row for row in element.iter("tr") if _is_visible(row)]
+    cells = [list(row.iterchildren("th", "td")) for row in lines]
+    if not any(cells):
+        return None
+    merged = any(
+        c.get(span, "1") != "1" for r in cells for c in r for span in ("colspan", "rowspan")
+    )
+    headed = not merged and all(cell.tag == "th" for cell in cells[0])
+    rows = [[_words(cell) for cell in row] for row in cells]
+    captions = [Paragraph(_words(caption)) for caption in element.iter("caption")]
+    return [*captions, Paragraph(table_text(rows, headed=headed))]
+
+
+def _words(element: etree._Element) -> str:
+    return " ".join(part.text for part in _inside(element)) if _is_visible(element) else ""
