@@ -9,6 +9,7 @@ from hitl.errors import (
     NotFound,
     ThreadBusy,
 )
+from hitl.gates import gate
 from hitl.review import Action, Review
 from hitl.runtime.approval import require_approval
 
@@ -22,5 +23,6 @@ __all__ = [
     "NotFound",
     "Review",
     "ThreadBusy",
+    "gate",
     "require_approval",
 ]

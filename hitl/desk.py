@@ -7,14 +7,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from hitl import catalog, deciding, messaging
+from hitl import catalog, deciding, messaging, standing
 from hitl.errors import DeskError, NotFound, SetupError, ThreadBusy
 from hitl.review import Decision, Review
 from hitl.runtime import ending, loading, loop
 from hitl.runtime.agent import Agent
 from hitl.runtime.worker import Worker
 from hitl.settings import Settings
-from hitl.store import entries, records, reviews, runs, threads
+from hitl.store import entries, grants, records, reviews, runs, threads
 from hitl.store.checkpoints import Checkpoints
 from hitl.store.database import Database
 from hitl.view import View
@@ -34,7 +34,7 @@ class Desk:
             saver = Checkpoints(self._database)
             stack.callback(saver.close)
             self._agents, self._broken = _load(sources, saver)
-            self._worker = Worker(self._database, saver, self._agents)
+            self._worker = Worker(self._database, saver, self._agents, standing.apply)
             stack.callback(self._worker.close)
             self._stack = stack.pop_all()
         self._closed = False
@@ -72,19 +72,29 @@ class Desk:
         with self._database.write() as tx:
             return threads.add(tx, agent, by)
 
-    def send(self, thread_id: str, message: str | dict[str, Any], *, by: str) -> None:
+    def send(
+        self,
+        thread_id: str,
+        message: str | dict[str, Any],
+        *,
+        by: str,
+        attachments: Mapping[str, bytes] | None = None,
+    ) -> None:
         """Queue a run on this message. Raises `ThreadBusy` while one runs or a review is open."""
         by = self._person(by)
-        good = messaging.checked(self._agent(self.view.thread(thread_id).agent), message)
+        agent = self._agent(self.view.thread(thread_id).agent)
+        good = messaging.checked(agent, message, attachments or {})
         with self._database.write() as tx:
             thread = threads.get(tx, thread_id, lock=True)
             if thread.status == "waiting":
                 raise ThreadBusy("The assistant is waiting for a decision. Decide that first.")
             if thread.status == "running":
                 raise ThreadBusy("The assistant is still working. Wait for it, or stop it.")
-            entries.add(tx, thread.id, "user", good.text, by=by)
+            entries.add(tx, thread.id, "user", good.text, by=by, **good.details)
             if thread.title is None:
-                threads.touch(tx, thread.id, title=_title(good.text))
+                threads.touch(
+                    tx, thread.id, title=_title(good.text or ", ".join(attachments or ""))
+                )
             runs.enqueue(tx, thread, message=good.content)
         self._worker.wake()
 
@@ -149,6 +159,14 @@ class Desk:
                 raise ThreadBusy("Nothing has failed here, so there is nothing to try again.")
             runs.requeue(tx, runs.last(tx, thread.id))
         self._worker.wake()
+
+    def auto_accept(self, thread_id: str, on: bool, *, by: str) -> None:
+        """Have the thread's plans from now on approved as they come, or no longer."""
+        by = self._person(by)
+        with self._database.write() as tx:
+            thread = threads.get(tx, thread_id, lock=True)
+            if grants.switch(tx, thread.id, grants.Grant("plan", "", by), on):
+                threads.touch(tx, thread.id)
 
     def rename(self, thread_id: str, title: str, *, by: str) -> None:
         """Give the thread another title."""

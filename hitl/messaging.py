@@ -1,9 +1,10 @@
 """Checks what a person sends: text for a chat, or the start form of a graph without messages."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from hitl import fields, limits
+from hitl import attachments, fields, limits
 from hitl.errors import DeskError
 from hitl.runtime.agent import Agent
 from hitl.store.columns import storable
@@ -16,18 +17,19 @@ class Message:
 
     content: Any
     text: str
+    details: dict[str, Any] = field(default_factory=dict)
 
 
-def checked(agent: Agent, message: Any) -> Message:
+def checked(agent: Agent, message: Any, files: Mapping[str, bytes]) -> Message:
     """The message, if this agent can take it."""
     if isinstance(message, str) and len(message) > limits.MESSAGE_CHARACTERS:
         raise DeskError(
             f"That message is too long. The most is {limits.MESSAGE_CHARACTERS:,} characters."
         )
     if (schema := agent.start_form) is None:
-        if not isinstance(message, str) or not message.strip():
-            raise DeskError("Write a message first.")
-        return Message(storable(message), message)
+        return _chat(agent, message, files)
+    if files:
+        raise DeskError("This agent starts from a form, and takes no attachments.")
     if isinstance(message, str) and "properties" in schema:
         needed = schema.get("required") or list(schema["properties"])
         if len(needed) != 1:
@@ -40,6 +42,15 @@ def checked(agent: Agent, message: Any) -> Message:
     if problems := fields.problems(schema, message):
         raise DeskError(in_words(problems))
     return Message(message, fields.readable(message, schema))
+
+
+def _chat(agent: Agent, message: Any, files: Mapping[str, bytes]) -> Message:
+    blocks, left_out = attachments.blocks(files, agent.takes_documents)
+    if not isinstance(message, str) or not (message.strip() or blocks):
+        raise DeskError(" ".join(left_out) or "Write a message first.")
+    words = [{"type": "text", "text": storable(message)}] if message.strip() else []
+    details = {"attached": list(blocks), "left_out": left_out} if files else {}
+    return Message([*words, *blocks.values()] if blocks else storable(message), message, details)
 
 
 def in_words(problems: list[fields.Problem]) -> str:

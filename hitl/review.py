@@ -39,6 +39,8 @@ class Action:
     inside: str | None = None
     # Who rejected the very same call earlier in the thread.
     rejected_by: str | None = None
+    # The version of this plan or delivery that was sent back.
+    previous: dict[str, Any] | None = None
     # How it is past a limit. It cannot be shown whole then, so it cannot be approved or edited.
     excess: str | None = None
 
@@ -88,6 +90,8 @@ class Review:
 
 def verb(kind: str, decision: str) -> str:
     """What a reviewer did to one action."""
+    if kind in ("plan", "delivery") and decision == "respond":
+        return "sent back"
     return (_DID_IN_DOUBT if kind == "uncertain" else _DID)[decision]
 
 

@@ -9,9 +9,10 @@ from hitl.errors import NotFound
 from hitl.review import Action, Review
 from hitl.runtime.agent import Agent
 from hitl.settings import Settings
-from hitl.store import entries, records, reviews, secrets, threads
+from hitl.store import entries, grants, records, reviews, secrets, threads
 from hitl.store.database import Database
 from hitl.store.entries import Entry
+from hitl.store.grants import Grant
 from hitl.store.records import Filter, Record
 from hitl.store.threads import Thread
 from hitl.values import title_of
@@ -37,6 +38,7 @@ class Conversation:
     lines: list[Line]
     has_earlier: bool
     review: Review | None
+    grants: list[Grant]
 
 
 class View:
@@ -74,7 +76,8 @@ class View:
             made = {record.id: record for record in records.of_reviews(tx, decided)}
             asked = {review.id: review for review in reviews.several(tx, decided)}
             review = next(iter(reviews.waiting(tx, thread_id)), None)
-        return Conversation(thread, _lines(shown, made, asked), len(found) > limit, review)
+            given = grants.of_thread(tx, thread_id)
+        return Conversation(thread, _lines(shown, made, asked), len(found) > limit, review, given)
 
     def review(self, review_id: str) -> Review:
         """A review, open or not."""
@@ -164,7 +167,11 @@ def _lines(
     lines = []
     for entry in shown:
         record = made.get(entry.details.get("record", 0))
-        ran = results.pop(record.call_key or "", None) if record and record.kind == "tool" else None
+        ran = (
+            results.pop(record.call_key or "", None)
+            if record and record.kind in ("tool", "delivery")
+            else None
+        )
         action = asked[record.review_id].actions[record.position] if record else None
         lines.append(Line(entry, record, action, ran))
     return [line for line in lines if line.entry.role != "tool" or line.entry.key in results]

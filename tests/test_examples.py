@@ -1,7 +1,11 @@
+import runpy
+
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 from hitl import Desk
-from tests.kit import Chat, edit
+from tests.kit import Chat, approve, edit, respond
 from tests.provider import provider
 from tests.server import ROOT
 
@@ -35,3 +39,27 @@ def test_the_example_in_the_python_page_runs():
     names = {}
     exec(page.split("```python\n")[1].split("```")[0], names)
     assert names["review"].actions[0].name == "refund_order"
+
+
+def test_the_two_gates_run_on_the_desk():
+    with Desk.open([f"{ROOT}/examples/two_gates.py:agent"]) as desk:
+        c = Chat(desk, agent="two_gates")
+        c.send("Prices")
+        c.decide(respond("Ask Kim"))
+        [plan] = c.review.actions
+        assert (plan.kind, plan.args["steps"][-1]) == ("plan", "Ask Kim")
+        assert plan.previous == {"steps": ["Look into: Prices", "Sum it up"]}
+        c.decide(edit("plan", steps=["Only this"]))
+        [delivery] = c.review.actions
+        assert (delivery.kind, delivery.args) == ("delivery", {"report": "- Done: Only this"})
+        assert (c.decide(edit("post_report", report="Mine")), c.last) == ("idle", "Mine")
+
+
+def test_the_two_gates_run_without_the_desk():
+    graph = runpy.run_path(f"{ROOT}/examples/two_gates.py")["agent"].compile(InMemorySaver())
+    config = {"configurable": {"thread_id": "1"}}
+    [pause] = graph.invoke({"messages": [("user", "Prices")]}, config)["__interrupt__"]
+    assert pause.value["review_configs"][0]["action_name"] == "plan"
+    for _ in range(2):
+        state = graph.invoke(Command(resume={"decisions": [approve()]}), config)
+    assert state["messages"][-1].text.startswith("- Done: Look into: Prices")

@@ -72,7 +72,7 @@ def _action(request: Mapping[str, Any], allowed: Any, schema: Any) -> Action:
     description = str(request.get("description") or "").split(f"\n\nTool: {request['name']}\n")[0]
     listed = [kind for kind in DECISION_TYPES if isinstance(allowed, list) and kind in allowed]
     return Action(
-        kind="tool",
+        kind=request["kind"] if request.get("kind") in ("plan", "delivery") else "tool",
         name=request["name"],
         description=description.removeprefix(_DEFAULT_PREFIX).strip(),
         args=plain(request.get(_args_key(request), {})),

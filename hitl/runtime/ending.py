@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from hitl import fields
 from hitl.fields.veil import Veil
-from hitl.review import Action
+from hitl.review import Action, Review
 from hitl.runtime import verdicts
 from hitl.store import calls, chain, entries, records, reviews, runs, threads
 from hitl.store.reviews import Draft
@@ -26,8 +26,8 @@ class Ending:
     output: Any = None  # of a graph without messages
 
 
-def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
-    """End the run. The caller holds its thread's lock."""
+def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
+    """End the run, and return the review that this opens. The caller holds its thread's lock."""
     if run.stopped_by:
         ending = Ending(unfinished_reply=ending.unfinished_reply)
     for call in calls.of_run(tx, run.id, "started"):
@@ -42,7 +42,8 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
         if ending.unfinished_reply.strip():
             entries.add(tx, run.thread_id, "assistant", ending.unfinished_reply)
         dismiss(tx, run.thread_id, run.stopped_by)
-        return
+        return None
+    opened = None
     status: threads.Status = "idle"
     if ending.failure:
         status = "failed"
@@ -51,11 +52,14 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
         status = "waiting"
         rejections = records.rejections(tx, run.thread_id)
         actions = [_mark_repeat(action, rejections) for action in ending.review.actions]
-        reviews.add(tx, run, replace(ending.review, actions=actions))
+        earlier = records.of_reviews(tx, [run.review_id] if run.review_id else [])
+        actions = [_with_previous(action, earlier) for action in actions]
+        opened = reviews.add(tx, run, replace(ending.review, actions=actions))
     elif ending.output is not None:
         text = fields.readable(ending.output)
         entries.add(tx, run.thread_id, "assistant", text, output=ending.output)
     threads.touch(tx, run.thread_id, status=status, draft="")
+    return opened
 
 
 def dismiss(tx: sa.Connection, thread_id: str, by: str) -> None:
@@ -93,6 +97,13 @@ def _void_approvals(tx: sa.Connection, thread_id: str) -> None:
     for record in records.unsettled(tx, thread_id):
         # A call that had started was waiting for an answer of its own.
         records.settle(tx, record, "not_run" if record.outcome == "queued" else "unknown")
+
+
+def _with_previous(action: Action, earlier: list[records.Record]) -> Action:
+    for record in earlier if action.kind in ("plan", "delivery") else []:
+        if (record.kind, record.name, record.decision) == (action.kind, action.name, "respond"):
+            return replace(action, previous=record.args)
+    return action
 
 
 def _mark_repeat(action: Action, rejections: list[records.Record]) -> Action:

@@ -10,6 +10,10 @@ _SLOW = "The model took too long to answer. Try again."
 _AWAY = "The model could not be reached. Try again in a moment."
 _DOWN = "The model's service has a problem. Try again in a moment."
 _MISSING = "The model's service does not know this model. Ask whoever set this up to check it."
+_REFUSED = (
+    "The model refused this request. If a file was attached, it may not take that kind: "
+    "start a new conversation without it."
+)
 _LONG = "This conversation is too long for the model. Start a new conversation."
 
 _BY_TYPE: dict[type[Exception], str] = {
@@ -23,6 +27,7 @@ _BY_TYPE: dict[type[Exception], str] = {
     exceptions.ModelAPIError: _DOWN,
     TimeoutError: "The model, or something else that it needs, took too long. Try again.",
     ConnectionError: "The model, or something else that it needs, is out of reach. Try again.",
+    exceptions.ModelInvalidRequestError: _REFUSED,
     exceptions.ModelError: "The model could not answer this. Try again, or send a new message.",
 }
 # For providers that raise their own classes.

@@ -27,6 +27,7 @@ class Names:
         settings = ensure_config().get("configurable", {})
         task = settings.get("checkpoint_ns", "")
         args = shown_args(tool, tool_input)
+        reads = (tool.metadata or {}).get("readOnlyHint") is True
         # What a tool's own body calls is no call of the model's.
         outer = parent.key if parent and parent.task == task else None
         known = [] if outer else _proposals(settings)
@@ -34,7 +35,7 @@ class Names:
 
         proposal = next((p for p in known if call_id is not None and p.id == call_id), None)
         if proposal:
-            return Attempt(_key(*base, 0), task, proposal.key, tool.name, args), None
+            return Attempt(_key(*base, 0), task, proposal.key, tool.name, args, reads), None
 
         # Code may make the same call twice on purpose. A node that is retried counts from 0 again.
         info = getattr(settings.get("__pregel_runtime"), "execution_info", None)
@@ -43,7 +44,7 @@ class Names:
         self._seen[counter] += 1
         twins = [p.key for p in known if p.name == tool.name and same(p.args, args)]
         matched = twins[min(turn, len(twins) - 1)] if twins else None
-        attempt = Attempt(_key(*base, turn), task, matched, tool.name, args)
+        attempt = Attempt(_key(*base, turn), task, matched, tool.name, args, reads)
         return attempt, _key(*base, 0) if turn and turn >= len(twins) else None
 
 

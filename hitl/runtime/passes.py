@@ -58,7 +58,7 @@ class Passes:
         stream: Any = self.agent.graph.astream(
             step,
             self.config,
-            stream_mode=["messages", "values", "tasks"],
+            stream_mode=["messages", "values", "tasks", "custom"],
             subgraphs=True,
             durability="sync",
             **options,
@@ -67,6 +67,8 @@ class Passes:
             async for where, mode, data in stream:
                 if mode == "messages":
                     self.recorder.token(data[0])
+                elif mode == "custom":
+                    await self.recorder.step(data)
                 elif mode == "values":
                     states[where] = as_mapping(data)
                     if not where:

@@ -59,6 +59,12 @@ class Recorder:
             await asyncio.to_thread(self._write, messages, new, speaker)
             self._known.update(message_key(messages[position], position) for position in new)
 
+    async def step(self, event: Any) -> None:
+        """Note a step's state, if that is what this custom event tells."""
+        step = event.get("step") if isinstance(event, dict) else None
+        if isinstance(step, dict) and {"id", "title", "state"} <= step.keys():
+            await asyncio.to_thread(self._write_step, {key: str(v) for key, v in step.items()})
+
     def close(self) -> None:
         """Stop saving the reply so far."""
         if self._saver:
@@ -73,6 +79,18 @@ class Recorder:
             self._saved_at = time.monotonic()
             with suppress(StoreUnavailable):  # the whole reply is saved when it ends
                 saved = await asyncio.to_thread(self._write_draft)
+
+    def _write_step(self, step: dict[str, str]) -> None:
+        thread_id, key = self._run.thread_id, f"steps:{self._run.id}"
+        with self._database.write() as tx:
+            if not runs.held(tx, self._run):
+                return
+            entries.add(tx, thread_id, "tool", "", key=key, steps={})
+            steps = entries.details(tx, thread_id, key)["steps"]
+            steps[step["id"]] = {"title": step["title"], "state": step["state"]}
+            ended = sum(one["state"] not in ("waiting", "running") for one in steps.values())
+            entries.amend(tx, thread_id, key, f"{ended} of {len(steps)} steps done", steps=steps)
+            threads.touch(tx, thread_id)
 
     def _write_draft(self) -> str:
         with self._database.write() as tx:

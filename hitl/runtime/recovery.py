@@ -19,18 +19,24 @@ _UNFINISHED = ("branch:", "__start__", "__pregel_tasks")
 def doubts(database: Database, saver: Checkpoints, agent: Agent, run: runs.Run) -> list[Action]:
     """One `uncertain` action for each call that started and left no result.
 
-    A call that only hands work to a subagent may start again: the subagent goes on from its own
-    checkpoint, and its calls are guarded one by one.
+    Two kinds of unreviewed call may simply start again: one that only reads, and one that hands
+    work to a subagent, which goes on from its own checkpoint with its calls guarded one by one.
     """
     with database.read() as tx:
         left = calls.of_run(tx, run.id, "started", "failed", "unknown")
-        unapproved = [call for call in left if _alone_and_unapproved(tx, call)]
-    handing_on = [call for call in unapproved if _has_unfinished_graph(saver, call)]
-    if handing_on:
+        unapproved = [call for call in left if not records.of_call(tx, call.key)]
+        alone = [c for c in unapproved if len(calls.of_task(tx, c.thread_id, c.task)) == 1]
+    harmless = [
+        call
+        for call in unapproved
+        if (call.read_only and call.state == "started")
+        or (call in alone and _has_unfinished_graph(saver, call))
+    ]
+    if harmless:
         with database.write() as tx:
-            for call in handing_on if runs.held(tx, run) else []:
+            for call in harmless if runs.held(tx, run) else []:
                 calls.end(tx, call, "released")
-    return [_doubt(c, agent) for c in left if c.state == "started" and c not in handing_on]
+    return [_doubt(c, agent) for c in left if c.state == "started" and c not in harmless]
 
 
 def settle(tx: sa.Connection, review: Review) -> None:
@@ -54,12 +60,6 @@ def _doubt(call: calls.Call, agent: Agent) -> Action:
     schema = tool.schema if tool else None
     allowed = ["approve", "respond", "reject"]
     return Action("uncertain", call.name, _DOUBT, call.args, schema, allowed, inside=call.key)
-
-
-def _alone_and_unapproved(tx: sa.Connection, call: calls.Call) -> bool:
-    return (
-        not records.of_call(tx, call.key) and len(calls.of_task(tx, call.thread_id, call.task)) == 1
-    )
 
 
 def _has_unfinished_graph(saver: Checkpoints, call: calls.Call) -> bool:

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from traceback import format_exception
 
+import sqlalchemy as sa
 from langchain_core.exceptions import ModelError
 
 from hitl.errors import StoreUnavailable
@@ -28,13 +29,19 @@ log = logging.getLogger(__name__)
 # How long tools that are running get to finish, when the desk closes or a sibling fails.
 GRACE_SECONDS = 30.0
 
+# Called in the transaction that opens a review.
+Opened = Callable[[sa.Connection, Review], None]
+
 
 class Runner:
     """Carries out a claimed run. An attempt that commits no ending is taken up again."""
 
-    def __init__(self, database: Database, saver: Checkpoints, agent: Agent, run: runs.Run) -> None:
+    def __init__(
+        self, database: Database, saver: Checkpoints, agent: Agent, run: runs.Run, opened: Opened
+    ) -> None:
         self.run = run
         self._database = database
+        self._opened = opened
         self._guard = Guard(database, run, saver.serde)
         self._recorder = Recorder(database, run)
         self._passes = Passes(agent, saver, self._guard, self._recorder)
@@ -54,11 +61,12 @@ class Runner:
         self._guard.closed = True
         self._work.cancel()
 
-    async def finish(self) -> None:
-        """Wait for the work, and commit how it ended."""
+    async def finish(self) -> bool:
+        """Wait for the work, and commit how it ended. False if it is left to a later attempt."""
         try:
             if (end := await self._ending_of(self._work)) is not None:
                 await asyncio.to_thread(self._commit, end)
+            return end is not None
         finally:
             self._guard.shut = self._guard.closed = True
 
@@ -143,5 +151,6 @@ class Runner:
 
     def _commit(self, end: Ending) -> None:
         with self._database.write() as tx:
-            if run := runs.held(tx, self.run):
-                ending.commit(tx, run, end)
+            run = runs.held(tx, self.run)
+            if run and (review := ending.commit(tx, run, end)):
+                self._opened(tx, review)

@@ -9,7 +9,7 @@ from hitl.errors import StoreUnavailable
 from hitl.runtime import intercept, loop
 from hitl.runtime.agent import Agent
 from hitl.runtime.presence import Presence
-from hitl.runtime.runner import Runner
+from hitl.runtime.runner import Opened, Runner
 from hitl.store import runs
 from hitl.store.checkpoints import Checkpoints
 from hitl.store.database import Database
@@ -23,12 +23,15 @@ POLL_SECONDS = 0.5
 class Worker:
     """Carries out the runs of the agents that this process has loaded."""
 
-    def __init__(self, database: Database, saver: Checkpoints, agents: Mapping[str, Agent]) -> None:
+    def __init__(
+        self, database: Database, saver: Checkpoints, agents: Mapping[str, Agent], opened: Opened
+    ) -> None:
         intercept.install()
         loop.call(intercept.check())
         self._database = database
         self._saver = saver
         self._agents = agents
+        self._opened = opened
         self._presence = Presence(database.path)
         self._active: dict[str, tuple[Runner, asyncio.Task[None]]] = {}
         self._wanted = asyncio.Event()
@@ -57,7 +60,8 @@ class Worker:
                 return
             else:
                 for run in claimed:
-                    runner = Runner(self._database, self._saver, self._agents[run.agent], run)
+                    agent = self._agents[run.agent]
+                    runner = Runner(self._database, self._saver, agent, run, self._opened)
                     self._active[run.id] = runner, asyncio.create_task(self._see_out(runner))
                 for run_id in stopped & self._active.keys():
                     self._active[run_id][0].stop()
@@ -81,7 +85,8 @@ class Worker:
 
     async def _see_out(self, runner: Runner) -> None:
         try:
-            await runner.finish()
+            if await runner.finish():
+                self._wanted.set()  # a standing rule may have queued the next run
         except Exception as error:
             known = isinstance(error, StoreUnavailable)
             log.warning("A run will be taken up again: %s", error, exc_info=not known)

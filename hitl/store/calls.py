@@ -24,6 +24,7 @@ class Attempt:
     proposal: str | None
     name: str
     args: dict[str, Any]
+    read_only: bool
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,12 @@ def amend(tx: sa.Connection, thread_id: str, key: str, text: str, **details: Any
         tx.execute(update.values(secrets.masked_entry(tx, thread_id, text, row.details | details)))
 
 
+def details(tx: sa.Connection, thread_id: str, key: str) -> dict[str, Any]:
+    """The details of the entry with this key."""
+    row = _find(tx, thread_id, key)
+    return dict(row.details) if row else {}
+
+
 def latest(tx: sa.Connection, thread_id: str, limit: int | None = None) -> list[Entry]:
     """The last `limit` entries, oldest first."""
     query = entries.select().where(entries.c.thread_id == thread_id)

@@ -121,6 +121,7 @@ calls = sa.Table(
     sa.Column("proposal", Words),
     sa.Column("name", Words, nullable=False),
     sa.Column("args", Json, nullable=False),
+    sa.Column("read_only", sa.Boolean, nullable=False),  # as the tool says of itself
     sa.Column("state", sa.Text, nullable=False),  # started, released, succeeded, failed, unknown
     sa.Column("result", Words),
     sa.Column("output_type", sa.Text),  # with `output`, the very object that the tool returned
@@ -146,4 +147,14 @@ secrets = sa.Table(
     _thread_id(),
     sa.Column("text", Json, nullable=False),
     sa.Index("hitl_secrets_by_thread", "thread_id"),
+)
+
+grants = sa.Table(
+    "hitl_grants",
+    metadata,
+    _thread_id(),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("name", Words, nullable=False),
+    sa.Column("person", Words, nullable=False),
+    sa.PrimaryKeyConstraint("thread_id", "kind", "name"),
 )

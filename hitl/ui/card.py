@@ -12,7 +12,7 @@ import streamlit as st
 
 from hitl import fields, limits
 from hitl.review import Review, verb_for
-from hitl.ui import answers, pulse, text, visitor
+from hitl.ui import answers, gates, pulse, text, visitor
 from hitl.ui.choices import WHICH, Choice, Choices
 from hitl.ui.form import draw_changes
 from hitl.ui.server import desk
@@ -31,10 +31,19 @@ _CHOSEN_FOR = {
     ("uncertain", "approve"): "It will run again. If it did happen, it will have happened twice.",
     ("uncertain", "respond"): "It will not run again. The assistant is told that it happened.",
     ("uncertain", "reject"): "It will not run again. The assistant is told that nobody knows.",
+    ("plan", "edit"): "The job will start with these changes:",
+    ("plan", "reject"): "The job ends here. No step will run.",
+    ("delivery", "edit"): "It will be delivered with these changes:",
+    ("delivery", "reject"): "Nothing will be delivered.",
+    ("delivery", "respond"): "Say what to change. The assistant revises it, and asks you again.",
     ("plan", "respond"): "Say what to change. The assistant plans again, and asks you again.",
 }
 _IN_DOUBT = {"approve": "Run it again", "respond": "It happened", "reject": "Give up"}
-_WISHES = {"question": "asks", "plan": "wants to follow this plan"}
+_WISHES = {
+    "question": "asks",
+    "plan": "wants to follow this plan",
+    "delivery": "wants to deliver this",
+}
 # Long enough for the slowest second click seen, and short enough not to be noticed.
 _DEAF_SECONDS = 0.7
 # Time for a field that was being typed in to send its text.
@@ -119,7 +128,11 @@ def _proposal(card: Choice, count: int, editable: bool = True) -> None:
     if action.excess:
         text.write(f"{action.excess} So it cannot be approved.", "problem")
     if action.kind != "question":
-        if not action.excess:
+        if action.excess:
+            return
+        if gates.readable_as_gate(action) and not card.editing:
+            gates.draw(action, card.veil.shown)
+        else:
             card.form(editable=editable).draw()
     elif "respond" in action.allowed:
         if editable:
@@ -132,7 +145,9 @@ def _controls(choices: Choices, card: Choice) -> None:
     is_question = action.kind == "question"
     with st.container(horizontal=True, gap="xsmall", key=card.key("hitl-buttons")):
         for kind in [kind for kind in action.allowed if not (is_question and kind == "respond")]:
-            leads = card.kind == kind or (card.kind is None and choices.at_once(kind))
+            leads = card.kind == kind or (
+                card.kind is None and not card.editing and choices.at_once(kind)
+            )
             st.button(
                 _IN_DOUBT[kind] if action.kind == "uncertain" else kind.capitalize(),
                 key=card.key(kind),
@@ -150,6 +165,14 @@ def _controls(choices: Choices, card: Choice) -> None:
             draw_changes(card.changes())
         elif card.kind in ("reject", "respond"):
             _message(card, card.kind)
+        if card.editing and card.kind is None:
+            st.button(
+                "Show my changes",
+                card.key("show"),
+                on_click=choices.pick,
+                args=(card, "edit"),
+                type="primary",
+            )
         if choices.lone and (card.kind not in (None, WHICH) or is_question):
             _submit(choices)
         if card.hint:

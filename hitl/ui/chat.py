@@ -1,10 +1,11 @@
 """The chat's own parts: which conversation it shows, its progress, and the message box."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import streamlit as st
 
-from hitl.errors import DeskError, NotFound
+from hitl.errors import DeskError, NotFound, StoreUnavailable, ThreadBusy
 from hitl.messaging import in_words
 from hitl.store.threads import Thread
 from hitl.ui import pulse, text, visitor
@@ -45,12 +46,16 @@ def begin(agent: str) -> None:
     show(desk().start(agent, by=visitor.name()))
 
 
-def send(thread_id: str, message: str) -> None:
-    """Send a message. One that is refused goes back into the box."""
+def send(thread_id: str, message: str, files: Mapping[str, bytes] | None = None) -> None:
+    """Send a message. A refused one goes back into the box, and its files go with the next."""
+    files = {**st.session_state.pop(f"unsent-{thread_id}", {}), **(files or {})}
     try:
-        desk().send(thread_id, message, by=visitor.name())
+        desk().send(thread_id, message, by=visitor.name(), attachments=files)
     except DeskError as error:
-        visitor.tell(str(error))
+        kept = isinstance(error, ThreadBusy | StoreUnavailable) and files
+        if kept:
+            st.session_state[f"unsent-{thread_id}"] = files
+        visitor.tell(f"{error} Your files will go with your next message." if kept else str(error))
         st.session_state["message"] = message
 
 
@@ -88,7 +93,9 @@ def message_box(conversation: Conversation) -> None:
         "Decide above to go on" if waiting else "Message the assistant",
         key="message",
         disabled=waiting,
-        on_submit=lambda: send(thread.id, st.session_state["message"]),
+        accept_file="multiple",
+        on_submit=_submit,
+        args=(thread.id,),
     )
 
 
@@ -96,6 +103,14 @@ def stop(thread_id: str) -> None:
     """End the turn."""
     with visitor.told_of_refusals():
         desk().stop(thread_id, by=visitor.name())
+
+
+def _submit(thread_id: str) -> None:
+    typed = st.session_state["message"]
+    files: dict[str, bytes] = {}
+    for number, file in enumerate(getattr(typed, "files", []), 1):
+        files[f"({number}) {file.name}" if file.name in files else file.name] = file.getvalue()
+    send(thread_id, getattr(typed, "text", typed), files)
 
 
 def _start_form(thread_id: str, form: Form) -> None:

@@ -11,7 +11,7 @@ from hitl.errors import AlreadyDecided, DeskError
 from hitl.fields.veil import Veil, scrub
 from hitl.messaging import in_words
 from hitl.review import Action, Decision, Review
-from hitl.ui import answers, visitor
+from hitl.ui import answers, gates, visitor
 from hitl.ui.form import BLANK, Form
 from hitl.ui.server import desk
 from hitl.values import canonical, same
@@ -30,6 +30,7 @@ class Choice:
     kind: str | None = None
     shown: Any = None  # the arguments as they stood when the choice was made
     hint: str | None = None
+    editing: bool = False  # a plan or a delivery shows its fields only then
 
     @cached_property
     def veil(self) -> Veil:
@@ -86,6 +87,9 @@ class Choice:
         self.kind, self.hint = kind, None
         if kind in ("reject", "respond"):
             return
+        if kind == "edit" and gates.readable_as_gate(self.action) and not self.editing:
+            self.kind, self.editing = None, True
+            return
         reading = self.form().read()
         self.shown = reading.value
         if reading.problems:
@@ -99,6 +103,7 @@ class Choice:
         """Put back what the agent proposed."""
         self.form().reset()
         self.kind = self.hint = None
+        self.editing = False
 
     def check(self) -> None:
         """Take the choice back if a field has changed since it was made."""

@@ -32,10 +32,30 @@ def conversation_list(conversation: Conversation) -> None:
             filter_mode=None,
             on_change=lambda: _begin(st.session_state["agent"]),
         )
+        if view.agents[agent].may_plan:
+            _auto_accept(conversation)
         for reason in view.broken.values():
             text.write(reason, "problem")
         visitor.name_field()
         _past(current)
+
+
+def _auto_accept(conversation: Conversation) -> None:
+    thread_id = conversation.thread.id
+    on = any(grant.kind == "plan" for grant in conversation.grants)
+
+    def switch() -> None:
+        with visitor.told_of_refusals():
+            desk().auto_accept(thread_id, not on, by=visitor.name())
+
+    st.session_state[f"auto-{thread_id}"] = on
+    st.toggle(
+        "Auto-accept plans",
+        key=f"auto-{thread_id}",
+        on_change=switch,
+        help="In this conversation, new plans start without waiting for you. "
+        "Deliveries and other actions still ask.",
+    )
 
 
 def _past(current: Thread) -> None:

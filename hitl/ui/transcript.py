@@ -8,7 +8,7 @@ from hitl import fields, limits
 from hitl.review import Action, verb
 from hitl.store.entries import Entry
 from hitl.store.records import Record
-from hitl.ui import chat, routes, text, visitor
+from hitl.ui import chat, gates, routes, text, visitor
 from hitl.ui.form import draw_changes
 from hitl.ui.server import desk
 from hitl.values import structured, title_of
@@ -25,6 +25,7 @@ OUTCOMES = {
 }
 _MARKS = {"approve": "✓", "edit": "✎", "reject": "✕", "respond": "↩"}
 _FILE_KINDS = {".eml": "email", ".ics": "invitation"}
+_FILE_FORMATS = {".md": "Markdown", ".html": "HTML", ".docx": "Word", ".pdf": "PDF"}
 _SHORT = 200
 
 
@@ -87,6 +88,10 @@ def _line(thread_id: str, line: Line, last: bool) -> None:
     if entry.role == "user":
         with st.chat_message("user", avatar=text.PERSON):
             text.write(entry.text)
+            if attached := entry.details.get("attached"):
+                text.write(f"Attached: {', '.join(attached)}", "quiet")
+            for sentence in entry.details.get("left_out", []):
+                text.write(sentence, "problem")
     elif entry.role == "assistant":
         with st.chat_message("assistant", avatar=text.ASSISTANT):
             _reply(entry)
@@ -96,6 +101,8 @@ def _line(thread_id: str, line: Line, last: bool) -> None:
         with st.container(key=f"hitl-line-{entry.id}", gap="xxsmall"):
             if line.record and line.action:
                 decision(line.record, line.action)
+            elif "steps" in entry.details:
+                gates.draw_progress(entry)
             elif entry.role == "tool":
                 _call(entry)
             else:
@@ -154,7 +161,8 @@ def decision(record: Record, action: Action) -> None:
     """One decided action: what, who, when, its outcome, and the change if there was one."""
     schema = None if record.kind == "question" else action.schema
     said = f"{record.by} {verb(record.kind, record.decision)} this {visitor.clock(record.at)}"
-    outcome = "" if record.kind in ("question", "uncertain") else f" · {OUTCOMES[record.outcome]}"
+    has_outcome = record.kind == "tool" or (record.kind == "delivery" and record.goes_on)
+    outcome = f" · {OUTCOMES[record.outcome]}" if has_outcome else ""
     what = record.description if record.kind == "question" else ""
     result = _readable(record.result or "")
     args = action.excess or (
@@ -169,8 +177,11 @@ def decision(record: Record, action: Action) -> None:
     )
     if record.edited_args is not None:
         draw_changes(fields.changes(record.args, record.edited_args, schema))
+    if record.kind == "plan" and record.approved_args:
+        gates.draw_plan(record.approved_args)
     if record.message is not None:
-        word = "Reason" if record.decision == "reject" else "Answer"
+        word = "Feedback" if record.kind in ("plan", "delivery") else "Answer"
+        word = "Reason" if record.decision == "reject" else word
         message = record.message
         text.write(f"{word}: {message if isinstance(message, str) else fields.readable(message)}")
     if record.result and record.kind != "uncertain":
@@ -181,7 +192,9 @@ def _files(thread_id: str, entry: Entry) -> None:
     for number, name in enumerate(entry.details.get("files", [])):
         path = PurePosixPath(name)
         kind = _FILE_KINDS.get(path.suffix) or path.parent.name.removesuffix("s") or path.name
-        text.link(f"Open the {kind}", routes.file_url(thread_id, entry.id, number))
+        form = _FILE_FORMATS.get(path.suffix)
+        words = f"Download as {form}" if form else f"Open the {kind}"
+        text.link(words, routes.file_url(thread_id, entry.id, number))
 
 
 def _readable(result: str) -> str:

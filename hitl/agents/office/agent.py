@@ -64,6 +64,8 @@ def build(
         "title": "Office assistant",
         "description": "Drafts notices, sends email, schedules meetings and refunds sample orders.",
         "examples": list(EXAMPLES),
+        "plans": False,
+        "documents": not settings.model,  # the demo model would read a file as commands
         "demo_model": not settings.model,
         "warnings": list(warnings),
     }

@@ -37,6 +37,7 @@ def upgrade() -> None:
         sa.Column("proposal", sa.Text()),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("args", sa.Text(), nullable=False),
+        sa.Column("read_only", sa.Boolean(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("result", sa.Text()),
         sa.Column("output_type", sa.Text()),
@@ -63,6 +64,15 @@ def upgrade() -> None:
     )
     op.create_index("hitl_entries_by_key", "hitl_entries", ["thread_id", "key"], unique=True)
     op.create_index("hitl_entries_by_thread", "hitl_entries", ["thread_id", "id"])
+    op.create_table(
+        "hitl_grants",
+        sa.Column("thread_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
+        sa.PrimaryKeyConstraint("thread_id", "kind", "name"),
+    )
     op.create_table(
         "hitl_records",
         sa.Column("id", sa.Integer(), nullable=False),

@@ -1,0 +1,68 @@
+"""Reads a plan out of an action's arguments, and marks what changed since its last version."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from hitl.fields.wording import readable
+from hitl.values import same, title_of
+
+Mark = Literal["", "New", "Changed", "Moved", "Removed"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The goal, the reasoning or one step."""
+
+    title: str
+    details: str = ""
+    mark: Mark = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A plan for reading. Nothing in the arguments is left out."""
+
+    about: list[Part]
+    steps: list[Part]
+    removed: list[Part]
+
+
+def plan_of(args: dict[str, Any], previous: dict[str, Any] | None = None) -> Plan | None:
+    """The plan, if the arguments have a list of `steps`."""
+    if not isinstance(args.get("steps"), list):
+        return None
+    about = [
+        Part(title_of(key), readable(value), "Changed" if _differs(key, args, previous) else "")
+        for key, value in args.items()
+        if key != "steps" and value not in (None, "")
+    ]
+    steps = [_step(step) for step in args["steps"]]
+    if previous is None or not isinstance(previous.get("steps"), list):
+        return Plan(about, steps, [])
+    before = [_step(step) for step in previous["steps"]]
+    titles = {step.title for step in steps}
+    kept = [step.title for step in before if step.title in titles]
+    order = [step.title for step in steps if step.title in kept]
+    marked = []
+    for step in steps:
+        mark: Mark = "New" if step.title not in kept else "Changed" if step not in before else ""
+        if not mark and kept.index(step.title) != order.index(step.title):
+            mark = "Moved"
+        marked.append(Part(step.title, step.details, mark))
+    return Plan(
+        about, marked, [Part(s.title, "", "Removed") for s in before if s.title not in titles]
+    )
+
+
+def _differs(key: str, args: dict[str, Any], previous: dict[str, Any] | None) -> bool:
+    return previous is not None and not same(args[key], previous.get(key))
+
+
+def _step(step: Any) -> Part:
+    if not isinstance(step, dict):
+        return Part(readable(step))
+    name = next((key for key in ("title", "name", "description") if step.get(key)), None)
+    rest = {key: value for key, value in step.items() if key != name}
+    lines = [readable(text)] if (text := rest.pop("description", None)) else []
+    lines += [readable(rest)] if rest else []
+    return Part(readable(step[name]) if name else "Step", "\n".join(lines))

@@ -1,0 +1,36 @@
+"""What a person has approved in advance, for one thread."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from hitl.store import chain
+from hitl.store.tables import grants
+
+
+@dataclass(frozen=True)
+class Grant:
+    """Every action of this kind, or with a name only those of that name."""
+
+    kind: str
+    name: str
+    by: str
+
+
+def of_thread(tx: sa.Connection, thread_id: str) -> list[Grant]:
+    """The thread's grants."""
+    rows = tx.execute(grants.select().where(grants.c.thread_id == thread_id))
+    return [Grant(row.kind, row.name, row.person) for row in rows]
+
+
+def switch(tx: sa.Connection, thread_id: str, grant: Grant, on: bool) -> bool:
+    """Give the grant or take it back, on the record. False if it was so already."""
+    key = {"thread_id": thread_id, "kind": grant.kind, "name": grant.name}
+    if on == bool(tx.execute(grants.select().filter_by(**key)).first()):
+        return False
+    if on:
+        tx.execute(grants.insert(), {**key, "person": grant.by})
+    else:
+        tx.execute(grants.delete().filter_by(**key))
+    chain.append(tx, "grant", **key, by=grant.by, on=on)
+    return True
