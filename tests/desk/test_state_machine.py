@@ -3,6 +3,7 @@
 import tempfile
 import threading
 from collections import Counter
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -26,13 +27,12 @@ from tests.kit import agent, approve, calls, edit, reject, respond, until
 
 AMOUNT, EDITED = 80.0, 12.5
 KINDS = st.lists(st.sampled_from(["approve", "edit", "reject", "respond"]), min_size=2, max_size=2)
-INVALID = {
-    "too few": lambda good, args: good[:-1],
-    "too many": lambda good, args: [*good, approve()],
-    "no such type": lambda good, args: [*good[:-1], {"type": "allow"}],
-    "wrong type": lambda good, args: [*good[:-1], edit("pay", **{**args, "amount": "lots"})],
-    "other tool": lambda good, args: [*good[:-1], edit("note", **args)],
-}
+
+
+def spoiled(good, args):
+    """Too few, too many, an unknown type, an argument of the wrong type, and another tool."""
+    ends = [{"type": "allow"}, edit("pay", **{**args, "amount": "lots"}), edit("note", **args)]
+    return [good[:-1], [*good, approve()], *([*good[:-1], end] for end in ends)]
 
 
 def decisions_for(review, kinds):
@@ -190,11 +190,11 @@ class Machine(RuleBasedStateMachine):
         self.rest()
 
     @precondition(lambda self: self.status == "waiting")
-    @rule(kinds=KINDS, how=st.sampled_from(sorted(INVALID)))
-    def decide_invalidly(self, kinds, how):
+    @rule(kinds=KINDS)
+    def decide_invalidly(self, kinds):
         review = self.review
-        bad = INVALID[how](decisions_for(review, kinds), review.actions[-1].args)
-        self.refused(InvalidDecision, lambda: self.desk.decide(review.id, bad, by="ben"))
+        for bad in spoiled(decisions_for(review, kinds), review.actions[-1].args):
+            self.refused(InvalidDecision, partial(self.desk.decide, review.id, bad, by="ben"))
 
     @precondition(lambda self: self.closed)
     @rule(kinds=KINDS, back=st.integers(0, 3))
@@ -227,6 +227,15 @@ class Machine(RuleBasedStateMachine):
             self.desk.retry(self.thread, by="ana")
             self.rest()
             assert self.status == "waiting"
+
+    @precondition(lambda self: self.status == "idle")
+    @rule(reopen=st.booleans())
+    def fail_and_retry(self, reopen):
+        """Single steps seldom line up to give a failed call its chance to run again."""
+        self.send("fail", reopen=False)
+        self.decide(["approve"], then="reopen" if reopen else "rest")
+        assert self.status == "failed"
+        self.retry()
 
     @precondition(lambda self: self.messages)
     @rule()
@@ -279,7 +288,7 @@ class Machine(RuleBasedStateMachine):
 
 def test_any_order_of_steps_keeps_the_promises():
     quick = settings(
-        max_examples=10,
+        max_examples=9,
         stateful_step_count=25,
         deadline=None,
         database=None,
