@@ -16,9 +16,11 @@ log = logging.getLogger(__name__)
 
 _ENV = Path(".env")
 _TOML = Path("hitl.toml")
+_ON, _OFF = ("on", "true", "yes", "1"), ("off", "false", "no", "0")
 _NAMES = (
     *("agent", "model", "model_base_url", "data_dir", "database"),
     *("mcp", "mcp_exempt", "mcp_timeout"),
+    *("documents", "parallel_steps", "delivery_gate", "search_url", "search_tool"),
     *("mail_from", "smtp_host", "smtp_port", "smtp_security", "smtp_user", "smtp_password"),
 )
 
@@ -48,6 +50,11 @@ class Settings:
     mcp: Path | None = None
     mcp_exempt: tuple[str, ...] = ()
     mcp_timeout: int = 30
+    documents: Path | None = None
+    parallel_steps: int = 3
+    delivery_gate: bool = True
+    search_url: str | None = field(default=None, repr=False)  # it may hold a key
+    search_tool: str | None = None
 
     @property
     def files_dir(self) -> Path:
@@ -76,6 +83,11 @@ class Settings:
             mcp=values.path("mcp"),
             mcp_exempt=values.items("mcp_exempt"),
             mcp_timeout=values.number("mcp_timeout", cls.mcp_timeout),
+            documents=values.path("documents"),
+            parallel_steps=values.number("parallel_steps", cls.parallel_steps, least=1),
+            delivery_gate=values.switch("delivery_gate", cls.delivery_gate),
+            search_url=values.address("search_url"),
+            search_tool=values.text("search_tool"),
         )
 
 
@@ -115,11 +127,26 @@ class _Values:
         parts = value if isinstance(value, list) else re.split("[,，]", self.text(name) or "")
         return tuple(text for part in parts if (text := str(part).strip()))
 
-    def number(self, name: str, default: int) -> int:
+    def number(self, name: str, default: int, least: int = 0) -> int:
         text = self.text(name) or str(default)
         if not text.isdecimal():
             raise self._wrong(name, f"must be a whole number, not {text!r}.")
+        if int(text) < least:
+            raise self._wrong(name, f"must be at least {least}.")
         return int(text)
+
+    def switch(self, name: str, default: bool) -> bool:
+        value = self._raw(name)
+        text = str(default if value in (None, "") else value).strip().lower()
+        if text not in (*_ON, *_OFF):
+            raise self._wrong(name, f"must be on or off, not {text!r}.")
+        return text in _ON
+
+    def address(self, name: str) -> str | None:
+        text = self.text(name)
+        if text and not re.match(r"https?://[^/\s]", text, re.IGNORECASE):
+            raise self._wrong(name, "must be an address that starts with http or https.")
+        return text
 
     def choice(self, name: str, *options: str) -> str:
         text = (self.text(name) or options[0]).lower()
