@@ -106,4 +106,10 @@ def _office(settings: Settings) -> Any:
     return connect(settings)
 
 
-_BUILT_IN: dict[str, Callable[[Settings], Any]] = {"office": _office}
+def _research(settings: Settings) -> Any:
+    from hitl.agents.research.agent import connect
+
+    return connect(settings)
+
+
+_BUILT_IN: dict[str, Callable[[Settings], Any]] = {"office": _office, "research": _research}

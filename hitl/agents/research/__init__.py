@@ -1,0 +1,1 @@
+"""The research assistant: planner, plan gate, steps, reporter, delivery gate, delivery."""

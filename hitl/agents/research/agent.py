@@ -1,0 +1,76 @@
+"""Puts the research assistant's graph together."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langgraph.graph import START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from hitl.agents import models
+from hitl.agents.research import delivery, web
+from hitl.agents.research.author import ModelAuthor
+from hitl.agents.research.demo.author import DemoAuthor
+from hitl.agents.research.job import Author, State
+from hitl.agents.research.planner import Planner
+from hitl.agents.research.reporter import Reporter
+from hitl.agents.research.steps import Steps, Task
+from hitl.settings import Settings
+
+EXAMPLES = (
+    "Research the Larkfield cargo bike market: prices, customers and battery safety",
+    "Research Larkfield deliveries: repairs and winter demand, and email it to kim@example.com",
+    "研究青禾市货运自行车市场：价格、客户、电池安全",
+)
+
+
+async def connect(settings: Settings) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """The research assistant, with the web search that the settings name."""
+    searches, warnings = await web.connect(settings)
+    if settings.documents and not settings.documents.is_dir():
+        warnings.append(f"HITL_DOCUMENTS names no folder: {settings.documents}")
+    return await asyncio.to_thread(build, settings, searches, warnings)
+
+
+def build(
+    settings: Settings, searches: Sequence[web.Search] = (), warnings: Sequence[str] = ()
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """The research assistant. Nothing is read or indexed until a plan is accepted."""
+    author = _author(settings)
+    planner = Planner(settings, author)
+    steps = Steps(settings, author, searches)
+    reporter = Reporter(settings, author, delivery.deliver_report(settings))
+
+    graph = StateGraph(State)
+    graph.add_node("planner", planner.plan)
+    graph.add_node("plan_gate", planner.gate)
+    graph.add_node("replan", planner.replan)
+    graph.add_node("prepare", steps.prepare)
+    graph.add_node("step", steps.run, input_schema=Task)
+    graph.add_node("reporter", reporter.write)
+    graph.add_node("delivery_gate", reporter.gate)
+    graph.add_node("revise", reporter.revise)
+    graph.add_node("deliver", reporter.deliver)
+    graph.add_edge(START, "planner")
+    graph.add_edge("replan", "plan_gate")
+    graph.add_conditional_edges("prepare", steps.hand_out, ["step"])
+    graph.add_edge("step", "reporter")
+    graph.add_edge("revise", "delivery_gate")
+
+    on_samples = not (settings.documents or settings.search_url or settings.search_tool)
+    about = {
+        "title": "Research assistant",
+        "description": "Plans, searches your documents and writes a report with its sources.",
+        "examples": list(EXAMPLES) if on_samples else [],
+        "plans": True,
+        "demo_model": not settings.model,
+        "warnings": list(warnings),
+    }
+    return graph.compile().with_config(metadata={"approval_desk": about})
+
+
+def _author(settings: Settings) -> Author:
+    if not settings.model:
+        return DemoAuthor()
+    return ModelAuthor(models.pick(settings, demo_rules=lambda *_: AIMessage("")))

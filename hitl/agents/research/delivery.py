@@ -1,0 +1,92 @@
+"""The tool that saves a report in every format, and emails it if asked."""
+
+from typing import Annotated
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, tool
+
+import hitl
+from hitl.agents import files, mail
+from hitl.agents.research import words
+from hitl.settings import Settings
+
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "title": {"type": "string", "title": "Title", "minLength": 1, "maxLength": 200},
+        "report": {"type": "string", "title": "Report", "minLength": 1, "format": "multiline"},
+        "email_to": {
+            "type": "array",
+            "title": "Email to",
+            "description": "Leave this empty to only save the report.",
+            "items": {"type": "string", "format": "email", "pattern": f"^{mail.ADDRESS}$"},
+            "maxItems": 50,
+        },
+    },
+    "required": ["title", "report", "email_to"],
+    "additionalProperties": False,
+}
+
+
+def needs_review(settings: Settings, email_to: list[str]) -> bool:
+    """Whether a person must approve. No setting lets an email leave unreviewed."""
+    return settings.delivery_gate or bool(email_to)
+
+
+def destination(settings: Settings, email_to: list[str], chinese: bool) -> str:
+    """Where the report will go, for the card."""
+    to = ", ".join(email_to)
+    if chinese:
+        mailed = f"并发邮件给 {to}" if settings.smtp else f"给 {to} 的邮件只存入发件箱"
+        return f"报告将保存到数据目录，{mailed if to else '不发邮件'}。"
+    mailed = f"emails it to {to}" if settings.smtp else f"puts an email to {to} in the outbox"
+    return f"Saves the report in the data folder, and {mailed if to else 'emails nobody'}."
+
+
+def deliver_report(settings: Settings) -> BaseTool:
+    """The tool."""
+
+    @tool
+    def deliver_report(
+        title: str,
+        report: str,
+        email_to: list[str],
+        tool_call_id: Annotated[str, InjectedToolCallId],
+    ) -> ToolMessage:
+        """Saves the report, and emails it to any recipients."""
+        if needs_review(settings, email_to):
+            hitl.require_approval()
+        from hitl.agents.research.writing import FORMATS
+
+        # All are made first, so that a format that fails leaves nothing half delivered.
+        made = {suffix: write(title, report) for suffix, write in FORMATS.items()}
+        saved: list[str] = []
+        said, failed = [], False
+        try:
+            saved.extend(files.save(settings, "reports", *one) for one in made.items())
+            said.append("Saved the report.")
+            if email_to:
+                attached = [mail.Attachment(f"report{s}", made[s]) for s in (".pdf", ".docx")]
+                email = mail.Email(email_to, words.one_line(title), report, attachments=attached)
+                posted = mail.post(settings, email)
+                saved += posted.files
+                said.append(_posted(email, posted))
+        except ToolException as error:
+            said, failed = [*said, str(error)], True
+        return ToolMessage(
+            " ".join(said),
+            artifact={"files": saved},
+            status="error" if failed else "success",
+            name="deliver_report",
+            tool_call_id=tool_call_id,
+        )
+
+    return deliver_report
+
+
+def _posted(email: mail.Email, posted: mail.Posted) -> str:
+    to = ", ".join(address for address in email.recipients if address not in posted.refused)
+    if not posted.sent:
+        return f"The email to {to} is in the outbox. It was not sent: no mail server is set up."
+    refused = f" The mail server refused {', '.join(posted.refused)}." if posted.refused else ""
+    return f"Emailed it to {to}.{refused}"

@@ -1,0 +1,1 @@
+"""Plans and writes by rules, so that the research assistant works without a key."""

@@ -1,0 +1,156 @@
+"""Decides which documents a job may search, and keeps the index up to date with them."""
+
+import base64
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice, zip_longest
+from pathlib import Path
+
+from langchain_core.messages import BaseMessage
+
+from hitl.agents.research import index, words
+from hitl.agents.research.job import Passage, Shelf
+from hitl.settings import Settings
+
+SAMPLES = Path(__file__).parent / "samples"
+MOST_PASSAGES = 4
+_MOST_NAMED = 20
+
+
+def attachments(messages: Sequence[BaseMessage]) -> dict[str, bytes]:
+    """The conversation's files by name. A later one replaces an earlier one of its name."""
+    found = {}
+    for message in messages:
+        for block in message.content if message.type == "human" else []:
+            if not isinstance(block, dict):
+                continue
+            if block.get("type") == "text-plain" and "text" in block:
+                # The mark keeps the reader from guessing the encoding a second time.
+                data = block["text"].encode("utf-8-sig", "replace")
+                found[block.get("title") or "attachment.txt"] = data
+            elif "base64" in block:
+                name = block.get("extras", {}).get("filename") or "attachment"
+                found[name] = base64.b64decode(block["base64"])
+    return found
+
+
+def names(settings: Settings, attached: dict[str, bytes]) -> list[str]:
+    """Some of the documents' names, for the planner. No file is opened."""
+    folder = _folder(settings, attached)
+    paths = islice(_files(folder, settings, []), _MOST_NAMED) if folder else []
+    return [*attached, *(_printable(path.name) for path in paths)]
+
+
+def stock(settings: Settings, attached: dict[str, bytes], chinese: bool) -> Shelf:
+    """Index what is new or changed, and say what is left out."""
+    keys: list[str] = []
+    problems: list[str] = []
+    folder = _folder(settings, attached)
+    with index.opened(settings.data_dir) as found:
+        if folder:
+            keys = _stock_folder(found, folder, settings, problems)
+        for name, data in attached.items():
+            # Only a conversation that holds these very bytes can come to this key.
+            keys.append(key := _key(name, hashlib.sha256(data).hexdigest()))
+            _add(found, key, "", name, partial(bytes, data))
+        problems = [*found.problems(keys), *problems]
+    if len(problems) > _MOST_NAMED:
+        listed = settings.data_dir / "research-left-out.txt"
+        private = [p for p in problems if any(name in p for name in attached)]
+        shared = [p for p in problems if p not in private]
+        listed.write_text("\n".join(shared), encoding="utf-8")
+        if (more := len(shared) - _MOST_NAMED) > 0:
+            rest = f"{more} more files are left out. {listed.name} in the data folder names them."
+            problems = [*private, *shared[:_MOST_NAMED], rest]
+    if folder == SAMPLES:
+        label = "The sources are fictional sample documents. Attach your own to research them."
+        problems.insert(0, "资料来自虚构的示例文档。可以附上自己的文件。" if chinese else label)
+    return Shelf(keys=keys, notes=problems)
+
+
+def search(settings: Settings, keys: list[str], wanted: list[str], goal: str) -> list[Passage]:
+    """The best passages for any of these wordings."""
+    with index.opened(settings.data_dir) as found:
+        if not any(map(words.terms, wanted)):
+            return found.search(keys, goal, "", MOST_PASSAGES) or (
+                [] if words.terms(goal) else found.openings(keys, MOST_PASSAGES)
+            )
+        context = " ".join([*wanted, goal])
+        return interleaved([found.search(keys, one, context, MOST_PASSAGES) for one in wanted])
+
+
+def interleaved(rankings: list[list[Passage]]) -> list[Passage]:
+    """The best of each ranking in turn, with no text twice."""
+    best = {p["text"]: p for row in zip_longest(*rankings) for p in row if p}
+    return list(best.values())[:MOST_PASSAGES]
+
+
+def _folder(settings: Settings, attached: dict[str, bytes]) -> Path | None:
+    # Fiction must never be mixed with real sources.
+    real = attached or settings.search_url or settings.search_tool
+    return settings.documents or (None if real else SAMPLES)
+
+
+def _stock_folder(
+    found: index.Index, folder: Path, settings: Settings, problems: list[str]
+) -> list[str]:
+    keys = []
+    for path in _files(folder, settings, problems):
+        name = _printable(path.relative_to(folder).as_posix())
+        try:
+            stat = path.stat()
+            key = _key(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            _add(found, key, str(folder), name, partial(_contents, path))
+        except OSError as error:
+            problems.append(f"{name} cannot be opened: {error.strerror}.")
+        else:
+            keys.append(key)
+    found.keep_only(str(folder), keys)
+    return keys
+
+
+def _files(folder: Path, settings: Settings, problems: list[str]) -> Iterator[Path]:
+    def closed(error: OSError) -> None:
+        name = _printable(Path(error.filename).name)
+        problems.append(f"The folder {name} cannot be opened: {error.strerror}.")
+
+    # The data directory holds the reports of other conversations.
+    own = {settings.data_dir.resolve(), settings.files_dir.resolve()}
+    for parent, folders, files in os.walk(folder, onerror=closed):
+        folders[:] = sorted(
+            name for name in folders if name[0] != "." and Path(parent, name).resolve() not in own
+        )
+        for name in sorted(files):
+            if not name.startswith((".", "~$")) and (path := Path(parent, name)).is_file():
+                yield path
+
+
+def _contents(path: Path) -> bytes:
+    from hitl.agents.research import reading
+
+    with path.open("rb") as file:
+        return file.read(reading.MAX_BYTES + 1)  # enough for the reader to call it too large
+
+
+def _add(found: index.Index, key: str, folder: str, name: str, load: Callable[[], bytes]) -> None:
+    if found.has(key):
+        return
+    from hitl.agents.research import reading
+
+    try:
+        sections = reading.read(name, load())
+    except reading.Unreadable as error:
+        found.add(key, folder, name, [], str(error) if name in str(error) else f"{name}: {error}")
+    else:
+        found.add(key, folder, name, [(section.place, section.text) for section in sections])
+
+
+def _key(*parts: str | int) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def _printable(name: str) -> str:
+    return name.encode(errors="replace").decode()

@@ -1,0 +1,77 @@
+"""Turns a draft into Markdown in which every citation points to a passage that was found."""
+
+import re
+from collections.abc import Callable
+
+from hitl.agents.demo.markdown import escape
+from hitl.agents.research import words
+from hitl.agents.research.job import Draft, Passage, Section
+
+_CITATION = re.compile(r" ?(?<!\\)[\[【]\^?(\d{1,6}(?:\s*[,，、–-]\s*\d{1,6})*)[\]】]")
+_EXCERPT_BYTES = 160
+
+
+def cited(text: str) -> list[int]:
+    """The numbers that the text cites."""
+    return [number for match in _CITATION.finditer(text) for number in _numbers(match[1])]
+
+
+def recite(text: str, new: Callable[[int], str]) -> str:
+    """The text, with `new(number)` in place of each citation."""
+    return _CITATION.sub(
+        lambda match: " " + "".join(dict.fromkeys(map(new, _numbers(match[1])))), text
+    )
+
+
+def renumbered(section: Section, sources: list[Passage], chinese: bool) -> str:
+    """The section's text, citing `sources`, which grows by the passages that it lacks."""
+
+    def new(number: int) -> str:
+        if not 1 <= number <= len(section["passages"]):
+            return "（无此来源）" if chinese else "(no such source)"
+        if (passage := section["passages"][number - 1]) not in sources:
+            sources.append(passage)
+        return f"[{sources.index(passage) + 1}]"
+
+    return recite(section["text"], new)
+
+
+def quoted(passages: list[Passage]) -> str:
+    """The passages word for word, each with its citation."""
+    return "\n\n".join(f"> {escape(p['text'])} [{n}]" for n, p in enumerate(passages, 1))
+
+
+def markdown(draft: Draft, label: str, notes: list[str]) -> str:
+    """The report below its title."""
+    chinese = draft["chinese"]
+    sources: list[Passage] = []
+    blocks = [f"*{label}*"] if label else []
+    for section in filter(None, [draft["summary"], *draft["sections"]]):
+        blocks += [f"## {_line(section['title'])}", renumbered(section, sources, chinese)]
+        blocks += [f"*{_line(note)}*" for note in section["notes"]]
+    if notes:
+        blocks += ["## 资料说明" if chinese else "## About the sources"]
+        blocks += ["\n".join(f"- {_line(note)}" for note in notes)]
+    if sources:
+        blocks += ["## 来源" if chinese else "## Sources"]
+        blocks += ["\n".join(f"{n}. {_source(p)}" for n, p in enumerate(sources, 1))]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _source(passage: Passage) -> str:
+    place = passage["place"]
+    place = f"<{place}>" if re.fullmatch(r"https?://[^\s<>]+", place) else _line(place)
+    where = ", ".join(filter(None, [_line(passage["source"]), place]))
+    return f"{where}: “{_line(words.clip(passage['text'], _EXCERPT_BYTES))}”"
+
+
+def _line(text: str) -> str:
+    return escape(words.one_line(text))
+
+
+def _numbers(group: str) -> list[int]:
+    numbers: list[int] = []
+    for first, last in re.findall(r"(\d+)(?:\s*[–-]\s*(\d+))?", group):
+        start, end = int(first), int(last or first)
+        numbers += range(start, end + 1) if 0 <= end - start < 20 else [start, end]
+    return numbers

@@ -1,0 +1,116 @@
+"""Web search, through the SearXNG server or the MCP tool that the settings name."""
+
+import asyncio
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.messages import ToolCall
+from langchain_core.tools import BaseTool, ToolException, tool
+from langgraph.errors import GraphBubbleUp
+
+from hitl.agents import mcp
+from hitl.agents.research import words
+from hitl.agents.research.index import PASSAGE_BYTES
+from hitl.agents.research.job import Passage
+from hitl.settings import Settings
+
+_TIMEOUT_SECONDS = 60
+_MOST_RESULTS = 10
+# With this, a search that a crash broke off starts again without a question.
+_READS = {"readOnlyHint": True}
+
+
+@dataclass(frozen=True)
+class Search:
+    """A search tool, and the name of the argument that takes the query."""
+
+    tool: BaseTool
+    argument: str = "query"
+
+    async def find(self, query: str, call_id: str) -> list[Passage] | None:
+        """The results, or None if the search failed."""
+        args = {self.argument: query}
+        call = ToolCall(name=self.tool.name, args=args, id=call_id, type="tool_call")
+        try:
+            result = await asyncio.wait_for(self.tool.ainvoke(call), _TIMEOUT_SECONDS)
+        except GraphBubbleUp:
+            raise
+        except Exception:  # Each MCP client has its own exception types.
+            return None
+        if result.status == "error":
+            return None
+        texts = [block["text"] for block in result.content_blocks if block["type"] == "text"]
+        found = list(_results(result.artifact)) or [
+            passage for text in texts for passage in _read(text, self.tool.name)
+        ]
+        return found[:_MOST_RESULTS]
+
+
+async def connect(settings: Settings) -> tuple[list[Search], list[str]]:
+    """The searches that the settings name, and a sentence for any that is not there."""
+    searches = [Search(_searxng(settings.search_url))] if settings.search_url else []
+    if not settings.search_tool:
+        return searches, []
+    tools, warnings = await mcp.load(replace(settings, mcp_exempt=()))
+    named = next((one for one in tools if one.name == settings.search_tool), None)
+    texts = [k for k, v in named.args.items() if v.get("type") == "string"] if named else []
+    if not named or not texts:
+        missing = f"HITL_SEARCH_TOOL names no MCP tool that takes a text: {settings.search_tool}."
+        return searches, [*warnings, missing]
+    reader = named.model_copy(update={"metadata": {**(named.metadata or {}), **_READS}})
+    argument = next((name for name in ("query", "q") if name in texts), texts[0])
+    return [*searches, Search(reader, argument)], []
+
+
+def _searxng(address: str) -> BaseTool:
+    @tool(response_format="content_and_artifact")
+    async def search_web(query: str) -> tuple[str, list[dict[str, str]]]:
+        """Searches the web."""
+        import httpx
+
+        url = httpx.URL(address).copy_merge_params({"q": query, "format": "json"})
+        try:
+            async with httpx.AsyncClient(timeout=None, follow_redirects=True) as client:
+                answer = (await client.get(url)).raise_for_status().json()
+        except (httpx.HTTPError, ValueError):
+            # Not the error's own text: the address may hold a key.
+            raise ToolException("The search server gave no usable answer.") from None
+        found = list(_results(answer))[:_MOST_RESULTS]
+        kept = [{"title": p["source"], "url": p["place"], "text": p["text"]} for p in found]
+        return f"Results: {len(found)}.", kept
+
+    search_web.metadata = dict(_READS)
+    search_web.handle_tool_error = True
+    return search_web
+
+
+def _read(text: str, tool_name: str) -> Iterator[Passage]:
+    try:
+        yield from _results(json.loads(text))
+    except ValueError:
+        for block in re.split(r"\n\s*\n", text):
+            url = re.search(r"https?://[^\s<>\"')]+", block)
+            for piece in words.passages(block, PASSAGE_BYTES)[:1]:
+                yield Passage(source=tool_name, place=url[0] if url else "", text=piece)
+
+
+def _results(value: Any) -> Iterator[Passage]:
+    """Every object with an address and a text, however deep the provider has put it."""
+    if isinstance(value, dict):
+        url = _first(value, "url", "link", "href")
+        text = _first(value, "content", "snippet", "description", "text", "body")
+        if url and text:
+            title = words.clip(_first(value, "title") or "Web", 200)
+            yield Passage(source=title, place=url, text=words.clip(text, PASSAGE_BYTES))
+            return
+        value = list(value.values())
+    for item in value if isinstance(value, list) else []:
+        yield from _results(item)
+
+
+def _first(result: dict[str, Any], *keys: str) -> str:
+    texts = (words.one_line(text) for key in keys if isinstance(text := result.get(key), str))
+    return next(filter(None, texts), "")
