@@ -27,6 +27,9 @@ def table_text(rows: list[list[str]], *, headed: bool) -> str:
 
 
 def _sections(text: str) -> Iterator[Section]:
+    # A table copied from a chat comes inside a Markdown fence.
+    if fenced := re.fullmatch(r"\s*```\w*(\n.*\n)```\s*", text, re.DOTALL):
+        text = fenced[1]
     if declared := re.match(r'\s*"?sep=(.)"?[,;\t ]*\n', text, re.IGNORECASE):
         text, separator = text[declared.end() :], declared[1]
     else:
@@ -77,7 +80,8 @@ def _fit(text: str, separator: str) -> tuple[int, int]:
     start = _header_index(rows)
     width = len(rows[start]) if rows else 0
     fitting = sum(1 < len(row) <= width for row in rows[start:])
-    return (fitting, width) if fitting > 1 or len(rows) == 1 else (0, 0)
+    # One row that fits is chance, unless every row below it is cut too.
+    return (fitting, width) if fitting > 1 or all(len(r) > 1 for r in rows[start:]) else (0, 0)
 
 
 def _header_index(rows: list[list[str]]) -> int:
@@ -87,7 +91,11 @@ def _header_index(rows: list[list[str]]) -> int:
     wide = (
         i for i, row in enumerate(rows) if len(row) >= usual and sum(map(bool, row)) > usual / 2
     )
-    return next(wide, 0)
+    index = next(wide, 0)
+    # A header is narrower too when its last column has no name.
+    if index and _is_data(rows[index]) and len(rows[index - 1]) > max(1, usual / 2):
+        return index - 1
+    return index
 
 
 def _is_data(cells: list[str]) -> bool:

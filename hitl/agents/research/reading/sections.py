@@ -11,6 +11,7 @@ from hitl.textfiles import decode
 MAX_BYTES = 20 * 2**20
 MAX_CHARACTERS = 20_000_000
 _LONGEST_PLACE = 80
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _HIDDEN = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\ufeff\ud800-\udfff]")
 # PDFs hold "fi" as one ligature, and some Chinese characters as look-alike radicals.
 _LOOK_ALIKE = re.compile("[\ufb00-\ufb06\u2f00-\u2fd5]")
@@ -46,7 +47,7 @@ def text_of(data: bytes) -> str:
 
 def tidy(text: str) -> str:
     """The text as a search would spell it, without what the eye cannot see."""
-    text = _HIDDEN.sub("", re.sub("[\xa0\u202f]", " ", text))
+    text = _HIDDEN.sub("", re.sub("[\xa0\u202f]", " ", _COLOUR.sub("", text)))
     text = _LOOK_ALIKE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     text = "\n".join(line.rstrip() for line in text.splitlines())
     return unicodedata.normalize("NFC", re.sub(r"\n{3,}", "\n\n", text).strip())

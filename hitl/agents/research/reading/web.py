@@ -29,9 +29,9 @@ def sections(data: bytes) -> Iterator[Section]:
 
 def paragraphs(page: str) -> list[Paragraph]:
     """The page's headings, paragraphs and tables, in order."""
-    parser = etree.HTMLParser(encoding="utf-8", no_network=True, huge_tree=True)  # type: ignore[call-arg]
+    parser = etree.HTMLParser(encoding="utf-8", no_network=True, huge_tree=True)
     root = etree.fromstring(page.encode(errors="replace") or b" ", parser)
-    if any("depth" in str(entry) for entry in parser.error_log):  # type: ignore[attr-defined]
+    if any("depth" in str(entry) for entry in parser.error_log):
         raise Refused("it is nested too deeply")
     return [] if root is None else _inside(root)
 

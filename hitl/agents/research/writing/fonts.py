@@ -1,13 +1,18 @@
 """Finds a font for each character of a PDF."""
 
 import os
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfbase.pdfmetrics import registerFont
 from reportlab.pdfbase.ttfonts import TTFont
+
+from hitl.agents.research.writing.outlines import truetype
 
 FOLDERS = (
     "/usr/share/fonts",
@@ -25,6 +30,8 @@ _WESTERN = (
     [f"DejaVuSans{style}.ttf" for style in ("", "-Bold", "-Oblique", "-BoldOblique")],
 )
 _BUNDLED = ("Vera.ttf", "VeraBd.ttf", "VeraIt.ttf", "VeraBI.ttf")
+_OPENTYPE = ("NotoSansCJK-{}.ttc", "NotoSansCJKsc-{}.otf", "SourceHanSansSC-{}.otf")
+_CHINESE_BOLD = ("msyhbd.ttc",)
 _CHINESE = (
     *("msyh.ttc", "simsun.ttc", "Arial Unicode.ttf", "wqy-microhei.ttc", "wqy-zenhei.ttc"),
     *("DroidSansFallbackFull.ttf", "uming.ttc"),
@@ -33,26 +40,59 @@ _CHINESE = (
 _STANDARD = "STSong-Light"
 
 
-class Fonts:
-    """The fonts of one document."""
+class _Embedded(TTFont):
+    def addObjects(self, doc: Any) -> None:
+        """ReportLab maps rare characters back to text in five hex digits, which PDF forbids."""
+        super().addObjects(doc)
+        for name, stream in doc.idToObject.items():
+            if name.startswith("toUnicodeCMap:"):
+                stream.content = re.sub("(?<=> <)[0-9A-F]{5,6}(?=>)", _in_utf16, stream.content)
 
-    def __init__(self) -> None:
+
+class Fonts(ExitStack):
+    """The fonts of one document, which holds this text."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self._text = text
         self._files = _installed(FOLDERS)
+        self._redrawn: dict[str, TTFont | None] = {}
+        self._picked: dict[tuple[str, bool, bool], str | None] = {}
         registerFont(UnicodeCIDFont(_STANDARD))
 
-    def pick(self, char: str, *, bold: bool, italic: bool, code: bool) -> str | None:
+    def pick(self, char: str, *, bold: bool = False, italic: bool = False) -> str | None:
         """The name of a font that draws this character, if there is one."""
-        if code and char.isascii():
-            return "Courier"
+        if (key := (char, bold, italic)) not in self._picked:
+            fonts = filter(None, self._candidates(bold, italic))
+            names = (font.fontName for font in fonts if font.face.charToGlyph.get(ord(char)))
+            self._picked[key] = next(names, _STANDARD if char.encode("gbk", "ignore") else None)
+        return self._picked[key]
+
+    def _candidates(self, bold: bool, italic: bool) -> Iterator[TTFont | None]:
         for style in (bold + 2 * italic, 0):
-            paths = [self._files.get(family[style].lower()) for family in _WESTERN]
-            for path in filter(None, [*paths, _BUNDLED[style]]):
-                if (font := _load(path)) and font.face.charToGlyph.get(ord(char)):
-                    return font.fontName
-        for path in filter(None, (self._files.get(name.lower()) for name in _CHINESE)):
-            if (font := _load(path)) and font.face.charToGlyph.get(ord(char)):
-                return font.fontName
-        return _STANDARD if char.encode("gbk", "ignore") else None
+            yield from map(_load, self._paths(family[style] for family in _WESTERN))
+            yield _load(_BUNDLED[style])
+        for weight in ("Bold", "Regular") if bold else ("Regular",):
+            yield from map(self._redraw, self._paths(name.format(weight) for name in _OPENTYPE))
+        yield from map(_load, self._paths((_CHINESE_BOLD if bold else ()) + _CHINESE))
+
+    def _paths(self, names: Iterable[str]) -> Iterator[str]:
+        return filter(None, (self._files.get(name.lower()) for name in names))
+
+    def _redraw(self, path: str) -> TTFont | None:
+        if path not in self._redrawn:
+            self._redrawn[path] = None
+            with suppress(Exception):  # as in _load
+                name = f"{Path(path).stem}-Part"
+                font = _Embedded(name, truetype(path, self._text, name))
+                registerFont(font)
+                self.callback(font.unregister)
+                self._redrawn[path] = font
+        return self._redrawn[path]
+
+
+def _in_utf16(code: re.Match[str]) -> str:
+    return chr(int(code[0], 16)).encode("utf-16-be").hex()
 
 
 @cache
@@ -66,7 +106,7 @@ def _installed(folders: tuple[str, ...]) -> dict[str, str]:
 def _load(path: str) -> TTFont | None:
     # A font that is damaged, or that forbids embedding, leaves its characters to the next.
     with suppress(Exception):
-        font = TTFont(Path(path).stem.replace(" ", ""), path)
+        font = _Embedded(Path(path).stem.replace(" ", ""), path)
         registerFont(font)
         return font
     return None

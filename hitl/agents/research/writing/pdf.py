@@ -11,7 +11,7 @@ from reportlab.lib.colors import HexColor
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.pdfgen.canvas import Canvas
-from reportlab.platypus import Flowable, HRFlowable, Paragraph, SimpleDocTemplate, Table
+from reportlab.platypus import Flowable, HRFlowable, Paragraph, SimpleDocTemplate, Table, paragraph
 
 from hitl.agents.research.writing.fonts import Fonts
 from hitl.agents.research.writing.parsing import CHINESE, Block, Run, blocks, one_line
@@ -25,6 +25,16 @@ _MOST_COLUMNS = 12
 _LINE, _SHADE, _QUIET = HexColor("#c8ccd0"), HexColor("#f3f4f6"), HexColor("#4b535b")
 # ReportLab keeps its fonts in globals.
 _one_at_a_time = threading.Lock()
+# Its list of signs that must not start a line is for Japanese.
+vars(paragraph)["ALL_CANNOT_START"] += "，；：！？”’》〉"
+
+
+class _Quote(Paragraph):
+    def draw(self) -> None:
+        super().draw()
+        self.canv.setStrokeColor(_LINE)
+        self.canv.setLineWidth(2)
+        self.canv.line(_INDENT / 4, -2, _INDENT / 4, self.height)
 
 
 def write(title: str, markdown: str) -> bytes:
@@ -32,9 +42,11 @@ def write(title: str, markdown: str) -> bytes:
     file = io.BytesIO()
     margins: dict[str, Any] = {f"{s}Margin": _MARGIN for s in ("left", "right", "top", "bottom")}
     document = SimpleDocTemplate(file, pagesize=A4, title=one_line(title), author="", **margins)
-    with _one_at_a_time:
-        fonts = Fonts()
-        story = [part for block in blocks(title, markdown) for part in _flowables(block, fonts)]
+    report = blocks(title, markdown)
+    cells = [cell for block in report for row in block.rows for cell in row]
+    text = "".join(run.text for block in report + cells for run in block.runs)
+    with _one_at_a_time, Fonts(text) as fonts:
+        story = [part for block in report for part in _flowables(block, fonts)]
         document.build(story or [Paragraph("")], onFirstPage=_number, onLaterPages=_number)
     return file.getvalue()
 
@@ -56,6 +68,7 @@ def _flowables(block: Block, fonts: Fonts) -> list[Flowable]:
         style |= {"textColor": _QUIET}
     if block.marker:
         style |= {"bulletIndent": _INDENT * (block.depth - 1) + 4, "spaceAfter": 4}
+        style |= {"bulletFontName": fonts.pick("•"), "bulletFontSize": 10.5}
     if block.kind == "heading":
         style |= {"spaceBefore": 12, "keepWithNext": True}
     if block.kind == "code":
@@ -93,7 +106,8 @@ def _paragraph(block: Block, fonts: Fonts, size: float, **style: Any) -> Paragra
         style["wordWrap"] = "CJK"
     style |= {"fontSize": size, "leading": size * 1.45, "alignment": _ALIGN[block.align]}
     markup = "".join(_markup(run, fonts, block) for run in block.runs)
-    return Paragraph(markup or "&nbsp;", ParagraphStyle("", **style), block.marker or None)
+    kind = _Quote if block.quoted else Paragraph
+    return kind(markup or "&nbsp;", ParagraphStyle("", **style), block.marker or None)
 
 
 def _markup(run: Run, fonts: Fonts, block: Block) -> str:
@@ -101,8 +115,9 @@ def _markup(run: Run, fonts: Fonts, block: Block) -> str:
     bold = "strong" in run.marks or block.kind == "heading"
 
     def font(char: str) -> str | None:
-        code = "code_inline" in run.marks
-        return fonts.pick(char, bold=bold, italic="em" in run.marks, code=code)
+        if "code_inline" in run.marks and char.isascii():
+            return "Courier"
+        return fonts.pick(char, bold=bold, italic="em" in run.marks)
 
     def spelled(char: str) -> str:
         if char.isspace() or font(char):

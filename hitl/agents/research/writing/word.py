@@ -57,7 +57,7 @@ def _table(document: Document, block: Block) -> None:
     table = document.add_table(0, len(block.rows[0]), "Table Grid")
     for cells in block.rows:
         for cell, content in zip(table.add_row().cells, cells, strict=True):
-            cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH[content.align.upper()]
+            cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.from_xml(content.align)
             _fill(cell.paragraphs[0], content.runs)
     table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
     document.add_paragraph()
