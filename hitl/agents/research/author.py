@@ -35,7 +35,9 @@ class ModelAuthor:
         self._model = model
 
     def label(self, chinese: bool) -> str:
-        return ""
+        if chinese:
+            return "本报告由语言模型根据检索到的原文撰写，请对照来源核实。"
+        return "A language model wrote this from the passages found. Check it against the sources."
 
     async def plan(self, request: str, names: list[str]) -> Plan:
         by_rules = planning.plan(request)

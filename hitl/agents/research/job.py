@@ -79,7 +79,7 @@ class Author(Protocol):
     """Who plans and writes: a model, or the demo's rules."""
 
     def label(self, chinese: bool) -> str:
-        """What the report says about how it was made, if anything."""
+        """What the report says about how it was made."""
 
     async def plan(self, request: str, names: list[str]) -> Plan:
         """A first plan, given the names of some documents."""

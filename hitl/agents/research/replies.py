@@ -25,7 +25,9 @@ def steps(reply: str) -> tuple[list[Step], str]:
     items = plan.get("steps")
     if not isinstance(items, list) or not any(map(_step, items)):
         items = _ITEM.findall(reply.replace("**", ""))
-    found = {step["title"].casefold(): step for step in map(_step, items) if step}
+    found: dict[str, Step] = {}
+    for step in filter(None, map(_step, items)):
+        found.setdefault(step["title"].casefold(), step)
     return list(found.values())[:MOST_STEPS], _text(plan.get("reasoning"), 1000)
 
 

@@ -45,7 +45,7 @@ def markdown(draft: Draft, label: str, notes: list[str]) -> str:
     """The report below its title."""
     chinese = draft["chinese"]
     sources: list[Passage] = []
-    blocks = [f"*{label}*"] if label else []
+    blocks = [f"*{label}*"]
     for section in filter(None, [draft["summary"], *draft["sections"]]):
         blocks += [f"## {_line(section['title'])}", renumbered(section, sources, chinese)]
         blocks += [f"*{_line(note)}*" for note in section["notes"]]

@@ -1,0 +1,230 @@
+import email
+import email.policy
+from pathlib import Path
+
+import pytest
+
+from hitl import Desk, InvalidDecision, NotAllowed
+from hitl.agents.research import delivery, recipients
+from hitl.agents.research.agent import EXAMPLES
+from hitl.agents.research.demo import planning
+from hitl.agents.research.writing import FORMATS
+from hitl.errors import SetupError
+from hitl.settings import Settings
+from tests.kit import Chat, approve, edit, reject, respond
+
+MARKET = "Research the Larkfield market: prices, customers and battery safety"
+
+
+@pytest.fixture
+def desk():
+    with Desk.open(["research"]) as desk:
+        yield desk
+
+
+@pytest.fixture
+def job(desk):
+    return Chat(desk, agent="research")
+
+
+def shown(chat):
+    return chat.review.actions[0].args
+
+
+def headings(chat):
+    return [line[3:] for line in shown(chat)["report"].splitlines() if line.startswith("## ")]
+
+
+def delivered(suffix=".md"):
+    return [path.read_bytes() for path in Path(".hitl/files").glob(f"*/*{suffix}")]
+
+
+def researched(chat, request, **attachments):
+    chat.desk.send(chat.thread, request, by="ana", attachments=attachments)
+    chat.wait()
+    chat.decide(approve())
+    return shown(chat)["report"]
+
+
+def test_report_follows_the_edited_steps_and_no_others(job):
+    job.send(MARKET)
+    steps = [{"title": "Winter demand"}, {"title": "Penguins"}, {"title": "Prices"}]
+    job.decide(edit("plan", **{**shown(job), "steps": steps}))
+    assert headings(job) == ["Winter demand", "Penguins", "Prices", "About the sources", "Sources"]
+    report = shown(job)["report"]
+    assert "## Penguins\n\nThis step found nothing." in report
+    assert "from 60 km to 42 km. [1]" in report
+    assert "\n1. larkfield-operations.md, Winter demand: “Winter demand for" in report
+    assert "extractive report" in report
+    assert "fictional sample documents" in report
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_every_step_of_an_example_finds_something(job, example):
+    report = researched(job, example)
+    assert "[2]" in report
+    assert "found nothing" not in report
+    assert "没有找到" not in report
+
+
+def test_rejected_plan_reads_nothing_and_rejected_report_delivers_nothing(job):
+    job.send(MARKET)
+    assert job.decide(reject()) == "idle"
+    assert not Path(".hitl/research-index.db").exists()
+    researched(job, MARKET)
+    assert job.decide(reject()) == "idle"
+    assert job.last == "Nothing was delivered."
+    assert delivered("") == []
+
+
+@pytest.mark.parametrize("count", [0, 11])
+def test_plan_with_too_few_or_too_many_steps_is_refused(job, count):
+    job.send(MARKET)
+    with pytest.raises(InvalidDecision):
+        job.decide(edit("plan", **{**shown(job), "steps": [{"title": "Prices"}] * count}))
+
+
+@pytest.mark.parametrize(
+    ("feedback", "titles"),
+    [
+        ("add a competitor analysis", "Prices, Customers, Risks, Competitor analysis"),
+        ("Please remove step 2.", "Prices, Risks"),
+        ("drop step 1 and remove step 2", "Risks"),
+        ("remove steps 1 and 3, then add a step about repairs", "Customers, Repairs"),
+        ("skip the customers step", "Prices, Risks"),
+        ("change step 2 to winter demand", "Prices, Winter demand, Risks"),
+        ("move the last step first", "Risks, Prices, Customers"),
+        ("删除第二步，增加竞争对手分析", "Prices, Risks, 竞争对手分析"),
+        ("把第1步改成电池安全", "电池安全, Customers, Risks"),
+        ("remove step 7", None),
+        ("remove steps 1, 2 and 3", None),
+        ("add repairs; and be inspiring", None),
+    ],
+)
+def test_demo_follows_all_of_the_feedback_or_none(feedback, titles):
+    plan = planning.replan(planning.plan("Bikes: prices, customers and risks"), feedback)
+    assert (plan and ", ".join(step["title"] for step in plan["steps"])) == titles
+
+
+@pytest.mark.parametrize(
+    ("text", "rest", "to"),
+    [
+        ("Prices, and email it to a@x.org and b@x.org.", "Prices", "old@x.org a@x.org b@x.org"),
+        ("研究价格，并发给a@x.org", "研究价格", "old@x.org a@x.org"),
+        ("What did a@x.org order?", "What did a@x.org order?", "old@x.org"),
+        ("send it to a@x.org instead", "", "a@x.org"),
+        ("Don't send it to old@x.org", "", ""),
+        ("不要发邮件", "", ""),
+    ],
+)
+def test_only_an_address_that_a_person_asks_to_email_is_a_recipient(text, rest, to):
+    assert recipients.take(text, ["old@x.org"]) == (rest, to.split())
+
+
+def test_feedback_that_is_not_understood_changes_nothing_and_says_so(job):
+    job.send(MARKET)
+    for _gate in ("plan", "delivery"):
+        before = shown(job)
+        job.decide(respond("more sparkle"))
+        assert shown(job) == before
+        assert "I did not understand" in job.review.actions[0].description
+        job.decide(approve())
+
+
+def test_revised_then_edited_report_is_delivered_as_approved(job):
+    researched(job, f"{MARKET}, and email it to kim@example.com")
+    assert "an email to kim@example.com" in job.review.actions[0].description
+    Path(".hitl/research-index.db").unlink()
+    job.decide(respond("remove section 1, make it shorter and change the title to Bikes"))
+    assert not Path(".hitl/research-index.db").exists()
+    assert shown(job)["title"] == "Bikes"
+    assert headings(job)[:2] == ["Customers", "Battery safety"]
+    assert "\n1. larkfield-market.md, Customers" in shown(job)["report"]
+
+    text = shown(job)["report"] + "\n\n已核对。"
+    job.decide(edit("deliver_report", title="Bikes", report=text, email_to=["lee@example.com"]))
+    assert delivered() == [text.encode()]
+    assert [len(delivered(suffix)) for suffix in FORMATS] == [1, 1, 1, 1]
+    [sent] = [email.message_from_bytes(m, policy=email.policy.default) for m in delivered(".eml")]
+    assert (sent["To"], sent["Subject"]) == ("lee@example.com", "Bikes")
+    assert [part.get_filename() for part in sent.iter_attachments()] == [
+        "report.pdf",
+        "report.docx",
+    ]
+    assert job.outcomes[-1] == "succeeded"
+
+
+def test_second_job_starts_clean(job):
+    researched(job, f"{MARKET}, and email it to kim@example.com")
+    job.decide(approve())
+    researched(job, "Research repairs")
+    assert headings(job) == ["Repairs", "About the sources", "Sources"]
+    assert shown(job)["email_to"] == []
+    job.decide(approve())
+    assert len(delivered()) == 2
+
+
+def test_gate_can_be_turned_off_but_never_for_an_email(monkeypatch):
+    monkeypatch.setenv("HITL_DELIVERY_GATE", "off")
+    with Desk.open(["research"]) as desk:
+        job = Chat(desk, agent="research")
+        job.send(MARKET)
+        assert job.decide(approve()) == "idle"
+        assert len(delivered()) == 1
+        researched(job, f"{MARKET}; email kim@example.com")
+        assert job.review.actions[0].kind == "delivery"
+    args = {"title": "T", "report": "R", "email_to": ["kim@example.com"]}
+    call = {"name": "deliver_report", "args": args, "id": "1", "type": "tool_call"}
+    with pytest.raises(NotAllowed):
+        delivery.deliver_report(Settings.load()).invoke(call)
+    assert delivered(".eml") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("PARALLEL_STEPS", "0"), ("DELIVERY_GATE", "of"), ("SEARCH_URL", "here")]
+)
+def test_wrong_setting_is_named(monkeypatch, name, value):
+    monkeypatch.setenv(f"HITL_{name}", value)
+    with pytest.raises(SetupError, match=f"HITL_{name} must be"):
+        Settings.load()
+
+
+def test_attachments_are_found_only_in_their_own_conversation(desk, job):
+    files = {"a.pdf": FORMATS[".pdf"]("Zoo", "Walrus feed costs 90 euros."), "b.pdf": b"broken"}
+    report = researched(job, "Research walrus feed", **files)
+    assert "Walrus feed costs 90 euros. [1]" in report
+    assert "\n1. a.pdf, page 1" in report
+    assert "b.pdf cannot be read" in report
+    assert "fictional" not in report
+    other = researched(Chat(desk, agent="research"), "Research walrus feed", **{"a.txt": b"Hay."})
+    assert "This step found nothing." in other
+    assert "b.pdf" not in other
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
+def test_chinese_table_is_found_however_it_was_saved(job, encoding):
+    table = "年度采购清单\r\n产品名称;价格\r\n绿茶;35\r\n咖啡;48\r\n".encode(encoding)
+    assert "产品名称: 绿茶; 价格: 35" in researched(job, "研究茶", **{"采购.csv": table})
+
+
+def test_request_with_no_subject_quotes_how_the_attachment_begins(job):
+    report = researched(job, "Summarise the attached file", **{"a.txt": b"We met on Monday."})
+    assert "> We met on Monday. [1]" in report
+
+
+def test_folder_is_ranked_refreshed_and_never_searched_as_syntax(monkeypatch):
+    monkeypatch.setenv("HITL_DOCUMENTS", "docs")
+    Path("docs").mkdir()
+    Path("docs/aside.txt").write_text("One otter passed by while we spoke of many other things.")
+    Path("docs/best.txt").write_text("Otters eat fish. An otter swims.")
+    Path("docs/gone.txt").write_text("Badgers dig.")
+    with Desk.open(["research"]) as desk:
+        report = researched(Chat(desk, agent="research"), 'Research "otter* OR (^')
+        assert "\n1. best.txt" in report
+        assert "\n2. aside.txt" in report
+        Path("docs/best.txt").write_text("Otters sleep.")
+        Path("docs/gone.txt").unlink()
+        report = researched(Chat(desk, agent="research"), "Research otters and badgers")
+        assert "Otters sleep." in report
+        assert "fish" not in report
+        assert "## Badgers\n\nThis step found nothing." in report

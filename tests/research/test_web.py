@@ -1,0 +1,87 @@
+import json
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+from hitl import Desk
+from tests.kit import Chat, approve, until
+
+MCP_SERVER = '''
+from mcp.server.fastmcp import FastMCP
+
+server = FastMCP("web", log_level="ERROR")
+
+@server.tool()
+def look(words: str) -> dict:
+    """Searches."""
+    return {"hits": [{"title": "Wiki", "link": "https://example.com/w", "snippet": f"On {words}"}]}
+
+server.run()
+'''
+
+
+@contextmanager
+def searxng(asked, held=lambda topic: False):
+    """Notes each query's topic, and answers once it is no longer held. Yields the address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            topic = parse_qs(urlsplit(self.path).query)["q"][0].rpartition(": ")[2]
+            asked.append(topic)
+            until(lambda: not held(topic), 200)
+            hit = {"title": "News", "url": "https://example.com/n", "content": f"{topic} rose."}
+            self.send_response(500 if topic == "Outages" else 200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"results": [hit]}).encode())
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/search"
+        finally:
+            server.shutdown()
+
+
+def test_steps_run_side_by_side_up_to_the_limit_and_a_failed_search_is_named(monkeypatch):
+    asked, free = [], set()
+    with searxng(asked, lambda topic: topic not in free) as address:
+        monkeypatch.setenv("HITL_SEARCH_URL", address)
+        monkeypatch.setenv("HITL_PARALLEL_STEPS", "2")
+        with Desk.open(["research"]) as desk:
+            job = Chat(desk, agent="research")
+            job.send("Research bikes: prices, rents, wages and outages")
+            assert asked == []
+            desk.decide(job.review.id, [approve()], by="ben")
+            until(lambda: len(asked) >= 2)
+            assert sorted(asked) == ["Prices", "Rents"]
+            free.add("Rents")
+            until(lambda: len(asked) >= 3 and "1 of 4" in str([e.text for e in job.transcript]))
+            assert asked[2:] == ["Wages"]
+            free.update(["Prices", "Wages", "Outages"])
+            job.wait()
+            report = job.review.actions[0].args["report"]
+    assert "> Prices rose. [1]" in report
+    assert "\n1. News, <https://example.com/n>" in report
+    assert "The web search failed for this step." in report.partition("## Outages")[2]
+    assert "fictional" not in report
+
+
+def test_mcp_tool_that_the_settings_name_is_searched(monkeypatch):
+    Path("web.py").write_text(MCP_SERVER)
+    servers = {"web": {"command": sys.executable, "args": ["web.py"]}}
+    Path("mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    monkeypatch.setenv("HITL_MCP", "mcp.json")
+    monkeypatch.setenv("HITL_SEARCH_TOOL", "look")
+    with Desk.open(["research"]) as desk:
+        job = Chat(desk, agent="research")
+        job.send("Research bikes: prices")
+        job.decide(approve())
+        report = job.review.actions[0].args["report"]
+    assert "> On Bikes: Prices [1]" in report
+    assert "\n1. Wiki, <https://example.com/w>" in report
