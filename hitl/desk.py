@@ -2,21 +2,30 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from hitl import catalog, deciding, messaging, standing
+import sqlalchemy as sa
+
+from hitl import catalog, messaging
+from hitl.deciding import by_deadline, by_people, by_rules, checks, settling
 from hitl.errors import DeskError, NotFound, SetupError, ThreadBusy
 from hitl.review import Decision, Review
-from hitl.runtime import ending, loading, loop
+from hitl.runtime import loading, loop
 from hitl.runtime.agent import Agent
+from hitl.runtime.ticker import Ticker
 from hitl.runtime.worker import Worker
 from hitl.settings import Settings
 from hitl.store import entries, grants, records, reviews, runs, threads
 from hitl.store.checkpoints import Checkpoints
 from hitl.store.database import Database
+from hitl.team import demands, rights, rulebook
+from hitl.team.accounts import Accounts
+from hitl.team.admin import Admin
+from hitl.team.rights import Person
 from hitl.view import View
 
 log = logging.getLogger(__name__)
@@ -29,17 +38,21 @@ class Desk:
 
     def __init__(self, sources: Mapping[str, Any], database: str, settings: Settings) -> None:
         with ExitStack() as stack:
-            self._database = Database(database)
-            stack.callback(self._database.close)
-            saver = Checkpoints(self._database)
-            stack.callback(saver.close)
+            self._database = stack.enter_context(closing(Database(database)))
+            if settings.rules is not None:
+                with self._database.write() as tx:
+                    rulebook.follow_file(tx, settings.rules)
+            saver = stack.enter_context(closing(Checkpoints(self._database)))
             self._agents, self._broken = _load(sources, saver)
-            self._worker = Worker(self._database, saver, self._agents, standing.apply)
-            stack.callback(self._worker.close)
+            worker = Worker(self._database, saver, self._agents, by_rules.review_opened)
+            self._worker = stack.enter_context(closing(worker))
+            stack.enter_context(closing(Ticker("Deadlines", self._fire_deadlines)))
             self._stack = stack.pop_all()
         self._closed = False
-        # What the pages read. It is not part of the public interface.
+        # For the pages, the API and the command line. These are not part of the public interface.
         self.view = View(self._database, self._agents, self._broken, settings)
+        self.accounts = Accounts(self._database)
+        self.admin = partial(Admin, self._database)
 
     @classmethod
     def open(
@@ -67,10 +80,9 @@ class Desk:
 
     def start(self, agent: str, *, by: str) -> str:
         """Start a thread with an agent, and return its id."""
-        by = self._person(by)
-        self._agent(agent)
-        with self._database.write() as tx:
-            return threads.add(tx, agent, by)
+        with self._change(by) as (tx, person):
+            person.must_have("requester")
+            return threads.add(tx, self._agent(agent).name, person.name)
 
     def send(
         self,
@@ -81,120 +93,124 @@ class Desk:
         attachments: Mapping[str, bytes] | None = None,
     ) -> None:
         """Queue a run on this message. Raises `ThreadBusy` while one runs or a review is open."""
-        by = self._person(by)
-        agent = self._agent(self.view.thread(thread_id).agent)
+        agent = self._agent(self.view.of(self._name(by)).thread(thread_id).agent)
         good = messaging.checked(agent, message, attachments or {})
-        with self._database.write() as tx:
-            thread = threads.get(tx, thread_id, lock=True)
+        with self._change(by) as (tx, person):
+            thread = rights.own(tx, person, thread_id)
             if thread.status == "waiting":
                 raise ThreadBusy("The assistant is waiting for a decision. Decide that first.")
             if thread.status == "running":
                 raise ThreadBusy("The assistant is still working. Wait for it, or stop it.")
-            entries.add(tx, thread.id, "user", good.text, by=by, **good.details)
+            entries.add(tx, thread.id, "user", good.text, by=person.name, **good.details)
             if thread.title is None:
                 threads.touch(
                     tx, thread.id, title=_title(good.text or ", ".join(attachments or ""))
                 )
             runs.enqueue(tx, thread, message=good.content)
-        self._worker.wake()
 
-    def wait(self, thread_id: str, timeout: float | None = 60) -> threads.Status:
+    def wait(
+        self, thread_id: str, timeout: float | None = 60, *, by: str | None = None
+    ) -> threads.Status:
         """Block until the thread is not running, and return its status."""
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
             seen = self._database.commits
-            with self._database.read() as tx:
-                status = threads.get(tx, thread_id).status
-            if status != "running":
+            if (status := self.view.of(by).thread(thread_id).status) != "running":
                 return status
             left = 0.1 if deadline is None else deadline - time.monotonic()
             if left <= 0:
                 raise TimeoutError(f"The assistant is still working after {timeout} seconds.")
             self._database.await_commit(seen, min(left, 0.1))
 
-    def pending(self, thread_id: str | None = None) -> list[Review]:
+    def pending(self, thread_id: str | None = None, *, by: str | None = None) -> list[Review]:
         """The open review of one thread, or those of all threads, oldest first."""
-        with self._database.read() as tx:
-            if thread_id is not None:
-                threads.get(tx, thread_id)
-            return reviews.waiting(tx, thread_id)
+        view = self.view.of(by)
+        return view.inbox.waiting() if thread_id is None else view.open_reviews(thread_id)
 
     def decide(self, review_id: str, decisions: Sequence[Decision], *, by: str) -> None:
         """Decide a review, once: one decision for each action, in order."""
-        by = self._person(by)
-        with self._database.read() as tx:
-            review = reviews.get(tx, review_id)
-            agent = self._agent(threads.get(tx, review.thread_id).agent)
-        good = deciding.checked(review, decisions, agent)
-        with self._database.write() as tx:
-            thread = threads.get(tx, review.thread_id, lock=True)
-            deciding.go_on(tx, thread, deciding.record(tx, thread, review, good, by))
-        self._worker.wake()
+        review = self.view.of(self._name(by)).review(review_id)
+        good = checks.checked(review, decisions, self._agent(review.agent))
+        self._fire_deadlines(review.thread_id)  # a deadline holds to the moment, not to the tick
+        with self._change(by) as (tx, person):
+            threads.get(tx, review.thread_id, lock=True)
+            by_people.decide(tx, person, reviews.get(tx, review.id), good)
 
     def stop(self, thread_id: str, *, by: str, review_id: str | None = None) -> None:
         """End the turn. An open review counts as rejected, and the agent does not go on.
 
         With `review_id`, the turn ends only if it still waits on that review.
         """
-        by = self._person(by)
-        with self._database.write() as tx:
-            thread = threads.get(tx, thread_id, lock=True)
-            if review_id and (meant := reviews.get(tx, review_id)).state != "open":
-                raise deciding.too_late(meant)
+        with self._change(by) as (tx, person):
+            thread = rights.readable(tx, person, thread_id, lock=True)
+            if (
+                review_id
+                and (meant := rights.readable_review(tx, person, review_id)).state != "open"
+            ):
+                raise checks.too_late(meant)
+            if not (waiting := reviews.waiting(tx, thread.id)):
+                rights.own(tx, person, thread.id)
             if thread.status == "running":
                 run = runs.last(tx, thread.id)
-                runs.change(tx, run.id, stopped_by=run.stopped_by or by)
-            for review in reviews.waiting(tx, thread.id):
-                deciding.record(tx, thread, review, [{"type": "reject"}] * len(review.actions), by)
-                ending.dismiss(tx, thread.id, by)
-        self._worker.wake()
+                runs.change(tx, run.id, stopped_by=run.stopped_by or person.name)
+            for review in waiting:
+                if not person.owns(thread):  # else it is their own request to take back
+                    demands.tally(tx, person, review, [{"type": "reject"}] * len(review.actions))
+                settling.dismiss(tx, review, by_people.decider(person))
 
     def retry(self, thread_id: str, *, by: str) -> None:
         """Have a failed run go on from where it was. No call that started is repeated."""
-        self._person(by)
-        with self._database.write() as tx:
-            thread = threads.get(tx, thread_id, lock=True)
+        with self._change(by) as (tx, person):
+            thread = rights.own(tx, person, thread_id)
             self._agent(thread.agent)
             if thread.status != "failed":
                 raise ThreadBusy("Nothing has failed here, so there is nothing to try again.")
             runs.requeue(tx, runs.last(tx, thread.id))
-        self._worker.wake()
 
-    def auto_accept(self, thread_id: str, on: bool, *, by: str) -> None:
-        """Have the thread's plans from now on approved as they come, or no longer."""
-        by = self._person(by)
-        with self._database.write() as tx:
-            thread = threads.get(tx, thread_id, lock=True)
-            if grants.switch(tx, thread.id, grants.Grant("plan", "", by), on):
+    def auto_accept(self, thread_id: str, on: bool, *, by: str, tool: str | None = None) -> None:
+        """Have the thread's plans, or its calls of one tool, approved from now on; or no longer."""
+        with self._change(by) as (tx, person):
+            thread = rights.readable(tx, person, thread_id, lock=True)
+            if on or not person.owns(thread):
+                person.must_have("reviewer")
+            grant = grants.Grant("tool" if tool else "plan", tool or "", person.name)
+            if grants.switch(tx, thread.id, grant, on):
                 threads.touch(tx, thread.id)
 
     def rename(self, thread_id: str, title: str, *, by: str) -> None:
         """Give the thread another title."""
-        self._person(by)
-        if not title.strip():
-            raise DeskError("Write a title first.")
-        with self._database.write() as tx:
-            threads.touch(tx, threads.get(tx, thread_id, lock=True).id, title=_title(title))
+        with self._change(by) as (tx, person):
+            thread = rights.own(tx, person, thread_id)
+            if not title.strip():
+                raise DeskError("Write a title first.")
+            threads.touch(tx, thread.id, title=_title(title))
 
-    def transcript(self, thread_id: str) -> list[entries.Entry]:
+    def transcript(self, thread_id: str, *, by: str | None = None) -> list[entries.Entry]:
         """Everything said, decided and done in the thread, in order."""
-        with self._database.read() as tx:
-            return entries.latest(tx, threads.get(tx, thread_id).id)
+        return self.view.of(by).transcript(thread_id)
 
-    def audit(self, thread_id: str | None = None) -> list[records.Record]:
+    def audit(self, thread_id: str | None = None, *, by: str | None = None) -> list[records.Record]:
         """One record for each decided action, of one thread or of all, oldest first."""
-        with self._database.read() as tx:
-            if thread_id is not None:
-                threads.get(tx, thread_id)
-            return list(records.stream(tx, records.Filter(thread_id)))
+        return list(self.view.of(by).trail.export(records.Filter(thread_id)))
 
-    def _person(self, by: str) -> str:
-        """Every change names who makes it."""
+    @contextmanager
+    def _change(self, by: str) -> Iterator[tuple[sa.Connection, Person]]:
+        """One transaction, by a person with the rights that they have in it."""
+        name = self._name(by)
+        with self._database.write() as tx:
+            yield tx, Person.named(tx, name)
+        self._worker.wake()
+
+    def _name(self, by: str) -> str:
         if self._closed:
             raise DeskError("This desk is closed.")
         if not isinstance(by, str) or not by.strip():
             raise DeskError("Say who you are first: the record needs a name.")
         return by.strip()
+
+    def _fire_deadlines(self, thread_id: str | None = None) -> None:
+        if by_deadline.fire_due(self._database, thread_id):
+            self._worker.wake()
 
     def _agent(self, name: str) -> Agent:
         if name in self._agents:

@@ -41,6 +41,10 @@ class Action:
     rejected_by: str | None = None
     # The version of this plan or delivery that was sent back.
     previous: dict[str, Any] | None = None
+    # Where it takes several people: the agent's own arguments, once one of them has edited, and
+    # the rejection or answer of one of them (`by` and `decision`), which stands.
+    proposed: dict[str, Any] | None = None
+    settled: dict[str, Any] | None = None
     # How it is past a limit. It cannot be shown whole then, so it cannot be approved or edited.
     excess: str | None = None
 
@@ -70,10 +74,13 @@ class Review:
     thread_id: str
     actions: list[Action]
     asks: list[Ask]
+    agent: str
     opened_at: datetime
     # The names of the calls of the same turn that need no review, and run after this one.
     unreviewed: list[str] = field(default_factory=list)
     state: Literal["open", "decided", "withdrawn"] = "open"
+    approved_by: list[str] = field(default_factory=list)
+    escalated_to: list[str] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
     decided_by: str | None = None
     decided_at: datetime | None = None
@@ -115,6 +122,11 @@ def well_formed(actions: Sequence[Action], decisions: Any) -> list[Decision]:
 
 def _well_formed(action: Action, decision: Any) -> Decision:
     kind = decision.get("type") if isinstance(decision, Mapping) else None
+    if action.settled and kind not in action.allowed:
+        did = verb(action.kind, action.allowed[0])
+        raise InvalidDecision(
+            f"{action.settled['by']} has {did} “{action.title}”, and that stands."
+        )
     if action.excess and kind in ("approve", "edit"):
         raise InvalidDecision(f"{action.title} cannot be approved: {action.excess}")
     if kind not in action.allowed:

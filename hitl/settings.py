@@ -21,6 +21,7 @@ _NAMES = (
     *("agent", "model", "model_base_url", "data_dir", "database"),
     *("mcp", "mcp_exempt", "mcp_timeout"),
     *("documents", "parallel_steps", "delivery_gate", "search_url", "search_tool"),
+    *("url", "allow_anonymous", "notify", "webhook_url", "webhook_secret"),
     *("mail_from", "smtp_host", "smtp_port", "smtp_security", "smtp_user", "smtp_password"),
 )
 
@@ -55,6 +56,12 @@ class Settings:
     delivery_gate: bool = True
     search_url: str | None = field(default=None, repr=False)  # it may hold a key
     search_tool: str | None = None
+    url: str | None = None
+    allow_anonymous: bool = False
+    notify: tuple[str, ...] = field(default=(), repr=False)
+    webhook_url: str | None = field(default=None, repr=False)
+    webhook_secret: str | None = field(default=None, repr=False)
+    rules: list[Any] | None = None  # as `hitl.toml` has them; None where there is no such file
 
     @property
     def files_dir(self) -> Path:
@@ -67,7 +74,8 @@ class Settings:
         for path in (_ENV, _TOML):
             if not path.exists() and (saved := Path(f"{path}.txt")).is_file():
                 log.warning("%s is not read. Rename it to %s.", saved, path)
-        values = _Values(_export_env(), _read_toml())
+        env, toml = _export_env(), _read_toml()
+        values = _Values(env, toml)
         data_dir = values.path("data_dir") or Path(".hitl").absolute()
         database = values.text("database") or ""
         if "://" not in database and database != ":memory:":
@@ -88,6 +96,12 @@ class Settings:
             delivery_gate=values.switch("delivery_gate", cls.delivery_gate),
             search_url=values.address("search_url"),
             search_tool=values.text("search_tool"),
+            url=values.address("url"),
+            allow_anonymous=values.switch("allow_anonymous", cls.allow_anonymous),
+            notify=values.items("notify", r"\s+"),  # an address may hold commas
+            webhook_url=values.address("webhook_url"),
+            webhook_secret=values.text("webhook_secret"),
+            rules=toml.get("rules", []) if _TOML.is_file() else None,
         )
 
 
@@ -122,9 +136,9 @@ class _Values:
         except SetupError as error:
             raise self._wrong(name, f"cannot be used: {error}") from None
 
-    def items(self, name: str) -> tuple[str, ...]:
+    def items(self, name: str, between: str = "[,，]") -> tuple[str, ...]:
         value = self._raw(name)
-        parts = value if isinstance(value, list) else re.split("[,，]", self.text(name) or "")
+        parts = value if isinstance(value, list) else re.split(between, self.text(name) or "")
         return tuple(text for part in parts if (text := str(part).strip()))
 
     def number(self, name: str, default: int, least: int = 0) -> int:
@@ -193,12 +207,15 @@ def _read_toml() -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in (textfiles.read_toml(_TOML) if _TOML.is_file() else {}).items():
         name = key.lower().removeprefix("hitl_")
-        if name in _NAMES and name not in values:
+        is_rules = name == "rules" and isinstance(value, list)
+        if (name in _NAMES or is_rules) and name not in values:
             values[name] = value
             continue
         place = textfiles.place_of(_TOML, key)
         if name in values:
             raise SetupError(f"{place}: {name} is set twice.")
+        if name in ("rule", "rules"):
+            raise SetupError(f"{place}: start each rule with the line [[rules]].")
         if isinstance(value, dict):
             raise SetupError(f"{place}: [{key}] is not read. Write settings with no section.")
         hint = f" Did you mean {meant}?" if (meant := _nearest(name)) else ""

@@ -10,7 +10,19 @@ from typing import Any
 from hitl.store.records import Record
 
 COLUMNS = (
-    *("at", "by", "agent", "kind", "name", "decision", "args", "edited_args", "message"),
+    *(
+        "at",
+        "by",
+        "identity",
+        "approvers",
+        "agent",
+        "kind",
+        "name",
+        "decision",
+        "args",
+        "edited_args",
+        "message",
+    ),
     *("outcome", "result", "description", "asked_at", "thread_id", "review_id", "id"),
 )
 _CELL_CHARACTERS = 32_000  # Excel spills a longer cell into the next rows

@@ -24,9 +24,10 @@ def verify(tx: sa.Connection, earlier_head: str | None = None) -> Finding:
     count, head = 0, chain.START
     heads = {head}
     told: dict[int, _Told] = {}
-    for number, body, stored in chain.rows(tx):
+    for number, body, stored, recorded in chain.rows(tx):
         entry = _parsed(body)
-        if fault := _fault(count + 1, head, number, entry, chain.digest(body) == stored):
+        intact = chain.digest(body) == stored and recorded == (entry.get("event") in chain.RECORDED)
+        if fault := _fault(count + 1, head, number, entry, intact):
             return Finding(count, head, fault)
         count, head = number, stored
         if stored == earlier_head:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+import sqlalchemy as sa
+
 from hitl.errors import NotAllowed
 from hitl.runtime import intercept
 from hitl.runtime.guard import Started
 from hitl.runtime.words import Word
-from hitl.store import calls, records
+from hitl.store import calls, people, records
 from hitl.values import same, title_of
 
 
@@ -20,18 +22,33 @@ class Approval:
     idempotency_key: str
 
 
-def require_approval() -> Approval:
-    """The running call's approval for exactly its arguments, or `NotAllowed`."""
+def require_approval(role: str | None = None) -> Approval:
+    """The running call's approval for exactly its arguments, or `NotAllowed`.
+
+    With `role`, everyone who approved must have that role at this moment.
+    """
     running = intercept.running.get()
     if not isinstance(running, Started):
         raise NotAllowed("This needs an approval, and was called outside the desk.")
+    name = title_of(running.call.name)
     with running.guard.database.read() as tx:
         call = calls.get(tx, running.call.key)
         words = [Word.of(tx, record) for record in records.of_call(tx, running.call.key)]
-    if call and call.state == "started":
-        fitting = [word.record for word in words if same(word.approved, call.args)]
+        fitting = [word.record for word in words if call and same(word.approved, call.args)]
+        if not (call and call.state == "started" and fitting):
+            raise NotAllowed(
+                f"“{name}” needs an approval for exactly these arguments, and has none."
+            )
         # Whoever had an uncertain call run again did not approve it in the first place.
-        if first_hand := [record for record in fitting if record.kind != "uncertain"] or fitting:
-            return Approval(first_hand[-1].by, first_hand[-1].at, call.key)
-    name = title_of(running.call.name)
-    raise NotAllowed(f"“{name}” needs an approval for exactly these arguments, and has none.")
+        record = ([record for record in fitting if record.kind != "uncertain"] or fitting)[-1]
+        if role is not None and (lacking := _lacking(tx, record, role)):
+            raise NotAllowed(f"“{name}” needs the {role} role, which {lacking} does not have.")
+    return Approval(record.by, record.at, call.key)
+
+
+def _lacking(tx: sa.Connection, record: records.Record, role: str) -> str | None:
+    for name in record.approvers or [record.by]:
+        account = people.get(tx, name) if record.identity == "verified" else None
+        if account is None or account.disabled or role.lower() not in account.roles:
+            return name
+    return None

@@ -70,7 +70,7 @@ def dismiss(tx: sa.Connection, thread_id: str, by: str) -> None:
 
 
 def _withdraw(tx: sa.Connection, run: runs.Run, review_id: str, reason: str) -> None:
-    reviews.withdraw(tx, review_id)
+    reviews.change(tx, review_id, state="withdrawn")
     for record in records.of_reviews(tx, [review_id]):
         if record.outcome in ("queued", "started"):
             records.settle(tx, record, "not_run", f"Withdrawn. {reason}")

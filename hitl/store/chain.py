@@ -1,6 +1,7 @@
 """The append-only log under the audit trail. Each entry holds the hash of the one before it."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from hitl.store.tables import chain
 from hitl.values import canonical
 
 START = "0" * 64
+RECORDED = ("decision", "outcome")
 
 
 def append(tx: sa.Connection, event: str, **facts: Any) -> None:
@@ -21,7 +23,8 @@ def append(tx: sa.Connection, event: str, **facts: Any) -> None:
     number, previous = last.first() or (0, START)
     entry = {"number": number + 1, "previous": previous, "event": event, "time": now().isoformat()}
     body = canonical({**facts, **entry})
-    tx.execute(chain.insert(), {"number": number + 1, "body": body, "hash": digest(body)})
+    row = {"number": number + 1, "body": body, "hash": digest(body)}
+    tx.execute(chain.insert(), {**row, "recorded": event in RECORDED})
 
 
 def digest(body: str) -> str:
@@ -29,7 +32,13 @@ def digest(body: str) -> str:
     return hashlib.sha256(body.encode("utf-8", "replace")).hexdigest()
 
 
-def rows(tx: sa.Connection) -> Iterator[tuple[int, str, str]]:
-    """Each entry's number, body and hash, in order."""
+def rows(tx: sa.Connection) -> Iterator[tuple[int, str, str, bool]]:
+    """Each entry's number, body, hash and `recorded` mark, in order."""
     query = chain.select().order_by(chain.c.number).execution_options(yield_per=1000)
-    yield from ((row.number, str(row.body), row.hash) for row in tx.execute(query))
+    yield from ((row.number, str(row.body), row.hash, row.recorded) for row in tx.execute(query))
+
+
+def changes(tx: sa.Connection, limit: int) -> list[dict[str, Any]]:
+    """The newest entries that no audit record tells: rules, roles, first approvals and the like."""
+    query = sa.select(chain.c.body).filter_by(recorded=False).order_by(chain.c.number.desc())
+    return [json.loads(body) for body in tx.scalars(query.limit(limit))]

@@ -3,8 +3,9 @@
 Every change here is also an entry of the chain. Secrets are masked; the review has the originals.
 """
 
+import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -17,6 +18,18 @@ from hitl.store.columns import storable
 from hitl.store.tables import records
 
 Outcome = Literal["queued", "started", "succeeded", "failed", "not_run", "unknown"]
+
+
+Identity = Literal["verified", "self-declared", "rule"]
+
+
+@dataclass(frozen=True)
+class Decider:
+    """Who made a decision, and how sure that is. `approvers` names all, if it took several."""
+
+    by: str
+    identity: Identity
+    approvers: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,8 @@ class Record:
     message: Any
     outcome: Outcome
     result: str | None
+    identity: Identity
+    approvers: list[str]
     id: int
     thread_id: str
     review_id: str
@@ -42,6 +57,11 @@ class Record:
     asked_at: datetime
     proposal: str | None
     call_key: str | None
+
+    @property
+    def people(self) -> str:
+        """Everyone who decided, in words."""
+        return " and ".join(self.approvers) or self.by
 
     @property
     def goes_on(self) -> bool:
@@ -61,7 +81,16 @@ class Record:
 
 _FACTS = (
     *("id", "by", "agent", "kind", "name", "description", "decision", "args", "edited_args"),
-    *("message", "outcome", "result", "thread_id", "review_id", "position"),
+    *(
+        "message",
+        "outcome",
+        "result",
+        "thread_id",
+        "review_id",
+        "position",
+        "identity",
+        "approvers",
+    ),
 )
 
 
@@ -79,19 +108,26 @@ class Filter:
 
     def condition(self) -> sa.ColumnElement[bool]:
         """The filter in SQL."""
-        exact = ("thread_id", "person", "name", "decision", "outcome")
+        exact = ("thread_id", "name", "decision", "outcome")
         terms = [records.c[name] == v for name in exact if (v := getattr(self, name)) is not None]
+        if self.person is not None:
+            among = sa.type_coerce(records.c.approvers, sa.Text)
+            also = among.contains(json.dumps(self.person), autoescape=True)
+            terms.append((records.c.person == self.person) | also)
         terms += [records.c.at >= self.since] if self.since else []
         terms += [records.c.at < self.until] if self.until else []
         return sa.and_(sa.true(), *terms)
 
 
-def add(tx: sa.Connection, review: Review, agent: str) -> list[Record]:
+def add(tx: sa.Connection, review: Review, deciders: list[Decider]) -> list[Record]:
     """Record each decision of a review that was just decided."""
-    shared = {"thread_id": review.thread_id, "review_id": review.id, "agent": agent}
-    when = {"person": review.decided_by, "asked_at": review.opened_at, "at": review.decided_at}
-    pairs = enumerate(zip(review.actions, review.decisions, strict=True))
-    rows = [{**shared, **when, "position": i, **_row(tx, review, *pair)} for i, pair in pairs]
+    shared = {"thread_id": review.thread_id, "review_id": review.id, "agent": review.agent}
+    when = {"asked_at": review.opened_at, "at": review.decided_at}
+    rows = []
+    for position, decider in enumerate(deciders):
+        who = {"person": decider.by, "identity": decider.identity, "approvers": decider.approvers}
+        what = _row(tx, review, review.actions[position], review.decisions[position])
+        rows.append({**shared, **when, **who, **what, "position": position})
     tx.execute(records.insert(), rows)
     made = of_reviews(tx, [review.id])
     for record in made:

@@ -2,9 +2,8 @@
 
 import json
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
-from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,6 +15,14 @@ from hitl.store import secrets
 from hitl.store.columns import now
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
+
+MISSING = "There is no such review."
+_UNDECIDED: dict[str, Any] = {
+    "state": "open",
+    "decisions": [],
+    "decided_by": None,
+    "decided_at": None,
+}
 
 
 @dataclass(frozen=True)
@@ -40,29 +47,19 @@ class Origin:
 
 def add(tx: sa.Connection, run: Run, draft: Draft) -> Review:
     """Open a review."""
-    row = {"id": uuid.uuid4().hex, "thread_id": run.thread_id, "run_id": run.id, "state": "open"}
-    names = sorted({action.name for action in draft.actions})
-    for action in (action for action in draft.actions if action.kind != "question"):
-        secrets.learn(tx, run.thread_id, Veil(action.schema, action.args).texts)
-    tx.execute(
-        reviews.insert(),
-        {
-            **row,
-            **asdict(draft),
-            "agent": run.agent,
-            "names": names,
-            "opened_at": now(),
-            "decisions": [],
-        },
-    )
-    return get(tx, row["id"])
+    _learn_secrets(tx, run.thread_id, draft.actions)
+    review_id, names = uuid.uuid4().hex, sorted({action.name for action in draft.actions})
+    row = {"id": review_id, "thread_id": run.thread_id, "run_id": run.id, "agent": run.agent}
+    fresh = {"names": names, "opened_at": now(), "approved_by": [], "escalated_to": []}
+    tx.execute(reviews.insert(), {**row, **asdict(draft), **fresh, **_UNDECIDED})
+    return get(tx, review_id)
 
 
 def get(tx: sa.Connection, review_id: str) -> Review:
     """The review, open or not, or `NotFound`."""
     row = tx.execute(reviews.select().where(reviews.c.id == str(review_id))).first()
     if row is None:
-        raise NotFound("There is no such review.")
+        raise NotFound(MISSING)
     return _review(row)
 
 
@@ -73,39 +70,38 @@ def several(tx: sa.Connection, review_ids: Collection[str]) -> list[Review]:
     ]
 
 
-def state(tx: sa.Connection, review_id: str) -> str:
-    """Open, decided or withdrawn."""
-    return str(tx.scalar(sa.select(reviews.c.state).where(reviews.c.id == review_id)))
-
-
 def origin(tx: sa.Connection, review_id: str) -> Origin:
     """Where the review came from."""
     query = sa.select(reviews.c.run_id, reviews.c.checkpoint_id, reviews.c.build)
     return Origin(*tx.execute(query.where(reviews.c.id == review_id)).one())
 
 
-def waiting(tx: sa.Connection, thread_id: str | None = None) -> list[Review]:
-    """The open reviews of one thread or of all, oldest first."""
-    query = reviews.select().where(reviews.c.state == "open")
-    if thread_id is not None:
-        query = query.where(reviews.c.thread_id == thread_id)
-    else:
-        query = query.order_by(reviews.c.opened_at)
-    return [_review(row) for row in tx.execute(query)]
+def waiting(tx: sa.Connection, thread_id: str) -> list[Review]:
+    """The thread's open review, if it has one."""
+    rows = tx.execute(reviews.select().filter_by(thread_id=thread_id, state="open"))
+    return [_review(row) for row in rows]
 
 
 def oldest(
-    tx: sa.Connection, agent: str | None, name: str | None, limit: int, skip: int = 0
-) -> list[Review]:
-    """A page of the open reviews, of one agent or with one action if these are given."""
+    tx: sa.Connection, agent: str | None = None, name: str | None = None, skip: int = 0
+) -> Iterator[Review]:
+    """The open reviews, of one agent or with one action if these are given, a few at a time."""
     query = reviews.select().where(reviews.c.state == "open")
     if agent:
         query = query.where(reviews.c.agent == agent)
     if name:
         names = sa.type_coerce(reviews.c.names, sa.Text)
         query = query.where(names.contains(json.dumps(name), autoescape=True))
-    rows = tx.execute(query.order_by(reviews.c.opened_at).limit(limit).offset(skip))
-    return [_review(row) for row in rows]
+    query, size = query.order_by(reviews.c.opened_at, reviews.c.id), 16
+    while rows := tx.execute(query.limit(size).offset(skip)).all():
+        yield from map(_review, rows)
+        skip, size = skip + len(rows), min(size * 4, 4096)
+
+
+def latest(tx: sa.Connection, thread_id: str) -> list[Review]:
+    """The thread's last few reviews, open or not."""
+    query = reviews.select().filter_by(thread_id=thread_id).order_by(reviews.c.opened_at.desc())
+    return [_review(row) for row in tx.execute(query.limit(20))]
 
 
 def count_open(tx: sa.Connection) -> int:
@@ -121,17 +117,33 @@ def kinds_open(tx: sa.Connection) -> tuple[list[str], list[str]]:
 
 
 def close(
-    tx: sa.Connection, review_id: str, decisions: list[Decision], by: str, at: datetime
+    tx: sa.Connection, review_id: str, actions: list[Action], decisions: list[Decision], by: str
 ) -> bool:
     """Compare and set: true for the one caller who finds the review open."""
     update = reviews.update().where(reviews.c.id == review_id, reviews.c.state == "open")
-    values = {"state": "decided", "decisions": decisions, "decided_by": by, "decided_at": at}
-    return bool(tx.execute(update.values(values)).rowcount)
+    values = {"state": "decided", "decisions": decisions, "decided_by": by, "decided_at": now()}
+    return bool(tx.execute(update.values(**values, actions=list(map(asdict, actions)))).rowcount)
 
 
-def withdraw(tx: sa.Connection, review_id: str) -> None:
-    """Mark a review whose decisions the agent could not take."""
-    tx.execute(reviews.update().where(reviews.c.id == review_id).values(state="withdrawn"))
+def follow_up(
+    tx: sa.Connection, review_id: str, actions: list[Action], approved_by: list[str]
+) -> Review:
+    """Open a review of the same pause, with amended actions, in place of a closed one."""
+    row = tx.execute(reviews.select().where(reviews.c.id == review_id)).one()._asdict()
+    _learn_secrets(tx, row["thread_id"], actions)
+    row |= {"id": uuid.uuid4().hex, "actions": list(map(asdict, actions)), **_UNDECIDED}
+    tx.execute(reviews.insert(), {**row, "approved_by": approved_by})
+    return get(tx, row["id"])
+
+
+def change(tx: sa.Connection, review_id: str, **changes: Any) -> None:
+    """Set columns of a review."""
+    tx.execute(reviews.update().where(reviews.c.id == review_id).values(**changes))
+
+
+def _learn_secrets(tx: sa.Connection, thread_id: str, actions: list[Action]) -> None:
+    for action in (action for action in actions if action.kind != "question"):
+        secrets.learn(tx, thread_id, Veil(action.schema, action.args).texts)
 
 
 def _review(row: sa.Row[Any]) -> Review:
@@ -140,6 +152,9 @@ def _review(row: sa.Row[Any]) -> Review:
         thread_id=row.thread_id,
         actions=[Action(**action) for action in row.actions],
         asks=[Ask(**ask) for ask in row.asks],
+        agent=row.agent,
+        approved_by=row.approved_by,
+        escalated_to=row.escalated_to,
         opened_at=row.opened_at,
         unreviewed=row.unreviewed,
         state=row.state,

@@ -23,6 +23,7 @@ threads = sa.Table(
     sa.Column("draft", Words, nullable=False),  # the reply so far
     sa.Column("updated_at", Moment, nullable=False),
     sa.Index("hitl_threads_by_time", "updated_at"),
+    sa.Index("hitl_threads_by_person", "started_by", "updated_at"),
 )
 
 entries = sa.Table(
@@ -73,6 +74,8 @@ reviews = sa.Table(
     sa.Column("unreviewed", Json, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("opened_at", Moment, nullable=False),
+    sa.Column("approved_by", Json, nullable=False),  # so far, where it takes several people
+    sa.Column("escalated_to", Json, nullable=False),
     sa.Column("decisions", Json, nullable=False),
     sa.Column("decided_by", Words),
     sa.Column("decided_at", Moment),
@@ -93,6 +96,8 @@ records = sa.Table(
     sa.Column("name", Words, nullable=False),
     sa.Column("description", Words, nullable=False),
     sa.Column("person", Words, nullable=False),
+    sa.Column("identity", sa.Text, nullable=False),
+    sa.Column("approvers", Json, nullable=False),
     sa.Column("asked_at", Moment, nullable=False),
     sa.Column("at", Moment, nullable=False),
     sa.Column("decision", sa.Text, nullable=False),
@@ -138,6 +143,8 @@ chain = sa.Table(
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("hash", sa.Text, nullable=False),
+    sa.Column("recorded", sa.Boolean, nullable=False),  # an audit record tells the same
+    sa.Index("hitl_chain_by_kind", "recorded", "number"),
 )
 
 secrets = sa.Table(
@@ -157,4 +164,65 @@ grants = sa.Table(
     sa.Column("name", Words, nullable=False),
     sa.Column("person", Words, nullable=False),
     sa.PrimaryKeyConstraint("thread_id", "kind", "name"),
+)
+
+people = sa.Table(
+    "hitl_people",
+    metadata,
+    sa.Column("name", Words, primary_key=True),
+    sa.Column("roles", Json, nullable=False),
+    sa.Column("disabled", sa.Boolean, nullable=False),
+    sa.Column("password", sa.Text),
+    sa.Column("failures", sa.Integer, nullable=False),
+    sa.Column("locked_until", Moment),
+)
+
+credentials = sa.Table(
+    "hitl_credentials",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("person", Words, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("expires_at", Moment),
+)
+
+rules = sa.Table(
+    "hitl_rules",
+    metadata,
+    sa.Column("name", Words, primary_key=True),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("body", Json, nullable=False),
+)
+
+timers = sa.Table(
+    "hitl_timers",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _thread_id(),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("due_at", Moment, nullable=False),
+    sa.Column("rule", Words, nullable=False),
+    sa.Column("role", Words),
+    sa.Index("hitl_timers_by_time", "due_at"),
+    sa.Index("hitl_timers_by_thread", "thread_id"),
+)
+
+# Where notices go. A desk that is opened without the settings still posts to them.
+channels = sa.Table(
+    "hitl_channels",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),  # a hash of its address, which may hold a secret
+    sa.Column("label", Words, nullable=False),
+)
+
+outbox = sa.Table(
+    "hitl_outbox",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("channel", sa.Text, nullable=False),
+    sa.Column("notice", Json, nullable=False),
+    sa.Column("tries", sa.Integer, nullable=False),
+    sa.Column("due_at", Moment, nullable=False),
+    sa.Column("problem", Words),
+    sa.Index("hitl_outbox_by_channel", "channel", "id"),
 )

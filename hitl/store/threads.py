@@ -13,6 +13,7 @@ from hitl.store.columns import now
 from hitl.store.tables import entries, threads
 
 Status = Literal["running", "waiting", "idle", "failed"]
+MISSING = "There is no such conversation."
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def get(tx: sa.Connection, thread_id: str, *, lock: bool = False) -> Thread:
     query = threads.select().where(threads.c.id == str(thread_id))
     row = tx.execute(query.with_for_update() if lock else query).first()
     if row is None:
-        raise NotFound("There is no such conversation.")
+        raise NotFound(MISSING)
     return Thread(**row._mapping)
 
 
@@ -57,9 +58,11 @@ def set_draft(tx: sa.Connection, thread_id: str, draft: str) -> None:
     tx.execute(threads.update().where(running).values(draft=secrets.masked(tx, thread_id, draft)))
 
 
-def latest(tx: sa.Connection, search: str, limit: int) -> list[Thread]:
+def latest(tx: sa.Connection, started_by: str | None, search: str, limit: int) -> list[Thread]:
     """The newest threads that have begun, with `search` in their title or their messages."""
     query = threads.select().where(threads.c.title.is_not(None))
+    if started_by is not None:
+        query = query.where(threads.c.started_by == started_by)
     if search:
         said = sa.exists().where(
             entries.c.thread_id == threads.c.id, entries.c.text.icontains(search, autoescape=True)

@@ -10,7 +10,6 @@ import streamlit as st
 from hitl.review import DECISION_TYPES
 from hitl.store.records import Filter
 from hitl.ui import paging, pulse, routes, text, transcript, visitor
-from hitl.ui.server import desk
 from hitl.values import title_of
 
 PAGE = 20
@@ -29,7 +28,7 @@ _OUTCOMES = ("succeeded", "failed", "not_run", "unknown", "queued", "started")
 def audit_filters() -> Filter:
     """Draw the heading and the filters."""
     text.write("Audit", "title")
-    people, names = desk().view.recorded_kinds()
+    people, names = visitor.view().trail.kinds()
     with st.container(horizontal=True, key="hitl-filters", gap="xsmall"):
         person = paging.choice("Person", people, "audit")
         name = paging.choice("Action", names, "audit", title_of)
@@ -42,7 +41,7 @@ def audit_filters() -> Filter:
 def audit_charts(wanted: Filter) -> None:
     """Decisions for each action, and how long they took."""
     with st.expander("Charts", key="audit-charts", on_change="rerun") as charts:
-        timings = desk().view.timings(wanted, CHARTED) if charts.open else []
+        timings = visitor.view().trail.timings(wanted, CHARTED) if charts.open else []
         if not timings:
             return
         counts = Counter((title_of(name), decision.capitalize()) for name, decision, _ in timings)
@@ -58,7 +57,7 @@ def audit_charts(wanted: Filter) -> None:
 
 def audit_records(wanted: Filter) -> None:
     """A page of records, newest first, and the exports of all that match."""
-    found = desk().view.trail(wanted, PAGE + 1, paging.page("audit") * PAGE)
+    found = visitor.view().trail.page(wanted, PAGE + 1, paging.page("audit") * PAGE)
     if not found:
         st.info("No decision matches." if wanted != Filter() else "Nothing has been decided yet.")
     else:

@@ -15,7 +15,6 @@ from hitl.review import Review, verb_for
 from hitl.ui import answers, gates, pulse, text, visitor
 from hitl.ui.choices import WHICH, Choice, Choices
 from hitl.ui.form import draw_changes
-from hitl.ui.server import desk
 from hitl.values import title_of
 from hitl.view import Conversation
 
@@ -186,7 +185,7 @@ def _message(card: Choice, kind: str) -> None:
     key = card.key(f"{kind}-text")
     label = "Reason (optional)" if kind == "reject" else answer
     st.text_area(label, key=key, height=80, persist_state="session")
-    if kind == "reject" and (reasons := desk().view.recent_reasons()):
+    if kind == "reject" and (reasons := visitor.view().inbox.recent_reasons()):
         with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
             st.caption("Recent reasons:", width="content")
             for number, reason in enumerate(reasons):
@@ -243,7 +242,7 @@ def _submit(choices: Choices) -> None:
 
 def _closed(choices: Choices, moved_on: datetime | None) -> None:
     """Say who decided first, and keep what was typed in view."""
-    review = desk().view.review(choices.review.id)
+    review = visitor.view().review(choices.review.id)
     if review.decided_at is None:  # still open, but another was picked
         choices.place = None
         return

@@ -23,13 +23,13 @@ def current_conversation() -> Conversation:
     if linked and linked != state.get("linked"):
         show(linked)
     if "thread_id" not in state:
-        begin(next(iter(desk().view.agents)))
+        begin(next(iter(visitor.view().agents)))
     try:
-        found = desk().view.conversation(state["thread_id"], state.get("shown", PAGE))
+        found = visitor.view().conversation(state["thread_id"], state.get("shown", PAGE))
     except NotFound:
         visitor.tell("That link leads to no conversation, so this is a new one.")
-        begin(next(iter(desk().view.agents)))
-        found = desk().view.conversation(state["thread_id"], PAGE)
+        begin(next(iter(visitor.view().agents)))
+        found = visitor.view().conversation(state["thread_id"], PAGE)
     state["linked"] = found.thread.id
     if linked != found.thread.id:
         st.query_params["thread"] = found.thread.id
@@ -81,7 +81,7 @@ def progress(conversation: Conversation) -> None:
 def message_box(conversation: Conversation) -> None:
     """Where the person writes. During a review it points to the card instead."""
     thread = conversation.thread
-    agent = desk().view.agents.get(thread.agent)
+    agent = visitor.view().agents.get(thread.agent)
     if agent and agent.start_form is not None:
         if thread.status in ("idle", "failed"):
             _start_form(
@@ -135,7 +135,7 @@ def _retry(thread_id: str) -> None:
 
 
 def _poll(drawn: Thread) -> bool:
-    thread = desk().view.thread(drawn.id)
+    thread = visitor.view().thread(drawn.id)
     if drawn.status == "running":
         with st.chat_message("assistant", avatar=text.ASSISTANT):
             if thread.draft:

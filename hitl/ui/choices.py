@@ -173,7 +173,7 @@ class Choices:
                 return shown.get(canonical(item)) or {key: swap(v) for key, v in item.items()}
             return [swap(part) for part in item] if isinstance(item, list) else item
 
-        return desk().view.masked(self.review.thread_id, swap(value))
+        return visitor.view().masked(self.review.thread_id, swap(value))
 
     def pick(self, card: Choice, kind: str) -> None:
         """Mark a choice."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import streamlit as st
 
 from hitl.review import Review
+from hitl.store.threads import Thread
 from hitl.ui import card, paging, pulse, text, transcript, visitor
-from hitl.ui.server import desk
 from hitl.values import title_of
 
 PAGE = 8
@@ -19,32 +19,38 @@ class Inbox:
     listed: list[Review]
     more: bool
     current: Review | None
+    thread: Thread | None
 
 
 def inbox_filters() -> Inbox:
     """Draw the heading and the filters, and find the reviews."""
-    view = desk().view
+    view = visitor.view()
     text.write("Inbox", "title")
-    agents, names = view.waiting_kinds()
+    agents, names = view.inbox.kinds()
     with st.container(horizontal=True):
         agent = paging.choice("Agent", agents, "inbox", view.agent_title)
         name = paging.choice("Action", names, "inbox", title_of)
-    found = view.waiting(agent, name, PAGE + 1, paging.page("inbox") * PAGE)
+    found = view.inbox.waiting(agent, name, PAGE + 1, paging.page("inbox") * PAGE)
     if not found and paging.page("inbox"):
         paging.turn("inbox", 0)
-        found = view.waiting(agent, name, PAGE + 1, 0)
+        found = view.inbox.waiting(agent, name, PAGE + 1, 0)
 
     # The card stays while others come and go, until it is decided or filtered out.
     chosen = st.session_state.get("inbox_review")
     current = next((review for review in found[:PAGE] if review.id == chosen), None)
     current = current or next(iter(found), None)
     st.session_state["inbox_review"] = current.id if current else None
-    return Inbox(found[:PAGE], len(found) > PAGE, current)
+    return Inbox(
+        found[:PAGE],
+        len(found) > PAGE,
+        current,
+        view.thread(current.thread_id) if current else None,
+    )
 
 
 def inbox_card(inbox: Inbox) -> None:
     """The current review, under the request that led to it and the agent's reasons."""
-    review = inbox.current
+    review, thread = inbox.current, inbox.thread
     with st.container(gap="xsmall"):
         if review:
             _context(review)
@@ -52,7 +58,7 @@ def inbox_card(inbox: Inbox) -> None:
     visitor.draw_notice()
     if review is None:
         st.success("Nothing is waiting here.", icon=":material/done_all:")
-    pulse.watch(lambda: review is not None and desk().view.review_state(review.id) != "open")
+    pulse.watch(lambda: review is not None and visitor.view().thread(review.thread_id) != thread)
 
 
 def inbox_list(inbox: Inbox) -> None:
@@ -75,7 +81,7 @@ def inbox_list(inbox: Inbox) -> None:
 
 
 def _context(review: Review) -> None:
-    view = desk().view
+    view = visitor.view()
     request, *since = view.last_turn(review.thread_id)
     agent = view.agent_title(view.thread(review.thread_id).agent)
     text.write(f"{request.by} asked {agent} {visitor.clock(request.at)}", "quiet")
@@ -87,5 +93,5 @@ def _summary(review: Review) -> str:
     first = review.actions[0]
     what = (first.description[:80] if first.kind == "question" else "") or first.title
     others = len(review.actions) - 1
-    title = desk().view.thread(review.thread_id).title
+    title = visitor.view().thread(review.thread_id).title
     return f"{what}{f' and {others} more' if others else ''} · “{title}”"

@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from hitl.ui.server import desk
+from hitl.ui import visitor
 
 FAST_SECONDS, SLOW_SECONDS = 0.25, 1.5
 
 
 def waiting_count() -> int:
     """How many reviews wait. The page redraws when this is no longer true."""
-    count = st.session_state["waiting_count"] = desk().view.waiting_count()
+    count = st.session_state["waiting_count"] = visitor.view().inbox.count()
     return count
 
 
@@ -34,6 +34,6 @@ def _beat(poll: Callable[[], bool]) -> None:
     if state.pop("drawing", False):
         return
     due = state.get("redraw_at", float("inf")) < time.monotonic()
-    if changed or due or state.get("waiting_count") not in (None, desk().view.waiting_count()):
+    if changed or due or state.get("waiting_count") not in (None, visitor.view().inbox.count()):
         state.pop("redraw_at", None)
         st.rerun()

@@ -47,7 +47,7 @@ def _export(request: Request) -> Response:
         return PlainTextResponse("There is no such export.", 404)
     media = "text/csv; charset=utf-8" if kind == "csv" else "application/jsonl"
     headers = {"Content-Disposition": f'attachment; filename="audit.{kind}"'}
-    return StreamingResponse(_chunks(write(desk().view.export(wanted))), 200, headers, media)
+    return StreamingResponse(_chunks(write(desk().view.trail.export(wanted))), 200, headers, media)
 
 
 def _chunks(lines: Iterator[bytes]) -> Iterator[bytes]:

@@ -13,7 +13,7 @@ PAGE = 15
 def conversation_list(conversation: Conversation) -> None:
     """Draw the sidebar."""
     current = conversation.thread
-    view = desk().view
+    view = visitor.view()
     agent = current.agent if current.agent in view.agents else next(iter(view.agents))
     with st.sidebar:
         st.button(
@@ -63,7 +63,7 @@ def _past(current: Thread) -> None:
         "Past conversations", key="search", placeholder="Search", icon=":material/search:"
     )
     limit = st.session_state.get("listed", PAGE)
-    found = desk().view.threads(search, limit + 1)
+    found = visitor.view().threads(search, limit + 1)
     with st.container(key="hitl-threads", gap=None):
         for thread in found[:limit]:
             if thread.id == current.id:

@@ -10,7 +10,6 @@ from hitl.store.entries import Entry
 from hitl.store.records import Record
 from hitl.ui import chat, gates, routes, text, visitor
 from hitl.ui.form import draw_changes
-from hitl.ui.server import desk
 from hitl.values import structured, title_of
 from hitl.view import Conversation, Line
 
@@ -50,8 +49,8 @@ def entries(thread_id: str, found: list[Entry]) -> None:
 
 def _heading(conversation: Conversation) -> None:
     thread = conversation.thread
-    agent = desk().view.agents.get(thread.agent)
-    text.write(desk().view.agent_title(thread.agent), "title")
+    agent = visitor.view().agents.get(thread.agent)
+    text.write(visitor.view().agent_title(thread.agent), "title")
     if agent is None:
         st.warning("This agent is not running here. You can read the conversation, but not go on.")
         return

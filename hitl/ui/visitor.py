@@ -10,6 +10,8 @@ import streamlit as st
 
 from hitl.errors import DeskError
 from hitl.ui import text
+from hitl.ui.server import desk
+from hitl.view import View
 
 NO_NAME = "Guest"
 _COOKIE = "hitl_name"
@@ -18,6 +20,11 @@ _COOKIE = "hitl_name"
 def name() -> str:
     """The name that goes on the record."""
     return _typed().strip() or NO_NAME
+
+
+def view() -> View:
+    """The desk as this person may see it."""
+    return desk().view.of(name())
 
 
 def name_field() -> None:

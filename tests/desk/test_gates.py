@@ -9,7 +9,8 @@ from langgraph.config import get_stream_writer
 from langgraph.graph import START, MessagesState, StateGraph
 
 import hitl
-from hitl import limits, standing
+from hitl import limits
+from hitl.deciding import by_rules
 from hitl.fields.plans import plan_of
 from tests.kit import REFUND, Chat, agent, approve, calls, one_node
 from tests.provider import provider
@@ -49,7 +50,7 @@ def test_auto_accept_never_skips_a_tools_review(chat, ledger):
 
 
 def test_an_agent_that_plans_for_ever_comes_to_a_person(chat, monkeypatch):
-    monkeypatch.setattr(standing, "MOST_IN_A_ROW", 3)
+    monkeypatch.setattr(by_rules, "MOST_IN_A_ROW", 3)
 
     def again(state):
         while True:

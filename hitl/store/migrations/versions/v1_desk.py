@@ -1,4 +1,4 @@
-"""Threads, transcripts, runs, reviews, the journal of calls, and the audit trail."""
+"""The desk's first tables."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,7 +13,51 @@ def upgrade() -> None:
         sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("recorded", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("number"),
+    )
+    op.create_index("hitl_chain_by_kind", "hitl_chain", ["recorded", "number"])
+    op.create_table(
+        "hitl_channels",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "hitl_credentials",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime()),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
+        "hitl_outbox",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("notice", sa.Text(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.Column("problem", sa.Text()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("hitl_outbox_by_channel", "hitl_outbox", ["channel", "id"])
+    op.create_table(
+        "hitl_people",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("roles", sa.Text(), nullable=False),
+        sa.Column("disabled", sa.Boolean(), nullable=False),
+        sa.Column("password", sa.Text()),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("locked_until", sa.DateTime()),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "hitl_rules",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
         "hitl_threads",
@@ -27,6 +71,7 @@ def upgrade() -> None:
         sa.Column("updated_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("hitl_threads_by_person", "hitl_threads", ["started_by", "updated_at"])
     op.create_index("hitl_threads_by_time", "hitl_threads", ["updated_at"])
     op.create_table(
         "hitl_calls",
@@ -84,6 +129,8 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("description", sa.Text(), nullable=False),
         sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("identity", sa.Text(), nullable=False),
+        sa.Column("approvers", sa.Text(), nullable=False),
         sa.Column("asked_at", sa.DateTime(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("decision", sa.Text(), nullable=False),
@@ -119,6 +166,8 @@ def upgrade() -> None:
         sa.Column("unreviewed", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("opened_at", sa.DateTime(), nullable=False),
+        sa.Column("approved_by", sa.Text(), nullable=False),
+        sa.Column("escalated_to", sa.Text(), nullable=False),
         sa.Column("decisions", sa.Text(), nullable=False),
         sa.Column("decided_by", sa.Text()),
         sa.Column("decided_at", sa.DateTime()),
@@ -155,3 +204,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("hitl_secrets_by_thread", "hitl_secrets", ["thread_id"])
+    op.create_table(
+        "hitl_timers",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("thread_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text()),
+        sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("hitl_timers_by_thread", "hitl_timers", ["thread_id"])
+    op.create_index("hitl_timers_by_time", "hitl_timers", ["due_at"])

@@ -1,0 +1,1 @@
+"""How a review gets decided: by people, by standing rules, or by its deadline."""

@@ -1,0 +1,81 @@
+"""A person's decisions: they settle the review, or count as one of several approvals."""
+
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from hitl.deciding import settling
+from hitl.deciding.checks import too_late
+from hitl.fields.veil import Veil
+from hitl.review import Action, Decision, Review, verb_for
+from hitl.store import chain, entries, reviews, secrets, threads
+from hitl.store.records import Decider
+from hitl.team import demands, notices
+from hitl.team.rights import Person
+
+
+def decide(tx: sa.Connection, person: Person, review: Review, decisions: list[Decision]) -> None:
+    """Take checked decisions on a review that was read under its thread's lock."""
+    if review.state != "open":
+        raise too_late(review)
+    tally = demands.tally(tx, person, review, decisions)
+    if len(tally.approvers) < tally.needed:
+        _count(tx, person, review, decisions, tally)
+        return
+    deciders = [
+        decider(person, action.settled["by"] if action.settled else None)
+        if decision["type"] in ("reject", "respond")
+        else replace(decider(person), approvers=tally.approvers)
+        for action, decision in zip(review.actions, decisions, strict=True)
+    ]
+    final = [
+        a.settled["decision"] if a.settled else d
+        for a, d in zip(review.actions, decisions, strict=True)
+    ]
+    notices.post(tx, "settled", settling.settle(tx, review, final, deciders))
+
+
+def decider(person: Person, earlier: str | None = None) -> Decider:
+    """How the record names this person, or one who came before them."""
+    return Decider(earlier or person.name, "verified" if person.verified else "self-declared")
+
+
+def _count(
+    tx: sa.Connection,
+    person: Person,
+    review: Review,
+    decisions: list[Decision],
+    tally: demands.Tally,
+) -> None:
+    """Keep the review waiting for the next person."""
+    pairs = list(zip(review.actions, decisions, strict=True))
+    actions = [_amended(action, decision, person.name) for action, decision in pairs]
+    if actions == review.actions:
+        reviews.change(tx, review.id, approved_by=tally.approvers)
+        waiting = reviews.get(tx, review.id)
+    else:
+        # A new review, so that nobody can approve what they have not seen.
+        reviews.close(tx, review.id, review.actions, decisions, person.name)
+        waiting = reviews.follow_up(tx, review.id, actions, tally.approvers)
+    shown = [{"name": a.name, "args": Veil(a.schema, a.args).shown} for a in actions]
+    said = {"actions": secrets.masked(tx, review.thread_id, shown), "review_id": waiting.id}
+    types = [decision["type"] for decision in decisions]
+    chain.append(tx, "approval", by=person.name, thread_id=review.thread_id, types=types, **said)
+    left = tally.needed - len(tally.approvers)
+    more = "one more approval" if left == 1 else f"{left} more approvals"
+    text = f"{person.name} {verb_for(decisions)} this. It needs {more}."
+    entries.add(tx, review.thread_id, "decision", text, by=person.name)
+    threads.touch(tx, review.thread_id)
+    notices.post(tx, "opened", waiting)
+
+
+def _amended(action: Action, decision: Decision, by: str) -> Action:
+    if decision["type"] == "approve" or action.settled:
+        return action
+    if decision["type"] == "edit":
+        first = action.args if action.proposed is None else action.proposed
+        allowed = list(dict.fromkeys(["approve", *action.allowed]))
+        return replace(
+            action, args=decision["edited_action"]["args"], proposed=first, allowed=allowed
+        )
+    return replace(action, allowed=[decision["type"]], settled={"by": by, "decision": decision})

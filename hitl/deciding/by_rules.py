@@ -1,0 +1,63 @@
+"""Standing rules: decisions that the desk makes by itself, recorded under the rule's name."""
+
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from hitl.deciding import by_deadline, settling
+from hitl.errors import NotAllowed
+from hitl.review import Action, Decision, Review
+from hitl.store import entries, grants, records
+from hitl.store.records import Decider
+from hitl.team import notices, rights, rulebook
+from hitl.team.rights import Person
+from hitl.team.rules import Needs
+
+# An agent that never stops asking must not be kept going for ever by a rule.
+MOST_IN_A_ROW = 25
+
+
+def review_opened(tx: sa.Connection, review: Review) -> None:
+    """Decide a new review if standing rules cover all of it. Else call for people."""
+    rules = rulebook.in_force(tx)
+    given = grants.of_thread(tx, review.thread_id)
+    needs = [rights.action_needs(rules, review.agent, action) for action in review.actions]
+    ruled = [
+        found
+        for action, own in zip(review.actions, needs, strict=True)
+        if (found := _by_rule(action, own) or _by_grant(tx, action, own, given))
+    ]
+    if len(ruled) == len(review.actions) and not _runaway(tx, review.thread_id):
+        deciders = [Decider(name, "rule") for name, _ in ruled]
+        settling.settle(tx, review, [decision for _, decision in ruled], deciders)
+    else:
+        by_deadline.set_timers(tx, review, Needs.together(needs))
+        notices.post(tx, "opened", review)
+
+
+def _by_rule(action: Action, needs: Needs) -> tuple[str, Decision] | None:
+    rule = needs.rejection or needs.approval
+    if not rule or action.kind in ("question", "uncertain") or rule.decide not in action.allowed:
+        return None
+    reason = rule.reason or f"The rule “{rule.name}” does not allow it."
+    decision = {"type": "reject", "message": reason} if needs.rejection else {"type": "approve"}
+    return f"Rule “{rule.name}”", decision
+
+
+def _by_grant(
+    tx: sa.Connection, action: Action, needs: Needs, given: list[grants.Grant]
+) -> tuple[str, Decision] | None:
+    if needs.wants_people or needs.rejection or "approve" not in action.allowed:
+        return None
+    for grant in (g for g in given if g.kind == action.kind and g.name in ("", action.name)):
+        with suppress(NotAllowed):  # a grant lasts only while its giver could give it again
+            Person.named(tx, grant.by).must_have("reviewer")
+            what = "Allowed for this conversation" if grant.name else "Auto-accept plans"
+            return f"{what} (switched on by {grant.by})", {"type": "approve"}
+    return None
+
+
+def _runaway(tx: sa.Connection, thread_id: str) -> bool:
+    asked_at = entries.last_turn(tx, thread_id)[0].at
+    since = records.newest(tx, records.Filter(thread_id, since=asked_at), MOST_IN_A_ROW)
+    return len(since) == MOST_IN_A_ROW and all(record.identity == "rule" for record in since)

@@ -1,0 +1,57 @@
+"""What is due to happen to an open review, and when."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+
+from hitl.store.columns import now
+from hitl.store.tables import timers
+
+Kind = Literal["remind", "escalate", "expire"]
+
+
+@dataclass(frozen=True)
+class Timer:
+    """A timer's row. A thread has one open review, so its timers are that review's."""
+
+    id: int
+    thread_id: str
+    kind: Kind
+    due_at: datetime
+    rule: str
+    role: str | None
+
+
+def add(
+    tx: sa.Connection, thread_id: str, kind: Kind, due_at: datetime, rule: str, role: str | None
+) -> None:
+    """Set a timer."""
+    row = {"thread_id": thread_id, "kind": kind, "due_at": due_at, "rule": rule, "role": role}
+    tx.execute(timers.insert(), row)
+
+
+def due(tx: sa.Connection, thread_id: str | None = None) -> list[Timer]:
+    """The timers whose time has come, earliest first."""
+    query = timers.select().where(timers.c.due_at <= now())
+    query = query.where(timers.c.thread_id == thread_id) if thread_id else query
+    return [Timer(**row._mapping) for row in tx.execute(query.order_by(timers.c.due_at).limit(100))]
+
+
+def expiry(tx: sa.Connection, thread_id: str) -> datetime | None:
+    """When the thread's open review will be rejected."""
+    query = sa.select(timers.c.due_at).filter_by(thread_id=thread_id, kind="expire")
+    due_at: datetime | None = tx.scalar(query.order_by(timers.c.due_at).limit(1))
+    return due_at
+
+
+def take(tx: sa.Connection, timer: Timer) -> bool:
+    """Remove the timer. True for the one caller who finds it there."""
+    this = timers.delete().filter_by(id=timer.id, thread_id=timer.thread_id, due_at=timer.due_at)
+    return bool(tx.execute(this).rowcount)
+
+
+def clear(tx: sa.Connection, thread_id: str) -> None:
+    """Remove the thread's timers."""
+    tx.execute(timers.delete().filter_by(thread_id=thread_id))

@@ -1,0 +1,1 @@
+"""Who may do what: accounts, rights, rules, deadlines and notices."""

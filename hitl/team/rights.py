@@ -1,0 +1,135 @@
+"""What a person may do. With no accounts, anyone may do anything under a name of their own."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from hitl.errors import NotAllowed, NotFound
+from hitl.review import Action, Review
+from hitl.store import people, records, reviews, threads
+from hitl.team import rulebook
+from hitl.team.rules import Needs, Rule
+
+BUILT_IN_ROLES = ("requester", "reviewer", "auditor", "admin")
+_FOR = {
+    "requester": "start conversations",
+    "reviewer": "review",
+    "auditor": "read the audit trail",
+    "admin": "manage people and rules",
+}
+
+
+@dataclass(frozen=True)
+class Person:
+    """Who acts. `roles` is None where there are no accounts, or for the program itself."""
+
+    name: str
+    roles: frozenset[str] | None = None
+
+    @classmethod
+    def named(cls, tx: sa.Connection, by: str | None) -> "Person":
+        """The person as they stand now, or `NotAllowed`."""
+        if by is None or not people.exist(tx):
+            return cls(by or "")
+        account = people.get(tx, by)
+        if account is None or account.disabled:
+            raise NotAllowed(f"“{by}” has no active account here. Ask an admin.")
+        return cls(account.name, frozenset(account.roles))
+
+    @property
+    def verified(self) -> bool:
+        """Whether an account stands behind the name."""
+        return self.roles is not None
+
+    @property
+    def decides(self) -> bool:
+        """Whether any review could be theirs: a team's own roles are for deciding."""
+        return self.has("reviewer") or bool((self.roles or set()) - set(BUILT_IN_ROLES))
+
+    def has(self, role: str) -> bool:
+        """Whether they have a built-in role."""
+        return self.roles is None or role in self.roles
+
+    def must_have(self, role: str) -> None:
+        """`NotAllowed`, unless they have this built-in role."""
+        if not self.has(role):
+            raise NotAllowed(f"You need the {role} role to {_FOR[role]}.")
+
+    def owns(self, thread: threads.Thread) -> bool:
+        """Whether the thread is theirs to write in."""
+        return self.roles is None or (self.has("requester") and self.is_(thread.started_by))
+
+    def is_(self, name: str | None) -> bool:
+        """Whether this is their name."""
+        return (name or "").casefold() == self.name.casefold()
+
+    def lacks(self, needs: Needs, review: Review) -> str | None:
+        """Why they may not decide a review that has these needs."""
+        if self.roles is None:
+            wanted = " and ".join(sorted(needs.roles))
+            return (
+                wanted and f"This needs the {wanted} role, and there are no accounts yet."
+            ) or None
+        missing = (needs.roles or {"reviewer"}) - self.roles
+        if missing and not self.roles & set(review.escalated_to):
+            return f"This needs someone with the {' and '.join(sorted(missing))} role."
+        return None
+
+
+def action_needs(rules: list[Rule], agent: str, action: Action) -> Needs:
+    """What the rules ask of an action. An edit never escapes what its first version needed."""
+    now = Needs.of(rules, agent, action.name, action.args)
+    if action.proposed is None:
+        return now
+    return Needs.together(
+        [now, kept_through_edit(Needs.of(rules, agent, action.name, action.proposed))]
+    )
+
+
+def kept_through_edit(needs: Needs) -> Needs:
+    """The part of an action's needs that also binds its edited versions."""
+    return Needs([rule for rule in needs.rules if not rule.decide])
+
+
+def review_needs(rules: list[Rule], review: Review) -> Needs:
+    """What the rules ask of a review."""
+    return Needs.together(action_needs(rules, review.agent, a) for a in review.actions)
+
+
+def readable(
+    tx: sa.Connection, person: Person, thread_id: str, lock: bool = False
+) -> threads.Thread:
+    """The thread, if they may read it. One that they may not is one that does not exist."""
+    thread = threads.get(tx, thread_id, lock=lock)
+    if person.owns(thread) or _has_a_part_in(tx, person, thread):
+        return thread
+    raise NotFound(threads.MISSING)
+
+
+def own(tx: sa.Connection, person: Person, thread_id: str) -> threads.Thread:
+    """The thread, locked, if they may write in it."""
+    thread = readable(tx, person, thread_id, lock=True)
+    if not person.owns(thread):
+        raise NotAllowed("Only the requester who started this conversation can do that.")
+    return thread
+
+
+def readable_review(tx: sa.Connection, person: Person, review_id: str) -> Review:
+    """The review, if they may read its thread."""
+    review = reviews.get(tx, review_id)
+    try:
+        readable(tx, person, review.thread_id)
+    except NotFound:
+        raise NotFound(reviews.MISSING) from None
+    return review
+
+
+def _has_a_part_in(tx: sa.Connection, person: Person, thread: threads.Thread) -> bool:
+    if person.has("auditor") and records.newest(tx, records.Filter(thread.id), 1):
+        return True
+    if not person.decides or not (latest := reviews.latest(tx, thread.id)):
+        return False
+    if person.has("reviewer"):
+        return True
+    rules = rulebook.in_force(tx)
+    return any(not person.lacks(review_needs(rules, review), review) for review in latest)

@@ -1,0 +1,66 @@
+from datetime import timedelta
+
+import pytest
+from langgraph.types import interrupt
+
+from hitl import AlreadyDecided, NotFound
+from hitl.store import columns, timers
+from tests.kit import REFUND, Chat, agent, approve, calls, one_node, until
+
+RULE = {"deadline": "2d", "escalate_after": "1d", "escalate_to": "finance"}
+
+
+@pytest.fixture
+def days_later(monkeypatch):
+    return lambda days: monkeypatch.setattr(timers, "now", lambda: columns.now() + timedelta(days))
+
+
+def test_an_expiry_across_a_restart_rejects_once(team, open_desk, ledger, days_later):
+    c = team(agent(calls(REFUND)), RULE)
+    c.send()
+    c.desk.close()
+    days_later(3)
+    later, _ = (Chat(open_desk(agent(calls(REFUND))), c.thread) for _ in range(2))
+    until(lambda: later.audit)
+    assert (later.wait(), ledger.calls, "Nobody decided in time" in later.last) == (
+        "idle",
+        [],
+        True,
+    )
+    assert [(r.by, r.decision) for r in later.audit] == [("Deadline of “R0”", "reject")]
+
+
+def test_a_decision_after_the_deadline_is_too_late(team, days_later):
+    c = team(agent(calls(REFUND)), RULE)
+    c.send()
+    review = c.review
+    days_later(3)
+    with pytest.raises(AlreadyDecided, match="Deadline"):
+        c.desk.decide(review.id, [approve()], by="ben")
+
+
+def test_escalation_lets_another_role_decide(team, ledger, days_later):
+    c = team(agent(calls(REFUND)), RULE)
+    c.send()
+    with pytest.raises(NotFound):
+        c.desk.decide(c.review.id, [approve()], by="cy")
+    days_later(1.5)
+    until(lambda: c.review.escalated_to)
+    c.desk.decide(c.review.id, [approve()], by="cy")
+    assert (c.wait(), ledger.calls) == ("idle", [REFUND])
+
+
+def test_a_decided_reviews_deadline_never_hits_the_next(team, days_later):
+    c = team(agent(calls(REFUND), calls(("charge", {"cents": 1}))), {**RULE, "tool": "refund"})
+    c.send()
+    c.decide(approve())
+    days_later(3)
+    assert c.decide({"type": "respond", "message": "Later"}) == "idle"
+
+
+def test_a_question_that_expires_ends_the_turn(team, days_later):
+    c = team(one_node(lambda state: interrupt("Well?")), {"deadline": "1d"})
+    c.send()
+    days_later(2)
+    until(lambda: c.audit)
+    assert (c.wait(), c.outcomes) == ("idle", ["not_run"])
