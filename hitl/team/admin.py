@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.errors import DeskError, NotFound
-from hitl.store import chain, people, records
+from hitl.store import chain, outbox, people, records
 from hitl.store.database import Database
 from hitl.store.people import Account
 from hitl.team import accounts, rulebook
@@ -138,6 +138,11 @@ class Admin:
         doubted = {(r.agent, r.name) for r in by_people if r.decision != "approve"}
         counts = Counter((r.agent, r.name) for r in by_people)
         return {k: n for k, n in counts.most_common() if n >= _ALWAYS_AFTER and k not in doubted}
+
+    def backlog(self) -> Sequence[tuple[str, int, str | None]]:
+        """For each channel of notices: its label, how many wait, and its last problem."""
+        with self._read() as tx:
+            return outbox.backlog(tx)
 
     def _change(self, name: str, **changes: Any) -> None:
         with self._write() as (tx, by):

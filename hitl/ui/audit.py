@@ -9,7 +9,7 @@ import streamlit as st
 
 from hitl.review import DECISION_TYPES
 from hitl.store.records import Filter
-from hitl.ui import paging, pulse, routes, text, transcript, visitor
+from hitl.ui import changes, paging, pulse, routes, text, transcript, visitor
 from hitl.values import title_of
 
 PAGE = 20
@@ -57,6 +57,7 @@ def audit_charts(wanted: Filter) -> None:
 
 def audit_records(wanted: Filter) -> None:
     """A page of records, newest first, and the exports of all that match."""
+    changes.draw()
     found = visitor.view().trail.page(wanted, PAGE + 1, paging.page("audit") * PAGE)
     if not found:
         st.info("No decision matches." if wanted != Filter() else "Nothing has been decided yet.")
@@ -68,6 +69,8 @@ def audit_records(wanted: Filter) -> None:
     for record, action in found[:PAGE]:
         with st.container(border=True, gap="xxsmall", key=f"hitl-record-{record.id}"):
             transcript.decision(record, action)
+            if record.identity == "self-declared":
+                text.write("The name is self-declared.", "quiet")
             text.link("Open the conversation", f"./?thread={record.thread_id}")
     paging.buttons("audit", len(found) > PAGE, "Newer", "Older")
     pulse.watch()

@@ -9,10 +9,11 @@ from functools import partial
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from hitl import fields, limits
-from hitl.review import Review, verb_for
-from hitl.ui import answers, gates, pulse, text, visitor
+from hitl.review import Review, verb, verb_for
+from hitl.ui import answers, gates, pulse, standing, text, visitor
 from hitl.ui.choices import WHICH, Choice, Choices
 from hitl.ui.form import draw_changes
 from hitl.values import title_of
@@ -70,21 +71,33 @@ def _open(review: Review, place: str) -> None:
         _kept()[review.id] = Choices(review)
     choices = _kept()[review.id]
     choices.place = place
-    # The animation's name is new for each review, so it starts again where an element is reused.
-    st.html(
-        f"<style>@keyframes a{review.id} {{ from {{ opacity: 0.3 }} from, to {{ pointer-events: "
-        f"none }} }} .st-key-hitl-review-{review.id} {{ animation: a{review.id} {_DEAF_SECONDS}s }}"
-        "</style>"
-    )
-    with st.container(key=f"hitl-review-{review.id}"):
+    choices.standing = visitor.view().standing(review)
+    choices.sent = False  # it is still open, so that was one approval of several
+    with deaf_at_first(review.id):
         if len(choices.cards) > limits.ACTIONS:
             _too_many(choices)
         for card in choices.cards if len(choices.cards) <= limits.ACTIONS else []:
             card.check()
             with st.container(border=True, key=card.key("hitl-card")):
-                _proposal(card, len(choices.cards))
+                _proposal(card, len(choices.cards), choices.may_change(card))
                 _controls(choices, card)
+        standing.draw(review, choices.standing)
         _footer(choices)
+
+
+def deaf_at_first(name: str) -> DeltaGenerator:
+    """A container that takes no press for a moment after it appears. `card.js` does the rest."""
+    # The animation's name is new for each review, so it starts again where an element is reused.
+    frames = "from { opacity: 0.3 } from, to { pointer-events: none }"
+    rule = f".st-key-hitl-review-{name} {{ animation: a{name} {_DEAF_SECONDS}s }}"
+    st.html(f"<style>@keyframes a{name} {{ {frames} }} {rule}</style>")
+    return st.container(key=f"hitl-review-{name}")
+
+
+def forget(review_id: str) -> None:
+    """Drop what was typed on a review's cards."""
+    if choices := _kept().pop(review_id, None):
+        choices.forget()
 
 
 def _kept() -> dict[str, Choices]:
@@ -124,6 +137,11 @@ def _proposal(card: Choice, count: int, editable: bool = True) -> None:
             text.write(fields.readable(action.args))
         if action.rejected_by:
             text.write(f"{action.rejected_by} rejected exactly this before.", "problem")
+    if action.proposed is not None:
+        text.write("A colleague has changed what the assistant proposed:", "strong")
+        draw_changes(
+            fields.changes(card.veil.hide(action.proposed), card.veil.shown, action.schema)
+        )
     if action.excess:
         text.write(f"{action.excess} So it cannot be approved.", "problem")
     if action.kind != "question":
@@ -142,8 +160,16 @@ def _proposal(card: Choice, count: int, editable: bool = True) -> None:
 def _controls(choices: Choices, card: Choice) -> None:
     action = card.action
     is_question = action.kind == "question"
+    allowed = choices.allowed(card)
+    if action.settled:
+        did = verb(action.kind, action.allowed[0])
+        text.write(f"{action.settled['by']} {did} this, and that stands.", "strong")
+    if rule := choices.standing and choices.standing.rejected_by_rule[card.position]:
+        text.write(f"The rule “{rule}” does not allow this as it is.", "problem")
+    if not allowed:
+        return
     with st.container(horizontal=True, gap="xsmall", key=card.key("hitl-buttons")):
-        for kind in [kind for kind in action.allowed if not (is_question and kind == "respond")]:
+        for kind in [kind for kind in allowed if not (is_question and kind == "respond")]:
             leads = card.kind == kind or (
                 card.kind is None and not card.editing and choices.at_once(kind)
             )
@@ -213,9 +239,9 @@ def _footer(choices: Choices) -> None:
         text.write(f"Needs no approval, and runs once you have decided: {names}.", "quiet")
     repeated = any(action.rejected_by for action in review.actions)
     with st.container(horizontal=True, gap="xsmall"):
-        if 1 < len(review.actions) <= limits.ACTIONS:
+        if 1 < len(review.actions) <= limits.ACTIONS and any(map(choices.allowed, choices.cards)):
             _submit(choices)
-            if any(card.approvable_in_bulk for card in choices.cards):
+            if any(c.approvable_in_bulk and "approve" in choices.allowed(c) for c in choices.cards):
                 st.button("Approve the rest", f"rest-{review.id}", on_click=choices.approve_rest)
         if repeated or not all("reject" in action.allowed for action in review.actions):
             st.button(
@@ -224,6 +250,12 @@ def _footer(choices: Choices) -> None:
                 help="Nothing here runs, and the assistant waits for your next message.",
                 on_click=choices.stop,
             )
+    if tool := choices.grantable:
+        st.checkbox(
+            text.label(f"Allow “{title_of(tool)}” for this conversation"),
+            key=choices.grant_key,
+            help="If you approve, later calls here run without asking. The sidebar takes it back.",
+        )
     if choices.refusal:
         text.write(choices.refusal, "problem")
     with st.expander(
@@ -242,12 +274,15 @@ def _submit(choices: Choices) -> None:
 
 def _closed(choices: Choices, moved_on: datetime | None) -> None:
     """Say who decided first, and keep what was typed in view."""
+    if choices.sent:
+        forget(choices.review.id)
+        return
     review = visitor.view().review(choices.review.id)
     if review.decided_at is None:  # still open, but another was picked
         choices.place = None
         return
-    if choices.sent or (moved_on and moved_on > review.decided_at):
-        _drop(choices)
+    if moved_on and moved_on > review.decided_at:
+        forget(review.id)
         return
     first = choices.overtaken_at is None
     choices.overtaken_at = choices.overtaken_at or time.monotonic()
@@ -263,7 +298,7 @@ def _closed(choices: Choices, moved_on: datetime | None) -> None:
         st.info(
             text.label(f"{who} {visitor.clock(review.decided_at)}. Nothing was sent from here.")
         )
-        st.button("Dismiss", key=f"dismiss-{review.id}", on_click=_drop, args=(choices,))
+        st.button("Dismiss", key=f"dismiss-{review.id}", on_click=forget, args=(review.id,))
     if lingering:
         pulse.redraw_in(_LINGER_SECONDS)
     if first:
@@ -282,11 +317,6 @@ def _typed(card: Choice, typed: list[str], lingering: bool) -> None:
         else:
             for message in typed:
                 text.spans([("You wrote: ", "strong"), (message, "plain")])
-
-
-def _drop(choices: Choices) -> None:
-    choices.forget()
-    _kept().pop(choices.review.id, None)
 
 
 def _pretty(value: Any) -> str:

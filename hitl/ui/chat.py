@@ -20,13 +20,16 @@ def current_conversation() -> Conversation:
     """The conversation that the link names, else this tab's, else a new one."""
     state = st.session_state
     linked = st.query_params.get("thread")
-    if linked and linked != state.get("linked"):
+    if linked and (linked != state.get("linked") or "thread_id" not in state):
         show(linked)
     if "thread_id" not in state:
         begin(next(iter(visitor.view().agents)))
     try:
         found = visitor.view().conversation(state["thread_id"], state.get("shown", PAGE))
     except NotFound:
+        del state["thread_id"]
+        if not visitor.view().person().has("requester"):
+            raise
         visitor.tell("That link leads to no conversation, so this is a new one.")
         begin(next(iter(visitor.view().agents)))
         found = visitor.view().conversation(state["thread_id"], PAGE)
@@ -65,9 +68,9 @@ def progress(conversation: Conversation) -> None:
     running = thread.status == "running"
     pulse.watch(partial(_poll, thread), pulse.FAST_SECONDS if running else pulse.SLOW_SECONDS)
     with st.container():
-        if running:
+        if running and conversation.own:
             st.button("Stop", icon=":material/stop_circle:", on_click=stop, args=(thread.id,))
-        elif thread.status == "failed":
+        elif thread.status == "failed" and conversation.own:
             st.button(
                 "Try again",
                 type="primary",
@@ -81,6 +84,9 @@ def progress(conversation: Conversation) -> None:
 def message_box(conversation: Conversation) -> None:
     """Where the person writes. During a review it points to the card instead."""
     thread = conversation.thread
+    if not conversation.own:
+        text.write(f"This conversation belongs to {thread.started_by}.", "quiet")
+        return
     agent = visitor.view().agents.get(thread.agent)
     if agent and agent.start_form is not None:
         if thread.status in ("idle", "failed"):

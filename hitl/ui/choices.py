@@ -11,6 +11,7 @@ from hitl.errors import AlreadyDecided, DeskError
 from hitl.fields.veil import Veil, scrub
 from hitl.messaging import in_words
 from hitl.review import Action, Decision, Review
+from hitl.team.demands import Standing
 from hitl.ui import answers, gates, visitor
 from hitl.ui.form import BLANK, Form
 from hitl.ui.server import desk
@@ -114,6 +115,8 @@ class Choice:
 
     def decision(self) -> Decision | None:
         """The decision, or None with a hint at what is missing."""
+        if self.action.settled:
+            return dict(self.action.settled["decision"])
         self.check()
         if self.action.kind == "question" and self.kind in (None, "respond"):
             return self._answer()
@@ -151,6 +154,8 @@ class Choices:
         self.review = review
         self.cards = [Choice(review.id, i, action) for i, action in enumerate(review.actions)]
         self.place: str | None = None  # where it was last shown: a thread, or the inbox
+        self.standing: Standing | None = None
+        self.grant_key = f"grant-{review.id}"
         self.sent = False
         self.refusal: str | None = None
         self.overtaken_at: float | None = None
@@ -159,6 +164,26 @@ class Choices:
     def lone(self) -> bool:
         """Whether the review has one action."""
         return len(self.cards) == 1
+
+    @property
+    def grantable(self) -> str | None:
+        """The tool that this person could allow for the rest of the conversation."""
+        card = self.cards[0]
+        offered = self.lone and card.action.kind == "tool" and "approve" in self.allowed(card)
+        return card.action.name if offered and self.standing and self.standing.grantable else None
+
+    def allowed(self, card: Choice) -> list[str]:
+        """The decisions to offer this person. The desk has the last word."""
+        standing = self.standing
+        if card.action.settled or standing is None or standing.cannot_decide:
+            return []
+        barred = {"approve"} if standing.rejected_by_rule[card.position] else set()
+        barred |= {"approve", "edit"} if standing.cannot_approve else set()
+        return [kind for kind in card.action.allowed if kind not in barred]
+
+    def may_change(self, card: Choice) -> bool:
+        """Whether the card's fields take input."""
+        return ("respond" if card.action.kind == "question" else "edit") in self.allowed(card)
 
     def at_once(self, kind: str) -> bool:
         """Whether this choice needs no Submit: approving a lone, unchanged action."""
@@ -198,7 +223,7 @@ class Choices:
     def approve_rest(self) -> None:
         """Mark what is undecided and unchanged, and nothing else."""
         for card in self.cards:
-            if card.kind is None and card.approvable_in_bulk:
+            if card.kind is None and card.approvable_in_bulk and "approve" in self.allowed(card):
                 if card.changed():
                     card.hint = "You changed this one, so choose for it yourself."
                 else:
@@ -229,6 +254,14 @@ class Choices:
             self.refusal = str(error)
         else:
             self.sent = True
+            for card in self.cards:
+                card.kind = None
+            approves = decisions[0]["type"] in ("approve", "edit")
+            if approves and self.grantable and st.session_state.get(self.grant_key):
+                # The next call may already be waiting by now. Then that one is still asked.
+                with visitor.told_of_refusals():
+                    thread_id = self.review.thread_id
+                    desk().auto_accept(thread_id, True, by=visitor.name(), tool=self.grantable)
 
     def stop(self) -> None:
         """Reject all of it, and end the turn."""

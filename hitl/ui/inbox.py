@@ -6,7 +6,7 @@ import streamlit as st
 
 from hitl.review import Review
 from hitl.store.threads import Thread
-from hitl.ui import card, paging, pulse, text, transcript, visitor
+from hitl.ui import bulk, card, paging, pulse, text, transcript, visitor
 from hitl.values import title_of
 
 PAGE = 8
@@ -30,10 +30,13 @@ def inbox_filters() -> Inbox:
     with st.container(horizontal=True):
         agent = paging.choice("Agent", agents, "inbox", view.agent_title)
         name = paging.choice("Action", names, "inbox", title_of)
-    found = view.inbox.waiting(agent, name, PAGE + 1, paging.page("inbox") * PAGE)
+    for_me = view.person().verified and st.toggle(
+        "For me", key="for-me", on_change=paging.turn, args=("inbox", 0)
+    )
+    found = view.inbox.waiting(agent, name, PAGE + 1, paging.page("inbox") * PAGE, for_me=for_me)
     if not found and paging.page("inbox"):
         paging.turn("inbox", 0)
-        found = view.inbox.waiting(agent, name, PAGE + 1, 0)
+        found = view.inbox.waiting(agent, name, PAGE + 1, for_me=for_me)
 
     # The card stays while others come and go, until it is decided or filtered out.
     chosen = st.session_state.get("inbox_review")
@@ -51,11 +54,13 @@ def inbox_filters() -> Inbox:
 def inbox_card(inbox: Inbox) -> None:
     """The current review, under the request that led to it and the agent's reasons."""
     review, thread = inbox.current, inbox.thread
+    if bulk.draw():
+        return
+    visitor.draw_notice()
     with st.container(gap="xsmall"):
         if review:
             _context(review)
     card.reviews(review)
-    visitor.draw_notice()
     if review is None:
         st.success("Nothing is waiting here.", icon=":material/done_all:")
     pulse.watch(lambda: review is not None and visitor.view().thread(review.thread_id) != thread)
@@ -63,20 +68,28 @@ def inbox_card(inbox: Inbox) -> None:
 
 def inbox_list(inbox: Inbox) -> None:
     """The reviews that wait, to pick another."""
-    if len(inbox.listed) < 2 and not paging.page("inbox"):
+    if "bulk" in st.session_state or (len(inbox.listed) < 2 and not paging.page("inbox")):
         return
     text.write("Waiting, oldest first", "heading")
+    ticked = []
     with st.container(key="hitl-inbox", gap="xsmall"):
         for review in inbox.listed:
             shown = "Shown above · " if review is inbox.current else ""
-            st.button(
-                text.label(f"{shown}{_summary(review)} · asked {visitor.clock(review.opened_at)}"),
-                key=f"pick-{review.id}",
-                width="stretch",
-                wrap=True,
-                on_click=st.session_state.update,
-                args=({"inbox_review": review.id},),
-            )
+            summary = f"{_summary(review)} · asked {visitor.clock(review.opened_at)}"
+            with st.container(
+                horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"
+            ):
+                if bulk.tick_box(review, text.label(summary)):
+                    ticked.append(review)
+                st.button(
+                    text.label(shown + summary),
+                    key=f"pick-{review.id}",
+                    width="stretch",
+                    wrap=True,
+                    on_click=st.session_state.update,
+                    args=({"inbox_review": review.id},),
+                )
+    bulk.offer(ticked)
     paging.buttons("inbox", inbox.more, "Older", "Newer")
 
 

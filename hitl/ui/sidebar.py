@@ -2,9 +2,11 @@
 
 import streamlit as st
 
+from hitl.store.grants import Grant
 from hitl.store.threads import Thread
 from hitl.ui import chat, text, visitor
 from hitl.ui.server import desk
+from hitl.values import title_of
 from hitl.view import Conversation
 
 PAGE = 15
@@ -15,29 +17,45 @@ def conversation_list(conversation: Conversation) -> None:
     current = conversation.thread
     view = visitor.view()
     agent = current.agent if current.agent in view.agents else next(iter(view.agents))
+    person = view.person()
     with st.sidebar:
-        st.button(
-            "New conversation",
-            icon=":material/add:",
-            width="stretch",
-            on_click=_begin,
-            args=(agent,),
-        )
-        st.session_state["agent"] = agent
-        st.selectbox(
-            "Agent",
-            list(view.agents),
-            key="agent",
-            format_func=lambda name: view.agents[name].title,
-            filter_mode=None,
-            on_change=lambda: _begin(st.session_state["agent"]),
-        )
-        if view.agents[agent].may_plan:
+        if person.has("requester"):
+            _new(agent)
+        if view.agents[agent].may_plan and person.has("reviewer"):
             _auto_accept(conversation)
+        for grant in (grant for grant in conversation.grants if grant.name):
+            _grant(current, grant)
         for reason in view.broken.values():
             text.write(reason, "problem")
         visitor.name_field()
-        _past(current)
+        if person.has("requester"):
+            _past(current)
+
+
+def _new(agent: str) -> None:
+    view = visitor.view()
+    st.button(
+        "New conversation", icon=":material/add:", width="stretch", on_click=_begin, args=(agent,)
+    )
+    st.session_state["agent"] = agent
+    st.selectbox(
+        "Agent",
+        list(view.agents),
+        key="agent",
+        format_func=view.agent_title,
+        filter_mode=None,
+        on_change=lambda: _begin(st.session_state["agent"]),
+    )
+
+
+def _grant(thread: Thread, grant: Grant) -> None:
+    def take_back() -> None:
+        with visitor.told_of_refusals():
+            desk().auto_accept(thread.id, False, by=visitor.name(), tool=grant.name)
+
+    with st.container(border=True, gap="xsmall"):
+        text.write(f"{grant.by} allowed “{title_of(grant.name)}” for this conversation.", "quiet")
+        st.button("Take it back", f"ungrant-{grant.name}", on_click=take_back, size="small")
 
 
 def _auto_accept(conversation: Conversation) -> None:

@@ -159,7 +159,7 @@ def _call(entry: Entry) -> None:
 def decision(record: Record, action: Action) -> None:
     """One decided action: what, who, when, its outcome, and the change if there was one."""
     schema = None if record.kind == "question" else action.schema
-    said = f"{record.by} {verb(record.kind, record.decision)} this {visitor.clock(record.at)}"
+    said = f"{record.people} {verb(record.kind, record.decision)} this {visitor.clock(record.at)}"
     has_outcome = record.kind == "tool" or (record.kind == "delivery" and record.goes_on)
     outcome = f" · {OUTCOMES[record.outcome]}" if has_outcome else ""
     what = record.description if record.kind == "question" else ""

@@ -1,8 +1,13 @@
+import tomllib
+
 import pytest
 
 from hitl import Desk, DeskError, NotAllowed
+from hitl.fields import Draft
+from hitl.team import phrasing
 from hitl.team.rules import Needs, Rule
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject
+from tests.server import ROOT
 
 SMALL = {"tool": "refund", "when": {"amount": {"below": 100}}, "decide": "approve"}
 HUGE = {"tool": "refund", "when": {"amount": {"above": 9000}}, "decide": "reject"}
@@ -123,3 +128,14 @@ def test_an_admin_sees_what_a_rule_would_have_done_and_what_is_always_approved(t
         12,
     )
     assert c.desk.admin("root").always_approved() == {("agent", "upload"): 10}
+
+
+def test_the_rules_of_the_docs_come_back_from_the_admins_form_unchanged():
+    page = (ROOT / "docs/rules.md").read_text(encoding="utf-8")
+    rules = [Rule.read(r) for r in tomllib.loads(page.split("```toml")[1].split("```")[0])["rules"]]
+    for rule in rules:
+        form = Draft(phrasing.form_schema([], []), phrasing.to_form(rule.written()), "Rule").read()
+        assert (form.problems, phrasing.from_form(form.value)) == ([], rule)
+    assert phrasing.sentence(rules[0]) == (
+        "“Refund order”, where amount is below 100 and amount is above 0, is approved by itself."
+    )

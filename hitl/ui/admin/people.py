@@ -1,0 +1,76 @@
+"""Accounts and their roles."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from hitl.store.people import Account
+from hitl.team.admin import Admin
+from hitl.team.rights import BUILT_IN_ROLES
+from hitl.ui import text, visitor
+from hitl.ui.server import desk
+
+
+def draw(admin: Admin) -> None:
+    """Each account, and a form for a new one."""
+    accounts = admin.people()
+    visitor.draw_notice()
+    if not accounts:
+        st.info(
+            "There are no accounts, so nobody signs in and names are self-declared. "
+            "To add the first, run: hitl user add NAME"
+        )
+        return
+    roles = list(dict.fromkeys([*BUILT_IN_ROLES, *(r for a in accounts for r in a.roles)]))
+    for account in accounts:
+        state = "disabled" if account.disabled else ", ".join(account.roles) or "no role"
+        with st.expander(text.label(f"{account.name} · {state}"), key=f"person-{account.name}"):
+            _account(account, roles)
+    with st.form("new-person", enter_to_submit=False):
+        text.write("Add a person", "heading")
+        st.text_input("Name or email address", key="new-name")
+        _password("Password", "new-password", "Leave it empty for single sign-on only.")
+        _roles("new-roles", roles, ["requester"])
+        st.form_submit_button("Add", type="primary", on_click=_as_admin, args=(_add,))
+
+
+def _account(account: Account, roles: list[str]) -> None:
+    name, state = account.name, st.session_state
+    roles_key, password_key = f"roles-{name}-{account.roles}", f"password-{name}"
+
+    def save(admin: Admin) -> None:
+        admin.set_roles(name, state[roles_key])
+        if state[password_key]:
+            admin.set_password(name, state[password_key])
+            state[password_key] = ""
+
+    with st.form(f"account-{name}", border=False, enter_to_submit=False):
+        _roles(roles_key, roles, account.roles)
+        _password("New password", password_key, "Leave it empty to keep the password.")
+        with st.container(horizontal=True):
+            st.form_submit_button("Save", type="primary", on_click=_as_admin, args=(save,))
+            st.form_submit_button(
+                "Enable" if account.disabled else "Disable",
+                on_click=_as_admin,
+                args=(lambda admin: admin.set_disabled(name, not account.disabled),),
+            )
+
+
+def _add(admin: Admin) -> None:
+    state = st.session_state
+    admin.add(state["new-name"], state["new-password"] or None, state["new-roles"])
+    state.update({"new-name": "", "new-password": ""})
+
+
+def _roles(key: str, roles: list[str], chosen: list[str]) -> None:
+    told = "Type a new name to add a role of your own, such as finance."
+    st.multiselect("Roles", roles, chosen, key=key, accept_new_options=True, help=told)
+
+
+def _password(label: str, key: str, told: str) -> None:
+    st.text_input(label, key=key, type="password", autocomplete="new-password", help=told)
+
+
+def _as_admin(change: Callable[[Admin], None]) -> None:
+    with visitor.told_of_refusals():
+        change(desk().admin(visitor.name()))

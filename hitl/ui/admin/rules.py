@@ -1,0 +1,142 @@
+"""The rules, and a form that shows what one would have done before it is saved."""
+
+import uuid
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import streamlit as st
+
+from hitl import fields
+from hitl.errors import DeskError
+from hitl.messaging import in_words
+from hitl.review import verb
+from hitl.team import phrasing
+from hitl.team.admin import Admin
+from hitl.team.rules import Rule
+from hitl.ui import text, visitor
+from hitl.ui.form import Form
+from hitl.ui.server import desk
+from hitl.values import title_of
+
+_WOULD = {"approve": "approved by itself", "reject": "rejected by itself", "ask": "applied to"}
+_EXAMPLES = 5
+
+
+@dataclass
+class _Editing:
+    """A rule on its form. Only one that was just tried on the past can be saved."""
+
+    start: dict[str, Any]
+    replacing: str | None = None
+    tried: Rule | None = None
+    key: str = field(default_factory=lambda: f"rule-{uuid.uuid4().hex}")
+
+    def form(self) -> Form:
+        agents = visitor.view().agents
+        tools = sorted({found.tool.name for a in agents.values() for found in a.tools.all})
+        return Form(
+            self.key, phrasing.form_schema(list(agents), tools), phrasing.to_form(self.start)
+        )
+
+    def rule(self) -> Rule:
+        reading = self.form().read()
+        if reading.problems:
+            raise DeskError(in_words(reading.problems))
+        return phrasing.from_form(reading.value)
+
+    def try_out(self) -> None:
+        self.tried = None
+        with visitor.told_of_refusals():
+            self.tried = self.rule()
+
+    def save(self) -> None:
+        with visitor.told_of_refusals():
+            if (rule := self.rule()) != self.tried:
+                self.tried = rule
+                raise DeskError("The rule has changed. Look at what it would have done, then save.")
+            desk().admin(visitor.name()).save_rule(rule, self.replacing)
+            self.close()
+
+    def close(self) -> None:
+        self.form().forget()
+        st.session_state.pop("editing_rule", None)
+
+
+def draw(admin: Admin) -> None:
+    """The list of rules, or the form of one."""
+    if editing := st.session_state.get("editing_rule"):
+        _editor(admin, editing)
+        return
+    visitor.draw_notice()
+    found = admin.rules()
+    if not found:
+        text.write("There are no rules. Each review waits for one person, for as long as it takes.")
+    for rule, source in found:
+        with st.container(border=True, gap="xsmall"):
+            text.write(rule.name, "strong")
+            text.write(phrasing.sentence(rule))
+            if source == "file":
+                text.write("Written in hitl.toml, and changed there.", "quiet")
+                continue
+            with st.container(horizontal=True):
+                st.button(
+                    "Change",
+                    f"change-{rule.name}",
+                    on_click=_edit,
+                    args=(rule.written(), rule.name),
+                )
+                with st.popover("Remove", key=f"remove-{rule.name}"):
+                    st.button(
+                        "Remove this rule", f"sure-{rule.name}", on_click=_remove, args=(rule.name,)
+                    )
+    st.button("New rule", type="primary", icon=":material/add:", on_click=_edit, args=({},))
+    _always_approved(admin, [rule for rule, _ in found])
+
+
+def _always_approved(admin: Admin, rules: list[Rule]) -> None:
+    ruled = {rule.tool for rule in rules}
+    for (agent, tool), count in admin.always_approved().items():
+        if tool not in ruled:
+            with st.container(border=True, gap="xsmall"):
+                text.write(f"People approved “{title_of(tool)}” unchanged all {count} times.")
+                start = {"name": title_of(tool), "agent": agent, "tool": tool, "decide": "approve"}
+                st.button(
+                    "Draft a rule for it", f"draft-{agent}-{tool}", on_click=_edit, args=(start,)
+                )
+
+
+def _editor(admin: Admin, editing: _Editing) -> None:
+    with st.container(border=True):
+        text.write("Change the rule" if editing.replacing else "New rule", "heading")
+        editing.form().draw()
+        with st.container(horizontal=True):
+            kind: Any = "secondary" if editing.tried else "primary"
+            st.button("Try it on past decisions", type=kind, on_click=editing.try_out)
+            st.button("Cancel", on_click=editing.close)
+        visitor.draw_notice()
+        if editing.tried:
+            _preview(admin, editing.tried, editing.replacing)
+            st.button("Save the rule", type="primary", on_click=editing.save)
+
+
+def _preview(admin: Admin, rule: Rule, replacing: str | None) -> None:
+    text.write(phrasing.sentence(rule), "strong")
+    effects, tried = admin.preview(rule, replacing)
+    counts = Counter(effect.would for effect in effects).items()
+    did = " and ".join(f"{_WOULD[would]} {count}" for would, count in counts) or "applied to none"
+    text.write(f"It would have {did} of the last {tried} decided action(s).")
+    if differing := [effect.record for effect in effects if effect.differs]:
+        text.write(f"In {len(differing)} of them, the decision was another:", "problem")
+    for record in differing[:_EXAMPLES]:
+        said = f"{record.people} {verb(record.kind, record.decision)} “{title_of(record.name)}”"
+        text.fold([(f"{said} {visitor.clock(record.at)}", "plain")], fields.readable(record.args))
+
+
+def _edit(start: dict[str, Any], replacing: str | None = None) -> None:
+    st.session_state["editing_rule"] = _Editing(start, replacing)
+
+
+def _remove(name: str) -> None:
+    with visitor.told_of_refusals():
+        desk().admin(visitor.name()).remove_rule(name)

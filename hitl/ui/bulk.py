@@ -1,0 +1,66 @@
+"""Approving several reviews together, after showing all of them."""
+
+import streamlit as st
+
+from hitl import fields
+from hitl.errors import DeskError
+from hitl.fields.veil import Veil
+from hitl.review import Review
+from hitl.ui import card, text, visitor
+from hitl.ui.server import desk
+
+
+def tick_box(review: Review, label: str) -> bool:
+    """Draw the review's tick box, and tell whether it is ticked."""
+    plain = all(a.kind != "uncertain" and "approve" in a.allowed for a in review.actions)
+    key = f"tick-{review.id}"
+    return st.checkbox(label, key=key, label_visibility="collapsed", disabled=not plain)
+
+
+def offer(ticked: list[Review]) -> None:
+    """The button that shows the ticked reviews."""
+    st.button(
+        f"Look at the {len(ticked)} ticked together" if ticked else "Tick some to approve together",
+        disabled=not ticked,
+        key="bulk-offer",
+        on_click=st.session_state.update,
+        args=({"bulk": ticked},),
+    )
+
+
+def draw() -> bool:
+    """Show every action of the chosen reviews, with one button. False if none are chosen."""
+    chosen: list[Review] = st.session_state.get("bulk", [])
+    if not chosen:
+        return False
+    with card.deaf_at_first(f"bulk{chosen[0].id}"):
+        for review in chosen:
+            with st.container(border=True, gap="xsmall"):
+                text.write(visitor.view().thread(review.thread_id).title or "", "quiet")
+                for action in review.actions:
+                    text.write(action.title, "heading")
+                    text.write(
+                        fields.readable(Veil(action.schema, action.args).shown, action.schema)
+                    )
+        with st.container(horizontal=True):
+            st.button(
+                f"Approve all {len(chosen)}", type="primary", on_click=_approve, args=(chosen,)
+            )
+            st.button("Back", on_click=st.session_state.pop, args=("bulk", None))
+    return True
+
+
+def _approve(chosen: list[Review]) -> None:
+    if st.session_state.pop("bulk", None) is None:
+        return  # a second click
+    refused = []
+    for review in chosen:
+        try:
+            desk().decide(review.id, [{"type": "approve"}] * len(review.actions), by=visitor.name())
+        except DeskError as error:
+            refused.append(f"“{review.actions[0].title}”: {error}")
+        else:
+            card.forget(review.id)
+    visitor.tell(
+        " ".join([f"You approved {len(chosen) - len(refused)} of {len(chosen)}.", *refused])
+    )

@@ -1,0 +1,5 @@
+"""People, rules and notices."""
+
+from hitl import ui
+
+ui.admin_page()
