@@ -1,5 +1,7 @@
 """The desk's errors. Their text is fit to show a reviewer."""
 
+from collections.abc import Mapping
+
 
 class DeskError(Exception):
     """The desk could not do what was asked, and changed nothing."""
@@ -14,11 +16,19 @@ class ThreadBusy(DeskError):
 
 
 class InvalidDecision(DeskError):
-    """The decisions do not fit the review."""
+    """The decisions do not fit the review. `fields` says what is wrong at which path in them."""
+
+    def __init__(self, text: str, fields: Mapping[tuple[str | int, ...], str] | None = None):
+        super().__init__(text)
+        self.fields = dict(fields or {})
 
 
 class AlreadyDecided(DeskError):
-    """The review is no longer open."""
+    """The review is no longer open. `by` decided it."""
+
+    def __init__(self, text: str, by: str | None = None):
+        super().__init__(text)
+        self.by = by
 
 
 class NotAllowed(DeskError):

@@ -15,16 +15,18 @@ def checked(review: Review, decisions: Any, agent: Agent) -> list[Decision]:
     if review.state != "open":
         raise too_late(review)
     good = well_formed(review.actions, decisions)
-    for action, decision in zip(review.actions, good, strict=True):
+    for position, (action, decision) in enumerate(zip(review.actions, good, strict=True)):
         if problems := _problems(action, decision, agent):
-            raise InvalidDecision(f"{action.title}: {in_words(problems)}")
+            part = ("edited_action", "args") if decision["type"] == "edit" else ("message",)
+            wrong = {(position, *part, *problem.path): problem.message for problem in problems}
+            raise InvalidDecision(f"{action.title}: {in_words(problems)}", wrong)
     return good
 
 
 def too_late(review: Review) -> AlreadyDecided:
     """The refusal of a decision on a closed review."""
-    did = verb_for(review.decisions)
-    return AlreadyDecided(f"{review.decided_by} already {did} this, so nothing was changed.")
+    by, did = review.decided_by, verb_for(review.decisions)
+    return AlreadyDecided(f"{by} already {did} this, so nothing was changed.", by)
 
 
 def _problems(action: Action, decision: Decision, agent: Agent) -> list[fields.Problem]:

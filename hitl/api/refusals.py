@@ -1,0 +1,104 @@
+"""Every error, in one JSON shape."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from hitl import errors
+from hitl.api.replies import reply
+
+log = logging.getLogger(__name__)
+
+_DESK: dict[type[Exception], tuple[int, str]] = {
+    errors.NotAllowed: (403, "not_allowed"),
+    errors.NotFound: (404, "not_found"),
+    errors.AlreadyDecided: (409, "already_decided"),
+    errors.ThreadBusy: (409, "thread_busy"),
+    errors.StoreUnavailable: (503, "unavailable"),
+    errors.DeskError: (422, "invalid"),
+}
+_HTTP = {401: "no_valid_token", 404: "not_found", 405: "wrong_method", 413: "too_large"}
+_NOT_JSON = "The body must be a JSON object, sent with “Content-Type: application/json”."
+
+
+@dataclass(frozen=True)
+class FieldProblem:
+    """One thing to mend. `path` leads to it from the top of the body, or names a parameter."""
+
+    path: list[str | int]
+    message: str
+
+
+@dataclass(frozen=True)
+class Error:
+    """Why nothing was changed."""
+
+    code: str
+    message: str
+    fields: list[FieldProblem] = field(default_factory=list)
+    decided_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The body of every answer that is no success."""
+
+    error: Error
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """These refusals, for a route's OpenAPI description."""
+    return {s: {"model": Refusal, "description": HTTPStatus(s).phrase} for s in statuses}
+
+
+def _refuse(status: int, error: Error, headers: Mapping[str, str] | None = None) -> Response:
+    return reply(Refusal(error), status, headers)
+
+
+async def _by_desk(request: Request, error: errors.DeskError) -> Response:
+    status, code = next(found for kind, found in _DESK.items() if isinstance(error, kind))
+    wrong = error.fields if isinstance(error, errors.InvalidDecision) else {}
+    fields = [FieldProblem(["decisions", *path], words) for path, words in wrong.items()]
+    first = error.by if isinstance(error, errors.AlreadyDecided) else None
+    return _refuse(status, Error(code, str(error), fields, first))
+
+
+async def _not_set_up(request: Request, error: errors.SetupError) -> Response:
+    # No token can be checked without a desk, and the cause may name the server's files.
+    log.error("%s", error)
+    return _refuse(503, Error("unavailable", "The desk cannot open. The server's log says why."))
+
+
+async def _by_http(request: Request, error: HTTPException) -> Response:
+    if error.status_code == 400:  # FastAPI's answer to JSON that Python cannot read
+        return _refuse(422, Error("invalid", _NOT_JSON))
+    code = _HTTP.get(error.status_code, "refused")
+    return _refuse(error.status_code, Error(code, error.detail), error.headers)
+
+
+async def _malformed(request: Request, error: RequestValidationError) -> Response:
+    found = error.errors()[:20]
+    if any(e["type"] == "json_invalid" or tuple(e["loc"]) == ("body",) for e in found):
+        return _refuse(422, Error("invalid", _NOT_JSON))
+    fields = [FieldProblem(list(e["loc"][1:]), f"{e['msg']}.") for e in found]
+    words = " ".join(f"{'.'.join(map(str, f.path))}: {f.message}" for f in fields)
+    return _refuse(422, Error("invalid", words, fields))
+
+
+async def _unexpected(request: Request, error: Exception) -> Response:
+    return _refuse(500, Error("internal", "Something went wrong. The server's log says what."))
+
+
+HANDLERS: dict[type[Exception], Any] = {
+    errors.SetupError: _not_set_up,
+    errors.DeskError: _by_desk,
+    HTTPException: _by_http,
+    RequestValidationError: _malformed,
+    Exception: _unexpected,
+}

@@ -1,0 +1,145 @@
+"""The routes. Each passes the token's holder to the desk, which enforces the rights."""
+
+import asyncio
+import time
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
+
+from hitl import limits
+from hitl.api.admission import Caller, TokenRoute
+from hitl.api.refusals import documented
+from hitl.api.replies import Accepted, Decided, Health, Page, Record, Review, Thread, reply
+from hitl.fields.veil import Veil
+from hitl.review import Action, Decision
+from hitl.store.records import Filter
+
+public = APIRouter(responses=documented(503))
+private = APIRouter(route_class=TokenRoute, responses=documented(401, 403, 404, 413, 422, 503))
+
+Limit = Annotated[int, Query(ge=1, le=200)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+
+
+class _Body(BaseModel):
+    # Whoever sends `by` must learn that it does not count.
+    model_config = ConfigDict(extra="forbid")
+
+
+class Start(_Body):
+    """The agent to talk to."""
+
+    agent: str = Field(examples=["office"])
+
+
+class Send(_Body):
+    """Text, or the values of the start form where the agent has one."""
+
+    message: Any = Field(examples=["Refund order 1042"])
+
+
+class Decide(_Body):
+    """One decision for each action, in order."""
+
+    decisions: list[Decision] = Field(examples=[[{"type": "approve"}]])
+
+
+@public.get("/health", response_model=Health)
+def health(request: Request) -> Response:
+    """Whether the desk is open and its database answers. It needs no token."""
+    request.app.state.get_desk().accounts.exist()
+    return reply(Health())
+
+
+@private.post("/threads", status_code=201, response_model=Accepted)
+def start(body: Start, caller: Caller) -> Response:
+    """Start a thread with an agent."""
+    return reply(Accepted(caller.desk.start(body.agent, by=caller.name)), 201)
+
+
+@private.post(
+    "/threads/{thread_id}/messages",
+    status_code=202,
+    response_model=Accepted,
+    responses=documented(409),
+)
+def send(thread_id: str, body: Send, caller: Caller) -> Response:
+    """Queue a run on a message, and return at once."""
+    caller.desk.send(thread_id, body.message, by=caller.name)
+    return reply(Accepted(thread_id), 202)
+
+
+@private.get("/threads/{thread_id}", response_model=Thread)
+async def read_thread(
+    thread_id: str,
+    caller: Caller,
+    wait: Annotated[float, Query(ge=0, le=60, description="Seconds to wait while it runs")] = 0,
+    last: Annotated[int, Query(ge=1, le=10_000, description="Transcript entries")] = 200,
+) -> Response:
+    """A thread's status, transcript and open review."""
+    view, end = caller.view, time.monotonic() + wait
+    # Not `desk.wait`: each waiting caller would hold one of the server's few threads.
+    while time.monotonic() < end:
+        if (await run_in_threadpool(view.thread, thread_id)).status != "running":
+            break
+        await asyncio.sleep(0.1)
+    return await run_in_threadpool(lambda: reply(Thread.of(view, thread_id, last)))
+
+
+@private.get("/reviews", response_model=Page[Review])
+def list_reviews(
+    caller: Caller,
+    agent: str | None = None,
+    name: Annotated[str | None, Query(description="Of an action")] = None,
+    for_me: bool = False,
+    limit: Limit = 50,
+    offset: Offset = 0,
+) -> Response:
+    """The open reviews, oldest first."""
+    view = caller.view
+    found = view.inbox.waiting(agent, name, limit + 1, offset, for_me=for_me)
+    items = [Review.of(view, review) for review in found[:limit]]
+    return reply(Page(items, offset + limit if found[limit:] else None))
+
+
+@private.post("/reviews/{review_id}/decisions", response_model=Decided, responses=documented(409))
+def decide(review_id: str, body: Decide, caller: Caller) -> Response:
+    """Decide a review. A mask that is left in an edit keeps its secret."""
+    view = caller.view
+    review = view.review(review_id)
+    decisions = [*map(_unmasked, review.actions, body.decisions)]
+    decisions += body.decisions[len(decisions) :]  # for the desk to refuse
+    caller.desk.decide(review_id, decisions, by=caller.name)
+    # The agent may have paused again by now. Only a review of the same pause has the same time.
+    same = [r for r in view.open_reviews(review.thread_id) if r.opened_at == review.opened_at]
+    return reply(Decided(review.thread_id, not same, Review.of(view, same[0]) if same else None))
+
+
+@private.get("/audit", response_model=Page[Record])
+def read_trail(
+    caller: Caller,
+    thread_id: str | None = None,
+    by: str | None = None,
+    name: str | None = None,
+    decision: str | None = None,
+    outcome: str | None = None,
+    since: Annotated[AwareDatetime | None, Query()] = None,
+    until: Annotated[AwareDatetime | None, Query()] = None,
+    limit: Limit = 50,
+    offset: Offset = 0,
+) -> Response:
+    """The audit records, newest first."""
+    wanted = Filter(thread_id, by, name, decision, outcome, since, until)
+    found = caller.view.trail.page(wanted, limit + 1, offset)
+    items = [Record.of(record) for record, _ in found[:limit]]
+    return reply(Page(items, offset + limit if found[limit:] else None))
+
+
+def _unmasked(action: Action, decision: Decision) -> Decision:
+    edited = decision.get("edited_action")
+    if not isinstance(edited, dict) or "args" not in edited or limits.excess(edited):
+        return decision
+    args = Veil(action.schema, action.args).restore(edited["args"])
+    return {**decision, "edited_action": {**edited, "args": args}}
