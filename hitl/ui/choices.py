@@ -1,5 +1,6 @@
 """What a reviewer has chosen on one review's cards, and the decisions that this comes to."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -246,22 +247,23 @@ class Choices:
                 left = len(self.cards) - len(decisions)
                 self.refusal = f"Nothing was sent: {left} of {len(self.cards)} still to decide."
             return
+        thread_id, by = self.review.thread_id, visitor.name()
+        approves = decisions[0]["type"] in ("approve", "edit")
+        tool = self.grantable if approves and st.session_state.get(self.grant_key) else None
         try:
-            desk().decide(self.review.id, decisions, by=visitor.name())
-        except AlreadyDecided:
-            pass  # the card will say who was first
+            if tool:  # first, because the agent's next call may come at once
+                desk().auto_accept(thread_id, True, by=by, tool=tool)
+            desk().decide(self.review.id, decisions, by=by)
         except DeskError as error:
-            self.refusal = str(error)
+            if not isinstance(error, AlreadyDecided):  # for that, the card says who was first
+                self.refusal = str(error)
+            if tool:
+                with suppress(DeskError):
+                    desk().auto_accept(thread_id, False, by=by, tool=tool)
         else:
             self.sent = True
             for card in self.cards:
                 card.kind = None
-            approves = decisions[0]["type"] in ("approve", "edit")
-            if approves and self.grantable and st.session_state.get(self.grant_key):
-                # The next call may already be waiting by now. Then that one is still asked.
-                with visitor.told_of_refusals():
-                    thread_id = self.review.thread_id
-                    desk().auto_accept(thread_id, True, by=visitor.name(), tool=self.grantable)
 
     def stop(self) -> None:
         """Reject all of it, and end the turn."""
