@@ -215,16 +215,27 @@ def test_request_with_no_subject_quotes_how_the_attachment_begins(job):
 def test_folder_is_ranked_refreshed_and_never_searched_as_syntax(monkeypatch):
     monkeypatch.setenv("HITL_DOCUMENTS", "docs")
     Path("docs").mkdir()
-    Path("docs/aside.txt").write_text("One otter passed by while we spoke of many other things.")
+    Path("docs/aside-2.0").write_text("One otter passed by while we spoke of many other things.")
     Path("docs/best.txt").write_text("Otters eat fish. An otter swims.")
     Path("docs/gone.txt").write_text("Badgers dig.")
     with Desk.open(["research"]) as desk:
         report = researched(Chat(desk, agent="research"), 'Research "otter* OR (^')
         assert "\n1. best.txt" in report
-        assert "\n2. aside.txt" in report
+        assert "\n2. aside-2.0" in report
         Path("docs/best.txt").write_text("Otters sleep.")
         Path("docs/gone.txt").unlink()
         report = researched(Chat(desk, agent="research"), "Research otters and badgers")
         assert "Otters sleep." in report
         assert "fish" not in report
         assert "## Badgers\n\nThis step found nothing." in report
+
+
+def test_broken_document_is_named_among_many_files_of_other_kinds(monkeypatch):
+    monkeypatch.setenv("HITL_DOCUMENTS", ".")
+    for name in [*(f"{number}.png" for number in range(30)), "z.pdf"]:
+        Path(name).write_bytes(b"broken")
+    with Desk.open(["research"]) as desk:
+        report = researched(Chat(desk, agent="research"), "Research otters")
+    assert "\n- z.pdf cannot be read" in report
+    assert "And 11 more." in report
+    assert len(Path(".hitl/research-left-out.txt").read_text().splitlines()) == 31

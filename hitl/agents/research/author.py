@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 _PLANNER = (
     "You plan research. Each step is one independent search of documents, and its title holds "
     f"the words to search for. Use 2 to 5 steps unless asked otherwise, and {MOST_STEPS} at most. "
-    "Add no step for writing or sending. Use the language of the request. "
+    "State no facts, nest no steps, and add none for writing or sending. "
+    "Use the language of the request. "
 )
 _FORMS = (
     'Answer only in JSON: {"reasoning": "...", "steps": [{"title": "...", "description": "..."}]}',
@@ -116,12 +117,13 @@ class ModelAuthor:
     async def _revised(self, section: Section, feedback: str, draft: Draft) -> Section:
         if not section["passages"]:
             return section
+        own = section["text"].removesuffix(report.quoted(section["passages"])).strip()
         text = await self._try(
             "You revise one section of a report. Use only the numbered passages, and cite them "
             "like [1]. Answer only with the section's new text, or with UNCHANGED if the feedback "
             "is about another section.",
             f"{_numbered(section['passages'], 400)}\n\nSection “{clip(section['title'], 100)}”:\n"
-            f"{clip(section['text'], 1300)}\n\nFeedback: {clip(feedback, 400)}",
+            f"{clip(own, 1200)}\n\nFeedback: {clip(feedback, 400)}",
         )
         if not text or re.fullmatch(r"\W*UNCHANGED\W*", text, re.IGNORECASE):
             return section
@@ -151,6 +153,9 @@ class ModelAuthor:
 
 def _checked(section: Section, text: str, chinese: bool) -> Section:
     """Text that cites nothing cannot be checked, so the passages are shown with it."""
+    # Small models begin by repeating the prompt's heading.
+    heading = rf"(?:Section )?\W*{re.escape(section['title'])}[^\w\n]*\n+"
+    text = re.sub(rf"\A{heading}", "", text, flags=re.IGNORECASE)
     if _cites(text, section["passages"]):
         return {**section, "text": text, "notes": []}
     if text:

@@ -14,6 +14,7 @@ from hitl.agents.research.job import Passage
 
 PASSAGE_BYTES = 600
 _CANDIDATES = 200
+_HEADING_BYTES = 60
 _TABLES = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
@@ -43,7 +44,7 @@ class Index:
         """Index a document's (place, text) parts, or note why it has none."""
         rows = [
             (place, piece, words.indexed(piece), words.indexed(f"{Path(name).stem} {place}"))
-            for place, text in parts
+            for place, text in _joined(parts)
             for piece in words.passages(text, PASSAGE_BYTES)
         ]
         with self._db as db:
@@ -68,10 +69,10 @@ class Index:
             ):
                 db.execute(f"DELETE FROM {statement}", [folder, json.dumps(keys)])
 
-    def problems(self, keys: Sequence[str]) -> list[str]:
-        """Why some of these documents could not be read."""
-        query = f"SELECT problem FROM documents WHERE problem != '' AND key {_AMONG} ORDER BY name"
-        return [problem for (problem,) in self._db.execute(query, [json.dumps(keys)])]
+    def problems(self, keys: Sequence[str]) -> dict[str, str]:
+        """Why some of these documents could not be read, by name."""
+        query = f"SELECT name, problem FROM documents WHERE problem != '' AND key {_AMONG}"
+        return dict(self._db.execute(query, [json.dumps(keys)]))
 
     def search(self, keys: Sequence[str], wanted: str, context: str, most: int) -> list[Passage]:
         """The best passages that hold most of `wanted`. `context` only helps to rank them."""
@@ -125,6 +126,18 @@ def opened(data_dir: Path) -> Iterator[Index]:
         connection.executescript(_TABLES)
     with closing(connection):
         yield Index(connection)
+
+
+def _joined(parts: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """In plain text a heading is a paragraph of its own, and alone it would outrank its text."""
+    joined: list[tuple[str, str]] = []
+    for place, text in parts:
+        before, heading = joined[-1] if joined else ("", "")
+        if before.startswith("paragraph") and len(heading.encode()) < _HEADING_BYTES:
+            joined[-1] = before, f"{heading} {text}"
+        else:
+            joined.append((place, text))
+    return joined
 
 
 def _any(terms: Sequence[str]) -> str:

@@ -46,29 +46,20 @@ def names(settings: Settings, attached: dict[str, bytes]) -> list[str]:
 
 def stock(settings: Settings, attached: dict[str, bytes], chinese: bool) -> Shelf:
     """Index what is new or changed, and say what is left out."""
-    keys: list[str] = []
-    problems: list[str] = []
+    # Only a conversation that holds these very bytes can come to these keys.
+    own = {_key(name, hashlib.sha256(data).hexdigest()): name for name, data in attached.items()}
+    closed: list[str] = []
     folder = _folder(settings, attached)
     with index.opened(settings.data_dir) as found:
-        if folder:
-            keys = _stock_folder(found, folder, settings, problems)
-        for name, data in attached.items():
-            # Only a conversation that holds these very bytes can come to this key.
-            keys.append(key := _key(name, hashlib.sha256(data).hexdigest()))
-            _add(found, key, "", name, partial(bytes, data))
-        problems = [*found.problems(keys), *problems]
-    if len(problems) > _MOST_NAMED:
-        listed = settings.data_dir / "research-left-out.txt"
-        private = [p for p in problems if any(name in p for name in attached)]
-        shared = [p for p in problems if p not in private]
-        listed.write_text("\n".join(shared), encoding="utf-8")
-        if (more := len(shared) - _MOST_NAMED) > 0:
-            rest = f"{more} more files are left out. {listed.name} in the data folder names them."
-            problems = [*private, *shared[:_MOST_NAMED], rest]
+        keys = _stock_folder(found, folder, settings, closed) if folder else []
+        for key, name in own.items():
+            _add(found, key, "", name, partial(bytes, attached[name]))
+        problems = list(found.problems(list(own)).values())
+        problems += _shortened(settings, [*closed, *_documents_first(found.problems(keys))])
     if folder == SAMPLES:
         label = "The sources are fictional sample documents. Attach your own to research them."
         problems.insert(0, "资料来自虚构的示例文档。可以附上自己的文件。" if chinese else label)
-    return Shelf(keys=keys, notes=problems)
+    return Shelf(keys=[*keys, *own], notes=problems)
 
 
 def search(settings: Settings, keys: list[str], wanted: list[str], goal: str) -> list[Passage]:
@@ -86,6 +77,23 @@ def interleaved(rankings: list[list[Passage]]) -> list[Passage]:
     """The best of each ranking in turn, with no text twice."""
     best = {p["text"]: p for row in zip_longest(*rankings) for p in row if p}
     return list(best.values())[:MOST_PASSAGES]
+
+
+def _documents_first(problems: dict[str, str]) -> list[str]:
+    """A scanned contract matters more than the thousand pictures beside it."""
+    from hitl.agents.research.reading import SUFFIXES
+
+    order = sorted(problems, key=lambda name: (not name.lower().endswith(SUFFIXES), name))
+    return [problems[name] for name in order]
+
+
+def _shortened(settings: Settings, problems: list[str]) -> list[str]:
+    if (more := len(problems) - _MOST_NAMED) <= 0:
+        return problems
+    listed = settings.data_dir / "research-left-out.txt"
+    listed.write_text("\n".join(problems), encoding="utf-8")
+    rest = f"And {more:,} more. {listed.name} in the data folder names them all."
+    return [*problems[:_MOST_NAMED], rest]
 
 
 def _folder(settings: Settings, attached: dict[str, bytes]) -> Path | None:
@@ -131,6 +139,8 @@ def _files(folder: Path, settings: Settings, problems: list[str]) -> Iterator[Pa
 def _contents(path: Path) -> bytes:
     from hitl.agents.research import reading
 
+    if not _typed(path.name).lower().endswith(reading.SUFFIXES):
+        return b""  # the reader refuses it by its name
     with path.open("rb") as file:
         return file.read(reading.MAX_BYTES + 1)  # enough for the reader to call it too large
 
@@ -141,11 +151,16 @@ def _add(found: index.Index, key: str, folder: str, name: str, load: Callable[[]
     from hitl.agents.research import reading
 
     try:
-        sections = reading.read(name, load())
+        sections = reading.read(_typed(name), load())
     except reading.Unreadable as error:
-        found.add(key, folder, name, [], str(error) if name in str(error) else f"{name}: {error}")
+        found.add(key, folder, name, [], str(error).replace(_typed(name), name, 1))
     else:
         found.add(key, folder, name, [(section.place, section.text) for section in sections])
+
+
+def _typed(name: str) -> str:
+    """A file such as README or Apache-2.0 has no suffix, and is most likely text."""
+    return name if any(map(str.isalpha, Path(name).suffix)) else f"{name}.txt"
 
 
 def _key(*parts: str | int) -> str:
