@@ -91,7 +91,7 @@ class Review:
 def verb(kind: str, decision: str) -> str:
     """What a reviewer did to one action."""
     if kind in ("plan", "delivery") and decision == "respond":
-        return "sent back"
+        return "asked for changes to"
     return (_DID_IN_DOUBT if kind == "uncertain" else _DID)[decision]
 
 

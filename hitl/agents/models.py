@@ -19,9 +19,12 @@ _UNKNOWN_PROVIDER = re.compile(r"Unsupported provider|Unable to infer model prov
 
 def pick(settings: Settings, demo_rules: Rules) -> BaseChatModel:
     """The model to use. Nothing is sent to a provider until the agent runs."""
-    name, url = settings.model, settings.model_base_url
-    if not name:
-        return DemoModel(rules=demo_rules)
+    return named(settings) if settings.model else DemoModel(rules=demo_rules)
+
+
+def named(settings: Settings) -> BaseChatModel:
+    """The real model that the settings name."""
+    name, url = settings.model or "", settings.model_base_url
     if url and not re.match(r"https?://[^/\s]", url, re.IGNORECASE):
         raise SetupError("HITL_MODEL_BASE_URL must be an address that starts with http or https.")
     try:

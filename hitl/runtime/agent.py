@@ -34,7 +34,7 @@ class Agent:
         self.examples = [str(prompt) for prompt in about.get("examples") or []]
         self.warnings = [str(sentence) for sentence in about.get("warnings") or []]
         self.may_plan = bool(about.get("plans", True))
-        self.takes_documents = bool(about.get("documents", about.get("plans")))
+        self.takes_documents = bool(about.get("documents"))
         self.demo_model = bool(about.get("demo_model"))
 
     def output(self, state: Any) -> Any:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
@@ -63,7 +62,7 @@ def build(
         "title": "Research assistant",
         "description": "Plans, searches your documents and writes a report with its sources.",
         "examples": list(EXAMPLES) if on_samples else [],
-        "plans": True,
+        "documents": True,
         "demo_model": not settings.model,
         "warnings": list(warnings),
     }
@@ -73,4 +72,4 @@ def build(
 def _author(settings: Settings) -> Author:
     if not settings.model:
         return DemoAuthor()
-    return ModelAuthor(models.pick(settings, demo_rules=lambda *_: AIMessage("")))
+    return ModelAuthor(models.named(settings))
