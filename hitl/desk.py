@@ -12,7 +12,8 @@ import sqlalchemy as sa
 
 from hitl import catalog, messaging
 from hitl.deciding import by_deadline, by_people, by_rules, checks, settling
-from hitl.errors import DeskError, NotFound, SetupError, ThreadBusy
+from hitl.errors import DeskError, SetupError, ThreadBusy
+from hitl.lab.workbench import Workbench
 from hitl.review import Decision, Review
 from hitl.runtime import loading, loop
 from hitl.runtime.agent import Agent
@@ -52,6 +53,7 @@ class Desk:
         # For the pages, the API and the command line. These are not part of the public interface.
         self.view = View(self._database, self._agents, self._broken, settings)
         self.accounts = Accounts(self._database)
+        self.lab = partial(Workbench, self, self._database)
         self.admin = partial(Admin, self._database)
 
     @classmethod
@@ -78,11 +80,12 @@ class Desk:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def start(self, agent: str, *, by: str) -> str:
-        """Start a thread with an agent, and return its id."""
+    def start(self, agent: str, *, by: str, rehearsal: bool = False) -> str:
+        """Start a thread with an agent, and return its id. In a rehearsal no tool runs."""
         with self._change(by) as (tx, person):
             person.must_have("requester")
-            return threads.add(tx, self._agent(agent).name, person.name)
+            name = self.view.agent(agent).name
+            return threads.add(tx, name, person.name, "reusing" if rehearsal else None)
 
     def send(
         self,
@@ -93,7 +96,7 @@ class Desk:
         attachments: Mapping[str, bytes] | None = None,
     ) -> None:
         """Queue a run on this message. Raises `ThreadBusy` while one runs or a review is open."""
-        agent = self._agent(self.view.of(self._name(by)).thread(thread_id).agent)
+        agent = self.view.agent(self.view.of(self._name(by)).thread(thread_id).agent)
         good = messaging.checked(agent, message, attachments or {})
         with self._change(by) as (tx, person):
             thread = rights.own(tx, person, thread_id)
@@ -101,12 +104,14 @@ class Desk:
                 raise ThreadBusy("The assistant is waiting for a decision. Decide that first.")
             if thread.status == "running":
                 raise ThreadBusy("The assistant is still working. Wait for it, or stop it.")
-            entries.add(tx, thread.id, "user", good.text, by=person.name, **good.details)
+            run = runs.enqueue(tx, thread, message=good.content)
+            entries.add(
+                tx, thread.id, "user", good.text, key=run.id, by=person.name, **good.details
+            )
             if thread.title is None:
                 threads.touch(
                     tx, thread.id, title=_title(good.text or ", ".join(attachments or ""))
                 )
-            runs.enqueue(tx, thread, message=good.content)
 
     def wait(
         self, thread_id: str, timeout: float | None = 60, *, by: str | None = None
@@ -130,7 +135,7 @@ class Desk:
     def decide(self, review_id: str, decisions: Sequence[Decision], *, by: str) -> None:
         """Decide a review, once: one decision for each action, in order."""
         review = self.view.of(self._name(by)).review(review_id)
-        good = checks.checked(review, decisions, self._agent(review.agent))
+        good = checks.checked(review, decisions, self.view.agent(review.agent))
         self._fire_deadlines(review.thread_id)  # a deadline holds to the moment, not to the tick
         with self._change(by) as (tx, person):
             threads.get(tx, review.thread_id, lock=True)
@@ -162,7 +167,7 @@ class Desk:
         """Have a failed run go on from where it was. No call that started is repeated."""
         with self._change(by) as (tx, person):
             thread = rights.own(tx, person, thread_id)
-            self._agent(thread.agent)
+            self.view.agent(thread.agent)
             if thread.status != "failed":
                 raise ThreadBusy("Nothing has failed here, so there is nothing to try again.")
             runs.requeue(tx, runs.last(tx, thread.id))
@@ -211,13 +216,6 @@ class Desk:
     def _fire_deadlines(self, thread_id: str | None = None) -> None:
         if by_deadline.fire_due(self._database, thread_id):
             self._worker.wake()
-
-    def _agent(self, name: str) -> Agent:
-        if name in self._agents:
-            return self._agents[name]
-        served = ", ".join(self._agents) or "none"
-        missing = f"The agent “{name}” is not served here. The agents are: {served}."
-        raise NotFound(self._broken.get(name, missing))
 
 
 def _load(

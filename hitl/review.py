@@ -79,6 +79,7 @@ class Review:
     # The names of the calls of the same turn that need no review, and run after this one.
     unreviewed: list[str] = field(default_factory=list)
     state: Literal["open", "decided", "withdrawn"] = "open"
+    rehearsal: bool = False
     approved_by: list[str] = field(default_factory=list)
     escalated_to: list[str] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)

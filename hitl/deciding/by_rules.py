@@ -19,7 +19,7 @@ MOST_IN_A_ROW = 25
 
 def review_opened(tx: sa.Connection, review: Review) -> None:
     """Decide a new review if standing rules cover all of it. Else call for people."""
-    rules = rulebook.in_force(tx)
+    rules = [] if review.rehearsal else rulebook.in_force(tx)
     given = grants.of_thread(tx, review.thread_id)
     needs = [rights.action_needs(rules, review.agent, action) for action in review.actions]
     ruled = [

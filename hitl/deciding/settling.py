@@ -17,7 +17,7 @@ def settle(
 ) -> Review:
     """Record the decisions, and queue the run that takes them to the agent."""
     review = _record(tx, review, decisions, deciders)
-    if review.actions[0].kind == "uncertain":  # the graph never asked; its broken-off run goes on
+    if not review.asks:  # the graph never asked; its broken-off run goes on
         recovery.settle(tx, review)
         runs.requeue(tx, runs.get(tx, reviews.origin(tx, review.id).run_id))
     else:

@@ -37,6 +37,13 @@ class Agent:
         self.takes_documents = bool(about.get("documents"))
         self.demo_model = bool(about.get("demo_model"))
 
+    @property
+    def has_own_nodes(self) -> bool:
+        """Whether it has nodes beyond those of `create_agent`, whose code no guard sees."""
+        usual = ("__start__", "model", "tools")
+        made = ("HumanInTheLoopMiddleware.", "PatchToolCallsMiddleware.", "TodoListMiddleware.")
+        return not all(name in usual or name.startswith(made) for name in self.graph.nodes)
+
     def output(self, state: Any) -> Any:
         """What a graph that starts from a form gives back, or None for a chat."""
         if self.start_form is None:

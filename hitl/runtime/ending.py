@@ -34,7 +34,7 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
         calls.end(tx, call, "unknown", verdicts.MAY_HAVE_RUN)
     if ending.withdrawn and run.review_id:
         _withdraw(tx, run, run.review_id, ending.withdrawn)
-    if not (ending.review and ending.review.actions[0].kind == "uncertain"):
+    if not (ending.review and not ending.review.asks):  # the desk asks; the run is not over
         _settle_approvals(tx, run, ending)
     runs.change(tx, run.id, state="done")
 
@@ -74,7 +74,8 @@ def _withdraw(tx: sa.Connection, run: runs.Run, review_id: str, reason: str) -> 
     for record in records.of_reviews(tx, [review_id]):
         if record.outcome in ("queued", "started"):
             records.settle(tx, record, "not_run", f"Withdrawn. {reason}")
-    chain.append(tx, "withdrawal", review_id=review_id, reason=reason)
+    if not threads.get(tx, run.thread_id).rehearsal:
+        chain.append(tx, "withdrawal", review_id=review_id, reason=reason)
     entries.add(tx, run.thread_id, "error", f"{reason} So that review is withdrawn.")
 
 

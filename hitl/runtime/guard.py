@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,7 +14,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 
 from hitl.errors import StoreUnavailable
 from hitl.fields.veil import Veil
-from hitl.runtime import content, failures, intercept, verdicts, words
+from hitl.runtime import content, failures, intercept, rehearsal, verdicts, words
 from hitl.runtime.identity import Names
 from hitl.runtime.intercept import Instead
 from hitl.runtime.tools import Tool
@@ -43,6 +44,7 @@ class Guard:
         self.closed = False  # nobody waits any longer for those that have
         self._lock = threading.Lock()
         self.busy: set[object] = set()
+        self.unanswered: list[Call] = []  # in a rehearsal, the calls that have no result to give
         self.begin_pass()
 
     def begin_pass(self) -> None:
@@ -62,10 +64,26 @@ class Guard:
                 run = runs.held(tx, self.run)
                 if run is None or run.stopped_by or self.shut:
                     raise Halt
+                rehearsing = threads.get(tx, run.thread_id).rehearsal
                 verdict = self._judge(tx, tool, attempt, first, tool_input, call_id)
         except StoreUnavailable as error:
             raise Halt from error
+        if isinstance(verdict, Started) and rehearsing and not rehearsal.only_hands_on(tool):
+            return self._rehearse(verdict, call_id)
         return verdict
+
+    def _rehearse(self, started: "Started", call_id: str | None) -> Instead:
+        with self.database.read() as tx:
+            seen = rehearsal.recorded(tx, started.call)
+        if seen is None:
+            self.unanswered.append(started.call)
+            started.end("released")
+            raise GraphInterrupt  # the task waits while the tester is asked
+        if not (seen.output_type and seen.output is not None):
+            started.end(seen.state, seen.result)
+            return _instead(verdicts.ended(seen), seen.name, call_id)
+        output = self.serde.loads_typed((seen.output_type, seen.output))
+        return Instead(started.returned(rehearsal.readdressed(output, call_id)))
 
     def _judge(
         self,
@@ -76,13 +94,7 @@ class Guard:
         tool_input: Any,
         call_id: str | None,
     ) -> "Started | Instead":
-        def refuse(verdict: verdicts.Verdict) -> Instead:
-            if call_id is not None:
-                return Instead(verdict.message(attempt.name, call_id))
-            if verdict.failed and not verdict.decision:
-                raise ToolException(verdict.text)
-            return Instead(verdict.text)
-
+        refuse = partial(_instead, name=attempt.name, call_id=call_id)
         said = words.on(tx, self.run, attempt)
         earlier = calls.get(tx, attempt.key)
         if said and earlier is None:
@@ -132,7 +144,7 @@ class Started:
             kept = self.guard.serde.dumps_typed(output)
         except (TypeError, ValueError):
             kept = None  # its text will have to do
-        self._end("failed" if result.failed else "succeeded", result.text, kept, **result.details)
+        self.end("failed" if result.failed else "succeeded", result.text, kept, **result.details)
         return output
 
     def raised(self, error: Exception) -> None:
@@ -143,13 +155,13 @@ class Started:
             for interrupt in error.args[0] if error.args else []:
                 self.guard.askers.setdefault(interrupt.id, self.call)
         if isinstance(error, GraphBubbleUp) or is_invalid_resume(error):
-            self._end("released")
+            self.end("released")
         else:
             self.guard.failures.append((self.call, error))
-            self._end("failed", failures.cause(error))
+            self.end("failed", failures.cause(error))
 
-    def _end(self, state: calls.State, *outcome: Any, **details: Any) -> None:
-        # The result exists only here, so it outwaits a locked or full database.
+    def end(self, state: calls.State, *outcome: Any, **details: Any) -> None:
+        """Journal the result. It exists only here, so this outwaits a locked or full database."""
         while True:
             try:
                 with self.guard.database.write() as tx:
@@ -165,3 +177,11 @@ class Started:
                 if self.guard.closed:
                     raise Halt from error
                 time.sleep(_RETRY_SECONDS)
+
+
+def _instead(verdict: verdicts.Verdict, name: str, call_id: str | None) -> Instead:
+    if call_id is not None:
+        return Instead(verdict.message(name, call_id))
+    if verdict.failed and not verdict.decision:
+        raise ToolException(verdict.text)
+    return Instead(verdict.text)

@@ -9,7 +9,7 @@ from langgraph.types import StateSnapshot
 from hitl.runtime import verdicts
 from hitl.runtime.messages import Proposal, messages_of, proposals
 from hitl.runtime.passes import Passes
-from hitl.store import calls, records
+from hitl.store import calls, records, runs
 from hitl.store.database import Database
 
 
@@ -19,6 +19,7 @@ async def opening(passes: Passes, state: StateSnapshot) -> Any:
     Providers refuse a history in which a call has no result.
     """
     run = passes.guard.run
+    await asyncio.to_thread(_note_start, passes, state.config["configurable"].get("checkpoint_id"))
     if passes.agent.start_form is not None:
         return run.message
     if state.tasks:
@@ -32,6 +33,13 @@ async def opening(passes: Passes, state: StateSnapshot) -> Any:
     ]
     passes.recorder.know(closing)
     return {"messages": [*closing, HumanMessage(run.message, id=run.id)]}
+
+
+def _note_start(passes: Passes, checkpoint_id: str | None) -> None:
+    """A branch with another message starts from here."""
+    if checkpoint_id:
+        with passes.guard.database.write() as tx:
+            runs.change(tx, passes.guard.run.id, checkpoint_id=checkpoint_id)
 
 
 def _closing(database: Database, thread_id: str, proposal: Proposal) -> ToolMessage:

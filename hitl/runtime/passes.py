@@ -1,9 +1,11 @@
 """One pass over a graph: streaming it under the guard, and noting who paused."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import StateSnapshot
 
@@ -24,6 +26,7 @@ class Task:
     name: str = ""
     state: Mapping[str, Any] = field(default_factory=dict)
     subagent: str | None = None
+    began: float = field(default_factory=time.monotonic)
 
 
 class Passes:
@@ -79,6 +82,12 @@ class Passes:
                     tasks[data["id"]] = self._task(where, data, states.get(where, {}))
                     subagents[where] = tasks[data["id"]].subagent
                 elif task := tasks.pop(data["id"], None):
+                    await self.recorder.turns(
+                        _new_replies(task, data["result"]),
+                        task.name.partition(":")[0],
+                        task.subagent,
+                        time.monotonic() - task.began,
+                    )
                     for interrupt in data["interrupts"]:
                         self.paused.setdefault(interrupt["id"], task)
         finally:
@@ -100,3 +109,13 @@ class Passes:
             subagent = named if named and named != self.agent.inner_name else nodes[-1]
         name = "|".join([*where, f"{start['name']}:{start['id']}"])
         return Task(name, {**as_mapping(start["input"]), **state}, subagent)
+
+
+def _new_replies(task: Task, result: Any) -> list[AIMessage]:
+    """The model's messages that a task added. A node may also give back those that it was given."""
+    written = as_mapping(result).get("messages")
+    added = messages_of({"messages": written if isinstance(written, list) else [written]})
+    if not (replies := [m for m in added if isinstance(m, AIMessage) and m.id]):
+        return []
+    known = {message.id for message in messages_of(task.state)}
+    return [reply for reply in replies if reply.id not in known]

@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Tool
 from hitl.errors import StoreUnavailable
 from hitl.runtime import content
 from hitl.runtime.messages import message_key, proposal_key
-from hitl.store import calls, entries, records, runs, threads
+from hitl.store import calls, entries, records, runs, threads, turns
 from hitl.store.database import Database
 from hitl.values import plain
 
@@ -58,6 +58,20 @@ class Recorder:
             self.draft = ""
             await asyncio.to_thread(self._write, messages, new, speaker)
             self._known.update(message_key(messages[position], position) for position in new)
+
+    async def turns(
+        self, replies: list[AIMessage], node: str, subagent: str | None, seconds: float
+    ) -> None:
+        """Keep a model's replies whole, for the Lab."""
+
+        def write() -> None:
+            with self._database.write() as tx:
+                for reply in replies if runs.held(tx, self._run) else []:
+                    raw = {"text": str(reply.text), **plain(reply)}
+                    turns.add(tx, self._run.thread_id, str(reply.id), seconds, node, subagent, raw)
+
+        if replies:
+            await asyncio.to_thread(write)
 
     async def step(self, event: Any) -> None:
         """Note a step's state, if that is what this custom event tells."""

@@ -40,10 +40,13 @@ def doubts(database: Database, saver: Checkpoints, agent: Agent, run: runs.Run) 
 
 
 def settle(tx: sa.Connection, review: Review) -> None:
-    """Apply a person's decisions on uncertain calls to the journal."""
+    """Apply a person's answers to the desk's own questions to the journal."""
     for action, decision in zip(review.actions, review.decisions, strict=True):
         call = calls.get(tx, action.inside or "")
-        if call and call.state == "unknown":  # else its result came in after all
+        if call and action.kind == "question":  # in a rehearsal, the result that a tester typed
+            typed = decision.get("message") or {}
+            calls.end(tx, call, "failed" if typed.get("failed") else "succeeded", typed["result"])
+        elif call and call.state == "unknown":  # else its result came in after all
             calls.end(tx, call, *_outcome(decision, review.decided_by))
 
 

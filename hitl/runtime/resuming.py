@@ -76,6 +76,8 @@ class Resuming:
 
     async def _answer_all(self, state: StateSnapshot) -> None:
         while waiting := [i for i in state.interrupts if i.id in self._parts]:
+            if self._passes.guard.unanswered:
+                return
             # Any resume would also pass a breakpoint that nobody has seen.
             if self._gone_on and await pauses.held(self._passes, state, at_rest=True):
                 return

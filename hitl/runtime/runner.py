@@ -10,7 +10,7 @@ from langchain_core.exceptions import ModelError
 
 from hitl.errors import StoreUnavailable
 from hitl.review import Action, Review
-from hitl.runtime import ending, failures, pauses, recovery
+from hitl.runtime import ending, failures, pauses, recovery, rehearsal
 from hitl.runtime.agent import Agent
 from hitl.runtime.ending import Ending
 from hitl.runtime.guard import Guard, Halt
@@ -103,6 +103,8 @@ class Runner:
             await passes.go(await opening(passes, state))
         elif not await pauses.held(passes, state):  # going on would pass a breakpoint unseen
             await passes.go(None)
+        if unanswered := {call.key: call for call in self._guard.unanswered}.values():
+            return Ending(reviews.Draft([rehearsal.question(c, passes.agent) for c in unanswered]))
         if not passes.made:
             await self._recorder.messages(history)
 

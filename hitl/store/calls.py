@@ -82,6 +82,17 @@ def of_run(tx: sa.Connection, run_id: str, *states: State) -> list[Call]:
     return _where(tx, (calls.c.run_id == run_id) & calls.c.state.in_(states))
 
 
+def of_thread(tx: sa.Connection, thread_id: str) -> list[Call]:
+    """All of a thread's calls."""
+    return _where(tx, calls.c.thread_id == thread_id)
+
+
+def with_results(tx: sa.Connection, thread_id: str, name: str) -> list[Call]:
+    """A thread's calls of one tool that came to an end."""
+    ended = calls.c.state.in_(["succeeded", "failed"])
+    return _where(tx, (calls.c.thread_id == thread_id) & (calls.c.name == name) & ended)
+
+
 def of_task(tx: sa.Connection, thread_id: str, task: str) -> list[Call]:
     """The calls that one task of the graph made."""
     return _where(tx, (calls.c.thread_id == thread_id) & (calls.c.task == task))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from hitl.store import chain
+from hitl.store import chain, threads
 from hitl.store.tables import grants
 
 
@@ -32,5 +32,6 @@ def switch(tx: sa.Connection, thread_id: str, grant: Grant, on: bool) -> bool:
         tx.execute(grants.insert(), {**key, "person": grant.by})
     else:
         tx.execute(grants.delete().filter_by(**key))
-    chain.append(tx, "grant", **key, by=grant.by, on=on)
+    if not threads.get(tx, thread_id).rehearsal:
+        chain.append(tx, "grant", **key, by=grant.by, on=on)
     return True

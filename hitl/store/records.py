@@ -57,6 +57,7 @@ class Record:
     asked_at: datetime
     proposal: str | None
     call_key: str | None
+    rehearsal: bool
 
     @property
     def people(self) -> str:
@@ -79,6 +80,7 @@ class Record:
         return {**{name: getattr(self, name) for name in _FACTS}, **times}
 
 
+_REAL = records.c.rehearsal == sa.false()
 _FACTS = (
     *("id", "by", "agent", "kind", "name", "description", "decision", "args", "edited_args"),
     *(
@@ -110,6 +112,8 @@ class Filter:
         """The filter in SQL."""
         exact = ("thread_id", "name", "decision", "outcome")
         terms = [records.c[name] == v for name in exact if (v := getattr(self, name)) is not None]
+        if self.thread_id is None:
+            terms.append(_REAL)
         if self.person is not None:
             among = sa.type_coerce(records.c.approvers, sa.Text)
             also = among.contains(json.dumps(self.person), autoescape=True)
@@ -122,7 +126,7 @@ class Filter:
 def add(tx: sa.Connection, review: Review, deciders: list[Decider]) -> list[Record]:
     """Record each decision of a review that was just decided."""
     shared = {"thread_id": review.thread_id, "review_id": review.id, "agent": review.agent}
-    when = {"asked_at": review.opened_at, "at": review.decided_at}
+    when = {"asked_at": review.opened_at, "at": review.decided_at, "rehearsal": review.rehearsal}
     rows = []
     for position, decider in enumerate(deciders):
         who = {"person": decider.by, "identity": decider.identity, "approvers": decider.approvers}
@@ -130,7 +134,7 @@ def add(tx: sa.Connection, review: Review, deciders: list[Decider]) -> list[Reco
         rows.append({**shared, **when, **who, **what, "position": position})
     tx.execute(records.insert(), rows)
     made = of_reviews(tx, [review.id])
-    for record in made:
+    for record in [] if review.rehearsal else made:
         chain.append(tx, "decision", record=record.facts())
     return made
 
@@ -148,7 +152,8 @@ def settle(
         return
     values = {"outcome": outcome, "result": result, "call_key": call_key or record.call_key}
     tx.execute(records.update().where(records.c.id == record.id).values(values))
-    chain.append(tx, "outcome", id=record.id, outcome=outcome, result=result)
+    if not record.rehearsal:
+        chain.append(tx, "outcome", id=record.id, outcome=outcome, result=result)
 
 
 def stream(tx: sa.Connection, wanted: Filter) -> Iterator[Record]:
@@ -173,7 +178,7 @@ def timings(tx: sa.Connection, wanted: Filter, limit: int) -> list[tuple[str, st
 def distinct(tx: sa.Connection, column: Literal["person", "name"]) -> list[str]:
     """A column's values. It steps through the index, so the number of records does not matter."""
     found: list[str] = []
-    first = sa.select(sa.func.min(records.c[column]))
+    first = sa.select(sa.func.min(records.c[column])).where(_REAL)
     while value := tx.scalar(first.where(records.c[column] > found[-1]) if found else first):
         found.append(value)
     return found

@@ -11,11 +11,12 @@ import sqlalchemy as sa
 from hitl.errors import NotFound
 from hitl.fields.veil import Veil
 from hitl.review import Action, Ask, Decision, Review
-from hitl.store import secrets
+from hitl.store import branching, secrets, threads
 from hitl.store.columns import now
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
 
+_IN_INBOX = (reviews.c.state == "open") & (reviews.c.rehearsal == sa.false())
 MISSING = "There is no such review."
 _UNDECIDED: dict[str, Any] = {
     "state": "open",
@@ -43,6 +44,7 @@ class Origin:
     run_id: str
     checkpoint_id: str | None
     build: str | None
+    pause: str | None
 
 
 def add(tx: sa.Connection, run: Run, draft: Draft) -> Review:
@@ -50,7 +52,14 @@ def add(tx: sa.Connection, run: Run, draft: Draft) -> Review:
     _learn_secrets(tx, run.thread_id, draft.actions)
     review_id, names = uuid.uuid4().hex, sorted({action.name for action in draft.actions})
     row = {"id": review_id, "thread_id": run.thread_id, "run_id": run.id, "agent": run.agent}
-    fresh = {"names": names, "opened_at": now(), "approved_by": [], "escalated_to": []}
+    fresh: dict[str, Any] = {
+        "names": names,
+        "opened_at": now(),
+        "approved_by": [],
+        "escalated_to": [],
+    }
+    pause = draft.checkpoint_id and branching.keep_pause(tx, run.thread_id, draft.checkpoint_id)
+    fresh |= {"pause": pause, "rehearsal": bool(threads.get(tx, run.thread_id).rehearsal)}
     tx.execute(reviews.insert(), {**row, **asdict(draft), **fresh, **_UNDECIDED})
     return get(tx, review_id)
 
@@ -72,7 +81,7 @@ def several(tx: sa.Connection, review_ids: Collection[str]) -> list[Review]:
 
 def origin(tx: sa.Connection, review_id: str) -> Origin:
     """Where the review came from."""
-    query = sa.select(reviews.c.run_id, reviews.c.checkpoint_id, reviews.c.build)
+    query = sa.select(reviews.c.run_id, reviews.c.checkpoint_id, reviews.c.build, reviews.c.pause)
     return Origin(*tx.execute(query.where(reviews.c.id == review_id)).one())
 
 
@@ -86,7 +95,7 @@ def oldest(
     tx: sa.Connection, agent: str | None = None, name: str | None = None, skip: int = 0
 ) -> Iterator[Review]:
     """The open reviews, of one agent or with one action if these are given, a few at a time."""
-    query = reviews.select().where(reviews.c.state == "open")
+    query = reviews.select().where(_IN_INBOX)
     if agent:
         query = query.where(reviews.c.agent == agent)
     if name:
@@ -106,12 +115,12 @@ def latest(tx: sa.Connection, thread_id: str) -> list[Review]:
 
 def count_open(tx: sa.Connection) -> int:
     """How many reviews wait."""
-    return tx.execute(sa.select(sa.func.count()).where(reviews.c.state == "open")).scalar_one()
+    return tx.execute(sa.select(sa.func.count()).where(_IN_INBOX)).scalar_one()
 
 
 def kinds_open(tx: sa.Connection) -> tuple[list[str], list[str]]:
     """The agents and the names of the actions that wait."""
-    query = sa.select(reviews.c.agent, reviews.c.names).where(reviews.c.state == "open")
+    query = sa.select(reviews.c.agent, reviews.c.names).where(_IN_INBOX)
     rows = tx.execute(query.distinct()).all()
     return sorted({row.agent for row in rows}), sorted({n for row in rows for n in row.names})
 
@@ -153,6 +162,7 @@ def _review(row: sa.Row[Any]) -> Review:
         actions=[Action(**action) for action in row.actions],
         asks=[Ask(**ask) for ask in row.asks],
         agent=row.agent,
+        rehearsal=row.rehearsal,
         approved_by=row.approved_by,
         escalated_to=row.escalated_to,
         opened_at=row.opened_at,

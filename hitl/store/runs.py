@@ -28,6 +28,7 @@ class Run:
     resumed: bool
     stopped_by: str | None
     queued_at: datetime
+    checkpoint_id: str | None = None
 
 
 def enqueue(

@@ -22,6 +22,9 @@ threads = sa.Table(
     sa.Column("version", sa.Integer, nullable=False),  # rises whenever a page must redraw
     sa.Column("draft", Words, nullable=False),  # the reply so far
     sa.Column("updated_at", Moment, nullable=False),
+    sa.Column("rehearsal", sa.Text),
+    sa.Column("parent_id", Words),  # the thread that it branched from
+    sa.Index("hitl_threads_by_parent", "parent_id"),
     sa.Index("hitl_threads_by_time", "updated_at"),
     sa.Index("hitl_threads_by_person", "started_by", "updated_at"),
 )
@@ -53,6 +56,7 @@ runs = sa.Table(
     sa.Column("worker", sa.Text),
     sa.Column("attempt", sa.Integer, nullable=False),
     sa.Column("resumed", sa.Boolean, nullable=False),  # the graph may have seen the decisions
+    sa.Column("checkpoint_id", sa.Text),  # where the thread stood before its message
     sa.Column("stopped_by", Words),
     sa.Column("queued_at", Moment, nullable=False),
     sa.Index("hitl_runs_by_state", "state", "queued_at"),
@@ -68,6 +72,8 @@ reviews = sa.Table(
     sa.Column("agent", Words, nullable=False),
     sa.Column("names", Json, nullable=False),  # of its actions, for the inbox to filter by
     sa.Column("checkpoint_id", sa.Text),
+    sa.Column("pause", sa.Text),  # names its rows in `paused_writes`
+    sa.Column("rehearsal", sa.Boolean, nullable=False),
     sa.Column("build", sa.Text),  # which loading of the agent's code asked
     sa.Column("actions", Json, nullable=False),
     sa.Column("asks", Json, nullable=False),
@@ -79,8 +85,8 @@ reviews = sa.Table(
     sa.Column("decisions", Json, nullable=False),
     sa.Column("decided_by", Words),
     sa.Column("decided_at", Moment),
-    sa.Index("hitl_reviews_by_state", "state", "opened_at"),
-    sa.Index("hitl_reviews_by_kind", "state", "agent", "names"),
+    sa.Index("hitl_reviews_by_state", "state", "rehearsal", "opened_at", "id"),
+    sa.Index("hitl_reviews_by_kind", "state", "rehearsal", "agent", "names"),
     sa.Index("hitl_reviews_by_thread", "thread_id", "state"),
 )
 
@@ -106,14 +112,16 @@ records = sa.Table(
     sa.Column("message", Json),
     sa.Column("outcome", sa.Text, nullable=False),
     sa.Column("result", Words),
+    sa.Column("rehearsal", sa.Boolean, nullable=False),  # these are no part of the audit trail
     sa.Column("proposal", Words),
     sa.Column("call_key", sa.Text),  # the call that used this approval up
     sa.Index("hitl_records_by_action", "review_id", "position", unique=True),
     sa.Index("hitl_records_by_thread", "thread_id", "proposal"),
+    sa.Index("hitl_records_in_order", "rehearsal", "id"),
     sa.Index("hitl_records_by_call", "call_key"),
-    sa.Index("hitl_records_by_person", "person", "id"),
-    sa.Index("hitl_records_by_name", "name", "id"),
-    sa.Index("hitl_records_by_decision", "decision", "id"),
+    sa.Index("hitl_records_by_person", "rehearsal", "person", "id"),
+    sa.Index("hitl_records_by_name", "rehearsal", "name", "id"),
+    sa.Index("hitl_records_by_decision", "rehearsal", "decision", "id"),
 )
 
 calls = sa.Table(
@@ -225,4 +233,36 @@ outbox = sa.Table(
     sa.Column("due_at", Moment, nullable=False),
     sa.Column("problem", Words),
     sa.Index("hitl_outbox_by_channel", "channel", "id"),
+)
+
+turns = sa.Table(
+    "hitl_turns",
+    metadata,
+    _thread_id(),
+    sa.Column("key", Words, nullable=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("seconds", sa.Float, nullable=False),
+    sa.Column("node", Words, nullable=False),
+    sa.Column("subagent", Words),
+    sa.Column("message", Json, nullable=False),
+    sa.Column("good", sa.Boolean),
+    sa.Column("note", Words),
+    sa.Column("marked_by", Words),
+    sa.PrimaryKeyConstraint("thread_id", "key"),
+)
+
+# Rows of LangGraph's `writes` table, as they stood at a pause.
+paused_writes = sa.Table(
+    "hitl_paused_writes",
+    metadata,
+    sa.Column("pause", sa.Text, nullable=False),
+    sa.Column("checkpoint_ns", sa.Text, nullable=False),
+    sa.Column("checkpoint_id", sa.Text, nullable=False),
+    sa.Column("task_id", sa.Text, nullable=False),
+    sa.Column("task_path", sa.Text, nullable=False),
+    sa.Column("idx", sa.Integer, nullable=False),
+    sa.Column("channel", sa.Text, nullable=False),
+    sa.Column("type", sa.Text),
+    sa.Column("value", sa.LargeBinary),
+    sa.Index("hitl_paused_writes_by_pause", "pause"),
 )

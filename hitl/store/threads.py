@@ -10,9 +10,11 @@ import sqlalchemy as sa
 from hitl.errors import NotFound
 from hitl.store import secrets
 from hitl.store.columns import now
-from hitl.store.tables import entries, threads
+from hitl.store.tables import entries, runs, threads
 
 Status = Literal["running", "waiting", "idle", "failed"]
+# Whether a call that was seen before gets its result again, or every result is asked for.
+Rehearsal = Literal["reusing", "strict"]
 MISSING = "There is no such conversation."
 
 
@@ -28,11 +30,19 @@ class Thread:
     version: int
     draft: str
     updated_at: datetime
+    rehearsal: Rehearsal | None
+    parent_id: str | None
 
 
-def add(tx: sa.Connection, agent: str, by: str) -> str:
+def add(
+    tx: sa.Connection,
+    agent: str,
+    by: str,
+    rehearsal: Rehearsal | None = None,
+    parent_id: str | None = None,
+) -> str:
     """Start a thread, and return its id."""
-    thread = Thread(str(uuid.uuid4()), agent, None, by, "idle", 0, "", now())
+    thread = Thread(str(uuid.uuid4()), agent, None, by, "idle", 0, "", now(), rehearsal, parent_id)
     tx.execute(threads.insert(), vars(thread))
     return thread.id
 
@@ -56,6 +66,13 @@ def set_draft(tx: sa.Connection, thread_id: str, draft: str) -> None:
     """Save the reply so far. Pages poll for it, and redraw nothing else."""
     running = (threads.c.id == thread_id) & (threads.c.status == "running")
     tx.execute(threads.update().where(running).values(draft=secrets.masked(tx, thread_id, draft)))
+
+
+def branches(tx: sa.Connection, thread_id: str) -> list[Thread]:
+    """The threads that branched from this one, in the order that they were made."""
+    first_run = sa.select(sa.func.min(runs.c.queued_at)).where(runs.c.thread_id == threads.c.id)
+    query = threads.select().filter_by(parent_id=thread_id).order_by(first_run.scalar_subquery())
+    return [Thread(**row._mapping) for row in tx.execute(query)]
 
 
 def latest(tx: sa.Connection, started_by: str | None, search: str, limit: int) -> list[Thread]:

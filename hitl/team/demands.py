@@ -43,6 +43,8 @@ class Standing:
 
 def standing(tx: sa.Connection, person: Person, review: Review, rules: list[Rule]) -> Standing:
     """How the review stands for this person."""
+    if review.rehearsal:  # it is its owner's alone, and no rule binds it
+        return Standing([], [], 1, [], None, None, None, [None] * len(review.actions), False)
     each = [rights.action_needs(rules, review.agent, action) for action in review.actions]
     needs = Needs.together(each)
     live = Needs.together(n for n, a in zip(each, review.actions, strict=True) if not a.settled)
@@ -62,6 +64,8 @@ def standing(tx: sa.Connection, person: Person, review: Review, rules: list[Rule
 
 def tally(tx: sa.Connection, person: Person, review: Review, decisions: list[Decision]) -> Tally:
     """Count these decisions, or raise `NotAllowed`."""
+    if review.rehearsal:
+        return Tally([person.name], 1)
     rules = rulebook.in_force(tx)
     needs = rights.review_needs(rules, review)
     approving = []

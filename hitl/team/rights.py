@@ -101,7 +101,7 @@ def readable(
 ) -> threads.Thread:
     """The thread, if they may read it. One that they may not is one that does not exist."""
     thread = threads.get(tx, thread_id, lock=lock)
-    if person.owns(thread) or _has_a_part_in(tx, person, thread):
+    if person.owns(thread) or (not thread.rehearsal and _has_a_part_in(tx, person, thread)):
         return thread
     raise NotFound(threads.MISSING)
 

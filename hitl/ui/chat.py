@@ -19,9 +19,7 @@ PAGE = 30
 def current_conversation() -> Conversation:
     """The conversation that the link names, else this tab's, else a new one."""
     state = st.session_state
-    linked = st.query_params.get("thread")
-    if linked and (linked != state.get("linked") or "thread_id" not in state):
-        show(linked)
+    linked_thread()
     if "thread_id" not in state:
         begin(next(iter(visitor.view().agents)))
     try:
@@ -33,10 +31,23 @@ def current_conversation() -> Conversation:
         visitor.tell("That link leads to no conversation, so this is a new one.")
         begin(next(iter(visitor.view().agents)))
         found = visitor.view().conversation(state["thread_id"], PAGE)
-    state["linked"] = found.thread.id
-    if linked != found.thread.id:
-        st.query_params["thread"] = found.thread.id
+    show_in_link(found.thread.id)
     return found
+
+
+def linked_thread() -> str | None:
+    """The thread that the link names, else this tab's."""
+    state, linked = st.session_state, st.query_params.get("thread")
+    if linked and (linked != state.get("linked") or "thread_id" not in state):
+        show(linked)
+    return state.get("thread_id")
+
+
+def show_in_link(thread_id: str) -> None:
+    """Have the address name this thread."""
+    st.session_state.update(thread_id=thread_id, linked=thread_id)
+    if st.query_params.get("thread") != thread_id:
+        st.query_params["thread"] = thread_id
 
 
 def show(thread_id: str) -> None:

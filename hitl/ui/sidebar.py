@@ -4,7 +4,7 @@ import streamlit as st
 
 from hitl.store.grants import Grant
 from hitl.store.threads import Thread
-from hitl.ui import chat, text, visitor
+from hitl.ui import chat, rehearsal, text, visitor
 from hitl.ui.server import desk
 from hitl.values import title_of
 from hitl.view import Conversation
@@ -104,7 +104,7 @@ def _past(current: Thread) -> None:
 def _row(thread: Thread) -> None:
     mark = ":orange-badge[Waiting] " if thread.status == "waiting" else ""
     st.button(
-        mark + text.label(thread.title or ""),
+        mark + text.label(rehearsal.title(thread)),
         key=f"thread-{thread.id}",
         type="tertiary",
         width="stretch",

@@ -8,7 +8,7 @@ from hitl import fields, limits
 from hitl.review import Action, verb
 from hitl.store.entries import Entry
 from hitl.store.records import Record
-from hitl.ui import chat, gates, routes, text, visitor
+from hitl.ui import chat, gates, rehearsal, routes, text, visitor
 from hitl.ui.form import draw_changes
 from hitl.values import structured, title_of
 from hitl.view import Conversation, Line
@@ -51,6 +51,7 @@ def _heading(conversation: Conversation) -> None:
     thread = conversation.thread
     agent = visitor.view().agents.get(thread.agent)
     text.write(visitor.view().agent_title(thread.agent), "title")
+    rehearsal.draw_label(thread)
     if agent is None:
         st.warning("This agent is not running here. You can read the conversation, but not go on.")
         return

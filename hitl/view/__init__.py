@@ -77,6 +77,14 @@ class View(Reader):
         with self._read() as (_, person):
             return person
 
+    def agent(self, name: str) -> Agent:
+        """The agent, or `NotFound` with the reason."""
+        if name in self.agents:
+            return self.agents[name]
+        served = ", ".join(self.agents) or "none"
+        missing = f"The agent “{name}” is not served here. The agents are: {served}."
+        raise NotFound(self.broken.get(name, missing))
+
     def agent_title(self, name: str) -> str:
         """What the pages call an agent, whether or not it is served here."""
         return self.agents[name].title if name in self.agents else title_of(name)

@@ -43,6 +43,19 @@ def upgrade() -> None:
     )
     op.create_index("hitl_outbox_by_channel", "hitl_outbox", ["channel", "id"])
     op.create_table(
+        "hitl_paused_writes",
+        sa.Column("pause", sa.Text(), nullable=False),
+        sa.Column("checkpoint_ns", sa.Text(), nullable=False),
+        sa.Column("checkpoint_id", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("task_path", sa.Text(), nullable=False),
+        sa.Column("idx", sa.Integer(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text()),
+        sa.Column("value", sa.LargeBinary()),
+    )
+    op.create_index("hitl_paused_writes_by_pause", "hitl_paused_writes", ["pause"])
+    op.create_table(
         "hitl_people",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("roles", sa.Text(), nullable=False),
@@ -69,8 +82,11 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("draft", sa.Text(), nullable=False),
         sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.Column("rehearsal", sa.Text()),
+        sa.Column("parent_id", sa.Text()),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("hitl_threads_by_parent", "hitl_threads", ["parent_id"])
     op.create_index("hitl_threads_by_person", "hitl_threads", ["started_by", "updated_at"])
     op.create_index("hitl_threads_by_time", "hitl_threads", ["updated_at"])
     op.create_table(
@@ -139,6 +155,7 @@ def upgrade() -> None:
         sa.Column("message", sa.Text()),
         sa.Column("outcome", sa.Text(), nullable=False),
         sa.Column("result", sa.Text()),
+        sa.Column("rehearsal", sa.Boolean(), nullable=False),
         sa.Column("proposal", sa.Text()),
         sa.Column("call_key", sa.Text()),
         sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
@@ -148,10 +165,11 @@ def upgrade() -> None:
         "hitl_records_by_action", "hitl_records", ["review_id", "position"], unique=True
     )
     op.create_index("hitl_records_by_call", "hitl_records", ["call_key"])
-    op.create_index("hitl_records_by_decision", "hitl_records", ["decision", "id"])
-    op.create_index("hitl_records_by_name", "hitl_records", ["name", "id"])
-    op.create_index("hitl_records_by_person", "hitl_records", ["person", "id"])
+    op.create_index("hitl_records_by_decision", "hitl_records", ["rehearsal", "decision", "id"])
+    op.create_index("hitl_records_by_name", "hitl_records", ["rehearsal", "name", "id"])
+    op.create_index("hitl_records_by_person", "hitl_records", ["rehearsal", "person", "id"])
     op.create_index("hitl_records_by_thread", "hitl_records", ["thread_id", "proposal"])
+    op.create_index("hitl_records_in_order", "hitl_records", ["rehearsal", "id"])
     op.create_table(
         "hitl_reviews",
         sa.Column("id", sa.Text(), nullable=False),
@@ -160,6 +178,8 @@ def upgrade() -> None:
         sa.Column("agent", sa.Text(), nullable=False),
         sa.Column("names", sa.Text(), nullable=False),
         sa.Column("checkpoint_id", sa.Text()),
+        sa.Column("pause", sa.Text()),
+        sa.Column("rehearsal", sa.Boolean(), nullable=False),
         sa.Column("build", sa.Text()),
         sa.Column("actions", sa.Text(), nullable=False),
         sa.Column("asks", sa.Text(), nullable=False),
@@ -174,8 +194,12 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("hitl_reviews_by_kind", "hitl_reviews", ["state", "agent", "names"])
-    op.create_index("hitl_reviews_by_state", "hitl_reviews", ["state", "opened_at"])
+    op.create_index(
+        "hitl_reviews_by_kind", "hitl_reviews", ["state", "rehearsal", "agent", "names"]
+    )
+    op.create_index(
+        "hitl_reviews_by_state", "hitl_reviews", ["state", "rehearsal", "opened_at", "id"]
+    )
     op.create_index("hitl_reviews_by_thread", "hitl_reviews", ["thread_id", "state"])
     op.create_table(
         "hitl_runs",
@@ -188,6 +212,7 @@ def upgrade() -> None:
         sa.Column("worker", sa.Text()),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("resumed", sa.Boolean(), nullable=False),
+        sa.Column("checkpoint_id", sa.Text()),
         sa.Column("stopped_by", sa.Text()),
         sa.Column("queued_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
@@ -217,3 +242,18 @@ def upgrade() -> None:
     )
     op.create_index("hitl_timers_by_thread", "hitl_timers", ["thread_id"])
     op.create_index("hitl_timers_by_time", "hitl_timers", ["due_at"])
+    op.create_table(
+        "hitl_turns",
+        sa.Column("thread_id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("seconds", sa.Float(), nullable=False),
+        sa.Column("node", sa.Text(), nullable=False),
+        sa.Column("subagent", sa.Text()),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("good", sa.Boolean()),
+        sa.Column("note", sa.Text()),
+        sa.Column("marked_by", sa.Text()),
+        sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
+        sa.PrimaryKeyConstraint("thread_id", "key"),
+    )

@@ -1,0 +1,1 @@
+"""For testers: branches, timelines, comparisons and scenarios."""

@@ -1,0 +1,141 @@
+"""A thread as a tester sees it: every model turn, call and decision, with what each cost."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from hitl.store import calls, entries, records, reviews, threads, turns
+from hitl.store.entries import Entry
+from hitl.store.records import Record
+from hitl.store.turns import Turn
+from hitl.values import canonical, same
+
+Kind = Literal["message", "model", "call", "decision", "note"]
+Flag = Literal["repeats a rejected call", "undoes an edit"]
+
+
+@dataclass(frozen=True)
+class Event:
+    """One step. `raw` is what it carried, as JSON."""
+
+    kind: Kind
+    at: datetime
+    text: str
+    raw: dict[str, Any]
+    name: str = ""
+    seconds: float | None = None
+    flags: list[Flag] = field(default_factory=list)
+    entry: Entry | None = None
+    turn: Turn | None = None
+    record: Record | None = None
+
+    @property
+    def tokens(self) -> tuple[int, int] | None:
+        """How many tokens went in and came out, if the provider said."""
+        usage = self.raw.get("usage_metadata") if self.kind == "model" else None
+        return (usage["input_tokens"], usage["output_tokens"]) if usage else None
+
+    @property
+    def proposals(self) -> list[tuple[str, dict[str, Any]]]:
+        """The calls that a model turn asked for."""
+        return [(call["name"], call["args"]) for call in self.raw.get("tool_calls") or []]
+
+    @property
+    def gist(self) -> str:
+        """What two runs must share for this step to be the same. Who and when do not count."""
+        record = self.record
+        decided = record and [record.decision, record.args, record.edited_args, record.message]
+        args = self.raw.get("args") if self.kind == "call" else None
+        return canonical([self.kind, self.name, decided or self.text, self.proposals, args])
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A thread's events in order, and the node of its graph that it stands at."""
+
+    thread: threads.Thread
+    events: list[Event]
+    node: str | None
+
+
+def read(tx: sa.Connection, thread: threads.Thread) -> Timeline:
+    """The thread's timeline."""
+    said = entries.latest(tx, thread.id)
+    decided = {entry.details["review"] for entry in said if "review" in entry.details}
+    made = {record.id: record for record in records.of_reviews(tx, decided)}
+    ran = {call.key: call for call in calls.of_thread(tx, thread.id)}
+    played = turns.of_thread(tx, thread.id)
+    keys = {turn.key for turn in played}
+    events = [_turn(turn, list(made.values())) for turn in played]
+    for entry in said:
+        record = made.get(entry.details.get("record", 0))
+        # A typed result is there as its call's.
+        if entry.key not in keys and not (
+            record and record.kind == "question" and record.call_key and thread.rehearsal
+        ):
+            events.append(_entry(entry, record, ran.get(entry.key)))
+    events.sort(key=lambda event: event.at)
+    return Timeline(thread, events, _node(tx, thread, played, list(ran.values())))
+
+
+def first_difference(left: Timeline, right: Timeline) -> int | None:
+    """The position of the first event that differs, or None if none does."""
+    pairs = zip(left.events, right.events, strict=False)
+    found = next((i for i, (a, b) in enumerate(pairs) if a.gist != b.gist), None)
+    lengths = len(left.events), len(right.events)
+    return min(lengths) if found is None and lengths[0] != lengths[1] else found
+
+
+def _entry(entry: Entry, record: Record | None, call: calls.Call | None) -> Event:
+    if record:
+        waited = (record.at - record.asked_at).total_seconds()
+        raw = record.facts()
+        return Event(
+            "decision", entry.at, entry.text, raw, record.name, waited, [], entry, None, record
+        )
+    kinds: dict[str, Kind] = {"user": "message", "assistant": "model", "tool": "call"}
+    took = (call.ended_at - call.started_at).total_seconds() if call and call.ended_at else None
+    raw = {"text": entry.text, **{k: v for k, v in entry.details.items() if k != "pictures"}}
+    kind, name = kinds.get(entry.role, "note"), entry.details.get("name", "")
+    return Event(kind, entry.at, entry.text, raw, name, took, entry=entry)
+
+
+def _turn(turn: Turn, made: list[Record]) -> Event:
+    flags: list[Flag] = []
+    for call in turn.message.get("tool_calls") or []:
+        earlier = [r for r in made if r.name == call["name"] and r.at < turn.at]
+        # Only the latest word on such a call counts: a later approval settles the matter.
+        for record in reversed(earlier):
+            if record.decision == "reject" and same(record.args, call["args"]):
+                flags.append("repeats a rejected call")
+            elif record.edited_args is not None and _undoes(record, call["args"]):
+                flags.append("undoes an edit")
+            elif not same(record.approved_args, call["args"]):
+                continue
+            break
+    text, name = turn.message.get("text", ""), turn.subagent or ""
+    return Event("model", turn.at, text, turn.message, name, turn.seconds, flags, turn=turn)
+
+
+def _undoes(record: Record, args: dict[str, Any]) -> bool:
+    """It keeps what the edit left alone, and puts back something that the edit changed."""
+    before, after = record.args, record.edited_args or {}
+    changed = {key for key in before | after if not same(before.get(key), after.get(key))}
+    back = {key for key in before | after if same(args.get(key), before.get(key))}
+    return bool(changed & back) and before.keys() - changed <= back
+
+
+def _node(
+    tx: sa.Connection, thread: threads.Thread, played: list[Turn], ran: list[calls.Call]
+) -> str | None:
+    if thread.status == "idle":
+        return "__end__" if thread.title else "__start__"
+    for review in reviews.waiting(tx, thread.id):
+        for ask in review.asks:
+            return ask.task.partition(":")[0] or str(ask.payload.get("node"))
+    steps = [(t.at, t.node) for t in played] + [
+        (c.started_at, c.task.partition(":")[0]) for c in ran
+    ]
+    return max(steps)[1] if steps else None

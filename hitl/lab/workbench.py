@@ -1,0 +1,102 @@
+"""What the Lab does with a desk, as one person. It is not part of the public interface."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from hitl.errors import DeskError, NotFound
+from hitl.i18n import _
+from hitl.lab import branches, timeline
+from hitl.review import Decision, Review
+from hitl.runtime.agent import Agent
+from hitl.store import entries, threads, turns
+from hitl.store.database import Database
+from hitl.team import rights
+from hitl.team.rights import Person
+
+if TYPE_CHECKING:
+    from hitl.desk import Desk
+
+
+class Workbench:
+    """Whoever may read a thread may study it. A requester may also rehearse it."""
+
+    def __init__(self, desk: "Desk", database: Database, by: str) -> None:
+        self._desk = desk
+        self._database = database
+        self._by = by
+
+    def timeline(self, thread_id: str) -> timeline.Timeline:
+        """Every step of the thread."""
+        with self._database.read() as tx:
+            return timeline.read(tx, rights.readable(tx, Person.named(tx, self._by), thread_id))
+
+    def branches(self, thread_id: str) -> list[threads.Thread]:
+        """This person's branches of the thread, oldest first."""
+        with self._database.read() as tx:
+            person = Person.named(tx, self._by)
+            return [thread for thread in threads.branches(tx, thread_id) if person.owns(thread)]
+
+    def mark(self, thread_id: str, turn: str, good: bool, note: str) -> None:
+        """Mark a model's turn as good or bad."""
+        with self._database.write() as tx:
+            person = Person.named(tx, self._by)
+            rights.readable(tx, person, thread_id, lock=True)
+            turns.mark(tx, thread_id, turn, good, note, person.name)
+            threads.touch(tx, thread_id)
+
+    def branch(self, review_id: str) -> Review:
+        """A rehearsal that waits on this review again. Returns its review."""
+        with self._as_requester() as (tx, person):
+            review = rights.readable_review(tx, person, review_id)
+            return branches.at_review(tx, self._agent(review.agent), review, person.name)
+
+    def try_each(self, review_id: str, position: int, given: Mapping[str, Decision]) -> list[str]:
+        """One branch for each decision that an action allows. Other actions are decided as before.
+
+        A branch whose edit or answer is not `given` is left waiting for it.
+        """
+        review = self._desk.view.of(self._by).review(review_id)
+        ready = {"approve": {"type": "approve"}, "reject": {"type": "reject"}, **given}
+        made = []
+        for kind in review.actions[position].allowed:
+            again = self.branch(review_id)
+            made.append(again.thread_id)
+            if kind in ready and (review.decisions or len(review.actions) == 1):
+                decisions = [
+                    *review.decisions[:position],
+                    ready[kind],
+                    *review.decisions[position + 1 :],
+                ]
+                self._desk.decide(again.id, decisions, by=self._by)
+        return made
+
+    def reword(self, thread_id: str, entry_id: int, message: str) -> str:
+        """A rehearsal in which an earlier message is another. Returns its thread's id."""
+        if not message.strip():
+            raise DeskError(_("Write a message first."))
+        with self._as_requester() as (tx, person):
+            thread = rights.readable(tx, person, thread_id)
+            entry = entries.get(tx, thread.id, entry_id)
+            if entry is None or entry.role != "user":
+                raise NotFound(_("There is no such message."))
+            branch = branches.before_message(tx, self._agent(thread.agent), entry, person.name)
+        self._desk.send(branch.id, message, by=self._by)
+        return branch.id
+
+    def start_strict(self, agent: str) -> str:
+        """A rehearsal that asks for the result of every call, also of one that it has seen."""
+        with self._as_requester() as (tx, person):
+            return threads.add(tx, self._agent(agent).name, person.name, rehearsal="strict")
+
+    @contextmanager
+    def _as_requester(self) -> Iterator[tuple[sa.Connection, Person]]:
+        with self._database.write() as tx:
+            person = Person.named(tx, self._by)
+            person.must_have("requester")
+            yield tx, person
+
+    def _agent(self, name: str) -> Agent:
+        return self._desk.view.agent(name)

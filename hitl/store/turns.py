@@ -1,0 +1,57 @@
+"""The model's turns, subagents' included, and what a tester made of each."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from hitl.errors import NotFound
+from hitl.store import secrets
+from hitl.store.columns import now
+from hitl.store.tables import turns
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A turn's row. `at` is when it ended."""
+
+    thread_id: str
+    key: str
+    at: datetime
+    seconds: float
+    node: str
+    subagent: str | None
+    message: dict[str, Any]
+    good: bool | None
+    note: str | None
+    marked_by: str | None
+
+
+def add(
+    tx: sa.Connection,
+    thread_id: str,
+    key: str,
+    seconds: float,
+    node: str,
+    subagent: str | None,
+    message: dict[str, Any],
+) -> None:
+    """Add a turn, unless it is there."""
+    if not tx.execute(sa.select(turns.c.key).filter_by(thread_id=thread_id, key=key)).first():
+        turn = Turn(thread_id, key, now(), seconds, node, subagent, message, None, None, None)
+        tx.execute(turns.insert(), vars(turn))
+
+
+def of_thread(tx: sa.Connection, thread_id: str) -> list[Turn]:
+    """The thread's turns in order. They are masked here, since a secret is learned after its turn."""
+    rows = tx.execute(turns.select().filter_by(thread_id=thread_id).order_by(turns.c.at)).all()
+    messages = secrets.masked(tx, thread_id, [row.message for row in rows])
+    return [Turn(**{**r._asdict(), "message": m}) for r, m in zip(rows, messages, strict=True)]
+
+
+def mark(tx: sa.Connection, thread_id: str, key: str, good: bool, note: str, by: str) -> None:
+    """Mark a turn as good or bad."""
+    update = turns.update().filter_by(thread_id=thread_id, key=key)
+    if not tx.execute(update.values(good=good, note=note, marked_by=by)).rowcount:
+        raise NotFound("There is no such turn.")
