@@ -26,6 +26,7 @@ from hitl.team import demands, rights, rulebook
 from hitl.team.accounts import Accounts
 from hitl.team.admin import Admin
 from hitl.team.rights import Person
+from hitl.team.sender import Sender
 from hitl.view import View
 
 log = logging.getLogger(__name__)
@@ -42,11 +43,14 @@ class Desk:
             if settings.rules is not None:
                 with self._database.write() as tx:
                     rulebook.follow_file(tx, settings.rules)
+            sender = stack.enter_context(closing(Sender(self._database, settings)))
             saver = stack.enter_context(closing(Checkpoints(self._database)))
             self._agents, self._broken = _load(sources, saver)
             worker = Worker(self._database, saver, self._agents, by_rules.review_opened)
             self._worker = stack.enter_context(closing(worker))
             stack.enter_context(closing(Ticker("Deadlines", self._fire_deadlines)))
+            if sender.has_channels:
+                stack.enter_context(closing(Ticker("Notices", sender.tick, 0.25)))
             self._stack = stack.pop_all()
         self._closed = False
         # For the pages, the API and the command line. These are not part of the public interface.
