@@ -1,6 +1,7 @@
 """`hitl serve`."""
 
 import argparse
+import os
 from typing import Any
 
 from hitl.cli import arguments
@@ -13,6 +14,8 @@ def add_to(commands: arguments.Commands) -> None:
     arguments.add_agents(serve)
     serve.add_argument("--port", type=_port, help="default: 8501, or the next free one")
     serve.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    told = "serve beyond this machine though there are no accounts"
+    serve.add_argument("--allow-anonymous", action="store_true", help=told)
     serve.set_defaults(run=_serve)
 
 
@@ -30,6 +33,9 @@ def _serve(args: argparse.Namespace) -> None:
         options["server.port"] = args.port
     if args.host:
         options["server.address"] = args.host
-        options["server.allowedHosts"] = ["localhost", "127.0.0.1", "[::1]", args.host]
+    if args.allow_anonymous:
+        os.environ["HITL_ALLOW_ANONYMOUS"] = "on"
     with Desk.open(args.agents) as desk:
+        if args.host:  # the server checks too, but only once it has the port
+            server.check_address(args.host, desk)
         server.serve(desk, options)

@@ -1,5 +1,6 @@
 """The pages. This is the only package that imports Streamlit."""
 
+from hitl.ui.admin import admin_page
 from hitl.ui.audit import audit_charts, audit_filters, audit_records
 from hitl.ui.card import open_review
 from hitl.ui.chat import current_conversation, message_box, progress
@@ -13,6 +14,7 @@ from hitl.ui.transcript import history
 __all__ = [
     "MIDDLEWARE",
     "ROUTES",
+    "admin_page",
     "audit_charts",
     "audit_filters",
     "audit_records",

@@ -4,9 +4,13 @@ import functools
 from pathlib import Path
 
 import streamlit as st
+from streamlit.navigation.page import Page
 
-from hitl.errors import DeskError
-from hitl.ui import pulse, text, visitor
+from hitl.errors import DeskError, NotAllowed, NotFound
+from hitl.ui import pulse, sign_in_form, text, visitor
+from hitl.ui.sign_in import SignedOut
+
+_ICONS = {"chat": "chat", "inbox": "inbox", "audit": "history", "admin": "settings"}
 
 
 def frame() -> None:
@@ -17,27 +21,78 @@ def frame() -> None:
         st.html(f"<script>{_assets('*.js')}</script>", unsafe_allow_javascript=True)
 
 
-def navigate(pages: Path) -> None:
-    """Offer the pages, and run the one that is asked for."""
-    waiting = pulse.waiting_count()
-    inbox = f"Inbox ({waiting})" if waiting else "Inbox"
-    offered = [
-        st.Page(pages / "chat.py", title="Chat", icon=":material/chat:", default=True),
-        st.Page(pages / "inbox.py", title=inbox, icon=":material/inbox:"),
-        st.Page(pages / "audit.py", title="Audit", icon=":material/history:"),
-    ]
-    page = st.navigation(offered)
-    if page.url_path:  # the chat has the name among its own sidebar
-        with st.sidebar:
-            visitor.name_field()
-    page.run()
+def navigate(folder: Path) -> None:
+    """Offer the pages that this person can use, and run the one that is asked for."""
+    state = st.session_state
+    try:
+        _forget_other_people(visitor.account())
+        person = visitor.view().person()
+    except SignedOut:
+        state.clear()
+        # Without its pages, Streamlit would drop the link that the form must lead back to.
+        page = st.navigation(_pages(folder, usable={}), position="hidden")
+        sign_in_form.draw(page.url_path)
+        return
+    usable = {
+        "chat": person.has("requester"),
+        "inbox": person.decides,
+        "audit": person.has("auditor"),
+        "admin": person.has("admin"),
+    }
+    pages = _pages(folder, usable, pulse.waiting_count())
+    page = st.navigation(pages)
+    state.update(page=page.url_path, roles=person.roles, name_drawn=False)
+    if not (page.url_path or usable["chat"] or st.query_params.get("thread")):
+        for other in pages:
+            if other.visibility == "visible":
+                st.switch_page(other)
+    _run(page)
 
 
 def show_error(error: Exception) -> bool:
     """Streamlit has logged the traceback by now."""
+    if isinstance(error, SignedOut):  # a press in a tab that had not yet noticed
+        sign_in_form.draw(st.session_state.get("page", ""))
+        return True
     known = str(error) if isinstance(error, DeskError) else None
     st.error(text.label(known or "This page ran into a problem. Reload it to go on."))
     return True
+
+
+def _pages(folder: Path, usable: dict[str, bool], waiting: int = 0) -> list[Page]:
+    """Every page, also those not offered: a link to one gets the desk's own refusal."""
+    return [
+        st.Page(
+            folder / f"{name}.py",
+            title=f"Inbox ({waiting})" if waiting and name == "inbox" else name.title(),
+            icon=f":material/{icon}:",
+            default=name == "chat",
+            visibility="visible" if usable.get(name) else "hidden",
+        )
+        for name, icon in _ICONS.items()
+    ]
+
+
+def _run(page: Page) -> None:
+    if page.url_path:  # the chat has the name among its own sidebar
+        with st.sidebar:
+            visitor.name_field()
+    try:
+        page.run()
+    except SignedOut:
+        st.rerun()
+    except (NotAllowed, NotFound) as refusal:
+        st.error(text.label(str(refusal)))
+        with st.sidebar:
+            visitor.name_field()
+        pulse.watch()
+
+
+def _forget_other_people(account: str | None) -> None:
+    """A tab that reconnects keeps its state, though its cookies may be someone else's by then."""
+    if st.session_state.get("account", account) != account:
+        st.session_state.clear()
+    st.session_state["account"] = account
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from hitl.errors import NotAllowed, NotFound
 from hitl.ui import visitor
 
 FAST_SECONDS, SLOW_SECONDS = 0.25, 1.5
@@ -29,11 +30,21 @@ def redraw_in(seconds: float) -> None:
 
 def _beat(poll: Callable[[], bool]) -> None:
     state = st.session_state
-    changed = poll()
     # A rerun in the middle of the whole page would drop the widgets that are not yet drawn.
     if state.pop("drawing", False):
+        poll()
         return
+    try:
+        changed = poll() or _frame_changed()
+    except (NotAllowed, NotFound):  # signed out, or a role is gone: the whole page says which
+        changed = True
     due = state.get("redraw_at", float("inf")) < time.monotonic()
-    if changed or due or state.get("waiting_count") not in (None, visitor.view().inbox.count()):
+    if changed or due:
         state.pop("redraw_at", None)
         st.rerun()
+
+
+def _frame_changed() -> bool:
+    view, state = visitor.view(), st.session_state
+    roles, count = view.person().roles, view.inbox.count()
+    return bool(state.get("roles", roles) != roles or state.get("waiting_count", count) != count)

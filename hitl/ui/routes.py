@@ -1,30 +1,33 @@
 """What the server answers beside the pages, and the headers on all that it sends."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from urllib.parse import urlencode
 
-import streamlit as st
 from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import MutableHeaders
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
-from starlette.routing import Route
+from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from hitl import api
 from hitl.audit import export
-from hitl.errors import DeskError
+from hitl.errors import DeskError, NotAllowed, NotFound
 from hitl.store.records import Filter
-from hitl.ui.server import desk
+from hitl.ui import sign_in, sign_in_routes
+from hitl.ui.server import allow_own_hosts, desk
 from hitl.values import plain
+from hitl.view import View
 
 # The browser itself refuses other hosts, should any text ever slip past `text.py`.
 _POLICY = (
     "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; "
     "form-action 'self'; frame-ancestors 'self'"
 )
+_STATUS = {sign_in.SignedOut: 401, NotAllowed: 403, NotFound: 404}
 
 
 def file_url(thread_id: str, entry_id: int, number: int) -> str:
@@ -38,7 +41,22 @@ def export_url(kind: str, wanted: Filter) -> str:
     return f"export/audit.{kind}?{urlencode(given)}"
 
 
-def _export(request: Request) -> Response:
+def _as_visitor(answer: Callable[[Request, View], Response]) -> Callable[[Request], Response]:
+    """A route that sees the desk as the signed-in person does, and passes its refusals on."""
+
+    def route(request: Request) -> Response:
+        try:
+            response = answer(request, desk().view.of(sign_in.account(request.cookies)))
+        except DeskError as error:
+            status = next((s for kind, s in _STATUS.items() if isinstance(error, kind)), 503)
+            response = PlainTextResponse(str(error), status)
+        response.headers["Cache-Control"] = "no-store"  # a kept copy would outlast the sign-in
+        return response
+
+    return route
+
+
+def _export(request: Request, view: View) -> Response:
     kind = request.path_params["kind"]
     try:
         write = export.FORMATS[kind]
@@ -47,7 +65,7 @@ def _export(request: Request) -> Response:
         return PlainTextResponse("There is no such export.", 404)
     media = "text/csv; charset=utf-8" if kind == "csv" else "application/jsonl"
     headers = {"Content-Disposition": f'attachment; filename="audit.{kind}"'}
-    return StreamingResponse(_chunks(write(desk().view.trail.export(wanted))), 200, headers, media)
+    return StreamingResponse(_chunks(write(view.trail.export(wanted))), 200, headers, media)
 
 
 def _chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
@@ -56,11 +74,8 @@ def _chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def _file(request: Request) -> Response:
-    try:
-        path = desk().view.file(**request.path_params)
-    except DeskError as error:
-        return PlainTextResponse(str(error), 404)
+def _file(request: Request, view: View) -> Response:
+    path = view.file(**request.path_params)
     shown = "inline" if path.suffix == ".txt" else "attachment"
     headers = {"Content-Security-Policy": "sandbox; default-src 'none'"}
     return FileResponse(path, headers=headers, filename=path.name, content_disposition_type=shown)
@@ -71,8 +86,7 @@ class _Shield:
 
     def __init__(self, app: ASGIApp) -> None:
         # Streamlit applies this list to its WebSocket alone.
-        hosts = st.get_option("server.allowedHosts") or ["*"]
-        self._app = TrustedHostMiddleware(app, hosts, www_redirect=False)
+        self._app = TrustedHostMiddleware(app, allow_own_hosts(), www_redirect=False)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -87,7 +101,9 @@ class _Shield:
 
 
 ROUTES = [
-    Route("/files/{thread_id}/{entry_id:int}/{number:int}", _file),
-    Route("/export/audit.{kind}", _export),
+    Route("/files/{thread_id}/{entry_id:int}/{number:int}", _as_visitor(_file)),
+    Route("/export/audit.{kind}", _as_visitor(_export)),
+    Route(sign_in_routes.PATH, sign_in_routes.post, methods=["POST"]),
+    Mount("/api/v1", api.build(desk)),
 ]
-MIDDLEWARE = [Middleware(_Shield)]
+MIDDLEWARE = [Middleware(_Shield), Middleware(sign_in_routes.BackToLink)]

@@ -2,16 +2,21 @@
 
 import asyncio
 import importlib.util
+import ipaddress
 import logging
 import sys
 import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+
+from streamlit import config
 
 from hitl.desk import Desk
 from hitl.errors import SetupError
+from hitl.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +46,38 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     except SetupError as error:
         log.error("%s", error)  # each page tries again, and shows this
     try:
+        check_address(config.get_option("server.address"), _desk)
         yield
     finally:
         if _desk:
             await asyncio.to_thread(_desk.close)
+
+
+def check_address(address: str | None, opened: Desk | None) -> None:
+    """Refuse to serve other machines with no sign-in. No address means every interface."""
+    if _is_loopback(address or ""):
+        return
+    if opened and (opened.accounts.exist() or opened.view.settings.allow_anonymous):
+        return
+    raise SetupError(
+        f"With no accounts, anyone who reaches {address or 'this machine'} could approve anything."
+        " Add one with `hitl user add NAME`. To serve with no sign-in, set"
+        " HITL_ALLOW_ANONYMOUS=on, or pass --allow-anonymous to `hitl serve`."
+    )
+
+
+def allow_own_hosts() -> list[str]:
+    """Add the server's own address and that of `HITL_URL` to the allowed hosts, and return all."""
+    if not (hosts := config.get_option("server.allowedHosts")):
+        return ["*"]
+    own = [config.get_option("server.address")]
+    with suppress(SetupError):  # the pages say what is wrong with the settings
+        own.append(urlsplit(Settings.load().url or "").hostname)
+    # Starlette wants an IPv6 address in brackets, and Streamlit's WebSocket wants it bare.
+    bare = [host.strip("[]") for host in (*hosts, *own) if host]
+    allowed = sorted({*bare, *(f"[{host}]" for host in bare if ":" in host)})
+    config.set_option("server.allowedHosts", allowed)
+    return allowed
 
 
 def serve(given: Desk, options: dict[str, Any]) -> None:
@@ -58,3 +91,10 @@ def serve(given: Desk, options: dict[str, Any]) -> None:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     module.app.run(config=options)
+
+
+def _is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return address.lower() == "localhost"

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import streamlit as st
 
 from hitl.errors import DeskError
-from hitl.ui import text
+from hitl.ui import sign_in, text
 from hitl.ui.server import desk
 from hitl.view import View
 
@@ -18,8 +18,13 @@ _COOKIE = "hitl_name"
 
 
 def name() -> str:
-    """The name that goes on the record."""
-    return _typed().strip() or NO_NAME
+    """The name that goes on the record. A tab outlasts its sign-in, so each call checks anew."""
+    return account() or _typed().strip() or NO_NAME
+
+
+def account() -> str | None:
+    """The signed-in account, or `SignedOut`. None where nobody signs in."""
+    return sign_in.account(st.context.cookies)
 
 
 def view() -> View:
@@ -28,7 +33,25 @@ def view() -> View:
 
 
 def name_field() -> None:
-    """Ask for the name. A cookie keeps it over a reload, since a link must never carry it."""
+    """Show who is signed in, or else ask for a name. Only the first call on a page draws."""
+    if st.session_state.get("name_drawn"):
+        return
+    st.session_state["name_drawn"] = True
+    if signed_in := account():
+        with st.container(gap="xsmall"):
+            text.spans([("Signed in as ", "quiet"), (signed_in, "strong")])
+            st.button("Sign out", icon=":material/logout:", on_click=_sign_out)
+    else:
+        _ask_for_name()
+
+
+def _sign_out() -> None:
+    sign_in.end(st.context.cookies)
+    st.logout()  # which also loads the bare address afresh
+
+
+def _ask_for_name() -> None:
+    """A cookie keeps the name over a reload, since a link must never carry it."""
     st.session_state.setdefault("name", _typed())
     st.text_input(
         "Your name",
