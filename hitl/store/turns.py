@@ -44,7 +44,7 @@ def add(
 
 
 def of_thread(tx: sa.Connection, thread_id: str) -> list[Turn]:
-    """The thread's turns in order. They are masked here, since a secret is learned after its turn."""
+    """The thread's turns in order, masked only now: a secret is learned after its turn."""
     rows = tx.execute(turns.select().filter_by(thread_id=thread_id).order_by(turns.c.at)).all()
     messages = secrets.masked(tx, thread_id, [row.message for row in rows])
     return [Turn(**{**r._asdict(), "message": m}) for r, m in zip(rows, messages, strict=True)]

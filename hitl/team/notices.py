@@ -17,7 +17,7 @@ Notice = dict[str, Any]  # `id`, and the webhook's `type`, `timestamp` and `data
 
 def post(tx: sa.Connection, event: Event, review: Review) -> None:
     """Put a notice in the outbox, in the transaction of what it tells."""
-    if not (channels := outbox.labels(tx)):
+    if review.rehearsal or not (channels := outbox.labels(tx)):
         return
     notice = {
         "id": f"msg_{uuid.uuid4().hex}",

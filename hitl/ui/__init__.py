@@ -6,6 +6,7 @@ from hitl.ui.card import open_review
 from hitl.ui.chat import current_conversation, message_box, progress
 from hitl.ui.frame import frame, navigate, show_error
 from hitl.ui.inbox import inbox_card, inbox_filters, inbox_list
+from hitl.ui.lab import lab_page
 from hitl.ui.routes import MIDDLEWARE, ROUTES
 from hitl.ui.server import lifespan
 from hitl.ui.sidebar import conversation_list
@@ -25,6 +26,7 @@ __all__ = [
     "inbox_card",
     "inbox_filters",
     "inbox_list",
+    "lab_page",
     "lifespan",
     "message_box",
     "navigate",

@@ -6,19 +6,28 @@ from pathlib import Path
 import streamlit as st
 from streamlit.navigation.page import Page
 
+from hitl import i18n
 from hitl.errors import DeskError, NotAllowed, NotFound
-from hitl.ui import pulse, sign_in_form, text, visitor
+from hitl.i18n import N_, _
+from hitl.ui import cookies, language, pulse, sign_in_form, text, visitor
 from hitl.ui.sign_in import SignedOut
 
-_ICONS = {"chat": "chat", "inbox": "inbox", "audit": "history", "admin": "settings"}
+_PAGES = {
+    "chat": (N_("Chat"), "chat"),
+    "inbox": (N_("Inbox"), "inbox"),
+    "audit": (N_("Audit"), "history"),
+    "lab": (N_("Lab"), "science"),
+    "admin": (N_("Admin"), "settings"),
+}
+
+i18n.follow(language.current)
 
 
 def frame() -> None:
     """Set the page up."""
     st.set_page_config("Approval Desk", page_icon=str(Path(__file__).with_name("icon.svg")))
     st.html(f"<style>{_assets('*.css')}</style>")
-    with st.container(key="hitl-hidden-frame"):
-        st.html(f"<script>{_assets('*.js')}</script>", unsafe_allow_javascript=True)
+    cookies.script("frame", _assets("*.js"))
 
 
 def navigate(folder: Path) -> None:
@@ -28,15 +37,18 @@ def navigate(folder: Path) -> None:
         _forget_other_people(visitor.account())
         person = visitor.view().person()
     except SignedOut:
-        state.clear()
+        for key in state.keys() - {"language", "language-switch"}:
+            del state[key]
         # Without its pages, Streamlit would drop the link that the form must lead back to.
         page = st.navigation(_pages(folder, usable={}), position="hidden")
         sign_in_form.draw(page.url_path)
+        language.draw_switch()
         return
     usable = {
         "chat": person.has("requester"),
         "inbox": person.decides,
         "audit": person.has("auditor"),
+        "lab": person.has("requester"),
         "admin": person.has("admin"),
     }
     pages = _pages(folder, usable, pulse.waiting_count())
@@ -47,6 +59,8 @@ def navigate(folder: Path) -> None:
             if other.visibility == "visible":
                 st.switch_page(other)
     _run(page)
+    with st.sidebar:
+        language.draw_switch()
 
 
 def show_error(error: Exception) -> bool:
@@ -55,7 +69,7 @@ def show_error(error: Exception) -> bool:
         sign_in_form.draw(st.session_state.get("page", ""))
         return True
     known = str(error) if isinstance(error, DeskError) else None
-    st.error(text.label(known or "This page ran into a problem. Reload it to go on."))
+    st.error(text.label(known or _("This page ran into a problem. Reload it to go on.")))
     return True
 
 
@@ -64,12 +78,12 @@ def _pages(folder: Path, usable: dict[str, bool], waiting: int = 0) -> list[Page
     return [
         st.Page(
             folder / f"{name}.py",
-            title=f"Inbox ({waiting})" if waiting and name == "inbox" else name.title(),
+            title=f"{_(title)} ({waiting})" if waiting and name == "inbox" else _(title),
             icon=f":material/{icon}:",
             default=name == "chat",
             visibility="visible" if usable.get(name) else "hidden",
         )
-        for name, icon in _ICONS.items()
+        for name, (title, icon) in _PAGES.items()
     ]
 
 

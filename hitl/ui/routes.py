@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hitl import api
 from hitl.audit import export
 from hitl.errors import DeskError, NotAllowed, NotFound
+from hitl.lab import export as lab_export
 from hitl.store.records import Filter
 from hitl.ui import sign_in, sign_in_routes
 from hitl.ui.server import allow_own_hosts, desk
@@ -68,6 +69,16 @@ def _export(request: Request, view: View) -> Response:
     return StreamingResponse(_chunks(write(view.trail.export(wanted))), 200, headers, media)
 
 
+def _conversation(request: Request, view: View) -> Response:
+    kind = request.path_params["kind"]
+    if kind not in lab_export.FORMATS:
+        return PlainTextResponse("There is no such export.", 404)
+    timeline = desk().lab(view.person().name).timeline(request.path_params["thread_id"])
+    headers = {"Content-Disposition": f'attachment; filename="conversation.{kind}"'}
+    body = lab_export.FORMATS[kind](timeline).encode("utf-8", "backslashreplace")
+    return PlainTextResponse(body, headers=headers)
+
+
 def _chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
     # Each chunk costs a hop to a worker thread.
     while chunk := b"".join(islice(lines, 500)):
@@ -103,6 +114,7 @@ class _Shield:
 ROUTES = [
     Route("/files/{thread_id}/{entry_id:int}/{number:int}", _as_visitor(_file)),
     Route("/export/audit.{kind}", _as_visitor(_export)),
+    Route("/export/conversation/{thread_id}.{kind}", _as_visitor(_conversation)),
     Route(sign_in_routes.PATH, sign_in_routes.post, methods=["POST"]),
     Mount("/api/v1", api.build(desk)),
 ]

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, tzinfo
-from urllib.parse import quote, unquote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import streamlit as st
+from babel.dates import format_date
 
+from hitl import i18n
 from hitl.errors import DeskError
-from hitl.ui import sign_in, text
+from hitl.i18n import N_, _
+from hitl.ui import cookies, sign_in, text
 from hitl.ui.server import desk
 from hitl.view import View
 
-NO_NAME = "Guest"
+NO_NAME = N_("Guest")
 _COOKIE = "hitl_name"
 
 
@@ -39,8 +41,8 @@ def name_field() -> None:
     st.session_state["name_drawn"] = True
     if signed_in := account():
         with st.container(gap="xsmall"):
-            text.spans([("Signed in as ", "quiet"), (signed_in, "strong")])
-            st.button("Sign out", icon=":material/logout:", on_click=_sign_out)
+            text.spans([(_("Signed in as") + " ", "quiet"), (signed_in, "strong")])
+            st.button(_("Sign out"), icon=":material/logout:", on_click=_sign_out)
     else:
         _ask_for_name()
 
@@ -54,25 +56,23 @@ def _ask_for_name() -> None:
     """A cookie keeps the name over a reload, since a link must never carry it."""
     st.session_state.setdefault("name", _typed())
     st.text_input(
-        "Your name",
+        _("Your name"),
         key="name",
-        placeholder=NO_NAME,
+        placeholder=_(NO_NAME),
         max_chars=80,
-        help="Recorded with each decision that you make.",
+        help=_("Recorded with each decision that you make."),
         persist_state="session",
     )
-    cookie = f"{_COOKIE}={quote(_typed(), safe='', errors='replace')}; path=/; max-age=31536000"
-    with st.container(key="hitl-hidden-name"):
-        script = f'<script>document.cookie = "{cookie}; samesite=strict";</script>'
-        st.html(script, unsafe_allow_javascript=True)
+    cookies.keep(_COOKIE, _typed())
 
 
 def clock(moment: datetime) -> str:
-    """A time as this person would say it: "at 14:02", or "on 3 Mar 2031 at 14:02"."""
+    """A time as this person would say it: "at 14:02", or "on Mar 3, 2031 at 14:02"."""
     local = moment.astimezone(zone())
     if local.date() == datetime.now(zone()).date():
-        return f"at {local:%H:%M}"
-    return f"on {local.day} {local:%b %Y} at {local:%H:%M}"
+        return _("at {time}", time=f"{local:%H:%M}")
+    day = format_date(local.date(), locale=i18n.language())
+    return _("on {day} at {time}", day=day, time=f"{local:%H:%M}")
 
 
 def zone() -> tzinfo:
@@ -106,5 +106,4 @@ def draw_notice() -> None:
 def _typed() -> str:
     if "name" in st.session_state:
         return str(st.session_state["name"])
-    kept = st.context.cookies.get(_COOKIE)
-    return unquote(kept) if isinstance(kept, str) else ""
+    return cookies.read(_COOKIE)

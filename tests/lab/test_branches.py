@@ -56,7 +56,8 @@ def test_a_branch_runs_no_tool_and_leaves_the_original_and_the_trail_alone(origi
 
     lab = c.desk.lab("ana")
     first, second, third = (lab.timeline(one.thread) for one in (c, rejected, approved))
-    assert [e.kind for e in first.events] == ["message", "model", "decision", "call", "model", "call", "model"]
+    kinds = " ".join(event.kind for event in first.events)
+    assert kinds == "message model decision call model call model"
     assert (first_difference(first, second), first_difference(first, third)) == (2, None)
 
 

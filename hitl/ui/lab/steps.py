@@ -152,9 +152,7 @@ def _all_four(record: Record, key: str) -> None:
             st.session_state.update({"lab_wants": 1, f"all-{key}": False})
 
     text.write(
-        _(
-            "This makes one rehearsal for each decision. Leave a part as it is to decide that one later."
-        )
+        _("This makes one rehearsal for each decision. What you leave as it is, you decide later.")
     )
     if "edit" in action.allowed:
         text.write(_("For Edit"), "strong")
