@@ -19,7 +19,8 @@ def find(playwright):
 
 
 def launch(playwright):
-    return playwright.chromium.launch(executable_path=find(playwright), args=["--disable-quic"])
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    return playwright.chromium.launch(executable_path=find(playwright), args=[offline])
 
 
 if __name__ == "__main__":

@@ -18,13 +18,13 @@ def new_tab(browser):
     """Opens an address as a new visitor. No page may ask any other host for anything."""
     contexts, strangers = [], []
 
-    def refuse(route):
-        strangers.append(route.request.url)
-        route.abort()
+    def note(request):
+        if not request.url.startswith(("http://127.0.0.1:", "data:", "blob:")):
+            strangers.append(request.url)
 
     def new(url, viewport=DESKTOP, **options):
         contexts.append(context := browser.new_context(viewport=viewport, **options))
-        context.route(lambda address: not address.startswith("http://127.0.0.1:"), refuse)
+        context.on("request", note)
         return Tab(context.new_page()).open(url)
 
     yield new

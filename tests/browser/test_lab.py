@@ -1,0 +1,54 @@
+from playwright.sync_api import expect
+
+from tests.server import Server
+
+
+def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, new_tab):
+    with Server(tmp_path, "office") as server:
+        tab = new_tab(server.url)
+        tab.say("Refund order 1042")
+        tab.press("Approve")
+        tab.replies("Refunded 80.00")
+        [receipt] = server.files("receipts")
+
+        tab.sidebar.get_by_role("link", name="Lab").click()
+        tab.press("Try another decision")
+        tab.sees("Rehearsal. No tool runs here")
+        tab.press("Reject")
+        tab.field("Reason (optional)").fill("Not faulty")
+        tab.press("Submit")
+        tab.sees("so I did not refund")
+        tab.page.get_by_role("tab", name="Branches").click()
+        tab.sees("First difference")
+        tab.sees("Guest approved “Refund order”.")
+        tab.sees("Guest rejected “Refund order”.")
+
+        tab.button("Open").first.click()
+        expect(tab.main).not_to_contain_text("No tool runs here")
+        tab.page.get_by_role("tab", name="Timeline").click()
+        with tab.page.expect_download() as download:
+            tab.page.get_by_role("link", name="Download Markdown").click()
+        assert "Refund order 1042" in download.value.path().read_text(encoding="utf-8")
+        tab.button("Mark this turn").first.click()
+        tab.field("Note").fill("Looks it up first")
+        tab.press("Good")
+        tab.page.keyboard.press("Escape")
+        tab.sees("Marked good by Guest. Looks it up first")
+
+        tab.press("Try all four")
+        tab.field("Amount").fill("60")
+        tab.field("For Respond").fill("Paid by hand")
+        tab.press("Make the branches")
+        tab.choose("Right", "Branch 3: Guest edited and approved “Refund order”.")
+        tab.sees("It waits here")
+        tab.button("Open").last.click()
+        tab.field("Result").fill("Refunded sixty")
+        tab.press("Submit")
+        tab.sees("Refunded sixty")
+        tab.page.get_by_role("tab", name="Graph").click()
+        tab.sees("▶ End")
+
+        assert server.files("receipts") == [receipt]
+        expect(tab.sidebar.get_by_role("link", name="Inbox (")).to_have_count(0)
+        tab.sidebar.get_by_role("link", name="Audit").click()
+        expect(tab.page.locator('[class*="st-key-hitl-record-"]')).to_have_count(1)
