@@ -16,7 +16,7 @@ _ICONS = {"chat": "chat", "inbox": "inbox", "audit": "history", "admin": "settin
 def frame() -> None:
     """Set the page up."""
     st.set_page_config("Approval Desk", page_icon=str(Path(__file__).with_name("icon.svg")))
-    st.html(f"<style>{_assets('*.css')}</style>")
+    _styles()
     with st.container(key="hitl-hidden-frame"):
         st.html(f"<script>{_assets('*.js')}</script>", unsafe_allow_javascript=True)
 
@@ -52,6 +52,7 @@ def navigate(folder: Path) -> None:
 def show_error(error: Exception) -> bool:
     """Streamlit has logged the traceback by now."""
     if isinstance(error, SignedOut):  # a press in a tab that had not yet noticed
+        _styles()  # a callback runs before the frame
         sign_in_form.draw(st.session_state.get("page", ""))
         return True
     known = str(error) if isinstance(error, DeskError) else None
@@ -93,6 +94,10 @@ def _forget_other_people(account: str | None) -> None:
     if st.session_state.get("account", account) != account:
         st.session_state.clear()
     st.session_state["account"] = account
+
+
+def _styles() -> None:
+    st.html(f"<style>{_assets('*.css')}</style>")
 
 
 @functools.cache
