@@ -1,0 +1,97 @@
+"""A team's journeys: a rule made on the Admin page, two approvers, and approving together."""
+
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect
+
+from hitl.store.database import Database
+from hitl.team.admin import Admin
+from tests.browser.test_sign_in import PASSWORD, sign_in
+from tests.kit import agent, calls
+from tests.server import Server
+
+PEOPLE = {"root": ["admin", "reviewer"], "ana": ["requester", "finance"], "cy": ["finance"]}
+
+refunds = agent(lambda said: calls(("refund", {"order": 7, "amount": float(said[-1].text)})))
+
+
+@pytest.fixture
+def visit(tmp_path, new_tab):
+    with closing(Database(tmp_path / ".hitl/desk.db")) as database:
+        for name, roles in PEOPLE.items():
+            Admin(database, None).add(name, PASSWORD, roles)
+    with Server(tmp_path, "tests.browser.test_team:refunds") as server:
+        yield lambda name, path="": sign_in(name, tab=new_tab(server.url + path))
+
+
+def test_a_large_refund_runs_only_after_two_finance_people_approve(visit, ledger):
+    admin = visit("root", "/admin")
+    admin.press("New rule")
+    admin.field("Name").fill("Large refunds")
+    admin.main.get_by_role("button", name="Add").click()
+    admin.field("Argument").fill("amount")
+    admin.choose("Test", "is at least")
+    admin.field("Value").fill("1000")
+    admin.main.get_by_role("button", name="More options").last.click()
+    admin.field("Role needed").fill("finance")
+    admin.field("People needed").fill("2")
+    admin.page.get_by_role("radiogroup", name="Someone other").get_by_text("Yes").click()
+    admin.press("Try it on past decisions")
+    admin.sees("It would have applied to none of the last 0")
+    admin.press("Save the rule")
+    expect(admin.button("New rule")).to_be_visible()
+    admin.sees("where amount is at least 1000, needs the finance role; needs 2 different people")
+    admin.page.get_by_role("tab", name="People").click()
+    admin.field("Name or email address").fill("dee")
+    admin.page.get_by_label("Password", exact=True).fill(PASSWORD)
+    admin.choose("Roles", "finance")
+    admin.page.keyboard.press("Escape")
+    admin.press("Add")
+    admin.sees("dee · finance, requester")
+
+    ana = visit("ana")
+    ana.say("5000")
+    ana.sees("You asked for this yourself")
+    expect(ana.button("Approve")).to_have_count(0)
+    cy, dee = visit("cy", "/inbox"), visit("dee", "/inbox")
+    cy.sees("This needs 2 different people with the finance role.")
+    cy.press("Approve")
+    cy.sees("You have approved this.")
+    dee.sees("Approved so far by cy.")
+    assert ledger.calls == []
+    cy.main.get_by_text("For me").click()
+    cy.sees("Nothing is waiting")
+    dee.press("Approve")
+    ana.sees("cy and dee approved this")
+    ana.replies("Refunded 5000.0")
+    assert ledger.calls == [("refund", {"order": 7, "amount": 5000.0})]
+
+
+def test_reviews_are_approved_together_and_a_tool_is_allowed_and_taken_back(visit, ledger):
+    ana = visit("ana")
+    for amount in ("1", "2", "3"):
+        ana.press("New conversation")
+        expect(ana.cards).to_have_count(0)
+        ana.say(amount)
+        ana.sees("It waits for a reviewer.")
+    root = visit("root", "/inbox")
+    for number in (0, 1):
+        root.main.locator('[class*="st-key-tick-"] label').nth(number).click()
+    root.press("Look at the 2 ticked together")
+    root.sees("Amount: 2.0")
+    assert ledger.calls == []
+    root.press("Approve all 2")
+    root.sees("You approved 2 of 2.")
+
+    root.open(ana.page.url)
+    root.main.get_by_text("Allow “Refund” for this conversation").click()
+    root.press("Approve")
+    ana.replies("Refunded 3.0")
+    ana.say("4")
+    ana.replies("Refunded 4.0")
+    ana.press("Take it back")
+    expect(ana.button("Take it back")).to_have_count(0)
+    ana.say("5")
+    ana.sees("It waits for a reviewer.")
+    assert sorted(args["amount"] for _, args in ledger.calls) == [1, 2, 3, 4]
