@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from hitl.errors import NotAllowed
+from hitl.i18n import _
 from hitl.ui import sign_in_oidc
 from hitl.ui.server import desk
 
@@ -13,7 +14,7 @@ class SignedOut(NotAllowed):
     """Sign-in is required, and this browser has none that lasts."""
 
     def __init__(self) -> None:
-        super().__init__("Sign in first.")
+        super().__init__(_("Sign in first."))
 
 
 def required() -> bool:

@@ -5,23 +5,26 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from hitl.i18n import N_, _
 from hitl.ui import sign_in_oidc, sign_in_routes, text
 from hitl.ui.server import desk
 
-_WRONG = "That name or password is not right. After several tries, wait a while before the next."
+_WRONG = N_(
+    "That name or password is not right. After several tries, wait a while before the next."
+)
 
 # A real form, because password managers need one, and only a response can set an HttpOnly cookie.
 _FORM = """
 <form class="hitl-sign-in" method="post" action="{action}">
   <input type="hidden" name="next" value="{link}">
-  <label>Name
+  <label>{name}
     <input name="username" autocomplete="username" autocapitalize="none" spellcheck="false"
       required>
   </label>
-  <label>Password
+  <label>{password}
     <input name="password" type="password" autocomplete="current-password" required>
   </label>
-  <button type="submit">Sign in</button>
+  <button type="submit">{sign_in}</button>
 </form>
 """
 
@@ -32,17 +35,19 @@ def draw(page: str) -> None:
     query = urlencode(st.query_params.to_dict())
     link = f"/{page}?{query}" if query else f"/{page}"
     with st.container(key="hitl-sign-in"):
-        text.write("Sign in to Approval Desk", "title")
-        if problem := _WRONG if refused else _problem_with_login():
+        text.write(_("Sign in to Approval Desk"), "title")
+        if problem := _(_WRONG) if refused else _problem_with_login():
             text.write(problem, "problem")
         providers = sign_in_oidc.providers()
         for provider in providers:
-            whose = "your organisation" if provider == sign_in_oidc.UNNAMED else provider.title()
-            words = text.label(f"Continue with {whose}")
-            st.button(words, on_click=st.login, args=(provider,), width="stretch")
+            words = _("Continue with {provider}", provider=provider.title())
+            if provider == sign_in_oidc.UNNAMED:
+                words = _("Continue with your organisation")
+            st.button(text.label(words), on_click=st.login, args=(provider,), width="stretch")
         if providers:
-            text.write("Or use a password:", "quiet")
-        st.html(_FORM.format(action=sign_in_routes.PATH, link=html.escape(link)))
+            text.write(_("Or use a password:"), "quiet")
+        labels = {"name": _("Name"), "password": _("Password"), "sign_in": _("Sign in")}
+        st.html(_FORM.format(action=sign_in_routes.PATH, link=html.escape(link), **labels))
 
 
 def _problem_with_login() -> str | None:
@@ -50,9 +55,12 @@ def _problem_with_login() -> str | None:
     if not (login := sign_in_oidc.login(st.context.cookies)):
         return None
     if not login.email:
-        return "Your provider did not give your email address, so your account cannot be found."
+        return _("Your provider did not give your email address, so your account cannot be found.")
     if not login.verified:
-        return f"Your provider has not verified {login.email}. Verify it there, then try again."
+        return _(
+            "Your provider has not verified {email}. Verify it there, then try again.",
+            email=login.email,
+        )
     if desk().accounts.vouched(login.email, login=""):
         return None  # the account is in order: they signed out
-    return f"{login.email} has no active account here. Ask an admin for one."
+    return _("{email} has no active account here. Ask an admin for one.", email=login.email)

@@ -69,10 +69,11 @@ def _ask_for_name() -> None:
 def clock(moment: datetime) -> str:
     """A time as this person would say it: "at 14:02", or "on Mar 3, 2031 at 14:02"."""
     local = moment.astimezone(zone())
+    time = f"{local:%H:%M}"
     if local.date() == datetime.now(zone()).date():
-        return _("at {time}", time=f"{local:%H:%M}")
+        return _("at {time}", time=time)
     day = format_date(local.date(), locale=i18n.language())
-    return _("on {day} at {time}", day=day, time=f"{local:%H:%M}")
+    return _("on {day} at {time}", day=day, time=time)
 
 
 def zone() -> tzinfo:

@@ -23,7 +23,7 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         tab.sees("Guest approved “Refund order”.")
         tab.sees("Guest rejected “Refund order”.")
 
-        tab.button("Open").first.click()
+        tab.button("Go to it").first.click()
         expect(tab.main).not_to_contain_text("No tool runs here")
         tab.page.get_by_role("tab", name="Timeline").click()
         with tab.page.expect_download() as download:
@@ -41,7 +41,7 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         tab.press("Make the branches")
         tab.choose("Right", "Branch 3: Guest edited and approved “Refund order”.")
         tab.sees("It waits here")
-        tab.button("Open").last.click()
+        tab.button("Go to it").last.click()
         tab.field("Result").fill("Refunded sixty")
         tab.press("Submit")
         tab.sees("Refunded sixty")

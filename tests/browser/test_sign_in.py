@@ -103,7 +103,8 @@ def post(site, name="ana", headers=None, **form):
 
 def downloads(site):
     export = f"{site.url}/export/audit.csv"
-    return [site.file, export, f"{export}?thread_id={site.thread}"]
+    whole = f"{site.url}/export/conversation/{site.thread}.json"
+    return [site.file, export, f"{export}?thread_id={site.thread}", whole]
 
 
 def follow(tab, link):
@@ -129,8 +130,8 @@ def follow(tab, link):
 def test_a_file_and_the_exports_get_the_desks_answer(site, name, statuses):
     cookies = {"hitl_name": "eve", **post(site, name).cookies}
     answers = [httpx.get(address, cookies=cookies) for address in downloads(site)]
-    assert [answer.status_code for answer in answers] == statuses
-    for answer, content in zip(answers, ["80 refunded", "1042", "1042"], strict=True):
+    assert [answer.status_code for answer in answers] == [*statuses, statuses[0]]
+    for answer, content in zip(answers, ["80 refunded", "1042", "1042", "1042"], strict=True):
         assert (content in answer.text) == answer.is_success
     assert httpx.get(f"{site.url}/api/v1/reviews", cookies=cookies).status_code == 401
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from hitl.i18n import _
+from hitl.i18n import _, language
 from hitl.lab.timeline import Timeline
 from hitl.ui import card, chat, pulse, rehearsal, text, visitor
 from hitl.ui.lab import compare, graph, steps
@@ -30,8 +30,8 @@ def lab_page() -> None:
     family = bench.branches(original)
     names = [_("Timeline"), _("Branches"), _("Graph")]
     if wanted := st.session_state.pop("lab_wants", None):
-        st.session_state["lab-tab"] = names[wanted]
-    first, second, third = st.tabs(names, key="lab-tab", on_change="rerun")
+        st.session_state[f"lab-tab-{language()}"] = names[wanted]
+    first, second, third = st.tabs(names, key=f"lab-tab-{language()}", on_change="rerun")
     if first.open:
         with first:
             steps.draw(timeline)
@@ -59,14 +59,16 @@ def _choose() -> str | None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if found:
             current = wanted if wanted and wanted in found else next(iter(found))
-            st.session_state["lab-thread"] = current
             titles = {t.id: f"{n}. {rehearsal.title(t)}" for n, t in enumerate(found.values(), 1)}
+            # A menu reports its choice by label, so other labels need another menu.
+            key = f"lab-thread-{hash((current, *titles.items()))}"
             st.selectbox(
                 _("Conversation"),
                 list(found),
-                key="lab-thread",
+                list(found).index(current),
+                key=key,
                 format_func=titles.__getitem__,
-                on_change=lambda: chat.show(st.session_state["lab-thread"]),
+                on_change=lambda: chat.show(st.session_state[key]),
             )
         if view.person().has("requester"):
             told = _("A conversation in which no tool runs, for safe demos.")

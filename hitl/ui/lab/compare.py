@@ -36,9 +36,11 @@ def draw(original_id: str, family: list[Thread], current_id: str) -> None:
     pair = []
     for column, label, index in zip(st.columns(2), (_("Left"), _("Right")), usual, strict=True):
         with column:
-            key = f"compare-{label}-{current_id}"
+            key = f"compare-{label}-{hash((current_id, *names.values()))}"
             picked = st.selectbox(label, ids, index, format_func=names.__getitem__, key=key)
-            st.button(_("Open"), f"open-{label}", on_click=chat.show, args=(picked,), size="small")
+            st.button(
+                _("Go to it"), f"open-{label}", on_click=chat.show, args=(picked,), size="small"
+            )
             pair.append(timelines[picked])
     _rows(pair[0], pair[1], [names[timeline.thread.id] for timeline in pair])
 
@@ -60,9 +62,7 @@ def _rows(left: Timeline, right: Timeline, names: list[str]) -> None:
                     steps.summary(event, position + 1)
                 elif position == len(timeline.events):
                     waits = timeline.thread.status in ("waiting", "running")
-                    text.write(
-                        _("It waits here. Open it to go on.") if waits else _("It ends here.")
-                    )
+                    text.write(_("It waits here for a decision.") if waits else _("It ends here."))
 
 
 def _name(number: int, original: Timeline, branch: Timeline) -> str:

@@ -55,10 +55,10 @@ def draw(timeline: Timeline) -> None:
 
 def summary(event: Event, number: int) -> None:
     """What happened at one step."""
-    facts = [] if event.seconds is None else [_("{seconds} s", seconds=f"{event.seconds:.2f}")]
+    facts = [] if event.seconds is None else [_("{seconds} s", seconds=round(event.seconds, 2))]
     if event.tokens:
         facts.append(_("{sent} tokens in, {back} out", sent=event.tokens[0], back=event.tokens[1]))
-    name = f" · {title_of(event.name)}" if event.name else ""
+    name = f" · {stored(title_of(event.name))}" if event.name else ""
     heading = f"{number}. {_(_KINDS[event.kind])}{name}"
     text.spans([(heading, "strong"), ("".join(f" · {fact}" for fact in facts), "quiet")])
     if event.text:
@@ -66,7 +66,8 @@ def summary(event: Event, number: int) -> None:
         text.write(said if len(said) <= 600 else f"{said[:600]}…")
     for tool, args in event.proposals:
         text.fold(
-            [(_("Proposes “{action}”", action=title_of(tool)), "plain")], fields.readable(args)
+            [(_("Proposes “{action}”", action=stored(title_of(tool))), "plain")],
+            fields.readable(args),
         )
     for flag in event.flags:
         text.write(f"⚑ {_(_FLAGS[flag])}", "problem")
