@@ -4,15 +4,16 @@ import re
 
 import streamlit as st
 
+from hitl.i18n import N_, _
 from hitl.review import Action
-from hitl.ui import text
+from hitl.ui import text, wording
 from hitl.values import Schema
 
 _TYPES: dict[str, Schema] = {
-    "Text": {"type": "string", "minLength": 1},
-    "Yes or no": {"type": "boolean"},
-    "Number": {"type": "number"},
-    "Structured": {"type": "object"},
+    N_("Text"): {"type": "string", "minLength": 1},
+    N_("Yes or no"): {"type": "boolean"},
+    N_("Number"): {"type": "number"},
+    N_("Structured"): {"type": "object"},
 }
 _OPEN_QUESTION = re.compile(
     r"\b(who|whom|whose|what|which|when|where|why|how|or)\b|[谁哪几]|什么|多少|怎|还是", re.I
@@ -32,22 +33,27 @@ def draw_picker(action: Action, key: str) -> None:
     if action.schema:
         return
     names = list(_types(action))
+    labels = {name: _(name) for name in names}
+    wording.keep_choice(key)
     picked = st.radio(
-        "Answer with",
+        _("Answer with"),
         names,
         index=names.index(_likeliest(action)),
         key=key,
+        format_func=labels.__getitem__,
         horizontal=True,
         persist_state="session",
     )
     if picked == "Text" and _likeliest(action) == "Yes or no":
-        text.write("An agent that expects yes or no may take any text, even “no”, as yes.", "quiet")
+        text.write(
+            _("An agent that expects yes or no may take any text, even “no”, as yes."), "quiet"
+        )
 
 
 def _types(action: Action) -> dict[str, Schema]:
     options = action.args.get("options") or action.args.get("choices")
     if isinstance(options, list) and all(isinstance(option, str) for option in options):
-        return {"One of the options": {"type": "string", "enum": options}, **_TYPES}
+        return {N_("One of the options"): {"type": "string", "enum": options}, **_TYPES}
     return _TYPES
 
 

@@ -5,6 +5,7 @@ import streamlit as st
 from hitl import fields
 from hitl.errors import DeskError
 from hitl.fields.veil import Veil
+from hitl.i18n import _, stored
 from hitl.review import Review
 from hitl.ui import card, text, visitor
 from hitl.ui.server import desk
@@ -20,7 +21,9 @@ def tick_box(review: Review, label: str) -> bool:
 def offer(ticked: list[Review]) -> None:
     """The button that shows the ticked reviews."""
     st.button(
-        f"Look at the {len(ticked)} ticked together" if ticked else "Tick some to approve together",
+        _("Look at the {count} ticked together", count=len(ticked))
+        if ticked
+        else _("Tick some to approve together"),
         disabled=not ticked,
         key="bulk-offer",
         on_click=st.session_state.update,
@@ -38,15 +41,18 @@ def draw() -> bool:
             with st.container(border=True, gap="xsmall"):
                 text.write(visitor.view().thread(review.thread_id).title or "", "quiet")
                 for action in review.actions:
-                    text.write(action.title, "heading")
+                    text.write(stored(action.title), "heading")
                     text.write(
                         fields.readable(Veil(action.schema, action.args).shown, action.schema)
                     )
         with st.container(horizontal=True):
             st.button(
-                f"Approve all {len(chosen)}", type="primary", on_click=_approve, args=(chosen,)
+                _("Approve all {count}", count=len(chosen)),
+                type="primary",
+                on_click=_approve,
+                args=(chosen,),
             )
-            st.button("Back", on_click=st.session_state.pop, args=("bulk", None))
+            st.button(_("Back"), on_click=st.session_state.pop, args=("bulk", None))
     return True
 
 
@@ -58,9 +64,14 @@ def _approve(chosen: list[Review]) -> None:
         try:
             desk().decide(review.id, [{"type": "approve"}] * len(review.actions), by=visitor.name())
         except DeskError as error:
-            refused.append(f"“{review.actions[0].title}”: {error}")
+            refused.append(
+                _("“{action}”: {error}", action=stored(review.actions[0].title), error=error)
+            )
         else:
             card.forget(review.id)
-    visitor.tell(
-        " ".join([f"You approved {len(chosen) - len(refused)} of {len(chosen)}.", *refused])
+    done = _(
+        "You approved {approved} of {count}.",
+        approved=len(chosen) - len(refused),
+        count=len(chosen),
     )
+    visitor.tell(" ".join([done, *refused]))

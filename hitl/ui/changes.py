@@ -6,8 +6,8 @@ from typing import Any
 import streamlit as st
 
 from hitl import fields
-from hitl.ui import text, visitor
-from hitl.values import title_of
+from hitl.i18n import _, stored
+from hitl.ui import text, visitor, wording
 
 SHOWN = 50
 _BOOKKEEPING = ("number", "previous", "event", "time", "by", "review_id", "thread_id")
@@ -15,30 +15,45 @@ _BOOKKEEPING = ("number", "previous", "event", "time", "by", "review_id", "threa
 
 def draw() -> None:
     """The latest changes of rules, roles and standing approvals."""
-    with st.expander("Changes to rules and people", key="audit-changes", on_change="rerun") as box:
+    with st.expander(
+        _("Changes to rules and people"), key="audit-changes", on_change="rerun"
+    ) as box:
         found = visitor.view().trail.changes(SHOWN) if box.open else []
         for entry in found:
             when = visitor.clock(datetime.fromisoformat(entry["time"]))
             details = {key: value for key, value in entry.items() if key not in _BOOKKEEPING}
-            line = f"{entry.get('by', 'The desk')} {_did(entry)} {when}"
-            text.fold([(line, "plain")], fields.readable(details))
+            by = stored(entry["by"]) if "by" in entry else _("The desk")
+            text.fold([(_sentence(entry, by=by, when=when), "plain")], fields.readable(details))
         if box.open and not found:
-            text.write("None yet.", "quiet")
+            text.write(_("None yet."), "quiet")
 
 
-def _did(entry: dict[str, Any]) -> str:
+def _sentence(entry: dict[str, Any], **blanks: str) -> str:
+    blanks["name"] = entry.get("name") or ""
     match entry["event"]:
+        case "rule" if entry["rule"]:
+            return _("{by} saved the rule “{name}” {when}", **blanks)
         case "rule":
-            return f"{'saved' if entry['rule'] else 'removed'} the rule “{entry['name']}”"
+            return _("{by} removed the rule “{name}” {when}", **blanks)
         case "account" if "roles" in entry:
-            return f"gave {entry['name']} these roles: {', '.join(entry['roles']) or 'none'}"
+            blanks["roles"] = wording.listed(map(wording.role, entry["roles"])) or _("none")
+            return _("{by} gave {name} these roles: {roles} {when}", **blanks)
         case "account":
-            return f"changed the account of {entry['name']}"
+            return _("{by} changed the account of {name} {when}", **blanks)
         case "grant":
-            what = f"Allow “{title_of(entry['name'])}”" if entry["name"] else "Auto-accept plans"
-            return f"switched {'on' if entry['on'] else 'off'} {what} for a conversation"
+            blanks["switch"] = (
+                _("Allow “{action}”", action=wording.tool(entry["name"]))
+                if entry["name"]
+                else _("Auto-accept plans")
+            )
+            if entry["on"]:
+                return _("{by} switched on {switch} for a conversation {when}", **blanks)
+            return _("{by} switched off {switch} for a conversation {when}", **blanks)
         case "approval":
-            return "gave one of several approvals"
+            return _("{by} gave one of several approvals {when}", **blanks)
         case "escalation":
-            return f"passed a review on to {entry['role']}"
-    return f"recorded a {entry['event']}"
+            blanks["role"] = wording.role(entry["role"])
+            return _("{by} passed a review on to {role} {when}", **blanks)
+        case "withdrawal":
+            return _("{by} recorded a withdrawal {when}", **blanks)
+    return _("{by} recorded a {event} {when}", event=entry["event"], **blanks)

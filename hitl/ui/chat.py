@@ -6,9 +6,10 @@ from functools import partial
 import streamlit as st
 
 from hitl.errors import DeskError, NotFound, StoreUnavailable, ThreadBusy
+from hitl.i18n import _
 from hitl.messaging import in_words
 from hitl.store.threads import Thread
-from hitl.ui import pulse, text, visitor
+from hitl.ui import pulse, text, visitor, wording
 from hitl.ui.form import BLANK, Form
 from hitl.ui.server import desk
 from hitl.view import Conversation
@@ -28,7 +29,7 @@ def current_conversation() -> Conversation:
         del state["thread_id"]
         if not visitor.view().person().has("requester"):
             raise
-        visitor.tell("That link leads to no conversation, so this is a new one.")
+        visitor.tell(_("That link leads to no conversation, so this is a new one."))
         begin(next(iter(visitor.view().agents)))
         found = visitor.view().conversation(state["thread_id"], PAGE)
     show_in_link(found.thread.id)
@@ -69,7 +70,11 @@ def send(thread_id: str, message: str, files: Mapping[str, bytes] | None = None)
         kept = isinstance(error, ThreadBusy | StoreUnavailable) and files
         if kept:
             st.session_state[f"unsent-{thread_id}"] = files
-        visitor.tell(f"{error} Your files will go with your next message." if kept else str(error))
+        visitor.tell(
+            _("{error} Your files will go with your next message.", error=error)
+            if kept
+            else str(error)
+        )
         st.session_state["message"] = message
 
 
@@ -80,10 +85,10 @@ def progress(conversation: Conversation) -> None:
     pulse.watch(partial(_poll, thread), pulse.FAST_SECONDS if running else pulse.SLOW_SECONDS)
     with st.container():
         if running and conversation.own:
-            st.button("Stop", icon=":material/stop_circle:", on_click=stop, args=(thread.id,))
+            st.button(_("Stop"), icon=":material/stop_circle:", on_click=stop, args=(thread.id,))
         elif thread.status == "failed" and conversation.own:
             st.button(
-                "Try again",
+                _("Try again"),
                 type="primary",
                 icon=":material/refresh:",
                 on_click=_retry,
@@ -96,18 +101,21 @@ def message_box(conversation: Conversation) -> None:
     """Where the person writes. During a review it points to the card instead."""
     thread = conversation.thread
     if not conversation.own:
-        text.write(f"This conversation belongs to {thread.started_by}.", "quiet")
+        text.write(
+            _("This conversation belongs to {name}.", name=wording.person(thread.started_by)),
+            "quiet",
+        )
         return
     agent = visitor.view().agents.get(thread.agent)
     if agent and agent.start_form is not None:
         if thread.status in ("idle", "failed"):
             _start_form(
-                thread.id, Form(f"start-{thread.id}", agent.start_form, BLANK, label="Input")
+                thread.id, Form(f"start-{thread.id}", agent.start_form, BLANK, label=_("Input"))
             )
         return
     waiting = thread.status == "waiting"
     st.chat_input(
-        "Decide above to go on" if waiting else "Message the assistant",
+        _("Decide above to go on") if waiting else _("Message the assistant"),
         key="message",
         disabled=waiting,
         accept_file="multiple",
@@ -141,9 +149,9 @@ def _start_form(thread_id: str, form: Form) -> None:
             desk().send(thread_id, value, by=visitor.name())
 
     with st.container(border=True):
-        text.write("Fill this in to start", "heading")
+        text.write(_("Fill this in to start"), "heading")
         form.draw()
-        st.button("Start", type="primary", icon=":material/play_arrow:", on_click=start)
+        st.button(_("Start"), type="primary", icon=":material/play_arrow:", on_click=start)
 
 
 def _retry(thread_id: str) -> None:
@@ -158,5 +166,5 @@ def _poll(drawn: Thread) -> bool:
             if thread.draft:
                 text.prose(thread.draft)
             else:
-                text.write("Working…", "quiet")
+                text.write(_("Working…"), "quiet")
     return thread.version != drawn.version

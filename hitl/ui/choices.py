@@ -10,6 +10,7 @@ import streamlit as st
 from hitl import fields
 from hitl.errors import AlreadyDecided, DeskError
 from hitl.fields.veil import Veil, scrub
+from hitl.i18n import N_, stored
 from hitl.messaging import in_words
 from hitl.review import Action, Decision, Review
 from hitl.team.demands import Standing
@@ -20,6 +21,8 @@ from hitl.values import canonical, same
 
 # Approve was pressed on a changed form, and the reviewer has yet to say which version is meant.
 WHICH = "which"
+# What the agent is told when the reviewer confirms a call and adds nothing.
+HAPPENED = N_("It happened.")
 
 
 @dataclass
@@ -31,7 +34,7 @@ class Choice:
     action: Action
     kind: str | None = None
     shown: Any = None  # the arguments as they stood when the choice was made
-    hint: str | None = None
+    hint: str | None = None  # translated when drawn
     editing: bool = False  # a plan or a delivery shows its fields only then
 
     @cached_property
@@ -44,7 +47,7 @@ class Choice:
     @property
     def description(self) -> str:
         """The action's description, which may quote its arguments."""
-        return str(scrub(self.action.description, self.veil.texts))
+        return str(scrub(stored(self.action.description), self.veil.texts))
 
     @property
     def approvable_in_bulk(self) -> bool:
@@ -95,9 +98,12 @@ class Choice:
         reading = self.form().read()
         self.shown = reading.value
         if reading.problems:
-            self.kind, self.hint = None, "Put the marked field right first, or undo your changes."
+            self.kind, self.hint = (
+                None,
+                N_("Put the marked field right first, or undo your changes."),
+            )
         elif kind == "edit" and not self.changed():
-            self.kind, self.hint = None, "Change a field above first, then press Edit."
+            self.kind, self.hint = None, N_("Change a field above first, then press Edit.")
         elif kind == "approve" and self.changed():
             self.kind = WHICH
 
@@ -112,7 +118,8 @@ class Choice:
         if self.kind in ("approve", "edit", WHICH) and self.action.kind != "question":
             reading = self.form().read()
             if reading.problems or not same(reading.value, self.shown):
-                self.kind, self.hint = None, "A field has changed since you chose. Choose again."
+                self.kind = None
+                self.hint = N_("A field has changed since you chose. Choose again.")
 
     def decision(self) -> Decision | None:
         """The decision, or None with a hint at what is missing."""
@@ -127,11 +134,13 @@ class Choice:
             edited = {"name": self.action.name, "args": self.veil.restore(self.shown)}
             return {"type": "edit", "edited_action": edited}
         if self.kind == "respond" and self.action.kind == "uncertain":
-            return {"type": "respond", "message": self.message("respond").strip() or "It happened."}
+            return {"type": "respond", "message": self.message("respond").strip() or HAPPENED}
         if self.kind == "reject" or (self.kind == "respond" and self.message("respond").strip()):
             return {"type": self.kind, "message": self.message(self.kind)}
         missing = (
-            "Write your answer first." if self.kind == "respond" else "Choose what to do here."
+            N_("Write your answer first.")
+            if self.kind == "respond"
+            else N_("Choose what to do here.")
         )
         self.hint = self.hint or missing
         return None
@@ -139,7 +148,7 @@ class Choice:
     def _answer(self) -> Decision | None:
         reading = self.form().read()
         if reading.problems or reading.value is BLANK or "respond" not in self.action.allowed:
-            self.hint = "Give your answer first."
+            self.hint = N_("Give your answer first.")
             if reading.problems and self.changed():
                 self.hint = in_words(reading.problems)
             return None
@@ -226,7 +235,7 @@ class Choices:
         for card in self.cards:
             if card.kind is None and card.approvable_in_bulk and "approve" in self.allowed(card):
                 if card.changed():
-                    card.hint = "You changed this one, so choose for it yourself."
+                    card.hint = N_("You changed this one, so choose for it yourself.")
                 else:
                     card.pick("approve")
 
@@ -245,7 +254,8 @@ class Choices:
         if len(decisions) < len(self.cards):
             if not self.lone:
                 left = len(self.cards) - len(decisions)
-                self.refusal = f"Nothing was sent: {left} of {len(self.cards)} still to decide."
+                refusal = N_("Nothing was sent: {left} of {count} still to decide.")
+                self.refusal = refusal.format(left=left, count=len(self.cards))
             return
         thread_id, by = self.review.thread_id, visitor.name()
         approves = decisions[0]["type"] in ("approve", "edit")

@@ -7,6 +7,7 @@ import streamlit as st
 from hitl import fields
 from hitl.fields.hidden import reveal
 from hitl.fields.plans import Part, plan_of
+from hitl.i18n import N_, _, stored
 from hitl.review import Action
 from hitl.store.entries import Entry
 from hitl.ui import text
@@ -14,11 +15,11 @@ from hitl.ui.form import draw_changes
 
 _TEXT_KEYS = ("report", "text", "body", "content", "markdown")
 _STEP_STATES = {
-    "waiting": "○ Waiting",
-    "running": "◐ Working",
-    "done": "✓ Done",
-    "empty": "✓ Found nothing",
-    "failed": "✕ Failed",
+    "waiting": N_("○ Waiting"),
+    "running": N_("◐ Working"),
+    "done": N_("✓ Done"),
+    "empty": N_("✓ Found nothing"),
+    "failed": N_("✕ Failed"),
 }
 
 
@@ -43,28 +44,34 @@ def draw_plan(args: dict[str, Any], previous: dict[str, Any] | None = None) -> N
         return
     with st.container(gap="xsmall"):
         for part in plan.about:
-            text.spans([(f"{part.title}: ", "strong"), (part.details, "plain"), *_mark(part)])
+            text.spans(
+                [
+                    (_("{label}: ", label=part.title), "strong"),
+                    (part.details, "plain"),
+                    *_mark(part),
+                ]
+            )
         for number, step in enumerate(plan.steps, 1):
             details: list[text.Span] = [(f"\n{step.details}", "quiet")] if step.details else []
             text.spans([(f"{number}. {step.title}", "strong"), *_mark(step), *details])
         for step in plan.removed:
-            text.spans([("Removed: ", "quiet"), (step.title, "removed")])
+            text.spans([(_("Removed: "), "quiet"), (step.title, "removed")])
         if previous == args:
-            text.write("Nothing has changed since the last version.", "problem")
+            text.write(_("Nothing has changed since the last version."), "problem")
 
 
 def draw_progress(entry: Entry) -> None:
     """Each step's state, and a bar."""
     steps = entry.details["steps"].values()
     ended = sum(step["state"] not in ("waiting", "running") for step in steps)
-    st.progress(ended / len(steps), text.label(entry.text))
+    st.progress(ended / len(steps), text.label(stored(entry.text)))
     for step in steps:
-        state = _STEP_STATES.get(step["state"], step["state"])
+        state = _(_STEP_STATES[step["state"]]) if step["state"] in _STEP_STATES else step["state"]
         text.spans([(f"{state} · ", "quiet"), (step["title"], "plain")])
 
 
 def _mark(part: Part) -> list[text.Span]:
-    return [(" ", "plain"), (part.mark, "added")] if part.mark else []
+    return [(" ", "plain"), (_(part.mark), "added")] if part.mark else []
 
 
 def _delivery(action: Action, args: dict[str, Any]) -> None:
@@ -74,9 +81,9 @@ def _delivery(action: Action, args: dict[str, Any]) -> None:
     with st.container(border=True):
         text.prose(reveal(args[key]))
     if action.previous is not None:
-        with st.expander("What changed since the last version", type="compact"):
+        with st.expander(_("What changed since the last version"), type="compact"):
             changes = fields.changes(action.previous, args, action.schema)
-            draw_changes(changes) if changes else text.write("Nothing.")
+            draw_changes(changes) if changes else text.write(_("Nothing."))
 
 
 def _text_key(args: dict[str, Any]) -> str | None:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import streamlit as st
 
+from hitl.i18n import N_, _, stored
 from hitl.review import Review
 from hitl.store.threads import Thread
-from hitl.ui import bulk, card, paging, pulse, text, transcript, visitor
-from hitl.values import title_of
+from hitl.ui import bulk, card, paging, pulse, text, transcript, visitor, wording
 
 PAGE = 8
 
@@ -25,13 +25,13 @@ class Inbox:
 def inbox_filters() -> Inbox:
     """Draw the heading and the filters, and find the reviews."""
     view = visitor.view()
-    text.write("Inbox", "title")
+    text.write(_("Inbox"), "title")
     agents, names = view.inbox.kinds()
     with st.container(horizontal=True):
-        agent = paging.choice("Agent", agents, "inbox", view.agent_title)
-        name = paging.choice("Action", names, "inbox", title_of)
+        agent = paging.choice(N_("Agent"), agents, "inbox", wording.agent)
+        name = paging.choice(N_("Action"), names, "inbox", wording.tool)
     for_me = view.person().verified and st.toggle(
-        "For me", key="for-me", on_change=paging.turn, args=("inbox", 0)
+        _("For me"), key="for-me", on_change=paging.turn, args=("inbox", 0)
     )
     found = view.inbox.waiting(agent, name, PAGE + 1, paging.page("inbox") * PAGE, for_me=for_me)
     if not found and paging.page("inbox"):
@@ -62,7 +62,7 @@ def inbox_card(inbox: Inbox) -> None:
             _context(review)
     card.reviews(review)
     if review is None:
-        st.success("Nothing is waiting here.", icon=":material/done_all:")
+        st.success(_("Nothing is waiting here."), icon=":material/done_all:")
     pulse.watch(lambda: review is not None and visitor.view().thread(review.thread_id) != thread)
 
 
@@ -70,12 +70,13 @@ def inbox_list(inbox: Inbox) -> None:
     """The reviews that wait, to pick another."""
     if "bulk" in st.session_state or (len(inbox.listed) < 2 and not paging.page("inbox")):
         return
-    text.write("Waiting, oldest first", "heading")
+    text.write(_("Waiting, oldest first"), "heading")
     ticked = []
     with st.container(key="hitl-inbox", gap="xsmall"):
         for review in inbox.listed:
-            shown = "Shown above · " if review is inbox.current else ""
-            summary = f"{_summary(review)} · asked {visitor.clock(review.opened_at)}"
+            shown = _("Shown above") + " · " if review is inbox.current else ""
+            asked = _("asked {when}", when=visitor.clock(review.opened_at))
+            summary = f"{_summary(review)} · {asked}"
             with st.container(
                 horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"
             ):
@@ -90,21 +91,25 @@ def inbox_list(inbox: Inbox) -> None:
                     args=({"inbox_review": review.id},),
                 )
     bulk.offer(ticked)
-    paging.buttons("inbox", inbox.more, "Older", "Newer")
+    paging.buttons("inbox", inbox.more, _("Older"), _("Newer"))
 
 
 def _context(review: Review) -> None:
     view = visitor.view()
     request, *since = view.last_turn(review.thread_id)
-    agent = view.agent_title(view.thread(review.thread_id).agent)
-    text.write(f"{request.by} asked {agent} {visitor.clock(request.at)}", "quiet")
+    agent = wording.agent(view.thread(review.thread_id).agent)
+    name, when = wording.person(request.by or ""), visitor.clock(request.at)
+    text.write(_("{name} asked {agent} {when}", name=name, agent=agent, when=when), "quiet")
     transcript.entries(review.thread_id, [request, *since])
-    text.link("Open the conversation", f"./?thread={review.thread_id}")
+    text.link(_("Open the conversation"), f"./?thread={review.thread_id}")
 
 
 def _summary(review: Review) -> str:
     first = review.actions[0]
-    what = (first.description[:80] if first.kind == "question" else "") or first.title
-    others = len(review.actions) - 1
+    what = (stored(first.description)[:80] if first.kind == "question" else "") or stored(
+        first.title
+    )
+    if others := len(review.actions) - 1:
+        what = _("{action} and {count} more", action=what, count=others)
     title = visitor.view().thread(review.thread_id).title
-    return f"{what}{f' and {others} more' if others else ''} · “{title}”"
+    return f"{what} · “{title}”"

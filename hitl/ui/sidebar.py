@@ -2,11 +2,11 @@
 
 import streamlit as st
 
+from hitl.i18n import _, stored
 from hitl.store.grants import Grant
 from hitl.store.threads import Thread
-from hitl.ui import chat, rehearsal, text, visitor
+from hitl.ui import chat, rehearsal, text, visitor, wording
 from hitl.ui.server import desk
-from hitl.values import title_of
 from hitl.view import Conversation
 
 PAGE = 15
@@ -26,7 +26,7 @@ def conversation_list(conversation: Conversation) -> None:
         for grant in (grant for grant in conversation.grants if grant.name):
             _grant(current, grant)
         for reason in view.broken.values():
-            text.write(reason, "problem")
+            text.write(stored(reason), "problem")
         visitor.name_field()
         if person.has("requester"):
             _past(current)
@@ -35,14 +35,18 @@ def conversation_list(conversation: Conversation) -> None:
 def _new(agent: str) -> None:
     view = visitor.view()
     st.button(
-        "New conversation", icon=":material/add:", width="stretch", on_click=_begin, args=(agent,)
+        _("New conversation"),
+        icon=":material/add:",
+        width="stretch",
+        on_click=_begin,
+        args=(agent,),
     )
     st.session_state["agent"] = agent
     st.selectbox(
-        "Agent",
+        _("Agent"),
         list(view.agents),
         key="agent",
-        format_func=view.agent_title,
+        format_func={name: wording.agent(name) for name in view.agents}.__getitem__,
         filter_mode=None,
         on_change=lambda: _begin(st.session_state["agent"]),
     )
@@ -54,8 +58,15 @@ def _grant(thread: Thread, grant: Grant) -> None:
             desk().auto_accept(thread.id, False, by=visitor.name(), tool=grant.name)
 
     with st.container(border=True, gap="xsmall"):
-        text.write(f"{grant.by} allowed “{title_of(grant.name)}” for this conversation.", "quiet")
-        st.button("Take it back", f"ungrant-{grant.name}", on_click=take_back, size="small")
+        text.write(
+            _(
+                "{name} allowed “{action}” for this conversation.",
+                name=wording.person(grant.by),
+                action=wording.tool(grant.name),
+            ),
+            "quiet",
+        )
+        st.button(_("Take it back"), f"ungrant-{grant.name}", on_click=take_back, size="small")
 
 
 def _auto_accept(conversation: Conversation) -> None:
@@ -68,17 +79,19 @@ def _auto_accept(conversation: Conversation) -> None:
 
     st.session_state[f"auto-{thread_id}"] = on
     st.toggle(
-        "Auto-accept plans",
+        _("Auto-accept plans"),
         key=f"auto-{thread_id}",
         on_change=switch,
-        help="In this conversation, new plans start without waiting for you. "
-        "Deliveries and other actions still ask.",
+        help=_(
+            "In this conversation, new plans start without waiting for you. "
+            "Deliveries and other actions still ask."
+        ),
     )
 
 
 def _past(current: Thread) -> None:
     search = st.text_input(
-        "Past conversations", key="search", placeholder="Search", icon=":material/search:"
+        _("Past conversations"), key="search", placeholder=_("Search"), icon=":material/search:"
     )
     limit = st.session_state.get("listed", PAGE)
     found = visitor.view().threads(search, limit + 1)
@@ -91,10 +104,10 @@ def _past(current: Thread) -> None:
             else:
                 _row(thread)
     if not found:
-        st.caption("Nothing matches." if search else "None yet.")
+        st.caption(_("Nothing matches.") if search else _("None yet."))
     if len(found) > limit:
         st.button(
-            "Show more",
+            _("Show more"),
             type="tertiary",
             on_click=st.session_state.update,
             args=({"listed": limit + PAGE},),
@@ -102,7 +115,7 @@ def _past(current: Thread) -> None:
 
 
 def _row(thread: Thread) -> None:
-    mark = ":orange-badge[Waiting] " if thread.status == "waiting" else ""
+    mark = ":orange-badge[" + _("Waiting") + "] " if thread.status == "waiting" else ""
     st.button(
         mark + text.label(rehearsal.title(thread)),
         key=f"thread-{thread.id}",
@@ -120,8 +133,8 @@ def _rename(thread: Thread) -> None:
         with visitor.told_of_refusals():
             desk().rename(thread.id, st.session_state[key], by=visitor.name())
 
-    with st.popover("Rename", icon=":material/edit:", type="tertiary", key="hitl-rename"):
-        st.text_input("Title", thread.title or "", key=key, on_change=save)
+    with st.popover(_("Rename"), icon=":material/edit:", type="tertiary", key="hitl-rename"):
+        st.text_input(_("Title"), thread.title or "", key=key, on_change=save)
 
 
 def _begin(agent: str) -> None:

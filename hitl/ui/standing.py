@@ -2,29 +2,40 @@
 
 import streamlit as st
 
+from hitl.i18n import _, ngettext, stored
 from hitl.review import Review
 from hitl.team.demands import Standing
-from hitl.ui import text, visitor
+from hitl.ui import text, visitor, wording
 
 
 def draw(review: Review, standing: Standing) -> None:
     """Draws nothing where no rule applies and the person may decide."""
     said = []
-    if standing.roles or standing.approvals > 1:
-        who = "one person" if standing.approvals == 1 else f"{standing.approvals} different people"
-        roles = f" with the {' and '.join(standing.roles)} role" if standing.roles else ""
-        said.append(f"This needs {who}{roles}.")
+    if standing.roles:
+        said.append(
+            ngettext(
+                "This needs one person with the {roles} role.",
+                "This needs {count} different people with the {roles} role.",
+                standing.approvals,
+                roles=wording.all_of(map(wording.role, standing.roles)),
+            )
+        )
+    elif standing.approvals > 1:
+        said.append(_("This needs {count} different people.", count=standing.approvals))
     if standing.approved_by:
-        said.append(f"Approved so far by {' and '.join(standing.approved_by)}.")
+        names = wording.all_of(map(wording.person, standing.approved_by))
+        said.append(_("Approved so far by {names}.", names=names))
     if review.escalated_to:
-        said.append(f"It has been passed on to {' and '.join(review.escalated_to)} as well.")
+        roles = wording.all_of(map(wording.role, review.escalated_to))
+        said.append(_("It has been passed on to {roles} as well.", roles=roles))
     if standing.deadline:
-        said.append(f"It is rejected {visitor.clock(standing.deadline)} if nobody has decided.")
+        when = visitor.clock(standing.deadline)
+        said.append(_("It is rejected {when} if nobody has decided.", when=when))
     if standing.because:
-        said.append(f"Rule: {'; '.join(standing.because)}.")
+        said.append(_("Rule: {names}.", names="; ".join(standing.because)))
     if standing.cannot_decide:
-        said.append("You cannot decide it." if standing.roles else "It waits for a reviewer.")
+        said.append(_("You cannot decide it.") if standing.roles else _("It waits for a reviewer."))
     elif standing.cannot_approve:
-        said.append(standing.cannot_approve)
+        said.append(stored(standing.cannot_approve))
     if said:
         st.info(text.label(" ".join(said)), icon=":material/group:")

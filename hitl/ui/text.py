@@ -11,6 +11,8 @@ from typing import Literal
 import streamlit as st
 from markdown_it import MarkdownIt
 
+from hitl.i18n import _
+
 Tone = Literal["plain", "quiet", "strong", "title", "heading", "problem", "added", "removed"]
 Span = tuple[str, Tone]
 
@@ -65,7 +67,8 @@ def fold(summary: list[Span], inside: str) -> None:
 def picture(data_url: str) -> None:
     """Draw a picture that came inside a message."""
     if data_url.startswith("data:image/"):
-        st.html(f'<img class="hitl-picture" alt="A picture" src="{html.escape(data_url)}">')
+        alt = html.escape(_("A picture"))
+        st.html(f'<img class="hitl-picture" alt="{alt}" src="{html.escape(data_url)}">')
 
 
 def link(text: str, address: str) -> None:
@@ -95,7 +98,10 @@ def _span(text: str, tone: Tone) -> str:
 def _capped(text: str) -> str:
     """For text that nobody decides on, where megabytes would only slow the page."""
     more = len(text) - _MOST
-    return f"{text[:_MOST]}\n… and {more:,} more characters" if more > 0 else text
+    if more <= 0:
+        return text
+    count = f"{more:,}"
+    return text[:_MOST] + "\n" + _("… and {count} more characters", count=count)
 
 
 def _encodable(text: str) -> str:

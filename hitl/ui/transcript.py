@@ -5,24 +5,34 @@ from pathlib import PurePosixPath
 import streamlit as st
 
 from hitl import fields, limits
-from hitl.review import Action, verb
+from hitl.i18n import N_, _, stored
+from hitl.review import Action
 from hitl.store.entries import Entry
 from hitl.store.records import Record
-from hitl.ui import chat, gates, rehearsal, routes, text, visitor
+from hitl.ui import chat, gates, rehearsal, routes, text, visitor, wording
+from hitl.ui.choices import HAPPENED
 from hitl.ui.form import draw_changes
 from hitl.values import structured, title_of
 from hitl.view import Conversation, Line
 
-OUTCOMES = {
-    "queued": "About to run",
-    "started": "Running…",
-    "released": "Paused",
-    "succeeded": "Done",
-    "failed": "Failed",
-    "not_run": "Not run",
-    "unknown": "May have happened",
+_OUTCOMES = {
+    "queued": N_("About to run"),
+    "started": N_("Running…"),
+    "released": N_("Paused"),
+    "succeeded": N_("Done"),
+    "failed": N_("Failed"),
+    "not_run": N_("Not run"),
+    "unknown": N_("May have happened"),
 }
 _MARKS = {"approve": "✓", "edit": "✎", "reject": "✕", "respond": "↩"}
+_OPEN = {
+    "email": N_("Open the email"),
+    "invitation": N_("Open the invitation"),
+    "report": N_("Open the report"),
+    "notice": N_("Open the notice"),
+    "deletion": N_("Open the deletion"),
+    "receipt": N_("Open the receipt"),
+}
 _FILE_KINDS = {".eml": "email", ".ics": "invitation"}
 _FILE_FORMATS = {".md": "Markdown", ".html": "HTML", ".docx": "Word", ".pdf": "PDF"}
 _SHORT = 200
@@ -35,7 +45,7 @@ def history(conversation: Conversation) -> None:
         if conversation.has_earlier:
             more = {"shown": st.session_state.get("shown", chat.PAGE) + chat.PAGE}
             st.button(
-                "Show earlier", type="tertiary", on_click=st.session_state.update, args=(more,)
+                _("Show earlier"), type="tertiary", on_click=st.session_state.update, args=(more,)
             )
         for line in conversation.lines:
             _line(conversation.thread.id, line, last=line is conversation.lines[-1])
@@ -47,33 +57,47 @@ def entries(thread_id: str, found: list[Entry]) -> None:
         _line(thread_id, Line(entry), last=False)
 
 
+def outcome_name(outcome: str) -> str:
+    """What became of a call, in a word or two."""
+    return _(_OUTCOMES[outcome])
+
+
 def _heading(conversation: Conversation) -> None:
     thread = conversation.thread
     agent = visitor.view().agents.get(thread.agent)
-    text.write(visitor.view().agent_title(thread.agent), "title")
+    text.write(wording.agent(thread.agent), "title")
     rehearsal.draw_label(thread)
     if agent is None:
-        st.warning("This agent is not running here. You can read the conversation, but not go on.")
+        st.warning(
+            _("This agent is not running here. You can read the conversation, but not go on.")
+        )
         return
     if agent.demo_model:
         text.fold(
             [
                 (
-                    "Demo model: it follows simple rules, and is not an AI. Connect a real one",
+                    _("Demo model: it follows simple rules, and is not an AI. Connect a real one"),
                     "quiet",
                 )
             ],
-            "Put these two lines in a file named .env, then start the app again:\n\n"
-            "HITL_MODEL=openai:gpt-5\nOPENAI_API_KEY=your key\n\n"
-            "For an OpenAI-compatible server, add HITL_MODEL_BASE_URL.",
+            "\n\n".join(
+                [
+                    _("Put these two lines in a file named .env, then start the app again:"),
+                    "HITL_MODEL=openai:gpt-5\nOPENAI_API_KEY=" + _("your key"),
+                    _("For an OpenAI-compatible server, add HITL_MODEL_BASE_URL."),
+                ]
+            ),
         )
     for warning in agent.warnings:
-        text.write(warning, "problem")
+        text.write(stored(warning), "problem")
     if conversation.lines or agent.start_form is not None:
         return
-    text.write(agent.description or "Ask for something. You decide on what needs your approval.")
+    text.write(
+        stored(agent.description or "")
+        or _("Ask for something. You decide on what needs your approval.")
+    )
     with st.container(key="hitl-examples", gap="xsmall"):
-        for prompt in agent.examples or ["What can you do?"]:
+        for prompt in agent.examples or [_("What can you do?")]:
             st.button(
                 text.label(prompt),
                 width="stretch",
@@ -89,9 +113,9 @@ def _line(thread_id: str, line: Line, last: bool) -> None:
         with st.chat_message("user", avatar=text.PERSON):
             text.write(entry.text)
             if attached := entry.details.get("attached"):
-                text.write(f"Attached: {', '.join(attached)}", "quiet")
+                text.write(_("Attached: {names}", names=wording.listed(attached)), "quiet")
             for sentence in entry.details.get("left_out", []):
-                text.write(sentence, "problem")
+                text.write(stored(sentence), "problem")
     elif entry.role == "assistant":
         with st.chat_message("assistant", avatar=text.ASSISTANT):
             _reply(entry)
@@ -106,16 +130,16 @@ def _line(thread_id: str, line: Line, last: bool) -> None:
             elif entry.role == "tool":
                 _call(entry)
             else:
-                text.write(entry.text, "quiet")
+                text.write(stored(entry.text), "quiet")
             _media(line.call or entry)
             _files(thread_id, line.call or entry)
 
 
 def _reply(entry: Entry) -> None:
     if speaker := entry.details.get("speaker"):
-        text.write(title_of(speaker), "quiet")
+        text.write(stored(title_of(speaker)), "quiet")
     if thoughts := entry.details.get("reasoning"):
-        text.fold([("Reasoning", "quiet")], "\n\n".join(thoughts))
+        text.fold([(_("Reasoning"), "quiet")], "\n\n".join(thoughts))
     if "output" in entry.details:
         text.write(entry.text)
     elif structured(entry.text) is not None:
@@ -125,52 +149,57 @@ def _reply(entry: Entry) -> None:
     _media(entry)
     for call in entry.details.get("broken", []):
         said = (
-            f"It also tried “{title_of(call['name'])}”, but wrote it wrongly, so that did not run."
+            _("It also tried “{action}”, but wrote it wrongly, so that did not run.")
+            if entry.text
+            else _("It tried “{action}”, but wrote it wrongly, so that did not run.")
         )
-        text.fold([(said if entry.text else said.replace("also ", "", 1), "quiet")], call["args"])
+        text.fold([(said.format(action=wording.tool(call["name"])), "quiet")], call["args"])
 
 
 def _media(entry: Entry) -> None:
     for picture in entry.details.get("pictures", []):
         text.picture(picture)
     for what in entry.details.get("unshown", []):
-        text.write(f"{what} is not shown.", "quiet")
+        text.write(_("{what} is not shown.", what=stored(what)), "quiet")
 
 
 def _error(entry: Entry, last: bool) -> None:
     with st.container(key=f"hitl-line-{entry.id}", gap="xxsmall"):
-        text.write(entry.text, "problem" if last else "quiet")
+        text.write(stored(entry.text), "problem" if last else "quiet")
         if detail := entry.details.get("detail"):
-            text.fold([("Technical details", "quiet")], detail)
+            text.fold([(_("Technical details"), "quiet")], detail)
 
 
 def _call(entry: Entry) -> None:
     state = entry.details["state"]
-    outcome = "" if state == "succeeded" else f" · {OUTCOMES[state]}"
-    result = f": {_short(entry.text)}" if entry.text else ""
+    outcome = "" if state == "succeeded" else f" · {outcome_name(state)}"
+    result = _result(entry.text, state)
     args = entry.details.get("args")
     inside = [
         fields.readable(args) if args and not limits.excess(args) else "",
-        _readable(entry.text),
+        _readable(result),
     ]
-    summary = f"{title_of(entry.details['name'])}{outcome}{result}"
+    summary = wording.tool(entry.details["name"]) + outcome
+    if result:
+        summary = _("{label}: ", label=summary) + _short(result)
     text.fold([(summary, "quiet")], "\n\n".join(filter(None, inside)))
 
 
 def decision(record: Record, action: Action) -> None:
     """One decided action: what, who, when, its outcome, and the change if there was one."""
     schema = None if record.kind == "question" else action.schema
-    said = f"{record.people} {verb(record.kind, record.decision)} this {visitor.clock(record.at)}"
+    said = wording.decided(record)
     has_outcome = record.kind == "tool" or (record.kind == "delivery" and record.goes_on)
-    outcome = f" · {OUTCOMES[record.outcome]}" if has_outcome else ""
-    what = record.description if record.kind == "question" else ""
-    result = _readable(record.result or "")
-    args = action.excess or (
+    outcome = f" · {outcome_name(record.outcome)}" if has_outcome else ""
+    what = stored(record.description) if record.kind == "question" else ""
+    returned = _result(record.result or "", record.outcome)
+    result = _readable(returned)
+    args = stored(action.excess or "") or (
         fields.readable(record.approved_args or record.args, schema) if record.args else ""
     )
     text.fold(
         [
-            (f"{_MARKS[record.decision]} {_short(what) or action.title}", "strong"),
+            (f"{_MARKS[record.decision]} {_short(what) or stored(action.title)}", "strong"),
             (f" · {said}{outcome}", "plain"),
         ],
         "\n\n".join(filter(None, [what, args, result if len(result) > _SHORT else ""])),
@@ -180,12 +209,25 @@ def decision(record: Record, action: Action) -> None:
     if record.kind == "plan" and record.approved_args:
         gates.draw_plan(record.approved_args)
     if record.message is not None:
-        word = "Feedback" if record.kind in ("plan", "delivery") else "Answer"
-        word = "Reason" if record.decision == "reject" else word
-        message = record.message
-        text.write(f"{word}: {message if isinstance(message, str) else fields.readable(message)}")
+        text.write(_message(record))
     if record.result and record.kind != "uncertain":
-        text.write(_short(record.result), "quiet" if record.outcome == "succeeded" else "problem")
+        text.write(_short(returned), "quiet" if record.outcome == "succeeded" else "problem")
+
+
+def _message(record: Record) -> str:
+    message = record.message if isinstance(record.message, str) else fields.readable(record.message)
+    if record.identity == "rule" or (record.kind == "uncertain" and message == HAPPENED):
+        message = stored(message)
+    if record.decision == "reject":
+        return _("Reason: {message}", message=message)
+    if record.kind in ("plan", "delivery"):
+        return _("Feedback: {message}", message=message)
+    return _("Answer: {message}", message=message)
+
+
+def _result(result: str, outcome: str) -> str:
+    """Where the tool gave no result, the desk wrote one."""
+    return stored(result) if outcome in ("unknown", "not_run") else result
 
 
 def _files(thread_id: str, entry: Entry) -> None:
@@ -193,7 +235,10 @@ def _files(thread_id: str, entry: Entry) -> None:
         path = PurePosixPath(name)
         kind = _FILE_KINDS.get(path.suffix) or path.parent.name.removesuffix("s") or path.name
         form = _FILE_FORMATS.get(path.suffix)
-        words = f"Download as {form}" if form else f"Open the {kind}"
+        if form:
+            words = _("Download as {format}", format=form)
+        else:
+            words = _(_OPEN[kind]) if kind in _OPEN else _("Open the {kind}", kind=kind)
         text.link(words, routes.file_url(thread_id, entry.id, number))
 
 

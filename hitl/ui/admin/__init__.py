@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from hitl.i18n import _, stored
 from hitl.ui import pulse, text, visitor
 from hitl.ui.admin import people, rules
 from hitl.ui.server import desk
@@ -10,11 +11,27 @@ from hitl.ui.server import desk
 def admin_page() -> None:
     """Rules and people, and notices that are not getting through."""
     admin = desk().admin(visitor.name())
-    text.write("Admin", "title")
+    text.write(_("Admin"), "title")
     for channel, waiting, problem in admin.backlog():
         if problem:
-            st.warning(text.label(f"{waiting} notice(s) wait for {channel}. {problem}"))
-    first, second = st.tabs(["Rules", "People"], key="admin-tab", on_change="rerun")
+            said = _(
+                "{count} notice(s) wait for {channel}. {problem}",
+                count=waiting,
+                channel=stored(channel),
+                problem=stored(problem),
+            )
+            st.warning(text.label(said))
+    first, second = st.tabs(_tab_names(), key="admin-tab", on_change="rerun")
     with first if first.open else second:
         (rules if first.open else people).draw(admin)
     pulse.watch()
+
+
+def _tab_names() -> list[str]:
+    """Streamlit knows the open tab by its name, so a change of language has to carry it over."""
+    names, state = [_("Rules"), _("People")], st.session_state
+    before = state.get("admin_tab_names", names)
+    if before != names and state.get("admin-tab") in before:
+        state["admin-tab"] = names[before.index(state["admin-tab"])]
+    state["admin_tab_names"] = names
+    return names

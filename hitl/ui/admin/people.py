@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from hitl.i18n import _
 from hitl.store.people import Account
 from hitl.team.admin import Admin
 from hitl.team.rights import BUILT_IN_ROLES
-from hitl.ui import text, visitor
+from hitl.ui import text, visitor, wording
 from hitl.ui.server import desk
 
 
@@ -17,21 +18,24 @@ def draw(admin: Admin) -> None:
     visitor.draw_notice()
     if not accounts:
         st.info(
-            "There are no accounts, so nobody signs in and names are self-declared. "
-            "To add the first, run: hitl user add NAME"
+            _(
+                "There are no accounts, so nobody signs in and names are self-declared. "
+                "To add the first, run: hitl user add NAME"
+            )
         )
         return
     roles = list(dict.fromkeys([*BUILT_IN_ROLES, *(r for a in accounts for r in a.roles)]))
     for account in accounts:
-        state = "disabled" if account.disabled else ", ".join(account.roles) or "no role"
+        held = wording.listed(map(wording.role, account.roles))
+        state = _("disabled") if account.disabled else held or _("no role")
         with st.expander(text.label(f"{account.name} · {state}"), key=f"person-{account.name}"):
             _account(account, roles)
     with st.form("new-person", enter_to_submit=False):
-        text.write("Add a person", "heading")
-        st.text_input("Name or email address", key="new-name")
-        _password("Password", "new-password", "Leave it empty for single sign-on only.")
+        text.write(_("Add a person"), "heading")
+        st.text_input(_("Name or email address"), key="new-name")
+        _password(_("Password"), "new-password", _("Leave it empty for single sign-on only."))
         _roles("new-roles", roles, ["requester"])
-        st.form_submit_button("Add", type="primary", on_click=_as_admin, args=(_add,))
+        st.form_submit_button(_("Add"), type="primary", on_click=_as_admin, args=(_add,))
 
 
 def _account(account: Account, roles: list[str]) -> None:
@@ -46,11 +50,11 @@ def _account(account: Account, roles: list[str]) -> None:
 
     with st.form(f"account-{name}", border=False, enter_to_submit=False):
         _roles(roles_key, roles, account.roles)
-        _password("New password", password_key, "Leave it empty to keep the password.")
+        _password(_("New password"), password_key, _("Leave it empty to keep the password."))
         with st.container(horizontal=True):
-            st.form_submit_button("Save", type="primary", on_click=_as_admin, args=(save,))
+            st.form_submit_button(_("Save"), type="primary", on_click=_as_admin, args=(save,))
             st.form_submit_button(
-                "Enable" if account.disabled else "Disable",
+                _("Enable") if account.disabled else _("Disable"),
                 on_click=_as_admin,
                 args=(lambda admin: admin.set_disabled(name, not account.disabled),),
             )
@@ -63,8 +67,17 @@ def _add(admin: Admin) -> None:
 
 
 def _roles(key: str, roles: list[str], chosen: list[str]) -> None:
-    told = "Type a new name to add a role of your own, such as finance."
-    st.multiselect("Roles", roles, chosen, key=key, accept_new_options=True, help=told)
+    told = _("Type a new name to add a role of your own, such as finance.")
+    # Roles keep their own names here: a translated one would come back as a new role.
+    st.multiselect(
+        _("Roles"),
+        roles,
+        chosen,
+        key=key,
+        placeholder=_("Choose or add options"),
+        accept_new_options=True,
+        help=told,
+    )
 
 
 def _password(label: str, key: str, told: str) -> None:

@@ -9,17 +9,15 @@ import streamlit as st
 
 from hitl import fields
 from hitl.errors import DeskError
+from hitl.i18n import _
 from hitl.messaging import in_words
-from hitl.review import verb
 from hitl.team import phrasing
 from hitl.team.admin import Admin
 from hitl.team.rules import Rule
-from hitl.ui import text, visitor
+from hitl.ui import text, visitor, wording
 from hitl.ui.form import Form
 from hitl.ui.server import desk
-from hitl.values import title_of
 
-_WOULD = {"approve": "approved by itself", "reject": "rejected by itself", "ask": "applied to"}
 _EXAMPLES = 5
 
 
@@ -54,7 +52,9 @@ class _Editing:
         with visitor.told_of_refusals():
             if (rule := self.rule()) != self.tried:
                 self.tried = rule
-                raise DeskError("The rule has changed. Look at what it would have done, then save.")
+                raise DeskError(
+                    _("The rule has changed. Look at what it would have done, then save.")
+                )
             desk().admin(visitor.name()).save_rule(rule, self.replacing)
             self.close()
 
@@ -71,27 +71,32 @@ def draw(admin: Admin) -> None:
     visitor.draw_notice()
     found = admin.rules()
     if not found:
-        text.write("There are no rules. Each review waits for one person, for as long as it takes.")
+        text.write(
+            _("There are no rules. Each review waits for one person, for as long as it takes.")
+        )
     for rule, source in found:
         with st.container(border=True, gap="xsmall"):
             text.write(rule.name, "strong")
             text.write(phrasing.sentence(rule))
             if source == "file":
-                text.write("Written in hitl.toml, and changed there.", "quiet")
+                text.write(_("Written in hitl.toml, and changed there."), "quiet")
                 continue
             with st.container(horizontal=True):
                 st.button(
-                    "Change",
+                    _("Change"),
                     f"change-{rule.name}",
                     on_click=_edit,
                     args=(rule.written(), rule.name),
                 )
-                with st.popover("Remove", key=f"remove-{rule.name}"):
+                with st.popover(_("Remove"), key=f"remove-{rule.name}"):
                     st.button(
-                        "Remove this rule", f"sure-{rule.name}", on_click=_remove, args=(rule.name,)
+                        _("Remove this rule"),
+                        f"sure-{rule.name}",
+                        on_click=_remove,
+                        args=(rule.name,),
                     )
-    st.button("New rule", type="primary", icon=":material/add:", on_click=_edit, args=({},))
-    _always_approved(admin, [rule for rule, _ in found])
+    st.button(_("New rule"), type="primary", icon=":material/add:", on_click=_edit, args=({},))
+    _always_approved(admin, [rule for rule, _source in found])
 
 
 def _always_approved(admin: Admin, rules: list[Rule]) -> None:
@@ -99,38 +104,62 @@ def _always_approved(admin: Admin, rules: list[Rule]) -> None:
     for (agent, tool), count in admin.always_approved().items():
         if tool not in ruled:
             with st.container(border=True, gap="xsmall"):
-                text.write(f"People approved “{title_of(tool)}” unchanged all {count} times.")
-                start = {"name": title_of(tool), "agent": agent, "tool": tool, "decide": "approve"}
+                text.write(
+                    _(
+                        "People approved “{action}” unchanged all {count} times.",
+                        action=wording.tool(tool),
+                        count=count,
+                    )
+                )
+                start = {
+                    "name": wording.tool(tool),
+                    "agent": agent,
+                    "tool": tool,
+                    "decide": "approve",
+                }
                 st.button(
-                    "Draft a rule for it", f"draft-{agent}-{tool}", on_click=_edit, args=(start,)
+                    _("Draft a rule for it"), f"draft-{agent}-{tool}", on_click=_edit, args=(start,)
                 )
 
 
 def _editor(admin: Admin, editing: _Editing) -> None:
     with st.container(border=True):
-        text.write("Change the rule" if editing.replacing else "New rule", "heading")
+        text.write(_("Change the rule") if editing.replacing else _("New rule"), "heading")
         editing.form().draw()
         with st.container(horizontal=True):
             kind: Any = "secondary" if editing.tried else "primary"
-            st.button("Try it on past decisions", type=kind, on_click=editing.try_out)
-            st.button("Cancel", on_click=editing.close)
+            st.button(_("Try it on past decisions"), type=kind, on_click=editing.try_out)
+            st.button(_("Cancel"), on_click=editing.close)
         visitor.draw_notice()
         if editing.tried:
             _preview(admin, editing.tried, editing.replacing)
-            st.button("Save the rule", type="primary", on_click=editing.save)
+            st.button(_("Save the rule"), type="primary", on_click=editing.save)
 
 
 def _preview(admin: Admin, rule: Rule, replacing: str | None) -> None:
     text.write(phrasing.sentence(rule), "strong")
     effects, tried = admin.preview(rule, replacing)
     counts = Counter(effect.would for effect in effects).items()
-    did = " and ".join(f"{_WOULD[would]} {count}" for would, count in counts) or "applied to none"
-    text.write(f"It would have {did} of the last {tried} decided action(s).")
+    clauses = {
+        "approve": _("approved by itself {count}"),
+        "reject": _("rejected by itself {count}"),
+        "ask": _("applied to {count}"),
+    }
+    if did := wording.all_of(clauses[would].format(count=count) for would, count in counts):
+        said = _(
+            "It would have {done} of the last {count} decided action(s).", done=did, count=tried
+        )
+    else:
+        said = _(
+            "It would have applied to none of the last {count} decided action(s).", count=tried
+        )
+    text.write(said)
     if differing := [effect.record for effect in effects if effect.differs]:
-        text.write(f"In {len(differing)} of them, the decision was another:", "problem")
+        text.write(
+            _("In {count} of them, the decision was another:", count=len(differing)), "problem"
+        )
     for record in differing[:_EXAMPLES]:
-        said = f"{record.people} {verb(record.kind, record.decision)} “{title_of(record.name)}”"
-        text.fold([(f"{said} {visitor.clock(record.at)}", "plain")], fields.readable(record.args))
+        text.fold([(wording.decided_on(record), "plain")], fields.readable(record.args))
 
 
 def _edit(start: dict[str, Any], replacing: str | None = None) -> None:

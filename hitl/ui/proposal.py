@@ -1,0 +1,68 @@
+"""The upper part of a card: who wants what, and its fields."""
+
+import streamlit as st
+
+from hitl import fields
+from hitl.i18n import _, stored
+from hitl.review import Action
+from hitl.ui import answers, gates, text
+from hitl.ui.choices import Choice
+from hitl.ui.form import draw_changes
+from hitl.values import title_of
+
+
+def draw(card: Choice, count: int, editable: bool = True) -> None:
+    """Draw one of a review's `count` actions."""
+    action = card.action
+    place = ""
+    if count > 1:
+        place = " · " + _("{number} of {count}", number=card.position + 1, count=count)
+    title = stored(action.description if action.kind == "question" else action.title)
+    with st.container(gap="xxsmall"):
+        if action.kind == "uncertain":
+            text.write(_("This may already have happened") + place, "problem")
+        else:
+            text.write(_wish(action) + place, "quiet")
+        text.write(title or _("Your answer is needed"), "heading")
+        if action.kind != "question" and action.description:
+            text.write(card.description)
+        if action.kind == "question" and action.args and not action.excess:
+            text.write(fields.readable(action.args))
+        if action.rejected_by:
+            text.write(
+                _("{name} rejected exactly this before.", name=stored(action.rejected_by)),
+                "problem",
+            )
+    if action.proposed is not None:
+        text.write(_("A colleague has changed what the assistant proposed:"), "strong")
+        draw_changes(
+            fields.changes(card.veil.hide(action.proposed), card.veil.shown, action.schema)
+        )
+    if action.excess:
+        text.write(_("{excess} So it cannot be approved.", excess=stored(action.excess)), "problem")
+    if action.kind != "question":
+        if action.excess:
+            return
+        if gates.readable_as_gate(action) and not card.editing:
+            gates.draw(action, card.veil.shown)
+        else:
+            card.form(editable=editable).draw()
+    elif "respond" in action.allowed:
+        if editable:
+            answers.draw_picker(action, card.key("type"))
+        card.form(editable=editable).draw()
+
+
+def _wish(action: Action) -> str:
+    if not action.asker:
+        return {
+            "question": _("The assistant asks"),
+            "plan": _("The assistant wants to follow this plan"),
+            "delivery": _("The assistant wants to deliver this"),
+        }.get(action.kind, _("The assistant wants to do this"))
+    wish = {
+        "question": _("The “{name}” subagent asks"),
+        "plan": _("The “{name}” subagent wants to follow this plan"),
+        "delivery": _("The “{name}” subagent wants to deliver this"),
+    }.get(action.kind, _("The “{name}” subagent wants to do this"))
+    return wish.format(name=stored(title_of(action.asker)))
