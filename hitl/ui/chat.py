@@ -115,7 +115,7 @@ def message_box(conversation: Conversation) -> None:
         return
     waiting = thread.status == "waiting"
     st.chat_input(
-        _("Decide above to go on") if waiting else _("Message the assistant"),
+        _("Waiting for the decision above") if waiting else _("Message the assistant"),
         key="message",
         disabled=waiting,
         accept_file="multiple",

@@ -94,7 +94,8 @@ def _message(card: Choice, kind: str) -> None:
     key = card.key(f"{kind}-text")
     label = _("Reason (optional)") if kind == "reject" else answer
     st.text_area(label, key=key, height=80, persist_state="session")
-    if kind == "reject" and (reasons := visitor.view().inbox.recent_reasons()):
+    view = visitor.view()  # the owner of a rehearsal need not be a reviewer
+    if kind == "reject" and view.person().decides and (reasons := view.inbox.recent_reasons()):
         with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
             st.caption(_("Recent reasons:"), width="content")
             for number, reason in enumerate(reasons):
@@ -117,7 +118,7 @@ def _which(choices: Choices, card: Choice) -> None:
 
 def draw_footer(choices: Choices) -> None:
     """What applies to the whole review."""
-    review = choices.review
+    review, view = choices.review, visitor.view()
     if review.unreviewed:
         names = wording.counted(review.unreviewed)
         text.write(
@@ -129,7 +130,11 @@ def draw_footer(choices: Choices) -> None:
             _submit(choices)
             if any(c.approvable_in_bulk and "approve" in choices.allowed(c) for c in choices.cards):
                 st.button(_("Approve the rest"), f"rest-{review.id}", on_click=choices.approve_rest)
-        if repeated or not all("reject" in action.allowed for action in review.actions):
+        if choices.standing and choices.standing.cannot_decide:
+            stoppable = view.person().owns(view.thread(review.thread_id))
+        else:
+            stoppable = repeated or not all("reject" in a.allowed for a in review.actions)
+        if stoppable:
             st.button(
                 _("Stop the assistant"),
                 key=f"stop-{review.id}",

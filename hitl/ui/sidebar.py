@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from hitl.i18n import _, stored
+from hitl.i18n import _, language, stored
 from hitl.store.grants import Grant
 from hitl.store.threads import Thread
 from hitl.ui import chat, rehearsal, text, visitor, wording
@@ -41,14 +41,15 @@ def _new(agent: str) -> None:
         on_click=_begin,
         args=(agent,),
     )
-    st.session_state["agent"] = agent
+    key = f"agent-{language()}"  # a menu reports its choice by label
+    st.session_state[key] = agent
     st.selectbox(
         _("Agent"),
         list(view.agents),
-        key="agent",
+        key=key,
         format_func={name: wording.agent(name) for name in view.agents}.__getitem__,
         filter_mode=None,
-        on_change=lambda: _begin(st.session_state["agent"]),
+        on_change=lambda: _begin(st.session_state[key]),
     )
 
 

@@ -47,8 +47,14 @@ def history(conversation: Conversation) -> None:
             st.button(
                 _("Show earlier"), type="tertiary", on_click=st.session_state.update, args=(more,)
             )
-        for line in conversation.lines:
-            _line(conversation.thread.id, line, last=line is conversation.lines[-1])
+        lines, thread_id = conversation.lines, conversation.thread.id
+        # A report that follows its delivery would push the downloads out of view.
+        delivered = [x for x in lines[-2:-1] if x.record and x.record.kind == "delivery" and x.call]
+        for line in lines:
+            _line(thread_id, line, last=line is lines[-1], files_later=line in delivered)
+        for line in delivered:
+            with st.container(horizontal=True):
+                _files(thread_id, line.call or line.entry)
 
 
 def entries(thread_id: str, found: list[Entry]) -> None:
@@ -107,7 +113,7 @@ def _heading(conversation: Conversation) -> None:
             )
 
 
-def _line(thread_id: str, line: Line, last: bool) -> None:
+def _line(thread_id: str, line: Line, last: bool, files_later: bool = False) -> None:
     entry = line.entry
     if entry.role == "user":
         with st.chat_message("user", avatar=text.PERSON):
@@ -132,7 +138,8 @@ def _line(thread_id: str, line: Line, last: bool) -> None:
             else:
                 text.write(stored(entry.text), "quiet")
             _media(line.call or entry)
-            _files(thread_id, line.call or entry)
+            if not files_later:
+                _files(thread_id, line.call or entry)
 
 
 def _reply(entry: Entry) -> None:

@@ -32,7 +32,7 @@ def english_words(tab):
         """() => {
             const icons = document.querySelectorAll('[data-testid^="stIconMaterial"]');
             icons.forEach(icon => icon.hidden = true);
-            const parts = document.querySelectorAll('[data-testid="stSidebar"], .stMainBlockContainer');
+            const parts = document.querySelectorAll(".stSidebar, .stMainBlockContainer");
             const text = [...parts].map(part => part.innerText).join(" ");
             icons.forEach(icon => icon.hidden = false);
             return text;

@@ -52,7 +52,7 @@ def test_edit_records_exactly_what_the_diff_showed(server, tab):
     tab.press("Edit")
     expect(tab.cards.locator("ins")).to_have_text("第一版")
     tab.field("Text").fill("第二版")
-    tab.field("Text").press("Enter")
+    tab.field("Text").blur()
     tab.sees("A field has changed since you chose")
     tab.press("Edit")
     expect(tab.cards.locator("ins")).to_have_text("第二版")

@@ -169,7 +169,9 @@ def test_each_role_gets_its_pages_and_the_desks_refusal_on_the_others(
         tab.sees(content if page == offered else refusal)
         if page != offered:
             expect(tab.sidebar.get_by_role("link", name=page)).to_have_count(0)
-    follow(tab, "/")
+    follow(tab, f"/lab?thread={site.thread}")
+    tab.sees("Raw payload" if "Okafor" in anas_thread else MISSING)
+    tab.page.goto(site.url)
     tab.sees(content)
     assert tab.page.url.partition("?")[0] == f"{site.url}/{offered.lower()}".removesuffix("chat")
 

@@ -93,5 +93,6 @@ def test_reviews_are_approved_together_and_a_tool_is_allowed_and_taken_back(visi
     ana.press("Take it back")
     expect(ana.button("Take it back")).to_have_count(0)
     ana.say("5")
-    ana.sees("It waits for a reviewer.")
+    ana.press("Stop the assistant")
+    ana.sees("ana stopped the assistant.")
     assert sorted(args["amount"] for _, args in ledger.calls) == [1, 2, 3, 4]

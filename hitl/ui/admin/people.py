@@ -64,6 +64,7 @@ def _add(admin: Admin) -> None:
     state = st.session_state
     admin.add(state["new-name"], state["new-password"] or None, state["new-roles"])
     state.update({"new-name": "", "new-password": ""})
+    del state["new-roles"]  # the next person must not inherit them unnoticed
 
 
 def _roles(key: str, roles: list[str], chosen: list[str]) -> None:
