@@ -8,6 +8,7 @@ from typing import Any
 
 from hitl import limits, textfiles
 from hitl.errors import DeskError
+from hitl.i18n import N_
 from hitl.store.columns import storable
 
 _TEXT = (".txt", ".md", ".markdown", ".csv", ".tsv", ".json", ".log", ".xml", ".yaml", ".yml")
@@ -30,9 +31,13 @@ def blocks(
         name = storable(given)
         if total + len(data) > limits.ATTACHED_BYTES:
             most = limits.ATTACHED_BYTES // 1_000_000
-            left_out.append(f"{name} is left out: a message takes {most} MB of files at most.")
+            left_out.append(
+                N_("{name} is left out: a message takes {most} MB of files at most.").format(
+                    name=name, most=most
+                )
+            )
         elif not data:
-            left_out.append(f"{name} is left out: it is empty.")
+            left_out.append(N_("{name} is left out: it is empty.").format(name=name))
         else:
             total += len(data)
             made[name] = _block(name, data, documents)

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from hitl import catalog, messaging
 from hitl.deciding import by_deadline, by_people, by_rules, checks, settling
 from hitl.errors import DeskError, SetupError, ThreadBusy
+from hitl.i18n import _
 from hitl.lab.workbench import Workbench
 from hitl.review import Decision, Review
 from hitl.runtime import loading, loop
@@ -105,9 +106,9 @@ class Desk:
         with self._change(by) as (tx, person):
             thread = rights.own(tx, person, thread_id)
             if thread.status == "waiting":
-                raise ThreadBusy("The assistant is waiting for a decision. Decide that first.")
+                raise ThreadBusy(_("The assistant is waiting for a decision. Decide that first."))
             if thread.status == "running":
-                raise ThreadBusy("The assistant is still working. Wait for it, or stop it.")
+                raise ThreadBusy(_("The assistant is still working. Wait for it, or stop it."))
             run = runs.enqueue(tx, thread, message=good.content)
             entries.add(
                 tx, thread.id, "user", good.text, key=run.id, by=person.name, **good.details
@@ -173,7 +174,7 @@ class Desk:
             thread = rights.own(tx, person, thread_id)
             self.view.agent(thread.agent)
             if thread.status != "failed":
-                raise ThreadBusy("Nothing has failed here, so there is nothing to try again.")
+                raise ThreadBusy(_("Nothing has failed here, so there is nothing to try again."))
             runs.requeue(tx, runs.last(tx, thread.id))
 
     def auto_accept(self, thread_id: str, on: bool, *, by: str, tool: str | None = None) -> None:
@@ -191,7 +192,7 @@ class Desk:
         with self._change(by) as (tx, person):
             thread = rights.own(tx, person, thread_id)
             if not title.strip():
-                raise DeskError("Write a title first.")
+                raise DeskError(_("Write a title first."))
             threads.touch(tx, thread.id, title=_title(title))
 
     def transcript(self, thread_id: str, *, by: str | None = None) -> list[entries.Entry]:
@@ -212,9 +213,9 @@ class Desk:
 
     def _name(self, by: str) -> str:
         if self._closed:
-            raise DeskError("This desk is closed.")
+            raise DeskError(_("This desk is closed."))
         if not isinstance(by, str) or not by.strip():
-            raise DeskError("Say who you are first: the record needs a name.")
+            raise DeskError(_("Say who you are first: the record needs a name."))
         return by.strip()
 
     def _fire_deadlines(self, thread_id: str | None = None) -> None:

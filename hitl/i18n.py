@@ -57,8 +57,11 @@ def stored(text: str) -> str:
         return whole
     for pattern, translation in _templates(name):
         if found := pattern.fullmatch(text):
-            # A blank named `sentence` holds another stored sentence.
-            blanks = {k: stored(v) if k == "sentence" else v for k, v in found.groupdict().items()}
+            # A blank named `sentence` holds another stored sentence, and `action` a title.
+            blanks = {
+                key: stored(value) if key in ("sentence", "action") else value
+                for key, value in found.groupdict().items()
+            }
             return translation.format(**blanks)
     return text
 

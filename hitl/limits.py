@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from hitl.i18n import N_
+
 MESSAGE_CHARACTERS = 500_000
 VALUE_BYTES = 1_000_000
 ATTACHED_BYTES = 20_000_000
@@ -18,15 +20,15 @@ def excess(value: Any) -> str | None:
     while level := [item for item in level if isinstance(item, dict | list | tuple)]:
         depth += 1
         if depth > NESTING:
-            return f"nested more than {NESTING} levels deep"
+            return N_("nested more than {most} levels deep").format(most=NESTING)
         count += sum(map(len, level))
         if count > VALUE_BYTES:
             break
         level = [x for item in level for x in (item.values() if isinstance(item, dict) else item)]
         if any(isinstance(item, int) and int(item) not in _STORABLE for item in level):
-            return "too large: a whole number in it has more than 19 digits"
+            return N_("too large: a whole number in it has more than 19 digits")
     if count > VALUE_BYTES or _size(value) > VALUE_BYTES:
-        return f"larger than {VALUE_BYTES // 1_000_000} MB"
+        return N_("larger than {most} MB").format(most=VALUE_BYTES // 1000000)
     return None
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from hitl import limits
 from hitl.errors import InvalidDecision
+from hitl.i18n import N_, _, stored
 from hitl.values import Schema, is_json, title_of
 
 Kind = Literal["tool", "question", "plan", "delivery", "uncertain"]
@@ -20,6 +21,17 @@ _DID = {
     "respond": "answered",
 }
 _DID_IN_DOUBT = {"approve": "repeated", "respond": "confirmed", "reject": "gave up on"}
+# By verb. Who decided may be a rule, whose name is a stored sentence too.
+_SENTENCES = {
+    "approved": N_("{sentence} approved “{action}”."),
+    "edited and approved": N_("{sentence} edited and approved “{action}”."),
+    "rejected": N_("{sentence} rejected “{action}”."),
+    "answered": N_("{sentence} answered “{action}”."),
+    "asked for changes to": N_("{sentence} asked for changes to “{action}”."),
+    "repeated": N_("{sentence} repeated “{action}”."),
+    "confirmed": N_("{sentence} confirmed “{action}”."),
+    "gave up on": N_("{sentence} gave up on “{action}”."),
+}
 
 
 @dataclass(frozen=True)
@@ -109,6 +121,11 @@ def verb_for(decisions: Sequence[Decision]) -> str:
     return _DID[kinds.pop()] if len(kinds) == 1 else "decided"
 
 
+def sentence(people: str, action: Action, decision: str) -> str:
+    """Who did what to an action, in English, for the transcript."""
+    return _SENTENCES[verb(action.kind, decision)].format(sentence=people, action=action.title)
+
+
 def well_formed(actions: Sequence[Action], decisions: Any) -> list[Decision]:
     """The decisions in their standard form, or `InvalidDecision`."""
     if not isinstance(decisions, list | tuple):
@@ -124,17 +141,33 @@ def well_formed(actions: Sequence[Action], decisions: Any) -> list[Decision]:
 def _well_formed(action: Action, decision: Any) -> Decision:
     kind = decision.get("type") if isinstance(decision, Mapping) else None
     if action.settled and kind not in action.allowed:
-        did = verb(action.kind, action.allowed[0])
-        raise InvalidDecision(
-            f"{action.settled['by']} has {did} “{action.title}”, and that stands."
-        )
+        raise InvalidDecision(_stands(action, action.settled["by"]))
     if action.excess and kind in ("approve", "edit"):
-        raise InvalidDecision(f"{action.title} cannot be approved: {action.excess}")
+        raise InvalidDecision(
+            _(
+                "{action} cannot be approved: {reason}",
+                action=stored(action.title),
+                reason=stored(action.excess),
+            )
+        )
     if kind not in action.allowed:
         asked = f"“{kind}”" if isinstance(kind, str) else "a decision without a type"
-        raise InvalidDecision(f"{action.title} allows {', '.join(action.allowed)}; not {asked}.")
+        raise InvalidDecision(
+            _(
+                "{action} allows {allowed}; not {asked}.",
+                action=stored(action.title),
+                allowed=", ".join(action.allowed),
+                asked=asked,
+            )
+        )
     if too := limits.excess(dict(decision)):
-        raise InvalidDecision(f"{action.title}: the decision is {too}.")
+        raise InvalidDecision(
+            _(
+                "{action}: the decision is {excess}.",
+                action=stored(action.title),
+                excess=stored(too),
+            )
+        )
     known = {"type", {"approve": "type", "edit": "edited_action"}.get(kind, "message")}
     # An approval that carries other arguments was meant as an edit, so it must not run.
     if extra := [str(key) for key in decision if key not in known and decision[key] is not None]:
@@ -145,7 +178,7 @@ def _well_formed(action: Action, decision: Any) -> Decision:
         return {"type": kind, "edited_action": _edited(action, decision.get("edited_action"))}
     if kind == "respond" and action.kind == "question":
         if "message" not in decision:
-            raise InvalidDecision("The question needs an answer.")
+            raise InvalidDecision(_("The question needs an answer."))
         return {"type": kind, "message": decision["message"]}
     message = decision.get("message")
     if message is not None and not isinstance(message, str):
@@ -153,8 +186,23 @@ def _well_formed(action: Action, decision: Any) -> Decision:
     if message and message.strip():
         return {"type": kind, "message": message}
     if kind == "respond":
-        raise InvalidDecision(f"{action.title}: write an answer first.")
+        raise InvalidDecision(_("{action}: write an answer first.", action=stored(action.title)))
     return {"type": kind}
+
+
+def _stands(action: Action, by: str) -> str:
+    title, did = stored(action.title), verb(action.kind, action.allowed[0])
+    return {
+        "rejected": _("{name} has rejected “{action}”, and that stands.", name=by, action=title),
+        "answered": _("{name} has answered “{action}”, and that stands.", name=by, action=title),
+        "asked for changes to": _(
+            "{name} has asked for changes to “{action}”, and that stands.", name=by, action=title
+        ),
+        "confirmed": _("{name} has confirmed “{action}”, and that stands.", name=by, action=title),
+        "gave up on": _(
+            "{name} has given up on “{action}”, and that stands.", name=by, action=title
+        ),
+    }[did]
 
 
 def _edited(action: Action, edited: Any) -> dict[str, Any]:

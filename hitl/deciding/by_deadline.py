@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from hitl.deciding import settling
+from hitl.i18n import N_
 from hitl.review import Review
 from hitl.store import chain, entries, reviews, threads, timers
 from hitl.store.database import Database
@@ -44,15 +45,22 @@ def _fire(tx: sa.Connection, timer: timers.Timer, review: Review) -> None:
         notices.post(tx, "reminder", review)
     elif timer.kind == "escalate":
         reviews.change(tx, review.id, escalated_to=[*review.escalated_to, timer.role])
-        by = f"Rule “{timer.rule}”"
+        by = N_("Rule “{rule}”").format(rule=timer.rule)
         chain.append(tx, "escalation", by=by, review_id=review.id, role=timer.role)
         entries.add(
-            tx, review.thread_id, "decision", f"{by} passed this on to {timer.role}.", by=by
+            tx,
+            review.thread_id,
+            "decision",
+            N_("{sentence} passed this on to {role}.").format(sentence=by, role=timer.role),
+            by=by,
         )
         threads.touch(tx, review.thread_id)
         notices.post(tx, "escalated", reviews.get(tx, review.id))
     else:
-        decider, reason = Decider(f"Deadline of “{timer.rule}”", "rule"), "Nobody decided in time."
+        decider, reason = (
+            Decider(N_("Deadline of “{rule}”").format(rule=timer.rule), "rule"),
+            N_("Nobody decided in time."),
+        )
         count = len(review.actions)
         if all("reject" in action.allowed for action in review.actions):
             rejections = [{"type": "reject", "message": reason}] * count

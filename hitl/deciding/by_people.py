@@ -7,11 +7,19 @@ import sqlalchemy as sa
 from hitl.deciding import settling
 from hitl.deciding.checks import too_late
 from hitl.fields.veil import Veil
+from hitl.i18n import N_
 from hitl.review import Action, Decision, Review, verb_for
 from hitl.store import chain, entries, reviews, secrets, threads
 from hitl.store.records import Decider
 from hitl.team import demands, notices
 from hitl.team.rights import Person
+
+# By verb. At least one action was approved, or nobody else would be needed.
+_DID = {
+    "approved": N_("{name} approved this."),
+    "edited and approved": N_("{name} edited and approved this."),
+    "decided": N_("{name} decided this."),
+}
 
 
 def decide(tx: sa.Connection, person: Person, review: Review, decisions: list[Decision]) -> None:
@@ -62,8 +70,12 @@ def _count(
     types = [decision["type"] for decision in decisions]
     chain.append(tx, "approval", by=person.name, thread_id=review.thread_id, types=types, **said)
     left = tally.needed - len(tally.approvers)
-    more = "one more approval" if left == 1 else f"{left} more approvals"
-    text = f"{person.name} {verb_for(decisions)} this. It needs {more}."
+    did = _DID[verb_for(decisions)].format(name=person.name)
+    text = (
+        N_("{sentence} It needs one more approval.").format(sentence=did)
+        if left == 1
+        else N_("{sentence} It needs {number} more approvals.").format(sentence=did, number=left)
+    )
     entries.add(tx, review.thread_id, "decision", text, by=person.name)
     threads.touch(tx, review.thread_id)
     notices.post(tx, "opened", waiting)

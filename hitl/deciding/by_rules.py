@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from hitl.deciding import by_deadline, settling
 from hitl.errors import NotAllowed
+from hitl.i18n import N_
 from hitl.review import Action, Decision, Review
 from hitl.store import entries, grants, records
 from hitl.store.records import Decider
@@ -39,9 +40,9 @@ def _by_rule(action: Action, needs: Needs) -> tuple[str, Decision] | None:
     rule = needs.rejection or needs.approval
     if not rule or action.kind in ("question", "uncertain") or rule.decide not in action.allowed:
         return None
-    reason = rule.reason or f"The rule “{rule.name}” does not allow it."
+    reason = rule.reason or N_("The rule “{rule}” does not allow it.").format(rule=rule.name)
     decision = {"type": "reject", "message": reason} if needs.rejection else {"type": "approve"}
-    return f"Rule “{rule.name}”", decision
+    return N_("Rule “{rule}”").format(rule=rule.name), decision
 
 
 def _by_grant(
@@ -52,8 +53,12 @@ def _by_grant(
     for grant in (g for g in given if g.kind == action.kind and g.name in ("", action.name)):
         with suppress(NotAllowed):  # a grant lasts only while its giver could give it again
             Person.named(tx, grant.by).must_have("reviewer")
-            what = "Allowed for this conversation" if grant.name else "Auto-accept plans"
-            return f"{what} (switched on by {grant.by})", {"type": "approve"}
+            name = (
+                N_("Allowed for this conversation (switched on by {name})").format(name=grant.by)
+                if grant.name
+                else N_("Auto-accept plans (switched on by {name})").format(name=grant.by)
+            )
+            return name, {"type": "approve"}
     return None
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from hitl import fields
 from hitl.errors import AlreadyDecided, InvalidDecision
+from hitl.i18n import _, stored
 from hitl.messaging import in_words
 from hitl.review import Action, Decision, Review, verb_for, well_formed
 from hitl.runtime import arguments
@@ -19,14 +20,27 @@ def checked(review: Review, decisions: Any, agent: Agent) -> list[Decision]:
         if problems := _problems(action, decision, agent):
             part = ("edited_action", "args") if decision["type"] == "edit" else ("message",)
             wrong = {(position, *part, *problem.path): problem.message for problem in problems}
-            raise InvalidDecision(f"{action.title}: {in_words(problems)}", wrong)
+            raise InvalidDecision(
+                _("{subject}: {problem}", subject=stored(action.title), problem=in_words(problems)),
+                wrong,
+            )
     return good
 
 
 def too_late(review: Review) -> AlreadyDecided:
     """The refusal of a decision on a closed review."""
-    by, did = review.decided_by, verb_for(review.decisions)
-    return AlreadyDecided(f"{by} already {did} this, so nothing was changed.", by)
+    by = review.decided_by
+    name = stored(str(by))
+    refusals = {
+        "approved": _("{name} already approved this, so nothing was changed.", name=name),
+        "edited and approved": _(
+            "{name} already edited and approved this, so nothing was changed.", name=name
+        ),
+        "rejected": _("{name} already rejected this, so nothing was changed.", name=name),
+        "answered": _("{name} already answered this, so nothing was changed.", name=name),
+        "decided": _("{name} already decided this, so nothing was changed.", name=name),
+    }
+    return AlreadyDecided(refusals[verb_for(review.decisions)], by)
 
 
 def _problems(action: Action, decision: Decision, agent: Agent) -> list[fields.Problem]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from hitl.deciding.checks import too_late
-from hitl.review import Action, Decision, Review, verb
+from hitl.review import Action, Decision, Review, sentence
 from hitl.runtime import ending, recovery
 from hitl.store import entries, records, reviews, runs, threads, timers
 from hitl.store.records import Decider
@@ -49,7 +49,7 @@ def _record(
         raise too_late(review)
     timers.clear(tx, review.thread_id)
     for action, made in zip(actions, records.add(tx, review, deciders), strict=True):
-        text = f"{made.people} {verb(action.kind, made.decision)} “{action.title}”."
+        text = sentence(made.people, action, made.decision)
         details = {"review": review.id, "record": made.id}
         entries.add(tx, review.thread_id, "decision", text, key=None, by=made.by, **details)
     return review

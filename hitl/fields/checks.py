@@ -13,6 +13,7 @@ from hitl.fields.schemas import BLANK
 from hitl.fields.shape import Path, Shape, infer
 from hitl.fields.validator import errors
 from hitl.fields.wording import label_at
+from hitl.i18n import _
 from hitl.values import Schema, canonical
 
 
@@ -72,14 +73,14 @@ def _explain(found: Iterable[ValidationError], root: Schema) -> Iterator[_Fault]
             missing = (
                 [key for key in expected if key not in value] if type(expected) is list else []
             )
-            yield from (_Fault((*path, str(key)), REQUIRED) for key in missing)
+            yield from (_Fault((*path, str(key)), _(REQUIRED)) for key in missing)
         elif keyword == "additionalProperties" and isinstance(value, dict):
             shape = Shape({"properties": {}, **dict(error.schema)}, root)  # type: ignore[arg-type]
             extra = [key for key in value if not shape.allows(key)]
             for key in extra:
-                yield _Fault((*path, key), UNKNOWN_KEY, value[key])
+                yield _Fault((*path, key), _(UNKNOWN_KEY), value[key])
             if not extra:
-                yield _Fault(path, NOT_ALLOWED, value)
+                yield _Fault(path, _(NOT_ALLOWED), value)
         else:
             yield _Fault(path, message_for(keyword, expected), value)
 
@@ -112,7 +113,7 @@ def _unwritten_rules(shape: Shape, value: Any, path: Path) -> Iterator[_Fault]:
             if shape.allows(key):
                 yield from _unwritten_rules(shape.child(key, item), item, (*path, key))
             else:
-                yield _Fault((*path, key), UNKNOWN_KEY)
+                yield _Fault((*path, key), _(UNKNOWN_KEY))
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from _unwritten_rules(shape.child(index, item), item, (*path, index))

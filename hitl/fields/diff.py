@@ -11,11 +11,18 @@ from hitl.fields.schemas import BLANK, type_of
 from hitl.fields.shape import Shape
 from hitl.fields.wording import describe, place
 from hitl.fields.words import Piece, compare_words
+from hitl.i18n import N_, _
 from hitl.values import Schema, canonical, same
 
 _SHORT_LIST = 8
 _SHORT_TEXT = 80
-_TYPE_NAMES = {"string": "text", "boolean": "yes/no", "array": "list", "object": "group"}
+_TYPE_NAMES = {
+    "string": N_("text"),
+    "boolean": N_("yes/no"),
+    "array": N_("list"),
+    "object": N_("group"),
+    "number": N_("number"),
+}
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,7 @@ def _compare_items(
         if j is None:
             if i in gone:
                 yield Change(
-                    place(label), describe(before[i], was.child(i, before[i])), "(removed)"
+                    place(label), describe(before[i], was.child(i, before[i])), _("(removed)")
                 )
             continue
         shape = now.child(j, after[j])
@@ -82,11 +89,13 @@ def _compare_items(
             yield from _compare(before[i], after[j], was.child(i, before[i]), shape, label)
         elif j in moved_from:
             item = describe(after[j], shape)
-            yield Change(
-                place(at), f"Item {moved_from[j] + 1}:\n{item}", f"Moved to item {j + 1}:\n{item}"
+            origin_label, moved = (
+                was.label(moved_from[j]),
+                _("Moved to item {number}", number=j + 1),
             )
+            yield Change(place(at), f"{origin_label}:\n{item}", f"{moved}:\n{item}")
         else:
-            yield Change(place(label), "(not in the list)", describe(after[j], shape))
+            yield Change(place(label), _("(not in the list)"), describe(after[j], shape))
 
 
 def _short(before: list[Any], after: list[Any]) -> bool:
@@ -101,5 +110,5 @@ def _long(before: str, after: str) -> bool:
 
 
 def _nature(value: Any) -> str:
-    name = type_of(value) or "nothing"
-    return _TYPE_NAMES.get(name, name)
+    name = type_of(value) or N_("nothing")
+    return _(_TYPE_NAMES.get(name, name))

@@ -11,6 +11,7 @@ from hitl.fields.messages import REQUIRED
 from hitl.fields.schemas import BLANK
 from hitl.fields.shape import Path, Shape
 from hitl.fields.wording import ROOT_LABEL, label_at
+from hitl.i18n import _, language
 from hitl.values import Schema, canonical, same
 
 
@@ -30,7 +31,7 @@ class Draft:
         shape = Shape.of(schema, value)
         slot = Slot(label, shape, self._original, True, field_for, new=value is BLANK)
         self.root = field_for(slot)
-        self._checked: tuple[str, list[Problem]] = ("", [])
+        self._checked: tuple[tuple[str, str] | None, list[Problem]] = (None, [])
 
     def is_of(self, schema: Schema | None, value: Any) -> bool:
         """Whether the draft was started from this schema and value."""
@@ -56,7 +57,7 @@ class Draft:
     def _read(self, findings: Findings) -> Reading:
         value = deepcopy(self.root.read((), findings))
         if value is BLANK:
-            return Reading(None, [Problem((), self.root.label, REQUIRED)])
+            return Reading(None, [Problem((), self.root.label, _(REQUIRED))])
         checked = self._check(value)
         found = {problem.path: problem.message for problem in checked} | findings.unreadable
         order = {path: index for index, path in enumerate(findings.fields)}
@@ -65,8 +66,8 @@ class Draft:
 
     def _check(self, value: Any) -> list[Problem]:
         """A page reads the same value several times in a run, and checking is the slow part."""
-        if (spelling := canonical(value)) != self._checked[0]:
-            self._checked = spelling, problems(self._schema, value, self._original)
+        if (asked := (language(), canonical(value))) != self._checked[0]:
+            self._checked = asked, problems(self._schema, value, self._original)
         return self._checked[1]
 
     def _label(self, path: Path, value: Any) -> str:

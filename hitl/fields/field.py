@@ -12,6 +12,7 @@ from hitl.fields.messages import REQUIRED
 from hitl.fields.schemas import BLANK, is_unset, type_of
 from hitl.fields.shape import Path, Shape
 from hitl.fields.wording import describe, spell
+from hitl.i18n import _, stored
 
 Actions = dict[str, Callable[[], None]]
 """Things that a person can do to a field, by what they are called on the page."""
@@ -61,8 +62,8 @@ class Field(ABC):
 
     def __init__(self, slot: Slot) -> None:
         self.slot = slot
-        self.label = slot.label
-        self.help: str = slot.shape.get("description", str).strip()
+        # A draft outlasts a switch of language, so its words are found when they are shown.
+        self.naming: Callable[[], str] = partial(stored, slot.label)
         self.is_cleared = False
         self._cleared_to: Any = BLANK
         self.id = _new_id()
@@ -78,6 +79,14 @@ class Field(ABC):
 
     @abstractmethod
     def _value(self, path: Path, findings: Findings) -> Any: ...
+
+    @property
+    def label(self) -> str:
+        return self.naming()
+
+    @property
+    def help(self) -> str:
+        return stored(self.slot.shape.get("description", str).strip())
 
     @property
     def touched(self) -> bool:
@@ -97,9 +106,9 @@ class Field(ABC):
         """What can be done besides typing. It does not vary as a person types, so nothing moves."""
         slot, actions = self.slot, Actions()
         if slot.shape.nullable and self._untouched() is not None:
-            actions["Set to nothing"] = partial(self.clear, None)
+            actions[_("Set to nothing")] = partial(self.clear, None)
         if not slot.required and slot.original is not BLANK:
-            actions["Leave out"] = partial(self.clear, BLANK)
+            actions[_("Leave out")] = partial(self.clear, BLANK)
         return actions
 
     def clear(self, to: Any) -> None:
@@ -160,10 +169,10 @@ class Entry(Field):
         value = self.read((), Findings())
         default = self.slot.shape.keywords.get("default")
         if value is BLANK and default is not None:
-            return f"Not set (default: {describe(default, self.slot.shape)})"
+            return _("Not set (default: {default})", default=describe(default, self.slot.shape))
         if value is BLANK and self.slot.required:
             return ""
-        return "Not set" if is_unset(value) else ""
+        return _("Not set") if is_unset(value) else ""
 
     def drop_hidden(self) -> None:
         """Take out the characters that cannot be seen, and so cannot be selected either."""
@@ -188,7 +197,7 @@ class Entry(Field):
         if self.slot.shape.nullable:
             return None
         if self.slot.required:
-            raise Unreadable(REQUIRED)
+            raise Unreadable(_(REQUIRED))
         return BLANK
 
 

@@ -2,41 +2,25 @@
 
 from typing import Any
 
-from hitl.fields.wording import readable
+from hitl.fields.wording import either, readable
+from hitl.i18n import N_, _, ngettext
 
-REQUIRED = "This is required."
-UNKNOWN_KEY = "There is no such field. Remove it."
-NOT_ALLOWED = "This value is not allowed here."
+REQUIRED = N_("This is required.")
+UNKNOWN_KEY = N_("There is no such field. Remove it.")
+NOT_ALLOWED = N_("This value is not allowed here.")
 
 _TYPES = {
-    "string": "text",
-    "integer": "a whole number",
-    "number": "a number",
-    "boolean": "yes or no",
-    "array": "a list",
-    "object": "a group of fields",
+    "string": N_("text"),
+    "integer": N_("a whole number"),
+    "number": N_("a number"),
+    "boolean": N_("yes or no"),
+    "array": N_("a list"),
+    "object": N_("a group of fields"),
 }
 _FORMATS = {
-    "date": "Enter a date like 2030-12-31.",
-    "time": "Enter a time like 14:30:00.",
-    "date-time": "Enter it like 2030-12-31T14:30:00.",
-}
-_TEMPLATES = {
-    "minimum": "Must be at least {}.",
-    "maximum": "Must be at most {}.",
-    "exclusiveMinimum": "Must be more than {}.",
-    "exclusiveMaximum": "Must be less than {}.",
-    "multipleOf": "Must be a multiple of {}.",
-    "minLength": "Use at least {} character{s}.",
-    "maxLength": "Use at most {} character{s}.",
-    "minItems": "Needs at least {} item{s}.",
-    "maxItems": "Takes at most {} item{s}.",
-    "minProperties": "Fill in at least {} field{s}.",
-    "maxProperties": "Fill in at most {} field{s}.",
-    "uniqueItems": "Each item must be different.",
-    "contains": "A required item is missing.",
-    "pattern": "Must match the pattern {}",
-    "const": "Must be {}.",
+    "date": N_("Enter a date like 2030-12-31."),
+    "time": N_("Enter a time like 14:30:00."),
+    "date-time": N_("Enter it like 2030-12-31T14:30:00."),
 }
 _OPTIONS_LISTED = 8
 
@@ -44,16 +28,58 @@ _OPTIONS_LISTED = 8
 def message_for(keyword: str, expected: Any) -> str:
     if keyword == "type":
         names = expected if isinstance(expected, list) else [expected]
-        words = [word for name, word in _TYPES.items() if name in names]
-        return f"Must be {' or '.join(words) or 'left empty'}."
+        words = [_(word) for name, word in _TYPES.items() if name in names]
+        return (
+            _("Must be {expected}.", expected=either(words)) if words else _("Must be left empty.")
+        )
     if keyword == "enum" and isinstance(expected, list):
         if len(expected) > _OPTIONS_LISTED:
-            return "Choose one of the listed options."
-        return f"Choose one of: {', '.join(map(readable, expected))}."
+            return _("Choose one of the listed options.")
+        return _("Choose one of: {options}.", options=", ".join(map(readable, expected)))
     if keyword == "format":
-        return _FORMATS.get(expected, NOT_ALLOWED)
+        return _(_FORMATS.get(expected, NOT_ALLOWED))
     if (keyword, expected) == ("minLength", 1):
-        return "This cannot be empty."
-    if keyword in _TEMPLATES:
-        return _TEMPLATES[keyword].format(readable(expected), s="" if expected == 1 else "s")
-    return NOT_ALLOWED
+        return _("This cannot be empty.")
+    # A keyword such as `not` expects a schema, which no sentence quotes.
+    is_schema = keyword != "const" and isinstance(expected, dict | list)
+    return _limits(None if is_schema else expected).get(keyword) or _(NOT_ALLOWED)
+
+
+def _limits(expected: Any) -> dict[str, str]:
+    """The sentence for each keyword that sets a limit."""
+    limit, count = readable(expected), 1 if expected == 1 else 2
+    return {
+        "minimum": _("Must be at least {limit}.", limit=limit),
+        "maximum": _("Must be at most {limit}.", limit=limit),
+        "exclusiveMinimum": _("Must be more than {limit}.", limit=limit),
+        "exclusiveMaximum": _("Must be less than {limit}.", limit=limit),
+        "multipleOf": _("Must be a multiple of {limit}.", limit=limit),
+        "minLength": ngettext(
+            "Use at least {limit} character.",
+            "Use at least {limit} characters.",
+            count,
+            limit=limit,
+        ),
+        "maxLength": ngettext(
+            "Use at most {limit} character.", "Use at most {limit} characters.", count, limit=limit
+        ),
+        "minItems": ngettext(
+            "Needs at least {limit} item.", "Needs at least {limit} items.", count, limit=limit
+        ),
+        "maxItems": ngettext(
+            "Takes at most {limit} item.", "Takes at most {limit} items.", count, limit=limit
+        ),
+        "minProperties": ngettext(
+            "Fill in at least {limit} field.",
+            "Fill in at least {limit} fields.",
+            count,
+            limit=limit,
+        ),
+        "maxProperties": ngettext(
+            "Fill in at most {limit} field.", "Fill in at most {limit} fields.", count, limit=limit
+        ),
+        "uniqueItems": _("Each item must be different."),
+        "contains": _("A required item is missing."),
+        "pattern": _("Must match the pattern {pattern}", pattern=limit),
+        "const": _("Must be {expected}.", expected=limit),
+    }

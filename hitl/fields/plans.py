@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from hitl.fields.wording import readable
+from hitl.i18n import N_, _, stored
 from hitl.values import same, title_of
 
 Mark = Literal["", "New", "Changed", "Moved", "Removed"]
+MARKS = (N_("New"), N_("Changed"), N_("Moved"), N_("Removed"))
+"""A mark stays in English, and a page translates it."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,11 @@ def plan_of(args: dict[str, Any], previous: dict[str, Any] | None = None) -> Pla
     if not isinstance(args.get("steps"), list):
         return None
     about = [
-        Part(title_of(key), readable(value), "Changed" if _differs(key, args, previous) else "")
+        Part(
+            stored(title_of(key)),
+            readable(value),
+            "Changed" if _differs(key, args, previous) else "",
+        )
         for key, value in args.items()
         if key != "steps" and value not in (None, "")
     ]
@@ -65,4 +72,4 @@ def _step(step: Any) -> Part:
     rest = {key: value for key, value in step.items() if key != name}
     lines = [readable(text)] if (text := rest.pop("description", None)) else []
     lines += [readable(rest)] if rest else []
-    return Part(readable(step[name]) if name else "Step", "\n".join(lines))
+    return Part(readable(step[name]) if name else _("Step"), "\n".join(lines))

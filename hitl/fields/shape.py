@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from hitl.fields.schemas import (
     type_of,
     types_of,
 )
+from hitl.i18n import N_, _, stored
 from hitl.values import Schema, same, title_of
 
 Path = tuple[str | int, ...]
@@ -31,6 +32,8 @@ class Shape:
     root: Any
     branches: tuple[Schema, ...] = ()
     """Every alternative of a union, of which `keywords` suits the value best."""
+    english: bool = False
+    """Whether its words stay in English whoever is looking, as those that are stored must."""
 
     @classmethod
     def of(cls, schema: Any, value: Any, root: Any = None) -> "Shape":
@@ -77,15 +80,21 @@ class Shape:
         options = {key: self.child(key, None).options for key in keys}
         return {key: values[0] for key, values in options.items() if len(values) == 1}
 
+    def say(self, words: str) -> str:
+        """A title or a label, and never a value, in the language that this shape speaks."""
+        return words if self.english else stored(words)
+
     def option_title(self, value: Any) -> str:
         """The schema's own name for one of the options, if it gives one."""
         named = zip(options_of(self.keywords), self.get("enumNames", list), strict=False)
-        return next((str(name) for option, name in named if name and same(option, value)), "")
+        titles = (str(name) for option, name in named if name and same(option, value))
+        return self.say(next(titles, ""))
 
     def child(self, key: str | int, value: Any) -> "Shape":
         """The shape of what an object holds under a key, or a list at an index."""
         schema = self._item(key) if isinstance(key, int) else self._property(key)
-        return Shape.of(schema, value, self.root)
+        child = Shape.of(schema, value, self.root)
+        return replace(child, english=True) if self.english else child
 
     def allows(self, key: str) -> bool:
         """Whether the schema lists the key, or says outright that it takes others."""
@@ -101,18 +110,21 @@ class Shape:
 
     def label(self, key: str | int) -> str:
         if isinstance(key, int):
-            return f"Item {key + 1}"
+            return f"Item {key + 1}" if self.english else _("Item {number}", number=key + 1)
         # A map's keys are data, where "Content-Type" must not read as "Content type".
         is_data = key not in self.properties and "object" in self.types and self.is_map
         name = self._titles.get(key) or (key if is_data else title_of(key)).strip()
-        return reveal(name) or "(no name)"
+        return reveal(name if is_data else self.say(name), self.english) or self.say(
+            N_("(no name)")
+        )
 
     def labels(self, keys: Iterable[str]) -> dict[str, str]:
         """A label for each key. Keys that would read alike keep their own spelling."""
         labels = {key: self.label(key) for key in keys}
         uses = Counter(labels.values())
         return {
-            key: text if uses[text] == 1 else reveal(key) or text for key, text in labels.items()
+            key: text if uses[text] == 1 else reveal(key, self.english) or text
+            for key, text in labels.items()
         }
 
     @cached_property

@@ -1,19 +1,34 @@
 """Values and their places, in words for an office worker."""
 
+from dataclasses import replace
 from decimal import Decimal
+from functools import reduce
 from typing import Any
 
 from hitl.fields.hidden import reveal
 from hitl.fields.schemas import BLANK
 from hitl.fields.shape import Path, Shape
+from hitl.i18n import N_, _
 from hitl.values import Schema
 
-ROOT_LABEL = "Value"
+ROOT_LABEL = N_("Value")
 
 
-def readable(value: Any, schema: Schema | None = None) -> str:
-    """Any JSON value as indented "Label: value" lines."""
-    return describe(value, Shape.of(schema, value))
+def readable(value: Any, schema: Schema | None = None, *, english: bool = False) -> str:
+    """Any JSON value as indented "Label: value" lines. Ask for `english` to store them."""
+    return describe(value, replace(Shape.of(schema, value), english=english))
+
+
+def either(words: list[str]) -> str:
+    """One or more alternatives as a phrase."""
+    return reduce(lambda first, second: _("{first} or {second}", first=first, second=second), words)
+
+
+def all_of(words: list[str]) -> str:
+    """One or more names as a phrase."""
+    return reduce(
+        lambda first, second: _("{first} and {second}", first=first, second=second), words
+    )
 
 
 def describe(value: Any, shape: Shape) -> str:
@@ -24,18 +39,19 @@ def describe(value: Any, shape: Shape) -> str:
         items = (describe(item, shape.child(index, item)) for index, item in enumerate(value))
         return "\n".join("• " + item.replace("\n", "\n  ") for item in items)
     if value is BLANK:
-        return "(not set)"
+        return shape.say(N_("(not set)"))
     if value is None:
-        return "(none)"
+        return shape.say(N_("(none)"))
     if value in ("", [], {}):
-        return "(empty)"
-    return reveal(shape.option_title(value) or spell(value))
+        return shape.say(N_("(empty)"))
+    words = shape.say(spell(value)) if isinstance(value, bool) else spell(value)
+    return reveal(shape.option_title(value) or words, shape.english)
 
 
 def spell(value: Any) -> str:
     """Text, a number or a yes/no, exactly."""
     if isinstance(value, bool):
-        return "Yes" if value else "No"
+        return N_("Yes") if value else N_("No")
     if isinstance(value, float) and 1e-12 <= abs(value) < 1:
         return format(Decimal(repr(value)), "f")
     return str(value)
@@ -43,7 +59,7 @@ def spell(value: Any) -> str:
 
 def place(labels: list[str]) -> str:
     """One label for a nested field, from the labels that lead to it."""
-    return " › ".join(labels) or ROOT_LABEL
+    return " › ".join(labels) or _(ROOT_LABEL)
 
 
 def label_at(path: Path, value: Any, schema: Schema | None) -> str:

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from hitl.fields.hidden import reveal
+from hitl.i18n import _
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _WORD = re.compile(rf"[^\W{_UNSPACED}]+|\r\n|.", re.DOTALL)
@@ -35,13 +36,15 @@ def compare_words(before: str, after: str) -> tuple[Piece, ...]:
     words = list(codes)
     pairs = [(a, b) for a, b in _align(old, new) if a or b]
     space = codes.get(" ")
-    runs = [_joined(list(run)) for _, run in groupby(pairs, lambda pair: pair[0] == pair[1])]
+    runs = [_joined(list(run)) for _key, run in groupby(pairs, lambda pair: pair[0] == pair[1])]
     # A lone space between two changed words belongs to the change.
     kept = [
         (a == b and (a != space or index in (0, len(runs) - 1)), (a, b))
         for index, (a, b) in enumerate(runs)
     ]
-    stretches = [_joined([pair for _, pair in run]) for _, run in groupby(kept, lambda k: k[0])]
+    stretches = [
+        _joined([pair for _kept, pair in run]) for _key, run in groupby(kept, lambda k: k[0])
+    ]
     pieces: list[Piece] = []
     for index, stretch in enumerate(stretches):
         was, now = ("".join(words[ord(code)] for code in side) for side in stretch)
@@ -53,7 +56,7 @@ def compare_words(before: str, after: str) -> tuple[Piece, ...]:
 
 
 def _joined(pairs: list[tuple[str, str]]) -> tuple[str, str]:
-    return "".join(old for old, _ in pairs), "".join(new for _, new in pairs)
+    return "".join(old for old, _new in pairs), "".join(new for _old, new in pairs)
 
 
 def _align(old: str, new: str) -> Iterator[tuple[str, str]]:
@@ -64,7 +67,7 @@ def _align(old: str, new: str) -> Iterator[tuple[str, str]]:
     old, new = old[: len(old) - len(tail)], new[: len(new) - len(tail)]
     yield head, head
     if len(old) * len(new) <= _MOST_PAIRS:
-        for _, i1, i2, j1, j2 in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        for _tag, i1, i2, j1, j2 in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
             yield old[i1:i2], new[j1:j2]
     elif anchor := _anchor(old, new):
         i, j = anchor
@@ -95,7 +98,8 @@ def _unchanged(text: str, *, first: bool, last: bool) -> list[Piece]:
     start, end = 0 if first else _CONTEXT, len(text) - (0 if last else _CONTEXT)
     if end - start < 2 * _CONTEXT:
         return [Piece("same", text)]
-    gap = Piece("elided", f" [… {end - start:,} characters unchanged …] ")
+    count = _("{number} characters unchanged", number=format(end - start, ","))
+    gap = Piece("elided", f" [… {count} …] ")
     return [Piece("same", text[:start]), gap, Piece("same", text[end:])]
 
 

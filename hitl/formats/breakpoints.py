@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hitl.formats.base import Pause
+from hitl.i18n import N_
 from hitl.review import Action, Decision
 
 
@@ -25,7 +26,7 @@ def actions(pause: Pause) -> list[Action] | None:
     if not isinstance(held, Breakpoint):
         return None
     each = ["approve", "edit", "reject"]
-    whole = "Approve lets this step run. Reject ends the turn."
+    whole = N_("Approve lets this step run. Reject ends the turn.")
     return [
         Action("tool", call["name"], args=call["args"], allowed=each, proposal=call["id"])
         for call in held.calls

@@ -6,6 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from hitl.errors import NotAllowed
+from hitl.i18n import N_
 from hitl.runtime import intercept
 from hitl.runtime.guard import Started
 from hitl.runtime.words import Word
@@ -37,12 +38,18 @@ def require_approval(role: str | None = None) -> Approval:
         fitting = [word.record for word in words if call and same(word.approved, call.args)]
         if not (call and call.state == "started" and fitting):
             raise NotAllowed(
-                f"“{name}” needs an approval for exactly these arguments, and has none."
+                N_("“{name}” needs an approval for exactly these arguments, and has none.").format(
+                    name=name
+                )
             )
         # Whoever had an uncertain call run again did not approve it in the first place.
         record = ([record for record in fitting if record.kind != "uncertain"] or fitting)[-1]
         if role is not None and (lacking := _lacking(tx, record, role)):
-            raise NotAllowed(f"“{name}” needs the {role} role, which {lacking} does not have.")
+            raise NotAllowed(
+                N_("“{name}” needs the {role} role, which {person} does not have.").format(
+                    name=name, role=role, person=lacking
+                )
+            )
     return Approval(record.by, record.at, call.key)
 
 

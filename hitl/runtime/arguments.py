@@ -6,6 +6,7 @@ from langchain_core.tools import BaseTool
 from pydantic import BaseModel, ValidationError
 
 from hitl.fields import Problem
+from hitl.i18n import _, stored
 from hitl.values import title_of
 
 
@@ -29,5 +30,8 @@ def _problems(tool: BaseTool, args: dict[str, Any]) -> list[Problem]:
 
 
 def _problem(path: tuple[str | int, ...], message: str) -> Problem:
-    label = ", ".join(title_of(p) if isinstance(p, str) else f"item {p + 1}" for p in path)
-    return Problem(path, label, message.removeprefix("Value error, ").rstrip(".") + ".")
+    label = ", ".join(
+        stored(title_of(p)) if isinstance(p, str) else _("item {number}", number=p + 1)
+        for p in path
+    )
+    return Problem(path, label, stored(message.removeprefix("Value error, ").rstrip(".") + "."))

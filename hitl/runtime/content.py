@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.types import Command
 
+from hitl.i18n import N_
 from hitl.runtime.messages import messages_of
 from hitl.values import canonical, plain
 
@@ -31,7 +32,7 @@ def of_message(message: BaseMessage) -> Content:
         if found := _detail(dict(block)):
             details.setdefault(found[0], []).append(found[1])
     details["broken"] = [
-        {"name": call["name"] or "an action", "args": call["args"] or ""}
+        {"name": call["name"] or N_("an action"), "args": call["args"] or ""}
         for call in getattr(message, "invalid_tool_calls", [])
     ]
     artifact = getattr(message, "artifact", None)
@@ -64,8 +65,9 @@ def _detail(block: dict[str, Any]) -> tuple[str, str] | None:
         address = str(block.get("url") or inline)
         if _PICTURE.fullmatch(address):
             return "pictures", address
-        at = "" if address.startswith("data:") else f" at {address}"
-        return "unshown", f"A picture{at}"
+        return "unshown", N_("A picture") if address.startswith("data:") else N_(
+            "A picture at {address}"
+        ).format(address=address)
     if kind in ("audio", "video", "file"):
-        return "unshown", f"An attachment ({block.get('mime_type') or kind})"
+        return "unshown", N_("An attachment ({kind})").format(kind=block.get("mime_type") or kind)
     return None

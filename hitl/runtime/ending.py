@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from hitl import fields
 from hitl.fields.veil import Veil
+from hitl.i18n import N_
 from hitl.review import Action, Review
 from hitl.runtime import verdicts
 from hitl.store import calls, chain, entries, records, reviews, runs, threads
@@ -56,7 +57,7 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
         actions = [_with_previous(action, earlier) for action in actions]
         opened = reviews.add(tx, run, replace(ending.review, actions=actions))
     elif ending.output is not None:
-        text = fields.readable(ending.output)
+        text = fields.readable(ending.output, english=True)
         entries.add(tx, run.thread_id, "assistant", text, output=ending.output)
     threads.touch(tx, run.thread_id, status=status, draft="")
     return opened
@@ -65,7 +66,13 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
 def dismiss(tx: sa.Connection, thread_id: str, by: str) -> None:
     """End the turn because a person stopped it."""
     _void_approvals(tx, thread_id)
-    entries.add(tx, thread_id, "decision", f"{by} stopped the assistant.", by=by)
+    entries.add(
+        tx,
+        thread_id,
+        "decision",
+        N_("{sentence} stopped the assistant.").format(sentence=by),
+        by=by,
+    )
     threads.touch(tx, thread_id, status="idle", draft="")
 
 
@@ -73,10 +80,17 @@ def _withdraw(tx: sa.Connection, run: runs.Run, review_id: str, reason: str) -> 
     reviews.change(tx, review_id, state="withdrawn")
     for record in records.of_reviews(tx, [review_id]):
         if record.outcome in ("queued", "started"):
-            records.settle(tx, record, "not_run", f"Withdrawn. {reason}")
+            records.settle(
+                tx, record, "not_run", N_("Withdrawn. {sentence}").format(sentence=reason)
+            )
     if not threads.get(tx, run.thread_id).rehearsal:
         chain.append(tx, "withdrawal", review_id=review_id, reason=reason)
-    entries.add(tx, run.thread_id, "error", f"{reason} So that review is withdrawn.")
+    entries.add(
+        tx,
+        run.thread_id,
+        "error",
+        N_("{sentence} So that review is withdrawn.").format(sentence=reason),
+    )
 
 
 def _settle_approvals(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:

@@ -3,18 +3,19 @@
 from langchain_core import exceptions
 
 from hitl.errors import DeskError
+from hitl.i18n import N_
 
-_KEY = "The model did not accept its key. Ask whoever set this up to check it, then try again."
-_BUSY = "The model has had too many requests. Wait a moment, then try again."
-_SLOW = "The model took too long to answer. Try again."
-_AWAY = "The model could not be reached. Try again in a moment."
-_DOWN = "The model's service has a problem. Try again in a moment."
-_MISSING = "The model's service does not know this model. Ask whoever set this up to check it."
-_REFUSED = (
-    "The model refused this request. If a file was attached, it may not take that kind: "
-    "start a new conversation without it."
+_KEY = N_("The model did not accept its key. Ask whoever set this up to check it, then try again.")
+_BUSY = N_("The model has had too many requests. Wait a moment, then try again.")
+_SLOW = N_("The model took too long to answer. Try again.")
+_AWAY = N_("The model could not be reached. Try again in a moment.")
+_DOWN = N_("The model's service has a problem. Try again in a moment.")
+_MISSING = N_("The model's service does not know this model. Ask whoever set this up to check it.")
+_REFUSED = N_(
+    "The model refused this request. If a file was attached, it may not take "
+    "that kind: start a new conversation without it."
 )
-_LONG = "This conversation is too long for the model. Start a new conversation."
+_LONG = N_("This conversation is too long for the model. Start a new conversation.")
 
 _BY_TYPE: dict[type[Exception], str] = {
     exceptions.ModelAuthenticationError: _KEY,
@@ -25,10 +26,10 @@ _BY_TYPE: dict[type[Exception], str] = {
     exceptions.ModelNotFoundError: _MISSING,
     exceptions.ContextOverflowError: _LONG,
     exceptions.ModelAPIError: _DOWN,
-    TimeoutError: "The model, or something else that it needs, took too long. Try again.",
-    ConnectionError: "The model, or something else that it needs, is out of reach. Try again.",
+    TimeoutError: N_("The model, or something else that it needs, took too long. Try again."),
+    ConnectionError: N_("The model, or something else that it needs, is out of reach. Try again."),
     exceptions.ModelInvalidRequestError: _REFUSED,
-    exceptions.ModelError: "The model could not answer this. Try again, or send a new message.",
+    exceptions.ModelError: N_("The model could not answer this. Try again, or send a new message."),
 }
 # For providers that raise their own classes.
 _BY_STATUS = {401: _KEY, 403: _KEY, 404: _MISSING, 408: _SLOW, 429: _BUSY, 504: _SLOW}
@@ -51,8 +52,8 @@ def sentence(error: BaseException) -> str:
     if isinstance(error, DeskError):
         return str(error)
     if isinstance(error, RecursionError):
-        return "The assistant took too many steps without finishing. Try again to let it go on."
-    fallback = "The assistant ran into a problem and stopped. Try again, or send a new message."
+        return N_("The assistant took too many steps without finishing. Try again to let it go on.")
+    fallback = N_("The assistant ran into a problem and stopped. Try again, or send a new message.")
     return model_fault(error) or fallback
 
 

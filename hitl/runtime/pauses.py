@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from langgraph.types import Interrupt, StateSnapshot
 
 from hitl import formats, limits
+from hitl.i18n import N_
 from hitl.review import Action, Ask
 from hitl.runtime import breakpoints
 from hitl.runtime.agent import Agent
@@ -89,9 +90,11 @@ def _open(passes: Passes, interrupt_id: str, pause: formats.Pause, task: Task) -
 
 def _within_limits(action: Action, count: int) -> Action:
     if count > limits.ACTIONS:
-        excess = f"The assistant asks for {count} things at once; the most is {limits.ACTIONS}."
+        excess = N_("The assistant asks for {count} things at once; the most is {most}.").format(
+            count=count, most=limits.ACTIONS
+        )
     elif too := limits.excess(action.args):
-        excess = f"It is {too}, which is too much to show."
+        excess = N_("It is {sentence}, which is too much to show.").format(sentence=too)
     else:
         return action
     allowed = [kind for kind in action.allowed if kind not in ("approve", "edit")]

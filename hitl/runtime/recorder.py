@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
 
 from hitl.errors import StoreUnavailable
+from hitl.i18n import N_
 from hitl.runtime import content
 from hitl.runtime.messages import message_key, proposal_key
 from hitl.store import calls, entries, records, runs, threads, turns
@@ -103,7 +104,13 @@ class Recorder:
             steps = entries.details(tx, thread_id, key)["steps"]
             steps[step["id"]] = {"title": step["title"], "state": step["state"]}
             ended = sum(one["state"] not in ("waiting", "running") for one in steps.values())
-            entries.amend(tx, thread_id, key, f"{ended} of {len(steps)} steps done", steps=steps)
+            entries.amend(
+                tx,
+                thread_id,
+                key,
+                N_("{done} of {total} steps done").format(done=ended, total=len(steps)),
+                steps=steps,
+            )
             threads.touch(tx, thread_id)
 
     def _write_draft(self) -> str:

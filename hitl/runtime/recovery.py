@@ -2,16 +2,16 @@
 
 import sqlalchemy as sa
 
+from hitl.i18n import N_
 from hitl.review import Action, Decision, Review
-from hitl.runtime import verdicts
 from hitl.runtime.agent import Agent
 from hitl.store import calls, records, runs
 from hitl.store.checkpoints import Checkpoints
 from hitl.store.database import Database
 
-_DOUBT = (
-    "It had started when the assistant was broken off, and left no result. "
-    "Check whether it happened before you choose."
+_DOUBT = N_(
+    "It had started when the assistant was broken off, and left no result. Check "
+    "whether it happened before you choose."
 )
 _UNFINISHED = ("branch:", "__start__", "__pregel_tasks")
 
@@ -55,7 +55,9 @@ def _outcome(decision: Decision, by: str | None) -> tuple[calls.State, str | Non
         return "released", None
     if decision["type"] == "respond":
         return "succeeded", decision["message"]
-    return "unknown", f"{verdicts.MAY_HAVE_RUN} {by} gave up on it."
+    return "unknown", N_(
+        "It was broken off while running, so it may or may not have happened. {name} gave up on it."
+    ).format(name=by)
 
 
 def _doubt(call: calls.Call, agent: Agent) -> Action:

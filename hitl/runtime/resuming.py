@@ -10,6 +10,7 @@ from langgraph.types import Command, StateSnapshot
 
 from hitl import formats
 from hitl.errors import StoreUnavailable
+from hitl.i18n import N_
 from hitl.review import Ask, Review
 from hitl.runtime import asking_again, failures, pauses, second_look
 from hitl.runtime.ending import Ending
@@ -63,7 +64,9 @@ class Resuming:
         return None
 
     def _note_unasked(self, tx: sa.Connection) -> None:
-        text = f"{second_look.GONE} The decision was followed all the same."
+        text = N_("{sentence} The decision was followed all the same.").format(
+            sentence=second_look.GONE
+        )
         entries.add(tx, self._run.thread_id, "error", text, key=f"unasked:{self._review.id}")
 
     def _keep(self, opened: list[pauses.Open]) -> None:
@@ -127,7 +130,7 @@ class Resuming:
         for record in records.of_reviews(tx, [self._review.id]):
             if asks[record.position].id == refused.id and record.outcome == "queued":
                 records.settle(tx, record, "failed", cause)
-        text = "The assistant could not use that answer, so it asks again."
+        text = N_("The assistant could not use that answer, so it asks again.")
         entries.add(tx, self._run.thread_id, "error", text, detail=cause)
 
     async def _write(self, change: Callable[[sa.Connection], None]) -> None:

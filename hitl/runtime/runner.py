@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from langchain_core.exceptions import ModelError
 
 from hitl.errors import StoreUnavailable
+from hitl.i18n import N_
 from hitl.review import Action, Review
 from hitl.runtime import ending, failures, pauses, recovery, rehearsal
 from hitl.runtime.agent import Agent
@@ -125,10 +126,10 @@ class Runner:
         for call, raised in self._guard.failures:
             # asyncio hands on a copy of a `TimeoutError`, so identity would not do.
             if repr(raised) == repr(error) and not isinstance(error, ModelError):
-                sentence = (
-                    f"“{title_of(call.name)}” failed, and may have had its effect all the same. "
-                    "It will not be repeated: Try again lets the assistant go on without it."
-                )
+                sentence = N_(
+                    "“{action}” failed, and may have had its effect all the same. It will not be "
+                    "repeated: Try again lets the assistant go on without it."
+                ).format(action=title_of(call.name))
                 break
         return Ending(failure=sentence, detail=failures.detail(error))
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 
 from langgraph.types import StateSnapshot
 
+from hitl.i18n import N_
 from hitl.review import Review
 from hitl.runtime import pauses
 from hitl.runtime.passes import Passes
 from hitl.store.reviews import Origin
 
-GONE = "The assistant was changed while this waited, and no longer asks for it."
-DIFFERENT = "The assistant was changed while this waited, and now asks for something different."
-REWRITTEN = "The tool was changed while this waited, and may no longer heed the decision."
+GONE = N_("The assistant was changed while this waited, and no longer asks for it.")
+DIFFERENT = N_("The assistant was changed while this waited, and now asks for something different.")
+REWRITTEN = N_("The tool was changed while this waited, and may no longer heed the decision.")
 
 
 @dataclass(frozen=True)

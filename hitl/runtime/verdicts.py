@@ -6,10 +6,11 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage, add_notification_metadata
 
+from hitl.i18n import N_
 from hitl.store.calls import Call
 from hitl.store.records import Record
 
-MAY_HAVE_RUN = "It was broken off while running, so it may or may not have happened."
+MAY_HAVE_RUN = N_("It was broken off while running, so it may or may not have happened.")
 _NO_RETRY = "Do not repeat it unless the user asks you to."
 
 

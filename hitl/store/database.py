@@ -10,6 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from hitl.errors import SetupError, StoreUnavailable
+from hitl.i18n import N_, stored
 from hitl.store import migrations
 
 BUSY_SECONDS = 15.0
@@ -92,8 +93,10 @@ class Database:
         self._engine.dispose()
 
 
-_BUSY = "The database is locked by another program, so nothing was saved. Try again in a moment."
-_FULL = "The database is full, so nothing was saved. Free some disk space, then try again."
+_BUSY = N_(
+    "The database is locked by another program, so nothing was saved. Try again in a moment."
+)
+_FULL = N_("The database is full, so nothing was saved. Free some disk space, then try again.")
 
 
 @contextmanager
@@ -107,8 +110,10 @@ def named_faults() -> Iterator[None]:
             raise
         code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
         known = {sqlite3.SQLITE_BUSY: _BUSY, sqlite3.SQLITE_FULL: _FULL}
-        other = f"The database cannot be used ({cause}), so nothing was saved."
-        raise StoreUnavailable(known.get(code, other)) from error
+        other = N_("The database cannot be used ({cause}), so nothing was saved.").format(
+            cause=cause
+        )
+        raise StoreUnavailable(stored(known.get(code, other))) from error
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from hitl.errors import NotFound
 from hitl.fields.veil import Veil
+from hitl.i18n import N_, _
 from hitl.review import Action, Ask, Decision, Review
 from hitl.store import branching, secrets, threads
 from hitl.store.columns import now
@@ -17,7 +18,7 @@ from hitl.store.runs import Run
 from hitl.store.tables import reviews
 
 _IN_INBOX = (reviews.c.state == "open") & (reviews.c.rehearsal == sa.false())
-MISSING = "There is no such review."
+MISSING = N_("There is no such review.")
 _UNDECIDED: dict[str, Any] = {
     "state": "open",
     "decisions": [],
@@ -68,7 +69,7 @@ def get(tx: sa.Connection, review_id: str) -> Review:
     """The review, open or not, or `NotFound`."""
     row = tx.execute(reviews.select().where(reviews.c.id == str(review_id))).first()
     if row is None:
-        raise NotFound(MISSING)
+        raise NotFound(_(MISSING))
     return _review(row)
 
 

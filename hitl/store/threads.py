@@ -8,6 +8,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from hitl.errors import NotFound
+from hitl.i18n import N_, _
 from hitl.store import secrets
 from hitl.store.columns import now
 from hitl.store.tables import entries, runs, threads
@@ -15,7 +16,7 @@ from hitl.store.tables import entries, runs, threads
 Status = Literal["running", "waiting", "idle", "failed"]
 # Whether a call that was seen before gets its result again, or every result is asked for.
 Rehearsal = Literal["reusing", "strict"]
-MISSING = "There is no such conversation."
+MISSING = N_("There is no such conversation.")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def get(tx: sa.Connection, thread_id: str, *, lock: bool = False) -> Thread:
     query = threads.select().where(threads.c.id == str(thread_id))
     row = tx.execute(query.with_for_update() if lock else query).first()
     if row is None:
-        raise NotFound(MISSING)
+        raise NotFound(_(MISSING))
     return Thread(**row._mapping)
 
 

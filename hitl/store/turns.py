@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.errors import NotFound
+from hitl.i18n import _
 from hitl.store import secrets
 from hitl.store.columns import now
 from hitl.store.tables import turns
@@ -54,4 +55,4 @@ def mark(tx: sa.Connection, thread_id: str, key: str, good: bool, note: str, by:
     """Mark a turn as good or bad."""
     update = turns.update().filter_by(thread_id=thread_id, key=key)
     if not tx.execute(update.values(good=good, note=note, marked_by=by)).rowcount:
-        raise NotFound("There is no such turn.")
+        raise NotFound(_("There is no such turn."))

@@ -11,6 +11,7 @@ from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
 
 from hitl.errors import DeskError, NotAllowed
+from hitl.i18n import N_, _
 from hitl.store import people
 from hitl.store.columns import now, storable
 from hitl.store.database import Database
@@ -21,13 +22,15 @@ LONGEST_WAIT = timedelta(minutes=15)
 SHORTEST_PASSWORD = 8
 
 _hasher = PasswordHasher()
-_WRONG = "That name or password is not right. After several tries, wait a while before the next."
+_WRONG = N_(
+    "That name or password is not right. After several tries, wait a while before the next."
+)
 
 
 def hashed(password: str) -> str:
     """A new password's Argon2 hash."""
     if not SHORTEST_PASSWORD <= len(password) <= 1000:
-        raise DeskError(f"A password needs at least {SHORTEST_PASSWORD} characters.")
+        raise DeskError(_("A password needs at least {least} characters.", least=SHORTEST_PASSWORD))
     return _hasher.hash(storable(password))
 
 
@@ -66,7 +69,7 @@ class Accounts:
         with suppress(VerificationError, InvalidHashError):
             right = _hasher.verify(usable or _decoy(), storable(password))
         if not (account and usable and right):
-            raise NotAllowed(_WRONG)
+            raise NotAllowed(_(_WRONG))
         with self._database.write() as tx:
             people.change(tx, account.name, failures=0, locked_until=None)
             return issue(tx, account.name, "session")

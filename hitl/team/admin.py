@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.errors import DeskError, NotFound
+from hitl.i18n import N_, _
 from hitl.store import chain, outbox, people, records
 from hitl.store.database import Database
 from hitl.store.people import Account
@@ -17,7 +18,7 @@ from hitl.team import accounts, rulebook
 from hitl.team.rights import BUILT_IN_ROLES, Person
 from hitl.team.rules import Needs, Rule, role_name
 
-OPERATOR = "the command line"
+OPERATOR = N_("the command line")
 LOOK_BACK = 2000
 _ALWAYS_AFTER = 10
 
@@ -53,7 +54,7 @@ class Admin:
         secret = None if password is None else accounts.hashed(password)
         with self._write() as (tx, by):
             if people.get(tx, name):
-                raise DeskError(f"There is already an account named {name}.")
+                raise DeskError(_("There is already an account named {name}.", name=name))
             first = not people.exist(tx)
             usual = BUILT_IN_ROLES if first else ["requester"]
             account = Account(name, _roles(usual if roles is None else roles), password=secret)
@@ -103,7 +104,7 @@ class Admin:
         """Add a rule, or put it in the place of the one named `replacing`."""
         with self._write() as (tx, by):
             if rule.name != replacing and any(r.name == rule.name for r in rulebook.in_force(tx)):
-                raise DeskError(f"There is already a rule named “{rule.name}”.")
+                raise DeskError(_("There is already a rule named “{name}”.", name=rule.name))
             _not_the_files(tx, replacing)
             if replacing and replacing != rule.name:
                 rulebook.remove(tx, replacing, by)
@@ -152,7 +153,7 @@ class Admin:
             people.change(tx, account.name, **changes)
             admins = [a for a in people.everyone(tx) if "admin" in a.roles and not a.disabled]
             if self._by is not None and not admins:
-                raise DeskError("That would leave no admin. Make someone else an admin first.")
+                raise DeskError(_("That would leave no admin. Make someone else an admin first."))
             if changes.get("disabled"):
                 for kind in ("session", "token"):
                     people.drop_credentials(tx, person=account.name, kind=kind)
@@ -174,23 +175,25 @@ class Admin:
 
 def _account_name(text: str) -> str:
     if not re.fullmatch(r"\w[\w.+'@-]{0,119}", name := text.strip().lower()):
-        raise DeskError("A name is one word or an email address.")
+        raise DeskError(_("A name is one word or an email address."))
     return name
 
 
 def _roles(names: Iterable[str]) -> list[str]:
     try:
         return sorted({role_name(name) for name in names})
-    except ValueError as error:
-        raise DeskError(f"{str(error).capitalize()}.") from None
+    except ValueError:
+        raise DeskError(_("A role is one word, such as finance.")) from None
 
 
 def _existing(tx: sa.Connection, name: str) -> Account:
     if (account := people.get(tx, name, lock=True)) is None:
-        raise NotFound(f"There is no account named {name}.")
+        raise NotFound(_("There is no account named {name}.", name=name))
     return account
 
 
 def _not_the_files(tx: sa.Connection, name: str | None) -> None:
     if any(rule.name == name and source == "file" for rule, source in rulebook.entries(tx)):
-        raise DeskError(f"“{name}” is written in {rulebook.FILE}. Change it there.")
+        raise DeskError(
+            _("“{name}” is written in {file}. Change it there.", name=name, file=rulebook.FILE)
+        )

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, StrictBool, StrictFloat, StrictInt, model_validator
 
+from hitl.i18n import _
+
 Scalar = StrictBool | StrictInt | StrictFloat | str
 Number = StrictInt | StrictFloat
 
@@ -32,7 +34,7 @@ class Condition(BaseModel):
     @model_validator(mode="after")
     def _tests_something(self) -> Self:
         if not self.tests:
-            raise ValueError("a condition needs a test, such as below or equals")
+            raise ValueError(_("a condition needs a test, such as below or equals"))
         return self
 
     @property

@@ -6,6 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from hitl.errors import NotAllowed
+from hitl.i18n import _, stored
 from hitl.review import Decision, Review
 from hitl.store import entries, timers
 from hitl.team import rights, rulebook
@@ -77,7 +78,11 @@ def tally(tx: sa.Connection, person: Person, review: Review, decisions: list[Dec
         if decision["type"] in ("approve", "edit"):
             if own.rejection:
                 raise NotAllowed(
-                    f"The rule “{own.rejection.name}” does not allow “{action.title}”."
+                    _(
+                        "The rule “{rule}” does not allow “{action}”.",
+                        rule=own.rejection.name,
+                        action=stored(action.title),
+                    )
                 )
             approving.append(own)
     if refusal := person.lacks(Needs.together([needs, *approving]), review):
@@ -98,9 +103,9 @@ def _barred(
     tx: sa.Connection, person: Person, review: Review, needs: Needs, earlier: list[str]
 ) -> str | None:
     if needs.not_requester and person.is_(entries.last_turn(tx, review.thread_id)[0].by):
-        return "You asked for this yourself, so someone else must approve it."
+        return _("You asked for this yourself, so someone else must approve it.")
     if any(map(person.is_, earlier)) and len(earlier) < needs.approvals:
-        return "You have approved this. It waits for someone else."
+        return _("You have approved this. It waits for someone else.")
     return None
 
 

@@ -1,51 +1,76 @@
 """A rule in plain words, and as the form that an admin fills in."""
 
+from functools import reduce
 from typing import Any
 
 from hitl.errors import DeskError
+from hitl.fields.wording import all_of
+from hitl.i18n import N_, _, stored
 from hitl.team.rules import Rule
 from hitl.values import Schema, title_of
 
 _TESTS = {
-    "below": "is below",
-    "at_most": "is at most",
-    "above": "is above",
-    "at_least": "is at least",
-    "equals": "is",
-    "one_of": "is one of",
-    "contains": "contains",
-    "domain": "is an address at",
-    "outside_domain": "is an address outside",
+    "below": N_("is below"),
+    "at_most": N_("is at most"),
+    "above": N_("is above"),
+    "at_least": N_("is at least"),
+    "equals": N_("is"),
+    "one_of": N_("is one of"),
+    "contains": N_("contains"),
+    "domain": N_("is an address at"),
+    "outside_domain": N_("is an address outside"),
 }
-_EFFECTS = {"Ask people": None, "Approve by itself": "approve", "Reject by itself": "reject"}
+_EFFECTS = {
+    N_("Ask people"): None,
+    N_("Approve by itself"): "approve",
+    N_("Reject by itself"): "reject",
+}
 
 
 def sentence(rule: Rule) -> str:
     """What the rule does, and to which actions."""
-    subject = f"“{title_of(rule.tool)}”" if rule.tool else "Any action"
-    subject += f" of {rule.agent}" if rule.agent else ""
     tests = [
-        f"{path} {_TESTS[test]} {', '.join(map(str, value)) if test == 'one_of' else value}"
-        + (" (if given)" if condition.optional else "")
+        _test(path, test, value, condition.optional)
         for path, condition in rule.when.items()
         for test, value in condition.tests.items()
     ]
     effects = {
-        "is approved by itself": rule.decide == "approve",
-        "is rejected by itself": rule.decide == "reject",
-        f"needs the {rule.role} role": rule.role,
-        f"needs {rule.approvals} different people": rule.approvals > 1,
-        "cannot be approved by whoever asked": rule.not_requester,
-        f"gets a reminder after {rule.remind_after}": rule.remind_after,
-        f"goes to {rule.escalate_to} after {rule.escalate_after}": rule.escalate_to,
-        f"is rejected after {rule.deadline}": rule.deadline,
+        _("is approved by itself"): rule.decide == "approve",
+        _("is rejected by itself"): rule.decide == "reject",
+        _("needs the {role} role", role=rule.role): rule.role,
+        _("needs {number} different people", number=rule.approvals): rule.approvals > 1,
+        _("cannot be approved by whoever asked"): rule.not_requester,
+        _("gets a reminder after {time}", time=rule.remind_after): rule.remind_after,
+        _(
+            "goes to {role} after {time}", role=rule.escalate_to, time=rule.escalate_after
+        ): rule.escalate_to,
+        _("is rejected after {time}", time=rule.deadline): rule.deadline,
     }
-    where = f", where {' and '.join(tests)}," if tests else ""
-    return f"{subject}{where} {'; '.join(words for words, on in effects.items() if on)}."
+    subject = f"“{stored(title_of(rule.tool))}”" if rule.tool else _("Any action")
+    if rule.agent:
+        subject = _("{action} of {agent}", action=subject, agent=rule.agent)
+    effect = reduce(
+        lambda a, b: _("{first}; {second}", first=a, second=b),
+        [words for words, on in effects.items() if on],
+    )
+    if not tests:
+        return _("{subject} {effect}.", subject=subject, effect=effect)
+    return _(
+        "{subject}, where {conditions}, {effect}.",
+        subject=subject,
+        conditions=all_of(tests),
+        effect=effect,
+    )
+
+
+def _test(path: str, test: str, value: Any, optional: bool) -> str:
+    wanted = ", ".join(map(str, value)) if test == "one_of" else value
+    words = f"{path} {_(_TESTS[test])} {wanted}"
+    return _("{condition} (if given)", condition=words) if optional else words
 
 
 def form_schema(agents: list[str], tools: list[str]) -> Schema:
-    """The schema of the form."""
+    """The schema of the form. It is the same in every language, or a switch would empty it."""
 
     def text(title: str, description: str = "") -> Schema:
         return {"type": "string", "title": title, "description": description}
@@ -55,27 +80,33 @@ def form_schema(agents: list[str], tools: list[str]) -> Schema:
 
     value = [{"type": "number"}, {"type": "string"}, {"type": "boolean"}, {"type": "array"}]
     condition = {
-        "argument": text("Argument", "As the tool names it, such as amount or address.city."),
-        "test": one_of("Test", list(_TESTS), list(_TESTS.values())),
-        "value": {"title": "Value", "anyOf": value},
-        "optional": {"type": "boolean", "title": "Only if it is given"},
+        "argument": text(
+            N_("Argument"), N_("As the tool names it, such as amount or address.city.")
+        ),
+        "test": one_of(N_("Test"), list(_TESTS), list(_TESTS.values())),
+        "value": {"title": N_("Value"), "anyOf": value},
+        "optional": {"type": "boolean", "title": N_("Only if it is given")},
     }
     conditions = {"type": "object", "properties": condition, "required": list(condition)[:3]}
-    after = "Such as 30m, 4h or 2d, counted from when the review opens."
+    after = N_("Such as 30m, 4h or 2d, counted from when the review opens.")
     properties = {
-        "name": text("Name", "Shown on cards and in the audit trail."),
-        "tool": text("Tool", f"Empty for any. Known: {', '.join(tools)}"),
-        "when": {"type": "array", "title": "Conditions", "items": conditions},
-        "effect": one_of("Effect", list(_EFFECTS), list(_EFFECTS)),
-        "agent": text("Agent", f"Empty for any. Known: {', '.join(agents)}"),
-        "role": text("Role needed", "Such as finance."),
-        "approvals": {"type": "integer", "title": "People needed", "minimum": 1, "maximum": 5},
-        "not_requester": {"type": "boolean", "title": "Someone other than who asked"},
-        "deadline": text("Reject after", after),
-        "remind_after": text("Remind after", after),
-        "escalate_after": text("Pass on after", after),
-        "escalate_to": text("Pass on to role"),
-        "reason": text("Reason for rejecting", "The agent is told this."),
+        "name": text(N_("Name"), N_("Shown on cards and in the audit trail.")),
+        "tool": text(
+            N_("Tool"), N_("Empty for any. Known: {names}").format(names=", ".join(tools))
+        ),
+        "when": {"type": "array", "title": N_("Conditions"), "items": conditions},
+        "effect": one_of(N_("Effect"), list(_EFFECTS), list(_EFFECTS)),
+        "agent": text(
+            N_("Agent"), N_("Empty for any. Known: {names}").format(names=", ".join(agents))
+        ),
+        "role": text(N_("Role needed"), N_("Such as finance.")),
+        "approvals": {"type": "integer", "title": N_("People needed"), "minimum": 1, "maximum": 5},
+        "not_requester": {"type": "boolean", "title": N_("Someone other than who asked")},
+        "deadline": text(N_("Reject after"), after),
+        "remind_after": text(N_("Remind after"), after),
+        "escalate_after": text(N_("Pass on after"), after),
+        "escalate_to": text(N_("Pass on to role")),
+        "reason": text(N_("Reason for rejecting"), N_("The agent is told this.")),
     }
     return {"type": "object", "properties": properties, "required": ["name", "when", "effect"]}
 
@@ -101,7 +132,13 @@ def from_form(value: dict[str, Any]) -> Rule:
     for row in given.pop("when", []):
         tests = when.setdefault(row["argument"].strip(), {})
         if row["test"] in tests:
-            raise DeskError(f"Two conditions test whether {row['argument']} {_TESTS[row['test']]}.")
+            raise DeskError(
+                _(
+                    "Two conditions test whether {argument} {test}.",
+                    argument=row["argument"],
+                    test=_(_TESTS[row["test"]]),
+                )
+            )
         tests |= {row["test"]: row["value"], **({"optional": True} if row.get("optional") else {})}
     decide = _EFFECTS[given.pop("effect")]
     return Rule.read({**given, "when": when, "decide": decide})

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from hitl.errors import NotAllowed, NotFound
+from hitl.fields.wording import all_of
+from hitl.i18n import N_, _
 from hitl.review import Action, Review
 from hitl.store import people, records, reviews, threads
 from hitl.team import rulebook
 from hitl.team.rules import Needs, Rule
 
 BUILT_IN_ROLES = ("requester", "reviewer", "auditor", "admin")
-_FOR = {
-    "requester": "start conversations",
-    "reviewer": "review",
-    "auditor": "read the audit trail",
-    "admin": "manage people and rules",
+_NEEDED = {
+    "requester": N_("You need the requester role to start conversations."),
+    "reviewer": N_("You need the reviewer role to review."),
+    "auditor": N_("You need the auditor role to read the audit trail."),
+    "admin": N_("You need the admin role to manage people and rules."),
 }
 
 
@@ -33,7 +35,7 @@ class Person:
             return cls(by or "")
         account = people.get(tx, by)
         if account is None or account.disabled:
-            raise NotAllowed(f"“{by}” has no active account here. Ask an admin.")
+            raise NotAllowed(_("“{name}” has no active account here. Ask an admin.", name=by))
         return cls(account.name, frozenset(account.roles))
 
     @property
@@ -53,7 +55,7 @@ class Person:
     def must_have(self, role: str) -> None:
         """`NotAllowed`, unless they have this built-in role."""
         if not self.has(role):
-            raise NotAllowed(f"You need the {role} role to {_FOR[role]}.")
+            raise NotAllowed(_(_NEEDED[role]))
 
     def owns(self, thread: threads.Thread) -> bool:
         """Whether the thread is theirs to write in."""
@@ -66,13 +68,15 @@ class Person:
     def lacks(self, needs: Needs, review: Review) -> str | None:
         """Why they may not decide a review that has these needs."""
         if self.roles is None:
-            wanted = " and ".join(sorted(needs.roles))
-            return (
-                wanted and f"This needs the {wanted} role, and there are no accounts yet."
-            ) or None
+            if not needs.roles:
+                return None
+            return _(
+                "This needs the {roles} role, and there are no accounts yet.",
+                roles=all_of(sorted(needs.roles)),
+            )
         missing = (needs.roles or {"reviewer"}) - self.roles
         if missing and not self.roles & set(review.escalated_to):
-            return f"This needs someone with the {' and '.join(sorted(missing))} role."
+            return _("This needs someone with the {roles} role.", roles=all_of(sorted(missing)))
         return None
 
 
@@ -103,14 +107,14 @@ def readable(
     thread = threads.get(tx, thread_id, lock=lock)
     if person.owns(thread) or (not thread.rehearsal and _has_a_part_in(tx, person, thread)):
         return thread
-    raise NotFound(threads.MISSING)
+    raise NotFound(_(threads.MISSING))
 
 
 def own(tx: sa.Connection, person: Person, thread_id: str) -> threads.Thread:
     """The thread, locked, if they may write in it."""
     thread = readable(tx, person, thread_id, lock=True)
     if not person.owns(thread):
-        raise NotAllowed("Only the requester who started this conversation can do that.")
+        raise NotAllowed(_("Only the requester who started this conversation can do that."))
     return thread
 
 
@@ -120,7 +124,7 @@ def readable_review(tx: sa.Connection, person: Person, review_id: str) -> Review
     try:
         readable(tx, person, review.thread_id)
     except NotFound:
-        raise NotFound(reviews.MISSING) from None
+        raise NotFound(_(reviews.MISSING)) from None
     return review
 
 

@@ -18,23 +18,33 @@ from pydantic import (
 )
 
 from hitl.errors import DeskError
+from hitl.i18n import N_, _, stored
 from hitl.team.conditions import Condition
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+# Pydantic's words for the mistakes that the form lets through.
+PYDANTIC_SAYS = (
+    N_("Field required"),
+    N_("Input should be a valid integer"),
+    N_("Input should be a valid list"),
+    N_("Input should be a valid string"),
+    N_("String should have at least 1 character"),
+    N_("String should have at most 80 characters"),
+)
 
 
 def duration(text: str) -> timedelta:
     """A time such as "90s", "30m", "4h" or "2d"."""
     found = re.fullmatch(r"([1-9]\d{0,4}) ?([smhd])", text.strip())
     if not found:
-        raise ValueError("write a time like 30m, 4h or 2d")
+        raise ValueError(_("write a time like 30m, 4h or 2d"))
     return timedelta(**{_UNITS[found[2]]: int(found[1])})
 
 
 def role_name(text: str) -> str:
     """A role's name in its one spelling."""
     if not re.fullmatch(r"[\w-]{1,40}", name := text.strip().lower()):
-        raise ValueError("a role is one word, such as finance")
+        raise ValueError(_("a role is one word, such as finance"))
     return name
 
 
@@ -65,16 +75,18 @@ class Rule(BaseModel):
     def _makes_sense(self) -> Self:
         timed = self.deadline or self.remind_after or self.escalate_after
         if not (self.decide or self.wants_people or timed):
-            raise ValueError("it does nothing: have it decide, ask for people, or set a deadline")
+            raise ValueError(
+                _("it does nothing: have it decide, ask for people, or set a deadline")
+            )
         if self.decide and (self.wants_people or timed):
-            raise ValueError("a rule that decides by itself cannot also wait for people")
+            raise ValueError(_("a rule that decides by itself cannot also wait for people"))
         if self.decide == "approve" and not self.tool:
-            raise ValueError("a rule that approves must name its tool")
+            raise ValueError(_("a rule that approves must name its tool"))
         if bool(self.escalate_after) != bool(self.escalate_to):
-            raise ValueError("escalate_after and escalate_to go together")
+            raise ValueError(_("escalate_after and escalate_to go together"))
         for early in filter(None, (self.remind_after, self.escalate_after)):
             if self.deadline and duration(early) >= duration(self.deadline):
-                raise ValueError("a reminder or an escalation must come before the deadline")
+                raise ValueError(_("a reminder or an escalation must come before the deadline"))
         return self
 
     @classmethod
@@ -86,10 +98,15 @@ class Rule(BaseModel):
             fault = error.errors()[0]
             name = given.get("name") if isinstance(given, dict) else None
             key = ".".join(str(part) for part in fault["loc"][:3])
-            cause = fault["msg"].removeprefix("Value error, ")
-            cause = "there is no such key" if fault["type"] == "extra_forbidden" else cause
-            where = f"The rule “{name}”" if name else "A rule"
-            raise DeskError(f"{where}{f', {key}' if key else ''}: {cause}.") from None
+            cause = stored(fault["msg"].removeprefix("Value error, "))
+            cause = _("there is no such key") if fault["type"] == "extra_forbidden" else cause
+            where = _("The rule “{name}”", name=name) if name else _("A rule")
+            refusal = (
+                _("{rule}, {key}: {cause}.", rule=where, key=key, cause=cause)
+                if key
+                else _("{rule}: {cause}.", rule=where, cause=cause)
+            )
+            raise DeskError(refusal) from None
 
     @property
     def wants_people(self) -> bool:

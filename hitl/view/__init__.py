@@ -9,6 +9,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from hitl.errors import NotFound
+from hitl.i18n import _
 from hitl.review import Action, Review
 from hitl.runtime.agent import Agent
 from hitl.settings import Settings
@@ -74,7 +75,7 @@ class View(Reader):
 
     def person(self) -> Person:
         """Who is looking, and their roles."""
-        with self._read() as (_, person):
+        with self._read() as (_tx, person):
             return person
 
     def agent(self, name: str) -> Agent:
@@ -82,7 +83,11 @@ class View(Reader):
         if name in self.agents:
             return self.agents[name]
         served = ", ".join(self.agents) or "none"
-        missing = f"The agent “{name}” is not served here. The agents are: {served}."
+        missing = _(
+            "The agent “{name}” is not served here. The agents are: {agents}.",
+            name=name,
+            agents=served,
+        )
         raise NotFound(self.broken.get(name, missing))
 
     def agent_title(self, name: str) -> str:
@@ -157,7 +162,7 @@ class View(Reader):
             path = (folder / names[number]).resolve()
             if path.is_relative_to(folder) and path.is_file():
                 return path
-        raise NotFound("That file is no longer there.")
+        raise NotFound(_("That file is no longer there."))
 
     @contextmanager
     def _in(self, thread_id: str) -> Iterator[sa.Connection]:

@@ -20,6 +20,7 @@ from hitl.agents import mcp, models
 from hitl.agents.office import customers, emails, meetings, notices, orders
 from hitl.agents.office.demo import rules
 from hitl.errors import SetupError
+from hitl.i18n import N_
 from hitl.settings import Settings
 
 EXAMPLES = (
@@ -61,8 +62,10 @@ def build(
     ]
     graph = create_agent(models.pick(settings, rules.reply), tools, middleware=middleware)
     about = {
-        "title": "Office assistant",
-        "description": "Drafts notices, sends email, schedules meetings and refunds sample orders.",
+        "title": N_("Office assistant"),
+        "description": N_(
+            "Drafts notices, sends email, schedules meetings and refunds sample orders."
+        ),
         "examples": list(EXAMPLES),
         "plans": False,
         "documents": not settings.model,  # the demo model would read a file as commands

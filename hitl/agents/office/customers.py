@@ -10,11 +10,14 @@ import hitl
 from hitl.agents import files
 from hitl.agents.office import results, samples
 from hitl.agents.office.forms import Line, Result, tool_for
+from hitl.i18n import N_
 from hitl.settings import Settings
 
 
 class CustomerForm(BaseModel):
-    customer: Line = Field(title="Customer", description="Their name, email address or number.")
+    customer: Line = Field(
+        title=N_("Customer"), description=N_("Their name, email address or number.")
+    )
 
 
 def delete_customer(settings: Settings) -> BaseTool:

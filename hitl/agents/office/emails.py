@@ -7,15 +7,19 @@ import hitl
 from hitl.agents import mail
 from hitl.agents.office import results
 from hitl.agents.office.forms import Address, Line, LongText, Result, tool_for
+from hitl.i18n import N_
 from hitl.settings import Settings
 
 
 class EmailForm(BaseModel):
-    to: Address = Field(title="To", description="One email address.")
-    subject: Line = Field(title="Subject", description="One line.")
-    body: LongText = Field(title="Body", description="The message, in plain text.")
+    to: Address = Field(title=N_("To"), description=N_("One email address."))
+    subject: Line = Field(title=N_("Subject"), description=N_("One line."))
+    body: LongText = Field(title=N_("Body"), description=N_("The message, in plain text."))
     cc: list[Address] = Field(
-        default=[], max_length=50, title="Copy to", description="More email addresses, if any."
+        default=[],
+        max_length=50,
+        title=N_("Copy to"),
+        description=N_("More email addresses, if any."),
     )
 
 
@@ -37,5 +41,7 @@ def send_email(settings: Settings) -> BaseTool:
         return text, {"files": posted.files}
 
     if settings.smtp is None:
-        send_email.description = "Sends an email to the office outbox, where it stays as a file."
+        send_email.description = N_(
+            "Sends an email to the office outbox, where it stays as a file."
+        )
     return send_email

@@ -11,23 +11,31 @@ import hitl
 from hitl.agents import files
 from hitl.agents.office import results
 from hitl.agents.office.forms import Address, Line, Result, tool_for
+from hitl.i18n import N_
 from hitl.settings import Settings
 
 
 class MeetingForm(BaseModel):
-    title: Line = Field(title="Title", description="What the meeting is about, in one line.")
-    day: date = Field(title="Date", description="The day of the meeting.")
+    title: Line = Field(
+        title=N_("Title"), description=N_("What the meeting is about, in one line.")
+    )
+    day: date = Field(title=N_("Date"), description=N_("The day of the meeting."))
     start: str = Field(
         pattern="^([01][0-9]|2[0-3]):[0-5][0-9]$",
-        title="Start time",
-        description="On the 24-hour clock, such as 09:30.",
+        title=N_("Start time"),
+        description=N_("On the 24-hour clock, such as 09:30."),
     )
-    minutes: int = Field(default=30, ge=5, le=720, title="Length", description="In minutes.")
+    minutes: int = Field(
+        default=30, ge=5, le=720, title=N_("Length"), description=N_("In minutes.")
+    )
     attendees: list[Address] = Field(
-        default=[], max_length=50, title="Attendees", description="Their email addresses, if any."
+        default=[],
+        max_length=50,
+        title=N_("Attendees"),
+        description=N_("Their email addresses, if any."),
     )
     reminder: bool = Field(
-        default=False, title="Reminder", description="Remind 15 minutes before the start."
+        default=False, title=N_("Reminder"), description=N_("Remind 15 minutes before the start.")
     )
 
 

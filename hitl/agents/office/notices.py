@@ -7,11 +7,12 @@ import hitl
 from hitl.agents import files
 from hitl.agents.office import results
 from hitl.agents.office.forms import LongText, Result, tool_for
+from hitl.i18n import N_
 from hitl.settings import Settings
 
 
 class NoticeForm(BaseModel):
-    text: LongText = Field(title="Text", description="The notice, word for word.")
+    text: LongText = Field(title=N_("Text"), description=N_("The notice, word for word."))
 
 
 def draft_notice(settings: Settings) -> BaseTool:

@@ -13,6 +13,7 @@ import hitl
 from hitl.agents import files
 from hitl.agents.office import results, samples
 from hitl.agents.office.forms import Result, tool_for
+from hitl.i18n import N_
 from hitl.settings import Settings
 
 REVIEW_ABOVE = 50
@@ -27,15 +28,17 @@ def _whole_cents(value: object, check: ValidatorFunctionWrapHandler) -> float:
 
 
 class OrderForm(BaseModel):
-    order: int = Field(ge=1, le=999_999_999, title="Order", description="The order's number.")
+    order: int = Field(
+        ge=1, le=999_999_999, title=N_("Order"), description=N_("The order's number.")
+    )
 
 
 class RefundForm(OrderForm):
     amount: Annotated[float, Field(gt=0, le=1_000_000), WrapValidator(_whole_cents)] = Field(
-        title="Amount", description="How much to pay back."
+        title=N_("Amount"), description=N_("How much to pay back.")
     )
     reason: Literal["Customer request", "Damaged", "Late delivery", "Wrong item"] = Field(
-        default="Customer request", title="Reason", description="Shown on the receipt."
+        default="Customer request", title=N_("Reason"), description=N_("Shown on the receipt.")
     )
 
 

@@ -15,6 +15,7 @@ from hitl.agents.research.job import Author, State
 from hitl.agents.research.planner import Planner
 from hitl.agents.research.reporter import Reporter
 from hitl.agents.research.steps import Steps, Task
+from hitl.i18n import N_
 from hitl.settings import Settings
 
 EXAMPLES = (
@@ -59,8 +60,8 @@ def build(
 
     on_samples = not (settings.documents or settings.search_url or settings.search_tool)
     about = {
-        "title": "Research assistant",
-        "description": "Plans, searches your documents and writes a report with its sources.",
+        "title": N_("Research assistant"),
+        "description": N_("Plans, searches your documents and writes a report with its sources."),
         "examples": list(EXAMPLES) if on_samples else [],
         "documents": True,
         "demo_model": not settings.model,

@@ -8,17 +8,18 @@ from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, to
 import hitl
 from hitl.agents import files, mail
 from hitl.agents.research import words
+from hitl.i18n import N_
 from hitl.settings import Settings
 
 SCHEMA = {
     "type": "object",
     "properties": {
-        "title": {"type": "string", "title": "Title", "minLength": 1, "maxLength": 200},
-        "report": {"type": "string", "title": "Report", "minLength": 1, "format": "multiline"},
+        "title": {"type": "string", "title": N_("Title"), "minLength": 1, "maxLength": 200},
+        "report": {"type": "string", "title": N_("Report"), "minLength": 1, "format": "multiline"},
         "email_to": {
             "type": "array",
-            "title": "Email to",
-            "description": "Leave this empty to only save the report.",
+            "title": N_("Email to"),
+            "description": N_("Leave this empty to only save the report."),
             "items": {"type": "string", "format": "email", "pattern": f"^{mail.ADDRESS}$"},
             "maxItems": 50,
         },

@@ -12,27 +12,30 @@ from langgraph.types import Command
 import hitl
 from hitl.agents.research import library, recipients, words
 from hitl.agents.research.job import MOST_STEPS, Author, State
+from hitl.i18n import N_
 from hitl.settings import Settings
 
 _TEXT = {"type": "string", "format": "multiline"}
 _STEP = {
     "type": "object",
-    "title": "Step",
+    "title": N_("Step"),
     "properties": {
-        "title": {"type": "string", "title": "Title", "minLength": 1, "maxLength": 200},
-        "description": {**_TEXT, "title": "Description"},
+        "title": {"type": "string", "title": N_("Title"), "minLength": 1, "maxLength": 200},
+        "description": {**_TEXT, "title": N_("Description")},
     },
     "required": ["title"],
 }
 _PLAN = {
     "type": "object",
     "properties": {
-        "goal": {"type": "string", "title": "Goal", "minLength": 1},
-        "reasoning": {**_TEXT, "title": "Reasoning"},
+        "goal": {"type": "string", "title": N_("Goal"), "minLength": 1},
+        "reasoning": {**_TEXT, "title": N_("Reasoning")},
         "steps": {
             "type": "array",
-            "title": "Steps",
-            "description": f"From 1 to {MOST_STEPS}. Each searches for its own words.",
+            "title": N_("Steps"),
+            "description": N_("From 1 to {most}. Each searches for its own words.").format(
+                most=MOST_STEPS
+            ),
             "items": _STEP,
             "minItems": 1,
             "maxItems": MOST_STEPS,

@@ -7,9 +7,10 @@ from hitl.fields.messages import message_for
 from hitl.fields.schemas import BLANK, is_unset
 from hitl.fields.shape import Shape
 from hitl.fields.wording import describe
+from hitl.i18n import N_, _
 from hitl.values import canonical, same
 
-_NOT_SET = "(not set)"
+_NOT_SET = N_("(not set)")
 _WIDEST_CHIP = 30
 
 
@@ -36,6 +37,13 @@ class Choice(Entry):
     @staticmethod
     def _values(slot: Slot) -> list[Any]:
         return slot.shape.options
+
+    @property
+    def captions(self) -> dict[str, str]:
+        """What each option reads as now. Its name stays, so a pick outlasts the language."""
+        values = [value for value in self.options.values() if value is not BLANK]
+        names = [*_named(values, self.slot.shape), _(_NOT_SET)]
+        return dict(zip(self.options, names, strict=False))
 
     def show(self, value: Any) -> str:
         return next(name for name, option in self.options.items() if same(option, value))
@@ -86,6 +94,12 @@ class MultiChoice(Entry):
         short = all(len(describe(item, shape)) <= _WIDEST_CHIP for item in proposed)
         return bool(shape.options) and not shape.branches and distinct and short
 
+    @property
+    def captions(self) -> dict[str, str]:
+        """What each option reads as now."""
+        names = _named(list(self.options.values()), self.slot.shape.child(0, BLANK))
+        return dict(zip(self.options, names, strict=True))
+
     def show(self, value: Any) -> list[str]:
         names = {canonical(option): name for name, option in self.options.items()}
         return [names[canonical(item)] for item in value]
@@ -103,7 +117,7 @@ def _named(values: list[Any], shape: Shape) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for spelling, value in {canonical(value): value for value in values}.items():
         name = describe(value, shape)
-        while name in options or name == _NOT_SET:
+        while name in options or name in (_NOT_SET, _(_NOT_SET)):
             name += f" ({spelling})"
         options[name] = value
     return options

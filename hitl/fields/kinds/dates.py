@@ -6,9 +6,12 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
+from babel.dates import format_date
+
 from hitl.fields.field import Entry, Slot, Unreadable
 from hitl.fields.kinds.numbers import narrow
 from hitl.fields.messages import message_for
+from hitl.i18n import _, language
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年 ] ?(\d\d?) ?[-/.月 ] ?(\d\d?) ?[日号]?")
@@ -37,7 +40,8 @@ class Date(Entry):
 
 
 def spell_date(day: date) -> str:
-    return f"{day:%A} {day.day} {day:%B} {day.year}"
+    pattern = "EEEE d MMMM y" if language() == "en" else "full"
+    return format_date(day, pattern, locale=language())
 
 
 def read_date(entry: str) -> date:
@@ -47,9 +51,9 @@ def read_date(entry: str) -> date:
         with suppress(ValueError):
             days.add(date(year, month, day))
     if not days:
-        raise Unreadable("There is no such date.")
+        raise Unreadable(_("There is no such date."))
     if len(days) > 1:
-        raise Unreadable("Do you mean {} or {}?".format(*sorted(days)))
+        raise Unreadable(_("Do you mean {first} or {second}?", first=min(days), second=max(days)))
     return days.pop()
 
 

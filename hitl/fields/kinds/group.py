@@ -10,6 +10,7 @@ from hitl.fields.kinds.text import Text
 from hitl.fields.messages import REQUIRED
 from hitl.fields.schemas import BLANK, is_unset
 from hitl.fields.shape import Path, Shape
+from hitl.i18n import N_, _, stored
 
 # A schema may require itself, so empty groups open by themselves only this far down.
 _DEEPEST_OPENED = 4
@@ -51,11 +52,11 @@ class Group(Holder):
             return
         self.is_open = True
         slot, shape, given = self.slot, self.slot.shape, self._given
-        new = is_unset(slot.original)
+        new, english = is_unset(slot.original), replace(shape, english=True)
         needed = [*shape.get("required", list), *(shape.tags if new else ())]
         keys = dict.fromkeys([*(key for key in shape.properties if key in given), *given])
         keys |= shape.properties | {key: None for key in needed if isinstance(key, str)}
-        for key, label in shape.labels(keys).items():
+        for key, label in english.labels(keys).items():
             value = given.get(key, BLANK)
             # A key that the schema does not describe may well be needed.
             required = key in needed or key not in shape.properties
@@ -71,7 +72,10 @@ class Group(Holder):
                 peers,
             )
             folded = value is BLANK and not required and not (new and peers)
-            self.members.append(Member(key, slot.build(child), folded=folded))
+            field = slot.build(child)
+            is_spelled_out = label != english.label(key)
+            field.naming = partial(str, label) if is_spelled_out else partial(shape.label, key)
+            self.members.append(Member(key, field, folded=folded))
         if new and all(member.folded for member in self.members):
             for member in self.members:
                 member.folded = False
@@ -87,7 +91,7 @@ class Group(Holder):
         shape = self.slot.shape
         patterned: Any = next(iter(shape.get("patternProperties", dict).values()), {})
         schema = shape.keywords.get("additionalProperties") or patterned
-        slot = Slot("Value", Shape.of(schema, BLANK, shape.root), BLANK, True, self.slot.build)
+        slot = Slot(N_("Value"), Shape.of(schema, BLANK, shape.root), BLANK, True, self.slot.build)
         field = slot.build(replace(slot, depth=self.slot.depth + 1, new=True))
         field.open()
         self.members.append(Member(None, field, self._name(BLANK)))
@@ -95,7 +99,7 @@ class Group(Holder):
         self.bring_up(field)
 
     def rename(self, member: Member) -> None:
-        member.name, member.field.label = self._name(member.key), "Value"
+        member.name, member.field.naming = self._name(member.key), partial(stored, N_("Value"))
 
     def remove(self, member: Member) -> None:
         self.members = [each for each in self.members if each is not member]
@@ -110,7 +114,10 @@ class Group(Holder):
             or member.key in [*shape.properties, *shape.get("required", list)]
         ):
             return {}
-        return {"Rename": partial(self.rename, member), "Remove": partial(self.remove, member)}
+        return {
+            _("Rename"): partial(self.rename, member),
+            _("Remove"): partial(self.remove, member),
+        }
 
     def more(self, messages: dict[str, str]) -> list[Member]:
         """The optional fields to show. One with an entry or a problem is never folded away."""
@@ -155,7 +162,9 @@ class Group(Holder):
                 if not (key or "").strip() or key in taken:
                     findings.fields[(*path, index)] = member.name
                     fault = (
-                        "This name is used twice." if key and key in taken else "Give it a name."
+                        _("This name is used twice.")
+                        if key and key in taken
+                        else _("Give it a name.")
                     )
                     findings.unreadable[(*path, index)] = fault
                     continue
@@ -164,8 +173,8 @@ class Group(Holder):
             if value is not BLANK:
                 values[order.get(member.key, len(order) + index)] = key, value
             elif member.name:
-                findings.unreadable[(*path, str(key))] = REQUIRED
+                findings.unreadable[(*path, str(key))] = _(REQUIRED)
         return dict(values[position] for position in sorted(values))
 
     def _name(self, key: Any) -> Text:
-        return Text(Slot("Name", Shape({}, {}), key, True, self.slot.build))
+        return Text(Slot(N_("Name"), Shape({}, {}), key, True, self.slot.build))

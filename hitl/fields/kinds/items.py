@@ -1,6 +1,7 @@
 """A list, whose items can be added, removed and moved."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from hitl.fields.field import Field, Findings, Slot
@@ -8,6 +9,7 @@ from hitl.fields.kinds.holder import Holder
 from hitl.fields.messages import REQUIRED
 from hitl.fields.schemas import BLANK, is_unset
 from hitl.fields.shape import Path, Shape, infer
+from hitl.i18n import _
 
 _PEERS = 20
 # A page holds about this many fields, since each costs the browser time to draw.
@@ -77,7 +79,7 @@ class Items(Holder):
         values = [item.read((*path, index), findings) for index, item in enumerate(self.items)]
         for index, value in enumerate(values):
             if value is BLANK:
-                findings.unreadable[(*path, index)] = REQUIRED
+                findings.unreadable[(*path, index)] = _(REQUIRED)
         return ["" if value is BLANK else value for value in values]
 
     def _item(self, shape: Shape, value: Any) -> Field:
@@ -88,4 +90,4 @@ class Items(Holder):
 
     def _renumber(self) -> None:
         for index, item in enumerate(self.items):
-            item.label = self.slot.shape.label(index)
+            item.naming = partial(self.slot.shape.label, index)

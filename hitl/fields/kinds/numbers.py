@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from hitl.fields.field import Entry, Slot, Unreadable
+from hitl.i18n import _
 
 _LONGEST = 400
 _PLAIN = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE)
@@ -31,13 +32,13 @@ class Number(Entry):
         integer_only = "integer" in types and "number" not in types
         if number != number.to_integral_value():
             if integer_only:
-                raise Unreadable("Enter a whole number.")
+                raise Unreadable(_("Enter a whole number."))
         elif not isinstance(original, float) and (
             integer_only or isinstance(original, int) or number.as_tuple().exponent == 0
         ):
             return int(number)
         if Decimal(repr(float(number))) != number:
-            raise Unreadable("Too many digits to keep exactly.")
+            raise Unreadable(_("Too many digits to keep exactly."))
         return float(number)
 
 
@@ -56,13 +57,15 @@ def _narrow(char: str) -> str:
 
 def _decimal(text: str) -> Decimal:
     if len(text) > _LONGEST:
-        raise Unreadable("Too many digits to keep exactly.")
+        raise Unreadable(_("Too many digits to keep exactly."))
     sign = "-" if text.startswith("-") else ""
     digits = text[1:].lstrip() if text.startswith(("-", "+")) else text
     if _AMBIGUOUS.fullmatch(digits):
         large = re.sub("[.,]", "", digits)
         small = digits.replace(",", ".").rstrip("0").rstrip(".")
-        raise Unreadable(f"Do you mean {sign}{large} or {sign}{small}?")
+        raise Unreadable(
+            _("Do you mean {first} or {second}?", first=sign + large, second=sign + small)
+        )
     if _PLAIN.fullmatch(digits):
         return Decimal(sign + digits)
     if _DECIMAL_COMMA.fullmatch(digits):
@@ -70,4 +73,4 @@ def _decimal(text: str) -> Decimal:
     if (grouped := _GROUPED.fullmatch(digits)) and grouped["point"] != (grouped["mark"] or ","):
         whole = re.sub(r"\D", "", grouped["whole"])
         return Decimal(f"{sign}{whole}.{grouped['fraction'] or ''}")
-    raise Unreadable("Enter a number, like 12 or 12.5.")
+    raise Unreadable(_("Enter a number, like 12 or 12.5."))

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from hitl.fields.field import Entry, Slot, Unreadable
+from hitl.i18n import _
 from hitl.values import is_json
 
 _DEEPEST = 12
@@ -25,9 +26,11 @@ class Raw(Entry):
         try:
             value = json.loads(entry)
         except json.JSONDecodeError as error:
-            raise Unreadable(f"This is not valid JSON: see line {error.lineno}.") from None
+            raise Unreadable(
+                _("This is not valid JSON: see line {line}.", line=error.lineno)
+            ) from None
         except (ValueError, RecursionError):
-            raise Unreadable("This is too large to send.") from None
+            raise Unreadable(_("This is too large to send.")) from None
         if not is_json(value):
-            raise Unreadable("This is not valid JSON.")
+            raise Unreadable(_("This is not valid JSON."))
         return value

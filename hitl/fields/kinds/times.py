@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from hitl.fields.field import Entry, Slot, Unreadable
 from hitl.fields.kinds.dates import read_date, spell_date
 from hitl.fields.kinds.numbers import narrow
+from hitl.i18n import N_, _
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?")
 _CLOCK = (
@@ -32,7 +33,7 @@ class _Moment(NamedTuple):
 
 class Time(Entry):
     _pattern = _TIME
-    _advice = "Enter a time like 14:30."
+    _advice = N_("Enter a time like 14:30.")
 
     @classmethod
     def fits(cls, slot: Slot) -> bool:
@@ -56,9 +57,16 @@ class Time(Entry):
             return ""
         was = _zone_name(proposed.zone if proposed else "")
         zone = _zone_name(moment.zone) if moment.zone else was
-        day = f"{spell_date(moment.day)}, " if moment.day else ""
-        change = f" (was {was})" if proposed and zone != was else ""
-        return f"{day}{moment.clock:%H:%M}, {zone}{change}"
+        if proposed and zone != was:
+            zone = _("{zone} (was {was})", zone=zone, was=was)
+        if moment.day:
+            return _(
+                "{day}, {time}, {zone}",
+                day=spell_date(moment.day),
+                time=format(moment.clock, "%H:%M"),
+                zone=zone,
+            )
+        return _("{time}, {zone}", time=format(moment.clock, "%H:%M"), zone=zone)
 
     def _proposed(self) -> _Moment | None:
         with suppress(Unreadable):
@@ -68,7 +76,7 @@ class Time(Entry):
     def _moment(self, entry: str) -> _Moment:
         match = self._pattern.fullmatch(narrow(entry)) if len(entry) <= _LONGEST else None
         if not match:
-            raise Unreadable(self._advice)
+            raise Unreadable(_(self._advice))
         day = read_date(match["day"]) if "day" in match.groupdict() else None
         clock = _clock(match)
         return _Moment(day, clock, match["second"] or "", _zone(match["zone"] or "", day, clock))
@@ -76,7 +84,7 @@ class Time(Entry):
 
 class DateTime(Time):
     _pattern = _DATE_TIME
-    _advice = "Enter it like 2030-12-31 14:30."
+    _advice = N_("Enter it like 2030-12-31 14:30.")
 
     @classmethod
     def fits(cls, slot: Slot) -> bool:
@@ -90,11 +98,11 @@ def _clock(match: re.Match[str]) -> time:
     if half and 1 <= hour <= 12:
         hour = hour % 12 + (12 if half.startswith(("p", "下")) else 0)
     elif half:
-        raise Unreadable("There is no such time.")
+        raise Unreadable(_("There is no such time."))
     try:
         return time(hour, int(match["minute"] or 0), int((match["second"] or "0")[:2]))
     except ValueError:
-        raise Unreadable("There is no such time.") from None
+        raise Unreadable(_("There is no such time.")) from None
 
 
 def _zone(text: str, day: date | None, clock: time) -> str:
@@ -108,10 +116,16 @@ def _zone(text: str, day: date | None, clock: time) -> str:
         with suppress(KeyError, ValueError, OSError):
             place = datetime.combine(day, clock, ZoneInfo(text))
     if place is None:
-        raise Unreadable("Give the time zone like +02:00 or UTC.")
+        raise Unreadable(_("Give the time zone like +02:00 or UTC."))
     first, second = (_offset(place.replace(fold=fold).utcoffset()) for fold in (0, 1))
     if first != second:
-        raise Unreadable(f"The clocks change then. Do you mean {first} or {second}?")
+        raise Unreadable(
+            _(
+                "The clocks change then. Do you mean {first} or {second}?",
+                first=first,
+                second=second,
+            )
+        )
     return first
 
 
@@ -121,4 +135,4 @@ def _offset(offset: timedelta | None) -> str:
 
 
 def _zone_name(zone: str) -> str:
-    return {"": "no time zone", "Z": "UTC", "+00:00": "UTC"}.get(zone, f"UTC{zone}")
+    return {"": _("no time zone"), "Z": "UTC", "+00:00": "UTC"}.get(zone, f"UTC{zone}")

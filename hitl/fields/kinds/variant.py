@@ -9,16 +9,17 @@ from hitl.fields.messages import REQUIRED
 from hitl.fields.schemas import BLANK, BRANCH_TITLE, is_unset, likeness
 from hitl.fields.shape import Path, Shape
 from hitl.fields.wording import readable
+from hitl.i18n import N_, _, stored
 from hitl.values import title_of
 
 _NAMES = {
-    "string": "Text",
-    "number": "Number",
-    "boolean": "Yes/no",
-    "array": "List",
-    "object": "Group",
+    "string": N_("Text"),
+    "number": N_("Number"),
+    "boolean": N_("Yes/no"),
+    "array": N_("List"),
+    "object": N_("Group"),
 }
-_FORMATS = {"date": "Date", "time": "Time", "date-time": "Date and time"}
+_FORMATS = {"date": N_("Date"), "time": N_("Time"), "date-time": N_("Date and time")}
 
 
 class Variant(Field):
@@ -47,11 +48,16 @@ class Variant(Field):
     def open(self) -> None:
         self.active.open()
 
+    @property
+    def captions(self) -> dict[str, str]:
+        """What each form reads as now. It keeps the name that it had when the draft began."""
+        return dict(zip(self.forms, _forms(self.slot), strict=True))
+
     def actions(self) -> Actions:
-        actions: Actions = {name: partial(self.choose, name) for name in self.forms}
+        actions: Actions = {words: partial(self.choose, n) for n, words in self.captions.items()}
         if not self.slot.shape.types:
-            actions["Set to empty text"] = partial(self.clear, "")
-            actions["Set to nothing"] = partial(self.clear, None)
+            actions[_("Set to empty text")] = partial(self.clear, "")
+            actions[_("Set to nothing")] = partial(self.clear, None)
         return actions | super().actions()
 
     @property
@@ -69,7 +75,7 @@ class Variant(Field):
     def _value(self, path: Path, findings: Findings) -> Any:
         value = self.active.read(path, findings)
         if value is BLANK and self.chosen != self._first:
-            findings.unreadable[path] = REQUIRED
+            findings.unreadable[path] = _(REQUIRED)
         return value
 
 
@@ -120,11 +126,11 @@ def _format(shape: Shape) -> str:
 
 def _name(shape: Shape) -> str:
     if title := shape.get(BRANCH_TITLE, str):
-        return title_of(title)
+        return stored(title_of(title))
     if tags := shape.tags:
         return title_of(readable(next(iter(tags.values()))))
     if shape.options:
-        return "Choice"
+        return _("Choice")
     if _type(shape) == "object" and shape.properties:
         return ", ".join(map(shape.label, list(shape.properties)[:2]))
-    return _format(shape) or _NAMES[_type(shape)]
+    return _(_format(shape) or _NAMES[_type(shape)])

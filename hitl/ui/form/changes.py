@@ -1,6 +1,7 @@
 """Draws what an edit changed."""
 
 from hitl.fields import Change
+from hitl.i18n import _
 from hitl.ui import text
 
 _TONES: dict[str, text.Tone] = {
@@ -20,13 +21,16 @@ def draw_changes(changes: list[Change]) -> None:
 def _whole(change: Change) -> list[text.Span]:
     gap = "\n" if "\n" in change.before + change.after else " "
     return [
-        (f"Before:{gap}", "quiet"),
+        (_("Before:") + gap, "quiet"),
         (change.before, "removed"),
-        (f"\nAfter:{gap}", "quiet"),
+        ("\n" + _("After:") + gap, "quiet"),
         (change.after, "added"),
     ]
 
 
 def _words(change: Change) -> list[text.Span]:
-    legend: text.Span = ("Removed words are struck out, and new ones underlined:\n", "quiet")
+    legend: text.Span = (
+        _("Removed words are struck out, and new ones underlined:") + "\n",
+        "quiet",
+    )
     return [legend, *((piece.text, _TONES[piece.kind]) for piece in change.words)]

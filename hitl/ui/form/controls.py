@@ -9,6 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 from hitl.fields.field import Actions, Field
 from hitl.fields.kinds import Items, Variant
 from hitl.fields.kinds.holder import Holder
+from hitl.i18n import N_, _
 from hitl.ui import text
 
 
@@ -26,9 +27,9 @@ def bar(role: str, field: Field) -> DeltaGenerator:
 def button(
     field: Field, verb: str, name: str, icon: str, act: Callable[[], None], disabled: bool = False
 ) -> None:
-    """The style sheet leaves the emphasised name to screen readers."""
+    """`verb` is in English, for the style sheet, which leaves the name to screen readers."""
     st.button(
-        f"{verb} *{text.label(name)}*",
+        f"{_(verb)} *{text.label(name)}*",
         key=f"hitl-button-{verb.lower().replace(' ', '-')}-{field.id}",
         icon=f":material/{icon}:",
         type="tertiary",
@@ -38,12 +39,12 @@ def button(
 
 
 def item_buttons(owner: Items, item: Field) -> None:
-    name = f"{item.label.lower()} of {owner.label}"
+    name = _("{item} of {list}", item=item.label.lower(), list=owner.label)
     if len(owner.items) > 1:
         first, last = item is owner.items[0], item is owner.items[-1]
-        button(item, "Move up", name, "arrow_upward", partial(owner.move, item, -1), first)
-        button(item, "Move down", name, "arrow_downward", partial(owner.move, item, 1), last)
-    button(item, "Remove", name, "delete", partial(owner.remove, item))
+        button(item, N_("Move up"), name, "arrow_upward", partial(owner.move, item, -1), first)
+        button(item, N_("Move down"), name, "arrow_downward", partial(owner.move, item, 1), last)
+    button(item, N_("Remove"), name, "delete", partial(owner.remove, item))
 
 
 def menu(field: Field, actions: Actions) -> None:
@@ -51,9 +52,10 @@ def menu(field: Field, actions: Actions) -> None:
     if not actions:
         return
     key = f"hitl-menu-{field.id}"
-    form = text.label(field.chosen) if isinstance(field, Variant) else ""
+    form = text.label(field.captions[field.chosen]) if isinstance(field, Variant) else ""
+    name = _("options for {field}", field=field.label)
     st.menu_button(
-        f"{form} *options for {text.label(field.label)}*".strip(),
+        f"{form} *{text.label(name)}*".strip(),
         list(actions),
         key=key,
         type="tertiary",
@@ -70,8 +72,21 @@ def pages(holder: Holder, messages: dict[str, str]) -> None:
     # Adding or moving a row turns the page too, and a widget under its old key would not follow.
     key = f"hitl-page-{holder.id}-{holder.page}"
     with bar("pages", holder):
-        shown = f"Showing {span.start + 1:,}–{span.stop:,} of {total:,}. "
-        text.spans([(shown, "plain"), (f"{total - len(span):,} more on other pages.", "strong")])
+        shown = _(
+            "Showing {first}–{last} of {total}.",
+            first=format(span.start + 1, ","),
+            last=format(span.stop, ","),
+            total=format(total, ","),
+        )
+        text.spans(
+            [
+                (shown + " ", "plain"),
+                (
+                    _("{number} more on other pages.", number=format(total - len(span), ",")),
+                    "strong",
+                ),
+            ]
+        )
         st.pagination(
             holder.pages,
             default=holder.page,
@@ -79,9 +94,13 @@ def pages(holder: Holder, messages: dict[str, str]) -> None:
             on_change=lambda: holder.turn_to(st.session_state[key]),
         )
     if messages and (troubled := holder.troubled_elsewhere(messages)):
-        count = f"{len(troubled)} with a problem on other pages"
+        words = _(
+            "{number} with a problem on other pages: go to {field}",
+            number=len(troubled),
+            field=troubled[0].label,
+        )
         st.button(
-            text.label(f"{count}: go to {troubled[0].label}"),
+            text.label(words),
             key=f"hitl-trouble-{holder.id}",
             icon=":material/error:",
             on_click=holder.bring_up,

@@ -1,11 +1,13 @@
 """The form, and the draft that it keeps in the session."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from hitl.fields import Draft, Reading
 from hitl.fields.field import Entry
+from hitl.i18n import N_, stored
 from hitl.ui.form.layout import draw_fields
 from hitl.ui.form.summary import draw_summary
 from hitl.ui.form.widgets import collect
@@ -26,7 +28,7 @@ class Form:
         value: Any,
         *,
         editable: bool = True,
-        label: str = "Answer",
+        label: str = N_("Answer"),
     ) -> None:
         self._key, self._schema, self._value = key, schema, value
         self._editable, self._label = editable, label
@@ -56,6 +58,7 @@ class Form:
         if kept is None or not kept.is_of(self._schema, self._value):
             self.reset()
         draft: Draft = st.session_state[self._key]
+        draft.root.naming = partial(stored, self._label)
         # A button's callback may run before those of the fields that changed with the click.
         for field in draft.root.walk():
             if isinstance(field, Entry):

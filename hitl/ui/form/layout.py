@@ -8,6 +8,7 @@ from hitl.fields import hidden
 from hitl.fields.field import Actions, Entry, Field
 from hitl.fields.kinds import Group, Items, Raw
 from hitl.fields.kinds.group import Member
+from hitl.i18n import N_, _
 from hitl.ui import text
 from hitl.ui.form.controls import bar, button, item_buttons, menu, pages, part
 from hitl.ui.form.summary import draw_row, value_text
@@ -34,7 +35,13 @@ def _field(field: Field, messages: Messages, more: Actions, owner: Items | None 
         with bar("item" if owner else "beside", field):
             if field.is_cleared or not isinstance(active, Entry):
                 draw_row(field)
-                button(field, "Undo", f"clearing {field.label}", "undo", field.restore)
+                button(
+                    field,
+                    N_("Undo"),
+                    _("clearing {field}", field=field.label),
+                    "undo",
+                    field.restore,
+                )
             else:
                 _entry(field, active, owner)
                 menu(field, actions)
@@ -52,8 +59,8 @@ def _entry(field: Field, entry: Entry, owner: Items | None) -> None:
         return
     with part("raw", field):
         draw_row(field)
-        with st.expander("Technical details", type="compact"):
-            draw_widget(entry, f"{label} as JSON", labelled=False)
+        with st.expander(_("Technical details"), type="compact"):
+            draw_widget(entry, _("{field} as JSON", field=label), labelled=False)
 
 
 def _hidden_characters(field: Field, entry: Entry) -> None:
@@ -62,9 +69,16 @@ def _hidden_characters(field: Field, entry: Entry) -> None:
     if isinstance(proposed, str) and (summary := hidden.summary(proposed)):
         with part("warning", field):
             where = "\n".join(hidden.excerpts(proposed))
-            text.spans([(f"As proposed: {summary.lower()}\n", "problem"), (where, "quiet")])
+            warning = _("As proposed: {warning}", warning=summary.lower())
+            text.spans([(warning + "\n", "problem"), (where, "quiet")])
             if entry.is_typed:
-                button(field, "Take them out", f"of {field.label}", "backspace", entry.drop_hidden)
+                button(
+                    field,
+                    N_("Take them out"),
+                    _("of {field}", field=field.label),
+                    "backspace",
+                    entry.drop_hidden,
+                )
 
 
 def _section(
@@ -75,9 +89,9 @@ def _section(
         with bar("heading", field):
             text.write(field.label)
             if isinstance(holder, Group) and not holder.is_open:
-                button(field, "Fill in", field.label, "add", holder.open)
+                button(field, N_("Fill in"), field.label, "add", holder.open)
             elif isinstance(holder, Group) and holder.optional and not owner:
-                button(field, "Leave out", field.label, "close", holder.close)
+                button(field, N_("Leave out"), field.label, "close", holder.close)
             menu(field, actions)
             if owner:
                 item_buttons(owner, field)
@@ -98,16 +112,16 @@ def _items(items: Items, label: str, messages: Messages) -> None:
     for index in items.span:
         _field(items.items[index], messages, {}, items)
     with bar("foot", items):
-        button(items, "Add", f"to {label}", "add", items.add)
+        button(items, N_("Add"), _("to {field}", field=label), "add", items.add)
         if after := len(items.items) - items.span.stop:
             button(
                 items,
-                "Next page",
-                f"of {label}",
+                N_("Next page"),
+                _("of {field}", field=label),
                 "arrow_forward",
                 partial(items.turn_to, items.page + 1),
             )
-            text.write(f"{after:,} more after these", "quiet")
+            text.write(_("{number} more after these", number=format(after, ",")), "quiet")
 
 
 def _members(group: Group, messages: Messages, label: str = "") -> None:
@@ -115,14 +129,16 @@ def _members(group: Group, messages: Messages, label: str = "") -> None:
     main = [member for member in group.members if not member.folded]
     for index in group.span:
         _member(group, main[index], messages)
-    label = label or "the form"
+    label = label or _("the form")
     if group.is_map or len(main) < len(group.members):
         with bar("foot", group):
             if group.is_map:
-                button(group, "Add a field", f"to {label}", "add", group.add)
+                button(group, N_("Add a field"), _("to {field}", field=label), "add", group.add)
             if len(main) < len(group.members):
                 icon = "expand_less" if group.unfolded else "expand_more"
-                button(group, "More options", f"of {label}", icon, group.toggle_more)
+                button(
+                    group, N_("More options"), _("of {field}", field=label), icon, group.toggle_more
+                )
     for member in group.more(messages):
         _member(group, member, messages)
 
@@ -132,8 +148,8 @@ def _member(group: Group, member: Member, messages: Messages) -> None:
         with part("field", name):
             with bar("beside", name):
                 draw_widget(name, name.label)
-                which = name.entry or "this field"
-                button(name, "Remove", which, "delete", partial(group.remove, member))
+                which = name.entry or _("this field")
+                button(name, N_("Remove"), which, "delete", partial(group.remove, member))
             _note(name, messages)
     _field(member.field, messages, group.actions_on(member))
 

@@ -20,6 +20,7 @@ from hitl.fields.kinds import (
     Time,
     YesNo,
 )
+from hitl.i18n import N_, _, language
 from hitl.ui import text
 
 
@@ -44,7 +45,9 @@ def collect(field: Entry) -> None:
 
 
 def _key(field: Entry) -> str:
-    return f"hitl-entry-{field.id}"
+    # A browser remembers a pick by its words, so in another language it is another widget.
+    reworded = isinstance(field, Choice | MultiChoice) and language() != "en"
+    return f"hitl-entry-{field.id}" + (f"-{language()}" if reworded else "")
 
 
 def _line(field: Entry, **common: Any) -> None:
@@ -60,7 +63,7 @@ def _moment(example: str, icon: str, field: Entry, **common: Any) -> None:
     # and st.datetime_input has no zone.
     st.text_input(
         value=field.entry,
-        placeholder=field.placeholder or example,
+        placeholder=field.placeholder or _(example),
         icon=f":material/{icon}:",
         autocomplete="off",
         **common,
@@ -68,23 +71,42 @@ def _moment(example: str, icon: str, field: Entry, **common: Any) -> None:
 
 
 def _several(field: MultiChoice, **common: Any) -> None:
-    placeholder = field.placeholder or "Choose any"
+    placeholder = field.placeholder or _("Choose any")
     options = list(field.options)
     st.multiselect(
-        options=options, default=field.entry, placeholder=placeholder, wrap=True, **common
+        options=options,
+        format_func=_worded(field.captions),
+        default=field.entry,
+        placeholder=placeholder,
+        wrap=True,
+        **common,
     )
 
 
 def _menu(field: Choice, **common: Any) -> None:
     # A menu's options are plain text, where an escape would show.
-    st.selectbox(options=list(field.options), index=_picked(field), placeholder="Choose", **common)
+    st.selectbox(
+        options=list(field.options),
+        index=_picked(field),
+        format_func=_worded(field.captions),
+        placeholder=_("Choose"),
+        **common,
+    )
 
 
 def _buttons(field: Choice, **common: Any) -> None:
-    options = list(field.options)
+    labels = {name: text.label(caption) for name, caption in field.captions.items()}
     st.radio(
-        options=options, index=_picked(field), format_func=text.label, horizontal=True, **common
+        options=list(labels),
+        index=_picked(field),
+        format_func=_worded(labels),
+        horizontal=True,
+        **common,
     )
+
+
+def _worded(captions: dict[str, str]) -> Callable[[str], str]:
+    return lambda name: captions.get(name, name)
 
 
 def _picked(field: Choice) -> int | None:
@@ -97,9 +119,9 @@ WIDGETS: dict[type[Entry], Callable[..., None]] = {
     LongText: _lines,
     # st.number_input rounds what it shows.
     Number: _line,
-    Date: partial(_moment, "YYYY-MM-DD", "calendar_today"),
-    DateTime: partial(_moment, "YYYY-MM-DD HH:MM", "calendar_today"),
-    Time: partial(_moment, "HH:MM", "schedule"),
+    Date: partial(_moment, N_("YYYY-MM-DD"), "calendar_today"),
+    DateTime: partial(_moment, N_("YYYY-MM-DD HH:MM"), "calendar_today"),
+    Time: partial(_moment, N_("HH:MM"), "schedule"),
     MultiChoice: _several,
     Raw: _lines,
     Choice: _menu,

@@ -1,0 +1,28 @@
+"""The built-in agents' words that come from names and docstrings, marked for translation."""
+
+from hitl.i18n import N_
+
+TITLES = (
+    N_("Draft notice"),
+    N_("Send email"),
+    N_("Schedule meeting"),
+    N_("Look up order"),
+    N_("Refund order"),
+    N_("Delete customer"),
+    N_("Plan"),
+    N_("Deliver report"),
+    N_("Question"),
+)
+DESCRIPTIONS = (
+    N_("Records a notice for the office."),
+    N_("Sends an email from the office address."),
+    N_("Schedules a meeting, as a file that any calendar can open."),
+    N_("Shows what was paid for a sample order, and how much can still be refunded."),
+    N_("Refunds a sample order, never by more than was paid."),
+    N_("Deletes a sample customer for good. Their orders stay, without the name."),
+    N_("Saves the report, and emails it to any recipients."),
+)
+# Labels made from keys, where a call is shown without its schema.
+KEYS = (N_("Cc"), N_("Day"), N_("Minutes"), N_("Details"), N_("Address to visit"))
+# The forms' own validators, as `hitl.runtime.arguments` ends their sentences.
+PROBLEMS = (N_("it cannot be blank."), N_("it should be a number with at most two decimals."))
