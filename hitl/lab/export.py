@@ -1,4 +1,4 @@
-"""A conversation as a file for a bug report."""
+"""A conversation as a file for a bug report, or as a scenario."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hitl.lab.timeline import Event, Timeline
+from hitl.scenarios.saving import as_yaml
 
 
 def as_json(timeline: Timeline) -> str:
@@ -29,7 +30,7 @@ def as_markdown(timeline: Timeline) -> str:
         parts += [_fenced(event.text)] if event.text else []
         details = {
             "calls": event.proposals
-            or ([(event.name, event.raw.get("args"))] if event.name else []),
+            or ([(event.name, event.raw.get("args") or {})] if event.name else []),
             "edited_args": event.raw.get("edited_args"),
             "message": event.raw.get("message"),
             **{key: facts[key] for key in ("tokens", "flags", "mark")},
@@ -39,7 +40,11 @@ def as_markdown(timeline: Timeline) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-FORMATS: dict[str, Callable[[Timeline], str]] = {"md": as_markdown, "json": as_json}
+FORMATS: dict[str, Callable[[Timeline], str]] = {
+    "md": as_markdown,
+    "json": as_json,
+    "yaml": as_yaml,
+}
 
 
 def _facts(event: Event) -> dict[str, Any]:

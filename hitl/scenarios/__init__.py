@@ -1,0 +1,1 @@
+"""Conversations saved as YAML files, and replayed against an agent as tests."""

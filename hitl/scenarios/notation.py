@@ -1,0 +1,135 @@
+"""YAML with JSON's types: a date, `no`, `12:30` and `00420` are text, quoted or not."""
+
+import math
+import re
+from typing import Any
+
+import yaml
+
+from hitl.textfiles import Unreadable, decode
+
+_TAG = "tag:yaml.org,2002:"
+_WHOLE = r"-?(?:0|[1-9][0-9]*)"
+_PLAIN = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": _WHOLE,
+    "float": rf"{_WHOLE}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 (as PyYAML declares it)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes each text that this reader, or any other, would take for something else."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    # Only escapes bring YAML's other line breaks back unchanged.
+    style = '"' if re.search("[\r\x85\u2028\u2029]", text) else "|" if "\n" in text else None
+    return dumper.represent_scalar(f"{_TAG}str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)
+for _name, _pattern in _PLAIN.items():
+    for _side in (_Loader, _Dumper):
+        _side.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)
+
+
+def dump(value: Any) -> str:
+    """The value for people to read: keys in order, no line folded, Chinese as it is."""
+    return yaml.dump(value, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=math.inf)
+
+
+def parse(data: bytes) -> yaml.Node:
+    """A file's nodes, which know their lines."""
+    text = re.sub(r"\r+\n|\r", "\n", decode(data)).removesuffix("\x1a")
+    # A block of text at the very end must not depend on whether the editor ends the last line.
+    text += "" if text.endswith("\n") else "\n"
+    try:
+        root: yaml.Node | None = yaml.compose(text, _Loader)
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise Unreadable(line, "it has a control character. Remove it") from None
+    except yaml.MarkedYAMLError as error:
+        raise _syntax(text, error) from None
+    if root is None:
+        raise Unreadable(1, "the file is empty")
+    return root
+
+
+def line_of(node: yaml.Node) -> int:
+    """Where the node starts."""
+    return int(node.start_mark.line) + 1
+
+
+def pairs(node: yaml.Node, what: str) -> dict[str, tuple[int, yaml.Node]]:
+    """A mapping's nodes by key, each after the line of its key."""
+    if not isinstance(node, yaml.MappingNode):
+        cause = f"{what} must be lines of “name: value”, with a plain colon and a plain space"
+        raise Unreadable(line_of(node), cause)
+    found = {}
+    for key, item in node.value:
+        if (name := text_of(key, "a name")) in found:
+            raise Unreadable(line_of(key), f"“{name}” is there twice")
+        found[name] = (line_of(key), item)
+    return found
+
+
+def items(node: yaml.Node, what: str) -> list[yaml.Node]:
+    """A list's nodes."""
+    if not isinstance(node, yaml.SequenceNode) or not node.value:
+        raise Unreadable(line_of(node), f"{what} must be a list, each item after “- ”")
+    return list(node.value)
+
+
+def text_of(node: yaml.Node, what: str) -> str:
+    """A scalar as it was typed, even if it looks like a number."""
+    if not isinstance(node, yaml.ScalarNode):
+        raise Unreadable(line_of(node), f"{what} must be text. Put it in quotes")
+    return str(node.value)
+
+
+def value_of(node: yaml.Node) -> Any:
+    """The node as a JSON value."""
+    if isinstance(node, yaml.MappingNode):
+        return {name: value_of(item) for name, (_, item) in pairs(node, "it").items()}
+    if isinstance(node, yaml.SequenceNode):
+        return [value_of(item) for item in node.value]
+    kind, text = node.tag.removeprefix(_TAG), node.value
+    if kind == "str":
+        return text
+    if kind not in _PLAIN or not re.fullmatch(_PLAIN[kind], text):
+        raise Unreadable(line_of(node), "a scenario takes no “!” tags. Put the text in quotes")
+    if kind in ("int", "float"):
+        return int(text) if kind == "int" else float(text)
+    return text.lower() == "true" if kind == "bool" else None
+
+
+def _syntax(text: str, error: yaml.MarkedYAMLError) -> Unreadable:
+    # An unclosed quote or a missing colon is noticed lines after the mistake.
+    noticed_late = any(word in (error.context or "") for word in ("quoted", "simple key", "flow"))
+    mark = error.context_mark if noticed_late else error.problem_mark
+    lines = text.split("\n")[:-1]
+    line = min(mark.line + 1 if mark else 1, len(lines))
+    written = lines[line - 1]
+    if written.startswith("```"):
+        return Unreadable(line, "it is a Markdown fence. Remove the lines with ```")
+    if "'\\t'" in (error.problem or ""):
+        return Unreadable(line, "it has a tab. Use spaces")
+    # Such a line reads as the start of a text, so the error may come on the next.
+    for at in range(max(line - 1, 1), line + 1):
+        if re.match(r"[ -]*[a-z_]*(：|:?[\u00a0\u3000])", lines[at - 1]):
+            return Unreadable(at, "it has a full-width colon or a special space. Type plain ones")
+    if "mapping values" in (error.problem or ""):
+        cause = "a colon is out of place. Check the indent, and quote text that has “: ” in it"
+        return Unreadable(line, cause)
+    return Unreadable(line, f"it is not valid YAML ({error.problem})")

@@ -1,0 +1,49 @@
+"""What a scenario expects."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+# The key that marks a file as a scenario. `hitl_pytest` looks for it too.
+MARKER = "hitl_scenario"
+# The key that names a step, for each kind of action.
+KEYS = {"tool": "call", "question": "question", "plan": "plan", "delivery": "delivery"}
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One action to expect. A question's `name` is its wording; `args` of None match any."""
+
+    line: int
+    kind: str
+    name: str
+    args: dict[str, Any] | None = None
+    partial: bool = False
+    decision: str | None = None  # a decision's type, or "stop"; None where nobody is asked
+    message: Any = None
+    changes: dict[str, Any] = field(default_factory=dict)
+    removes: list[str] = field(default_factory=list)
+    result: str | None = None
+    failed: bool = False
+
+
+@dataclass
+class Exchange:
+    """A message and what follows it: groups in order, the steps of each in any order."""
+
+    line: int
+    message: str | dict[str, Any]
+    groups: list[list[Step]] = field(default_factory=list)
+    replies: list[tuple[int, str]] = field(default_factory=list)  # each text after its line
+    stops: bool = False
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One file."""
+
+    path: Path
+    title: str
+    agent: str
+    agent_line: int
+    exchanges: list[Exchange]

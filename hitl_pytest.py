@@ -1,0 +1,72 @@
+"""The pytest plugin, which collects scenario files as tests.
+
+Every pytest run loads it, so it stands outside `hitl` and imports that only to play a scenario.
+"""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from hitl.scenarios.replaying import Stage
+
+_MARKER = re.compile(rb"""(?:^|\r)(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*["']?hitl_scenario\b""", re.M)
+_STAGE: "pytest.StashKey[Stage]" = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    """The agents to play against, where the desk's settings do not name them."""
+    told = "an agent for scenario files: file.py:name, module:name or a langgraph.json"
+    group = parser.getgroup("hitl", "Approval Desk scenarios")
+    group.addoption("--hitl-agent", action="append", default=[], metavar="SPEC", help=told)
+    parser.addini("hitl_agents", f"on each line, {told}", type="linelist")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.File | None:
+    """Collect a YAML file only if it has the key that marks a scenario."""
+    if file_path.suffix.lower() not in (".yaml", ".yml"):
+        return None
+    try:
+        with file_path.open("rb") as file:
+            # Without its zero bytes, the key is the same in every encoding.
+            marked = _MARKER.search(file.read(2**20).replace(b"\0", b""))
+    except OSError:
+        return None
+    return ScenarioFile.from_parent(parent, path=file_path) if marked else None
+
+
+class ScenarioFile(pytest.File):
+    """A file holds one scenario."""
+
+    def collect(self) -> list[pytest.Item]:
+        return [ScenarioItem.from_parent(self, name=self.path.stem)]
+
+
+class ScenarioItem(pytest.Item):
+    """Fails with the first departure, or with what is broken."""
+
+    def runtest(self) -> None:
+        from hitl.errors import SetupError
+        from hitl.scenarios import reading
+
+        try:
+            scenario = reading.read(self.path)
+            told = _stage(self.config).play(scenario)
+        except SetupError as error:
+            told = str(error)
+        if told:
+            pytest.fail(told, pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"scenario {self.name}"
+
+
+def _stage(config: pytest.Config) -> "Stage":
+    from hitl.scenarios.replaying import Stage
+
+    if _STAGE not in config.stash:
+        config.stash[_STAGE] = Stage(config.getoption("hitl_agent") or config.getini("hitl_agents"))
+        config.add_cleanup(config.stash[_STAGE].close)
+    return config.stash[_STAGE]
