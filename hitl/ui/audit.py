@@ -127,6 +127,10 @@ def _bars(title: str, rows: list[dict[str, Any]], by: str) -> None:
     if "decision" in named:
         kinds = [wording.decision(kind) for kind in DECISION_TYPES]
         scale = {"domain": kinds, "range": ["#17806e", "#4c8edb", "#d9603b", "#9a9a9a"]}
-        encoding["color"] = {**named["decision"], "scale": scale, "legend": {"orient": "bottom"}}
+        encoding["color"] = {
+            **named["decision"],
+            "scale": scale,
+            "legend": {"orient": "bottom", "columns": 2},
+        }
     mark = {"type": "bar", "color": "#17806e"}
     st.vega_lite_chart(rows, {"mark": mark, "encoding": encoding}, alt=title)

@@ -9,10 +9,6 @@ from playwright.sync_api import expect
 
 from tests.server import Server
 
-# Faults in Streamlit's own markup, which an app cannot change.
-THEIRS = {
-    "aria-allowed-attr": "stSidebar",
-}
 NAMES = ("Approval Desk", "draft_notice", "CSV", "JSON Lines", "JSON", "Markdown", "English")
 
 
@@ -23,7 +19,6 @@ def serious_faults(page):
         for fault in found
         if fault["impact"] in ("serious", "critical")
         for node in fault["nodes"]
-        if THEIRS.get(fault["id"], "\0") not in node["html"]
     ]
 
 
@@ -43,7 +38,7 @@ def english_words(tab):
 
 def test_a_chinese_browser_gets_chinese_pages_without_serious_faults(tmp_path, new_tab):
     with Server(tmp_path, "office") as server:
-        tab = new_tab(server.url, locale="zh-CN", timezone_id="Asia/Shanghai")
+        tab = new_tab(server.url, locale="zh-CN", timezone_id="Asia/Shanghai", color_scheme="dark")
         tab.say("调用 draft_notice 记录：明天上午十点开会。")
         tab.press("拒绝")
         hours = {f"{datetime.now(UTC).astimezone(ZoneInfo('Asia/Shanghai')):%H}"}
