@@ -149,7 +149,8 @@ def _legacy(data: bytes) -> str | None:
     """Most bytes are valid in both code pages, so one must read as its language and one not."""
     for line in data.splitlines():
         with suppress(UnicodeDecodeError):
-            if not line.decode().isascii():
+            # Two bytes of GBK can be some other letter of UTF-8 by chance.
+            if re.search("[\u0800-\U0010ffff]|[À-ÿ]", line.decode()):
                 return None  # part of the file is UTF-8
     readings = []
     for encoding, plausible in (("gb18030", _is_chinese), ("cp1252", _is_western)):

@@ -66,3 +66,8 @@ def test_a_fault_is_named_by_file_and_line_but_not_quoted(tmp_path, read, text, 
 def test_an_unclear_encoding_is_refused(data):
     with pytest.raises(DeskError, match="Save the file as UTF-8"):
         decode(data)
+
+
+def test_gbk_is_read_though_one_of_its_lines_is_valid_utf8_by_chance():
+    text = "数量\n一\n两个苹果\n"
+    assert decode(text.encode("gbk")) == text
