@@ -4,20 +4,32 @@ import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import CheckpointTuple, DeltaChannelHistory
+from langgraph.checkpoint.base import (
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    DeltaChannelHistory,
+)
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from hitl.store import histories
 from hitl.store.database import Database, named_faults
+
+# The messages of the checkpoint that is being put, for `cursor` to save in the same transaction.
+_unsaved: ContextVar[Sequence[list[histories.Row]]] = ContextVar("hitl_unsaved", default=())
 
 
 class Checkpoints(SqliteSaver):
     """LangGraph's SQLite saver, usable from async code, and taking turns with our own writes."""
 
     def __init__(self, database: Database) -> None:
-        super().__init__(database.connect())
+        self._histories = histories.Histories(database)
+        super().__init__(database.connect(), serde=self._histories)
         self._database = database
         with database.turn():
             self.setup()
@@ -32,7 +44,23 @@ class Checkpoints(SqliteSaver):
         ):
             if transaction:
                 cursor.execute("BEGIN IMMEDIATE")
+                for rows in _unsaved.get():
+                    histories.keep(cursor, rows)
             yield cursor
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        slim, rows = self._histories.split(str(config["configurable"]["thread_id"]), checkpoint)
+        token = _unsaved.set(rows)
+        try:
+            return super().put(config, slim, metadata, new_versions)
+        finally:
+            _unsaved.reset(token)
 
     def close(self) -> None:
         """Close the connection."""

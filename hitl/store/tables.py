@@ -266,3 +266,14 @@ paused_writes = sa.Table(
     sa.Column("value", sa.LargeBinary),
     sa.Index("hitl_paused_writes_by_pause", "pause"),
 )
+
+messages = sa.Table(
+    "hitl_messages",
+    metadata,
+    sa.Column("thread_id", sa.Text, nullable=False),
+    sa.Column("digest", sa.LargeBinary, nullable=False),  # of this message and all before it
+    sa.Column("previous", sa.LargeBinary),
+    sa.Column("type", sa.Text, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.PrimaryKeyConstraint("thread_id", "digest"),
+)
