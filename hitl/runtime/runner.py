@@ -157,3 +157,4 @@ class Runner:
             run = runs.held(tx, self.run)
             if run and (review := ending.commit(tx, run, end)):
                 self._opened(tx, review)
+        self._database.announce_ending()

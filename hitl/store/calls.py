@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from hitl.store import entries, records, threads
+from hitl.store import entries, lookups, records, threads
 from hitl.store.columns import now
 from hitl.store.runs import Run
 from hitl.store.tables import calls
@@ -46,8 +46,8 @@ def start(
 ) -> Call:
     """Note that a call starts, using up its approvals. `shown` is its arguments, masked."""
     row = {**vars(attempt), "run_id": run.id, "state": "started", "started_at": now()}
-    if not tx.execute(calls.update().where(calls.c.key == attempt.key).values(row)).rowcount:
-        tx.execute(calls.insert(), {**row, "thread_id": run.thread_id})
+    if not lookups.change(tx, calls, row, key=attempt.key):
+        lookups.add(tx, calls, {**row, "thread_id": run.thread_id})
     for record in approvals:
         records.settle(tx, record, "started", call_key=attempt.key)
     entries.add(tx, run.thread_id, "tool", "", key=attempt.key, name=attempt.name)
@@ -68,39 +68,39 @@ def end(
     """Note how a call ended."""
     output_type, data = output or (None, None)
     values = {"state": state, "result": result, "output_type": output_type, "output": data}
-    tx.execute(calls.update().where(calls.c.key == call.key).values(**values, ended_at=now()))
+    lookups.change(tx, calls, {**values, "ended_at": now()}, key=call.key)
     _follow(tx, call, state, result, **details)
 
 
 def get(tx: sa.Connection, key: str) -> Call | None:
     """The call with this key, if it ever started."""
-    return next(iter(_where(tx, calls.c.key == key)), None)
+    return next(iter(_where(tx, key=key)), None)
 
 
 def of_run(tx: sa.Connection, run_id: str, *states: State) -> list[Call]:
     """A run's calls that are in one of these states."""
-    return _where(tx, (calls.c.run_id == run_id) & calls.c.state.in_(states))
+    return [call for call in _where(tx, run_id=run_id) if call.state in states]
 
 
 def of_thread(tx: sa.Connection, thread_id: str) -> list[Call]:
     """All of a thread's calls."""
-    return _where(tx, calls.c.thread_id == thread_id)
+    return _where(tx, thread_id=thread_id)
 
 
 def with_results(tx: sa.Connection, thread_id: str, name: str) -> list[Call]:
     """A thread's calls of one tool that came to an end."""
-    ended = calls.c.state.in_(["succeeded", "failed"])
-    return _where(tx, (calls.c.thread_id == thread_id) & (calls.c.name == name) & ended)
+    found = _where(tx, thread_id=thread_id, name=name)
+    return [call for call in found if call.state in ("succeeded", "failed")]
 
 
 def of_task(tx: sa.Connection, thread_id: str, task: str) -> list[Call]:
     """The calls that one task of the graph made."""
-    return _where(tx, (calls.c.thread_id == thread_id) & (calls.c.task == task))
+    return _where(tx, thread_id=thread_id, task=task)
 
 
 def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> Call | None:
     """The call that came of one of the model's proposals."""
-    found = _where(tx, (calls.c.thread_id == thread_id) & (calls.c.proposal == proposal))
+    found = _where(tx, thread_id=thread_id, proposal=proposal)
     return found[-1] if found else None
 
 
@@ -114,6 +114,5 @@ def _follow(
     threads.touch(tx, call.thread_id)
 
 
-def _where(tx: sa.Connection, condition: sa.ColumnElement[bool]) -> list[Call]:
-    rows = tx.execute(calls.select().where(condition).order_by(calls.c.started_at))
-    return [Call(**row._mapping) for row in rows]
+def _where(tx: sa.Connection, **values: str) -> list[Call]:
+    return [Call(**row._mapping) for row in lookups.find(tx, calls, "started_at", False, **values)]

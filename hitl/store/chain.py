@@ -7,24 +7,23 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from hitl.store import lookups
 from hitl.store.columns import now
 from hitl.store.tables import chain
 from hitl.values import canonical
 
 START = "0" * 64
+_LAST = sa.select(chain.c.number, chain.c.hash).order_by(chain.c.number.desc()).limit(1)
 RECORDED = ("decision", "outcome")
 
 
 def append(tx: sa.Connection, event: str, **facts: Any) -> None:
     """Add an entry, in the transaction of the change that it tells of."""
-    last = tx.execute(
-        sa.select(chain.c.number, chain.c.hash).order_by(chain.c.number.desc()).limit(1)
-    )
-    number, previous = last.first() or (0, START)
+    number, previous = tx.execute(_LAST).first() or (0, START)
     entry = {"number": number + 1, "previous": previous, "event": event, "time": now().isoformat()}
     body = canonical({**facts, **entry})
     row = {"number": number + 1, "body": body, "hash": digest(body)}
-    tx.execute(chain.insert(), {**row, "recorded": event in RECORDED})
+    lookups.add(tx, chain, {**row, "recorded": event in RECORDED})
 
 
 def digest(body: str) -> str:

@@ -25,8 +25,8 @@ class Database:
         self.path = Path(location).expanduser().resolve()
         # SQLite's own waiting sleeps up to 100 ms at a time, so this process queues here first.
         self._turn = threading.Lock()
-        self._committed = threading.Condition()
-        self.commits = 0
+        self._ended = threading.Condition()
+        self.endings = 0
         self._engine = sa.create_engine(
             "sqlite://", creator=self.connect, poolclass=sa.QueuePool, max_overflow=-1
         )
@@ -59,18 +59,15 @@ class Database:
     def read(self) -> Iterator[sa.Connection]:
         """A consistent view, which waits for no writer."""
         with named_faults(), self._engine.begin() as tx:
-            tx.exec_driver_sql("BEGIN")
+            tx.connection.cursor().execute("BEGIN")
             yield tx
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that commits whole, or changes nothing."""
         with self.turn(), self._engine.begin() as tx:
-            tx.exec_driver_sql("BEGIN IMMEDIATE")
+            tx.connection.cursor().execute("BEGIN IMMEDIATE")
             yield tx
-        with self._committed:
-            self.commits += 1
-            self._committed.notify_all()
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -83,10 +80,16 @@ class Database:
         finally:
             self._turn.release()
 
-    def await_commit(self, seen: int, seconds: float) -> None:
-        """Sleep until this process has made more than `seen` commits, at most this long."""
-        with self._committed:
-            self._committed.wait_for(lambda: self.commits > seen, seconds)
+    def announce_ending(self) -> None:
+        """Wake those in this process who wait for a run to end."""
+        with self._ended:
+            self.endings += 1
+            self._ended.notify_all()
+
+    def await_ending(self, seen: int, seconds: float) -> None:
+        """Sleep until more than `seen` runs have ended in this process, at most this long."""
+        with self._ended:
+            self._ended.wait_for(lambda: self.endings > seen, seconds)
 
     def close(self) -> None:
         """Close the idle connections."""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from hitl.store import secrets
+from hitl.store import lookups, secrets
 from hitl.store.columns import now
 from hitl.store.tables import entries
 
@@ -41,14 +41,14 @@ def add(
     if key is None or _find(tx, thread_id, key) is None:
         row = {"thread_id": thread_id, "key": key or uuid.uuid4().hex, "role": role}
         said = secrets.masked_entry(tx, thread_id, text, details)
-        tx.execute(entries.insert(), {**row, **said, "person": by, "at": now()})
+        lookups.add(tx, entries, {**row, **said, "person": by, "at": now()})
 
 
 def amend(tx: sa.Connection, thread_id: str, key: str, text: str, **details: Any) -> None:
     """Give an entry a new text, and more details."""
     if row := _find(tx, thread_id, key):
-        update = entries.update().where(entries.c.id == row.id)
-        tx.execute(update.values(secrets.masked_entry(tx, thread_id, text, row.details | details)))
+        said = secrets.masked_entry(tx, thread_id, text, row.details | details)
+        lookups.change(tx, entries, said, id=row.id)
 
 
 def details(tx: sa.Connection, thread_id: str, key: str) -> dict[str, Any]:
@@ -81,8 +81,7 @@ def get(tx: sa.Connection, thread_id: str, entry_id: int) -> Entry | None:
 
 
 def _find(tx: sa.Connection, thread_id: str, key: str) -> sa.Row[Any] | None:
-    query = entries.select().where(entries.c.thread_id == thread_id, entries.c.key == key)
-    return tx.execute(query).first()
+    return next(iter(lookups.find(tx, entries, thread_id=thread_id, key=key)), None)
 
 
 def _entry(row: sa.Row[Any]) -> Entry:

@@ -6,8 +6,11 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from hitl.store import lookups
 from hitl.store.columns import now
 from hitl.store.tables import credentials, people
+
+_ANYONE = sa.select(people.c.name).limit(1)
 
 Kind = Literal["session", "token", "ended"]
 
@@ -26,14 +29,13 @@ class Account:
 
 def exist(tx: sa.Connection) -> bool:
     """Whether there is any account, and so a sign-in."""
-    return tx.scalar(sa.select(people.c.name).limit(1)) is not None
+    return tx.scalar(_ANYONE) is not None
 
 
 def get(tx: sa.Connection, name: str, *, lock: bool = False) -> Account | None:
     """The account of this name, however it is capitalised."""
-    query = people.select().where(people.c.name == name.strip().lower())
-    row = tx.execute(query.with_for_update() if lock else query).first()
-    return Account(**row._mapping) if row else None
+    found = lookups.find(tx, people, lock=lock, name=name.strip().lower())
+    return Account(**found[0]._mapping) if found else None
 
 
 def everyone(tx: sa.Connection) -> list[Account]:
@@ -43,7 +45,7 @@ def everyone(tx: sa.Connection) -> list[Account]:
 
 def add(tx: sa.Connection, account: Account) -> None:
     """Add an account."""
-    tx.execute(people.insert(), vars(account))
+    lookups.add(tx, people, vars(account))
 
 
 def change(tx: sa.Connection, name: str, **changes: Any) -> None:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from hitl.fields.veil import Veil
 from hitl.review import Action, Decision, Review
-from hitl.store import chain, secrets
+from hitl.store import chain, lookups, secrets
 from hitl.store.columns import storable
 from hitl.store.tables import records
 
@@ -81,6 +81,11 @@ class Record:
 
 
 _REAL = records.c.rehearsal == sa.false()
+_IN_ORDER = records.select().order_by(records.c.id)
+_OF_REVIEWS = _IN_ORDER.where(records.c.review_id.in_(sa.bindparam("ids", expanding=True)))
+_UNSETTLED = _IN_ORDER.where(
+    records.c.thread_id == sa.bindparam("thread"), records.c.outcome.in_(["queued", "started"])
+)
 _FACTS = (
     *("id", "by", "agent", "kind", "name", "description", "decision", "args", "edited_args"),
     *(
@@ -132,7 +137,7 @@ def add(tx: sa.Connection, review: Review, deciders: list[Decider]) -> list[Reco
         who = {"person": decider.by, "identity": decider.identity, "approvers": decider.approvers}
         what = _row(tx, review, review.actions[position], review.decisions[position])
         rows.append({**shared, **when, **who, **what, "position": position})
-    tx.execute(records.insert(), rows)
+    lookups.add(tx, records, *rows)
     made = of_reviews(tx, [review.id])
     for record in [] if review.rehearsal else made:
         chain.append(tx, "decision", record=record.facts())
@@ -151,7 +156,7 @@ def settle(
     if (outcome, result) == (record.outcome, record.result):
         return
     values = {"outcome": outcome, "result": result, "call_key": call_key or record.call_key}
-    tx.execute(records.update().where(records.c.id == record.id).values(values))
+    lookups.change(tx, records, values, id=record.id)
     if not record.rehearsal:
         chain.append(tx, "outcome", id=record.id, outcome=outcome, result=result)
 
@@ -186,28 +191,27 @@ def distinct(tx: sa.Connection, column: Literal["person", "name"]) -> list[str]:
 
 def of_reviews(tx: sa.Connection, review_ids: Collection[str]) -> list[Record]:
     """The records of these reviews."""
-    return _where(tx, records.c.review_id.in_(review_ids))
+    return [_record(row) for row in tx.execute(_OF_REVIEWS, {"ids": list(review_ids)})]
 
 
 def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> list[Record]:
     """The decisions on one call of the model's, oldest first."""
-    return _where(tx, (records.c.thread_id == thread_id) & (records.c.proposal == proposal))
+    return _where(tx, thread_id=thread_id, proposal=proposal)
 
 
 def unsettled(tx: sa.Connection, thread_id: str) -> list[Record]:
     """A thread's approvals that have no outcome yet."""
-    waiting = records.c.outcome.in_(["queued", "started"])
-    return _where(tx, (records.c.thread_id == thread_id) & waiting)
+    return [_record(row) for row in tx.execute(_UNSETTLED, {"thread": thread_id})]
 
 
 def of_call(tx: sa.Connection, call_key: str) -> list[Record]:
     """The records whose outcome is this call's."""
-    return _where(tx, records.c.call_key == call_key)
+    return _where(tx, call_key=call_key)
 
 
 def rejections(tx: sa.Connection, thread_id: str) -> list[Record]:
     """What was rejected in this thread."""
-    return _where(tx, (records.c.thread_id == thread_id) & (records.c.decision == "reject"))
+    return _where(tx, thread_id=thread_id, decision="reject")
 
 
 def _row(tx: sa.Connection, review: Review, action: Action, decision: Decision) -> dict[str, Any]:
@@ -237,9 +241,8 @@ def _goes_on(kind: str, decision: str) -> bool:
     return decision in ("approve", "edit") or (kind, decision) == ("question", "respond")
 
 
-def _where(tx: sa.Connection, condition: sa.ColumnElement[bool]) -> list[Record]:
-    rows = tx.execute(records.select().where(condition).order_by(records.c.id))
-    return [_record(row) for row in rows]
+def _where(tx: sa.Connection, **values: str) -> list[Record]:
+    return [_record(row) for row in lookups.find(tx, records, "id", False, **values)]
 
 
 def _record(row: sa.Row[Any]) -> Record:

@@ -10,14 +10,15 @@ import sqlalchemy as sa
 
 from hitl.errors import NotFound
 from hitl.fields.veil import Veil
-from hitl.i18n import N_, _
+from hitl.i18n import N_
 from hitl.review import Action, Ask, Decision, Review
-from hitl.store import branching, secrets, threads
+from hitl.store import branching, lookups, secrets, threads
 from hitl.store.columns import now
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
 
 _IN_INBOX = (reviews.c.state == "open") & (reviews.c.rehearsal == sa.false())
+_COUNT = sa.select(sa.func.count()).where(_IN_INBOX)
 MISSING = N_("There is no such review.")
 _UNDECIDED: dict[str, Any] = {
     "state": "open",
@@ -61,16 +62,15 @@ def add(tx: sa.Connection, run: Run, draft: Draft) -> Review:
     }
     pause = draft.checkpoint_id and branching.keep_pause(tx, run.thread_id, draft.checkpoint_id)
     fresh |= {"pause": pause, "rehearsal": bool(threads.get(tx, run.thread_id).rehearsal)}
-    tx.execute(reviews.insert(), {**row, **asdict(draft), **fresh, **_UNDECIDED})
+    lookups.add(tx, reviews, {**row, **asdict(draft), **fresh, **_UNDECIDED})
     return get(tx, review_id)
 
 
 def get(tx: sa.Connection, review_id: str) -> Review:
     """The review, open or not, or `NotFound`."""
-    row = tx.execute(reviews.select().where(reviews.c.id == str(review_id))).first()
-    if row is None:
-        raise NotFound(_(MISSING))
-    return _review(row)
+    for row in lookups.find(tx, reviews, id=str(review_id)):
+        return _review(row)
+    raise NotFound(MISSING)
 
 
 def several(tx: sa.Connection, review_ids: Collection[str]) -> list[Review]:
@@ -82,13 +82,13 @@ def several(tx: sa.Connection, review_ids: Collection[str]) -> list[Review]:
 
 def origin(tx: sa.Connection, review_id: str) -> Origin:
     """Where the review came from."""
-    query = sa.select(reviews.c.run_id, reviews.c.checkpoint_id, reviews.c.build, reviews.c.pause)
-    return Origin(*tx.execute(query.where(reviews.c.id == review_id)).one())
+    [row] = lookups.find(tx, reviews, id=review_id)
+    return Origin(row.run_id, row.checkpoint_id, row.build, row.pause)
 
 
 def waiting(tx: sa.Connection, thread_id: str) -> list[Review]:
     """The thread's open review, if it has one."""
-    rows = tx.execute(reviews.select().filter_by(thread_id=thread_id, state="open"))
+    rows = lookups.find(tx, reviews, thread_id=thread_id, state="open")
     return [_review(row) for row in rows]
 
 
@@ -116,7 +116,7 @@ def latest(tx: sa.Connection, thread_id: str) -> list[Review]:
 
 def count_open(tx: sa.Connection) -> int:
     """How many reviews wait."""
-    return tx.execute(sa.select(sa.func.count()).where(_IN_INBOX)).scalar_one()
+    return tx.execute(_COUNT).scalar_one()
 
 
 def kinds_open(tx: sa.Connection) -> tuple[list[str], list[str]]:
@@ -130,9 +130,9 @@ def close(
     tx: sa.Connection, review_id: str, actions: list[Action], decisions: list[Decision], by: str
 ) -> bool:
     """Compare and set: true for the one caller who finds the review open."""
-    update = reviews.update().where(reviews.c.id == review_id, reviews.c.state == "open")
     values = {"state": "decided", "decisions": decisions, "decided_by": by, "decided_at": now()}
-    return bool(tx.execute(update.values(**values, actions=list(map(asdict, actions)))).rowcount)
+    values["actions"] = list(map(asdict, actions))
+    return bool(lookups.change(tx, reviews, values, id=review_id, state="open"))
 
 
 def follow_up(
@@ -142,13 +142,13 @@ def follow_up(
     row = tx.execute(reviews.select().where(reviews.c.id == review_id)).one()._asdict()
     _learn_secrets(tx, row["thread_id"], actions)
     row |= {"id": uuid.uuid4().hex, "actions": list(map(asdict, actions)), **_UNDECIDED}
-    tx.execute(reviews.insert(), {**row, "approved_by": approved_by})
+    lookups.add(tx, reviews, {**row, "approved_by": approved_by})
     return get(tx, row["id"])
 
 
 def change(tx: sa.Connection, review_id: str, **changes: Any) -> None:
     """Set columns of a review."""
-    tx.execute(reviews.update().where(reviews.c.id == review_id).values(**changes))
+    lookups.change(tx, reviews, changes, id=review_id)
 
 
 def _learn_secrets(tx: sa.Connection, thread_id: str, actions: list[Action]) -> None:

@@ -8,9 +8,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.store import threads
+from hitl.store import lookups, threads
 from hitl.store.columns import now
 from hitl.store.tables import runs
+
+_UNFINISHED = runs.select().where((runs.c.state == "queued") | (runs.c.state == "running"))
+_UNFINISHED = _UNFINISHED.order_by(runs.c.queued_at)
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def enqueue(
     run = Run(
         run_id, thread.id, thread.agent, message, review_id, "queued", None, 0, False, None, now()
     )
-    tx.execute(runs.insert(), vars(run))
+    lookups.add(tx, runs, vars(run))
     threads.touch(tx, thread.id, status="running")
     return run
 
@@ -52,12 +55,12 @@ def requeue(tx: sa.Connection, run: Run) -> None:
 
 def change(tx: sa.Connection, run_id: str, **changes: Any) -> None:
     """Set columns of a run."""
-    tx.execute(runs.update().where(runs.c.id == run_id).values(**changes))
+    lookups.change(tx, runs, changes, id=run_id)
 
 
 def get(tx: sa.Connection, run_id: str) -> Run:
     """The run with this id."""
-    return Run(**tx.execute(runs.select().where(runs.c.id == run_id)).one()._mapping)
+    return Run(**lookups.find(tx, runs, id=run_id)[0]._mapping)
 
 
 def last(tx: sa.Connection, thread_id: str) -> Run:
@@ -69,15 +72,14 @@ def last(tx: sa.Connection, thread_id: str) -> Run:
 
 def unfinished(tx: sa.Connection, agents: Collection[str]) -> list[Run]:
     """The queued and running runs of these agents, oldest first."""
-    query = runs.select().where(runs.c.state.in_(["queued", "running"]), runs.c.agent.in_(agents))
-    return [Run(**row._mapping) for row in tx.execute(query.order_by(runs.c.queued_at))]
+    return [Run(**row._mapping) for row in tx.execute(_UNFINISHED) if row.agent in agents]
 
 
 def claim(tx: sa.Connection, run: Run, worker: str) -> Run | None:
     """Take the run, if nobody has taken or ended it since it was read."""
-    unchanged = (runs.c.id == run.id) & (runs.c.attempt == run.attempt) & (runs.c.state != "done")
-    update = runs.update().values(state="running", worker=worker, attempt=run.attempt + 1)
-    return get(tx, run.id) if tx.execute(update.where(unchanged)).rowcount else None
+    taken = {"state": "running", "worker": worker, "attempt": run.attempt + 1}
+    won = lookups.change(tx, runs, taken, id=run.id, attempt=run.attempt, state=run.state)
+    return get(tx, run.id) if won else None
 
 
 def held(tx: sa.Connection, run: Run) -> Run | None:

@@ -9,6 +9,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from hitl.fields.veil import scrub
+from hitl.store import lookups
 from hitl.store.tables import entries, secrets, threads
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ def learn(tx: sa.Connection, thread_id: str, texts: Iterable[str]) -> None:
 
 def known(tx: sa.Connection, thread_id: str) -> list[str]:
     """The thread's secrets."""
-    return list(tx.scalars(sa.select(secrets.c.text).where(secrets.c.thread_id == thread_id)))
+    return [row.text for row in lookups.find(tx, secrets, thread_id=thread_id)]
 
 
 def masked(tx: sa.Connection, thread_id: str, value: T) -> T:

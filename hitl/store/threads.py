@@ -8,8 +8,8 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from hitl.errors import NotFound
-from hitl.i18n import N_, _
-from hitl.store import secrets
+from hitl.i18n import N_
+from hitl.store import lookups, secrets
 from hitl.store.columns import now
 from hitl.store.tables import entries, runs, threads
 
@@ -17,6 +17,8 @@ Status = Literal["running", "waiting", "idle", "failed"]
 # Whether a call that was seen before gets its result again, or every result is asked for.
 Rehearsal = Literal["reusing", "strict"]
 MISSING = N_("There is no such conversation.")
+_TOUCH = threads.update().where(threads.c.id == sa.bindparam("thread"))
+_TOUCH = _TOUCH.values(version=threads.c.version + 1)
 
 
 @dataclass(frozen=True)
@@ -44,23 +46,20 @@ def add(
 ) -> str:
     """Start a thread, and return its id."""
     thread = Thread(str(uuid.uuid4()), agent, None, by, "idle", 0, "", now(), rehearsal, parent_id)
-    tx.execute(threads.insert(), vars(thread))
+    lookups.add(tx, threads, vars(thread))
     return thread.id
 
 
 def get(tx: sa.Connection, thread_id: str, *, lock: bool = False) -> Thread:
     """The thread, or `NotFound`. Every change to a thread starts by taking its lock."""
-    query = threads.select().where(threads.c.id == str(thread_id))
-    row = tx.execute(query.with_for_update() if lock else query).first()
-    if row is None:
-        raise NotFound(_(MISSING))
-    return Thread(**row._mapping)
+    for row in lookups.find(tx, threads, lock=lock, id=str(thread_id)):
+        return Thread(**row._mapping)
+    raise NotFound(MISSING)
 
 
 def touch(tx: sa.Connection, thread_id: str, **changes: Any) -> None:
     """Change the thread, and have every page that shows it redraw."""
-    update = threads.update().where(threads.c.id == thread_id)
-    tx.execute(update.values(version=threads.c.version + 1, updated_at=now(), **changes))
+    tx.execute(_TOUCH, {"thread": thread_id, "updated_at": now(), **changes})
 
 
 def set_draft(tx: sa.Connection, thread_id: str, draft: str) -> None:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from hitl.errors import NotFound
 from hitl.i18n import _
-from hitl.store import secrets
+from hitl.store import lookups, secrets
 from hitl.store.columns import now
 from hitl.store.tables import turns
 
@@ -39,9 +39,9 @@ def add(
     message: dict[str, Any],
 ) -> None:
     """Add a turn, unless it is there."""
-    if not tx.execute(sa.select(turns.c.key).filter_by(thread_id=thread_id, key=key)).first():
+    if not lookups.find(tx, turns, thread_id=thread_id, key=key):
         turn = Turn(thread_id, key, now(), seconds, node, subagent, message, None, None, None)
-        tx.execute(turns.insert(), vars(turn))
+        lookups.add(tx, turns, vars(turn))
 
 
 def of_thread(tx: sa.Connection, thread_id: str) -> list[Turn]:

@@ -21,6 +21,7 @@ from hitl.values import canonical, same
 
 # Approve was pressed on a changed form, and the reviewer has yet to say which version is meant.
 WHICH = "which"
+_QUICK_SECONDS = 0.3
 # What the agent is told when the reviewer confirms a call and adds nothing.
 HAPPENED = N_("It happened.")
 
@@ -274,6 +275,8 @@ class Choices:
             self.sent = True
             for card in self.cards:
                 card.kind = None
+            with suppress(TimeoutError):  # a quick run then needs one redraw, and not three
+                desk().wait(thread_id, _QUICK_SECONDS)
 
     def stop(self) -> None:
         """Reject all of it, and end the turn."""
