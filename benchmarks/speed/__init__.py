@@ -1,0 +1,1 @@
+"""The speed benchmarks: what the desk costs, each figure beside another from the same run."""

@@ -1,0 +1,56 @@
+"""Listing the waiting reviews, beside reading every thread's state from LangGraph."""
+
+from collections.abc import Callable, Sized
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.speed import copying
+from benchmarks.speed.conversations import (
+    DESK_FILE,
+    PLAIN_FILE,
+    OnDesk,
+    OnGraph,
+    open_desk,
+    open_plain,
+)
+from benchmarks.speed.sampling import by_turns, timed
+from benchmarks.speed.table import Row, duration
+
+GOAL = 100
+
+
+def measure(folder: Path, quick: bool) -> list[Row]:
+    """Every thread waits, and both sides return every review."""
+    threads, rounds = (20, 1) if quick else (1000, 5)
+    with open_desk(folder) as desk, open_plain(folder) as graph:
+        OnDesk(desk).ask()
+        OnGraph(graph.invoke).ask()
+        copying.multiply(folder / DESK_FILE, copying.WAITING, threads)
+        copying.multiply(folder / PLAIN_FILE, copying.CHECKPOINTS, threads)
+        ways = [desk.pending, partial(_interrupts, graph)]
+        ours, plain = by_turns([partial(_sample, way, threads) for way in ways], rounds)
+    return [
+        Row(
+            f"Listing all waiting reviews at {threads:,} threads",
+            duration(ours),
+            f"{duration(plain)}, `get_state` of each",
+            f"{plain / ours:.0f}× faster",
+            f"at least {GOAL}× faster",
+            plain / ours >= GOAL,
+        )
+    ]
+
+
+def _interrupts(graph: Any) -> list[Any]:
+    threads = graph.checkpointer.conn.execute("SELECT DISTINCT thread_id FROM checkpoints")
+    configs = [{"configurable": {"thread_id": thread}} for (thread,) in threads]
+    return [pause for config in configs for pause in graph.get_state(config).interrupts]
+
+
+def _sample(way: Callable[[], Sized], expected: int) -> float:
+    def list_all() -> None:
+        if (found := len(way())) != expected:
+            raise RuntimeError(f"{found} reviews were listed, and {expected} wait.")
+
+    return timed(list_all)
