@@ -18,7 +18,6 @@ from hitl.lab.workbench import Workbench
 from hitl.review import Decision, Review
 from hitl.runtime import loading, loop
 from hitl.runtime.agent import Agent
-from hitl.runtime.ticker import Ticker
 from hitl.runtime.worker import Worker
 from hitl.settings import Settings
 from hitl.store import entries, grants, records, reviews, runs, threads
@@ -41,18 +40,17 @@ class Desk:
 
     def __init__(self, sources: Mapping[str, Any], database: str, settings: Settings) -> None:
         with ExitStack() as stack:
-            self._database = stack.enter_context(closing(Database(database)))
+            self._database = stack.enter_context(closing(Database.open(database)))
             if settings.rules is not None:
                 with self._database.write() as tx:
                     rulebook.follow_file(tx, settings.rules)
             sender = stack.enter_context(closing(Sender(self._database, settings)))
-            saver = stack.enter_context(closing(Checkpoints(self._database)))
+            saver = stack.enter_context(closing(Checkpoints.of(self._database)))
             self._agents, self._broken = _load(sources, saver)
             worker = Worker(self._database, saver, self._agents, by_rules.review_opened)
             self._worker = stack.enter_context(closing(worker))
-            stack.enter_context(closing(Ticker("Deadlines", self._fire_deadlines)))
-            if sender.has_channels:
-                stack.enter_context(closing(Ticker("Notices", sender.tick, 0.25)))
+            sending = {"Notices": sender.tick} if sender.has_channels else {}
+            worker.begin({"Deadlines": self._fire_deadlines, **sending})
             self._stack = stack.pop_all()
         self._closed = False
         # For the pages, the API and the command line. These are not part of the public interface.

@@ -5,6 +5,7 @@ import pytest
 
 from hitl import Desk
 from tests.kit import Chat, Ledger
+from tests.postgres import PostgresServer, programs
 
 
 @pytest.hookimpl(wrapper=True)
@@ -35,8 +36,27 @@ def ledger(tmp_path):
     return Ledger(tmp_path)
 
 
+def pytest_generate_tests(metafunc):
+    """A test or module that is marked `both_databases` also runs on PostgreSQL."""
+    if (
+        metafunc.definition.get_closest_marker("both_databases")
+        and "database" in metafunc.fixturenames
+    ):
+        metafunc.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        pytest.skip("PostgreSQL's server programs are not installed")
+    with PostgresServer() as server:
+        yield server
+
+
 @pytest.fixture
-def database(tmp_path):
+def database(request, tmp_path):
+    if getattr(request, "param", "sqlite") == "postgresql":
+        return request.getfixturevalue("postgres").new_database()
     return str(tmp_path / "desk.db")
 
 

@@ -6,10 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.faults import kills, races, tally
+from benchmarks.faults import fleet, kills, races, tally
 from benchmarks.faults.plain import Plain
 from benchmarks.faults.trial import System
 from benchmarks.faults.with_desk import WithDesk
+from hitl.store.database import is_postgres
 
 SYSTEMS: dict[str, type[System]] = {"desk": WithDesk, "plain": Plain}
 
@@ -22,10 +23,16 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", choices=SYSTEMS, help="default: both")
     parser.add_argument("--database", help="the desk's; default: a new SQLite file")
+    parser.add_argument("--servers", type=int, default=0, help="more processes on --database")
+    parser.add_argument("--workers", type=int, default=0, help="more processes on --database")
     parser.add_argument("--keep", type=Path, help="a folder to leave ledgers and databases in")
     args = parser.parse_args()
     if args.keep and any(args.keep.glob("*")):
         parser.error("--keep needs an empty or new folder")
+    if is_postgres(args.database or ""):
+        from hitl.runtime import cluster
+
+        cluster.SILENT_SECONDS = 2  # or every kill would cost the full wait for a heartbeat
     gc.freeze()  # or each child's first collection copies all that the parent imported
     held = True
     with tempfile.TemporaryDirectory() as temporary:
@@ -40,13 +47,17 @@ def _campaign(name: str, folder: Path, args: argparse.Namespace) -> bool:
     system = SYSTEMS[name]
     database = (system is WithDesk and args.database) or str(folder / "campaign.db")
     where, half = (system, database, folder, args.seed), args.races // 2
-    parts = {
-        "Kills": kills.run(*where, args.kills),
-        "Thread races": races.run(*where, args.races - half, processes=False),
-        "Process races": races.run(*where, half, processes=True),
-    }
-    columns = {part: tally.of(f"{name}, {part.lower()}", trials) for part, trials in parts.items()}
+    beside = (args.servers, args.workers) if system is WithDesk else (0, 0)
+    with fleet.running(database, *beside, args.seed) as others:
+        others.shooting.set()
+        columns = {"Kills": tally.of(f"{name}, kills", kills.run(*where, args.kills))}
+        others.shooting.clear()
+        for part, count in (("Thread races", args.races - half), ("Process races", half)):
+            trials = races.run(*where, count, processes=part == "Process races")
+            columns[part] = tally.of(f"{name}, {part.lower()}", trials)
     print(f"\n{name}, seed {args.seed}\n\n{tally.table(columns)}", flush=True)
+    if any(beside):
+        print(f"\nServers and workers were killed {others.kills.value} more times.")
     if system is not WithDesk:
         return True
     intact = tally.chain_holds(system, database)

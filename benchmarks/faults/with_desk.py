@@ -50,7 +50,7 @@ class WithDesk:
         return [(r.args.get("call", r.name), r.by, r.decision) for r in self.desk.audit(thread)]
 
     def chain_fault(self) -> str | None:
-        with closing(Database(self._location)) as database, database.read() as tx:
+        with closing(Database.open(self._location)) as database, database.read() as tx:
             return verify(tx).fault
 
     def close(self) -> None:

@@ -21,7 +21,7 @@ def measure(folder: Path, quick: bool) -> list[Row]:
     messages, rounds = (20, 3) if quick else (200, 21)
     with (
         open_desk(folder) as desk,
-        closing(Database(folder / "raw.db")) as database,
+        closing(Database.open(folder / "raw.db")) as database,
         closing(Checkpoints(database)) as saver,
         asyncio.Runner() as runner,
     ):

@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from hitl.cli import check, records, replay, serve, user
+from hitl.cli import check, machines, records, replay, serve, user
 from hitl.errors import DeskError
 
 
@@ -13,7 +13,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status."""
     parser = argparse.ArgumentParser(prog="hitl", description="Approval Desk")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (serve, check, replay, records, user):
+    for module in (serve, machines, check, replay, records, user):
         module.add_to(commands)
     args = parser.parse_args(argv)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from hitl.errors import SetupError
 from hitl.settings import Settings
-from hitl.store.database import Database
+from hitl.store.database import Database, is_postgres
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -26,6 +26,6 @@ def add_database(command: argparse.ArgumentParser) -> None:
 def existing_database(args: argparse.Namespace) -> closing[Database]:
     """The database. A mistyped path must not pass for an empty, faultless desk."""
     location = args.database or Settings.load().database
-    if not Path(location).expanduser().is_file():
+    if not is_postgres(location) and not Path(location).expanduser().is_file():
         raise SetupError(f"There is no desk at {location}.")
-    return closing(Database(location))
+    return closing(Database.open(location))

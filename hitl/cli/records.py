@@ -12,6 +12,7 @@ from hitl.cli import arguments
 from hitl.errors import DeskError
 from hitl.review import DECISION_TYPES
 from hitl.store import backup, records
+from hitl.store.sqlite import Sqlite
 
 
 def add_to(commands: arguments.Commands) -> None:
@@ -57,7 +58,7 @@ def _export(args: argparse.Namespace) -> None:
     until = args.until and datetime.combine(args.until, time(), UTC) + timedelta(days=1)
     wanted = records.Filter(None, args.person, args.tool, args.decision, args.outcome, since, until)
     with arguments.existing_database(args) as database, database.read() as tx:
-        if args.output and args.output.resolve() == database.path:
+        if args.output and isinstance(database, Sqlite) and args.output.resolve() == database.path:
             raise DeskError("That would overwrite the database.")
         try:
             target = args.output.open("wb") if args.output else nullcontext(sys.stdout.buffer)
@@ -69,5 +70,7 @@ def _export(args: argparse.Namespace) -> None:
 
 def _backup(args: argparse.Namespace) -> None:
     with arguments.existing_database(args) as database:
+        if not isinstance(database, Sqlite):
+            raise DeskError("This desk is on PostgreSQL. Back it up with pg_dump.")
         backup.copy(database, args.target)
     print(f"Copied the desk to {args.target}.")

@@ -46,7 +46,7 @@ def add_to(commands: arguments.Commands) -> None:
 
 def _run(action: Action, args: argparse.Namespace) -> None:
     if action is _add or (action is _token and not args.revoke):
-        opened = closing(Database(args.database or Settings.load().database))
+        opened = closing(Database.open(args.database or Settings.load().database))
     else:
         opened = arguments.existing_database(args)
     with opened as database:

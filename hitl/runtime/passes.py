@@ -14,7 +14,7 @@ from hitl.runtime.agent import Agent
 from hitl.runtime.guard import Guard
 from hitl.runtime.messages import as_mapping, messages_of
 from hitl.runtime.recorder import Recorder
-from hitl.store.checkpoints import Checkpoints
+from hitl.store.checkpoints import Checkpoints, writer
 
 RUN_MARK = "hitl_run"
 
@@ -57,7 +57,7 @@ class Passes:
         tasks: dict[str, Task] = {}
         states: dict[tuple[str, ...], Mapping[str, Any]] = {}
         subagents: dict[tuple[str, ...], str | None] = {}
-        token = intercept.door.set(self.guard)
+        token, mark = intercept.door.set(self.guard), writer.set(self.guard.run)
         stream: Any = self.agent.graph.astream(
             step,
             self.config,
@@ -93,6 +93,7 @@ class Passes:
         finally:
             await stream.aclose()
             intercept.door.reset(token)
+            writer.reset(mark)
 
     def state_inside(self, task_id: str) -> Task | None:
         """The last state of the innermost subgraph that this task ran in the last pass."""

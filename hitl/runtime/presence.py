@@ -15,7 +15,7 @@ class Presence:
     """This worker's mark, and a view of the others'."""
 
     def __init__(self, database: Path) -> None:
-        self._folder = database.with_name(f"{database.name}-workers")
+        self._folder = _folder_of(database)
         self._folder.mkdir(exist_ok=True)
         self.id = uuid.uuid4().hex
         self._lock = FileLock(self._folder / self.id, thread_local=False)
@@ -23,19 +23,30 @@ class Presence:
 
     def alive(self, worker: str) -> bool:
         """Whether that worker's process still holds its lock."""
-        try:
-            with FileLock(self._folder / worker, blocking=False):
-                pass
-        except Timeout:
-            return True
-        self._remove(worker)
-        return False
+        return _held(self._folder / worker)
 
     def leave(self) -> None:
         """Give up this worker's runs."""
         self._lock.release()
-        self._remove(self.id)
+        _held(self._folder / self.id)
 
-    def _remove(self, worker: str) -> None:
-        with suppress(OSError):
-            (self._folder / worker).unlink()
+
+def anyone_at(database: Path) -> bool:
+    """Whether any process is working on this database."""
+    return any(map(_held, _folder_of(database).glob("*")))
+
+
+def _folder_of(database: Path) -> Path:
+    return database.with_name(f"{database.name}-workers")
+
+
+def _held(mark: Path) -> bool:
+    """A mark that nobody holds is removed."""
+    try:
+        with FileLock(mark, blocking=False):
+            pass
+    except Timeout:
+        return True
+    with suppress(OSError):
+        mark.unlink()
+    return False

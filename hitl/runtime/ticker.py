@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 class Ticker:
     """A chore that fails is logged, and tried again at the next tick."""
 
-    def __init__(self, name: str, chore: Callable[[], object], seconds: float = 1.0) -> None:
+    def __init__(self, name: str, chore: Callable[[], object], seconds: float = 0.5) -> None:
         self._closing = threading.Event()
         self._thread = threading.Thread(None, self._serve, name, (chore, seconds), daemon=True)
         self._thread.start()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from hitl.errors import StoreUnavailable
 from hitl.runtime import intercept, loop
 from hitl.runtime.agent import Agent
-from hitl.runtime.presence import Presence
+from hitl.runtime.dispatch import Chores, dispatch_for
 from hitl.runtime.runner import Opened, Runner
 from hitl.store import runs
 from hitl.store.checkpoints import Checkpoints
@@ -32,11 +32,15 @@ class Worker:
         self._saver = saver
         self._agents = agents
         self._opened = opened
-        self._presence = Presence(database.path)
+        self._dispatch = dispatch_for(database, list(agents))
         self._active: dict[str, tuple[Runner, asyncio.Task[None]]] = {}
         self._wanted = asyncio.Event()
         self._closing = False
+
+    def begin(self, chores: Chores) -> None:
+        """Start taking runs, and doing the chores."""
         self._serving = asyncio.run_coroutine_threadsafe(self._serve(), loop.event_loop())
+        self._dispatch.begin(self.wake, chores)
 
     def wake(self) -> None:
         """Look at the queue now."""
@@ -47,7 +51,7 @@ class Worker:
         self._closing = True
         self.wake()
         self._serving.result()
-        self._presence.leave()
+        self._dispatch.close()
 
     async def _serve(self) -> None:
         while not self._closing:
@@ -75,12 +79,10 @@ class Worker:
         """Claim the runs that nobody is working on, and find those that a person has stopped."""
         with self._database.read() as tx:
             unfinished = runs.unfinished(tx, list(self._agents))
-        others = {run.worker for run in unfinished if run.worker not in (None, self._presence.id)}
-        alive = {worker for worker in others if worker and self._presence.alive(worker)}
         claimed = []
-        if free := [run for run in unfinished if run.id not in active and run.worker not in alive]:
+        if free := self._dispatch.claimable([run for run in unfinished if run.id not in active]):
             with self._database.write() as tx:
-                claimed = [mine for run in free if (mine := runs.claim(tx, run, self._presence.id))]
+                claimed = [mine for run in free if (mine := runs.claim(tx, run, self._dispatch.id))]
         return claimed, {run.id for run in unfinished if run.stopped_by}
 
     async def _see_out(self, runner: Runner) -> None:

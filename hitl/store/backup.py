@@ -6,10 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 from hitl.errors import DeskError
-from hitl.store.database import Database
+from hitl.store.sqlite import Sqlite
 
 
-def copy(database: Database, target: Path) -> None:
+def copy(database: Sqlite, target: Path) -> None:
     """Write one consistent moment of the database to a new file, whole or not at all."""
     if target.exists():
         raise DeskError(f"{target} exists already. Name a new file.")

@@ -5,38 +5,23 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from hitl.store import tables
+from hitl.store.graph_tables import checkpoints, writes
 
-# LangGraph's own tables. A pause's writes are replaced when it is resumed, so each review keeps
-# them as they were.
-_checkpoints = sa.table(
-    "checkpoints",
-    *map(sa.column, ("thread_id", "checkpoint_ns", "checkpoint_id", "parent_checkpoint_id")),
-    *map(sa.column, ("type", "checkpoint", "metadata")),
-)
-_WRITTEN = (
-    "checkpoint_ns",
-    "checkpoint_id",
-    "task_id",
-    "task_path",
-    "idx",
-    "channel",
-    "type",
-    "value",
-)
-_writes = sa.table("writes", *map(sa.column, ("thread_id", *_WRITTEN)))
+# A pause's writes are replaced when it is resumed, so each review keeps them as they were.
+_WRITTEN = [column.name for column in writes.c if column.name != "thread_id"]
 
 
 def keep_pause(tx: sa.Connection, thread_id: str, checkpoint_id: str) -> str:
     """Keep how the thread stands at this checkpoint, and return the name of what was kept."""
-    own = _checkpoints.c.thread_id == thread_id
-    newest = sa.func.max(_checkpoints.c.checkpoint_id)
-    heads = sa.select(newest).where(own, _checkpoints.c.checkpoint_id >= checkpoint_id)
-    last = tx.scalars(heads.group_by(_checkpoints.c.checkpoint_ns)).all()
+    own = checkpoints.c.thread_id == thread_id
+    newest = sa.func.max(checkpoints.c.checkpoint_id)
+    heads = sa.select(newest).where(own, checkpoints.c.checkpoint_id >= checkpoint_id)
+    last = tx.scalars(heads.group_by(checkpoints.c.checkpoint_ns)).all()
     count = sa.select(sa.func.count()).select_from(tables.reviews).filter_by(thread_id=thread_id)
     # One checkpoint can pause several times. Ids sort by time, so the newest bounds the copy.
     name = f"{thread_id}/{tx.scalar(count)}/{max(last, default=checkpoint_id)}"
-    rows = sa.select(sa.literal(name), *(_writes.c[column] for column in _WRITTEN))
-    rows = rows.where(_writes.c.thread_id == thread_id, _writes.c.checkpoint_id.in_(last))
+    rows = sa.select(sa.literal(name), *(writes.c[column] for column in _WRITTEN))
+    rows = rows.where(writes.c.thread_id == thread_id, writes.c.checkpoint_id.in_(last))
     tx.execute(tables.paused_writes.insert().from_select(["pause", *_WRITTEN], rows))
     return name
 
@@ -55,14 +40,14 @@ def copy_graph(
         earlier = (table.c.checkpoint_id < root) & (table.c.checkpoint_ns == "")
         return (table.c.thread_id == source) & ((of_step | earlier) if history else of_step)
 
-    _copy(tx, _checkpoints, target, wanted(_checkpoints))
-    heads = sa.select(sa.func.max(_checkpoints.c.checkpoint_id)).filter_by(thread_id=target)
-    last = tx.scalars(heads.group_by(_checkpoints.c.checkpoint_ns)).all()
-    _copy(tx, _writes, target, wanted(_writes) & _writes.c.checkpoint_id.not_in(last))
+    _copy(tx, checkpoints, target, wanted(checkpoints))
+    heads = sa.select(sa.func.max(checkpoints.c.checkpoint_id)).filter_by(thread_id=target)
+    last = tx.scalars(heads.group_by(checkpoints.c.checkpoint_ns)).all()
+    _copy(tx, writes, target, wanted(writes) & writes.c.checkpoint_id.not_in(last))
     if pause:
         kept = tables.paused_writes
         rows = sa.select(sa.literal(target), *(kept.c[column] for column in _WRITTEN))
-        tx.execute(_writes.insert().from_select(list(_writes.c), rows.where(kept.c.pause == pause)))
+        tx.execute(writes.insert().from_select(list(writes.c), rows.where(kept.c.pause == pause)))
 
 
 def copy_pages(tx: sa.Connection, source: str, target: str, before: datetime) -> None:

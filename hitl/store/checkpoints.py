@@ -9,6 +9,7 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
     ChannelVersions,
     Checkpoint,
     CheckpointMetadata,
@@ -18,54 +19,32 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from hitl.store import histories
-from hitl.store.database import Database, named_faults
+from hitl.store.database import Database
+from hitl.store.runs import Run
+from hitl.store.sqlite import Sqlite
 
 # The messages of the checkpoint that is being put, for `cursor` to save in the same transaction.
 _unsaved: ContextVar[Sequence[list[histories.Row]]] = ContextVar("hitl_unsaved", default=())
+# The attempt at a run that is writing. Where a worker can lose its run alive, this fences it off.
+writer: ContextVar[Run | None] = ContextVar("hitl_writer", default=None)
 
 
-class Checkpoints(SqliteSaver):
-    """LangGraph's SQLite saver, usable from async code, and taking turns with our own writes."""
+class Checkpoints(BaseCheckpointSaver[str]):
+    """A saver whose sync methods also serve async code."""
 
-    def __init__(self, database: Database) -> None:
-        self._histories = histories.Histories(database)
-        super().__init__(database.connect(), serde=self._histories)
-        self._database = database
-        with database.turn():
-            self.setup()
+    @staticmethod
+    def of(database: Database) -> "Checkpoints":
+        """The saver for this database."""
+        if isinstance(database, Sqlite):
+            return _SqliteCheckpoints(database)
+        from hitl.store.postgres.checkpoints import PostgresCheckpoints
+        from hitl.store.postgres.database import Postgres
 
-    @contextmanager
-    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
-        with (
-            self._database.turn() if transaction else named_faults(),
-            self.lock,
-            self.conn,
-            closing(self.conn.cursor()) as cursor,
-        ):
-            if transaction:
-                cursor.execute("BEGIN IMMEDIATE")
-                for rows in _unsaved.get():
-                    histories.keep(cursor, rows)
-            yield cursor
-
-    def put(
-        self,
-        config: RunnableConfig,
-        checkpoint: Checkpoint,
-        metadata: CheckpointMetadata,
-        new_versions: ChannelVersions,
-    ) -> RunnableConfig:
-        slim, rows = self._histories.split(str(config["configurable"]["thread_id"]), checkpoint)
-        token = _unsaved.set(rows)
-        try:
-            return super().put(config, slim, metadata, new_versions)
-        finally:
-            _unsaved.reset(token)
+        assert isinstance(database, Postgres)
+        return PostgresCheckpoints(database)
 
     def close(self) -> None:
-        """Close the connection."""
-        with self.lock:
-            self.conn.close()
+        """Let go of what it holds."""
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await asyncio.to_thread(self.get_tuple, config)
@@ -94,3 +73,47 @@ class Checkpoints(SqliteSaver):
         return await asyncio.to_thread(
             self.get_delta_channel_history, config=config, channels=channels
         )
+
+
+class _SqliteCheckpoints(Checkpoints, SqliteSaver):
+    """LangGraph's SQLite saver, taking turns with our own writes."""
+
+    def __init__(self, database: Sqlite) -> None:
+        self._histories = histories.Histories(database)
+        super().__init__(database.connect(), serde=self._histories)
+        self._database = database
+        with database.turn():
+            self.setup()
+
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
+        with (
+            self._database.turn() if transaction else self._database.named_faults(),
+            self.lock,
+            self.conn,
+            closing(self.conn.cursor()) as cursor,
+        ):
+            if transaction:
+                cursor.execute("BEGIN IMMEDIATE")
+                for rows in _unsaved.get():
+                    histories.keep(cursor, rows)
+            yield cursor
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        slim, rows = self._histories.split(str(config["configurable"]["thread_id"]), checkpoint)
+        token = _unsaved.set(rows)
+        try:
+            return super().put(config, slim, metadata, new_versions)
+        finally:
+            _unsaved.reset(token)
+
+    def close(self) -> None:
+        """Close the connection."""
+        with self.lock:
+            self.conn.close()

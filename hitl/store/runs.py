@@ -43,14 +43,14 @@ def enqueue(
         run_id, thread.id, thread.agent, message, review_id, "queued", None, 0, False, None, now()
     )
     lookups.add(tx, runs, vars(run))
-    threads.touch(tx, thread.id, status="running")
+    _announce(tx, run)
     return run
 
 
 def requeue(tx: sa.Connection, run: Run) -> None:
     """Have a run that ended go on from where it was."""
     change(tx, run.id, state="queued", worker=None)
-    threads.touch(tx, run.thread_id, status="running")
+    _announce(tx, run)
 
 
 def change(tx: sa.Connection, run_id: str, **changes: Any) -> None:
@@ -87,3 +87,11 @@ def held(tx: sa.Connection, run: Run) -> Run | None:
     threads.get(tx, run.thread_id, lock=True)
     current = get(tx, run.id)
     return current if (current.state, current.attempt) == ("running", run.attempt) else None
+
+
+def _announce(tx: sa.Connection, run: Run) -> None:
+    threads.touch(tx, run.thread_id, status="running")
+    if tx.dialect.name == "postgresql":
+        from hitl.store.postgres import jobs
+
+        jobs.offer(tx, run.id, run.agent)

@@ -18,7 +18,7 @@ refunds = agent(lambda said: calls(("refund", {"order": 7, "amount": float(said[
 
 @pytest.fixture
 def visit(tmp_path, new_tab):
-    with closing(Database(tmp_path / ".hitl/desk.db")) as database:
+    with closing(Database.open(tmp_path / ".hitl/desk.db")) as database:
         for name, roles in PEOPLE.items():
             Admin(database, None).add(name, PASSWORD, roles)
     with Server(tmp_path, "tests.browser.test_team:refunds") as server:

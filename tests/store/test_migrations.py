@@ -11,22 +11,22 @@ from hitl.store.database import Database
 
 
 def test_the_migrations_make_todays_tables(database):
-    with closing(Database(database)) as db, db.read() as tx:
+    with closing(Database.open(database)) as db, db.read() as tx:
         context = MigrationContext.configure(tx, opts={"version_table": migrations.VERSION_TABLE})
         assert compare_metadata(context, tables.metadata) == []
 
 
 def test_a_database_from_a_newer_release_is_refused(tmp_path):
-    Database(tmp_path / "desk.db").close()
+    Database.open(tmp_path / "desk.db").close()
     with closing(sqlite3.connect(tmp_path / "desk.db")) as raw, raw:
         raw.execute("UPDATE hitl_version SET version_num = '999'")
     with pytest.raises(DeskError, match="newer Approval Desk"):
-        Database(tmp_path / "desk.db")
+        Database.open(tmp_path / "desk.db")
 
 
 def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
     path = tmp_path / "notes.txt"
     path.write_text("my notes " * 100)
     with pytest.raises(DeskError, match=r"notes\.txt: file is not a database"):
-        Database(path)
+        Database.open(path)
     assert path.read_text() == "my notes " * 100

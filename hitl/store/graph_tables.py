@@ -1,0 +1,33 @@
+"""The tables of LangGraph's SQLite saver. On PostgreSQL the desk keeps the same ones."""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+
+def _place() -> list[sa.Column[str]]:
+    names = ("thread_id", "checkpoint_ns", "checkpoint_id")
+    return [sa.Column(name, sa.Text, primary_key=True) for name in names]
+
+
+checkpoints = sa.Table(
+    "checkpoints",
+    metadata,
+    *_place(),
+    sa.Column("parent_checkpoint_id", sa.Text),
+    sa.Column("type", sa.Text),
+    sa.Column("checkpoint", sa.LargeBinary),
+    sa.Column("metadata", sa.LargeBinary),
+)
+
+writes = sa.Table(
+    "writes",
+    metadata,
+    *_place(),
+    sa.Column("task_id", sa.Text, primary_key=True),
+    sa.Column("task_path", sa.Text, nullable=False),
+    sa.Column("idx", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("channel", sa.Text, nullable=False),
+    sa.Column("type", sa.Text),
+    sa.Column("value", sa.LargeBinary),
+)

@@ -1,0 +1,77 @@
+"""A desk in a SQLite file."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from hitl.errors import SetupError, StoreUnavailable
+from hitl.i18n import _
+from hitl.store import database
+
+
+class Sqlite(database.Database):
+    """For the processes of one machine."""
+
+    def __init__(self, location: str | Path) -> None:
+        if "://" in str(location) or str(location) == ":memory:":
+            raise SetupError("The database must be a SQLite file's path or a postgresql:// URL.")
+        self.path = Path(location).expanduser().resolve()
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(f"Cannot open the database {self.path}: {error}") from error
+        engine = sa.create_engine(
+            "sqlite://", creator=self.connect, poolclass=sa.QueuePool, max_overflow=-1
+        )
+        super().__init__(engine, str(self.path))
+
+    def connect(self) -> sqlite3.Connection:
+        """A new raw connection, which begins no transaction by itself."""
+        connection = sqlite3.connect(
+            self.path, timeout=database.BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            _use_wal(connection)
+            connection.execute("PRAGMA synchronous=FULL")
+            connection.execute("PRAGMA foreign_keys=ON")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        # SQLite's `lower` knows only ASCII, and searches must find "Ärger" by "ärger".
+        connection.create_function("lower", 1, lambda s: s and s.lower(), deterministic=True)
+        return connection
+
+    @contextmanager
+    def named_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
+            cause = getattr(error, "orig", error)
+            if type(cause) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
+                raise
+            known = {sqlite3.SQLITE_BUSY: database.BUSY, sqlite3.SQLITE_FULL: database.FULL}
+            if sentence := known.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF):
+                raise StoreUnavailable(_(sentence)) from error
+            raise StoreUnavailable(
+                _("The database cannot be used ({cause}), so nothing was saved.", cause=cause)
+            ) from error
+
+    def _begin(self, tx: sa.Connection, writing: bool) -> None:
+        tx.connection.cursor().execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """Two processes that switch a new file to WAL at once are refused without any waiting."""
+    deadline = time.monotonic() + database.BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
