@@ -1,6 +1,7 @@
 """Settings, from the environment, `.env` and `hitl.toml`, in that order."""
 
 import difflib
+import functools
 import logging
 import os
 import re
@@ -18,7 +19,7 @@ _ENV = Path(".env")
 _TOML = Path("hitl.toml")
 _ON, _OFF = ("on", "true", "yes", "1"), ("off", "false", "no", "0")
 _NAMES = (
-    *("agent", "model", "model_base_url", "data_dir", "database"),
+    *("agent", "model", "model_base_url", "data_dir", "database", "log_format"),
     *("mcp", "mcp_exempt", "mcp_timeout"),
     *("documents", "parallel_steps", "delivery_gate", "search_url", "search_tool"),
     *("url", "allow_anonymous", "notify", "webhook_url", "webhook_secret"),
@@ -42,7 +43,8 @@ class Settings:
     """What the operator chose. `docs/settings.md` describes each one."""
 
     data_dir: Path
-    database: str
+    database: str = field(repr=False)  # a URL may hold a password
+    log_format: str = "text"
     agents: tuple[str, ...] = ()
     model: str | None = None
     model_base_url: str | None = None
@@ -73,7 +75,7 @@ class Settings:
         """Read the settings of the working directory, and export `.env` for model providers."""
         for path in (_ENV, _TOML):
             if not path.exists() and (saved := Path(f"{path}.txt")).is_file():
-                log.warning("%s is not read. Rename it to %s.", saved, path)
+                _warn_once(f"{saved} is not read. Rename it to {path}.")
         env, toml = _export_env(), _read_toml()
         values = _Values(env, toml)
         data_dir = values.path("data_dir") or Path(".hitl").absolute()
@@ -83,6 +85,7 @@ class Settings:
         return cls(
             data_dir=data_dir,
             database=database,
+            log_format=values.choice("log_format", "text", "json"),
             agents=values.items("agent"),
             model=values.text("model"),
             model_base_url=values.text("model_base_url"),
@@ -177,6 +180,11 @@ def _smtp(values: _Values) -> Smtp | None:
     return Smtp(host, port, security, values.text("smtp_user"), values.text("smtp_password"))
 
 
+@functools.cache
+def _warn_once(warning: str) -> None:
+    log.warning("%s", warning)
+
+
 def _variable(name: str) -> str:
     return f"HITL_{name.upper()}"
 
@@ -197,7 +205,7 @@ def _export_env() -> dict[str, str]:
         if meant := _nearest(name):
             raise SetupError(f"{place}: {variable} is no setting. Did you mean {_variable(meant)}?")
         if prefix == "HITL":  # not an error: an agent may have variables of its own
-            log.warning("%s: %s is no setting of Approval Desk.", place, variable)
+            _warn_once(f"{place}: {variable} is no setting of Approval Desk.")
     for variable, value in given.items():
         textfiles.export(_ENV, variable, value)
     return given

@@ -7,8 +7,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
+from starlette.responses import PlainTextResponse
 
 from hitl import limits
+from hitl.api import metrics
 from hitl.api.admission import Caller, TokenRoute
 from hitl.api.refusals import documented
 from hitl.api.replies import Accepted, Decided, Health, Page, Record, Review, Thread, reply
@@ -135,6 +137,13 @@ def read_trail(
     found = caller.view.trail.page(wanted, limit + 1, offset)
     items = [Record.of(record) for record, _ in found[:limit]]
     return reply(Page(items, offset + limit if found[limit:] else None))
+
+
+@private.get("/metrics", response_class=PlainTextResponse)
+def read_metrics(caller: Caller) -> Response:
+    """Prometheus metrics of the whole desk."""
+    view = caller.view
+    return Response(metrics.text(view.vitals(), view.agents), media_type=metrics.MEDIA_TYPE)
 
 
 def _unmasked(action: Action, decision: Decision) -> Decision:

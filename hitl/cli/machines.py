@@ -5,11 +5,13 @@ import signal
 import threading
 from contextlib import closing
 
+from hitl import logs
 from hitl.audit.verify import verify
 from hitl.cli import arguments
 from hitl.desk import Desk
 from hitl.errors import DeskError
 from hitl.runtime import presence
+from hitl.settings import Settings
 from hitl.store import moving
 from hitl.store.database import Database, is_postgres
 from hitl.store.sqlite import Sqlite
@@ -28,6 +30,7 @@ def add_to(commands: arguments.Commands) -> None:
 
 
 def _work(args: argparse.Namespace) -> None:
+    logs.set_up(Settings.load())
     ending = threading.Event()
     signal.signal(signal.SIGTERM, lambda number, frame: ending.set())
     with Desk.open(args.agents) as desk:

@@ -1,4 +1,4 @@
-"""`hitl audit` and `hitl backup`."""
+"""`hitl audit`, `hitl backup` and `hitl prune`."""
 
 import argparse
 import sys
@@ -11,8 +11,9 @@ from hitl.audit import export, verify
 from hitl.cli import arguments
 from hitl.errors import DeskError
 from hitl.review import DECISION_TYPES
-from hitl.store import backup, records
+from hitl.store import backup, pruning, records
 from hitl.store.sqlite import Sqlite
+from hitl.team.admin import OPERATOR
 
 
 def add_to(commands: arguments.Commands) -> None:
@@ -38,8 +39,20 @@ def add_to(commands: arguments.Commands) -> None:
     copy = commands.add_parser("backup", help="copy a SQLite desk, also while it is in use")
     copy.add_argument("target", type=Path, metavar="FILE")
     copy.set_defaults(run=_backup)
-    for command in (check, out, copy):
+
+    prune = commands.add_parser("prune", help="delete old conversations, and keep the audit trail")
+    told = "days in which nothing has happened in them"
+    prune.add_argument("--older-than", type=_days, required=True, metavar="DAYS", help=told)
+    prune.add_argument("--dry-run", action="store_true", help="only count them")
+    prune.set_defaults(run=_prune)
+    for command in (check, out, copy, prune):
         arguments.add_database(command)
+
+
+def _days(text: str) -> timedelta:
+    if not text.isdecimal() or not 1 <= int(text) <= 36_500:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of days from 1 to 36500")
+    return timedelta(int(text))
 
 
 def _verify(args: argparse.Namespace) -> int:
@@ -74,3 +87,13 @@ def _backup(args: argparse.Namespace) -> None:
             raise DeskError("This desk is on PostgreSQL. Back it up with pg_dump.")
         backup.copy(database, args.target)
     print(f"Copied the desk to {args.target}.")
+
+
+def _prune(args: argparse.Namespace) -> None:
+    before = datetime.now(UTC) - args.older_than
+    with arguments.existing_database(args) as database:
+        if args.dry_run:
+            with database.read() as tx:
+                print(f"Conversations that would be deleted: {len(pruning.deletable(tx, before))}")
+        else:
+            print(f"Conversations deleted: {pruning.prune(database, before, OPERATOR)}")

@@ -4,8 +4,10 @@ import argparse
 import os
 from typing import Any
 
+from hitl import logs
 from hitl.cli import arguments
 from hitl.desk import Desk
+from hitl.settings import Settings
 
 
 def add_to(commands: arguments.Commands) -> None:
@@ -35,6 +37,7 @@ def _serve(args: argparse.Namespace) -> None:
         options["server.address"] = args.host
     if args.allow_anonymous:
         os.environ["HITL_ALLOW_ANONYMOUS"] = "on"
+    logs.set_up(Settings.load())
     with Desk.open(args.agents) as desk:
         if args.host:  # the server checks too, but only once it has the port
             server.check_address(args.host, desk)

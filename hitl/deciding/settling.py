@@ -8,6 +8,7 @@ from hitl.deciding.checks import too_late
 from hitl.review import Action, Decision, Review, sentence
 from hitl.runtime import ending, recovery
 from hitl.store import entries, records, reviews, runs, threads, timers
+from hitl.store.database import log_on_commit
 from hitl.store.records import Decider
 from hitl.team import notices
 
@@ -47,6 +48,8 @@ def _record(
     review = reviews.get(tx, review.id)
     if not won:
         raise too_late(review)
+    ids = {"thread_id": review.thread_id, "review_id": review.id}
+    log_on_commit(tx, "review decided", **ids, by=by, decisions=[d["type"] for d in decisions])
     timers.clear(tx, review.thread_id)
     for action, made in zip(actions, records.add(tx, review, deciders), strict=True):
         text = sentence(made.people, action, made.decision)

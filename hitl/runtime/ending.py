@@ -10,7 +10,8 @@ from hitl.fields.veil import Veil
 from hitl.i18n import N_
 from hitl.review import Action, Review
 from hitl.runtime import verdicts
-from hitl.store import calls, chain, entries, records, reviews, runs, threads
+from hitl.store import calls, chain, entries, records, reviews, run_times, runs, threads
+from hitl.store.database import log_on_commit
 from hitl.store.reviews import Draft
 from hitl.values import same
 
@@ -26,6 +27,11 @@ class Ending:
     withdrawn: str | None = None  # why the run's own review could not be applied
     output: Any = None  # of a graph without messages
 
+    @property
+    def status(self) -> threads.Status:
+        """The thread's, after this."""
+        return "failed" if self.failure else "waiting" if self.review else "idle"
+
 
 def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
     """End the run, and return the review that this opens. The caller holds its thread's lock."""
@@ -38,6 +44,9 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
     if not (ending.review and not ending.review.asks):  # the desk asks; the run is not over
         _settle_approvals(tx, run, ending)
     runs.change(tx, run.id, state="done")
+    how = "stopped" if run.stopped_by else ending.status
+    seconds = round(run_times.add(tx, run, how), 3)
+    log_on_commit(tx, "run ended", **run.ids, agent=run.agent, status=how, seconds=seconds)
 
     if run.stopped_by:
         if ending.unfinished_reply.strip():
@@ -45,12 +54,9 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
         dismiss(tx, run.thread_id, run.stopped_by)
         return None
     opened = None
-    status: threads.Status = "idle"
     if ending.failure:
-        status = "failed"
         entries.add(tx, run.thread_id, "error", ending.failure, detail=ending.detail)
     elif ending.review:
-        status = "waiting"
         rejections = records.rejections(tx, run.thread_id)
         actions = [_mark_repeat(action, rejections) for action in ending.review.actions]
         earlier = records.of_reviews(tx, [run.review_id] if run.review_id else [])
@@ -59,7 +65,7 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
     elif ending.output is not None:
         text = fields.readable(ending.output, english=True)
         entries.add(tx, run.thread_id, "assistant", text, output=ending.output)
-    threads.touch(tx, run.thread_id, status=status, draft="")
+    threads.touch(tx, run.thread_id, status=ending.status, draft="")
     return opened
 
 

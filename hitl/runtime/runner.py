@@ -146,7 +146,7 @@ class Runner:
     def _log(self, error: BaseException) -> None:
         with self._database.read() as tx:
             trace = secrets.masked(tx, self.run.thread_id, "".join(format_exception(error)))
-        log.warning("A run of thread %s failed.\n%s", self.run.thread_id, trace)
+        log.warning("A run failed.\n%s", trace)
 
     def _review(self, review_id: str) -> tuple[Review, reviews.Origin]:
         with self._database.read() as tx:

@@ -4,7 +4,9 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
+from contextvars import copy_context
 
+from hitl import logs
 from hitl.errors import StoreUnavailable
 from hitl.runtime import intercept, loop
 from hitl.runtime.agent import Agent
@@ -64,9 +66,7 @@ class Worker:
                 return
             else:
                 for run in claimed:
-                    agent = self._agents[run.agent]
-                    runner = Runner(self._database, self._saver, agent, run, self._opened)
-                    self._active[run.id] = runner, asyncio.create_task(self._see_out(runner))
+                    copy_context().run(self._start, run)
                 for run_id in stopped & self._active.keys():
                     self._active[run_id][0].stop()
             with suppress(TimeoutError):
@@ -84,6 +84,11 @@ class Worker:
             with self._database.write() as tx:
                 claimed = [mine for run in free if (mine := runs.claim(tx, run, self._dispatch.id))]
         return claimed, {run.id for run in unfinished if run.stopped_by}
+
+    def _start(self, run: runs.Run) -> None:
+        logs.about.set(run.ids)
+        runner = Runner(self._database, self._saver, self._agents[run.agent], run, self._opened)
+        self._active[run.id] = runner, asyncio.create_task(self._see_out(runner))
 
     async def _see_out(self, runner: Runner) -> None:
         try:

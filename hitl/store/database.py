@@ -5,9 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
+from hitl import logs
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import N_, _
 from hitl.store import migrations
@@ -20,6 +22,11 @@ FULL = N_("The database is full, so nothing was saved. Free some disk space, the
 def is_postgres(location: str | Path) -> bool:
     """Whether this names a PostgreSQL database, and not a file."""
     return str(location).startswith(("postgresql://", "postgres://"))
+
+
+def log_on_commit(tx: sa.Connection, event: str, **facts: Any) -> None:
+    """Have the log tell of this, unless the transaction is rolled back."""
+    tx.info["events"].append((event, facts))
 
 
 class Database(ABC):
@@ -67,7 +74,10 @@ class Database(ABC):
         """A transaction that commits whole, or changes nothing."""
         with self.turn(), self._engine.begin() as tx:
             self._begin(tx, writing=True)
+            events = tx.info["events"] = []
             yield tx
+        for name, facts in events:
+            logs.event(name, **facts)
 
     @contextmanager
     def turn(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from hitl.fields.veil import Veil
-from hitl.review import Action, Decision, Review
+from hitl.review import Action, Decision, Kind, Review
 from hitl.store import chain, lookups, secrets
 from hitl.store.columns import storable
 from hitl.store.tables import records
@@ -52,7 +52,7 @@ class Record:
     review_id: str
     position: int
     agent: str
-    kind: str
+    kind: Kind
     description: str
     asked_at: datetime
     proposal: str | None
@@ -187,6 +187,11 @@ def distinct(tx: sa.Connection, column: Literal["person", "name"]) -> list[str]:
     while value := tx.scalar(first.where(records.c[column] > found[-1]) if found else first):
         found.append(value)
     return found
+
+
+def in_trail(tx: sa.Connection, thread_id: str) -> bool:
+    """Whether the audit trail tells of this thread, which may be deleted by now."""
+    return any(not record.rehearsal for record in newest(tx, Filter(thread_id), 1))
 
 
 def of_reviews(tx: sa.Connection, review_ids: Collection[str]) -> list[Record]:

@@ -14,6 +14,7 @@ from hitl.i18n import N_
 from hitl.review import Action, Ask, Decision, Review
 from hitl.store import branching, lookups, secrets, threads
 from hitl.store.columns import now
+from hitl.store.database import log_on_commit
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
 
@@ -63,6 +64,7 @@ def add(tx: sa.Connection, run: Run, draft: Draft) -> Review:
     pause = draft.checkpoint_id and branching.keep_pause(tx, run.thread_id, draft.checkpoint_id)
     fresh |= {"pause": pause, "rehearsal": bool(threads.get(tx, run.thread_id).rehearsal)}
     lookups.add(tx, reviews, {**row, **asdict(draft), **fresh, **_UNDECIDED})
+    log_on_commit(tx, "review opened", thread_id=run.thread_id, review_id=review_id, actions=names)
     return get(tx, review_id)
 
 
@@ -143,6 +145,8 @@ def follow_up(
     _learn_secrets(tx, row["thread_id"], actions)
     row |= {"id": uuid.uuid4().hex, "actions": list(map(asdict, actions)), **_UNDECIDED}
     lookups.add(tx, reviews, {**row, "approved_by": approved_by})
+    ids = {"thread_id": row["thread_id"], "review_id": row["id"]}
+    log_on_commit(tx, "review opened", **ids, actions=row["names"])
     return get(tx, row["id"])
 
 

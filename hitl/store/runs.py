@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from hitl.store import lookups, threads
 from hitl.store.columns import now
+from hitl.store.database import log_on_commit
 from hitl.store.tables import runs
 
 _UNFINISHED = runs.select().where((runs.c.state == "queued") | (runs.c.state == "running"))
@@ -33,6 +34,11 @@ class Run:
     queued_at: datetime
     checkpoint_id: str | None = None
 
+    @property
+    def ids(self) -> dict[str, str | None]:
+        """What the log says of it."""
+        return {"thread_id": self.thread_id, "review_id": self.review_id, "run_id": self.id}
+
 
 def enqueue(
     tx: sa.Connection, thread: threads.Thread, *, message: Any = None, review_id: str | None = None
@@ -49,7 +55,7 @@ def enqueue(
 
 def requeue(tx: sa.Connection, run: Run) -> None:
     """Have a run that ended go on from where it was."""
-    change(tx, run.id, state="queued", worker=None)
+    change(tx, run.id, state="queued", worker=None, queued_at=now())
     _announce(tx, run)
 
 
@@ -70,16 +76,20 @@ def last(tx: sa.Connection, thread_id: str) -> Run:
     return Run(**tx.execute(query).one()._mapping)
 
 
-def unfinished(tx: sa.Connection, agents: Collection[str]) -> list[Run]:
-    """The queued and running runs of these agents, oldest first."""
-    return [Run(**row._mapping) for row in tx.execute(_UNFINISHED) if row.agent in agents]
+def unfinished(tx: sa.Connection, agents: Collection[str] | None = None) -> list[Run]:
+    """The queued and running runs, of these agents or of all, oldest first."""
+    rows = tx.execute(_UNFINISHED)
+    return [Run(**row._mapping) for row in rows if agents is None or row.agent in agents]
 
 
 def claim(tx: sa.Connection, run: Run, worker: str) -> Run | None:
     """Take the run, if nobody has taken or ended it since it was read."""
     taken = {"state": "running", "worker": worker, "attempt": run.attempt + 1}
     won = lookups.change(tx, runs, taken, id=run.id, attempt=run.attempt, state=run.state)
-    return get(tx, run.id) if won else None
+    if not won:
+        return None
+    log_on_commit(tx, "run started", **run.ids, agent=run.agent, attempt=run.attempt + 1)
+    return get(tx, run.id)
 
 
 def held(tx: sa.Connection, run: Run) -> Run | None:

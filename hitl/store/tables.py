@@ -63,6 +63,16 @@ runs = sa.Table(
     sa.Index("hitl_runs_by_thread", "thread_id", "queued_at"),
 )
 
+run_times = sa.Table(
+    "hitl_run_times",
+    metadata,
+    sa.Column("agent", Words, primary_key=True),
+    sa.Column("status", sa.Text, primary_key=True),
+    sa.Column("bucket", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("runs", sa.BigInteger, nullable=False),
+    sa.Column("seconds", sa.Float, nullable=False),
+)
+
 reviews = sa.Table(
     "hitl_reviews",
     metadata,
@@ -94,7 +104,7 @@ records = sa.Table(
     "hitl_records",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    _thread_id(),
+    sa.Column("thread_id", Words, nullable=False),  # a record outlives its thread
     sa.Column("review_id", Words, nullable=False),
     sa.Column("position", sa.Integer, nullable=False),
     sa.Column("agent", Words, nullable=False),

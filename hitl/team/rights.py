@@ -129,7 +129,7 @@ def readable_review(tx: sa.Connection, person: Person, review_id: str) -> Review
 
 
 def _has_a_part_in(tx: sa.Connection, person: Person, thread: threads.Thread) -> bool:
-    if person.has("auditor") and records.newest(tx, records.Filter(thread.id), 1):
+    if person.has("auditor") and records.in_trail(tx, thread.id):
         return True
     if not person.decides or not (latest := reviews.latest(tx, thread.id)):
         return False

@@ -10,7 +10,7 @@ from babel.dates import format_timedelta
 
 from hitl import i18n
 from hitl.i18n import N_, _, stored
-from hitl.review import DECISION_TYPES
+from hitl.review import DECISION_TYPES, Action
 from hitl.store.records import Filter
 from hitl.ui import changes, paging, pulse, routes, text, transcript, visitor, wording
 
@@ -78,10 +78,13 @@ def audit_records(wanted: Filter) -> None:
                 )
     for record, action in found[:PAGE]:
         with st.container(border=True, gap="xxsmall", key=f"hitl-record-{record.id}"):
-            transcript.decision(record, action)
+            transcript.decision(record, action or Action(record.kind, record.name))
             if record.identity == "self-declared":
                 text.write(_("The name is self-declared."), "quiet")
-            text.link(_("Open the conversation"), f"./?thread={record.thread_id}")
+            if action:
+                text.link(_("Open the conversation"), f"./?thread={record.thread_id}")
+            else:
+                text.write(_("The conversation has been deleted."), "quiet")
     paging.buttons("audit", len(found) > PAGE, _("Newer"), _("Older"))
     pulse.watch()
 

@@ -54,6 +54,8 @@ def _sentence(entry: dict[str, Any], **blanks: str) -> str:
         case "escalation":
             blanks["role"] = wording.role(entry["role"])
             return _("{by} passed a review on to {role} {when}", **blanks)
+        case "deletion":
+            return _("{by} deleted old conversations {when}", **blanks)
         case "withdrawal":
             return _("{by} recorded a withdrawal {when}", **blanks)
     return _("{by} recorded a {event} {when}", event=entry["event"], **blanks)

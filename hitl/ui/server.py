@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from streamlit import config
 
+from hitl import logs
 from hitl.desk import Desk
 from hitl.errors import SetupError
 from hitl.settings import Settings
@@ -42,6 +43,7 @@ def use(given: Desk | None) -> None:
 async def lifespan(app: object) -> AsyncIterator[None]:
     """Open the desk, so that unfinished runs go on with no browser, and close it at the end."""
     try:
+        logs.set_up(Settings.load())
         await asyncio.to_thread(desk)
     except SetupError as error:
         log.error("%s", error)  # each page tries again, and shows this

@@ -25,6 +25,7 @@ from hitl.values import title_of
 from hitl.view.inbox import Inbox
 from hitl.view.reader import Reader
 from hitl.view.trail import Trail
+from hitl.view.vitals import Vitals
 
 T = TypeVar("T")
 
@@ -77,6 +78,12 @@ class View(Reader):
         """Who is looking, and their roles."""
         with self._read() as (_tx, person):
             return person
+
+    def vitals(self) -> Vitals:
+        """The whole desk's health, for auditors."""
+        with self._read() as (tx, person):
+            person.must_have("auditor")
+            return Vitals.read(tx)
 
     def agent(self, name: str) -> Agent:
         """The agent, or `NotFound` with the reason."""

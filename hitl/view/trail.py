@@ -21,12 +21,15 @@ class Trail(Reader):
         with self._allowed(Filter()) as tx:
             return records.distinct(tx, "person"), records.distinct(tx, "name")
 
-    def page(self, wanted: Filter, limit: int, skip: int) -> list[tuple[Record, Action]]:
-        """A page of records, newest first, each with its action."""
+    def page(self, wanted: Filter, limit: int, skip: int) -> list[tuple[Record, Action | None]]:
+        """A page of records, newest first, each with its action unless the thread is deleted."""
         with self._allowed(wanted) as tx:
             found = records.newest(tx, wanted, limit, skip)
             asked = {r.id: r for r in reviews.several(tx, {record.review_id for record in found})}
-        return [(record, asked[record.review_id].actions[record.position]) for record in found]
+        return [
+            (r, asked[r.review_id].actions[r.position] if r.review_id in asked else None)
+            for r in found
+        ]
 
     def timings(self, wanted: Filter, limit: int) -> list[tuple[str, str, float]]:
         """The name, decision and seconds to decide of the newest records."""
@@ -53,6 +56,6 @@ class Trail(Reader):
         with self._read() as (tx, person):
             if wanted.thread_id is None:
                 person.must_have("auditor")
-            else:
+            elif not (person.has("auditor") and records.in_trail(tx, wanted.thread_id)):
                 rights.readable(tx, person, wanted.thread_id)
             yield tx

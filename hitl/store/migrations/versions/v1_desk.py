@@ -82,6 +82,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "hitl_run_times",
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("bucket", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("runs", sa.BigInteger(), nullable=False),
+        sa.Column("seconds", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("agent", "status", "bucket"),
+    )
+    op.create_table(
         "hitl_threads",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
@@ -167,7 +176,6 @@ def upgrade() -> None:
         sa.Column("rehearsal", sa.Boolean(), nullable=False),
         sa.Column("proposal", sa.Text()),
         sa.Column("call_key", sa.Text()),
-        sa.ForeignKeyConstraint(["thread_id"], ["hitl_threads.id"]),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(
