@@ -10,7 +10,8 @@ from benchmarks.faults import agents, kills, people
 from benchmarks.faults.processes import fork, kill_after
 from benchmarks.faults.trial import PATIENCE_SECONDS, Trial
 from benchmarks.faults.with_desk import WithDesk
-from hitl import Desk, deciding
+from hitl import Desk
+from hitl.deciding import by_people
 from hitl.runtime import ending, guard, runner
 from hitl.store import reviews
 
@@ -28,7 +29,7 @@ class Point:
 # A function that is given a transaction returns before that transaction commits.
 POINTS = {
     "before the review commits": Point(reviews, "add", after=True, since="thread"),
-    "before the decision commits": Point(deciding, "go_on", after=True),
+    "before the decision commits": Point(by_people, "decide", after=True),
     "after the decision commits": Point(Desk, "decide", after=True),
     "after the run is claimed": Point(runner.Runner, "__init__", after=False),
     "before the start commits": Point(guard.Guard, "_judge", after=True),

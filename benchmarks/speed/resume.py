@@ -22,7 +22,7 @@ def measure(folder: Path, quick: bool) -> list[Row]:
     with (
         open_desk(folder) as desk,
         closing(Database.open(folder / "raw.db")) as database,
-        closing(Checkpoints(database)) as saver,
+        closing(Checkpoints.of(database)) as saver,
         asyncio.Runner() as runner,
     ):
         graph = agent.build(saver)

@@ -16,6 +16,7 @@ from hitl.values import Schema, canonical, same
 
 _SHORT_LIST = 8
 _SHORT_TEXT = 80
+_SPACING = str.maketrans({" ": "·", "\t": "→", "\n": "↵\n"})  # where nothing else differs
 _TYPE_NAMES = {
     "string": N_("text"),
     "boolean": N_("yes/no"),
@@ -54,6 +55,8 @@ def _compare(before: Any, after: Any, was: Shape, now: Shape, at: list[str]) -> 
         yield Change(place(at), reveal(before), reveal(after), compare_words(before, after))
     else:
         old, new = describe(before, was), describe(after, now)
+        if isinstance(before, str) and isinstance(after, str) and old.split() == new.split():
+            old, new = old.translate(_SPACING), new.translate(_SPACING)
         if old == new:
             old, new = f"{old} ({_nature(before)})", f"{new} ({_nature(after)})"
         yield Change(place(at), old, new)

@@ -123,7 +123,7 @@ def test_the_keyboard_alone_is_enough(server, new_tab):
     tab_to(tab.box)
     keys.type("Draft a notice: Hello\n")
     tab_to(tab.field("Text"))
-    keys.press("Enter")
+    keys.press("Control+Enter")
     tab.ready()
     assert server.files("notices") == []
     tab_to(tab.button("Approve"))

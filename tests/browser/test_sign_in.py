@@ -212,7 +212,7 @@ def test_a_provider_signs_in_only_verified_addresses_that_have_an_account(site, 
         site.provider.claims = claims
         tab.press("Continue with your organisation")
         tab.sees(words)
-        assert [tab.page.request.get(link).status for link in downloads(site)] == [status] * 3
+        assert [tab.page.request.get(link).status for link in downloads(site)] == [status] * 4
     expect(tab.sidebar).to_contain_text("Signed in as kim@example.com")
 
     kept = {cookie["name"]: cookie["value"] for cookie in tab.page.context.cookies()}

@@ -20,8 +20,9 @@ from hypothesis.stateful import (
 )
 from langchain.tools import tool
 
-from hitl import AlreadyDecided, Desk, InvalidDecision, ThreadBusy, deciding
+from hitl import AlreadyDecided, Desk, InvalidDecision, ThreadBusy
 from hitl.audit.verify import verify
+from hitl.deciding import checks
 from hitl.store import reviews
 from tests.kit import agent, approve, calls, edit, reject, respond, until
 
@@ -174,7 +175,7 @@ class Machine(RuleBasedStateMachine):
     @rule(first=KINDS, second=KINDS)
     def be_overtaken(self, first, second):
         """A colleague commits after this decision was checked, and before it is written."""
-        review, checked = self.review, deciding.checked
+        review, checked = self.review, checks.checked
         with pytest.MonkeyPatch.context() as patch:
 
             def overtaken(*args):
@@ -183,7 +184,7 @@ class Machine(RuleBasedStateMachine):
                 self.desk.decide(review.id, decisions_for(review, first), by="cy")
                 return good
 
-            patch.setattr(deciding, "checked", overtaken)
+            patch.setattr(checks, "checked", overtaken)
             with pytest.raises(AlreadyDecided, match="cy"):
                 self.desk.decide(review.id, decisions_for(review, second), by="ben")
         self.note(review, first, "cy")

@@ -51,3 +51,8 @@ def test_far_apart_changes_in_a_huge_text_are_found_and_the_rest_is_elided():
 )
 def test_hidden_characters_are_named_but_emoji_are_left_alone(value, shown):
     assert readable(value) == shown
+
+
+def test_a_change_of_spacing_alone_can_be_seen():
+    [change] = changes({"text": "Hi there"}, {"text": "Hi  there\n"})
+    assert (change.before, change.after) == ("Hi·there", "Hi··there↵\n")

@@ -124,18 +124,19 @@ def test_every_role_against_every_route(client, waiting):
             client.get(by, "/reviews"),
             client.get(by, "/audit"),
             client.get(by, "/audit", thread_id=chat.thread),
+            client.get(by, "/metrics"),
             client.decide(by, review, approve()),
         ]
         return [answer.status_code for answer in answers]
 
     assert {by: statuses(by) for by in (None, "root", "fay", "cy", "eve", "ana", "ben")} == {
-        None: [200, 401, 401, 401, 401, 401, 401, 401],
-        "root": [200, 403, 404, 404, 403, 403, 404, 404],
-        "fay": [200, 201, 404, 404, 403, 403, 404, 404],
-        "cy": [200, 403, 404, 404, 200, 403, 404, 404],
-        "eve": [200, 403, 404, 404, 403, 200, 404, 404],
-        "ana": [200, 201, 409, 200, 200, 403, 200, 403],
-        "ben": [200, 403, 403, 200, 200, 403, 200, 200],
+        None: [200, 401, 401, 401, 401, 401, 401, 401, 401],
+        "root": [200, 403, 404, 404, 403, 403, 404, 403, 404],
+        "fay": [200, 201, 404, 404, 403, 403, 404, 403, 404],
+        "cy": [200, 403, 404, 404, 200, 403, 404, 403, 404],
+        "eve": [200, 403, 404, 404, 403, 200, 404, 200, 404],
+        "ana": [200, 201, 409, 200, 200, 403, 200, 403, 403],
+        "ben": [200, 403, 403, 200, 200, 403, 200, 403, 200],
     }
 
 
