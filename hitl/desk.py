@@ -141,7 +141,6 @@ class Desk:
         good = checks.checked(review, decisions, self.view.agent(review.agent))
         self._fire_deadlines(review.thread_id)  # a deadline holds to the moment, not to the tick
         with self._change(by) as (tx, person):
-            threads.get(tx, review.thread_id, lock=True)
             by_people.decide(tx, person, reviews.get(tx, review.id), good)
 
     def stop(self, thread_id: str, *, by: str, review_id: str | None = None) -> None:
@@ -150,7 +149,7 @@ class Desk:
         With `review_id`, the turn ends only if it still waits on that review.
         """
         with self._change(by) as (tx, person):
-            thread = rights.readable(tx, person, thread_id, lock=True)
+            thread = rights.readable(tx, person, thread_id)
             if (
                 review_id
                 and (meant := rights.readable_review(tx, person, review_id)).state != "open"
@@ -178,7 +177,7 @@ class Desk:
     def auto_accept(self, thread_id: str, on: bool, *, by: str, tool: str | None = None) -> None:
         """Have the thread's plans, or its calls of one tool, approved from now on; or no longer."""
         with self._change(by) as (tx, person):
-            thread = rights.readable(tx, person, thread_id, lock=True)
+            thread = rights.readable(tx, person, thread_id)
             if on or not person.owns(thread):
                 person.must_have("reviewer")
             grant = grants.Grant("tool" if tool else "plan", tool or "", person.name)

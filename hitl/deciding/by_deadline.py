@@ -33,7 +33,6 @@ def fire_due(database: Database, thread_id: str | None = None) -> bool:
     # After a long stop, nobody is reminded of a review that has expired since.
     for timer in sorted(due, key=lambda timer: timer.kind != "expire"):
         with database.write() as tx:
-            threads.get(tx, timer.thread_id, lock=True)
             if timers.take(tx, timer):
                 for review in reviews.waiting(tx, timer.thread_id):
                     _fire(tx, timer, review)

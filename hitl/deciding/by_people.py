@@ -23,7 +23,7 @@ _DID = {
 
 
 def decide(tx: sa.Connection, person: Person, review: Review, decisions: list[Decision]) -> None:
-    """Take checked decisions on a review that was read under its thread's lock."""
+    """Take checked decisions on a review that was read in this transaction."""
     if review.state != "open":
         raise too_late(review)
     tally = demands.tally(tx, person, review, decisions)

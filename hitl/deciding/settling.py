@@ -1,4 +1,4 @@
-"""Closes a review, with its record and what follows from it. The caller holds the thread's lock."""
+"""Closes a review, with its record and what follows from it."""
 
 from dataclasses import replace
 

@@ -43,7 +43,7 @@ class Workbench:
         """Mark a model's turn as good or bad."""
         with self._database.write() as tx:
             person = Person.named(tx, self._by)
-            rights.readable(tx, person, thread_id, lock=True)
+            rights.readable(tx, person, thread_id)
             turns.mark(tx, thread_id, turn, good, note, person.name)
             threads.touch(tx, thread_id)
 

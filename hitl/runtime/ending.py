@@ -34,7 +34,7 @@ class Ending:
 
 
 def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
-    """End the run, and return the review that this opens. The caller holds its thread's lock."""
+    """End the run, and return the review that this opens."""
     if run.stopped_by:
         ending = Ending(unfinished_reply=ending.unfinished_reply)
     for call in calls.of_run(tx, run.id, "started"):

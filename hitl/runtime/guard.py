@@ -17,7 +17,7 @@ from hitl.fields.veil import Veil
 from hitl.runtime import content, failures, intercept, rehearsal, verdicts, words
 from hitl.runtime.identity import Names
 from hitl.runtime.intercept import Instead
-from hitl.runtime.tools import Tool
+from hitl.runtime.tools import Tools
 from hitl.store import calls, records, runs, secrets, threads
 from hitl.store.calls import Attempt, Call
 from hitl.store.database import Database
@@ -34,7 +34,10 @@ class Halt(GraphBubbleUp):
 class Guard:
     """Stands before every tool call of one attempt at a run."""
 
-    def __init__(self, database: Database, run: runs.Run, serde: SerializerProtocol) -> None:
+    def __init__(
+        self, database: Database, run: runs.Run, serde: SerializerProtocol, tools: Tools
+    ) -> None:
+        self._tools = tools
         self.database = database
         self.run = run
         self.serde = serde
@@ -45,6 +48,7 @@ class Guard:
         self._lock = threading.Lock()
         self.busy: set[object] = set()
         self.unanswered: list[Call] = []  # in a rehearsal, the calls that have no result to give
+        self.journaled: set[str] = set()  # the proposals whose calls have started
         self.begin_pass()
 
     def begin_pass(self) -> None:
@@ -68,6 +72,8 @@ class Guard:
                 verdict = self._judge(tx, tool, attempt, first, tool_input, call_id)
         except StoreUnavailable as error:
             raise Halt from error
+        if isinstance(verdict, Started) and attempt.proposal:
+            self.journaled.add(attempt.proposal)
         if isinstance(verdict, Started) and rehearsing and not rehearsal.only_hands_on(tool):
             return self._rehearse(verdict, call_id)
         return verdict
@@ -119,7 +125,7 @@ class Guard:
         # An earlier approval with a result of its own was withdrawn, or refused by the graph.
         standing = [word.record for word in said if word is said[-1] or not word.record.result]
         approvals = [record for record in standing if record.goes_on and not record.call_key]
-        veil = Veil(Tool(tool, None).schema, attempt.args)
+        veil = Veil(self._tools.schema_of(tool), attempt.args)
         secrets.learn(tx, self.run.thread_id, veil.texts)
         attempt = replace(attempt, key=earlier.key) if earlier else attempt
         call = calls.start(tx, self.run, attempt, approvals, veil.shown)
@@ -165,7 +171,6 @@ class Started:
         while True:
             try:
                 with self.guard.database.write() as tx:
-                    threads.get(tx, self.call.thread_id, lock=True)
                     current = calls.get(tx, self.call.key)
                     # A person may have settled this call meanwhile, or had it run again.
                     mine = current is not None and current.started_at == self.call.started_at

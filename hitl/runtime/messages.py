@@ -5,7 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ToolCall,
+    ToolMessage,
+    convert_to_messages,
+)
 from pydantic import BaseModel
 
 from hitl.values import plain
@@ -44,11 +50,6 @@ def message_key(message: BaseMessage, position: int) -> str:
     return message.id or f"#{position}"
 
 
-def proposal_key(message: BaseMessage, position: int, call_id: str | None) -> str:
-    """A name for one call of the model's that lasts."""
-    return f"{message_key(message, position)}:{call_id}"
-
-
 def proposals(messages: list[BaseMessage], *, answered: bool = False) -> list[Proposal]:
     """The calls of the model's latest message: those with no result yet, or all."""
     results = set()
@@ -57,19 +58,26 @@ def proposals(messages: list[BaseMessage], *, answered: bool = False) -> list[Pr
         if isinstance(message, ToolMessage) and not answered:
             results.add(message.tool_call_id)
         elif isinstance(message, AIMessage):
-            return [
-                Proposal(
-                    proposal_key(message, position, call["id"]),
-                    call["id"] or "",
-                    call["name"],
-                    plain(call["args"]),
-                )
-                for call in message.tool_calls
-                if call["id"] not in results
-            ]
+            made = message.tool_calls
+            return [_proposal(message, position, c) for c in made if c["id"] not in results]
     return []
+
+
+def proposal_of(messages: list[BaseMessage], position: int) -> Proposal | None:
+    """The call whose result stands at this position."""
+    if isinstance(result := messages[position], ToolMessage):
+        for earlier in reversed(range(position)):
+            for call in getattr(messages[earlier], "tool_calls", []):
+                if call["id"] == result.tool_call_id:
+                    return _proposal(messages[earlier], earlier, call)
+    return None
 
 
 def turn_start(messages: list[BaseMessage]) -> int:
     """The position after the last human message."""
     return max((i + 1 for i, m in enumerate(messages) if m.type == "human"), default=0)
+
+
+def _proposal(message: BaseMessage, position: int, call: ToolCall) -> Proposal:
+    key = f"{message_key(message, position)}:{call['id']}"
+    return Proposal(key, call["id"] or "", call["name"], plain(call["args"]))

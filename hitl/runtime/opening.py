@@ -38,7 +38,7 @@ async def opening(passes: Passes, state: StateSnapshot) -> Any:
 def _note_start(passes: Passes, checkpoint_id: str | None) -> None:
     """A branch with another message starts from here."""
     if checkpoint_id:
-        with passes.guard.database.write() as tx:
+        with passes.guard.database.write(flush=False) as tx:
             runs.change(tx, passes.guard.run.id, checkpoint_id=checkpoint_id)
 
 

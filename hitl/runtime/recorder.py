@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Container
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +12,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Tool
 from hitl.errors import StoreUnavailable
 from hitl.i18n import N_
 from hitl.runtime import content
-from hitl.runtime.messages import message_key, proposal_key
+from hitl.runtime.messages import Proposal, message_key, proposal_of
 from hitl.store import calls, entries, records, runs, threads, turns
 from hitl.store.database import Database
 from hitl.values import plain
@@ -22,7 +23,8 @@ DRAFT_SECONDS = 0.2
 class Recorder:
     """Turns new messages into transcript entries, each once."""
 
-    def __init__(self, database: Database, run: runs.Run) -> None:
+    def __init__(self, database: Database, run: runs.Run, journaled: Container[str]) -> None:
+        self._journaled = journaled
         self._database = database
         self._run = run
         self._known: set[str] = set()
@@ -56,8 +58,9 @@ class Recorder:
             and message_key(messages[position], position) not in self._known
         ]
         if new:
-            self.draft = ""
-            await asyncio.to_thread(self._write, messages, new, speaker)
+            if self.draft or not all(self._is_journaled(messages, position) for position in new):
+                self.draft = ""
+                await asyncio.to_thread(self._write, messages, new, speaker)
             self._known.update(message_key(messages[position], position) for position in new)
 
     async def turns(
@@ -66,7 +69,7 @@ class Recorder:
         """Keep a model's replies whole, for the Lab."""
 
         def write() -> None:
-            with self._database.write() as tx:
+            with self._database.write(flush=False) as tx:
                 for reply in replies if runs.held(tx, self._run) else []:
                     raw = {"text": str(reply.text), **plain(reply)}
                     turns.add(tx, self._run.thread_id, str(reply.id), seconds, node, subagent, raw)
@@ -97,7 +100,7 @@ class Recorder:
 
     def _write_step(self, step: dict[str, str]) -> None:
         thread_id, key = self._run.thread_id, f"steps:{self._run.id}"
-        with self._database.write() as tx:
+        with self._database.write(flush=False) as tx:
             if not runs.held(tx, self._run):
                 return
             entries.add(tx, thread_id, "tool", "", key=key, steps={})
@@ -114,46 +117,42 @@ class Recorder:
             threads.touch(tx, thread_id)
 
     def _write_draft(self) -> str:
-        with self._database.write() as tx:
+        with self._database.write(flush=False) as tx:
             draft = self.draft  # read late, so that it never undoes the clearing in `_write`
             threads.set_draft(tx, self._run.thread_id, draft)
         return draft
 
     def _write(self, messages: list[BaseMessage], new: list[int], speaker: str | None) -> None:
         thread_id = self._run.thread_id
-        with self._database.write() as tx:
+        with self._database.write(flush=False) as tx:
             if not runs.held(tx, self._run):
                 return
             for position in new:
                 message = messages[position]
                 if isinstance(message, ToolMessage):
-                    self._write_result(tx, message, messages[:position])
+                    if call := proposal_of(messages, position):
+                        self._write_result(tx, message, call)
                 elif (said := content.of_message(message)).text.strip() or said.details:
                     key = message_key(message, position)
                     details = {**said.details, **({"speaker": speaker} if speaker else {})}
                     entries.add(tx, thread_id, "assistant", said.text, key=key, **details)
             threads.touch(tx, thread_id, draft="")
 
-    def _write_result(
-        self, tx: sa.Connection, message: ToolMessage, before: list[BaseMessage]
-    ) -> None:
+    def _is_journaled(self, messages: list[BaseMessage], position: int) -> bool:
+        answered = proposal_of(messages, position)
+        return answered is not None and answered.key in self._journaled
+
+    def _write_result(self, tx: sa.Connection, message: ToolMessage, call: Proposal) -> None:
         """The guard writes the results of the calls that it sees. These are the others."""
-        thread_id = self._run.thread_id
-        for position in reversed(range(len(before))):
-            asked = getattr(before[position], "tool_calls", [])
-            if call := next((c for c in asked if c["id"] == message.tool_call_id), None):
-                break
-        else:
-            return
-        key = proposal_key(before[position], position, message.tool_call_id)
+        thread_id, key = self._run.thread_id, call.key
         decided = records.of_proposal(tx, thread_id, key)
         refused = decided and decided[-1].outcome == "not_run"
         if refused or calls.of_proposal(tx, thread_id, key):
             return
         result = content.of_message(message)
         state: records.Outcome = "failed" if result.failed else "succeeded"
-        args = decided[-1].approved_args if decided else call["args"]
-        details = {"name": call["name"], "args": plain(args), "state": state, **result.details}
+        args = decided[-1].approved_args if decided else call.args
+        details = {"name": call.name, "args": args, "state": state, **result.details}
         entries.add(tx, thread_id, "tool", result.text, key=key, **details)
         for record in decided:
             if record.outcome == "queued":

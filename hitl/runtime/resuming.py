@@ -135,7 +135,7 @@ class Resuming:
 
     async def _write(self, change: Callable[[sa.Connection], None]) -> None:
         def commit() -> None:
-            with self._passes.guard.database.write() as tx:
+            with self._passes.guard.database.write(flush=False) as tx:
                 if not runs.held(tx, self._run):
                     raise Halt
                 change(tx)

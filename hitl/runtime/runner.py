@@ -43,8 +43,8 @@ class Runner:
         self.run = run
         self._database = database
         self._opened = opened
-        self._guard = Guard(database, run, saver.serde)
-        self._recorder = Recorder(database, run)
+        self._guard = Guard(database, run, saver.serde, agent.tools)
+        self._recorder = Recorder(database, run, self._guard.journaled)
         self._passes = Passes(agent, saver, self._guard, self._recorder)
         self._work = asyncio.create_task(self._advance())
         self._stopped = False
@@ -153,7 +153,7 @@ class Runner:
             return reviews.get(tx, review_id), reviews.origin(tx, review_id)
 
     def _commit(self, end: Ending) -> None:
-        with self._database.write() as tx:
+        with self._database.write(flush=False) as tx:
             run = runs.held(tx, self.run)
             if run and (review := ending.commit(tx, run, end)):
                 self._opened(tx, review)

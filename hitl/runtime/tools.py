@@ -81,6 +81,10 @@ class Tools:
         named = [found for found in self.all if found.tool.name == name]
         return next((t for t in named if t.subagent == subagent), named[0] if named else None)
 
+    def schema_of(self, tool: BaseTool) -> Schema | None:
+        """The schema of any tool, also of one that was made while the graph ran."""
+        return next((found for found in self.all if found.tool is tool), Tool(tool, None)).schema
+
     def _walk(self, thing: Any, subagent: str | None, place: Place | None, depth: int) -> None:
         if depth > _DEPTH or (id(thing), subagent, place) in self._seen:
             return

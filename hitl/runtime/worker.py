@@ -81,7 +81,7 @@ class Worker:
             unfinished = runs.unfinished(tx, list(self._agents))
         claimed = []
         if free := self._dispatch.claimable([run for run in unfinished if run.id not in active]):
-            with self._database.write() as tx:
+            with self._database.write(flush=False) as tx:
                 claimed = [mine for run in free if (mine := runs.claim(tx, run, self._dispatch.id))]
         return claimed, {run.id for run in unfinished if run.stopped_by}
 

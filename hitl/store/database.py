@@ -66,14 +66,18 @@ class Database(ABC):
     def read(self) -> Iterator[sa.Connection]:
         """A consistent view, which waits for no writer."""
         with self.named_faults(), self._engine.begin() as tx:
-            self._begin(tx, writing=False)
+            self._begin_reading(tx)
             yield tx
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """A transaction that commits whole, or changes nothing."""
+    def write(self, *, flush: bool = True) -> Iterator[sa.Connection]:
+        """A transaction that commits whole, or changes nothing.
+
+        Without `flush`, a power cut may undo it unless a later one was flushed. That is enough for
+        what a run writes again when it is taken up again.
+        """
         with self.turn(), self._engine.begin() as tx:
-            self._begin(tx, writing=True)
+            self._begin_writing(tx, flush)
             events = tx.info["events"] = []
             yield tx
         for name, facts in events:
@@ -110,8 +114,12 @@ class Database(ABC):
         """Raises `StoreUnavailable` for faults of the database itself, and not of our queries."""
 
     @abstractmethod
-    def _begin(self, tx: sa.Connection, writing: bool) -> None:
-        """Start a transaction. A writing one excludes all others that write."""
+    def _begin_reading(self, tx: sa.Connection) -> None:
+        """Start a transaction that sees one moment."""
+
+    @abstractmethod
+    def _begin_writing(self, tx: sa.Connection, flush: bool) -> None:
+        """Start a transaction that excludes all others that write."""
 
     def _set_up(self, tx: sa.Connection) -> None:  # noqa: B027
         """Make the tables that are not the desk's own."""

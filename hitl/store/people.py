@@ -32,9 +32,9 @@ def exist(tx: sa.Connection) -> bool:
     return tx.scalar(_ANYONE) is not None
 
 
-def get(tx: sa.Connection, name: str, *, lock: bool = False) -> Account | None:
+def get(tx: sa.Connection, name: str) -> Account | None:
     """The account of this name, however it is capitalised."""
-    found = lookups.find(tx, people, lock=lock, name=name.strip().lower())
+    found = lookups.find(tx, people, name=name.strip().lower())
     return Account(**found[0]._mapping) if found else None
 
 

@@ -93,10 +93,9 @@ def claim(tx: sa.Connection, run: Run, worker: str) -> Run | None:
 
 
 def held(tx: sa.Connection, run: Run) -> Run | None:
-    """Lock the run's thread, and return the run as it is now, if this attempt still holds it."""
-    threads.get(tx, run.thread_id, lock=True)
-    current = get(tx, run.id)
-    return current if (current.state, current.attempt) == ("running", run.attempt) else None
+    """The run as it is now, if this attempt holds it. Nobody can take it before `tx` ends."""
+    rows = lookups.find(tx, runs, lock=True, id=run.id, state="running", attempt=run.attempt)
+    return Run(**rows[0]._mapping) if rows else None
 
 
 def _announce(tx: sa.Connection, run: Run) -> None:

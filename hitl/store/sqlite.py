@@ -60,8 +60,13 @@ class Sqlite(database.Database):
                 _("The database cannot be used ({cause}), so nothing was saved.", cause=cause)
             ) from error
 
-    def _begin(self, tx: sa.Connection, writing: bool) -> None:
-        tx.connection.cursor().execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+    def _begin_reading(self, tx: sa.Connection) -> None:
+        tx.connection.cursor().execute("BEGIN")
+
+    def _begin_writing(self, tx: sa.Connection, flush: bool) -> None:
+        cursor = tx.connection.cursor()
+        cursor.execute(f"PRAGMA synchronous={'FULL' if flush else 'NORMAL'}")
+        cursor.execute("BEGIN IMMEDIATE")
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:

@@ -50,9 +50,9 @@ def add(
     return thread.id
 
 
-def get(tx: sa.Connection, thread_id: str, *, lock: bool = False) -> Thread:
-    """The thread, or `NotFound`. Every change to a thread starts by taking its lock."""
-    for row in lookups.find(tx, threads, lock=lock, id=str(thread_id)):
+def get(tx: sa.Connection, thread_id: str) -> Thread:
+    """The thread, or `NotFound`."""
+    for row in lookups.find(tx, threads, id=str(thread_id)):
         return Thread(**row._mapping)
     raise NotFound(MISSING)
 

@@ -56,7 +56,7 @@ class Accounts:
     def sign_in(self, name: str, password: str) -> str:
         """A new sign-in's secret, or `NotAllowed` in the same words whatever was wrong."""
         with self._database.write() as tx:
-            account = people.get(tx, name, lock=True)
+            account = people.get(tx, name)
             waiting = account and account.locked_until and account.locked_until > now()
             if account and not waiting:
                 # Counted before the slow check, so that tries made all at once count too.

@@ -187,7 +187,7 @@ def _roles(names: Iterable[str]) -> list[str]:
 
 
 def _existing(tx: sa.Connection, name: str) -> Account:
-    if (account := people.get(tx, name, lock=True)) is None:
+    if (account := people.get(tx, name)) is None:
         raise NotFound(_("There is no account named {name}.", name=name))
     return account
 

@@ -100,19 +100,17 @@ def review_needs(rules: list[Rule], review: Review) -> Needs:
     return Needs.together(action_needs(rules, review.agent, a) for a in review.actions)
 
 
-def readable(
-    tx: sa.Connection, person: Person, thread_id: str, lock: bool = False
-) -> threads.Thread:
+def readable(tx: sa.Connection, person: Person, thread_id: str) -> threads.Thread:
     """The thread, if they may read it. One that they may not is one that does not exist."""
-    thread = threads.get(tx, thread_id, lock=lock)
+    thread = threads.get(tx, thread_id)
     if person.owns(thread) or (not thread.rehearsal and _has_a_part_in(tx, person, thread)):
         return thread
     raise NotFound(_(threads.MISSING))
 
 
 def own(tx: sa.Connection, person: Person, thread_id: str) -> threads.Thread:
-    """The thread, locked, if they may write in it."""
-    thread = readable(tx, person, thread_id, lock=True)
+    """The thread, if they may write in it."""
+    thread = readable(tx, person, thread_id)
     if not person.owns(thread):
         raise NotAllowed(_("Only the requester who started this conversation can do that."))
     return thread

@@ -53,7 +53,7 @@ class Postgres(database.Database):
 
     @contextmanager
     def write_beside(self) -> Iterator[sa.Connection]:
-        """A transaction that excludes no writer, for rows that a thread's own lock protects."""
+        """A transaction that excludes no writer, for checkpoints, heartbeats and jobs."""
         with self.named_faults(), self._engine.begin() as tx:
             yield tx
 
@@ -64,14 +64,16 @@ class Postgres(database.Database):
         connection.commit()
         return connection
 
-    def _begin(self, tx: sa.Connection, writing: bool) -> None:
-        if writing:
-            tx.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITERS})")
-        else:  # a reader holds nobody up, and an export may wait for a slow download
-            tx.exec_driver_sql(
-                "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; "
-                "SET LOCAL idle_in_transaction_session_timeout = 0"
-            )
+    def _begin_reading(self, tx: sa.Connection) -> None:
+        # A reader holds nobody up, and an export may wait for a slow download.
+        tx.exec_driver_sql(
+            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; "
+            "SET LOCAL idle_in_transaction_session_timeout = 0"
+        )
+
+    def _begin_writing(self, tx: sa.Connection, flush: bool) -> None:
+        # Workers outlive the database's crash here, so nothing that they wrote may be undone.
+        tx.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITERS})")
 
     def _set_up(self, tx: sa.Connection) -> None:
         graph_tables.metadata.create_all(tx)
