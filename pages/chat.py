@@ -5,6 +5,5 @@ from hitl import ui
 conversation = ui.current_conversation()
 ui.conversation_list(conversation)
 ui.history(conversation)
-ui.open_review(conversation)
-ui.progress(conversation)
+ui.live_end(conversation)
 ui.message_box(conversation)

@@ -16,30 +16,41 @@ from benchmarks.speed.conversations import (
 )
 from benchmarks.speed.sampling import by_turns, timed
 from benchmarks.speed.table import Row, duration
+from hitl.desk import Desk
+from hitl.ui.inbox import PAGE
 
 GOAL = 100
 
 
 def measure(folder: Path, quick: bool) -> list[Row]:
-    """Every thread waits, and both sides return every review."""
+    """Every thread waits. Without an index, even a count or one page takes reading them all."""
     threads, rounds = (20, 1) if quick else (1000, 5)
     with open_desk(folder) as desk, open_plain(folder) as graph:
         OnDesk(desk).ask()
         OnGraph(graph.invoke).ask()
         copying.multiply(folder / DESK_FILE, copying.WAITING, threads)
         copying.multiply(folder / PLAIN_FILE, copying.CHECKPOINTS, threads)
-        ways = [desk.pending, partial(_interrupts, graph)]
-        ours, plain = by_turns([partial(_sample, way, threads) for way in ways], rounds)
+        samplers = [
+            partial(_sample, desk.pending, threads),
+            partial(timed, partial(_inbox, desk)),
+            partial(_sample, partial(_interrupts, graph), threads),
+        ]
+        *ours, plain = by_turns(samplers, rounds)
     return [
         Row(
-            f"Listing all waiting reviews at {threads:,} threads",
-            duration(ours),
+            f"Listing at {threads:,} waiting threads: {what}",
+            duration(seconds),
             f"{duration(plain)}, `get_state` of each",
-            f"{plain / ours:.0f}× faster",
+            f"{plain / seconds:.0f}× faster",
             f"at least {GOAL}× faster",
-            plain / ours >= GOAL,
+            plain / seconds >= GOAL,
         )
+        for what, seconds in zip(("all, whole", "the count and a page"), ours, strict=True)
     ]
+
+
+def _inbox(desk: Desk) -> object:
+    return desk.view.inbox.count(), desk.view.inbox.waiting(limit=PAGE + 1)
 
 
 def _interrupts(graph: Any) -> list[Any]:

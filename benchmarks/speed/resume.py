@@ -18,7 +18,7 @@ from hitl.store.database import Database
 
 def measure(folder: Path, quick: bool) -> list[Row]:
     """On a fresh thread and on a long one, beside both of LangGraph's ways to run a graph."""
-    messages, rounds = (20, 3) if quick else (200, 21)
+    messages, rounds = (20, 3) if quick else (200, 41)
     with (
         open_desk(folder) as desk,
         closing(Database.open(folder / "raw.db")) as database,

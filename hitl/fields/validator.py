@@ -1,8 +1,10 @@
 """jsonschema, made safe for anyone's schema: it fetches nothing and skips what is broken."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from datetime import date, datetime, time
 from fractions import Fraction
 from typing import Any
@@ -14,6 +16,8 @@ from hitl.fields.schemas import type_of
 from hitl.values import Schema
 
 _Keyword = Callable[[Any, Any, Any, Any], Any]
+# The checks in progress. A schema may refer to itself without ever reaching a value.
+_active: ContextVar[set[tuple[str, int, int]]] = ContextVar("hitl_checks")
 
 # The zone is optional, as it is for Pydantic.
 _DATE, _TIME = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?"
@@ -30,21 +34,25 @@ def errors(schema: Schema, value: Any) -> list[ValidationError]:
         dialect = validators.validator_for(schema, default=Draft202012Validator)
     except (AttributeError, TypeError, ValueError):
         dialect = Draft202012Validator
-    ours = {"properties": _properties, "multipleOf": _multiple_of, "format": _format}
-    keywords = {**dialect.VALIDATORS, **ours}
-    active: set[tuple[str, int, int]] = set()
-    forgiving = {name: _forgiving(name, check, active) for name, check in keywords.items()}
-    validator = validators.extend(dialect, forgiving)  # type: ignore[no-untyped-call]
+    validator = _forgiving_dialect(dialect)
     # With `$schema` left in, a reference to the root would bring the stock validator back.
     schema = {k: v for k, v in schema.items() if k not in ("$schema", "$id")}
+    _active.set(set())
     with suppress(Exception):
         return list(validator(schema, registry=Registry()).iter_errors(value))
     return []
 
 
-def _forgiving(name: str, check: _Keyword, active: set[tuple[str, int, int]]) -> _Keyword:
+@functools.cache
+def _forgiving_dialect(dialect: Any) -> Any:
+    ours = {"properties": _properties, "multipleOf": _multiple_of, "format": _format}
+    keywords = {name: _forgiving(name, c) for name, c in {**dialect.VALIDATORS, **ours}.items()}
+    return validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
+
+
+def _forgiving(name: str, check: _Keyword) -> _Keyword:
     def checked(validator: Any, expected: Any, value: Any, schema: Any) -> list[ValidationError]:
-        visit = (name, id(schema), id(value))
+        visit, active = (name, id(schema), id(value)), _active.get()
         if visit in active or (value is None and schema.get("nullable") is True):
             return []
         active.add(visit)

@@ -106,7 +106,8 @@ class Guard:
         if said and earlier is None:
             if said[-1].approved is None:
                 return refuse(verdicts.declined(said[-1].record, call_id))
-            earlier = calls.get(tx, said[-1].record.call_key or "")
+            used = said[-1].record.call_key
+            earlier = calls.get(tx, used) if used else None
         if earlier is None and first and (twin := calls.get(tx, first)) and twin.state == "failed":
             earlier = twin
         if earlier and earlier.state != "released":

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 
 class Json(sa.TypeDecorator[Any]):
@@ -17,7 +18,10 @@ class Json(sa.TypeDecorator[Any]):
         return None if value is None else json.dumps(value)
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
-        return None if value is None else json.loads(value)
+        try:
+            return None if value is None else from_json(value)
+        except ValueError:  # the quick parser refuses half a surrogate pair, and deep nesting
+            return json.loads(str(value))
 
 
 class Words(sa.TypeDecorator[str]):

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from hitl.store import lookups
 from hitl.store.columns import now
 from hitl.store.tables import channels, outbox
 
@@ -22,7 +23,7 @@ class Item:
 
 def labels(tx: sa.Connection) -> dict[str, str]:
     """Each channel's label, by its id."""
-    return {row.id: row.label for row in tx.execute(channels.select().order_by(channels.c.label))}
+    return {row.id: row.label for row in lookups.find(tx, channels, "label")}
 
 
 def set_channels(tx: sa.Connection, wanted: Mapping[str, str]) -> None:

@@ -2,8 +2,8 @@
 
 import json
 import uuid
-from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +18,10 @@ from hitl.store.database import log_on_commit
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
 
+_SHOWN = sa.select(*(reviews.c[part.name] for part in fields(Review)))
+_BY_ID = _SHOWN.where(reviews.c.id.in_(sa.bindparam("ids", expanding=True)))
+_ONE = _SHOWN.where(reviews.c.id == sa.bindparam("id"))
+_OPEN = _SHOWN.where(reviews.c.thread_id == sa.bindparam("thread"), reviews.c.state == "open")
 _IN_INBOX = (reviews.c.state == "open") & (reviews.c.rehearsal == sa.false())
 _COUNT = sa.select(sa.func.count()).where(_IN_INBOX)
 MISSING = N_("There is no such review.")
@@ -70,16 +74,14 @@ def add(tx: sa.Connection, run: Run, draft: Draft) -> Review:
 
 def get(tx: sa.Connection, review_id: str) -> Review:
     """The review, open or not, or `NotFound`."""
-    for row in lookups.find(tx, reviews, id=str(review_id)):
+    for row in tx.execute(_ONE, {"id": str(review_id)}):
         return _review(row)
     raise NotFound(MISSING)
 
 
 def several(tx: sa.Connection, review_ids: Collection[str]) -> list[Review]:
     """These reviews, in no order."""
-    return [
-        _review(row) for row in tx.execute(reviews.select().where(reviews.c.id.in_(review_ids)))
-    ]
+    return [_review(row) for row in tx.execute(_BY_ID, {"ids": list(review_ids)})]
 
 
 def origin(tx: sa.Connection, review_id: str) -> Origin:
@@ -90,15 +92,14 @@ def origin(tx: sa.Connection, review_id: str) -> Origin:
 
 def waiting(tx: sa.Connection, thread_id: str) -> list[Review]:
     """The thread's open review, if it has one."""
-    rows = lookups.find(tx, reviews, thread_id=thread_id, state="open")
-    return [_review(row) for row in rows]
+    return [_review(row) for row in tx.execute(_OPEN, {"thread": thread_id})]
 
 
 def oldest(
     tx: sa.Connection, agent: str | None = None, name: str | None = None, skip: int = 0
 ) -> Iterator[Review]:
     """The open reviews, of one agent or with one action if these are given, a few at a time."""
-    query = reviews.select().where(_IN_INBOX)
+    query = _SHOWN.where(_IN_INBOX)
     if agent:
         query = query.where(reviews.c.agent == agent)
     if name:
@@ -112,7 +113,7 @@ def oldest(
 
 def latest(tx: sa.Connection, thread_id: str) -> list[Review]:
     """The thread's last few reviews, open or not."""
-    query = reviews.select().filter_by(thread_id=thread_id).order_by(reviews.c.opened_at.desc())
+    query = _SHOWN.filter_by(thread_id=thread_id).order_by(reviews.c.opened_at.desc())
     return [_review(row) for row in tx.execute(query.limit(20))]
 
 
@@ -160,20 +161,9 @@ def _learn_secrets(tx: sa.Connection, thread_id: str, actions: list[Action]) -> 
         secrets.learn(tx, thread_id, Veil(action.schema, action.args).texts)
 
 
-def _review(row: sa.Row[Any]) -> Review:
+def _review(row: Sequence[Any]) -> Review:
+    """From a row of `_SHOWN`. Reading a row's columns by name would double the time."""
+    review_id, thread_id, actions, asks, *rest = row
     return Review(
-        id=row.id,
-        thread_id=row.thread_id,
-        actions=[Action(**action) for action in row.actions],
-        asks=[Ask(**ask) for ask in row.asks],
-        agent=row.agent,
-        rehearsal=row.rehearsal,
-        approved_by=row.approved_by,
-        escalated_to=row.escalated_to,
-        opened_at=row.opened_at,
-        unreviewed=row.unreviewed,
-        state=row.state,
-        decisions=row.decisions,
-        decided_by=row.decided_by,
-        decided_at=row.decided_at,
+        review_id, thread_id, [Action(**a) for a in actions], [Ask(**a) for a in asks], *rest
     )

@@ -11,6 +11,11 @@ from hitl.store.tables import timers
 
 Kind = Literal["remind", "escalate", "expire"]
 
+_DUE = timers.select().where(timers.c.due_at <= sa.bindparam("now"))
+_DUE = _DUE.order_by(timers.c.due_at).limit(100)
+_DUE_IN = _DUE.where(timers.c.thread_id == sa.bindparam("thread"))
+_CLEAR = timers.delete().where(timers.c.thread_id == sa.bindparam("thread"))
+
 
 @dataclass(frozen=True)
 class Timer:
@@ -34,9 +39,8 @@ def add(
 
 def due(tx: sa.Connection, thread_id: str | None = None) -> list[Timer]:
     """The timers whose time has come, earliest first."""
-    query = timers.select().where(timers.c.due_at <= now())
-    query = query.where(timers.c.thread_id == thread_id) if thread_id else query
-    return [Timer(**row._mapping) for row in tx.execute(query.order_by(timers.c.due_at).limit(100))]
+    rows = tx.execute(_DUE_IN if thread_id else _DUE, {"now": now(), "thread": thread_id})
+    return [Timer(**row._mapping) for row in rows]
 
 
 def expiry(tx: sa.Connection, thread_id: str) -> datetime | None:
@@ -54,4 +58,4 @@ def take(tx: sa.Connection, timer: Timer) -> bool:
 
 def clear(tx: sa.Connection, thread_id: str) -> None:
     """Remove the thread's timers."""
-    tx.execute(timers.delete().filter_by(thread_id=thread_id))
+    tx.execute(_CLEAR, {"thread": thread_id})

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from hitl.errors import DeskError, SetupError
-from hitl.store import chain
+from hitl.store import chain, lookups
 from hitl.store.tables import rules
 from hitl.team.rules import Rule
 
@@ -16,8 +16,7 @@ FILE = "hitl.toml"
 
 def entries(tx: sa.Connection) -> list[tuple[Rule, Source]]:
     """Each rule, and where it was written."""
-    rows = tx.execute(rules.select().order_by(rules.c.name))
-    return [(Rule.read(row.body), row.source) for row in rows]
+    return [(Rule.read(row.body), row.source) for row in lookups.find(tx, rules, "name")]
 
 
 def in_force(tx: sa.Connection) -> list[Rule]:

@@ -11,18 +11,11 @@ from hitl.i18n import _, stored
 from hitl.review import Review
 from hitl.ui import controls, proposal, pulse, standing, text, visitor, wording
 from hitl.ui.choices import Choice, Choices
-from hitl.view import Conversation
 
 # Long enough for the slowest second click seen, and short enough not to be noticed.
 _DEAF_SECONDS = 0.7
 # Time for a field that was being typed in to send its text.
 _LINGER_SECONDS = 0.8
-
-
-def open_review(conversation: Conversation) -> None:
-    """The conversation's open review."""
-    asked = [line.entry.at for line in conversation.lines if line.entry.role == "user"]
-    reviews(conversation.review, conversation.thread.id, max(asked, default=None))
 
 
 def reviews(review: Review | None, place: str = "inbox", moved_on: datetime | None = None) -> None:

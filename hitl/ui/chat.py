@@ -1,15 +1,13 @@
-"""The chat's own parts: which conversation it shows, its progress, and the message box."""
+"""The chat's own parts: which conversation it shows, and the message box."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import streamlit as st
 
 from hitl.errors import DeskError, NotFound, StoreUnavailable, ThreadBusy
 from hitl.i18n import _
 from hitl.messaging import in_words
-from hitl.store.threads import Thread
-from hitl.ui import pulse, text, visitor, wording
+from hitl.ui import text, visitor, wording
 from hitl.ui.form import BLANK, Form
 from hitl.ui.server import desk
 from hitl.view import Conversation
@@ -78,25 +76,6 @@ def send(thread_id: str, message: str, files: Mapping[str, bytes] | None = None)
         st.session_state["message"] = message
 
 
-def progress(conversation: Conversation) -> None:
-    """The reply as it streams, Stop, and Try again. The page redraws when the thread changes."""
-    thread = conversation.thread
-    running = thread.status == "running"
-    pulse.watch(partial(_poll, thread), pulse.FAST_SECONDS if running else pulse.SLOW_SECONDS)
-    with st.container():
-        if running and conversation.own:
-            st.button(_("Stop"), icon=":material/stop_circle:", on_click=stop, args=(thread.id,))
-        elif thread.status == "failed" and conversation.own:
-            st.button(
-                _("Try again"),
-                type="primary",
-                icon=":material/refresh:",
-                on_click=_retry,
-                args=(thread.id,),
-            )
-        visitor.draw_notice()
-
-
 def message_box(conversation: Conversation) -> None:
     """Where the person writes. During a review it points to the card instead."""
     thread = conversation.thread
@@ -124,12 +103,6 @@ def message_box(conversation: Conversation) -> None:
     )
 
 
-def stop(thread_id: str) -> None:
-    """End the turn."""
-    with visitor.told_of_refusals():
-        desk().stop(thread_id, by=visitor.name())
-
-
 def _submit(thread_id: str) -> None:
     typed = st.session_state["message"]
     files: dict[str, bytes] = {}
@@ -152,19 +125,3 @@ def _start_form(thread_id: str, form: Form) -> None:
         text.write(_("Fill this in to start"), "heading")
         form.draw()
         st.button(_("Start"), type="primary", icon=":material/play_arrow:", on_click=start)
-
-
-def _retry(thread_id: str) -> None:
-    with visitor.told_of_refusals():
-        desk().retry(thread_id, by=visitor.name())
-
-
-def _poll(drawn: Thread) -> bool:
-    thread = visitor.view().thread(drawn.id)
-    if drawn.status == "running":
-        with st.chat_message("assistant", avatar=text.ASSISTANT):
-            if thread.draft:
-                text.prose(thread.draft)
-            else:
-                text.write(_("Working…"), "quiet")
-    return thread.version != drawn.version

@@ -47,14 +47,18 @@ def history(conversation: Conversation) -> None:
             st.button(
                 _("Show earlier"), type="tertiary", on_click=st.session_state.update, args=(more,)
             )
-        lines, thread_id = conversation.lines, conversation.thread.id
-        # A report that follows its delivery would push the downloads out of view.
-        delivered = [x for x in lines[-2:-1] if x.record and x.record.kind == "delivery" and x.call]
-        for line in lines:
-            _line(thread_id, line, last=line is lines[-1], files_later=line in delivered)
-        for line in delivered:
-            with st.container(horizontal=True):
-                _files(thread_id, line.call or line.entry)
+        lines(conversation.thread.id, conversation.lines)
+
+
+def lines(thread_id: str, found: list[Line]) -> None:
+    """The last lines of a conversation."""
+    # A report that follows its delivery would push the downloads out of view.
+    delivered = [x for x in found[-2:-1] if x.record and x.record.kind == "delivery" and x.call]
+    for line in found:
+        _line(thread_id, line, last=line is found[-1], files_later=line in delivered)
+    for line in delivered:
+        with st.container(horizontal=True):
+            _files(thread_id, line.call or line.entry)
 
 
 def entries(thread_id: str, found: list[Entry]) -> None:

@@ -1,0 +1,75 @@
+"""The chat's live end: its open review, the reply as it streams, Stop and Try again.
+
+A press or a typed field here redraws only this part, so the outcome of a decision shows at once.
+The rest of the page follows with the next poll.
+"""
+
+from functools import partial
+
+import streamlit as st
+
+from hitl.errors import NotAllowed, NotFound
+from hitl.i18n import _
+from hitl.store.threads import Thread
+from hitl.ui import card, pulse, text, transcript, visitor
+from hitl.ui.server import desk
+from hitl.view import Conversation
+
+_LATEST = 8
+_CATCH_UP_SECONDS = 0.1
+
+
+def live_end(conversation: Conversation) -> None:
+    """Draw all that stands between the history and the message box."""
+    st.session_state["just_read"] = conversation
+    st.fragment(_draw)(conversation)
+
+
+def _draw(page: Conversation) -> None:
+    try:
+        now = st.session_state.pop("just_read", None) or visitor.view().conversation(
+            page.thread.id, _LATEST
+        )
+    except (NotAllowed, NotFound):  # the whole page says why
+        st.rerun()
+    slot, seen = st.empty(), page.lines[-1].entry.id if page.lines else 0
+    if new := [line for line in now.lines if line.entry.id > seen]:
+        with slot.container(key="hitl-latest"):
+            transcript.lines(now.thread.id, new)
+    asked = [line.entry.at for line in now.lines if line.entry.role == "user"]
+    card.reviews(now.review, now.thread.id, max(asked, default=None))
+
+    behind = now.thread.version != page.thread.version
+    seconds = pulse.FAST_SECONDS if now.thread.status == "running" else pulse.SLOW_SECONDS
+    pulse.watch(partial(_poll, page.thread), _CATCH_UP_SECONDS if behind else seconds)
+    with st.container():
+        if now.own:
+            _stop_or_retry(now.thread)
+        if not behind:  # or the redraw would wipe it
+            visitor.draw_notice()
+
+
+def _poll(drawn: Thread) -> bool:
+    thread = visitor.view().thread(drawn.id)
+    if "running" in (drawn.status, thread.status):
+        with st.chat_message("assistant", avatar=text.ASSISTANT):
+            if thread.draft:
+                text.prose(thread.draft)
+            else:
+                text.write(_("Working…"), "quiet")
+    return thread.version != drawn.version
+
+
+def _stop_or_retry(thread: Thread) -> None:
+    def stop() -> None:
+        with visitor.told_of_refusals():
+            desk().stop(thread.id, by=visitor.name())
+
+    def retry() -> None:
+        with visitor.told_of_refusals():
+            desk().retry(thread.id, by=visitor.name())
+
+    if thread.status == "running":
+        st.button(_("Stop"), icon=":material/stop_circle:", on_click=stop)
+    elif thread.status == "failed":
+        st.button(_("Try again"), type="primary", icon=":material/refresh:", on_click=retry)
