@@ -46,14 +46,18 @@ def start(
 ) -> Call:
     """Note that a call starts, using up its approvals. `shown` is its arguments, masked."""
     row = {**vars(attempt), "run_id": run.id, "state": "started", "started_at": now()}
-    if not lookups.change(tx, calls, row, key=attempt.key):
-        lookups.add(tx, calls, {**row, "thread_id": run.thread_id})
     for record in approvals:
         records.settle(tx, record, "started", call_key=attempt.key)
-    entries.add(tx, run.thread_id, "tool", "", key=attempt.key, name=attempt.name)
-    call = get(tx, attempt.key)
-    assert call is not None
-    _follow(tx, call, "started", None, args=shown)
+    if lookups.change(tx, calls, row, key=attempt.key):  # it was released
+        [call] = _where(tx, key=attempt.key)
+        _follow(tx, call, "started", None, args=shown)
+        return call
+    unended = dict.fromkeys(("result", "output_type", "output", "ended_at"))
+    call = Call(**row, **unended, thread_id=run.thread_id)
+    lookups.add(tx, calls, vars(call))
+    details = {"name": call.name, "state": call.state, "args": shown}
+    entries.add(tx, run.thread_id, "tool", "", key=call.key, **details)
+    threads.touch(tx, run.thread_id)
     return call
 
 

@@ -134,7 +134,7 @@ def close(
 ) -> bool:
     """Compare and set: true for the one caller who finds the review open."""
     values = {"state": "decided", "decisions": decisions, "decided_by": by, "decided_at": now()}
-    values["actions"] = list(map(asdict, actions))
+    values["actions"] = list(map(vars, actions))
     return bool(lookups.change(tx, reviews, values, id=review_id, state="open"))
 
 
@@ -144,7 +144,7 @@ def follow_up(
     """Open a review of the same pause, with amended actions, in place of a closed one."""
     row = tx.execute(reviews.select().where(reviews.c.id == review_id)).one()._asdict()
     _learn_secrets(tx, row["thread_id"], actions)
-    row |= {"id": uuid.uuid4().hex, "actions": list(map(asdict, actions)), **_UNDECIDED}
+    row |= {"id": uuid.uuid4().hex, "actions": list(map(vars, actions)), **_UNDECIDED}
     lookups.add(tx, reviews, {**row, "approved_by": approved_by})
     ids = {"thread_id": row["thread_id"], "review_id": row["id"]}
     log_on_commit(tx, "review opened", **ids, actions=row["names"])
