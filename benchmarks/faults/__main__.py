@@ -4,9 +4,10 @@ import argparse
 import gc
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.faults import fleet, kills, races, tally
+from benchmarks.faults import kills, races, tally
 from benchmarks.faults.plain import Plain
 from benchmarks.faults.trial import System
 from benchmarks.faults.with_desk import WithDesk
@@ -29,10 +30,8 @@ def main() -> int:
     args = parser.parse_args()
     if args.keep and any(args.keep.glob("*")):
         parser.error("--keep needs an empty or new folder")
-    if is_postgres(args.database or ""):
-        from hitl.runtime import cluster
-
-        cluster.SILENT_SECONDS = 2  # or every kill would cost the full wait for a heartbeat
+    if is_postgres(args.database or "") != bool(args.servers + args.workers):
+        parser.error("a postgresql:// --database goes with --servers or --workers")
     gc.freeze()  # or each child's first collection copies all that the parent imported
     held = True
     with tempfile.TemporaryDirectory() as temporary:
@@ -47,17 +46,21 @@ def _campaign(name: str, folder: Path, args: argparse.Namespace) -> bool:
     system = SYSTEMS[name]
     database = (system is WithDesk and args.database) or str(folder / "campaign.db")
     where, half = (system, database, folder, args.seed), args.races // 2
-    beside = (args.servers, args.workers) if system is WithDesk else (0, 0)
-    with fleet.running(database, *beside, args.seed) as others:
-        others.shooting.set()
-        columns = {"Kills": tally.of(f"{name}, kills", kills.run(*where, args.kills))}
-        others.shooting.clear()
+    with ExitStack() as stack:
+        trials, others = kills.run(*where, args.kills), None
+        if is_postgres(database):
+            from benchmarks.faults.fleet import Fleet  # it needs the postgres extra
+
+            others = stack.enter_context(Fleet(database, args.servers, args.workers, args.seed))
+            trials = others.shot_at(trials)
+        columns = {"Kills": tally.of(f"{name}, kills", trials)}
         for part, count in (("Thread races", args.races - half), ("Process races", half)):
             trials = races.run(*where, count, processes=part == "Process races")
             columns[part] = tally.of(f"{name}, {part.lower()}", trials)
     print(f"\n{name}, seed {args.seed}\n\n{tally.table(columns)}", flush=True)
-    if any(beside):
-        print(f"\nServers and workers were killed {others.kills.value} more times.")
+    if others:
+        shots = f"{others.kills.value} kills and {others.freezes.value} freezes"
+        print(f"\nServers and workers that held a run got {shots} more.")
     if system is not WithDesk:
         return True
     intact = tally.chain_holds(system, database)

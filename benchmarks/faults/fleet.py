@@ -2,82 +2,103 @@
 
 import os
 import random
-import socket
+import signal
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from multiprocessing.process import BaseProcess
-from multiprocessing.sharedctypes import Synchronized
-from multiprocessing.synchronize import Event
+from typing import Self
+
+import psycopg
 
 from benchmarks.faults.agents import AGENTS
 from benchmarks.faults.processes import FORK
+from benchmarks.faults.trial import Trial
 from hitl import Desk
+from hitl.runtime import cluster
 from hitl.ui import server
+from tests.server import free_port
 
-BETWEEN_KILLS = (1.0, 5.0)
+SILENT_SECONDS = 2  # or every kill would cost the full wait for a heartbeat
+BETWEEN_SHOTS = (0.2, 1.5)
+MOST_LAG_SECONDS = 0.08
+FREEZES = 0.3
 
 
 class Fleet:
-    """`shooting` is set while members are killed, and `kills` counts them."""
+    """A keeper process holds the members alive, starting a new one for each that it kills."""
 
-    def __init__(self) -> None:
-        self.shooting = FORK.Event()
-        self.kills = FORK.Value("i", 0)
+    def __init__(self, database: str, servers: int, workers: int, seed: int) -> None:
+        self._database, self._chance = database, random.Random(seed)
+        self._serves = [True] * servers + [False] * workers
+        self._ids = FORK.Array("q", len(self._serves), lock=False)  # as the runs' rows name them
+        self._shooting, self._ending, self._trigger = FORK.Event(), FORK.Event(), FORK.Lock()
+        self.kills, self.freezes = FORK.Value("i", 0), FORK.Value("i", 0)
 
+    def __enter__(self) -> Self:
+        cluster.SILENT_SECONDS = SILENT_SECONDS
+        self._keeper = FORK.Process(target=self._keep)
+        self._keeper.start()
+        while self._keeper.is_alive() and not all(self._ids):
+            time.sleep(0.1)
+        return self
 
-@contextmanager
-def running(database: str, servers: int, workers: int, seed: int) -> Iterator[Fleet]:
-    """Keep this many processes alive, starting a new one for each that is killed."""
-    fleet, ending = Fleet(), FORK.Event()
-    roles = [True] * servers + [False] * workers
-    keeper = FORK.Process(
-        target=_keep, args=(database, roles, seed, fleet.shooting, fleet.kills, ending)
-    )
-    keeper.start()
-    try:
-        yield fleet
-    finally:
-        ending.set()
-        keeper.join()
+    def __exit__(self, *error: object) -> None:
+        self._ending.set()
+        self._keeper.join()
 
+    def shot_at(self, trials: Iterable[Trial]) -> Iterator[Trial]:
+        """The trials, during which members that hold a run are killed or frozen."""
+        self._shooting.set()
+        yield from trials
+        self._shooting.clear()
+        with self._trigger:  # the last frozen one has woken, and has had time to do harm
+            time.sleep(1)
 
-def _keep(
-    database: str,
-    roles: list[bool],
-    seed: int,
-    shooting: Event,
-    kills: "Synchronized[int]",
-    ending: Event,
-) -> None:
-    def start(serves: bool) -> BaseProcess:
-        member = FORK.Process(target=_member, args=(database, serves))
+    def _keep(self) -> None:
+        members = [self._start(place) for place in range(len(self._serves))]
+        try:
+            while not self._ending.wait(self._chance.uniform(*BETWEEN_SHOTS)):
+                with self._trigger:
+                    if (place := self._busy_place()) is not None:
+                        members[place] = self._shoot(members[place], place)
+        finally:
+            for member in members:
+                member.kill()
+                member.join()
+
+    def _busy_place(self) -> int | None:
+        held = "SELECT CAST(worker AS bigint) FROM hitl_runs WHERE state = 'running'"
+        with psycopg.connect(self._database, autocommit=True) as connection:
+            while self._shooting.is_set() and not self._ending.wait(0.01):
+                for (worker,) in connection.execute(held):
+                    if worker in self._ids:
+                        return list(self._ids).index(worker)
+        return None
+
+    def _shoot(self, member: BaseProcess, place: int) -> BaseProcess:
+        assert member.pid is not None
+        time.sleep(self._chance.uniform(0, MOST_LAG_SECONDS))
+        if self._chance.random() < FREEZES:
+            os.kill(member.pid, signal.SIGSTOP)
+            time.sleep(SILENT_SECONDS * self._chance.uniform(1, 2.5))
+            os.kill(member.pid, signal.SIGCONT)
+            self.freezes.value += 1
+            return member
+        member.kill()
+        member.join()
+        self.kills.value += 1
+        return self._start(place)
+
+    def _start(self, place: int) -> BaseProcess:
+        member = FORK.Process(target=self._live, args=(place,))
         member.start()
         return member
 
-    chance, members = random.Random(seed), [start(serves) for serves in roles]
-    try:
-        while not ending.wait(chance.uniform(*BETWEEN_KILLS)):
-            if members and shooting.is_set():
-                victim = chance.randrange(len(members))
-                members[victim].kill()
-                members[victim].join()
-                members[victim] = start(roles[victim])
-                kills.value += 1
-    finally:
-        for member in members:
-            member.kill()
-            member.join()
-
-
-def _member(database: str, serves: bool) -> None:
-    desk = Desk.open(AGENTS, database)
-    if serves:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        server.serve(desk, {"server.port": port})
-    while True:
-        time.sleep(60)
+    def _live(self, place: int) -> None:
+        desk = Desk.open(AGENTS, self._database)
+        self._ids[place] = int(desk._worker.id)
+        if self._serves[place]:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            server.serve(desk, {"server.port": free_port()})
+        signal.pause()

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from benchmarks.faults import checks
 from benchmarks.faults.processes import fork, kill_after
@@ -20,7 +20,7 @@ ROWS = [TRIALS, KILLS, IN_RECOVERY, WARNED, *FAULTS]
 def of(label: str, trials: Iterable[Trial]) -> Counter[str]:
     """The figures, by row. Each fault counts once in a conversation."""
     counts: Counter[str] = Counter()
-    for trial in trials:
+    for trial in list(_announced(label, trials)):  # a frozen worker may write after its trial
         kills = len(trial.ledger.events("killed"))
         warnings = [one for event in trial.ledger.events("warned") for one in event["decisions"]]
         counts[TRIALS] += 1
@@ -31,8 +31,6 @@ def of(label: str, trials: Iterable[Trial]) -> Counter[str]:
         counts.update(found)
         if found:
             _say(f"{label}: {trial.seed} ({trial.agent}): {'; '.join(sorted(found))}")
-        if counts[TRIALS] % 25 == 0:
-            _say(f"{label}: {counts[TRIALS]} conversations, {counts[KILLS]} kills")
     return counts
 
 
@@ -48,6 +46,13 @@ def table(columns: dict[str, Counter[str]]) -> str:
     rows = [["", *columns], ["---", *["---:"] * len(columns)]]
     rows += [[row, *(str(counts[row]) for counts in columns.values())] for row in ROWS]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _announced(label: str, trials: Iterable[Trial]) -> Iterator[Trial]:
+    for number, trial in enumerate(trials, 1):
+        if number % 25 == 0:
+            _say(f"{label}: {number} conversations")
+        yield trial
 
 
 def _say(text: str) -> None:

@@ -51,7 +51,6 @@ def _move(args: argparse.Namespace) -> None:
             before = verify(source)
             with new.write() as target:
                 count = moving.copy(source, target)
-                target.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
                 if verify(target) != before:
                     raise DeskError("The copy's audit trail differs, so nothing was moved.")
     trail = before.fault or f"The audit trail verifies.\nHead: {before.head}"

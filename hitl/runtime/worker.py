@@ -35,6 +35,7 @@ class Worker:
         self._agents = agents
         self._opened = opened
         self._dispatch = dispatch_for(database, list(agents))
+        self.id = self._dispatch.id
         self._active: dict[str, tuple[Runner, asyncio.Task[None]]] = {}
         self._wanted = asyncio.Event()
         self._closing = False
@@ -82,7 +83,7 @@ class Worker:
         claimed = []
         if free := self._dispatch.claimable([run for run in unfinished if run.id not in active]):
             with self._database.write(flush=False) as tx:
-                claimed = [mine for run in free if (mine := runs.claim(tx, run, self._dispatch.id))]
+                claimed = [mine for run in free if (mine := runs.claim(tx, run, self.id))]
         return claimed, {run.id for run in unfinished if run.stopped_by}
 
     def _start(self, run: runs.Run) -> None:

@@ -8,6 +8,7 @@ from hitl.store import graph_tables, tables
 
 def copy(source: sa.Connection, target: sa.Connection) -> int:
     """Copy every row, and return how many there were."""
+    target.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
     if any(target.execute(t.select().limit(1)).first() for t in (tables.threads, tables.chain)):
         raise DeskError("The PostgreSQL database holds a desk already. Name an empty one.")
     count = 0
