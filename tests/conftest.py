@@ -1,5 +1,6 @@
 import os
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -37,11 +38,11 @@ def ledger(tmp_path):
 
 
 def pytest_generate_tests(metafunc):
-    """A test or module that is marked `both_databases` also runs on PostgreSQL."""
-    if (
-        metafunc.definition.get_closest_marker("both_databases")
-        and "database" in metafunc.fixturenames
-    ):
+    """The desk's behaviour tests run on both databases, unless they are marked `sqlite_only`."""
+    place = metafunc.definition.path.relative_to(Path(__file__).parent).parts[0]
+    both = place in ("audit", "desk", "lab", "runtime", "store", "team", "test_operating.py")
+    marked = metafunc.definition.get_closest_marker("sqlite_only")
+    if both and not marked and "database" in metafunc.fixturenames:
         metafunc.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 
 

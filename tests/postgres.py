@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psycopg
 
+from hitl.store.database import Database
 from tests.server import free_port
 
 
@@ -28,6 +29,7 @@ class PostgresServer:
             shutil.chown(self.folder, self.user)
         self._run("initdb", "--auth=trust", "--username=desk", "--encoding=UTF8", "--no-sync")
         self.start()
+        Database.open(self.url("template1")).close()  # which each new database is a copy of
         return self
 
     def __exit__(self, *error):
@@ -41,10 +43,10 @@ class PostgresServer:
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
-    def new_database(self):
+    def new_database(self, empty=False):
         name = f"desk_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE template{0 if empty else 1}")
         return self.url(name)
 
     def url(self, name):

@@ -1,5 +1,6 @@
 """Several processes on one PostgreSQL desk."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -28,7 +29,7 @@ main(["worker", "tests.test_postgres:uploader"])
 
 @pytest.fixture
 def database(postgres):
-    return postgres.new_database()
+    return postgres.new_database(empty=True)
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
@@ -93,3 +94,11 @@ def test_a_sqlite_desk_moves_whole(database, tmp_path, ledger, capsys):
         assert branch.decide(reject()) == "waiting"
     with closing(Database.open(database)) as moved, moved.read() as tx:
         assert (verify(tx).fault, verify(tx).entries) == (None, 6)
+
+
+def test_a_short_campaign_with_two_servers_and_three_workers_breaks_no_promise(database):
+    fleet = ["--only=desk", f"--database={database}", "--servers=2", "--workers=3"]
+    command = [sys.executable, "-m", "benchmarks.faults", *fleet, "--kills=2", "--races=4"]
+    done = subprocess.run(command, env=clean_env(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"\| Kills \| 2 \|.*The chain verifies", done.stdout, re.DOTALL)

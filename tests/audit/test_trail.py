@@ -66,6 +66,7 @@ REWORD = "UPDATE hitl_chain SET body = replace(body, 'ben', 'eve') WHERE number 
         ("DELETE FROM hitl_chain", "Record 1 has no entry"),
     ],
 )
+@pytest.mark.sqlite_only
 def test_verify_names_the_first_entry_that_was_tampered_with(trail, hitl, database, script, fault):
     assert hitl("audit", "verify")[0] == 0
     tamper(database, script)
@@ -73,6 +74,7 @@ def test_verify_names_the_first_entry_that_was_tampered_with(trail, hitl, databa
     assert (status, fault in said) == (1, True), said
 
 
+@pytest.mark.sqlite_only
 def test_an_earlier_head_shows_a_tail_that_was_cut_cleanly(trail, hitl, database):
     first = hitl("audit", "verify")[1].split()[-1]
     trail.send()
@@ -108,6 +110,7 @@ def test_the_csv_is_marked_as_utf8_and_has_no_formula(trail, hitl):
     assert [row["message"] for row in rows] == [*(f"'{r}" for r in REASONS[:4]), REASONS[4]]
 
 
+@pytest.mark.sqlite_only
 def test_a_backup_of_a_live_desk_opens_whole_and_overwrites_nothing(trail, hitl, tmp_path, ledger):
     trail.send()
     copy = tmp_path / "copies" / "desk.db"

@@ -1,11 +1,9 @@
 """Any order of sending, deciding, stopping, retrying and reopening keeps promises 1 to 6."""
 
-import tempfile
 import threading
 from collections import Counter
 from functools import partial
 from itertools import count
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
@@ -24,6 +22,7 @@ from hitl import AlreadyDecided, Desk, InvalidDecision, ThreadBusy
 from hitl.audit.verify import verify
 from hitl.deciding import checks
 from hitl.store import reviews
+from hitl.store.database import is_postgres
 from tests.kit import agent, approve, calls, edit, reject, respond, until
 
 AMOUNT, EDITED = 80.0, 12.5
@@ -51,9 +50,9 @@ def decisions_for(review, kinds):
 class Machine(RuleBasedStateMachine):
     """One thread. Its tool can be held, so that a step meets a run at a known place."""
 
-    def __init__(self):
+    def __init__(self, database):
         super().__init__()
-        self.folder = tempfile.TemporaryDirectory()
+        self.database = database
         self.free = threading.Event()
         self.free.set()
         self.started = []  # (order, amount, whether its approval was on record)
@@ -87,7 +86,7 @@ class Machine(RuleBasedStateMachine):
             return propose
 
         self.agents = {"agent": agent(turn(1), turn(2), tools=[pay], mode=mode)}
-        self.desk = Desk.open(self.agents, Path(self.folder.name) / "desk.db")
+        self.desk = Desk.open(self.agents, self.database)
         self.thread = self.desk.start("agent", by="ana")
         self.status = "idle"
 
@@ -102,7 +101,6 @@ class Machine(RuleBasedStateMachine):
             self.free.set()
             if self.desk:
                 self.desk.close()
-            self.folder.cleanup()
 
     def rest(self):
         self.free.set()
@@ -244,7 +242,7 @@ class Machine(RuleBasedStateMachine):
         before = self.snapshot() if self.status != "running" else None
         self.free.set()
         self.desk.close()
-        self.desk = Desk.open(self.agents, Path(self.folder.name) / "desk.db")
+        self.desk = Desk.open(self.agents, self.database)
         self.rest()
         assert before in (None, self.snapshot())
 
@@ -287,7 +285,14 @@ class Machine(RuleBasedStateMachine):
         assert len(self.desk.pending()) == (self.status == "waiting")
 
 
-def test_any_order_of_steps_keeps_the_promises():
+def test_any_order_of_steps_keeps_the_promises(database, request):
+    numbers = count()
+
+    def machine():
+        if is_postgres(database):
+            return Machine(request.getfixturevalue("postgres").new_database())
+        return Machine(f"{database}.{next(numbers)}")
+
     quick = settings(
         max_examples=9,
         stateful_step_count=25,
@@ -296,4 +301,4 @@ def test_any_order_of_steps_keeps_the_promises():
         phases=[Phase.generate],  # shrinking would replay real runs for minutes
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(seed(4)(Machine), settings=quick)
+    run_state_machine_as_test(seed(4)(machine), settings=quick)

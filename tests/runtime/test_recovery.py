@@ -109,6 +109,7 @@ def intruder(database, monkeypatch):
         yield connection
 
 
+@pytest.mark.sqlite_only
 def test_a_locked_database_refuses_the_decision_and_loses_nothing(chat, ledger, intruder):
     c = chat(agent(calls(REFUND)))
     c.send()
@@ -120,6 +121,7 @@ def test_a_locked_database_refuses_the_decision_and_loses_nothing(chat, ledger, 
     assert (c.decide(approve()), ledger.calls) == ("idle", [REFUND])
 
 
+@pytest.mark.sqlite_only
 def test_a_result_outwaits_a_locked_database(chat, ledger, intruder, caplog):
     c = chat(agent(calls(UPLOAD)))
     c.send()
@@ -132,6 +134,7 @@ def test_a_result_outwaits_a_locked_database(chat, ledger, intruder, caplog):
     assert (c.wait(), c.outcomes, ledger.calls) == ("idle", ["succeeded"], [UPLOAD])
 
 
+@pytest.mark.sqlite_only
 def test_a_full_database_refuses_the_decision_and_loses_nothing(chat, ledger, monkeypatch):
     c = chat(agent(calls(REFUND)))
     c.send()

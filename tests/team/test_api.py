@@ -20,6 +20,8 @@ from hitl.errors import SetupError
 from hitl.store import database as store
 from tests.kit import REFUND, Chat, Ledger, agent, approve, calls, edit, reject, until
 
+pytestmark = pytest.mark.sqlite_only
+
 
 class Client:
     """Calls the API as the people of a desk."""

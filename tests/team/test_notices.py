@@ -179,6 +179,7 @@ def test_notices_name_both_approvers(hook, team):
     assert told == [([], []), (["cy"], []), ([], ["cy", "dee"])]
 
 
+@pytest.mark.sqlite_only
 def test_a_hanging_channel_holds_up_nothing_and_loses_nothing(
     hook, mails, open_desk, database, ledger, monkeypatch
 ):
