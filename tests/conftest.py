@@ -57,7 +57,7 @@ def postgres():
 @pytest.fixture
 def database(request, tmp_path):
     if getattr(request, "param", "sqlite") == "postgresql":
-        return request.getfixturevalue("postgres").new_database()
+        return request.getfixturevalue("postgres").emptied()
     return str(tmp_path / "desk.db")
 
 

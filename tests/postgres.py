@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psycopg
 
+from hitl.store import graph_tables, tables
 from hitl.store.database import Database
 from tests.server import free_port
 
@@ -29,7 +30,8 @@ class PostgresServer:
             shutil.chown(self.folder, self.user)
         self._run("initdb", "--auth=trust", "--username=desk", "--encoding=UTF8", "--no-sync")
         self.start()
-        Database.open(self.url("template1")).close()  # which each new database is a copy of
+        self._shared = self.new_database()
+        Database.open(self._shared).close()
         return self
 
     def __exit__(self, *error):
@@ -43,10 +45,21 @@ class PostgresServer:
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
-    def new_database(self, empty=False):
+    def emptied(self):
+        """One database with a desk's tables and no rows, which is far quicker than a new one."""
+        ours = [*reversed(tables.metadata.sorted_tables), *graph_tables.metadata.sorted_tables]
+        theirs = [f"procrastinate_{name}" for name in ("periodic_defers", "jobs", "workers")]
+        with psycopg.connect(self._shared) as connection:
+            for name in [*(table.name for table in ours), *theirs]:
+                connection.execute(f"DELETE FROM {name}")
+            for name in ("hitl_records", "hitl_entries"):
+                connection.execute(f"ALTER SEQUENCE {name}_id_seq RESTART")
+        return self._shared
+
+    def new_database(self):
         name = f"desk_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE template{0 if empty else 1}")
+            connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
     def url(self, name):

@@ -29,7 +29,7 @@ main(["worker", "tests.test_postgres:uploader"])
 
 @pytest.fixture
 def database(postgres):
-    return postgres.new_database(empty=True)
+    return postgres.new_database()
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
@@ -102,3 +102,18 @@ def test_a_short_campaign_with_two_servers_and_three_workers_breaks_no_promise(d
     done = subprocess.run(command, env=clean_env(), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"\| Kills \| 2 \|.*The chain verifies", done.stdout, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (str, "There is no desk in the database desk_"),
+        (lambda url: url + "x", "does not exist"),
+        (lambda url: url + "?colour=red", "URL cannot be read"),
+    ],
+)
+def test_a_wrong_database_is_named_without_its_password(database, capsys, spoil, cause):
+    url = spoil(database.replace("desk@", "desk:hunter2@"))
+    assert main(["audit", "verify", "--database", url]) == 2
+    said = capsys.readouterr().err
+    assert (cause in said, "hunter2" in said, said.count("\n")) == (True, False, 1)

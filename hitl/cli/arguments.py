@@ -2,12 +2,10 @@
 
 import argparse
 from contextlib import closing
-from pathlib import Path
 from typing import TypeAlias
 
-from hitl.errors import SetupError
 from hitl.settings import Settings
-from hitl.store.database import Database, is_postgres
+from hitl.store.database import Database
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -24,8 +22,5 @@ def add_database(command: argparse.ArgumentParser) -> None:
 
 
 def existing_database(args: argparse.Namespace) -> closing[Database]:
-    """The database. A mistyped path must not pass for an empty, faultless desk."""
-    location = args.database or Settings.load().database
-    if not is_postgres(location) and not Path(location).expanduser().is_file():
-        raise SetupError(f"There is no desk at {location}.")
-    return closing(Database.open(location))
+    """The database, which must hold a desk."""
+    return closing(Database.open(args.database or Settings.load().database, create=False))

@@ -32,7 +32,7 @@ def log_on_commit(tx: sa.Connection, event: str, **facts: Any) -> None:
 class Database(ABC):
     """Shared safely by threads and processes. It has one writer at a time."""
 
-    def __init__(self, engine: sa.Engine, name: str) -> None:
+    def __init__(self, engine: sa.Engine, name: str, create: bool) -> None:
         self._engine = engine
         # Waiting in the database itself is slow, so this process's writers queue here first.
         self._turn = threading.Lock()
@@ -40,27 +40,35 @@ class Database(ABC):
         self.endings = 0
         try:
             with self.write() as tx:
+                if not (create or sa.inspect(tx).has_table(migrations.VERSION_TABLE)):
+                    raise SetupError(f"There is no desk in the database {name}.")
                 migrations.upgrade(tx)
                 self._set_up(tx)
+        except SetupError:
+            self.close()
+            raise
         except StoreUnavailable as error:
             self.close()
             cause = str(getattr(error.__cause__, "orig", error.__cause__ or error)).splitlines()[0]
             raise SetupError(f"Cannot open the database {name}: {cause}") from error
 
     @staticmethod
-    def open(location: str | Path) -> "Database":
-        """The SQLite file or the PostgreSQL database, with today's tables."""
+    def open(location: str | Path, *, create: bool = True) -> "Database":
+        """The SQLite file or the PostgreSQL database, with today's tables.
+
+        Without `create`, a mistyped location does not pass for an empty, faultless desk.
+        """
         if not is_postgres(location):
             from hitl.store.sqlite import Sqlite
 
-            return Sqlite(location)
+            return Sqlite(location, create)
         try:
             from hitl.store.postgres.database import Postgres
         except ImportError as error:
             raise SetupError(
-                'PostgreSQL needs an extra: pip install "hitl-desk[postgres]"'
+                'PostgreSQL needs hitl-desk[postgres]. In a checkout: pip install ".[postgres]"'
             ) from error
-        return Postgres(str(location))
+        return Postgres(str(location), create)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:

@@ -16,10 +16,12 @@ from hitl.store import database
 class Sqlite(database.Database):
     """For the processes of one machine."""
 
-    def __init__(self, location: str | Path) -> None:
+    def __init__(self, location: str | Path, create: bool) -> None:
         if "://" in str(location) or str(location) == ":memory:":
             raise SetupError("The database must be a SQLite file's path or a postgresql:// URL.")
         self.path = Path(location).expanduser().resolve()
+        if not (create or self.path.is_file()):
+            raise SetupError(f"There is no desk at {location}.")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -27,7 +29,7 @@ class Sqlite(database.Database):
         engine = sa.create_engine(
             "sqlite://", creator=self.connect, poolclass=sa.QueuePool, max_overflow=-1
         )
-        super().__init__(engine, str(self.path))
+        super().__init__(engine, str(self.path), create)
 
     def connect(self) -> sqlite3.Connection:
         """A new raw connection, which begins no transaction by itself."""

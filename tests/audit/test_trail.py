@@ -89,6 +89,7 @@ def test_an_earlier_head_shows_a_tail_that_was_cut_cleanly(trail, hitl, database
     assert (status, "cut off" in said) == (1, True)
 
 
+@pytest.mark.sqlite_only
 def test_a_database_that_is_not_there_does_not_verify(hitl):
     status, said = hitl("audit", "verify")
     assert (status, "There is no desk" in said) == (2, True)

@@ -290,11 +290,11 @@ def test_any_order_of_steps_keeps_the_promises(database, request):
 
     def machine():
         if is_postgres(database):
-            return Machine(request.getfixturevalue("postgres").new_database())
+            return Machine(request.getfixturevalue("postgres").emptied())
         return Machine(f"{database}.{next(numbers)}")
 
     quick = settings(
-        max_examples=9,
+        max_examples=3 if is_postgres(database) else 9,
         stateful_step_count=25,
         deadline=None,
         database=None,

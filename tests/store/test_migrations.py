@@ -10,9 +10,14 @@ from hitl.store import migrations, tables
 from hitl.store.database import Database
 
 
+def is_ours(name, kind, parents):
+    return kind != "table" or name.startswith("hitl_")
+
+
 def test_the_migrations_make_todays_tables(database):
     with closing(Database.open(database)) as db, db.read() as tx:
-        context = MigrationContext.configure(tx, opts={"version_table": migrations.VERSION_TABLE})
+        options = {"version_table": migrations.VERSION_TABLE, "include_name": is_ours}
+        context = MigrationContext.configure(tx, opts=options)
         assert compare_metadata(context, tables.metadata) == []
 
 

@@ -20,7 +20,7 @@ _FROZEN_SECONDS = 8
 class Postgres(database.Database):
     """For any number of machines."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, create: bool) -> None:
         self.url = url
         try:
             parts = psycopg.conninfo.conninfo_to_dict(url)
@@ -33,7 +33,7 @@ class Postgres(database.Database):
             pool_timeout=database.BUSY_SECONDS,
             hide_parameters=True,
         )
-        super().__init__(engine, str(parts.get("dbname", "")))
+        super().__init__(engine, str(parts.get("dbname", "")), create)
 
     @contextmanager
     def named_faults(self) -> Iterator[None]:
