@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -35,6 +36,10 @@ def own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def ledger(tmp_path):
     return Ledger(tmp_path)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks every library that the tests import
 
 
 def pytest_generate_tests(metafunc):
