@@ -119,7 +119,8 @@ class Recorder:
     def _write_draft(self) -> str:
         with self._database.write(flush=False) as tx:
             draft = self.draft  # read late, so that it never undoes the clearing in `_write`
-            threads.set_draft(tx, self._run.thread_id, draft)
+            if runs.held(tx, self._run):
+                threads.set_draft(tx, self._run.thread_id, draft)
         return draft
 
     def _write(self, messages: list[BaseMessage], new: list[int], speaker: str | None) -> None:

@@ -18,7 +18,7 @@ from hitl.team import accounts, rulebook
 from hitl.team.rights import BUILT_IN_ROLES, Person
 from hitl.team.rules import Needs, Rule, role_name
 
-OPERATOR = N_("the command line")
+OPERATOR = N_("The command line")
 LOOK_BACK = 2000
 _ALWAYS_AFTER = 10
 
