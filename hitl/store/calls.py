@@ -52,7 +52,7 @@ def start(
         [call] = _where(tx, key=attempt.key)
         _follow(tx, call, "started", None, args=shown)
         return call
-    unended = dict.fromkeys(("result", "output_type", "output", "ended_at"))
+    unended: dict[str, Any] = dict.fromkeys(("result", "output_type", "output", "ended_at"))
     call = Call(**row, **unended, thread_id=run.thread_id)
     lookups.add(tx, calls, vars(call))
     details = {"name": call.name, "state": call.state, "args": shown}
