@@ -40,6 +40,7 @@ def ledger(tmp_path):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks every library that the tests import
+    gc.set_threshold(20_000)
 
 
 def pytest_generate_tests(metafunc):

@@ -1,10 +1,9 @@
 """The chat's live end: its open review, the reply as it streams, Stop and Try again.
 
 A press or a typed field here redraws only this part, so the outcome of a decision shows at once.
-The rest of the page follows with the next poll.
+The whole page always follows a moment later: the browser may have sent a press in the sidebar
+together with the field that it took the focus from.
 """
-
-from functools import partial
 
 import streamlit as st
 
@@ -21,15 +20,14 @@ _CATCH_UP_SECONDS = 0.1
 
 def live_end(conversation: Conversation) -> None:
     """Draw all that stands between the history and the message box."""
-    st.session_state["just_read"] = conversation
+    st.session_state["whole_page"] = True
     st.fragment(_draw)(conversation)
 
 
 def _draw(page: Conversation) -> None:
+    alone = not st.session_state.pop("whole_page", False)
     try:
-        now = st.session_state.pop("just_read", None) or visitor.view().conversation(
-            page.thread.id, _LATEST
-        )
+        now = visitor.view().conversation(page.thread.id, _LATEST) if alone else page
     except (NotAllowed, NotFound):  # the whole page says why
         st.rerun()
     slot, seen = st.empty(), page.lines[-1].entry.id if page.lines else 0
@@ -39,19 +37,18 @@ def _draw(page: Conversation) -> None:
     asked = [line.entry.at for line in now.lines if line.entry.role == "user"]
     card.reviews(now.review, now.thread.id, max(asked, default=None))
 
-    behind = now.thread.version != page.thread.version
     seconds = pulse.FAST_SECONDS if now.thread.status == "running" else pulse.SLOW_SECONDS
-    pulse.watch(partial(_poll, page.thread), _CATCH_UP_SECONDS if behind else seconds)
+    pulse.watch(lambda: _poll(now.thread) or alone, _CATCH_UP_SECONDS if alone else seconds)
     with st.container():
         if now.own:
             _stop_or_retry(now.thread)
-        if not behind:  # or the redraw would wipe it
+        if not alone:  # or the redraw would wipe it
             visitor.draw_notice()
 
 
 def _poll(drawn: Thread) -> bool:
     thread = visitor.view().thread(drawn.id)
-    if "running" in (drawn.status, thread.status):
+    if drawn.status == "running":
         with st.chat_message("assistant", avatar=text.ASSISTANT):
             if thread.draft:
                 text.prose(thread.draft)

@@ -7,7 +7,14 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The headless shell opens a page with half the processor time.
+_NAMES = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+)
 
 
 def find(playwright):
@@ -20,7 +27,9 @@ def find(playwright):
 
 def launch(playwright):
     offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    return playwright.chromium.launch(executable_path=find(playwright), args=[offline])
+    return playwright.chromium.launch(
+        executable_path=find(playwright), args=[offline, "--disable-gpu"]
+    )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """A browser tab, driven as a person would: by the words on the page."""
 
 import re
+from contextlib import suppress
 
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 expect.set_options(timeout=30_000)
 
@@ -51,8 +52,14 @@ class Tab:
         expect(self.page.get_by_label("Chat message from assistant").last).to_contain_text(words)
 
     def choose(self, label, option):
-        self.page.get_by_role("combobox", name=label).click()
-        self.page.get_by_role("option", name=option, exact=True).click()
+        menu = self.page.get_by_role("combobox", name=label)
+        wanted = self.page.get_by_role("option", name=option, exact=True)
+        for _ in range(5):  # a page that is still scrolling closes the menu again
+            if menu.get_attribute("aria-expanded") != "true":
+                menu.click()
+            with suppress(Error):
+                return wanted.click(timeout=5000)
+        raise AssertionError(f"{label} never offered {option}")
 
     def choose_agent(self, title):
         self.choose("Agent", title)

@@ -189,3 +189,13 @@ def test_a_review_too_large_to_show_is_rejected_in_one_press(tab, ledger):
     tab.press("Reject all")
     tab.replies("rejected")
     assert ledger.calls == []
+
+
+def test_a_press_in_the_sidebar_that_comes_with_a_typed_field_is_followed(tab):
+    tab.say("Go")
+    tab.ready()
+    tab.field("Amount").fill("5")
+    # As on a touch screen, where the field loses the focus in the same instant.
+    tab.button("New conversation").evaluate("it => { document.activeElement.blur(); it.click() }")
+    expect(tab.cards).to_have_count(0)
+    tab.sees("What can you do?")
