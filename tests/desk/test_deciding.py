@@ -83,6 +83,7 @@ def test_a_rejected_or_answered_call_never_runs(waiting, ledger, decision, told)
         ([reject(5)], "must be text"),
     ],
 )
+@pytest.mark.sqlite_only  # these are refused before any write
 def test_a_refused_decision_changes_nothing(chat, ledger, decisions, cause):
     c = chat(agent(calls(REFUND)))
     c.send()
