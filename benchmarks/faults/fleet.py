@@ -68,7 +68,8 @@ class Fleet:
                 member.join()
 
     def _busy_place(self) -> int | None:
-        held = "SELECT CAST(worker AS bigint) FROM hitl_runs WHERE state = 'running'"
+        # A run that is shot at each of its takeovers would outlast the reviewer's patience.
+        held = "SELECT worker::bigint FROM hitl_runs WHERE state = 'running' AND attempt < 3"
         with psycopg.connect(self._database, autocommit=True) as connection:
             while self._shooting.is_set() and not self._ending.wait(0.01):
                 for (worker,) in connection.execute(held):
