@@ -8,7 +8,7 @@ import streamlit as st
 from hitl.errors import NotAllowed, NotFound
 from hitl.ui import visitor
 
-FAST_SECONDS, SLOW_SECONDS = 0.25, 2.0
+FAST_SECONDS, SLOW_SECONDS = 0.25, 3.0
 
 
 def waiting_count() -> int:
