@@ -38,10 +38,10 @@ def prune(database: Database, before: datetime, by: str) -> int:
     """Delete the threads in which nothing has happened since then, and return how many."""
     with database.read() as tx:
         found = deletable(tx, before)
+        owned = [table for table in _OWNED if sa.inspect(tx).has_table(table.name)]
     count = 0
     for start in range(0, len(found), _BATCH):
         with database.write() as tx:
-            owned = [table for table in _OWNED if sa.inspect(tx).has_table(table.name)]
             gone = [one for one in found[start : start + _BATCH] if _delete(tx, one, before, owned)]
             if gone:
                 chain.append(tx, "deletion", by=by, conversations=gone)
