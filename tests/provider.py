@@ -1,9 +1,10 @@
 """A local server that speaks OpenAI's streaming chat protocol, from a list of replies."""
 
 import json
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.server import serving
 
 
 @contextmanager
@@ -26,12 +27,8 @@ def provider(replies, seen=None):
         def log_message(self, *args):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1"
-        finally:
-            server.shutdown()
+    with serving(Handler) as address:
+        yield f"{address}/v1"
 
 
 def _events(reply):

@@ -1,13 +1,13 @@
 import json
 import sys
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from hitl import Desk
 from tests.kit import Chat, approve, until
+from tests.server import serving
 
 MCP_SERVER = '''
 from mcp.server.fastmcp import FastMCP
@@ -40,12 +40,8 @@ def searxng(asked, held=lambda topic: False):
         def log_message(self, *args):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/search"
-        finally:
-            server.shutdown()
+    with serving(Handler) as address:
+        yield f"{address}/search"
 
 
 def test_steps_run_side_by_side_up_to_the_limit_and_a_failed_search_is_named(monkeypatch):
