@@ -1,6 +1,5 @@
 """The desk: each method checks, commits one transaction, and returns."""
 
-import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -9,19 +8,18 @@ from pathlib import Path
 from typing import Any, Self
 
 import sqlalchemy as sa
+from langgraph.store.base import BaseStore
 
 from hitl import catalog, messaging
 from hitl.deciding import by_deadline, by_people, by_rules, checks, settling
-from hitl.errors import DeskError, SetupError, ThreadBusy
+from hitl.errors import DeskError, ThreadBusy
 from hitl.i18n import _
 from hitl.lab.workbench import Workbench
 from hitl.review import Decision, Review
-from hitl.runtime import loading, loop
-from hitl.runtime.agent import Agent
+from hitl.runtime import loading
 from hitl.runtime.worker import Worker
 from hitl.settings import Settings
 from hitl.store import entries, grants, records, reviews, runs, threads
-from hitl.store.checkpoints import Checkpoints
 from hitl.store.database import Database
 from hitl.team import demands, rights, rulebook
 from hitl.team.accounts import Accounts
@@ -30,24 +28,28 @@ from hitl.team.rights import Person
 from hitl.team.sender import Sender
 from hitl.view import View
 
-log = logging.getLogger(__name__)
-
 TITLE_LENGTH = 80
 
 
 class Desk:
     """Stands between LangGraph agents and the people who answer for them. Make one with `open`."""
 
-    def __init__(self, sources: Mapping[str, Any], database: str, settings: Settings) -> None:
+    def __init__(
+        self,
+        sources: Mapping[str, Any],
+        database: str,
+        settings: Settings,
+        store: BaseStore | None = None,
+    ) -> None:
         with ExitStack() as stack:
             self._database = stack.enter_context(closing(Database.open(database)))
             if settings.rules is not None:
                 with self._database.write() as tx:
                     rulebook.follow_file(tx, settings.rules)
             sender = stack.enter_context(closing(Sender(self._database, settings)))
-            saver = stack.enter_context(closing(Checkpoints.of(self._database)))
-            self._agents, self._broken = _load(sources, saver)
-            worker = Worker(self._database, saver, self._agents, by_rules.review_opened)
+            loaded = loading.load_all(sources, self._database, store)
+            self._agents, self._broken = stack.enter_context(loaded)
+            worker = Worker(self._database, self._agents, by_rules.review_opened)
             self._worker = stack.enter_context(closing(worker))
             sending = {"Notices": sender.tick} if sender.has_channels else {}
             worker.begin({"Deadlines": self._fire_deadlines, **sending})
@@ -64,13 +66,14 @@ class Desk:
         cls,
         agents: Mapping[str, Any] | Sequence[str] | None = None,
         database: str | Path | None = None,
+        store: BaseStore | None = None,
     ) -> Self:
         """Load the agents, open the database, and take up any runs that were left unfinished."""
         settings = Settings.load()
         if not isinstance(agents, Mapping):
             specs = [agents] if isinstance(agents, str) else agents or settings.agents
             agents = catalog.sources(specs, settings)
-        return cls(agents, str(database or settings.database), settings)
+        return cls(agents, str(database or settings.database), settings, store)
 
     def close(self) -> None:
         """Let running tools finish, then stop. Unfinished runs go on when a desk next opens."""
@@ -218,23 +221,6 @@ class Desk:
     def _fire_deadlines(self, thread_id: str | None = None) -> None:
         if by_deadline.fire_due(self._database, thread_id):
             self._worker.wake()
-
-
-def _load(
-    sources: Mapping[str, Any], saver: Checkpoints
-) -> tuple[dict[str, Agent], dict[str, str]]:
-    """The agents that load, and why each other did not."""
-    agents, broken = {}, {}
-    for name, source in sources.items():
-        try:
-            agents[name] = loop.call(loading.load(name, source, saver))
-        except SetupError as error:
-            broken[name] = str(error)
-    if broken and not agents:
-        raise SetupError("\n".join(broken.values()))
-    for reason in broken.values():
-        log.warning("%s", reason)
-    return agents, broken
 
 
 def _title(text: str) -> str:

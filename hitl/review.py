@@ -59,6 +59,8 @@ class Action:
     settled: dict[str, Any] | None = None
     # How it is past a limit. It cannot be shown whole then, so it cannot be approved or edited.
     excess: str | None = None
+    # The running tool that paused for this action. LangGraph will run its code again from the top.
+    reenters: str | None = None
 
     @property
     def title(self) -> str:

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from typing_extensions import is_typeddict
 
 from hitl.runtime.tools import Tools, inner_name
+from hitl.store.checkpoints import Checkpoints
 from hitl.values import Schema, plain, title_of
 
 Graph = Pregel[Any, Any, Any, Any]
@@ -38,20 +39,17 @@ class Agent:
         self.demo_model = bool(about.get("demo_model"))
 
     @property
+    def saver(self) -> Checkpoints:
+        """The checkpointer that the desk gave this graph."""
+        assert isinstance(self.graph.checkpointer, Checkpoints)
+        return self.graph.checkpointer
+
+    @property
     def has_own_nodes(self) -> bool:
         """Whether it has nodes beyond those of `create_agent`, whose code no guard sees."""
         usual = ("__start__", "model", "tools")
         made = ("HumanInTheLoopMiddleware.", "PatchToolCallsMiddleware.", "TodoListMiddleware.")
         return not all(name in usual or name.startswith(made) for name in self.graph.nodes)
-
-    def output(self, state: Any) -> Any:
-        """What a graph that starts from a form gives back, or None for a chat."""
-        if self.start_form is None:
-            return None
-        keys = self.graph.output_channels
-        if isinstance(state, Mapping) and not isinstance(keys, str):
-            state = {key: state[key] for key in keys if key in state and key != "messages"}
-        return plain(state)
 
 
 def _start_form(graph: Graph) -> Schema | None:

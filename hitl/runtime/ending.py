@@ -1,11 +1,9 @@
 """Commits how a run ended: its status, its review if it paused, and the outcomes it settles."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import sqlalchemy as sa
 
-from hitl import fields
 from hitl.fields.veil import Veil
 from hitl.i18n import N_
 from hitl.review import Action, Review
@@ -25,7 +23,6 @@ class Ending:
     detail: str | None = None
     unfinished_reply: str = ""
     withdrawn: str | None = None  # why the run's own review could not be applied
-    output: Any = None  # of a graph without messages
 
     @property
     def status(self) -> threads.Status:
@@ -62,9 +59,6 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
         earlier = records.of_reviews(tx, [run.review_id] if run.review_id else [])
         actions = [_with_previous(action, earlier) for action in actions]
         opened = reviews.add(tx, run, replace(ending.review, actions=actions))
-    elif ending.output is not None:
-        text = fields.readable(ending.output, english=True)
-        entries.add(tx, run.thread_id, "assistant", text, output=ending.output)
     threads.touch(tx, run.thread_id, status=ending.status, draft="")
     return opened
 

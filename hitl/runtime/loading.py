@@ -1,10 +1,11 @@
 """Turns a graph, a factory or `"file.py:attr"` into a graph that uses our checkpointer."""
 
 import asyncio
+import logging
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,16 @@ from typing import Any
 from langchain_core.runnables import RunnableBinding
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
+from langgraph.store.base import BaseStore
 
 from hitl.errors import SetupError
-from hitl.runtime import factories, failures, imports
+from hitl.runtime import factories, failures, imports, loop
 from hitl.runtime.agent import Agent, Graph
 from hitl.store.checkpoints import Checkpoints
+from hitl.store.database import Database
 from hitl.textfiles import path_of
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,25 @@ class Reference:
     spec: str
     base: Path = Path()
     dependencies: tuple[Path, ...] = ()
+
+
+@contextmanager
+def load_all(
+    sources: Mapping[str, Any], database: Database, store: BaseStore | None
+) -> Iterator[tuple[dict[str, Agent], dict[str, str]]]:
+    """Yield the agents that load, and the reason why each other one did not."""
+    with closing(Checkpoints.of(database)) as saver:
+        agents, broken = {}, {}
+        for name, source in sources.items():
+            try:
+                agents[name] = loop.call(load(name, source, saver))
+            except SetupError as error:
+                broken[name] = str(error)
+        if broken and not agents:
+            raise SetupError("\n".join(broken.values()))
+        for reason in broken.values():
+            log.warning("%s", reason)
+        yield agents, broken
 
 
 async def load(name: str, source: Any, saver: Checkpoints | None) -> Agent:

@@ -3,9 +3,10 @@
 import asyncio
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.types import StateSnapshot
 
+from hitl.connectors.langgraph import context
 from hitl.runtime import verdicts
 from hitl.runtime.messages import Proposal, messages_of, proposals
 from hitl.runtime.passes import Passes
@@ -21,7 +22,7 @@ async def opening(passes: Passes, state: StateSnapshot) -> Any:
     run = passes.guard.run
     await asyncio.to_thread(_note_start, passes, state.config["configurable"].get("checkpoint_id"))
     if passes.agent.start_form is not None:
-        return run.message
+        return context.turn_input(passes.agent, run.message, run.id, [])
     if state.tasks:
         # New input drops what the unfinished step wrote, so look at the checkpoint alone.
         state = await passes.agent.graph.aget_state(state.config)
@@ -32,7 +33,7 @@ async def opening(passes: Passes, state: StateSnapshot) -> Any:
         for proposal in left_open
     ]
     passes.recorder.know(closing)
-    return {"messages": [*closing, HumanMessage(run.message, id=run.id)]}
+    return context.turn_input(passes.agent, run.message, run.id, closing)
 
 
 def _note_start(passes: Passes, checkpoint_id: str | None) -> None:

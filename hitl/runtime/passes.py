@@ -9,12 +9,14 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import StateSnapshot
 
+from hitl.connectors.langgraph import context, hosting, model_calls
 from hitl.runtime import intercept
 from hitl.runtime.agent import Agent
 from hitl.runtime.guard import Guard
 from hitl.runtime.messages import as_mapping, messages_of
 from hitl.runtime.recorder import Recorder
-from hitl.store.checkpoints import Checkpoints, writer
+from hitl.store.checkpoints import writer
+from hitl.store.threads import Thread
 
 RUN_MARK = "hitl_run"
 
@@ -32,13 +34,15 @@ class Task:
 class Passes:
     """Drives one thread's graph for one attempt at a run."""
 
-    def __init__(self, agent: Agent, saver: Checkpoints, guard: Guard, recorder: Recorder) -> None:
+    def __init__(self, agent: Agent, thread: Thread, guard: Guard, recorder: Recorder) -> None:
         self.agent = agent
-        self.saver = saver
+        self.thread = thread
+        self.graph = hosting.graph_for(agent, thread)
+        self.saver = agent.saver
         self.guard = guard
         self.recorder = recorder
         self.config: RunnableConfig = {
-            "configurable": {"thread_id": guard.run.thread_id},
+            "configurable": context.configurable(agent, thread),
             "metadata": {RUN_MARK: guard.run.id},
         }
         self.paused: dict[str, Task] = {}  # by interrupt id, the innermost task that raised it
@@ -47,10 +51,14 @@ class Passes:
 
     async def state(self) -> StateSnapshot:
         """The thread's latest state."""
-        return await self.agent.graph.aget_state(self.config)
+        return await self.graph.aget_state(self.config)
 
     async def go(self, step: Any, **options: Any) -> None:
         """Run the graph from this input to its next pause or its end."""
+        with model_calls.watched() as callbacks:
+            await self._stream(step, {**self.config, "callbacks": callbacks}, options)
+
+    async def _stream(self, step: Any, config: RunnableConfig, options: dict[str, Any]) -> None:
         self.guard.begin_pass()
         self.paused, self._inner = {}, {}
         self.made += 1
@@ -58,9 +66,10 @@ class Passes:
         states: dict[tuple[str, ...], Mapping[str, Any]] = {}
         subagents: dict[tuple[str, ...], str | None] = {}
         token, mark = intercept.door.set(self.guard), writer.set(self.guard.run)
-        stream: Any = self.agent.graph.astream(
+        stream: Any = self.graph.astream(
             step,
-            self.config,
+            config,
+            context=context.runtime_context(self.agent, self.thread),
             stream_mode=["messages", "values", "tasks", "custom"],
             subgraphs=True,
             durability="sync",
@@ -69,13 +78,13 @@ class Passes:
         try:
             async for where, mode, data in stream:
                 if mode == "messages":
-                    self.recorder.token(data[0])
+                    self.recorder.token(data[0], data[1], where)
                 elif mode == "custom":
                     await self.recorder.step(data)
                 elif mode == "values":
                     states[where] = as_mapping(data)
                     if not where:
-                        await self.recorder.messages(messages_of(data))
+                        await self.recorder.state(data)
                     else:
                         self._inner[where] = Task("", states[where], subagents.get(where))
                 elif "input" in data:

@@ -2,18 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import Container
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-import sqlalchemy as sa
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
 
+from hitl import fields
 from hitl.errors import StoreUnavailable
 from hitl.i18n import N_
 from hitl.runtime import content
-from hitl.runtime.messages import Proposal, message_key, proposal_of
-from hitl.store import calls, entries, records, runs, threads, turns
+from hitl.runtime.agent import Agent
+from hitl.runtime.messages import message_key, messages_of, turn_start
+from hitl.runtime.unguarded import UnguardedResults
+from hitl.store import entries, runs, threads, turns
 from hitl.store.database import Database
 from hitl.values import plain
 
@@ -23,8 +25,11 @@ DRAFT_SECONDS = 0.2
 class Recorder:
     """Turns new messages into transcript entries, each once."""
 
-    def __init__(self, database: Database, run: runs.Run, journaled: Container[str]) -> None:
-        self._journaled = journaled
+    def __init__(
+        self, database: Database, run: runs.Run, agent: Agent, results: UnguardedResults
+    ) -> None:
+        self._agent = agent
+        self._results = results
         self._database = database
         self._run = run
         self._known: set[str] = set()
@@ -37,7 +42,32 @@ class Recorder:
         """Take these as already written."""
         self._known.update(message_key(m, position) for position, m in enumerate(messages))
 
-    def token(self, chunk: Any) -> None:
+    def begin(self, state: Any, begun: bool) -> None:
+        """Take note of the state before this attempt. If `begun`, it holds the run's message."""
+        history = messages_of(state)
+        self.know(history[: turn_start(history)] if begun else history)
+
+    async def state(self, state: Any) -> None:
+        """Write what is new in the state of the graph itself."""
+        await self.messages(messages_of(state))
+
+    async def at_rest(self, state: Any, *, finished: bool) -> None:
+        """Write what the graph left in its state when it paused or finished."""
+        if not finished or self._agent.start_form is None:
+            return
+        keys = self._agent.graph.output_channels
+        if isinstance(state, Mapping) and not isinstance(keys, str):
+            state = {key: state[key] for key in keys if key in state and key != "messages"}
+        if (output := plain(state)) is not None:
+            await asyncio.to_thread(self._write_output, output)
+
+    def _write_output(self, output: Any) -> None:
+        text, key = fields.readable(output, english=True), f"output:{self._run.id}"
+        with self._database.write(flush=False) as tx:
+            if runs.held(tx, self._run):
+                entries.add(tx, self._run.thread_id, "assistant", text, key=key, output=output)
+
+    def token(self, chunk: Any, metadata: Mapping[str, Any], where: tuple[str, ...]) -> None:
         """Add to the reply so far, which is saved a few times a second."""
         if isinstance(chunk, AIMessageChunk) and (text := str(chunk.text)):
             self._drafts[chunk.id] = so_far = self._drafts.get(chunk.id, "") + text
@@ -58,7 +88,9 @@ class Recorder:
             and message_key(messages[position], position) not in self._known
         ]
         if new:
-            if self.draft or not all(self._is_journaled(messages, position) for position in new):
+            if self.draft or not all(
+                self._results.is_journaled(messages, position) for position in new
+            ):
                 self.draft = ""
                 await asyncio.to_thread(self._write, messages, new, speaker)
             self._known.update(message_key(messages[position], position) for position in new)
@@ -131,30 +163,9 @@ class Recorder:
             for position in new:
                 message = messages[position]
                 if isinstance(message, ToolMessage):
-                    if call := proposal_of(messages, position):
-                        self._write_result(tx, message, call)
+                    self._results.write(tx, messages, position)
                 elif (said := content.of_message(message)).text.strip() or said.details:
                     key = message_key(message, position)
                     details = {**said.details, **({"speaker": speaker} if speaker else {})}
                     entries.add(tx, thread_id, "assistant", said.text, key=key, **details)
             threads.touch(tx, thread_id, draft="")
-
-    def _is_journaled(self, messages: list[BaseMessage], position: int) -> bool:
-        answered = proposal_of(messages, position)
-        return answered is not None and answered.key in self._journaled
-
-    def _write_result(self, tx: sa.Connection, message: ToolMessage, call: Proposal) -> None:
-        """The guard writes the results of the calls that it sees. These are the others."""
-        thread_id, key = self._run.thread_id, call.key
-        decided = records.of_proposal(tx, thread_id, key)
-        refused = decided and decided[-1].outcome == "not_run"
-        if refused or calls.of_proposal(tx, thread_id, key):
-            return
-        result = content.of_message(message)
-        state: records.Outcome = "failed" if result.failed else "succeeded"
-        args = decided[-1].approved_args if decided else call.args
-        details = {"name": call.name, "args": args, "state": state, **result.details}
-        entries.add(tx, thread_id, "tool", result.text, key=key, **details)
-        for record in decided:
-            if record.outcome == "queued":
-                records.settle(tx, record, state, result.text, call_key=key)

@@ -20,9 +20,10 @@ from hitl.runtime.opening import opening
 from hitl.runtime.passes import RUN_MARK, Passes
 from hitl.runtime.recorder import Recorder
 from hitl.runtime.resuming import Resuming
+from hitl.runtime.unguarded import UnguardedResults
 from hitl.store import reviews, runs, secrets
-from hitl.store.checkpoints import Checkpoints
 from hitl.store.database import Database
+from hitl.store.threads import Thread
 from hitl.values import title_of
 
 log = logging.getLogger(__name__)
@@ -38,14 +39,16 @@ class Runner:
     """Carries out a claimed run. An attempt that commits no ending is taken up again."""
 
     def __init__(
-        self, database: Database, saver: Checkpoints, agent: Agent, run: runs.Run, opened: Opened
+        self, database: Database, agent: Agent, thread: Thread, run: runs.Run, opened: Opened
     ) -> None:
         self.run = run
         self._database = database
         self._opened = opened
-        self._guard = Guard(database, run, saver.serde, agent.tools)
-        self._recorder = Recorder(database, run, self._guard.journaled)
-        self._passes = Passes(agent, saver, self._guard, self._recorder)
+        self._guard = Guard(database, run, agent.saver.serde, agent.tools)
+        self._recorder = Recorder(
+            database, run, agent, UnguardedResults(run, self._guard.journaled)
+        )
+        self._passes = Passes(agent, thread, self._guard, self._recorder)
         self._work = asyncio.create_task(self._advance())
         self._stopped = False
 
@@ -93,9 +96,8 @@ class Runner:
         if self.run.attempt > 1 and (doubts := await asyncio.to_thread(self._doubts)):
             return Ending(review=reviews.Draft(doubts))
         state = await passes.state()
-        history = messages_of(state.values)
         begun = (state.metadata or {}).get(RUN_MARK) == self.run.id
-        self._recorder.know(history[: turn_start(history)] if begun else history)
+        self._recorder.begin(state.values, begun)
         if self.run.review_id:
             review, origin = await asyncio.to_thread(self._review, self.run.review_id)
             if early := await Resuming(passes, review, origin).go(state):
@@ -107,11 +109,13 @@ class Runner:
         if unanswered := {call.key: call for call in self._guard.unanswered}.values():
             return Ending(reviews.Draft([rehearsal.question(c, passes.agent) for c in unanswered]))
         if not passes.made:
-            await self._recorder.messages(history)
+            await self._recorder.state(state.values)
 
         state = await passes.state()
-        if not (opened := await pauses.open_now(passes, state)):
-            return Ending(output=passes.agent.output(state.values))
+        opened = await pauses.open_now(passes, state)
+        await self._recorder.at_rest(state.values, finished=not opened)
+        if not opened:
+            return Ending()
         for task in (one.task for one in opened if one.task.subagent):
             said = messages_of(task.state)
             await self._recorder.messages(said, turn_start(said), task.subagent)

@@ -12,8 +12,7 @@ from hitl.runtime import intercept, loop
 from hitl.runtime.agent import Agent
 from hitl.runtime.dispatch import Chores, dispatch_for
 from hitl.runtime.runner import Opened, Runner
-from hitl.store import runs
-from hitl.store.checkpoints import Checkpoints
+from hitl.store import runs, threads
 from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -25,13 +24,10 @@ POLL_SECONDS = 0.5
 class Worker:
     """Carries out the runs of the agents that this process has loaded."""
 
-    def __init__(
-        self, database: Database, saver: Checkpoints, agents: Mapping[str, Agent], opened: Opened
-    ) -> None:
+    def __init__(self, database: Database, agents: Mapping[str, Agent], opened: Opened) -> None:
         intercept.install()
         loop.call(intercept.check())
         self._database = database
-        self._saver = saver
         self._agents = agents
         self._opened = opened
         self._dispatch = dispatch_for(database, list(agents))
@@ -66,8 +62,8 @@ class Worker:
             except RuntimeError:  # the interpreter is exiting with the desk left open
                 return
             else:
-                for run in claimed:
-                    copy_context().run(self._start, run)
+                for run, thread in claimed:
+                    copy_context().run(self._start, run, thread)
                 for run_id in stopped & self._active.keys():
                     self._active[run_id][0].stop()
             with suppress(TimeoutError):
@@ -76,19 +72,23 @@ class Worker:
         await asyncio.gather(*(runner.suspend() for runner, _ in active))
         await asyncio.gather(*(task for _, task in active))
 
-    def _survey(self, active: set[str]) -> tuple[list[runs.Run], set[str]]:
+    def _survey(self, active: set[str]) -> tuple[list[tuple[runs.Run, threads.Thread]], set[str]]:
         """Claim the runs that nobody is working on, and find those that a person has stopped."""
         with self._database.read() as tx:
             unfinished = runs.unfinished(tx, list(self._agents))
         claimed = []
         if free := self._dispatch.claimable([run for run in unfinished if run.id not in active]):
             with self._database.write(flush=False) as tx:
-                claimed = [mine for run in free if (mine := runs.claim(tx, run, self.id))]
+                claimed = [
+                    (mine, threads.get(tx, run.thread_id))
+                    for run in free
+                    if (mine := runs.claim(tx, run, self.id))
+                ]
         return claimed, {run.id for run in unfinished if run.stopped_by}
 
-    def _start(self, run: runs.Run) -> None:
+    def _start(self, run: runs.Run, thread: threads.Thread) -> None:
         logs.about.set(run.ids)
-        runner = Runner(self._database, self._saver, self._agents[run.agent], run, self._opened)
+        runner = Runner(self._database, self._agents[run.agent], thread, run, self._opened)
         self._active[run.id] = runner, asyncio.create_task(self._see_out(runner))
 
     async def _see_out(self, runner: Runner) -> None:

@@ -24,6 +24,9 @@ threads = sa.Table(
     sa.Column("updated_at", Moment, nullable=False),
     sa.Column("rehearsal", sa.Text),
     sa.Column("parent_id", Words),  # the thread that it branched from
+    sa.Column("context", Json),  # the values that were given for the graph's context
+    sa.Column("start_key", Words),  # the idempotency key of whoever started it
+    sa.Index("hitl_threads_by_start_key", "started_by", "start_key", unique=True),
     sa.Index("hitl_threads_by_parent", "parent_id"),
     sa.Index("hitl_threads_by_time", "updated_at"),
     sa.Index("hitl_threads_by_person", "started_by", "updated_at"),

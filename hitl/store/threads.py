@@ -35,6 +35,8 @@ class Thread:
     updated_at: datetime
     rehearsal: Rehearsal | None
     parent_id: str | None
+    context: dict[str, Any] | None = None
+    start_key: str | None = None
 
 
 def add(

@@ -1,0 +1,1 @@
+"""Runs a LangGraph graph in this process."""
