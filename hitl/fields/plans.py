@@ -11,6 +11,9 @@ Mark = Literal["", "New", "Changed", "Moved", "Removed"]
 MARKS = (N_("New"), N_("Changed"), N_("Moved"), N_("Removed"))
 """A mark stays in English, and a page translates it."""
 
+# A planner's notes to its own code, which say nothing about what will be done.
+_BOOKKEEPING = ("locale", "has_enough_context")
+
 
 @dataclass(frozen=True)
 class Part:
@@ -23,7 +26,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Plan:
-    """A plan for reading. Nothing in the arguments is left out."""
+    """A plan for reading. Only empty values and the planner's bookkeeping are left out."""
 
     about: list[Part]
     steps: list[Part]
@@ -40,8 +43,8 @@ def plan_of(args: dict[str, Any], previous: dict[str, Any] | None = None) -> Pla
             readable(value),
             "Changed" if _differs(key, args, previous) else "",
         )
-        for key, value in args.items()
-        if key != "steps" and value not in (None, "")
+        for key, value in sorted(args.items(), key=lambda item: item[0] != "title")
+        if key not in ("steps", *_BOOKKEEPING) and value not in (None, "")
     ]
     steps = [_step(step) for step in args["steps"]]
     if previous is None or not isinstance(previous.get("steps"), list):
@@ -69,7 +72,7 @@ def _step(step: Any) -> Part:
     if not isinstance(step, dict):
         return Part(readable(step))
     name = next((key for key in ("title", "name", "description") if step.get(key)), None)
-    rest = {key: value for key, value in step.items() if key != name}
+    rest = {key: value for key, value in step.items() if key != name and value is not None}
     lines = [readable(text)] if (text := rest.pop("description", None)) else []
     lines += [readable(rest)] if rest else []
     return Part(readable(step[name]) if name else _("Step"), "\n".join(lines))

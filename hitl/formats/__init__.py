@@ -3,16 +3,18 @@
 from hitl.formats import (
     agent_inbox,
     breakpoints,
+    copilotkit,
     deerflow,
     elicitation,
+    flat_request,
     middleware,
     question,
     typed_question,
 )
-from hitl.formats.base import Format, Pause
+from hitl.formats.base import UNANSWERABLE, Format, Pause
 from hitl.review import Action
 
-__all__ = ["FORMATS", "Pause", "read"]
+__all__ = ["FORMATS", "UNANSWERABLE", "Pause", "read"]
 
 # Tried in this order; the last takes anything. Stored reviews hold these names.
 FORMATS: dict[str, Format] = {
@@ -20,7 +22,9 @@ FORMATS: dict[str, Format] = {
     "middleware": middleware,
     "agent_inbox": agent_inbox,
     "elicitation": elicitation,
+    "copilotkit": copilotkit,
     "typed_question": typed_question,
+    "flat_request": flat_request,
     "deerflow": deerflow,
     "question": question,
 }

@@ -7,7 +7,7 @@ from hitl.formats.base import Pause
 from hitl.review import Action, Decision
 from hitl.values import plain, with_originals
 
-_SWITCHES = {
+SWITCHES = {
     "approve": "allow_accept",
     "edit": "allow_edit",
     "reject": "allow_ignore",
@@ -17,17 +17,18 @@ _SWITCHES = {
 
 def actions(pause: Pause) -> list[Action] | None:
     """One tool action for each request."""
-    requests = _requests(pause)
-    return [_action(request) for request in requests] if all(map(_fits, requests)) else None
+    asked = requests(pause)
+    return [_action(request) for request in asked] if all(map(_fits, asked)) else None
 
 
 def answer(pause: Pause, decisions: list[Decision]) -> Any:
     """One response for each request. `ignore` is its rejection, and carries no reason."""
-    pairs = zip(_requests(pause), decisions, strict=True)
+    pairs = zip(requests(pause), decisions, strict=True)
     return [_response(request["action_request"], decision) for request, decision in pairs]
 
 
-def _requests(pause: Pause) -> list[Any]:
+def requests(pause: Pause) -> list[Any]:
+    """Return the payload as a list of requests."""
     return list(pause.value) if isinstance(pause.value, list | tuple) else [pause.value]
 
 
@@ -48,7 +49,7 @@ def _action(request: Mapping[str, Any]) -> Action:
         name=request["action_request"]["action"],
         description=str(request.get("description") or ""),
         args=plain(request["action_request"].get("args") or {}),
-        allowed=[kind for kind, name in _SWITCHES.items() if switches.get(name)]
+        allowed=[kind for kind, name in SWITCHES.items() if switches.get(name)]
         or ["approve", "reject"],
     )
 

@@ -1,11 +1,24 @@
 """What every interrupt format is given, and what it must offer."""
 
+import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Final, Protocol
 
 from hitl.review import Action, Decision
 from hitl.values import Schema
+
+
+class _Answer(enum.Enum):
+    UNANSWERABLE = enum.auto()
+
+
+UNANSWERABLE: Final = _Answer.UNANSWERABLE
+"""What `Format.answer` returns when its protocol has no way to say the decision.
+
+The code that asked must not be resumed. A tool that asked is not entered again, and its model is
+told of the rejection. If a node asked, the turn ends.
+"""
 
 
 @dataclass(frozen=True)
@@ -27,4 +40,4 @@ class Format(Protocol):
         """
 
     def answer(self, pause: Pause, decisions: list[Decision]) -> Any:
-        """The resume value for checked decisions, one for each action."""
+        """Return the resume value for one checked decision per action, or `UNANSWERABLE`."""

@@ -2,23 +2,58 @@
 
 from typing import Any
 
+import json_repair
+
 from hitl.formats.base import Pause
 from hitl.review import Action, Decision
-from hitl.values import plain, structured
+from hitl.values import plain
 
 
 def actions(pause: Pause) -> list[Action] | None:
-    """The plan."""
+    """Return the plan as one action."""
     if not isinstance(pause.value, str) or pause.value != "Please Review the Plan.":
         return None
-    plan = plain(pause.state.get("current_plan"))
-    if isinstance(plan, str):
-        plan = structured(plan.strip().removeprefix("```json").strip("`")) or plan
-    args = plan if isinstance(plan, dict) else {"plan": plan}
-    return [Action("plan", "plan", args=args, allowed=["approve", "respond"])]
+    plan = _plan(plain(pause.state.get("current_plan")))
+    return [Action("plan", "plan", args=plan, allowed=["approve", "respond"])]
 
 
 def answer(pause: Pause, decisions: list[Decision]) -> Any:
-    """The prefix that the gate looks for, and the feedback."""
+    """Return the prefix that the gate looks for, followed by any feedback."""
     [decision] = decisions
     return "[ACCEPTED]" if decision["type"] == "approve" else f"[EDIT_PLAN] {decision['message']}"
+
+
+def _plan(kept: Any) -> dict[str, Any]:
+    """Read the plan as DeerFlow will once it is accepted.
+
+    The planner keeps its model's reply, or that whole message dumped as JSON. The reply may be
+    fenced, slightly broken, or only the list of steps.
+    """
+    plan = _parsed(kept)
+    if isinstance(plan, dict) and "content" in plan:
+        plan = _parsed(_first_text(plan["content"]))
+    if isinstance(plan, dict):
+        return plan
+    return {"steps": plan} if isinstance(plan, list) else {"plan": plan}
+
+
+def _parsed(value: Any) -> Any:
+    """Return the object, or the list of objects, that a text spells. Anything else is unchanged."""
+    if not isinstance(value, str):
+        return value
+    try:
+        found = plain(json_repair.loads(value))  # the library that DeerFlow reads it with
+    except (ValueError, RecursionError):
+        return value
+    parts = found if isinstance(found, list) else [found]
+    return found if found and all(isinstance(part, dict) for part in parts) else value
+
+
+def _first_text(content: Any) -> Any:
+    """Return the first text among a message's content blocks, or the content if it has none."""
+    for block in content if isinstance(content, list) else []:
+        if isinstance(block, dict):
+            block = block.get("text" if block.get("type") == "text" else "content")
+        if isinstance(block, str) and block.strip():
+            return block
+    return content

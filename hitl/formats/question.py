@@ -3,11 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hitl.formats import yes_no
 from hitl.formats.base import Pause
 from hitl.review import Action, Decision
 from hitl.values import plain
 
 _TEXT_KEYS = ("question", "message", "prompt", "instruction", "description", "text")
+_HEADING_KEYS = ("instructions", "task", "action", "title")
+# These hold what is under review, and a question in there is put to somebody else.
+_CONTENT_KEYS = ("body", "content", "draft", "subject")
+_LONGEST_QUESTION = 300
 
 
 def actions(pause: Pause) -> list[Action]:
@@ -18,7 +23,7 @@ def actions(pause: Pause) -> list[Action]:
         text = value
     elif isinstance(value, Mapping):
         key = next((key for key in _TEXT_KEYS if isinstance(value.get(key), str)), None)
-        text = value[key] if key else ""
+        text = value[key] if key else _question_among(value)
         details = {name: item for name, item in value.items() if name != key}
     elif value is not None:
         details = {"details": value}
@@ -28,3 +33,18 @@ def actions(pause: Pause) -> list[Action]:
 def answer(pause: Pause, decisions: list[Decision]) -> Any:
     """The answer itself."""
     return decisions[0]["message"]
+
+
+def _question_among(details: Mapping[str, Any]) -> str:
+    """Return the one detail that reads as a question, under whichever key. It stays a detail."""
+    texts = {key: item for key, item in details.items() if isinstance(item, str)}
+    asking = [
+        text
+        for key, text in texts.items()
+        if len(text) <= _LONGEST_QUESTION
+        and (text.rstrip().endswith(("?", "？")) or yes_no.is_asked_for(text))
+        and key not in _CONTENT_KEYS
+    ]
+    if len(asking) == 1:
+        return asking[0]
+    return next((texts[key] for key in _HEADING_KEYS if key in texts), "")

@@ -1,6 +1,8 @@
 """Every kind of pause, on real graphs."""
 
+import json
 import operator
+import uuid
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -14,7 +16,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Send, interrupt
 from pydantic import BaseModel, Field, field_validator
 
-from hitl import InvalidDecision
+from hitl import InvalidDecision, formats
 from tests.kit import (
     REFUND,
     Ledger,
@@ -192,6 +194,125 @@ def test_deerflows_gate_shows_the_plan_and_gets_its_prefixes(chat):
     c.send()
     c.decide(approve())
     assert answers == ["[EDIT_PLAN] Add costs", "[ACCEPTED]"]
+
+
+STEPS = [{"title": "Count desks", "description": "Floor by floor.", "need_search": False}]
+PLAN = {"locale": "en-US", "title": "Seating", "steps": STEPS}
+WRITTEN = json.dumps(PLAN)
+
+
+def dumped(content):
+    return AIMessage(content).model_dump_json(indent=4, exclude_none=True)
+
+
+@pytest.mark.parametrize(
+    ("kept", "shown"),
+    [
+        (dumped(WRITTEN), PLAN),
+        (dumped(f"```json\n{WRITTEN}\n```"), PLAN),
+        (dumped(f"Here it is:\n```ts\n{WRITTEN[:-1]},}}\n```\nGood luck."), PLAN),
+        (dumped([{"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": WRITTEN}]), PLAN),
+        (dumped(json.dumps(STEPS)), {"steps": STEPS}),
+        (dumped("Ask around [1]."), {"plan": "Ask around [1]."}),
+        (AIMessage(WRITTEN), PLAN),
+        ({"content": PLAN}, PLAN),
+        (PLAN, PLAN),
+        (None, {"plan": None}),
+    ],
+)
+def test_deerflows_plan_is_read_however_its_planner_kept_it(kept, shown):
+    pause = formats.Pause("Please Review the Plan.", state={"current_plan": kept})
+    assert formats.read(pause)[1][0].args == shown
+
+
+FLAT = {"action": "archive", "args": {"year": 2020}, "description": "Check this"}
+
+
+def archivist(wrap=lambda request: [request]):
+    @tool
+    def archive(year: int) -> str:
+        """Archives a year, on any response that it does not know as well."""
+        response = interrupt(wrap({**FLAT, "args": {"year": year}}))
+        if response["type"] == "response":
+            return response["args"]
+        Ledger().add("archive", **response["args"]["args"] if response["args"] else {"year": year})
+        return "Archived"
+
+    return create_agent(Script(turns=[calls(("archive", {"year": 2020}))]), [archive])
+
+
+@pytest.mark.parametrize("wrap", [lambda request: [request], dict], ids=["listed", "bare"])
+@pytest.mark.parametrize(
+    ("decision", "years", "result"),
+    [
+        (approve(), [2020], "Archived"),
+        (edit("archive", year=2019), [2019], "Archived"),
+        (respond("Done already"), [], "Done already"),
+    ],
+)
+def test_a_flat_request_is_a_card_with_four_decisions(chat, ledger, wrap, decision, years, result):
+    c = chat(archivist(wrap))
+    c.send()
+    [action] = c.review.actions
+    assert (action.kind, action.args, len(action.allowed)) == ("tool", {"year": 2020}, 4)
+    with pytest.raises(InvalidDecision, match="Year"):
+        c.decide(edit("archive", year="last"))
+    assert c.decide(decision) == "idle"
+    assert [args["year"] for _, args in ledger.calls] == years
+    assert result in c.last
+
+
+def test_a_rejection_cannot_be_told_to_a_flat_request():
+    pause, flat = formats.Pause([FLAT, FLAT]), formats.FORMATS["flat_request"]
+    assert flat.answer(pause, [approve(), reject()]) is formats.UNANSWERABLE
+    assert [one["type"] for one in flat.answer(pause, [approve()] * 2)] == ["accept"] * 2
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"action": "archive", "args": {"year": 2020}},
+        {**FLAT, "action": "Approve or reject this"},
+        [{**FLAT, "warning": "No way back"}],
+    ],
+)
+def test_what_only_resembles_a_flat_request_stays_a_question(payload):
+    assert formats.read(formats.Pause(payload))[0] == "question"
+
+
+@pytest.mark.parametrize(
+    ("value", "question", "details"),
+    [
+        ("Which floor?", "Which floor?", {}),
+        ({"action": "pick_room", "args": {"seats": 4}}, "Pick room", {"seats": 4}),
+        ({"action": "ask", "args": {"question": "When?"}}, "When?", {"action": "Ask"}),
+    ],
+)
+def test_copilotkits_question_is_unwrapped(chat, value, question, details):
+    def ask(state):
+        echo = [AIMessage("", id=str(uuid.uuid4()))]
+        wrapped = {"__copilotkit_interrupt_value__": value, "__copilotkit_messages__": echo}
+        return {"messages": [AIMessage(interrupt(wrapped))]}
+
+    c = chat(one_node(ask))
+    c.send()
+    [action] = c.review.actions
+    assert (action.description, action.args) == (question, details)
+    assert (c.decide(respond("Third")), c.last) == ("idle", "Third")
+
+
+@pytest.mark.parametrize(
+    ("payload", "question"),
+    [
+        ({"sum": "5 EUR", "todo": "Accept or decline the offer"}, "Accept or decline the offer"),
+        ({"q": "Which floor?", "title": "Move"}, "Which floor?"),
+        ({"task": "Check the letter", "body": "Are you well?"}, "Check the letter"),
+        ({"sum": "5 EUR"}, ""),
+    ],
+)
+def test_a_question_is_found_under_an_unusual_key(payload, question):
+    [action] = formats.read(formats.Pause(payload))[1]
+    assert (action.description, action.args) == (question, payload)
 
 
 def test_elicitation_is_answered_under_each_requests_key(chat):

@@ -1,0 +1,30 @@
+"""CopilotKit's `copilotkit_interrupt`: a question, or an action's name and arguments, in a wrapper.
+
+The wrapper also holds a message that repeats the question under a new id each time.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from hitl.formats import question
+from hitl.formats.base import Pause
+from hitl.review import Action
+from hitl.values import title_of
+
+_VALUE = "__copilotkit_interrupt_value__"
+
+answer = question.answer
+
+
+def actions(pause: Pause) -> list[Action] | None:
+    """Return the question inside the wrapper."""
+    if not isinstance(pause.value, Mapping) or _VALUE not in pause.value:
+        return None
+    value = pause.value[_VALUE]
+    named = isinstance(value, Mapping) and value.keys() == {"action", "args"}
+    [action] = question.actions(Pause(value["args"] if named else value))
+    if named and not action.description:
+        action = replace(action, description=title_of(str(value["action"])))
+    elif named:
+        action = replace(action, args={"action": title_of(str(value["action"])), **action.args})
+    return [replace(action, schema=pause.response_schema or None)]
