@@ -58,6 +58,7 @@ class Record:
     proposal: str | None
     call_key: str | None
     rehearsal: bool
+    starts: int | None = None
 
     @property
     def people(self) -> str:
