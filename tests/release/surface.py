@@ -1,0 +1,142 @@
+"""Describes the public surface: for each of its parts, what it `has` and what it `needs`.
+
+A later version is compatible if each part still has all that it had, and needs nothing more.
+"""
+
+import argparse
+import inspect
+from contextlib import suppress
+from unittest import mock
+
+import hitl
+import hitl_pytest
+from hitl import api, cli
+
+METHODS = [
+    *("open", "close", "start", "send", "wait", "pending", "decide", "stop", "retry"),
+    *("auto_accept", "rename", "transcript", "audit", "__enter__", "__exit__"),
+]
+
+
+def describe():
+    parts = [*python(), *plugin(), *commands(parser()), *routes()]
+    return {name: {"has": sorted(has), "needs": sorted(needs)} for name, has, needs in parts}
+
+
+def breaks(released, today):
+    """Return each way in which today's surface would break a program written for the release."""
+    found = []
+    for name, old in released.items():
+        if (new := today.get(name)) is None:
+            found.append(f"{name} is gone")
+            continue
+        found += [f"{name} has lost {fact}" for fact in old["has"] if fact not in new["has"]]
+        found += [f"{name} now needs {fact}" for fact in new["needs"] if fact not in old["needs"]]
+    return found
+
+
+def python():
+    yield "hitl", hitl.__all__, []
+    for name in hitl.__all__:
+        thing = getattr(hitl, name)
+        if inspect.isfunction(thing):
+            yield f"hitl.{name}", *signature(thing)
+        elif inspect.isclass(thing) and issubclass(thing, Exception):
+            bases = [base for base in ("DeskError",) if issubclass(thing, getattr(hitl, base))]
+            yield f"hitl.{name}", [f"base {base}" for base in bases], []
+    for name in METHODS:
+        if method := getattr(hitl.Desk, name, None):
+            yield f"Desk.{name}", *signature(method)
+
+
+def signature(function):
+    has, needs = [], []
+    named = inspect.signature(function).parameters.values()
+    given = [
+        p for p in named if p.name != "self" and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    ]
+    for position, parameter in enumerate(given):
+        if parameter.kind != parameter.KEYWORD_ONLY:
+            has.append(f"{parameter.name} at position {position}")
+        if parameter.kind != parameter.POSITIONAL_ONLY:
+            has.append(f"{parameter.name} by keyword")
+        if parameter.default is parameter.empty:
+            needs.append(parameter.name)
+        else:
+            has.append(f"{parameter.name} = {parameter.default!r}")
+    return has, needs
+
+
+def plugin():
+    hitl_pytest.pytest_addoption(given := mock.Mock())
+    options = [f"option {call.args[0]}" for call in given.getgroup().addoption.call_args_list]
+    yield "pytest plugin", options + [f"ini {c.args[0]}" for c in given.addini.call_args_list], []
+
+
+def parser():
+    """Return the command's parser, caught just before it would parse."""
+    stop = {"autospec": True, "side_effect": SystemExit}
+    with mock.patch.object(argparse.ArgumentParser, "parse_args", **stop) as parse:
+        with suppress(SystemExit):
+            cli.main([])
+        return parse.call_args.args[0]
+
+
+def commands(command, name="hitl"):
+    has, needs, position = [], [], 0
+    for action in command._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for word, below in action.choices.items():
+                yield from commands(below, f"{name} {word}")
+            continue
+        position += not action.option_strings
+        for label in action.option_strings or [f"argument {position}"]:
+            has.append(f"{label} (no value)" if action.nargs == 0 else label)
+            has += [f"{label} {choice}" for choice in action.choices or []]
+            if action.nargs in ("*", "+") or isinstance(action, argparse._AppendAction):
+                has.append(f"{label} (many)")
+            if action.required and action.nargs != "*":
+                needs.append(label)
+    yield f"$ {name}", has, needs
+
+
+def routes():
+    document = api.build(lambda: None).openapi()
+
+    def resolved(schema):
+        name = schema.get("$ref", "").rpartition("/")[2]
+        return document["components"]["schemas"][name] if name else schema
+
+    def fields(schema, path):
+        schema = resolved(schema)
+        if "type" in schema:
+            yield f"{path}: {schema['type']}"
+        elif "anyOf" not in schema:
+            yield path
+        yield from (f"{path} = {value}" for value in schema.get("enum", []))
+        for option in schema.get("anyOf", []):
+            yield from fields(option, path)
+        if "items" in schema:
+            yield from fields(schema["items"], f"{path}[]")
+        for key, value in schema.get("properties", {}).items():
+            yield from fields(value, f"{path}.{key}")
+
+    def body(message):
+        return resolved(message.get("content", {}).get("application/json", {}).get("schema", {}))
+
+    for path, methods in document["paths"].items():
+        for method, route in methods.items():
+            has, needs = [], []
+            for parameter in route.get("parameters", []):
+                has += fields(
+                    parameter["schema"], label := f"{parameter['in']} {parameter['name']}"
+                )
+                needs += [label] if parameter.get("required") else []
+            if request := body(route.get("requestBody", {})):
+                has += fields(request, "body")
+                needs += [f"body.{key}" for key in request.get("required", [])]
+            for status, reply in route["responses"].items():
+                # Every refusal has the same fields, so those of one status stand for all.
+                whole = status.startswith("2") or (path, status) == ("/health", "503")
+                has += [status, *(fields(body(reply), status) if whole and body(reply) else [])]
+            yield f"{method.upper()} {path}", set(has), needs
