@@ -10,16 +10,19 @@ from typing import Any, Self
 import sqlalchemy as sa
 from langgraph.store.base import BaseStore
 
-from hitl import catalog, messaging
+from hitl import catalog, contexts, messaging
 from hitl.deciding import by_deadline, by_people, by_rules, checks, settling
 from hitl.errors import DeskError, ThreadBusy
+from hitl.fields.veil import scrub
 from hitl.i18n import _
 from hitl.lab.workbench import Workbench
+from hitl.queries.threads import ThreadList
+from hitl.requester import Requester
 from hitl.review import Decision, Review
 from hitl.runtime import loading
 from hitl.runtime.worker import Worker
 from hitl.settings import Settings
-from hitl.store import entries, grants, records, reviews, runs, threads
+from hitl.store import entries, grants, records, reviews, runs, secrets, threads
 from hitl.store.database import Database
 from hitl.team import demands, rights, rulebook
 from hitl.team.accounts import Accounts
@@ -29,6 +32,7 @@ from hitl.team.sender import Sender
 from hitl.view import View
 
 TITLE_LENGTH = 80
+KEY_LENGTH = 255
 
 
 class Desk:
@@ -58,6 +62,8 @@ class Desk:
         # For the pages, the API and the command line. These are not part of the public interface.
         self.view = View(self._database, self._agents, self._broken, settings)
         self.accounts = Accounts(self._database)
+        self.requester = partial(Requester, self, self._database)
+        self.thread_list = partial(ThreadList, self._database)
         self.lab = partial(Workbench, self, self._database)
         self.admin = partial(Admin, self._database)
 
@@ -86,12 +92,48 @@ class Desk:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def start(self, agent: str, *, by: str, rehearsal: bool = False) -> str:
-        """Start a thread with an agent, and return its id. In a rehearsal no tool runs."""
+    def start(
+        self,
+        agent: str,
+        *,
+        by: str,
+        context: Mapping[str, Any] | None = None,
+        title: str | None = None,
+        key: str | None = None,
+        rehearsal: bool = False,
+    ) -> str:
+        """Start a thread with an agent, and return its id. In a rehearsal no tool runs.
+
+        `context` holds values for the graph's context. The same `key` from the same person gives
+        the same thread.
+        """
+        self.view.of(self._name(by)).person().must_have("requester")
+        loaded = self.view.agent(agent)
+        if title is not None and not isinstance(title, str):
+            raise DeskError(_("The title must be text."))
+        if key is not None and not (
+            isinstance(key, str) and 0 < len(key.strip()) <= len(key) <= KEY_LENGTH
+        ):
+            raise DeskError(_("The key must be text of 1 to {most} characters.", most=KEY_LENGTH))
+        values = contexts.checked(loaded, {} if context is None else context, by.strip())
         with self._change(by) as (tx, person):
             person.must_have("requester")
-            name = self.view.agent(agent).name
-            return threads.add(tx, name, person.name, "reusing" if rehearsal else None)
+            if key and (earlier := threads.with_key(tx, person.name, key)):
+                if (earlier.agent, bool(earlier.rehearsal)) != (loaded.name, bool(rehearsal)):
+                    raise DeskError(_("That key has started another kind of conversation."))
+                return earlier.id
+            hidden = contexts.secrets(loaded, values)
+            thread_id = threads.add(
+                tx,
+                loaded.name,
+                person.name,
+                "reusing" if rehearsal else None,
+                context=values,
+                title=_title(scrub(title or "", hidden)) or None,
+                key=key,
+            )
+            secrets.learn(tx, thread_id, hidden)
+            return thread_id
 
     def send(
         self,
@@ -101,8 +143,13 @@ class Desk:
         by: str,
         attachments: Mapping[str, bytes] | None = None,
     ) -> None:
-        """Queue a run on this message. Raises `ThreadBusy` while one runs or a review is open."""
-        agent = self.view.agent(self.view.of(self._name(by)).thread(thread_id).agent)
+        """Queue a run on this message. Raises `ThreadBusy` while one runs or a review is open.
+
+        A dict holds the graph's inputs by name, with the text, if any, under "messages".
+        """
+        thread = self.view.of(self._name(by)).thread(thread_id)
+        agent = self.view.agent(thread.agent)
+        contexts.must_be_complete(agent, thread.context or {}, thread.started_by)
         good = messaging.checked(agent, message, attachments or {})
         with self._change(by) as (tx, person):
             thread = rights.own(tx, person, thread_id)
@@ -110,14 +157,16 @@ class Desk:
                 raise ThreadBusy(_("The assistant is waiting for a decision. Decide that first."))
             if thread.status == "running":
                 raise ThreadBusy(_("The assistant is still working. Wait for it, or stop it."))
+            if good.lacking and not threads.has_begun(tx, thread.id):
+                raise DeskError(good.lacking)
+            secrets.learn(tx, thread.id, good.secrets)
             run = runs.enqueue(tx, thread, message=good.content)
             entries.add(
                 tx, thread.id, "user", good.text, key=run.id, by=person.name, **good.details
             )
             if thread.title is None:
-                threads.touch(
-                    tx, thread.id, title=_title(good.text or ", ".join(attachments or ""))
-                )
+                words = secrets.masked(tx, thread.id, good.title or ", ".join(attachments or ""))
+                threads.touch(tx, thread.id, title=_title(words))
 
     def wait(
         self, thread_id: str, timeout: float | None = 60, *, by: str | None = None

@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import Message
 
 from hitl.desk import Desk
+from hitl.requester import Requester
 from hitl.view import View
 
 # The longest message fits, even with every character spelled as a JSON escape.
@@ -30,6 +31,11 @@ class Holder:
     def view(self) -> View:
         """The desk as they may see it."""
         return self.desk.view.of(self.name)
+
+    @property
+    def requester(self) -> Requester:
+        """What they may ask of the desk in their own name."""
+        return self.desk.requester(self.name)
 
 
 class TokenRoute(APIRoute):

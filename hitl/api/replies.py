@@ -8,6 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from fastapi import Response
 
+from hitl import contexts
 from hitl import review as desk
 from hitl.fields.veil import Veil
 from hitl.store import entries, records, threads
@@ -25,7 +26,10 @@ def reply(body: object, status: int = 200, headers: Mapping[str, str] | None = N
 
 @dataclass(frozen=True)
 class Action:
-    """One thing to decide. Secrets are masked. For a question, `schema` describes the answer."""
+    """One thing to decide. Secrets are masked. For a question, `schema` describes the answer.
+
+    `reenters` names the running tool that paused for this action, and will be entered again.
+    """
 
     kind: desk.Kind
     name: str
@@ -33,6 +37,7 @@ class Action:
     args: dict[str, Any]
     schema: dict[str, Any] | None
     allowed: list[str]
+    reenters: str | None
 
     @classmethod
     def of(cls, view: View, thread_id: str, action: desk.Action) -> Self:
@@ -41,7 +46,15 @@ class Action:
         else:
             args = Veil(action.schema, action.args).shown
         description = view.masked(thread_id, action.description)
-        return cls(action.kind, action.name, description, args, action.schema, action.allowed)
+        return cls(
+            action.kind,
+            action.name,
+            description,
+            args,
+            action.schema,
+            action.allowed,
+            action.reenters,
+        )
 
 
 @dataclass(frozen=True)
@@ -87,14 +100,33 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Thread:
-    """A thread, the end of its transcript, and its open review."""
+class ThreadSummary:
+    """A thread, as a list shows it."""
 
     id: str
     agent: str
     title: str | None
     started_by: str
     status: threads.Status
+    updated_at: datetime
+    rehearsal: bool
+
+    @classmethod
+    def of(cls, thread: threads.Thread) -> Self:
+        shown = {name: getattr(thread, name) for name in cls.__dataclass_fields__}
+        return cls(**shown | {"rehearsal": bool(thread.rehearsal)})
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A thread, its context with secrets masked, the end of its transcript, and its open review."""
+
+    id: str
+    agent: str
+    title: str | None
+    started_by: str
+    status: threads.Status
+    context: dict[str, Any]
     transcript: list[Entry]
     has_earlier: bool
     review: Review | None
@@ -109,6 +141,7 @@ class Thread:
             title=seen.thread.title,
             started_by=seen.thread.started_by,
             status=seen.thread.status,
+            context=contexts.shown(view, seen.thread),
             transcript=[
                 Entry(e.role, e.text, e.by, e.at) for e in sorted(said, key=lambda e: e.id)
             ],

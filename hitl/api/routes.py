@@ -4,7 +4,7 @@ import asyncio
 import time
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import PlainTextResponse
@@ -13,10 +13,22 @@ from hitl import limits
 from hitl.api import metrics
 from hitl.api.admission import Caller, TokenRoute
 from hitl.api.refusals import documented
-from hitl.api.replies import Accepted, Decided, Health, Page, Record, Review, Thread, reply
+from hitl.api.replies import (
+    Accepted,
+    Decided,
+    Health,
+    Page,
+    Record,
+    Review,
+    Thread,
+    ThreadSummary,
+    reply,
+)
+from hitl.errors import DeskError
 from hitl.fields.veil import Veil
 from hitl.review import Action, Decision
 from hitl.store.records import Filter
+from hitl.store.threads import Status
 
 public = APIRouter(responses=documented(503))
 private = APIRouter(route_class=TokenRoute, responses=documented(401, 403, 404, 413, 422, 503))
@@ -31,13 +43,16 @@ class _Body(BaseModel):
 
 
 class Start(_Body):
-    """The agent to talk to."""
+    """The agent to talk to, values for its context, a title, and an idempotency key."""
 
     agent: str = Field(examples=["office"])
+    context: dict[str, Any] | None = Field(None, examples=[None])
+    title: str | None = Field(None, examples=[None])
+    key: str | None = Field(None, examples=[None])
 
 
 class Send(_Body):
-    """Text, or the values of the start form where the agent has one."""
+    """Text, or the graph's inputs by name, with the text, if any, under `messages`."""
 
     message: Any = Field(examples=["Refund order 1042"])
 
@@ -56,9 +71,29 @@ def health(request: Request) -> Response:
 
 
 @private.post("/threads", status_code=201, response_model=Accepted)
-def start(body: Start, caller: Caller) -> Response:
-    """Start a thread with an agent."""
-    return reply(Accepted(caller.desk.start(body.agent, by=caller.name)), 201)
+def start(
+    body: Start, caller: Caller, idempotency_key: Annotated[str | None, Header()] = None
+) -> Response:
+    """Start a thread with an agent. The same key from the same person gives the same thread."""
+    keys = {body.key, idempotency_key} - {None}
+    if len(keys) > 1:
+        raise DeskError("The body's key and the Idempotency-Key header differ. Send one key.")
+    key = next(iter(keys), None)
+    return reply(Accepted(caller.requester.start(body.agent, body.context, body.title, key)), 201)
+
+
+@private.get("/threads", response_model=Page[ThreadSummary])
+def list_threads(
+    caller: Caller,
+    agent: str | None = None,
+    status: Status | None = None,
+    limit: Limit = 50,
+    offset: Offset = 0,
+) -> Response:
+    """The threads that the caller may read, the most recently changed first."""
+    found = caller.desk.thread_list(caller.name).page(agent, status, limit + 1, offset)
+    items = [ThreadSummary.of(thread) for thread in found[:limit]]
+    return reply(Page(items, offset + limit if found[limit:] else None))
 
 
 @private.post(
@@ -69,7 +104,7 @@ def start(body: Start, caller: Caller) -> Response:
 )
 def send(thread_id: str, body: Send, caller: Caller) -> Response:
     """Queue a run on a message, and return at once."""
-    caller.desk.send(thread_id, body.message, by=caller.name)
+    caller.requester.send(thread_id, body.message)
     return reply(Accepted(thread_id), 202)
 
 

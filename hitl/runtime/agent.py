@@ -2,16 +2,15 @@
 
 import uuid
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any, get_type_hints
+from typing import Any
 
 from langgraph.pregel import Pregel
-from pydantic import TypeAdapter
-from typing_extensions import is_typeddict
 
+from hitl.connectors.langgraph import inputs
+from hitl.connectors.langgraph.context import ContextSchema
 from hitl.runtime.tools import Tools, inner_name
 from hitl.store.checkpoints import Checkpoints
-from hitl.values import Schema, plain, title_of
+from hitl.values import title_of
 
 Graph = Pregel[Any, Any, Any, Any]
 
@@ -24,7 +23,9 @@ class Agent:
         self.graph = graph
         self.inner_name = inner_name(graph)
         self.tools = Tools(graph)
-        self.start_form = _start_form(graph)
+        self.start_form = inputs.start_form(graph)
+        self.inputs = inputs.beside_messages(graph) if self.start_form is None else inputs.Inputs()
+        self.context = ContextSchema(graph)
         # Code cannot change without a new loading, so a review from this one needs no second look.
         self.build = uuid.uuid4().hex
 
@@ -50,35 +51,3 @@ class Agent:
         usual = ("__start__", "model", "tools")
         made = ("HumanInTheLoopMiddleware.", "PatchToolCallsMiddleware.", "TodoListMiddleware.")
         return not all(name in usual or name.startswith(made) for name in self.graph.nodes)
-
-
-def _start_form(graph: Graph) -> Schema | None:
-    """The schema of the graph's input, unless that is messages."""
-    builder = getattr(graph, "builder", None)
-    if builder and "messages" in builder.schemas[builder.input_schema]:
-        return None
-    try:
-        schema: Schema = plain(graph.get_input_jsonschema())
-    except Exception:  # a type with no JSON Schema, or `typing.TypedDict` before Python 3.12
-        schema = _by_field(builder.input_schema) if builder else {}
-    if "messages" in schema.get("properties", {}):
-        return None
-    if (
-        builder
-        and builder.input_schema is builder.state_schema
-        and is_typeddict(builder.state_schema)
-    ):
-        schema.pop("required", None)  # the state lists the graph's results too
-    return schema
-
-
-def _by_field(state: type) -> Schema:
-    properties: Schema = {}
-    definitions: Schema = {}
-    for name, annotation in get_type_hints(state).items():
-        properties[name] = {}
-        with suppress(Exception):
-            properties[name] = plain(TypeAdapter(annotation).json_schema())
-            definitions.update(properties[name].pop("$defs", {}))
-    required = [name for name in properties if name in getattr(state, "__required_keys__", ())]
-    return {"type": "object", "properties": properties, "required": required, "$defs": definitions}

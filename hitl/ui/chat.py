@@ -56,7 +56,7 @@ def show(thread_id: str) -> None:
 
 def begin(agent: str) -> None:
     """Turn this tab to a new conversation."""
-    show(desk().start(agent, by=visitor.name()))
+    show(desk().requester(visitor.name()).start_blank(agent))
 
 
 def send(thread_id: str, message: str, files: Mapping[str, bytes] | None = None) -> None:

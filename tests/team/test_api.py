@@ -261,7 +261,7 @@ def test_faults_have_the_same_shape_and_tell_nothing_of_the_server(
         locked = requests.post(f"{client.url}/threads", json={"agent": "agent"}, headers=headers)
     assert refusal(locked) == (503, "unavailable")
     assert refusal(client.get(None, "/nothing")) == (404, "not_found")
-    assert refusal(client.get(None, "/threads")) == (405, "wrong_method")
+    assert refusal(client.post(None, "/reviews")) == (405, "wrong_method")
     for client.desk, status in ((SetupError("private"), 503), (KeyError("private"), 500)):
         answer = client.get(None, "/health")
         assert refusal(answer)[0] == status and "private" not in answer.text
