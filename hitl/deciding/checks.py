@@ -17,7 +17,7 @@ def checked(review: Review, decisions: Any, agent: Agent) -> list[Decision]:
         raise too_late(review)
     good = well_formed(review.actions, decisions)
     for position, (action, decision) in enumerate(zip(review.actions, good, strict=True)):
-        if problems := _problems(action, decision, agent):
+        if problems := _problems(action, decision, agent, review.thread_id):
             part = ("edited_action", "args") if decision["type"] == "edit" else ("message",)
             wrong = {(position, *part, *problem.path): problem.message for problem in problems}
             raise InvalidDecision(
@@ -43,10 +43,12 @@ def too_late(review: Review) -> AlreadyDecided:
     return AlreadyDecided(refusals[verb_for(review.decisions)], by)
 
 
-def _problems(action: Action, decision: Decision, agent: Agent) -> list[fields.Problem]:
+def _problems(
+    action: Action, decision: Decision, agent: Agent, thread_id: str
+) -> list[fields.Problem]:
     if decision["type"] == "edit":
         edited = decision["edited_action"]["args"]
-        found = agent.tools.find(action.name, action.asker) if action.proposal else None
+        found = agent.tools.find(action.name, action.asker, thread_id) if action.proposal else None
         return fields.problems(action.schema, edited, action.args) or (
             arguments.problems(found.tool, edited, action.args) if found else []
         )

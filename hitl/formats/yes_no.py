@@ -35,8 +35,8 @@ _ASKS_FOR_APPROVAL = re.compile(
 )
 _SPELLED_YES = re.compile(
     rf"\b(?:type|reply|answer|enter|say|respond)(?: with)?:? \W?({_YES})\b"
-    rf"|\b({_YES})\W? ?/ ?\W?\w"
-    rf"|['\"“‘`]({_YES}|{_YES_ZH})['\"”’`]"
+    rf"|\b({_YES})\W? ?/ ?\W?(?:\w+/)?(?:{_NO})\b"
+    rf"|['\"“‘`]({_YES}|{_YES_ZH})['\"”’`] ?(?:to|or|for|if|或)"
     rf"|(?:输入|回复|回答)\W?({_YES}|{_YES_ZH})|({_YES_ZH})/",
     re.IGNORECASE,
 )
@@ -54,7 +54,7 @@ _MOST = 2000
 def is_asked_for(question: str) -> bool:
     """Return whether the question asks for a yes or a no."""
     text = _folded(question)
-    if _BOTH_SIDES.search(text) or spelled_yes(question):
+    if _BOTH_SIDES.search(text) or _spelled_yes(question):
         return True
     sentences = [s.strip(" *#_>") for s in re.split(r"(?<=[.!?])[\s*]+|(?<=[。?!])|\n", text)]
     if asked := [s for s in sentences if s.endswith("?") or _CLOSED_ZH.search(s)]:
@@ -62,15 +62,26 @@ def is_asked_for(question: str) -> bool:
     return any(_ASKS_FOR_APPROVAL.search(s) and not _WANTS_A_VALUE.search(s) for s in sentences)
 
 
-def spelled_yes(question: str) -> str | None:
-    """Return the word that the question tells its reader to type for yes, as in "(y/n)"."""
-    found = _SPELLED_YES.search(_ends(question))
-    return next(filter(None, found.groups())) if found else None
+def value(yes: bool, question: str, *, as_text: bool = False) -> bool | str:
+    """Return what Yes or No sends to a graph that named no type for its answer.
+
+    Yes is always truthy, and is the question's own word if it spells one, as in "(y/n)". No is
+    always falsy, so it is never a word. Pass `as_text` where the answer goes through `str()`,
+    which would turn False into the truthy "False".
+    """
+    if yes:
+        return _spelled_yes(question) or ("yes" if as_text else True)
+    return "" if as_text else False
 
 
 def reads_as_refusal(answer: str) -> bool:
     """Return whether the text may mean no. A false alarm costs one click, so this errs that way."""
     return bool(_REFUSAL.search(_folded(answer)))
+
+
+def _spelled_yes(question: str) -> str | None:
+    found = _SPELLED_YES.search(_ends(question))
+    return next(filter(None, found.groups())) if found else None
 
 
 def _is_closed(sentence: str) -> bool:

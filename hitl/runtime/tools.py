@@ -6,15 +6,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import CodeType
 from typing import Any
 
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.runnables import Runnable, RunnableBinding
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from pydantic import BaseModel
 
+from hitl.connectors.langgraph import added_tools
 from hitl.values import Schema, plain
 
 _DEPTH = 14
@@ -57,8 +58,10 @@ class Tool:
         return None
 
     @cached_property
-    def fingerprint(self) -> str:
-        """Changes when the tool's function does, or anything else in its file."""
+    def fingerprint(self) -> str | None:
+        """A hash of the tool's function and its file. A tool that middleware adds has none."""
+        if not self.places:  # whether it is found may depend on the process
+            return None
         body = getattr(self.tool, "func", None) or getattr(self.tool, "coroutine", None)
         sources = []
         for part in (body or type(self.tool), inspect.getmodule(body or type(self.tool))):
@@ -73,13 +76,22 @@ class Tools:
     def __init__(self, graph: Pregel[Any, Any, Any, Any]) -> None:
         self._seen: set[tuple[int, str | None, Place | None]] = set()
         self._found: dict[tuple[int, str | None], Tool] = {}
+        self._middleware: dict[str | None, list[AgentMiddleware[Any, Any]]] = {}
         self._walk(graph, None, None, 0)
         self.all = list(self._found.values())
+        added_tools.watch()
 
-    def find(self, name: str, subagent: str | None) -> Tool | None:
-        """The tool of this name, the subagent's own if it has one."""
-        named = [found for found in self.all if found.tool.name == name]
-        return next((t for t in named if t.subagent == subagent), named[0] if named else None)
+    def find(self, name: str, subagent: str | None, thread_id: str | None = None) -> Tool | None:
+        """Return the tool of this name, the subagent's own if it has one.
+
+        A tool that middleware builds during a run is found only with the id of that run's thread.
+        """
+        if named := [found for found in self.all if found.tool.name == name]:
+            return next((found for found in named if found.subagent == subagent), named[0])
+        added = added_tools.offered(name, subagent, thread_id) if thread_id else None
+        everyones = [one for listed in self._middleware.values() for one in listed]
+        added = added or added_tools.held(name, self._middleware.get(subagent) or everyones)
+        return Tool(added, subagent) if added else None
 
     def schema_of(self, tool: BaseTool) -> Schema | None:
         """The schema of any tool, also of one that was made while the graph ran."""
@@ -92,6 +104,9 @@ class Tools:
         if isinstance(thing, BaseTool) and place:
             found = self._found.setdefault((id(thing), subagent), Tool(thing, subagent))
             found.places.append(place)
+        if isinstance(thing, Pregel) and "model" in thing.nodes:
+            hooked = added_tools.middleware_of(thing.nodes["model"].bound)
+            self._middleware.setdefault(subagent, []).extend(hooked)
         for name, part in _parts(thing):
             inner = isinstance(part, Pregel) and not isinstance(thing, RunnableBinding)
             owner = (inner_name(part) or name) if inner else subagent
@@ -120,18 +135,13 @@ def _parts(thing: Any) -> Iterator[tuple[str | None, Any]]:
     elif inspect.isfunction(thing):
         with suppress(ValueError):  # a variable that is not assigned yet
             yield from inspect.getclosurevars(thing).nonlocals.items()
-        used = {name: thing.__globals__.get(name) for name in _names(thing.__code__)}
+        names = added_tools.global_names(thing.__code__)
+        used = {name: thing.__globals__.get(name) for name in names}
         yield from ((k, v) for k, v in used.items() if not inspect.isfunction(v))
     elif isinstance(thing, Runnable):
         for name in ("func", "afunc", "coroutine"):
             if inspect.isfunction(function := getattr(thing, name, None)):
                 yield None, function
-
-
-def _names(code: CodeType) -> list[str]:
-    """The global names that code uses, in its comprehensions too."""
-    inner = (const for const in code.co_consts if isinstance(const, CodeType))
-    return [*code.co_names, *(name for const in inner for name in _names(const))]
 
 
 def _json_schema(model: Any) -> Schema:

@@ -7,7 +7,7 @@ from hitl.errors import DeskError
 from hitl.fields.veil import Veil
 from hitl.i18n import _, stored
 from hitl.review import Review
-from hitl.ui import card, text, visitor
+from hitl.ui import card, text, visitor, wording
 from hitl.ui.server import desk
 
 
@@ -42,6 +42,8 @@ def draw() -> bool:
                 text.write(visitor.view().thread(review.thread_id).title or "", "quiet")
                 for action in review.actions:
                     text.write(stored(action.title), "heading")
+                    if action.reenters:
+                        text.write(wording.reentry(action.reenters), "quiet")
                     text.write(
                         fields.readable(Veil(action.schema, action.args).shown, action.schema)
                     )

@@ -33,10 +33,18 @@ class Choice:
     review_id: str
     position: int
     action: Action
+    format: str = ""  # the name of the interrupt format that the action came from
     kind: str | None = None
     shown: Any = None  # the arguments as they stood when the choice was made
     hint: str | None = None  # translated when drawn
     editing: bool = False  # a plan or a delivery shows its fields only then
+    doubted: str | None = None  # a typed refusal, which the reviewer is asked about
+    as_no: bool | None = None  # whether they then chose to send No in its place
+
+    @cached_property
+    def answer(self) -> answers.Answer:
+        """How the action is answered, if it is a question."""
+        return answers.Answer(self.action, self.format, self.key("type"))
 
     @cached_property
     def veil(self) -> Veil:
@@ -62,8 +70,7 @@ class Choice:
     def form(self, *, editable: bool = True) -> Form:
         """The action's arguments, or for a question its answer."""
         if self.action.kind == "question":
-            schema = answers.schema(self.action, self.key("type"))
-            return Form(self.key("form"), schema, BLANK, editable=editable)
+            return Form(self.key("form"), self.answer.schema, BLANK, editable=editable)
         editable = editable and "edit" in self.action.allowed
         return Form(self.key("form"), self.action.schema, self.veil.shown, editable=editable)
 
@@ -116,6 +123,8 @@ class Choice:
 
     def check(self) -> None:
         """Take the choice back if a field has changed since it was made."""
+        if self.doubted is not None and self.form().read().value != self.doubted:
+            self.doubted = self.as_no = None
         if self.kind in ("approve", "edit", WHICH) and self.action.kind != "question":
             reading = self.form().read()
             if reading.problems or not same(reading.value, self.shown):
@@ -153,7 +162,14 @@ class Choice:
             if reading.problems and self.changed():
                 self.hint = in_words(reading.problems)
             return None
-        return {"type": "respond", "message": reading.value}
+        self.hint = None
+        entered = reading.value
+        if self.answer.may_be_misread(entered):
+            self.doubted = entered
+            if self.as_no is None:
+                return None
+            entered = False if self.as_no else entered
+        return {"type": "respond", "message": self.answer.to_send(entered)}
 
 
 class Choices:
@@ -163,7 +179,11 @@ class Choices:
 
     def __init__(self, review: Review) -> None:
         self.review = review
-        self.cards = [Choice(review.id, i, action) for i, action in enumerate(review.actions)]
+        formats = dict(enumerate(ask.format for ask in review.asks for _ in range(ask.count)))
+        self.cards = [
+            Choice(review.id, i, action, formats.get(i, ""))
+            for i, action in enumerate(review.actions)
+        ]
         self.place: str | None = None  # where it was last shown: a thread, or the inbox
         self.standing: Standing | None = None
         self.grant_key = f"grant-{review.id}"
@@ -228,6 +248,14 @@ class Choices:
         card.check()
         if card.kind == WHICH:
             card.kind = "edit"
+            if self.lone:
+                self.submit()
+
+    def confirm_refusal(self, card: Choice, as_no: bool) -> None:
+        """Record whether a typed refusal goes as No or as its text, unless the text has changed."""
+        card.check()
+        if card.doubted is not None:
+            card.as_no = as_no
             if self.lone:
                 self.submit()
 

@@ -79,7 +79,9 @@ def draw(choices: Choices, card: Choice) -> None:
                 args=(card, "edit"),
                 type="primary",
             )
-        if choices.lone and (card.kind not in (None, WHICH) or is_question):
+        if card.doubted is not None:
+            _typed_refusal(choices, card)
+        elif choices.lone and (card.kind not in (None, WHICH) or is_question):
             _submit(choices)
         if card.hint:
             text.write(stored(card.hint), "problem")
@@ -114,6 +116,27 @@ def _which(choices: Choices, card: Choice) -> None:
             _("Use my changes"), mine, on_click=choices.use_changes, args=(card,), type="primary"
         )
         st.button(_("Use the original"), theirs, on_click=choices.use_original, args=(card,))
+
+
+def _typed_refusal(choices: Choices, card: Choice) -> None:
+    if card.as_no is None:
+        doubt = _(
+            "Your answer reads as a refusal, but the assistant may take any text as a yes. "
+            "Nothing has been sent. What should it get?"
+        )
+        text.write(doubt, "problem")
+    else:
+        chosen = _("It will get No.") if card.as_no else _("It will get your text.")
+        text.write(chosen, "strong")
+    with st.container(horizontal=True, gap="xsmall"):
+        for as_no, label in ((True, _("Send No")), (False, _("Send my text"))):
+            st.button(
+                label,
+                card.key(f"as-no-{as_no}"),
+                on_click=choices.confirm_refusal,
+                args=(card, as_no),
+                type="primary" if as_no == (card.as_no is not False) else "secondary",
+            )
 
 
 def draw_footer(choices: Choices) -> None:

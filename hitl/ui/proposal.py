@@ -5,7 +5,7 @@ import streamlit as st
 from hitl import fields
 from hitl.i18n import _, stored
 from hitl.review import Action
-from hitl.ui import answers, gates, text
+from hitl.ui import gates, text, wording
 from hitl.ui.choices import Choice
 from hitl.ui.form import draw_changes
 from hitl.values import title_of
@@ -17,17 +17,21 @@ def draw(card: Choice, count: int, editable: bool = True) -> None:
     place = ""
     if count > 1:
         place = " · " + _("{number} of {count}", number=card.position + 1, count=count)
-    title = stored(action.description if action.kind == "question" else action.title)
+    title, description = stored(action.title), card.description
+    if action.kind == "question":
+        title, description = (description, "") if _is_one_line(description) else ("", description)
     with st.container(gap="xxsmall"):
         if action.kind == "uncertain":
             text.write(_("This may already have happened") + place, "problem")
         else:
             text.write(_wish(action) + place, "quiet")
         text.write(title or _("Your answer is needed"), "heading")
-        if action.kind != "question" and action.description:
-            text.write(card.description)
-        if action.kind == "question" and action.args and not action.excess:
-            text.write(fields.readable(action.args))
+        if description:
+            text.description(description)
+        if action.kind == "question" and not action.excess:
+            _details(action)
+        if action.reenters:
+            text.write(wording.reentry(action.reenters), "quiet")
         if action.rejected_by:
             text.write(
                 _("{name} rejected exactly this before.", name=stored(action.rejected_by)),
@@ -48,9 +52,21 @@ def draw(card: Choice, count: int, editable: bool = True) -> None:
         else:
             card.form(editable=editable).draw()
     elif "respond" in action.allowed:
-        if editable:
-            answers.draw_picker(action, card.key("type"))
+        if editable and not card.answer.yes_or_no_first:
+            card.answer.draw_picker()
         card.form(editable=editable).draw()
+        if editable and card.answer.yes_or_no_first:
+            card.answer.draw_picker()
+
+
+def _is_one_line(question: str) -> bool:
+    return "\n" not in question.strip() and not text.is_markdown(question)
+
+
+def _details(question: Action) -> None:
+    """Draw what a question's payload holds besides the question itself."""
+    if details := {k: v for k, v in question.args.items() if v != question.description}:
+        text.write(fields.readable(details))
 
 
 def _wish(action: Action) -> str:

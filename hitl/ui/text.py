@@ -6,10 +6,12 @@ Streamlit reads labels, captions and alerts as Markdown, where an image loads un
 
 import html
 import re
+import textwrap
 from typing import Literal
 
 import streamlit as st
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from hitl.i18n import _
 
@@ -18,6 +20,12 @@ Span = tuple[str, Tone]
 
 _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
 _markdown.enable(["table", "strikethrough"]).disable("image")
+# For text that someone decides on. The rules that are off would hide an address or a character.
+_faithful = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
+_faithful.disable(["image", "link", "autolink", "reference", "entity", "escape", "code"])
+_SURELY_MARKDOWN = re.compile(
+    r"^ *(#{1,6} \S|```|\|? *:?-{3,}:? *\|)|(?<![\w*/])\*\*[^\s*/][^*\n]*\*\*(?![*/])", re.MULTILINE
+)
 
 # No more than Markdown needs: screen readers get a label with its backslashes.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~$|#]|^[-+]|(?<=\d)[.)](?= |$)")
@@ -82,6 +90,40 @@ def prose(text: str) -> None:
     body = _markdown.render(_encodable(text))
     body = body.replace("<a href=", '<a target="_blank" rel="noopener noreferrer" href=')
     st.html(f'<div class="hitl-prose">{body}</div>')
+
+
+def description(text: str) -> None:
+    """Draw an action's description: as inert Markdown if it plainly is that, or else exactly."""
+    if not is_markdown(text):
+        return write(text)
+    tokens = _faithful.parse(_encodable(textwrap.dedent(text)))
+    for token in tokens:
+        if token.type in ("heading_open", "heading_close"):
+            token.tag = "h6"  # smaller than the card's own heading
+        _keep_literal_marks(token.children or [])
+    body = _faithful.renderer.render(tokens, _faithful.options, {})
+    st.html(f'<div class="hitl-prose">{body}</div>')
+    return None
+
+
+def is_markdown(text: str) -> bool:
+    """Return whether the text has a Markdown heading, code block, table or bold phrase."""
+    return bool(_SURELY_MARKDOWN.search(text))
+
+
+def _keep_literal_marks(tokens: list[Token]) -> None:
+    """Turn emphasis back into text where it is likelier `2*3*4`, `*.txt,*.md` or `__init__`."""
+    literal = []
+    for before, token, after in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
+        if token.type in ("em_open", "strong_open"):
+            inside_word = bool(before and re.search(r"[0-9A-Za-z/.]$", before.content))
+            pattern = bool(after and after.content.startswith((".", "/")))
+            literal.append(token.markup == "__" or inside_word or pattern)
+            keep = literal[-1]
+        else:
+            keep = token.type in ("em_close", "strong_close") and literal.pop()
+        if keep:
+            token.type, token.content = "text", token.markup
 
 
 def code(text: str) -> None:

@@ -32,6 +32,15 @@ def tool(name: str) -> str:
     return stored(title_of(name))
 
 
+def reentry(name: str) -> str:
+    """Return the notice on an action that a running tool paused for."""
+    return _(
+        "“{action}” has already started and starts again from its beginning to receive your "
+        "decision, so what it did before asking may be repeated.",
+        action=tool(name),
+    )
+
+
 def agent(name: str) -> str:
     """What a page calls an agent."""
     return stored(visitor.view().agent_title(name))

@@ -1,0 +1,178 @@
+"""Cards for questions, Markdown descriptions and running tools, without a browser."""
+
+import pytest
+from langgraph.types import interrupt
+from streamlit.testing.v1 import AppTest
+
+from hitl.formats import yes_no
+from hitl.ui import server
+from tests.kit import Chat, one_node
+from tests.ui.test_app import whole_app
+
+
+class Page:
+    """The chat, on a graph that asks once and keeps its answer."""
+
+    def __init__(self, open_desk, payload):
+        self.answers = []
+        server.use(open_desk(one_node(lambda state: self.answers.append(interrupt(payload)))))
+        self.app = AppTest.from_function(whole_app, default_timeout=60).run()
+        self.chat = Chat(server.desk(), self.app.session_state["thread_id"])
+        self.app.chat_input[0].set_value("Go").run()
+        self.chat.wait()
+        self.app.run()
+
+    def press(self, label):
+        next(button for button in self.app.button if button.label == label).click().run()
+        assert not self.app.exception
+        return self.chat.wait()
+
+    def radio(self, label):
+        return next(radio for radio in self.app.radio if radio.label == label)
+
+    def type(self, words):
+        [field] = [f for f in [*self.app.text_input, *self.app.text_area] if f.label == "Answer"]
+        field.set_value(words)
+
+    @property
+    def html(self):
+        return "\n".join(element.proto.body for element in self.app.get("html"))
+
+
+@pytest.fixture
+def asked(open_desk):
+    yield lambda payload: Page(open_desk, payload)
+    server.use(None)
+
+
+GATE = {"transfer": "40 EUR to Kim", "step": "Approve or reject the transfer"}
+
+
+@pytest.mark.parametrize(
+    ("payload", "choice", "sent"),
+    [
+        (GATE, "No", False),
+        (GATE, "Yes", True),
+        ("Wipe the disk? (y/n)", "Yes", "y"),
+        ("Wipe the disk? (y/n)", "No", False),
+        ({"__copilotkit_interrupt_value__": "Wipe the disk?"}, "No", ""),
+    ],
+)
+def test_yes_and_no_come_first_and_no_is_never_truthy(asked, payload, choice, sent):
+    page = asked(payload)
+    first = page.app.main.radio[0]
+    assert (first.options, first.value) == (["Yes", "No"], None)
+    assert "could misread" in page.html
+    assert page.press("Submit") == "waiting"
+    page.radio("Answer").set_value(choice)
+    assert page.press("Submit") == "idle"
+    assert repr(page.answers) == repr([sent])
+
+
+@pytest.mark.parametrize(("button", "sent"), [("Send No", False), ("Send my text", "reject")])
+def test_a_typed_refusal_is_asked_about_before_it_is_sent(asked, button, sent):
+    page = asked(GATE)
+    page.radio("Answer with").set_value("Text").run()
+    page.type("reject")
+    assert (page.press("Submit"), page.answers) == ("waiting", [])
+    assert "reads as a refusal" in page.html
+    assert page.press(button) == "idle"
+    assert repr(page.answers) == repr([sent])
+
+
+def test_a_refusal_that_was_retyped_is_not_sent_by_the_old_buttons(asked):
+    page = asked("Your verdict, please")
+    page.type("不同意")
+    assert page.press("Submit") == "waiting"
+    page.type("Fine by me")
+    assert page.press("Send No") == "waiting"
+    assert (page.press("Submit"), page.answers) == ("idle", ["Fine by me"])
+
+
+def test_an_option_that_the_graph_listed_is_sent_as_its_word(asked):
+    page = asked({"question": "Approve or reject?", "options": ["approve", "reject"]})
+    page.app.main.selectbox[0].select_index(1)
+    assert (page.press("Submit"), page.answers) == ("idle", ["reject"])
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Accept or decline the offer",
+        "Please approve the refund.",
+        "Do you approve? The amount is 40 EUR.",
+        "Should I call Kim when the parcel arrives?",
+        "Reply yes to send it, no to drop it",
+        "Type 'confirm' to delete the folder",
+        "Continue [Y/n]",
+        "approve/edit/reject",
+        "This payment requires your approval",
+        "**Send it?**\n\nIt goes to 40 people.",
+        "请批准或拒绝这笔付款",
+        "是否继续",
+        "要不要发送？",
+        "可以发送吗？",
+        "同意还是拒绝？",
+    ],
+)
+def test_these_ask_for_a_yes_or_no(question):
+    assert yes_no.is_asked_for(question)
+    assert yes_no.value(True, question)
+    assert not yes_no.value(False, question)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "",
+        "Which floor?",
+        "Tea or coffee?",
+        "Should it go by post or by email?",
+        "Could you provide the order number?",
+        "Why was it not approved?",
+        "Enter the invoice number",
+        "寄到哪个办公室？",
+        "要茶还是咖啡？",
+        "请输入订单号",
+    ],
+)
+def test_these_ask_for_something_else(question):
+    assert not yes_no.is_asked_for(question)
+
+
+def test_refusals_are_told_from_other_answers():
+    refusals = ["No.", " N ", "REJECTED", "don’t pay", "not approved", "please cancel", "false"]
+    refusals += ["ｎｏ", "denied", "0", "拒绝", "不要付款", "否", "先别发", "算了吧", "驳回"]
+    others = ["yes", "Oslo", "November", "Norway", "10", "the notes", "同意", "上海"]
+    assert [text for text in refusals + others if yes_no.reads_as_refusal(text)] == refusals
+
+
+def described(text):
+    return {"action_request": {"action": "file", "args": {}}, "description": text}
+
+
+def test_a_markdown_description_is_drawn_and_hides_and_fetches_nothing(asked):
+    exact = ["2*3*4", "__init__.py", "*.txt,*.md", "[Bank](http://a.test)", "![](http://a.test/p)"]
+    page = asked(described("\n\n".join(["# Letter", "**From**: *Kim* <img src=x>", *exact])))
+    assert "<h6>Letter</h6>" in page.html
+    assert "<strong>From</strong>: <em>Kim</em> &lt;img src=x&gt;" in page.html
+    assert [text for text in exact if f"<p>{text}</p>" not in page.html] == []
+
+
+def test_a_plain_description_stays_exactly_as_written(asked):
+    plain = "Removes **/tmp/** and *old* files:\n- 2**3**4"
+    assert plain in asked(described(plain)).html
+
+
+def test_the_card_of_a_running_tool_says_that_it_starts_again():
+    def card():
+        from hitl.review import Action
+        from hitl.ui import proposal
+        from hitl.ui.choices import Choice
+
+        for position, running in enumerate(["close_ticket", None]):
+            action = Action("question", "question", "Sure?", allowed=[], reenters=running)
+            proposal.draw(Choice("review", position, action), 2)
+
+    drawn = "".join(e.proto.body for e in AppTest.from_function(card).run(timeout=60).get("html"))
+    assert drawn.count("has already started") == drawn.count("“Close ticket” has already") == 1
