@@ -38,6 +38,8 @@ class Agent:
         self.may_plan = bool(about.get("plans", True))
         self.takes_documents = bool(about.get("documents"))
         self.demo_model = bool(about.get("demo_model"))
+        # Reviewed calls of one model turn start one after the other, unless this is set.
+        self.parallel_calls = bool(about.get("parallel_calls"))
 
     @property
     def saver(self) -> Checkpoints:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from hitl.agents import models
@@ -42,7 +42,7 @@ def build(
     steps = Steps(settings, author, searches)
     reporter = Reporter(settings, author, delivery.deliver_report(settings))
 
-    graph = StateGraph(State)
+    graph = StateGraph(State, input_schema=MessagesState)
     graph.add_node("planner", planner.plan)
     graph.add_node("plan_gate", planner.gate)
     graph.add_node("replan", planner.replan)
