@@ -5,9 +5,13 @@ import atexit
 import inspect
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NoReturn, Self
 
 from langchain_core.runnables import Runnable
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.runtime import Runtime
+from langgraph.store.base import BaseStore
 
 from hitl.errors import SetupError
 from hitl.runtime import loop
@@ -15,13 +19,50 @@ from hitl.runtime import loop
 _CLOSING_SECONDS = 5
 # These can be called too, but are not factories.
 _MADE = (Runnable, AbstractContextManager, AbstractAsyncContextManager)
+_BY_ANNOTATION = {"RunnableConfig": "config", "ServerRuntime": "runtime", "BaseStore": "store"}
+_BY_NAME = {
+    "config": "config",
+    "cfg": "config",
+    "": "config",
+    "runtime": "runtime",
+    "store": "store",
+}
+_RUNTIME_KEY = "__pregel_runtime"
 
 
-async def product(source: Any) -> Any:
-    """What a factory makes. Anything else is returned as it is."""
+@dataclass(frozen=True)
+class FactoryRuntime:
+    """What a factory gets for a `ServerRuntime`. Its graph serves every thread and every user."""
+
+    store: BaseStore
+    access_context: str = "threads.create_run"
+    user: None = None
+    context: None = None
+
+    @property
+    def execution_runtime(self) -> Self:
+        """Return this runtime, since the graph that the factory makes is going to run."""
+        return self
+
+    def ensure_user(self) -> NoReturn:
+        """Raise, as LangGraph's server does when nobody is signed in."""
+        raise PermissionError("The desk calls a factory once for all users, so it has no user.")
+
+
+async def product(source: Any, store: BaseStore) -> Any:
+    """Return what a factory makes. Anything else is returned as it is."""
+    # This is where `get_store()` looks.
+    token = var_child_runnable_config.set({"configurable": {_RUNTIME_KEY: Runtime(store=store)}})
+    try:
+        return await _make(source, store)
+    finally:
+        var_child_runnable_config.reset(token)
+
+
+async def _make(source: Any, store: BaseStore) -> Any:
     # Sync code runs beside the loop, because it may call `asyncio.run` itself.
     if callable(source) and not isinstance(source, _MADE):
-        source = await asyncio.to_thread(_call, source)
+        source = await asyncio.to_thread(_call, source, store)
     if inspect.isawaitable(source):
         source = await source
     if isinstance(source, AbstractAsyncContextManager):
@@ -33,16 +74,25 @@ async def product(source: Any) -> Any:
     return source
 
 
-def _call(factory: Callable[..., Any]) -> Any:
+def _call(factory: Callable[..., Any], store: BaseStore) -> Any:
+    """Call the factory with what its parameters ask for, by their annotations or their names."""
+    offered = {"config": {"configurable": {}}, "runtime": FactoryRuntime(store), "store": store}
     signature = inspect.signature(factory)
     call = signature.bind_partial()
     for name, given in signature.parameters.items():
-        gathers = given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD)
-        if given.default is given.empty and not gathers:
-            is_config = name.strip("_") in ("config", "cfg", "")
-            if not is_config and "RunnableConfig" not in str(given.annotation):
-                raise SetupError(f"its function needs “{name}”, but can be given only “config”.")
-            call.arguments[name] = {"configurable": {}}
+        if given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD):
+            continue
+        annotated = (kind for word, kind in _BY_ANNOTATION.items() if word in str(given.annotation))
+        wanted = next(annotated, None)
+        if given.default is given.empty:
+            if not (wanted := wanted or _BY_NAME.get(name.strip("_"))):
+                raise SetupError(
+                    f"its function needs “{name}”, but can be given only “config”, “runtime” "
+                    "and “store”."
+                )
+            call.arguments[name] = offered[wanted]
+        elif wanted and given.default is None:
+            call.arguments[name] = offered[wanted]
     return factory(*call.args, **call.kwargs)
 
 

@@ -1,24 +1,28 @@
-"""Turns a graph, a factory or `"file.py:attr"` into a graph that uses our checkpointer."""
+"""Turns a graph, a factory or `"file.py:attr"` into an agent that the desk can run."""
 
 import asyncio
 import logging
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from langchain_core.embeddings import Embeddings
 from langchain_core.runnables import RunnableBinding
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
 
+from hitl.connectors.langgraph import hosting
+from hitl.connectors.langgraph.store import DatabaseStore
+from hitl.connectors.langgraph.store_search import Index
 from hitl.errors import SetupError
 from hitl.runtime import factories, failures, imports, loop
 from hitl.runtime.agent import Agent, Graph
-from hitl.store.checkpoints import Checkpoints
 from hitl.store.database import Database
 from hitl.textfiles import path_of
 
@@ -32,6 +36,7 @@ class Reference:
     spec: str
     base: Path = Path()
     dependencies: tuple[Path, ...] = ()
+    store: Mapping[str, Any] = field(default_factory=dict)  # as its `langgraph.json` declares it
 
 
 @contextmanager
@@ -39,25 +44,30 @@ def load_all(
     sources: Mapping[str, Any], database: Database, store: BaseStore | None
 ) -> Iterator[tuple[dict[str, Agent], dict[str, str]]]:
     """Yield the agents that load, and the reason why each other one did not."""
-    with closing(Checkpoints.of(database)) as saver:
-        agents, broken = {}, {}
-        for name, source in sources.items():
-            try:
-                agents[name] = loop.call(load(name, source, saver))
-            except SetupError as error:
-                broken[name] = str(error)
-        if broken and not agents:
-            raise SetupError("\n".join(broken.values()))
-        for reason in broken.values():
-            log.warning("%s", reason)
-        yield agents, broken
+    agents, broken = {}, {}
+    for name, source in sources.items():
+        try:
+            agents[name] = loop.call(load(name, source, database, store))
+        except SetupError as error:
+            broken[name] = str(error)
+    if broken and not agents:
+        raise SetupError("\n".join(broken.values()))
+    for reason in broken.values():
+        log.warning("%s", reason)
+    yield agents, broken
 
 
-async def load(name: str, source: Any, saver: Checkpoints | None) -> Agent:
-    """The agent, or a `SetupError` of one line. A source that is such an error is raised."""
+async def load(
+    name: str, source: Any, database: Database | None, store: BaseStore | None = None
+) -> Agent:
+    """Return the agent, or raise a `SetupError` of one line, as a source that is one does.
+
+    Without a database, the agent can be inspected but not run.
+    """
     with _explained(name):
-        graph = await _graph(source)
-        return Agent(name, graph.copy({"checkpointer": saver}))
+        if store is None:
+            store = await asyncio.to_thread(_default_store, name, source, database)
+        return Agent(name, await hosting.hosted(await _graph(source, store), database, store))
 
 
 def split(spec: str) -> tuple[str, str]:
@@ -80,7 +90,35 @@ def _explained(name: str) -> Iterator[None]:
         raise SetupError(f"Cannot load the agent “{name}”: {cause}") from error
 
 
-async def _graph(source: Any) -> Graph:
+def _default_store(name: str, source: Any, database: Database | None) -> BaseStore:
+    """Return the desk's store, with the index and expiry that the agent's project declares."""
+    declared = source.store if isinstance(source, Reference) else {}
+    index = _index(name, source) if declared.get("index") else None
+    return DatabaseStore(database, index, declared.get("ttl")) if database else InMemoryStore()
+
+
+def _index(name: str, project: Reference) -> Index | None:
+    declared = project.store["index"]
+    try:
+        if not (spec := declared.get("embed")):
+            raise SetupError("“store.index” has no “embed”.")
+        in_file = split(spec)[0].endswith(".py")
+        embed = _resolve(replace(project, spec=spec)) if in_file else spec
+        if in_file and not (callable(embed) or isinstance(embed, Embeddings)):
+            raise SetupError(f"{spec} is neither a function nor an Embeddings object.")
+        # Two projects may each have an `embed.py`, with different models in them.
+        embedder = f"{project.base.resolve().name}/{spec}" if in_file else spec
+        return Index(embedder, embed, declared.get("fields"))
+    except (Exception, SystemExit) as error:
+        log.warning(
+            "The store of the agent “%s” cannot search by meaning. Its embedder did not load: %s",
+            name,
+            error if isinstance(error, SetupError) else failures.detail(error),
+        )
+        return None
+
+
+async def _graph(source: Any, store: BaseStore) -> Graph:
     if isinstance(source, SetupError):
         raise source
     if isinstance(source, str):
@@ -88,7 +126,7 @@ async def _graph(source: Any) -> Graph:
     if isinstance(source, Reference):
         # Beside the loop, because a module may call `asyncio.run` itself.
         source = await asyncio.to_thread(_resolve, source)
-    source = await factories.product(source)
+    source = await factories.product(source, store)
     if isinstance(source, RunnableBinding) and isinstance(source.bound, Pregel):
         if source.kwargs or source.config_factories:
             raise SetupError("it is wrapped with bound arguments or listeners. Name the graph.")

@@ -29,8 +29,19 @@ def event_loop() -> asyncio.AbstractEventLoop:
 
 
 def call(work: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine on the loop, and wait for its result."""
+    """Run a coroutine on the loop, and wait for its result. It sees the caller's context."""
+    if not can_wait():
+        work.close()
+        raise RuntimeError("Async code cannot be called synchronously from other async code.")
     return asyncio.run_coroutine_threadsafe(work, event_loop()).result()
+
+
+def can_wait() -> bool:
+    """Return whether this thread can wait for the loop, which the loop's own thread cannot."""
+    try:
+        return asyncio.get_running_loop() is not event_loop()
+    except RuntimeError:
+        return True
 
 
 @functools.cache

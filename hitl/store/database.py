@@ -91,6 +91,10 @@ class Database(ABC):
         for name, facts in events:
             logs.event(name, **facts)
 
+    def write_beside(self) -> AbstractContextManager[sa.Connection]:
+        """Begin a transaction that excludes other writers only where the database has to."""
+        return self.write()
+
     @contextmanager
     def turn(self) -> Iterator[None]:
         """This process's turn to write."""

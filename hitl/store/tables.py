@@ -290,3 +290,26 @@ messages = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
     sa.PrimaryKeyConstraint("thread_id", "digest"),
 )
+
+# The items of the LangGraph store that the desk gives to graphs.
+store_items = sa.Table(
+    "hitl_store_items",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("thread_id", sa.Text, nullable=False),  # empty, unless a rehearsal wrote the item
+    # Each label ends with a full stop. Ranges of prefixes need the order of the bytes.
+    sa.Column(
+        "namespace", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False
+    ),
+    sa.Column("key", Json, nullable=False),
+    sa.Column("type", sa.Text, nullable=False),
+    sa.Column("value", sa.LargeBinary, nullable=False),
+    sa.Column("embedder", sa.Text),  # vectors of different embedders cannot be compared
+    sa.Column("vectors", sa.LargeBinary),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("updated_at", Moment, nullable=False),
+    sa.Column("ttl_minutes", sa.Float),
+    sa.Column("expires_at", Moment),
+    sa.Index("hitl_store_items_by_key", "thread_id", "namespace", "key", unique=True),
+    sa.Index("hitl_store_items_by_expiry", "expires_at"),
+)
