@@ -12,7 +12,7 @@ from benchmarks.speed import agent
 from benchmarks.speed.conversations import Conversation, OnDesk, OnGraph, open_desk
 from benchmarks.speed.sampling import by_turns
 from benchmarks.speed.table import Row, times
-from hitl.store.checkpoints import Checkpoints
+from hitl.connectors.langgraph.saver import DatabaseSaver
 from hitl.store.database import Database
 
 
@@ -22,10 +22,9 @@ def measure(folder: Path, quick: bool) -> list[Row]:
     with (
         open_desk(folder) as desk,
         closing(Database.open(folder / "raw.db")) as database,
-        closing(Checkpoints.of(database)) as saver,
         asyncio.Runner() as runner,
     ):
-        graph = agent.build(saver)
+        graph = agent.build(DatabaseSaver(database))
 
         def ainvoke(given: Any, config: Any) -> Any:
             return runner.run(graph.ainvoke(given, config, durability="sync"))

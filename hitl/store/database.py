@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from hitl import logs
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import N_, _
-from hitl.store import migrations
+from hitl.store import graph_tables, migrations
 
 BUSY_SECONDS = 15.0
 BUSY = N_("The database is locked by another program, so nothing was saved. Try again in a moment.")
@@ -43,6 +43,7 @@ class Database(ABC):
                 if not (create or sa.inspect(tx).has_table(migrations.VERSION_TABLE)):
                     raise SetupError(f"There is no desk in the database {name}.")
                 migrations.upgrade(tx)
+                graph_tables.metadata.create_all(tx)
                 self._set_up(tx)
         except SetupError:
             self.close()
@@ -134,4 +135,4 @@ class Database(ABC):
         """Start a transaction that excludes all others that write."""
 
     def _set_up(self, tx: sa.Connection) -> None:  # noqa: B027
-        """Make the tables that are not the desk's own."""
+        """Make the tables that only this kind of database needs."""

@@ -1,4 +1,4 @@
-"""The tables of LangGraph's SQLite saver. On PostgreSQL the desk keeps the same ones."""
+"""The tables of checkpoints on both databases, laid out as LangGraph's SQLite saver has them."""
 
 import sqlalchemy as sa
 

@@ -38,11 +38,10 @@ def prune(database: Database, before: datetime, by: str) -> int:
     """Delete the threads in which nothing has happened since then, and return how many."""
     with database.read() as tx:
         found = deletable(tx, before)
-        owned = [table for table in _OWNED if sa.inspect(tx).has_table(table.name)]
     count = 0
     for start in range(0, len(found), _BATCH):
         with database.write() as tx:
-            gone = [one for one in found[start : start + _BATCH] if _delete(tx, one, before, owned)]
+            gone = [one for one in found[start : start + _BATCH] if _delete(tx, one, before)]
             if gone:
                 chain.append(tx, "deletion", by=by, conversations=gone)
         count += len(gone)
@@ -54,7 +53,7 @@ def _at_rest(before: datetime) -> sa.ColumnElement[bool]:
     return (threads.c.updated_at < before) & (threads.c.status.in_(["idle", "failed"]) | abandoned)
 
 
-def _delete(tx: sa.Connection, thread_id: str, before: datetime, owned: list[sa.Table]) -> bool:
+def _delete(tx: sa.Connection, thread_id: str, before: datetime) -> bool:
     """False if someone has written in the thread or branched from it meanwhile."""
     this = threads.c.id == thread_id
     branched = tx.scalar(sa.select(threads.c.id).filter_by(parent_id=thread_id).limit(1))
@@ -63,7 +62,7 @@ def _delete(tx: sa.Connection, thread_id: str, before: datetime, owned: list[sa.
     pauses = sa.select(reviews.c.pause).filter_by(thread_id=thread_id)
     tx.execute(paused_writes.delete().where(paused_writes.c.pause.in_(pauses)))
     tx.execute(records.delete().filter_by(thread_id=thread_id, rehearsal=True))
-    for table in owned:
+    for table in _OWNED:
         tx.execute(table.delete().filter_by(thread_id=thread_id))
     tx.execute(threads.delete().where(this))
     return True

@@ -128,6 +128,7 @@ records = sa.Table(
     sa.Column("rehearsal", sa.Boolean, nullable=False),  # these are no part of the audit trail
     sa.Column("proposal", Words),
     sa.Column("call_key", sa.Text),  # the call that used this approval up
+    sa.Column("starts", sa.Integer),  # how often its call was entered; None until that is twice
     sa.Index("hitl_records_by_action", "review_id", "position", unique=True),
     sa.Index("hitl_records_by_thread", "thread_id", "proposal"),
     sa.Index("hitl_records_in_order", "rehearsal", "id"),

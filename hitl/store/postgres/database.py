@@ -9,7 +9,7 @@ from procrastinate.schema import SchemaManager
 
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import _
-from hitl.store import database, graph_tables
+from hitl.store import database
 
 # The hash chain needs one order of all writes anyway, so writers take one lock, as on SQLite.
 _WRITERS = 0x6869746C
@@ -76,7 +76,6 @@ class Postgres(database.Database):
         tx.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITERS})")
 
     def _set_up(self, tx: sa.Connection) -> None:
-        graph_tables.metadata.create_all(tx)
         if not sa.inspect(tx).has_table("procrastinate_jobs"):
             tx.connection.cursor().execute(SchemaManager.get_schema())
 

@@ -1,4 +1,4 @@
-"""Adds the items of the LangGraph store that the desk gives to graphs."""
+"""Adds the items of the graphs' store, and the number of times that a call was entered."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,7 @@ down_revision = "2"
 
 
 def upgrade() -> None:
+    op.add_column("hitl_records", sa.Column("starts", sa.Integer()))
     in_byte_order = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "hitl_store_items",
