@@ -14,6 +14,8 @@ from hitl.values import canonical, plain
 
 # Only pictures that a browser cannot run, and that are in the message itself.
 _PICTURE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]{1,7000000}")
+# LangChain's `write_todos` goes on with the list as Python spells it.
+_TODOS_UPDATED = "Updated todo list to ["
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ def of_message(message: BaseMessage) -> Content:
     if isinstance(artifact, Mapping) and isinstance(artifact.get("files"), list):
         details["files"] = [name for name in artifact["files"] if isinstance(name, str)]
     failed = getattr(message, "status", None) == "error"
+    if isinstance(message, ToolMessage) and message.text.startswith(_TODOS_UPDATED):
+        return Content(N_("Updated the to-do list."), {"updates_todos": True})
     return Content(str(message.text), {k: v for k, v in details.items() if v}, failed)
 
 

@@ -12,6 +12,9 @@ from hitl.store.columns import now
 from hitl.store.tables import entries
 
 Role = Literal["user", "assistant", "tool", "decision", "error"]
+# The role of a row that holds an entry's bulky content, and is no entry itself.
+_ATTACHED = "attached"
+_ENTRIES = entries.select().where(entries.c.role != _ATTACHED)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,28 @@ def add(
         lookups.add(tx, entries, {**row, **said, "person": by, "at": now()})
 
 
+def put(
+    tx: sa.Connection, thread_id: str, role: Role, text: str, *, key: str, **details: Any
+) -> None:
+    """Append an entry, or replace in its place the one that has this key."""
+    if row := _find(tx, thread_id, key):
+        lookups.change(tx, entries, secrets.masked_entry(tx, thread_id, text, details), id=row.id)
+    else:
+        add(tx, thread_id, role, text, key=key, **details)
+
+
+def attach(tx: sa.Connection, thread_id: str, key: str, **details: Any) -> None:
+    """Keep content that only `details` reads. It is masked, copied and pruned as entries are."""
+    row = {"thread_id": thread_id, "key": key, "role": _ATTACHED, "person": None, "at": now()}
+    lookups.add(tx, entries, {**row, **secrets.masked_entry(tx, thread_id, "", details)})
+
+
+def remove(tx: sa.Connection, thread_id: str, key: str) -> None:
+    """Delete the entry with this key, if there is one."""
+    if row := _find(tx, thread_id, key):
+        tx.execute(entries.delete().filter_by(id=row.id))
+
+
 def amend(tx: sa.Connection, thread_id: str, key: str, text: str, **details: Any) -> None:
     """Give an entry a new text, and more details."""
     if row := _find(tx, thread_id, key):
@@ -59,9 +84,29 @@ def details(tx: sa.Connection, thread_id: str, key: str) -> dict[str, Any]:
 
 def latest(tx: sa.Connection, thread_id: str, limit: int | None = None) -> list[Entry]:
     """The last `limit` entries, oldest first."""
-    query = entries.select().where(entries.c.thread_id == thread_id)
+    query = _ENTRIES.where(entries.c.thread_id == thread_id)
     rows = tx.execute(query.order_by(entries.c.id.desc()).limit(limit)).all()
     return [_entry(row) for row in reversed(rows)]
+
+
+def turn(tx: sa.Connection, thread_id: str) -> list[Entry]:
+    """Return the person's latest message and every entry since."""
+    asked = sa.select(entries.c.id).filter_by(thread_id=thread_id, role="user")
+    first = tx.scalar(asked.order_by(entries.c.id.desc()).limit(1)) or 0
+    query = _ENTRIES.where(entries.c.thread_id == thread_id, entries.c.id >= first)
+    return [_entry(row) for row in tx.execute(query.order_by(entries.c.id))]
+
+
+def with_prefix(tx: sa.Connection, thread_id: str, prefix: str) -> list[Entry]:
+    """Return the entries whose keys start with this prefix."""
+    query = _ENTRIES.where(entries.c.thread_id == thread_id, entries.c.key.startswith(prefix))
+    return [_entry(row) for row in tx.execute(query)]
+
+
+def find(tx: sa.Connection, thread_id: str, key: str) -> Entry | None:
+    """Return the entry with this key."""
+    row = _find(tx, thread_id, key)
+    return _entry(row) if row else None
 
 
 def last_turn(tx: sa.Connection, thread_id: str) -> list[Entry]:
@@ -75,7 +120,7 @@ def last_turn(tx: sa.Connection, thread_id: str) -> list[Entry]:
 
 def get(tx: sa.Connection, thread_id: str, entry_id: int) -> Entry | None:
     """One entry of this thread."""
-    query = entries.select().where(entries.c.thread_id == thread_id, entries.c.id == entry_id)
+    query = _ENTRIES.where(entries.c.thread_id == thread_id, entries.c.id == entry_id)
     row = tx.execute(query).first()
     return _entry(row) if row else None
 

@@ -44,6 +44,20 @@ def add(
         lookups.add(tx, turns, vars(turn))
 
 
+def rewrite(tx: sa.Connection, thread_id: str, key: str, text: str) -> None:
+    """Give a turn the text that the graph put in place of the model's."""
+    for row in lookups.find(tx, turns, thread_id=thread_id, key=key):
+        if row.message.get("text") != text:
+            message = {**row.message, "text": text, "content": text, "additional_kwargs": {}}
+            lookups.change(tx, turns, {"message": message}, thread_id=thread_id, key=key)
+
+
+def is_hidden(tx: sa.Connection, thread_id: str, key: str) -> bool:
+    """Return whether the turn came from a model call that was tagged as hidden."""
+    found = lookups.find(tx, turns, thread_id=thread_id, key=key)
+    return any(row.message.get("hidden") for row in found)
+
+
 def of_thread(tx: sa.Connection, thread_id: str) -> list[Turn]:
     """The thread's turns in order, masked only now: a secret is learned after its turn."""
     rows = tx.execute(turns.select().filter_by(thread_id=thread_id).order_by(turns.c.at)).all()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import MutableHeaders
@@ -28,12 +28,18 @@ _POLICY = (
     "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; "
     "form-action 'self'; frame-ancestors 'self'"
 )
+_FILE_POLICY = {"Content-Security-Policy": "sandbox; default-src 'none'"}
 _STATUS = {sign_in.SignedOut: 401, NotAllowed: 403, NotFound: 404}
 
 
 def file_url(thread_id: str, entry_id: int, number: int) -> str:
     """The address of a file that a tool made, relative to a page."""
     return f"files/{thread_id}/{entry_id}/{number}"
+
+
+def download_url(thread_id: str, entry_id: int) -> str:
+    """Return the address of a file in an agent's state, relative to a page."""
+    return f"files/{thread_id}/{entry_id}"
 
 
 def export_url(kind: str, wanted: Filter) -> str:
@@ -88,8 +94,13 @@ def _chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
 def _file(request: Request, view: View) -> Response:
     path = view.file(**request.path_params)
     shown = "inline" if path.suffix == ".txt" else "attachment"
-    headers = {"Content-Security-Policy": "sandbox; default-src 'none'"}
-    return FileResponse(path, headers=headers, filename=path.name, content_disposition_type=shown)
+    return FileResponse(path, 200, _FILE_POLICY, filename=path.name, content_disposition_type=shown)
+
+
+def _download(request: Request, view: View) -> Response:
+    file = view.download(**request.path_params)
+    saved_as = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(file.name, safe='')}"}
+    return Response(file.data, 200, _FILE_POLICY | saved_as, "application/octet-stream")
 
 
 class _Shield:
@@ -113,6 +124,7 @@ class _Shield:
 
 ROUTES = [
     Route("/files/{thread_id}/{entry_id:int}/{number:int}", _as_visitor(_file)),
+    Route("/files/{thread_id}/{entry_id:int}", _as_visitor(_download)),
     Route("/export/audit.{kind}", _as_visitor(_export)),
     Route("/export/conversation/{thread_id}.{kind}", _as_visitor(_conversation)),
     Route(sign_in_routes.PATH, sign_in_routes.post, methods=["POST"]),

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 import streamlit as st
 
 from hitl import fields, limits
+from hitl.fields.hidden import reveal
 from hitl.i18n import N_, _, stored
 from hitl.review import Action
 from hitl.store.entries import Entry
@@ -35,6 +36,11 @@ _OPEN = {
 }
 _FILE_KINDS = {".eml": "email", ".ics": "invitation"}
 _FILE_FORMATS = {".md": "Markdown", ".html": "HTML", ".docx": "Word", ".pdf": "PDF"}
+_TODO_STATES = {
+    "pending": N_("☐ To do"),
+    "in_progress": N_("◐ In progress"),
+    "completed": N_("☑ Done"),
+}
 _SHORT = 200
 
 
@@ -131,10 +137,16 @@ def _line(thread_id: str, line: Line, last: bool, files_later: bool = False) -> 
             _reply(entry)
     elif entry.role == "error":
         _error(entry, last)
-    else:
+    elif not entry.details.get("updates_todos"):  # the checklist shows what that call did
         with st.container(key=f"hitl-line-{entry.id}", gap="xxsmall"):
             if line.record and line.action:
-                decision(line.record, line.action)
+                replied = bool(line.call and line.call.details.get("replied"))
+                decision(line.record, line.action, with_result=not replied)
+            elif "todos" in entry.details:
+                _checklist(entry.details["todos"])
+            elif "download" in entry.details:
+                words = _("Download {name}", name=reveal(entry.text.lstrip("/")))
+                text.link(words, routes.download_url(thread_id, entry.id))
             elif "steps" in entry.details:
                 gates.draw_progress(entry)
             elif entry.role == "tool":
@@ -151,12 +163,19 @@ def _reply(entry: Entry) -> None:
         text.write(stored(title_of(speaker)), "quiet")
     if thoughts := entry.details.get("reasoning"):
         text.fold([(_("Reasoning"), "quiet")], "\n\n".join(thoughts))
+    if label := entry.details.get("result"):
+        text.write(label, "strong")
     if "output" in entry.details:
-        text.write(entry.text)
+        output = entry.details["output"]
+        text.write(entry.text if limits.excess(output) else fields.readable(output))
+    elif "notice" in entry.details:
+        text.write(stored(entry.text), "problem")
     elif structured(entry.text) is not None:
         text.fold([(_short(entry.text), "quiet")], _readable(entry.text))
     elif entry.text.strip():
         text.prose(entry.text)
+    if written := entry.details.get("json"):
+        text.fold([(_("Technical details"), "quiet")], written)
     _media(entry)
     for call in entry.details.get("broken", []):
         said = (
@@ -165,6 +184,14 @@ def _reply(entry: Entry) -> None:
             else _("It tried “{action}”, but wrote it wrongly, so that did not run.")
         )
         text.fold([(said.format(action=wording.tool(call["name"])), "quiet")], call["args"])
+
+
+def _checklist(todos: list[dict[str, str]]) -> None:
+    done = sum(todo["status"] == "completed" for todo in todos)
+    text.write(_("To-do list: {done} of {total} done", done=done, total=len(todos)), "strong")
+    for todo in todos:
+        state = _(_TODO_STATES.get(todo["status"], todo["status"]))
+        text.spans([(f"{state} · ", "quiet"), (todo["content"], "plain")])
 
 
 def _media(entry: Entry) -> None:
@@ -184,7 +211,7 @@ def _error(entry: Entry, last: bool) -> None:
 def _call(entry: Entry) -> None:
     state = entry.details["state"]
     outcome = "" if state == "succeeded" else f" · {outcome_name(state)}"
-    result = _result(entry.text, state)
+    result = "" if entry.details.get("replied") else _result(entry.text, state)
     args = entry.details.get("args")
     inside = [
         fields.readable(args) if args and not limits.excess(args) else "",
@@ -196,14 +223,14 @@ def _call(entry: Entry) -> None:
     text.fold([(summary, "quiet")], "\n\n".join(filter(None, inside)))
 
 
-def decision(record: Record, action: Action) -> None:
+def decision(record: Record, action: Action, with_result: bool = True) -> None:
     """One decided action: what, who, when, its outcome, and the change if there was one."""
     schema = None if record.kind == "question" else action.schema
     said = wording.decided(record)
     has_outcome = record.kind == "tool" or (record.kind == "delivery" and record.goes_on)
     outcome = f" · {outcome_name(record.outcome)}" if has_outcome else ""
     what = stored(record.description) if record.kind == "question" else ""
-    returned = _result(record.result or "", record.outcome)
+    returned = _result(record.result or "", record.outcome) if with_result else ""
     result = _readable(returned)
     args = stored(action.excess or "") or (
         fields.readable(record.approved_args or record.args, schema) if record.args else ""
@@ -221,7 +248,7 @@ def decision(record: Record, action: Action) -> None:
         gates.draw_plan(record.approved_args)
     if record.message is not None:
         text.write(_message(record))
-    if record.result and record.kind != "uncertain":
+    if returned and record.kind != "uncertain":
         text.write(_short(returned), "quiet" if record.outcome == "succeeded" else "problem")
 
 

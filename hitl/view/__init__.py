@@ -13,7 +13,7 @@ from hitl.i18n import _
 from hitl.review import Action, Review
 from hitl.runtime.agent import Agent
 from hitl.settings import Settings
-from hitl.store import entries, grants, records, reviews, secrets, threads
+from hitl.store import entries, grants, records, reviews, secrets, threads, workspace
 from hitl.store.database import Database
 from hitl.store.entries import Entry
 from hitl.store.grants import Grant
@@ -170,6 +170,14 @@ class View(Reader):
             if path.is_relative_to(folder) and path.is_file():
                 return path
         raise NotFound(_("That file is no longer there."))
+
+    def download(self, thread_id: str, entry_id: int) -> workspace.Download:
+        """Return a file that the agent keeps in its state."""
+        with self._in(thread_id) as tx:
+            found = workspace.download(tx, thread_id, entry_id) if entry_id < 2**31 else None
+        if found is None:
+            raise NotFound(_("That file is no longer there."))
+        return found
 
     @contextmanager
     def _in(self, thread_id: str) -> Iterator[sa.Connection]:
