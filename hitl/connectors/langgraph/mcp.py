@@ -1,15 +1,68 @@
-"""What the guard needs to know about MCP tools."""
+"""What the guard needs to know about MCP tools, from either of LangChain's two clients."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
+
+_CLIENTS = ("langchain.mcp", "langchain_mcp_adapters")
+# A closed connection, and a time-out in version 2 and in version 1 of the `mcp` package.
+_NO_ANSWER = (-32000, -32001, 408)
+# By name, since each client brings its own HTTP library and neither need be installed.
+_BROKEN = {
+    *("TransportError", "HTTPStatusError", "ConnectionError", "TimeoutError"),
+    *("ClosedResourceError", "BrokenResourceError", "EndOfStream"),
+}
+# `langchain.mcp` catches these errors, and leaves only its own sentence for the model.
+_SAID_LOST = re.compile(
+    r"MCP tool '.+' (timed out\.|failed with \w+\. The server may be unavailable)"
+)
 
 
 def reads_only(tool: BaseTool) -> bool:
     """Return whether the tool declares that it changes nothing."""
-    return (tool.metadata or {}).get("readOnlyHint") is True
+    places = [tool.metadata or {}]
+    for key in ("mcp", "tool", "annotations"):
+        inner = places[-1].get(key)
+        places.append(inner if isinstance(inner, dict) else {})
+    names = ("readOnlyHint", "read_only_hint")
+    return any(place.get(name) is True for place in (places[0], places[-1]) for name in names)
 
 
 def lost_connection(tool: BaseTool, ended_with: Any) -> bool:
-    """Return whether this output or exception means that the server went away during the call."""
+    """Return whether this output or exception means that the server gave no answer to the call.
+
+    The call may then have had its effect. An error that the server itself reported is an answer.
+    """
+    if not isinstance(ended_with, BaseException):
+        return bool(_SAID_LOST.match(_error_text(ended_with)))
+    module = getattr(getattr(tool, "coroutine", None), "__module__", None) or ""
+    for error in _causes(ended_with):
+        kinds = {kind.__name__ for kind in type(error).__mro__}
+        code = getattr(getattr(error, "error", None), "code", None)
+        if kinds & {"McpError", "MCPError"} and code in _NO_ANSWER:
+            return True
+        status = getattr(getattr(error, "response", None), "status_code", 500)
+        if module.startswith(_CLIENTS) and kinds & _BROKEN and status >= 500:
+            return True
     return False
+
+
+def _error_text(output: Any) -> str:
+    """A tool that is invoked with bare arguments returns its content, without a message."""
+    if isinstance(output, ToolMessage):
+        return output.text if output.status == "error" else ""
+    first = output[0] if isinstance(output, list) and output else None
+    return str(first.get("text", "")) if isinstance(first, dict) else ""
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    waiting, seen = [error], set()
+    while waiting:
+        if id(error := waiting.pop()) not in seen:
+            seen.add(id(error))
+            yield error
+            waiting += error.exceptions if isinstance(error, BaseExceptionGroup) else []
+            waiting += [error.__cause__] if error.__cause__ else []
