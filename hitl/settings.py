@@ -19,7 +19,7 @@ _ENV = Path(".env")
 _TOML = Path("hitl.toml")
 _ON, _OFF = ("on", "true", "yes", "1"), ("off", "false", "no", "0")
 _NAMES = (
-    *("agent", "model", "model_base_url", "data_dir", "database", "log_format"),
+    *("agent", "model", "model_base_url", "model_timeout", "data_dir", "database", "log_format"),
     *("mcp", "mcp_exempt", "mcp_timeout"),
     *("documents", "parallel_steps", "delivery_gate", "search_url", "search_tool"),
     *("url", "allow_anonymous", "notify", "webhook_url", "webhook_secret"),
@@ -64,6 +64,7 @@ class Settings:
     webhook_url: str | None = field(default=None, repr=False)
     webhook_secret: str | None = field(default=None, repr=False)
     rules: list[Any] | None = None  # as `hitl.toml` has them; None where there is no such file
+    model_timeout: int = 300
 
     @property
     def files_dir(self) -> Path:
@@ -82,13 +83,14 @@ class Settings:
         database = values.text("database") or ""
         if "://" not in database and database != ":memory:":
             database = str(values.path("database") or data_dir / "desk.db")
-        return cls(
+        loaded = cls(
             data_dir=data_dir,
             database=database,
             log_format=values.choice("log_format", "text", "json"),
             agents=values.items("agent"),
             model=values.text("model"),
             model_base_url=values.text("model_base_url"),
+            model_timeout=values.number("model_timeout", cls.model_timeout, least=1),
             mail_from=values.text("mail_from") or cls.mail_from,
             smtp=_smtp(values),
             mcp=values.path("mcp"),
@@ -106,6 +108,17 @@ class Settings:
             webhook_secret=values.text("webhook_secret"),
             rules=toml.get("rules", []) if _TOML.is_file() else None,
         )
+        global _model_timeout
+        _model_timeout = loaded.model_timeout
+        return loaded
+
+
+_model_timeout = Settings.model_timeout
+
+
+def model_timeout() -> int:
+    """Return the seconds for which any model in this process may be silent, as last loaded."""
+    return _model_timeout
 
 
 class _Values:

@@ -12,8 +12,6 @@ from hitl.agents.demo.model import DemoModel, Rules
 from hitl.errors import SetupError
 from hitl.settings import Settings
 
-# Long enough for a local model on a CPU, short enough that a dead server ends the run.
-TIMEOUT_SECONDS = 120
 _UNKNOWN_PROVIDER = re.compile(r"Unsupported provider|Unable to infer model provider")
 
 
@@ -28,7 +26,8 @@ def named(settings: Settings) -> BaseChatModel:
     if url and not re.match(r"https?://[^/\s]", url, re.IGNORECASE):
         raise SetupError("HITL_MODEL_BASE_URL must be an address that starts with http or https.")
     try:
-        model = _served_at(url, name) if url else _init(name)
+        timeout = settings.model_timeout
+        model = _served_at(url, name, timeout) if url else _init(name, timeout)
     except Exception as error:  # Each provider has its own exception types.
         raise SetupError(_explain(name, error)) from error
     if not url and (variable := _missing_key(model)):
@@ -36,22 +35,25 @@ def named(settings: Settings) -> BaseChatModel:
     return model
 
 
-def _init(name: str, **options: Any) -> BaseChatModel:
-    model: BaseChatModel = init_chat_model(name, timeout=TIMEOUT_SECONDS, max_retries=1, **options)
+def _init(name: str, timeout: int, **options: Any) -> BaseChatModel:
+    model: BaseChatModel = init_chat_model(name, timeout=timeout, max_retries=1, **options)
+    if hasattr(model, "stream_chunk_timeout"):
+        model.stream_chunk_timeout = timeout  # or the client's own, shorter limit would apply
     return model
 
 
-def _served_at(url: str, name: str) -> BaseChatModel:
+def _served_at(url: str, name: str, timeout: int) -> BaseChatModel:
     provider, colon, rest = name.partition(":")
     if colon and provider != "openai":
         try:
-            return _init(rest, model_provider=provider, base_url=url)
+            return _init(rest, timeout, model_provider=provider, base_url=url)
         except ValueError as error:
             # In "qwen3:8b" the colon belongs to the model's name.
             if not _UNKNOWN_PROVIDER.match(str(error)):
                 raise
     return _init(
         name.removeprefix("openai:"),
+        timeout,
         model_provider="openai",
         base_url=url,
         # The client insists on a key, even for a server that asks for none.

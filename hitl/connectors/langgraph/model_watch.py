@@ -1,0 +1,228 @@
+"""Decides when a model's faulty reply ends the run.
+
+A faulty reply that holds a tool call raises from the model call itself, so that the call is never
+proposed. Any other is first left to the node, which may retry it or have no need of the whole of
+it. It raises only when the node hands it on as its result. Either way the node has saved nothing,
+so Try again asks the model again.
+"""
+
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_messages
+from langchain_core.messages.ai import add_ai_message_chunks
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langgraph.constants import START, TAG_NOSTREAM
+from langgraph.types import Command
+from pydantic import BaseModel, SecretStr
+
+from hitl.connectors.langgraph.model_replies import (
+    Fault,
+    FaultyReplyError,
+    fault_of,
+    has_unfinished_call,
+    readable_text,
+)
+
+# A limit on a reply's tokens up to this is taken as deliberate, as for a title or a label.
+SMALL_LIMIT = 512
+_LIMIT_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+_LAST_EVENT = re.compile(rb"[\r\n](data: ?\[DONE\]|event: ?message_stop)")
+_MIDDLEWARE_NODE = re.compile(r"\.(before|after)_(agent|model)$")
+
+current_watch: ContextVar["Watch | None"] = ContextVar("hitl_model_watch", default=None)
+current_call: ContextVar["ModelCall | None"] = ContextVar("hitl_model_call", default=None)
+
+
+@dataclass
+class ModelCall:
+    """One request to a model, and what has arrived of its reply."""
+
+    watch: "Watch"
+    model: BaseChatModel
+    prompt: Sequence[BaseMessage]
+    options: Mapping[str, Any]
+    config: RunnableConfig = field(default_factory=ensure_config)
+    outer: "ModelCall | None" = field(default_factory=current_call.get)
+    chunks: list[AIMessageChunk] = field(default_factory=list)
+    hidden: bool = False
+    timed_out: bool = False
+    _heard_at: float = field(default_factory=time.monotonic)
+    _stream_open: bool = False
+    _tail: bytes = b"\n"
+
+    @property
+    def seconds_left(self) -> float:
+        """How much longer the model may stay silent."""
+        return self._heard_at + self.watch.timeout - time.monotonic()
+
+    def note_activity(self) -> None:
+        """Start the time limit afresh, also for a model that wraps this one."""
+        self._heard_at = time.monotonic()
+        if self.outer:
+            self.outer.note_activity()
+
+    def note_bytes(self, data: bytes, content_type: str) -> None:
+        """Take note of a piece of the HTTP response, and of whether it ends the stream."""
+        self.note_activity()
+        if "text/event-stream" in content_type and not _LAST_EVENT.search(self._tail):
+            recent = self._tail + data
+            last = _LAST_EVENT.search(recent)
+            self._stream_open, self._tail = not last, last[0] if last else recent[-32:]
+
+    def streamed(self) -> AIMessageChunk | None:
+        """Return the chunks so far as one message."""
+        return add_ai_message_chunks(*self.chunks) if self.chunks else None
+
+    def check(self, reply: AIMessage) -> None:
+        """Raise if the reply is faulty and holds a call. Keep any other fault for the node."""
+        must_end = getattr(self.model, "require_finish_signal", None) is not False
+        fault = fault_of(reply, stream_broke=self._stream_open and must_end)
+        streamed = self.streamed() if reply.tool_calls else None
+        if streamed and has_unfinished_call(streamed):
+            fault = fault or "broken"
+        if fault is None:
+            return
+        if reply.tool_calls or (reply.invalid_tool_calls and fault != "malformed"):
+            raise self.error(fault, reply)
+        self.watch.hold(self, fault, reply)
+
+    def error(self, fault: Fault, reply: AIMessage) -> FaultyReplyError:
+        """Return the error for this call's faulty reply."""
+        error = FaultyReplyError(fault, reply)
+        if self.hidden:
+            error.partial_reply = ""
+        return error
+
+    def annotate(self, error: Exception) -> None:
+        """Add to an error the model's keys, to be masked, and the text that had arrived."""
+        keys = [value for value in vars(self.model).values() if isinstance(value, SecretStr)]
+        vars(error).setdefault("model_keys", keys)
+        if (streamed := self.streamed()) and not self.hidden:
+            vars(error).setdefault("partial_reply", readable_text(streamed))
+
+    @property
+    def has_small_limit(self) -> bool:
+        """Whether the agent asked for a short reply."""
+        limits = (self.options.get(name) or getattr(self.model, name, 0) for name in _LIMIT_NAMES)
+        return any(isinstance(limit, int) and 0 < limit <= SMALL_LIMIT for limit in limits)
+
+
+class Watch(BaseCallbackHandler):
+    """Follows the model calls of one pass over a graph."""
+
+    run_inline = True
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self._faulty: dict[str, list[tuple[ModelCall, Fault, AIMessage]]] = {}  # by task
+        self._inside_tools: set[UUID | None] = set()
+        self._has_result = False
+
+    def on_tool_start(self, *args: Any, run_id: UUID, **kwargs: Any) -> None:
+        """Note where a tool's work begins."""
+        self._inside_tools.add(run_id)
+
+    def on_chain_start(
+        self, *args: Any, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any
+    ) -> None:
+        """Note what runs inside a tool, such as a subagent."""
+        if parent_run_id in self._inside_tools:
+            self._inside_tools.add(run_id)
+
+    def on_chat_model_start(self, *args: Any, tags: list[str] | None = None, **kwargs: Any) -> None:
+        """Note whether the agent keeps this reply from the chat."""
+        if call := current_call.get():
+            call.hidden = TAG_NOSTREAM in (tags or ())
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
+        """Keep a chunk of the reply."""
+        if call := current_call.get():
+            call.note_activity()
+            if isinstance(message := getattr(chunk, "message", None), AIMessageChunk):
+                call.chunks.append(message)
+
+    def hold(self, call: ModelCall, fault: Fault, reply: AIMessage) -> None:
+        """Keep a faulty reply until its node ends."""
+        # A tool that has started is never repeated, so Try again could not ask its model again.
+        if getattr(call.config.get("callbacks"), "parent_run_id", None) in self._inside_tools:
+            return
+        said = [message for message in call.prompt if message.type != "system"]
+        if fault != "empty" or (said and said[-1].type == "human"):
+            self._faulty.setdefault(_task(call.config), []).append((call, fault, reply))
+
+    def check_output(self, output: Any, config: RunnableConfig) -> None:
+        """Raise if a node is about to hand on a faulty reply as its result."""
+        node = config.get("metadata", {}).get("langgraph_node", START)
+        faulty = self._faulty.pop(_task(config), [])
+        if node == START or (self._has_result and not faulty):
+            return
+        updates = list(_updates(output))
+        last = _last_message([value for key, value in updates if key == "messages"])
+        others = [value for key, value in updates if key != "messages"]
+        has_result = any(map(_is_result, [last, *others]))
+        self._has_result |= has_result and not _MIDDLEWARE_NODE.search(node)
+        for call, fault, reply in faulty:
+            in_chat = isinstance(last, AIMessage) and _is_copy(last, reply)
+            in_state = not call.has_small_limit and any(_is_copy(one, reply) for one in others)
+            if has_result and not reply.text.strip():
+                in_state = False  # any blank value would pass for a copy
+            if (in_chat or in_state) and not (fault == "empty" and self._has_result):
+                raise call.error(fault, reply)
+
+
+def _task(config: RunnableConfig) -> str:
+    return str(config.get("metadata", {}).get("langgraph_checkpoint_ns"))
+
+
+def _updates(output: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each state key and value of a node's output. A bare value has an empty key."""
+    if isinstance(output, Command):
+        yield from _updates(output.update)
+    elif isinstance(output, Mapping):
+        yield from output.items()
+    elif isinstance(output, list) and any(isinstance(part, Command) for part in output):
+        for part in output:
+            yield from _updates(part)
+    elif isinstance(output, BaseModel) and not isinstance(output, BaseMessage):
+        yield from output
+    elif is_dataclass(output):
+        yield from ((one.name, getattr(output, one.name, None)) for one in fields(output))
+    else:
+        yield "", output
+
+
+def _last_message(values: list[Any]) -> BaseMessage | None:
+    written = [one for value in values for one in (value if isinstance(value, list) else [value])]
+    try:
+        return convert_to_messages(written[-1:])[0] if written else None
+    except Exception:  # the key holds something else
+        return None
+
+
+def _is_copy(value: Any, reply: AIMessage) -> bool:
+    """Return whether the value is the reply, its text, or a list that ends with either."""
+    if value is reply.content:
+        return True
+    if isinstance(value, list) and value:
+        value = value[-1]
+    if isinstance(value, AIMessage):
+        return not value.tool_calls and value.text.strip() == reply.text.strip()
+    return isinstance(value, str) and value.strip() == reply.text.strip()
+
+
+def _is_result(value: Any) -> bool:
+    if isinstance(value, list) and value:
+        value = value[-1]
+    if isinstance(value, BaseMessage):
+        return value.type in ("ai", "tool") and bool(value.text.strip())
+    if isinstance(value, str | list | dict):
+        return bool(value.strip() if isinstance(value, str) else value)
+    return not isinstance(value, bool | None)
