@@ -27,9 +27,10 @@ from langgraph.pregel._write import ChannelWrite
 
 from hitl import settings
 from hitl.connectors.langgraph.model_watch import ModelCall, Watch, current_call, current_watch
+from hitl.connectors.langgraph.tool_protocol import ToolProtocol
 
 T = TypeVar("T")
-_END = object()
+_END: Any = object()
 
 
 @contextmanager
@@ -68,27 +69,32 @@ def _position(turn: AIMessage, result: Any) -> int:
 
 def _generate(
     original: Any, watch: Watch, model: Any, /, messages: Any, *args: Any, **kw: Any
-) -> Any:
-    prompts = [_prepared(prompt) for prompt in messages]
+) -> LLMResult:
+    tools = ToolProtocol(model, kw)
+    prompts = [tools.request(_prepared(prompt)) for prompt in messages]
     call = ModelCall(watch, model, prompts[0] if prompts else [], kw)
-    return _checked(call, _wait(call, lambda: original(model, prompts, *args, **kw)))
+    result = _wait(call, lambda: original(model, prompts, *args, **tools.options))
+    return _checked(call, tools, result)
 
 
 async def _agenerate(
     original: Any, watch: Watch, model: Any, /, messages: Any, *args: Any, **kw: Any
-) -> Any:
-    prompts = [_prepared(prompt) for prompt in messages]
+) -> LLMResult:
+    tools = ToolProtocol(model, kw)
+    prompts = [tools.request(_prepared(prompt)) for prompt in messages]
     call = ModelCall(watch, model, prompts[0] if prompts else [], kw)
-    return _checked(call, await _await(call, original(model, prompts, *args, **kw)))
+    result = await _await(call, original(model, prompts, *args, **tools.options))
+    return _checked(call, tools, result)
 
 
 def _stream(
     original: Any, watch: Watch, model: Any, /, input: Any, *args: Any, **kw: Any
 ) -> Iterator[Any]:
-    call = ModelCall(watch, model, _prepared(input), kw)
-    stream, chunks = original(model, call.prompt, *args, **kw), []
+    tools, chunks = ToolProtocol(model, kw), []
+    call = ModelCall(watch, model, tools.request(_prepared(input)), kw)
+    stream = original(model, call.prompt, *args, **tools.options)
     while (chunk := _wait(call, lambda: next(stream, _END))) is not _END:
-        chunks.append(chunk)
+        chunks.append(tools.reply(chunk))
         yield chunk
     _check_stream(call, chunks)
 
@@ -96,20 +102,22 @@ def _stream(
 async def _astream(
     original: Any, watch: Watch, model: Any, /, input: Any, *args: Any, **kw: Any
 ) -> AsyncIterator[Any]:
-    call, chunks = ModelCall(watch, model, _prepared(input), kw), []
-    async with aclosing(original(model, call.prompt, *args, **kw)) as stream:
+    tools, chunks = ToolProtocol(model, kw), []
+    call = ModelCall(watch, model, tools.request(_prepared(input)), kw)
+    async with aclosing(original(model, call.prompt, *args, **tools.options)) as stream:
         while (chunk := await _await(call, anext(stream, _END))) is not _END:
-            chunks.append(chunk)
+            chunks.append(tools.reply(chunk))
             yield chunk
     _check_stream(call, chunks)
 
 
-def _checked(call: ModelCall, result: LLMResult) -> LLMResult:
+def _checked(call: ModelCall, tools: ToolProtocol, result: LLMResult) -> LLMResult:
     if len(result.generations) > 1:
         call.chunks.clear()  # those of several prompts are mixed
-    for reply in (choices[0] for choices in result.generations if choices):
-        if isinstance(reply, ChatGeneration) and isinstance(reply.message, AIMessage):
-            call.check(reply.message)
+    for choices in result.generations:
+        replies = [tools.reply(one.message) for one in choices if isinstance(one, ChatGeneration)]
+        if replies and isinstance(replies[0], AIMessage):
+            call.check(replies[0])
     return result
 
 
