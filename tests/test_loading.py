@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from hitl import Desk, NotFound
+from hitl.cli import main
 from tests.kit import Chat
 
 HEAD = "from tests.kit import agent as make\n"
@@ -93,3 +94,105 @@ def test_faulty_agents_do_not_stop_the_others(database):
         for name, cause in causes.items():
             with pytest.raises(NotFound, match=cause):
                 desk.start(name, by="ana")
+
+
+def project(folder, source, **keys):
+    config = {"graphs": {"agent": "./src/agent/graph.py:graph"}, "dependencies": ["."], **keys}
+    write({f"{folder}/langgraph.json": config, f"{folder}/src/agent/__init__.py": ""})
+    write({f"{folder}/src/agent/graph.py": source})
+    return f"{folder}/langgraph.json"
+
+
+def test_projects_that_name_their_graphs_and_modules_alike_are_all_served(database):
+    source = f"{HEAD}from agent.words import WORD\ngraph = make(WORD)"
+    folders = ["crm", "shop", "old/shop"]
+    specs = [project(folder, source) for folder in folders]
+    write({f"{folder}/src/agent/words.py": f"WORD = {folder!r}" for folder in folders})
+    names = ["agent", "agent (shop)", "agent (old-shop)"]
+    for written in (specs, [*map(os.path.abspath, specs), f"./{specs[0]}"]):
+        with Desk.open(written, database) as desk:
+            assert list(desk.view.agents) == names
+            assert [reply(desk, name) for name in names] == folders
+
+
+RECALL = """
+from langgraph.config import get_store
+from tests.kit import one_node
+
+async def recall(state):
+    store = get_store()
+    await store.aput(("pets",), "cat", {"text": "cat", "other": "dog dog dog"})
+    await store.aput(("pets",), "dog", {"text": "dog", "other": "cat cat cat"})
+    return {"messages": [("ai", (await store.asearch(("pets",), query="dog"))[0].key)]}
+
+graph = one_node(recall)
+"""
+EMBEDDERS = """
+def plain(texts):
+    return [[text.count("cat"), text.count("dog")] for text in texts]
+
+async def awaited(texts):
+    return plain(texts)
+
+def failing(texts):
+    raise ConnectionError("no route")
+
+number = 3
+"""
+
+
+@pytest.mark.parametrize(
+    ("embed", "first", "warning"),
+    [
+        ("./embed.py:plain", "dog", ""),
+        ("embed.py:awaited", "dog", ""),
+        ("./embed.py:failing", "cat", "no route"),
+        ("./embed.py:number", "cat", "neither a function"),
+        ("./gone.py:plain", "cat", "there is no file"),
+        ("nobody:small", "cat", "cannot search by meaning"),
+    ],
+)
+def test_the_store_has_the_index_that_a_project_declares(database, caplog, embed, first, warning):
+    index = {"embed": embed, "dims": 2, "fields": ["text"]}
+    spec = project("pets", RECALL, store={"index": index, "ttl": {"default_ttl": 5}})
+    write({"pets/embed.py": EMBEDDERS})
+    with Desk.open([spec], database) as desk:
+        assert reply(desk, "agent") == first
+        assert desk.view.agents["agent"].graph.store.ttl_config == {"default_ttl": 5}
+    assert warning in caplog.text if warning else not caplog.text
+
+
+def test_a_faulty_store_and_an_unsupported_key_are_named(database, caplog):
+    source = f"{HEAD}graph = make('Fine')"
+    good = project("good", source, auth={"path": "./auth.py:auth"})
+    bad = project("bad", source, store={"index": {"fields": "text"}})
+    with Desk.open([good, bad], database) as desk:
+        assert list(desk.view.agents) == ["agent"]
+    assert "“auth” is not supported" in caplog.text
+    assert "store.index.fields" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("head", "store"),
+    [
+        ("def graph(store)", "store"),
+        ("def graph(config)", "get_store()"),
+        ("async def graph()", "get_store()"),
+        ("def graph(memory: BaseStore | None = None)", "memory"),
+        ("async def graph(c: RunnableConfig, r: ServerRuntime)", "r.execution_runtime.store"),
+    ],
+)
+def test_a_factory_gets_the_store_that_its_graph_runs_with(database, head, store):
+    source = f"""{HEAD}
+from langchain_core.runnables import RunnableConfig
+from langgraph.config import get_store
+from langgraph.store.base import BaseStore
+from langgraph_sdk.runtime import ServerRuntime
+{head}:
+    {store}.put(("set",), "up", {{"text": "Ready"}})
+    return make(lambda _: get_store().get(("set",), "up").value["text"])
+"""
+    spec = project("made", source)
+    with Desk.open([spec], database) as desk:
+        assert reply(desk, "agent") == "Ready"
+    assert main(["check", spec]) == 0

@@ -192,7 +192,8 @@ with Desk.open({**agents, "functional": functional}, sys.argv[1]) as desk:
         c.decide(respond("yes"))
         print(c.last)
     Chat(desk, other.thread).send({})
-    state = desk.view.agents["functional"].graph.get_state({"configurable": {"thread_id": other.thread}})
+    config = {"configurable": {"thread_id": other.thread}}
+    state = desk.view.agents["functional"].graph.get_state(config)
     print(state.values["messages"][0][1])
 """
 

@@ -1,6 +1,8 @@
 """Gives a loaded graph what LangGraph's server would give it, and prepares it for one thread."""
 
 import copy
+import logging
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +16,10 @@ from hitl.connectors.langgraph.store import ThreadedStore
 from hitl.runtime.agent import Agent, Graph
 from hitl.store.database import Database
 from hitl.store.threads import Thread
+
+log = logging.getLogger(__name__)
+
+_STRICT = "LANGGRAPH_STRICT_MSGPACK"
 
 
 async def hosted(graph: Graph, database: Database | None, store: BaseStore) -> Graph:
@@ -36,12 +42,16 @@ def graph_for(agent: Agent, thread: Thread) -> Graph:
 
 
 def _saver(graph: Graph, database: Database) -> Any:
-    own = graph.checkpointer
-    saver = DatabaseSaver(database, own.serde if isinstance(own, BaseCheckpointSaver) else None)
+    serde = (
+        graph.checkpointer.serde if isinstance(graph.checkpointer, BaseCheckpointSaver) else None
+    )
+    saver = DatabaseSaver(database, serde)
     is_strict = saver.with_allowlist([(__name__, "probe")]) is not saver
     if is_strict and isinstance(graph, CompiledStateGraph):
         # Compiling is the public way to have the classes of the graph's state allowed.
         return graph.builder.compile(saver).checkpointer
+    if not (is_strict or serde) and os.environ.get(_STRICT, "").lower() in ("1", "true", "yes"):
+        log.warning("%s has no effect: set it before the desk starts, not in an env file.", _STRICT)
     return saver
 
 
@@ -51,6 +61,8 @@ async def _with_async(store: BaseStore) -> BaseStore:
         await store.abatch([])
     except NotImplementedError:
         return _SyncStore(store)
+    except Exception as error:  # its server may be back before a run needs it
+        log.warning("The store %s does not answer: %s", type(store).__name__, error)
     return store
 
 
