@@ -1,6 +1,7 @@
 """Writes what a turn left for the person in places other than an ordinary reply."""
 
 import asyncio
+from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -32,9 +33,11 @@ class Conclusion:
     async def write(self, state: Any, *, finished: bool) -> None:
         """Write the turn's results. At a pause, only those that call themselves final count."""
         messages = messages_of(state) if finished else []
-        found = results.outputs(self._agent, state)
+        # An `@entrypoint` has no state but what it returned, which may be any value.
+        bare = isinstance(state, BaseMessage) or not as_mapping(state)
+        found = {} if bare else results.outputs(self._agent, state)
         found = {key: value for key, value in found.items() if finished or results.is_final(key)}
-        returned = results.as_data(state) if finished and not as_mapping(state) else None
+        returned = results.as_data(state) if finished and bare else None
         if not found and returned in (None, "", {}) and (not messages or _is_reply(messages[-1])):
             return
         request, turn = await asyncio.to_thread(self._turn)
@@ -88,8 +91,9 @@ class Conclusion:
         for message in reversed(messages):
             if not isinstance(message, ToolMessage):
                 break
-            tool = self._agent.tools.find(message.name or "", None)
-            calls = [entry for entry in ran if entry.details.get("name") == message.name]
+            name = _call_of(message, messages).get("name", "")
+            tool = self._agent.tools.find(name, None)
+            calls = [entry for entry in ran if entry.details.get("name") == name]
             result = content.of_message(message)
             if not (tool and tool.tool.return_direct and calls) or result.failed:
                 continue
@@ -156,9 +160,16 @@ def _closing_data(messages: list[BaseMessage]) -> list[Content]:
         shown = _shown(data)
         return [Content(shown.text, {**shown.details, "json": str(last.text)})]
     if isinstance(last, ToolMessage) and replies.is_structured_response(last):
-        asked = next((m for m in reversed(messages) if isinstance(m, AIMessage)), AIMessage(""))
-        return [_shown(call["args"]) for call in asked.tool_calls if call["name"] == last.name]
+        return [_shown(_call_of(last, messages).get("args", ""))]
     return []
+
+
+def _call_of(result: ToolMessage, messages: list[BaseMessage]) -> Mapping[str, Any]:
+    """Return the call of the last model turn that this result answers. Ids may repeat."""
+    asked = next((m.tool_calls for m in reversed(messages) if isinstance(m, AIMessage)), [])
+    if result.name:
+        return next((call for call in asked if call["name"] == result.name), {})
+    return next((call for call in asked if call["id"] == result.tool_call_id), {})
 
 
 def _shown(value: Any) -> Content:

@@ -36,6 +36,8 @@ class Recorder:
         self._live_ended = False  # the task that wrote the live reply has ended
         self._written: dict[str, object] = {}  # by key, what each message said when it was written
         self._history: dict[str, BaseMessage] = {}  # the messages of the last state
+        self._earlier: set[str] = set()  # the keys of earlier turns' messages
+        self._inner: dict[tuple[str, ...], dict[str, BaseMessage]] = {}  # each subgraph's messages
         self._hidden: set[str | None] = set()  # the ids of replies whose calls were tagged so
         self._rebuilt = False  # the graph has replaced its whole history
         self._interrupted = False  # an earlier attempt may have written what the graph then lost
@@ -54,13 +56,17 @@ class Recorder:
         """Take note of the state before this attempt. If `begun`, it holds the run's message."""
         history = messages_of(state)
         self._history, self._interrupted = replies.by_key(history), begun
-        self.know(history[: turn_start(history)] if begun else history)
+        earlier = history[: turn_start(history)]
+        self._earlier = set(replies.by_key(earlier if begun or self._run.review_id else history))
+        self.know(earlier if begun else history)
 
     async def state(self, state: Any) -> None:
         """Write what is new or changed in the state of the graph itself."""
         values, messages = as_mapping(state), messages_of(state)
         before, self._history = self._history, replies.by_key(messages)
-        gone = replies.retracted(before, self._history, rebuilt=self._rebuilt)
+        gone = replies.retracted(
+            before, self._history, earlier=self._earlier, rebuilt=self._rebuilt
+        )
         if self._interrupted:
             gone += await asyncio.to_thread(self._lost_replies)
             self._interrupted = False
@@ -70,6 +76,23 @@ class Recorder:
         if (kept := (files_of(values), todos_of(values))) != self._workspace:
             await asyncio.to_thread(self._write_workspace, *kept)
             self._workspace = kept
+
+    async def inner_state(self, where: tuple[str, ...], state: Any) -> None:
+        """Follow a subgraph that rewrites or removes a reply, which a pause may have shown."""
+        before, after = self._inner.get(where, {}), replies.by_key(messages_of(state))
+        self._inner[where] = after
+        # What a subgraph does to its copy of the graph's own messages counts once it hands it back.
+        own = {key for key, message in before.items() if message.id and key not in self._history}
+        final = dict.fromkeys(replies.retracted(before, after), AIMessage("")) | {
+            key: message
+            for key, message in after.items()
+            if key in own
+            and isinstance(message, AIMessage)
+            and _gist(message) != _gist(before[key])
+        }
+        if final := {key: message for key, message in final.items() if key in own}:
+            self._live.clear()
+            await asyncio.to_thread(self._correct, final)
 
     async def messages(
         self, messages: list[BaseMessage], start: int = 0, speaker: str | None = None
@@ -167,12 +190,12 @@ class Recorder:
         with self._database.write(flush=False) as tx:
             if not runs.held(tx, self._run):
                 return
-            for key in gone:
+            for key in (self._entry_key(tx, key) for key in gone):
                 entries.remove(tx, thread_id, key)
                 turns.rewrite(tx, thread_id, key, "")
             for key, position in changed.items():
                 if isinstance(message := messages[position], AIMessage):
-                    self._write_reply(tx, key, message, speaker)
+                    self._write_reply(tx, self._entry_key(tx, key), message, speaker)
                 elif not (
                     replies.is_hidden(message)
                     or replies.is_structured_response(message)
@@ -180,6 +203,21 @@ class Recorder:
                 ):
                     self._results.write(tx, messages, position)
             threads.touch(tx, thread_id, draft="")
+
+    def _entry_key(self, tx: sa.Connection, key: str) -> str:
+        """Where no message has an id, a position names a reply only within its turn."""
+        if not key.startswith("#"):
+            return key
+        return entries.turn(tx, self._run.thread_id)[0].key + key
+
+    def _correct(self, final: dict[str, AIMessage]) -> None:
+        thread_id = self._run.thread_id
+        with self._database.write(flush=False) as tx:
+            for key, message in final.items() if runs.held(tx, self._run) else []:
+                turns.rewrite(tx, thread_id, key, str(message.text))
+                if entries.find(tx, thread_id, key):
+                    self._write_reply(tx, key, message, None)
+            threads.touch(tx, thread_id)
 
     def _write_reply(
         self, tx: sa.Connection, key: str, message: AIMessage, speaker: str | None

@@ -47,7 +47,7 @@ from tests.kit import (
 
 sqlite_only = pytest.mark.sqlite_only
 REPORT = "# Suppliers\n\nChoose the second."
-KEYS = "final_report essay answer summary goto locale research_topic sql_result mood notes files"
+KEYS = "final_report essay answer goto locale research_topic sql_result mood notes files sources"
 Job = TypedDict(
     "Job", {"messages": Annotated[list, add_messages], **dict.fromkeys(KEYS.split(), Any)}
 )
@@ -90,6 +90,7 @@ def topic(state):
         ([{"sql_result": "[(3,)]"}, says("Three."), {"mood": "calm"}], ["Three."]),
         ([says("Hello."), {"notes": "This customer may be lying."}], ["Hello."]),
         ([{"answer": '{"total": 3}'}], ["Answer:\n  Total: 3"]),
+        ([{"answer": "Three.", "sources": ["a.pdf"]}], ["Answer: Three.\nSources:\n  • a.pdf"]),
         ([{"answer": AIMessage("Three.")}], ["Three."]),
         ([says('{"steps": []}'), {"final_report": REPORT}], [REPORT]),
         ([says('```json\n{"steps": []}\n```'), says("Planned.")], ["Planned."]),
@@ -154,7 +155,16 @@ def test_a_form_is_not_echoed_and_an_output_schema_is_obeyed(chat):
 
 
 @sqlite_only
-@pytest.mark.parametrize(("value", "text"), [("Two", "Two"), ({"n": 2}, "N: 2"), (0, "0")])
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("Two", "Two"),
+        ({"n": 2}, "N: 2"),
+        (0, "0"),
+        (AIMessage("Two"), "Two"),
+        ([HumanMessage("How many?"), AIMessage("Two")], "Two"),
+    ],
+)
 def test_what_an_entrypoint_returns_is_its_reply(chat, value, text):
     @entrypoint()
     def count(order: dict):
@@ -360,6 +370,24 @@ def test_replies_without_ids_do_not_replace_each_other(chat, kind):
     chat.send("1")
     chat.send("2")
     assert said(chat) == ["Re: 1", "Re: 2"]
+
+
+@sqlite_only
+@pytest.mark.parametrize("reply", [AIMessage, lambda text: ("ai", text)])
+def test_a_graph_that_starts_each_turn_afresh_keeps_its_earlier_replies(chat, reply):
+    class Order(TypedDict):
+        item: str
+
+    class Ordering(Order):
+        messages: list
+
+    def answer(state):
+        return {"messages": [reply(f"Ordered {state['item']}")]}
+
+    chat = chat(steps(answer, state=Ordering, input_schema=Order))
+    chat.send({"item": "pens"})
+    chat.send({"item": "ink"})
+    assert said(chat) == ["Ordered pens", "Ordered ink"]
 
 
 @sqlite_only

@@ -1,7 +1,7 @@
 """Decides which of a graph's messages are for the chat, and which ones the graph took back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -72,13 +72,18 @@ def is_structured_retry(message: BaseMessage) -> bool:
 
 
 def retracted(
-    before: Mapping[str, BaseMessage], after: Mapping[str, BaseMessage], *, rebuilt: bool
+    before: Mapping[str, BaseMessage],
+    after: Mapping[str, BaseMessage],
+    *,
+    earlier: Container[str] = (),
+    rebuilt: bool = False,
 ) -> list[str]:
     """Return the keys of the replies that a step took back, and not those that it only trimmed.
 
     Trimming drops old messages, whole exchanges at a time. A guardrail drops the newest reply, or
-    picks replies out from between their questions. `rebuilt` says that the graph has replaced its
-    whole history, which is how trimming keeps the first message.
+    picks replies out from between their questions. `earlier` has the keys of earlier turns.
+    `rebuilt` says that the graph has replaced its whole history, which is how trimming keeps the
+    first message.
     """
     keys = list(before)
     found: list[str] = []
@@ -88,6 +93,8 @@ def retracted(
         gone = list(group)
         oldest, newest = gone[0] == keys[0], gone[-1] == keys[-1]
         if newest:
+            if oldest and gone[-1] in earlier:
+                continue  # this graph starts each turn afresh
             questions = [i for i, key in enumerate(gone) if before[key].type == "human"]
             if (oldest or len(questions) > 1) and not _ends_in_new_reply(before, after):
                 continue  # the history was cleared, or summed up

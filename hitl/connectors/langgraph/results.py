@@ -19,6 +19,7 @@ STRUCTURED = "structured_response"
 _RESULT = re.compile(r"^final |(^| )(report|answer|result|output|response|reply)$")
 _BOOKKEEPING = re.compile(
     r"^(is|has|should|needs|enable|max|num|next|current|last|remaining|internal|private|raw) "
+    r"|^background "
     r"|(^| )(goto|next|route|jump to|sender|step|stage|phase|done|locale|counter|iterations?"
     r"|rounds?|retries|attempts|(call|turn|step|retry|loop|revision) count|(llm|model|tool) calls"
     r"|history|context|documents|docs|observations|scratchpad|thoughts?|reasoning|reflections?"
@@ -37,6 +38,7 @@ class Snapshot:
 
     values: Mapping[str, Any]
     versions: Mapping[str, Any]
+    paused: bool = False
 
 
 async def snapshot(agent: Agent, thread_id: str, checkpoint_id: str | None = None) -> Snapshot:
@@ -44,8 +46,9 @@ async def snapshot(agent: Agent, thread_id: str, checkpoint_id: str | None = Non
     at = {"checkpoint_id": checkpoint_id} if checkpoint_id else {}
     config: Any = {"configurable": {"thread_id": thread_id, "checkpoint_ns": "", **at}}
     saved = await agent.saver.aget_tuple(config)
-    values = as_mapping((await agent.graph.aget_state(config)).values)
-    return Snapshot(values, saved.checkpoint["channel_versions"] if saved else {})
+    state = await agent.graph.aget_state(config)
+    versions = saved.checkpoint["channel_versions"] if saved else {}
+    return Snapshot(as_mapping(state.values), versions, paused=bool(state.tasks))
 
 
 def outputs(agent: Agent, state: Any) -> dict[str, Any]:
@@ -65,9 +68,11 @@ def outputs(agent: Agent, state: Any) -> dict[str, Any]:
 
 def as_data(value: Any) -> Any:
     """Return a value as JSON for a person to read, or None if it has no such form."""
+    if _is_history(value):
+        value = next((m for m in messages_of({"messages": value[-1:]}) if m.type == "ai"), None)
     if isinstance(value, BaseMessage):
         value = "" if replies.is_hidden(value) else str(value.text)
-    if isinstance(value, bytes) or _is_history(value):
+    if isinstance(value, bytes):
         return None
     if isinstance(value := plain(value), str):
         if (data := replies.data_in(value)) is not None:
@@ -93,10 +98,15 @@ def choose(
     }
     if STRUCTURED in written:
         return {STRUCTURED: written[STRUCTURED]}
-    changed = {k: v for k, v in written.items() if v != as_data(start.values.get(k))}
+    changed = {
+        key: value
+        for key, value in written.items()
+        if key not in end.versions or value != as_data(start.values.get(key))
+    }
     chosen = _results(agent, changed, start, end, replied)
     # The same request may well get the same result again.
-    return chosen if chosen or replied else _results(agent, written, start, end, replied)
+    again = not (chosen or replied or end.paused)
+    return _results(agent, written, start, end, replied) if again else chosen
 
 
 def _results(
@@ -109,7 +119,9 @@ def _results(
         return values
     if replied:
         values = {k: v for k, v in values.items() if _stands_beside_reply(k, v, start, end)}
-    return {k: v for k, v in values.items() if _RESULT.search(_words(k))} or values
+    if named := [key for key in values if _RESULT.search(_words(key))]:
+        return {k: v for k, v in values.items() if k in named or k in ("sources", "references")}
+    return values
 
 
 def _stands_beside_reply(key: str, value: Any, start: Snapshot, end: Snapshot) -> bool:
@@ -120,7 +132,7 @@ def _stands_beside_reply(key: str, value: Any, start: Snapshot, end: Snapshot) -
         return bool(_RESULT.search(words))
     if version < said or _WORKING.search(words):
         return False
-    if _RESULT.search(words):
+    if _RESULT.search(words) or words in ("sources", "references"):
         return True
     if "summary" in words and (version == said or "summary" in start.values):
         return False  # it stands in for trimmed messages

@@ -17,7 +17,7 @@ def files_of(state: Mapping[str, Any]) -> dict[str, str | bytes] | None:
     if not isinstance(files := state.get("files"), Mapping):
         return None
     contents = {str(path): _content(file) for path, file in files.items() if file is not None}
-    if None in contents.values():
+    if contents and all(content is None for content in contents.values()):
         return None
     return {
         path: content
