@@ -30,7 +30,7 @@ class Message:
     @property
     def title(self) -> str:
         """The words to name a thread by."""
-        return str(self.details.get("said") or self.text)
+        return str(self.details.get("sent", {}).get("messages") or self.text)
 
 
 def checked(agent: Agent, message: Any, files: Mapping[str, bytes]) -> Message:
@@ -64,9 +64,10 @@ def _with_inputs(agent: Agent, message: Any, files: Mapping[str, bytes]) -> Mess
     veil = Veil(schema, inputs)
     listed = fields.readable(veil.shown, schema, english=True)
     if not (text.strip() or files):
-        return Message(inputs, listed, {"said": ""}, veil.texts, lacking)
+        return Message(inputs, listed, {"sent": veil.shown}, veil.texts, lacking)
     chat = _chat(agent, text, files)
-    content, details = {**inputs, "messages": chat.content}, {**chat.details, "said": text}
+    content = {**inputs, "messages": chat.content}
+    details = {**chat.details, "sent": {"messages": text, **veil.shown}}
     return Message(content, f"{text}\n\n{listed}".strip(), details, veil.texts, lacking)
 
 

@@ -69,3 +69,53 @@ def test_check_sees_subagents_and_breakpoints_and_goes_past_a_broken_agent(tmp_p
     ]
     assert paused[2:4] == ["refund at a breakpoint approve, edit, reject", "note no"]
     assert "there is no file gone.py" in err
+
+
+NEEDY = """
+import sqlite3
+from dataclasses import dataclass
+from typing import TypedDict
+from tests.desk.test_context import *
+
+@dataclass
+class Connected:
+    client: sqlite3.Connection
+
+@dataclass
+class Fussy:
+    def __post_init__(self):
+        raise ValueError("Set REGION")
+
+@dataclass
+class Member:
+    user_id: int
+
+class Worded(TypedDict):
+    messages: str
+
+class Job(BaseModel):
+    topic: str
+
+outer = StateGraph(MessagesState, context_schema=Office).add_edge(START, "inner")
+outer.add_node("inner", saying(who, context_schema=Tenant))
+"""
+
+
+@pytest.mark.parametrize(
+    ("graph", "status", "line"),
+    [
+        ("saying(who, context_schema=Tenant)", 0, "Needs context values: tenant."),
+        ("saying(who, context_schema=Member)", 0, "only a program can start it"),
+        ("saying(who, CaseModel)", 0, "Needs inputs beside the first message: customer."),
+        ("case", 0, "have no default: customer, approved."),
+        ("saying(who, Job)", 0, "Takes no messages, and starts from a form with: topic."),
+        ("outer", 0, "inner expects context that the agent lacks: tenant."),
+        ("saying(who, context_schema=Connected)", 2, "context value client is required"),
+        ("saying(who, context_schema=Fussy)", 2, "Set REGION"),
+        ("saying(who, Worded)", 2, "does not take a list of messages"),
+    ],
+)
+def test_check_names_what_would_stop_a_first_message(tmp_path, capsys, graph, status, line):
+    (tmp_path / "needy.py").write_text(f"{NEEDY}\ngraph = {graph}")
+    assert main(["check", "needy.py:graph"]) == status
+    assert line in capsys.readouterr().out

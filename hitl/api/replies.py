@@ -187,6 +187,7 @@ class Record:
     message: Any
     outcome: records.Outcome
     result: str | None
+    starts: int | None
 
     @classmethod
     def of(cls, record: records.Record) -> Self:

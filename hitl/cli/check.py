@@ -2,14 +2,17 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
 
 from hitl import catalog
 from hitl.cli import arguments
-from hitl.errors import SetupError
+from hitl.connectors.langgraph.inputs import takes_message_list
+from hitl.errors import DeskError, SetupError
 from hitl.runtime import loading, loop, policy
 from hitl.runtime.agent import Agent
 from hitl.settings import Settings
 
+_SOMEONE = "someone"
 _REVIEWED = {
     "always": "always",
     "when": "when its condition holds",
@@ -20,7 +23,9 @@ _REVIEWED = {
 
 def add_to(commands: arguments.Commands) -> None:
     """Add the command."""
-    check = commands.add_parser("check", help="list an agent's tools, and which are reviewed")
+    check = commands.add_parser(
+        "check", help="list an agent's tools, which are reviewed, and what it needs to start"
+    )
     arguments.add_agents(check)
     check.set_defaults(run=_check)
 
@@ -35,7 +40,10 @@ def _check(args: argparse.Namespace) -> int:
             print(f"hitl: {error}", file=sys.stderr)
             status = 2
         else:
-            print(name, *(f"  {line}".rstrip() for line in _report(agent)), "", sep="\n")
+            obstacles = [f"Cannot start: {obstacle}" for obstacle in _obstacles(agent)]
+            lines = [*_report(agent), *_needs(agent), *obstacles]
+            print(name, *(f"  {line}".rstrip() for line in lines), "", sep="\n")
+            status = 2 if obstacles else status
     return status
 
 
@@ -52,3 +60,45 @@ def _report(agent: Agent) -> list[str]:
     if not rules or any(rule.reviewed == "no" for rule in rules):
         lines.append("A tool or a node may still ask from inside; that shows only when it runs.")
     return lines
+
+
+def _needs(agent: Agent) -> Iterator[str]:
+    """Yield what a person or a program has to give the agent with its first message."""
+    context, inputs = agent.context, agent.inputs
+    missing = context.missing({}, _SOMEONE)
+    if given := [key for key in missing if key in context.schema["properties"]]:
+        yield f"Needs context values: {', '.join(given)}."
+    if context.user_key in missing:
+        yield f"Its {context.user_key} takes no name, so only a program can start it."
+    for subgraph, lacking in context.unserved(agent.graph):
+        yield f"The subgraph {subgraph} expects context that the agent lacks: {', '.join(lacking)}."
+    if (form := agent.start_form) is not None:
+        keys = ", ".join(form.get("required") or form.get("properties") or ())
+        yield f"Takes no messages, and starts from a form{f' with: {keys}' if keys else ''}."
+    if given := [key for key in inputs.required if key in inputs.schema["properties"]]:
+        yield f"Needs inputs beside the first message: {', '.join(given)}."
+    if inputs.unsure:
+        yield f"May need inputs, as these state keys have no default: {', '.join(inputs.unsure)}."
+    if inputs.is_state and inputs.schema["properties"]:
+        yield "It declares no input schema, so a requester can set the keys of its state."
+
+
+def _obstacles(agent: Agent) -> Iterator[str]:
+    """Yield what would stop the agent on its first message, whatever it is given."""
+    context, inputs, form = agent.context, agent.inputs, agent.start_form or {}
+    missing = context.missing({}, _SOMEONE)
+    for what, required, schema in (
+        ("context value", missing, context.schema),
+        ("input", inputs.required, inputs.schema),
+        ("input", form.get("required", []), form),
+    ):
+        for key in required:
+            if key not in schema.get("properties", {}):
+                yield f"the {what} {key} is required, but has no JSON form. Give it a default."
+    if agent.start_form is None and not takes_message_list(agent.graph):
+        yield "its messages key does not take a list of messages."
+    if not missing:
+        try:
+            context.build({}, _SOMEONE)
+        except DeskError as error:
+            yield f"its context refuses its own defaults. {error}"

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
+from hitl import contexts
 from hitl.errors import DeskError, NotFound
 from hitl.i18n import _
 from hitl.lab import branches, timeline
 from hitl.review import Decision, Review
 from hitl.runtime.agent import Agent
-from hitl.store import entries, threads, turns
+from hitl.store import entries, runs, threads, turns
 from hitl.store.database import Database
 from hitl.team import rights
 from hitl.team.rights import Person
@@ -29,9 +31,12 @@ class Workbench:
         self._by = by
 
     def timeline(self, thread_id: str) -> timeline.Timeline:
-        """Every step of the thread."""
+        """Return every step of the thread. The secrets in its context are masked."""
+        view = self._desk.view.of(self._by)
+        context = contexts.shown(view, view.thread(thread_id)) or None
         with self._database.read() as tx:
-            return timeline.read(tx, rights.readable(tx, Person.named(tx, self._by), thread_id))
+            thread = rights.readable(tx, Person.named(tx, self._by), thread_id)
+            return timeline.read(tx, replace(thread, context=context))
 
     def branches(self, thread_id: str) -> list[threads.Thread]:
         """This person's branches of the thread, oldest first."""
@@ -74,7 +79,10 @@ class Workbench:
         return made
 
     def reword(self, thread_id: str, entry_id: int, message: str) -> str:
-        """A rehearsal in which an earlier message is another. Returns its thread's id."""
+        """Start a rehearsal in which an earlier message has other words, and return its id.
+
+        The inputs that were sent beside the message stay the same.
+        """
         if not message.strip():
             raise DeskError(_("Write a message first."))
         with self._as_requester() as (tx, person):
@@ -83,13 +91,20 @@ class Workbench:
             if entry is None or entry.role != "user":
                 raise NotFound(_("There is no such message."))
             branch = branches.before_message(tx, self._agent(thread.agent), entry, person.name)
-        self._desk.send(branch.id, message, by=self._by)
+            sent = runs.get(tx, entry.key).message if "sent" in entry.details else {}
+            dropped = () if person.is_(thread.started_by) else threads.WHO_ASKS
+        inputs = {key: value for key, value in sent.items() if key not in dropped}
+        self._desk.send(
+            branch.id, {**inputs, "messages": message} if sent else message, by=self._by
+        )
         return branch.id
 
-    def start_strict(self, agent: str) -> str:
+    def start_strict(self, agent: str, context: Mapping[str, Any] | None = None) -> str:
         """A rehearsal that asks for the result of every call, also of one that it has seen."""
-        with self._as_requester() as (tx, person):
-            return threads.add(tx, self._agent(agent).name, person.name, rehearsal="strict")
+        thread_id = self._desk.start(agent, by=self._by, context=context, rehearsal=True)
+        with self._database.write() as tx:
+            threads.touch(tx, thread_id, rehearsal="strict")
+        return thread_id
 
     @contextmanager
     def _as_requester(self) -> Iterator[tuple[sa.Connection, Person]]:

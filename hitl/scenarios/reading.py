@@ -55,7 +55,7 @@ def is_marked(path: Path) -> bool:
 
 def _scenario(path: Path, root: yaml.Node) -> Scenario:
     needed = (MARKER, "agent", "steps")
-    given = _known(root, "a scenario", needed)
+    given = _known(root, "a scenario", (*needed, "context"))
     if missing := [key for key in needed if key not in given]:
         raise Unreadable(line_of(root), f"a scenario needs “{missing[0]}:”")
     exchanges: list[Exchange] = []
@@ -68,7 +68,8 @@ def _scenario(path: Path, root: yaml.Node) -> Scenario:
         else:
             _add(exchanges[-1], node, key, fields[key])
     title, agent = text_of(given[MARKER], "the title"), _words(given["agent"], "“agent”")
-    return Scenario(path, title, agent.strip(), line_of(given["agent"]), exchanges)
+    context = _mapping(given["context"], "“context”") if "context" in given else None
+    return Scenario(path, title, agent.strip(), line_of(given["agent"]), exchanges, context)
 
 
 def _add(exchange: Exchange, node: yaml.Node, key: str, value: yaml.Node) -> None:

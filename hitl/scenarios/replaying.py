@@ -46,7 +46,11 @@ class Stage:
     def play(self, scenario: Scenario) -> str | None:
         """The first departure, or None. Raises `SetupError` if the agent cannot be had."""
         desk = self._desk(scenario)
-        thread = desk.lab(_BY).start_strict(scenario.agent)
+        try:
+            thread = desk.lab(_BY).start_strict(scenario.agent, scenario.context)
+        except DeskError as error:
+            refused = Departure(scenario.agent_line, f"the context is refused. {error}")
+            return f"{scenario.path}, {refused}"
         try:
             for exchange in scenario.exchanges:
                 try:

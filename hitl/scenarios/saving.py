@@ -19,7 +19,9 @@ def as_yaml(timeline: Timeline) -> str:
     if timeline.thread.status in ("waiting", "running"):
         draft.groups.append([{"stop": True}])
     steps = [g[0] if len(g) == 1 else {"together": g} for g in draft.groups if g]
-    about = {MARKER: timeline.thread.title or "", "agent": timeline.thread.agent}
+    about: Written = {MARKER: timeline.thread.title or "", "agent": timeline.thread.agent}
+    if timeline.thread.context:
+        about["context"] = timeline.thread.context
     return draft.remarks + notation.dump({**about, "steps": steps})
 
 
@@ -42,7 +44,7 @@ class _Draft:
             self._decision(event.record)
             return
         if event.kind == "message":
-            self._begin([{"user": event.text}])
+            self._begin([{"user": event.raw.get("sent") or event.text}])
             if event.raw.get("attached"):
                 self.remarks = "# The attachments of this conversation are not replayed.\n"
         elif event.turn:

@@ -47,3 +47,4 @@ class Scenario:
     agent: str
     agent_line: int
     exchanges: list[Exchange]
+    context: dict[str, Any] | None = None

@@ -7,7 +7,7 @@ import streamlit as st
 from hitl.errors import DeskError, NotFound, StoreUnavailable, ThreadBusy
 from hitl.i18n import _
 from hitl.messaging import in_words
-from hitl.ui import text, visitor, wording
+from hitl.ui import options, text, visitor, wording
 from hitl.ui.form import BLANK, Form
 from hitl.ui.server import desk
 from hitl.view import Conversation
@@ -56,14 +56,20 @@ def show(thread_id: str) -> None:
 
 def begin(agent: str) -> None:
     """Turn this tab to a new conversation."""
-    show(desk().requester(visitor.name()).start_blank(agent))
+    st.session_state["begun"] = desk().requester(visitor.name()).start_blank(agent)
+    show(st.session_state["begun"])
 
 
 def send(thread_id: str, message: str, files: Mapping[str, bytes] | None = None) -> None:
     """Send a message. A refused one goes back into the box, and its files go with the next."""
     files = {**st.session_state.pop(f"unsent-{thread_id}", {}), **(files or {})}
     try:
-        desk().send(thread_id, message, by=visitor.name(), attachments=files)
+        inputs = options.read_inputs(thread_id)
+        if not (message.strip() or files or inputs):
+            raise DeskError(_("Write a message first."))
+        options.save_settings(thread_id)
+        desk().requester(visitor.name()).send(thread_id, {**inputs, "messages": message}, files)
+        options.clear_inputs(thread_id)
     except DeskError as error:
         kept = isinstance(error, ThreadBusy | StoreUnavailable) and files
         if kept:
@@ -73,25 +79,30 @@ def send(thread_id: str, message: str, files: Mapping[str, bytes] | None = None)
             if kept
             else str(error)
         )
-        st.session_state["message"] = message
+        if message:
+            st.session_state["message"] = message
 
 
 def message_box(conversation: Conversation) -> None:
     """Where the person writes. During a review it points to the card instead."""
     thread = conversation.thread
+    agent = visitor.view().agents.get(thread.agent)
+    if agent:
+        options.draw_settings(conversation, agent)
     if not conversation.own:
         text.write(
             _("This conversation belongs to {name}.", name=wording.person(thread.started_by)),
             "quiet",
         )
         return
-    agent = visitor.view().agents.get(thread.agent)
     if agent and agent.start_form is not None:
         if thread.status in ("idle", "failed"):
             _start_form(
                 thread.id, Form(f"start-{thread.id}", agent.start_form, BLANK, label=_("Input"))
             )
         return
+    if agent:
+        options.draw_inputs(conversation, agent, lambda: send(thread.id, ""))
     waiting = thread.status == "waiting"
     st.chat_input(
         _("Waiting for the decision above") if waiting else _("Message the assistant"),
@@ -119,7 +130,8 @@ def _start_form(thread_id: str, form: Form) -> None:
             return
         with visitor.told_of_refusals():
             value = {} if reading.value is BLANK else reading.value
-            desk().send(thread_id, value, by=visitor.name())
+            options.save_settings(thread_id)
+            desk().requester(visitor.name()).send(thread_id, value)
 
     with st.container(border=True):
         text.write(_("Fill this in to start"), "heading")

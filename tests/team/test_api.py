@@ -5,6 +5,7 @@ import socket
 import sqlite3
 import threading
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import requests
@@ -15,9 +16,11 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from hitl import api
+from hitl.api import replies
 from hitl.api.admission import BODY_BYTES
 from hitl.errors import SetupError
 from hitl.store import database as store
+from tests.desk.test_context import case
 from tests.kit import REFUND, Chat, Ledger, agent, approve, calls, edit, reject, until
 
 pytestmark = pytest.mark.sqlite_only
@@ -275,3 +278,51 @@ def test_the_docs_come_from_this_server_alone(client):
     described = client.get(None, "/openapi.json").json()
     assert described["servers"] == [{"url": "/api/v1"}]
     assert described["paths"]["/reviews"]["get"]["security"] == [{"HTTPBearer": []}]
+
+
+def test_a_webhook_starts_one_thread_with_a_context_and_inputs(client, team):
+    client.desk = team(case).desk
+    body = {"agent": "agent", "context": {"site": "south"}, "title": "Ticket 7"}
+    headers = {**client.headers("ana"), "Idempotency-Key": "t7"}
+    url = f"{client.url}/threads"
+    thread = requests.post(url, json=body, headers=headers).json()["thread_id"]
+    assert client.post("ana", "/threads", **body, key="t7").json()["thread_id"] == thread
+    assert client.post("fay", "/threads", **body, key="t7").json()["thread_id"] != thread
+    assert refusal(requests.post(url, json={**body, "key": "t8"}, headers=headers))[0] == 422
+
+    client.post("ana", f"/threads/{thread}/messages", message={"messages": "Hi", "customer": "A"})
+    seen = client.get("ana", f"/threads/{thread}", wait=60).json()
+    assert (seen["title"], seen["context"]) == ("Ticket 7", {"site": "south"})
+    assert seen["transcript"][-1]["text"] == "A: ['Hi'] Office(site='south', user_id='ana')"
+    for context, status in [({"user_id": "ben"}, 403), ({"site": 5}, 422), ([], 422)]:
+        assert refusal(client.post("ana", "/threads", agent="agent", context=context))[0] == status
+    claim = client.post("ana", f"/threads/{thread}/messages", message={"user_id": "ben"})
+    assert refusal(claim) == (403, "not_allowed")
+
+
+def test_the_list_of_threads_is_paged_and_holds_what_the_reader_may_open(client, waiting):
+    chat = waiting()
+    desk = chat.desk
+    rehearsal = Chat(desk, desk.start("agent", by="ana", rehearsal=True))
+    rehearsal.send()
+    fays = [desk.start("agent", by="fay", title=f"Job {n}") for n in range(3)]
+
+    def listed(by, **params):
+        page = client.get(by, "/threads", **params).json()
+        return [thread["id"] for thread in page["items"]], page["next_offset"]
+
+    assert listed("fay", limit=2) == (fays[:0:-1], 2)
+    assert listed("fay", limit=2, offset=2) == (fays[:1], None)
+    assert listed("ben") == listed("ben", status="waiting") == ([chat.thread], None)
+    assert listed("ben", status="idle") == listed("fay", agent="other") == ([], None)
+    chat.decide(approve())
+    for by in ("root", "ana", "ben", "cy", "eve", "fay"):
+        every = [chat.thread, rehearsal.thread, *fays]
+        assert set(listed(by)[0]) == {t for t in every if client.get(by, f"/threads/{t}").ok}
+    assert refusal(client.get(None, "/threads")) == (401, "no_valid_token")
+
+
+def test_an_action_names_the_tool_that_will_be_entered_again(waiting):
+    chat = waiting()
+    action = replace(chat.review.actions[0], reenters="publish")
+    assert replies.Action.of(chat.desk.view, chat.thread, action).reenters == "publish"

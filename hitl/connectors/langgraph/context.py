@@ -60,7 +60,7 @@ class ContextSchema:
     def build(self, values: Mapping[str, Any], requester: str, thread_id: str = "") -> Any:
         """Return the context for a run, or raise `DeskError` if its class refuses the values."""
         if self.cls is None:
-            return {**values, "user_id": self._user_id(values, requester)}
+            return dict(values) or None
         arguments = self._arguments(values, requester, thread_id)
         try:
             if issubclass(self.cls, BaseModel):

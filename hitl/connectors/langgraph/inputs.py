@@ -1,7 +1,7 @@
 """What a graph takes as its input: messages with other inputs beside them, or a start form."""
 
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from langchain_core.messages import BaseMessage
 from langgraph.graph import add_messages
@@ -84,6 +84,12 @@ def beside_messages(graph: Pregel[Any, Any, Any, Any]) -> Inputs:
     if is_state and is_typeddict(cls):
         return Inputs(schema, unsure=unset, is_state=True)
     return Inputs(schema, required=unset, is_state=is_state)
+
+
+def takes_message_list(graph: Pregel[Any, Any, Any, Any]) -> bool:
+    """Return False if the graph's "messages" are declared as something else, such as one text."""
+    kind = getattr(graph.channels.get("messages"), "ValueType", None)
+    return (get_origin(kind) or kind) not in (str, int, float, bool, dict, set)
 
 
 def _holds_messages(hint: Any) -> bool:

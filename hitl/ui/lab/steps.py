@@ -50,7 +50,8 @@ def draw(timeline: Timeline) -> None:
             elif event.record and may_branch:
                 _other_decisions(event.record, key)
             elif event.kind == "message" and event.entry and may_branch:
-                _other_message(timeline.thread.id, event.entry.id, event.text, key)
+                words = event.raw["sent"].get("messages", "") if "sent" in event.raw else event.text
+                _other_message(timeline.thread.id, event.entry.id, words, key)
 
 
 def summary(event: Event, number: int) -> None:
