@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from hitl import Desk
-from hitl.agents import mcp
+from hitl.agents import mcp, mcp_servers
 from hitl.agents.office.agent import connect
 from hitl.runtime import loop
 from hitl.settings import Settings
@@ -53,6 +53,69 @@ def test_tools_are_reviewed_unless_exempt_and_faults_become_warnings(open_desk, 
     assert chat.send('call file_ticket {"title": "Bug"}') == "waiting"
     chat.decide(approve())
     assert "Bug for web in work" in chat.last
+
+
+def read(entry, file="mcp.json"):
+    Path(file).write_text(json.dumps({"servers": {"one": entry}}))
+    servers, warnings = mcp_servers.read(Path(file))
+    return servers.get("one"), warnings
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        *[(form, "k1") for form in ("$KEY", "${KEY}", "${env:KEY}", "{env:KEY}", "%KEY%")],
+        ("Bearer $KEY", "Bearer k1"),
+        ("$FILED/${UNSET:-x}", "f1/x"),
+        ("${workspaceFolderBasename}${/}a", f"project{os.sep}a"),
+        ("${DOLLAR:-$}KEY", "$KEY"),
+        *[(text, text) for text in ("pa$KEY", "$$KEY", "?$top=5", "$5", "%E4%B8%AD%E6", "5%")],
+    ],
+)
+def test_variables_are_filled_in_and_other_text_is_kept(monkeypatch, written, meant):
+    monkeypatch.setenv("KEY", "k1")
+    Path("project/.vscode").mkdir(parents=True)
+    Path("project/.env").write_text("FILED=f1\nSET=by the file\n")
+    both = {"envFile": "${workspaceFolder}/.env"}
+    entry = {"command": "x", "args": [written], "env": {"SET": written}, **both}
+    server, warnings = read(entry, "project/.vscode/mcp.json")
+    assert (server.connection.args, warnings) == ([meant], [])
+    assert server.connection.env == {"FILED": "f1", "SET": meant}
+    entry = {"serverUrl": "http://127.0.0.1/mcp", "headers": {"Key": written}, **both}
+    assert read(entry, "project/.vscode/mcp.json")[0].connection.headers == {"Key": meant}
+
+
+def test_a_shell_script_keeps_its_own_variables():
+    args = ["-c", 'X=1; exec server "$X" ${X%.*}']
+    assert read({"command": "sh", "args": args})[0].connection.args == args
+
+
+@pytest.mark.parametrize(
+    ("entry", "served", "said"),
+    [
+        ({"env": {"A": "${input:api-key}"}}, False, "${input:api-key} is not supported"),
+        ({"args": ["${command:pick}"]}, False, "${command:pick} is not supported"),
+        ({"env": {"A": "$NOT_SET"}}, False, "the variable NOT_SET is not set"),
+        ({"envFile": "gone.env"}, False, "gone.env"),
+        ({"envfile": ".env"}, False, "Did you mean “envFile”?"),
+        ({"disabled_tools": ["a"]}, False, "Did you mean “disabledTools”?"),
+        ({"disabledTools": "a"}, False, "“disabledTools” must be a list"),
+        ({"autoApprove": ["a"], "alwaysAllow": []}, True, "“autoApprove” is not supported"),
+        ({"timeout": 60, "description": "Ours"}, True, "“timeout” is not supported"),
+        ({"headers": {"A": "b"}}, True, "“headers” is not supported"),
+    ],
+)
+def test_what_cannot_be_honoured_is_named(entry, served, said):
+    server, [warning] = read({"command": "x", **entry})
+    assert (server is not None, said in warning) == (served, True), warning
+
+
+def test_the_file_chooses_among_a_servers_tools():
+    choice = {"includeTools": ["*_ticket*"], "disabledTools": ["file_ticket", "cuont_tickets"]}
+    configure(tracker=python(SERVERS / "tracker.py", **choice))
+    tools, warnings = loop.call(mcp.load(Settings.load()))
+    assert [tool.name for tool in tools] == ["count_tickets"]
+    assert warnings == ["The MCP server “tracker” has no tool called cuont_tickets."]
 
 
 def test_a_hanging_server_is_named_and_ended(monkeypatch):

@@ -12,13 +12,13 @@ from langchain_core._api import suppress_langchain_beta_warning
 from langchain_core.tools import BaseTool
 
 from hitl.agents import mcp_servers
-from hitl.agents.mcp_servers import Local, Server
+from hitl.agents.mcp_servers import Connection, Local, Server
 from hitl.errors import SetupError
 from hitl.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_Client = Callable[[Server], Awaitable[list[BaseTool]]]
+_Client = Callable[[Connection], Awaitable[list[BaseTool]]]
 _CLOSING_SECONDS = 5
 
 
@@ -34,14 +34,16 @@ async def load(settings: Settings, taken: Collection[str] = ()) -> tuple[list[Ba
         servers, warnings = mcp_servers.read(settings.mcp)
         answers = await _ask_all(servers, settings.mcp_timeout)
     except SetupError as error:
-        answers, warnings = {}, [f"No MCP tools are available: {error}"]
+        servers, answers, warnings = {}, {}, [f"No MCP tools are available: {error}"]
 
     owners = dict.fromkeys(taken, "the assistant")
     for name, answer in answers.items():
         if isinstance(answer, str):
             warnings.append(f"The MCP server “{name}” is left out: {answer}.")
             continue
-        for tool in answer:
+        if unmatched := servers[name].unmatched([tool.name for tool in answer]):
+            warnings.append(f"The MCP server “{name}” has no tool called {', '.join(unmatched)}.")
+        for tool in (tool for tool in answer if servers[name].offers(tool.name)):
             if owner := owners.get(tool.name):
                 warnings.append(
                     f"The tool {tool.name} of the MCP server “{name}” is left out: "
@@ -62,7 +64,9 @@ async def _ask_all(servers: dict[str, Server], seconds: int) -> dict[str, list[B
     if not servers:
         return {}
     client = await asyncio.to_thread(_client)
-    tasks = {name: asyncio.ensure_future(client(server)) for name, server in servers.items()}
+    tasks = {
+        name: asyncio.ensure_future(client(server.connection)) for name, server in servers.items()
+    }
     # Not `wait_for`, which would hang with a client that hangs while it is being cancelled.
     _, late = await asyncio.wait(tasks.values(), timeout=seconds)
     for task in late:
@@ -76,13 +80,13 @@ async def _ask_all(servers: dict[str, Server], seconds: int) -> dict[str, list[B
         if task in late:
             answers[name] = f"it did not answer within {seconds} seconds"
         elif error or task.cancelled():
-            answers[name] = _fault(servers[name], error)
+            answers[name] = _fault(servers[name].connection, error)
         else:
             answers[name] = task.result()
     return answers
 
 
-def _fault(server: Server, error: BaseException | None) -> str:
+def _fault(server: Connection, error: BaseException | None) -> str:
     """Never the error's own text: reviewers read this, and an address may hold a key."""
     while error:
         if isinstance(error, FileNotFoundError | PermissionError) and isinstance(server, Local):
@@ -109,7 +113,7 @@ def _langchain_client() -> _Client:
         from langchain.mcp import MCPAdapter
     from fastmcp.client import transports
 
-    async def tools(server: Server) -> list[BaseTool]:
+    async def tools(server: Connection) -> list[BaseTool]:
         if isinstance(server, Local):
             transport = transports.StdioTransport(**asdict(server))
         else:
@@ -127,7 +131,7 @@ def _langchain_client() -> _Client:
 def _adapters_client() -> _Client:
     from langchain_mcp_adapters.tools import load_mcp_tools
 
-    async def tools(server: Server) -> list[BaseTool]:
+    async def tools(server: Connection) -> list[BaseTool]:
         connection: Any
         if isinstance(server, Local):
             connection = {"transport": "stdio", **asdict(server)}

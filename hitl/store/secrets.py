@@ -15,7 +15,7 @@ from hitl.store.tables import entries, secrets, threads
 T = TypeVar("T")
 
 # What the pages look things up by, and not text to show.
-_STRUCTURE = ("name", "state", "review", "record", "files", "pictures")
+_STRUCTURE = ("name", "state", "review", "record", "files", "pictures", "base64")
 
 
 def learn(tx: sa.Connection, thread_id: str, texts: Iterable[str]) -> None:
