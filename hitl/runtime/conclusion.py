@@ -126,9 +126,9 @@ class Conclusion:
         earlier = [e.text.strip() for e in entries.turn(tx, thread_id) if e.role == "assistant"]
         output = result.details.get("output")
         values = list(output.values()) if isinstance(output, dict) else []
-        text, values = secrets.masked(tx, thread_id, [result.text.strip(), values])
-        if values and all(value in earlier for value in values):
+        if values and all(value in earlier for value in secrets.masked(tx, thread_id, values)):
             return True
+        text = secrets.masked(tx, thread_id, result.text.strip())
         return any(text == one or (" " in text and text in one) for one in earlier)
 
 

@@ -72,10 +72,10 @@ class Recorder:
             self._interrupted = False
         if values.get(results.STRUCTURED) is not None:
             self.know([m for m in messages[-1:] if m.id and self._is_receipt(m)])
-        await self._sync(messages, 0, None, gone)
         if (kept := (files_of(values), todos_of(values))) != self._workspace:
             await asyncio.to_thread(self._write_workspace, *kept)
             self._workspace = kept
+        await self._sync(messages, 0, None, gone)
 
     async def inner_state(self, where: tuple[str, ...], state: Any) -> None:
         """Follow a subgraph that rewrites or removes a reply, which a pause may have shown."""

@@ -29,15 +29,14 @@ class Download:
 
 
 def set_todos(tx: sa.Connection, thread_id: str, todos: list[dict[str, str]]) -> None:
-    """Update the thread's one checklist. A later turn that changes it moves it into that turn."""
+    """Update the thread's one checklist. A change moves it to the end, so it stays in view."""
     shown = entries.details(tx, thread_id, _TODOS).get("todos", [])
     if shown == secrets.masked(tx, thread_id, todos):
         return
-    if not todos or _TODOS not in (entry.key for entry in entries.turn(tx, thread_id)):
-        entries.remove(tx, thread_id, _TODOS)
+    entries.remove(tx, thread_id, _TODOS)
     if todos:
         text = "\n".join(f"{_MARKS.get(todo['status'], '☐')} {todo['content']}" for todo in todos)
-        entries.put(tx, thread_id, "tool", text, key=_TODOS, todos=todos)
+        entries.add(tx, thread_id, "tool", text, key=_TODOS, todos=todos)
 
 
 def set_files(tx: sa.Connection, thread_id: str, files: Mapping[str, str | bytes]) -> None:

@@ -110,7 +110,7 @@ def retracted(
 
 
 def _ends_in_new_reply(before: Mapping[str, BaseMessage], after: Mapping[str, BaseMessage]) -> bool:
-    key = next(reversed(after), None)
+    key = next(reversed(list(after)), None)
     if key is None or key in before or not isinstance(last := after[key], AIMessage):
         return False
     label = f"{last.name} {last.additional_kwargs.get('lc_source')} {last.text[:40]}"
