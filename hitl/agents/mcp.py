@@ -6,6 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import asdict
+from datetime import timedelta
 from typing import Any
 
 from langchain_core._api import suppress_langchain_beta_warning
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 _Client = Callable[[Connection], Awaitable[list[BaseTool]]]
 _CLOSING_SECONDS = 5
+# Version 1 of `mcp` would wait for ever on an HTTP server that died during a call.
+_LONGEST_CALL = timedelta(minutes=10)
 
 
 async def load(settings: Settings, taken: Collection[str] = ()) -> tuple[list[BaseTool], list[str]]:
@@ -138,6 +141,7 @@ def _adapters_client() -> _Client:
         else:
             transport = "sse" if server.sse else "streamable_http"
             connection = {"transport": transport, "url": server.url, "headers": server.headers}
+            connection["session_kwargs"] = {"read_timeout_seconds": _LONGEST_CALL}
         return await load_mcp_tools(None, connection=connection)
 
     return tools
