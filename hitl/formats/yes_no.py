@@ -10,8 +10,8 @@ _YES = r"yes|y|ok|okay|true|approved?|accept|confirm|allow|proceed|continue"
 _NO = r"no|n|false|reject(?:ed)?|deny|decline|cancel|abort|refuse|disapprove|stop|skip|not"
 _YES_ZH = "是|批准|同意|确认|確認|确定|允许|接受|通过|继续"
 _NO_ZH = "否|拒绝|拒絕|驳回|取消|不"
-_OR = r"\W*(?:/|\||,|\bor\b)\W*"
-_OR_ZH = r"\W*(?:/|或者?|还是|還是)\W*"
+_OR = r"\W{0,4}(?:/|\||,|\bor\b)\W{0,4}"
+_OR_ZH = r"\W{0,4}(?:/|或者?|还是|還是)\W{0,4}"
 
 _BOTH_SIDES = re.compile(
     rf"\b(?:{_YES})(?:{_OR}\w+)?{_OR}(?:{_NO})\b|\b(?:{_NO}){_OR}(?:{_YES})\b"
@@ -37,7 +37,7 @@ _SPELLED_YES = re.compile(
     rf"\b(?:type|reply|answer|enter|say|respond)(?: with)?:? \W?({_YES})\b"
     rf"|\b({_YES})\W? ?/ ?\W?(?:\w+/)?(?:{_NO})\b"
     rf"|['\"“‘`]({_YES}|{_YES_ZH})['\"”’`] ?(?:to|or|for|if|或)"
-    rf"|(?:输入|回复|回答)\W?({_YES}|{_YES_ZH})|({_YES_ZH})/",
+    rf"|(?:输入|回复|回答)\W?({_YES}|{_YES_ZH})|({_YES_ZH})/|[(（](y|yes)[)）]",
     re.IGNORECASE,
 )
 _REFUSAL = re.compile(
@@ -69,9 +69,12 @@ def value(yes: bool, question: str, *, as_text: bool = False) -> bool | str:
     always falsy, so it is never a word. Pass `as_text` where the answer goes through `str()`,
     which would turn False into the truthy "False".
     """
-    if yes:
-        return _spelled_yes(question) or ("yes" if as_text else True)
-    return "" if as_text else False
+    if not yes:
+        return "" if as_text else False
+    word = _spelled_yes(question)
+    if as_text:
+        return word or "yes"
+    return word if word and word.lower() != "true" else True
 
 
 def reads_as_refusal(answer: str) -> bool:

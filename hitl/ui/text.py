@@ -24,7 +24,8 @@ _markdown.enable(["table", "strikethrough"]).disable("image")
 _faithful = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
 _faithful.disable(["image", "link", "autolink", "reference", "entity", "escape", "code"])
 _SURELY_MARKDOWN = re.compile(
-    r"^ *(#{1,6} \S|```|\|? *:?-{3,}:? *\|)|(?<![\w*/])\*\*[^\s*/][^*\n]*\*\*(?![*/])", re.MULTILINE
+    r"^ *+(#{1,6} \S|```|\|? *+:?-{3,}+:? *+\|)|(?<![\w*/])\*\*[^\s*/][^*\n]*\*\*(?![*/])",
+    re.MULTILINE,
 )
 
 # No more than Markdown needs: screen readers get a label with its backslashes.
@@ -99,7 +100,9 @@ def description(text: str) -> None:
     tokens = _faithful.parse(_encodable(textwrap.dedent(text)))
     for token in tokens:
         if token.type in ("heading_open", "heading_close"):
-            token.tag = "h6"  # smaller than the card's own heading
+            token.tag = "h3"  # under the card's own heading, and no larger
+        if token.type == "heading_open":
+            token.attrSet("style", "font-size: 1rem; padding: 0 0 0.5rem")
         _keep_literal_marks(token.children or [])
     body = _faithful.renderer.render(tokens, _faithful.options, {})
     st.html(f'<div class="hitl-prose">{body}</div>')

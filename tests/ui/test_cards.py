@@ -140,6 +140,14 @@ def test_these_ask_for_something_else(question):
     assert not yes_no.is_asked_for(question)
 
 
+@pytest.mark.parametrize(
+    ("question", "sent"),
+    [("Go on? (true/false)", True), ("Type 'CONFIRM' to go on", "CONFIRM"), ("发送请按(y)", "y")],
+)
+def test_yes_is_spelled_as_the_question_spells_it(question, sent):
+    assert repr(yes_no.value(True, question)) == repr(sent)
+
+
 def test_refusals_are_told_from_other_answers():
     refusals = ["No.", " N ", "REJECTED", "don’t pay", "not approved", "please cancel", "false"]
     refusals += ["ｎｏ", "denied", "0", "拒绝", "不要付款", "否", "先别发", "算了吧", "驳回"]
@@ -154,7 +162,7 @@ def described(text):
 def test_a_markdown_description_is_drawn_and_hides_and_fetches_nothing(asked):
     exact = ["2*3*4", "__init__.py", "*.txt,*.md", "[Bank](http://a.test)", "![](http://a.test/p)"]
     page = asked(described("\n\n".join(["# Letter", "**From**: *Kim* <img src=x>", *exact])))
-    assert "<h6>Letter</h6>" in page.html
+    assert ">Letter</h3>" in page.html
     assert "<strong>From</strong>: <em>Kim</em> &lt;img src=x&gt;" in page.html
     assert [text for text in exact if f"<p>{text}</p>" not in page.html] == []
 
