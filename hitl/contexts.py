@@ -87,7 +87,8 @@ def shown(view: View, thread: Thread) -> dict[str, Any]:
 def secrets(agent: Agent, values: Mapping[str, Any]) -> list[str]:
     """Return the secrets among the values, which the thread must not repeat."""
     found = Veil(agent.context.schema, dict(values)).texts
-    _mask_by_name(dict(values), named := [])
+    named: list[str] = []
+    _mask_by_name(dict(values), named)
     return found + Veil({"writeOnly": True}, named).texts
 
 

@@ -114,7 +114,8 @@ class ThreadSummary:
     @classmethod
     def of(cls, thread: threads.Thread) -> Self:
         shown = {name: getattr(thread, name) for name in cls.__dataclass_fields__}
-        return cls(**shown | {"rehearsal": bool(thread.rehearsal)})
+        shown["rehearsal"] = bool(thread.rehearsal)
+        return cls(**shown)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from langgraph.pregel import Pregel
 
 from hitl.connectors.langgraph import inputs
 from hitl.connectors.langgraph.context import ContextSchema
+from hitl.connectors.langgraph.saver import DatabaseSaver
 from hitl.runtime.tools import Tools, inner_name
-from hitl.store.checkpoints import Checkpoints
 from hitl.values import title_of
 
 Graph = Pregel[Any, Any, Any, Any]
@@ -42,9 +42,9 @@ class Agent:
         self.parallel_calls = bool(about.get("parallel_calls"))
 
     @property
-    def saver(self) -> Checkpoints:
+    def saver(self) -> DatabaseSaver:
         """The checkpointer that the desk gave this graph."""
-        assert isinstance(self.graph.checkpointer, Checkpoints)
+        assert isinstance(self.graph.checkpointer, DatabaseSaver)
         return self.graph.checkpointer
 
     @property

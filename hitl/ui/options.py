@@ -51,6 +51,10 @@ def draw_inputs(conversation: Conversation, agent: Agent, send: Callable[[], Non
             bool(schema["required"]) or may_lack,
             type="compact",
         ):
+            if may_lack:
+                text.write(
+                    _("If the assistant needs one of these, fill it in and send again."), "quiet"
+                )
             _form("inputs", thread, schema).draw()
             st.button(_("Send without a message"), f"send-inputs-{thread.id}", on_click=send)
 

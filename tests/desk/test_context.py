@@ -139,10 +139,11 @@ class Speed(enum.Enum):
 
 @dataclass
 class Typed:
-    day: date = date(2031, 1, 1)
+    day: "date" = date(2031, 1, 1)
     speed: Speed | None = None
     office: Office = field(default_factory=Office)
     client: sqlite3.Connection | None = None
+    model: "OnlyForTypeCheckers | None" = None  # noqa: F821
 
 
 @sqlite_only
@@ -306,7 +307,12 @@ def test_other_inputs_go_with_a_message_or_without_one(open_desk):
     c = started(desk)
     assert (c.send({"customer": "Acme"}), c.last) == ("idle", "Acme: []")
     assert (c.send("More"), c.last) == ("idle", "Acme: ['More']")
-    assert c.transcript[0].text == "Customer: Acme"
+    assert c.send({"customer": "Brix"}) == "idle"
+    assert [entry.text for entry in c.transcript] == [
+        *("Customer: Acme", "Acme: []"),
+        *("More", "Acme: ['More']"),
+        *("Customer: Brix", "Brix: ['More']"),
+    ]
     for message, cause in [
         ({"customer": 5}, "Customer: "),
         ({"messages": "Hi", "client": "Acme"}, "Client: "),

@@ -43,7 +43,7 @@ def test_a_graph_without_messages_takes_a_dict_and_shows_its_output(chat):
     assert c.send({"item": "Pen", "count": 2}) == "waiting"
     assert c.decide(respond(1.5)) == "idle"
     assert c.transcript[0].text == "Item: Pen\nCount: 2"
-    assert c.last == "Item: Pen\nCount: 2\nTotal: 3.0"
+    assert c.last == "Total: 3.0"
 
 
 def test_its_own_input_and_output_schemas_count(chat):

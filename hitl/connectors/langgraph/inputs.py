@@ -69,7 +69,7 @@ def beside_messages(graph: Pregel[Any, Any, Any, Any]) -> Inputs:
     if not keys:
         return Inputs()
     whole = schemas.json_schema(cls, keys)
-    schema = {key: whole[key] for key in ("type", "properties", "$defs") if key in whole}
+    schema: Schema = {key: whole[key] for key in ("type", "properties", "$defs") if key in whole}
     # A key with a reducer starts out empty, and nothing enforces a TypedDict's optional value.
     unset = [
         key

@@ -18,6 +18,10 @@ from hitl.fields.shape import Shape
 from hitl.values import Schema, plain
 
 
+class _Unresolved:
+    """Stands for a type that cannot be looked up, and has no JSON form."""
+
+
 class _OmitUnsupported(GenerateJsonSchema):
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
@@ -40,9 +44,12 @@ def json_schema(cls: type, keys: Collection[str] | None = None) -> Schema:
     hints = {key: hint for key, hint in annotations(cls).items() if keys is None or key in keys}
     needed = [key for key in _required(cls) if key in hints]
     if issubclass(cls, BaseModel):
-        schema: Schema = plain(cls.model_json_schema(schema_generator=_OmitUnsupported))
-        listed = {key: part for key, part in schema.get("properties", {}).items() if key in hints}
-        return {**schema, "properties": listed, "required": needed}
+        with suppress(Exception):  # a model that is not fully defined is described by field
+            schema: Schema = plain(cls.model_json_schema(schema_generator=_OmitUnsupported))
+            listed = {
+                key: part for key, part in schema.get("properties", {}).items() if key in hints
+            }
+            return {**schema, "properties": listed, "required": needed}
     properties: Schema = {}
     definitions: Schema = {}
     for name, annotation in hints.items():
@@ -63,12 +70,11 @@ def annotations(cls: type) -> dict[str, Any]:
     """Return the type of each field that the class takes."""
     if issubclass(cls, BaseModel):
         return {key_of(cls, name): f.annotation for name, f in cls.model_fields.items()}
-    try:
-        hints = get_type_hints(cls, include_extras=True)
-    except NameError:  # a type that is imported only for type checkers
-        hints = {
-            n: t for base in cls.__mro__[::-1] for n, t in inspect.get_annotations(base).items()
-        }
+    hints = {
+        name: _resolved(hint, base.__module__)
+        for base in reversed(cls.__mro__)
+        for name, hint in inspect.get_annotations(base).items()
+    }
     if dataclasses.is_dataclass(cls):
         return {f.name: hints[f.name] for f in dataclasses.fields(cls) if f.init}
     return hints
@@ -115,6 +121,15 @@ def _required(cls: type) -> list[str]:
         if get_origin(hint) is Required
         or (name in declared and get_origin(hint) is not NotRequired)
     ]
+
+
+def _resolved(hint: Any, module: str) -> Any:
+    """Return the type that an annotation names, also if it is written as text."""
+    holder = type("Holder", (), {"__annotations__": {"it": hint}, "__module__": module})
+    try:
+        return get_type_hints(holder, include_extras=True)["it"]
+    except (NameError, TypeError):  # such as a type that is imported only for type checkers
+        return _Unresolved
 
 
 def _bare(annotation: Any) -> Any:
