@@ -363,6 +363,12 @@ def test_a_silent_model_times_out(chat, server, monkeypatch, protocol, way, repl
     assert (c.send(), "took too long to answer" in c.last) == ("failed", True)
 
 
+def test_the_time_limit_can_stand_in_the_settings_file(chat, server, tmp_path):
+    (tmp_path / "hitl.toml").write_text("model_timeout = 1")
+    c = chat(reviewed(server.model("chat", HANG)))
+    assert (c.send(), "took too long to answer" in c.last) == ("failed", True)
+
+
 @pytest.mark.parametrize("way", ["invoke", "ainvoke"])
 def test_a_slow_stream_may_outlast_the_time_limit(chat, server, monkeypatch, way):
     monkeypatch.setenv("HITL_MODEL_TIMEOUT", "3")

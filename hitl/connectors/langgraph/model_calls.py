@@ -23,6 +23,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.prompt_values import PromptValue
+from langchain_core.runnables import RunnableConfig
 from langgraph.pregel._write import ChannelWrite
 
 from hitl import settings
@@ -170,6 +171,7 @@ def _wait(call: ModelCall, step: Callable[[], T]) -> T:
 async def _await(call: ModelCall, step: Awaitable[T]) -> T:
     """Await a step of the call, and cancel it if the model stays silent."""
     loop, limit = asyncio.get_running_loop(), asyncio.timeout(None)
+    timer: asyncio.TimerHandle
 
     def look() -> None:
         nonlocal timer
@@ -209,7 +211,7 @@ async def _aiter_bytes(original: Any, call: ModelCall, response: Any, *args: Any
 def _write(
     original: Any, watch: Watch, writer: Any, /, input: Any, config: Any = None, **kw: Any
 ) -> Any:
-    watch.check_output(input, config or {})
+    watch.check_output(input, config or RunnableConfig())
     return original(writer, input, config, **kw)
 
 

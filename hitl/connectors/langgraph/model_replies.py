@@ -53,10 +53,10 @@ def fault_of(reply: AIMessage, *, stream_broke: bool = False) -> Fault | None:
             return fault
     if reply.additional_kwargs.get("refusal"):
         return "refused"
-    if not reasons and not metadata.get("model_provider"):
-        return None  # a scripted or home-made model, which says nothing of how it ended
     if stream_broke and not reasons:
         return "broken"
+    if not reasons and not metadata.get("model_provider"):
+        return None  # a scripted or home-made model, which says nothing of how it ended
     if reply.invalid_tool_calls and not reply.tool_calls:
         return "malformed"
     return "empty" if _is_empty(reply) else None

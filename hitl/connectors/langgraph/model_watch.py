@@ -34,7 +34,8 @@ from hitl.connectors.langgraph.model_replies import (
 # A limit on a reply's tokens up to this is taken as deliberate, as for a title or a label.
 SMALL_LIMIT = 512
 _LIMIT_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
-_LAST_EVENT = re.compile(rb"[\r\n](data: ?\[DONE\]|event: ?message_stop)")
+_LAST_EVENT = re.compile(rb"[\r\n](data: ?\[DONE\]|event: ?message_stop)|\"done\": ?true")
+_STREAM_TYPES = ("text/event-stream", "application/x-ndjson")
 _MIDDLEWARE_NODE = re.compile(r"\.(before|after)_(agent|model)$")
 
 current_watch: ContextVar["Watch | None"] = ContextVar("hitl_model_watch", default=None)
@@ -72,7 +73,7 @@ class ModelCall:
     def note_bytes(self, data: bytes, content_type: str) -> None:
         """Take note of a piece of the HTTP response, and of whether it ends the stream."""
         self.note_activity()
-        if "text/event-stream" in content_type and not _LAST_EVENT.search(self._tail):
+        if content_type.startswith(_STREAM_TYPES) and not _LAST_EVENT.search(self._tail):
             recent = self._tail + data
             last = _LAST_EVENT.search(recent)
             self._stream_open, self._tail = not last, last[0] if last else recent[-32:]
@@ -83,7 +84,9 @@ class ModelCall:
 
     def check(self, reply: AIMessage) -> None:
         """Raise if the reply is faulty and holds a call. Keep any other fault for the node."""
-        must_end = getattr(self.model, "require_finish_signal", None) is not False
+        # A home-made model may speak a protocol whose last event is not known here.
+        known = "model_provider" in reply.response_metadata or "Ollama" in type(self.model).__name__
+        must_end = known and getattr(self.model, "require_finish_signal", None) is not False
         fault = fault_of(reply, stream_broke=self._stream_open and must_end)
         streamed = self.streamed() if reply.tool_calls else None
         if streamed and has_unfinished_call(streamed):
@@ -151,7 +154,7 @@ class Watch(BaseCallbackHandler):
 
     def hold(self, call: ModelCall, fault: Fault, reply: AIMessage) -> None:
         """Keep a faulty reply until its node ends."""
-        # A tool that has started is never repeated, so Try again could not ask its model again.
+        # A tool's result goes to the model that called it, which can ask for the rest.
         if getattr(call.config.get("callbacks"), "parent_run_id", None) in self._inside_tools:
             return
         said = [message for message in call.prompt if message.type != "system"]
