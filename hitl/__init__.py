@@ -10,8 +10,8 @@ from hitl.errors import (
     ThreadBusy,
 )
 from hitl.gates import gate
+from hitl.guard.approval import require_approval
 from hitl.review import Action, Review
-from hitl.runtime.approval import require_approval
 
 __all__ = [
     "Action",

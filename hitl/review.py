@@ -78,6 +78,19 @@ class Ask:
     payload: Any
     task: str = ""
     code: str | None = None  # a fingerprint of the tool that asks from inside
+    # The running calls that it was raised in, innermost first. Format 1 did not keep them.
+    within: list[str] | None = None
+    # Set if the desk delivers the answer itself, because a call asked and not its whole task.
+    scope: str | None = None
+    serialized: list[str] | None = None  # the payload, if it holds values that are not JSON
+
+    def scope_of(self, actions: Sequence[Action]) -> str | None:
+        """Return the scope, which format 1 noted only on the actions."""
+        return self.scope or (actions[0].inside if self.within is None else None)
+
+    def within_of(self, action: Action) -> list[str]:
+        """Return the running calls that it was raised in, as far as they are known."""
+        return self.within or ([action.inside] if action.inside else [])
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ COLUMNS = (
         "edited_args",
         "message",
     ),
-    *("outcome", "result", "description", "asked_at", "thread_id", "review_id", "id"),
+    *("outcome", "result", "description", "asked_at", "thread_id", "review_id", "id", "starts"),
 )
 _CELL_CHARACTERS = 32_000  # Excel spills a longer cell into the next rows
 
@@ -31,7 +31,7 @@ _CELL_CHARACTERS = 32_000  # Excel spills a longer cell into the next rows
 def as_jsonl(found: Iterable[Record]) -> Iterator[bytes]:
     """One whole record on each line."""
     for record in found:
-        line = json.dumps(record.facts(), ensure_ascii=False)
+        line = json.dumps(_facts(record), ensure_ascii=False)
         for separator in "\u2028\u2029\x85":  # some readers split lines at these too
             line = line.replace(separator, f"\\u{ord(separator):04x}")
         yield _encoded(line + "\n")
@@ -41,7 +41,7 @@ def as_csv(found: Iterable[Record]) -> Iterator[bytes]:
     """The byte-order mark tells Excel that this is UTF-8."""
     yield _encoded("\ufeff" + _row(COLUMNS))
     for record in found:
-        facts = record.facts()
+        facts = _facts(record)
         yield _encoded(_row(_cell(facts[column]) for column in COLUMNS))
 
 
@@ -49,6 +49,10 @@ FORMATS: dict[str, Callable[[Iterable[Record]], Iterator[bytes]]] = {
     "jsonl": as_jsonl,
     "csv": as_csv,
 }
+
+
+def _facts(record: Record) -> dict[str, Any]:
+    return {**record.facts(), "starts": record.starts}
 
 
 def _row(cells: Iterable[str]) -> str:

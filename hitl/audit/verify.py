@@ -47,6 +47,7 @@ class _Told:
     decision: str
     outcome_entry: int
     outcome: str
+    starts: int | None = None
 
 
 def _parsed(body: str) -> dict[str, Any]:
@@ -78,6 +79,8 @@ def _replay(entry: dict[str, Any], told: dict[int, _Told]) -> None:
         told[entry["record"]["id"]] = _Told(entry["number"], decision, entry["number"], outcome)
     elif entry.get("event") == "outcome" and (known := told.get(entry.get("id", 0))):
         known.outcome_entry, known.outcome = entry["number"], _digests(entry)[1]
+    elif entry.get("event") == "start" and (known := told.get(entry.get("id", 0))):
+        known.starts = entry.get("starts")
 
 
 def _digests(facts: dict[str, Any]) -> tuple[str, str]:
@@ -93,7 +96,11 @@ def _compare(tx: sa.Connection, told: dict[int, _Told]) -> str | None:
             decision, outcome = _digests(record.facts())
             if (known := told.pop(record.id, None)) is None:
                 faults.append((float("inf"), f"Record {record.id} has no entry: it was removed."))
-            elif (decision, outcome) != (known.decision, known.outcome):
+            elif (decision, outcome, record.starts) != (
+                known.decision,
+                known.outcome,
+                known.starts,
+            ):
                 entry = known.entry if decision != known.decision else known.outcome_entry
                 faults.append((entry, f"Entry {entry}: its record, {record.id}, was changed."))
     except (ValueError, TypeError, AttributeError):

@@ -5,9 +5,9 @@ forgets the branches that had finished, so only that one answer is removed.
 """
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.serde.types import ERROR, RESUME
 from langgraph.errors import is_invalid_resume
 
+from hitl.connectors.langgraph.internals import ERROR, RESUME
 from hitl.review import Ask
 from hitl.runtime.passes import Passes
 

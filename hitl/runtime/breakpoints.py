@@ -8,7 +8,7 @@ from langgraph.types import PregelTask, StateSnapshot
 
 from hitl.formats.breakpoints import Breakpoint
 from hitl.runtime.agent import Graph
-from hitl.runtime.messages import as_mapping, messages_of, proposals
+from hitl.runtime.messages import as_mapping, messages_of, proposals_in
 from hitl.runtime.passes import Passes, Task
 from hitl.values import plain
 
@@ -68,10 +68,14 @@ def _listed(graph: Graph, task: PregelTask) -> bool:
 
 
 def _breakpoint(passes: Passes, node: str, values: Mapping[str, Any]) -> Breakpoint:
-    asked = proposals(messages_of(values))
-    if asked and all(passes.agent.tools.find(call.name, None) for call in asked):
+    asked = proposals_in(values)
+    if asked and all(passes.agent.tools.find(call.name, None, passes.thread.id) for call in asked):
         return Breakpoint(node, [{"id": c.id, "name": c.name, "args": c.args} for c in asked], {})
     # Plain functions are out of the guard's sight, so they run all together or not at all.
     if asked:
         return Breakpoint(node, [], {"calls": [{c.name: c.args} for c in asked]})
-    return Breakpoint(node, [], plain({k: v for k, v in values.items() if k != "messages"}))
+    return Breakpoint(
+        node,
+        [],
+        plain({k: v for k, v in values.items() if not messages_of({k: v}) and k != "messages"}),
+    )

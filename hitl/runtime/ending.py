@@ -5,13 +5,18 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from hitl.fields.veil import Veil
+from hitl.guard import substitutes
 from hitl.i18n import N_
 from hitl.review import Action, Review
-from hitl.runtime import verdicts
 from hitl.store import calls, chain, entries, records, reviews, run_times, runs, threads
 from hitl.store.database import log_on_commit
 from hitl.store.reviews import Draft
-from hitl.values import same
+from hitl.values import same, title_of
+
+_STOPPED = N_(
+    "“{action}” was running when the assistant was stopped, so it may have happened. Check that "
+    "before you ask for it again. You can send a new message now."
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class Ending:
     detail: str | None = None
     unfinished_reply: str = ""
     withdrawn: str | None = None  # why the run's own review could not be applied
+    awaiting_calls: frozenset[int] = frozenset()  # the records of approvals that name a tool
+    refused: frozenset[str] = frozenset()  # the tools of which the guard refused a call
 
     @property
     def status(self) -> threads.Status:
@@ -33,9 +40,9 @@ class Ending:
 def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
     """End the run, and return the review that this opens."""
     if run.stopped_by:
-        ending = Ending(unfinished_reply=ending.unfinished_reply)
-    for call in calls.of_run(tx, run.id, "started"):
-        calls.end(tx, call, "unknown", verdicts.MAY_HAVE_RUN)
+        ending = replace(ending, review=None, failure=None, withdrawn=None)
+    for call in (broken_off := calls.of_run(tx, run.id, "started")):
+        calls.end(tx, call, "unknown", substitutes.MAY_HAVE_RUN)
     if ending.withdrawn and run.review_id:
         _withdraw(tx, run, run.review_id, ending.withdrawn)
     if not (ending.review and not ending.review.asks):  # the desk asks; the run is not over
@@ -45,10 +52,12 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
     seconds = round(run_times.add(tx, run, how), 3)
     log_on_commit(tx, "run ended", **run.ids, agent=run.agent, status=how, seconds=seconds)
 
+    if ending.unfinished_reply.strip():
+        entries.add(tx, run.thread_id, "assistant", ending.unfinished_reply)
     if run.stopped_by:
-        if ending.unfinished_reply.strip():
-            entries.add(tx, run.thread_id, "assistant", ending.unfinished_reply)
         dismiss(tx, run.thread_id, run.stopped_by)
+        for call in broken_off:
+            entries.add(tx, run.thread_id, "error", _STOPPED.format(action=title_of(call.name)))
         return None
     opened = None
     if ending.failure:
@@ -80,9 +89,8 @@ def _withdraw(tx: sa.Connection, run: runs.Run, review_id: str, reason: str) -> 
     reviews.change(tx, review_id, state="withdrawn")
     for record in records.of_reviews(tx, [review_id]):
         if record.outcome in ("queued", "started"):
-            records.settle(
-                tx, record, "not_run", N_("Withdrawn. {sentence}").format(sentence=reason)
-            )
+            said = N_("Withdrawn. {sentence}").format(sentence=reason)
+            records.take_back(tx, record, "not_run", said)
     if not threads.get(tx, run.thread_id).rehearsal:
         chain.append(tx, "withdrawal", review_id=review_id, reason=reason)
     entries.add(
@@ -100,11 +108,17 @@ def _settle_approvals(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
         if record.goes_on and not (record.proposal or record.call_key or record.result):
             if not run.resumed:
                 records.settle(tx, record, "not_run")
+            elif record.id in ending.awaiting_calls:
+                continue  # the journal tells its outcome, when its call comes
             elif broke_off and record.kind != "question":
                 records.settle(tx, record, "unknown")
             else:
                 records.settle(tx, record, "succeeded")
     if ending.review is None:
+        for record in records.unsettled(tx, run.thread_id) if run.resumed and not broke_off else []:
+            # A node was told to go on, and may have done the work without calling the tool.
+            if not (record.proposal or record.call_key or record.name in ending.refused):
+                records.settle(tx, record, "unknown")
         _void_approvals(tx, run.thread_id)
 
 

@@ -1,30 +1,20 @@
 """Reading LangChain messages out of a graph's state."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import (
     AIMessage,
     BaseMessage,
-    ToolCall,
     ToolMessage,
     convert_to_messages,
 )
 from pydantic import BaseModel
 
+from hitl.guard.matching import Proposal
 from hitl.values import plain
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """A tool call as the model wrote it. Providers reuse ids, so `key` names the message too."""
-
-    key: str
-    id: str
-    name: str
-    args: dict[str, Any]
 
 
 def as_mapping(state: Any) -> Mapping[str, Any]:
@@ -37,8 +27,28 @@ def as_mapping(state: Any) -> Mapping[str, Any]:
 
 
 def messages_of(state: Any) -> list[BaseMessage]:
-    """The state's messages, or none if it keeps none."""
-    found = as_mapping(state).get("messages")
+    """Return the state's messages: those under `messages`, or else under its first other key."""
+    values = as_mapping(state)
+    if "messages" in values:
+        return _converted(values["messages"])
+    return next(iter(_histories(values)), [])
+
+
+def proposals_in(state: Any, *, answered: bool = False) -> list[Proposal]:
+    """Return the calls of the model's latest message in each history that the state keeps."""
+    values = as_mapping(state)
+    others = _histories({key: value for key, value in values.items() if key != "messages"})
+    histories = [_converted(values.get("messages")), *others]
+    found = (one for history in histories for one in proposals(history, answered=answered))
+    return list({proposal.key: proposal for proposal in found}.values())
+
+
+def _histories(values: Mapping[str, Any]) -> list[list[BaseMessage]]:
+    lists = (value for value in values.values() if isinstance(value, list))
+    return [_converted(one) for one in lists if any(isinstance(m, BaseMessage) for m in one[-3:])]
+
+
+def _converted(found: Any) -> list[BaseMessage]:
     try:
         return convert_to_messages(found) if isinstance(found, list) else []
     except (ValueError, TypeError, NotImplementedError):
@@ -52,24 +62,31 @@ def message_key(message: BaseMessage, position: int) -> str:
 
 def proposals(messages: list[BaseMessage], *, answered: bool = False) -> list[Proposal]:
     """The calls of the model's latest message: those with no result yet, or all."""
-    results = set()
+    results: Counter[str] = Counter()
     for position in reversed(range(len(messages))):
         message = messages[position]
         if isinstance(message, ToolMessage) and not answered:
-            results.add(message.tool_call_id)
+            results[message.tool_call_id] += 1
         elif isinstance(message, AIMessage):
-            made = message.tool_calls
-            return [_proposal(message, position, c) for c in made if c["id"] not in results]
+            waiting = []
+            for proposal in _proposals_of(message, position):
+                results[proposal.id] -= 1
+                waiting += [proposal] if results[proposal.id] < 0 else []
+            return waiting
     return []
 
 
 def proposal_of(messages: list[BaseMessage], position: int) -> Proposal | None:
-    """The call whose result stands at this position."""
-    if isinstance(result := messages[position], ToolMessage):
-        for earlier in reversed(range(position)):
-            for call in getattr(messages[earlier], "tool_calls", []):
-                if call["id"] == result.tool_call_id:
-                    return _proposal(messages[earlier], earlier, call)
+    """Return the call whose result stands at this position."""
+    if not isinstance(result := messages[position], ToolMessage):
+        return None
+    before = 0  # how many results with the same id stand before it
+    for earlier in reversed(range(position)):
+        message = messages[earlier]
+        before += isinstance(message, ToolMessage) and message.tool_call_id == result.tool_call_id
+        made = _proposals_of(message, earlier) if isinstance(message, AIMessage) else []
+        if with_id := [proposal for proposal in made if proposal.id == result.tool_call_id]:
+            return with_id[min(before, len(with_id) - 1)]
     return None
 
 
@@ -78,6 +95,12 @@ def turn_start(messages: list[BaseMessage]) -> int:
     return max((i + 1 for i, m in enumerate(messages) if m.type == "human"), default=0)
 
 
-def _proposal(message: BaseMessage, position: int, call: ToolCall) -> Proposal:
-    key = f"{message_key(message, position)}:{call['id']}"
-    return Proposal(key, call["id"] or "", call["name"], plain(call["args"]))
+def _proposals_of(message: AIMessage, position: int) -> list[Proposal]:
+    """A call's key is its message and its id, and also its place if that id is not its alone."""
+    ids = Counter(call["id"] for call in message.tool_calls)
+    found = []
+    for place, call in enumerate(message.tool_calls):
+        key = f"{message_key(message, position)}:{call['id']}"
+        key += f"#{place}" if ids[call["id"]] > 1 else ""
+        found.append(Proposal(key, call["id"] or "", call["name"], plain(call["args"])))
+    return found

@@ -7,8 +7,10 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.types import StateSnapshot
 
 from hitl.connectors.langgraph import context
-from hitl.runtime import verdicts
-from hitl.runtime.messages import Proposal, messages_of, proposals
+from hitl.connectors.langgraph.tool_hook import as_message
+from hitl.guard import substitutes
+from hitl.guard.matching import Proposal
+from hitl.runtime.messages import messages_of, proposals
 from hitl.runtime.passes import Passes
 from hitl.store import calls, records, runs
 from hitl.store.database import Database
@@ -47,7 +49,7 @@ def _closing(database: Database, thread_id: str, proposal: Proposal) -> ToolMess
     with database.read() as tx:
         call = calls.of_proposal(tx, thread_id, proposal.key)
         decided = records.of_proposal(tx, thread_id, proposal.key)
-    verdict = verdicts.ended(call) if call else verdicts.NOT_RUN
+    result = substitutes.ended(call) if call else substitutes.NOT_RUN
     if not call and decided and not decided[-1].goes_on:
-        verdict = verdicts.declined(decided[-1], proposal.id)
-    return verdict.message(proposal.name, proposal.id, f"{proposal.key}:closed")
+        result = substitutes.declined(decided[-1], proposal.id)
+    return as_message(result, proposal.name, proposal.id, f"{proposal.key}:closed")

@@ -7,11 +7,14 @@ from dataclasses import dataclass, replace
 from langgraph.types import Interrupt, StateSnapshot
 
 from hitl import formats, limits
+from hitl.connectors.langgraph import answers, volatile
+from hitl.connectors.langgraph.tool_hook import POSTPONED
+from hitl.guard.matching import Proposal
 from hitl.i18n import N_
 from hitl.review import Action, Ask
-from hitl.runtime import breakpoints
+from hitl.runtime import breakpoints, rehearsal
 from hitl.runtime.agent import Agent
-from hitl.runtime.messages import Proposal, messages_of, proposals
+from hitl.runtime.messages import proposals_in
 from hitl.runtime.passes import Passes, Task
 from hitl.store.reviews import Draft
 from hitl.values import plain, same
@@ -27,41 +30,73 @@ class Open:
     task: Task
     others: list[Proposal]  # the calls of the same turn that this one holds up
 
-    def asks_the_same(self, actions: list[Action]) -> bool:
-        """Whether decisions made on `actions` are decisions on this interrupt."""
-        alike = same([_gist(a) for a in self.actions], [_gist(a) for a in actions])
+    @property
+    def key(self) -> str:
+        """The name under which it is found again after a restart."""
+        return self.ask.scope or self.ask.id
+
+    def asks_the_same(self, ask: Ask, actions: list[Action], again: "Open | None" = None) -> bool:
+        """Return whether decisions made on `actions` are decisions on this interrupt.
+
+        `again` is the same interrupt raised once more, which shows what is new each time.
+        """
+        if ask.format != self.ask.format and same(ask.payload, self.ask.payload):
+            return True  # a later release reads this payload better
+        then, now = [_gist(a) for a in actions], [_gist(a) for a in self.actions]
+        alike = same(then, now) or (
+            again is not None
+            and volatile.same_but_for(then, now, [_gist(a) for a in again.actions])
+        )
         pairs = zip(self.actions, actions, strict=False)
         return alike and all(set(then.allowed) <= set(now.allowed) for now, then in pairs)
 
 
 async def open_now(passes: Passes, state: StateSnapshot) -> list[Open]:
-    """All that a graph at rest waits for."""
+    """Return all that a graph at rest waits for."""
     at_rest = passes.made > 0
     return [*interrupts(passes, state.interrupts), *await held(passes, state, at_rest=at_rest)]
 
 
-def interrupts(passes: Passes, raised: Iterable[Interrupt]) -> list[Open]:
-    """These interrupts, with what the last pass learned of each."""
+def interrupts(passes: Passes, raised: Iterable[Interrupt], *, anew: bool = True) -> list[Open]:
+    """Return these interrupts, each once, with what the last pass learned of them.
+
+    Unless they are asked `anew`, they are those of the run's own review, raised again.
+    """
+    decided = (
+        d
+        for d in passes.guard.decisions
+        if anew or d.record.review_id != passes.guard.run.review_id
+    )
+    tied = {decision.action.proposal for decision in decided}
     opened = []
-    for interrupt in raised:
-        task = passes.paused.get(interrupt.id, Task())
+    # Nested entrypoints list one interrupt once for each level.
+    for interrupt in {one.id: one for one in raised if one.value != POSTPONED}.values():
+        task = passes.paused.get(interrupt.id) or _task_of_call(passes, interrupt.id)
         pause = formats.Pause(interrupt.value, plain(interrupt.response_schema), task.state)
-        opened.append(_open(passes, interrupt.id, pause, task))
+        opened.append(_open(passes, interrupt.id, pause, task, tied))
     return opened
 
 
-def code_of(actions: list[Action], agent: Agent) -> str | None:
-    """A fingerprint of the tool that these actions ask about from inside, if they do."""
-    first = actions[0]
-    inside = first.inside and first.kind == "tool"
-    found = agent.tools.find(first.name, first.asker) if inside else None
+def code_of(name: str, subagent: str | None, agent: Agent) -> str | None:
+    """Return a fingerprint of this tool's code."""
+    found = agent.tools.find(name, subagent)
     return found.fingerprint if found else None
+
+
+def _task_of_call(passes: Passes, interrupt_id: str) -> Task:
+    """A task reports only the first of its calls that pause."""
+    asked = passes.hook.asked.get(interrupt_id)
+    names = [call.task for call, _ in asked.within] if asked else []
+    return next((task for task in passes.paused.values() if task.name in names), Task())
 
 
 async def held(passes: Passes, state: StateSnapshot, *, at_rest: bool = False) -> list[Open]:
     """The breakpoints that hold the thread."""
     found = await breakpoints.find(passes, state, at_rest=at_rest)
-    return [_open(passes, b.id, formats.Pause(b.value, None, b.task.state), b.task) for b in found]
+    return [
+        _open(passes, b.id, formats.Pause(b.value, None, b.task.state), b.task, set())
+        for b in found
+    ]
 
 
 def draft(opened: list[Open], checkpoint_id: str | None, agent: Agent) -> Draft:
@@ -74,17 +109,32 @@ def draft(opened: list[Open], checkpoint_id: str | None, agent: Agent) -> Draft:
     return Draft(actions, asks, list(others.values()), checkpoint_id, agent.build)
 
 
-def _open(passes: Passes, interrupt_id: str, pause: formats.Pause, task: Task) -> Open:
+def _open(
+    passes: Passes, interrupt_id: str, pause: formats.Pause, task: Task, tied: set[str | None]
+) -> Open:
     name, actions = formats.read(pause)
-    asker = passes.guard.askers.get(interrupt_id)
+    asked = passes.hook.asked.get(interrupt_id)
+    within, scope = (asked.within, asked.scope) if asked else ([], None)
     others: list[Proposal] = []
-    if asker and asker.task == task.name:
-        actions = [replace(action, inside=asker.key, proposal=None) for action in actions]
+    if within and within[0][0].task == task.name:
+        actions = [replace(action, inside=within[0][0].key, proposal=None) for action in actions]
     else:
-        actions, others = _tie_to_calls(actions, pause)
-    actions = [_describe(action, task.subagent, passes.agent) for action in actions]
-    code = code_of(actions, passes.agent)
-    ask = Ask(interrupt_id, name, len(actions), plain(pause.value), task.name, code)
+        actions, others = _tie_to_calls(actions, pause, tied)
+        tied.update(action.proposal for action in actions)
+    entered = [call for call, tool in within if not rehearsal.only_hands_on(tool)]
+    reenters = entered[-1].name if entered else None
+    actions = [_describe(replace(a, reenters=reenters), task.subagent, passes) for a in actions]
+    ask = Ask(
+        interrupt_id,
+        name,
+        len(actions),
+        plain(pause.value),
+        task.name,
+        code_of(reenters, task.subagent, passes.agent) if reenters else None,
+        [call.key for call, _ in within],
+        scope,
+        answers.serialized(pause.value, passes.saver.serde) if scope else None,
+    )
     return Open(ask, actions, pause, task, others)
 
 
@@ -102,10 +152,11 @@ def _within_limits(action: Action, count: int) -> Action:
 
 
 def _tie_to_calls(
-    actions: list[Action], pause: formats.Pause
+    actions: list[Action], pause: formats.Pause, taken: set[str | None]
 ) -> tuple[list[Action], list[Proposal]]:
     """Find each action's call in the model's message. A batch has no ids, but keeps its order."""
-    free = proposals(messages_of(pause.state))
+    # Of identical calls, one that nobody was asked about comes first.
+    free = sorted(proposals_in(pause.state), key=lambda proposal: proposal.key in taken)
     named = [a.proposal for a in actions if a.proposal]
     tied = []
     for action in actions:
@@ -113,19 +164,25 @@ def _tie_to_calls(
             p
             for p in free
             if action.kind == "tool"
-            and action.proposal in (None, p.id)
+            and action.proposal in (None, "", p.id)
             and (p.name == action.name and same(p.args, action.args))
         )
         if proposal := next(fitting, None):
             free.remove(proposal)
         tied.append(replace(action, proposal=proposal.key if proposal else None))
     # A pause that names its call holds up no other.
-    return tied, [] if named or not any(action.proposal for action in tied) else free
+    return tied, [] if named or not any(action.proposal for action in tied) else [
+        p for p in free if p.key not in taken
+    ]
 
 
-def _describe(action: Action, subagent: str | None, agent: Agent) -> Action:
+def _describe(action: Action, subagent: str | None, passes: Passes) -> Action:
     action = replace(action, asker=subagent)
-    tool = agent.tools.find(action.name, subagent) if action.kind == "tool" else None
+    tool = (
+        passes.agent.tools.find(action.name, subagent, passes.thread.id)
+        if action.kind == "tool"
+        else None
+    )
     if tool is None:
         return action
     return replace(
@@ -143,4 +200,10 @@ def _first_sentence(text: str) -> str:
 def _gist(action: Action) -> list[object]:
     # A tool's description may be written afresh each time. A question's is the question.
     text = action.description if action.kind == "question" else ""
-    return [action.kind, action.name, action.args, action.proposal, text]
+    return [
+        action.kind,
+        action.name,
+        action.args,
+        re.sub(r"#\d+$", "", action.proposal or ""),
+        text,
+    ]

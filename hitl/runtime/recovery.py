@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from hitl.connectors.langgraph import internals, tool_hook
 from hitl.i18n import N_
 from hitl.review import Action, Decision, Review
 from hitl.runtime.agent import Agent
@@ -13,7 +14,6 @@ _DOUBT = N_(
     "It had started when the assistant was broken off, and left no result. Check "
     "whether it happened before you choose."
 )
-_UNFINISHED = ("branch:", "__start__", "__pregel_tasks")
 
 
 def doubts(database: Database, saver: Checkpoints, agent: Agent, run: runs.Run) -> list[Action]:
@@ -61,15 +61,15 @@ def _outcome(decision: Decision, by: str | None) -> tuple[calls.State, str | Non
 
 
 def _doubt(call: calls.Call, agent: Agent) -> Action:
-    tool = agent.tools.find(call.name, None)
+    tool = agent.tools.find(call.name, None, call.thread_id)
     schema = tool.schema if tool else None
     allowed = ["approve", "respond", "reject"]
     return Action("uncertain", call.name, _DOUBT, call.args, schema, allowed, inside=call.key)
 
 
 def _has_unfinished_graph(saver: Checkpoints, call: calls.Call) -> bool:
-    inner = saver.get_tuple(
-        {"configurable": {"thread_id": call.thread_id, "checkpoint_ns": call.task}}
-    )
-    due = inner.checkpoint.get("updated_channels") if inner else None
-    return any(channel.startswith(_UNFINISHED) for channel in due or [])
+    for place in (call.task, f"{call.task}|{tool_hook.first_number(call.key)}"):
+        where = {"thread_id": call.thread_id, "checkpoint_ns": place}
+        if (inner := saver.get_tuple({"configurable": where})) and internals.has_steps_left(inner):
+            return True
+    return False

@@ -6,15 +6,16 @@ from typing import Any
 
 import sqlalchemy as sa
 from langchain_core.exceptions import ModelError
-from langgraph.types import Command, StateSnapshot
+from langgraph.types import Command, Interrupt, StateSnapshot
 
 from hitl import formats
+from hitl.connectors.langgraph.tool_hook import Halt
 from hitl.errors import StoreUnavailable
+from hitl.guard import substitutes
 from hitl.i18n import N_
 from hitl.review import Ask, Review
 from hitl.runtime import asking_again, failures, pauses, second_look
 from hitl.runtime.ending import Ending
-from hitl.runtime.guard import Halt
 from hitl.runtime.passes import Passes
 from hitl.store import entries, records, runs
 from hitl.store.reviews import Origin
@@ -41,11 +42,15 @@ class Resuming:
             whole_step = ask.format == "breakpoint" and not actions[0].proposal
             if whole_step and decisions[0]["type"] == "reject":
                 return Ending()
+            if not actions[0].inside and self._is_unanswerable(ask):
+                return Ending()
+        await self._close_unanswerable()
         if self._run.resumed:
             # Some answers may be in already, and one given twice would answer the next question.
             await self._pass({})
             state = await passes.state()
-            self._keep(pauses.interrupts(passes, state.interrupts))
+            still_open = {one.id for one in state.interrupts}
+            self._parts = {key: part for key, part in self._parts.items() if key in still_open}
             await self._answer_all(state)
             return None
         if second_look.needed(passes, self._review, self._origin):
@@ -53,15 +58,39 @@ class Resuming:
             if look.reason:
                 again = pauses.draft(look.opened, self._origin.checkpoint_id, passes.agent)
                 return Ending(review=again if look.opened else None, withdrawn=look.reason)
-            if not any(ask.format == "breakpoint" for ask in self._review.asks):
-                self._keep(look.opened)
-                if len(self._parts) < len(self._review.asks):
-                    await self._write(self._note_unasked)
-        if any(interrupt.id in self._parts for interrupt in state.interrupts):
+            if look.unasked:
+                self._parts = {k: part for k, part in self._parts.items() if k not in look.unasked}
+                await self._write(self._note_unasked)
+        if self._waiting(state):
             await self._answer_all(state)
         else:
-            await self._pass({})  # a breakpoint takes no answer
+            await self._pass({})  # breakpoints take no answer, and calls fetch their own
         return None
+
+    def _waiting(self, state: StateSnapshot) -> list[Interrupt]:
+        """Return the open interrupts whose answers go to LangGraph, in the order of their cards."""
+        raised = {one.id: one for one in state.interrupts}
+        return [
+            raised[ask.id]
+            for ask, actions, _ in self._parts.values()
+            if ask.id in raised and not ask.scope_of(actions)
+        ]
+
+    def _answer(self, ask: Ask, payload: Any) -> Any:
+        return formats.FORMATS[ask.format].answer(formats.Pause(payload), self._parts[ask.id][2])
+
+    def _is_unanswerable(self, ask: Ask) -> bool:
+        return self._answer(ask, ask.payload) is formats.UNANSWERABLE
+
+    async def _close_unanswerable(self) -> None:
+        """End the paused calls that know no such answer as a rejection, without entering them."""
+        guard = self._passes.guard
+        for one in reversed(guard.decisions):
+            ask, call = one.ask, one.action.inside
+            refused = one.record.review_id == self._review.id and one.approved is None
+            if ask and call and refused and self._is_unanswerable(ask):
+                result = substitutes.declined(one.record, None)
+                await asyncio.to_thread(guard.close_paused, call, result)
 
     def _note_unasked(self, tx: sa.Connection) -> None:
         text = N_("{sentence} The decision was followed all the same.").format(
@@ -69,17 +98,9 @@ class Resuming:
         )
         entries.add(tx, self._run.thread_id, "error", text, key=f"unasked:{self._review.id}")
 
-    def _keep(self, opened: list[pauses.Open]) -> None:
-        """Keep only the decisions on what is still asked, as it was asked."""
-        self._parts = {
-            one.ask.id: self._parts[one.ask.id]
-            for one in opened
-            if one.ask.id in self._parts and one.asks_the_same(self._parts[one.ask.id][1])
-        }
-
     async def _answer_all(self, state: StateSnapshot) -> None:
-        while waiting := [i for i in state.interrupts if i.id in self._parts]:
-            if self._passes.guard.unanswered:
+        while waiting := self._waiting(state):
+            if self._passes.hook.unanswered:
                 return
             # Any resume would also pass a breakpoint that nobody has seen.
             if self._gone_on and await pauses.held(self._passes, state, at_rest=True):
@@ -89,9 +110,7 @@ class Resuming:
             guarded = all(self._parts[i.id][0].format == "middleware" for i in waiting)
             answers = {}
             for interrupt in waiting if guarded else waiting[:1]:
-                ask, _, decisions = self._parts[interrupt.id]
-                pause = formats.Pause(interrupt.value)
-                answers[ask.id] = formats.FORMATS[ask.format].answer(pause, decisions)
+                answers[interrupt.id] = self._answer(self._parts[interrupt.id][0], interrupt.value)
             if await self._pass(answers):
                 self._parts = {i: part for i, part in self._parts.items() if i not in answers}
             if not self._parts:
@@ -118,18 +137,25 @@ class Resuming:
         """The interrupt whose node could not take its answer, now open again."""
         if isinstance(error, ModelError | Halt | StoreUnavailable):
             return None
-        tools_failed = {call.task for call, _ in self._passes.guard.failures}
-        for ask, _, _ in self._parts.values():
+        hook = self._passes.hook
+        tools_failed = {call.task for call, _ in hook.failures}
+        for ask, actions, _ in self._parts.values():
             own = not any(task.startswith(ask.task) for task in tools_failed)
-            if own and await asking_again.take_back(self._passes, ask, error):
+            if scope := ask.scope_of(actions):
+                if scope in hook.refused_answers:
+                    hook.answers.take_back(scope)
+                    return ask
+            elif own and await asking_again.take_back(self._passes, ask, error):
                 return ask
         return None
 
     def _note_refusal(self, tx: sa.Connection, refused: Ask, cause: str) -> None:
         asks = [ask for ask in self._review.asks for _ in range(ask.count)]
         for record in records.of_reviews(tx, [self._review.id]):
-            if asks[record.position].id == refused.id and record.outcome == "queued":
-                records.settle(tx, record, "failed", cause)
+            if asks[record.position].id != refused.id:
+                continue
+            if record.outcome == "queued" or refused.scope:
+                records.take_back(tx, record, "failed" if record.goes_on else "not_run", cause)
         text = N_("The assistant could not use that answer, so it asks again.")
         entries.add(tx, self._run.thread_id, "error", text, detail=cause)
 

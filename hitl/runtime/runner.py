@@ -3,18 +3,20 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from traceback import format_exception
 
 import sqlalchemy as sa
 from langchain_core.exceptions import ModelError
 
+from hitl.connectors.langgraph.tool_hook import Halt
 from hitl.errors import StoreUnavailable
+from hitl.guard.guard import ToolGuard
 from hitl.i18n import N_
 from hitl.review import Action, Review
 from hitl.runtime import ending, failures, pauses, recovery, rehearsal
 from hitl.runtime.agent import Agent
 from hitl.runtime.ending import Ending
-from hitl.runtime.guard import Guard, Halt
 from hitl.runtime.messages import messages_of, turn_start
 from hitl.runtime.opening import opening
 from hitl.runtime.passes import RUN_MARK, Passes
@@ -44,9 +46,9 @@ class Runner:
         self.run = run
         self._database = database
         self._opened = opened
-        self._guard = Guard(database, run, agent.saver.serde, agent.tools)
+        self._guard = ToolGuard(database, run, not (agent.parallel_calls or thread.rehearsal))
         self._recorder = Recorder(
-            database, run, agent, UnguardedResults(run, self._guard.journaled)
+            database, run, agent, UnguardedResults(run, agent, self._guard.journaled)
         )
         self._passes = Passes(agent, thread, self._guard, self._recorder)
         self._work = asyncio.create_task(self._advance())
@@ -95,6 +97,7 @@ class Runner:
         passes = self._passes
         if self.run.attempt > 1 and (doubts := await asyncio.to_thread(self._doubts)):
             return Ending(review=reviews.Draft(doubts))
+        await passes.load_decisions()
         state = await passes.state()
         begun = (state.metadata or {}).get(RUN_MARK) == self.run.id
         self._recorder.begin(state.values, begun)
@@ -106,12 +109,12 @@ class Runner:
             await passes.go(await opening(passes, state))
         elif not await pauses.held(passes, state):  # going on would pass a breakpoint unseen
             await passes.go(None)
-        if unanswered := {call.key: call for call in self._guard.unanswered}.values():
+        state = await passes.go_on_if_postponed()
+        if unanswered := {call.key: call for call in passes.hook.unanswered}.values():
             return Ending(reviews.Draft([rehearsal.question(c, passes.agent) for c in unanswered]))
         if not passes.made:
             await self._recorder.state(state.values)
 
-        state = await passes.state()
         opened = await pauses.open_now(passes, state)
         await self._recorder.at_rest(state.values, finished=not opened)
         if not opened:
@@ -123,11 +126,11 @@ class Runner:
         return Ending(review=pauses.draft(opened, checkpoint_id, passes.agent))
 
     async def _failure(self, error: BaseException) -> Ending:
-        await asyncio.to_thread(self._log, error)
         self._guard.shut = True
+        await asyncio.to_thread(self._log, error)
         await self._tools_finished()
         sentence = failures.sentence(error)
-        for call, raised in self._guard.failures:
+        for call, raised in self._passes.hook.failures:
             # asyncio hands on a copy of a `TimeoutError`, so identity would not do.
             if repr(raised) == repr(error) and not isinstance(error, ModelError):
                 sentence = N_(
@@ -135,11 +138,15 @@ class Runner:
                     "repeated: Try again lets the assistant go on without it."
                 ).format(action=title_of(call.name))
                 break
-        return Ending(failure=sentence, detail=failures.detail(error))
+        return Ending(
+            failure=sentence,
+            detail=failures.detail(error),
+            unfinished_reply=str(getattr(error, "partial_reply", "")),
+        )
 
     async def _tools_finished(self) -> None:
         deadline = asyncio.get_running_loop().time() + GRACE_SECONDS
-        while self._guard.busy and not self._stopped:
+        while self._guard.present and not self._stopped:
             if asyncio.get_running_loop().time() > deadline:
                 return
             await asyncio.sleep(0.02)
@@ -157,6 +164,13 @@ class Runner:
             return reviews.get(tx, review_id), reviews.origin(tx, review_id)
 
     def _commit(self, end: Ending) -> None:
+        tools = self._passes.agent.tools
+        of_tools = frozenset(
+            d.record.id
+            for d in self._guard.decisions
+            if d.action.kind == "tool" and not d.is_whole_step and tools.find(d.action.name, None)
+        )
+        end = replace(end, awaiting_calls=of_tools, refused=frozenset(self._guard.refused))
         with self._database.write(flush=False) as tx:
             run = runs.held(tx, self.run)
             if run and (review := ending.commit(tx, run, end)):

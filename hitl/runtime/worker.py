@@ -7,8 +7,9 @@ from contextlib import suppress
 from contextvars import copy_context
 
 from hitl import logs
+from hitl.connectors.langgraph import internals, tool_hook
 from hitl.errors import StoreUnavailable
-from hitl.runtime import intercept, loop
+from hitl.runtime import loop
 from hitl.runtime.agent import Agent
 from hitl.runtime.dispatch import Chores, dispatch_for
 from hitl.runtime.runner import Opened, Runner
@@ -25,8 +26,9 @@ class Worker:
     """Carries out the runs of the agents that this process has loaded."""
 
     def __init__(self, database: Database, agents: Mapping[str, Agent], opened: Opened) -> None:
-        intercept.install()
-        loop.call(intercept.check())
+        loop.call(internals.check())
+        tool_hook.install()
+        loop.call(tool_hook.check())
         self._database = database
         self._agents = agents
         self._opened = opened

@@ -12,7 +12,8 @@ from hitl.store.runs import Run
 from hitl.store.tables import calls
 
 # A released call may start again: it paused to ask something, or a person said so.
-State = Literal["started", "released", "succeeded", "failed", "unknown"]
+# One that is not run had paused to ask, and was ended there by a rejection.
+State = Literal["started", "released", "succeeded", "failed", "unknown", "not_run"]
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,21 @@ class Call(Attempt):
 
 
 def start(
-    tx: sa.Connection, run: Run, attempt: Attempt, approvals: list[records.Record], shown: Any
+    tx: sa.Connection,
+    run: Run,
+    attempt: Attempt,
+    approvals: list[records.Record],
+    shown: Any,
+    wrapper: Call | None,
 ) -> Call:
-    """Note that a call starts, using up its approvals. `shown` is its arguments, masked."""
+    """Note that a call starts, using up its approvals. `shown` is its arguments, masked.
+
+    A call that a `wrapper` of the same name makes has no transcript entry but the wrapper's.
+    """
     row = {**vars(attempt), "run_id": run.id, "state": "started", "started_at": now()}
+    for record in records.of_call(tx, attempt.key):
+        if record.outcome == "started":
+            records.count_start(tx, record)
     for record in approvals:
         records.settle(tx, record, "started", call_key=attempt.key)
     if lookups.change(tx, calls, row, key=attempt.key):  # it was released
@@ -56,7 +68,10 @@ def start(
     call = Call(**row, **unended, thread_id=run.thread_id)
     lookups.add(tx, calls, vars(call))
     details = {"name": call.name, "state": call.state, "args": shown}
-    entries.add(tx, run.thread_id, "tool", "", key=call.key, **details)
+    if wrapper:
+        entries.amend(tx, run.thread_id, wrapper.key, "", args=shown)
+    else:
+        entries.add(tx, run.thread_id, "tool", "", key=call.key, **details)
     threads.touch(tx, run.thread_id)
     return call
 
@@ -102,6 +117,11 @@ def of_task(tx: sa.Connection, thread_id: str, task: str) -> list[Call]:
     return _where(tx, thread_id=thread_id, task=task)
 
 
+def first_of_task(tx: sa.Connection, thread_id: str, task: str) -> str:
+    """Return the key of the first call that a task made."""
+    return of_task(tx, thread_id, task)[0].key
+
+
 def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> Call | None:
     """The call that came of one of the model's proposals."""
     found = _where(tx, thread_id=thread_id, proposal=proposal)
@@ -112,7 +132,9 @@ def _follow(
     tx: sa.Connection, call: Call, state: State, result: str | None, **details: Any
 ) -> None:
     for record in records.of_call(tx, call.key):
-        if state != "released":
+        if state == "not_run":  # it had started, and what it did before it asked is not known
+            records.settle(tx, record, "unknown", result)
+        elif state != "released":
             records.settle(tx, record, state, result)
     entries.amend(tx, call.thread_id, call.key, result or "", state=state, **details)
     threads.touch(tx, call.thread_id)

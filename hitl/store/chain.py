@@ -14,7 +14,7 @@ from hitl.values import canonical
 
 START = "0" * 64
 _LAST = sa.select(chain.c.number, chain.c.hash).order_by(chain.c.number.desc()).limit(1)
-RECORDED = ("decision", "outcome")
+RECORDED = ("decision", "outcome", "start")
 
 
 def append(tx: sa.Connection, event: str, **facts: Any) -> None:

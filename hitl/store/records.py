@@ -15,7 +15,7 @@ from hitl.fields.veil import Veil
 from hitl.review import Action, Decision, Kind, Review
 from hitl.store import chain, lookups, secrets
 from hitl.store.columns import storable
-from hitl.store.tables import records
+from hitl.store.tables import entries, records
 
 Outcome = Literal["queued", "started", "succeeded", "failed", "not_run", "unknown"]
 
@@ -58,7 +58,7 @@ class Record:
     proposal: str | None
     call_key: str | None
     rehearsal: bool
-    starts: int | None = None
+    starts: int | None = None  # how often its call was entered, if that was more than once
 
     @property
     def people(self) -> str:
@@ -69,6 +69,11 @@ class Record:
     def goes_on(self) -> bool:
         """Whether the decision lets something happen."""
         return _goes_on(self.kind, self.decision)
+
+    @property
+    def was_taken_back(self) -> bool:
+        """Whether the graph never took this decision: it refused it, or no longer asked for it."""
+        return bool(self.result) and (self.outcome == "not_run" or not self.call_key)
 
     @property
     def approved_args(self) -> dict[str, Any] | None:
@@ -86,6 +91,13 @@ _IN_ORDER = records.select().order_by(records.c.id)
 _OF_REVIEWS = _IN_ORDER.where(records.c.review_id.in_(sa.bindparam("ids", expanding=True)))
 _UNSETTLED = _IN_ORDER.where(
     records.c.thread_id == sa.bindparam("thread"), records.c.outcome.in_(["queued", "started"])
+)
+_OWN_ENTRIES = entries.c.thread_id == sa.bindparam("thread")
+_LAST_MESSAGE = sa.select(sa.func.max(entries.c.id)).where(_OWN_ENTRIES, entries.c.role == "user")
+_DECIDED_IN_TURN = sa.select(entries.c.details).where(
+    _OWN_ENTRIES,
+    entries.c.role == "decision",
+    entries.c.id > sa.func.coalesce(_LAST_MESSAGE.correlate(None).scalar_subquery(), 0),
 )
 _FACTS = (
     *("id", "by", "agent", "kind", "name", "description", "decision", "args", "edited_args"),
@@ -162,6 +174,20 @@ def settle(
         chain.append(tx, "outcome", id=record.id, outcome=outcome, result=result)
 
 
+def take_back(tx: sa.Connection, record: Record, outcome: Outcome, reason: str) -> None:
+    """Note that the graph never took this decision, so that no call's outcome is its own."""
+    settle(tx, record, outcome, reason)
+    lookups.change(tx, records, {"call_key": None}, id=record.id)
+
+
+def count_start(tx: sa.Connection, record: Record) -> None:
+    """Note that the record's call, which had paused, is entered again."""
+    starts = (record.starts or 1) + 1
+    lookups.change(tx, records, {"starts": starts}, id=record.id)
+    if not record.rehearsal:
+        chain.append(tx, "start", id=record.id, starts=starts)
+
+
 def stream(tx: sa.Connection, wanted: Filter) -> Iterator[Record]:
     """The matching records, oldest first, a few at a time."""
     query = records.select().where(wanted.condition()).order_by(records.c.id)
@@ -198,6 +224,13 @@ def in_trail(tx: sa.Connection, thread_id: str) -> bool:
 def of_reviews(tx: sa.Connection, review_ids: Collection[str]) -> list[Record]:
     """The records of these reviews."""
     return [_record(row) for row in tx.execute(_OF_REVIEWS, {"ids": list(review_ids)})]
+
+
+def of_turn(tx: sa.Connection, thread_id: str) -> list[Record]:
+    """Return the thread's records since a person's last message, oldest first."""
+    said = tx.scalars(_DECIDED_IN_TURN, {"thread": thread_id})
+    found = of_reviews(tx, {details["review"] for details in said if "review" in details})
+    return [record for record in found if record.thread_id == thread_id]
 
 
 def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> list[Record]:

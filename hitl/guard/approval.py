@@ -6,12 +6,10 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from hitl.errors import NotAllowed
+from hitl.guard import decisions, guard
 from hitl.i18n import N_
-from hitl.runtime import intercept
-from hitl.runtime.guard import Started
-from hitl.runtime.words import Word
 from hitl.store import calls, people, records
-from hitl.values import same, title_of
+from hitl.values import title_of
 
 
 @dataclass(frozen=True)
@@ -28,20 +26,17 @@ def require_approval(role: str | None = None) -> Approval:
 
     With `role`, everyone who approved must have that role at this moment.
     """
-    running = intercept.running.get()
-    if not isinstance(running, Started):
+    running = guard.running.get()
+    if running is None:
         raise NotAllowed("This needs an approval, and was called outside the desk.")
     name = title_of(running.call.name)
+    running.guard.checked.add(running.call.key)
     with running.guard.database.read() as tx:
         call = calls.get(tx, running.call.key)
-        words = [Word.of(tx, record) for record in records.of_call(tx, running.call.key)]
-        fitting = [word.record for word in words if call and same(word.approved, call.args)]
+        decided = decisions.of_records(tx, records.of_call(tx, running.call.key))
+        fitting = [d.record for d in decided if call and decisions.equal(d.approved, call.args)]
         if not (call and call.state == "started" and fitting):
-            raise NotAllowed(
-                N_("“{name}” needs an approval for exactly these arguments, and has none.").format(
-                    name=name
-                )
-            )
+            raise NotAllowed(guard.NO_APPROVAL.format(name=name))
         # Whoever had an uncertain call run again did not approve it in the first place.
         record = ([record for record in fitting if record.kind != "uncertain"] or fitting)[-1]
         if role is not None and (lacking := _lacking(tx, record, role)):

@@ -1,0 +1,265 @@
+"""Every use of a private LangGraph or LangChain API, and a check that each still holds.
+
+A new version may rename any of these without notice. A desk runs `check` as it opens, and refuses
+to work on a version that fails it.
+"""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphInterrupt
+from langgraph.func import task
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, ToolRuntime
+from langgraph.types import Command, Send, interrupt
+
+from hitl.errors import SetupError
+
+# The names under which a checkpoint keeps a task's answers and its error.
+RESUME = "__resume__"
+ERROR = "__error__"
+
+_READ = "__pregel_read"
+_SEND = "__pregel_send"
+_CALL = "__pregel_call"
+_SCRATCHPAD = "__pregel_scratchpad"
+_RUNTIME = "__pregel_runtime"
+_SENT_TASK = "__pregel_push"
+_TRIGGERS = ("branch:", "__start__", "__pregel_tasks")
+
+
+def task_state(config: RunnableConfig) -> Mapping[str, Any]:
+    """Return the state of the graph whose task this is, or nothing outside a task."""
+    if (read := config.get("configurable", {}).get(_READ)) is None:
+        return {}
+    state: Mapping[str, Any] = read(list(read.args[1]))
+    return state
+
+
+def task_attempt(config: RunnableConfig) -> int:
+    """Return how often the node's retry policy has started this task."""
+    info = getattr(config.get("configurable", {}).get(_RUNTIME), "execution_info", None)
+    return int(getattr(info, "node_attempt", 1))
+
+
+def is_sent_task(config: RunnableConfig) -> bool:
+    """Return whether a `Send` made this task, as `create_agent` makes one for each call."""
+    return tuple(config.get("metadata", {}).get("langgraph_path", ()))[:1] == (_SENT_TASK,)
+
+
+def has_steps_left(saved: CheckpointTuple) -> bool:
+    """Return whether a graph had more to do after this checkpoint."""
+    return any(name.startswith(_TRIGGERS) for name in saved.checkpoint["updated_channels"] or [])
+
+
+def without_injected(tool: BaseTool, tool_input: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments without those that the framework injects, such as the state."""
+    return tool._filter_injected_args(tool_input)
+
+
+def isolated(config: RunnableConfig, answers: list[Any], first: int | None) -> RunnableConfig:
+    """Return a config under which `interrupt()` gets these answers, and never the task's.
+
+    LangGraph hands a task's answers out by position, and numbers its subgraphs and `@task` calls
+    as they come. A replayed call that is skipped would shift all three for the calls after it.
+    With `first`, the numbers count from there, apart from those of the task.
+    """
+    settings = dict(config.get("configurable", {}))
+    if _SCRATCHPAD not in settings:
+        return config
+    own: dict[str, Any] = {
+        "resume": list(answers),
+        "interrupt_counter": itertools.count().__next__,
+        "get_null_resume": lambda consume=False: None,
+    }
+    if first is not None:
+        own["subgraph_counter"] = itertools.count(first).__next__
+        own["call_counter"] = itertools.count(first).__next__
+    scratchpad = settings[_SCRATCHPAD] = dataclasses.replace(settings[_SCRATCHPAD], **own)
+    send = settings[_SEND]
+    settings[_SEND] = lambda writes: send([write for write in writes if write[0] != RESUME])
+    if first is not None and (call := settings.get(_CALL)):
+
+        def parent() -> Any:
+            real = call.args[0]()
+            changed = {**real.config["configurable"], _SCRATCHPAD: scratchpad}
+            return dataclasses.replace(real, config={**real.config, "configurable": changed})
+
+        settings[_CALL] = functools.partial(call.func, parent, *call.args[1:], **call.keywords)
+    return {**config, "configurable": settings}
+
+
+def next_interrupt_id(config: RunnableConfig) -> str | None:
+    """Return the id that an unanswered `interrupt()` gets under this config, without asking."""
+    settings = config.get("configurable", {})
+    if (scratchpad := settings.get(_SCRATCHPAD)) is None:
+        return None
+    spent = dataclasses.replace(
+        scratchpad,
+        interrupt_counter=lambda: len(scratchpad.resume),
+        get_null_resume=lambda consume=False: None,
+    )
+    try:
+        with configured({**config, "configurable": {**settings, _SCRATCHPAD: spent}}):
+            interrupt(None)
+    except GraphInterrupt as raised:
+        return str(raised.args[0][0].id)
+    return None
+
+
+def skip_task_answers(config: RunnableConfig, count: int) -> None:
+    """Make the task's own `interrupt()` calls pass over up to `count` of its saved answers."""
+    if (scratchpad := config.get("configurable", {}).get(_SCRATCHPAD)) is not None:
+        for _ in range(min(count, len(scratchpad.resume))):
+            scratchpad.interrupt_counter()
+
+
+@contextmanager
+def configured(config: RunnableConfig) -> Iterator[None]:
+    """Make this the config that `interrupt()` and subgraphs see inside the block."""
+    token = var_child_runnable_config.set(config)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)
+
+
+def around_wrapped_calls(
+    around: Callable[[Mapping[str, Any]], Any],
+) -> None:
+    """Run each call of a `ToolNode` that has a `wrap_tool_call` inside `with around(call)`."""
+    run_one, arun_one = ToolNode._run_one, ToolNode._arun_one
+
+    def is_wrapped(node: ToolNode) -> bool:
+        return bool(node._wrap_tool_call or node._awrap_tool_call)
+
+    @functools.wraps(run_one)
+    def run(node: ToolNode, call: Any, *rest: Any) -> Any:
+        if not is_wrapped(node):
+            return run_one(node, call, *rest)
+        with around(call):
+            return run_one(node, call, *rest)
+
+    @functools.wraps(arun_one)
+    async def arun(node: ToolNode, call: Any, *rest: Any) -> Any:
+        if not is_wrapped(node):
+            return await arun_one(node, call, *rest)
+        with around(call):
+            return await arun_one(node, call, *rest)
+
+    ToolNode._run_one = run  # type: ignore[method-assign,assignment]
+    ToolNode._arun_one = arun  # type: ignore[method-assign,assignment]
+
+
+async def check() -> None:
+    """Try each private API on a small graph, and raise `SetupError` if one no longer holds."""
+    for name, trial in _TRIALS.items():
+        try:
+            holds = await trial()
+        except Exception as error:
+            raise unsupported(name) from error
+        if not holds:
+            raise unsupported(name)
+
+
+def unsupported(what: str) -> SetupError:
+    """Return the refusal to work on these versions of the libraries."""
+    return SetupError(
+        f"The desk cannot guard tools on langgraph {version('langgraph')} with langchain-core "
+        f"{version('langchain-core')}, because {what} has changed. Install earlier versions, or a "
+        "newer Approval Desk."
+    )
+
+
+_THREAD: RunnableConfig = {"configurable": {"thread_id": "check"}}
+
+
+def _graph(node: Any, saver: InMemorySaver | None = None) -> Any:
+    return StateGraph(MessagesState).add_node("only", node).add_edge(START, "only").compile(saver)
+
+
+async def _task_holds() -> bool:
+    seen: list[Any] = []
+
+    async def look(state: Any, config: RunnableConfig) -> None:
+        info = config["configurable"][_RUNTIME].execution_info
+        seen.extend([task_state(config)["messages"][0].text, info.node_attempt])
+        seen.append(is_sent_task(config))
+
+    builder = StateGraph(MessagesState).add_node("look", look)
+    builder.add_conditional_edges(START, lambda state: Send("look", state))
+    await builder.compile().ainvoke({"messages": ["text"]})  # type: ignore[list-item]
+    return seen == ["text", 1, True]
+
+
+async def _answers_hold() -> bool:
+    seen: list[Any] = []
+
+    async def where(state: Any = None) -> None:
+        seen.append(ensure_config()["configurable"]["checkpoint_ns"])
+
+    async def ask(state: Any, config: RunnableConfig) -> None:
+        interrupt("first")
+        with configured(own := isolated(config, ["own"], 7000)):
+            seen.append(interrupt("inside"))
+            await _graph(where).ainvoke({"messages": []})
+            seen.append(own["configurable"][_CALL].args[0]().config["configurable"][_SCRATCHPAD])
+            await task(where)()
+        seen.append(next_interrupt_id(config))
+        interrupt("second")
+
+    saver = InMemorySaver()
+    graph = _graph(ask, saver)
+    await graph.ainvoke({"messages": []}, _THREAD)
+    paused = await graph.ainvoke(Command(resume="task's"), _THREAD)
+    answer, subgraph, scratchpad, _, next_id = seen
+    saved = await saver.aget_tuple(_THREAD)
+    assert saved is not None
+    kept = [value for _, name, value in saved.pending_writes or [] if name == RESUME]
+    return (
+        (answer, "|7000|" in subgraph, scratchpad.call_counter()) == ("own", True, 7001)
+        and paused["__interrupt__"][0].id == next_id
+        and ["task's"] in kept
+        and has_steps_left(saved)
+    )
+
+
+async def _errors_hold() -> bool:
+    async def fail(state: Any) -> None:
+        raise LookupError
+
+    saver = InMemorySaver()
+    try:
+        await _graph(fail, saver).ainvoke({"messages": []}, _THREAD)
+    except LookupError:
+        saved = await saver.aget_tuple(_THREAD)
+        return saved is not None and ERROR in [name for _, name, _ in saved.pending_writes or []]
+    return False
+
+
+async def _tools_hold() -> bool:
+    async def body(text: str, runtime: ToolRuntime) -> str:
+        return text
+
+    tool = StructuredTool.from_function(coroutine=body, name="check", description="Checks.")
+    node = ToolNode([tool])
+    wrappers = (node._wrap_tool_call, node._awrap_tool_call, node._run_one, node._arun_one)
+    return len(wrappers) == 4 and without_injected(tool, {"text": "", "runtime": 0}) == {"text": ""}
+
+
+_TRIALS: dict[str, Callable[[], Awaitable[bool]]] = {
+    "the way in which a task reads its state": _task_holds,
+    "the way in which an interrupt gets its answer": _answers_hold,
+    "the way in which a task's error is saved": _errors_hold,
+    "the way in which a tool gets its arguments": _tools_hold,
+}
