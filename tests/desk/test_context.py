@@ -395,3 +395,14 @@ def test_one_key_gives_one_thread_for_each_person_also_in_a_race(open_desk):
     ]:
         with pytest.raises(DeskError, match=cause):
             desk.start(name, by="ana", **options)
+
+
+def test_a_reviewer_lists_their_own_threads_and_those_that_had_a_review(open_desk):
+    desk = open_desk(booking)
+    desk.admin(None).add("root", None, ["admin", "requester", "reviewer"])
+    desk.admin(None).add("ana", None, ["requester"])
+    reviewed, _private = started(desk), started(desk)
+    reviewed.send()
+    own = desk.start("agent", by="root")
+    listed = desk.thread_list("root").page("agent", None, 10, 0)
+    assert [thread.id for thread in listed] == [own, reviewed.thread]
