@@ -287,5 +287,12 @@ def _readable(result: str) -> str:
 
 
 def _short(result: str) -> str:
-    line = " · ".join(part.strip() for part in _readable(result).splitlines() if part.strip())
+    """Return the result as one line, which leaves out its empty fields."""
+    data = structured(result)
+    if isinstance(data, dict):
+        data = {
+            key: value for key, value in data.items() if value not in (None, "", [], {})
+        } or data
+    whole = result if data is None or limits.excess(data) else fields.readable(data)
+    line = " · ".join(part.strip() for part in whole.splitlines() if part.strip())
     return line if len(line) <= _SHORT else line[: _SHORT - 1] + "…"
