@@ -74,5 +74,7 @@ def _step(step: Any) -> Part:
     name = next((key for key in ("title", "name", "description") if step.get(key)), None)
     rest = {key: value for key, value in step.items() if key != name and value is not None}
     lines = [readable(text)] if (text := rest.pop("description", None)) else []
-    lines += [readable(rest)] if rest else []
+    flat = not any(isinstance(value, dict | list) for value in rest.values())
+    notes = [readable({key: value}) for key, value in rest.items()]
+    lines += [(" · " if flat else "\n").join(notes)] if notes else []
     return Part(readable(step[name]) if name else _("Step"), "\n".join(lines))

@@ -70,15 +70,18 @@ def _details(question: Action) -> None:
 
 
 def _wish(action: Action) -> str:
+    # A request that its agent offers no way to approve is a question in all but name.
+    only_asks = action.kind == "tool" and not {"approve", "edit"} & {*action.allowed}
+    kind = "question" if only_asks and not (action.excess or action.settled) else action.kind
     if not action.asker:
         return {
             "question": _("The assistant asks"),
             "plan": _("The assistant wants to follow this plan"),
             "delivery": _("The assistant wants to deliver this"),
-        }.get(action.kind, _("The assistant wants to do this"))
+        }.get(kind, _("The assistant wants to do this"))
     wish = {
         "question": _("The “{name}” subagent asks"),
         "plan": _("The “{name}” subagent wants to follow this plan"),
         "delivery": _("The “{name}” subagent wants to deliver this"),
-    }.get(action.kind, _("The “{name}” subagent wants to do this"))
+    }.get(kind, _("The “{name}” subagent wants to do this"))
     return wish.format(name=stored(title_of(action.asker)))

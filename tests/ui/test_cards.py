@@ -172,6 +172,11 @@ def test_a_plain_description_stays_exactly_as_written(asked):
     assert plain in asked(described(plain)).html
 
 
+def test_a_request_that_cannot_be_approved_is_headed_as_a_question(asked):
+    page = asked({**described("Which day?"), "config": {"allow_respond": True}})
+    assert "The assistant asks" in page.html
+
+
 def test_the_card_of_a_running_tool_says_that_it_starts_again():
     def card():
         from hitl.review import Action
