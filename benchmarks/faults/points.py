@@ -12,7 +12,8 @@ from benchmarks.faults.trial import PATIENCE_SECONDS, Trial
 from benchmarks.faults.with_desk import WithDesk
 from hitl import Desk
 from hitl.deciding import by_people
-from hitl.runtime import ending, guard, runner
+from hitl.guard.guard import ToolGuard
+from hitl.runtime import ending, runner
 from hitl.store import reviews
 
 
@@ -32,11 +33,11 @@ POINTS = {
     "before the decision commits": Point(by_people, "decide", after=True),
     "after the decision commits": Point(Desk, "decide", after=True),
     "after the run is claimed": Point(runner.Runner, "__init__", after=False),
-    "before the start commits": Point(guard.Guard, "_judge", after=True),
-    "before the body": Point(guard.Guard, "admit", after=True),
+    "before the start commits": Point(ToolGuard, "_judge", after=True),
+    "before the body": Point(ToolGuard, "admit", after=True),
     "in the body": Point(agents, "await_answer", after=False),
-    "before the result commits": Point(guard.Started, "returned", after=False),
-    "after the result commits": Point(guard.Started, "returned", after=True),
+    "before the result commits": Point(ToolGuard, "end", after=False),
+    "after the result commits": Point(ToolGuard, "end", after=True),
     "before the run's end commits": Point(ending, "commit", after=True),
 }
 
@@ -65,4 +66,4 @@ def _converse(point: Point, database: str, trial: Trial) -> None:
 
 
 def _is_about_a_task(args: tuple[Any, ...]) -> bool:
-    return any(getattr(getattr(arg, "call", arg), "name", None) == "task" for arg in args)
+    return any(getattr(getattr(arg, "request", arg), "name", None) == "task" for arg in args)

@@ -13,12 +13,12 @@ from langgraph.types import StateSnapshot
 from hitl.connectors.langgraph import context, hosting, model_calls, tool_hook
 from hitl.connectors.langgraph.answers import Answers
 from hitl.connectors.langgraph.call_ids import DistinctCallIds
+from hitl.connectors.langgraph.saver import writer
 from hitl.connectors.langgraph.tool_hook import POSTPONED, ToolHook
 from hitl.guard.guard import ToolGuard
 from hitl.runtime.agent import Agent
 from hitl.runtime.messages import as_mapping, messages_of, proposals_in
 from hitl.runtime.recorder import Recorder
-from hitl.store.checkpoints import writer
 from hitl.store.threads import Thread
 
 RUN_MARK = "hitl_run"
@@ -134,6 +134,7 @@ class Passes:
                         await self.recorder.state(data)
                     else:
                         self._inner[where] = Task("", states[where], subagents.get(where))
+                        await self.recorder.inner_state(where, data)
                 elif "input" in data:
                     tasks[data["id"]] = self._task(where, data, states.get(where, {}))
                     subagents[where] = tasks[data["id"]].subagent
@@ -188,8 +189,8 @@ class Passes:
 
 def _new_replies(task: Task, result: Any) -> list[AIMessage]:
     """The model's messages that a task added. A node may also give back those that it was given."""
-    written = as_mapping(result).get("messages")
-    added = messages_of({"messages": written if isinstance(written, list) else [written]})
+    written = as_mapping(result).items()
+    added = messages_of({key: one if isinstance(one, list) else [one] for key, one in written})
     if not (replies := [m for m in added if isinstance(m, AIMessage) and m.id]):
         return []
     known = {message.id for message in messages_of(task.state)}

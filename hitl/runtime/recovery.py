@@ -3,11 +3,11 @@
 import sqlalchemy as sa
 
 from hitl.connectors.langgraph import internals, tool_hook
+from hitl.connectors.langgraph.saver import DatabaseSaver
 from hitl.i18n import N_
 from hitl.review import Action, Decision, Review
 from hitl.runtime.agent import Agent
 from hitl.store import calls, records, runs
-from hitl.store.checkpoints import Checkpoints
 from hitl.store.database import Database
 
 _DOUBT = N_(
@@ -16,7 +16,7 @@ _DOUBT = N_(
 )
 
 
-def doubts(database: Database, saver: Checkpoints, agent: Agent, run: runs.Run) -> list[Action]:
+def doubts(database: Database, saver: DatabaseSaver, agent: Agent, run: runs.Run) -> list[Action]:
     """One `uncertain` action for each call that started and left no result.
 
     Two kinds of unreviewed call may simply start again: one that only reads, and one that hands
@@ -67,7 +67,7 @@ def _doubt(call: calls.Call, agent: Agent) -> Action:
     return Action("uncertain", call.name, _DOUBT, call.args, schema, allowed, inside=call.key)
 
 
-def _has_unfinished_graph(saver: Checkpoints, call: calls.Call) -> bool:
+def _has_unfinished_graph(saver: DatabaseSaver, call: calls.Call) -> bool:
     for place in (call.task, f"{call.task}|{tool_hook.first_number(call.key)}"):
         where = {"thread_id": call.thread_id, "checkpoint_ns": place}
         if (inner := saver.get_tuple({"configurable": where})) and internals.has_steps_left(inner):

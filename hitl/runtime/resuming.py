@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import sqlalchemy as sa
-from langchain_core.exceptions import ModelError
 from langgraph.types import Command, Interrupt, StateSnapshot
 
 from hitl import formats
@@ -135,7 +134,7 @@ class Resuming:
 
     async def _refused_by(self, error: Exception) -> Ask | None:
         """The interrupt whose node could not take its answer, now open again."""
-        if isinstance(error, ModelError | Halt | StoreUnavailable):
+        if failures.is_from_model(error) or isinstance(error, Halt | StoreUnavailable):
             return None
         hook = self._passes.hook
         tools_failed = {call.task for call, _ in hook.failures}

@@ -21,6 +21,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.func import task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime
+from langgraph.pregel._write import ChannelWrite
 from langgraph.types import Command, Send, interrupt
 
 from hitl.errors import SetupError
@@ -161,6 +162,22 @@ def around_wrapped_calls(
     ToolNode._arun_one = arun  # type: ignore[method-assign,assignment]
 
 
+def before_node_writes(look: Callable[[Any, RunnableConfig], None]) -> None:
+    """Call `look` with each node's output before it is written. If it raises, the node fails."""
+    invoke, ainvoke = ChannelWrite.invoke, ChannelWrite.ainvoke
+
+    def write(writer: ChannelWrite, input: Any, config: Any = None, **kwargs: Any) -> Any:
+        look(input, config or {})
+        return invoke(writer, input, config, **kwargs)
+
+    async def awrite(writer: ChannelWrite, input: Any, config: Any = None, **kwargs: Any) -> Any:
+        look(input, config or {})
+        return await ainvoke(writer, input, config, **kwargs)
+
+    ChannelWrite.invoke = write  # type: ignore[method-assign,assignment]
+    ChannelWrite.ainvoke = awrite  # type: ignore[method-assign,assignment]
+
+
 async def check() -> None:
     """Try each private API on a small graph, and raise `SetupError` if one no longer holds."""
     for name, trial in _TRIALS.items():
@@ -257,9 +274,14 @@ async def _tools_hold() -> bool:
     return len(wrappers) == 4 and without_injected(tool, {"text": "", "runtime": 0}) == {"text": ""}
 
 
+async def _writes_hold() -> bool:
+    return isinstance(_graph(lambda state: None).nodes["only"].node.steps[1], ChannelWrite)
+
+
 _TRIALS: dict[str, Callable[[], Awaitable[bool]]] = {
     "the way in which a task reads its state": _task_holds,
     "the way in which an interrupt gets its answer": _answers_hold,
     "the way in which a task's error is saved": _errors_hold,
     "the way in which a tool gets its arguments": _tools_hold,
+    "the way in which a node's output is written": _writes_hold,
 }
