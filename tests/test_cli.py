@@ -94,7 +94,7 @@ class Worded(TypedDict):
     messages: str
 
 class Job(BaseModel):
-    topic: str
+    topic: dict
 
 outer = StateGraph(MessagesState, context_schema=Office).add_edge(START, "inner")
 outer.add_node("inner", saying(who, context_schema=Tenant))
@@ -109,6 +109,7 @@ outer.add_node("inner", saying(who, context_schema=Tenant))
         ("saying(who, CaseModel)", 0, "Needs inputs beside the first message: customer."),
         ("case", 0, "have no default: customer, approved."),
         ("saying(who, Job)", 0, "Takes no messages, and starts from a form with: topic."),
+        ("saying(who, Job)", 0, "The input topic declares no fields"),
         ("outer", 0, "inner expects context that the agent lacks: tenant."),
         ("saying(who, context_schema=Connected)", 2, "context value client is required"),
         ("saying(who, context_schema=Fussy)", 2, "Set REGION"),

@@ -8,6 +8,7 @@ from hitl import catalog
 from hitl.cli import arguments
 from hitl.connectors.langgraph.inputs import takes_message_list
 from hitl.errors import DeskError, SetupError
+from hitl.fields.shape import Shape
 from hitl.runtime import loading, loop, policy
 from hitl.runtime.agent import Agent
 from hitl.settings import Settings
@@ -79,6 +80,10 @@ def _needs(agent: Agent) -> Iterator[str]:
         yield f"Needs inputs beside the first message: {', '.join(given)}."
     if inputs.unsure:
         yield f"May need inputs, as these state keys have no default: {', '.join(inputs.unsure)}."
+    shape = Shape.of(form or inputs.schema, {})
+    for key in (form or {}).get("required") or [*inputs.required, *inputs.unsure]:
+        if (part := shape.child(key, {})).types == ["object"] and not part.properties:
+            yield f"The input {key} declares no fields, so a person has to know their names."
     if inputs.is_state and inputs.schema["properties"]:
         yield "It declares no input schema, so a requester can set the keys of its state."
 

@@ -97,8 +97,9 @@ def message_box(conversation: Conversation) -> None:
         return
     if agent and agent.start_form is not None:
         if thread.status in ("idle", "failed"):
+            form = Form(f"start-{thread.id}", agent.start_form, BLANK, label=_("Input"))
             _start_form(
-                thread.id, Form(f"start-{thread.id}", agent.start_form, BLANK, label=_("Input"))
+                thread.id, form, folded=bool(conversation.lines) and thread.status == "idle"
             )
         return
     if agent:
@@ -122,7 +123,7 @@ def _submit(thread_id: str) -> None:
     send(thread_id, getattr(typed, "text", typed), files)
 
 
-def _start_form(thread_id: str, form: Form) -> None:
+def _start_form(thread_id: str, form: Form, *, folded: bool) -> None:
     def start() -> None:
         reading = form.read()
         if reading.problems:
@@ -133,7 +134,9 @@ def _start_form(thread_id: str, form: Form) -> None:
             options.save_settings(thread_id)
             desk().requester(visitor.name()).send(thread_id, value)
 
-    with st.container(border=True):
-        text.write(_("Fill this in to start"), "heading")
+    # Under a result, the filled-in form would look as if nothing had started.
+    with st.expander(_("Start again"), type="compact") if folded else st.container(border=True):
+        if not folded:
+            text.write(_("Fill this in to start"), "heading")
         form.draw()
         st.button(_("Start"), type="primary", icon=":material/play_arrow:", on_click=start)

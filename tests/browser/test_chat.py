@@ -180,6 +180,8 @@ def test_a_start_form_leads_to_a_question_whose_answer_keeps_its_type(tab, kind,
         tab.cards.get_by_text("No", exact=True).click()
     tab.press("Submit")
     tab.replies(f"Answer: {answer}")
+    tab.sees("Start again")
+    expect(tab.field("Item")).to_be_hidden()
 
 
 def test_a_review_too_large_to_show_is_rejected_in_one_press(tab, ledger):
