@@ -159,6 +159,11 @@ class View(Reader):
         with self._in(thread_id) as tx:
             return secrets.masked(tx, thread_id, value)
 
+    def secrets(self, thread_id: str) -> list[str]:
+        """Return the thread's secrets, for a `Veil` to mask wherever they are repeated."""
+        with self._in(thread_id) as tx:
+            return secrets.known(tx, thread_id)
+
     def file(self, thread_id: str, entry_id: int, number: int) -> Path:
         """A file that a tool made. A tool can offer only what lies in the files folder."""
         with self._in(thread_id) as tx:
