@@ -14,12 +14,21 @@ from hitl.store.tables import messages
 Row = sa.Row[Any]
 Values = Mapping[str, Any]
 
-_OF_THREAD = checkpoints.select().filter_by(
-    thread_id=sa.bindparam("thread_id"), checkpoint_ns=sa.bindparam("checkpoint_ns")
+# Building a statement costs more than running it, so those that every run needs are built once.
+_THREAD = {name: sa.bindparam(name, type_=sa.Text) for name in ("thread_id", "checkpoint_ns")}
+_ID, _IDS = checkpoints.c.checkpoint_id, sa.bindparam("ids", type_=sa.Text, expanding=True)
+_LATEST = checkpoints.select().filter_by(**_THREAD).order_by(_ID.desc()).limit(1)
+_PARENTS = sa.select(_ID, checkpoints.c.parent_checkpoint_id).filter_by(**_THREAD)
+_BODIES = (
+    sa.select(_ID, checkpoints.c.type, checkpoints.c.checkpoint)
+    .filter_by(**_THREAD)
+    .where(_ID.in_(_IDS))
 )
-_LATEST = _OF_THREAD.order_by(checkpoints.c.checkpoint_id.desc()).limit(1)
-_PARENTS = _OF_THREAD.with_only_columns(
-    checkpoints.c.checkpoint_id, checkpoints.c.parent_checkpoint_id
+_WRITES_TO = (
+    sa.select(*(column for column in writes.c if column.name not in _THREAD))
+    .filter_by(**_THREAD)
+    .where(writes.c.checkpoint_id.in_(_IDS))
+    .where(writes.c.channel.in_(sa.bindparam("channels", expanding=True)))
 )
 
 _last = messages.select().filter_by(thread_id=sa.bindparam("thread"), digest=sa.bindparam("digest"))
@@ -53,8 +62,7 @@ def newest_first(
 
 def ancestors(tx: sa.Connection, row: Row) -> list[str]:
     """Return the ids of the checkpoints that led to this one, its parent first."""
-    thread = {"thread_id": row.thread_id, "checkpoint_ns": row.checkpoint_ns}
-    parents = {one.checkpoint_id: one.parent_checkpoint_id for one in tx.execute(_PARENTS, thread)}
+    parents = dict(tx.execute(_PARENTS, place_of(row)).all())
     found, current = [], parents.pop(row.checkpoint_id)
     while current in parents:
         found.append(current)
@@ -62,16 +70,17 @@ def ancestors(tx: sa.Connection, row: Row) -> list[str]:
     return found
 
 
-def by_ids(tx: sa.Connection, row: Row, ids: Sequence[str]) -> Sequence[Row]:
-    """Return these checkpoints of the row's thread and namespace."""
-    return tx.execute(_among(checkpoints, row, ids)).all()
+def bodies(tx: sa.Connection, row: Row, ids: Sequence[str]) -> dict[str, tuple[str, bytes]]:
+    """Return the type and body of these checkpoints of the row's namespace, by id."""
+    rows = tx.execute(_BODIES, {**place_of(row), "ids": ids}).all()
+    return {checkpoint_id: (kind, body) for checkpoint_id, kind, body in rows}
 
 
 def writes_to(
     tx: sa.Connection, row: Row, ids: Sequence[str], channels: Sequence[str]
 ) -> Sequence[Row]:
     """Return the writes to these channels at these checkpoints of the row's namespace."""
-    return tx.execute(_among(writes, row, ids).where(writes.c.channel.in_(channels))).all()
+    return tx.execute(_WRITES_TO, {**place_of(row), "ids": ids, "channels": channels}).all()
 
 
 def writes_of(tx: sa.Connection, row: Row) -> Sequence[Row]:
@@ -79,7 +88,7 @@ def writes_of(tx: sa.Connection, row: Row) -> Sequence[Row]:
     return lookups.find(tx, writes, **place_of(row))
 
 
-def history(tx: sa.Connection, thread_id: str, digest: bytes) -> Sequence[Row]:
+def history(tx: sa.Connection, thread_id: str, digest: bytes) -> Sequence[sa.Row[Any, Any]]:
     """Return the type and body of each message up to the one with this digest."""
     return tx.execute(_HISTORY, {"thread": thread_id, "digest": digest}).all()
 
@@ -104,11 +113,6 @@ def delete_thread(tx: sa.Connection, thread_id: str) -> None:
     """Delete a thread's checkpoints, writes and messages."""
     delete(tx, {"thread_id": thread_id})
     tx.execute(messages.delete().filter_by(thread_id=thread_id))
-
-
-def _among(table: sa.Table, row: Row, ids: Sequence[str]) -> sa.Select[Any]:
-    query = table.select().filter_by(thread_id=row.thread_id, checkpoint_ns=row.checkpoint_ns)
-    return query.where(table.c.checkpoint_id.in_(ids))
 
 
 @functools.cache

@@ -67,7 +67,9 @@ class Sqlite(database.Database):
 
     def _begin_writing(self, tx: sa.Connection, flush: bool) -> None:
         cursor = tx.connection.cursor()
-        cursor.execute(f"PRAGMA synchronous={'FULL' if flush else 'NORMAL'}")
+        if tx.info.get("flush", True) != flush:  # `info` stays with the connection
+            cursor.execute(f"PRAGMA synchronous={'FULL' if flush else 'NORMAL'}")
+            tx.info["flush"] = flush
         cursor.execute("BEGIN IMMEDIATE")
 
 

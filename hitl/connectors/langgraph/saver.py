@@ -85,10 +85,11 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         unseeded = set(channels)
         with self.database.read() as tx:
             target = graph_state.checkpoint(tx, {"checkpoint_ns": "", **_place(config)})
-            for row, written in _lineage(tx, target, channels) if target else ():
-                for write in reversed(self._pending(w for w in written if w.channel in unseeded)):
-                    found[write[1]]["writes"].append(write)
-                values = self._load(row.type, row.checkpoint)["channel_values"]
+            for body, written in _lineage(tx, target, channels) if target else ():
+                if wanted := [write for write in written if write.channel in unseeded]:
+                    for write in reversed(self._pending(wanted)):
+                        found[write[1]]["writes"].append(write)
+                values = self._load(*body)["channel_values"]
                 for name in unseeded & values.keys():
                     found[name]["seed"] = self._whole(tx, values[name])
                     unseeded.remove(name)
@@ -259,13 +260,13 @@ def _has_metadata(row: Row, wanted: Mapping[str, Any]) -> bool:
 
 def _lineage(
     tx: sa.Connection, row: Row, channels: Sequence[str]
-) -> Iterator[tuple[Row, list[Row]]]:
-    """Yield each ancestor of a checkpoint, its parent first, with its writes to these channels."""
+) -> Iterator[tuple[tuple[str, bytes], list[Row]]]:
+    """Yield the serialized ancestors of a checkpoint, parent first, and their channels' writes."""
     ancestors = graph_state.ancestors(tx, row)
     for start in range(0, len(ancestors), _ANCESTORS_PER_QUERY):
         ids = ancestors[start : start + _ANCESTORS_PER_QUERY]
         written: dict[str, list[Row]] = {one: [] for one in ids}
         for write in graph_state.writes_to(tx, row, ids, channels):
             written[write.checkpoint_id].append(write)
-        rows = {found.checkpoint_id: found for found in graph_state.by_ids(tx, row, ids)}
-        yield from ((rows[one], written[one]) for one in ids)
+        bodies = graph_state.bodies(tx, row, ids)
+        yield from ((bodies[one], written[one]) for one in ids)
