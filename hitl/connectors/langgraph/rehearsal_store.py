@@ -108,7 +108,7 @@ def begin(store: BaseStore, database: Database, thread_id: str) -> RehearsalStor
     return view
 
 
-def _wrap_methods(kind: type) -> None:
+def _wrap_methods(kind: type[object]) -> None:
     for name in (*_METHODS, *(f"a{name}" for name in _METHODS)):
         method = vars(kind).get(name)
         if inspect.isfunction(method) and not hasattr(method, "rehearsed"):
