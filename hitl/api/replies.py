@@ -44,7 +44,7 @@ class Action:
         if action.kind == "question":
             args = view.masked(thread_id, action.args)
         else:
-            args = Veil(action.schema, action.args).shown
+            args = Veil(action.schema, action.args, view.secrets(thread_id)).shown
         description = view.masked(thread_id, action.description)
         return cls(
             action.kind,

@@ -146,7 +146,9 @@ def decide(review_id: str, body: Decide, caller: Caller) -> Response:
     """Decide a review. A mask that is left in an edit keeps its secret."""
     view = caller.view
     review = view.review(review_id)
-    decisions = [*map(_unmasked, review.actions, body.decisions)]
+    known = view.secrets(review.thread_id)
+    pairs = zip(review.actions, body.decisions, strict=False)
+    decisions = [_unmasked(action, decision, known) for action, decision in pairs]
     decisions += body.decisions[len(decisions) :]  # for the desk to refuse
     caller.desk.decide(review_id, decisions, by=caller.name)
     # The agent may have paused again by now. Only a review of the same pause has the same time.
@@ -181,9 +183,9 @@ def read_metrics(caller: Caller) -> Response:
     return Response(metrics.text(view.vitals(), view.agents), media_type=metrics.MEDIA_TYPE)
 
 
-def _unmasked(action: Action, decision: Decision) -> Decision:
+def _unmasked(action: Action, decision: Decision, known: list[str]) -> Decision:
     edited = decision.get("edited_action")
     if not isinstance(edited, dict) or "args" not in edited or limits.excess(edited):
         return decision
-    args = Veil(action.schema, action.args).restore(edited["args"])
+    args = Veil(action.schema, action.args, known).restore(edited["args"])
     return {**decision, "edited_action": {**edited, "args": args}}

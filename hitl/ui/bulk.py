@@ -38,15 +38,15 @@ def draw() -> bool:
         return False
     with card.deaf_at_first(f"bulk{chosen[0].id}"):
         for review in chosen:
+            known = visitor.view().secrets(review.thread_id)
             with st.container(border=True, gap="xsmall"):
                 text.write(visitor.view().thread(review.thread_id).title or "", "quiet")
                 for action in review.actions:
                     text.write(stored(action.title), "heading")
                     if action.reenters:
                         text.write(wording.reentry(action.reenters), "quiet")
-                    text.write(
-                        fields.readable(Veil(action.schema, action.args).shown, action.schema)
-                    )
+                    shown = Veil(action.schema, action.args, known).shown
+                    text.write(fields.readable(shown, action.schema))
         with st.container(horizontal=True):
             st.button(
                 _("Approve all {count}", count=len(chosen)),

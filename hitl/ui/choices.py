@@ -34,6 +34,7 @@ class Choice:
     position: int
     action: Action
     format: str = ""  # the name of the interrupt format that the action came from
+    known: tuple[str, ...] = ()  # the thread's secrets, which the action may repeat
     kind: str | None = None
     shown: Any = None  # the arguments as they stood when the choice was made
     hint: str | None = None  # translated when drawn
@@ -49,14 +50,13 @@ class Choice:
     @cached_property
     def veil(self) -> Veil:
         """The form holds the arguments with their secrets masked. These never reach the browser."""
-        return Veil(
-            None if self.action.kind == "question" else self.action.schema, self.action.args
-        )
+        schema = None if self.action.kind == "question" else self.action.schema
+        return Veil(schema, self.action.args, self.known)
 
     @property
     def description(self) -> str:
         """The action's description, which may quote its arguments."""
-        return str(scrub(stored(self.action.description), self.veil.texts))
+        return str(scrub(stored(self.action.description), [*self.veil.texts, *self.known]))
 
     @property
     def approvable_in_bulk(self) -> bool:
@@ -180,8 +180,9 @@ class Choices:
     def __init__(self, review: Review) -> None:
         self.review = review
         formats = dict(enumerate(ask.format for ask in review.asks for _ in range(ask.count)))
+        known = tuple(visitor.view().secrets(review.thread_id))
         self.cards = [
-            Choice(review.id, i, action, formats.get(i, ""))
+            Choice(review.id, i, action, formats.get(i, ""), known)
             for i, action in enumerate(review.actions)
         ]
         self.place: str | None = None  # where it was last shown: a thread, or the inbox

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Json, SecretStr, TypeAdapter, ValidationError
 
 from hitl.fields.veil import MASK, Veil, scrub
 from hitl.lab.export import FORMATS
-from tests.kit import agent, approve, calls
+from tests.kit import Ledger, agent, approve, calls
 
 SPELLINGS = {
     "plain": str,
@@ -145,3 +145,16 @@ def test_no_spelling_reaches_the_transcript_the_trail_the_lab_or_the_log(chat, c
     timeline = c.desk.lab("ana").timeline(c.thread)
     shown = repr([c.transcript, c.audit, [write(timeline) for write in FORMATS.values()]])
     assert ("TULIP" in shown + caplog.text, MASK in shown) == (False, True)
+
+
+@tool
+def visit(link: str) -> str:
+    """Opens a link."""
+    Ledger().add("visit", link=link)
+    return link
+
+
+def repeats_a_secret():
+    """Return an agent whose second call has the first one's secret in a plain argument."""
+    first = calls(("connect", {"key": "hunter@one", "how": "return"}))
+    return agent(first, calls(("visit", {"link": "/in?key=hunter%40one"})), tools=[connect, visit])

@@ -21,6 +21,7 @@ from hitl.api.admission import BODY_BYTES
 from hitl.errors import SetupError
 from hitl.store import database as store
 from tests.desk.test_context import case
+from tests.fields.test_secrets import repeats_a_secret
 from tests.kit import REFUND, Chat, Ledger, agent, approve, calls, edit, reject, until
 
 pytestmark = pytest.mark.sqlite_only
@@ -204,6 +205,18 @@ def test_secrets_are_masked_and_a_mask_in_an_edit_keeps_its_secret(client, waiti
     later = [client.get("ben", f"/threads/{chat.thread}", wait=60), client.get("eve", "/audit")]
     assert ledger.calls == [("sign_in", {"user": "lee", "password": "hunter-one"})]
     assert not any("hunter-one" in answer.text for answer in [listed, *later])
+
+
+def test_a_secret_that_a_later_call_repeats_is_masked_and_kept(client, waiting, ledger):
+    chat = waiting(graph=repeats_a_secret())
+    chat.decide(approve())
+    listed = client.get("ben", "/reviews")
+    assert "hunter" not in listed.text
+    link = listed.json()["items"][0]["actions"][0]["args"]["link"]
+    client.decide("ben", chat.review.id, edit("visit", link=f"{link}&page=2"))
+    later = [client.get("ben", f"/threads/{chat.thread}", wait=60), client.get("eve", "/audit")]
+    assert ledger.calls == [("visit", {"link": "/in?key=hunter%40one&page=2"})]
+    assert not any("hunter" in answer.text for answer in later)
 
 
 def test_reviews_and_the_trail_come_in_pages(client, waiting):
