@@ -46,7 +46,16 @@ def pytest_collection_finish():
 def pytest_generate_tests(metafunc):
     """The desk's behaviour tests run on both databases, unless they are marked `sqlite_only`."""
     place = metafunc.definition.path.relative_to(Path(__file__).parent).parts[0]
-    both = place in ("audit", "desk", "lab", "runtime", "store", "team", "test_operating.py")
+    both = place in (
+        "audit",
+        "desk",
+        "guard",
+        "lab",
+        "runtime",
+        "store",
+        "team",
+        "test_operating.py",
+    )
     marked = metafunc.definition.get_closest_marker("sqlite_only")
     if both and not marked and "database" in metafunc.fixturenames:
         metafunc.parametrize("database", ["sqlite", "postgresql"], indirect=True)

@@ -136,7 +136,9 @@ def match(
     found = [
         _match_proposal(request, proposal, decisions) for proposal in candidates(request, decisions)
     ]
-    # Among identical calls it does not matter which is which, as long as each counts once.
+    # Among identical calls it does not matter which is which, as long as each counts once. If
+    # one of them was reviewed, another without a decision has not been asked about yet.
+    found = [one for one in found if one.decision] or found
     rank = ["approved", "declined", "altered", "unreviewed", "repeat"]
     found.sort(key=lambda m: (m.proposal in taken, rank.index(m.verdict)))
     if found and found[0].verdict != "unreviewed":

@@ -86,8 +86,7 @@ def code_of(name: str, subagent: str | None, agent: Agent) -> str | None:
 def _task_of_call(passes: Passes, interrupt_id: str) -> Task:
     """A task reports only the first of its calls that pause."""
     asked = passes.hook.asked.get(interrupt_id)
-    names = [call.task for call, _ in asked.within] if asked else []
-    return next((task for task in passes.paused.values() if task.name in names), Task())
+    return next((t for t in passes.paused.values() if asked and t.name == asked.task), Task())
 
 
 async def held(passes: Passes, state: StateSnapshot, *, at_rest: bool = False) -> list[Open]:
@@ -119,6 +118,8 @@ def _open(
     if within and within[0][0].task == task.name:
         actions = [replace(action, inside=within[0][0].key, proposal=None) for action in actions]
     else:
+        if asked and asked.call_id:
+            actions = [replace(action, proposal=asked.call_id) for action in actions]
         actions, others = _tie_to_calls(actions, pause, tied)
         tied.update(action.proposal for action in actions)
     entered = [call for call, tool in within if not rehearsal.only_hands_on(tool)]

@@ -136,6 +136,8 @@ class Resuming:
         """The interrupt whose node could not take its answer, now open again."""
         if failures.is_from_model(error) or isinstance(error, Halt | StoreUnavailable):
             return None
+        if self._passes.guard.refused:  # the node raised over a call, and not over its answer
+            return None
         hook = self._passes.hook
         tools_failed = {call.task for call, _ in hook.failures}
         for ask, actions, _ in self._parts.values():

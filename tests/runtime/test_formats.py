@@ -425,3 +425,11 @@ def test_reasoning_pictures_and_broken_calls_reach_the_transcript_without_signat
         },
     )
     assert (c.send(), Ledger().calls) == ("idle", [])
+
+
+def test_a_tool_that_knows_no_rejection_is_not_entered_again(chat, ledger):
+    c = chat(archivist())
+    c.send()
+    assert c.decide(reject("Too early")) == "idle"
+    assert (ledger.calls, c.outcomes) == ([], ["not_run"])
+    assert "Too early" in c.last

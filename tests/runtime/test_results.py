@@ -463,3 +463,14 @@ def test_a_guardrail_inside_a_subgraph_takes_back_the_reply_so_far(chat, ledger)
     ledger.signal("bank")
     chat.wait()
     assert said(chat) == [SORRY]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("how", ["rewrite", "replace"])
+def test_a_subgraph_censors_a_reply_that_its_pause_has_shown(chat, how):
+    inner = steps(says(SALARY), asks, censor(how), state=MessagesState).compile()
+    chat = chat(one_node(inner))
+    chat.send()
+    chat.decide(respond("Yes"))
+    assert said(chat) == [SORRY]
+    assert "91,000" not in as_json(chat.desk.lab("ana").timeline(chat.thread))

@@ -6,8 +6,11 @@ give back a recorded result. Outside a run they behave as before.
 
 import asyncio
 import functools
+import hashlib
+import itertools
 import json
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -47,7 +50,9 @@ class Asked:
     """An interrupt that left a call."""
 
     interrupt: Interrupt
+    task: str  # that of the call
     scope: str | None = None  # set if the desk, and not LangGraph, will deliver its answer
+    call_id: str | None = None  # that of the model's call, if its `wrap_tool_call` asked
     within: list[tuple[Call, BaseTool]] = field(default_factory=list)  # innermost first
 
 
@@ -68,6 +73,9 @@ class ToolHook:
     refused_answers: set[str] = field(default_factory=set)  # by scope
     unanswered: list[Call] = field(default_factory=list)  # in a rehearsal, calls with no result
     wrappers: list[str] = field(default_factory=list)  # the tasks whose wrappers are at work
+    counters: defaultdict[object, Iterator[int]] = field(
+        default_factory=lambda: defaultdict(itertools.count)
+    )
 
     def is_busy_with(self, tasks: Collection[str]) -> bool:
         """Return whether a call of one of these tasks, or of a graph inside one, is at work."""
@@ -86,7 +94,7 @@ class ToolHook:
         except GraphInterrupt as raised:
             renamed = answers.in_scope(raised, internals.next_interrupt_id(own), name, len(given))
             for one in answers.interrupts_of(raised):
-                self.asked.setdefault(one.id, Asked(one, name if one.id in renamed else None))
+                self.asked.setdefault(one.id, Asked(one, _task_of(config), name if one.id in renamed else None))
             raise
         except Exception as error:
             if is_invalid_resume(error):
@@ -354,7 +362,7 @@ def _arrive(
     given = tool_input if isinstance(tool_input, dict) else {"input": tool_input}
     args = plain(internals.without_injected(tool, given))
     request = Request(
-        task=config.get("configurable", {}).get("checkpoint_ns", ""),
+        task=_task_of(config),
         name=tool.name,
         args=args,
         call_id=options.get("tool_call_id"),
@@ -378,12 +386,18 @@ def _wrapper_scope(call: Mapping[str, Any]) -> Iterator[None]:
     if hook is None or internals.is_sent_task(config):
         yield
         return
-    task = config.get("configurable", {}).get("checkpoint_ns", "")
-    name = canonical([task, call["id"], call["name"], plain(call["args"])])
+    task = _task_of(config)
+    alike = canonical([task, call["id"], call["name"], plain(call["args"])])
+    ordinal = next(hook.counters[alike, internals.task_attempt(config)])
+    name = hashlib.sha256(f"{alike}{ordinal}".encode()).hexdigest()[:32]
     hook.wrappers.append(task)
     try:
         with hook.scope(name, config, None) as own, internals.configured(own):
             yield
+    except GraphInterrupt:
+        for asked in list(hook.asked.values()):
+            asked.call_id = call["id"] if asked.scope == name else asked.call_id
+        raise
     except Exception as error:
         from_tool = any(error is raised for _, raised in hook.failures)
         if not (from_tool or isinstance(error, GraphBubbleUp)):
@@ -399,6 +413,10 @@ def _halting() -> Iterator[None]:
         yield
     except RunOver as error:
         raise Halt from error
+
+
+def _task_of(config: RunnableConfig) -> str:
+    return str(config.get("configurable", {}).get("checkpoint_ns", ""))
 
 
 def _is_on_event_loop() -> bool:
