@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import sys
+import warnings
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
-from langchain_core._api import suppress_langchain_beta_warning
 from langchain_core.tools import BaseTool
 
 from hitl.agents import mcp_servers
@@ -112,7 +112,7 @@ def _client() -> _Client:
 
 
 def _langchain_client() -> _Client:
-    with suppress_langchain_beta_warning():
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         from langchain.mcp import MCPAdapter
     from fastmcp.client import transports
 

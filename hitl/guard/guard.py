@@ -300,7 +300,7 @@ class ToolGuard:
 
         # A tool that asks from inside is ordered among the cards of that review alone.
         asked_inside = any(d.action.inside == arrival.key for d in current)
-        cards = []
+        cards: list[str] = []
         for decision in current if asked_inside else self.decisions:
             inside = paused.get(decision.action.inside or "")
             name = inside.proposal if inside else decision.action.proposal

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
 from langchain_core.runnables import Runnable
-from langchain_core.runnables.config import var_child_runnable_config
-from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 
+from hitl.connectors.langgraph import internals
 from hitl.errors import SetupError
 from hitl.runtime import loop
 
@@ -27,7 +26,6 @@ _BY_NAME = {
     "runtime": "runtime",
     "store": "store",
 }
-_RUNTIME_KEY = "__pregel_runtime"
 
 
 @dataclass(frozen=True)
@@ -51,12 +49,8 @@ class FactoryRuntime:
 
 async def product(source: Any, store: BaseStore) -> Any:
     """Return what a factory makes. Anything else is returned as it is."""
-    # This is where `get_store()` looks.
-    token = var_child_runnable_config.set({"configurable": {_RUNTIME_KEY: Runtime(store=store)}})
-    try:
+    with internals.configured(internals.with_store(store)):
         return await _make(source, store)
-    finally:
-        var_child_runnable_config.reset(token)
 
 
 async def _make(source: Any, store: BaseStore) -> Any:

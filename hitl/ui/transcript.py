@@ -6,7 +6,7 @@ import streamlit as st
 
 from hitl import fields, limits
 from hitl.fields.hidden import reveal
-from hitl.i18n import N_, _, stored
+from hitl.i18n import N_, _, ngettext, stored
 from hitl.review import Action
 from hitl.store.entries import Entry
 from hitl.store.records import Record
@@ -248,6 +248,13 @@ def decision(record: Record, action: Action, with_result: bool = True) -> None:
         gates.draw_plan(record.approved_args)
     if record.message is not None:
         text.write(_message(record))
+    if record.starts:
+        again = ngettext(
+            "It paused {count} time, and started again from its beginning.",
+            "It paused {count} times, and started again from its beginning each time.",
+            record.starts - 1,
+        )
+        text.write(again, "quiet")
     if returned and record.kind != "uncertain":
         text.write(_short(returned), "quiet" if record.outcome == "succeeded" else "problem")
 

@@ -17,9 +17,9 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.runnables.config import run_in_executor
 from langchain_core.tools import BaseTool, StructuredTool, Tool
-from langgraph._internal._runnable import RunnableCallable
 from langgraph.prebuilt import ToolNode
 
+from hitl.connectors.langgraph.internals import FunctionNode, wrappers_of
 from hitl.connectors.langgraph.saver import writer
 from hitl.runtime import loop
 
@@ -30,32 +30,34 @@ def install() -> None:
     for hook in ("wrap_model_call", "wrap_tool_call"):
         _bridge_hooks(hook)
     _bridge_invoke(BaseTool, _is_async_tool)
-    _bridge_invoke(RunnableCallable, _is_async_node)
-    ainvoke = RunnableCallable.ainvoke
+    _bridge_invoke(FunctionNode, _is_async_node)
+    ainvoke = FunctionNode.ainvoke
 
     @functools.wraps(ainvoke)
-    async def bridged(node: RunnableCallable, *args: Any, **kwargs: Any) -> Any:
+    async def bridged(node: FunctionNode, *args: Any, **kwargs: Any) -> Any:
         if writer.get() and _would_block_loop(node):
             return await _in_own_thread(functools.partial(node.invoke, *args, **kwargs))
         return await ainvoke(node, *args, **kwargs)
 
-    RunnableCallable.ainvoke = bridged  # type: ignore[method-assign,assignment]
+    FunctionNode.ainvoke = bridged  # type: ignore[method-assign,assignment]
 
 
 def _is_async_tool(tool: BaseTool) -> bool:
     return isinstance(tool, StructuredTool | Tool) and not tool.func and bool(tool.coroutine)
 
 
-def _is_async_node(node: RunnableCallable) -> bool:
+def _is_async_node(node: FunctionNode) -> bool:
     if isinstance(node, ToolNode):  # called synchronously, it would skip its async wrapper
-        return bool(node._awrap_tool_call and not node._wrap_tool_call)
+        wrap, awrap = wrappers_of(node)
+        return bool(awrap and not wrap)
     return node.func is None
 
 
-def _would_block_loop(node: RunnableCallable) -> bool:
+def _would_block_loop(node: FunctionNode) -> bool:
     """Return whether LangGraph would run this node's sync hook on the loop itself."""
     if isinstance(node, ToolNode):
-        return bool(node._wrap_tool_call and not node._awrap_tool_call)
+        wrap, awrap = wrappers_of(node)
+        return bool(wrap and not awrap)
     return not node.afunc and isinstance(getattr(node.func, "__self__", None), AgentMiddleware)
 
 

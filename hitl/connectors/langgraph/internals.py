@@ -12,16 +12,22 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
+from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool, StructuredTool
+from langgraph._internal._runnable import RunnableCallable
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.config import get_store
 from langgraph.errors import GraphInterrupt
 from langgraph.func import task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.pregel._write import ChannelWrite
+from langgraph.runtime import Runtime
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, Send, interrupt
 
 from hitl.errors import SetupError
@@ -29,6 +35,9 @@ from hitl.errors import SetupError
 # The names under which a checkpoint keeps a task's answers and its error.
 RESUME = "__resume__"
 ERROR = "__error__"
+
+# The class of every node that is made from a function. It has `func` and `afunc`.
+FunctionNode = RunnableCallable
 
 _READ = "__pregel_read"
 _SEND = "__pregel_send"
@@ -135,25 +144,32 @@ def configured(config: RunnableConfig) -> Iterator[None]:
         var_child_runnable_config.reset(token)
 
 
+def with_store(store: BaseStore) -> RunnableConfig:
+    """Return a config under which `get_store()` finds this store outside any graph."""
+    return {"configurable": {_RUNTIME: Runtime(store=store)}}
+
+
+def wrappers_of(node: ToolNode) -> tuple[Any, Any]:
+    """Return the node's `wrap_tool_call` and `awrap_tool_call`, each of which may be None."""
+    return node._wrap_tool_call, node._awrap_tool_call
+
+
 def around_wrapped_calls(
     around: Callable[[Mapping[str, Any]], Any],
 ) -> None:
     """Run each call of a `ToolNode` that has a `wrap_tool_call` inside `with around(call)`."""
     run_one, arun_one = ToolNode._run_one, ToolNode._arun_one
 
-    def is_wrapped(node: ToolNode) -> bool:
-        return bool(node._wrap_tool_call or node._awrap_tool_call)
-
     @functools.wraps(run_one)
     def run(node: ToolNode, call: Any, *rest: Any) -> Any:
-        if not is_wrapped(node):
+        if not any(wrappers_of(node)):
             return run_one(node, call, *rest)
         with around(call):
             return run_one(node, call, *rest)
 
     @functools.wraps(arun_one)
     async def arun(node: ToolNode, call: Any, *rest: Any) -> Any:
-        if not is_wrapped(node):
+        if not any(wrappers_of(node)):
             return await arun_one(node, call, *rest)
         with around(call):
             return await arun_one(node, call, *rest)
@@ -167,11 +183,11 @@ def before_node_writes(look: Callable[[Any, RunnableConfig], None]) -> None:
     invoke, ainvoke = ChannelWrite.invoke, ChannelWrite.ainvoke
 
     def write(writer: ChannelWrite, input: Any, config: Any = None, **kwargs: Any) -> Any:
-        look(input, config or {})
+        look(input, config or RunnableConfig())
         return invoke(writer, input, config, **kwargs)
 
     async def awrite(writer: ChannelWrite, input: Any, config: Any = None, **kwargs: Any) -> Any:
-        look(input, config or {})
+        look(input, config or RunnableConfig())
         return await ainvoke(writer, input, config, **kwargs)
 
     ChannelWrite.invoke = write  # type: ignore[method-assign,assignment]
@@ -215,7 +231,7 @@ async def _task_holds() -> bool:
 
     builder = StateGraph(MessagesState).add_node("look", look)
     builder.add_conditional_edges(START, lambda state: Send("look", state))
-    await builder.compile().ainvoke({"messages": ["text"]})  # type: ignore[list-item]
+    await builder.compile().ainvoke({"messages": [HumanMessage("text")]})
     return seen == ["text", 1, True]
 
 
@@ -269,9 +285,23 @@ async def _tools_hold() -> bool:
         return text
 
     tool = StructuredTool.from_function(coroutine=body, name="check", description="Checks.")
-    node = ToolNode([tool])
-    wrappers = (node._wrap_tool_call, node._awrap_tool_call, node._run_one, node._arun_one)
-    return len(wrappers) == 4 and without_injected(tool, {"text": "", "runtime": 0}) == {"text": ""}
+    node, function = ToolNode([tool], wrap_tool_call=_pass_on), FunctionNode(_pass_on)
+    return (
+        wrappers_of(node) == (_pass_on, None)
+        and all(map(callable, (node._run_one, node._arun_one)))
+        and (function.func, function.afunc) == (_pass_on, None)
+        and isinstance(_graph(node).nodes["only"].bound, FunctionNode)
+        and without_injected(tool, {"text": "", "runtime": 0}) == {"text": ""}
+    )
+
+
+def _pass_on(request: Any, handler: Any) -> Any:
+    return handler(request)
+
+
+async def _store_holds() -> bool:
+    with configured(with_store(store := InMemoryStore())):
+        return get_store() is store
 
 
 async def _writes_hold() -> bool:
@@ -283,5 +313,6 @@ _TRIALS: dict[str, Callable[[], Awaitable[bool]]] = {
     "the way in which an interrupt gets its answer": _answers_hold,
     "the way in which a task's error is saved": _errors_hold,
     "the way in which a tool gets its arguments": _tools_hold,
+    "the way in which code finds the store": _store_holds,
     "the way in which a node's output is written": _writes_hold,
 }

@@ -94,7 +94,9 @@ class ToolHook:
         except GraphInterrupt as raised:
             renamed = answers.in_scope(raised, internals.next_interrupt_id(own), name, len(given))
             for one in answers.interrupts_of(raised):
-                self.asked.setdefault(one.id, Asked(one, _task_of(config), name if one.id in renamed else None))
+                self.asked.setdefault(
+                    one.id, Asked(one, _task_of(config), name if one.id in renamed else None)
+                )
             raise
         except Exception as error:
             if is_invalid_resume(error):
