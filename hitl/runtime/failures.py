@@ -36,6 +36,10 @@ _FORBIDDEN = N_(
     "The model's service does not allow this request: “{reason}” "
     "Ask whoever set this up to check its key and account, then try again."
 )
+_USED = N_(
+    "The model's reply was cut off or empty, and the assistant went on with it. Check what it did: "
+    "Try again asks the model again and repeats the steps after it."
+)
 _BY_FAULT: dict[Fault, str] = {
     "cut_off": N_(
         "The model's reply was cut off at its length limit, so nothing in it was carried out. "
@@ -147,7 +151,8 @@ def without_keys(text: str, error: BaseException) -> str:
 def _model_sentence(error: BaseException) -> str | None:
     """Return the sentence for a failure of the model or of the way to it, else None."""
     if isinstance(error, FaultyReplyError):
-        return _BY_FAULT[error.fault]
+        is_short = error.fault in ("cut_off", "broken", "empty")
+        return _USED if error.was_used and is_short else _BY_FAULT[error.fault]
     # LangChain's errors about structured output carry the reply that could not be parsed.
     reply = getattr(error, "ai_message", None) or getattr(error, "raw_message", None)
     if isinstance(reply, AIMessage) and (fault := fault_of(reply)) and fault != "empty":

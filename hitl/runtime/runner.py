@@ -7,14 +7,15 @@ from dataclasses import replace
 from traceback import format_exception
 
 import sqlalchemy as sa
-from langchain_core.exceptions import ModelError
 
+from hitl.connectors.langgraph import model_calls
+from hitl.connectors.langgraph.model_watch import Watch
 from hitl.connectors.langgraph.tool_hook import Halt
 from hitl.errors import StoreUnavailable
 from hitl.guard.guard import ToolGuard
 from hitl.i18n import N_
 from hitl.review import Action, Review
-from hitl.runtime import ending, failures, pauses, recovery, rehearsal
+from hitl.runtime import ending, failures, faulty_ending, pauses, recovery, rehearsal
 from hitl.runtime.agent import Agent
 from hitl.runtime.ending import Ending
 from hitl.runtime.messages import messages_of, turn_start
@@ -92,6 +93,10 @@ class Runner:
             self._recorder.close()
 
     async def _advance(self) -> Ending:
+        with model_calls.watched() as (watch,):
+            return await self._advance_under(watch)
+
+    async def _advance_under(self, watch: Watch) -> Ending:
         if self.run.stopped_by:
             return Ending()
         passes = self._passes
@@ -116,6 +121,8 @@ class Runner:
             await self._recorder.state(state.values)
 
         opened = await pauses.open_now(passes, state)
+        if not opened:
+            await faulty_ending.check(passes, watch, state.values)
         await self._recorder.at_rest(state.values, finished=not opened)
         if not opened:
             return Ending()
@@ -132,17 +139,16 @@ class Runner:
         sentence = failures.sentence(error)
         for call, raised in self._passes.hook.failures:
             # asyncio hands on a copy of a `TimeoutError`, so identity would not do.
-            if repr(raised) == repr(error) and not isinstance(error, ModelError):
+            if repr(raised) == repr(error) and not failures.is_from_model(error):
                 sentence = N_(
                     "“{action}” failed, and may have had its effect all the same. It will not be "
                     "repeated: Try again lets the assistant go on without it."
                 ).format(action=title_of(call.name))
                 break
-        return Ending(
-            failure=sentence,
-            detail=failures.detail(error),
-            unfinished_reply=str(getattr(error, "partial_reply", "")),
-        )
+        partial = str(getattr(error, "partial_reply", ""))
+        if partial and faulty_ending.has_guardrail(self._passes.graph):
+            partial = ""
+        return Ending(failure=sentence, detail=failures.detail(error), unfinished_reply=partial)
 
     async def _tools_finished(self) -> None:
         deadline = asyncio.get_running_loop().time() + GRACE_SECONDS
@@ -157,7 +163,7 @@ class Runner:
     def _log(self, error: BaseException) -> None:
         with self._database.read() as tx:
             trace = secrets.masked(tx, self.run.thread_id, "".join(format_exception(error)))
-        log.warning("A run failed.\n%s", trace)
+        log.warning("A run failed.\n%s", failures.without_keys(trace, error))
 
     def _review(self, review_id: str) -> tuple[Review, reviews.Origin]:
         with self._database.read() as tx:

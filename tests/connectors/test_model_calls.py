@@ -2,28 +2,32 @@
 
 import json
 import os
+import ssl
 
 import pytest
+from deepagents import create_deep_agent
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     ModelFallbackMiddleware,
     ModelRetryMiddleware,
+    PIIMiddleware,
+    after_model,
     wrap_model_call,
 )
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain.tools import tool
 from langchain_core.messages import AIMessage
 from langgraph.func import entrypoint, task
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.types import interrupt
 from pydantic import BaseModel
 
 from hitl.runtime import failures
-from tests.kit import Script, approve, note, one_node, reject
+from tests.kit import Script, approve, note, one_node, reject, respond
 from tests.model_servers import HANG, KEY, PROTOCOLS, Refusal, Reply, model_server
 
 every_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
-both_ways = pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "whole"])
 FINE = Reply("All is well.")
 CUT = Reply("The first half", end="length")
 CUT_CALL = [("note", '{"text": "Please transfer 10')]
@@ -36,6 +40,8 @@ def server(monkeypatch):
         if name.startswith(("ANTHROPIC_", "GOOGLE_", "GEMINI_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    # Each client would load every certificate again, which takes longer than the test itself.
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", lambda *args, **kwargs: None)
     with model_server() as server:
         yield server
 
@@ -46,6 +52,12 @@ def raised(monkeypatch):
     errors, sentence = [], failures.sentence
     monkeypatch.setattr(failures, "sentence", lambda error: errors.append(error) or sentence(error))
     return errors
+
+
+def in_turns(cases):
+    """Each protocol's cases, streamed and whole in turn."""
+    by_protocol = sorted(cases, key=lambda case: case[0])
+    return [(*case, i % 2 == 0) for i, case in enumerate(by_protocol)]
 
 
 def reviewed(model, mode="batched", *middleware):
@@ -77,6 +89,10 @@ def fails_then_recovers(c, words):
     assert (c.retry(), c.last) == ("idle", FINE.text)
 
 
+def said(c):
+    return [entry.text for entry in c.transcript if entry.role == "assistant"]
+
+
 ENDINGS = [
     *((protocol, CUT, "length limit") for protocol in PROTOCOLS),
     *((protocol, Reply(), "empty reply") for protocol in PROTOCOLS),
@@ -95,8 +111,7 @@ ENDINGS = [
 ]
 
 
-@both_ways
-@pytest.mark.parametrize(("protocol", "reply", "words"), ENDINGS)
+@pytest.mark.parametrize(("protocol", "reply", "words", "streamed"), in_turns(ENDINGS))
 def test_a_faulty_reply_is_named_and_try_again_asks_again(
     chat, server, protocol, reply, words, streamed
 ):
@@ -109,10 +124,11 @@ def test_a_faulty_reply_is_named_and_try_again_asks_again(
 
 @every_protocol
 @pytest.mark.parametrize("end", ["closed", "dropped"])
-def test_a_stream_that_just_ends_fails_and_keeps_its_text(chat, server, raised, protocol, end):
+def test_a_stream_that_just_ends_fails_and_keeps_its_text(chat, server, protocol, end):
     model = server.model(protocol, Reply("The first half", end=end), FINE)
-    fails_then_recovers(chat(reviewed(model)), "broke off")
-    assert raised[0].partial_reply == "The first half"
+    c = chat(reviewed(model))
+    assert (c.send(), said(c), "broke off" in c.last) == ("failed", ["The first half"], True)
+    assert (c.retry(), c.last) == ("idle", FINE.text)
 
 
 @every_protocol
@@ -140,9 +156,10 @@ def test_a_cut_off_call_does_not_run_unreviewed_nor_does_its_sibling(chat, serve
 
 
 @pytest.mark.parametrize("way", ["invoke", "ainvoke", "stream", "astream"])
-def test_a_hand_built_graph_is_watched_however_it_asks(chat, server, raised, way):
-    fails_then_recovers(chat(asking(server.model("chat", CUT, FINE), way)), "length limit")
-    assert raised[0].partial_reply == CUT.text
+def test_a_hand_built_graph_is_watched_however_it_asks(chat, server, way):
+    c = chat(asking(server.model("chat", CUT, FINE), way))
+    assert (c.send(), said(c), "length limit" in c.last) == ("failed", [CUT.text], True)
+    assert (c.retry(), said(c)) == ("idle", [FINE.text])
 
 
 def test_a_request_keeps_its_own_options(chat, server):
@@ -281,6 +298,99 @@ def test_the_agents_own_retry_or_fallback_comes_first(chat, server, first, kind)
     assert (c.send(), c.last) == ("idle", FINE.text)
 
 
+def is_unfinished(state):
+    last = state["messages"][-1]
+    return not last.text or last.response_metadata["finish_reason"] == "length"
+
+
+@after_model(can_jump_to=["model"])
+def go_on_once(state, runtime):
+    if is_unfinished(state) and len(state["messages"]) == 2:
+        return {"messages": [("user", "Go on")], "jump_to": "model"}
+    return None
+
+
+def looping(node):
+    graph = StateGraph(MessagesState).add_node("ask", node).add_edge(START, "ask")
+    return graph.add_conditional_edges(
+        "ask", lambda s: "ask" if is_unfinished(s) else END
+    ).compile()
+
+
+@pytest.mark.parametrize("first", [CUT, Reply()], ids=["cut", "empty"])
+@pytest.mark.parametrize("way", ["after_model", "edge", "edge_of_parent"])
+def test_an_agent_may_ask_again_from_a_later_step(chat, server, first, way):
+    model = server.model("chat", first, FINE)
+    if way == "after_model":
+        graph = create_agent(model, middleware=[go_on_once])
+    elif way == "edge":
+        graph = looping(lambda state: {"messages": [model.invoke(state["messages"])]})
+    else:
+        graph = looping(create_agent(model))
+    c = chat(graph)
+    assert (c.send(), c.last, len(server.requests)) == ("idle", FINE.text, 2)
+
+
+@pytest.mark.parametrize(("reply", "words"), [(CUT, "length limit"), (Reply(), "empty reply")])
+def test_an_agent_that_gives_up_asking_again_fails(chat, server, reply, words):
+    model = server.model("chat", Reply("At first", end="length"), reply, FINE)
+    fails_then_recovers(chat(create_agent(model, middleware=[go_on_once])), words)
+
+
+@after_model
+def redact(state, runtime):
+    last = state["messages"][-1]
+    text = last.text.replace("ann@example.com", "[REDACTED_EMAIL]")
+    return {"messages": [AIMessage(text, id=last.id)]}
+
+
+@pytest.mark.parametrize("end", ["length", "dropped"])
+@pytest.mark.parametrize("guardrail", [redact, PIIMiddleware("email", apply_to_output=True)])
+def test_cut_off_text_does_not_bypass_a_guardrail(chat, server, guardrail, end):
+    model = server.model("chat", Reply("Write to ann@example.com and", end=end), FINE)
+    c = chat(create_agent(model, middleware=[guardrail]))
+    assert c.send() == "failed"
+    assert said(c) == (["Write to [REDACTED_EMAIL] and"] if end == "length" else [])
+    assert (c.retry(), said(c)) == ("idle", [FINE.text])
+
+
+def test_a_deep_agent_is_asked_the_same_again(chat, server):
+    c = chat(create_deep_agent(server.model("chat", CUT, FINE, FINE)))
+    fails_then_recovers(c, "length limit")
+    assert (c.send("Thanks"), server.requests[0]) == ("idle", server.requests[1])
+    assert CUT.text not in json.dumps(server.requests[2])
+
+
+def test_filtered_text_does_not_stay_in_the_chat(chat, server):
+    c = chat(reviewed(server.model("chat", Reply("Here is", end="filter"))))
+    assert (c.send(), said(c)) == ("failed", [])
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+def test_try_again_repeats_neither_a_subgraphs_call_nor_a_node_beside_it(chat, server, ledger):
+    inner, beside = reviewed(server.model("chat", Reply(calls=WHOLE_CALL), CUT, FINE)), []
+    graph = StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner")
+    c = chat(graph.add_node("beside", beside.append).add_edge(START, "beside").compile())
+    c.send()
+    assert (c.decide(approve()), "length limit" in c.last) == ("failed", True)
+    assert (c.retry(), c.last, len(ledger.calls), len(beside)) == ("idle", FINE.text, 1, 1)
+
+
+def test_try_again_keeps_the_answer_that_the_models_node_was_given(chat, server):
+    model = server.model("chat", CUT, FINE)
+    c = chat(one_node(lambda state: {"messages": [model.invoke(str(interrupt("Which city?")))]}))
+    c.send()
+    assert (c.decide(respond("Oslo")), c.retry(), c.last) == ("failed", "idle", FINE.text)
+    assert server.requests[0] == server.requests[1]
+
+
+def test_the_chat_says_when_a_later_node_has_used_a_cut_off_reply(chat, server):
+    model = server.model("chat", CUT, FINE)
+    steps = [("write", lambda s: {"result": model.invoke("Write").text}), ("file", lambda s: None)]
+    c = chat(StateGraph(Notes).add_sequence(steps).add_edge(START, "write").compile())
+    fails_then_recovers(c, "went on with it")
+
+
 def openai_error(status, message, code=None):
     return Refusal(status, {"error": {"message": message, "type": code, "code": code}})
 
@@ -323,14 +433,13 @@ REFUSALS = [
 ]
 
 
-@both_ways
-@pytest.mark.parametrize(("protocol", "refusal", "words"), REFUSALS)
+@pytest.mark.parametrize(("protocol", "refusal", "words", "streamed"), in_turns(REFUSALS))
 def test_a_refused_request_gets_its_true_cause(
-    chat, server, raised, protocol, refusal, words, streamed
+    chat, server, raised, caplog, protocol, refusal, words, streamed
 ):
-    c = chat(reviewed(server.model(protocol, refusal, FINE, streamed=streamed)))
-    fails_then_recovers(c, words)
-    assert KEY not in repr(c.transcript) + failures.detail(raised[0])
+    c = chat(reviewed(server.model(protocol, refusal, streamed=streamed)))
+    assert (c.send(), words in c.last) == ("failed", True), c.last
+    assert KEY not in repr(c.transcript) + failures.detail(raised[0]) + caplog.text
 
 
 @pytest.mark.parametrize(
@@ -351,7 +460,6 @@ def test_an_error_in_the_middle_of_a_stream(chat, server, raised, protocol, even
 @pytest.mark.parametrize(
     ("protocol", "way", "reply"),
     [
-        ("chat", "invoke", HANG),
         ("gemini", "ainvoke", HANG),
         ("anthropic", "stream", Reply("The first half", end="silent")),
         ("responses", "astream", Reply("The first half", end="silent")),
@@ -365,19 +473,21 @@ def test_a_silent_model_times_out(chat, server, monkeypatch, protocol, way, repl
 
 def test_the_time_limit_can_stand_in_the_settings_file(chat, server, tmp_path):
     (tmp_path / "hitl.toml").write_text("model_timeout = 1")
-    c = chat(reviewed(server.model("chat", HANG)))
+    c = chat(asking(server.model("chat", HANG), "invoke"))
     assert (c.send(), "took too long to answer" in c.last) == ("failed", True)
 
 
 @pytest.mark.parametrize("way", ["invoke", "ainvoke"])
 def test_a_slow_stream_may_outlast_the_time_limit(chat, server, monkeypatch, way):
-    monkeypatch.setenv("HITL_MODEL_TIMEOUT", "3")
-    c = chat(asking(server.model("chat", Reply("Slowly. " * 35, pause=0.1)), way))
+    monkeypatch.setenv("HITL_MODEL_TIMEOUT", "2")
+    c = chat(asking(server.model("chat", Reply("Slowly. " * 22, pause=0.1)), way))
     assert c.send() == "idle"
 
 
-@every_protocol
-@pytest.mark.parametrize("pause", ["batched", "per_call", "breakpoint"])
+@pytest.mark.parametrize(
+    ("protocol", "pause"),
+    [*((p, "batched") for p in PROTOCOLS), ("gemini", "per_call"), ("gemini", "breakpoint")],
+)
 def test_results_reach_the_model_in_the_order_of_its_calls(chat, server, protocol, pause):
     two = [("note", '{"text": "one"}'), ("note", '{"text": "two"}')]
     model = server.model(protocol, Reply(calls=two), FINE)

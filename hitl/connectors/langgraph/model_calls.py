@@ -17,16 +17,15 @@ from contextvars import copy_context
 from itertools import groupby
 from typing import Any, TypeVar
 
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.exceptions import ModelTimeoutError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import RunnableConfig
-from langgraph.pregel._write import ChannelWrite
 
 from hitl import settings
+from hitl.connectors.langgraph import internals
 from hitl.connectors.langgraph.model_watch import ModelCall, Watch, current_call, current_watch
 from hitl.connectors.langgraph.tool_protocol import ToolProtocol
 
@@ -35,9 +34,12 @@ _END: Any = object()
 
 
 @contextmanager
-def watched() -> Iterator[list[BaseCallbackHandler]]:
-    """Watch the model calls made inside this block. The graph gets the yielded callbacks."""
-    watch = Watch(settings.model_timeout())
+def watched() -> Iterator[list[Watch]]:
+    """Watch the model calls made inside this block. The graph gets the yielded callbacks.
+
+    A block inside another shares its watch.
+    """
+    watch = current_watch.get() or Watch(settings.model_timeout())
     token = current_watch.set(watch)
     try:
         yield [watch]
@@ -208,11 +210,9 @@ async def _aiter_bytes(original: Any, call: ModelCall, response: Any, *args: Any
             yield data
 
 
-def _write(
-    original: Any, watch: Watch, writer: Any, /, input: Any, config: Any = None, **kw: Any
-) -> Any:
-    watch.check_output(input, config or RunnableConfig())
-    return original(writer, input, config, **kw)
+def _note_output(output: Any, config: RunnableConfig) -> None:
+    if watch := current_watch.get():
+        watch.note_output(output, config)
 
 
 def _wrap(kind: type, name: str, active: Callable[[], Any], wrapper: Callable[..., Any]) -> None:
@@ -233,8 +233,7 @@ def _install() -> None:
     _wrap(BaseChatModel, "agenerate", current_watch.get, _agenerate)
     _wrap(BaseChatModel, "stream", current_watch.get, _stream)
     _wrap(BaseChatModel, "astream", current_watch.get, _astream)
-    _wrap(ChannelWrite, "invoke", current_watch.get, _write)
-    _wrap(ChannelWrite, "ainvoke", current_watch.get, _write)
+    internals.before_node_writes(_note_output)
     for library in ("httpx", "httpx2"):
         with suppress(ImportError):
             response = importlib.import_module(library).Response

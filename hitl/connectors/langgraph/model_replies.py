@@ -35,6 +35,7 @@ class FaultyReplyError(ModelError):
         reason = _reasons(reply) or "none"
         super().__init__(f"The reply cannot be used: {fault}. Its finish reason: {reason}.")
         self.fault = fault
+        self.was_used = False  # later nodes have run with the reply
         self.is_retryable = fault not in ("refused", "filtered", "too_long")
         self.partial_reply = "" if fault == "filtered" else readable_text(reply)
 

@@ -1,9 +1,8 @@
 """Decides when a model's faulty reply ends the run.
 
 A faulty reply that holds a tool call raises from the model call itself, so that the call is never
-proposed. Any other is first left to the node, which may retry it or have no need of the whole of
-it. It raises only when the node hands it on as its result. Either way the node has saved nothing,
-so Try again asks the model again.
+proposed. Any other is left to the graph, which may retry it, continue it or have no need of the
+whole of it. It is an error only if the graph finishes with that reply as its result.
 """
 
 import re
@@ -118,8 +117,21 @@ class ModelCall:
         return any(isinstance(limit, int) and 0 < limit <= SMALL_LIMIT for limit in limits)
 
 
+@dataclass
+class _Written:
+    """A faulty reply that a node wrote to the state, and what has happened since."""
+
+    call: ModelCall
+    fault: Fault
+    reply: AIMessage
+    config: RunnableConfig  # the node's
+    keys: list[str]  # those other than `messages` that hold it
+    asked_again: bool = False
+    was_used: bool = False
+
+
 class Watch(BaseCallbackHandler):
-    """Follows the model calls of one pass over a graph."""
+    """Follows the model calls of one attempt at a run."""
 
     run_inline = True
 
@@ -127,11 +139,14 @@ class Watch(BaseCallbackHandler):
         self.timeout = timeout
         self._faulty: dict[str, list[tuple[ModelCall, Fault, AIMessage]]] = {}  # by task
         self._inside_tools: set[UUID | None] = set()
+        self._last_calls: dict[str, ModelCall] = {}  # by task
+        self._written: list[_Written] = []
         self._has_result = False
 
     def on_tool_start(self, *args: Any, run_id: UUID, **kwargs: Any) -> None:
         """Note where a tool's work begins."""
         self._inside_tools.add(run_id)
+        self._written.clear()  # going back to before this call could repeat it
 
     def on_chain_start(
         self, *args: Any, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any
@@ -144,6 +159,9 @@ class Watch(BaseCallbackHandler):
         """Note whether the agent keeps this reply from the chat."""
         if call := current_call.get():
             call.hidden = TAG_NOSTREAM in (tags or ())
+            self._last_calls[_task(call.config)] = call
+            for one in self._written:
+                one.asked_again |= _step(call.config) != _step(one.config)
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
         """Keep a chunk of the reply."""
@@ -161,24 +179,57 @@ class Watch(BaseCallbackHandler):
         if fault != "empty" or (said and said[-1].type == "human"):
             self._faulty.setdefault(_task(call.config), []).append((call, fault, reply))
 
-    def check_output(self, output: Any, config: RunnableConfig) -> None:
-        """Raise if a node is about to hand on a faulty reply as its result."""
+    def note_output(self, output: Any, config: RunnableConfig) -> None:
+        """Take note of the faulty replies that a node hands on as its result."""
         node = config.get("metadata", {}).get("langgraph_node", START)
         faulty = self._faulty.pop(_task(config), [])
-        if node == START or (self._has_result and not faulty):
+        last_call = self._last_calls.pop(_task(config), None)
+        if node == START:
+            return
+        for one in self._written if not _MIDDLEWARE_NODE.search(node) else ():
+            around = _task(one.config).startswith(_task(config))
+            again = node == one.config["metadata"]["langgraph_node"]
+            one.was_used |= not (around or again) and _step(config) != _step(one.config)
+        if self._has_result and not faulty:
             return
         updates = list(_updates(output))
         last = _last_message([value for key, value in updates if key == "messages"])
-        others = [value for key, value in updates if key != "messages"]
-        has_result = any(map(_is_result, [last, *others]))
-        self._has_result |= has_result and not _MIDDLEWARE_NODE.search(node)
+        others = {key: value for key, value in updates if key != "messages"}
+        has_result = any(map(_is_result, [last, *others.values()]))
+        is_partial = any(r.text.strip() and _is_copy(last, r) for _, _, r in faulty)
+        self._has_result |= has_result and not (is_partial or _MIDDLEWARE_NODE.search(node))
         for call, fault, reply in faulty:
-            in_chat = isinstance(last, AIMessage) and _is_copy(last, reply)
-            in_state = not call.has_small_limit and any(_is_copy(one, reply) for one in others)
-            if has_result and not reply.text.strip():
-                in_state = False  # any blank value would pass for a copy
-            if (in_chat or in_state) and not (fault == "empty" and self._has_result):
-                raise call.error(fault, reply)
+            in_chat = _is_reply(last, reply, by_id=call is last_call)
+            keys = [key for key, value in others.items() if _is_copy(value, reply)]
+            # Beside a result, any blank value would pass for a copy of a blank reply.
+            if call.has_small_limit or (has_result and not reply.text.strip()):
+                keys = []
+            if in_chat or keys:
+                self._written.append(_Written(call, fault, reply, config, keys))
+
+    def ended_on(
+        self, last: BaseMessage | None, state: Mapping[str, Any]
+    ) -> tuple[RunnableConfig, FaultyReplyError] | None:
+        """Return the node's config and the error, if a graph finished on a faulty reply."""
+        for one in self._written:
+            if one.fault == "empty" and self._has_result:
+                continue
+            in_chat = _is_reply(last, one.reply, by_id=not one.asked_again)
+            # A `@task` returns a bare value, which its caller may put under any key.
+            values = state.values() if "" in one.keys else map(state.get, one.keys)
+            in_state = not one.asked_again and any(_is_copy(v, one.reply) for v in values)
+            if in_chat or in_state:
+                error = one.call.error(one.fault, one.reply)
+                error.was_used = one.was_used
+                if in_chat and one.reply.text.strip():
+                    error.partial_reply = ""  # the chat has it, as the graph left it
+                return one.config, error
+        return None
+
+
+def _step(config: RunnableConfig) -> object:
+    """Return what the tasks that run side by side have in common."""
+    return config.get("configurable", {}).get("checkpoint_map")
 
 
 def _task(config: RunnableConfig) -> str:
@@ -208,6 +259,14 @@ def _last_message(values: list[Any]) -> BaseMessage | None:
         return convert_to_messages(written[-1:])[0] if written else None
     except Exception:  # the key holds something else
         return None
+
+
+def _is_reply(message: BaseMessage | None, reply: AIMessage, *, by_id: bool) -> bool:
+    """Return whether the message is the reply. With `by_id`, a guardrail may have reworded it."""
+    if not isinstance(message, AIMessage):
+        return False
+    reworded = by_id and reply.text.strip() and message.id and message.id == reply.id
+    return bool(reworded) or _is_copy(message, reply)
 
 
 def _is_copy(value: Any, reply: AIMessage) -> bool:
