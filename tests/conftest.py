@@ -1,7 +1,6 @@
 import gc
 import os
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
@@ -44,20 +43,10 @@ def pytest_collection_finish():
 
 
 def pytest_generate_tests(metafunc):
-    """The desk's behaviour tests run on both databases, unless they are marked `sqlite_only`."""
-    place = metafunc.definition.path.relative_to(Path(__file__).parent).parts[0]
-    both = place in (
-        "audit",
-        "desk",
-        "guard",
-        "lab",
-        "runtime",
-        "store",
-        "team",
-        "test_operating.py",
-    )
-    marked = metafunc.definition.get_closest_marker("sqlite_only")
-    if both and not marked and "database" in metafunc.fixturenames:
+    """A test marked `both_databases` also runs on PostgreSQL, unless it is `sqlite_only` too."""
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    both = "both_databases" in marks and "sqlite_only" not in marks
+    if both and "database" in metafunc.fixturenames:
         metafunc.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 
 

@@ -20,6 +20,8 @@ from hitl.store.database import Database
 from tests.kit import REFUND, Chat, agent, approve, calls, reject
 from tests.server import clean_env
 
+pytestmark = pytest.mark.both_databases
+
 
 def leak(messages):
     raise RuntimeError("The key sk-live-123456 was refused at postgresql://ana:hunter2@db/desk")

@@ -15,6 +15,8 @@ from hitl.cli import main
 from hitl.store import chain
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject
 
+pytestmark = pytest.mark.both_databases
+
 REASONS = ["=1+1", " @SUM(A1)", "＋1", "\t-2", '太贵了，"不行"\n第二行']
 
 

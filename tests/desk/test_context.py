@@ -22,6 +22,8 @@ from hitl.scenarios import reading, saving
 from hitl.scenarios.replaying import Stage
 from tests.kit import Chat, agent, approve, calls
 
+pytestmark = pytest.mark.both_databases
+
 sqlite_only = pytest.mark.sqlite_only
 
 

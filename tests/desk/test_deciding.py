@@ -6,6 +6,8 @@ import pytest
 from hitl import AlreadyDecided, DeskError, InvalidDecision, NotFound, ThreadBusy
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject, respond
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def waiting(chat, mode):

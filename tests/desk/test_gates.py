@@ -15,6 +15,8 @@ from hitl.fields.plans import plan_of
 from tests.kit import REFUND, Chat, agent, approve, calls, one_node
 from tests.provider import provider
 
+pytestmark = pytest.mark.both_databases
+
 
 def job():
     def work(state):

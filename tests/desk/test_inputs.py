@@ -11,6 +11,8 @@ from pydantic import BaseModel
 from hitl import DeskError, InvalidDecision, limits
 from tests.kit import agent, approve, calls, edit, reject, respond
 
+pytestmark = pytest.mark.both_databases
+
 
 class Quote(TypedDict):
     item: str

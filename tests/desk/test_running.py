@@ -6,6 +6,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from hitl import DeskError, ThreadBusy
 from tests.kit import REFUND, Chat, Talker, agent, approve, calls, reject, until
 
+pytestmark = pytest.mark.both_databases
+
 
 def test_the_reply_so_far_is_saved_while_the_model_writes(chat, ledger):
     c = chat(create_agent(Talker()))

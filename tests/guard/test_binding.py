@@ -42,6 +42,8 @@ from tests.kit import (
     until,
 )
 
+pytestmark = pytest.mark.both_databases
+
 OTHER = {"order": 7, "amount": 900.0}
 
 

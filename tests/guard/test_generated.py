@@ -2,6 +2,8 @@ import pytest
 
 from tests.guard import generated
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.mark.parametrize("first", [0, 48])
 def test_the_effects_are_exactly_the_approved_calls_and_the_trail_agrees(database, first):

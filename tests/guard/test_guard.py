@@ -28,6 +28,8 @@ from tests.kit import (
     until,
 )
 
+pytestmark = pytest.mark.both_databases
+
 CHARGE = ("charge", {"cents": 1999})
 
 

@@ -27,6 +27,8 @@ from tests.runtime.test_breakpoints import held_before
 from tests.runtime.test_changed_agents import asking_book
 from tests.runtime.test_formats import deep_agent
 
+pytestmark = pytest.mark.both_databases
+
 NOTE = ("note", {"text": "x"})
 
 

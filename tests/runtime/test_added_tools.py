@@ -10,6 +10,8 @@ from hitl import Desk, InvalidDecision
 from hitl.runtime.tools import Tools
 from tests.kit import Chat, Ledger, agent, calls, edit, one_node
 
+pytestmark = pytest.mark.both_databases
+
 
 class Booking(BaseModel):
     seats: int

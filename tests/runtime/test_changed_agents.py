@@ -21,6 +21,8 @@ from tests.kit import (
     respond,
 )
 
+pytestmark = pytest.mark.both_databases
+
 OTHER = ("refund", {"order": 7, "amount": 900.0})
 
 

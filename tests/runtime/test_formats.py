@@ -32,6 +32,8 @@ from tests.kit import (
     respond,
 )
 
+pytestmark = pytest.mark.both_databases
+
 
 def asking(payload, answers, **options):
     return one_node(lambda state: answers.append(interrupt(payload, **options)))

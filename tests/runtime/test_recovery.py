@@ -24,6 +24,8 @@ from tests.kit import (
     upload,
 )
 
+pytestmark = pytest.mark.both_databases
+
 UPLOAD = ("upload", {"name": "a"})
 
 

@@ -45,6 +45,8 @@ from tests.kit import (
     until,
 )
 
+pytestmark = pytest.mark.both_databases
+
 sqlite_only = pytest.mark.sqlite_only
 REPORT = "# Suppliers\n\nChoose the second."
 KEYS = "final_report essay answer goto locale research_topic sql_result mood notes files sources"

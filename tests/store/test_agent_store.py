@@ -19,6 +19,8 @@ from hitl.store.columns import now
 from hitl.store.database import Database
 from tests.kit import Chat, one_node, respond
 
+pytestmark = pytest.mark.both_databases
+
 LABELS = ["a", "ab", "a%", "a_", "A", "a-b", "a/", "记忆"]
 FILTERS = [
     None,

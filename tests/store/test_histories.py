@@ -6,6 +6,8 @@ from langchain_core.messages import AIMessage, RemoveMessage
 
 from tests.kit import Chat, agent, one_node
 
+pytestmark = pytest.mark.both_databases
+
 
 def history(c):
     state = c.desk.view.agents["agent"].graph.get_state({"configurable": {"thread_id": c.thread}})

@@ -9,6 +9,8 @@ from hitl import DeskError
 from hitl.store import migrations, tables
 from hitl.store.database import Database
 
+pytestmark = pytest.mark.both_databases
+
 
 def is_ours(name, kind, parents):
     return kind != "table" or name.startswith("hitl_")

@@ -26,6 +26,8 @@ from hitl.store import graph_tables, runs, tables
 from hitl.store.database import Database
 from tests.kit import REFUND, Chat, agent, approve, calls, respond
 
+pytestmark = pytest.mark.both_databases
+
 THREAD = {"configurable": {"thread_id": "one"}}
 
 

@@ -7,6 +7,8 @@ from hitl.store import columns
 from hitl.team import accounts
 from tests.kit import agent
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def desk(open_desk):

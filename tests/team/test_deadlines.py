@@ -7,6 +7,8 @@ from hitl import AlreadyDecided, NotFound
 from hitl.store import columns, timers
 from tests.kit import REFUND, Chat, agent, approve, calls, one_node, until
 
+pytestmark = pytest.mark.both_databases
+
 RULE = {"deadline": "2d", "escalate_after": "1d", "escalate_to": "finance"}
 
 

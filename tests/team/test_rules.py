@@ -9,6 +9,8 @@ from hitl.team.rules import Needs, Rule
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject
 from tests.server import ROOT
 
+pytestmark = pytest.mark.both_databases
+
 SMALL = {"tool": "refund", "when": {"amount": {"below": 100}}, "decide": "approve"}
 HUGE = {"tool": "refund", "when": {"amount": {"above": 9000}}, "decide": "reject"}
 OURS = {

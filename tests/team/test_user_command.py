@@ -10,6 +10,8 @@ from hitl.errors import SetupError
 from hitl.ui import server
 from tests.kit import agent
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def user(database, monkeypatch, capsys):
