@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from hitl.scenarios.replaying import Stage
+    from hitl.lab.scenarios.replaying import Stage
 
 _MARKER = re.compile(rb"""(?:^|\r)(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*["']?hitl_scenario\b""", re.M)
 _STAGE: "pytest.StashKey[Stage]" = pytest.StashKey()
@@ -49,7 +49,7 @@ class ScenarioItem(pytest.Item):
 
     def runtest(self) -> None:
         from hitl.errors import SetupError
-        from hitl.scenarios import reading
+        from hitl.lab.scenarios import reading
 
         try:
             scenario = reading.read(self.path)
@@ -64,7 +64,7 @@ class ScenarioItem(pytest.Item):
 
 
 def _stage(config: pytest.Config) -> "Stage":
-    from hitl.scenarios.replaying import Stage
+    from hitl.lab.scenarios.replaying import Stage
 
     if _STAGE not in config.stash:
         config.stash[_STAGE] = Stage(config.getoption("hitl_agent") or config.getini("hitl_agents"))

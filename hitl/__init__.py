@@ -1,6 +1,7 @@
 """Approval Desk: people approve, edit, reject or answer what a LangGraph agent proposes."""
 
 from hitl.desk import Desk
+from hitl.domain.review import Action, Review
 from hitl.errors import (
     AlreadyDecided,
     DeskError,
@@ -11,7 +12,6 @@ from hitl.errors import (
 )
 from hitl.gates import gate
 from hitl.guard.approval import require_approval
-from hitl.review import Action, Review
 
 __all__ = [
     "Action",

@@ -1,8 +1,9 @@
 """The desk: each method checks, commits one transaction, and returns."""
 
+import contextlib
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -10,26 +11,28 @@ from typing import Any, Self
 import sqlalchemy as sa
 from langgraph.store.base import BaseStore
 
-from hitl import catalog, contexts, messaging
-from hitl.deciding import by_deadline, by_people, by_rules, checks, settling
+from hitl.accounts import rights
+from hitl.accounts.admin import Admin
+from hitl.accounts.credentials import Accounts
+from hitl.accounts.rights import Person
+from hitl.connectors import catalog
+from hitl.connectors.langgraph.loading import loader
+from hitl.domain.review import Decision, Review
 from hitl.errors import DeskError, ThreadBusy
-from hitl.fields.veil import scrub
+from hitl.fields.masking import scrub
 from hitl.i18n import _
 from hitl.lab.workbench import Workbench
+from hitl.notices.sender import Sender
 from hitl.queries.threads import ThreadList
+from hitl.queries.view import View
 from hitl.requester import Requester
-from hitl.review import Decision, Review
-from hitl.runtime import loading
-from hitl.runtime.worker import Worker
+from hitl.reviews import automatic, closing, deadlines, deciding, validation
+from hitl.rules import eligibility, rulebook
+from hitl.runs.worker import Worker
 from hitl.settings import Settings
 from hitl.store import entries, grants, records, reviews, runs, secrets, threads
 from hitl.store.database import Database
-from hitl.team import demands, rights, rulebook
-from hitl.team.accounts import Accounts
-from hitl.team.admin import Admin
-from hitl.team.rights import Person
-from hitl.team.sender import Sender
-from hitl.view import View
+from hitl.threads import contexts, messaging
 
 TITLE_LENGTH = 80
 KEY_LENGTH = 255
@@ -46,15 +49,15 @@ class Desk:
         store: BaseStore | None = None,
     ) -> None:
         with ExitStack() as stack:
-            self._database = stack.enter_context(closing(Database.open(database)))
+            self._database = stack.enter_context(contextlib.closing(Database.open(database)))
             if settings.rules is not None:
                 with self._database.write() as tx:
                     rulebook.follow_file(tx, settings.rules)
-            sender = stack.enter_context(closing(Sender(self._database, settings)))
-            loaded = loading.load_all(sources, self._database, store)
+            sender = stack.enter_context(contextlib.closing(Sender(self._database, settings)))
+            loaded = loader.load_all(sources, self._database, store)
             self._agents, self._broken = stack.enter_context(loaded)
-            worker = Worker(self._database, self._agents, by_rules.review_opened)
-            self._worker = stack.enter_context(closing(worker))
+            worker = Worker(self._database, self._agents, automatic.review_opened)
+            self._worker = stack.enter_context(contextlib.closing(worker))
             sending = {"Notices": sender.tick} if sender.has_channels else {}
             worker.begin({"Deadlines": self._fire_deadlines, **sending})
             self._stack = stack.pop_all()
@@ -190,10 +193,10 @@ class Desk:
     def decide(self, review_id: str, decisions: Sequence[Decision], *, by: str) -> None:
         """Decide a review, once: one decision for each action, in order."""
         review = self.view.of(self._name(by)).review(review_id)
-        good = checks.checked(review, decisions, self.view.agent(review.agent))
+        good = validation.checked(review, decisions, self.view.agent(review.agent))
         self._fire_deadlines(review.thread_id)  # a deadline holds to the moment, not to the tick
         with self._change(by) as (tx, person):
-            by_people.decide(tx, person, reviews.get(tx, review.id), good)
+            deciding.decide(tx, person, reviews.get(tx, review.id), good)
 
     def stop(self, thread_id: str, *, by: str, review_id: str | None = None) -> None:
         """End the turn. An open review counts as rejected, and the agent does not go on.
@@ -206,7 +209,7 @@ class Desk:
                 review_id
                 and (meant := rights.readable_review(tx, person, review_id)).state != "open"
             ):
-                raise checks.too_late(meant)
+                raise validation.too_late(meant)
             if not (waiting := reviews.waiting(tx, thread.id)):
                 rights.own(tx, person, thread.id)
             if thread.status == "running":
@@ -214,8 +217,10 @@ class Desk:
                 runs.change(tx, run.id, stopped_by=run.stopped_by or person.name)
             for review in waiting:
                 if not person.owns(thread):  # else it is their own request to take back
-                    demands.tally(tx, person, review, [{"type": "reject"}] * len(review.actions))
-                settling.dismiss(tx, review, by_people.decider(person))
+                    eligibility.tally(
+                        tx, person, review, [{"type": "reject"}] * len(review.actions)
+                    )
+                closing.dismiss(tx, review, deciding.decider(person))
 
     def retry(self, thread_id: str, *, by: str) -> None:
         """Have a failed run go on from where it was. No call that started is repeated."""
@@ -268,7 +273,7 @@ class Desk:
         return by.strip()
 
     def _fire_deadlines(self, thread_id: str | None = None) -> None:
-        if by_deadline.fire_due(self._database, thread_id):
+        if deadlines.fire_due(self._database, thread_id):
             self._worker.wake()
 
 

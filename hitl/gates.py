@@ -6,8 +6,8 @@ from typing import Any, Literal
 from langgraph.types import interrupt
 from pydantic import BaseModel
 
-from hitl.review import DECISION_TYPES, Decision
-from hitl.values import Schema
+from hitl.domain.review import DECISION_TYPES, Decision
+from hitl.domain.values import Schema
 
 
 def gate(

@@ -7,15 +7,15 @@ part of the public interface.
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from hitl import contexts
+from hitl.accounts import rights
+from hitl.accounts.rights import Person
+from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.domain.values import Schema
 from hitl.errors import DeskError, NotAllowed
 from hitl.i18n import _
-from hitl.runtime.agent import Agent
 from hitl.store import secrets, threads
 from hitl.store.database import Database
-from hitl.team import rights
-from hitl.team.rights import Person
-from hitl.values import Schema
+from hitl.threads import contexts
 
 if TYPE_CHECKING:
     from hitl.desk import Desk

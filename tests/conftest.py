@@ -6,6 +6,7 @@ import pytest
 
 from hitl import Desk
 from tests.kit import Chat, Ledger
+from tests.people import team  # noqa: F401
 from tests.postgres import PostgresServer, programs
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import psycopg
 
-from hitl.store import graph_tables, tables
+from hitl.store import tables
 from hitl.store.database import Database
+from hitl.store.graph import graph_tables
 from tests.server import free_port
 
 

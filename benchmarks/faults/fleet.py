@@ -15,8 +15,8 @@ from benchmarks.faults.agents import AGENTS
 from benchmarks.faults.processes import FORK
 from benchmarks.faults.trial import Trial
 from hitl import Desk
-from hitl.runtime import cluster
-from hitl.ui import server
+from hitl.runs import cluster
+from hitl.ui.app import server
 from tests.server import free_port
 
 SILENT_SECONDS = 2  # or every kill would cost the full wait for a heartbeat

@@ -2,7 +2,7 @@
 
 from benchmarks.faults.agents import AMOUNT, REPLY
 from benchmarks.faults.trial import Pause, System, Trial
-from hitl.review import Decision
+from hitl.domain.review import Decision
 
 MOST_REVIEWS = 20
 

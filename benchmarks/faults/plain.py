@@ -10,7 +10,7 @@ from langgraph.types import Command, StateSnapshot
 
 from benchmarks.faults.agents import AGENTS
 from benchmarks.faults.trial import PATIENCE_SECONDS, Pause
-from hitl.review import Decision
+from hitl.domain.review import Decision
 
 
 class Plain:

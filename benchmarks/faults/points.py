@@ -11,9 +11,9 @@ from benchmarks.faults.processes import fork, kill_after
 from benchmarks.faults.trial import PATIENCE_SECONDS, Trial
 from benchmarks.faults.with_desk import WithDesk
 from hitl import Desk
-from hitl.deciding import by_people
 from hitl.guard.guard import ToolGuard
-from hitl.runtime import ending, runner
+from hitl.reviews import deciding
+from hitl.runs import ending, runner
 from hitl.store import reviews
 
 
@@ -30,7 +30,7 @@ class Point:
 # A function that is given a transaction returns before that transaction commits.
 POINTS = {
     "before the review commits": Point(reviews, "add", after=True, since="thread"),
-    "before the decision commits": Point(by_people, "decide", after=True),
+    "before the decision commits": Point(deciding, "decide", after=True),
     "after the decision commits": Point(Desk, "decide", after=True),
     "after the run is claimed": Point(runner.Runner, "__init__", after=False),
     "before the start commits": Point(ToolGuard, "_judge", after=True),

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from benchmarks.faults.agents import AGENTS, AMOUNT
 from benchmarks.faults.ledger import Ledger
-from hitl.review import Decision
+from hitl.domain.review import Decision
 
 PATIENCE_SECONDS = 30
 

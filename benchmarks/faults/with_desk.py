@@ -6,7 +6,7 @@ from benchmarks.faults.agents import AGENTS
 from benchmarks.faults.trial import PATIENCE_SECONDS, Pause
 from hitl import AlreadyDecided, Desk
 from hitl.audit.verify import verify
-from hitl.review import Decision
+from hitl.domain.review import Decision
 from hitl.store.database import Database
 
 

@@ -12,7 +12,7 @@ from benchmarks.speed import agent
 from benchmarks.speed.conversations import Conversation, OnDesk, OnGraph, open_desk
 from benchmarks.speed.sampling import by_turns
 from benchmarks.speed.table import Row, times
-from hitl.connectors.langgraph.saver import DatabaseSaver
+from hitl.connectors.langgraph.persistence.saver import DatabaseSaver
 from hitl.store.database import Database
 
 

@@ -24,5 +24,5 @@ DESCRIPTIONS = (
 )
 # Labels made from keys, where a call is shown without its schema.
 KEYS = (N_("Cc"), N_("Day"), N_("Minutes"), N_("Details"), N_("Address to visit"))
-# The forms' own validators, as `hitl.runtime.arguments` ends their sentences.
+# The forms' own validators, as `hitl.connectors.langgraph.tools.arguments` ends their sentences.
 PROBLEMS = (N_("it cannot be blank."), N_("it should be a number with at most two decimals."))

@@ -12,8 +12,8 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from hitl.queries.vitals import Vitals
 from hitl.store.run_times import BOUNDS
-from hitl.view.vitals import Vitals
 
 MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 _STATUSES = ("idle", "waiting", "failed", "stopped")

@@ -8,12 +8,12 @@ from typing import Any, Generic, Self, TypeVar
 
 from fastapi import Response
 
-from hitl import contexts
-from hitl import review as desk
-from hitl.fields.veil import Veil
+from hitl.domain import review as desk
+from hitl.domain.values import plain
+from hitl.fields.masking import Veil
+from hitl.queries.view import View
 from hitl.store import entries, records, threads
-from hitl.values import plain
-from hitl.view import View
+from hitl.threads import contexts
 
 T = TypeVar("T")
 

@@ -9,7 +9,6 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import PlainTextResponse
 
-from hitl import limits
 from hitl.api import metrics
 from hitl.api.admission import Caller, TokenRoute
 from hitl.api.refusals import documented
@@ -24,9 +23,10 @@ from hitl.api.replies import (
     ThreadSummary,
     reply,
 )
+from hitl.domain import limits
+from hitl.domain.review import Action, Decision
 from hitl.errors import DeskError
-from hitl.fields.veil import Veil
-from hitl.review import Action, Decision
+from hitl.fields.masking import Veil
 from hitl.store.records import Filter
 from hitl.store.threads import Status
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from hitl.domain.values import canonical
 from hitl.store import chain, records
-from hitl.values import canonical
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,15 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from hitl import catalog
 from hitl.cli import arguments
-from hitl.connectors.langgraph.inputs import takes_message_list
+from hitl.connectors import catalog
+from hitl.connectors.langgraph.loading import loader
+from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.connectors.langgraph.loading.inputs import takes_message_list
+from hitl.connectors.langgraph.tools import policy
 from hitl.errors import DeskError, SetupError
 from hitl.fields.shape import Shape
-from hitl.runtime import loading, loop, policy
-from hitl.runtime.agent import Agent
+from hitl.runs import loop
 from hitl.settings import Settings
 
 _SOMEONE = "someone"
@@ -36,7 +38,7 @@ def _check(args: argparse.Namespace) -> int:
     status = 0
     for name, source in catalog.sources(args.agents or settings.agents, settings).items():
         try:
-            agent = loop.call(loading.load(name, source, None))
+            agent = loop.call(loader.load(name, source, None))
         except SetupError as error:
             print(f"hitl: {error}", file=sys.stderr)
             status = 2

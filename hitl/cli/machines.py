@@ -10,10 +10,10 @@ from hitl.audit.verify import verify
 from hitl.cli import arguments
 from hitl.desk import Desk
 from hitl.errors import DeskError
-from hitl.runtime import presence
+from hitl.runs import presence
 from hitl.settings import Settings
-from hitl.store import moving
 from hitl.store.database import Database, is_postgres
+from hitl.store.maintenance import moving
 from hitl.store.sqlite import Sqlite
 
 

@@ -7,13 +7,14 @@ from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import get_args
 
+from hitl.accounts.admin import OPERATOR
 from hitl.audit import export, verify
 from hitl.cli import arguments
+from hitl.domain.review import DECISION_TYPES
 from hitl.errors import DeskError
-from hitl.review import DECISION_TYPES
-from hitl.store import backup, pruning, records
+from hitl.store import records
+from hitl.store.maintenance import backup, pruning
 from hitl.store.sqlite import Sqlite
-from hitl.team.admin import OPERATOR
 
 
 def add_to(commands: arguments.Commands) -> None:

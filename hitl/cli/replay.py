@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 from hitl.cli import arguments
 from hitl.errors import DeskError, SetupError
-from hitl.scenarios import reading, report
-from hitl.scenarios.replaying import RUN_SECONDS, Stage
-from hitl.scenarios.scenario import MARKER
+from hitl.lab.scenarios import reading, report
+from hitl.lab.scenarios.replaying import RUN_SECONDS, Stage
+from hitl.lab.scenarios.scenario import MARKER
 
 
 def add_to(commands: arguments.Commands) -> None:

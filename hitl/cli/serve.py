@@ -28,7 +28,7 @@ def _port(text: str) -> int:
 
 
 def _serve(args: argparse.Namespace) -> None:
-    from hitl.ui import server  # Streamlit is slow to import, and no other command needs it
+    from hitl.ui.app import server
 
     options: dict[str, Any] = {}
     if args.port is not None:

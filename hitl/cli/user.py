@@ -7,11 +7,11 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
+from hitl.accounts.admin import Admin
 from hitl.cli import arguments
 from hitl.errors import DeskError
 from hitl.settings import Settings
 from hitl.store.database import Database
-from hitl.team.admin import Admin
 
 Action = Callable[[Admin, argparse.Namespace], None]
 

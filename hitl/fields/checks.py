@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from jsonschema import ValidationError
 
+from hitl.domain.values import Schema, canonical
 from hitl.fields.messages import NOT_ALLOWED, REQUIRED, UNKNOWN_KEY, message_for
 from hitl.fields.schemas import BLANK
 from hitl.fields.shape import Path, Shape, infer
 from hitl.fields.validator import errors
 from hitl.fields.wording import label_at
 from hitl.i18n import _
-from hitl.values import Schema, canonical
 
 
 @dataclass(frozen=True)

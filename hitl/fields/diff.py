@@ -6,13 +6,13 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any
 
+from hitl.domain.values import Schema, canonical, same
 from hitl.fields.hidden import reveal
 from hitl.fields.schemas import BLANK, type_of
 from hitl.fields.shape import Shape
+from hitl.fields.text_diff import Piece, compare_words
 from hitl.fields.wording import describe, place
-from hitl.fields.words import Piece, compare_words
 from hitl.i18n import N_, _
-from hitl.values import Schema, canonical, same
 
 _SHORT_LIST = 8
 _SHORT_TEXT = 80

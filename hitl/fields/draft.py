@@ -4,6 +4,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+from hitl.domain.values import Schema, canonical, same
 from hitl.fields.checks import Problem, problems
 from hitl.fields.field import Findings, Slot
 from hitl.fields.kinds import field_for
@@ -12,7 +13,6 @@ from hitl.fields.schemas import BLANK
 from hitl.fields.shape import Path, Shape
 from hitl.fields.wording import ROOT_LABEL, label_at
 from hitl.i18n import _, language
-from hitl.values import Schema, canonical, same
 
 
 @dataclass(frozen=True)

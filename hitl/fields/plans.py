@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from hitl.domain.values import same, title_of
 from hitl.fields.wording import readable
 from hitl.i18n import N_, _, stored
-from hitl.values import same, title_of
 
 Mark = Literal["", "New", "Changed", "Moved", "Removed"]
 MARKS = (N_("New"), N_("Changed"), N_("Moved"), N_("Removed"))

@@ -6,7 +6,7 @@ from itertools import islice, product
 from typing import Any
 from urllib.parse import unquote
 
-from hitl.values import Schema
+from hitl.domain.values import Schema
 
 BRANCH_TITLE = "x-branch-title"
 """Marks a union's branch, and keeps its title, which the union's own would replace."""

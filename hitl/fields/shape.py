@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from hitl.domain.values import Schema, same, title_of
 from hitl.fields.hidden import reveal
 from hitl.fields.schemas import (
     BRANCH_TITLE,
@@ -19,7 +20,6 @@ from hitl.fields.schemas import (
     types_of,
 )
 from hitl.i18n import N_, _, stored
-from hitl.values import Schema, same, title_of
 
 Path = tuple[str | int, ...]
 

@@ -12,8 +12,8 @@ from typing import Any
 from jsonschema import Draft202012Validator, ValidationError, validators
 from referencing import Registry
 
+from hitl.domain.values import Schema
 from hitl.fields.schemas import type_of
-from hitl.values import Schema
 
 _Keyword = Callable[[Any, Any, Any, Any], Any]
 # The checks in progress. A schema may refer to itself without ever reaching a value.

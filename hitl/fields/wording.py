@@ -5,11 +5,11 @@ from decimal import Decimal
 from functools import reduce
 from typing import Any
 
+from hitl.domain.values import Schema
 from hitl.fields.hidden import reveal
 from hitl.fields.schemas import BLANK
 from hitl.fields.shape import Path, Shape
 from hitl.i18n import N_, _
-from hitl.values import Schema
 
 ROOT_LABEL = N_("Value")
 

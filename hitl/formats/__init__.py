@@ -1,5 +1,6 @@
 """Interrupt formats: each module turns a payload into actions, and decisions into its answer."""
 
+from hitl.domain.review import Action
 from hitl.formats import (
     agent_inbox,
     breakpoints,
@@ -12,7 +13,6 @@ from hitl.formats import (
     typed_question,
 )
 from hitl.formats.base import UNANSWERABLE, Format, Pause
-from hitl.review import Action
 
 __all__ = ["FORMATS", "UNANSWERABLE", "Pause", "read"]
 

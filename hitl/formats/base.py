@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Protocol
 
-from hitl.review import Action, Decision
-from hitl.values import Schema
+from hitl.domain.review import Action, Decision
+from hitl.domain.values import Schema
 
 
 class _Answer(enum.Enum):

@@ -6,9 +6,9 @@ Nor do they take an answer: any resume goes on. The guard applies each call's ed
 from dataclasses import dataclass
 from typing import Any
 
+from hitl.domain.review import Action, Decision
 from hitl.formats.base import Pause
 from hitl.i18n import N_
-from hitl.review import Action, Decision
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ The wrapper also holds a message that repeats the question under a new id each t
 from collections.abc import Mapping
 from dataclasses import replace
 
+from hitl.domain.review import Action
+from hitl.domain.values import title_of
 from hitl.formats import question
 from hitl.formats.base import Pause
-from hitl.review import Action
-from hitl.values import title_of
 
 _VALUE = "__copilotkit_interrupt_value__"
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import json_repair
 
+from hitl.domain.review import Action, Decision
+from hitl.domain.values import plain
 from hitl.formats.base import Pause
-from hitl.review import Action, Decision
-from hitl.values import plain
 
 
 def actions(pause: Pause) -> list[Action] | None:

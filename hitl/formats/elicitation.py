@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hitl.domain.review import Action, Decision
+from hitl.domain.values import plain
 from hitl.formats.base import Pause
-from hitl.review import Action, Decision
-from hitl.values import plain
 
 
 def actions(pause: Pause) -> list[Action] | None:

@@ -7,9 +7,9 @@ gets its response without a list around it, and that no response means a rejecti
 from collections.abc import Mapping
 from typing import Any
 
+from hitl.domain.review import Action, Decision
 from hitl.formats import agent_inbox
 from hitl.formats.base import UNANSWERABLE, Pause
-from hitl.review import Action, Decision
 
 _KEYS = {"action", "args", "description", "config"}
 _ALLOW_ALL = dict.fromkeys(agent_inbox.SWITCHES.values(), True)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from hitl.domain.review import DECISION_TYPES, Action, Decision
+from hitl.domain.values import Schema, plain, with_originals
 from hitl.formats.base import Pause
-from hitl.review import DECISION_TYPES, Action, Decision
-from hitl.values import Schema, plain, with_originals
 
 _DEFAULT_PREFIX = "Tool execution requires approval"
 

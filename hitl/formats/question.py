@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hitl.domain.review import Action, Decision
+from hitl.domain.values import plain
 from hitl.formats import yes_no
 from hitl.formats.base import Pause
-from hitl.review import Action, Decision
-from hitl.values import plain
 
 _TEXT_KEYS = ("question", "message", "prompt", "instruction", "description", "text")
 _HEADING_KEYS = ("instructions", "task", "action", "title")

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from hitl.domain.review import Action
 from hitl.formats import question
 from hitl.formats.base import Pause
-from hitl.review import Action
 
 answer = question.answer
 

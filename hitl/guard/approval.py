@@ -5,11 +5,11 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from hitl.domain.values import title_of
 from hitl.errors import NotAllowed
 from hitl.guard import decisions, guard
 from hitl.i18n import N_
 from hitl.store import calls, people, records
-from hitl.values import title_of
 
 
 @dataclass(frozen=True)

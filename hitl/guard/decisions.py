@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.review import Action, Ask, Decision
+from hitl.domain.review import Action, Ask, Decision
 from hitl.store import records, reviews
 from hitl.store.records import Record
 

@@ -13,8 +13,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from hitl.domain.values import canonical, title_of
 from hitl.errors import NotAllowed, StoreUnavailable
-from hitl.fields.veil import Veil
+from hitl.fields.masking import Veil
 from hitl.guard import decisions, matching, substitutes
 from hitl.guard.decisions import CallDecision
 from hitl.guard.matching import Match, Request
@@ -24,7 +25,6 @@ from hitl.i18n import N_
 from hitl.store import calls, entries, records, runs, secrets
 from hitl.store.calls import Attempt, Call
 from hitl.store.database import Database
-from hitl.values import canonical, title_of
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from hitl.domain.values import Schema
 from hitl.guard.decisions import CallDecision, carries, equal
 from hitl.store.calls import Call
-from hitl.values import Schema
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from datetime import datetime
 import sqlalchemy as sa
 from langgraph.channels import DeltaChannel
 
+from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.domain.review import Action, Review
 from hitl.errors import DeskError
 from hitl.i18n import _
-from hitl.review import Action, Review
-from hitl.runtime.agent import Agent
-from hitl.store import branching, calls, reviews, runs, threads
+from hitl.store import calls, reviews, runs, threads
 from hitl.store.entries import Entry
+from hitl.store.maintenance import branching
 
 
 def at_review(tx: sa.Connection, agent: Agent, review: Review, by: str) -> Review:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from hitl.lab.scenarios.saving import as_yaml
 from hitl.lab.timeline import Event, Timeline
-from hitl.scenarios.saving import as_yaml
 
 
 def as_json(timeline: Timeline) -> str:

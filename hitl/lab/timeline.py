@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from hitl.domain.values import canonical, same
 from hitl.store import calls, entries, records, reviews, threads, turns
 from hitl.store.entries import Entry
 from hitl.store.records import Record
 from hitl.store.turns import Turn
-from hitl.values import canonical, same
 
 Kind = Literal["message", "model", "call", "decision", "note"]
 Flag = Literal["repeats a rejected call", "undoes an edit"]

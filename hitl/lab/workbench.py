@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from hitl import contexts
+from hitl.accounts import rights
+from hitl.accounts.rights import Person
+from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.domain.review import Decision, Review
 from hitl.errors import DeskError, NotFound
 from hitl.i18n import _
 from hitl.lab import branches, timeline
-from hitl.review import Decision, Review
-from hitl.runtime.agent import Agent
 from hitl.store import entries, runs, threads, turns
 from hitl.store.database import Database
-from hitl.team import rights
-from hitl.team.rights import Person
+from hitl.threads import contexts
 
 if TYPE_CHECKING:
     from hitl.desk import Desk

@@ -1,1 +1,1 @@
-"""What pages and the API read."""
+"""What the pages and the API read."""

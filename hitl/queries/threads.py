@@ -5,12 +5,12 @@ from itertools import islice
 
 import sqlalchemy as sa
 
+from hitl.accounts import rights
+from hitl.accounts.rights import Person
 from hitl.errors import NotFound
+from hitl.queries.reader import Reader
 from hitl.store import threads
 from hitl.store.threads import Status, Thread
-from hitl.team import rights
-from hitl.team.rights import Person
-from hitl.view.reader import Reader
 
 
 class ThreadList(Reader):

@@ -7,10 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from hitl.domain.values import canonical
 from hitl.store import lookups
 from hitl.store.columns import now
 from hitl.store.tables import chain
-from hitl.values import canonical
 
 START = "0" * 64
 _LAST = sa.select(chain.c.number, chain.c.hash).order_by(chain.c.number.desc()).limit(1)

@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from hitl import logs
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import N_, _
-from hitl.store import graph_tables, migrations
+from hitl.store import migrations
+from hitl.store.graph import graph_tables
 
 BUSY_SECONDS = 15.0
 BUSY = N_("The database is locked by another program, so nothing was saved. Try again in a moment.")

@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from hitl.fields.veil import Veil
-from hitl.review import Action, Decision, Kind, Review
+from hitl.domain.review import Action, Decision, Kind, Review
+from hitl.fields.masking import Veil
 from hitl.store import chain, lookups, secrets
 from hitl.store.columns import storable
 from hitl.store.tables import entries, records

@@ -8,13 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from hitl.domain.review import Action, Ask, Decision, Review
 from hitl.errors import NotFound
-from hitl.fields.veil import Veil
+from hitl.fields.masking import Veil
 from hitl.i18n import N_
-from hitl.review import Action, Ask, Decision, Review
-from hitl.store import branching, lookups, secrets, threads
+from hitl.store import lookups, secrets, threads
 from hitl.store.columns import now
 from hitl.store.database import log_on_commit
+from hitl.store.maintenance import branching
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
 

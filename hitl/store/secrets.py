@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from hitl.fields.veil import scrub
+from hitl.fields.masking import scrub
 from hitl.store import lookups
 from hitl.store.tables import entries, secrets, threads
 

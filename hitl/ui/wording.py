@@ -8,11 +8,11 @@ import streamlit as st
 from babel.lists import format_list
 
 from hitl import i18n
+from hitl.domain.review import Decision, verb, verb_for
+from hitl.domain.values import title_of
 from hitl.i18n import N_, _, stored
-from hitl.review import Decision, verb, verb_for
 from hitl.store.records import Record
-from hitl.ui import visitor
-from hitl.values import title_of
+from hitl.ui.app import visitor
 
 _DECISIONS = {
     "approve": N_("Approve"),

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
+from tests.agents.research.test_web import searxng
 from tests.kit import until
-from tests.research.test_web import searxng
 from tests.server import Server
 
 MARKET = "Research the Larkfield market: prices, customers and battery safety"

@@ -12,7 +12,7 @@ import pytest
 from langchain.tools import tool
 from pydantic import BaseModel, Json, SecretStr, TypeAdapter, ValidationError
 
-from hitl.fields.veil import MASK, Veil, scrub
+from hitl.fields.masking import MASK, Veil, scrub
 from hitl.lab.export import FORMATS
 from tests.kit import Ledger, agent, approve, calls
 

@@ -10,6 +10,9 @@ from hitl import NotFound
 from hitl.audit.verify import verify
 from hitl.lab import export
 from hitl.lab.timeline import first_difference
+from tests.connectors.langgraph.test_breakpoints import held_before
+from tests.connectors.langgraph.test_changed_agents import asking_book
+from tests.formats.test_formats import deep_agent
 from tests.kit import (
     REFUND,
     Chat,
@@ -23,9 +26,6 @@ from tests.kit import (
     reject,
     respond,
 )
-from tests.runtime.test_breakpoints import held_before
-from tests.runtime.test_changed_agents import asking_book
-from tests.runtime.test_formats import deep_agent
 
 pytestmark = pytest.mark.both_databases
 

@@ -5,7 +5,7 @@ from langgraph.types import interrupt
 from streamlit.testing.v1 import AppTest
 
 from hitl.formats import yes_no
-from hitl.ui import server
+from hitl.ui.app import server
 from tests.kit import Chat, one_node
 from tests.ui.test_app import whole_app
 
@@ -179,9 +179,9 @@ def test_a_request_that_cannot_be_approved_is_headed_as_a_question(asked):
 
 def test_the_card_of_a_running_tool_says_that_it_starts_again():
     def card():
-        from hitl.review import Action
-        from hitl.ui import proposal
-        from hitl.ui.choices import Choice
+        from hitl.domain.review import Action
+        from hitl.ui.review import proposal
+        from hitl.ui.review.choices import Choice
 
         for position, running in enumerate(["close_ticket", None]):
             action = Action("question", "question", "Sure?", allowed=[], reenters=running)

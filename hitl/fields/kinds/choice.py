@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from hitl.domain.values import canonical, same
 from hitl.fields.field import Entry, Slot, Unreadable
 from hitl.fields.messages import message_for
 from hitl.fields.schemas import BLANK, is_unset
 from hitl.fields.shape import Shape
 from hitl.fields.wording import describe
 from hitl.i18n import N_, _
-from hitl.values import canonical, same
 
 _NOT_SET = N_("(not set)")
 _WIDEST_CHIP = 30

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
+from hitl.domain.values import is_json
 from hitl.fields.field import Entry, Slot, Unreadable
 from hitl.i18n import _
-from hitl.values import is_json
 
 _DEEPEST = 12
 

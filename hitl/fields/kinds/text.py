@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from hitl.fields.field import Entry, Slot
+from hitl.fields.masking import is_secret
 from hitl.fields.schemas import is_unset
-from hitl.fields.veil import is_secret
 
 _ENDING = re.compile(r"\r\n|\r|\n")
 # About what a one-line box shows on a phone. More would be approved unseen.

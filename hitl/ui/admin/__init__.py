@@ -3,9 +3,10 @@
 import streamlit as st
 
 from hitl.i18n import _, stored
-from hitl.ui import pulse, text, visitor
+from hitl.ui import text
 from hitl.ui.admin import people, rules
-from hitl.ui.server import desk
+from hitl.ui.app import polling, visitor
+from hitl.ui.app.server import desk
 
 
 def admin_page() -> None:
@@ -24,7 +25,7 @@ def admin_page() -> None:
     first, second = st.tabs(_tab_names(), key="admin-tab", on_change="rerun")
     with first if first.open else second:
         (rules if first.open else people).draw(admin)
-    pulse.watch()
+    polling.watch()
 
 
 def _tab_names() -> list[str]:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from hitl.accounts.admin import Admin
+from hitl.accounts.rights import BUILT_IN_ROLES
 from hitl.i18n import _
 from hitl.store.people import Account
-from hitl.team.admin import Admin
-from hitl.team.rights import BUILT_IN_ROLES
-from hitl.ui import text, visitor, wording
-from hitl.ui.server import desk
+from hitl.ui import text, wording
+from hitl.ui.app import visitor
+from hitl.ui.app.server import desk
 
 
 def draw(admin: Admin) -> None:

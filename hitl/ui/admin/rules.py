@@ -8,15 +8,16 @@ from typing import Any
 import streamlit as st
 
 from hitl import fields
+from hitl.accounts.admin import Admin
 from hitl.errors import DeskError
 from hitl.i18n import _
-from hitl.messaging import in_words
-from hitl.team import phrasing
-from hitl.team.admin import Admin
-from hitl.team.rules import Rule
-from hitl.ui import text, visitor, wording
+from hitl.rules import phrasing
+from hitl.rules.rule import Rule
+from hitl.threads.messaging import in_words
+from hitl.ui import text, wording
+from hitl.ui.app import visitor
+from hitl.ui.app.server import desk
 from hitl.ui.form import Form
-from hitl.ui.server import desk
 
 _EXAMPLES = 5
 

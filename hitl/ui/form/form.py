@@ -5,13 +5,13 @@ from typing import Any
 
 import streamlit as st
 
+from hitl.domain.values import Schema
 from hitl.fields import Draft, Reading
 from hitl.fields.field import Entry
 from hitl.i18n import N_, stored
 from hitl.ui.form.layout import draw_fields
 from hitl.ui.form.summary import draw_summary
 from hitl.ui.form.widgets import collect
-from hitl.values import Schema
 
 
 class Form:

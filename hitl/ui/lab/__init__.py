@@ -4,9 +4,12 @@ import streamlit as st
 
 from hitl.i18n import _, language
 from hitl.lab.timeline import Timeline
-from hitl.ui import card, chat, pulse, rehearsal, text, visitor
+from hitl.ui import text
+from hitl.ui.app import polling, visitor
+from hitl.ui.app.server import desk
+from hitl.ui.chat import conversation_page, rehearsal
 from hitl.ui.lab import compare, graph, steps
-from hitl.ui.server import desk
+from hitl.ui.review import card
 
 _LISTED = 50
 
@@ -17,7 +20,7 @@ def lab_page() -> None:
     if (thread_id := _choose()) is None:
         visitor.draw_notice()
         st.info(_("Have a conversation first. Then look into it here, and try other decisions."))
-        pulse.watch()
+        polling.watch()
         return
     bench, view = desk().lab(visitor.name()), visitor.view()
     timeline = bench.timeline(thread_id)
@@ -44,15 +47,15 @@ def lab_page() -> None:
             graph.draw(timeline)
     watched = [thread, *family]
     busy = any(one.status == "running" for one in watched)
-    pulse.watch(
+    polling.watch(
         lambda: any(visitor.view().thread(one.id).version != one.version for one in watched),
-        pulse.FAST_SECONDS if busy else pulse.SLOW_SECONDS,
+        polling.FAST_SECONDS if busy else polling.SLOW_SECONDS,
     )
 
 
 def _choose() -> str | None:
     view = visitor.view()
-    wanted = chat.linked_thread()
+    wanted = conversation_page.linked_thread()
     found = {thread.id: thread for thread in view.threads(limit=_LISTED)}
     if wanted and wanted not in found and (thread := view.thread(wanted)).title:
         found = {thread.id: thread, **found}
@@ -68,18 +71,20 @@ def _choose() -> str | None:
                 list(found).index(current),
                 key=key,
                 format_func=titles.__getitem__,
-                on_change=lambda: chat.show(st.session_state[key]),
+                on_change=lambda: conversation_page.show(st.session_state[key]),
             )
         if view.person().has("requester"):
             told = _("A conversation in which no tool runs, for safe demos.")
             with st.popover(_("New rehearsal"), help=told):
                 for name, agent in view.agents.items():
                     if st.button(text.label(view.agent_title(name)), f"rehearse-{agent.name}"):
-                        chat.show(desk().start(name, by=visitor.name(), rehearsal=True))
+                        conversation_page.show(
+                            desk().start(name, by=visitor.name(), rehearsal=True)
+                        )
                         st.switch_page("pages/chat.py")
     if not found:
         return None
-    chat.show_in_link(current)
+    conversation_page.show_in_link(current)
     return current
 
 

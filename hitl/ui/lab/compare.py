@@ -8,9 +8,11 @@ from hitl.errors import NotFound
 from hitl.i18n import _, stored
 from hitl.lab.timeline import Timeline, first_difference
 from hitl.store.threads import Thread
-from hitl.ui import chat, text, visitor
+from hitl.ui import text
+from hitl.ui.app import visitor
+from hitl.ui.app.server import desk
+from hitl.ui.chat import conversation_page
 from hitl.ui.lab import steps
-from hitl.ui.server import desk
 
 _LEAD = 1  # steps shown before the first difference
 
@@ -39,7 +41,11 @@ def draw(original_id: str, family: list[Thread], current_id: str) -> None:
             key = f"compare-{label}-{hash((current_id, *names.values()))}"
             picked = st.selectbox(label, ids, index, format_func=names.__getitem__, key=key)
             st.button(
-                _("Go to it"), f"open-{label}", on_click=chat.show, args=(picked,), size="small"
+                _("Go to it"),
+                f"open-{label}",
+                on_click=conversation_page.show,
+                args=(picked,),
+                size="small",
             )
             pair.append(timelines[picked])
     _rows(pair[0], pair[1], [names[timeline.thread.id] for timeline in pair])

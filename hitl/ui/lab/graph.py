@@ -4,7 +4,8 @@ import streamlit as st
 
 from hitl.i18n import _
 from hitl.lab.timeline import Timeline
-from hitl.ui import text, visitor
+from hitl.ui import text
+from hitl.ui.app import visitor
 
 
 def draw(timeline: Timeline) -> None:

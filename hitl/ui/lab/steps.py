@@ -5,15 +5,17 @@ import json
 import streamlit as st
 
 from hitl import fields
+from hitl.domain.review import Decision
+from hitl.domain.values import title_of
 from hitl.i18n import N_, _, stored
 from hitl.lab.timeline import Event, Timeline
-from hitl.review import Decision
 from hitl.store.records import Record
 from hitl.store.turns import Turn
-from hitl.ui import chat, text, visitor
-from hitl.ui.choices import Choice
-from hitl.ui.server import desk
-from hitl.values import title_of
+from hitl.ui import text
+from hitl.ui.app import visitor
+from hitl.ui.app.server import desk
+from hitl.ui.chat import conversation_page
+from hitl.ui.review.choices import Choice
 
 PAGE = 40
 _KINDS = {
@@ -112,7 +114,7 @@ def _other_message(thread_id: str, entry_id: int, message: str, key: str) -> Non
     def reword() -> None:
         with visitor.told_of_refusals():
             typed = st.session_state[f"message-{key}"]
-            chat.show(desk().lab(visitor.name()).reword(thread_id, entry_id, typed))
+            conversation_page.show(desk().lab(visitor.name()).reword(thread_id, entry_id, typed))
 
     with st.popover(
         _("Try another message"), key=f"reword-{key}", size="small", on_change="rerun"
@@ -125,7 +127,7 @@ def _other_message(thread_id: str, entry_id: int, message: str, key: str) -> Non
 def _other_decisions(record: Record, key: str) -> None:
     def branch() -> None:
         with visitor.told_of_refusals():
-            chat.show(desk().lab(visitor.name()).branch(record.review_id).thread_id)
+            conversation_page.show(desk().lab(visitor.name()).branch(record.review_id).thread_id)
 
     with st.container(horizontal=True, gap="xsmall"):
         st.button(_("Try another decision"), f"branch-{key}", on_click=branch, size="small")

@@ -1,0 +1,200 @@
+"""Managing people and rules. Every change is in the trail."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from hitl.accounts import credentials
+from hitl.accounts.rights import BUILT_IN_ROLES, Person
+from hitl.errors import DeskError, NotFound
+from hitl.i18n import N_, _
+from hitl.rules import rulebook
+from hitl.rules.rule import Needs, Rule, role_name
+from hitl.store import chain, outbox, people, records
+from hitl.store.database import Database
+from hitl.store.people import Account
+
+OPERATOR = N_("The command line")
+LOOK_BACK = 2000
+_ALWAYS_AFTER = 10
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a rule would have done to one past decision."""
+
+    record: records.Record
+    would: str  # approve, reject, or ask: the people or the deadline that it names
+
+    @property
+    def differs(self) -> bool:
+        """Whether it would have decided otherwise than was decided."""
+        return self.would not in ("ask", self.record.decision)
+
+
+class Admin:
+    """The admin's side of a desk. `by` is None for the operator, who has the database anyway."""
+
+    def __init__(self, database: Database, by: str | None) -> None:
+        self._database = database
+        self._by = by
+
+    def people(self) -> list[Account]:
+        """All accounts."""
+        with self._read() as tx:
+            return people.everyone(tx)
+
+    def add(self, name: str, password: str | None, roles: Iterable[str] | None = None) -> Account:
+        """Add an account. With no roles given, the first has all built-in ones."""
+        name = _account_name(name)
+        secret = None if password is None else credentials.hashed(password)
+        with self._write() as (tx, by):
+            if people.get(tx, name):
+                raise DeskError(_("There is already an account named {name}.", name=name))
+            first = not people.exist(tx)
+            usual = BUILT_IN_ROLES if first else ["requester"]
+            account = Account(name, _roles(usual if roles is None else roles), password=secret)
+            if first:  # tokens made for mere names must not come to stand for accounts
+                people.drop_credentials(tx)
+            people.add(tx, account)
+            chain.append(tx, "account", by=by, name=name, roles=account.roles, added=True)
+            return account
+
+    def set_roles(self, name: str, roles: Iterable[str]) -> None:
+        """Give an account exactly these roles."""
+        self._change(name, roles=_roles(roles))
+
+    def set_disabled(self, name: str, disabled: bool) -> None:
+        """Disable an account, ending its sign-ins and tokens, or enable it again."""
+        self._change(name, disabled=disabled)
+
+    def set_password(self, name: str, password: str) -> None:
+        """Set a password, and end the account's sign-ins."""
+        secret = credentials.hashed(password)
+        with self._write() as (tx, by):
+            name = _existing(tx, name).name
+            people.change(tx, name, password=secret, failures=0, locked_until=None)
+            people.drop_credentials(tx, person=name, kind="session")
+            chain.append(tx, "account", by=by, name=name, new_password=True)
+
+    def token(self, name: str) -> str:
+        """A new API token. With no accounts, it stands for the bare name."""
+        with self._write() as (tx, by):
+            name = _existing(tx, name).name if people.exist(tx) else _account_name(name)
+            chain.append(tx, "account", by=by, name=name, new_token=True)
+            return credentials.issue(tx, name, "token")
+
+    def revoke_tokens(self, name: str) -> None:
+        """End all API tokens of this name."""
+        with self._write() as (tx, by):
+            name = _existing(tx, name).name if people.exist(tx) else _account_name(name)
+            people.drop_credentials(tx, person=name, kind="token")
+            chain.append(tx, "account", by=by, name=name, tokens_revoked=True)
+
+    def rules(self) -> list[tuple[Rule, rulebook.Source]]:
+        """Each rule, and where it was written."""
+        with self._read() as tx:
+            return rulebook.entries(tx)
+
+    def save_rule(self, rule: Rule, replacing: str | None = None) -> None:
+        """Add a rule, or put it in the place of the one named `replacing`."""
+        with self._write() as (tx, by):
+            if rule.name != replacing and any(r.name == rule.name for r in rulebook.in_force(tx)):
+                raise DeskError(_("There is already a rule named “{name}”.", name=rule.name))
+            _not_the_files(tx, replacing)
+            if replacing and replacing != rule.name:
+                rulebook.remove(tx, replacing, by)
+            rulebook.put(tx, rule, "page", by)
+
+    def remove_rule(self, name: str) -> None:
+        """Remove a rule."""
+        with self._write() as (tx, by):
+            _not_the_files(tx, name)
+            rulebook.remove(tx, name, by)
+
+    def preview(self, rule: Rule, replacing: str | None = None) -> tuple[list[Effect], int]:
+        """What the rule would have done beside the others, and how many decisions were tried."""
+        with self._read() as tx:
+            others = [r for r in rulebook.in_force(tx) if r.name not in (rule.name, replacing)]
+            past = records.newest(tx, records.Filter(), LOOK_BACK)
+        effects = []
+        for record in past:
+            needs = Needs.of([rule, *others], record.agent, record.name, record.args)
+            decides = rule in (needs.approval, needs.rejection)
+            if decides and rule.decide and record.kind not in ("question", "uncertain"):
+                effects.append(Effect(record, rule.decide))
+            elif not rule.decide and rule in needs.rules:
+                effects.append(Effect(record, "ask"))
+        return effects, len(past)
+
+    def always_approved(self) -> dict[tuple[str, str], int]:
+        """By agent and tool, how often people approved it, for tools that they never did not."""
+        with self._read() as tx:
+            past = records.newest(tx, records.Filter(), LOOK_BACK)
+        by_people = [r for r in past if r.kind == "tool" and r.identity != "rule"]
+        doubted = {(r.agent, r.name) for r in by_people if r.decision != "approve"}
+        counts = Counter((r.agent, r.name) for r in by_people)
+        return {k: n for k, n in counts.most_common() if n >= _ALWAYS_AFTER and k not in doubted}
+
+    def backlog(self) -> Sequence[tuple[str, int, str | None]]:
+        """For each channel of notices: its label, how many wait, and its last problem."""
+        with self._read() as tx:
+            return outbox.backlog(tx)
+
+    def _change(self, name: str, **changes: Any) -> None:
+        with self._write() as (tx, by):
+            account = _existing(tx, name)
+            if all(getattr(account, key) == value for key, value in changes.items()):
+                return
+            people.change(tx, account.name, **changes)
+            admins = [a for a in people.everyone(tx) if "admin" in a.roles and not a.disabled]
+            if self._by is not None and not admins:
+                raise DeskError(_("That would leave no admin. Make someone else an admin first."))
+            if changes.get("disabled"):
+                for kind in ("session", "token"):
+                    people.drop_credentials(tx, person=account.name, kind=kind)
+            chain.append(tx, "account", by=by, name=account.name, **changes)
+
+    @contextmanager
+    def _read(self) -> Iterator[sa.Connection]:
+        with self._database.read() as tx:
+            Person.named(tx, self._by).must_have("admin")
+            yield tx
+
+    @contextmanager
+    def _write(self) -> Iterator[tuple[sa.Connection, str]]:
+        with self._database.write() as tx:
+            person = Person.named(tx, self._by)
+            person.must_have("admin")
+            yield tx, person.name or OPERATOR
+
+
+def _account_name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.+'@-]{0,119}", name := text.strip().lower()):
+        raise DeskError(_("A name is one word or an email address."))
+    return name
+
+
+def _roles(names: Iterable[str]) -> list[str]:
+    try:
+        return sorted({role_name(name) for name in names})
+    except ValueError:
+        raise DeskError(_("A role is one word, such as finance.")) from None
+
+
+def _existing(tx: sa.Connection, name: str) -> Account:
+    if (account := people.get(tx, name)) is None:
+        raise NotFound(_("There is no account named {name}.", name=name))
+    return account
+
+
+def _not_the_files(tx: sa.Connection, name: str | None) -> None:
+    if any(rule.name == name and source == "file" for rule, source in rulebook.entries(tx)):
+        raise DeskError(
+            _("“{name}” is written in {file}. Change it there.", name=name, file=rulebook.FILE)
+        )

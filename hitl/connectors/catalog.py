@@ -1,0 +1,169 @@
+"""Which agents a desk serves, and under which names."""
+
+import json
+import logging
+import os
+from collections.abc import Callable, Container, Iterable, Mapping
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+
+from hitl import textfiles
+from hitl.connectors.langgraph.loading.loader import Reference, split
+from hitl.errors import SetupError
+from hitl.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_PLAIN_NAMES = ("agent", "graph", "app", "builder", "make_agent", "make_graph", "")
+# These keys of a `langgraph.json` change what LangGraph's server does, and nothing here.
+_UNSUPPORTED = ("auth", "http", "checkpointer", "encryption", "webhooks")
+_INDEX = {
+    "type": ["object", "null"],
+    "properties": {
+        "embed": {"type": "string"},
+        "dims": {"type": "integer"},
+        "fields": {"type": ["array", "null"], "items": {"type": "string"}},
+    },
+}
+_TTL = {
+    "type": ["object", "null"],
+    "properties": {
+        "default_ttl": {"type": ["number", "null"], "exclusiveMinimum": 0},
+        "refresh_on_read": {"type": "boolean"},
+    },
+}
+_STORE = Draft202012Validator({"type": "object", "properties": {"index": _INDEX, "ttl": _TTL}})
+
+
+def sources(specs: Iterable[str], settings: Settings) -> dict[str, Any]:
+    """Each agent that `specs` names, or else the built-in ones. A faulty one is a `SetupError`."""
+    found: dict[str, Any] = {}
+    projects: set[Path] = set()
+    for spec in dict.fromkeys(list(specs) or _BUILT_IN):
+        project = textfiles.path_of(spec).resolve() if _is_project(spec) else None
+        if project in projects:
+            continue
+        if project:
+            projects.add(project)
+        for name, source in _agents(spec, settings).items():
+            if name not in found:
+                found[name] = source
+            elif project:
+                found[_other_name(name, project, found)] = source
+            else:
+                clash = SetupError(f"another agent is already called “{name}”. Rename one of them.")
+                found[f"{name} ({spec})"] = clash
+    return found
+
+
+def _is_project(spec: str) -> bool:
+    return spec.lower().endswith(".json")
+
+
+def _other_name(name: str, project: Path, taken: Container[str]) -> str:
+    """Return a name for a graph whose own is taken, from the place of its `langgraph.json`.
+
+    Threads are stored under it, so it does not depend on how the path was written.
+    """
+    endings = (project.parts[-depth:-1] for depth in range(2, len(project.parts)))
+    names = (f"{name} ({'-'.join(folders)})" for folders in (*endings, project.parts[1:]))
+    other = next(other for other in names if other not in taken)
+    log.warning("%s: the name “%s” is taken, so its graph is served as “%s”.", project, name, other)
+    return other
+
+
+def _agents(spec: str, settings: Settings) -> dict[str, Any]:
+    if spec in _BUILT_IN:
+        return {spec: partial(_BUILT_IN[spec], settings)}
+    if not _is_project(spec):
+        return {_name(spec): spec}
+    try:
+        return _project(textfiles.path_of(spec))
+    except SetupError as error:
+        return {spec: error}
+
+
+def _name(spec: str) -> str:
+    """Threads are stored under this name, so it does not depend on which others are served."""
+    where, attribute = split(spec)
+    if attribute not in _PLAIN_NAMES:
+        return attribute
+    return PureWindowsPath(where).name.removesuffix(".py")
+
+
+def _project(path: Path) -> dict[str, Any]:
+    """The graphs of a `langgraph.json`. Its variables are exported on the way."""
+    config = textfiles.read_json(path)
+
+    def wrong(key: str, wanted: str) -> SetupError:
+        return SetupError(f"{textfiles.place_of(path, key)}: “{key}” must be {wanted}.")
+
+    graphs, listed = config.get("graphs"), config.get("dependencies") or []
+    if not isinstance(graphs, dict) or not graphs:
+        raise wrong("graphs", 'like {"support": "./agent.py:graph"}')
+    if not isinstance(listed, list) or not all(isinstance(item, str) for item in listed):
+        raise wrong("dependencies", 'a list, like ["."]')
+    env = config.get("env") or {}
+    if not isinstance(env, str | dict):
+        raise wrong("env", "a file's path, or names with their values")
+    _export(path, _env_file(path, env) if isinstance(env, str) else env)
+
+    # Any entry that is no folder names a package, which the user installs.
+    named = [path.parent / textfiles.path_of(item) for item in listed]
+    folders = (*filter(Path.is_dir, named), path.parent)
+    store = config.get("store") or {}
+    if problem := best_match(_STORE.iter_errors(store)):
+        where = ".".join(["store", *map(str, problem.path)])
+        raise SetupError(f"{textfiles.place_of(path, 'store')}: in “{where}”, {problem.message}.")
+    for key in filter(config.get, _UNSUPPORTED):
+        log.warning(
+            "%s: “%s” is not supported, and is ignored.", textfiles.place_of(path, key), key
+        )
+
+    found: dict[str, Any] = {}
+    for name, entry in graphs.items():
+        spec = entry.get("path") if isinstance(entry, dict) else entry
+        if isinstance(spec, str) and spec.strip():
+            found[name] = Reference(spec.strip(), path.parent, folders, store)
+        else:
+            found[name] = wrong(name, 'like "./agent.py:graph", or have such a "path"')
+    return found
+
+
+def _env_file(project: Path, written: str) -> dict[str, str]:
+    path = project.parent / textfiles.path_of(written)
+    if path.exists():
+        return textfiles.read_env(path)
+    # Templates name a `.env` that a project may never need.
+    log.warning("%s: there is no file %s.", textfiles.place_of(project, "env"), path)
+    return {}
+
+
+def _export(project: Path, variables: Mapping[str, Any]) -> None:
+    for name, given in variables.items():
+        if given is None:
+            continue
+        value = given if isinstance(given, str) else json.dumps(given)
+        if name.startswith("HITL_") and name not in os.environ:
+            log.warning("%s: the desk does not take its setting %s from here.", project, name)
+        if not textfiles.export(project, name, value):
+            log.warning("%s: %s is already set, and keeps its other value.", project, name)
+
+
+def _office(settings: Settings) -> Any:
+    from hitl.agents.office.agent import connect
+
+    return connect(settings)
+
+
+def _research(settings: Settings) -> Any:
+    from hitl.agents.research.agent import connect
+
+    return connect(settings)
+
+
+_BUILT_IN: dict[str, Callable[[Settings], Any]] = {"office": _office, "research": _research}

@@ -1,0 +1,1 @@
+"""Loads a graph, and gives it what LangGraph's own server would."""

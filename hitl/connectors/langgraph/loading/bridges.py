@@ -1,0 +1,146 @@
+"""Lets the sync-only and the async-only parts of an agent call each other.
+
+The desk runs every graph asynchronously, while a sync node or tool may call a subagent
+synchronously. LangChain refuses a part that was written for the other way. During a run, sync code
+gets a thread and async code gets the agents' loop, and both keep their context variables. Outside
+a run nothing changes.
+"""
+
+import asyncio
+import concurrent.futures
+import contextvars
+import functools
+import types
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.runnables.config import run_in_executor
+from langchain_core.tools import BaseTool, StructuredTool, Tool
+from langgraph.prebuilt import ToolNode
+
+from hitl.connectors.langgraph.internals import FunctionNode, wrappers_of
+from hitl.connectors.langgraph.persistence.saver import writer
+from hitl.runs import loop
+
+
+@functools.cache
+def install() -> None:
+    """Put the bridges in place, once for the process."""
+    for hook in ("wrap_model_call", "wrap_tool_call"):
+        _bridge_hooks(hook)
+    _bridge_invoke(BaseTool, _is_async_tool)
+    _bridge_invoke(FunctionNode, _is_async_node)
+    ainvoke = FunctionNode.ainvoke
+
+    @functools.wraps(ainvoke)
+    async def bridged(node: FunctionNode, *args: Any, **kwargs: Any) -> Any:
+        if writer.get() and _would_block_loop(node):
+            return await _in_own_thread(functools.partial(node.invoke, *args, **kwargs))
+        return await ainvoke(node, *args, **kwargs)
+
+    FunctionNode.ainvoke = bridged  # type: ignore[method-assign,assignment]
+
+
+def _is_async_tool(tool: BaseTool) -> bool:
+    return isinstance(tool, StructuredTool | Tool) and not tool.func and bool(tool.coroutine)
+
+
+def _is_async_node(node: FunctionNode) -> bool:
+    if isinstance(node, ToolNode):  # called synchronously, it would skip its async wrapper
+        wrap, awrap = wrappers_of(node)
+        return bool(awrap and not wrap)
+    return node.func is None
+
+
+def _would_block_loop(node: FunctionNode) -> bool:
+    """Return whether LangGraph would run this node's sync hook on the loop itself."""
+    if isinstance(node, ToolNode):
+        wrap, awrap = wrappers_of(node)
+        return bool(wrap and not awrap)
+    return not node.afunc and isinstance(getattr(node.func, "__self__", None), AgentMiddleware)
+
+
+def _bridge_invoke(kind: Any, is_async_only: Callable[[Any], bool]) -> None:
+    invoke = kind.invoke
+
+    @functools.wraps(invoke)
+    def bridged(runnable: Any, *args: Any, **kwargs: Any) -> Any:
+        if writer.get() and is_async_only(runnable) and loop.can_wait():
+            return loop.call(runnable.ainvoke(*args, **kwargs))
+        return invoke(runnable, *args, **kwargs)
+
+    kind.invoke = bridged
+
+
+def _bridge_hooks(name: str) -> None:
+    """Make each of middleware's two default methods for this hook call the other."""
+    default, adefault = getattr(AgentMiddleware, name), getattr(AgentMiddleware, f"a{name}")
+    refuse, arefuse = (types.FunctionType(f.__code__, f.__globals__) for f in (default, adefault))
+
+    def call(middleware: Any, request: Any, handler: Callable[[Any], Any]) -> Any:
+        hook = getattr(middleware, f"a{name}")
+        if not (writer.get() and loop.can_wait()) or getattr(hook, "__func__", None) is adefault:
+            return refuse(middleware, request, handler)
+
+        async def ahandler(request: Any) -> Any:
+            return await _in_own_thread(functools.partial(handler, request))
+
+        return loop.call(hook(request, ahandler))
+
+    async def acall(middleware: Any, request: Any, handler: Callable[[Any], Any]) -> Any:
+        hook = getattr(middleware, name)
+        if not writer.get() or getattr(hook, "__func__", None) is default:
+            return await arefuse(middleware, request, handler)
+        return await _run_sync_hook(hook, request, handler)
+
+    def forward(self: Any, request: Any, handler: Any, *, bridge: Any) -> Any:
+        return bridge(self, request, handler)
+
+    async def aforward(self: Any, request: Any, handler: Any, *, bridge: Any) -> Any:
+        return await bridge(self, request, handler)
+
+    # An agent that is built already holds these very functions, so they are changed in place.
+    default.__kwdefaults__, default.__code__ = {"bridge": call}, forward.__code__
+    adefault.__kwdefaults__, adefault.__code__ = {"bridge": acall}, aforward.__code__
+
+
+async def _run_sync_hook(
+    hook: Callable[..., Any], request: Any, handler: Callable[[Any], Awaitable[Any]]
+) -> Any:
+    """Run a sync hook in a thread, with a sync `handler` that does its work on this loop."""
+    here, outer = asyncio.get_running_loop(), contextvars.copy_context()
+    tasks: list[asyncio.Task[Any] | None] = []
+    ended = False
+
+    async def handle(request: Any) -> Any:
+        if ended:
+            raise asyncio.CancelledError
+        tasks.append(asyncio.current_task())
+        return await handler(request)
+
+    def sync_handler(request: Any) -> Any:
+        # A hook may call this from a thread of its own, which lacks the run's context and guard.
+        context = outer.copy()
+        for variable, value in contextvars.copy_context().items():
+            context.run(variable.set, value)
+        try:
+            return context.run(asyncio.run_coroutine_threadsafe, handle(request), here).result()
+        except concurrent.futures.CancelledError:  # which a retry's `except Exception` would catch
+            raise asyncio.CancelledError from None
+
+    try:
+        return await _in_own_thread(functools.partial(hook, request, sync_handler))
+    finally:
+        ended = True
+        if unfinished := [task for task in tasks if task and task.cancel()]:
+            await asyncio.wait(unfinished)
+
+
+async def _in_own_thread(work: Callable[[], Any]) -> Any:
+    """Hooks wait for work that needs the loop's pool of threads, so they must not fill it."""
+    thread = concurrent.futures.ThreadPoolExecutor(1, thread_name_prefix="hitl-hook")
+    try:
+        return await run_in_executor(thread, contextvars.copy_context().run, work)
+    finally:
+        thread.shutdown(wait=False)

@@ -1,0 +1,167 @@
+"""Turns a graph, a factory or `"file.py:attr"` into an agent that the desk can run."""
+
+import asyncio
+import logging
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from langchain_core.embeddings import Embeddings
+from langchain_core.runnables import RunnableBinding
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
+
+from hitl.connectors.langgraph.loading import factories, hosting, imports
+from hitl.connectors.langgraph.loading.agent import Agent, Graph
+from hitl.connectors.langgraph.models import failures
+from hitl.connectors.langgraph.persistence.store import DatabaseStore
+from hitl.connectors.langgraph.persistence.store_search import Index
+from hitl.errors import SetupError
+from hitl.runs import loop
+from hitl.store.database import Database
+from hitl.textfiles import path_of
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A `"file.py:attr"` or `"module:attr"`, the folder it counts from, and others it imports."""
+
+    spec: str
+    base: Path = Path()
+    dependencies: tuple[Path, ...] = ()
+    store: Mapping[str, Any] = field(default_factory=dict)  # as its `langgraph.json` declares it
+
+
+@contextmanager
+def load_all(
+    sources: Mapping[str, Any], database: Database, store: BaseStore | None
+) -> Iterator[tuple[dict[str, Agent], dict[str, str]]]:
+    """Yield the agents that load, and the reason why each other one did not."""
+    agents, broken = {}, {}
+    for name, source in sources.items():
+        try:
+            agents[name] = loop.call(load(name, source, database, store))
+        except SetupError as error:
+            broken[name] = str(error)
+    if broken and not agents:
+        raise SetupError("\n".join(broken.values()))
+    for reason in broken.values():
+        log.warning("%s", reason)
+    yield agents, broken
+
+
+async def load(
+    name: str, source: Any, database: Database | None, store: BaseStore | None = None
+) -> Agent:
+    """Return the agent, or raise a `SetupError` of one line, as a source that is one does.
+
+    Without a database, the agent can be inspected but not run.
+    """
+    with _explained(name):
+        if store is None:
+            store = await asyncio.to_thread(_default_store, name, source, database)
+        return Agent(name, await hosting.hosted(await _graph(source, store), database, store))
+
+
+def split(spec: str) -> tuple[str, str]:
+    """The file or module, and the attribute. A Windows drive letter has a colon too."""
+    where, colon, attribute = spec.rpartition(":")
+    if colon and all(part.isidentifier() for part in attribute.split(".")):
+        return where, attribute
+    return spec, ""
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except SetupError as error:
+        raise SetupError(f"Cannot load the agent “{name}”: {error}") from error
+    # A client that fails to connect may cancel the task that it was opened in.
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        cause = f"{failures.detail(error)}{_place(error)}"
+        raise SetupError(f"Cannot load the agent “{name}”: {cause}") from error
+
+
+def _default_store(name: str, source: Any, database: Database | None) -> BaseStore:
+    """Return the desk's store, with the index and expiry that the agent's project declares."""
+    declared = source.store if isinstance(source, Reference) else {}
+    index = _index(name, source) if declared.get("index") else None
+    return DatabaseStore(database, index, declared.get("ttl")) if database else InMemoryStore()
+
+
+def _index(name: str, project: Reference) -> Index | None:
+    declared = project.store["index"]
+    try:
+        if not (spec := declared.get("embed")):
+            raise SetupError("“store.index” has no “embed”.")
+        in_file = split(spec)[0].endswith(".py")
+        embed = _resolve(replace(project, spec=spec)) if in_file else spec
+        if in_file and not (callable(embed) or isinstance(embed, Embeddings)):
+            raise SetupError(f"{spec} is neither a function nor an Embeddings object.")
+        # Two projects may each have an `embed.py`, with different models in them.
+        embedder = f"{project.base.resolve().name}/{spec}" if in_file else spec
+        return Index(embedder, embed, declared.get("fields"))
+    except (Exception, SystemExit) as error:
+        log.warning(
+            "The store of the agent “%s” cannot search by meaning. Its embedder did not load: %s",
+            name,
+            error if isinstance(error, SetupError) else failures.detail(error),
+        )
+        return None
+
+
+async def _graph(source: Any, store: BaseStore) -> Graph:
+    if isinstance(source, SetupError):
+        raise source
+    if isinstance(source, str):
+        source = Reference(source)
+    if isinstance(source, Reference):
+        # Beside the loop, because a module may call `asyncio.run` itself.
+        source = await asyncio.to_thread(_resolve, source)
+    source = await factories.product(source, store)
+    if isinstance(source, RunnableBinding) and isinstance(source.bound, Pregel):
+        if source.kwargs or source.config_factories:
+            raise SetupError("it is wrapped with bound arguments or listeners. Name the graph.")
+        source = source.bound.with_config(source.config)
+    if isinstance(source, StateGraph):
+        source = source.compile()
+    if not isinstance(source, Pregel):
+        raise SetupError(
+            f"it is a {type(source).__name__}, not a LangGraph graph or a function that makes one."
+        )
+    return source
+
+
+def _resolve(reference: Reference) -> Any:
+    where, attribute = split(reference.spec)
+    if all(part.isidentifier() for part in where.split(".")) and not where.endswith(".py"):
+        module = imports.module(where, reference.dependencies)
+    else:
+        module = imports.file(reference.base / path_of(where), reference.dependencies)
+    graphs = [k for k, v in vars(module).items() if isinstance(v, Pregel | StateGraph)]
+    hint = f" It has {', '.join(graphs)}." if graphs else ""
+    if not attribute:
+        raise SetupError(f"name the graph too, as in {where}:{graphs[-1] if graphs else 'agent'}")
+    found: Any = module
+    for part in attribute.split("."):
+        if not hasattr(found, part):
+            raise SetupError(f"{where} has nothing named “{attribute}”.{hint}")
+        found = getattr(found, part)
+    return found
+
+
+def _place(error: BaseException) -> str:
+    """The last line of the user's own code that the error passed through."""
+    libraries = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), "<")
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    return f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""

@@ -1,0 +1,106 @@
+"""Reading LangChain messages out of a graph's state."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ToolMessage,
+    convert_to_messages,
+)
+from pydantic import BaseModel
+
+from hitl.domain.values import plain
+from hitl.guard.matching import Proposal
+
+
+def as_mapping(state: Any) -> Mapping[str, Any]:
+    """A graph's state by key, whatever class holds it."""
+    if isinstance(state, Mapping):
+        return state
+    if isinstance(state, BaseModel) or dataclasses.is_dataclass(state):
+        return vars(state)
+    return {}
+
+
+def messages_of(state: Any) -> list[BaseMessage]:
+    """Return the state's messages: those under `messages`, or else under its first other key."""
+    values = as_mapping(state)
+    if "messages" in values:
+        return _converted(values["messages"])
+    return next(iter(_histories(values)), [])
+
+
+def proposals_in(state: Any, *, answered: bool = False) -> list[Proposal]:
+    """Return the calls of the model's latest message in each history that the state keeps."""
+    values = as_mapping(state)
+    others = _histories({key: value for key, value in values.items() if key != "messages"})
+    histories = [_converted(values.get("messages")), *others]
+    found = (one for history in histories for one in proposals(history, answered=answered))
+    return list({proposal.key: proposal for proposal in found}.values())
+
+
+def _histories(values: Mapping[str, Any]) -> list[list[BaseMessage]]:
+    lists = (value for value in values.values() if isinstance(value, list))
+    return [_converted(one) for one in lists if any(isinstance(m, BaseMessage) for m in one[-3:])]
+
+
+def _converted(found: Any) -> list[BaseMessage]:
+    try:
+        return convert_to_messages(found) if isinstance(found, list) else []
+    except (ValueError, TypeError, NotImplementedError):
+        return []
+
+
+def message_key(message: BaseMessage, position: int) -> str:
+    """A name for the message that lasts. A plain list reducer gives messages no id."""
+    return message.id or f"#{position}"
+
+
+def proposals(messages: list[BaseMessage], *, answered: bool = False) -> list[Proposal]:
+    """The calls of the model's latest message: those with no result yet, or all."""
+    results: Counter[str] = Counter()
+    for position in reversed(range(len(messages))):
+        message = messages[position]
+        if isinstance(message, ToolMessage) and not answered:
+            results[message.tool_call_id] += 1
+        elif isinstance(message, AIMessage):
+            waiting = []
+            for proposal in _proposals_of(message, position):
+                results[proposal.id] -= 1
+                waiting += [proposal] if results[proposal.id] < 0 else []
+            return waiting
+    return []
+
+
+def proposal_of(messages: list[BaseMessage], position: int) -> Proposal | None:
+    """Return the call whose result stands at this position."""
+    if not isinstance(result := messages[position], ToolMessage):
+        return None
+    before = 0  # how many results with the same id stand before it
+    for earlier in reversed(range(position)):
+        message = messages[earlier]
+        before += isinstance(message, ToolMessage) and message.tool_call_id == result.tool_call_id
+        made = _proposals_of(message, earlier) if isinstance(message, AIMessage) else []
+        if with_id := [proposal for proposal in made if proposal.id == result.tool_call_id]:
+            return with_id[min(before, len(with_id) - 1)]
+    return None
+
+
+def turn_start(messages: list[BaseMessage]) -> int:
+    """The position after the last human message."""
+    return max((i + 1 for i, m in enumerate(messages) if m.type == "human"), default=0)
+
+
+def _proposals_of(message: AIMessage, position: int) -> list[Proposal]:
+    """A call's key is its message and its id, and also its place if that id is not its alone."""
+    ids = Counter(call["id"] for call in message.tool_calls)
+    found = []
+    for place, call in enumerate(message.tool_calls):
+        key = f"{message_key(message, position)}:{call['id']}"
+        key += f"#{place}" if ids[call["id"]] > 1 else ""
+        found.append(Proposal(key, call["id"] or "", call["name"], plain(call["args"])))
+    return found

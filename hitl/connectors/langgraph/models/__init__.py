@@ -1,0 +1,1 @@
+"""Watches a graph's calls to its models, and explains their failures."""

@@ -1,0 +1,273 @@
+"""A LangGraph checkpoint saver in the desk's own database, whichever kind that is.
+
+LangGraph's own savers have different tables on each database, store every message again in each
+checkpoint, and cannot refuse the writes of a worker that has lost its run.
+"""
+
+import asyncio
+import builtins
+import json
+import random
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import sqlalchemy as sa
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    DeltaChannelHistory,
+    PendingWrite,
+    get_checkpoint_id,
+    get_checkpoint_metadata,
+    writes_sort_key,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+from hitl.connectors.langgraph.persistence import histories
+from hitl.errors import StoreUnavailable
+from hitl.store import runs
+from hitl.store.database import Database
+from hitl.store.graph import graph_state, graph_tables
+from hitl.store.graph.graph_state import Row, place_of
+
+# The attempt at a run that is writing. Once another worker has taken the run, it is refused.
+writer: ContextVar[runs.Run | None] = ContextVar("hitl_writer", default=None)
+
+_DEFAULT_SERDE = JsonPlusSerializer()
+_ANCESTORS_PER_QUERY = 200
+
+
+class DatabaseSaver(BaseCheckpointSaver[str]):
+    """Saves one agent's checkpoints with that agent's serializer."""
+
+    def __init__(self, database: Database, serde: SerializerProtocol | None = None) -> None:
+        super().__init__(serde=serde)
+        self.database = database
+
+    def get_next_version(self, current: str | int | None, channel: None) -> str:
+        """Count up. The random part tells apart the versions of two forks."""
+        number = int(str(current or 0).partition(".")[0])
+        return f"{number + 1:032}.{random.random():016}"
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        with self.database.read() as tx:
+            row = graph_state.checkpoint(tx, {"checkpoint_ns": "", **_place(config)})
+            return self._tuple(tx, row) if row else None
+
+    def list(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[CheckpointTuple]:
+        place, end = _place(config) if config else {}, get_checkpoint_id(before) if before else None
+        with self.database.read() as tx:
+            rows = graph_state.newest_first(tx, place, end, None if filter else limit)
+        for row in [row for row in rows if _has_metadata(row, filter or {})][:limit]:
+            with self.database.read() as tx:
+                found = self._tuple(tx, row)
+            yield found
+
+    def get_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> Mapping[str, DeltaChannelHistory]:
+        """Do what the base class does, with a few queries in place of two for each ancestor."""
+        found: dict[str, DeltaChannelHistory] = {name: {"writes": []} for name in channels}
+        unseeded = set(channels)
+        with self.database.read() as tx:
+            target = graph_state.checkpoint(tx, {"checkpoint_ns": "", **_place(config)})
+            for body, written in _lineage(tx, target, channels) if target else ():
+                if wanted := [write for write in written if write.channel in unseeded]:
+                    for write in reversed(self._pending(wanted)):
+                        found[write[1]]["writes"].append(write)
+                values = self._load(*body)["channel_values"]
+                for name in unseeded & values.keys():
+                    found[name]["seed"] = self._whole(tx, values[name])
+                    unseeded.remove(name)
+                if not unseeded:
+                    break
+        for history in found.values():
+            history["writes"].reverse()
+        return found
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        place = {"checkpoint_ns": "", **_place(config), "checkpoint_id": checkpoint["id"]}
+        about = json.dumps(get_checkpoint_metadata(config, metadata)).encode()
+        row = {**place, "parent_checkpoint_id": get_checkpoint_id(config), "metadata": about}
+        slim, lists = histories.split(place["thread_id"], checkpoint, self.serde)
+        row["type"], row["checkpoint"] = self.serde.dumps_typed(slim)
+        with self._fenced() as tx:
+            for links in lists:
+                histories.save(tx, place["thread_id"], links, self.serde)
+            graph_state.add(tx, graph_tables.checkpoints, [row], replace=True)
+        return {"configurable": place}
+
+    def put_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str = "",
+    ) -> None:
+        task = {"checkpoint_ns": "", **_place(config), "task_id": task_id, "task_path": task_path}
+        rows = []
+        for position, (channel, value) in enumerate(writes):
+            kind, body = self.serde.dumps_typed(value)
+            index = WRITES_IDX_MAP.get(channel, position)
+            rows.append({**task, "idx": index, "channel": channel, "type": kind, "value": body})
+        # A task's result is written once. Its errors, interrupts and answers change as it goes on.
+        replace = all(channel in WRITES_IDX_MAP for channel, _ in writes)
+        if rows:
+            with self._fenced() as tx:
+                graph_state.add(tx, graph_tables.writes, rows, replace)
+
+    def delete_thread(self, thread_id: str) -> None:
+        with self._fenced() as tx:
+            graph_state.delete_thread(tx, str(thread_id))
+
+    def delete_for_runs(self, run_ids: Sequence[str]) -> None:
+        with self._fenced() as tx:
+            for row in graph_state.newest_first(tx, {}) if run_ids else ():
+                if _metadata(row).get("run_id") in run_ids:
+                    graph_state.delete(tx, place_of(row))
+
+    def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        """Copy the messages too, so that the copy outlives its source."""
+        target = {"thread_id": str(target_thread_id)}
+        with self.database.read() as tx:
+            rows = graph_state.newest_first(tx, {"thread_id": str(source_thread_id)})
+        for row in reversed(rows):
+            with self.database.read() as tx:
+                saved, written = self._tuple(tx, row), graph_state.writes_of(tx, row)
+            parent = {**place_of(row), **target, "checkpoint_id": row.parent_checkpoint_id}
+            self.put({"configurable": parent}, saved.checkpoint, saved.metadata, {})
+            if copies := [{**write._asdict(), **target} for write in written]:
+                with self._fenced() as tx:
+                    graph_state.add(tx, graph_tables.writes, copies, replace=True)
+
+    def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        """Delete checkpoints, but none from which the latest rebuilds a delta channel."""
+        if strategy not in ("keep_latest", "delete"):
+            raise ValueError(f"Unknown pruning strategy: {strategy}")
+        with self._fenced() as tx:
+            for thread_id in map(str, thread_ids):
+                if strategy == "delete":
+                    graph_state.delete_thread(tx, thread_id)
+                latest: dict[str, Row] = {}
+                for row in graph_state.newest_first(tx, {"thread_id": thread_id}):
+                    kept = latest.setdefault(row.checkpoint_ns, row)
+                    if row is not kept and not _metadata(kept).get("counters_since_delta_snapshot"):
+                        graph_state.delete(tx, place_of(row))
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await asyncio.to_thread(self.get_tuple, config)
+
+    async def alist(
+        self, config: RunnableConfig | None, **filters: Any
+    ) -> AsyncIterator[CheckpointTuple]:
+        for found in await asyncio.to_thread(lambda: list(self.list(config, **filters))):
+            yield found
+
+    async def aget_delta_channel_history(self, **args: Any) -> Mapping[str, DeltaChannelHistory]:
+        return await asyncio.to_thread(self.get_delta_channel_history, **args)
+
+    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
+        return await asyncio.to_thread(self.put, *args, **kwargs)
+
+    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
+        await asyncio.to_thread(self.put_writes, *args, **kwargs)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await asyncio.to_thread(self.delete_thread, thread_id)
+
+    async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
+        await asyncio.to_thread(self.delete_for_runs, run_ids)
+
+    async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        await asyncio.to_thread(self.copy_thread, source_thread_id, target_thread_id)
+
+    async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        await asyncio.to_thread(self.prune, thread_ids, strategy=strategy)
+
+    @contextmanager
+    def _fenced(self) -> Iterator[sa.Connection]:
+        with self.database.write_beside() as tx:
+            if (run := writer.get()) and not runs.held(tx, run):
+                raise StoreUnavailable("Another worker has taken this run over.")
+            yield tx
+
+    def _tuple(self, tx: sa.Connection, row: Row) -> CheckpointTuple:
+        place, parent = place_of(row), row.parent_checkpoint_id
+        checkpoint = self._load(row.type, row.checkpoint)
+        values = checkpoint["channel_values"]
+        checkpoint["channel_values"] = {name: self._whole(tx, values[name]) for name in values}
+        return CheckpointTuple(
+            {"configurable": place},
+            checkpoint,
+            _metadata(row),
+            {"configurable": {**place, "checkpoint_id": parent}} if parent else None,
+            self._pending(graph_state.writes_of(tx, row)),
+        )
+
+    def _pending(self, written: Iterable[Row]) -> builtins.list[PendingWrite]:
+        ordered = sorted(written, key=lambda w: writes_sort_key(w.task_path, w.task_id, w.idx))
+        return [(w.task_id, w.channel, self._load(w.type, w.value)) for w in ordered]
+
+    def _whole(self, tx: sa.Connection, value: Any) -> Any:
+        """Return a channel's value, with its messages in place of their mark."""
+        messages = histories.marked(tx, value)
+        return value if messages is None else [self._load(*message) for message in messages]
+
+    def _load(self, kind: str, body: bytes) -> Any:
+        try:
+            return self.serde.loads_typed((kind, body))
+        except Exception:
+            # The thread may date from before its agent had a serializer of its own.
+            if kind not in ("msgpack", "null") or type(self.serde) is JsonPlusSerializer:
+                raise
+            return _DEFAULT_SERDE.loads_typed((kind, body))
+
+
+def _place(config: RunnableConfig) -> dict[str, Any]:
+    given = config["configurable"]
+    names = ("thread_id", "checkpoint_ns", "checkpoint_id")
+    return {name: str(given[name]) for name in names if given.get(name) is not None}
+
+
+def _metadata(row: Row) -> Any:
+    return json.loads(row.metadata or "{}")
+
+
+def _has_metadata(row: Row, wanted: Mapping[str, Any]) -> bool:
+    metadata = _metadata(row)
+    return all(metadata.get(name) == value for name, value in wanted.items())
+
+
+def _lineage(
+    tx: sa.Connection, row: Row, channels: Sequence[str]
+) -> Iterator[tuple[tuple[str, bytes], list[Row]]]:
+    """Yield the serialized ancestors of a checkpoint, parent first, and their channels' writes."""
+    ancestors = graph_state.ancestors(tx, row)
+    for start in range(0, len(ancestors), _ANCESTORS_PER_QUERY):
+        ids = ancestors[start : start + _ANCESTORS_PER_QUERY]
+        written: dict[str, list[Row]] = {one: [] for one in ids}
+        for write in graph_state.writes_to(tx, row, ids, channels):
+            written[write.checkpoint_id].append(write)
+        bodies = graph_state.bodies(tx, row, ids)
+        yield from ((bodies[one], written[one]) for one in ids)

@@ -1,0 +1,1 @@
+"""Streams a graph, reports its interrupts and resumes it."""

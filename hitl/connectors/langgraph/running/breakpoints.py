@@ -1,0 +1,81 @@
+"""Finds where a graph or its subgraphs stand at a breakpoint."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.types import PregelTask, StateSnapshot
+
+from hitl.connectors.langgraph.loading.agent import Graph
+from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals_in
+from hitl.connectors.langgraph.running.streaming import Passes, Task
+from hitl.domain.values import plain
+from hitl.formats.breakpoints import Breakpoint
+
+
+@dataclass(frozen=True)
+class Held:
+    """One breakpoint that holds."""
+
+    id: str
+    value: Breakpoint
+    task: Task
+
+
+async def find(passes: Passes, state: StateSnapshot, *, at_rest: bool) -> list[Held]:
+    """The breakpoints that hold the thread.
+
+    A graph that came to rest by itself has no other reason to leave a task unstarted. One that
+    was broken off has, so there only the graph's own list of breakpoints counts.
+    """
+    if not state.tasks:
+        return []
+    graph = passes.agent.graph
+    if any(task.state for task in state.tasks):
+        state = await graph.aget_state(passes.config, subgraphs=True)
+    return list(_held(passes, graph, state, None, at_rest))
+
+
+def _held(
+    passes: Passes, graph: Graph, state: StateSnapshot, subagent: str | None, at_rest: bool
+) -> Iterator[Held]:
+    waiting: list[PregelTask] = []
+    for task in (task for task in state.tasks if task.name in state.next):
+        inner = task.state if isinstance(task.state, StateSnapshot) else None
+        if inner and inner.next:
+            subgraph: Any = dict(graph.get_subgraphs(namespace=task.name)).get(task.name, graph)
+            yield from _held(passes, subgraph, inner, task.name, at_rest)
+        elif task.result is None and not task.interrupts and (at_rest or _listed(graph, task)):
+            waiting.append(task)
+    if not waiting:
+        return
+    where = state.config["configurable"]
+    # A subgraph that a function or a tool calls is known only from what it streamed.
+    views = {task.id: passes.state_inside(task.id) for task in waiting}
+    nodes = ", ".join(dict.fromkeys(task.name for task in waiting))
+    if hidden := {task_id: view for task_id, view in views.items() if view}:
+        for task_id, view in hidden.items():
+            yield Held(f"breakpoint:{task_id}", _breakpoint(passes, nodes, view.state), view)
+    else:
+        values = as_mapping(state.values)
+        value = _breakpoint(passes, nodes, values)
+        yield Held(f"breakpoint:{where['checkpoint_id']}", value, Task("", values, subagent))
+
+
+def _listed(graph: Graph, task: PregelTask) -> bool:
+    before = graph.interrupt_before_nodes
+    return before == "*" or task.name in before or bool(graph.interrupt_after_nodes)
+
+
+def _breakpoint(passes: Passes, node: str, values: Mapping[str, Any]) -> Breakpoint:
+    asked = proposals_in(values)
+    if asked and all(passes.agent.tools.find(call.name, None, passes.thread.id) for call in asked):
+        return Breakpoint(node, [{"id": c.id, "name": c.name, "args": c.args} for c in asked], {})
+    # Plain functions are out of the guard's sight, so they run all together or not at all.
+    if asked:
+        return Breakpoint(node, [], {"calls": [{c.name: c.args} for c in asked]})
+    return Breakpoint(
+        node,
+        [],
+        plain({k: v for k, v in values.items() if not messages_of({k: v}) and k != "messages"}),
+    )

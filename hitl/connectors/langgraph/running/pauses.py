@@ -1,0 +1,211 @@
+"""Turns the interrupts open on a thread into one review."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from langgraph.types import Interrupt, StateSnapshot
+
+from hitl import formats
+from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.connectors.langgraph.messages import proposals_in
+from hitl.connectors.langgraph.running import breakpoints, volatile
+from hitl.connectors.langgraph.running.streaming import Passes, Task
+from hitl.connectors.langgraph.tools import answers, rehearsal
+from hitl.connectors.langgraph.tools.tool_hook import POSTPONED
+from hitl.domain import limits
+from hitl.domain.review import Action, Ask
+from hitl.domain.values import plain, same
+from hitl.guard.matching import Proposal
+from hitl.i18n import N_
+from hitl.store.reviews import Draft
+
+
+@dataclass(frozen=True)
+class Open:
+    """An interrupt that waits for its answer."""
+
+    ask: Ask
+    actions: list[Action]
+    pause: formats.Pause
+    task: Task
+    others: list[Proposal]  # the calls of the same turn that this one holds up
+
+    @property
+    def key(self) -> str:
+        """The name under which it is found again after a restart."""
+        return self.ask.scope or self.ask.id
+
+    def asks_the_same(self, ask: Ask, actions: list[Action], again: "Open | None" = None) -> bool:
+        """Return whether decisions made on `actions` are decisions on this interrupt.
+
+        `again` is the same interrupt raised once more, which shows what is new each time.
+        """
+        if ask.format != self.ask.format and same(ask.payload, self.ask.payload):
+            return True  # a later release reads this payload better
+        then, now = [_gist(a) for a in actions], [_gist(a) for a in self.actions]
+        alike = same(then, now) or (
+            again is not None
+            and volatile.same_but_for(then, now, [_gist(a) for a in again.actions])
+        )
+        pairs = zip(self.actions, actions, strict=False)
+        return alike and all(set(then.allowed) <= set(now.allowed) for now, then in pairs)
+
+
+async def open_now(passes: Passes, state: StateSnapshot) -> list[Open]:
+    """Return all that a graph at rest waits for."""
+    at_rest = passes.made > 0
+    return [*interrupts(passes, state.interrupts), *await held(passes, state, at_rest=at_rest)]
+
+
+def interrupts(passes: Passes, raised: Iterable[Interrupt], *, anew: bool = True) -> list[Open]:
+    """Return these interrupts, each once, with what the last pass learned of them.
+
+    Unless they are asked `anew`, they are those of the run's own review, raised again.
+    """
+    decided = (
+        d
+        for d in passes.guard.decisions
+        if anew or d.record.review_id != passes.guard.run.review_id
+    )
+    tied = {decision.action.proposal for decision in decided}
+    opened = []
+    # Nested entrypoints list one interrupt once for each level.
+    for interrupt in {one.id: one for one in raised if one.value != POSTPONED}.values():
+        task = passes.paused.get(interrupt.id) or _task_of_call(passes, interrupt.id)
+        pause = formats.Pause(interrupt.value, plain(interrupt.response_schema), task.state)
+        opened.append(_open(passes, interrupt.id, pause, task, tied))
+    return opened
+
+
+def code_of(name: str, subagent: str | None, agent: Agent) -> str | None:
+    """Return a fingerprint of this tool's code."""
+    found = agent.tools.find(name, subagent)
+    return found.fingerprint if found else None
+
+
+def _task_of_call(passes: Passes, interrupt_id: str) -> Task:
+    """A task reports only the first of its calls that pause."""
+    asked = passes.hook.asked.get(interrupt_id)
+    return next((t for t in passes.paused.values() if asked and t.name == asked.task), Task())
+
+
+async def held(passes: Passes, state: StateSnapshot, *, at_rest: bool = False) -> list[Open]:
+    """The breakpoints that hold the thread."""
+    found = await breakpoints.find(passes, state, at_rest=at_rest)
+    return [
+        _open(passes, b.id, formats.Pause(b.value, None, b.task.state), b.task, set())
+        for b in found
+    ]
+
+
+def draft(opened: list[Open], checkpoint_id: str | None, agent: Agent) -> Draft:
+    """The review for these interrupts."""
+    actions = [action for one in opened for action in one.actions]
+    actions = [_within_limits(action, len(actions)) for action in actions]
+    tied = {action.proposal for action in actions}
+    others = {p.key: p.name for one in opened for p in one.others if p.key not in tied}
+    asks = [one.ask for one in opened]
+    return Draft(actions, asks, list(others.values()), checkpoint_id, agent.build)
+
+
+def _open(
+    passes: Passes, interrupt_id: str, pause: formats.Pause, task: Task, tied: set[str | None]
+) -> Open:
+    name, actions = formats.read(pause)
+    asked = passes.hook.asked.get(interrupt_id)
+    within, scope = (asked.within, asked.scope) if asked else ([], None)
+    others: list[Proposal] = []
+    if within and within[0][0].task == task.name:
+        actions = [replace(action, inside=within[0][0].key, proposal=None) for action in actions]
+    else:
+        if asked and asked.call_id:
+            actions = [replace(action, proposal=asked.call_id) for action in actions]
+        actions, others = _tie_to_calls(actions, pause, tied)
+        tied.update(action.proposal for action in actions)
+    entered = [call for call, tool in within if not rehearsal.only_hands_on(tool)]
+    reenters = entered[-1].name if entered else None
+    actions = [_describe(replace(a, reenters=reenters), task.subagent, passes) for a in actions]
+    ask = Ask(
+        interrupt_id,
+        name,
+        len(actions),
+        plain(pause.value),
+        task.name,
+        code_of(reenters, task.subagent, passes.agent) if reenters else None,
+        [call.key for call, _ in within],
+        scope,
+        answers.serialized(pause.value, passes.saver.serde) if scope else None,
+    )
+    return Open(ask, actions, pause, task, others)
+
+
+def _within_limits(action: Action, count: int) -> Action:
+    if count > limits.ACTIONS:
+        excess = N_("The assistant asks for {count} things at once; the most is {most}.").format(
+            count=count, most=limits.ACTIONS
+        )
+    elif too := limits.excess(action.args):
+        excess = N_("It is {sentence}, which is too much to show.").format(sentence=too)
+    else:
+        return action
+    allowed = [kind for kind in action.allowed if kind not in ("approve", "edit")]
+    return replace(action, excess=excess, allowed=allowed)
+
+
+def _tie_to_calls(
+    actions: list[Action], pause: formats.Pause, taken: set[str | None]
+) -> tuple[list[Action], list[Proposal]]:
+    """Find each action's call in the model's message. A batch has no ids, but keeps its order."""
+    # Of identical calls, one that nobody was asked about comes first.
+    free = sorted(proposals_in(pause.state), key=lambda proposal: proposal.key in taken)
+    named = [a.proposal for a in actions if a.proposal]
+    tied = []
+    for action in actions:
+        fitting = (
+            p
+            for p in free
+            if action.kind == "tool"
+            and action.proposal in (None, "", p.id)
+            and (p.name == action.name and same(p.args, action.args))
+        )
+        if proposal := next(fitting, None):
+            free.remove(proposal)
+        tied.append(replace(action, proposal=proposal.key if proposal else None))
+    # A pause that names its call holds up no other.
+    return tied, [] if named or not any(action.proposal for action in tied) else [
+        p for p in free if p.key not in taken
+    ]
+
+
+def _describe(action: Action, subagent: str | None, passes: Passes) -> Action:
+    action = replace(action, asker=subagent)
+    tool = (
+        passes.agent.tools.find(action.name, subagent, passes.thread.id)
+        if action.kind == "tool"
+        else None
+    )
+    if tool is None:
+        return action
+    return replace(
+        action,
+        description=action.description or _first_sentence(tool.description),
+        schema=action.schema or tool.schema,
+    )
+
+
+def _first_sentence(text: str) -> str:
+    paragraph = " ".join(text.strip().split("\n\n")[0].split())
+    return re.split(r"(?<=[.!?])\s+(?=[^a-z])|(?<=[。！？])", paragraph)[0]
+
+
+def _gist(action: Action) -> list[object]:
+    # A tool's description may be written afresh each time. A question's is the question.
+    text = action.description if action.kind == "question" else ""
+    return [
+        action.kind,
+        action.name,
+        action.args,
+        re.sub(r"#\d+$", "", action.proposal or ""),
+        text,
+    ]

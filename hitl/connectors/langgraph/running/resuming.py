@@ -1,0 +1,171 @@
+"""Gives a decided review's answers to the graph, each only to the interrupt it was made for."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+from langgraph.types import Command, Interrupt, StateSnapshot
+
+from hitl import formats
+from hitl.connectors.langgraph.models import failures
+from hitl.connectors.langgraph.running import asking_again, pauses, recheck
+from hitl.connectors.langgraph.running.streaming import Passes
+from hitl.connectors.langgraph.tools.tool_hook import Halt
+from hitl.domain.review import Ask, Review
+from hitl.errors import StoreUnavailable
+from hitl.guard import substitutes
+from hitl.i18n import N_
+from hitl.runs.ending import Ending
+from hitl.store import entries, records, runs
+from hitl.store.reviews import Origin
+
+
+class Resuming:
+    """Takes one thread on from its decided review."""
+
+    def __init__(self, passes: Passes, review: Review, origin: Origin) -> None:
+        self._passes = passes
+        self._run = passes.guard.run
+        self._review = review
+        self._gone_on = False
+        self._origin = origin
+        self._parts = {ask.id: (ask, acts, said) for ask, acts, said in review.parts()}
+
+    async def go(self, state: StateSnapshot) -> Ending | None:
+        """Run the graph to its next pause or its end. An `Ending` means that it could not go on."""
+        passes = self._passes
+        held = await pauses.held(passes, state)
+        if any(one.ask.id not in self._parts for one in held):
+            return None  # an earlier attempt got as far as the next breakpoint
+        for ask, actions, decisions in self._parts.values():
+            whole_step = ask.format == "breakpoint" and not actions[0].proposal
+            if whole_step and decisions[0]["type"] == "reject":
+                return Ending()
+            if not actions[0].inside and self._is_unanswerable(ask):
+                return Ending()
+        await self._close_unanswerable()
+        if self._run.resumed:
+            # Some answers may be in already, and one given twice would answer the next question.
+            await self._pass({})
+            state = await passes.state()
+            still_open = {one.id for one in state.interrupts}
+            self._parts = {key: part for key, part in self._parts.items() if key in still_open}
+            await self._answer_all(state)
+            return None
+        if recheck.needed(passes, self._review, self._origin):
+            look = await recheck.take(passes, self._review, self._origin, state)
+            if look.reason:
+                again = pauses.draft(look.opened, self._origin.checkpoint_id, passes.agent)
+                return Ending(review=again if look.opened else None, withdrawn=look.reason)
+            if look.unasked:
+                self._parts = {k: part for k, part in self._parts.items() if k not in look.unasked}
+                await self._write(self._note_unasked)
+        if self._waiting(state):
+            await self._answer_all(state)
+        else:
+            await self._pass({})  # breakpoints take no answer, and calls fetch their own
+        return None
+
+    def _waiting(self, state: StateSnapshot) -> list[Interrupt]:
+        """Return the open interrupts whose answers go to LangGraph, in the order of their cards."""
+        raised = {one.id: one for one in state.interrupts}
+        return [
+            raised[ask.id]
+            for ask, actions, _ in self._parts.values()
+            if ask.id in raised and not ask.scope_of(actions)
+        ]
+
+    def _answer(self, ask: Ask, payload: Any) -> Any:
+        return formats.FORMATS[ask.format].answer(formats.Pause(payload), self._parts[ask.id][2])
+
+    def _is_unanswerable(self, ask: Ask) -> bool:
+        return self._answer(ask, ask.payload) is formats.UNANSWERABLE
+
+    async def _close_unanswerable(self) -> None:
+        """End the paused calls that know no such answer as a rejection, without entering them."""
+        guard = self._passes.guard
+        for one in reversed(guard.decisions):
+            ask, call = one.ask, one.action.inside
+            refused = one.record.review_id == self._review.id and one.approved is None
+            if ask and call and refused and self._is_unanswerable(ask):
+                result = substitutes.declined(one.record, None)
+                await asyncio.to_thread(guard.close_paused, call, result)
+
+    def _note_unasked(self, tx: sa.Connection) -> None:
+        text = N_("{sentence} The decision was followed all the same.").format(
+            sentence=recheck.GONE
+        )
+        entries.add(tx, self._run.thread_id, "error", text, key=f"unasked:{self._review.id}")
+
+    async def _answer_all(self, state: StateSnapshot) -> None:
+        while waiting := self._waiting(state):
+            if self._passes.hook.unanswered:
+                return
+            # Any resume would also pass a breakpoint that nobody has seen.
+            if self._gone_on and await pauses.held(self._passes, state, at_rest=True):
+                return
+            # A node that raises has its siblings cancelled, and later run again from the top. The
+            # guard protects tools from that; other nodes get their answers one after the other.
+            guarded = all(self._parts[i.id][0].format == "middleware" for i in waiting)
+            answers = {}
+            for interrupt in waiting if guarded else waiting[:1]:
+                answers[interrupt.id] = self._answer(self._parts[interrupt.id][0], interrupt.value)
+            if await self._pass(answers):
+                self._parts = {i: part for i, part in self._parts.items() if i not in answers}
+            if not self._parts:
+                return
+            state = await self._passes.state()
+
+    async def _pass(self, answers: dict[str, Any]) -> bool:
+        """Go on with these answers. False if one was refused, and is asked for again."""
+        await self._write(lambda tx: runs.change(tx, self._run.id, resumed=True))
+        self._gone_on = True
+        try:
+            await self._passes.go(Command(resume=answers) if answers else None)
+        except Exception as error:
+            if (refused := await self._refused_by(error)) is None:
+                raise
+            cause = failures.cause(error)
+            await self._write(lambda tx: self._note_refusal(tx, refused, cause))
+            del self._parts[refused.id]
+            await self._pass({})
+            return False
+        return True
+
+    async def _refused_by(self, error: Exception) -> Ask | None:
+        """The interrupt whose node could not take its answer, now open again."""
+        if failures.is_from_model(error) or isinstance(error, Halt | StoreUnavailable):
+            return None
+        if self._passes.guard.refused:  # the node raised over a call, and not over its answer
+            return None
+        hook = self._passes.hook
+        tools_failed = {call.task for call, _ in hook.failures}
+        for ask, actions, _ in self._parts.values():
+            own = not any(task.startswith(ask.task) for task in tools_failed)
+            if scope := ask.scope_of(actions):
+                if scope in hook.refused_answers:
+                    hook.answers.take_back(scope)
+                    return ask
+            elif own and await asking_again.take_back(self._passes, ask, error):
+                return ask
+        return None
+
+    def _note_refusal(self, tx: sa.Connection, refused: Ask, cause: str) -> None:
+        asks = [ask for ask in self._review.asks for _ in range(ask.count)]
+        for record in records.of_reviews(tx, [self._review.id]):
+            if asks[record.position].id != refused.id:
+                continue
+            if record.outcome == "queued" or refused.scope:
+                records.take_back(tx, record, "failed" if record.goes_on else "not_run", cause)
+        text = N_("The assistant could not use that answer, so it asks again.")
+        entries.add(tx, self._run.thread_id, "error", text, detail=cause)
+
+    async def _write(self, change: Callable[[sa.Connection], None]) -> None:
+        def commit() -> None:
+            with self._passes.guard.database.write(flush=False) as tx:
+                if not runs.held(tx, self._run):
+                    raise Halt
+                change(tx)
+
+        await asyncio.to_thread(commit)

@@ -1,0 +1,199 @@
+"""One pass over a graph: streaming it under the guard, and noting who paused."""
+
+import asyncio
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import StateSnapshot
+
+from hitl.connectors.langgraph.loading import context, hosting
+from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals_in
+from hitl.connectors.langgraph.models import model_calls
+from hitl.connectors.langgraph.models.call_ids import DistinctCallIds
+from hitl.connectors.langgraph.persistence.saver import writer
+from hitl.connectors.langgraph.tools import tool_hook
+from hitl.connectors.langgraph.tools.answers import Answers
+from hitl.connectors.langgraph.tools.tool_hook import POSTPONED, ToolHook
+from hitl.connectors.langgraph.transcript.recorder import Recorder
+from hitl.guard.guard import ToolGuard
+from hitl.store.threads import Thread
+
+RUN_MARK = "hitl_run"
+
+
+@dataclass(frozen=True)
+class Task:
+    """A node at work: its namespace, the state that it saw, and the subagent it belongs to."""
+
+    name: str = ""
+    state: Mapping[str, Any] = field(default_factory=dict)
+    subagent: str | None = None
+    call_ids: Collection[str] = ()
+    began: float = field(default_factory=time.monotonic)
+
+
+class Passes:
+    """Drives one thread's graph for one attempt at a run."""
+
+    def __init__(self, agent: Agent, thread: Thread, guard: ToolGuard, recorder: Recorder) -> None:
+        self.agent = agent
+        self.thread = thread
+        self.graph = hosting.graph_for(agent, thread)
+        self.saver = agent.saver
+        self.guard = guard
+        self.recorder = recorder
+        self.config: RunnableConfig = {
+            "configurable": context.configurable(agent, thread),
+            "metadata": {RUN_MARK: guard.run.id},
+        }
+        self.paused: dict[str, Task] = {}  # by interrupt id, the innermost task that raised it
+        self.made = 0
+        self.hook = ToolHook(
+            guard, agent, Answers([], self.saver.serde), bool(thread.rehearsal), {}
+        )
+        self._inner: dict[tuple[str, ...], Task] = {}  # each subgraph's last state
+
+    async def load_decisions(self) -> None:
+        """Have the guard and the paused calls know what was decided."""
+        await asyncio.to_thread(self.guard.load_decisions)
+        self.hook.answers = Answers(self.guard.decisions, self.saver.serde)
+
+    async def state(self) -> StateSnapshot:
+        """The thread's latest state."""
+        return await self.graph.aget_state(self.config)
+
+    async def go(self, step: Any) -> None:
+        """Run the graph from this input to its next pause or its end."""
+        await self._pass(step, None, {})
+
+    async def look(self, paused_calls: Collection[str]) -> None:
+        """Run the paused tasks up to their interrupts again, with no new answer and no new call."""
+        await self._pass(None, paused_calls, {"interrupt_after": "*"})
+        self.hook.paused.clear()
+
+    async def go_on_if_postponed(self) -> StateSnapshot:
+        """Start the calls that wait for nothing any longer, and return the thread's state."""
+        state, ended = await self.state(), -1
+        while state.interrupts and all(one.value == POSTPONED for one in state.interrupts):
+            if ended == (ended := len(self.guard.order.ended)) or self.hook.unanswered:
+                break
+            await self.go(None)
+            state = await self.state()
+        return state
+
+    async def _pass(self, step: Any, only: Collection[str] | None, options: dict[str, Any]) -> None:
+        self.guard.begin_pass(only)
+        last, withheld = self.hook, None if only is None else self.guard.run.review_id
+        hook = self.hook = ToolHook(
+            self.guard, self.agent, last.answers, last.rehearsing, last.paused, withheld
+        )
+        hook.unanswered = last.unanswered
+        try:
+            with model_calls.watched() as callbacks:
+                config: RunnableConfig = {
+                    **self.config,
+                    "callbacks": [DistinctCallIds(), *callbacks],
+                }
+                unfinished = await self._stream(step, config, options)
+        finally:
+            hook.over = True
+        # A task pauses as soon as one of its calls does, and leaves the others running.
+        while hook.is_busy_with(unfinished):
+            await asyncio.sleep(0.005)
+
+    async def _stream(self, step: Any, config: RunnableConfig, options: dict[str, Any]) -> set[str]:
+        """Stream one pass, and return the tasks that did not finish."""
+        unfinished = set()
+        self.paused, self._inner = {}, {}
+        self.made += 1
+        tasks: dict[str, Task] = {}
+        states: dict[tuple[str, ...], Mapping[str, Any]] = {}
+        subagents: dict[tuple[str, ...], str | None] = {}
+        token, mark = tool_hook.active.set(self.hook), writer.set(self.guard.run)
+        stream: Any = self.graph.astream(
+            step,
+            config,
+            context=context.runtime_context(self.agent, self.thread),
+            stream_mode=["messages", "values", "tasks", "custom"],
+            subgraphs=True,
+            durability="sync",
+            **options,
+        )
+        try:
+            async for where, mode, data in stream:
+                if mode == "messages":
+                    self.recorder.token(data[0], data[1], where)
+                elif mode == "custom":
+                    await self.recorder.step(data)
+                elif mode == "values":
+                    states[where] = as_mapping(data)
+                    if not where:
+                        await self.recorder.state(data)
+                    else:
+                        self._inner[where] = Task("", states[where], subagents.get(where))
+                        await self.recorder.inner_state(where, data)
+                elif "input" in data:
+                    tasks[data["id"]] = self._task(where, data, states.get(where, {}))
+                    subagents[where] = tasks[data["id"]].subagent
+                    self.guard.order.expect(self._sent_calls(tasks[data["id"]]))
+                elif task := tasks.pop(data["id"], None):
+                    is_paused = data["interrupts"] or data["error"] or not data["result"]
+                    self.guard.order.note(
+                        self._sent_calls(task), "paused" if is_paused else "ended"
+                    )
+                    unfinished |= {task.name} if data["interrupts"] else set()
+                    await self.recorder.turns(
+                        _new_replies(task, data["result"]),
+                        task.name.partition(":")[0],
+                        task.subagent,
+                        time.monotonic() - task.began,
+                    )
+                    for interrupt in data["interrupts"]:
+                        self.paused.setdefault(interrupt["id"], task)
+        finally:
+            await stream.aclose()
+            tool_hook.active.reset(token)
+            writer.reset(mark)
+        return unfinished | {task.name for task in tasks.values()}
+
+    def _sent_calls(self, task: Task) -> list[str]:
+        """Return the model's calls that a `Send` has handed to this task."""
+        if not (task.call_ids and self.guard.decisions):
+            return []
+        return [p.key for p in proposals_in(task.state, answered=True) if p.id in task.call_ids]
+
+    def state_inside(self, task_id: str) -> Task | None:
+        """The last state of the innermost subgraph that this task ran in the last pass."""
+        inside = [where for where in self._inner if any(part.endswith(task_id) for part in where)]
+        return self._inner[max(reversed(inside), key=len)] if inside else None
+
+    def _task(
+        self, where: tuple[str, ...], start: Mapping[str, Any], state: Mapping[str, Any]
+    ) -> Task:
+        subagent = None
+        if where:
+            named = start.get("metadata", {}).get("lc_agent_name")
+            nodes = [part.partition(":")[0] for part in where if not part.isdigit()]
+            subagent = named if named and named != self.agent.inner_name else nodes[-1]
+        name = "|".join([*where, f"{start['name']}:{start['id']}"])
+        given = start["input"]
+        sent = given if isinstance(given, list) else [as_mapping(given).get("tool_call", given)]
+        ids = [
+            one["id"] for one in sent if isinstance(one, dict) and one.get("type") == "tool_call"
+        ]
+        return Task(name, {**as_mapping(given), **state}, subagent, ids)
+
+
+def _new_replies(task: Task, result: Any) -> list[AIMessage]:
+    """The model's messages that a task added. A node may also give back those that it was given."""
+    written = as_mapping(result).items()
+    added = messages_of({key: one if isinstance(one, list) else [one] for key, one in written})
+    if not (replies := [m for m in added if isinstance(m, AIMessage) and m.id]):
+        return []
+    known = {message.id for message in messages_of(task.state)}
+    return [reply for reply in replies if reply.id not in known]

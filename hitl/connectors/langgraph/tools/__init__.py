@@ -1,0 +1,1 @@
+"""Finds a graph's tools, and passes their calls through the guard."""

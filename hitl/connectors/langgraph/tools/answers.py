@@ -1,0 +1,91 @@
+"""Gives an answer only to the call that asked for it.
+
+A call that pauses has a scope of its own. Its interrupts get ids of that scope, and its answers
+come from the decided reviews whenever it is entered. They never join the list of answers that
+LangGraph keeps for the whole task and hands out by position.
+"""
+
+import base64
+import hashlib
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Interrupt
+
+from hitl import formats
+from hitl.domain.review import Ask
+from hitl.domain.values import is_json
+from hitl.guard.decisions import CallDecision
+
+
+class Answers:
+    """The answers that each scope has been given in this turn, in the order of its questions."""
+
+    def __init__(self, decisions: Iterable[CallDecision], serde: SerializerProtocol) -> None:
+        self._serde = serde
+        self._asked: dict[str, list[list[CallDecision]]] = {}
+        for _, group in groupby(decisions, lambda d: (d.record.review_id, d.ask and d.ask.id)):
+            first, *rest = group
+            scope = first.ask and first.ask.scope_of([first.action])
+            void = first.withdrawn or any(one.record.was_taken_back for one in (first, *rest))
+            if scope and not void:
+                self._asked.setdefault(scope, []).append([first, *rest])
+
+    def of(self, scope: str, without_review: str | None = None) -> list[Any]:
+        """Return the scope's answers, leaving out those of one review if it is named."""
+        asked = self._asked.get(scope, [])
+        return [self._answer(one) for one in asked if one[0].record.review_id != without_review]
+
+    def saved_by_task(self, scope: str, review_id: str | None) -> int:
+        """Return how many of the scope's earlier answers format 1 left in its task's own list."""
+        earlier = (one[0] for one in self._asked.get(scope, []))
+        return sum(
+            bool(d.ask and not d.ask.scope) for d in earlier if d.record.review_id != review_id
+        )
+
+    def take_back(self, scope: str) -> None:
+        """Forget the scope's last answer, so that it asks again."""
+        del self._asked.get(scope, [])[-1:]
+
+    def _answer(self, decided: list[CallDecision]) -> Any:
+        ask = decided[0].ask
+        assert ask is not None
+        pause = formats.Pause(payload_of(ask, self._serde))
+        return formats.FORMATS[ask.format].answer(pause, [one.decision for one in decided])
+
+
+def in_scope(raised: GraphInterrupt, plain_id: str | None, scope: str, number: int) -> list[str]:
+    """Give the scope's own id to the interrupt with `plain_id`, and return the changed ids."""
+    own = hashlib.sha256(f"{scope}|{number}".encode()).hexdigest()[:32]
+    found = interrupts_of(raised)
+    renamed = [
+        Interrupt(one.value, id=own, response_schema=one.response_schema)
+        if one.id == plain_id
+        else one
+        for one in found
+    ]
+    raised.args = (tuple(renamed),)
+    return [own] if any(one.id == plain_id for one in found) else []
+
+
+def interrupts_of(raised: GraphInterrupt) -> tuple[Interrupt, ...]:
+    """Return the interrupts that this exception carries."""
+    return tuple(raised.args[0]) if raised.args else ()
+
+
+def serialized(value: Any, serde: SerializerProtocol) -> list[str] | None:
+    """Return a payload with its dates and decimals as text, or None if JSON holds it exactly."""
+    if is_json(value):
+        return None
+    kind, data = serde.dumps_typed(value)
+    return [kind, base64.b64encode(data).decode()]
+
+
+def payload_of(ask: Ask, serde: SerializerProtocol) -> Any:
+    """Return what was given to `interrupt()`."""
+    if ask.serialized is None:
+        return ask.payload
+    return serde.loads_typed((ask.serialized[0], base64.b64decode(ask.serialized[1])))

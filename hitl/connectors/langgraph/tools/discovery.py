@@ -1,0 +1,151 @@
+"""Finds a graph's tools, for their descriptions and schemas."""
+
+import hashlib
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.runnables import Runnable, RunnableBinding
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
+from pydantic import BaseModel
+
+from hitl.connectors.langgraph.tools import added_tools
+from hitl.domain.values import Schema, plain
+
+_DEPTH = 14
+_WIDTH = 500
+
+
+@dataclass(frozen=True)
+class Place:
+    """A node of a graph."""
+
+    graph: Pregel[Any, Any, Any, Any]
+    node: str
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool, the subagent that has it, and the nodes that hold it."""
+
+    tool: BaseTool
+    subagent: str | None
+    places: list[Place] = field(default_factory=list, compare=False, repr=False)
+
+    @property
+    def description(self) -> str:
+        """What the tool tells the model about itself."""
+        return self.tool.description
+
+    @cached_property
+    def schema(self) -> Schema | None:
+        """The JSON Schema of the arguments that the model fills in."""
+        with suppress(Exception):  # a type with no JSON Schema; the form then follows the values
+            shown = _json_schema(self.tool.tool_call_schema)
+            with suppress(Exception):
+                # What the model is shown has lost each field's title and extra keywords.
+                full = _json_schema(self.tool.args_schema)
+                shown["properties"] = {key: full["properties"][key] for key in shown["properties"]}
+                if "$defs" in full:
+                    shown["$defs"] = full["$defs"]
+            return shown
+        return None
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """A hash of the tool's function and its file. A tool that middleware adds has none."""
+        if not self.places:  # whether it is found may depend on the process
+            return None
+        body = getattr(self.tool, "func", None) or getattr(self.tool, "coroutine", None)
+        sources = []
+        for part in (body or type(self.tool), inspect.getmodule(body or type(self.tool))):
+            with suppress(OSError, TypeError):
+                sources.append(inspect.getsource(part))  # type: ignore[arg-type]
+        return hashlib.sha256(repr(sources).encode()).hexdigest()
+
+
+class Tools:
+    """The tools of a graph, its subgraphs and its subagents."""
+
+    def __init__(self, graph: Pregel[Any, Any, Any, Any]) -> None:
+        self._seen: set[tuple[int, str | None, Place | None]] = set()
+        self._found: dict[tuple[int, str | None], Tool] = {}
+        self._middleware: dict[str | None, list[AgentMiddleware[Any, Any]]] = {}
+        self._walk(graph, None, None, 0)
+        self.all = list(self._found.values())
+        added_tools.watch()
+
+    def find(self, name: str, subagent: str | None, thread_id: str | None = None) -> Tool | None:
+        """Return the tool of this name, the subagent's own if it has one.
+
+        A tool that middleware builds during a run is found only with the id of that run's thread.
+        """
+        if named := [found for found in self.all if found.tool.name == name]:
+            return next((found for found in named if found.subagent == subagent), named[0])
+        added = added_tools.offered(name, subagent, thread_id) if thread_id else None
+        everyones = [one for listed in self._middleware.values() for one in listed]
+        added = added or added_tools.held(name, self._middleware.get(subagent) or everyones)
+        return Tool(added, subagent) if added else None
+
+    def schema_of(self, tool: BaseTool) -> Schema | None:
+        """The schema of any tool, also of one that was made while the graph ran."""
+        return next((found for found in self.all if found.tool is tool), Tool(tool, None)).schema
+
+    def _walk(self, thing: Any, subagent: str | None, place: Place | None, depth: int) -> None:
+        if depth > _DEPTH or (id(thing), subagent, place) in self._seen:
+            return
+        self._seen.add((id(thing), subagent, place))
+        if isinstance(thing, BaseTool) and place:
+            found = self._found.setdefault((id(thing), subagent), Tool(thing, subagent))
+            found.places.append(place)
+        if isinstance(thing, Pregel) and "model" in thing.nodes:
+            hooked = added_tools.middleware_of(thing.nodes["model"].bound)
+            self._middleware.setdefault(subagent, []).extend(hooked)
+        for name, part in _parts(thing):
+            inner = isinstance(part, Pregel) and not isinstance(thing, RunnableBinding)
+            owner = (inner_name(part) or name) if inner else subagent
+            within = Place(thing, name) if isinstance(thing, Pregel) and name else place
+            self._walk(part, owner, within, depth + 1)
+
+
+def inner_name(graph: Any) -> str | None:
+    """The name that `create_agent` gave the graph."""
+    name: str | None = (graph.config or {}).get("metadata", {}).get("lc_agent_name")
+    return name
+
+
+def _parts(thing: Any) -> Iterator[tuple[str | None, Any]]:
+    """What a piece of a graph holds. Hand-written nodes keep their tools in plain variables."""
+    if isinstance(thing, Pregel):
+        yield from ((name, node.bound) for name, node in thing.nodes.items())
+    elif isinstance(thing, ToolNode):
+        yield from thing.tools_by_name.items()
+    elif isinstance(thing, RunnableBinding):
+        yield None, thing.bound
+    elif isinstance(thing, Mapping) and len(thing) <= _WIDTH:
+        yield from ((str(key), value) for key, value in thing.items())
+    elif isinstance(thing, list | tuple) and len(thing) <= _WIDTH:
+        yield from ((None, item) for item in thing if isinstance(item, BaseTool))
+    elif inspect.isfunction(thing):
+        with suppress(ValueError):  # a variable that is not assigned yet
+            yield from inspect.getclosurevars(thing).nonlocals.items()
+        names = added_tools.global_names(thing.__code__)
+        used = {name: thing.__globals__.get(name) for name in names}
+        yield from ((k, v) for k, v in used.items() if not inspect.isfunction(v))
+    elif isinstance(thing, Runnable):
+        for name in ("func", "afunc", "coroutine"):
+            if inspect.isfunction(function := getattr(thing, name, None)):
+                yield None, function
+
+
+def _json_schema(model: Any) -> Schema:
+    if not isinstance(model, dict):
+        model = model.model_json_schema() if issubclass(model, BaseModel) else model.schema()
+    schema: Schema = plain(model)
+    return schema

@@ -1,0 +1,1 @@
+"""Writes a graph's messages and results into the transcript."""

@@ -1,0 +1,120 @@
+"""Follows one exchange of a scenario: answers each review as written, or finds the departure."""
+
+from dataclasses import replace
+from typing import Any
+
+from hitl.domain.review import Action, Decision, Review
+from hitl.fields.masking import Veil
+from hitl.lab.scenarios.departures import Departure, between, named
+from hitl.lab.scenarios.matching import fits, unmasked
+from hitl.lab.scenarios.scenario import Exchange, Step
+
+
+class Follower:
+    """Knows which steps are still to come."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+        self._groups = [list(group) for group in exchange.groups]
+        self._approved: dict[Step, dict[str, Any]] = {}  # with the arguments that may run
+        self.line = exchange.line  # of the latest step that was reached
+
+    def answer(self, review: Review) -> list[Decision] | None:
+        """The decisions on this review, or None where the scenario stops the agent."""
+        # With no interrupt behind it, this is the rehearsal asking for its calls' results.
+        running = not review.asks
+        actions = [replace(a, kind="tool", schema=None) if running else a for a in review.actions]
+        left = dict(enumerate(actions))
+        decisions: dict[int, Decision] = {}
+        while left:
+            if not (due := self._due()) and self._exchange.stops:
+                return None
+            options = {i: [s for s in due if self._takes(s, a, running)] for i, a in left.items()}
+            if not (matched := [i for i in options if options[i]]):
+                raise self._departure(due, list(left.values()), running)
+            # The action with the fewest choices goes first, so a loose step is left for others.
+            position = min(matched, key=lambda i: len(options[i]))
+            action = left.pop(position)
+            step = max(options[position], key=lambda s: _closeness(s, action))
+            self.line = step.line
+            decisions[position] = self._result(step) if running else self._decide(step, action)
+        made = [decisions[position] for position in sorted(decisions)]
+        return None if any(decision["type"] == "stop" for decision in made) else made
+
+    def finish(self, reply: str) -> None:
+        """The agent's turn is over, so nothing may be left."""
+        for step in self._due():
+            did = "was approved, but did not run" if step in self._approved else "did not come"
+            found = between(step.line, f"{named(step)} {did}.", step, None)
+            found.detail += f"\nThe agent said: {reply}" if reply else ""
+            raise found
+        for line, text in self._exchange.replies:
+            if text not in reply:
+                raise Departure(line, f"the reply lacks “{text}”.", f"The agent said: {reply}")
+
+    def _due(self) -> list[Step]:
+        return next((group for group in self._groups if group), [])
+
+    def _takes(self, step: Step, action: Action, running: bool) -> bool:
+        if step in self._approved:
+            # The agent's own code may add arguments between the review and the call.
+            same_call = step.name == action.name and fits(self._approved[step], action.args, True)
+            return running and same_call
+        return running == (step.decision is None) and _alike(step, action) and _agree(step, action)
+
+    def _result(self, step: Step) -> Decision:
+        self._due().remove(step)
+        return {"type": "respond", "message": {"result": step.result, "failed": step.failed}}
+
+    def _decide(self, step: Step, action: Action) -> Decision:
+        if step.decision not in (*action.allowed, "stop"):
+            allowed = ", ".join(action.allowed)
+            raise Departure(step.line, f"{named(step)} allows {allowed}; not {step.decision}.")
+        args = action.args | unmasked(step.changes, action.args)
+        args = {name: value for name, value in args.items() if name not in step.removes}
+        if step.result is None:
+            self._due().remove(step)
+        else:
+            self._approved[step] = Veil(action.schema, args).shown
+        if step.decision == "edit":
+            return {"type": "edit", "edited_action": {"name": action.name, "args": args}}
+        return {"type": step.decision, "message": step.message}
+
+    def _departure(self, due: list[Step], actions: list[Action], running: bool) -> Departure:
+        alike = [(step, action) for action in actions for step in due if _alike(step, action)]
+        if alike:
+            step, action = max(alike, key=lambda pair: (_agree(*pair), _overlap(*pair)))
+            if step in self._approved:
+                step = replace(step, args=self._approved[step], partial=True)
+                cause = "ran with other arguments" if running else "is reviewed a second time"
+            elif not _agree(step, action):
+                cause = "has other arguments"
+            else:
+                cause = "is no longer reviewed" if running else "is newly reviewed"
+            return between(step.line, f"{named(step)} {cause}.", step, action)
+        action = actions[0]
+        if waiting := [step for step in due if step not in self._approved]:
+            cause = f"expected {named(waiting[0])}, but got {named(action)}."
+            return between(waiting[0].line, cause, waiting[0], action)
+        for step in (step for group in self._exchange.groups for step in group):
+            unfinished = step.result is None and step.decision in ("approve", "edit")
+            if running and unfinished and _alike(step, action):
+                return Departure(step.line, f"{named(step)} runs, so it needs “result” or “error”.")
+        return between(self.line, f"after this step, {named(action)} is extra.", None, action)
+
+
+def _alike(step: Step, action: Action) -> bool:
+    return step.kind == action.kind and (step.kind == "question" or step.name == action.name)
+
+
+def _agree(step: Step, action: Action) -> bool:
+    return step.args is None or fits(step.args, action.args, step.partial)
+
+
+def _overlap(step: Step, action: Action) -> int:
+    return sum(fits({name: value}, action.args, True) for name, value in (step.args or {}).items())
+
+
+def _closeness(step: Step, action: Action) -> tuple[bool, int]:
+    """A question's wording only tells it from others that are asked at once."""
+    return step.name == action.description, _overlap(step, action)

@@ -1,0 +1,1 @@
+"""Tells people and programs about reviews, by mail, chat or webhook."""

@@ -1,0 +1,142 @@
+"""Where notices go: Apprise's services, and the signed webhook.
+
+An address may hold a secret, so none is stored or logged, and neither is what a library says of it.
+"""
+
+import base64
+import hashlib
+import hmac
+import json
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+from hitl.errors import SetupError
+from hitl.notices.posting import Notice
+from hitl.notices.templates import letter
+from hitl.settings import Settings
+
+if TYPE_CHECKING:
+    from apprise import NotifyBase
+
+WEBHOOK_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Channel:
+    """`send` returns None once the notice has arrived, or else the problem, fit to show."""
+
+    id: str
+    label: str
+    send: Callable[[Notice], str | None] = field(repr=False)
+
+
+def from_settings(settings: Settings) -> list[Channel] | None:
+    """The channels, or None where the settings say nothing of any."""
+    if not (settings.notify or settings.webhook_url):
+        return None
+    found, seen = [], Counter[str]()
+    for number, address in enumerate(settings.notify, 1):
+        if address.lower() == "off" or address in settings.notify[: number - 1]:
+            continue
+        service = _service(address, number)
+        name = str(service.service_name or "Apprise")
+        seen[name] += 1
+        label = name if seen[name] == 1 else f"{name} {seen[name]}"
+        found.append(Channel(_hash(address), label, partial(_notify, service)))
+    if url := settings.webhook_url:
+        _check_webhook(url)
+        send = partial(_post, url, _key(settings.webhook_secret))
+        found.append(Channel(_hash(f"webhook {url}"), "Webhook", send))
+    return found
+
+
+def _hash(address: str) -> str:
+    # A slow hash, because all that is unknown of an address may be a weak password.
+    given = address.encode("utf-8", "replace")
+    return hashlib.scrypt(given, salt=b"hitl channel", n=2**14, r=8, p=1, dklen=16).hex()
+
+
+def _service(address: str, number: int) -> "NotifyBase":
+    from apprise import Apprise, AppriseAsset
+    from apprise.logger import quiet_logs
+
+    # With a timeout, Apprise sends on a thread of its own, which Python waits for at exit.
+    asset = AppriseAsset(
+        app_id="Approval Desk",
+        app_desc="Approval Desk",
+        image_url_mask="",
+        image_url_logo="",
+        async_mode=False,
+        service_timeout=0,
+    )
+    try:
+        with quiet_logs():
+            service = Apprise.instantiate(address, asset)
+    except Exception:
+        service = None
+    if service is None:
+        raise SetupError(f"HITL_NOTIFY: address {number} is not one that Apprise can use.")
+    return service
+
+
+def _notify(service: "NotifyBase", notice: Notice) -> str | None:
+    from apprise import Apprise
+    from apprise.logger import quiet_logs
+
+    title, body = letter(notice)
+    with quiet_logs(), Apprise(service).notify(body, title, body_format="text") as result:
+        return None if result else "It could not be reached, or it refused the notice."
+
+
+def _check_webhook(url: str) -> None:
+    import requests
+
+    try:
+        requests.Request("POST", url).prepare()
+    except ValueError:
+        raise SetupError("HITL_WEBHOOK_URL is not a valid address.") from None
+
+
+def _key(secret: str | None) -> bytes:
+    if not secret:
+        raise SetupError("HITL_WEBHOOK_URL needs HITL_WEBHOOK_SECRET, to sign its notices with.")
+    if not secret.startswith("whsec_"):
+        return secret.encode("utf-8", "replace")
+    text = secret.removeprefix("whsec_").rstrip("=")
+    try:
+        key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        key = b""
+    if not key:
+        raise SetupError("HITL_WEBHOOK_SECRET: what follows whsec_ must be base64.")
+    return key
+
+
+def _post(url: str, key: bytes, notice: Notice) -> str | None:
+    import requests
+
+    body = json.dumps({name: notice[name] for name in ("type", "timestamp", "data")}).encode()
+    sent_at = str(int(time.time()))
+    signature = hmac.digest(key, f"{notice['id']}.{sent_at}.".encode() + body, "sha256")
+    headers = {
+        "Content-Type": "application/json",
+        "webhook-id": notice["id"],
+        "webhook-timestamp": sent_at,
+        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+    }
+    try:
+        with requests.post(
+            url, body, headers=headers, timeout=WEBHOOK_SECONDS, allow_redirects=False, stream=True
+        ) as answer:
+            status = answer.status_code
+    except requests.Timeout:
+        return f"It did not answer within {WEBHOOK_SECONDS} seconds."
+    except requests.exceptions.SSLError:
+        return "No secure connection could be made. Check its certificate."
+    except requests.RequestException:
+        return "It could not be reached."
+    return None if 200 <= status < 300 else f"It answered with status {status}."

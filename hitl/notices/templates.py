@@ -1,0 +1,62 @@
+"""A notice in words, for people who read it in mail or in a chat."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+
+from hitl.domain.review import verb_for
+from hitl.domain.values import title_of
+from hitl.notices.posting import Notice
+
+_LONGEST_NAME = 80
+_MOST_ACTIONS = 5
+_HEADINGS = {
+    "review.opened": "Review needed",
+    "review.reminder": "Still waiting",
+    "review.escalated": "Escalated",
+}
+# Apprise escapes a body for most services, but many take a title as markup, and some find
+# mentions and links in plain text. These look the same to a reader, and mean nothing to any.
+_LOOKALIKES = str.maketrans("<>[]*`", "‹›［］∗ˋ")
+
+
+def letter(notice: Notice) -> tuple[str, str]:
+    """The title and the body, as plain text."""
+    data = notice["data"]
+    did = verb_for([{"type": kind} for kind in data["decisions"]])
+    actions = _actions(data["actions"])
+    deadline = data["deadline"] and datetime.fromisoformat(data["deadline"])
+    facts = {
+        "Agent": _inert(title_of(data["agent"])),
+        "Actions": actions,
+        "Asked by": _inert(data["asked_by"] or ""),
+        "Needs the role": "" if data["decisions"] else _all(data["roles"]),
+        "Approved so far by": _all(data["approved_by"]),
+        "Escalated to": _all(data["escalated_to"]),
+        "Deadline": deadline and f"{deadline:%Y-%m-%d %H:%M} UTC",
+        f"{did.capitalize()} by": _all(data["decided_by"]),
+    }
+    lines = [f"{label}: {value}" for label, value in facts.items() if value]
+    heading = _HEADINGS.get(notice["type"], did.capitalize())
+    return f"{heading}: {actions}", "\n".join([*lines, "", data["url"]])
+
+
+def _actions(names: list[str]) -> str:
+    counts = Counter(_inert(title_of(name)) for name in names)
+    each = [title if count == 1 else f"{title} ({count} times)" for title, count in counts.items()]
+    more = len(each) - _MOST_ACTIONS
+    return ", ".join(each[:_MOST_ACTIONS]) + (f" and {more} more" if more > 0 else "")
+
+
+def _all(names: Iterable[str]) -> str:
+    return " and ".join(map(_inert, names))
+
+
+def _inert(name: str) -> str:
+    """A name from a person or a model, as one short line with no markup, mention or link."""
+    visible = (" " if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in name[:1000])
+    line = " ".join("".join(visible).split()).translate(_LOOKALIKES).replace("://", "꞉//")
+    line = re.sub(r"(?<![A-Za-z0-9])@|@(?![\w-]+\.\w)|@(?=everyone|here)", "＠", line)
+    return line if len(line) <= _LONGEST_NAME else line[: _LONGEST_NAME - 1] + "…"

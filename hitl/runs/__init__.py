@@ -1,0 +1,1 @@
+"""The queue's workers, and the steps of one run."""

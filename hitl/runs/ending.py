@@ -1,0 +1,143 @@
+"""Commits how a run ended: its status, its review if it paused, and the outcomes it settles."""
+
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from hitl.domain.review import Action, Review
+from hitl.domain.values import same, title_of
+from hitl.fields.masking import Veil
+from hitl.guard import substitutes
+from hitl.i18n import N_
+from hitl.store import calls, chain, entries, records, reviews, run_times, runs, threads
+from hitl.store.database import log_on_commit
+from hitl.store.reviews import Draft
+
+_STOPPED = N_(
+    "“{action}” was running when the assistant was stopped, so it may have happened. Check that "
+    "before you ask for it again. You can send a new message now."
+)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a run ended. With nothing set, the agent finished its turn."""
+
+    review: Draft | None = None
+    failure: str | None = None
+    detail: str | None = None
+    unfinished_reply: str = ""
+    withdrawn: str | None = None  # why the run's own review could not be applied
+    awaiting_calls: frozenset[int] = frozenset()  # the records of approvals that name a tool
+    refused: frozenset[str] = frozenset()  # the tools of which the guard refused a call
+
+    @property
+    def status(self) -> threads.Status:
+        """The thread's, after this."""
+        return "failed" if self.failure else "waiting" if self.review else "idle"
+
+
+def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
+    """End the run, and return the review that this opens."""
+    if run.stopped_by:
+        ending = replace(ending, review=None, failure=None, withdrawn=None)
+    for call in (broken_off := calls.of_run(tx, run.id, "started")):
+        calls.end(tx, call, "unknown", substitutes.MAY_HAVE_RUN)
+    if ending.withdrawn and run.review_id:
+        _withdraw(tx, run, run.review_id, ending.withdrawn)
+    if not (ending.review and not ending.review.asks):  # the desk asks; the run is not over
+        _settle_approvals(tx, run, ending)
+    runs.change(tx, run.id, state="done")
+    how = "stopped" if run.stopped_by else ending.status
+    seconds = round(run_times.add(tx, run, how), 3)
+    log_on_commit(tx, "run ended", **run.ids, agent=run.agent, status=how, seconds=seconds)
+
+    if ending.unfinished_reply.strip():
+        entries.add(tx, run.thread_id, "assistant", ending.unfinished_reply)
+    if run.stopped_by:
+        dismiss(tx, run.thread_id, run.stopped_by)
+        for call in broken_off:
+            entries.add(tx, run.thread_id, "error", _STOPPED.format(action=title_of(call.name)))
+        return None
+    opened = None
+    if ending.failure:
+        entries.add(tx, run.thread_id, "error", ending.failure, detail=ending.detail)
+    elif ending.review:
+        rejections = records.rejections(tx, run.thread_id)
+        actions = [_mark_repeat(action, rejections) for action in ending.review.actions]
+        earlier = records.of_reviews(tx, [run.review_id] if run.review_id else [])
+        actions = [_with_previous(action, earlier) for action in actions]
+        opened = reviews.add(tx, run, replace(ending.review, actions=actions))
+    threads.touch(tx, run.thread_id, status=ending.status, draft="")
+    return opened
+
+
+def dismiss(tx: sa.Connection, thread_id: str, by: str) -> None:
+    """End the turn because a person stopped it."""
+    _void_approvals(tx, thread_id)
+    entries.add(
+        tx,
+        thread_id,
+        "decision",
+        N_("{sentence} stopped the assistant.").format(sentence=by),
+        by=by,
+    )
+    threads.touch(tx, thread_id, status="idle", draft="")
+
+
+def _withdraw(tx: sa.Connection, run: runs.Run, review_id: str, reason: str) -> None:
+    reviews.change(tx, review_id, state="withdrawn")
+    for record in records.of_reviews(tx, [review_id]):
+        if record.outcome in ("queued", "started"):
+            said = N_("Withdrawn. {sentence}").format(sentence=reason)
+            records.take_back(tx, record, "not_run", said)
+    if not threads.get(tx, run.thread_id).rehearsal:
+        chain.append(tx, "withdrawal", review_id=review_id, reason=reason)
+    entries.add(
+        tx,
+        run.thread_id,
+        "error",
+        N_("{sentence} So that review is withdrawn.").format(sentence=reason),
+    )
+
+
+def _settle_approvals(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
+    broke_off = bool(run.stopped_by or ending.failure)
+    for record in records.of_reviews(tx, [run.review_id] if run.review_id else []):
+        # No tool call stands for these, so the run that they let go on is their outcome.
+        if record.goes_on and not (record.proposal or record.call_key or record.result):
+            if not run.resumed:
+                records.settle(tx, record, "not_run")
+            elif record.id in ending.awaiting_calls:
+                continue  # the journal tells its outcome, when its call comes
+            elif broke_off and record.kind != "question":
+                records.settle(tx, record, "unknown")
+            else:
+                records.settle(tx, record, "succeeded")
+    if ending.review is None:
+        for record in records.unsettled(tx, run.thread_id) if run.resumed and not broke_off else []:
+            # A node was told to go on, and may have done the work without calling the tool.
+            if not (record.proposal or record.call_key or record.name in ending.refused):
+                records.settle(tx, record, "unknown")
+        _void_approvals(tx, run.thread_id)
+
+
+def _void_approvals(tx: sa.Connection, thread_id: str) -> None:
+    for record in records.unsettled(tx, thread_id):
+        # A call that had started was waiting for an answer of its own.
+        records.settle(tx, record, "not_run" if record.outcome == "queued" else "unknown")
+
+
+def _with_previous(action: Action, earlier: list[records.Record]) -> Action:
+    for record in earlier if action.kind in ("plan", "delivery") else []:
+        if (record.kind, record.name, record.decision) == (action.kind, action.name, "respond"):
+            return replace(action, previous=record.args)
+    return action
+
+
+def _mark_repeat(action: Action, rejections: list[records.Record]) -> Action:
+    for record in reversed(rejections):
+        alike = action.kind == "tool" and record.name == action.name
+        if alike and same(record.args, Veil(action.schema, action.args).shown):
+            return replace(action, rejected_by=record.by)
+    return action

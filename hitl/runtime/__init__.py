@@ -1,1 +1,0 @@
-"""Runs agents: loading them, the event loop, each run, the guard on tools, and recovery."""

@@ -1,0 +1,1 @@
+"""The tables that hold a graph's own state."""

@@ -1,0 +1,1 @@
+"""Work on whole threads and databases: backing up, moving, pruning and branching."""

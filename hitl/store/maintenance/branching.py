@@ -1,0 +1,70 @@
+"""Copies a thread's past into a new thread. Nothing of the original is changed."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from hitl.store import tables
+from hitl.store.graph.graph_tables import checkpoints, writes
+
+# A pause's writes are replaced when it is resumed, so each review keeps them as they were.
+_WRITTEN = [column.name for column in writes.c if column.name != "thread_id"]
+
+
+def keep_pause(tx: sa.Connection, thread_id: str, checkpoint_id: str) -> str:
+    """Keep how the thread stands at this checkpoint, and return the name of what was kept."""
+    own = checkpoints.c.thread_id == thread_id
+    newest = sa.func.max(checkpoints.c.checkpoint_id)
+    heads = sa.select(newest).where(own, checkpoints.c.checkpoint_id >= checkpoint_id)
+    last = tx.scalars(heads.group_by(checkpoints.c.checkpoint_ns)).all()
+    count = sa.select(sa.func.count()).select_from(tables.reviews).filter_by(thread_id=thread_id)
+    # One checkpoint can pause several times. Ids sort by time, so the newest bounds the copy.
+    name = f"{thread_id}/{tx.scalar(count)}/{max(last, default=checkpoint_id)}"
+    rows = sa.select(sa.literal(name), *(writes.c[column] for column in _WRITTEN))
+    rows = rows.where(writes.c.thread_id == thread_id, writes.c.checkpoint_id.in_(last))
+    tx.execute(tables.paused_writes.insert().from_select(["pause", *_WRITTEN], rows))
+    return name
+
+
+def copy_graph(
+    tx: sa.Connection, source: str, target: str, root: str, pause: str | None, history: bool
+) -> None:
+    """Copy the graph's state at the checkpoint `root`, paused as it was if `pause` is given.
+
+    Delta channels rebuild their values from all earlier checkpoints, so they need `history`.
+    """
+    newest = pause.rpartition("/")[2] if pause else root
+
+    def wanted(table: sa.TableClause) -> sa.ColumnElement[bool]:
+        of_step = table.c.checkpoint_id.between(root, newest)
+        earlier = (table.c.checkpoint_id < root) & (table.c.checkpoint_ns == "")
+        return (table.c.thread_id == source) & ((of_step | earlier) if history else of_step)
+
+    _copy(tx, checkpoints, target, wanted(checkpoints))
+    heads = sa.select(sa.func.max(checkpoints.c.checkpoint_id)).filter_by(thread_id=target)
+    last = tx.scalars(heads.group_by(checkpoints.c.checkpoint_ns)).all()
+    _copy(tx, writes, target, wanted(writes) & writes.c.checkpoint_id.not_in(last))
+    if pause:
+        kept = tables.paused_writes
+        rows = sa.select(sa.literal(target), *(kept.c[column] for column in _WRITTEN))
+        tx.execute(writes.insert().from_select(list(writes.c), rows.where(kept.c.pause == pause)))
+
+
+def copy_pages(tx: sa.Connection, source: str, target: str, before: datetime) -> None:
+    """Copy what the pages show of the thread up to this moment."""
+    for table, order in ((tables.entries, "id"), (tables.turns, "at")):
+        _copy(tx, table, target, (table.c.thread_id == source) & (table.c.at < before), order)
+    _copy(tx, tables.secrets, target, tables.secrets.c.thread_id == source)
+
+
+def _copy(
+    tx: sa.Connection,
+    table: sa.TableClause,
+    target: str,
+    where: sa.ColumnElement[bool],
+    order: str | None = None,
+) -> None:
+    columns = [column for column in table.c if column.name not in ("id", "thread_id")]
+    rows = sa.select(sa.literal(target), *columns).where(where)
+    rows = rows.order_by(table.c[order]) if order else rows
+    tx.execute(table.insert().from_select(["thread_id", *(c.name for c in columns)], rows))

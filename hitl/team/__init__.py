@@ -1,1 +1,0 @@
-"""Who may do what: accounts, rights, rules, deadlines and notices."""

@@ -1,0 +1,1 @@
+"""Checks what a person gives a thread: its context, messages and attachments."""

@@ -1,0 +1,105 @@
+"""Checks the values that a thread is given for its agent's context, and masks their secrets."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from hitl import fields
+from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.connectors.langgraph.loading.context import is_reserved
+from hitl.domain import limits
+from hitl.domain.values import Schema, is_json
+from hitl.errors import DeskError
+from hitl.fields.masking import MASK, Veil, is_secret, scrub
+from hitl.fields.shape import Shape
+from hitl.i18n import _, stored
+from hitl.queries.view import View
+from hitl.store.threads import WHO_ASKS, Thread
+from hitl.threads.messaging import in_words, needs
+
+# Contexts seldom mark their credentials, and many have no schema to mark them in.
+_SECRET_NAME = re.compile(
+    r"((api|access|secret|private)[_-]?key|secret|password|token|authorization)$", re.IGNORECASE
+)
+
+
+def checked(agent: Agent, given: Any, requester: str) -> dict[str, Any]:
+    """Return the values to keep with a thread, or raise `DeskError` if they do not fit."""
+    if not isinstance(given, Mapping):
+        raise DeskError(_("The context must be a JSON object."))
+    values = dict(given)
+    if too := limits.excess(values):
+        raise DeskError(_("The context is {excess}.", excess=stored(too)))
+    if not is_json(values):
+        raise DeskError(_("The context holds a value that is not JSON."))
+    if reserved := [key for key in values if is_reserved(key)]:
+        raise DeskError(_("The context cannot set “{key}”: the desk does.", key=reserved[0]))
+    context = agent.context
+    if context.user_key in values:
+        values["user_id"] = values.pop(context.user_key)
+    declared = {key: value for key, value in values.items() if key not in WHO_ASKS}
+    if "user_id" in values and context.user_key in context.keys:
+        declared[context.user_key] = values["user_id"]
+    if problems := fields.problems(context.schema, declared):
+        raise DeskError(_("The settings do not fit. {problems}", problems=in_words(problems)))
+    must_be_complete(agent, values, requester)
+    try:
+        context.build(values, requester)
+    except DeskError as error:
+        raise DeskError(scrub(str(error), secrets(agent, values))) from None
+    return values
+
+
+def must_be_complete(agent: Agent, values: Mapping[str, Any], requester: str) -> None:
+    """Raise `DeskError` if the agent's context requires a value that is not among these."""
+    if missing := agent.context.missing(values, requester):
+        raise DeskError(needs(agent.context.schema, missing))
+
+
+def form(agent: Agent, requester: str) -> Schema | None:
+    """Return the schema of the settings that a person may fill in, or None if there are none."""
+    context = agent.context
+    schema, properties = context.schema, {}
+    for key, part in schema.get("properties", {}).items():
+        if key in (*WHO_ASKS, context.user_key):
+            continue
+        properties[key] = {**part}
+        shape = Shape.of(schema, {}).child(key, "")
+        secret = is_secret(shape) or (_SECRET_NAME.search(key) and "string" in shape.types)
+        if secret:
+            properties[key]["writeOnly"] = True
+        if secret or key in context.preset:
+            properties[key].pop("default", None)
+        elif "default" in part:
+            properties[key]["default"] = _mask_by_name(part["default"], [])
+    required = [key for key in context.missing({}, requester) if key in properties]
+    return {**schema, "properties": properties, "required": required} if properties else None
+
+
+def shown(view: View, thread: Thread) -> dict[str, Any]:
+    """Return the thread's context with its secrets masked."""
+    agent = view.agents.get(thread.agent)
+    # Without the agent, nothing says which of the values are secret.
+    schema = agent.context.schema if agent else {"writeOnly": True}
+    masked: dict[str, Any] = _mask_by_name(Veil(schema, thread.context or {}).shown, [])
+    return view.masked(thread.id, masked)
+
+
+def secrets(agent: Agent, values: Mapping[str, Any]) -> list[str]:
+    """Return the secrets among the values, which the thread must not repeat."""
+    found = Veil(agent.context.schema, dict(values)).texts
+    named: list[str] = []
+    _mask_by_name(dict(values), named)
+    return found + Veil({"writeOnly": True}, named).texts
+
+
+def _mask_by_name(value: Any, found: list[str], name: str = "") -> Any:
+    """Return the value with a mask for each text that is named like a secret, added to `found`."""
+    if isinstance(value, dict):
+        return {key: _mask_by_name(item, found, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mask_by_name(item, found, name) for item in value]
+    if value and isinstance(value, str) and _SECRET_NAME.search(name):
+        found.append(value)
+        return MASK
+    return value

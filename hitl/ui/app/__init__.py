@@ -1,0 +1,1 @@
+"""What every page shares: the server, its routes, the frame and the visitor."""

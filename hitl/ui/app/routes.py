@@ -1,0 +1,133 @@
+"""What the server answers beside the pages, and the headers on all that it sends."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from urllib.parse import quote, urlencode
+
+from pydantic import TypeAdapter, ValidationError
+from starlette.datastructures import MutableHeaders
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hitl import api
+from hitl.audit import export
+from hitl.domain.values import plain
+from hitl.errors import DeskError, NotAllowed, NotFound
+from hitl.lab import export as lab_export
+from hitl.queries.view import View
+from hitl.store.records import Filter
+from hitl.ui.app.server import allow_own_hosts, desk
+from hitl.ui.auth import sign_in, sign_in_routes
+
+# The browser itself refuses other hosts, should any text ever slip past `text.py`.
+_POLICY = (
+    "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; "
+    "form-action 'self'; frame-ancestors 'self'"
+)
+_FILE_POLICY = {"Content-Security-Policy": "sandbox; default-src 'none'"}
+_STATUS = {sign_in.SignedOut: 401, NotAllowed: 403, NotFound: 404}
+
+
+def file_url(thread_id: str, entry_id: int, number: int) -> str:
+    """The address of a file that a tool made, relative to a page."""
+    return f"files/{thread_id}/{entry_id}/{number}"
+
+
+def download_url(thread_id: str, entry_id: int) -> str:
+    """Return the address of a file in an agent's state, relative to a page."""
+    return f"files/{thread_id}/{entry_id}"
+
+
+def export_url(kind: str, wanted: Filter) -> str:
+    """The address of an export of these records, relative to a page."""
+    given = {name: plain(value) for name, value in vars(wanted).items() if value is not None}
+    return f"export/audit.{kind}?{urlencode(given)}"
+
+
+def _as_visitor(answer: Callable[[Request, View], Response]) -> Callable[[Request], Response]:
+    """A route that sees the desk as the signed-in person does, and passes its refusals on."""
+
+    def route(request: Request) -> Response:
+        try:
+            response = answer(request, desk().view.of(sign_in.account(request.cookies)))
+        except DeskError as error:
+            status = next((s for kind, s in _STATUS.items() if isinstance(error, kind)), 503)
+            response = PlainTextResponse(str(error), status)
+        response.headers["Cache-Control"] = "no-store"  # a kept copy would outlast the sign-in
+        return response
+
+    return route
+
+
+def _export(request: Request, view: View) -> Response:
+    kind = request.path_params["kind"]
+    try:
+        write = export.FORMATS[kind]
+        wanted = TypeAdapter(Filter).validate_python(dict(request.query_params))
+    except (KeyError, ValidationError):
+        return PlainTextResponse("There is no such export.", 404)
+    media = "text/csv; charset=utf-8" if kind == "csv" else "application/jsonl"
+    headers = {"Content-Disposition": f'attachment; filename="audit.{kind}"'}
+    return StreamingResponse(_chunks(write(view.trail.export(wanted))), 200, headers, media)
+
+
+def _conversation(request: Request, view: View) -> Response:
+    kind = request.path_params["kind"]
+    if kind not in lab_export.FORMATS:
+        return PlainTextResponse("There is no such export.", 404)
+    timeline = desk().lab(view.person().name).timeline(request.path_params["thread_id"])
+    headers = {"Content-Disposition": f'attachment; filename="conversation.{kind}"'}
+    body = lab_export.FORMATS[kind](timeline).encode("utf-8", "backslashreplace")
+    return PlainTextResponse(body, headers=headers)
+
+
+def _chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
+    # Each chunk costs a hop to a worker thread.
+    while chunk := b"".join(islice(lines, 500)):
+        yield chunk
+
+
+def _file(request: Request, view: View) -> Response:
+    path = view.file(**request.path_params)
+    shown = "inline" if path.suffix == ".txt" else "attachment"
+    return FileResponse(path, 200, _FILE_POLICY, filename=path.name, content_disposition_type=shown)
+
+
+def _download(request: Request, view: View) -> Response:
+    file = view.download(**request.path_params)
+    saved_as = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(file.name, safe='')}"}
+    return Response(file.data, 200, _FILE_POLICY | saved_as, "application/octet-stream")
+
+
+class _Shield:
+    """Answers only under the allowed host names, and adds the protective headers."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        # Streamlit applies this list to its WebSocket alone.
+        self._app = TrustedHostMiddleware(app, allow_own_hosts(), www_redirect=False)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.setdefault("Content-Security-Policy", _POLICY)
+                headers.setdefault("X-Content-Type-Options", "nosniff")
+                headers.setdefault("Referrer-Policy", "same-origin")
+            await send(message)
+
+        await self._app(scope, receive, send_with_headers)
+
+
+ROUTES = [
+    Route("/files/{thread_id}/{entry_id:int}/{number:int}", _as_visitor(_file)),
+    Route("/files/{thread_id}/{entry_id:int}", _as_visitor(_download)),
+    Route("/export/audit.{kind}", _as_visitor(_export)),
+    Route("/export/conversation/{thread_id}.{kind}", _as_visitor(_conversation)),
+    Route(sign_in_routes.PATH, sign_in_routes.post, methods=["POST"]),
+    Mount("/api/v1", api.build(desk)),
+]
+MIDDLEWARE = [Middleware(_Shield), Middleware(sign_in_routes.BackToLink)]

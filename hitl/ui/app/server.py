@@ -1,0 +1,102 @@
+"""The server's one desk, open from before the first browser connects until it shuts down."""
+
+import asyncio
+import importlib.util
+import ipaddress
+import logging
+import sys
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from streamlit import config
+
+from hitl import logs
+from hitl.desk import Desk
+from hitl.errors import SetupError
+from hitl.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_opening = threading.Lock()
+_desk: Desk | None = None
+
+
+def desk() -> Desk:
+    """The desk, opened from the settings unless one was handed in."""
+    global _desk
+    with _opening:
+        _desk = _desk or Desk.open()
+        return _desk
+
+
+def use(given: Desk | None) -> None:
+    """Have the pages show this desk."""
+    global _desk
+    _desk = given
+
+
+@asynccontextmanager
+async def lifespan(app: object) -> AsyncIterator[None]:
+    """Open the desk, so that unfinished runs go on with no browser, and close it at the end."""
+    try:
+        logs.set_up(Settings.load())
+        await asyncio.to_thread(desk)
+    except SetupError as error:
+        log.error("%s", error)  # each page tries again, and shows this
+    try:
+        check_address(config.get_option("server.address"), _desk)
+        yield
+    finally:
+        if _desk:
+            await asyncio.to_thread(_desk.close)
+
+
+def check_address(address: str | None, opened: Desk | None) -> None:
+    """Refuse to serve other machines with no sign-in. No address means every interface."""
+    if _is_loopback(address or ""):
+        return
+    if opened and (opened.accounts.exist() or opened.view.settings.allow_anonymous):
+        return
+    raise SetupError(
+        f"With no accounts, anyone who reaches {address or 'this machine'} could approve anything."
+        " Add one with `hitl user add NAME`. To serve with no sign-in, set"
+        " HITL_ALLOW_ANONYMOUS=on, or pass --allow-anonymous to `hitl serve`."
+    )
+
+
+def allow_own_hosts() -> list[str]:
+    """Add the server's own address and that of `HITL_URL` to the allowed hosts, and return all."""
+    if not (hosts := config.get_option("server.allowedHosts")):
+        return ["*"]
+    own = [config.get_option("server.address")]
+    with suppress(SetupError):  # the pages say what is wrong with the settings
+        own.append(urlsplit(Settings.load().url or "").hostname)
+    # Starlette wants an IPv6 address in brackets, and Streamlit's WebSocket wants it bare.
+    bare = [host.strip("[]") for host in (*hosts, *own) if host]
+    allowed = sorted({*bare, *(f"[{host}]" for host in bare if ":" in host)})
+    config.set_option("server.allowedHosts", allowed)
+    return allowed
+
+
+def serve(given: Desk, options: dict[str, Any]) -> None:
+    """Serve `app.py` on this desk, with these Streamlit options, until interrupted."""
+    use(given)
+    package = Path(__file__).parents[2]
+    script = next(p for p in (package / "_site/app.py", package.parent / "app.py") if p.is_file())
+    sys.argv = [str(script)]  # Streamlit looks beside this path for `.streamlit/config.toml`
+    spec = importlib.util.spec_from_file_location("hitl_app", script)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.app.run(config=options)
+
+
+def _is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return address.lower() == "localhost"

@@ -1,0 +1,67 @@
+"""What stands in place of every page until the person has signed in."""
+
+import html
+from urllib.parse import urlencode
+
+import streamlit as st
+
+from hitl.i18n import N_, _
+from hitl.ui import text
+from hitl.ui.app.server import desk
+from hitl.ui.auth import sign_in_oidc, sign_in_routes
+
+_WRONG = N_(
+    "That name or password is not right. After several tries, wait a while before the next."
+)
+
+# A real form, because password managers need one, and only a response can set an HttpOnly cookie.
+_FORM = """
+<form class="hitl-sign-in" method="post" action="{action}">
+  <input type="hidden" name="next" value="{link}">
+  <label>{name}
+    <input name="username" autocomplete="username" autocapitalize="none" spellcheck="false"
+      required>
+  </label>
+  <label>{password}
+    <input name="password" type="password" autocomplete="current-password" required>
+  </label>
+  <button type="submit">{sign_in}</button>
+</form>
+"""
+
+
+def draw(page: str) -> None:
+    """Draw the ways to sign in. Each leads back to this page, with the link's parameters."""
+    refused = st.query_params.pop(sign_in_routes.REFUSED, None)
+    query = urlencode(st.query_params.to_dict())
+    link = f"/{page}?{query}" if query else f"/{page}"
+    with st.container(key="hitl-sign-in"):
+        text.write(_("Sign in to Approval Desk"), "title")
+        if problem := _(_WRONG) if refused else _problem_with_login():
+            text.write(problem, "problem")
+        providers = sign_in_oidc.providers()
+        for provider in providers:
+            words = _("Continue with {provider}", provider=provider.title())
+            if provider == sign_in_oidc.UNNAMED:
+                words = _("Continue with your organisation")
+            st.button(text.label(words), on_click=st.login, args=(provider,), width="stretch")
+        if providers:
+            text.write(_("Or use a password:"), "quiet")
+        labels = {"name": _("Name"), "password": _("Password"), "sign_in": _("Sign in")}
+        st.html(_FORM.format(action=sign_in_routes.PATH, link=html.escape(link), **labels))
+
+
+def _problem_with_login() -> str | None:
+    """Why someone whom a provider signed in is still outside."""
+    if not (login := sign_in_oidc.login(st.context.cookies)):
+        return None
+    if not login.email:
+        return _("Your provider did not give your email address, so your account cannot be found.")
+    if not login.verified:
+        return _(
+            "Your provider has not verified {email}. Verify it there, then try again.",
+            email=login.email,
+        )
+    if desk().accounts.vouched(login.email, login=""):
+        return None  # the account is in order: they signed out
+    return _("{email} has no active account here. Ask an admin for one.", email=login.email)

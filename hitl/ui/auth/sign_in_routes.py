@@ -1,0 +1,89 @@
+"""The route that the sign-in form posts to, and the way back to the link that one came by."""
+
+import re
+from urllib.parse import parse_qsl, quote, unquote
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import URL, MutableHeaders
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hitl.accounts.credentials import SIGN_IN_LASTS
+from hitl.errors import DeskError, NotAllowed
+from hitl.ui.app.server import desk
+from hitl.ui.auth import sign_in
+
+PATH = "/sign-in"
+REFUSED = "refused"
+_MOST_BYTES = 32_000
+_LINK_COOKIE = "hitl_link"
+
+
+async def post(request: Request) -> Response:
+    """Check a name and a password, set the cookie, and go back to the link."""
+    if _from_elsewhere(request):
+        return PlainTextResponse("Sign in on Approval Desk's own page.", 403)
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _MOST_BYTES:
+            return PlainTextResponse("That is too long for a sign-in.", 413)
+    form = dict(parse_qsl(body.decode(errors="replace")))
+    link = _own_page(form.get("next", ""))
+    try:
+        return await run_in_threadpool(_signed_in, request, form, link)
+    except NotAllowed:
+        return RedirectResponse(URL(link).include_query_params(**{REFUSED: 1}), 303)
+    except DeskError as error:
+        return PlainTextResponse(str(error), 503)
+
+
+class BackToLink:
+    """Streamlit's login always ends at the bare address. This ends it where it began."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] not in ("/auth/login", "/oauth2callback"):
+            return await self._app(scope, receive, send)
+        request = Request(scope)
+
+        async def send_with_link(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                if scope["path"] == "/auth/login":
+                    came_by = re.sub(r"^https?://[^/]*", "", request.headers.get("referer", ""))
+                    cookie = f"{_LINK_COOKIE}={quote(came_by, safe='')}; Path=/oauth2callback"
+                    headers.append("Set-Cookie", f"{cookie}; Max-Age=900; HttpOnly; SameSite=lax")
+                elif "location" in headers:
+                    headers["location"] = _own_page(unquote(request.cookies.get(_LINK_COOKIE, "")))
+            await send(message)
+
+        return await self._app(scope, receive, send_with_link)
+
+
+def _signed_in(request: Request, form: dict[str, str], link: str) -> Response:
+    secret = desk().accounts.sign_in(form.get("username", ""), form.get("password", ""))
+    sign_in.end(request.cookies)  # else this browser's other tabs go on as the person before
+    # Behind a proxy that ends TLS, only the browser's own word shows the scheme.
+    https = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
+    response = RedirectResponse(link, 303)
+    seconds = int(SIGN_IN_LASTS.total_seconds())
+    response.set_cookie(
+        sign_in.COOKIE, secret, seconds, secure=https, httponly=True, samesite="lax"
+    )
+    return response
+
+
+def _from_elsewhere(request: Request) -> bool:
+    """Browsers name the source of every post. A script that names none has no victim."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site != "same-origin"
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
+def _own_page(link: str) -> str:
+    """The link if it leads to one of our pages, else the bare address."""
+    return link if re.fullmatch(r"/\w*(\?[!-~]*)?", link, re.ASCII) else "/"

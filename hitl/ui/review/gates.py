@@ -1,0 +1,90 @@
+"""Plans and deliveries, drawn for reading. Their fields open only under Edit."""
+
+from typing import Any
+
+import streamlit as st
+
+from hitl import fields
+from hitl.domain.review import Action
+from hitl.fields.hidden import reveal
+from hitl.fields.plans import Part, plan_of
+from hitl.i18n import N_, _, stored
+from hitl.store.entries import Entry
+from hitl.ui import text
+from hitl.ui.form import draw_changes
+
+_TEXT_KEYS = ("report", "text", "body", "content", "markdown")
+_STEP_STATES = {
+    "waiting": N_("○ Waiting"),
+    "running": N_("◐ Working"),
+    "done": N_("✓ Done"),
+    "empty": N_("✓ Found nothing"),
+    "failed": N_("✕ Failed"),
+}
+
+
+def readable_as_gate(action: Action) -> bool:
+    """Whether the action has a view of its own."""
+    if action.kind == "plan":
+        return plan_of(action.args) is not None
+    return action.kind == "delivery" and _text_key(action.args) is not None
+
+
+def draw(action: Action, args: dict[str, Any]) -> None:
+    """Draw the plan or the delivery, with these arguments."""
+    if action.kind == "plan":
+        draw_plan(args, action.previous)
+    else:
+        _delivery(action, args)
+
+
+def draw_plan(args: dict[str, Any], previous: dict[str, Any] | None = None) -> None:
+    """The goal, the reasoning and the numbered steps, with what changed since `previous`."""
+    if (plan := plan_of(args, previous)) is None:
+        return
+    with st.container(gap="xsmall"):
+        for part in plan.about:
+            text.spans(
+                [
+                    (_("{label}: ", label=part.title), "strong"),
+                    (part.details, "plain"),
+                    *_mark(part),
+                ]
+            )
+        for number, step in enumerate(plan.steps, 1):
+            details: list[text.Span] = [(f"\n{step.details}", "quiet")] if step.details else []
+            text.spans([(f"{number}. {step.title}", "strong"), *_mark(step), *details])
+        for step in plan.removed:
+            text.spans([(_("Removed: "), "quiet"), (step.title, "removed")])
+        if previous == args:
+            text.write(_("Nothing has changed since the last version."), "problem")
+
+
+def draw_progress(entry: Entry) -> None:
+    """Each step's state, and a bar."""
+    steps = entry.details["steps"].values()
+    ended = sum(step["state"] not in ("waiting", "running") for step in steps)
+    st.progress(ended / len(steps), text.label(stored(entry.text)))
+    for step in steps:
+        state = _(_STEP_STATES[step["state"]]) if step["state"] in _STEP_STATES else step["state"]
+        text.spans([(f"{state} · ", "quiet"), (step["title"], "plain")])
+
+
+def _mark(part: Part) -> list[text.Span]:
+    return [(" ", "plain"), (_(part.mark), "added")] if part.mark else []
+
+
+def _delivery(action: Action, args: dict[str, Any]) -> None:
+    key = _text_key(args) or ""
+    if others := {k: v for k, v in args.items() if k != key and v not in (None, "", [])}:
+        text.write(fields.readable(others, action.schema))
+    with st.container(border=True):
+        text.prose(reveal(args[key]))
+    if action.previous is not None:
+        with st.expander(_("What changed since the last version"), type="compact"):
+            changes = fields.changes(action.previous, args, action.schema)
+            draw_changes(changes) if changes else text.write(_("Nothing."))
+
+
+def _text_key(args: dict[str, Any]) -> str | None:
+    return next((key for key in _TEXT_KEYS if isinstance(args.get(key), str)), None)

@@ -1,0 +1,143 @@
+import tomllib
+
+import pytest
+
+from hitl import Desk, DeskError, NotAllowed
+from hitl.fields import Draft
+from hitl.rules import phrasing
+from hitl.rules.rule import Needs, Rule
+from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject
+from tests.server import ROOT
+
+pytestmark = pytest.mark.both_databases
+
+SMALL = {"tool": "refund", "when": {"amount": {"below": 100}}, "decide": "approve"}
+HUGE = {"tool": "refund", "when": {"amount": {"above": 9000}}, "decide": "reject"}
+OURS = {
+    "tool": "mail",
+    "when": {"to": {"domain": "example.com"}, "cc": {"domain": "example.com", "optional": True}},
+    "decide": "approve",
+}
+
+
+def ruling(rules, name, args):
+    read = [Rule.read({"name": f"R{i}", **rule}) for i, rule in enumerate(rules)]
+    needs = Needs.of(read, "agent", name, args)
+    return "reject" if needs.rejection else "approve" if needs.approval else "ask"
+
+
+@pytest.mark.parametrize("amount", ["5", None, True, [], {}, [5, 500], 100, "__import__('os')"])
+def test_a_missing_or_mistyped_argument_never_approves(amount):
+    assert ruling([SMALL], "refund", {"amount": 99.99}) == "approve"
+    assert ruling([SMALL], "refund", {"amount": amount}) == ruling([SMALL], "refund", {}) == "ask"
+
+
+@pytest.mark.parametrize(
+    ("args", "result"),
+    [
+        ({"to": "Kim@Example.com"}, "approve"),
+        ({"to": ["a@example.com", "b@example.com"], "cc": []}, "approve"),
+        ({"to": ["a@example.com", "b@other.example"]}, "ask"),
+        ({"to": "a@example.com", "cc": ["b@other.example"]}, "ask"),
+        ({"to": "a@other.example, b@example.com"}, "ask"),
+        ({"to": "a@example.com.other.example"}, "ask"),
+        ({"to": "a@notexample.com"}, "ask"),
+        ({"to": "a@example.com\n"}, "ask"),
+        ({"to": []}, "ask"),
+    ],
+)
+def test_mail_is_ours_only_if_every_address_is(args, result):
+    assert ruling([OURS], "mail", args) == result
+
+
+def test_the_strictest_matching_rule_wins():
+    always = {"tool": "refund", "decide": "approve"}
+    finance = {"when": {"order.id": {"one_of": [7]}}, "role": "finance"}
+    assert ruling([always, HUGE], "refund", {"amount": 9001}) == "reject"
+    assert ruling([always, HUGE], "refund", {"amount": "9001"}) == "ask"
+    assert ruling([always, finance], "refund", {"order": {"id": 7}}) == "ask"
+    assert ruling([always, finance], "refund", {"order": {"id": "7"}}) == "ask"
+    assert ruling([always, finance], "refund", {"order": {"id": 8}}) == "approve"
+    assert ruling([{**always, "agent": "other"}], "refund", {}) == "ask"
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [
+        ({}, "does nothing"),
+        ({"decide": "approve"}, "must name its tool"),
+        ({**SMALL, "role": "finance"}, "cannot also wait"),
+        ({**SMALL, "when": {"amount": {"under": 5}}}, "when.amount.under: there is no such key"),
+        ({**SMALL, "when": {"amount": {"below": "5"}}}, "when.amount.below"),
+        ({"deadline": "soon"}, "deadline: write a time"),
+        ({"deadline": "1h", "remind_after": "2h"}, "before the deadline"),
+    ],
+)
+def test_a_wrong_rule_is_named(rule, cause):
+    with pytest.raises(DeskError, match=cause):
+        Rule.read({"name": "Mine", **rule})
+
+
+def test_rules_in_the_file_decide_and_each_change_is_in_the_trail(tmp_path, database, ledger):
+    toml = '[[rules]]\nname = "Small"\ntool = "refund"\ndecide = "approve"\nwhen.amount.below = {}'
+    for limit, status in [(100, "idle"), (100, "idle"), (50, "waiting")]:
+        (tmp_path / "hitl.toml").write_text(toml.format(limit))
+        with Desk.open({"agent": agent(calls(REFUND))}, database) as desk:
+            assert Chat(desk).send() == status
+            audit, changes = desk.audit(), desk.view.trail.changes(9)
+    assert [(r.by, r.identity, r.outcome) for r in audit] == [
+        ("Rule “Small”", "rule", "succeeded")
+    ] * 2
+    assert [c["rule"]["when"]["amount"]["below"] for c in changes] == [50, 100]
+    assert ledger.calls == [REFUND] * 2
+
+
+def test_a_rule_rejects_and_nobody_can_approve_or_edit_past_it(team, ledger):
+    huge = ("refund", {"order": 1, "amount": 9999.0})
+    c = team(agent(calls(huge), calls(huge, REFUND)), {**HUGE, "reason": "Ask the board"})
+    assert c.send() == "waiting"
+    assert [(r.decision, r.message) for r in c.audit] == [("reject", "Ask the board")]
+    for decisions in ([approve(), approve()], [reject(), edit("refund", order=1, amount=9500.0)]):
+        with pytest.raises(NotAllowed, match="does not allow"):
+            c.decide(*decisions)
+    assert (c.decide(reject(), approve()), ledger.calls) == ("idle", [REFUND])
+
+
+def test_a_tool_allowed_for_a_conversation_runs_unasked_until_that_is_taken_back(team, ledger):
+    big = ("refund", {"order": 1, "amount": 5000.0})
+    turn = lambda messages: calls(big if messages[-1].text == "Big" else REFUND)  # noqa: E731
+    c = team(agent(turn), {"when": {"amount": {"above": 1000}}, "role": "finance"})
+    c.send()
+    with pytest.raises(NotAllowed):
+        c.desk.auto_accept(c.thread, True, by="ana", tool="refund")
+    c.desk.auto_accept(c.thread, True, by="ben", tool="refund")
+    assert (c.decide(approve()), c.send()) == ("idle", "idle")
+    assert c.audit[-1].by == "Allowed for this conversation (switched on by ben)"
+    assert c.send("Big") == "waiting"
+    c.desk.stop(c.thread, by="ana")
+    c.desk.auto_accept(c.thread, False, by="ben", tool="refund")
+    assert (c.send(), ledger.calls) == ("waiting", [REFUND] * 2)
+
+
+def test_an_admin_sees_what_a_rule_would_have_done_and_what_is_always_approved(team):
+    small = ("refund", {"order": 1, "amount": 5.0})
+    c = team(agent(calls(small, REFUND, *[("upload", {"name": "a"})] * 10)))
+    c.send()
+    c.desk.decide(c.review.id, [reject(), *[approve()] * 11], by="ben")
+    effects, tried = c.desk.admin("root").preview(Rule.read({"name": "New", **SMALL}))
+    assert ([(e.record.args["amount"], e.differs) for e in effects], tried) == (
+        [(80.0, False), (5.0, True)],
+        12,
+    )
+    assert c.desk.admin("root").always_approved() == {("agent", "upload"): 10}
+
+
+def test_the_rules_of_the_docs_come_back_from_the_admins_form_unchanged():
+    page = (ROOT / "docs/rules.md").read_text(encoding="utf-8")
+    rules = [Rule.read(r) for r in tomllib.loads(page.split("```toml")[1].split("```")[0])["rules"]]
+    for rule in rules:
+        form = Draft(phrasing.form_schema([], []), phrasing.to_form(rule.written()), "Rule").read()
+        assert (form.problems, phrasing.from_form(form.value)) == ([], rule)
+    assert phrasing.sentence(rules[0]) == (
+        "“Refund order”, where amount is below 100 and amount is above 0, is approved by itself."
+    )

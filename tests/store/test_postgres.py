@@ -1,0 +1,119 @@
+"""Several processes on one PostgreSQL desk."""
+
+import re
+import signal
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from hitl import Desk, DeskError
+from hitl.audit.verify import verify
+from hitl.cli import main
+from hitl.runs import cluster
+from hitl.store.database import Database
+from tests.kit import REFUND, Chat, agent, approve, calls, reject, respond, until
+from tests.server import clean_env
+
+UPLOAD = ("upload", {"name": "a"})
+uploader = agent(calls(UPLOAD), calls(("note", {"text": "after"})))
+WORKER = """
+import sys
+from hitl.cli import main
+from hitl.runs import cluster
+cluster.SILENT_SECONDS = 2
+main(["worker", "tests.store.test_postgres:uploader"])
+"""
+
+
+@pytest.fixture
+def database(postgres):
+    return postgres.new_database()
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_another_takes_over_from_a_worker_that_died_or_froze(
+    database, open_desk, ledger, monkeypatch, fate
+):
+    monkeypatch.setattr(cluster, "SILENT_SECONDS", 2)
+    with monkeypatch.context() as idle:
+        idle.setattr(cluster.Cluster, "claimable", lambda self, unfinished: [])
+        command, env = [sys.executable, "-c", WORKER], clean_env(HITL_DATABASE=database)
+        worker = subprocess.Popen(command, env=env)
+        try:
+            c = Chat(open_desk(uploader=uploader), agent="uploader")
+            c.send()
+            c.desk.decide(c.review.id, [approve()], by="ben")
+            until(lambda: ledger.calls)
+            worker.send_signal(fate)
+            idle.undo()
+            assert (c.wait(), c.review.actions[0].kind) == ("waiting", "uncertain")
+            assert c.decide(respond("It is there")) == "idle"
+            before = c.transcript
+            ledger.signal("bank")
+            worker.send_signal(signal.SIGCONT)
+            worker.terminate()
+            assert worker.wait(60) == (0 if fate == signal.SIGSTOP else -fate)
+        finally:
+            worker.kill()
+    assert (ledger.calls, c.transcript) == ([UPLOAD, ("note", {"text": "after"})], before)
+    assert (c.send(), c.decide(reject())) == ("waiting", "idle")
+
+
+def test_a_restart_of_the_database_is_ridden_out(postgres, chat, ledger):
+    c = chat(agent(calls(UPLOAD), calls(REFUND)))
+    c.send()
+    c.desk.decide(c.review.id, [approve()], by="ben")
+    until(lambda: ledger.calls)
+    postgres.stop()
+    try:
+        ledger.signal("bank")
+        with pytest.raises(DeskError, match="out of reach"):
+            c.desk.start("agent", by="ana")
+    finally:
+        postgres.start()
+    assert (c.wait(), c.decide(approve()), ledger.calls) == ("waiting", "idle", [UPLOAD, REFUND])
+
+
+def test_a_sqlite_desk_moves_whole(database, tmp_path, ledger, capsys):
+    graph, old = agent(calls(REFUND), calls(REFUND)), str(tmp_path / "old.db")
+    with Desk.open({"agent": graph}, old) as desk:
+        c = Chat(desk)
+        c.send("退款")
+        c.decide(approve())
+        before = (c.transcript, c.audit, c.review)
+        assert main(["move", database, "--database", old]) == 2
+    assert [main(["move", database, "--database", old]) for _ in range(2)] == [0, 2]
+    assert "holds a desk already" in capsys.readouterr().err
+    with Desk.open({"agent": graph}, database) as desk:
+        c = Chat(desk, c.thread)
+        assert (c.transcript, c.audit, c.review) == before
+        assert (c.decide(approve()), ledger.calls) == ("idle", [REFUND] * 2)
+        branch = Chat(desk, desk.lab("ana").branch(c.audit[0].review_id).thread_id)
+        assert branch.decide(reject()) == "waiting"
+    with closing(Database.open(database)) as moved, moved.read() as tx:
+        assert (verify(tx).fault, verify(tx).entries) == (None, 6)
+
+
+def test_a_short_campaign_with_two_servers_and_three_workers_breaks_no_promise(database):
+    fleet = ["--only=desk", f"--database={database}", "--servers=2", "--workers=3"]
+    command = [sys.executable, "-m", "benchmarks.faults", *fleet, "--kills=2", "--races=4"]
+    done = subprocess.run(command, env=clean_env(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"\| Kills \| 2 \|.*The chain verifies", done.stdout, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (str, "There is no desk in the database desk_"),
+        (lambda url: url + "x", "does not exist"),
+        (lambda url: url + "?colour=red", "URL cannot be read"),
+    ],
+)
+def test_a_wrong_database_is_named_without_its_password(database, capsys, spoil, cause):
+    url = spoil(database.replace("desk@", "desk:hunter2@"))
+    assert main(["audit", "verify", "--database", url]) == 2
+    said = capsys.readouterr().err
+    assert (cause in said, "hunter2" in said, said.count("\n")) == (True, False, 1)
