@@ -10,7 +10,7 @@ from fastapi import Response
 
 from hitl.domain import review as desk
 from hitl.domain.values import plain
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.queries.view import View
 from hitl.store import entries, records, threads
 from hitl.threads import contexts
@@ -44,7 +44,7 @@ class Action:
         if action.kind == "question":
             args = view.masked(thread_id, action.args)
         else:
-            args = Veil(action.schema, action.args, view.secrets(thread_id)).shown
+            args = SecretMask(action.schema, action.args, view.secrets(thread_id)).shown
         description = view.masked(thread_id, action.description)
         return cls(
             action.kind,

@@ -26,7 +26,7 @@ from hitl.api.replies import (
 from hitl.domain import limits
 from hitl.domain.review import Action, Decision
 from hitl.errors import DeskError
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.store.records import Filter
 from hitl.store.threads import Status
 
@@ -187,5 +187,5 @@ def _unmasked(action: Action, decision: Decision, known: list[str]) -> Decision:
     edited = decision.get("edited_action")
     if not isinstance(edited, dict) or "args" not in edited or limits.excess(edited):
         return decision
-    args = Veil(action.schema, action.args, known).restore(edited["args"])
+    args = SecretMask(action.schema, action.args, known).restore(edited["args"])
     return {**decision, "edited_action": {**edited, "args": args}}

@@ -17,7 +17,7 @@ _ANY_MASK = re.compile(rf"{MASK}(?: \(\d+\))?")
 _Place = tuple[str, ...]
 
 
-class Veil:
+class SecretMask:
     """One value's secrets, each behind a mask of its own, so that an edit can keep or move it.
 
     Its other texts are masked where they repeat one of these secrets, or one that is `known`.

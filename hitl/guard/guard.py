@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from hitl.domain.values import canonical, title_of
 from hitl.errors import NotAllowed, StoreUnavailable
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.guard import decisions, matching, substitutes
 from hitl.guard.decisions import CallDecision
 from hitl.guard.matching import Match, Request
@@ -152,7 +152,7 @@ class ToolGuard:
         """Journal that the call starts, or say what happens in place of that."""
         try:
             with self.database.write() as tx:
-                run = runs.held(tx, self.run)
+                run = runs.if_claimed(tx, self.run)
                 if run is None or run.stopped_by or self.shut:
                     raise RunOver
                 verdict = self._judge(tx, arrival, can_wait)
@@ -202,7 +202,7 @@ class ToolGuard:
         """End a paused call without entering it again, because it cannot be told of a rejection."""
         with self.database.write() as tx:
             call = calls.get(tx, key)
-            if call and call.state == "released" and runs.held(tx, self.run):
+            if call and call.state == "released" and runs.if_claimed(tx, self.run):
                 calls.end(tx, call, "not_run", result.text)
 
     def _judge(
@@ -254,7 +254,7 @@ class ToolGuard:
             return arrival.match  # it has waited for its turn
         taken: set[object] = set()
         for other in self.present:
-            if other is not arrival and other.match and other.match.verdict != "repeat":
+            if other.key != arrival.key and other.match and other.match.verdict != "repeat":
                 taken |= {other.match.proposal, *other.match.approvals}
         if len(alike := matching.candidates(arrival.request, self.decisions)) > 1:
             taken |= {p.key for p in alike if calls.of_proposal(tx, self.run.thread_id, p.key)}
@@ -318,12 +318,12 @@ class ToolGuard:
         attempt = Attempt(
             arrival.key, request.task, match.proposal, request.name, args, request.read_only
         )
-        veil = Veil(request.schema, args)
-        secrets.learn(tx, thread_id, veil.texts)
+        mask = SecretMask(request.schema, args)
+        secrets.learn(tx, thread_id, mask.texts)
         # A wrapper and the tool inside it are one action to the reader.
         wrapper = request.caller if request.caller and request.caller.name == request.name else None
         approvals = [decision.record for decision in match.approvals]
-        call = arrival.call = calls.start(tx, self.run, attempt, approvals, veil.shown, wrapper)
+        call = arrival.call = calls.start(tx, self.run, attempt, approvals, mask.shown, wrapper)
         for decision in match.approvals:
             decision.record = replace(decision.record, call_key=call.key)
         if match.proposal:
@@ -335,7 +335,7 @@ class ToolGuard:
         self.refused.add(arrival.request.name)
         self._say_why_not(tx, arrival, arrival.key)
         if match.verdict == "altered" and match.decision:
-            records.settle(tx, match.decision.record, "not_run", substitutes.ALTERED.text)
+            records.set_outcome(tx, match.decision.record, "not_run", substitutes.ALTERED.text)
             return substitutes.ALTERED
         return substitutes.UNMATCHED
 

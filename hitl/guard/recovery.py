@@ -35,12 +35,12 @@ def doubts(database: Database, saver: DatabaseSaver, agent: Agent, run: runs.Run
     ]
     if harmless:
         with database.write() as tx:
-            for call in harmless if runs.held(tx, run) else []:
+            for call in harmless if runs.if_claimed(tx, run) else []:
                 calls.end(tx, call, "released")
     return [_doubt(c, agent) for c in left if c.state == "started" and c not in harmless]
 
 
-def settle(tx: sa.Connection, review: Review) -> None:
+def apply_decisions(tx: sa.Connection, review: Review) -> None:
     """Apply a person's answers to the desk's own questions to the journal."""
     for action, decision in zip(review.actions, review.decisions, strict=True):
         call = calls.get(tx, action.inside or "")

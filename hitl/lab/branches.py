@@ -30,7 +30,7 @@ def at_review(tx: sa.Connection, agent: Agent, review: Review, by: str) -> Revie
     )
     run = runs.enqueue(tx, thread)
     runs.change(tx, run.id, state="done")
-    draft = reviews.Draft(
+    draft = reviews.NewReview(
         actions, review.asks, review.unreviewed, origin.checkpoint_id, origin.build
     )
     threads.touch(tx, thread.id, status="waiting")

@@ -161,7 +161,7 @@ class View(Reader):
             return secrets.masked(tx, thread_id, value)
 
     def secrets(self, thread_id: str) -> list[str]:
-        """Return the thread's secrets, for a `Veil` to mask wherever they are repeated."""
+        """Return the thread's secrets, for a `SecretMask` to mask wherever they are repeated."""
         with self._in(thread_id) as tx:
             return secrets.known(tx, thread_id)
 

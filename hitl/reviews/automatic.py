@@ -32,7 +32,7 @@ def review_opened(tx: sa.Connection, review: Review) -> None:
     ]
     if len(ruled) == len(review.actions) and not _runaway(tx, review.thread_id):
         deciders = [Decider(name, "rule") for name, _ in ruled]
-        closing.settle(tx, review, [decision for _, decision in ruled], deciders)
+        closing.close_review(tx, review, [decision for _, decision in ruled], deciders)
     else:
         deadlines.set_timers(tx, review, Needs.together(needs))
         posting.post(tx, "opened", review)

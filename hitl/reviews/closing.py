@@ -14,13 +14,13 @@ from hitl.store.database import log_on_commit
 from hitl.store.records import Decider
 
 
-def settle(
+def close_review(
     tx: sa.Connection, review: Review, decisions: list[Decision], deciders: list[Decider]
 ) -> Review:
     """Record the decisions, and queue the run that takes them to the agent."""
     review = _record(tx, review, decisions, deciders)
     if not review.asks:  # the graph never asked; its broken-off run goes on
-        recovery.settle(tx, review)
+        recovery.apply_decisions(tx, review)
         runs.requeue(tx, runs.get(tx, reviews.origin(tx, review.id).run_id))
     else:
         runs.enqueue(tx, threads.get(tx, review.thread_id), review_id=review.id)

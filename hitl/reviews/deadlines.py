@@ -63,6 +63,8 @@ def _fire(tx: sa.Connection, timer: timers.Timer, review: Review) -> None:
         count = len(review.actions)
         if all("reject" in action.allowed for action in review.actions):
             rejections = [{"type": "reject", "message": reason}] * count
-            posting.post(tx, "settled", closing.settle(tx, review, rejections, [decider] * count))
+            posting.post(
+                tx, "settled", closing.close_review(tx, review, rejections, [decider] * count)
+            )
         else:
             closing.dismiss(tx, review, decider, reason)

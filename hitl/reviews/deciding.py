@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from hitl.accounts.rights import Person
 from hitl.domain.review import Action, Decision, Review, verb_for
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.i18n import N_
 from hitl.notices import posting
 from hitl.reviews import closing
@@ -41,7 +41,7 @@ def decide(tx: sa.Connection, person: Person, review: Review, decisions: list[De
         a.settled["decision"] if a.settled else d
         for a, d in zip(review.actions, decisions, strict=True)
     ]
-    posting.post(tx, "settled", closing.settle(tx, review, final, deciders))
+    posting.post(tx, "settled", closing.close_review(tx, review, final, deciders))
 
 
 def decider(person: Person, earlier: str | None = None) -> Decider:
@@ -66,7 +66,7 @@ def _count(
         # A new review, so that nobody can approve what they have not seen.
         reviews.close(tx, review.id, review.actions, decisions, person.name)
         waiting = reviews.follow_up(tx, review.id, actions, tally.approvers)
-    shown = [{"name": a.name, "args": Veil(a.schema, a.args).shown} for a in actions]
+    shown = [{"name": a.name, "args": SecretMask(a.schema, a.args).shown} for a in actions]
     said = {"actions": secrets.masked(tx, review.thread_id, shown), "review_id": waiting.id}
     types = [decision["type"] for decision in decisions]
     chain.append(tx, "approval", by=person.name, thread_id=review.thread_id, types=types, **said)

@@ -6,12 +6,12 @@ import sqlalchemy as sa
 
 from hitl.domain.review import Action, Review
 from hitl.domain.values import same, title_of
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.guard import substitutes
 from hitl.i18n import N_
 from hitl.store import calls, chain, entries, records, reviews, run_times, runs, threads
 from hitl.store.database import log_on_commit
-from hitl.store.reviews import Draft
+from hitl.store.reviews import NewReview
 
 _STOPPED = N_(
     "“{action}” was running when the assistant was stopped, so it may have happened. Check that "
@@ -23,7 +23,7 @@ _STOPPED = N_(
 class Ending:
     """How a run ended. With nothing set, the agent finished its turn."""
 
-    review: Draft | None = None
+    review: NewReview | None = None
     failure: str | None = None
     detail: str | None = None
     unfinished_reply: str = ""
@@ -107,25 +107,27 @@ def _settle_approvals(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
         # No tool call stands for these, so the run that they let go on is their outcome.
         if record.goes_on and not (record.proposal or record.call_key or record.result):
             if not run.resumed:
-                records.settle(tx, record, "not_run")
+                records.set_outcome(tx, record, "not_run")
             elif record.id in ending.awaiting_calls:
                 continue  # the journal tells its outcome, when its call comes
             elif broke_off and record.kind != "question":
-                records.settle(tx, record, "unknown")
+                records.set_outcome(tx, record, "unknown")
             else:
-                records.settle(tx, record, "succeeded")
+                records.set_outcome(tx, record, "succeeded")
     if ending.review is None:
-        for record in records.unsettled(tx, run.thread_id) if run.resumed and not broke_off else []:
+        for record in (
+            records.without_outcome(tx, run.thread_id) if run.resumed and not broke_off else []
+        ):
             # A node was told to go on, and may have done the work without calling the tool.
             if not (record.proposal or record.call_key or record.name in ending.refused):
-                records.settle(tx, record, "unknown")
+                records.set_outcome(tx, record, "unknown")
         _void_approvals(tx, run.thread_id)
 
 
 def _void_approvals(tx: sa.Connection, thread_id: str) -> None:
-    for record in records.unsettled(tx, thread_id):
+    for record in records.without_outcome(tx, thread_id):
         # A call that had started was waiting for an answer of its own.
-        records.settle(tx, record, "not_run" if record.outcome == "queued" else "unknown")
+        records.set_outcome(tx, record, "not_run" if record.outcome == "queued" else "unknown")
 
 
 def _with_previous(action: Action, earlier: list[records.Record]) -> Action:
@@ -138,6 +140,6 @@ def _with_previous(action: Action, earlier: list[records.Record]) -> Action:
 def _mark_repeat(action: Action, rejections: list[records.Record]) -> Action:
     for record in reversed(rejections):
         alike = action.kind == "tool" and record.name == action.name
-        if alike and same(record.args, Veil(action.schema, action.args).shown):
+        if alike and same(record.args, SecretMask(action.schema, action.args).shown):
             return replace(action, rejected_by=record.by)
     return action

@@ -58,6 +58,6 @@ class LiveReply:
     def _write(self) -> str:
         with self._database.write(flush=False) as tx:
             text = self.text  # read late, so that it never brings back a reply that has ended
-            if runs.held(tx, self._run):
+            if runs.if_claimed(tx, self._run):
                 threads.set_draft(tx, self._run.thread_id, text)
         return text

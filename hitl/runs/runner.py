@@ -15,7 +15,7 @@ from hitl.connectors.langgraph.models.model_watch import Watch
 from hitl.connectors.langgraph.running import faulty_ending, pauses
 from hitl.connectors.langgraph.running.opening import opening
 from hitl.connectors.langgraph.running.resuming import Resuming
-from hitl.connectors.langgraph.running.streaming import RUN_MARK, Passes
+from hitl.connectors.langgraph.running.streaming import RUN_MARK, GraphStream
 from hitl.connectors.langgraph.tools import rehearsal
 from hitl.connectors.langgraph.tools.tool_hook import Halt
 from hitl.connectors.langgraph.transcript.recorder import Recorder
@@ -54,7 +54,7 @@ class Runner:
         self._recorder = Recorder(
             database, run, agent, UnguardedResults(run, agent, self._guard.journaled)
         )
-        self._passes = Passes(agent, thread, self._guard, self._recorder)
+        self._passes = GraphStream(agent, thread, self._guard, self._recorder)
         self._work = asyncio.create_task(self._advance())
         self._stopped = False
 
@@ -104,7 +104,7 @@ class Runner:
             return Ending()
         passes = self._passes
         if self.run.attempt > 1 and (doubts := await asyncio.to_thread(self._doubts)):
-            return Ending(review=reviews.Draft(doubts))
+            return Ending(review=reviews.NewReview(doubts))
         await passes.load_decisions()
         state = await passes.state()
         begun = (state.metadata or {}).get(RUN_MARK) == self.run.id
@@ -119,7 +119,9 @@ class Runner:
             await passes.go(None)
         state = await passes.go_on_if_postponed()
         if unanswered := {call.key: call for call in passes.hook.unanswered}.values():
-            return Ending(reviews.Draft([rehearsal.question(c, passes.agent) for c in unanswered]))
+            return Ending(
+                reviews.NewReview([rehearsal.question(c, passes.agent) for c in unanswered])
+            )
         if not passes.made:
             await self._recorder.state(state.values)
 
@@ -181,7 +183,7 @@ class Runner:
         )
         end = replace(end, awaiting_calls=of_tools, refused=frozenset(self._guard.refused))
         with self._database.write(flush=False) as tx:
-            run = runs.held(tx, self.run)
+            run = runs.if_claimed(tx, self.run)
             if run and (review := ending.commit(tx, run, end)):
                 self._opened(tx, review)
         self._database.announce_ending()

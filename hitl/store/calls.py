@@ -59,7 +59,7 @@ def start(
         if record.outcome == "started":
             records.count_start(tx, record)
     for record in approvals:
-        records.settle(tx, record, "started", call_key=attempt.key)
+        records.set_outcome(tx, record, "started", call_key=attempt.key)
     if lookups.change(tx, calls, row, key=attempt.key):  # it was released
         [call] = _where(tx, key=attempt.key)
         _follow(tx, call, "started", None, args=shown)
@@ -133,9 +133,9 @@ def _follow(
 ) -> None:
     for record in records.of_call(tx, call.key):
         if state == "not_run":  # it had started, and what it did before it asked is not known
-            records.settle(tx, record, "unknown", result)
+            records.set_outcome(tx, record, "unknown", result)
         elif state != "released":
-            records.settle(tx, record, state, result)
+            records.set_outcome(tx, record, state, result)
     entries.amend(tx, call.thread_id, call.key, result or "", state=state, **details)
     threads.touch(tx, call.thread_id)
 

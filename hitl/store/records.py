@@ -12,7 +12,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from hitl.domain.review import Action, Decision, Kind, Review
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.store import chain, lookups, secrets
 from hitl.store.columns import storable
 from hitl.store.tables import entries, records
@@ -157,7 +157,7 @@ def add(tx: sa.Connection, review: Review, deciders: list[Decider]) -> list[Reco
     return made
 
 
-def settle(
+def set_outcome(
     tx: sa.Connection,
     record: Record,
     outcome: Outcome,
@@ -176,7 +176,7 @@ def settle(
 
 def take_back(tx: sa.Connection, record: Record, outcome: Outcome, reason: str) -> None:
     """Note that the graph never took this decision, so that no call's outcome is its own."""
-    settle(tx, record, outcome, reason)
+    set_outcome(tx, record, outcome, reason)
     lookups.change(tx, records, {"call_key": None}, id=record.id)
 
 
@@ -238,7 +238,7 @@ def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> list[Record
     return _where(tx, thread_id=thread_id, proposal=proposal)
 
 
-def unsettled(tx: sa.Connection, thread_id: str) -> list[Record]:
+def without_outcome(tx: sa.Connection, thread_id: str) -> list[Record]:
     """A thread's approvals that have no outcome yet."""
     return [_record(row) for row in tx.execute(_UNSETTLED, {"thread": thread_id})]
 
@@ -257,11 +257,11 @@ def _row(tx: sa.Connection, review: Review, action: Action, decision: Decision) 
     args, message = action.args, decision.get("message")
     edited = decision.get("edited_action", {}).get("args")
     if action.kind == "question":
-        answer = Veil(action.schema, message)
+        answer = SecretMask(action.schema, message)
         message, learned = answer.shown, answer.texts
     else:
-        veil, learned = Veil(action.schema, args), Veil(action.schema, edited).texts
-        args, edited = veil.shown, veil.hide(edited)
+        mask, learned = SecretMask(action.schema, args), SecretMask(action.schema, edited).texts
+        args, edited = mask.shown, mask.hide(edited)
     secrets.learn(tx, review.thread_id, learned)
     said = {"description": action.description, "args": args, "edited_args": edited}
     goes_on = _goes_on(action.kind, decision["type"])

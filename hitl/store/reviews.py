@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from hitl.domain.review import Action, Ask, Decision, Review
 from hitl.errors import NotFound
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.i18n import N_
 from hitl.store import lookups, secrets, threads
 from hitl.store.columns import now
@@ -35,7 +35,7 @@ _UNDECIDED: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Draft:
+class NewReview:
     """A pause that is about to become a review."""
 
     actions: list[Action]
@@ -55,7 +55,7 @@ class Origin:
     pause: str | None
 
 
-def add(tx: sa.Connection, run: Run, draft: Draft) -> Review:
+def add(tx: sa.Connection, run: Run, draft: NewReview) -> Review:
     """Open a review."""
     _learn_secrets(tx, run.thread_id, draft.actions)
     review_id, names = uuid.uuid4().hex, sorted({action.name for action in draft.actions})
@@ -159,7 +159,7 @@ def change(tx: sa.Connection, review_id: str, **changes: Any) -> None:
 
 def _learn_secrets(tx: sa.Connection, thread_id: str, actions: list[Action]) -> None:
     for action in (action for action in actions if action.kind != "question"):
-        secrets.learn(tx, thread_id, Veil(action.schema, action.args).texts)
+        secrets.learn(tx, thread_id, SecretMask(action.schema, action.args).texts)
 
 
 def _review(row: Sequence[Any]) -> Review:

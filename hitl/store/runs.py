@@ -92,7 +92,7 @@ def claim(tx: sa.Connection, run: Run, worker: str) -> Run | None:
     return get(tx, run.id)
 
 
-def held(tx: sa.Connection, run: Run) -> Run | None:
+def if_claimed(tx: sa.Connection, run: Run) -> Run | None:
     """The run as it is now, if this attempt holds it. Nobody can take it before `tx` ends."""
     rows = lookups.find(tx, runs, lock=True, id=run.id, state="running", attempt=run.attempt)
     return Run(**rows[0]._mapping) if rows else None

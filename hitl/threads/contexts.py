@@ -10,7 +10,7 @@ from hitl.connectors.langgraph.loading.context import is_reserved
 from hitl.domain import limits
 from hitl.domain.values import Schema, is_json
 from hitl.errors import DeskError
-from hitl.fields.masking import MASK, Veil, is_secret, scrub
+from hitl.fields.masking import MASK, SecretMask, is_secret, scrub
 from hitl.fields.shape import Shape
 from hitl.i18n import _, stored
 from hitl.queries.view import View
@@ -81,16 +81,16 @@ def shown(view: View, thread: Thread) -> dict[str, Any]:
     agent = view.agents.get(thread.agent)
     # Without the agent, nothing says which of the values are secret.
     schema = agent.context.schema if agent else {"writeOnly": True}
-    masked: dict[str, Any] = _mask_by_name(Veil(schema, thread.context or {}).shown, [])
+    masked: dict[str, Any] = _mask_by_name(SecretMask(schema, thread.context or {}).shown, [])
     return view.masked(thread.id, masked)
 
 
 def secrets(agent: Agent, values: Mapping[str, Any]) -> list[str]:
     """Return the secrets among the values, which the thread must not repeat."""
-    found = Veil(agent.context.schema, dict(values)).texts
+    found = SecretMask(agent.context.schema, dict(values)).texts
     named: list[str] = []
     _mask_by_name(dict(values), named)
-    return found + Veil({"writeOnly": True}, named).texts
+    return found + SecretMask({"writeOnly": True}, named).texts
 
 
 def _mask_by_name(value: Any, found: list[str], name: str = "") -> Any:

@@ -11,7 +11,7 @@ from hitl.connectors.langgraph.loading.agent import Agent
 from hitl.domain import limits
 from hitl.domain.values import Schema, is_json
 from hitl.errors import DeskError
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.fields.shape import Shape
 from hitl.i18n import _, stored
 from hitl.store.columns import storable
@@ -51,7 +51,9 @@ def checked(agent: Agent, message: Any, files: Mapping[str, bytes]) -> Message:
         message = {needed[0]: message}
     _check_form(schema, message)
     return Message(
-        message, fields.readable(message, schema, english=True), secrets=Veil(schema, message).texts
+        message,
+        fields.readable(message, schema, english=True),
+        secrets=SecretMask(schema, message).texts,
     )
 
 
@@ -63,14 +65,14 @@ def _with_inputs(agent: Agent, message: Any, files: Mapping[str, bytes]) -> Mess
     if not inputs:
         return replace(_chat(agent, text, files), lacking=lacking)
     _check_form(schema, inputs)
-    veil = Veil(schema, inputs)
-    listed = fields.readable(veil.shown, schema, english=True)
+    mask = SecretMask(schema, inputs)
+    listed = fields.readable(mask.shown, schema, english=True)
     if not (text.strip() or files):
-        return Message(inputs, listed, {"sent": veil.shown}, veil.texts, lacking)
+        return Message(inputs, listed, {"sent": mask.shown}, mask.texts, lacking)
     chat = _chat(agent, text, files)
     content = {**inputs, "messages": chat.content}
-    details = {**chat.details, "sent": {"messages": text, **veil.shown}}
-    return Message(content, f"{text}\n\n{listed}".strip(), details, veil.texts, lacking)
+    details = {**chat.details, "sent": {"messages": text, **mask.shown}}
+    return Message(content, f"{text}\n\n{listed}".strip(), details, mask.texts, lacking)
 
 
 def _text_of(given: Any) -> str:

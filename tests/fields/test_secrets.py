@@ -12,7 +12,7 @@ import pytest
 from langchain.tools import tool
 from pydantic import BaseModel, Json, SecretStr, TypeAdapter, ValidationError
 
-from hitl.fields.masking import MASK, Veil, scrub
+from hitl.fields.masking import MASK, SecretMask, scrub
 from hitl.lab.export import FORMATS
 from tests.kit import Ledger, agent, approve, calls
 
@@ -95,24 +95,24 @@ SCHEMA = Arguments.model_json_schema()
 def test_a_secret_inside_json_text_is_masked_and_comes_back(key, write, password):
     login = {"user": "kim", "password": password}
     args = {key: write([login] if key == "logins" else login)}
-    veil = Veil(SCHEMA, args)
-    assert password not in repr(veil.shown)
-    assert (veil.restore(veil.shown), veil.hide(args)) == (args, veil.shown)
+    mask = SecretMask(SCHEMA, args)
+    assert password not in repr(mask.shown)
+    assert (mask.restore(mask.shown), mask.hide(args)) == (args, mask.shown)
 
 
 def test_a_repeat_in_another_argument_is_masked_and_survives_an_edit_only_there():
     login = {"user": "kim", "password": "p@ss word"}
-    veil = Veil(SCHEMA, {"login": login, "link": "/in?key=p%40ss+word", "note": "Hello"})
-    assert (veil.shown["link"], veil.texts) == (f"/in?key={MASK} (2)", ["p@ss word"])
-    edited = {**veil.shown, "link": f"/new?key={MASK} (2)&a=1", "note": MASK}
+    mask = SecretMask(SCHEMA, {"login": login, "link": "/in?key=p%40ss+word", "note": "Hello"})
+    assert (mask.shown["link"], mask.texts) == (f"/in?key={MASK} (2)", ["p@ss word"])
+    edited = {**mask.shown, "link": f"/new?key={MASK} (2)&a=1", "note": MASK}
     wanted = {"login": login, "link": "/new?key=p%40ss+word&a=1", "note": MASK}
-    assert veil.restore(edited) == wanted
+    assert mask.restore(edited) == wanted
 
 
 def test_a_secret_from_earlier_in_the_thread_is_masked_without_a_schema():
-    veil = Veil(None, {"text": "It is tulip-4471."}, known=["tulip-4471"])
-    assert veil.shown == {"text": f"It is {MASK}."}
-    assert veil.restore({"text": f"Now {MASK}"}) == {"text": "Now tulip-4471"}
+    mask = SecretMask(None, {"text": "It is tulip-4471."}, known=["tulip-4471"])
+    assert mask.shown == {"text": f"It is {MASK}."}
+    assert mask.restore({"text": f"Now {MASK}"}) == {"text": "Now tulip-4471"}
 
 
 @tool

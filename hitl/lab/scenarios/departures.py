@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hitl.domain.review import Action
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.lab.scenarios import matching, notation
 from hitl.lab.scenarios.scenario import KEYS, Step
 
@@ -28,7 +28,7 @@ def between(line: int, cause: str, step: Step | None, action: Action | None) -> 
     actual: dict[str, Any] = {}
     if action:
         name = action.description if action.kind == "question" else action.name
-        args = Veil(action.schema, action.args).shown
+        args = SecretMask(action.schema, action.args).shown
         actual = {KEYS.get(action.kind, action.kind): name, "args": args}
     if step:
         expected = {KEYS[step.kind]: step.name}

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from hitl.domain.review import Action, Decision, Review
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.lab.scenarios.departures import Departure, between, named
 from hitl.lab.scenarios.matching import fits, unmasked
 from hitl.lab.scenarios.scenario import Exchange, Step
@@ -75,7 +75,7 @@ class Follower:
         if step.result is None:
             self._due().remove(step)
         else:
-            self._approved[step] = Veil(action.schema, args).shown
+            self._approved[step] = SecretMask(action.schema, args).shown
         if step.decision == "edit":
             return {"type": "edit", "edited_action": {"name": action.name, "args": args}}
         return {"type": step.decision, "message": step.message}

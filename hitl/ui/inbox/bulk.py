@@ -5,7 +5,7 @@ import streamlit as st
 from hitl import fields
 from hitl.domain.review import Review
 from hitl.errors import DeskError
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.i18n import _, stored
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
@@ -47,7 +47,7 @@ def draw() -> bool:
                     text.write(stored(action.title), "heading")
                     if action.reenters:
                         text.write(wording.reentry(action.reenters), "quiet")
-                    shown = Veil(action.schema, action.args, known).shown
+                    shown = SecretMask(action.schema, action.args, known).shown
                     text.write(fields.readable(shown, action.schema))
         with st.container(horizontal=True):
             st.button(

@@ -11,7 +11,7 @@ from hitl import fields
 from hitl.domain.review import Action, Decision, Review
 from hitl.domain.values import canonical, same
 from hitl.errors import AlreadyDecided, DeskError
-from hitl.fields.masking import Veil, scrub
+from hitl.fields.masking import SecretMask, scrub
 from hitl.i18n import N_, stored
 from hitl.rules.eligibility import Standing
 from hitl.threads.messaging import in_words
@@ -49,15 +49,15 @@ class Choice:
         return answers.Answer(self.action, self.format, self.key("type"))
 
     @cached_property
-    def veil(self) -> Veil:
+    def mask(self) -> SecretMask:
         """The form holds the arguments with their secrets masked. These never reach the browser."""
         schema = None if self.action.kind == "question" else self.action.schema
-        return Veil(schema, self.action.args, self.known)
+        return SecretMask(schema, self.action.args, self.known)
 
     @property
     def description(self) -> str:
         """The action's description, which may quote its arguments."""
-        return str(scrub(stored(self.action.description), [*self.veil.texts, *self.known]))
+        return str(scrub(stored(self.action.description), [*self.mask.texts, *self.known]))
 
     @property
     def approvable_in_bulk(self) -> bool:
@@ -73,7 +73,7 @@ class Choice:
         if self.action.kind == "question":
             return Form(self.key("form"), self.answer.schema, BLANK, editable=editable)
         editable = editable and "edit" in self.action.allowed
-        return Form(self.key("form"), self.action.schema, self.veil.shown, editable=editable)
+        return Form(self.key("form"), self.action.schema, self.mask.shown, editable=editable)
 
     def message(self, kind: str) -> str:
         """The reason or the answer typed so far."""
@@ -81,8 +81,8 @@ class Choice:
 
     def changes(self) -> list[fields.Change]:
         """What the edit that was chosen changes."""
-        after = self.veil.hide(self.veil.restore(self.shown))
-        return fields.changes(self.veil.shown, after, self.action.schema)
+        after = self.mask.hide(self.mask.restore(self.shown))
+        return fields.changes(self.mask.shown, after, self.action.schema)
 
     def changed(self) -> bool:
         """Whether the fields differ from what they held at first."""
@@ -91,7 +91,7 @@ class Choice:
         reading = self.form().read()
         if self.action.kind == "question":
             return reading.value is not BLANK and reading.value not in ({}, "")
-        return bool(reading.problems) or not same(reading.value, self.veil.shown)
+        return bool(reading.problems) or not same(reading.value, self.mask.shown)
 
     def pick(self, kind: str) -> None:
         """One of the four buttons was pressed."""
@@ -142,7 +142,7 @@ class Choice:
         if self.kind == "approve":
             return {"type": "approve"}
         if self.kind == "edit":
-            edited = {"name": self.action.name, "args": self.veil.restore(self.shown)}
+            edited = {"name": self.action.name, "args": self.mask.restore(self.shown)}
             return {"type": "edit", "edited_action": edited}
         if self.kind == "respond" and self.action.kind == "uncertain":
             return {"type": "respond", "message": self.message("respond").strip() or HAPPENED}
@@ -224,7 +224,7 @@ class Choices:
 
     def masked(self, value: Any) -> Any:
         """The value without the secrets of these actions, however short they are."""
-        shown = {canonical(card.action.args): card.veil.shown for card in self.cards}
+        shown = {canonical(card.action.args): card.mask.shown for card in self.cards}
 
         def swap(item: Any) -> Any:
             if isinstance(item, dict):

@@ -180,7 +180,7 @@ def draw_footer(choices: Choices) -> None:
     ) as raw:
         if raw.open:
             raw_payload = [ask.payload for ask in review.asks] or [
-                c.veil.shown for c in choices.cards
+                c.mask.shown for c in choices.cards
             ]
             text.code(_pretty(choices.masked(raw_payload)))
 

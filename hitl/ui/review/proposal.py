@@ -41,7 +41,7 @@ def draw(card: Choice, count: int, editable: bool = True) -> None:
     if action.proposed is not None:
         text.write(_("A colleague has changed what the assistant proposed:"), "strong")
         draw_changes(
-            fields.changes(card.veil.hide(action.proposed), card.veil.shown, action.schema)
+            fields.changes(card.mask.hide(action.proposed), card.mask.shown, action.schema)
         )
     if action.excess:
         text.write(_("{excess} So it cannot be approved.", excess=stored(action.excess)), "problem")
@@ -49,7 +49,7 @@ def draw(card: Choice, count: int, editable: bool = True) -> None:
         if action.excess:
             return
         if gates.readable_as_gate(action) and not card.editing:
-            gates.draw(action, card.veil.shown)
+            gates.draw(action, card.mask.shown)
         else:
             card.form(editable=editable).draw()
     elif "respond" in action.allowed:

@@ -208,7 +208,7 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
     @contextmanager
     def _fenced(self) -> Iterator[sa.Connection]:
         with self.database.write_beside() as tx:
-            if (run := writer.get()) and not runs.held(tx, run):
+            if (run := writer.get()) and not runs.if_claimed(tx, run):
                 raise StoreUnavailable("Another worker has taken this run over.")
             yield tx
 

@@ -8,11 +8,11 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import is_invalid_resume
 
 from hitl.connectors.langgraph.internals import ERROR, RESUME
-from hitl.connectors.langgraph.running.streaming import Passes
+from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.domain.review import Ask
 
 
-async def take_back(passes: Passes, ask: Ask, error: Exception) -> bool:
+async def take_back(passes: GraphStream, ask: Ask, error: Exception) -> bool:
     """If this error came from the task that asked, remove its last answer and return true."""
     saver, thread_id = passes.saver, passes.guard.run.thread_id
     graph, _, task = ask.task.rpartition("|")

@@ -8,7 +8,7 @@ from langgraph.types import PregelTask, StateSnapshot
 
 from hitl.connectors.langgraph.loading.agent import Graph
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals_in
-from hitl.connectors.langgraph.running.streaming import Passes, Task
+from hitl.connectors.langgraph.running.streaming import GraphStream, Task
 from hitl.domain.values import plain
 from hitl.formats.breakpoints import Breakpoint
 
@@ -22,7 +22,7 @@ class Held:
     task: Task
 
 
-async def find(passes: Passes, state: StateSnapshot, *, at_rest: bool) -> list[Held]:
+async def find(passes: GraphStream, state: StateSnapshot, *, at_rest: bool) -> list[Held]:
     """The breakpoints that hold the thread.
 
     A graph that came to rest by itself has no other reason to leave a task unstarted. One that
@@ -37,7 +37,7 @@ async def find(passes: Passes, state: StateSnapshot, *, at_rest: bool) -> list[H
 
 
 def _held(
-    passes: Passes, graph: Graph, state: StateSnapshot, subagent: str | None, at_rest: bool
+    passes: GraphStream, graph: Graph, state: StateSnapshot, subagent: str | None, at_rest: bool
 ) -> Iterator[Held]:
     waiting: list[PregelTask] = []
     for task in (task for task in state.tasks if task.name in state.next):
@@ -67,7 +67,7 @@ def _listed(graph: Graph, task: PregelTask) -> bool:
     return before == "*" or task.name in before or bool(graph.interrupt_after_nodes)
 
 
-def _breakpoint(passes: Passes, node: str, values: Mapping[str, Any]) -> Breakpoint:
+def _breakpoint(passes: GraphStream, node: str, values: Mapping[str, Any]) -> Breakpoint:
     asked = proposals_in(values)
     if asked and all(passes.agent.tools.find(call.name, None, passes.thread.id) for call in asked):
         return Breakpoint(node, [{"id": c.id, "name": c.name, "args": c.args} for c in asked], {})

@@ -13,7 +13,7 @@ from langgraph.checkpoint.base import WRITES_IDX_MAP
 from hitl.connectors.langgraph.internals import ERROR
 from hitl.connectors.langgraph.messages import as_mapping, messages_of
 from hitl.connectors.langgraph.models.model_watch import Watch
-from hitl.connectors.langgraph.running.streaming import Passes
+from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.errors import StoreUnavailable
 from hitl.store import runs
 from hitl.store.graph import graph_state, graph_tables
@@ -22,7 +22,7 @@ from hitl.store.graph import graph_state, graph_tables
 _NOT_GUARDRAILS = ("HumanInTheLoop", "TodoList", "ModelCallLimit", "ToolCallLimit")
 
 
-async def check(passes: Passes, watch: Watch, values: Any) -> None:
+async def check(passes: GraphStream, watch: Watch, values: Any) -> None:
     """If the graph finished on a faulty reply, take back the steps since then and raise."""
     messages = messages_of(values)
     found = watch.ended_on(messages[-1] if messages else None, as_mapping(values) or {"": values})
@@ -45,14 +45,14 @@ def has_guardrail(graph: Any) -> bool:
     )
 
 
-def _rewind(passes: Passes, config: RunnableConfig, error: Exception) -> None:
+def _rewind(passes: GraphStream, config: RunnableConfig, error: Exception) -> None:
     """Mark the task with this config as failed, and also each task that it ran inside."""
     run, writes = passes.guard.run, graph_tables.writes
     path = config["metadata"]["langgraph_checkpoint_ns"].split("|")
     task_ids = [part.rpartition(":")[2] for part in path]
     kind, body = passes.saver.serde.dumps_typed(repr(error))
     with passes.guard.database.write() as tx:
-        if not runs.held(tx, run):
+        if not runs.if_claimed(tx, run):
             raise StoreUnavailable("Another worker has taken this run over.")
         for namespace, checkpoint_id in config["configurable"]["checkpoint_map"].items():
             place = {"thread_id": run.thread_id, "checkpoint_ns": namespace}

@@ -8,7 +8,7 @@ from langgraph.types import StateSnapshot
 
 from hitl.connectors.langgraph.loading import context
 from hitl.connectors.langgraph.messages import messages_of, proposals
-from hitl.connectors.langgraph.running.streaming import Passes
+from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.tool_hook import as_message
 from hitl.guard import substitutes
 from hitl.guard.matching import Proposal
@@ -16,7 +16,7 @@ from hitl.store import calls, records, runs
 from hitl.store.database import Database
 
 
-async def opening(passes: Passes, state: StateSnapshot) -> Any:
+async def opening(passes: GraphStream, state: StateSnapshot) -> Any:
     """The person's message, after a result for each call that a broken-off turn left open.
 
     Providers refuse a history in which a call has no result.
@@ -38,7 +38,7 @@ async def opening(passes: Passes, state: StateSnapshot) -> Any:
     return context.turn_input(passes.agent, run.message, run.id, closing)
 
 
-def _note_start(passes: Passes, checkpoint_id: str | None) -> None:
+def _note_start(passes: GraphStream, checkpoint_id: str | None) -> None:
     """A branch with another message starts from here."""
     if checkpoint_id:
         with passes.guard.database.write(flush=False) as tx:

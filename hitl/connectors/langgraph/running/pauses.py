@@ -10,7 +10,7 @@ from hitl import formats
 from hitl.connectors.langgraph.loading.agent import Agent
 from hitl.connectors.langgraph.messages import proposals_in
 from hitl.connectors.langgraph.running import breakpoints, volatile
-from hitl.connectors.langgraph.running.streaming import Passes, Task
+from hitl.connectors.langgraph.running.streaming import GraphStream, Task
 from hitl.connectors.langgraph.tools import answers, rehearsal
 from hitl.connectors.langgraph.tools.tool_hook import POSTPONED
 from hitl.domain import limits
@@ -18,7 +18,7 @@ from hitl.domain.review import Action, Ask
 from hitl.domain.values import plain, same
 from hitl.guard.matching import Proposal
 from hitl.i18n import N_
-from hitl.store.reviews import Draft
+from hitl.store.reviews import NewReview
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,15 @@ class Open:
         return alike and all(set(then.allowed) <= set(now.allowed) for now, then in pairs)
 
 
-async def open_now(passes: Passes, state: StateSnapshot) -> list[Open]:
+async def open_now(passes: GraphStream, state: StateSnapshot) -> list[Open]:
     """Return all that a graph at rest waits for."""
     at_rest = passes.made > 0
     return [*interrupts(passes, state.interrupts), *await held(passes, state, at_rest=at_rest)]
 
 
-def interrupts(passes: Passes, raised: Iterable[Interrupt], *, anew: bool = True) -> list[Open]:
+def interrupts(
+    passes: GraphStream, raised: Iterable[Interrupt], *, anew: bool = True
+) -> list[Open]:
     """Return these interrupts, each once, with what the last pass learned of them.
 
     Unless they are asked `anew`, they are those of the run's own review, raised again.
@@ -84,13 +86,13 @@ def code_of(name: str, subagent: str | None, agent: Agent) -> str | None:
     return found.fingerprint if found else None
 
 
-def _task_of_call(passes: Passes, interrupt_id: str) -> Task:
+def _task_of_call(passes: GraphStream, interrupt_id: str) -> Task:
     """A task reports only the first of its calls that pause."""
     asked = passes.hook.asked.get(interrupt_id)
     return next((t for t in passes.paused.values() if asked and t.name == asked.task), Task())
 
 
-async def held(passes: Passes, state: StateSnapshot, *, at_rest: bool = False) -> list[Open]:
+async def held(passes: GraphStream, state: StateSnapshot, *, at_rest: bool = False) -> list[Open]:
     """The breakpoints that hold the thread."""
     found = await breakpoints.find(passes, state, at_rest=at_rest)
     return [
@@ -99,18 +101,18 @@ async def held(passes: Passes, state: StateSnapshot, *, at_rest: bool = False) -
     ]
 
 
-def draft(opened: list[Open], checkpoint_id: str | None, agent: Agent) -> Draft:
+def draft(opened: list[Open], checkpoint_id: str | None, agent: Agent) -> NewReview:
     """The review for these interrupts."""
     actions = [action for one in opened for action in one.actions]
     actions = [_within_limits(action, len(actions)) for action in actions]
     tied = {action.proposal for action in actions}
     others = {p.key: p.name for one in opened for p in one.others if p.key not in tied}
     asks = [one.ask for one in opened]
-    return Draft(actions, asks, list(others.values()), checkpoint_id, agent.build)
+    return NewReview(actions, asks, list(others.values()), checkpoint_id, agent.build)
 
 
 def _open(
-    passes: Passes, interrupt_id: str, pause: formats.Pause, task: Task, tied: set[str | None]
+    passes: GraphStream, interrupt_id: str, pause: formats.Pause, task: Task, tied: set[str | None]
 ) -> Open:
     name, actions = formats.read(pause)
     asked = passes.hook.asked.get(interrupt_id)
@@ -178,7 +180,7 @@ def _tie_to_calls(
     ]
 
 
-def _describe(action: Action, subagent: str | None, passes: Passes) -> Action:
+def _describe(action: Action, subagent: str | None, passes: GraphStream) -> Action:
     action = replace(action, asker=subagent)
     tool = (
         passes.agent.tools.find(action.name, subagent, passes.thread.id)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from langgraph.types import StateSnapshot
 
 from hitl.connectors.langgraph.running import pauses
-from hitl.connectors.langgraph.running.streaming import Passes
+from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.domain.review import Review
 from hitl.i18n import N_
 from hitl.store import calls
@@ -29,12 +29,12 @@ class Look:
     unasked: set[str] = field(default_factory=set)  # the ids of those that it no longer raises
 
 
-def needed(passes: Passes, review: Review, origin: Origin) -> bool:
+def needed(passes: GraphStream, review: Review, origin: Origin) -> bool:
     """Code changes only with a new loading. But `when` may turn to another call at any time."""
     return origin.build != passes.agent.build or bool(review.unreviewed)
 
 
-async def take(passes: Passes, review: Review, origin: Origin, state: StateSnapshot) -> Look:
+async def take(passes: GraphStream, review: Review, origin: Origin, state: StateSnapshot) -> Look:
     """Run the paused nodes up to their interrupts again, with no answer and no new tool call."""
     approved = {d.record.call_key for d in passes.guard.decisions if not d.action.inside}
     paused = await asyncio.to_thread(_paused_calls, passes)
@@ -77,18 +77,18 @@ async def take(passes: Passes, review: Review, origin: Origin, state: StateSnaps
     return look
 
 
-def _paused_calls(passes: Passes) -> list[calls.Call]:
+def _paused_calls(passes: GraphStream) -> list[calls.Call]:
     with passes.guard.database.read() as tx:
         return [c for c in calls.of_thread(tx, passes.thread.id) if c.state == "released"]
 
 
-async def _asked_now(passes: Passes, entered: set[str]) -> dict[str, pauses.Open]:
+async def _asked_now(passes: GraphStream, entered: set[str]) -> dict[str, pauses.Open]:
     await passes.look(entered)
     raised = [one for one in (await passes.state()).interrupts if one.id in passes.paused]
     raised += [asked.interrupt for asked in passes.hook.asked.values()]
     return {one.key: one for one in pauses.interrupts(passes, raised, anew=False)}
 
 
-async def _left_open(passes: Passes) -> list[pauses.Open]:
+async def _left_open(passes: GraphStream) -> list[pauses.Open]:
     raised = [one for one in (await passes.state()).interrupts if one.id in passes.paused]
     return pauses.interrupts(passes, raised, anew=False)

@@ -10,7 +10,7 @@ from langgraph.types import Command, Interrupt, StateSnapshot
 from hitl import formats
 from hitl.connectors.langgraph.models import failures
 from hitl.connectors.langgraph.running import asking_again, pauses, recheck
-from hitl.connectors.langgraph.running.streaming import Passes
+from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.tool_hook import Halt
 from hitl.domain.review import Ask, Review
 from hitl.errors import StoreUnavailable
@@ -24,7 +24,7 @@ from hitl.store.reviews import Origin
 class Resuming:
     """Takes one thread on from its decided review."""
 
-    def __init__(self, passes: Passes, review: Review, origin: Origin) -> None:
+    def __init__(self, passes: GraphStream, review: Review, origin: Origin) -> None:
         self._passes = passes
         self._run = passes.guard.run
         self._review = review
@@ -164,7 +164,7 @@ class Resuming:
     async def _write(self, change: Callable[[sa.Connection], None]) -> None:
         def commit() -> None:
             with self._passes.guard.database.write(flush=False) as tx:
-                if not runs.held(tx, self._run):
+                if not runs.if_claimed(tx, self._run):
                     raise Halt
                 change(tx)
 

@@ -37,7 +37,7 @@ class Task:
     began: float = field(default_factory=time.monotonic)
 
 
-class Passes:
+class GraphStream:
     """Drives one thread's graph for one attempt at a run."""
 
     def __init__(self, agent: Agent, thread: Thread, guard: ToolGuard, recorder: Recorder) -> None:

@@ -12,7 +12,7 @@ from hitl.connectors.langgraph.loading.agent import Agent
 from hitl.connectors.langgraph.messages import messages_of
 from hitl.domain.review import Action
 from hitl.domain.values import same, title_of
-from hitl.fields.masking import Veil
+from hitl.fields.masking import SecretMask
 from hitl.i18n import N_
 from hitl.store import calls, threads
 from hitl.store.calls import Call
@@ -58,7 +58,7 @@ def readdressed(output: Any, call_id: str | None) -> Any:
 def question(call: Call, agent: Agent) -> Action:
     """Asks the tester for a call's result."""
     tool = agent.tools.find(call.name, None)
-    args = Veil(tool.schema if tool else None, call.args).shown
+    args = SecretMask(tool.schema if tool else None, call.args).shown
     text = N_("“{action}” does not run in a rehearsal. What should it give back?")
     asked = text.format(action=title_of(call.name))
     return Action("question", call.name, asked, args, RESULT, ["respond"], inside=call.key)

@@ -111,7 +111,7 @@ class Conclusion:
     def _write(self, said: list[Content]) -> None:
         thread_id = self._run.thread_id
         with self._database.write(flush=False) as tx:
-            if not runs.held(tx, self._run):
+            if not runs.if_claimed(tx, self._run):
                 return
             for one in said:
                 if one.text.strip() and not self._was_said(tx, one):

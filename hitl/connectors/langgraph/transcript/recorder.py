@@ -126,7 +126,7 @@ class Recorder:
 
         def write() -> None:
             with self._database.write(flush=False) as tx:
-                for reply in replies if runs.held(tx, self._run) else []:
+                for reply in replies if runs.if_claimed(tx, self._run) else []:
                     raw = {"text": str(reply.text), **plain(reply)}
                     raw |= {"hidden": True} if reply.id in self._hidden else {}
                     turns.add(tx, self._run.thread_id, str(reply.id), seconds, node, subagent, raw)
@@ -187,7 +187,7 @@ class Recorder:
     ) -> None:
         thread_id = self._run.thread_id
         with self._database.write(flush=False) as tx:
-            if not runs.held(tx, self._run):
+            if not runs.if_claimed(tx, self._run):
                 return
             for key in (self._entry_key(tx, key) for key in gone):
                 entries.remove(tx, thread_id, key)
@@ -212,7 +212,7 @@ class Recorder:
     def _correct(self, final: dict[str, AIMessage]) -> None:
         thread_id = self._run.thread_id
         with self._database.write(flush=False) as tx:
-            for key, message in final.items() if runs.held(tx, self._run) else []:
+            for key, message in final.items() if runs.if_claimed(tx, self._run) else []:
                 turns.rewrite(tx, thread_id, key, str(message.text))
                 if entries.find(tx, thread_id, key):
                     self._write_reply(tx, key, message, None)
@@ -237,7 +237,7 @@ class Recorder:
         self, files: dict[str, str | bytes] | None, todos: list[dict[str, str]] | None
     ) -> None:
         with self._database.write(flush=False) as tx:
-            if runs.held(tx, self._run):
+            if runs.if_claimed(tx, self._run):
                 workspace.set_files(tx, self._run.thread_id, files or {})
                 workspace.set_todos(tx, self._run.thread_id, todos or [])
                 threads.touch(tx, self._run.thread_id)
@@ -245,7 +245,7 @@ class Recorder:
     def _write_step(self, step: dict[str, str]) -> None:
         thread_id, key = self._run.thread_id, f"steps:{self._run.id}"
         with self._database.write(flush=False) as tx:
-            if not runs.held(tx, self._run):
+            if not runs.if_claimed(tx, self._run):
                 return
             entries.add(tx, thread_id, "tool", "", key=key, steps={})
             steps = entries.details(tx, thread_id, key)["steps"]

@@ -48,7 +48,7 @@ class UnguardedResults:
         entries.add(tx, thread_id, "tool", result.text, key=key, **details)
         for record in decided:
             if record.outcome == "queued":
-                records.settle(tx, record, state, result.text, call_key=key)
+                records.set_outcome(tx, record, state, result.text, call_key=key)
 
 
 def _is_tool_node(place: Place) -> bool:
