@@ -1,4 +1,4 @@
-# This file has never been built. docs/deployment.md says what was tested.
+# This file has never been built. docs/operators/deployment.md says what was tested.
 FROM python:3.11-slim
 
 # The font lets reports in Chinese become PDF files.

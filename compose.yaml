@@ -1,4 +1,4 @@
-# This file has never been run. docs/deployment.md has the steps.
+# This file has never been run. docs/operators/deployment.md has the steps.
 x-desk: &desk
   build: .
   restart: unless-stopped
