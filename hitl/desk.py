@@ -14,10 +14,11 @@ from langgraph.store.base import BaseStore
 from hitl.accounts import rights
 from hitl.accounts.admin import Admin
 from hitl.accounts.credentials import Accounts
-from hitl.accounts.rights import Person
+from hitl.accounts.rights import Access, Person
 from hitl.connectors import catalog
 from hitl.connectors.langgraph.loading import loader
 from hitl.domain.review import Decision, Review
+from hitl.domain.thread import Status
 from hitl.errors import DeskError, ThreadBusy
 from hitl.fields.masking import scrub
 from hitl.i18n import _
@@ -26,11 +27,12 @@ from hitl.notices.sender import Sender
 from hitl.queries.threads import ThreadList
 from hitl.queries.view import View
 from hitl.requester import Requester
-from hitl.reviews import automatic, closing, deadlines, deciding, validation
-from hitl.rules import eligibility, rulebook
+from hitl.reviews import automatic, deadlines
+from hitl.reviews.reviewer import Reviewer
+from hitl.rules import rulebook
 from hitl.runs.worker import Worker
 from hitl.settings import Settings
-from hitl.store import entries, grants, records, reviews, runs, secrets, threads
+from hitl.store import entries, records, runs, secrets, threads
 from hitl.store.database import Database
 from hitl.threads import contexts, messaging
 
@@ -66,6 +68,7 @@ class Desk:
         self.view = View(self._database, self._agents, self._broken, settings)
         self.accounts = Accounts(self._database)
         self.requester = partial(Requester, self, self._database)
+        self.reviewer = self._reviewer
         self.thread_list = partial(ThreadList, self._database)
         self.lab = partial(Workbench, self, self._database)
         self.admin = partial(Admin, self._database)
@@ -171,9 +174,7 @@ class Desk:
                 words = secrets.masked(tx, thread.id, good.title or ", ".join(attachments or ""))
                 threads.touch(tx, thread.id, title=_title(words))
 
-    def wait(
-        self, thread_id: str, timeout: float | None = 60, *, by: str | None = None
-    ) -> threads.Status:
+    def wait(self, thread_id: str, timeout: float | None = 60, *, by: str | None = None) -> Status:
         """Block until the thread is not running, and return its status."""
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
@@ -192,35 +193,14 @@ class Desk:
 
     def decide(self, review_id: str, decisions: Sequence[Decision], *, by: str) -> None:
         """Decide a review, once: one decision for each action, in order."""
-        review = self.view.of(self._name(by)).review(review_id)
-        good = validation.checked(review, decisions, self.view.agent(review.agent))
-        self._fire_deadlines(review.thread_id)  # a deadline holds to the moment, not to the tick
-        with self._change(by) as (tx, person):
-            deciding.decide(tx, person, reviews.get(tx, review.id), good)
+        self.reviewer(by).decide(review_id, decisions)
 
     def stop(self, thread_id: str, *, by: str, review_id: str | None = None) -> None:
         """End the turn. An open review counts as rejected, and the agent does not go on.
 
         With `review_id`, the turn ends only if it still waits on that review.
         """
-        with self._change(by) as (tx, person):
-            thread = rights.readable(tx, person, thread_id)
-            if (
-                review_id
-                and (meant := rights.readable_review(tx, person, review_id)).state != "open"
-            ):
-                raise validation.too_late(meant)
-            if not (waiting := reviews.waiting(tx, thread.id)):
-                rights.own(tx, person, thread.id)
-            if thread.status == "running":
-                run = runs.last(tx, thread.id)
-                runs.change(tx, run.id, stopped_by=run.stopped_by or person.name)
-            for review in waiting:
-                if not person.owns(thread):  # else it is their own request to take back
-                    eligibility.tally(
-                        tx, person, review, [{"type": "reject"}] * len(review.actions)
-                    )
-                closing.dismiss(tx, review, deciding.decider(person))
+        self.reviewer(by).stop(thread_id, review_id)
 
     def retry(self, thread_id: str, *, by: str) -> None:
         """Have a failed run go on from where it was. No call that started is repeated."""
@@ -233,13 +213,7 @@ class Desk:
 
     def auto_accept(self, thread_id: str, on: bool, *, by: str, tool: str | None = None) -> None:
         """Have the thread's plans, or its calls of one tool, approved from now on; or no longer."""
-        with self._change(by) as (tx, person):
-            thread = rights.readable(tx, person, thread_id)
-            if on or not person.owns(thread):
-                person.must_have("reviewer")
-            grant = grants.Grant("tool" if tool else "plan", tool or "", person.name)
-            if grants.switch(tx, thread.id, grant, on):
-                threads.touch(tx, thread.id)
+        self.reviewer(by).set_grant(thread_id, tool, on)
 
     def rename(self, thread_id: str, title: str, *, by: str) -> None:
         """Give the thread another title."""
@@ -264,6 +238,9 @@ class Desk:
         with self._database.write() as tx:
             yield tx, Person.named(tx, name)
         self._worker.wake()
+
+    def _reviewer(self, by: str) -> Reviewer:
+        return Reviewer(Access(self._database, self._name(by)), self.view.agent, self._worker.wake)
 
     def _name(self, by: str) -> str:
         if self._closed:

@@ -1,5 +1,7 @@
 """What a person may do. With no accounts, anyone may do anything under a name of their own."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -11,6 +13,7 @@ from hitl.i18n import N_, _
 from hitl.rules import rulebook
 from hitl.rules.rule import Needs, Rule
 from hitl.store import people, records, reviews, threads
+from hitl.store.database import Database
 
 BUILT_IN_ROLES = ("requester", "reviewer", "auditor", "admin")
 _NEEDED = {
@@ -78,6 +81,31 @@ class Person:
         if missing and not self.roles & set(review.escalated_to):
             return _("This needs someone with the {roles} role.", roles=all_of(sorted(missing)))
         return None
+
+
+@dataclass(frozen=True)
+class Access:
+    """The database as one person uses it. Each transaction looks up their rights afresh.
+
+    `by` is None for the program that holds the desk, which may do everything.
+    """
+
+    database: Database
+    by: str | None
+
+    @contextmanager
+    def read(self) -> Iterator[tuple[sa.Connection, Person]]:
+        with self.database.read() as tx:
+            yield tx, Person.named(tx, self.by)
+
+    @contextmanager
+    def write(self) -> Iterator[tuple[sa.Connection, Person]]:
+        with self.database.write() as tx:
+            yield tx, Person.named(tx, self.by)
+
+    def person(self) -> Person:
+        with self.read() as (_tx, person):
+            return person
 
 
 def action_needs(rules: list[Rule], agent: str, action: Action) -> Needs:

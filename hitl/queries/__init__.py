@@ -1,1 +1,29 @@
-"""What the pages and the API read."""
+"""What the pages and the API read. They import every type of row that they show from here."""
+
+from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.domain.thread import Grant, Status, Thread
+from hitl.queries.view import Conversation, Line, View
+from hitl.rules.eligibility import Standing as Eligibility
+from hitl.store.entries import Entry, Role
+from hitl.store.people import Account
+from hitl.store.records import Filter, Identity, Outcome, Record
+from hitl.store.turns import Turn
+
+__all__ = [
+    "Account",
+    "Agent",
+    "Conversation",
+    "Eligibility",
+    "Entry",
+    "Filter",
+    "Grant",
+    "Identity",
+    "Line",
+    "Outcome",
+    "Record",
+    "Role",
+    "Status",
+    "Thread",
+    "Turn",
+    "View",
+]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -12,6 +12,7 @@ from hitl.accounts import rights
 from hitl.accounts.rights import Person
 from hitl.connectors.langgraph.loading.agent import Agent
 from hitl.domain.review import Action, Review
+from hitl.domain.thread import Grant
 from hitl.domain.values import title_of
 from hitl.errors import NotFound
 from hitl.i18n import _
@@ -24,9 +25,9 @@ from hitl.settings import Settings
 from hitl.store import entries, grants, records, reviews, secrets, threads, workspace
 from hitl.store.database import Database
 from hitl.store.entries import Entry
-from hitl.store.grants import Grant
 from hitl.store.records import Record
 from hitl.store.threads import Thread
+from hitl.threads import contexts
 
 T = TypeVar("T")
 
@@ -128,6 +129,11 @@ class View(Reader):
             given = grants.of_thread(tx, thread_id)
         lines = _lines(shown, made, asked)
         return Conversation(thread, lines, len(found) > limit, review, given, person.owns(thread))
+
+    def context(self, thread: Thread) -> dict[str, Any]:
+        """Return the thread's context, with its secrets masked."""
+        values = contexts.masked(self.agents.get(thread.agent), thread.context or {})
+        return self.masked(thread.id, values)
 
     def transcript(self, thread_id: str) -> list[Entry]:
         """All of the thread's entries."""

@@ -53,7 +53,7 @@ Role = Annotated[str, AfterValidator(role_name)]
 
 
 class Rule(BaseModel):
-    """One rule. `docs/rules.md` describes each key."""
+    """One rule. `docs/operators/rules.md` describes each key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 

@@ -1,20 +1,10 @@
 """What a person has approved in advance, for one thread."""
 
-from dataclasses import dataclass
-
 import sqlalchemy as sa
 
+from hitl.domain.thread import Grant
 from hitl.store import chain, threads
 from hitl.store.tables import grants
-
-
-@dataclass(frozen=True)
-class Grant:
-    """Every action of this kind, or with a name only those of that name."""
-
-    kind: str
-    name: str
-    by: str
 
 
 def of_thread(tx: sa.Connection, thread_id: str) -> list[Grant]:

@@ -2,50 +2,23 @@
 
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
 
+from hitl.domain.thread import REQUESTER_KEYS, Rehearsal, Status
+from hitl.domain.thread import Thread as Thread
 from hitl.errors import NotFound
 from hitl.i18n import N_
 from hitl.store import lookups, secrets
 from hitl.store.columns import now
 from hitl.store.tables import entries, reviews, runs, threads
 
-Status = Literal["running", "waiting", "idle", "failed"]
-# Whether a call that was seen before gets its result again, or every result is asked for.
-Rehearsal = Literal["reusing", "strict"]
-# The keys under which a graph learns who is asking.
-WHO_ASKS = ("user_id", "langgraph_auth_user_id")
+WHO_ASKS = REQUESTER_KEYS
 MISSING = N_("There is no such conversation.")
 _BATCH = 500
 _TOUCH = threads.update().where(threads.c.id == sa.bindparam("thread"))
 _TOUCH = _TOUCH.values(version=threads.c.version + 1)
-
-
-@dataclass(frozen=True)
-class Thread:
-    """A thread's row."""
-
-    id: str
-    agent: str
-    title: str | None
-    started_by: str
-    status: Status
-    version: int
-    draft: str
-    updated_at: datetime
-    rehearsal: Rehearsal | None
-    parent_id: str | None
-    context: dict[str, Any] | None = None
-    start_key: str | None = None
-
-    @property
-    def is_blank(self) -> bool:
-        """Whether it has no message, title, context or key yet, and is not a branch."""
-        return not (self.title or self.context or self.start_key or self.parent_id)
 
 
 def add(

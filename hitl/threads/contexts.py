@@ -13,7 +13,6 @@ from hitl.errors import DeskError
 from hitl.fields.masking import MASK, SecretMask, is_secret, scrub
 from hitl.fields.shape import Shape
 from hitl.i18n import _, stored
-from hitl.queries.view import View
 from hitl.store.threads import WHO_ASKS, Thread
 from hitl.threads.messaging import in_words, needs
 
@@ -76,13 +75,15 @@ def form(agent: Agent, requester: str) -> Schema | None:
     return {**schema, "properties": properties, "required": required} if properties else None
 
 
-def shown(view: View, thread: Thread) -> dict[str, Any]:
-    """Return the thread's context with its secrets masked."""
-    agent = view.agents.get(thread.agent)
-    # Without the agent, nothing says which of the values are secret.
+def shown(view: Any, thread: Thread) -> Any:
+    return view.context(thread)
+
+
+def masked(agent: Agent | None, values: dict[str, Any]) -> dict[str, Any]:
+    """Return the values with their secrets masked. Without the agent, every value is masked."""
     schema = agent.context.schema if agent else {"writeOnly": True}
-    masked: dict[str, Any] = _mask_by_name(SecretMask(schema, thread.context or {}).shown, [])
-    return view.masked(thread.id, masked)
+    result: dict[str, Any] = _mask_by_name(SecretMask(schema, values).shown, [])
+    return result
 
 
 def secrets(agent: Agent, values: Mapping[str, Any]) -> list[str]:

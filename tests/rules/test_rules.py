@@ -133,7 +133,7 @@ def test_an_admin_sees_what_a_rule_would_have_done_and_what_is_always_approved(t
 
 
 def test_the_rules_of_the_docs_come_back_from_the_admins_form_unchanged():
-    page = (ROOT / "docs/rules.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/operators/rules.md").read_text(encoding="utf-8")
     rules = [Rule.read(r) for r in tomllib.loads(page.split("```toml")[1].split("```")[0])["rules"]]
     for rule in rules:
         form = Draft(phrasing.form_schema([], []), phrasing.to_form(rule.written()), "Rule").read()

@@ -1,0 +1,54 @@
+"""A thread, which is one conversation with one agent, and the grants given for it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+Status = Literal["running", "waiting", "idle", "failed"]
+# A "reusing" rehearsal repeats the result of a call that was made before. A "strict" one asks a
+# person for every result.
+Rehearsal = Literal["reusing", "strict"]
+# The keys under which an agent learns who the requester is.
+REQUESTER_KEYS = ("user_id", "langgraph_auth_user_id")
+
+
+@dataclass(frozen=True)
+class Thread:
+    """One conversation with one agent. `version` rises whenever a page has to redraw it."""
+
+    id: str
+    agent: str
+    title: str | None
+    started_by: str
+    status: Status
+    version: int
+    draft: str
+    updated_at: datetime
+    rehearsal: Rehearsal | None
+    parent_id: str | None
+    context: dict[str, Any] | None = None
+    start_key: str | None = None
+
+    @property
+    def partial_reply(self) -> str:
+        """The text that the agent has written so far, which the column `draft` stores."""
+        return self.draft
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether the thread has no message, title, context or key yet, and is not a branch."""
+        return not (self.title or self.context or self.start_key or self.parent_id)
+
+
+@dataclass(frozen=True)
+class Grant:
+    """A person's advance approval, for one thread, of its plans or of one tool's calls."""
+
+    kind: str
+    name: str
+    by: str
+
+    @classmethod
+    def of(cls, tool: str | None, by: str) -> "Grant":
+        """Return the grant for this tool, or for plans if no tool is named."""
+        return cls("tool" if tool else "plan", tool or "", by)

@@ -1,0 +1,77 @@
+"""What a person does with reviews: decide one, stop its turn, or approve in advance."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from hitl.accounts import rights
+from hitl.accounts.rights import Access, Person
+from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.domain.thread import Grant
+from hitl.reviews import closing, deadlines, deciding, validation
+from hitl.rules import eligibility
+from hitl.store import grants, reviews, runs, threads
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    """One person, deciding. Each method commits one transaction, or changes nothing."""
+
+    access: Access
+    find_agent: Callable[[str], Agent]
+    wake_worker: Callable[[], None]
+
+    def decide(
+        self, review_id: str, decisions: Sequence[Any], *, allow_tool: str | None = None
+    ) -> None:
+        """Decide a review. With `allow_tool`, also approve its later calls in the thread."""
+        with self.access.read() as (tx, person):
+            review = rights.readable_review(tx, person, review_id)
+        valid = validation.checked(review, decisions, self.find_agent(review.agent))
+        # A deadline that has passed counts, even if the worker has not noticed it yet.
+        if deadlines.fire_due(self.access.database, review.thread_id):
+            self.wake_worker()
+        with self.access.write() as (tx, person):
+            if allow_tool:
+                _set_grant(tx, person, review.thread_id, allow_tool, on=True)
+            deciding.decide(tx, person, reviews.get(tx, review.id), valid)
+        self.wake_worker()
+
+    def stop(self, thread_id: str, review_id: str | None = None) -> None:
+        """End the thread's turn. With `review_id`, do so only if that review is still open."""
+        with self.access.write() as (tx, person):
+            thread = rights.readable(tx, person, thread_id)
+            if review_id:
+                expected = rights.readable_review(tx, person, review_id)
+                if expected.state != "open":
+                    raise validation.too_late(expected)
+            if not (waiting := reviews.waiting(tx, thread.id)):
+                rights.own(tx, person, thread.id)
+            if thread.status == "running":
+                run = runs.last(tx, thread.id)
+                runs.change(tx, run.id, stopped_by=run.stopped_by or person.name)
+            for review in waiting:
+                # The requester may always withdraw. Anyone else must be allowed to reject.
+                if not person.owns(thread):
+                    eligibility.tally(
+                        tx, person, review, [{"type": "reject"}] * len(review.actions)
+                    )
+                closing.dismiss(tx, review, deciding.decider(person))
+        self.wake_worker()
+
+    def set_grant(self, thread_id: str, tool: str | None, on: bool) -> None:
+        """Give or withdraw advance approval of one tool's calls, or of plans if `tool` is None."""
+        with self.access.write() as (tx, person):
+            _set_grant(tx, person, thread_id, tool, on)
+
+
+def _set_grant(
+    tx: sa.Connection, person: Person, thread_id: str, tool: str | None, on: bool
+) -> None:
+    thread = rights.readable(tx, person, thread_id)
+    if on or not person.owns(thread):
+        person.must_have("reviewer")
+    if grants.switch(tx, thread.id, Grant.of(tool, person.name), on):
+        threads.touch(tx, thread.id)
