@@ -43,6 +43,18 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark every test that needs PostgreSQL as slow, before `-m` selects."""
+    for item in items:
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        if (
+            "postgres" in getattr(item, "fixturenames", ())
+            or params.get("database") == "postgresql"
+        ):
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_generate_tests(metafunc):
     """A test marked `both_databases` also runs on PostgreSQL, unless it is `sqlite_only` too."""
     marks = {mark.name for mark in metafunc.definition.iter_markers()}

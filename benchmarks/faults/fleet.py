@@ -15,7 +15,7 @@ from benchmarks.faults.agents import AGENTS
 from benchmarks.faults.processes import FORK
 from benchmarks.faults.trial import Trial
 from hitl import Desk
-from hitl.runs import cluster
+from hitl.runs import postgres_queue
 from hitl.ui.app import server
 from tests.server import free_port
 
@@ -36,7 +36,7 @@ class Fleet:
         self.kills, self.freezes = FORK.Value("i", 0), FORK.Value("i", 0)
 
     def __enter__(self) -> Self:
-        cluster.SILENT_SECONDS = SILENT_SECONDS
+        postgres_queue.SILENT_SECONDS = SILENT_SECONDS
         self._keeper = FORK.Process(target=self._keep)
         self._keeper.start()
         while self._keeper.is_alive() and not all(self._ids):

@@ -22,7 +22,7 @@ class Approval:
 
 
 def require_approval(role: str | None = None) -> Approval:
-    """The running call's approval for exactly its arguments, or `NotAllowed`.
+    """Return the running call's approval for exactly its arguments, or raise `NotAllowed`.
 
     With `role`, everyone who approved must have that role at this moment.
     """

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -96,8 +96,7 @@ class ToolGuard:
         self.database = database
         self.run = run
         self.decisions: list[CallDecision] = []
-        self.shut = False  # no call may start
-        self.closed = False  # nobody waits any longer for those that have
+        self._state: Literal["open", "draining", "closed"] = "open"
         self.present: list[Arrival] = []
         self.journaled: set[str] = set()  # the model's calls that have started
         self.checked: set[str] = set()  # the calls that have asked for their own approval
@@ -107,11 +106,24 @@ class ToolGuard:
         self.order = CallOrder(())
         self.begin_pass()
 
+    @property
+    def takes_calls(self) -> bool:
+        """Whether new calls may still start."""
+        return self._state == "open"
+
+    def refuse_new_calls(self) -> None:
+        """Let no more calls start. Those that are running still have their results journaled."""
+        if self._state == "open":
+            self._state = "draining"
+
+    def close(self) -> None:
+        """Note that nobody waits any longer for the calls that are running."""
+        self._state = "closed"
+
     def load_decisions(self) -> None:
         """Read the decisions of this turn. No others can be made while the run lasts."""
-        if self.run.review_id:
-            with self.database.read() as tx:
-                self.decisions = decisions.of_turn(tx, self.run.thread_id)
+        with self.database.read() as tx:
+            self.decisions = decisions.of_turn(tx, self.run.thread_id)
 
     def begin_pass(self, only: Collection[str] | None = None) -> None:
         """Begin a pass over the graph. With `only`, no calls but those paused ones are entered."""
@@ -153,11 +165,11 @@ class ToolGuard:
         try:
             with self.database.write() as tx:
                 run = runs.if_claimed(tx, self.run)
-                if run is None or run.stopped_by or self.shut:
+                if run is None or run.stopped_by or not self.takes_calls:
                     raise RunOver
                 verdict = self._judge(tx, arrival, can_wait)
         except StoreUnavailable as error:
-            self.shut = True  # what this attempt remembers may be ahead of the journal
+            self.refuse_new_calls()  # what this attempt remembers may be ahead of the journal
             raise RunOver from error
         if isinstance(verdict, SubstituteResult) and not self._twin(arrival):
             self.order.note(arrival.names, "ended")
@@ -169,7 +181,7 @@ class ToolGuard:
         """Return whether there is no point yet in asking again."""
         waits_for = self.order.first_open(arrival.after, arrival.since)
         in_line = waits_for is not None and self.order.state(waits_for) != "paused"
-        return not self.shut and (in_line or self._twin(arrival) is not None)
+        return self.takes_calls and (in_line or self._twin(arrival) is not None)
 
     def end(
         self,
@@ -193,7 +205,7 @@ class ToolGuard:
                 break
             except StoreUnavailable as error:
                 log.warning("The result of %s is not saved yet: %s", call.name, error)
-                if self.closed:
+                if self._state == "closed":
                     raise RunOver from error
                 time.sleep(_RETRY_SECONDS)
         self.order.note(arrival.names, "paused" if state == "released" else "ended", raised=raised)

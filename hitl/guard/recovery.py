@@ -1,15 +1,15 @@
-"""Takes stock of the calls that an earlier attempt at a run left behind."""
+"""Finds the calls that an earlier attempt at a run started, and that left no result."""
+
+from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from hitl.connectors.langgraph import internals
-from hitl.connectors.langgraph.loading.agent import Agent
-from hitl.connectors.langgraph.persistence.saver import DatabaseSaver
-from hitl.connectors.langgraph.tools import tool_hook
 from hitl.domain.review import Action, Decision, Review
+from hitl.domain.values import Schema
+from hitl.guard.guard import ToolGuard
 from hitl.i18n import N_
 from hitl.store import calls, records, runs
-from hitl.store.database import Database
+from hitl.store.calls import Call
 
 _DOUBT = N_(
     "It had started when the assistant was broken off, and left no result. Check "
@@ -17,27 +17,32 @@ _DOUBT = N_(
 )
 
 
-def doubts(database: Database, saver: DatabaseSaver, agent: Agent, run: runs.Run) -> list[Action]:
-    """One `uncertain` action for each call that started and left no result.
+def calls_in_doubt(guard: ToolGuard, can_go_on: Callable[[Call], bool]) -> list[Call]:
+    """Return the calls that a person must be asked about, and release the others.
 
-    Two kinds of unreviewed call may simply start again: one that only reads, and one that hands
-    work to a subagent, which goes on from its own checkpoint with its calls guarded one by one.
+    Two kinds of unreviewed call may simply start again: one that only reads, and one that
+    `can_go_on`, because it handed its work to a subagent whose own calls are guarded one by one.
     """
-    with database.read() as tx:
-        left = calls.of_run(tx, run.id, "started", "failed", "unknown")
-        unapproved = [call for call in left if not records.of_call(tx, call.key)]
-        alone = [c for c in unapproved if len(calls.of_task(tx, c.thread_id, c.task)) == 1]
+    with guard.database.read() as tx:
+        left = calls.of_run(tx, guard.run.id, "started", "failed", "unknown")
+        unreviewed = [call for call in left if not records.of_call(tx, call.key)]
+        alone = [c for c in unreviewed if len(calls.of_task(tx, c.thread_id, c.task)) == 1]
     harmless = [
         call
-        for call in unapproved
-        if (call.read_only and call.state == "started")
-        or (call in alone and _has_unfinished_graph(saver, call))
+        for call in unreviewed
+        if (call.read_only and call.state == "started") or (call in alone and can_go_on(call))
     ]
     if harmless:
-        with database.write() as tx:
-            for call in harmless if runs.if_claimed(tx, run) else []:
+        with guard.database.write() as tx:
+            for call in harmless if runs.if_claimed(tx, guard.run) else []:
                 calls.end(tx, call, "released")
-    return [_doubt(c, agent) for c in left if c.state == "started" and c not in harmless]
+    return [call for call in left if call.state == "started" and call not in harmless]
+
+
+def question(call: Call, schema: Schema | None) -> Action:
+    """Return the action that asks a person what became of this call."""
+    allowed = ["approve", "respond", "reject"]
+    return Action("uncertain", call.name, _DOUBT, call.args, schema, allowed, inside=call.key)
 
 
 def apply_decisions(tx: sa.Connection, review: Review) -> None:
@@ -59,18 +64,3 @@ def _outcome(decision: Decision, by: str | None) -> tuple[calls.State, str | Non
     return "unknown", N_(
         "It was broken off while running, so it may or may not have happened. {name} gave up on it."
     ).format(name=by)
-
-
-def _doubt(call: calls.Call, agent: Agent) -> Action:
-    tool = agent.tools.find(call.name, None, call.thread_id)
-    schema = tool.schema if tool else None
-    allowed = ["approve", "respond", "reject"]
-    return Action("uncertain", call.name, _DOUBT, call.args, schema, allowed, inside=call.key)
-
-
-def _has_unfinished_graph(saver: DatabaseSaver, call: calls.Call) -> bool:
-    for place in (call.task, f"{call.task}|{tool_hook.first_number(call.key)}"):
-        where = {"thread_id": call.thread_id, "checkpoint_ns": place}
-        if (inner := saver.get_tuple({"configurable": where})) and internals.has_steps_left(inner):
-            return True
-    return False

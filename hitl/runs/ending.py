@@ -1,14 +1,15 @@
-"""Commits how a run ended: its status, its review if it paused, and the outcomes it settles."""
+"""Commits how a run ended: its status, its review if it paused, and its approvals' outcomes."""
 
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from hitl.domain.review import Action, Review
+from hitl.domain.review import Action
 from hitl.domain.values import same, title_of
 from hitl.fields.masking import SecretMask
 from hitl.guard import substitutes
 from hitl.i18n import N_
+from hitl.runs.connector import Connector, Failure
 from hitl.store import calls, chain, entries, records, reviews, run_times, runs, threads
 from hitl.store.database import log_on_commit
 from hitl.store.reviews import NewReview
@@ -24,21 +25,18 @@ class Ending:
     """How a run ended. With nothing set, the agent finished its turn."""
 
     review: NewReview | None = None
-    failure: str | None = None
-    detail: str | None = None
+    failure: Failure | None = None
     unfinished_reply: str = ""
     withdrawn: str | None = None  # why the run's own review could not be applied
-    awaiting_calls: frozenset[int] = frozenset()  # the records of approvals that name a tool
-    refused: frozenset[str] = frozenset()  # the tools of which the guard refused a call
 
     @property
     def status(self) -> threads.Status:
-        """The thread's, after this."""
+        """The status of the thread after this ending."""
         return "failed" if self.failure else "waiting" if self.review else "idle"
 
 
-def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
-    """End the run, and return the review that this opens."""
+def commit(tx: sa.Connection, run: runs.Run, ending: Ending, connector: Connector) -> None:
+    """End the run, and open its review if it paused."""
     if run.stopped_by:
         ending = replace(ending, review=None, failure=None, withdrawn=None)
     for call in (broken_off := calls.of_run(tx, run.id, "started")):
@@ -46,7 +44,7 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
     if ending.withdrawn and run.review_id:
         _withdraw(tx, run, run.review_id, ending.withdrawn)
     if not (ending.review and not ending.review.asks):  # the desk asks; the run is not over
-        _settle_approvals(tx, run, ending)
+        _record_outcomes(tx, run, ending, connector)
     runs.change(tx, run.id, state="done")
     how = "stopped" if run.stopped_by else ending.status
     seconds = round(run_times.add(tx, run, how), 3)
@@ -58,18 +56,21 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending) -> Review | None:
         dismiss(tx, run.thread_id, run.stopped_by)
         for call in broken_off:
             entries.add(tx, run.thread_id, "error", _STOPPED.format(action=title_of(call.name)))
-        return None
-    opened = None
+        return
     if ending.failure:
-        entries.add(tx, run.thread_id, "error", ending.failure, detail=ending.detail)
+        entries.add(
+            tx, run.thread_id, "error", ending.failure.sentence, detail=ending.failure.detail
+        )
     elif ending.review:
         rejections = records.rejections(tx, run.thread_id)
         actions = [_mark_repeat(action, rejections) for action in ending.review.actions]
         earlier = records.of_reviews(tx, [run.review_id] if run.review_id else [])
         actions = [_with_previous(action, earlier) for action in actions]
-        opened = reviews.add(tx, run, replace(ending.review, actions=actions))
     threads.touch(tx, run.thread_id, status=ending.status, draft="")
-    return opened
+    if ending.review:
+        from hitl.reviews import automatic
+
+        automatic.review_opened(tx, reviews.add(tx, run, replace(ending.review, actions=actions)))
 
 
 def dismiss(tx: sa.Connection, thread_id: str, by: str) -> None:
@@ -101,26 +102,32 @@ def _withdraw(tx: sa.Connection, run: runs.Run, review_id: str, reason: str) -> 
     )
 
 
-def _settle_approvals(tx: sa.Connection, run: runs.Run, ending: Ending) -> None:
-    broke_off = bool(run.stopped_by or ending.failure)
-    for record in records.of_reviews(tx, [run.review_id] if run.review_id else []):
-        # No tool call stands for these, so the run that they let go on is their outcome.
-        if record.goes_on and not (record.proposal or record.call_key or record.result):
-            if not run.resumed:
-                records.set_outcome(tx, record, "not_run")
-            elif record.id in ending.awaiting_calls:
-                continue  # the journal tells its outcome, when its call comes
-            elif broke_off and record.kind != "question":
-                records.set_outcome(tx, record, "unknown")
-            else:
-                records.set_outcome(tx, record, "succeeded")
-    if ending.review is None:
-        for record in (
-            records.without_outcome(tx, run.thread_id) if run.resumed and not broke_off else []
-        ):
+def _record_outcomes(
+    tx: sa.Connection, run: runs.Run, ending: Ending, connector: Connector
+) -> None:
+    """Give an outcome to each approval for which the journal will never have one."""
+    guard, broke_off = connector.context.guard, bool(run.stopped_by or ending.failure)
+    of_tools = {
+        one.record.id
+        for one in guard.decisions
+        if one.action.kind == "tool" and not one.is_whole_step and connector.guards(one.action.name)
+    }
+    for record in records.of_turn(tx, run.thread_id) if run.review_id else []:
+        if record.proposal or record.call_key or record.result or not record.goes_on:
+            continue
+        if record.id in of_tools:
             # A node was told to go on, and may have done the work without calling the tool.
-            if not (record.proposal or record.call_key or record.name in ending.refused):
+            finished = run.resumed and not (broke_off or ending.review)
+            if finished and record.name not in guard.refused:
                 records.set_outcome(tx, record, "unknown")
+        elif record.review_id != run.review_id:
+            continue
+        elif run.resumed:  # no tool stands for it, so the run that it let go on is its outcome
+            is_open = broke_off and record.kind != "question"
+            records.set_outcome(tx, record, "unknown" if is_open else "succeeded")
+        else:
+            records.set_outcome(tx, record, "not_run")
+    if ending.review is None:
         _void_approvals(tx, run.thread_id)
 
 

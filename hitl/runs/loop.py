@@ -23,7 +23,7 @@ _starting = threading.Lock()
 
 
 def event_loop() -> asyncio.AbstractEventLoop:
-    """The loop, started on first use."""
+    """Return the loop, which is started on first use."""
     with _starting:
         return _loop_of(os.getpid())
 

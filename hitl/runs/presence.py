@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 
 class Presence:
-    """This worker's mark, and a view of the others'."""
+    """This worker's lock file, and a view of the other workers'."""
 
     def __init__(self, database: Path) -> None:
         self._folder = _folder_of(database)
@@ -22,31 +22,31 @@ class Presence:
         self._lock.acquire()
 
     def alive(self, worker: str) -> bool:
-        """Whether that worker's process still holds its lock."""
-        return _held(self._folder / worker)
+        """Return whether that worker's process still holds its lock."""
+        return _is_locked(self._folder / worker)
 
     def leave(self) -> None:
         """Give up this worker's runs."""
         self._lock.release()
-        _held(self._folder / self.id)
+        _is_locked(self._folder / self.id)
 
 
 def anyone_at(database: Path) -> bool:
-    """Whether any process is working on this database."""
-    return any(map(_held, _folder_of(database).glob("*")))
+    """Return whether any process is working on this database."""
+    return any(map(_is_locked, _folder_of(database).glob("*")))
 
 
 def _folder_of(database: Path) -> Path:
     return database.with_name(f"{database.name}-workers")
 
 
-def _held(mark: Path) -> bool:
-    """A mark that nobody holds is removed."""
+def _is_locked(lock_file: Path) -> bool:
+    """Return whether a process holds this lock file, and remove the file if none does."""
     try:
-        with FileLock(mark, blocking=False):
+        with FileLock(lock_file, blocking=False):
             pass
     except Timeout:
         return True
     with suppress(OSError):
-        mark.unlink()
+        lock_file.unlink()
     return False

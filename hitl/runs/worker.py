@@ -7,15 +7,14 @@ from contextlib import suppress
 from contextvars import copy_context
 
 from hitl import logs
-from hitl.connectors.langgraph import internals
-from hitl.connectors.langgraph.loading.agent import Agent
-from hitl.connectors.langgraph.tools import tool_hook
 from hitl.errors import StoreUnavailable
 from hitl.runs import loop
-from hitl.runs.dispatch import Chores, dispatch_for
-from hitl.runs.runner import Opened, Runner
+from hitl.runs.connector import ServedAgent
+from hitl.runs.queue import LocalQueue, PeriodicTasks, Queue
+from hitl.runs.runner import Runner
 from hitl.store import runs, threads
 from hitl.store.database import Database
+from hitl.store.sqlite import Sqlite
 
 log = logging.getLogger(__name__)
 
@@ -26,23 +25,24 @@ POLL_SECONDS = 0.5
 class Worker:
     """Carries out the runs of the agents that this process has loaded."""
 
-    def __init__(self, database: Database, agents: Mapping[str, Agent], opened: Opened) -> None:
-        loop.call(internals.check())
-        tool_hook.install()
-        loop.call(tool_hook.check())
+    def __init__(
+        self, database: Database, agents: Mapping[str, ServedAgent], _unused: object = None
+    ) -> None:
+        from hitl.connectors.langgraph.connector import prepare
+
+        loop.call(prepare())
         self._database = database
         self._agents = agents
-        self._opened = opened
-        self._dispatch = dispatch_for(database, list(agents))
-        self.id = self._dispatch.id
+        self._queue = _queue_of(database, list(agents))
+        self.id = self._queue.id
         self._active: dict[str, tuple[Runner, asyncio.Task[None]]] = {}
         self._wanted = asyncio.Event()
         self._closing = False
 
-    def begin(self, chores: Chores) -> None:
-        """Start taking runs, and doing the chores."""
+    def begin(self, periodic: PeriodicTasks) -> None:
+        """Start taking runs, and doing the periodic tasks."""
         self._serving = asyncio.run_coroutine_threadsafe(self._serve(), loop.event_loop())
-        self._dispatch.begin(self.wake, chores)
+        self._queue.start(self.wake, periodic)
 
     def wake(self) -> None:
         """Look at the queue now."""
@@ -53,13 +53,13 @@ class Worker:
         self._closing = True
         self.wake()
         self._serving.result()
-        self._dispatch.close()
+        self._queue.close()
 
     async def _serve(self) -> None:
         while not self._closing:
             self._wanted.clear()
             try:
-                claimed, stopped = await asyncio.to_thread(self._survey, set(self._active))
+                claimed, stopped = await asyncio.to_thread(self._claim_runs, set(self._active))
             except StoreUnavailable as error:
                 log.warning("Runs are waiting for the database: %s", error)
             except RuntimeError:  # the interpreter is exiting with the desk left open
@@ -75,12 +75,14 @@ class Worker:
         await asyncio.gather(*(runner.suspend() for runner, _ in active))
         await asyncio.gather(*(task for _, task in active))
 
-    def _survey(self, active: set[str]) -> tuple[list[tuple[runs.Run, threads.Thread]], set[str]]:
+    def _claim_runs(
+        self, active: set[str]
+    ) -> tuple[list[tuple[runs.Run, threads.Thread]], set[str]]:
         """Claim the runs that nobody is working on, and find those that a person has stopped."""
         with self._database.read() as tx:
             unfinished = runs.unfinished(tx, list(self._agents))
         claimed = []
-        if free := self._dispatch.claimable([run for run in unfinished if run.id not in active]):
+        if free := self._queue.claimable([run for run in unfinished if run.id not in active]):
             with self._database.write(flush=False) as tx:
                 claimed = [
                     (mine, threads.get(tx, run.thread_id))
@@ -91,15 +93,23 @@ class Worker:
 
     def _start(self, run: runs.Run, thread: threads.Thread) -> None:
         logs.about.set(run.ids)
-        runner = Runner(self._database, self._agents[run.agent], thread, run, self._opened)
-        self._active[run.id] = runner, asyncio.create_task(self._see_out(runner))
+        runner = Runner(self._database, self._agents[run.agent], thread, run)
+        self._active[run.id] = runner, asyncio.create_task(self._finish(runner))
 
-    async def _see_out(self, runner: Runner) -> None:
+    async def _finish(self, runner: Runner) -> None:
         try:
             if await runner.finish():
-                self._wanted.set()  # a standing rule may have queued the next run
+                self._wanted.set()  # a rule may have queued the next run
         except Exception as error:
             known = isinstance(error, StoreUnavailable)
             log.warning("A run will be taken up again: %s", error, exc_info=not known)
         finally:
             del self._active[runner.run.id]
+
+
+def _queue_of(database: Database, agents: list[str]) -> Queue:
+    if isinstance(database, Sqlite):
+        return LocalQueue(database)
+    from hitl.runs.postgres_queue import PostgresQueue  # Procrastinate is an optional dependency
+
+    return PostgresQueue(database, agents)

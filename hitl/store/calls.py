@@ -92,28 +92,28 @@ def end(
 
 
 def get(tx: sa.Connection, key: str) -> Call | None:
-    """The call with this key, if it ever started."""
+    """Return the call with this key, if it ever started."""
     return next(iter(_where(tx, key=key)), None)
 
 
 def of_run(tx: sa.Connection, run_id: str, *states: State) -> list[Call]:
-    """A run's calls that are in one of these states."""
+    """Return a run's calls that are in one of these states."""
     return [call for call in _where(tx, run_id=run_id) if call.state in states]
 
 
 def of_thread(tx: sa.Connection, thread_id: str) -> list[Call]:
-    """All of a thread's calls."""
+    """Return all of a thread's calls."""
     return _where(tx, thread_id=thread_id)
 
 
 def with_results(tx: sa.Connection, thread_id: str, name: str) -> list[Call]:
-    """A thread's calls of one tool that came to an end."""
+    """Return a thread's calls of one tool that came to an end."""
     found = _where(tx, thread_id=thread_id, name=name)
     return [call for call in found if call.state in ("succeeded", "failed")]
 
 
 def of_task(tx: sa.Connection, thread_id: str, task: str) -> list[Call]:
-    """The calls that one task of the graph made."""
+    """Return the calls that one task of the graph made."""
     return _where(tx, thread_id=thread_id, task=task)
 
 
@@ -123,7 +123,7 @@ def first_of_task(tx: sa.Connection, thread_id: str, task: str) -> str:
 
 
 def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> Call | None:
-    """The call that came of one of the model's proposals."""
+    """Return the call that came of one of the model's proposals."""
     found = _where(tx, thread_id=thread_id, proposal=proposal)
     return found[-1] if found else None
 

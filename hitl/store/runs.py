@@ -36,7 +36,7 @@ class Run:
 
     @property
     def ids(self) -> dict[str, str | None]:
-        """What the log says of it."""
+        """The ids that the log names it by."""
         return {"thread_id": self.thread_id, "review_id": self.review_id, "run_id": self.id}
 
 
@@ -65,19 +65,19 @@ def change(tx: sa.Connection, run_id: str, **changes: Any) -> None:
 
 
 def get(tx: sa.Connection, run_id: str) -> Run:
-    """The run with this id."""
+    """Return the run with this id."""
     return Run(**lookups.find(tx, runs, id=run_id)[0]._mapping)
 
 
 def last(tx: sa.Connection, thread_id: str) -> Run:
-    """The newest run of a thread that has one. An unfinished one counts as newest."""
+    """Return the newest run of a thread that has one. An unfinished one counts as newest."""
     query = runs.select().where(runs.c.thread_id == thread_id)
     query = query.order_by(runs.c.state == "done", runs.c.queued_at.desc()).limit(1)
     return Run(**tx.execute(query).one()._mapping)
 
 
 def unfinished(tx: sa.Connection, agents: Collection[str] | None = None) -> list[Run]:
-    """The queued and running runs, of these agents or of all, oldest first."""
+    """Return the queued and running runs, of these agents or of all, oldest first."""
     rows = tx.execute(_UNFINISHED)
     return [Run(**row._mapping) for row in rows if agents is None or row.agent in agents]
 
@@ -93,7 +93,7 @@ def claim(tx: sa.Connection, run: Run, worker: str) -> Run | None:
 
 
 def if_claimed(tx: sa.Connection, run: Run) -> Run | None:
-    """The run as it is now, if this attempt holds it. Nobody can take it before `tx` ends."""
+    """Return the run as it is now, if this attempt still has it. It stays so until `tx` ends."""
     rows = lookups.find(tx, runs, lock=True, id=run.id, state="running", attempt=run.attempt)
     return Run(**rows[0]._mapping) if rows else None
 

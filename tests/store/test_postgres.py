@@ -11,7 +11,7 @@ import pytest
 from hitl import Desk, DeskError
 from hitl.audit.verify import verify
 from hitl.cli import main
-from hitl.runs import cluster
+from hitl.runs import postgres_queue
 from hitl.store.database import Database
 from tests.kit import REFUND, Chat, agent, approve, calls, reject, respond, until
 from tests.server import clean_env
@@ -21,8 +21,8 @@ uploader = agent(calls(UPLOAD), calls(("note", {"text": "after"})))
 WORKER = """
 import sys
 from hitl.cli import main
-from hitl.runs import cluster
-cluster.SILENT_SECONDS = 2
+from hitl.runs import postgres_queue
+postgres_queue.SILENT_SECONDS = 2
 main(["worker", "tests.store.test_postgres:uploader"])
 """
 
@@ -36,9 +36,9 @@ def database(postgres):
 def test_another_takes_over_from_a_worker_that_died_or_froze(
     database, open_desk, ledger, monkeypatch, fate
 ):
-    monkeypatch.setattr(cluster, "SILENT_SECONDS", 2)
+    monkeypatch.setattr(postgres_queue, "SILENT_SECONDS", 2)
     with monkeypatch.context() as idle:
-        idle.setattr(cluster.Cluster, "claimable", lambda self, unfinished: [])
+        idle.setattr(postgres_queue.PostgresQueue, "claimable", lambda self, unfinished: [])
         command, env = [sys.executable, "-c", WORKER], clean_env(HITL_DATABASE=database)
         worker = subprocess.Popen(command, env=env)
         try:

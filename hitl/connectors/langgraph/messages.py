@@ -1,4 +1,4 @@
-"""Reading LangChain messages out of a graph's state."""
+"""Reads LangChain messages out of a graph's state."""
 
 import dataclasses
 from collections import Counter
@@ -18,7 +18,7 @@ from hitl.guard.matching import Proposal
 
 
 def as_mapping(state: Any) -> Mapping[str, Any]:
-    """A graph's state by key, whatever class holds it."""
+    """Return a graph's state by key, whatever class holds it."""
     if isinstance(state, Mapping):
         return state
     if isinstance(state, BaseModel) or dataclasses.is_dataclass(state):
@@ -56,12 +56,12 @@ def _converted(found: Any) -> list[BaseMessage]:
 
 
 def message_key(message: BaseMessage, position: int) -> str:
-    """A name for the message that lasts. A plain list reducer gives messages no id."""
+    """Return a lasting name for the message. A plain list reducer gives messages no id."""
     return message.id or f"#{position}"
 
 
 def proposals(messages: list[BaseMessage], *, answered: bool = False) -> list[Proposal]:
-    """The calls of the model's latest message: those with no result yet, or all."""
+    """Return the calls of the model's latest message: those with no result yet, or all."""
     results: Counter[str] = Counter()
     for position in reversed(range(len(messages))):
         message = messages[position]
@@ -91,7 +91,7 @@ def proposal_of(messages: list[BaseMessage], position: int) -> Proposal | None:
 
 
 def turn_start(messages: list[BaseMessage]) -> int:
-    """The position after the last human message."""
+    """Return the position after the last human message."""
     return max((i + 1 for i, m in enumerate(messages) if m.type == "human"), default=0)
 
 

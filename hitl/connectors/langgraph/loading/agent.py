@@ -1,45 +1,52 @@
-"""A loaded agent."""
+"""A loaded graph, and what can be read from it without running it."""
 
 import uuid
 from collections.abc import Mapping
 from typing import Any
 
+from langgraph.channels import DeltaChannel
 from langgraph.pregel import Pregel
 
+from hitl.connectors import agent
+from hitl.connectors.agent import Diagram, ToolInfo
 from hitl.connectors.langgraph.loading import inputs
 from hitl.connectors.langgraph.loading.context import ContextSchema
 from hitl.connectors.langgraph.persistence.saver import DatabaseSaver
+from hitl.connectors.langgraph.tools import policy
 from hitl.connectors.langgraph.tools.discovery import Tools, inner_name
-from hitl.domain.values import title_of
+from hitl.fields import Problem
 
 Graph = Pregel[Any, Any, Any, Any]
 
+_USUAL_NODES = ("__start__", "model", "tools")
+_USUAL_MIDDLEWARE = (
+    "HumanInTheLoopMiddleware.",
+    "PatchToolCallsMiddleware.",
+    "TodoListMiddleware.",
+)
 
-class Agent:
-    """A graph with the desk's checkpointer, and what the pages say about it."""
+
+class LoadedGraph(agent.Agent):
+    """A graph that has the desk's checkpointer and store."""
+
+    context: ContextSchema
 
     def __init__(self, name: str, graph: Graph) -> None:
-        self.name = name
+        about = (graph.config or {}).get("metadata", {}).get("approval_desk")
+        super().__init__(name, about if isinstance(about, Mapping) else {})
         self.graph = graph
         self.inner_name = inner_name(graph)
         self.tools = Tools(graph)
-        self.start_form = inputs.start_form(graph)
-        self.inputs = inputs.beside_messages(graph) if self.start_form is None else inputs.Inputs()
-        self.context = ContextSchema(graph)
-        # Code cannot change without a new loading, so a review from this one needs no second look.
+        # Code changes only when it is loaded again, so a review from this build needs no recheck.
         self.build = uuid.uuid4().hex
-
-        given = (graph.config or {}).get("metadata", {}).get("approval_desk")
-        about: Mapping[str, Any] = given if isinstance(given, Mapping) else {}
-        self.title = str(about.get("title") or title_of(name))
-        self.description = str(about.get("description") or "")
-        self.examples = [str(prompt) for prompt in about.get("examples") or []]
-        self.warnings = [str(sentence) for sentence in about.get("warnings") or []]
-        self.may_plan = bool(about.get("plans", True))
-        self.takes_documents = bool(about.get("documents"))
-        self.demo_model = bool(about.get("demo_model"))
-        # Reviewed calls of one model turn start one after the other, unless this is set.
-        self.parallel_calls = bool(about.get("parallel_calls"))
+        self.context = ContextSchema(graph)
+        self.start_form = inputs.start_form(graph)
+        if self.start_form is None:
+            self.inputs = inputs.beside_messages(graph)
+        self.has_own_nodes = not all(
+            node in _USUAL_NODES or node.startswith(_USUAL_MIDDLEWARE) for node in graph.nodes
+        )
+        self.needs_history = any(isinstance(one, DeltaChannel) for one in graph.channels.values())
 
     @property
     def saver(self) -> DatabaseSaver:
@@ -47,9 +54,44 @@ class Agent:
         assert isinstance(self.graph.checkpointer, DatabaseSaver)
         return self.graph.checkpointer
 
-    @property
-    def has_own_nodes(self) -> bool:
-        """Whether it has nodes beyond those of `create_agent`, whose code no guard sees."""
-        usual = ("__start__", "model", "tools")
-        made = ("HumanInTheLoopMiddleware.", "PatchToolCallsMiddleware.", "TodoListMiddleware.")
-        return not all(name in usual or name.startswith(made) for name in self.graph.nodes)
+    def connector(self, context: Any) -> Any:
+        from hitl.connectors.langgraph.connector import GraphConnector
+
+        return GraphConnector(self, context)
+
+    def list_tools(self) -> list[ToolInfo]:
+        return policy.reviewed_tools(self.tools)
+
+    def argument_problems(
+        self,
+        tool: str,
+        subagent: str | None,
+        thread_id: str,
+        edited: dict[str, Any],
+        original: dict[str, Any],
+    ) -> list[Problem]:
+        if (found := self.tools.find(tool, subagent, thread_id)) is None:
+            return []
+        known = found.problems(original)  # these include the missing injected arguments
+        return [problem for problem in found.problems(edited) if problem not in known]
+
+    def diagram(self) -> Diagram | None:
+        try:
+            drawn = self.graph.get_graph()
+        except Exception:  # drawing tries the graph's own reducers, which may raise anything
+            return None
+        edges = [(edge.source, edge.target, edge.conditional) for edge in drawn.edges]
+        return Diagram(list(drawn.nodes), edges)
+
+    def notes(self) -> list[str]:
+        return [
+            f"The subgraph {subgraph} expects context that the agent lacks: {', '.join(lacking)}."
+            for subgraph, lacking in self.context.unserved(self.graph)
+        ]
+
+    def obstacles(self) -> list[str]:
+        takes_input = self.start_form is not None or inputs.takes_message_list(self.graph)
+        return [] if takes_input else ["its messages key does not take a list of messages."]
+
+
+Agent = LoadedGraph

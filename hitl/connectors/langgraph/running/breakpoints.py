@@ -14,52 +14,52 @@ from hitl.formats.breakpoints import Breakpoint
 
 
 @dataclass(frozen=True)
-class Held:
-    """One breakpoint that holds."""
+class Stop:
+    """A breakpoint at which the thread stands."""
 
     id: str
     value: Breakpoint
     task: Task
 
 
-async def find(passes: GraphStream, state: StateSnapshot, *, at_rest: bool) -> list[Held]:
-    """The breakpoints that hold the thread.
+async def find(stream: GraphStream, state: StateSnapshot, *, at_rest: bool) -> list[Stop]:
+    """Return the breakpoints at which the thread stands.
 
     A graph that came to rest by itself has no other reason to leave a task unstarted. One that
     was broken off has, so there only the graph's own list of breakpoints counts.
     """
     if not state.tasks:
         return []
-    graph = passes.agent.graph
+    graph = stream.agent.graph
     if any(task.state for task in state.tasks):
-        state = await graph.aget_state(passes.config, subgraphs=True)
-    return list(_held(passes, graph, state, None, at_rest))
+        state = await graph.aget_state(stream.config, subgraphs=True)
+    return list(_stops(stream, graph, state, None, at_rest))
 
 
-def _held(
-    passes: GraphStream, graph: Graph, state: StateSnapshot, subagent: str | None, at_rest: bool
-) -> Iterator[Held]:
+def _stops(
+    stream: GraphStream, graph: Graph, state: StateSnapshot, subagent: str | None, at_rest: bool
+) -> Iterator[Stop]:
     waiting: list[PregelTask] = []
     for task in (task for task in state.tasks if task.name in state.next):
         inner = task.state if isinstance(task.state, StateSnapshot) else None
         if inner and inner.next:
             subgraph: Any = dict(graph.get_subgraphs(namespace=task.name)).get(task.name, graph)
-            yield from _held(passes, subgraph, inner, task.name, at_rest)
+            yield from _stops(stream, subgraph, inner, task.name, at_rest)
         elif task.result is None and not task.interrupts and (at_rest or _listed(graph, task)):
             waiting.append(task)
     if not waiting:
         return
     where = state.config["configurable"]
     # A subgraph that a function or a tool calls is known only from what it streamed.
-    views = {task.id: passes.state_inside(task.id) for task in waiting}
+    views = {task.id: stream.state_inside(task.id) for task in waiting}
     nodes = ", ".join(dict.fromkeys(task.name for task in waiting))
     if hidden := {task_id: view for task_id, view in views.items() if view}:
         for task_id, view in hidden.items():
-            yield Held(f"breakpoint:{task_id}", _breakpoint(passes, nodes, view.state), view)
+            yield Stop(f"breakpoint:{task_id}", _breakpoint(stream, nodes, view.state), view)
     else:
         values = as_mapping(state.values)
-        value = _breakpoint(passes, nodes, values)
-        yield Held(f"breakpoint:{where['checkpoint_id']}", value, Task("", values, subagent))
+        value = _breakpoint(stream, nodes, values)
+        yield Stop(f"breakpoint:{where['checkpoint_id']}", value, Task("", values, subagent))
 
 
 def _listed(graph: Graph, task: PregelTask) -> bool:
@@ -67,9 +67,9 @@ def _listed(graph: Graph, task: PregelTask) -> bool:
     return before == "*" or task.name in before or bool(graph.interrupt_after_nodes)
 
 
-def _breakpoint(passes: GraphStream, node: str, values: Mapping[str, Any]) -> Breakpoint:
+def _breakpoint(stream: GraphStream, node: str, values: Mapping[str, Any]) -> Breakpoint:
     asked = proposals_in(values)
-    if asked and all(passes.agent.tools.find(call.name, None, passes.thread.id) for call in asked):
+    if asked and all(stream.agent.tools.find(call.name, None, stream.thread.id) for call in asked):
         return Breakpoint(node, [{"id": c.id, "name": c.name, "args": c.args} for c in asked], {})
     # Plain functions are out of the guard's sight, so they run all together or not at all.
     if asked:

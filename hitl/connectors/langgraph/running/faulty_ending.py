@@ -22,16 +22,16 @@ from hitl.store.graph import graph_state, graph_tables
 _NOT_GUARDRAILS = ("HumanInTheLoop", "TodoList", "ModelCallLimit", "ToolCallLimit")
 
 
-async def check(passes: GraphStream, watch: Watch, values: Any) -> None:
+async def check(stream: GraphStream, watch: Watch, values: Any) -> None:
     """If the graph finished on a faulty reply, take back the steps since then and raise."""
     messages = messages_of(values)
     found = watch.ended_on(messages[-1] if messages else None, as_mapping(values) or {"": values})
     if found is None:
         return
     config, error = found
-    await asyncio.to_thread(_rewind, passes, config, error)
+    await asyncio.to_thread(_rewind, stream, config, error)
     if error.fault == "filtered":
-        await passes.recorder.state((await passes.state()).values)  # takes its text off the chat
+        await stream.recorder.state((await stream.state()).values)  # takes its text off the chat
     raise error
 
 
@@ -45,13 +45,13 @@ def has_guardrail(graph: Any) -> bool:
     )
 
 
-def _rewind(passes: GraphStream, config: RunnableConfig, error: Exception) -> None:
+def _rewind(stream: GraphStream, config: RunnableConfig, error: Exception) -> None:
     """Mark the task with this config as failed, and also each task that it ran inside."""
-    run, writes = passes.guard.run, graph_tables.writes
+    run, writes = stream.guard.run, graph_tables.writes
     path = config["metadata"]["langgraph_checkpoint_ns"].split("|")
     task_ids = [part.rpartition(":")[2] for part in path]
-    kind, body = passes.saver.serde.dumps_typed(repr(error))
-    with passes.guard.database.write() as tx:
+    kind, body = stream.saver.serde.dumps_typed(repr(error))
+    with stream.guard.database.write() as tx:
         if not runs.if_claimed(tx, run):
             raise StoreUnavailable("Another worker has taken this run over.")
         for namespace, checkpoint_id in config["configurable"]["checkpoint_map"].items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from langgraph.types import Interrupt, StateSnapshot
 
 from hitl import formats
-from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import proposals_in
 from hitl.connectors.langgraph.running import breakpoints, volatile
 from hitl.connectors.langgraph.running.streaming import GraphStream, Task
@@ -22,7 +22,7 @@ from hitl.store.reviews import NewReview
 
 
 @dataclass(frozen=True)
-class Open:
+class OpenInterrupt:
     """An interrupt that waits for its answer."""
 
     ask: Ask
@@ -36,7 +36,9 @@ class Open:
         """The name under which it is found again after a restart."""
         return self.ask.scope or self.ask.id
 
-    def asks_the_same(self, ask: Ask, actions: list[Action], again: "Open | None" = None) -> bool:
+    def asks_the_same(
+        self, ask: Ask, actions: list[Action], again: "OpenInterrupt | None" = None
+    ) -> bool:
         """Return whether decisions made on `actions` are decisions on this interrupt.
 
         `again` is the same interrupt raised once more, which shows what is new each time.
@@ -52,57 +54,64 @@ class Open:
         return alike and all(set(then.allowed) <= set(now.allowed) for now, then in pairs)
 
 
-async def open_now(passes: GraphStream, state: StateSnapshot) -> list[Open]:
+async def open_now(stream: GraphStream, state: StateSnapshot) -> list[OpenInterrupt]:
     """Return all that a graph at rest waits for."""
-    at_rest = passes.made > 0
-    return [*interrupts(passes, state.interrupts), *await held(passes, state, at_rest=at_rest)]
+    at_rest = stream.passes > 0
+    return [
+        *interrupts(stream, state.interrupts),
+        *await at_breakpoints(stream, state, at_rest=at_rest),
+    ]
 
 
 def interrupts(
-    passes: GraphStream, raised: Iterable[Interrupt], *, anew: bool = True
-) -> list[Open]:
+    stream: GraphStream, raised: Iterable[Interrupt], *, anew: bool = True
+) -> list[OpenInterrupt]:
     """Return these interrupts, each once, with what the last pass learned of them.
 
     Unless they are asked `anew`, they are those of the run's own review, raised again.
     """
     decided = (
         d
-        for d in passes.guard.decisions
-        if anew or d.record.review_id != passes.guard.run.review_id
+        for d in stream.guard.decisions
+        if anew or d.record.review_id != stream.guard.run.review_id
     )
     tied = {decision.action.proposal for decision in decided}
     opened = []
     # Nested entrypoints list one interrupt once for each level.
     for interrupt in {one.id: one for one in raised if one.value != POSTPONED}.values():
-        task = passes.paused.get(interrupt.id) or _task_of_call(passes, interrupt.id)
+        task = stream.paused.get(interrupt.id) or _task_of_call(stream, interrupt.id)
         pause = formats.Pause(interrupt.value, plain(interrupt.response_schema), task.state)
-        opened.append(_open(passes, interrupt.id, pause, task, tied))
+        opened.append(_open(stream, interrupt.id, pause, task, tied))
     return opened
 
 
-def code_of(name: str, subagent: str | None, agent: Agent) -> str | None:
+def code_of(name: str, subagent: str | None, agent: LoadedGraph) -> str | None:
     """Return a fingerprint of this tool's code."""
     found = agent.tools.find(name, subagent)
     return found.fingerprint if found else None
 
 
-def _task_of_call(passes: GraphStream, interrupt_id: str) -> Task:
-    """A task reports only the first of its calls that pause."""
-    asked = passes.hook.asked.get(interrupt_id)
-    return next((t for t in passes.paused.values() if asked and t.name == asked.task), Task())
+def _task_of_call(stream: GraphStream, interrupt_id: str) -> Task:
+    """Return the task of a call's interrupt. The task itself reports only its first one."""
+    asked = stream.hook.asked.get(interrupt_id)
+    return next((t for t in stream.paused.values() if asked and t.name == asked.task), Task())
 
 
-async def held(passes: GraphStream, state: StateSnapshot, *, at_rest: bool = False) -> list[Open]:
-    """The breakpoints that hold the thread."""
-    found = await breakpoints.find(passes, state, at_rest=at_rest)
+async def at_breakpoints(
+    stream: GraphStream, state: StateSnapshot, *, at_rest: bool = False
+) -> list[OpenInterrupt]:
+    """Return the breakpoints at which the thread stands."""
+    found = await breakpoints.find(stream, state, at_rest=at_rest)
     return [
-        _open(passes, b.id, formats.Pause(b.value, None, b.task.state), b.task, set())
+        _open(stream, b.id, formats.Pause(b.value, None, b.task.state), b.task, set())
         for b in found
     ]
 
 
-def draft(opened: list[Open], checkpoint_id: str | None, agent: Agent) -> NewReview:
-    """The review for these interrupts."""
+def new_review(
+    opened: list[OpenInterrupt], checkpoint_id: str | None, agent: LoadedGraph
+) -> NewReview:
+    """Return the review for these interrupts."""
     actions = [action for one in opened for action in one.actions]
     actions = [_within_limits(action, len(actions)) for action in actions]
     tied = {action.proposal for action in actions}
@@ -112,10 +121,10 @@ def draft(opened: list[Open], checkpoint_id: str | None, agent: Agent) -> NewRev
 
 
 def _open(
-    passes: GraphStream, interrupt_id: str, pause: formats.Pause, task: Task, tied: set[str | None]
-) -> Open:
+    stream: GraphStream, interrupt_id: str, pause: formats.Pause, task: Task, tied: set[str | None]
+) -> OpenInterrupt:
     name, actions = formats.read(pause)
-    asked = passes.hook.asked.get(interrupt_id)
+    asked = stream.hook.asked.get(interrupt_id)
     within, scope = (asked.within, asked.scope) if asked else ([], None)
     others: list[Proposal] = []
     if within and within[0][0].task == task.name:
@@ -127,19 +136,19 @@ def _open(
         tied.update(action.proposal for action in actions)
     entered = [call for call, tool in within if not rehearsal.only_hands_on(tool)]
     reenters = entered[-1].name if entered else None
-    actions = [_describe(replace(a, reenters=reenters), task.subagent, passes) for a in actions]
+    actions = [_describe(replace(a, reenters=reenters), task.subagent, stream) for a in actions]
     ask = Ask(
         interrupt_id,
         name,
         len(actions),
         plain(pause.value),
         task.name,
-        code_of(reenters, task.subagent, passes.agent) if reenters else None,
+        code_of(reenters, task.subagent, stream.agent) if reenters else None,
         [call.key for call, _ in within],
         scope,
-        answers.serialized(pause.value, passes.saver.serde) if scope else None,
+        answers.serialized(pause.value, stream.saver.serde) if scope else None,
     )
-    return Open(ask, actions, pause, task, others)
+    return OpenInterrupt(ask, actions, pause, task, others)
 
 
 def _within_limits(action: Action, count: int) -> Action:
@@ -180,10 +189,10 @@ def _tie_to_calls(
     ]
 
 
-def _describe(action: Action, subagent: str | None, passes: GraphStream) -> Action:
+def _describe(action: Action, subagent: str | None, stream: GraphStream) -> Action:
     action = replace(action, asker=subagent)
     tool = (
-        passes.agent.tools.find(action.name, subagent, passes.thread.id)
+        stream.agent.tools.find(action.name, subagent, stream.thread.id)
         if action.kind == "tool"
         else None
     )

@@ -1,22 +1,26 @@
 """Gives a decided review's answers to the graph, each only to the interrupt it was made for."""
 
 import asyncio
-from collections.abc import Callable
 from typing import Any
 
 import sqlalchemy as sa
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import is_invalid_resume
 from langgraph.types import Command, Interrupt, StateSnapshot
 
 from hitl import formats
+from hitl.connectors.langgraph.internals import ERROR, RESUME
 from hitl.connectors.langgraph.models import failures
-from hitl.connectors.langgraph.running import asking_again, pauses, recheck
+from hitl.connectors.langgraph.running import pauses, recheck
 from hitl.connectors.langgraph.running.streaming import GraphStream
+from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.tools.tool_hook import Halt
 from hitl.domain.review import Ask, Review
 from hitl.errors import StoreUnavailable
 from hitl.guard import substitutes
+from hitl.guard.guard import RunOver
 from hitl.i18n import N_
-from hitl.runs.ending import Ending
+from hitl.runs.connector import NotResumed
 from hitl.store import entries, records, runs
 from hitl.store.reviews import Origin
 
@@ -24,43 +28,44 @@ from hitl.store.reviews import Origin
 class Resuming:
     """Takes one thread on from its decided review."""
 
-    def __init__(self, passes: GraphStream, review: Review, origin: Origin) -> None:
-        self._passes = passes
-        self._run = passes.guard.run
+    def __init__(self, stream: GraphStream, review: Review, origin: Origin) -> None:
+        self._stream = stream
+        self._run = stream.guard.run
         self._review = review
         self._gone_on = False
+        stream.hook.answers = Answers(stream.guard.decisions, stream.saver.serde)
         self._origin = origin
         self._parts = {ask.id: (ask, acts, said) for ask, acts, said in review.parts()}
 
-    async def go(self, state: StateSnapshot) -> Ending | None:
-        """Run the graph to its next pause or its end. An `Ending` means that it could not go on."""
-        passes = self._passes
-        held = await pauses.held(passes, state)
-        if any(one.ask.id not in self._parts for one in held):
+    async def go(self, state: StateSnapshot) -> NotResumed | None:
+        """Run the graph to its next pause or its end. Or say why it cannot go on."""
+        stream = self._stream
+        stops = await pauses.at_breakpoints(stream, state)
+        if any(one.ask.id not in self._parts for one in stops):
             return None  # an earlier attempt got as far as the next breakpoint
         for ask, actions, decisions in self._parts.values():
             whole_step = ask.format == "breakpoint" and not actions[0].proposal
             if whole_step and decisions[0]["type"] == "reject":
-                return Ending()
+                return NotResumed()
             if not actions[0].inside and self._is_unanswerable(ask):
-                return Ending()
+                return NotResumed()
         await self._close_unanswerable()
         if self._run.resumed:
             # Some answers may be in already, and one given twice would answer the next question.
             await self._pass({})
-            state = await passes.state()
+            state = await stream.state()
             still_open = {one.id for one in state.interrupts}
             self._parts = {key: part for key, part in self._parts.items() if key in still_open}
             await self._answer_all(state)
             return None
-        if recheck.needed(passes, self._review, self._origin):
-            look = await recheck.take(passes, self._review, self._origin, state)
-            if look.reason:
-                again = pauses.draft(look.opened, self._origin.checkpoint_id, passes.agent)
-                return Ending(review=again if look.opened else None, withdrawn=look.reason)
-            if look.unasked:
-                self._parts = {k: part for k, part in self._parts.items() if k not in look.unasked}
-                await self._write(self._note_unasked)
+        if recheck.needed(stream, self._review, self._origin):
+            found = await recheck.compare(stream, self._review, self._origin, state)
+            if found.reason:
+                again = pauses.new_review(found.opened, self._origin.checkpoint_id, stream.agent)
+                return NotResumed(found.reason, again if found.opened else None)
+            if found.unasked:
+                self._parts = {k: part for k, part in self._parts.items() if k not in found.unasked}
+                await self._stream.context.write(self._note_unasked)
         if self._waiting(state):
             await self._answer_all(state)
         else:
@@ -84,7 +89,7 @@ class Resuming:
 
     async def _close_unanswerable(self) -> None:
         """End the paused calls that know no such answer as a rejection, without entering them."""
-        guard = self._passes.guard
+        guard = self._stream.guard
         for one in reversed(guard.decisions):
             ask, call = one.ask, one.action.inside
             refused = one.record.review_id == self._review.id and one.approved is None
@@ -100,10 +105,10 @@ class Resuming:
 
     async def _answer_all(self, state: StateSnapshot) -> None:
         while waiting := self._waiting(state):
-            if self._passes.hook.unanswered:
+            if self._stream.hook.unanswered:
                 return
             # Any resume would also pass a breakpoint that nobody has seen.
-            if self._gone_on and await pauses.held(self._passes, state, at_rest=True):
+            if self._gone_on and await pauses.at_breakpoints(self._stream, state, at_rest=True):
                 return
             # A node that raises has its siblings cancelled, and later run again from the top. The
             # guard protects tools from that; other nodes get their answers one after the other.
@@ -115,31 +120,31 @@ class Resuming:
                 self._parts = {i: part for i, part in self._parts.items() if i not in answers}
             if not self._parts:
                 return
-            state = await self._passes.state()
+            state = await self._stream.state()
 
     async def _pass(self, answers: dict[str, Any]) -> bool:
-        """Go on with these answers. False if one was refused, and is asked for again."""
-        await self._write(lambda tx: runs.change(tx, self._run.id, resumed=True))
+        """Go on with these answers. Return false if one was refused, and is asked for again."""
+        await self._stream.context.write(lambda tx: runs.change(tx, self._run.id, resumed=True))
         self._gone_on = True
         try:
-            await self._passes.go(Command(resume=answers) if answers else None)
+            await self._stream.go(Command(resume=answers) if answers else None)
         except Exception as error:
             if (refused := await self._refused_by(error)) is None:
                 raise
             cause = failures.cause(error)
-            await self._write(lambda tx: self._note_refusal(tx, refused, cause))
+            await self._stream.context.write(lambda tx: self._note_refusal(tx, refused, cause))
             del self._parts[refused.id]
             await self._pass({})
             return False
         return True
 
     async def _refused_by(self, error: Exception) -> Ask | None:
-        """The interrupt whose node could not take its answer, now open again."""
-        if failures.is_from_model(error) or isinstance(error, Halt | StoreUnavailable):
+        """Return the interrupt whose node could not take its answer, now open again."""
+        if failures.is_from_model(error) or isinstance(error, Halt | RunOver | StoreUnavailable):
             return None
-        if self._passes.guard.refused:  # the node raised over a call, and not over its answer
+        if self._stream.guard.refused:  # the node raised over a call, and not over its answer
             return None
-        hook = self._passes.hook
+        hook = self._stream.hook
         tools_failed = {call.task for call, _ in hook.failures}
         for ask, actions, _ in self._parts.values():
             own = not any(task.startswith(ask.task) for task in tools_failed)
@@ -147,7 +152,7 @@ class Resuming:
                 if scope in hook.refused_answers:
                     hook.answers.take_back(scope)
                     return ask
-            elif own and await asking_again.take_back(self._passes, ask, error):
+            elif own and await self._take_back(ask, error):
                 return ask
         return None
 
@@ -161,11 +166,24 @@ class Resuming:
         text = N_("The assistant could not use that answer, so it asks again.")
         entries.add(tx, self._run.thread_id, "error", text, detail=cause)
 
-    async def _write(self, change: Callable[[sa.Connection], None]) -> None:
-        def commit() -> None:
-            with self._passes.guard.database.write(flush=False) as tx:
-                if not runs.if_claimed(tx, self._run):
-                    raise Halt
-                change(tx)
+    async def _take_back(self, ask: Ask, error: Exception) -> bool:
+        """If the task that asked raised this error, remove its last answer and return true.
 
-        await asyncio.to_thread(commit)
+        LangGraph saves an answer and replays it for ever. Its own remedy, replaying the checkpoint,
+        also forgets the branches that had finished.
+        """
+        saver, thread_id = self._stream.saver, self._run.thread_id
+        graph, _, task = ask.task.rpartition("|")
+        task_id = task.rpartition(":")[2]
+        where: RunnableConfig = {"configurable": {"thread_id": thread_id, "checkpoint_ns": graph}}
+        if (saved := await saver.aget_tuple(where)) is None:
+            return False
+        writes = {name: value for who, name, value in saved.pending_writes or [] if who == task_id}
+        if ERROR not in writes or str(writes[ERROR]) not in (repr(error), str(error)):
+            return False
+        if is_invalid_resume(error):  # refused by its schema, and so never saved
+            return True
+        if not writes.get(RESUME):
+            return False
+        await saver.aput_writes(saved.config, [(RESUME, writes[RESUME][:-1])], task_id)
+        return True

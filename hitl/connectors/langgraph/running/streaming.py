@@ -1,4 +1,4 @@
-"""One pass over a graph: streaming it under the guard, and noting who paused."""
+"""Streams a graph under the guard, and notes which of its tasks paused."""
 
 import asyncio
 import time
@@ -10,8 +10,9 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import StateSnapshot
 
-from hitl.connectors.langgraph.loading import context, hosting
-from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.connectors.langgraph.loading import hosting
+from hitl.connectors.langgraph.loading.agent import LoadedGraph
+from hitl.connectors.langgraph.loading.context import configurable, runtime_context
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals_in
 from hitl.connectors.langgraph.models import model_calls
 from hitl.connectors.langgraph.models.call_ids import DistinctCallIds
@@ -20,8 +21,8 @@ from hitl.connectors.langgraph.tools import tool_hook
 from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.tools.tool_hook import POSTPONED, ToolHook
 from hitl.connectors.langgraph.transcript.recorder import Recorder
-from hitl.guard.guard import ToolGuard
-from hitl.store.threads import Thread
+from hitl.connectors.langgraph.transcript.unguarded import UnguardedResults
+from hitl.runs.context import RunContext
 
 RUN_MARK = "hitl_run"
 
@@ -38,45 +39,42 @@ class Task:
 
 
 class GraphStream:
-    """Drives one thread's graph for one attempt at a run."""
+    """Drives one thread's graph for one attempt at a run, which may take several passes over it."""
 
-    def __init__(self, agent: Agent, thread: Thread, guard: ToolGuard, recorder: Recorder) -> None:
+    def __init__(self, agent: LoadedGraph, context: RunContext) -> None:
         self.agent = agent
-        self.thread = thread
+        self.context = context
+        self.thread = thread = context.thread
+        self.guard = guard = context.guard
         self.graph = hosting.graph_for(agent, thread)
         self.saver = agent.saver
-        self.guard = guard
-        self.recorder = recorder
+        results = UnguardedResults(context.run, agent, guard.journaled)
+        self.recorder = Recorder(context.database, context.run, agent, results)
         self.config: RunnableConfig = {
-            "configurable": context.configurable(agent, thread),
+            "configurable": configurable(agent, thread),
             "metadata": {RUN_MARK: guard.run.id},
         }
         self.paused: dict[str, Task] = {}  # by interrupt id, the innermost task that raised it
-        self.made = 0
+        self.passes = 0
         self.hook = ToolHook(
             guard, agent, Answers([], self.saver.serde), bool(thread.rehearsal), {}
         )
         self._inner: dict[tuple[str, ...], Task] = {}  # each subgraph's last state
 
-    async def load_decisions(self) -> None:
-        """Have the guard and the paused calls know what was decided."""
-        await asyncio.to_thread(self.guard.load_decisions)
-        self.hook.answers = Answers(self.guard.decisions, self.saver.serde)
-
     async def state(self) -> StateSnapshot:
-        """The thread's latest state."""
+        """Return the thread's latest state."""
         return await self.graph.aget_state(self.config)
 
     async def go(self, step: Any) -> None:
         """Run the graph from this input to its next pause or its end."""
         await self._pass(step, None, {})
 
-    async def look(self, paused_calls: Collection[str]) -> None:
+    async def ask_again(self, paused_calls: Collection[str]) -> None:
         """Run the paused tasks up to their interrupts again, with no new answer and no new call."""
         await self._pass(None, paused_calls, {"interrupt_after": "*"})
         self.hook.paused.clear()
 
-    async def go_on_if_postponed(self) -> StateSnapshot:
+    async def start_postponed_calls(self) -> StateSnapshot:
         """Start the calls that wait for nothing any longer, and return the thread's state."""
         state, ended = await self.state(), -1
         while state.interrupts and all(one.value == POSTPONED for one in state.interrupts):
@@ -110,7 +108,7 @@ class GraphStream:
         """Stream one pass, and return the tasks that did not finish."""
         unfinished = set()
         self.paused, self._inner = {}, {}
-        self.made += 1
+        self.passes += 1
         tasks: dict[str, Task] = {}
         states: dict[tuple[str, ...], Mapping[str, Any]] = {}
         subagents: dict[tuple[str, ...], str | None] = {}
@@ -118,7 +116,7 @@ class GraphStream:
         stream: Any = self.graph.astream(
             step,
             config,
-            context=context.runtime_context(self.agent, self.thread),
+            context=runtime_context(self.agent, self.thread),
             stream_mode=["messages", "values", "tasks", "custom"],
             subgraphs=True,
             durability="sync",
@@ -168,7 +166,7 @@ class GraphStream:
         return [p.key for p in proposals_in(task.state, answered=True) if p.id in task.call_ids]
 
     def state_inside(self, task_id: str) -> Task | None:
-        """The last state of the innermost subgraph that this task ran in the last pass."""
+        """Return the last state of the innermost subgraph that this task ran in the last pass."""
         inside = [where for where in self._inner if any(part.endswith(task_id) for part in where)]
         return self._inner[max(reversed(inside), key=len)] if inside else None
 
@@ -190,7 +188,7 @@ class GraphStream:
 
 
 def _new_replies(task: Task, result: Any) -> list[AIMessage]:
-    """The model's messages that a task added. A node may also give back those that it was given."""
+    """Return the model's messages that a task added, without those that it only gave back."""
     written = as_mapping(result).items()
     added = messages_of({key: one if isinstance(one, list) else [one] for key, one in written})
     if not (replies := [m for m in added if isinstance(m, AIMessage) and m.id]):

@@ -1,4 +1,4 @@
-"""Finds a graph's tools, for their descriptions and schemas."""
+"""Finds a graph's tools, for their descriptions, schemas and validators."""
 
 import hashlib
 import inspect
@@ -13,10 +13,12 @@ from langchain_core.runnables import Runnable, RunnableBinding
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from hitl.connectors.langgraph.tools import added_tools
-from hitl.domain.values import Schema, plain
+from hitl.domain.values import Schema, plain, title_of
+from hitl.fields import Problem
+from hitl.i18n import _, stored
 
 _DEPTH = 14
 _WIDTH = 500
@@ -57,6 +59,18 @@ class Tool:
             return shown
         return None
 
+    def problems(self, args: dict[str, Any]) -> list[Problem]:
+        """Return what the tool's Pydantic model refuses. JSON Schema misses its validators."""
+        model = self.tool.args_schema
+        try:
+            if isinstance(model, type) and issubclass(model, BaseModel):
+                model.model_validate(args)
+        except ValidationError as error:
+            return [_problem(found["loc"], found["msg"]) for found in error.errors()]
+        except Exception as error:  # a validator of the tool's own may raise anything
+            return [_problem((), str(error))]
+        return []
+
     @cached_property
     def fingerprint(self) -> str | None:
         """A hash of the tool's function and its file. A tool that middleware adds has none."""
@@ -94,7 +108,7 @@ class Tools:
         return Tool(added, subagent) if added else None
 
     def schema_of(self, tool: BaseTool) -> Schema | None:
-        """The schema of any tool, also of one that was made while the graph ran."""
+        """Return the schema of any tool, also of one that was made while the graph ran."""
         return next((found for found in self.all if found.tool is tool), Tool(tool, None)).schema
 
     def _walk(self, thing: Any, subagent: str | None, place: Place | None, depth: int) -> None:
@@ -115,13 +129,13 @@ class Tools:
 
 
 def inner_name(graph: Any) -> str | None:
-    """The name that `create_agent` gave the graph."""
+    """Return the name that `create_agent` gave the graph."""
     name: str | None = (graph.config or {}).get("metadata", {}).get("lc_agent_name")
     return name
 
 
 def _parts(thing: Any) -> Iterator[tuple[str | None, Any]]:
-    """What a piece of a graph holds. Hand-written nodes keep their tools in plain variables."""
+    """Yield what a part of a graph holds. Hand-written nodes keep tools in plain variables."""
     if isinstance(thing, Pregel):
         yield from ((name, node.bound) for name, node in thing.nodes.items())
     elif isinstance(thing, ToolNode):
@@ -149,3 +163,11 @@ def _json_schema(model: Any) -> Schema:
         model = model.model_json_schema() if issubclass(model, BaseModel) else model.schema()
     schema: Schema = plain(model)
     return schema
+
+
+def _problem(path: tuple[str | int, ...], message: str) -> Problem:
+    label = ", ".join(
+        stored(title_of(p)) if isinstance(p, str) else _("item {number}", number=p + 1)
+        for p in path
+    )
+    return Problem(path, label, stored(message.removeprefix("Value error, ").rstrip(".") + "."))

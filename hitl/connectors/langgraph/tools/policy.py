@@ -1,41 +1,32 @@
 """Reads from a graph, without running it, which of its tools are reviewed."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.prebuilt import ToolNode
 
+from hitl.connectors.agent import Reviewed, ToolInfo
 from hitl.connectors.langgraph.tools.discovery import Place, Tool, Tools
 
-Reviewed = Literal["no", "when", "breakpoint", "always"]
 _WEAKEST_FIRST: tuple[Reviewed, ...] = ("no", "when", "breakpoint", "always")
 
 
-@dataclass(frozen=True)
-class Rule:
-    """Whether a tool's calls wait for a review, and the decisions that it allows."""
-
-    tool: str
-    subagent: str | None
-    reviewed: Reviewed
-    decisions: tuple[str, ...] = ()
-
-
-def rules(tools: Tools) -> list[Rule]:
-    """One rule for each tool: the agent's own first, then each subagent's."""
+def reviewed_tools(tools: Tools) -> list[ToolInfo]:
+    """Return each tool and how it is reviewed: the agent's own first, then each subagent's."""
     # A parent keeps its subagents' definitions, tools included, but cannot call those itself.
-    run = {id(tool.tool) for tool in tools.all if _runners(tool)}
+    run = {id(tool.tool) for tool in tools.all if _tool_nodes(tool)}
     listed = [
         tool
         for tool in tools.all
-        if _runners(tool) or id(tool.tool) not in run or not _only_described(tool)
+        if _tool_nodes(tool) or id(tool.tool) not in run or not _only_described(tool)
     ]
-    return sorted(dict.fromkeys(map(_rule, listed)), key=lambda rule: rule.subagent or "")
+    return sorted(dict.fromkeys(map(_info, listed)), key=lambda info: info.subagent or "")
 
 
-def _runners(tool: Tool) -> list[Place]:
-    """The tool nodes that offer this tool."""
+def _tool_nodes(tool: Tool) -> list[Place]:
+    """Return the tool nodes that offer this tool."""
     return [
         place
         for place in tool.places
@@ -45,32 +36,36 @@ def _runners(tool: Tool) -> list[Place]:
 
 
 def _only_described(tool: Tool) -> bool:
-    """Whether only graphs from `create_agent` hold it, which run tools in their tool node alone."""
+    """Return whether only graphs from `create_agent` hold it. Their other nodes run no tool."""
     return all({"model", "tools"} <= place.graph.nodes.keys() for place in tool.places)
 
 
-def _rule(tool: Tool) -> Rule:
-    def strength(rule: Rule) -> int:
-        return _WEAKEST_FIRST.index(rule.reviewed)
+def _info(tool: Tool) -> ToolInfo:
+    def strength(info: ToolInfo) -> int:
+        return _WEAKEST_FIRST.index(info.reviewed)
 
-    if runners := _runners(tool):
-        return min((_rule_at(place, tool) for place in runners), key=strength)
+    if nodes := _tool_nodes(tool):
+        return min((_info_at(place, tool) for place in nodes), key=strength)
     # Among hand-written nodes, the one that shows a tool to the model holds it too.
-    return max((_rule_at(place, tool) for place in tool.places), key=strength)
+    return max((_info_at(place, tool) for place in tool.places), key=strength)
 
 
-def _rule_at(place: Place, tool: Tool) -> Rule:
+def _info_at(place: Place, tool: Tool) -> ToolInfo:
     name = tool.tool.name
-    found = Rule(name, tool.subagent, "no")
+    found = ToolInfo(name, tool.subagent, tool.schema)
     for node in place.graph.nodes.values():
         hook = getattr(node.bound, "func", None) or getattr(node.bound, "afunc", None)
         owner = getattr(hook, "__self__", None)
         if isinstance(owner, HumanInTheLoopMiddleware) and (given := owner.interrupt_on.get(name)):
             decisions = tuple(given["allowed_decisions"])
             if not given.get("when"):
-                return Rule(name, tool.subagent, "always", decisions)
-            found = Rule(name, tool.subagent, "when", decisions)
+                return replace(found, reviewed="always", decisions=decisions)
+            found = replace(found, reviewed="when", decisions=decisions)
     breakpoints = place.graph.interrupt_before_nodes
     if breakpoints == "*" or place.node in breakpoints:
-        return Rule(name, tool.subagent, "breakpoint", ("approve", "edit", "reject"))
+        return replace(found, reviewed="breakpoint", decisions=("approve", "edit", "reject"))
     return found
+
+
+def rules(tools: Tools) -> list[Any]:
+    return [SimpleNamespace(**vars(one), tool=one.name) for one in reviewed_tools(tools)]

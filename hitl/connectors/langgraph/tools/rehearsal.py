@@ -8,7 +8,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import Command
 
-from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import messages_of
 from hitl.domain.review import Action
 from hitl.domain.values import same, title_of
@@ -28,13 +28,13 @@ RESULT = {
 
 
 def only_hands_on(tool: BaseTool) -> bool:
-    """deepagents' `task` does nothing but run a subagent, whose own calls are rehearsed."""
+    """Return whether this is deepagents' `task`, which does nothing but run a subagent."""
     home = getattr(getattr(tool, "func", None), "__module__", "")
     return tool.name == "task" and home.startswith("deepagents.")
 
 
 def recorded(tx: sa.Connection, call: Call) -> Call | None:
-    """The same call with a result, in this thread or in one that it branched from."""
+    """Return the same call with a result, in this thread or in one that it branched from."""
     thread: threads.Thread | None = threads.get(tx, call.thread_id)
     while thread and thread.rehearsal != "strict":
         ended = calls.with_results(tx, thread.id, call.name)
@@ -45,7 +45,7 @@ def recorded(tx: sa.Connection, call: Call) -> Call | None:
 
 
 def readdressed(output: Any, call_id: str | None) -> Any:
-    """A recorded output, as the result of this call."""
+    """Return a recorded output as the result of this call."""
     if isinstance(output, ToolMessage):
         fresh = {"id": None, "tool_call_id": call_id}
         return output.content if call_id is None else output.model_copy(update=fresh)
@@ -55,8 +55,8 @@ def readdressed(output: Any, call_id: str | None) -> Any:
     return [readdressed(item, call_id) for item in output] if isinstance(output, list) else output
 
 
-def question(call: Call, agent: Agent) -> Action:
-    """Asks the tester for a call's result."""
+def question(call: Call, agent: LoadedGraph) -> Action:
+    """Return the action that asks the tester for a call's result."""
     tool = agent.tools.find(call.name, None)
     args = SecretMask(tool.schema if tool else None, call.args).shown
     text = N_("“{action}” does not run in a rehearsal. What should it give back?")

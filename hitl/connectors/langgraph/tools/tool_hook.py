@@ -25,7 +25,7 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Interrupt
 
 from hitl.connectors.langgraph import internals
-from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import proposals_in
 from hitl.connectors.langgraph.models import failures
 from hitl.connectors.langgraph.tools import answers, mcp, rehearsal
@@ -63,7 +63,7 @@ class ToolHook:
     """Connects one pass over a graph to the guard, and notes what its calls did."""
 
     guard: ToolGuard
-    agent: Agent
+    agent: LoadedGraph
     answers: Answers
     rehearsing: bool
     # What each paused call raised, by its names. Without a new answer it is not entered again.

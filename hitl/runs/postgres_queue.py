@@ -1,4 +1,4 @@
-"""Several machines: Procrastinate hands out runs, deadlines and notices.
+"""The queue of a PostgreSQL desk, in which Procrastinate hands out runs, deadlines and notices.
 
 A job only points one worker to a run. Holding it is the run's own row, as on SQLite, so a job that
 is lost or doubled does no harm: a periodic sweep offers again what nobody living holds.
@@ -16,8 +16,7 @@ import sqlalchemy as sa
 
 from hitl.errors import StoreUnavailable
 from hitl.runs import loop
-from hitl.runs.dispatch import Chores
-from hitl.runs.ticker import Ticker
+from hitl.runs.queue import PeriodicTasks, Ticker
 from hitl.store import runs
 from hitl.store.columns import now
 from hitl.store.database import Database
@@ -31,13 +30,13 @@ log = logging.getLogger(__name__)
 SILENT_SECONDS = 15.0
 _EACH_SECOND = "* * * * * *"
 # After the database restarts, everyone looks silent for a while.
-_LIVING = sa.text(
+_LIVE_WORKERS = sa.text(
     "SELECT CAST(id AS text) FROM procrastinate_workers "
     "WHERE greatest(last_heartbeat, pg_postmaster_start_time()) > now() - make_interval(secs => :s)"
 )
 
 
-class Cluster:
+class PostgresQueue:
     """This process's place among the workers of a PostgreSQL desk."""
 
     def __init__(self, database: Database, agents: Collection[str]) -> None:
@@ -50,9 +49,9 @@ class Cluster:
         with database.write_beside() as tx:
             self.id = str(tx.scalar(sa.text("SELECT * FROM procrastinate_register_worker_v1()")))
 
-    def begin(self, wake: Callable[[], None], chores: Chores) -> None:
+    def start(self, wake: Callable[[], None], periodic: PeriodicTasks) -> None:
         self._heart = Ticker("The heartbeat", self._beat, SILENT_SECONDS / 5)
-        self._serving = loop.call(_spawn(self._serve(wake, {**chores, "Sweeping": self._sweep})))
+        self._serving = loop.call(_spawn(self._serve(wake, {**periodic, "Sweeping": self._sweep})))
 
     def claimable(self, unfinished: list[Run]) -> list[Run]:
         offered = {self._offered.pop() for _ in range(len(self._offered))}
@@ -60,7 +59,7 @@ class Cluster:
         if not any(run.worker not in (None, self.id) for run in wanted):
             return wanted
         with self._database.read() as tx:
-            others = _living(tx) - {self.id}
+            others = _live_workers(tx) - {self.id}
         return [run for run in wanted if run.worker not in others]
 
     def close(self) -> None:
@@ -83,14 +82,14 @@ class Cluster:
     def _sweep(self) -> None:
         overdue = now() - timedelta(seconds=2)
         with self._database.write_beside() as tx:
-            living = _living(tx)
+            living = _live_workers(tx)
             for run in runs.unfinished(tx, self._agents):
                 if run.worker not in living and (run.worker or run.queued_at < overdue):
                     jobs.offer(tx, run.id, run.agent)
 
-    async def _serve(self, wake: Callable[[], None], chores: Chores) -> None:
+    async def _serve(self, wake: Callable[[], None], periodic: PeriodicTasks) -> None:
         while True:
-            app, queues = self._app(wake, chores)
+            app, queues = self._app(wake, periodic)
             try:
                 async with app.open_async():
                     await app.run_worker_async(
@@ -106,7 +105,9 @@ class Cluster:
                 log.warning("Waiting for the database (%s).", type(error).__name__)
             await asyncio.sleep(1)
 
-    def _app(self, wake: Callable[[], None], chores: Chores) -> tuple[procrastinate.App, list[str]]:
+    def _app(
+        self, wake: Callable[[], None], periodic: PeriodicTasks
+    ) -> tuple[procrastinate.App, list[str]]:
         connector = procrastinate.PsycopgConnector(
             conninfo=self._database.url, min_size=1, max_size=3
         )
@@ -118,29 +119,29 @@ class Cluster:
             self._offered.add(run)
             wake()
 
-        def schedule(name: str, chore: Callable[[], object]) -> None:
-            # Processes with the same agents share a sweep. Other chores are the same for all.
-            queue = jobs.queue_of(repr((name, sorted(self._agents) if chore == self._sweep else 0)))
+        def schedule(name: str, task: Callable[[], object]) -> None:
+            # Processes with the same agents share a sweep. Other tasks are the same for all.
+            queue = jobs.queue_of(repr((name, sorted(self._agents) if task == self._sweep else 0)))
             queues.append(queue)
 
             @app.periodic(cron=_EACH_SECOND)
             @app.task(name=f"hitl.{name}.{queue}", queue=queue, queueing_lock=queue)
             async def due(timestamp: int) -> None:
                 with suppress(StoreUnavailable):
-                    await asyncio.to_thread(chore)
-                if chore == self._sweep:
+                    await asyncio.to_thread(task)
+                if task == self._sweep:
                     for job in await app.job_manager.get_stalled_jobs():
                         await app.job_manager.finish_job(
                             job, procrastinate.jobs.Status.FAILED, True
                         )
 
-        for name, chore in chores.items():
-            schedule(name, chore)
+        for name, task in periodic.items():
+            schedule(name, task)
         return app, queues
 
 
-def _living(tx: sa.Connection) -> set[str]:
-    return set(tx.scalars(_LIVING, {"s": SILENT_SECONDS}))
+def _live_workers(tx: sa.Connection) -> set[str]:
+    return set(tx.scalars(_LIVE_WORKERS, {"s": SILENT_SECONDS}))
 
 
 async def _spawn(work: Any) -> "asyncio.Task[None]":

@@ -1,0 +1,128 @@
+"""The connector for a LangGraph graph that runs in this process."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from traceback import format_exception
+
+from langgraph.types import StateSnapshot
+
+from hitl.connectors.langgraph import internals
+from hitl.connectors.langgraph.loading.agent import LoadedGraph
+from hitl.connectors.langgraph.messages import messages_of, turn_start
+from hitl.connectors.langgraph.models import failures, model_calls
+from hitl.connectors.langgraph.running import faulty_ending, pauses
+from hitl.connectors.langgraph.running.opening import opening
+from hitl.connectors.langgraph.running.resuming import Resuming
+from hitl.connectors.langgraph.running.streaming import RUN_MARK, GraphStream
+from hitl.connectors.langgraph.tools import rehearsal, tool_hook
+from hitl.domain.review import Action, Review
+from hitl.domain.values import title_of
+from hitl.guard import recovery
+from hitl.guard.guard import RunOver
+from hitl.i18n import N_
+from hitl.runs.connector import Connector, Failure, NotResumed, ServedAgent
+from hitl.runs.context import RunContext
+from hitl.store.calls import Call
+from hitl.store.reviews import NewReview, Origin
+
+
+class GraphAgent(LoadedGraph, ServedAgent):
+    """A graph that a desk serves."""
+
+    def connector(self, context: RunContext) -> Connector:
+        return GraphConnector(self, context)
+
+
+async def prepare() -> None:
+    """Put the tool hook in place, or raise `SetupError` if the libraries have changed under it."""
+    await internals.check()
+    tool_hook.install()
+    await tool_hook.check()
+
+
+class GraphConnector(Connector):
+    """Runs the graph with the desk's checkpointer, and its tools under the guard."""
+
+    def __init__(self, agent: LoadedGraph, context: RunContext) -> None:
+        super().__init__(context)
+        self._agent = agent
+        self._stream = GraphStream(agent, context)
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        try:
+            with model_calls.watched() as (self._watch,):
+                yield
+        except tool_hook.Halt as error:
+            raise RunOver from error
+
+    async def uncertain_calls(self) -> list[Action]:
+        guard, find = self.context.guard, self._agent.tools.find
+        left = await asyncio.to_thread(recovery.calls_in_doubt, guard, self._has_unfinished_graph)
+        found = [(call, find(call.name, None, call.thread_id)) for call in left]
+        return [recovery.question(call, tool.schema if tool else None) for call, tool in found]
+
+    async def start_turn(self) -> None:
+        state, has_begun = await self._begin()
+        if not has_begun:
+            await self._stream.go(await opening(self._stream, state))
+        # Going on would pass a breakpoint that nobody has seen.
+        elif not await pauses.at_breakpoints(self._stream, state):
+            await self._stream.go(None)
+
+    async def resume(self, review: Review, origin: Origin) -> NotResumed | None:
+        state, _ = await self._begin()
+        return await Resuming(self._stream, review, origin).go(state)
+
+    async def open_interrupts(self) -> NewReview | None:
+        stream, recorder = self._stream, self._stream.recorder
+        state = await stream.start_postponed_calls()
+        if unanswered := {call.key: call for call in stream.hook.unanswered}.values():
+            return NewReview([rehearsal.question(call, self._agent) for call in unanswered])
+        if not stream.passes:
+            await recorder.state(state.values)
+        opened = await pauses.open_now(stream, state)
+        if not opened:
+            await faulty_ending.check(stream, self._watch, state.values)
+        await recorder.at_rest(state.values, finished=not opened)
+        for task in (one.task for one in opened if one.task.subagent):
+            said = messages_of(task.state)
+            await recorder.messages(said, turn_start(said), task.subagent)
+        checkpoint_id = state.config["configurable"].get("checkpoint_id")
+        return pauses.new_review(opened, checkpoint_id, self._agent) if opened else None
+
+    def explain_failure(self, error: BaseException) -> Failure:
+        sentence = failures.sentence(error)
+        for call, raised in self._stream.hook.failures:
+            # asyncio hands on a copy of a `TimeoutError`, so identity would not do.
+            if repr(raised) == repr(error) and not failures.is_from_model(error):
+                sentence = N_(
+                    "“{action}” failed, and may have had its effect all the same. It will not be "
+                    "repeated: Try again lets the assistant go on without it."
+                ).format(action=title_of(call.name))
+                break
+        partial = str(getattr(error, "partial_reply", ""))
+        if partial and faulty_ending.has_guardrail(self._stream.graph):
+            partial = ""
+        trace = failures.without_keys("".join(format_exception(error)), error)
+        return Failure(sentence, failures.detail(error), trace, partial)
+
+    def guards(self, tool: str) -> bool:
+        return self._agent.tools.find(tool, None) is not None
+
+    async def _begin(self) -> tuple[StateSnapshot, bool]:
+        """Return the thread's state, and whether an earlier attempt at this run has changed it."""
+        state = await self._stream.state()
+        has_begun = (state.metadata or {}).get(RUN_MARK) == self.context.run.id
+        self._stream.recorder.begin(state.values, has_begun)
+        return state, has_begun
+
+    def _has_unfinished_graph(self, call: Call) -> bool:
+        """Return whether the call ran a subagent, which can go on from its own checkpoint."""
+        for place in (call.task, f"{call.task}|{tool_hook.first_number(call.key)}"):
+            where = {"thread_id": call.thread_id, "checkpoint_ns": place}
+            saved = self._agent.saver.get_tuple({"configurable": where})
+            if saved and internals.has_steps_left(saved):
+                return True
+        return False

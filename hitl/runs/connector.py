@@ -1,0 +1,77 @@
+"""The seam between the desk and an agent. A new kind of agent implements these two classes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from hitl.connectors.agent import Agent
+from hitl.domain.review import Action, Review
+from hitl.runs.context import RunContext
+from hitl.store.reviews import NewReview, Origin
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a run failed."""
+
+    sentence: str  # what happened and what to do next, for a reviewer
+    detail: str  # the error itself, for a tester
+    trace: str  # for the log, without keys
+    partial_reply: str = ""
+
+
+@dataclass(frozen=True)
+class NotResumed:
+    """The agent was not given a review's decisions. Without a `reason`, they ended its turn."""
+
+    reason: str | None = None  # why the review is withdrawn
+    review: NewReview | None = None  # what the agent asks now instead
+
+
+class Connector(ABC):
+    """Talks to one agent for one attempt at a run, and writes the transcript as it streams.
+
+    The runner calls `start_turn` or `resume`, and then `open_interrupts`. An earlier attempt may
+    have done any part of the work, so each method first finds out how far the agent has got.
+    """
+
+    def __init__(self, context: RunContext) -> None:
+        self.context = context
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """Hold whatever the other methods need while the attempt lasts."""
+        yield
+
+    @abstractmethod
+    async def uncertain_calls(self) -> list[Action]:
+        """Return an `uncertain` action for all that an earlier attempt may or may not have done."""
+
+    @abstractmethod
+    async def start_turn(self) -> None:
+        """Give the agent the run's message, and stream it to its next pause or its end."""
+
+    @abstractmethod
+    async def resume(self, review: Review, origin: Origin) -> NotResumed | None:
+        """Give the agent a review's decisions, and stream it to its next pause or its end."""
+
+    @abstractmethod
+    async def open_interrupts(self) -> NewReview | None:
+        """Return all that the agent now waits for, or None if it has finished its turn."""
+
+    @abstractmethod
+    def explain_failure(self, error: BaseException) -> Failure:
+        """Say why one of the other methods raised this."""
+
+    def guards(self, tool: str) -> bool:
+        """Return whether calls of this tool pass the guard, whose journal then has the outcome."""
+        return False
+
+
+class ServedAgent(Agent, ABC):
+    """An agent together with the way to run it."""
+
+    @abstractmethod
+    def connector(self, context: RunContext) -> Connector:
+        """Return the connector for one attempt at a run."""
