@@ -1,7 +1,8 @@
 """Approval Desk: people approve, edit, reject or answer what a LangGraph agent proposes."""
 
-from hitl.desk import Desk
-from hitl.domain.review import Action, Review
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from hitl.errors import (
     AlreadyDecided,
     DeskError,
@@ -10,8 +11,31 @@ from hitl.errors import (
     NotFound,
     ThreadBusy,
 )
-from hitl.gates import gate
-from hitl.guard.approval import require_approval
+
+# These names load on first use, so that a command which needs no agent starts without LangChain.
+_MODULES = {
+    "Action": "hitl.domain.review",
+    "Desk": "hitl.desk",
+    "Review": "hitl.domain.review",
+    "gate": "hitl.gates",
+    "require_approval": "hitl.guard.approval",
+}
+
+if TYPE_CHECKING:
+    from hitl.desk import Desk
+    from hitl.domain.review import Action, Review
+    from hitl.gates import gate
+    from hitl.guard.approval import require_approval
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'hitl' has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_MODULES})
+
 
 __all__ = [
     "Action",
