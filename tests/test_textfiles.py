@@ -44,6 +44,8 @@ def test_escaped_backslashes_stay_escapes(tmp_path, read):
         (read_toml, "\nkey = “secret”", "line 2: it has curly quotes"),
         (read_json, '{/*\n*/\n“key”: "secret"}', "line 3: it has curly quotes"),
         (read_json, '{"a": 1,\n"a": 2}', "line 2: “a” is there twice"),
+        (read_json, '{"a": {"a": 1},\n"b": {"a": 1,\n"a": 2}}', "line 3: “a” is there twice"),
+        (read_json, r'{"a": "\"C:\data\""}', "line 1: a backslash"),
         (read_json, '{"a": "C:\\tools\\"\n}', "line 1: a backslash hides the closing quote"),
     ],
 )
@@ -71,3 +73,22 @@ def test_an_unclear_encoding_is_refused(data):
 def test_gbk_is_read_though_one_of_its_lines_is_valid_utf8_by_chance():
     text = "数量\n一\n两个苹果\n"
     assert decode(text.encode("gbk")) == text
+
+
+@pytest.mark.parametrize("text", ["BMW sales rose.\n", "ID3 tags\n", "\x1b[31mFailed\x1b[0m\n", ""])
+def test_text_that_resembles_a_binary_file_is_read(text):
+    assert decode(text.encode()) == text
+
+
+def test_a_character_far_into_a_file_decides_its_encoding():
+    text = "plain\n" * 50_000 + "Die Größe ändert sich.\n"
+    assert decode(text.encode("cp1252")) == text
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [(r"'C:\new'", r"C:\new"), (r'"\ud83d\ude00 \"a\""', '😀 "a"'), (r'"\d+"', r"\d+")],
+)
+def test_json_strings_lose_no_character(tmp_path, written, value):
+    (tmp_path / "file").write_text(f'{{"name": {written}}}')
+    assert read_json(tmp_path / "file") == {"name": value}
