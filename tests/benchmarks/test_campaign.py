@@ -24,6 +24,8 @@ from hitl import Desk
 from tests.kit import Chat, agent, approve, calls, respond, until
 from tests.server import Server, clean_env
 
+pytestmark = pytest.mark.slow
+
 # For each point: the reviews that the reviewer saw, the starts before the kill, and all starts.
 # A `warned` review is the uncertain one, and is answered with Run it again.
 EXPECTED = {
@@ -132,7 +134,9 @@ def test_sigterm_lets_a_running_tool_finish(tmp_path, ledger, database, open_des
         ledger.signal("bank")
         server.process.wait(60)
     c = Chat(open_desk(**{name: served}), first.thread)
-    assert (c.wait(), c.outcomes, ledger.calls) == ("idle", ["succeeded"], [transfer])
+    assert (c.wait()) == ("idle")
+    assert (c.outcomes) == (["succeeded"])
+    assert (ledger.calls) == ([transfer])
     assert c.last == "Results | Sent 5"
 
 
