@@ -5,26 +5,78 @@ import functools
 import logging
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_core import ErrorDetails
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 
 from hitl import textfiles
 from hitl.errors import SetupError
 
 log = logging.getLogger(__name__)
 
+MODEL_TIMEOUT = 300
 _ENV = Path(".env")
 _TOML = Path("hitl.toml")
-_ON, _OFF = ("on", "true", "yes", "1"), ("off", "false", "no", "0")
-_NAMES = (
-    *("agent", "model", "model_base_url", "model_timeout", "data_dir", "database", "log_format"),
-    *("mcp", "mcp_exempt", "mcp_timeout"),
-    *("documents", "parallel_steps", "delivery_gate", "search_url", "search_tool"),
-    *("url", "allow_anonymous", "notify", "webhook_url", "webhook_secret"),
-    *("mail_from", "smtp_host", "smtp_port", "smtp_security", "smtp_user", "smtp_password"),
-)
+_SMTP_PORTS = {"starttls": 587, "ssl": 465, "none": 25}
+# What to say for each type of Pydantic error. Only these few quote the value, which is no secret.
+_CAUSES = {
+    "int_parsing": "must be a whole number, not {input!r}.",
+    "greater_than_equal": "must be at least {ge}.",
+    "bool_parsing": "must be on or off, not {input!r}.",
+    "literal_error": "must be {expected}, not {input!r}.",
+    "value_error": "{error}",
+}
+
+
+def _to_path(written: Any) -> Path:
+    if isinstance(written, list | dict | bool):
+        raise ValueError("must be one path.")
+    try:
+        return textfiles.path_of(str(written)).absolute()
+    except SetupError as error:
+        raise ValueError(f"cannot be used: {error}") from None
+
+
+def _check_address(text: str) -> str:
+    if not re.match(r"https?://[^/\s]", text, re.IGNORECASE):
+        raise ValueError("must be an address that starts with http or https.")
+    return text
+
+
+def _split_at(separator: str) -> Callable[[Any], Any]:
+    def split(value: Any) -> Any:
+        parts = re.split(separator, value) if isinstance(value, str) else value
+        return [part for part in parts if str(part).strip()] if isinstance(parts, list) else parts
+
+    return split
+
+
+_Path = Annotated[Path, BeforeValidator(_to_path)]
+_Address = Annotated[str, AfterValidator(_check_address)]
+# A number is parsed from its text, so that true does not pass for 1.
+_Number = Annotated[int, Field(ge=0), BeforeValidator(str)]
+_Positive = Annotated[int, Field(ge=1), BeforeValidator(str)]
+_Names = Annotated[tuple[str, ...], BeforeValidator(_split_at("[,，]"))]
+_Addresses = Annotated[tuple[str, ...], BeforeValidator(_split_at(r"\s+"))]  # may hold commas
+_ANY_CASE = BeforeValidator(lambda value: str(value).lower())
 
 
 @dataclass(frozen=True)
@@ -32,88 +84,113 @@ class Smtp:
     """The server that sends the built-in agents' email."""
 
     host: str
-    port: int = 587
-    security: str = "starttls"  # or "ssl", or "none"
+    port: _Number = 587
+    security: Annotated[Literal["starttls", "ssl", "none"], _ANY_CASE] = "starttls"
     user: str | None = None
     password: str | None = field(default=None, repr=False)
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What the operator chose. `docs/settings.md` describes each one."""
+class Settings(BaseSettings):
+    """What the operator chose. `docs/operators/settings.md` describes each setting."""
 
-    data_dir: Path
-    database: str = field(repr=False)  # a URL may hold a password
-    log_format: str = "text"
-    agents: tuple[str, ...] = ()
+    model_config = SettingsConfigDict(
+        env_prefix="HITL_",
+        env_prefix_target="all",
+        env_nested_delimiter="_",
+        env_nested_max_split=1,
+        enable_decoding=False,
+        coerce_numbers_to_str=True,
+        str_strip_whitespace=True,
+        frozen=True,
+    )
+
+    # A setting that may hold a password or a key is left out of the repr.
+    data_dir: _Path = Path(".hitl")
+    database: str = Field("", repr=False)
+    log_format: Annotated[Literal["text", "json"], _ANY_CASE] = "text"
+    agents: _Names = Field((), validation_alias="agent")
     model: str | None = None
     model_base_url: str | None = None
+    model_timeout: _Positive = MODEL_TIMEOUT
     mail_from: str = "office@example.com"
     smtp: Smtp | None = None
-    mcp: Path | None = None
-    mcp_exempt: tuple[str, ...] = ()
-    mcp_timeout: int = 30
-    documents: Path | None = None
-    parallel_steps: int = 3
+    mcp: _Path | None = None
+    mcp_exempt: _Names = ()
+    mcp_timeout: _Number = 30
+    documents: _Path | None = None
+    parallel_steps: _Positive = 3
     delivery_gate: bool = True
-    search_url: str | None = field(default=None, repr=False)  # it may hold a key
+    search_url: _Address | None = Field(None, repr=False)
     search_tool: str | None = None
-    url: str | None = None
+    url: _Address | None = None
     allow_anonymous: bool = False
-    notify: tuple[str, ...] = field(default=(), repr=False)
-    webhook_url: str | None = field(default=None, repr=False)
-    webhook_secret: str | None = field(default=None, repr=False)
+    notify: _Addresses = Field((), repr=False)
+    webhook_url: _Address | None = Field(None, repr=False)
+    webhook_secret: str | None = Field(None, repr=False)
     rules: list[Any] | None = None  # as `hitl.toml` has them; None where there is no such file
-    model_timeout: int = 300
-
-    @property
-    def files_dir(self) -> Path:
-        """Where tools put the files that the page may offer to open."""
-        return self.data_dir / "files"
 
     @classmethod
-    def load(cls) -> "Settings":
-        """Read the settings of the working directory, and export `.env` for model providers."""
+    def load(cls) -> Self:
+        """Read the settings of the working directory, and export `.env` for the agents' keys."""
         for path in (_ENV, _TOML):
             if not path.exists() and (saved := Path(f"{path}.txt")).is_file():
                 _warn_once(f"{saved} is not read. Rename it to {path}.")
-        env, toml = _export_env(), _read_toml()
-        values = _Values(env, toml)
-        data_dir = values.path("data_dir") or Path(".hitl").absolute()
-        database = values.text("database") or ""
-        if "://" not in database and database != ":memory:":
-            database = str(values.path("database") or data_dir / "desk.db")
-        loaded = cls(
-            data_dir=data_dir,
-            database=database,
-            log_format=values.choice("log_format", "text", "json"),
-            agents=values.items("agent"),
-            model=values.text("model"),
-            model_base_url=values.text("model_base_url"),
-            model_timeout=values.number("model_timeout", cls.model_timeout, least=1),
-            mail_from=values.text("mail_from") or cls.mail_from,
-            smtp=_smtp(values),
-            mcp=values.path("mcp"),
-            mcp_exempt=values.items("mcp_exempt"),
-            mcp_timeout=values.number("mcp_timeout", cls.mcp_timeout),
-            documents=values.path("documents"),
-            parallel_steps=values.number("parallel_steps", cls.parallel_steps, least=1),
-            delivery_gate=values.switch("delivery_gate", cls.delivery_gate),
-            search_url=values.address("search_url"),
-            search_tool=values.text("search_tool"),
-            url=values.address("url"),
-            allow_anonymous=values.switch("allow_anonymous", cls.allow_anonymous),
-            notify=values.items("notify", r"\s+"),  # an address may hold commas
-            webhook_url=values.address("webhook_url"),
-            webhook_secret=values.text("webhook_secret"),
-            rules=toml.get("rules", []) if _TOML.is_file() else None,
-        )
+        env_file = _export_env()
+        try:
+            loaded = cls()
+        except ValidationError as error:
+            raise _explain(error.errors()[0], env_file) from None
         global _model_timeout
         _model_timeout = loaded.model_timeout
         return loaded
 
+    @property
+    def files_dir(self) -> Path:
+        """The folder for the files that tools make, which the page may offer to open."""
+        return self.data_dir / "files"
 
-_model_timeout = Settings.model_timeout
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Take the environment before `hitl.toml`, and count a blank value as not set."""
+        environment = EnvSettingsSource(cls)
+        environment.env_vars = {
+            variable.lower(): value
+            for variable in map(_variable, _NAMES)
+            if (value := os.environ.get(variable, "").strip())
+        }
+        return init_settings, environment, InitSettingsSource(cls, _read_toml())
+
+    @field_validator("database")
+    @classmethod
+    def _locate_database(cls, written: str, info: ValidationInfo) -> str:
+        if "://" in written or written == ":memory:":
+            return written
+        return str(_to_path(written) if written else info.data.get("data_dir", Path()) / "desk.db")
+
+    @field_validator("smtp", mode="before")
+    @classmethod
+    def _complete_smtp(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        port = _SMTP_PORTS.get(str(given.get("security")).lower(), Smtp.port)
+        return {"port": port, **given} if "host" in given else None
+
+
+# Each setting as `hitl.toml` spells it.
+_NAMES = (
+    "agent",
+    *(name for name in Settings.model_fields if name not in ("agents", "smtp", "rules")),
+    *(f"smtp_{part.name}" for part in fields(Smtp)),
+)
+
+_model_timeout = MODEL_TIMEOUT
 
 
 def model_timeout() -> int:
@@ -121,93 +198,21 @@ def model_timeout() -> int:
     return _model_timeout
 
 
-class _Values:
-    """Looks a setting up as `HITL_NAME` in the environment, then as `name` in `hitl.toml`."""
-
-    def __init__(self, env_file: Mapping[str, str], toml: Mapping[str, Any]) -> None:
-        self._env_file = env_file
-        self._toml = toml
-
-    def _raw(self, name: str) -> Any:
-        return os.environ.get(_variable(name), "").strip() or self._toml.get(name)
-
-    def _wrong(self, name: str, cause: str) -> SetupError:
-        variable = _variable(name)
-        if not os.environ.get(variable, "").strip():
-            return SetupError(f"{textfiles.place_of(_TOML, name)}: {name} {cause}")
-        if os.environ[variable] == self._env_file.get(variable):
-            return SetupError(f"{textfiles.place_of(_ENV, variable)}: {variable} {cause}")
-        return SetupError(f"{variable} {cause}")
-
-    def text(self, name: str) -> str | None:
-        value = self._raw(name)
-        if isinstance(value, list | dict | bool):
-            raise self._wrong(name, "must be one text or number.")
-        return None if value is None else str(value).strip() or None
-
-    def path(self, name: str) -> Path | None:
-        text = self.text(name)
-        try:
-            return textfiles.path_of(text).absolute() if text else None
-        except SetupError as error:
-            raise self._wrong(name, f"cannot be used: {error}") from None
-
-    def items(self, name: str, between: str = "[,，]") -> tuple[str, ...]:
-        value = self._raw(name)
-        parts = value if isinstance(value, list) else re.split(between, self.text(name) or "")
-        return tuple(text for part in parts if (text := str(part).strip()))
-
-    def number(self, name: str, default: int, least: int = 0) -> int:
-        text = self.text(name) or str(default)
-        if not text.isdecimal():
-            raise self._wrong(name, f"must be a whole number, not {text!r}.")
-        if int(text) < least:
-            raise self._wrong(name, f"must be at least {least}.")
-        return int(text)
-
-    def switch(self, name: str, default: bool) -> bool:
-        value = self._raw(name)
-        text = str(default if value in (None, "") else value).strip().lower()
-        if text not in (*_ON, *_OFF):
-            raise self._wrong(name, f"must be on or off, not {text!r}.")
-        return text in _ON
-
-    def address(self, name: str) -> str | None:
-        text = self.text(name)
-        if text and not re.match(r"https?://[^/\s]", text, re.IGNORECASE):
-            raise self._wrong(name, "must be an address that starts with http or https.")
-        return text
-
-    def choice(self, name: str, *options: str) -> str:
-        text = (self.text(name) or options[0]).lower()
-        if text not in options:
-            raise self._wrong(name, f"must be one of {', '.join(options)}, not {text!r}.")
-        return text
-
-
-def _smtp(values: _Values) -> Smtp | None:
-    if not (host := values.text("smtp_host")):
-        return None
-    security = values.choice("smtp_security", "starttls", "ssl", "none")
-    port = values.number("smtp_port", {"starttls": 587, "ssl": 465, "none": 25}[security])
-    return Smtp(host, port, security, values.text("smtp_user"), values.text("smtp_password"))
-
-
-@functools.cache
-def _warn_once(warning: str) -> None:
-    log.warning("%s", warning)
-
-
-def _variable(name: str) -> str:
-    return f"HITL_{name.upper()}"
-
-
-def _nearest(name: str) -> str | None:
-    return next(iter(difflib.get_close_matches(name.lower(), _NAMES, 1, 0.75)), None)
+def _explain(error: ErrorDetails, env_file: dict[str, str]) -> SetupError:
+    """Return an error that says which setting is wrong, where it was set, and why."""
+    name = "_".join(part for part in error["loc"] if isinstance(part, str))
+    template = _CAUSES.get(error["type"], "must be one text or number.")
+    cause = template.format(input=error["input"], **error.get("ctx", {}))
+    variable = _variable(name)
+    if not os.environ.get(variable, "").strip():
+        return SetupError(f"{textfiles.place_of(_TOML, name)}: {name} {cause}")
+    if os.environ[variable] == env_file.get(variable):
+        return SetupError(f"{textfiles.place_of(_ENV, variable)}: {variable} {cause}")
+    return SetupError(f"{variable} {cause}")
 
 
 def _export_env() -> dict[str, str]:
-    """Add the variables of `.env` to the environment, where they are not set already."""
+    """Add the variables of `.env` to the environment unless they are set, and return them."""
     # `.env` is also a common name for a virtual environment's folder.
     given = textfiles.read_env(_ENV) if _ENV.is_file() else {}
     for variable in sorted({*given, *os.environ} - {*map(_variable, _NAMES)}):
@@ -225,20 +230,38 @@ def _export_env() -> dict[str, str]:
 
 
 def _read_toml() -> dict[str, Any]:
+    """Return the settings in `hitl.toml`, and refuse any other name."""
+    if not _TOML.is_file():
+        return {}
     values: dict[str, Any] = {}
-    for key, value in (textfiles.read_toml(_TOML) if _TOML.is_file() else {}).items():
+    for key, value in textfiles.read_toml(_TOML).items():
         name = key.lower().removeprefix("hitl_")
-        is_rules = name == "rules" and isinstance(value, list)
-        if (name in _NAMES or is_rules) and name not in values:
-            values[name] = value
-            continue
-        place = textfiles.place_of(_TOML, key)
         if name in values:
-            raise SetupError(f"{place}: {name} is set twice.")
-        if name in ("rule", "rules"):
-            raise SetupError(f"{place}: start each rule with the line [[rules]].")
-        if isinstance(value, dict):
-            raise SetupError(f"{place}: [{key}] is not read. Write settings with no section.")
-        hint = f" Did you mean {meant}?" if (meant := _nearest(name)) else ""
-        raise SetupError(f"{place}: {key} is no setting.{hint}")
-    return values
+            cause = f"{name} is set twice."
+        elif name in _NAMES or (name == "rules" and isinstance(value, list)):
+            values[name] = value.strip() if isinstance(value, str) else value
+            continue
+        elif name in ("rule", "rules"):
+            cause = "start each rule with the line [[rules]]."
+        elif isinstance(value, dict):
+            cause = f"[{key}] is not read. Write settings with no section."
+        else:
+            hint = f" Did you mean {meant}?" if (meant := _nearest(name)) else ""
+            cause = f"{key} is no setting.{hint}"
+        raise SetupError(f"{textfiles.place_of(_TOML, key)}: {cause}")
+    values = {name: value for name, value in values.items() if value != ""}
+    smtp = {name[5:]: values.pop(name) for name in list(values) if name.startswith("smtp_")}
+    return {"rules": [], "smtp": smtp, **values}
+
+
+def _variable(name: str) -> str:
+    return f"HITL_{name.upper()}"
+
+
+def _nearest(name: str) -> str | None:
+    return next(iter(difflib.get_close_matches(name.lower(), _NAMES, 1, 0.75)), None)
+
+
+@functools.cache
+def _warn_once(warning: str) -> None:
+    log.warning("%s", warning)

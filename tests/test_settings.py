@@ -1,7 +1,7 @@
 import pytest
 
 from hitl import DeskError
-from hitl.settings import Settings
+from hitl.settings import Settings, Smtp
 
 
 def test_the_environment_wins_over_dotenv_which_wins_over_toml(tmp_path, monkeypatch):
@@ -30,6 +30,13 @@ def test_a_wrong_value_is_named(monkeypatch):
         ("hitl.toml", '# agents\nagents = ["a"]', r"hitl.toml, line 2: .* Did you mean agent\?"),
         ("hitl.toml", '[hitl]\nmodel = "x"', "line 1: .* no section"),
         ("hitl.toml", r'data_dir = "data\new"', "line 1: .* Write / in place of"),
+        ("hitl.toml", "\nparallel_steps = true", "line 2: parallel_steps must be a whole number"),
+        ("hitl.toml", "parallel_steps = 0", "line 1: parallel_steps must be at least 1"),
+        ("hitl.toml", "model = [1]", "line 1: model must be one text"),
+        ("hitl.toml", "agent = [[1]]", "line 1: agent must be one text"),
+        ("hitl.toml", "delivery_gate = 2", "line 1: delivery_gate must be on or off"),
+        (".env", "HITL_URL=example.com", "line 1: HITL_URL must be an address"),
+        (".env", "HITL_SMTP_HOST=a\nHITL_SMTP_SECURITY=tls", "line 2: HITL_SMTP_SECURITY must be"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(tmp_path, file, text, message):
@@ -42,3 +49,28 @@ def test_an_agents_own_variable_gets_only_a_warning(tmp_path, caplog):
     (tmp_path / ".env").write_text('HITL_ENABLED=1\nHITL_DATA_DIR=".\\new\\table"')
     assert Settings.load().data_dir == tmp_path / "new" / "table"
     assert "line 1: HITL_ENABLED is no setting" in caplog.text
+
+
+def test_the_mail_server_is_put_together_from_both_files(tmp_path):
+    (tmp_path / "hitl.toml").write_text('smtp_host = "a"\nsmtp_security = "SSL"\nsmtp_user = 7')
+    (tmp_path / ".env").write_text('HITL_SMTP_PASSWORD={"b": 1}\nHITL_SMTP_HOST=c')
+    settings = Settings.load()
+    assert settings.smtp == Smtp("c", 465, "ssl", "7", '{"b": 1}')
+    assert '"b"' not in repr(settings)
+
+
+def test_a_blank_value_counts_as_not_set(tmp_path, monkeypatch):
+    (tmp_path / "hitl.toml").write_text('model = "a"\nurl = " "\nsmtp_user = "b"')
+    monkeypatch.setenv("HITL_MODEL", " ")
+    settings = Settings.load()
+    assert (settings.model, settings.url, settings.smtp) == ("a", None, None)
+
+
+def test_lists_are_split_and_rules_come_only_from_the_file(monkeypatch):
+    monkeypatch.setenv("HITL_AGENT", "a， b,")
+    monkeypatch.setenv("HITL_NOTIFY", "x://a,b  y://c")
+    monkeypatch.setenv("HITL_RULES", "[]")
+    settings = Settings.load()
+    assert settings.agents == ("a", "b")
+    assert settings.notify == ("x://a,b", "y://c")
+    assert settings.rules is None

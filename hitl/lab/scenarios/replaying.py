@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,15 +25,9 @@ class Stage:
         self._stack = ExitStack()
         folder = TemporaryDirectory(prefix="hitl-replay-", ignore_cleanup_errors=True)
         self._folder = Path(self._stack.enter_context(folder))
-        self._settings = replace(
-            settings,
-            data_dir=self._folder,
-            database=str(self._folder / "desk.db"),
-            rules=None,
-            notify=(),
-            webhook_url=None,
-            smtp=None,
-        )
+        isolated = {"data_dir": self._folder, "database": str(self._folder / "desk.db")}
+        silent = {"rules": None, "notify": (), "webhook_url": None, "smtp": None}
+        self._settings = settings.model_copy(update={**isolated, **silent})
         self._sources = catalog.sources(specs or settings.agents, self._settings)
         self._desks: dict[str, Desk] = {}
         self._timeout = timeout
