@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core import exceptions
 from langchain_core.messages import AIMessage
 
-from hitl.connectors.langgraph.models.model_replies import Fault, FaultyReplyError, fault_of
+from hitl.connectors.langgraph.models.faults import Fault, FaultyReplyError, fault_of
 from hitl.errors import DeskError
 from hitl.i18n import N_
 

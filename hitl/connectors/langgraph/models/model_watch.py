@@ -22,7 +22,7 @@ from langgraph.constants import START, TAG_NOSTREAM
 from langgraph.types import Command
 from pydantic import BaseModel, SecretStr
 
-from hitl.connectors.langgraph.models.model_replies import (
+from hitl.connectors.langgraph.models.faults import (
     Fault,
     FaultyReplyError,
     fault_of,
