@@ -1,4 +1,4 @@
-"""The model's turns, subagents' included, and what a tester made of each."""
+"""The model turns of a thread, subagents' included, and the mark that a tester gave each."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,13 +9,12 @@ import sqlalchemy as sa
 from hitl.errors import NotFound
 from hitl.i18n import _
 from hitl.store import lookups, secrets
-from hitl.store.columns import now
 from hitl.store.tables import turns
 
 
 @dataclass(frozen=True)
 class Turn:
-    """A turn's row. `at` is when it ended."""
+    """One model turn. `key` is the id of its message, and `at` is when it ended."""
 
     thread_id: str
     key: str
@@ -24,28 +23,19 @@ class Turn:
     node: str
     subagent: str | None
     message: dict[str, Any]
-    good: bool | None
-    note: str | None
-    marked_by: str | None
+    good: bool | None = None
+    note: str | None = None
+    marked_by: str | None = None
 
 
-def add(
-    tx: sa.Connection,
-    thread_id: str,
-    key: str,
-    seconds: float,
-    node: str,
-    subagent: str | None,
-    message: dict[str, Any],
-) -> None:
-    """Add a turn, unless it is there."""
-    if not lookups.find(tx, turns, thread_id=thread_id, key=key):
-        turn = Turn(thread_id, key, now(), seconds, node, subagent, message, None, None, None)
+def add(tx: sa.Connection, turn: Turn) -> None:
+    """Add a model turn, unless it is there."""
+    if not lookups.find(tx, turns, thread_id=turn.thread_id, key=turn.key):
         lookups.add(tx, turns, vars(turn))
 
 
 def rewrite(tx: sa.Connection, thread_id: str, key: str, text: str) -> None:
-    """Give a turn the text that the graph put in place of the model's."""
+    """Give a model turn the text that the graph put in place of the model's."""
     for row in lookups.find(tx, turns, thread_id=thread_id, key=key):
         if row.message.get("text") != text:
             message = {**row.message, "text": text, "content": text, "additional_kwargs": {}}
@@ -59,14 +49,14 @@ def is_hidden(tx: sa.Connection, thread_id: str, key: str) -> bool:
 
 
 def of_thread(tx: sa.Connection, thread_id: str) -> list[Turn]:
-    """The thread's turns in order, masked only now: a secret is learned after its turn."""
+    """Return the thread's model turns in order, masked with the secrets that are known by now."""
     rows = tx.execute(turns.select().filter_by(thread_id=thread_id).order_by(turns.c.at)).all()
     messages = secrets.masked(tx, thread_id, [row.message for row in rows])
     return [Turn(**{**r._asdict(), "message": m}) for r, m in zip(rows, messages, strict=True)]
 
 
 def mark(tx: sa.Connection, thread_id: str, key: str, good: bool, note: str, by: str) -> None:
-    """Mark a turn as good or bad."""
+    """Mark a model turn as good or bad."""
     update = turns.update().filter_by(thread_id=thread_id, key=key)
     if not tx.execute(update.values(good=good, note=note, marked_by=by)).rowcount:
         raise NotFound(_("There is no such turn."))

@@ -1,4 +1,4 @@
-"""Keeps the transcript in step with an agent's files and its to-do list.
+"""Stores an agent's files and its to-do list as transcript entries.
 
 Each file has an entry that pages list, and a row with its content that only a download reads.
 """
@@ -40,7 +40,7 @@ def set_todos(tx: sa.Connection, thread_id: str, todos: list[dict[str, str]]) ->
 
 
 def set_files(tx: sa.Connection, thread_id: str, files: Mapping[str, str | bytes]) -> None:
-    """Offer exactly these files. One that is new or changed goes to the end of the transcript."""
+    """Offer exactly these files for download. One that is new or changed is listed last."""
     offered = {entry.key for entry in entries.with_prefix(tx, thread_id, _FILE)}
     wanted = {f"{_FILE}{_digest(path)}:{_digest(files[path])}": path for path in files}
     for key in offered - wanted.keys():
@@ -63,13 +63,13 @@ def download(tx: sa.Connection, thread_id: str, entry_id: int) -> Download | Non
     if entry is None or not (kept := entries.details(tx, thread_id, _CONTENT + entry.key)):
         return None
     if "content" in kept:
-        return Download(_name(entry.text), _bytes(kept["content"]))
+        return Download(_file_name(entry.text), _bytes(kept["content"]))
     text = base64.b64decode(kept["base64"]).decode("utf-8", "surrogateescape")
     data = secrets.masked(tx, thread_id, text).encode("utf-8", "surrogateescape")
-    return Download(_name(entry.text), data)
+    return Download(_file_name(entry.text), data)
 
 
-def _name(path: str) -> str:
+def _file_name(path: str) -> str:
     last = re.split(r"[/\\]", path)[-1]
     name = "".join(c if c.isprintable() and c not in '<>:"|?*' else "_" for c in last)
     return name[-_NAME_LENGTH:].strip(". ") or "file"

@@ -1,18 +1,20 @@
-"""The rows of LangGraph's checkpoints, of their tasks' writes, and of the messages in them."""
+"""Queries on LangGraph's checkpoints, their tasks' writes, and the messages in them."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from hitl.store import lookups
-from hitl.store.graph.graph_tables import checkpoints, writes
+from hitl.store.graph.graph_tables import KEY, checkpoints, writes
 from hitl.store.tables import messages
 
 Row = sa.Row[Any]
 Values = Mapping[str, Any]
+
+_ANCESTORS_PER_QUERY = 200
 
 # Building a statement costs more than running it, so those that every run needs are built once.
 _THREAD = {name: sa.bindparam(name, type_=sa.Text) for name in ("thread_id", "checkpoint_ns")}
@@ -38,54 +40,50 @@ _walk = _walk.union_all(sa.select(messages, _walk.c.back + 1).where(_before))
 _HISTORY = sa.select(_walk.c.type, _walk.c.body).order_by(_walk.c.back.desc())
 
 
-def place_of(row: Row) -> dict[str, Any]:
-    """Return the three values that name a row's checkpoint."""
-    return {name: getattr(row, name) for name in ("thread_id", "checkpoint_ns", "checkpoint_id")}
+def key_of(row: Row) -> dict[str, Any]:
+    """Return the values that identify a row's checkpoint."""
+    return {name: getattr(row, name) for name in KEY}
 
 
-def checkpoint(tx: sa.Connection, place: Values) -> Row | None:
-    """Return the checkpoint at this place, or the latest one if the place has no id."""
-    if "checkpoint_id" in place:
-        return next(iter(lookups.find(tx, checkpoints, **place)), None)
-    return tx.execute(_LATEST, place).first()
+def checkpoint(tx: sa.Connection, key: Values) -> Row | None:
+    """Return the checkpoint with this key, or the latest one if the key has no checkpoint id."""
+    if "checkpoint_id" in key:
+        return next(iter(lookups.find(tx, checkpoints, **key)), None)
+    return tx.execute(_LATEST, key).first()
 
 
 def newest_first(
-    tx: sa.Connection, place: Values, before: str | None = None, limit: int | None = None
+    tx: sa.Connection, where: Values, before: str | None = None, limit: int | None = None
 ) -> Sequence[Row]:
     """Return the checkpoints that have these values."""
-    query = checkpoints.select().filter_by(**place)
+    query = checkpoints.select().filter_by(**where)
     if before:
         query = query.where(checkpoints.c.checkpoint_id < before)
     return tx.execute(query.order_by(checkpoints.c.checkpoint_id.desc()).limit(limit)).all()
 
 
-def ancestors(tx: sa.Connection, row: Row) -> list[str]:
-    """Return the ids of the checkpoints that led to this one, its parent first."""
-    parents = dict(tx.execute(_PARENTS, place_of(row)).all())
-    found, current = [], parents.pop(row.checkpoint_id)
+def ancestors(
+    tx: sa.Connection, row: Row, channels: Sequence[str]
+) -> Iterator[tuple[tuple[str, bytes], list[Row]]]:
+    """Yield each ancestor's type and body, and its writes to these channels, parent first."""
+    key = key_of(row)
+    parents = dict(tx.execute(_PARENTS, key).all())
+    lineage, current = [], parents.pop(row.checkpoint_id)
     while current in parents:
-        found.append(current)
+        lineage.append(current)
         current = parents.pop(current)
-    return found
-
-
-def bodies(tx: sa.Connection, row: Row, ids: Sequence[str]) -> dict[str, tuple[str, bytes]]:
-    """Return the type and body of these checkpoints of the row's namespace, by id."""
-    rows = tx.execute(_BODIES, {**place_of(row), "ids": ids}).all()
-    return {checkpoint_id: (kind, body) for checkpoint_id, kind, body in rows}
-
-
-def writes_to(
-    tx: sa.Connection, row: Row, ids: Sequence[str], channels: Sequence[str]
-) -> Sequence[Row]:
-    """Return the writes to these channels at these checkpoints of the row's namespace."""
-    return tx.execute(_WRITES_TO, {**place_of(row), "ids": ids, "channels": channels}).all()
+    for start in range(0, len(lineage), _ANCESTORS_PER_QUERY):
+        ids = lineage[start : start + _ANCESTORS_PER_QUERY]
+        written: dict[str, list[Row]] = {one: [] for one in ids}
+        for write in tx.execute(_WRITES_TO, {**key, "ids": ids, "channels": channels}):
+            written[write.checkpoint_id].append(write)
+        bodies = {one: (kind, body) for one, kind, body in tx.execute(_BODIES, {**key, "ids": ids})}
+        yield from ((bodies[one], written[one]) for one in ids)
 
 
 def writes_of(tx: sa.Connection, row: Row) -> Sequence[Row]:
     """Return what tasks have written since this checkpoint."""
-    return lookups.find(tx, writes, **place_of(row))
+    return lookups.find(tx, writes, **key_of(row))
 
 
 def history(tx: sa.Connection, thread_id: str, digest: bytes) -> Sequence[sa.Row[Any, Any]]:
@@ -103,10 +101,27 @@ def add_message(tx: sa.Connection, row: Values) -> bool:
     return bool(tx.execute(_insert(tx.dialect.name, messages, False), row).rowcount)
 
 
-def delete(tx: sa.Connection, place: Values) -> None:
+def delete(tx: sa.Connection, where: Values) -> None:
     """Delete the checkpoints that have these values, with their writes."""
     for table in (checkpoints, writes):
-        tx.execute(table.delete().filter_by(**place))
+        tx.execute(table.delete().filter_by(**where))
+
+
+def delete_after(tx: sa.Connection, where: Values, checkpoint_id: str) -> None:
+    """Delete the checkpoints that have these values and follow this one, with their writes."""
+    for table in (checkpoints, writes):
+        tx.execute(table.delete().filter_by(**where).where(table.c.checkpoint_id > checkpoint_id))
+
+
+def replace_results(tx: sa.Connection, key: Values, task_ids: Sequence[str], write: Values) -> None:
+    """Put this one write in place of each task's results at a checkpoint."""
+    # Interrupts and their answers have negative indexes, and stay.
+    results = writes.c.task_id.in_(task_ids) & (writes.c.idx >= 0)
+    found = tx.execute(writes.select().filter_by(**key).where(results))
+    tasks = {row.task_id: {**row._asdict(), **write} for row in found}
+    tx.execute(writes.delete().filter_by(**key).where(results))
+    if tasks:
+        add(tx, writes, list(tasks.values()), replace=True)
 
 
 def delete_thread(tx: sa.Connection, thread_id: str) -> None:

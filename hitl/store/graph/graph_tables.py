@@ -2,18 +2,16 @@
 
 import sqlalchemy as sa
 
+# The columns that identify a checkpoint.
+KEY = ("thread_id", "checkpoint_ns", "checkpoint_id")
+
 metadata = sa.MetaData()
-
-
-def _place() -> list[sa.Column[str]]:
-    names = ("thread_id", "checkpoint_ns", "checkpoint_id")
-    return [sa.Column(name, sa.Text, primary_key=True) for name in names]
 
 
 checkpoints = sa.Table(
     "checkpoints",
     metadata,
-    *_place(),
+    *(sa.Column(name, sa.Text, primary_key=True) for name in KEY),
     sa.Column("parent_checkpoint_id", sa.Text),
     sa.Column("type", sa.Text),
     sa.Column("checkpoint", sa.LargeBinary),
@@ -23,7 +21,7 @@ checkpoints = sa.Table(
 writes = sa.Table(
     "writes",
     metadata,
-    *_place(),
+    *(sa.Column(name, sa.Text, primary_key=True) for name in KEY),
     sa.Column("task_id", sa.Text, primary_key=True),
     sa.Column("task_path", sa.Text, nullable=False),
     sa.Column("idx", sa.Integer, primary_key=True, autoincrement=False),

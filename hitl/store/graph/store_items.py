@@ -1,6 +1,6 @@
-"""The rows of the LangGraph store that the desk gives to graphs.
+"""Queries on the items of the LangGraph store that the desk gives to graphs.
 
-Every function takes the rehearsal whose own items it works on, or `SHARED` for the real ones.
+A `thread_id` selects the items that one rehearsal has written. `SHARED` selects the real ones.
 """
 
 from collections.abc import Iterable, Mapping
@@ -25,7 +25,7 @@ def get(tx: sa.Connection, thread_id: str, namespace: Namespace, key: str) -> sa
 
 
 def under(tx: sa.Connection, thread_id: str, prefix: Namespace, vectors: bool) -> sa.Result[Any]:
-    """Return the items below a prefix, namespace by namespace, in the order of their arrival."""
+    """Return the items below a prefix, namespace by namespace, oldest first."""
     columns = [column for column in items.c if vectors or column.name != "vectors"]
     query = sa.select(*columns).where(_present(thread_id))
     if start := _joined(prefix):
@@ -64,19 +64,19 @@ def delete(tx: sa.Connection, thread_id: str, namespace: Namespace, key: str) ->
 
 
 def delete_expired(tx: sa.Connection) -> None:
-    """Delete the items whose time is up. Reads leave them out already."""
+    """Delete the items that have expired. Reads leave them out already."""
     tx.execute(items.delete().where(items.c.expires_at <= now()))
 
 
 def refresh(tx: sa.Connection, rows: Iterable[sa.Row[Any]]) -> None:
-    """Start the time to live of these items again, unless they were replaced meanwhile."""
+    """Restart the time to live of these items, unless they were replaced meanwhile."""
     for row in rows:
         later = {"expires_at": now() + timedelta(minutes=row.ttl_minutes)}
         lookups.change(tx, items, later, id=row.id, updated_at=row.updated_at)
 
 
 def labels(joined: str) -> Namespace:
-    """Return the namespace that a row's column spells."""
+    """Return the namespace that is stored as this text."""
     return tuple(joined.split(".")[:-1])
 
 

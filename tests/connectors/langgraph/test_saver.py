@@ -81,7 +81,7 @@ def counting(saver):
 
 
 def test_delta_channels_are_rebuilt_on_forks_copies_and_pruned_threads(saver, monkeypatch):
-    monkeypatch.setattr("hitl.connectors.langgraph.persistence.saver._ANCESTORS_PER_QUERY", 4)
+    monkeypatch.setattr("hitl.store.graph.graph_state._ANCESTORS_PER_QUERY", 4)
     graph = counting(saver)
     for _ in range(10):
         graph.invoke({"often": [], "seldom": []}, THREAD)

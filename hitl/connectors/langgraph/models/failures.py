@@ -1,4 +1,4 @@
-"""Says in a plain sentence why a run failed, and what to do next."""
+"""Explains why a run failed: in a sentence for the person, and in detail for a tester."""
 
 import os
 import re
@@ -60,7 +60,7 @@ _BY_FAULT: dict[Fault, str] = {
     "empty": N_("The model sent an empty reply. Try again, or reword your message."),
 }
 
-# Causes that share a status and an exception class with others, so that only the words differ.
+# Patterns for causes that only the error's text tells apart, not its status or its class.
 # Gemini speaks of "quota" and "billing" for a limit per minute too, so neither word counts.
 _BY_WORDS = {
     r"insufficient.(quota|balance|credits)|billing_(hard_limit|not_active|error)|credit balance"
@@ -109,7 +109,7 @@ def is_from_model(error: BaseException) -> bool:
 
 
 def sentence(error: BaseException) -> str:
-    """Return what happened, and what to do next."""
+    """Return the sentence that tells the person what happened, and what to do next."""
     error = _first(error)
     if isinstance(error, DeskError):
         return str(error)
@@ -127,19 +127,19 @@ def sentence(error: BaseException) -> str:
 
 
 def cause(error: BaseException) -> str:
-    """Return the error's own words, on one line."""
+    """Return the error's own message, on one line and without API keys."""
     error = _first(error)
     text = without_keys(str(error), error) if is_from_model(error) else str(error)
     return " ".join(text.split())[:2000] or type(error).__name__
 
 
 def detail(error: BaseException) -> str:
-    """Return the error for a tester, without a traceback."""
+    """Return the error's class and message, for a tester."""
     return f"{type(error).__name__}: {cause(error)}"
 
 
 def without_keys(text: str, error: BaseException) -> str:
-    """Mask the keys that a provider may have repeated in its error."""
+    """Return the text without the API keys that a provider may have repeated in its error."""
     keys = {value for name, value in os.environ.items() if name.endswith("_API_KEY")}
     for one in _chain(error):
         keys.update(key.get_secret_value() for key in getattr(one, "model_keys", ()))
@@ -149,7 +149,7 @@ def without_keys(text: str, error: BaseException) -> str:
 
 
 def _model_sentence(error: BaseException) -> str | None:
-    """Return the sentence for a failure of the model or of the way to it, else None."""
+    """Return the sentence for a failure of the model or its connection, and None for any other."""
     if isinstance(error, FaultyReplyError):
         is_short = error.fault in ("cut_off", "broken", "empty")
         return _USED if error.was_used and is_short else _BY_FAULT[error.fault]

@@ -1,4 +1,4 @@
-"""Tells from a model's reply whether it is whole, and if not, why."""
+"""Detects a faulty reply of a model: one that is cut off, refused, malformed or empty."""
 
 import json
 import re
@@ -28,20 +28,21 @@ _FAULTS: dict[Fault, str] = {
 class FaultyReplyError(ModelError):
     """The model answered, but its reply cannot be used.
 
-    `partial_reply` is the text of it that the person should still see.
+    `partial_reply` is the part that the person should still see. `was_used` says that later nodes
+    have run with the reply.
     """
 
-    def __init__(self, fault: Fault, reply: AIMessage) -> None:
+    def __init__(self, fault: Fault, reply: AIMessage, *, was_used: bool) -> None:
         reason = _reasons(reply) or "none"
         super().__init__(f"The reply cannot be used: {fault}. Its finish reason: {reason}.")
         self.fault = fault
-        self.was_used = False  # later nodes have run with the reply
+        self.was_used = was_used
         self.is_retryable = fault not in ("refused", "filtered", "too_long")
         self.partial_reply = "" if fault == "filtered" else readable_text(reply)
 
 
 def fault_of(reply: AIMessage, *, stream_broke: bool = False) -> Fault | None:
-    """Return what is wrong with the reply, or None if nothing shows that it is not whole.
+    """Return what is wrong with the reply, or None if it shows no fault.
 
     `stream_broke` says that its stream closed without the protocol's last event.
     """
@@ -57,7 +58,7 @@ def fault_of(reply: AIMessage, *, stream_broke: bool = False) -> Fault | None:
     if stream_broke and not reasons:
         return "broken"
     if not reasons and not metadata.get("model_provider"):
-        return None  # a scripted or home-made model, which says nothing of how it ended
+        return None  # a scripted or custom model, which says nothing of how it ended
     if reply.invalid_tool_calls and not reply.tool_calls:
         return "malformed"
     return "empty" if _is_empty(reply) else None
@@ -76,7 +77,7 @@ def has_unfinished_call(streamed: AIMessageChunk) -> bool:
 
 
 def readable_text(reply: AIMessage) -> str:
-    """Return the reply's text or its words of refusal. JSON is not meant for a person."""
+    """Return the reply's text or its words of refusal, but nothing if it is JSON."""
     refusals = [str(b.get("refusal") or "") for b in reply.content_blocks if b["type"] == "refusal"]
     text = str(reply.text) or "".join(refusals) or reply.additional_kwargs.get("refusal") or ""
     return "" if text.lstrip().startswith(("{", "```json")) else text

@@ -1,144 +1,133 @@
-"""Watches the calls that a graph makes to its models.
+"""Wraps a graph's calls to its models, to adapt each request, time it and check the reply.
 
 A callback can neither change a request nor end a call that hangs, so the four public methods by
-which every chat model is asked are wrapped. The HTTP clients' public byte streams are wrapped too:
+which every chat model is called are wrapped. The HTTP clients' public byte streams are wrapped too:
 only there can a stream that broke off be told from a server that gives no finish reason. Outside
-`watched` they all behave as before.
+`watching` they all behave as before.
 """
 
 import asyncio
 import functools
 import importlib
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent import futures
 from contextlib import aclosing, contextmanager, suppress
-from contextvars import copy_context
-from itertools import groupby
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from langchain_core.exceptions import ModelTimeoutError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, LLMResult
-from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import RunnableConfig
 
 from hitl import settings
 from hitl.connectors.langgraph import internals
-from hitl.connectors.langgraph.models.model_watch import (
-    ModelCall,
-    Watch,
-    current_call,
-    current_watch,
-)
+from hitl.connectors.langgraph.models.model_watch import ModelCall, Watch, current_call
 from hitl.connectors.langgraph.models.tool_protocol import ToolProtocol
 
 T = TypeVar("T")
 _END: Any = object()
 
+_current_watch: ContextVar[Watch | None] = ContextVar("hitl_model_watch", default=None)
+
+
+@contextmanager
+def watching(timeout: float) -> Iterator[Watch]:
+    """Check the model calls made inside this block. Give the graph the watch as a callback.
+
+    A call fails once its model has sent nothing for `timeout` seconds.
+    """
+    token = _current_watch.set(watch := Watch(timeout))
+    try:
+        yield watch
+    finally:
+        _current_watch.reset(token)
+
 
 @contextmanager
 def watched() -> Iterator[list[Watch]]:
-    """Watch the model calls made inside this block. The graph gets the yielded callbacks.
-
-    A block inside another shares its watch.
-    """
-    watch = current_watch.get() or Watch(settings.model_timeout())
-    token = current_watch.set(watch)
-    try:
+    if watch := _current_watch.get():
         yield [watch]
-    finally:
-        current_watch.reset(token)
+    else:
+        with watching(settings.model_timeout()) as watch:
+            yield [watch]
 
 
-def _prepared(prompt: Any) -> list[BaseMessage]:
-    """Return the messages to send, with each turn's results in the order of its calls.
+class _Exchange:
+    """Adapts one request before it is sent, and checks the reply."""
 
-    A rejected call gets its result before an approved one has run, and providers without call ids
-    match results to calls by position.
-    """
-    if isinstance(prompt, PromptValue):
-        prompt = prompt.to_messages()
-    messages = convert_to_messages([prompt] if isinstance(prompt, str) else prompt)
-    ordered: list[BaseMessage] = []
-    for are_results, group in groupby(messages, lambda one: isinstance(one, ToolMessage)):
-        if are_results and ordered and isinstance(turn := ordered[-1], AIMessage):
-            ordered.extend(sorted(group, key=functools.partial(_position, turn)))
-        else:
-            ordered.extend(group)
-    return ordered
+    def __init__(self, watch: Watch, model: Any, prompts: Any, options: dict[str, Any]) -> None:
+        self._watch = watch
+        self._tools = ToolProtocol(model, options)
+        self._chunks: list[AIMessageChunk] = []
+        self.options = self._tools.options
+        self.prompts = [self._tools.request(prompt) for prompt in prompts]
+        self.call = ModelCall(model, next(iter(self.prompts), []), options, watch.timeout)
 
+    def checked(self, result: LLMResult) -> LLMResult:
+        if len(result.generations) > 1:
+            self.call.chunks.clear()  # those of several prompts are mixed
+        for choices in result.generations:
+            replies = [
+                self._tools.reply(c.message) for c in choices if isinstance(c, ChatGeneration)
+            ]
+            if replies and isinstance(replies[0], AIMessage):
+                self._watch.check_reply(self.call, replies[0])
+        return result
 
-def _position(turn: AIMessage, result: Any) -> int:
-    ids = [call["id"] for call in turn.tool_calls]
-    return ids.index(result.tool_call_id) if result.tool_call_id in ids else len(ids)
+    def received(self, chunk: AIMessage) -> AIMessage:
+        # A model that cannot stream yields one whole message, which `generate` has checked.
+        if isinstance(chunk, AIMessageChunk):
+            self._chunks.append(chunk)
+        return self._tools.reply(chunk)
+
+    def check_stream(self) -> None:
+        self.call.chunks = self._chunks
+        if reply := self.call.streamed():
+            self._watch.check_reply(self.call, reply)
 
 
 def _generate(
     original: Any, watch: Watch, model: Any, /, messages: Any, *args: Any, **kw: Any
 ) -> LLMResult:
-    tools = ToolProtocol(model, kw)
-    prompts = [tools.request(_prepared(prompt)) for prompt in messages]
-    call = ModelCall(watch, model, prompts[0] if prompts else [], kw)
-    result = _wait(call, lambda: original(model, prompts, *args, **tools.options))
-    return _checked(call, tools, result)
+    exchange = _Exchange(watch, model, messages, kw)
+    request = functools.partial(original, model, exchange.prompts, *args, **exchange.options)
+    return exchange.checked(_wait(exchange.call, request))
 
 
 async def _agenerate(
     original: Any, watch: Watch, model: Any, /, messages: Any, *args: Any, **kw: Any
 ) -> LLMResult:
-    tools = ToolProtocol(model, kw)
-    prompts = [tools.request(_prepared(prompt)) for prompt in messages]
-    call = ModelCall(watch, model, prompts[0] if prompts else [], kw)
-    result = await _await(call, original(model, prompts, *args, **tools.options))
-    return _checked(call, tools, result)
+    exchange = _Exchange(watch, model, messages, kw)
+    request = original(model, exchange.prompts, *args, **exchange.options)
+    return exchange.checked(await _await(exchange.call, request))
 
 
 def _stream(
     original: Any, watch: Watch, model: Any, /, input: Any, *args: Any, **kw: Any
-) -> Iterator[Any]:
-    tools, chunks = ToolProtocol(model, kw), []
-    call = ModelCall(watch, model, tools.request(_prepared(input)), kw)
-    stream = original(model, call.prompt, *args, **tools.options)
-    while (chunk := _wait(call, lambda: next(stream, _END))) is not _END:
-        chunks.append(tools.reply(chunk))
-        yield chunk
-    _check_stream(call, chunks)
+) -> Iterator[AIMessage]:
+    exchange = _Exchange(watch, model, [input], kw)
+    stream = original(model, exchange.call.prompt, *args, **exchange.options)
+    while (chunk := _wait(exchange.call, lambda: next(stream, _END))) is not _END:
+        yield exchange.received(chunk)
+    exchange.check_stream()
 
 
 async def _astream(
     original: Any, watch: Watch, model: Any, /, input: Any, *args: Any, **kw: Any
-) -> AsyncIterator[Any]:
-    tools, chunks = ToolProtocol(model, kw), []
-    call = ModelCall(watch, model, tools.request(_prepared(input)), kw)
-    async with aclosing(original(model, call.prompt, *args, **tools.options)) as stream:
-        while (chunk := await _await(call, anext(stream, _END))) is not _END:
-            chunks.append(tools.reply(chunk))
-            yield chunk
-    _check_stream(call, chunks)
-
-
-def _checked(call: ModelCall, tools: ToolProtocol, result: LLMResult) -> LLMResult:
-    if len(result.generations) > 1:
-        call.chunks.clear()  # those of several prompts are mixed
-    for choices in result.generations:
-        replies = [tools.reply(one.message) for one in choices if isinstance(one, ChatGeneration)]
-        if replies and isinstance(replies[0], AIMessage):
-            call.check(replies[0])
-    return result
-
-
-def _check_stream(call: ModelCall, chunks: Sequence[Any]) -> None:
-    # A model that cannot stream yields one whole message, which `generate` has checked.
-    call.chunks = [chunk for chunk in chunks if chunk.type == "AIMessageChunk"]
-    if reply := call.streamed():
-        call.check(reply)
+) -> AsyncIterator[AIMessage]:
+    exchange = _Exchange(watch, model, [input], kw)
+    async with aclosing(original(model, exchange.call.prompt, *args, **exchange.options)) as stream:
+        while (chunk := await _await(exchange.call, anext(stream, _END))) is not _END:
+            yield exchange.received(chunk)
+    exchange.check_stream()
 
 
 @contextmanager
-def _inside(call: ModelCall) -> Iterator[None]:
-    call.note_activity()
+def _as_current(call: ModelCall) -> Iterator[None]:
+    call.restart_timer()
     token = current_call.set(call)
     try:
         yield
@@ -152,12 +141,12 @@ def _inside(call: ModelCall) -> Iterator[None]:
 def _timeout_error(call: ModelCall) -> ModelTimeoutError:
     call.timed_out = True
     return ModelTimeoutError(
-        f"The model sent nothing for {call.watch.timeout} seconds. HITL_MODEL_TIMEOUT sets this."
+        f"The model sent nothing for {call.timeout} seconds. HITL_MODEL_TIMEOUT sets this."
     )
 
 
 def _wait(call: ModelCall, step: Callable[[], T]) -> T:
-    """Run a blocking step of the call, and leave it behind if the model stays silent."""
+    """Run a blocking step of the call, and abandon it if the model stays silent."""
     outcome: futures.Future[T] = futures.Future()
 
     def work() -> None:
@@ -166,7 +155,7 @@ def _wait(call: ModelCall, step: Callable[[], T]) -> T:
         except BaseException as error:
             outcome.set_exception(error)
 
-    with _inside(call):
+    with _as_current(call):
         # A daemon, so that a call that never returns does not keep the process alive.
         threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
         while not futures.wait([outcome], min(call.seconds_left, threading.TIMEOUT_MAX)).done:
@@ -180,15 +169,15 @@ async def _await(call: ModelCall, step: Awaitable[T]) -> T:
     loop, limit = asyncio.get_running_loop(), asyncio.timeout(None)
     timer: asyncio.TimerHandle
 
-    def look() -> None:
+    def check_timer() -> None:
         nonlocal timer
         if call.seconds_left > 0:
-            timer = loop.call_later(call.seconds_left, look)
+            timer = loop.call_later(call.seconds_left, check_timer)
         else:
             limit.reschedule(loop.time())
 
-    with _inside(call):
-        timer = loop.call_later(call.seconds_left, look)
+    with _as_current(call):
+        timer = loop.call_later(call.seconds_left, check_timer)
         try:
             async with limit:
                 return await step
@@ -203,21 +192,21 @@ async def _await(call: ModelCall, step: Awaitable[T]) -> T:
 def _iter_bytes(original: Any, call: ModelCall, response: Any, *args: Any, **kw: Any) -> Any:
     for data in original(response, *args, **kw):
         if call.timed_out:
-            raise _timeout_error(call)  # ends the thread that was left behind
-        call.note_bytes(data, response.headers.get("content-type", ""))
+            raise _timeout_error(call)  # ends the thread that was abandoned
+        call.receive(data, response.headers.get("content-type", ""))
         yield data
 
 
 async def _aiter_bytes(original: Any, call: ModelCall, response: Any, *args: Any, **kw: Any) -> Any:
     async with aclosing(original(response, *args, **kw)) as stream:
         async for data in stream:
-            call.note_bytes(data, response.headers.get("content-type", ""))
+            call.receive(data, response.headers.get("content-type", ""))
             yield data
 
 
-def _note_output(output: Any, config: RunnableConfig) -> None:
-    if watch := current_watch.get():
-        watch.note_output(output, config)
+def _on_node_output(output: Any, config: RunnableConfig) -> None:
+    if watch := _current_watch.get():
+        watch.on_node_output(output, config)
 
 
 def _wrap(kind: type, name: str, active: Callable[[], Any], wrapper: Callable[..., Any]) -> None:
@@ -234,11 +223,11 @@ def _wrap(kind: type, name: str, active: Callable[[], Any], wrapper: Callable[..
 
 
 def _install() -> None:
-    _wrap(BaseChatModel, "generate", current_watch.get, _generate)
-    _wrap(BaseChatModel, "agenerate", current_watch.get, _agenerate)
-    _wrap(BaseChatModel, "stream", current_watch.get, _stream)
-    _wrap(BaseChatModel, "astream", current_watch.get, _astream)
-    internals.before_node_writes(_note_output)
+    _wrap(BaseChatModel, "generate", _current_watch.get, _generate)
+    _wrap(BaseChatModel, "agenerate", _current_watch.get, _agenerate)
+    _wrap(BaseChatModel, "stream", _current_watch.get, _stream)
+    _wrap(BaseChatModel, "astream", _current_watch.get, _astream)
+    internals.before_node_writes(_on_node_output)
     for library in ("httpx", "httpx2"):
         with suppress(ImportError):
             response = importlib.import_module(library).Response

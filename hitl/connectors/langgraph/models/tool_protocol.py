@@ -1,4 +1,4 @@
-"""Fits tool names and tool results to what a model's provider accepts.
+"""Adapts tool names, tool results and call ids between a graph and its model's provider.
 
 MCP allows dots in a tool's name, and links and pictures in its result. A provider that refuses
 one of these refuses every later request of the thread too, because the history repeats it. Only
@@ -7,22 +7,27 @@ the request is changed: the graph, the cards and the trail keep the tool's own n
 
 import hashlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby
 from typing import Any, TypeVar
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.prompt_values import PromptValue
 
 M = TypeVar("M", bound=BaseMessage)
 
 _LONGEST_NAME = 64
-_CALL_BLOCKS = ("tool_call", "tool_call_chunk", "tool_use", "function_call")
+# The content blocks that repeat a tool call, and the key under which each has the call's id.
+_ID_KEYS = {"tool_call": "id", "tool_use": "id", "function_call": "call_id"}
+_CALL_BLOCKS = (*_ID_KEYS, "tool_call_chunk")
 _MEDIA_BLOCKS = ("image", "file", "audio", "video")
 _FETCHED_SCHEMES = ("http:", "https:", "gs:", "data:")
 _FETCHED_TYPES = ("image/", "audio/", "video/", "application/pdf")
 
 
 class ToolProtocol:
-    """Translates one request to a model, and its reply. Send `options` in place of the given."""
+    """Translates one request to a model, and its reply. `options` are the options to send."""
 
     def __init__(self, model: object, options: Mapping[str, Any]) -> None:
         self._text_only = _uses_chat_completions(model)
@@ -38,9 +43,12 @@ class ToolProtocol:
             if "tool_choice" in options:
                 self.options["tool_choice"] = self._declared(options["tool_choice"])
 
-    def request(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-        """Return the messages as the provider accepts them. The given ones stay as they are."""
-        return [self._sendable(message) for message in messages]
+    def request(self, prompt: Any) -> list[BaseMessage]:
+        """Return the prompt's messages as the provider accepts them, and leave it unchanged."""
+        if isinstance(prompt, PromptValue):
+            prompt = prompt.to_messages()
+        messages = convert_to_messages([prompt] if isinstance(prompt, str) else prompt)
+        return [self._sendable(message) for message in _results_in_order(messages)]
 
     def reply(self, message: M) -> M:
         """Give the calls of a reply, or of a chunk of one, their tools' own names, in place."""
@@ -85,6 +93,46 @@ class ToolProtocol:
         if address and not address.startswith("data:"):
             return {"type": "text", "text": f"[A link ({kind}): {address}]"}
         return {"type": "text", "text": f"[An attachment ({kind}), which you cannot be shown.]"}
+
+
+def make_call_ids_distinct(reply: AIMessage) -> None:
+    """Give a new id to each tool call whose id is empty or repeats an earlier one, in place.
+
+    LangGraph matches results and edits to calls by id, so it would skip an approved call, or apply
+    one edit to all of them.
+    """
+    ids = [call["id"] for call in reply.tool_calls]
+    if all(ids) and len(set(ids)) == len(ids):
+        return
+    calls = reply.tool_calls = [
+        call
+        if call["id"] and call["id"] not in ids[:position]
+        else call | {"id": f"call_{uuid.uuid4().hex[:24]}"}
+        for position, call in enumerate(reply.tool_calls)
+    ]
+    blocks = [b for b in reply.content if isinstance(b, dict) and b.get("type") in _ID_KEYS]
+    if len(blocks) == len(calls):
+        for block, call in zip(blocks, calls, strict=True):
+            block[_ID_KEYS[block["type"]]] = call["id"]
+
+
+def _results_in_order(messages: list[BaseMessage]) -> Iterator[BaseMessage]:
+    """Yield the messages, with the results of each model turn in the order of its calls.
+
+    A rejected call gets its result before an approved one has run, and providers without call ids
+    match results to calls by position.
+    """
+    ids: list[str | None] = []
+
+    def position(result: Any) -> int:
+        return ids.index(result.tool_call_id) if result.tool_call_id in ids else len(ids)
+
+    for are_results, group in groupby(messages, lambda one: isinstance(one, ToolMessage)):
+        ordered = list(group)
+        if are_results:
+            ordered.sort(key=position)
+        ids = [call["id"] for call in getattr(ordered[-1], "tool_calls", [])]
+        yield from ordered
 
 
 def _uses_chat_completions(model: object) -> bool:

@@ -1,7 +1,7 @@
-"""Keeps each message of a thread once, however many checkpoints hold it.
+"""Stores each message of a thread once, however many checkpoints hold it.
 
 A checkpoint would repeat the whole history, so storage would grow with the square of the turns.
-Here each message is a row that points to the one before it, and a checkpoint names only the last.
+Here each message is a row that points to the one before it, and a checkpoint refers to the last.
 """
 
 import hashlib
@@ -15,11 +15,11 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from hitl.store.graph import graph_state
 
-_MARK = "__hitl_history__"
+_REFERENCE = "__hitl_history__"
 
 
 class Link(NamedTuple):
-    """A message, and the digest of the history that ends with it."""
+    """A message, the digest of the history that ends with it, and that of the history before it."""
 
     message: BaseMessage
     digest: bytes
@@ -29,13 +29,13 @@ class Link(NamedTuple):
 def split(
     thread_id: str, checkpoint: Checkpoint, serde: SerializerProtocol
 ) -> tuple[Checkpoint, list[list[Link]]]:
-    """Return the checkpoint with a mark in place of each list of messages, and those lists."""
-    values, histories = dict(checkpoint["channel_values"]), []
+    """Return the checkpoint with a reference for each list of messages, and those lists."""
+    values, chains = dict(checkpoint["channel_values"]), []
     for name, value in values.items():
         if type(value) is list and value and all(isinstance(m, BaseMessage) for m in value):
-            histories.append(links := _links(value, serde))
-            values[name] = {_MARK: [thread_id, links[-1].digest.hex()]}
-    return {**checkpoint, "channel_values": values}, histories
+            chains.append(links := _links(value, serde))
+            values[name] = {_REFERENCE: [thread_id, links[-1].digest.hex()]}
+    return {**checkpoint, "channel_values": values}, chains
 
 
 def save(tx: sa.Connection, thread_id: str, links: list[Link], serde: SerializerProtocol) -> None:
@@ -47,11 +47,11 @@ def save(tx: sa.Connection, thread_id: str, links: list[Link], serde: Serializer
             return
 
 
-def marked(tx: sa.Connection, value: Any) -> list[tuple[str, bytes]] | None:
-    """Return the serialized messages that a channel's value stands for, if it is a mark."""
-    if not (isinstance(value, dict) and _MARK in value):
+def referred_to(tx: sa.Connection, value: Any) -> list[tuple[str, bytes]] | None:
+    """Return the serialized messages that a channel's value refers to, if it is a reference."""
+    if not (isinstance(value, dict) and _REFERENCE in value):
         return None
-    thread_id, digest = value[_MARK]
+    thread_id, digest = value[_REFERENCE]
     # Earlier versions wrote bytes, which not every serializer takes.
     digest = bytes.fromhex(digest) if isinstance(digest, str) else digest
     if not (rows := graph_state.history(tx, thread_id, digest)):

@@ -8,8 +8,7 @@ has its own. So the methods of all stores are wrapped too. Outside a rehearsal t
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakValueDictionary
@@ -40,7 +39,7 @@ _ALL = 2**31 - 1
 # The view that each running rehearsal was given, by its thread's id.
 _rehearsing: "WeakValueDictionary[str, RehearsalStore]" = WeakValueDictionary()
 # Set while a view itself uses the stores under it.
-_direct: ContextVar[bool] = ContextVar("hitl_direct_store", default=False)
+_in_view: ContextVar[bool] = ContextVar("hitl_in_store_view", default=False)
 
 
 class RehearsalStore(ThreadedStore):
@@ -57,13 +56,16 @@ class RehearsalStore(ThreadedStore):
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         ops = list(ops)
-        with _directly():
+        token = _in_view.set(True)
+        try:
             results = [self._read(op) for op in ops]
             self._own.batch(
                 op._replace(value=_DELETED, index=False) if op.value is None else op
                 for op in ops
                 if isinstance(op, PutOp)
             )
+        finally:
+            _in_view.reset(token)
         # A store in memory hands out the very values that it holds.
         return copy.deepcopy(results)
 
@@ -75,32 +77,32 @@ class RehearsalStore(ThreadedStore):
         if isinstance(op, SearchOp):
             return self._search(op)
         if isinstance(op, ListNamespacesOp):
-            return store_search.listed(self._namespaces(), op)
+            return store_search.list_namespaces(self._namespaces(), op)
         return None
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
-        changed = {_name(item) for item in self._own.search(op.namespace_prefix, limit=_ALL)}
+        changed = {_key(item) for item in self._own.search(op.namespace_prefix, limit=_ALL)}
         end = op.offset + op.limit
         wide: Any = [op._replace(offset=0, limit=end + len(changed), refresh_ttl=False)]
         real: Any = self._real.batch(wide)[0]
         own: Any = self._own.batch(wide)[0] if changed else []
-        found = [item for item in real if _name(item) not in changed]
+        found = [item for item in real if _key(item) not in changed]
         found += [item for item in own if item.value != _DELETED]
         return sorted(found, key=lambda item: store_search.best_first(item.score))[op.offset : end]
 
     def _namespaces(self) -> set[Namespace]:
         changes = self._own.search((), limit=_ALL)
-        deleted = {_name(item) for item in changes if item.value == _DELETED}
+        deleted = {_key(item) for item in changes if item.value == _DELETED}
         found = set(self._real.list_namespaces(limit=_ALL))
         for namespace in {namespace for namespace, _ in deleted}:
             below = self._real.search(namespace, limit=_ALL, refresh_ttl=False)
-            if all(_name(item) in deleted for item in below if item.namespace == namespace):
+            if all(_key(item) in deleted for item in below if item.namespace == namespace):
                 found.discard(namespace)
         return found | {item.namespace for item in changes if item.value != _DELETED}
 
 
 def begin(store: BaseStore, database: Database, thread_id: str) -> RehearsalStore:
-    """Return a rehearsal's view of its store. While that is held, its runs change no store."""
+    """Return a rehearsal's view of its store. While the view exists, its runs change no store."""
     _wrap_methods(BaseStore)
     view = _rehearsing.get(thread_id)
     if view is None or view._database is not database:
@@ -112,16 +114,16 @@ def _wrap_methods(kind: type[object]) -> None:
     for name in (*_METHODS, *(f"a{name}" for name in _METHODS)):
         method = vars(kind).get(name)
         if inspect.isfunction(method) and not hasattr(method, "rehearsed"):
-            setattr(kind, name, _diverting(name, method))
+            setattr(kind, name, _through_view(name, method))
     for subclass in kind.__subclasses__():
         _wrap_methods(subclass)
 
 
-def _diverting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+def _through_view(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     def call(store: BaseStore, /, *args: Any, **kwargs: Any) -> Any:
         run = writer.get()
         view = _rehearsing.get(run.thread_id) if run else None
-        if view is None or _direct.get() or isinstance(store, RehearsalStore):
+        if view is None or _in_view.get() or isinstance(store, RehearsalStore):
             return method(store, *args, **kwargs)
         return getattr(view.over(store), name)(*args, **kwargs)
 
@@ -133,15 +135,6 @@ def _diverting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
-@contextmanager
-def _directly() -> Iterator[None]:
-    token = _direct.set(True)
-    try:
-        yield
-    finally:
-        _direct.reset(token)
-
-
 def _index_of(store: BaseStore) -> Index | None:
     if isinstance(store, DatabaseStore):
         return store.index
@@ -149,5 +142,5 @@ def _index_of(store: BaseStore) -> Index | None:
     return Index("rehearsal", declared["embed"], declared.get("fields")) if declared else None
 
 
-def _name(item: Item) -> tuple[Namespace, str]:
+def _key(item: Item) -> tuple[Namespace, str]:
     return item.namespace, item.key

@@ -31,18 +31,18 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
+from hitl.connectors.langgraph.internals import ERROR
 from hitl.connectors.langgraph.persistence import histories
 from hitl.errors import StoreUnavailable
 from hitl.store import runs
 from hitl.store.database import Database
 from hitl.store.graph import graph_state, graph_tables
-from hitl.store.graph.graph_state import Row, place_of
+from hitl.store.graph.graph_state import Row, key_of
 
-# The attempt at a run that is writing. Once another worker has taken the run, it is refused.
+# The run whose graph is executing. Once another worker has taken it over, its writes are refused.
 writer: ContextVar[runs.Run | None] = ContextVar("hitl_writer", default=None)
 
 _DEFAULT_SERDE = JsonPlusSerializer()
-_ANCESTORS_PER_QUERY = 200
 
 
 class DatabaseSaver(BaseCheckpointSaver[str]):
@@ -53,13 +53,13 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         self.database = database
 
     def get_next_version(self, current: str | int | None, channel: None) -> str:
-        """Count up. The random part tells apart the versions of two forks."""
+        """Return the next number, and a random part that tells the versions of two forks apart."""
         number = int(str(current or 0).partition(".")[0])
         return f"{number + 1:032}.{random.random():016}"
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         with self.database.read() as tx:
-            row = graph_state.checkpoint(tx, {"checkpoint_ns": "", **_place(config)})
+            row = graph_state.checkpoint(tx, _key(config))
             return self._tuple(tx, row) if row else None
 
     def list(
@@ -70,9 +70,10 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        place, end = _place(config) if config else {}, get_checkpoint_id(before) if before else None
+        where = _given_key(config) if config else {}
+        end = get_checkpoint_id(before) if before else None
         with self.database.read() as tx:
-            rows = graph_state.newest_first(tx, place, end, None if filter else limit)
+            rows = graph_state.newest_first(tx, where, end, None if filter else limit)
         for row in [row for row in rows if _has_metadata(row, filter or {})][:limit]:
             with self.database.read() as tx:
                 found = self._tuple(tx, row)
@@ -85,14 +86,14 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         found: dict[str, DeltaChannelHistory] = {name: {"writes": []} for name in channels}
         unseeded = set(channels)
         with self.database.read() as tx:
-            target = graph_state.checkpoint(tx, {"checkpoint_ns": "", **_place(config)})
-            for body, written in _lineage(tx, target, channels) if target else ():
+            target = graph_state.checkpoint(tx, _key(config))
+            for body, written in graph_state.ancestors(tx, target, channels) if target else ():
                 if wanted := [write for write in written if write.channel in unseeded]:
                     for write in reversed(self._pending(wanted)):
                         found[write[1]]["writes"].append(write)
                 values = self._load(*body)["channel_values"]
                 for name in unseeded & values.keys():
-                    found[name]["seed"] = self._whole(tx, values[name])
+                    found[name]["seed"] = self._with_messages(tx, values[name])
                     unseeded.remove(name)
                 if not unseeded:
                     break
@@ -107,16 +108,16 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        place = {"checkpoint_ns": "", **_place(config), "checkpoint_id": checkpoint["id"]}
-        about = json.dumps(get_checkpoint_metadata(config, metadata)).encode()
-        row = {**place, "parent_checkpoint_id": get_checkpoint_id(config), "metadata": about}
-        slim, lists = histories.split(place["thread_id"], checkpoint, self.serde)
-        row["type"], row["checkpoint"] = self.serde.dumps_typed(slim)
-        with self._fenced() as tx:
-            for links in lists:
-                histories.save(tx, place["thread_id"], links, self.serde)
+        key = {**_key(config), "checkpoint_id": checkpoint["id"]}
+        row = {**key, "parent_checkpoint_id": get_checkpoint_id(config)}
+        row["metadata"] = json.dumps(get_checkpoint_metadata(config, metadata)).encode()
+        without_messages, chains = histories.split(key["thread_id"], checkpoint, self.serde)
+        row["type"], row["checkpoint"] = self.serde.dumps_typed(without_messages)
+        with self._write() as tx:
+            for chain in chains:
+                histories.save(tx, key["thread_id"], chain, self.serde)
             graph_state.add(tx, graph_tables.checkpoints, [row], replace=True)
-        return {"configurable": place}
+        return {"configurable": key}
 
     def put_writes(
         self,
@@ -125,7 +126,7 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        task = {"checkpoint_ns": "", **_place(config), "task_id": task_id, "task_path": task_path}
+        task = {**_key(config), "task_id": task_id, "task_path": task_path}
         rows = []
         for position, (channel, value) in enumerate(writes):
             kind, body = self.serde.dumps_typed(value)
@@ -134,18 +135,34 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         # A task's result is written once. Its errors, interrupts and answers change as it goes on.
         replace = all(channel in WRITES_IDX_MAP for channel, _ in writes)
         if rows:
-            with self._fenced() as tx:
+            with self._write() as tx:
                 graph_state.add(tx, graph_tables.writes, rows, replace)
 
+    def fail_task(self, run: runs.Run, config: RunnableConfig, error: Exception) -> None:
+        """Put the thread back as it would be if the task with this config had raised the error.
+
+        Each task that it ran inside fails too. The tasks that ran beside them keep their results.
+        """
+        path = config["metadata"]["langgraph_checkpoint_ns"].split("|")
+        task_ids = [part.rpartition(":")[2] for part in path]
+        kind, body = self.serde.dumps_typed(repr(error))
+        failure = {"idx": WRITES_IDX_MAP[ERROR], "channel": ERROR, "type": kind, "value": body}
+        with self._write(run) as tx:
+            for namespace, checkpoint_id in config["configurable"]["checkpoint_map"].items():
+                graph = {"thread_id": run.thread_id, "checkpoint_ns": namespace}
+                graph_state.delete_after(tx, graph, checkpoint_id)
+                key = {**graph, "checkpoint_id": checkpoint_id}
+                graph_state.replace_results(tx, key, task_ids, failure)
+
     def delete_thread(self, thread_id: str) -> None:
-        with self._fenced() as tx:
+        with self._write() as tx:
             graph_state.delete_thread(tx, str(thread_id))
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        with self._fenced() as tx:
+        with self._write() as tx:
             for row in graph_state.newest_first(tx, {}) if run_ids else ():
                 if _metadata(row).get("run_id") in run_ids:
-                    graph_state.delete(tx, place_of(row))
+                    graph_state.delete(tx, key_of(row))
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy the messages too, so that the copy outlives its source."""
@@ -155,17 +172,17 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         for row in reversed(rows):
             with self.database.read() as tx:
                 saved, written = self._tuple(tx, row), graph_state.writes_of(tx, row)
-            parent = {**place_of(row), **target, "checkpoint_id": row.parent_checkpoint_id}
+            parent = {**key_of(row), **target, "checkpoint_id": row.parent_checkpoint_id}
             self.put({"configurable": parent}, saved.checkpoint, saved.metadata, {})
             if copies := [{**write._asdict(), **target} for write in written]:
-                with self._fenced() as tx:
+                with self._write() as tx:
                     graph_state.add(tx, graph_tables.writes, copies, replace=True)
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         """Delete checkpoints, but none from which the latest rebuilds a delta channel."""
         if strategy not in ("keep_latest", "delete"):
             raise ValueError(f"Unknown pruning strategy: {strategy}")
-        with self._fenced() as tx:
+        with self._write() as tx:
             for thread_id in map(str, thread_ids):
                 if strategy == "delete":
                     graph_state.delete_thread(tx, thread_id)
@@ -173,7 +190,7 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
                 for row in graph_state.newest_first(tx, {"thread_id": thread_id}):
                     kept = latest.setdefault(row.checkpoint_ns, row)
                     if row is not kept and not _metadata(kept).get("counters_since_delta_snapshot"):
-                        graph_state.delete(tx, place_of(row))
+                        graph_state.delete(tx, key_of(row))
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await asyncio.to_thread(self.get_tuple, config)
@@ -206,22 +223,26 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         await asyncio.to_thread(self.prune, thread_ids, strategy=strategy)
 
     @contextmanager
-    def _fenced(self) -> Iterator[sa.Connection]:
+    def _write(self, run: runs.Run | None = None) -> Iterator[sa.Connection]:
+        """Yield a transaction, unless another worker has taken over the run that is writing."""
+        run = run or writer.get()
         with self.database.write_beside() as tx:
-            if (run := writer.get()) and not runs.if_claimed(tx, run):
+            if run and not runs.if_claimed(tx, run):
                 raise StoreUnavailable("Another worker has taken this run over.")
             yield tx
 
     def _tuple(self, tx: sa.Connection, row: Row) -> CheckpointTuple:
-        place, parent = place_of(row), row.parent_checkpoint_id
+        key, parent = key_of(row), row.parent_checkpoint_id
         checkpoint = self._load(row.type, row.checkpoint)
         values = checkpoint["channel_values"]
-        checkpoint["channel_values"] = {name: self._whole(tx, values[name]) for name in values}
+        checkpoint["channel_values"] = {
+            name: self._with_messages(tx, values[name]) for name in values
+        }
         return CheckpointTuple(
-            {"configurable": place},
+            {"configurable": key},
             checkpoint,
             _metadata(row),
-            {"configurable": {**place, "checkpoint_id": parent}} if parent else None,
+            {"configurable": {**key, "checkpoint_id": parent}} if parent else None,
             self._pending(graph_state.writes_of(tx, row)),
         )
 
@@ -229,9 +250,9 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         ordered = sorted(written, key=lambda w: writes_sort_key(w.task_path, w.task_id, w.idx))
         return [(w.task_id, w.channel, self._load(w.type, w.value)) for w in ordered]
 
-    def _whole(self, tx: sa.Connection, value: Any) -> Any:
-        """Return a channel's value, with its messages in place of their mark."""
-        messages = histories.marked(tx, value)
+    def _with_messages(self, tx: sa.Connection, value: Any) -> Any:
+        """Return a channel's value, with the messages in place of a reference to them."""
+        messages = histories.referred_to(tx, value)
         return value if messages is None else [self._load(*message) for message in messages]
 
     def _load(self, kind: str, body: bytes) -> Any:
@@ -244,10 +265,13 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
             return _DEFAULT_SERDE.loads_typed((kind, body))
 
 
-def _place(config: RunnableConfig) -> dict[str, Any]:
+def _key(config: RunnableConfig) -> dict[str, Any]:
+    return {"checkpoint_ns": "", **_given_key(config)}
+
+
+def _given_key(config: RunnableConfig) -> dict[str, Any]:
     given = config["configurable"]
-    names = ("thread_id", "checkpoint_ns", "checkpoint_id")
-    return {name: str(given[name]) for name in names if given.get(name) is not None}
+    return {name: str(given[name]) for name in graph_tables.KEY if given.get(name) is not None}
 
 
 def _metadata(row: Row) -> Any:
@@ -257,17 +281,3 @@ def _metadata(row: Row) -> Any:
 def _has_metadata(row: Row, wanted: Mapping[str, Any]) -> bool:
     metadata = _metadata(row)
     return all(metadata.get(name) == value for name, value in wanted.items())
-
-
-def _lineage(
-    tx: sa.Connection, row: Row, channels: Sequence[str]
-) -> Iterator[tuple[tuple[str, bytes], list[Row]]]:
-    """Yield the serialized ancestors of a checkpoint, parent first, and their channels' writes."""
-    ancestors = graph_state.ancestors(tx, row)
-    for start in range(0, len(ancestors), _ANCESTORS_PER_QUERY):
-        ids = ancestors[start : start + _ANCESTORS_PER_QUERY]
-        written: dict[str, list[Row]] = {one: [] for one in ids}
-        for write in graph_state.writes_to(tx, row, ids, channels):
-            written[write.checkpoint_id].append(write)
-        bodies = graph_state.bodies(tx, row, ids)
-        yield from ((bodies[one], written[one]) for one in ids)

@@ -71,7 +71,7 @@ class DatabaseStore(ThreadedStore):
             return self._search(op)
         if isinstance(op, ListNamespacesOp):
             with self._database.read() as tx:
-                return store_search.listed(store_items.namespaces(tx, self._thread_id), op)
+                return store_search.list_namespaces(store_items.namespaces(tx, self._thread_id), op)
         return None
 
     def _get(self, op: GetOp) -> Item | None:
@@ -82,7 +82,7 @@ class DatabaseStore(ThreadedStore):
         return Item(**_fields(row)) if row else None
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
-        query = self.index.of_query(op.query) if self.index and op.query else None
+        query = self.index.embed_query(op.query) if self.index and op.query else None
         by_meaning, end = query is not None, op.offset + op.limit
 
         def score(row: sa.Row[Any]) -> float | None:
@@ -96,10 +96,10 @@ class DatabaseStore(ThreadedStore):
                 store_items.under(tx, self._thread_id, op.namespace_prefix, by_meaning)
             ) as rows,
         ):
-            passing = (
-                r for r in rows if not op.filter or store_search.passes(_value(r), op.filter)
+            matching = (
+                r for r in rows if not op.filter or store_search.matches(_value(r), op.filter)
             )
-            found = [(row, score(row)) for row in islice(passing, None if by_meaning else end)]
+            found = [(row, score(row)) for row in islice(matching, None if by_meaning else end)]
         page = sorted(found, key=lambda pair: store_search.best_first(pair[1]))[op.offset : end]
         if op.refresh_ttl:
             self._refresh([row for row, _ in page])
@@ -125,7 +125,7 @@ class DatabaseStore(ThreadedStore):
         # Some of LangChain's own examples store plain text, which its SQL stores accept too.
         value = dict(put.value) if isinstance(put.value, Mapping) else put.value
         kind, body = _SERDE.dumps_typed(value)
-        vectors = self.index.of_item(put) if self.index else None
+        vectors = self.index.embed_item(put) if self.index else None
         embedder = self.index.embedder if self.index and vectors else None
         return {"type": kind, "value": body, "embedder": embedder, "vectors": vectors}
 

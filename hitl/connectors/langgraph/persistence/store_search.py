@@ -23,7 +23,7 @@ _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte
 
 
 class Index:
-    """Turns items and queries into vectors. When the embedder fails, it warns and gives none."""
+    """Turns items and queries into vectors. When the embedder fails, it warns and returns None."""
 
     def __init__(self, embedder: str, embed: Any, fields: Sequence[str] | None) -> None:
         self.embedder = embedder
@@ -35,7 +35,7 @@ class Index:
             (lambda texts: loop.call(embed(texts))) if is_async else embed
         )
 
-    def of_item(self, put: PutOp) -> bytes | None:
+    def embed_item(self, put: PutOp) -> bytes | None:
         """Return the vectors of the item's indexed texts, in NumPy's file format."""
 
         def embed() -> bytes | None:
@@ -50,7 +50,7 @@ class Index:
 
         return self._attempt(embed, "The item is saved, but search by meaning will list it last")
 
-    def of_query(self, query: str) -> np.ndarray | None:
+    def embed_query(self, query: str) -> np.ndarray | None:
         """Return the vector of a query."""
         return self._attempt(
             lambda: np.array(self._embeddings.embed_query(query), float).ravel(),
@@ -80,13 +80,13 @@ def best_first(score: float | None) -> float:
     return np.inf if score is None else -score
 
 
-def passes(value: Any, filter: Mapping[str, Any] | None) -> bool:
+def matches(value: Any, filter: Mapping[str, Any] | None) -> bool:
     """Return whether an item's value meets every condition of a search's filter."""
     fields = value if isinstance(value, Mapping) else {}
     return all(_meets(fields.get(name), wanted) for name, wanted in (filter or {}).items())
 
 
-def listed(namespaces: Iterable[Namespace], op: ListNamespacesOp) -> list[Namespace]:
+def list_namespaces(namespaces: Iterable[Namespace], op: ListNamespacesOp) -> list[Namespace]:
     """Return the page of these namespaces that `list_namespaces` asks for."""
 
     def fits(namespace: Namespace, path: Namespace, suffix: bool) -> bool:
@@ -108,7 +108,7 @@ def _meets(value: Any, wanted: Any) -> bool:
     if isinstance(wanted, dict):
         if any(name.startswith("$") for name in wanted):
             return all(_compares(value, name, other) for name, other in wanted.items())
-        return isinstance(value, dict) and passes(value, wanted)
+        return isinstance(value, dict) and matches(value, wanted)
     if isinstance(wanted, list | tuple):
         same_length = isinstance(value, list | tuple) and len(value) == len(wanted)
         return same_length and all(map(_meets, value, wanted))

@@ -18,6 +18,7 @@ from hitl.domain.values import plain
 from hitl.i18n import N_
 from hitl.runs.live_reply import LiveReply
 from hitl.store import entries, runs, threads, turns, workspace
+from hitl.store.columns import now
 from hitl.store.database import Database
 
 
@@ -129,7 +130,12 @@ class Recorder:
                 for reply in replies if runs.if_claimed(tx, self._run) else []:
                     raw = {"text": str(reply.text), **plain(reply)}
                     raw |= {"hidden": True} if reply.id in self._hidden else {}
-                    turns.add(tx, self._run.thread_id, str(reply.id), seconds, node, subagent, raw)
+                    turns.add(
+                        tx,
+                        turns.Turn(
+                            self._run.thread_id, str(reply.id), now(), seconds, node, subagent, raw
+                        ),
+                    )
 
         if replies:
             await asyncio.to_thread(write)
