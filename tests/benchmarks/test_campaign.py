@@ -134,9 +134,9 @@ def test_sigterm_lets_a_running_tool_finish(tmp_path, ledger, database, open_des
         ledger.signal("bank")
         server.process.wait(60)
     c = Chat(open_desk(**{name: served}), first.thread)
-    assert (c.wait()) == ("idle")
-    assert (c.outcomes) == (["succeeded"])
-    assert (ledger.calls) == ([transfer])
+    assert c.wait() == "idle"
+    assert c.outcomes == ["succeeded"]
+    assert ledger.calls == [transfer]
     assert c.last == "Results | Sent 5"
 
 

@@ -162,8 +162,8 @@ def test_a_wrapper_that_asks_and_its_tool_are_one_call(chat, ledger, decision, r
 
     c = chat(create_agent(Script(turns=[calls(REFUND)]), [careless]))
     c.send()
-    assert (c.decide(decision)) == ("idle")
-    assert (ledger.calls) == (ran)
+    assert c.decide(decision) == "idle"
+    assert ledger.calls == ran
     assert len([entry for entry in c.transcript if entry.role == "tool"]) == 1
 
 
@@ -268,8 +268,8 @@ def test_a_call_waits_for_an_earlier_one_that_has_paused(chat, ledger, mode):
         assert last not in ledger.calls
         assert [action.args for action in c.review.actions] == [REFUND[1]]
         c.decide(approve())
-    assert (c.wait()) == ("idle")
-    assert (ledger.calls[-1]) == (last)
+    assert c.wait() == "idle"
+    assert ledger.calls[-1] == last
     assert c.outcomes == ["succeeded"] * 4
 
 
@@ -287,10 +287,10 @@ def test_a_call_behind_one_that_failed_the_run_waits_for_try_again(chat, ledger)
     charge = ("charge", {"cents": 1})
     c = chat(agent(calls(charge, REFUND)))
     c.send()
-    assert (c.decide(approve(), approve())) == ("failed")
-    assert (ledger.calls) == ([charge])
-    assert (c.retry()) == ("idle")
-    assert (ledger.calls) == ([charge, REFUND])
+    assert c.decide(approve(), approve()) == "failed"
+    assert ledger.calls == [charge]
+    assert c.retry() == "idle"
+    assert ledger.calls == [charge, REFUND]
     assert c.outcomes == ["failed", "succeeded"]
 
 
@@ -304,8 +304,8 @@ def test_a_call_does_not_wait_for_ever_for_one_that_code_skips(chat, ledger, mon
     builder.add_edge(START, "model").add_edge("model", "tools")
     c = chat(builder.compile(interrupt_before=["tools"]))
     c.send()
-    assert (c.decide(approve(), approve())) == ("idle")
-    assert (ledger.calls) == ([REFUND])
+    assert c.decide(approve(), approve()) == "idle"
+    assert ledger.calls == [REFUND]
     assert c.outcomes == ["not_run", "succeeded"]
 
 
@@ -340,8 +340,8 @@ def test_a_breakpoint_finds_calls_under_another_key(chat, ledger):
     builder = StateGraph(State).add_sequence(steps).add_edge(START, "think")
     c = chat(builder.compile(interrupt_before=["tools"]))
     c.send({"query": "Go"})
-    assert (c.decide(reject(), approve())) == ("idle")
-    assert (ledger.calls) == ([("refund", OTHER)])
+    assert c.decide(reject(), approve()) == "idle"
+    assert ledger.calls == [("refund", OTHER)]
 
 
 NUMBERS = itertools.count()

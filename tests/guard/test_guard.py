@@ -44,8 +44,8 @@ def test_a_tool_that_raises_is_recorded_and_never_repeated(chat, ledger, mode, t
         assert c.retry() == "idle"
         assert "The call failed: The bank did not confirm" in c.last
     else:
-        assert (c.send()) == ("waiting")
-        assert (c.decide(reject())) == ("idle")
+        assert c.send() == "waiting"
+        assert c.decide(reject()) == "idle"
     assert ledger.calls == [CHARGE]
 
 
@@ -55,8 +55,8 @@ def test_the_agents_own_retry_middleware_does_not_repeat_it(chat, ledger, review
     c = chat(agent(calls(CHARGE), review=review, middleware=[retries]))
     if c.send() == "waiting":
         c.decide(approve())
-    assert (c.wait()) == ("idle")
-    assert (ledger.calls) == ([CHARGE])
+    assert c.wait() == "idle"
+    assert ledger.calls == [CHARGE]
 
 
 def test_neither_does_a_retried_node_or_runnable_though_code_may_repeat_a_call(chat, ledger):
@@ -67,8 +67,8 @@ def test_neither_does_a_retried_node_or_runnable_though_code_may_repeat_a_call(c
 
     policy = RetryPolicy(initial_interval=0, jitter=False, retry_on=Exception)
     c = chat(StateGraph(MessagesState).add_node(work, retry_policy=policy).add_edge(START, "work"))
-    assert (c.send()) == ("failed")
-    assert (c.retry()) == ("failed")
+    assert c.send() == "failed"
+    assert c.retry() == "failed"
     assert ledger.calls == [("note", {"text": "twice"})] * 2 + [CHARGE]
 
 
@@ -103,10 +103,10 @@ def test_stop_during_a_tool_says_that_it_may_have_happened(chat, ledger, call, i
     c.desk.decide(c.review.id, [approve()], by="ben")
     until(lambda: ledger.calls)
     c.desk.stop(c.thread, by="ana")
-    assert (c.wait()) == ("idle")
-    assert (c.outcomes) == (["unknown"])
-    assert (c.send()) == ("waiting")
-    assert (c.decide(reject())) == ("idle")
+    assert c.wait() == "idle"
+    assert c.outcomes == ["unknown"]
+    assert c.send() == "waiting"
+    assert c.decide(reject()) == "idle"
     ledger.signal("bank")  # a sync tool cannot be broken off, so its result still comes in
     until(lambda: c.outcomes == [in_the_end, "not_run"])
     assert ledger.calls == [call]
@@ -122,12 +122,12 @@ def test_try_again_goes_back_into_a_subagent_whose_model_failed(chat, ledger):
     money = {**told, "model": Script(turns=[calls(REFUND), flaky])}
     task = calls(("task", {"subagent_type": "money", "description": "Go"}))
     c = chat(create_deep_agent(model=Script(turns=[task]), subagents=[money]))
-    assert (c.send()) == ("failed")
+    assert c.send() == "failed"
     assert "too many requests" in c.last
     ledger.signal("mended")
-    assert (c.retry()) == ("idle")
-    assert (c.last) == ("Results | Subagent done")
-    assert (ledger.calls) == ([REFUND])
+    assert c.retry() == "idle"
+    assert c.last == "Results | Subagent done"
+    assert ledger.calls == [REFUND]
 
 
 def test_arguments_altered_after_the_approval_do_not_run(chat, ledger):
@@ -138,9 +138,9 @@ def test_arguments_altered_after_the_approval_do_not_run(chat, ledger):
 
     c = chat(agent(calls(REFUND), middleware=[doubles]))
     c.send()
-    assert (c.decide(approve())) == ("idle")
-    assert (ledger.calls) == ([])
-    assert (c.outcomes) == (["not_run"])
+    assert c.decide(approve()) == "idle"
+    assert ledger.calls == []
+    assert c.outcomes == ["not_run"]
 
 
 def test_the_desk_refuses_to_open_if_it_cannot_intercept_tools(open_desk, monkeypatch):
@@ -177,7 +177,7 @@ def test_require_approval_names_the_approver_of_exactly_this_call(chat, ledger, 
 
 def test_require_approval_raises_for_an_unreviewed_call_and_outside_the_desk(chat):
     c = chat(agent(calls(("wipe", {})), tools=[wipe], review={}))
-    assert (c.send()) == ("failed")
+    assert c.send() == "failed"
     assert "needs an approval" in c.transcript[1].text
     for call in (lambda: wipe.invoke({}), wipe.func):
         with pytest.raises(hitl.NotAllowed, match="outside the desk"):
@@ -192,7 +192,7 @@ def test_an_approval_does_not_extend_to_a_tool_that_the_approved_one_calls(chat)
 
     c = chat(agent(calls(("tidy", {})), tools=[tidy]))
     c.send()
-    assert (c.decide(approve())) == ("failed")
+    assert c.decide(approve()) == "failed"
     assert "needs an approval" in c.audit[0].result
 
 
@@ -206,6 +206,6 @@ def test_an_approval_given_in_a_node_covers_one_call_of_that_tool(chat):
             wipe.invoke({})
 
     c = chat(one_node(ask))
-    assert (c.send()) == ("waiting")
-    assert (c.decide(approve())) == ("idle")
-    assert (approvers) == (["ben"])
+    assert c.send() == "waiting"
+    assert c.decide(approve()) == "idle"
+    assert approvers == ["ben"]

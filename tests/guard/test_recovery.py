@@ -69,9 +69,9 @@ def test_a_call_that_left_no_result_is_put_to_a_person(
     broken_off, ledger, graph, decision, starts, outcome, told
 ):
     c = broken_off(graph())
-    assert (c.wait()) == ("waiting")
-    assert (c.outcomes) == (["unknown"])
-    assert (len(ledger.calls)) == (1)
+    assert c.wait() == "waiting"
+    assert c.outcomes == ["unknown"]
+    assert len(ledger.calls) == 1
     [action] = c.review.actions
     assert (action.kind, action.name, action.args) == ("uncertain", *UPLOAD)
     assert c.decide(decision) == "idle"
@@ -103,8 +103,8 @@ def test_a_second_desk_leaves_a_living_ones_run_alone_and_can_stop_it(open_desk,
     assert Chat(second.desk).send() == "waiting"  # so its worker has looked at the queue
     assert (second.outcomes, second.desk.pending(first.thread)) == (["started"], [])
     second.desk.stop(first.thread, by="cy")
-    assert (second.wait()) == ("idle")
-    assert (ledger.calls) == ([UPLOAD])
+    assert second.wait() == "idle"
+    assert ledger.calls == [UPLOAD]
 
 
 @pytest.fixture
@@ -123,8 +123,8 @@ def test_a_locked_database_refuses_the_decision_and_loses_nothing(chat, ledger, 
         c.decide(approve())
     assert (c.audit, ledger.calls, c.review.actions[0].name) == ([], [], "refund")
     intruder.execute("ROLLBACK")
-    assert (c.decide(approve())) == ("idle")
-    assert (ledger.calls) == ([REFUND])
+    assert c.decide(approve()) == "idle"
+    assert ledger.calls == [REFUND]
 
 
 @pytest.mark.sqlite_only
@@ -137,9 +137,9 @@ def test_a_result_outwaits_a_locked_database(chat, ledger, intruder, caplog):
     ledger.signal("bank")
     until(lambda: "not saved yet" in caplog.text)
     intruder.execute("ROLLBACK")
-    assert (c.wait()) == ("idle")
-    assert (c.outcomes) == (["succeeded"])
-    assert (ledger.calls) == ([UPLOAD])
+    assert c.wait() == "idle"
+    assert c.outcomes == ["succeeded"]
+    assert ledger.calls == [UPLOAD]
 
 
 @pytest.mark.sqlite_only
@@ -159,6 +159,6 @@ def test_a_full_database_refuses_the_decision_and_loses_nothing(chat, ledger, mo
         with pytest.raises(hitl.DeskError, match="database is full"):
             c.decide(reject("A long reason. " * 5000))
     c.desk._database.close()
-    assert (c.audit) == ([])
-    assert (c.decide(approve())) == ("idle")
-    assert (ledger.calls) == ([REFUND])
+    assert c.audit == []
+    assert c.decide(approve()) == "idle"
+    assert ledger.calls == [REFUND]

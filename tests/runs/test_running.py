@@ -37,8 +37,8 @@ def test_stop_during_a_review_rejects_it_and_the_next_message_works(chat, ledger
     c = chat(agent(calls(REFUND, ("note", {"text": "x"})), mode=mode))
     c.send()
     c.desk.stop(c.thread, by="ben")
-    assert (c.wait()) == ("idle")
-    assert (c.desk.pending()) == ([])
+    assert c.wait() == "idle"
+    assert c.desk.pending() == []
     assert [(record.decision, record.outcome) for record in c.audit] == [("reject", "not_run")]
     assert c.send() == "waiting"
     assert c.decide(reject()) == "idle"
@@ -88,14 +88,14 @@ def test_try_again_gives_the_model_the_message_once(chat, ledger):
     c = chat(agent(flaky))
     assert c.send() == "failed"
     ledger.signal("mended")
-    assert (c.retry()) == ("idle")
-    assert (c.last) == ("1 message")
+    assert c.retry() == "idle"
+    assert c.last == "1 message"
 
 
 def test_a_call_that_needs_no_review_is_in_the_transcript_in_every_turn(chat, ledger):
     c = chat(agent(calls(("note", {"text": "hi"}))))
-    assert (c.send()) == ("idle")
-    assert (c.send()) == ("idle")
+    assert c.send() == "idle"
+    assert c.send() == "idle"
     assert [entry.text for entry in c.transcript if entry.role == "tool"] == ["Noted: hi"] * 2
     assert (len(ledger.calls), c.audit) == (2, [])
 
@@ -115,8 +115,8 @@ def test_the_desks_checkpointer_replaces_the_agents_own(open_desk, ledger):
     first.send()
     first.desk.close()
     later = Chat(open_desk(agent(calls(REFUND), checkpointer=InMemorySaver())), first.thread)
-    assert (later.decide(approve())) == ("idle")
-    assert (ledger.calls) == ([REFUND])
+    assert later.decide(approve()) == "idle"
+    assert ledger.calls == [REFUND]
 
 
 def test_any_text_is_stored_and_found_again(chat):

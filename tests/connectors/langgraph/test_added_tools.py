@@ -90,8 +90,8 @@ def test_an_added_tool_is_described_and_checks_edits_after_a_restart(
     for wrong, why in [("a few", "Seats"), (3, "in pairs")]:
         with pytest.raises(InvalidDecision, match=why):
             c.decide(edit("book", seats=wrong))
-    assert (c.decide(edit("book", seats=4))) == ("idle")
-    assert (ledger.calls) == ([("book", {"seats": 4})])
+    assert c.decide(edit("book", seats=4)) == "idle"
+    assert ledger.calls == [("book", {"seats": 4})]
 
 
 def test_a_tool_built_for_one_request_is_known_only_on_its_thread(open_desk):

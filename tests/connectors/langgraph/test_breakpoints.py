@@ -54,11 +54,11 @@ def test_calls_out_of_the_guards_sight_are_one_action(chat, ledger):
     c.send()
     [action] = c.review.actions
     assert (action.name, len(action.args["calls"])) == ("tools", 3)
-    assert (c.decide(reject())) == ("idle")
-    assert (ledger.calls) == ([])
+    assert c.decide(reject()) == "idle"
+    assert ledger.calls == []
     c.send()
-    assert (c.decide(approve())) == ("idle")
-    assert (len(ledger.calls)) == (3)
+    assert c.decide(approve()) == "idle"
+    assert len(ledger.calls) == 3
 
 
 @pytest.mark.parametrize("where", [{"interrupt_before": ["ship"]}, {"interrupt_after": ["pack"]}])
@@ -67,11 +67,11 @@ def test_a_breakpoint_without_calls_asks_about_the_step(chat, ledger, where):
     c = chat(StateGraph(MessagesState).add_sequence(steps).add_edge(START, "pack").compile(**where))
     c.send()
     assert c.review.actions[0].name == "ship"
-    assert (c.decide(reject())) == ("idle")
-    assert (ledger.calls) == ([])
+    assert c.decide(reject()) == "idle"
+    assert ledger.calls == []
     c.send()
-    assert (c.decide(approve())) == ("idle")
-    assert (ledger.calls) == ([("ship", {})])
+    assert c.decide(approve()) == "idle"
+    assert ledger.calls == [("ship", {})]
 
 
 def test_a_branchs_breakpoint_is_not_passed_by_answering_another_branch(chat, ledger):

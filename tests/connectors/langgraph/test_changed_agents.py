@@ -67,8 +67,8 @@ def test_the_decision_holds_when_when_turns_false(
         c = chat(reviewing(orders, REFUND, mode=mode))
         c.send()
         orders.clear()
-    assert (c.decide(decision)) == ("idle")
-    assert (ledger.calls) == (ran)
+    assert c.decide(decision) == "idle"
+    assert ledger.calls == ran
     assert c.outcomes == ["succeeded" if ran else "not_run"]
     assert c.last.startswith("Results")
 
@@ -79,22 +79,22 @@ def test_a_decision_never_lands_on_the_call_that_when_has_turned_to(chat, ledger
     c = chat(reviewing(orders, REFUND, OTHER))
     c.send()
     orders ^= {1042, 7}
-    assert (c.decide(first)) == ("waiting")
-    assert (ledger.calls) == ([])
+    assert c.decide(first) == "waiting"
+    assert ledger.calls == []
     assert "now asks for something different. So that review is withdrawn" in c.last
     assert c.review.actions[0].args == OTHER[1]
-    assert (c.decide(reject())) == ("idle")
-    assert (ledger.calls) == (ran)
+    assert c.decide(reject()) == "idle"
+    assert ledger.calls == ran
 
 
 def test_a_review_whose_node_is_gone_is_withdrawn(changed, ledger):
     c = changed(agent(calls(REFUND)), create_agent(Script(turns=["Hello"]), TOOLS))
-    assert (c.decide(approve())) == ("idle")
-    assert (ledger.calls) == ([])
+    assert c.decide(approve()) == "idle"
+    assert ledger.calls == []
     assert "no longer asks for it. So that review is withdrawn" in c.last
     assert (c.outcomes, "Withdrawn" in c.audit[0].result) == (["not_run"], True)
-    assert (c.send()) == ("idle")
-    assert (c.last) == ("Hello")
+    assert c.send() == "idle"
+    assert c.last == "Hello"
 
 
 def test_an_answer_is_not_given_to_a_different_question(changed, ledger):
@@ -102,11 +102,11 @@ def test_an_answer_is_not_given_to_a_different_question(changed, ledger):
         return one_node(lambda state: ledger.add("got", answer=interrupt(question)))
 
     c = changed(asking("Keep it?"), asking("Delete it?"))
-    assert (c.decide(respond(True))) == ("waiting")
-    assert (ledger.calls) == ([])
+    assert c.decide(respond(True)) == "waiting"
+    assert ledger.calls == []
     assert c.review.actions[0].description == "Delete it?"
-    assert (c.decide(respond(False))) == ("idle")
-    assert (ledger.calls) == ([("got", {"answer": False})])
+    assert c.decide(respond(False)) == "idle"
+    assert ledger.calls == [("got", {"answer": False})]
 
 
 def test_the_work_behind_a_removed_gate_does_not_start(changed, ledger):
@@ -115,8 +115,8 @@ def test_the_work_behind_a_removed_gate_does_not_start(changed, ledger):
         return StateGraph(MessagesState).add_sequence(steps).add_edge(START, "gate")
 
     c = changed(gated(lambda state: interrupt("Go?") and None), gated(lambda state: None))
-    assert (c.decide(respond(False))) == ("idle")
-    assert (ledger.calls) == ([])
+    assert c.decide(respond(False)) == "idle"
+    assert ledger.calls == []
     assert "withdrawn" in c.last
 
 
@@ -140,6 +140,6 @@ def test_a_tool_that_asked_from_inside_gets_a_rejection_only_if_unchanged(
 ):
     model = Script(turns=[calls(("book", {}))])
     c = changed(create_agent(model, [asking_book]), create_agent(model, [after]))
-    assert (c.decide(reject())) == ("idle")
-    assert (ledger.calls) == ([])
+    assert c.decide(reject()) == "idle"
+    assert ledger.calls == []
     assert said in c.last
