@@ -8,7 +8,7 @@ from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr, ValidationError
 
-from hitl.agents.demo.model import DemoModel, Rules
+from hitl.agents.demo_model import DemoModel, Rules
 from hitl.errors import SetupError
 from hitl.settings import Settings
 

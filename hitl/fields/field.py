@@ -9,8 +9,7 @@ from uuid import uuid4
 
 from hitl.fields.hidden import summary, without_hidden
 from hitl.fields.messages import REQUIRED
-from hitl.fields.schemas import BLANK, is_unset, type_of
-from hitl.fields.shape import Path, Shape
+from hitl.fields.shape import BLANK, Path, Shape, is_unset, type_of
 from hitl.fields.wording import describe, spell
 from hitl.i18n import _, stored
 

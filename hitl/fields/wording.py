@@ -7,8 +7,7 @@ from typing import Any
 
 from hitl.domain.values import Schema
 from hitl.fields.hidden import reveal
-from hitl.fields.schemas import BLANK
-from hitl.fields.shape import Path, Shape
+from hitl.fields.shape import BLANK, Path, Shape
 from hitl.i18n import N_, _
 
 ROOT_LABEL = N_("Value")

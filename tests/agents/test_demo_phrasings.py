@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hitl.agents.office.demo import dialogue, requests
+from hitl.agents.office.demo import requests
 
 WEDNESDAY = date(2031, 3, 12)
 KIM, SAM = "kim@example.com", "sam@example.com"
@@ -194,5 +194,5 @@ TYPED = st.builds(str.join, st.sampled_from([" ", ""]), st.lists(st.sampled_from
 @settings(deadline=None, max_examples=300, database=None, derandomize=True)
 @given(st.lists(TYPED, min_size=1, max_size=3))
 def test_no_typing_breaks_the_rules(typed):
-    turn = dialogue.follow(typed, TOOLS, WEDNESDAY)
+    turn = requests.follow(typed, TOOLS, WEDNESDAY)
     assert turn.incomplete is None or turn.incomplete.tool

@@ -8,7 +8,7 @@ from langchain_core.tools import tool
 from markdown_it import MarkdownIt
 
 from hitl.agents import office
-from hitl.agents.demo.markdown import quote
+from hitl.agents.markdown import quote
 from hitl.agents.office.agent import EXAMPLES
 from hitl.errors import SetupError
 

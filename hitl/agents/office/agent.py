@@ -17,8 +17,8 @@ from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 
 from hitl.agents import mcp, models
-from hitl.agents.office import customers, emails, meetings, notices, orders
-from hitl.agents.office.demo import rules
+from hitl.agents.office.demo import replies
+from hitl.agents.office.tools import own_tools, refund_needs_review
 from hitl.errors import SetupError
 from hitl.i18n import N_
 from hitl.settings import Settings
@@ -35,7 +35,7 @@ EXAMPLES = (
 
 async def connect(settings: Settings) -> CompiledStateGraph[Any, Any, Any, Any]:
     """The office assistant, with the tools of the MCP servers that the settings name."""
-    tools, warnings = await mcp.load(settings, taken=[tool.name for tool in _own_tools(settings)])
+    tools, warnings = await mcp.load(settings, taken=[tool.name for tool in own_tools(settings)])
     return await asyncio.to_thread(build, settings, tools, settings.mcp_exempt, warnings)
 
 
@@ -46,21 +46,21 @@ def build(
     warnings: Sequence[str] = (),
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """The office assistant. Each extra tool needs a review, unless `exempt` names it."""
-    own = _own_tools(settings)
+    own = own_tools(settings)
     tools = [*own, *extra_tools]
     _refuse_duplicates([tool.name for tool in tools])
 
     reviewed = [*own, *(tool for tool in extra_tools if tool.name not in exempt)]
     policy = {tool.name: _any_decision(tool) for tool in reviewed}
     del policy["look_up_order"]
-    policy["refund_order"]["when"] = orders.refund_needs_review
+    policy["refund_order"]["when"] = refund_needs_review
     policy["delete_customer"]["allowed_decisions"] = ["approve", "reject"]
 
     middleware: list[AgentMiddleware[Any, Any, Any]] = [
         _system_prompt,
         HumanInTheLoopMiddleware({**policy}),
     ]
-    graph = create_agent(models.pick(settings, rules.reply), tools, middleware=middleware)
+    graph = create_agent(models.pick(settings, replies.reply), tools, middleware=middleware)
     about = {
         "title": N_("Office assistant"),
         "description": N_(
@@ -73,17 +73,6 @@ def build(
         "warnings": list(warnings),
     }
     return graph.with_config(metadata={"approval_desk": about})
-
-
-def _own_tools(settings: Settings) -> list[BaseTool]:
-    return [
-        notices.draft_notice(settings),
-        emails.send_email(settings),
-        meetings.schedule_meeting(settings),
-        orders.look_up_order(settings),
-        orders.refund_order(settings),
-        customers.delete_customer(settings),
-    ]
 
 
 @dynamic_prompt

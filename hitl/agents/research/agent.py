@@ -8,13 +8,11 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from hitl.agents import models
-from hitl.agents.research import delivery, web
-from hitl.agents.research.author import ModelAuthor
-from hitl.agents.research.demo.author import DemoAuthor
+from hitl.agents.research import delivery, web_search
+from hitl.agents.research.demo_author import DemoAuthor
 from hitl.agents.research.job import Author, State
-from hitl.agents.research.planner import Planner
-from hitl.agents.research.reporter import Reporter
-from hitl.agents.research.steps import Steps, Task
+from hitl.agents.research.model_author import ModelAuthor
+from hitl.agents.research.nodes import Planner, Reporter, Steps, Task
 from hitl.i18n import N_
 from hitl.settings import Settings
 
@@ -27,14 +25,14 @@ EXAMPLES = (
 
 async def connect(settings: Settings) -> CompiledStateGraph[Any, Any, Any, Any]:
     """The research assistant, with the web search that the settings name."""
-    searches, warnings = await web.connect(settings)
+    searches, warnings = await web_search.connect(settings)
     if settings.documents and not settings.documents.is_dir():
         warnings.append(f"HITL_DOCUMENTS names no folder: {settings.documents}")
     return await asyncio.to_thread(build, settings, searches, warnings)
 
 
 def build(
-    settings: Settings, searches: Sequence[web.Search] = (), warnings: Sequence[str] = ()
+    settings: Settings, searches: Sequence[web_search.Search] = (), warnings: Sequence[str] = ()
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """The research assistant. Nothing is read or indexed until a plan is accepted."""
     author = _author(settings)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hitl.agents.research import words
+from hitl.agents.research import splitting
 from hitl.agents.research.job import Passage
 
 PASSAGE_BYTES = 600
@@ -43,9 +43,14 @@ class Index:
     ) -> None:
         """Index a document's (place, text) parts, or note why it has none."""
         rows = [
-            (place, piece, words.indexed(piece), words.indexed(f"{Path(name).stem} {place}"))
+            (
+                place,
+                piece,
+                splitting.indexed(piece),
+                splitting.indexed(f"{Path(name).stem} {place}"),
+            )
             for place, text in _joined(parts)
-            for piece in words.passages(text, PASSAGE_BYTES)
+            for piece in splitting.passages(text, PASSAGE_BYTES)
         ]
         with self._db as db:
             new = "INSERT OR IGNORE INTO documents VALUES (?, ?, ?, ?)"
@@ -76,9 +81,9 @@ class Index:
 
     def search(self, keys: Sequence[str], wanted: str, context: str, most: int) -> list[Passage]:
         """The best passages that hold most of `wanted`. `context` only helps to rank them."""
-        if not (terms := words.terms(wanted)):
+        if not (terms := splitting.terms(wanted)):
             return []
-        query = f"({_any(terms)}) AND ({_any([*terms, *words.terms(context)])})"
+        query = f"({_any(terms)}) AND ({_any([*terms, *splitting.terms(context)])})"
         ranked = [
             row
             for (row,) in self._db.execute(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from langchain_core.messages import BaseMessage
 
-from hitl.agents.research import index, words
+from hitl.agents.research import index, reading, splitting
 from hitl.agents.research.job import Passage, Shelf
 from hitl.settings import Settings
 
@@ -65,9 +65,9 @@ def stock(settings: Settings, attached: dict[str, bytes], chinese: bool) -> Shel
 def search(settings: Settings, keys: list[str], wanted: list[str], goal: str) -> list[Passage]:
     """The best passages for any of these wordings."""
     with index.opened(settings.data_dir) as found:
-        if not any(map(words.terms, wanted)):
+        if not any(map(splitting.terms, wanted)):
             return found.search(keys, goal, "", MOST_PASSAGES) or (
-                [] if words.terms(goal) else found.openings(keys, MOST_PASSAGES)
+                [] if splitting.terms(goal) else found.openings(keys, MOST_PASSAGES)
             )
         context = " ".join([*wanted, goal])
         return interleaved([found.search(keys, one, context, MOST_PASSAGES) for one in wanted])
@@ -81,9 +81,7 @@ def interleaved(rankings: list[list[Passage]]) -> list[Passage]:
 
 def _documents_first(problems: dict[str, str]) -> list[str]:
     """A scanned contract matters more than the thousand pictures beside it."""
-    from hitl.agents.research.reading import SUFFIXES
-
-    order = sorted(problems, key=lambda name: (not name.lower().endswith(SUFFIXES), name))
+    order = sorted(problems, key=lambda name: (not name.lower().endswith(reading.SUFFIXES), name))
     return [problems[name] for name in order]
 
 
@@ -137,8 +135,6 @@ def _files(folder: Path, settings: Settings, problems: list[str]) -> Iterator[Pa
 
 
 def _contents(path: Path) -> bytes:
-    from hitl.agents.research import reading
-
     if not _typed(path.name).lower().endswith(reading.SUFFIXES):
         return b""  # the reader refuses it by its name
     with path.open("rb") as file:
@@ -148,8 +144,6 @@ def _contents(path: Path) -> bytes:
 def _add(found: index.Index, key: str, folder: str, name: str, load: Callable[[], bytes]) -> None:
     if found.has(key):
         return
-    from hitl.agents.research import reading
-
     try:
         sections = reading.read(_typed(name), load())
     except reading.Unreadable as error:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from hitl.agents.demo.markdown import escape
-from hitl.agents.research import words
+from hitl.agents.markdown import escape
+from hitl.agents.research import splitting
 from hitl.agents.research.job import Draft, Passage, Section
 
 _CITATION = re.compile(r" ?(?<!\\)[\[【]\^?(\d{1,6}(?:\s*[,，、–-]\s*\d{1,6})*)[\]】]")
@@ -62,11 +62,11 @@ def _source(passage: Passage) -> str:
     place = passage["place"]
     place = f"<{place}>" if re.fullmatch(r"https?://[^\s<>]+", place) else _line(place)
     where = ", ".join(filter(None, [_line(passage["source"]), place]))
-    return f"{where}: “{_line(words.clip(passage['text'], _EXCERPT_BYTES))}”"
+    return f"{where}: “{_line(splitting.clip(passage['text'], _EXCERPT_BYTES))}”"
 
 
 def _line(text: str) -> str:
-    return escape(words.one_line(text))
+    return escape(splitting.one_line(text))
 
 
 def _numbers(group: str) -> list[int]:

@@ -2,13 +2,10 @@
 
 from hitl.fields.field import Field, Slot
 from hitl.fields.kinds.choice import Choice, MultiChoice, YesNo
-from hitl.fields.kinds.dates import Date
-from hitl.fields.kinds.group import Group
-from hitl.fields.kinds.items import Items
+from hitl.fields.kinds.containers import Group, Items
+from hitl.fields.kinds.dates import Date, DateTime, Time
 from hitl.fields.kinds.numbers import Number
-from hitl.fields.kinds.raw import Raw
-from hitl.fields.kinds.text import LongText, Secret, Text
-from hitl.fields.kinds.times import DateTime, Time
+from hitl.fields.kinds.text import LongText, Raw, Secret, Text
 from hitl.fields.kinds.variant import Variant
 
 __all__ = [

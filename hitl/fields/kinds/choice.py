@@ -5,8 +5,7 @@ from typing import Any
 from hitl.domain.values import canonical, same
 from hitl.fields.field import Entry, Slot, Unreadable
 from hitl.fields.messages import message_for
-from hitl.fields.schemas import BLANK, is_unset
-from hitl.fields.shape import Shape
+from hitl.fields.shape import BLANK, Shape, is_unset
 from hitl.fields.wording import describe
 from hitl.i18n import N_, _
 

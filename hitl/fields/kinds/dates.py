@@ -1,17 +1,18 @@
-"""Dates, read as people type them and sent as ISO 8601."""
+"""Dates and times, read as people type them and sent as ISO 8601."""
 
 import calendar
 import re
 from contextlib import suppress
-from datetime import date
-from typing import Any
+from datetime import date, datetime, time, timedelta
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 from babel.dates import format_date
 
 from hitl.fields.field import Entry, Slot, Unreadable
 from hitl.fields.kinds.numbers import narrow
 from hitl.fields.messages import message_for
-from hitl.i18n import _, language
+from hitl.i18n import N_, _, language
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年 ] ?(\d\d?) ?[-/.月 ] ?(\d\d?) ?[日号]?")
@@ -70,3 +71,130 @@ def _readings(text: str) -> list[tuple[int, int, int]]:
                 if name.lower().startswith(match["month"]):
                     return [(int(match["year"]), month, int(match["day"]))]
     raise Unreadable(message_for("format", "date"))
+
+
+_ISO_DATE_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?")
+_CLOCK = (
+    r"(?P<before>上午|下午)? ?(?P<hour>\d\d?)"
+    r"(?:[:点时](?P<minute>\d\d)分?(?::(?P<second>\d\d(?:\.\d+)?))?|[点时]|(?= ?[ap]\.?m))"
+    r" ?(?P<after>[ap]\.?m\b\.?)? ?(?P<zone>[a-z+-].*)?"
+)
+_TIME = re.compile(_CLOCK, re.IGNORECASE)
+_DATE_TIME = re.compile(rf"(?P<day>.+?)(?:,? at |,? |T|(?<=[日号])){_CLOCK}", re.IGNORECASE)
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])([01]?\d|2[0-3])(?::?([0-5]\d))?", re.IGNORECASE)
+_LONGEST = 100
+
+
+class _Moment(NamedTuple):
+    day: date | None
+    clock: time
+    second: str
+    """As typed, since a fraction may be finer than `time` keeps."""
+    zone: str
+
+
+class Time(Entry):
+    _pattern = _TIME
+    _advice = N_("Enter a time like 14:30.")
+
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        return slot.type == "string" and slot.shape.get("format", str) == "time"
+
+    def parse(self, entry: str) -> Any:
+        if not entry.strip():
+            return self._emptied()
+        moment, proposed = self._moment(entry), self._proposed()
+        second = moment.second or ("" if proposed and not proposed.second else "00")
+        separator = " " if str(self.slot.original)[10:11] == " " else "T"
+        day = f"{moment.day}{separator}" if moment.day else ""
+        zone = moment.zone or (proposed.zone if proposed else "")
+        return f"{day}{moment.clock:%H:%M}{second and ':'}{second}{zone}"
+
+    @property
+    def remark(self) -> str:
+        try:
+            moment, proposed = self._moment(self.entry), self._proposed()
+        except Unreadable:
+            return ""
+        was = _zone_name(proposed.zone if proposed else "")
+        zone = _zone_name(moment.zone) if moment.zone else was
+        if proposed and zone != was:
+            zone = _("{zone} (was {was})", zone=zone, was=was)
+        if moment.day:
+            return _(
+                "{day}, {time}, {zone}",
+                day=spell_date(moment.day),
+                time=format(moment.clock, "%H:%M"),
+                zone=zone,
+            )
+        return _("{time}, {zone}", time=format(moment.clock, "%H:%M"), zone=zone)
+
+    def _proposed(self) -> _Moment | None:
+        with suppress(Unreadable):
+            return self._moment(self.start)
+        return None
+
+    def _moment(self, entry: str) -> _Moment:
+        match = self._pattern.fullmatch(narrow(entry)) if len(entry) <= _LONGEST else None
+        if not match:
+            raise Unreadable(_(self._advice))
+        day = read_date(match["day"]) if "day" in match.groupdict() else None
+        clock = _clock(match)
+        return _Moment(day, clock, match["second"] or "", _zone(match["zone"] or "", day, clock))
+
+
+class DateTime(Time):
+    _pattern = _DATE_TIME
+    _advice = N_("Enter it like 2030-12-31 14:30.")
+
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        if slot.shape.types:
+            return slot.type == "string" and slot.shape.get("format", str) == "date-time"
+        return isinstance(slot.original, str) and bool(_ISO_DATE_TIME.fullmatch(slot.original))
+
+
+def _clock(match: re.Match[str]) -> time:
+    hour, half = int(match["hour"]), (match["before"] or match["after"] or "").lower()
+    if half and 1 <= hour <= 12:
+        hour = hour % 12 + (12 if half.startswith(("p", "下")) else 0)
+    elif half:
+        raise Unreadable(_("There is no such time."))
+    try:
+        return time(hour, int(match["minute"] or 0), int((match["second"] or "0")[:2]))
+    except ValueError:
+        raise Unreadable(_("There is no such time.")) from None
+
+
+def _zone(text: str, day: date | None, clock: time) -> str:
+    """The zone as ISO 8601 writes it. Names like CST mean several zones, so they are refused."""
+    if text.upper() in ("", "Z", "UTC", "GMT"):
+        return text and "Z"
+    if offset := _OFFSET.fullmatch(text):
+        return f"{offset[1]}{int(offset[2]):02}:{offset[3] or '00'}"
+    place = None
+    if day and "/" in text:
+        with suppress(KeyError, ValueError, OSError):
+            place = datetime.combine(day, clock, ZoneInfo(text))
+    if place is None:
+        raise Unreadable(_("Give the time zone like +02:00 or UTC."))
+    first, second = (_offset(place.replace(fold=fold).utcoffset()) for fold in (0, 1))
+    if first != second:
+        raise Unreadable(
+            _(
+                "The clocks change then. Do you mean {first} or {second}?",
+                first=first,
+                second=second,
+            )
+        )
+    return first
+
+
+def _offset(offset: timedelta | None) -> str:
+    minutes = round(offset.total_seconds() / 60) if offset else 0
+    return "{}{:02}:{:02}".format("-" if minutes < 0 else "+", *divmod(abs(minutes), 60))
+
+
+def _zone_name(zone: str) -> str:
+    return {"": _("no time zone"), "Z": "UTC", "+00:00": "UTC"}.get(zone, f"UTC{zone}")

@@ -1,14 +1,17 @@
-"""Text on one line, and long text that keeps its line endings."""
+"""Fields that hold text: one line, a secret, several lines, or JSON."""
 
+import json
 import re
 import unicodedata
 from collections import Counter
 from difflib import SequenceMatcher
 from typing import Any
 
-from hitl.fields.field import Entry, Slot
+from hitl.domain.values import is_json
+from hitl.fields.field import Entry, Slot, Unreadable
 from hitl.fields.masking import is_secret
-from hitl.fields.schemas import is_unset
+from hitl.fields.shape import is_unset
+from hitl.i18n import _
 
 _ENDING = re.compile(r"\r\n|\r|\n")
 # About what a one-line box shows on a phone. More would be approved unseen.
@@ -59,7 +62,7 @@ class LongText(Entry):
         restored = [usual] * (len(lines) - 1)
         if len(set(endings)) > 1:
             matcher = SequenceMatcher(None, _ENDING.split(original)[:-1], lines[:-1])
-            for _, i1, i2, j1, j2 in matcher.get_opcodes():
+            for _tag, i1, i2, j1, j2 in matcher.get_opcodes():
                 for old, new in zip(range(i1, i2), range(j1, j2), strict=False):
                     restored[new] = endings[old]
         return "".join(line + end for line, end in zip(lines, [*restored, ""], strict=True))
@@ -69,3 +72,32 @@ def _is_long(text: str) -> bool:
     start = text[: _LINE_WIDTH + 1]
     width = sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in start)
     return width > _LINE_WIDTH or "\n" in start
+
+
+_DEEPEST = 12
+
+
+class Raw(Entry):
+    is_typed = False
+
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        return slot.depth > _DEEPEST and slot.type in ("object", "array")
+
+    def show(self, value: Any) -> Any:
+        return super().show(json.dumps(value, indent=2, ensure_ascii=False))
+
+    def parse(self, entry: str) -> Any:
+        if not entry.strip():
+            return self._emptied()
+        try:
+            value = json.loads(entry)
+        except json.JSONDecodeError as error:
+            raise Unreadable(
+                _("This is not valid JSON: see line {line}.", line=error.lineno)
+            ) from None
+        except (ValueError, RecursionError):
+            raise Unreadable(_("This is too large to send.")) from None
+        if not is_json(value):
+            raise Unreadable(_("This is not valid JSON."))
+        return value

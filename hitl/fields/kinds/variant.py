@@ -7,8 +7,7 @@ from typing import Any
 from hitl.domain.values import title_of
 from hitl.fields.field import Actions, Field, Findings, Slot
 from hitl.fields.messages import REQUIRED
-from hitl.fields.schemas import BLANK, BRANCH_TITLE, is_unset, likeness
-from hitl.fields.shape import Path, Shape
+from hitl.fields.shape import BLANK, BRANCH_TITLE, Path, Shape, is_unset, likeness
 from hitl.fields.wording import readable
 from hitl.i18n import N_, _, stored
 

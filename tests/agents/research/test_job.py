@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 
 from hitl import Desk, InvalidDecision, NotAllowed
-from hitl.agents.research import delivery, recipients
+from hitl.agents.research import delivery, demo_author
 from hitl.agents.research.agent import EXAMPLES
-from hitl.agents.research.demo import planning
 from hitl.agents.research.writing import FORMATS
 from hitl.errors import SetupError
 from hitl.settings import Settings
@@ -102,7 +101,9 @@ def test_plan_with_too_few_or_too_many_steps_is_refused(job, count):
     ],
 )
 def test_demo_follows_all_of_the_feedback_or_none(feedback, titles):
-    plan = planning.replan(planning.plan("Bikes: prices, customers and risks"), feedback)
+    plan = demo_author.replan_by_rules(
+        demo_author.plan_by_rules("Bikes: prices, customers and risks"), feedback
+    )
     assert (plan and ", ".join(step["title"] for step in plan["steps"])) == titles
 
 
@@ -118,7 +119,7 @@ def test_demo_follows_all_of_the_feedback_or_none(feedback, titles):
     ],
 )
 def test_only_an_address_that_a_person_asks_to_email_is_a_recipient(text, rest, to):
-    assert recipients.take(text, ["old@x.org"]) == (rest, to.split())
+    assert delivery.take_recipients(text, ["old@x.org"]) == (rest, to.split())
 
 
 def test_feedback_that_is_not_understood_changes_nothing_and_says_so(job):

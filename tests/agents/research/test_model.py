@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from hitl import Desk
-from hitl.agents.research import replies
+from hitl.agents.research import model_author
 from tests.kit import Chat, approve, respond
 from tests.provider import provider
 
@@ -38,7 +38,7 @@ def shown(chat):
     ],
 )
 def test_plan_is_read_from_a_malformed_reply(reply):
-    assert [step["title"] for step in replies.steps(reply)[0]] == ["Prices", "Risks"]
+    assert [step["title"] for step in model_author.read_steps(reply)[0]] == ["Prices", "Risks"]
 
 
 def test_unusable_plans_give_way_to_the_requests_own_topics(with_model):

@@ -204,7 +204,7 @@ def test_random_damage_gives_text_or_a_refusal(name):
 
 def test_no_document_library_loads_at_start_up():
     code = (
-        "import sys, hitl.agents.research.reading, hitl.agents.research.writing;"
+        "import sys, hitl.agents.research.agent;"
         "print({'pypdf', 'docx', 'reportlab', 'fontTools'} & set(sys.modules))"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[3])

@@ -2,8 +2,8 @@
 
 import re
 
-from hitl.agents.office.demo import words
-from hitl.agents.office.demo.words import CHINESE_NUMBER, Args, pattern
+from hitl.agents.office.demo import patterns
+from hitl.agents.office.demo.patterns import CHINESE_NUMBER, Args, pattern
 
 REFUND = pattern(
     r"(?:(?:for|on) order #?\d+,? )?(?:(?:fully |partially )?(?:refund|reimburse)\b"
@@ -21,7 +21,7 @@ LOOK_UP = pattern(
 )
 DELETE = pattern(
     r"(?:delete|remove|erase) (?:(?:[^\s:]+ ){0,5}?(?:customers?|client|account)\b"
-    rf"|{words.ADDRESS}|(?-i:[A-Z][a-z]+(?: [A-Z][a-z]+)?)\W*$)"
+    rf"|{patterns.ADDRESS}|(?-i:[A-Z][a-z]+(?: [A-Z][a-z]+)?)\W*$)"
     r"|(?:删除|删掉|移除|注销)[^:：]{0,20}?(?:客户|顾客|用户)"
     r"|[把将][^:：]{0,20}?(?:客户|顾客|用户)[^:：]{0,30}?(?:删|移除|注销)"
 )
@@ -67,14 +67,14 @@ _NOT_CUSTOMER = pattern(
 
 def read_order(text: str) -> Args:
     """The order's number."""
-    return words.given(order=_take_order(text)[0])
+    return patterns.given(order=_take_order(text)[0])
 
 
 def read_refund(text: str) -> Args:
     """The order, amount and reason. No amount means all that is left; `None` means unclear."""
     order, rest = _take_order(text)
     reason = next((name for name, clue in _REASONS.items() if clue.search(text)), None)
-    args = words.given(order=order)
+    args = patterns.given(order=order)
     rest = _WHY.sub("", rest)
     marked = [match[1] or match[2] for match in _MONEY.finditer(rest)]
     others = re.findall(rf"({_NUMBER})(?!\d* ?(?:days?|weeks?|天))", _MONEY.sub(" ", rest))
@@ -85,7 +85,7 @@ def read_refund(text: str) -> Args:
     elif not is_bare(rest):
         # "Refund policy for order 1043" is not a request to pay everything back.
         args["amount"] = None
-    return args | words.given(reason=reason)
+    return args | patterns.given(reason=reason)
 
 
 def read_amount(text: str) -> Args:
@@ -97,7 +97,7 @@ def read_amount(text: str) -> Args:
 def read_customer(text: str) -> Args:
     """The customer's name, address or number."""
     name = " ".join(_NOT_CUSTOMER.sub(" ", text).split()).strip(" ,.?!，。？！吗吧")
-    return words.given(customer=next(iter(words.addresses(text)), words.unquote(name)))
+    return patterns.given(customer=next(iter(patterns.addresses(text)), patterns.unquote(name)))
 
 
 def is_bare(text: str) -> bool:
@@ -118,6 +118,6 @@ def _take_order(text: str) -> tuple[int | None, str]:
 
 
 def _amount(text: str) -> float:
-    if words.has_chinese(text):
-        return float(words.number(text))
+    if patterns.has_chinese(text):
+        return float(patterns.number(text))
     return float(re.sub(r",(?=\d{3})", "", text).replace(",", "."))

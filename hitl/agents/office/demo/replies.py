@@ -1,10 +1,20 @@
-"""What the demo model says, as Markdown. Each pair holds the English, then the Chinese."""
+"""Chooses the demo model's next message: a question, tool calls, or a report on their results.
 
-from hitl.agents.demo.markdown import escape, quote
-from hitl.agents.demo.outcomes import Outcome
+Each pair of texts holds the English, then the Chinese. Replies are Markdown.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall
+
+from hitl.agents import demo_model
+from hitl.agents.demo_model import Outcome, call
+from hitl.agents.markdown import escape, quote
 from hitl.agents.office import results
-from hitl.agents.office.demo.requests import Request
-from hitl.agents.office.demo.words import pattern
+from hitl.agents.office.demo import messages, requests
+from hitl.agents.office.demo.patterns import pattern
+from hitl.agents.office.demo.requests import Request, Turn
 
 _ABILITIES = (
     "I can:\n\n"
@@ -148,3 +158,55 @@ def _shown(value: object, chinese: bool) -> str:
     if isinstance(value, list):
         return ", ".join(value) or ("none", "无")[chinese]
     return str(value)
+
+
+def reply(messages: Sequence[BaseMessage], tools: Sequence[str]) -> AIMessage:
+    """The next message in the conversation."""
+    typed = {i: str(m.text) for i, m in enumerate(messages) if isinstance(m, HumanMessage)}
+    turn = requests.follow(list(typed.values()), tools, datetime.now().astimezone().date())
+    if turn.withdrawn:
+        return AIMessage(withdrawn(turn.chinese))
+    if not any(request.tool for request in turn.requests):
+        said = " ".join(request.typed for request in turn.requests)
+        return AIMessage(introduction(said, turn.chinese))
+    if turn.incomplete:
+        return AIMessage(question(turn.incomplete, turn.chinese))
+    return _work(turn, demo_model.rounds(messages[max(typed) :]))
+
+
+def _work(turn: Turn, rounds: list[list[Outcome]]) -> AIMessage:
+    orders = list(dict.fromkeys(r.args["order"] for r in turn.requests if _refunds_the_rest(r)))
+    if orders and not rounds:
+        return AIMessage("", tool_calls=[call("look_up_order", {"order": n}) for n in orders])
+    looked_up = {found.args["order"]: found for found in rounds.pop(0)} if orders else {}
+    steps = [_step(request, looked_up, turn.chinese) for request in turn.requests]
+    if not rounds and (calls := [step for step in steps if not isinstance(step, str)]):
+        return AIMessage("", tool_calls=calls)
+    reports = (report(outcome, turn.chinese) for outcome in (rounds or [[]])[0])
+    paragraphs = [step if isinstance(step, str) else next(reports, "") for step in steps]
+    return AIMessage("\n\n".join(paragraphs))
+
+
+def _step(request: Request, looked_up: dict[object, Outcome], chinese: bool) -> ToolCall | str:
+    """The call that serves the request, or what to say when none is needed or possible."""
+    if request.tool is None:
+        return skipped(request, chinese)
+    args = request.args
+    if request.literal:
+        return call(request.tool, args)
+    if request.tool == "send_email" and "subject" not in args:
+        args = {"to": args["to"], "subject": messages.subject_from(str(args["body"]))} | args
+    found = looked_up.get(args.get("order"))
+    if found and request.tool == "look_up_order":
+        return report(found, chinese)
+    if found and _refunds_the_rest(request):
+        if not (facts := results.ORDER_FOUND.read(found.text)):
+            return report(found, chinese)
+        if not float(facts["left"]):
+            return nothing_left(args["order"], chinese)
+        args = {"order": args["order"], "amount": float(facts["left"])} | args
+    return call(request.tool, args)
+
+
+def _refunds_the_rest(request: Request) -> bool:
+    return request.tool == "refund_order" and not request.literal and "amount" not in request.args

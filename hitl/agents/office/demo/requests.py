@@ -1,18 +1,18 @@
-"""Turns one typed message into the tool calls that it asks for, in the typed order."""
+"""Turns what a person has typed, over one message or several, into requests for tool calls."""
 
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
-from hitl.agents.office.demo import meetings, records, words, writing
-from hitl.agents.office.demo.words import Args, pattern
+from hitl.agents.office.demo import meetings, messages, patterns, records
+from hitl.agents.office.demo.patterns import COLON, QUOTED, Args, pattern
 
 # The first that matches wins: the looser a Chinese pattern is, the later it comes.
 _OPENINGS = {
-    "send_email": writing.EMAIL,
-    "draft_notice": writing.NOTICE,
+    "send_email": messages.EMAIL,
+    "draft_notice": messages.NOTICE,
     "delete_customer": records.DELETE,
     "refund_order": records.REFUND,
     "look_up_order": records.LOOK_UP,
@@ -86,8 +86,8 @@ def read_args(tool: str, text: str, today: date) -> Args:
     if tool == "schedule_meeting":
         return meetings.read_meeting(text, today)
     reader = {
-        "draft_notice": writing.read_notice,
-        "send_email": writing.read_email,
+        "draft_notice": messages.read_notice,
+        "send_email": messages.read_email,
         "look_up_order": records.read_order,
         "refund_order": records.read_refund,
         "delete_customer": records.read_customer,
@@ -99,7 +99,7 @@ def _read_one(typed: str, tools: Sequence[str], today: date) -> Request:
     polite = _POLITENESS.match(typed)
     lead = polite[0] if polite else ""
     text = typed[len(lead) :].strip()
-    if re.search(r"(?i)\byou\b", lead) and not re.search(words.COLON, text):
+    if re.search(r"(?i)\byou\b", lead) and not re.search(patterns.COLON, text):
         # In "Can you tell everyone that we are closed?" the question mark is not the notice's.
         text = text.removesuffix("?")
     if (named := _TOOL_NAME.match(text)) and named[1] in tools:
@@ -122,7 +122,7 @@ def _ends_here(current: Request, cut: re.Match[str], following: Request) -> bool
         own_text = current.args.get("text") or current.args.get("body")
         if not own_text:
             return False
-        closed = re.search(rf"({words.QUOTED})[.。]?$", current.typed)
+        closed = re.search(rf"({patterns.QUOTED})[.。]?$", current.typed)
         if not (closed and closed[1][1:-1] == own_text):
             # A line of a letter must not become a refund, which may run unreviewed.
             in_letter = "\n" in joint and ("\n" in str(own_text) or joint[0] in ",，")
@@ -152,7 +152,7 @@ def stands_alone(request: Request) -> bool:
 
 def _mask(text: str) -> str:
     """Hide quotations and JSON, inside which nothing separates requests."""
-    return re.sub(r"\{[^{}]*\}", lambda match: "\0" * len(match[0]), words.mask(text))
+    return re.sub(r"\{[^{}]*\}", lambda match: "\0" * len(match[0]), patterns.mask(text))
 
 
 def _literal_args(text: str) -> Args | None:
@@ -165,3 +165,88 @@ def _literal_args(text: str) -> Args | None:
         return dict(json.loads(match[1])) if match else None
     except ValueError:
         return None
+
+
+_NEVER_MIND = pattern(r"(?:never ?mind|cancel|forget it|stop|no|算了|取消|不用了)[.!。！]*")
+_FREE_TEXT = ("text", "body", "title", "customer")
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What the person wants, as of their latest message."""
+
+    requests: list[Request] = field(default_factory=list)
+    chinese: bool = False
+    withdrawn: bool = False
+    last_order: object = None
+
+    @property
+    def incomplete(self) -> Request | None:
+        """The first request that lacks something."""
+        return next((request for request in self.requests if request.missing), None)
+
+
+def follow(typed: Sequence[str], tools: Sequence[str], today: date) -> Turn:
+    """The latest turn, given everything that the person has typed."""
+    turn = Turn()
+    for message in typed:
+        turn = _next(turn, message.strip(), tools, today)
+    return turn
+
+
+def _next(turn: Turn, message: str, tools: Sequence[str], today: date) -> Turn:
+    fresh = read(message, tools, today)
+    if asked := turn.incomplete:
+        if _NEVER_MIND.fullmatch(message):
+            return replace(turn, requests=[], withdrawn=True)
+        args = asked.args
+        if asked.missing == "amount" and records.EVERYTHING.fullmatch(message):
+            args = patterns.given(**args)
+        elif _may_answer(asked, fresh):
+            args = args | _answer(asked, message, today)
+        if args != asked.args:
+            filled = replace(asked, args=args)
+            return _with(turn, [filled if each is asked else each for each in turn.requests])
+    # The words of the request decide the language, not the text that it carries.
+    opening = re.split(rf"{COLON}|{QUOTED}", message)[0] or message
+    in_english = re.match(r"[A-Za-z']+ [A-Za-z]", opening)
+    chinese = patterns.has_chinese(opening) and not in_english
+    if not re.search("[A-Za-z一-鿿]", message):
+        chinese = turn.chinese
+    return _with(replace(turn, chinese=chinese, withdrawn=False), fresh)
+
+
+def _may_answer(asked: Request, fresh: list[Request]) -> bool:
+    understood = [request for request in fresh if request.tool]
+    if asked.missing in ("text", "body"):
+        # "Refund requests go to Kim" is a fine notice, though it starts like a request.
+        return not any(stands_alone(request) for request in understood[:1])
+    if asked.missing == "order" and all(r.typed.lower().startswith("order") for r in understood):
+        return True
+    return not understood
+
+
+def _answer(asked: Request, message: str, today: date) -> Args:
+    name = asked.missing
+    if name in _FREE_TEXT:
+        return patterns.given(**{name: patterns.unquote(message)})
+    if name == "amount":
+        return records.read_amount(message)
+    if name == "to":
+        found = patterns.addresses(message)
+        return patterns.given(to=found[0], cc=found[1:]) if found else {}
+    if name == "order":
+        return records.read_order(f"order {message}" if message.isdecimal() else message)
+    when = read_args("schedule_meeting", re.sub(r"^\d\d?$", r"at \g<0>", message), today)
+    return {key: when[key] for key in ("day", "start", "minutes") if key in when}
+
+
+def _with(turn: Turn, wanted: list[Request]) -> Turn:
+    """The turn with these requests, in which "refund it" means the order last named."""
+    order, resolved = turn.last_order, []
+    for request in wanted:
+        if request.missing == "order" and order and records.SAME_ORDER.search(request.typed):
+            request = replace(request, args={"order": order} | request.args)
+        order = request.args.get("order", order)
+        resolved.append(request)
+    return replace(turn, requests=resolved, last_order=order)

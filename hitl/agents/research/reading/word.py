@@ -7,15 +7,15 @@ from collections.abc import Iterator
 
 from lxml import etree
 
-from hitl.agents.research.reading.rows import table_text
 from hitl.agents.research.reading.sections import Paragraph, Refused, Section, by_heading
+from hitl.agents.research.reading.tables import table_text
 
 _MOST_UNPACKED = 50 * 2**20
 _OLD_CONTAINER = b"\xd0\xcf\x11\xe0"
 _SIGNS = {"tab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 
 
-def sections(data: bytes) -> Iterator[Section]:
+def read_word(data: bytes) -> Iterator[Section]:
     """Reads the XML itself: python-docx skips tracked insertions, form fields and text boxes."""
     if data.startswith(_OLD_CONTAINER):
         if "EncryptedPackage".encode("utf-16-le") in data:

@@ -1,26 +1,13 @@
 """Turns a report's Markdown into the files that a person can download."""
 
 from collections.abc import Callable
-from importlib import import_module
 
-__all__ = ["FORMATS"]
+from hitl.agents.research.writing import markup, pdf, word
 
-
-def _markdown(title: str, markdown: str) -> bytes:
-    return markdown.encode("utf-8", "backslashreplace")
-
-
-def _on_first_use(module: str) -> Callable[[str, str], bytes]:
-    def write(title: str, markdown: str) -> bytes:
-        data: bytes = import_module(f"{__name__}.{module}").write(title, markdown)
-        return data
-
-    return write
-
-
+# Each writer takes the title and the Markdown.
 FORMATS: dict[str, Callable[[str, str], bytes]] = {
-    ".md": _markdown,
-    ".html": _on_first_use("web"),
-    ".docx": _on_first_use("word"),
-    ".pdf": _on_first_use("pdf"),
+    ".md": lambda title, markdown: markdown.encode("utf-8", "backslashreplace"),
+    ".html": markup.write_html,
+    ".docx": word.write,
+    ".pdf": pdf.write,
 }

@@ -1,5 +1,8 @@
 """Finds a font for each character of a PDF."""
 
+# mypy: disable-error-code="import-untyped"
+
+import io
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -8,11 +11,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from fontTools import ttLib
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.cu2quPen import Cu2QuPen
+from fontTools.pens.ttGlyphPen import TTGlyphPen
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfbase.pdfmetrics import registerFont
 from reportlab.pdfbase.ttfonts import TTFont
-
-from hitl.agents.research.writing.outlines import truetype
 
 FOLDERS = (
     "/usr/share/fonts",
@@ -110,3 +115,31 @@ def _load(path: str) -> TTFont | None:
         registerFont(font)
         return font
     return None
+
+
+def truetype(path: str, text: str, name: str) -> io.BytesIO:
+    """A font file with this name, which holds the characters of the text and no others."""
+    with io.FileIO(path) as file:
+        is_collection = path.endswith(".ttc")
+        faces = ttLib.TTCollection(file, lazy=True).fonts if is_collection else [ttLib.TTFont(file)]
+        face = next((f for f in faces if " SC" in f["name"].getDebugName(1)), faces[0])
+        known, shapes = face.getBestCmap(), face.getGlyphSet()
+        names = {code: f"u{code:X}" for code in sorted(set(map(ord, text))) if code in known}
+        glyphs, metrics = {".notdef": TTGlyphPen(None).glyph()}, {".notdef": (0, 0)}
+        for code, glyph in names.items():
+            pen = TTGlyphPen(None)
+            shapes[known[code]].draw(Cu2QuPen(pen, max_err=1, reverse_direction=True))
+            glyphs[glyph], metrics[glyph] = pen.glyph(), face["hmtx"][known[code]]
+        size = face["head"].unitsPerEm
+    builder = FontBuilder(size, isTTF=True)
+    builder.setupGlyphOrder(list(glyphs))
+    builder.setupCharacterMap(names)
+    builder.setupGlyf(glyphs)
+    builder.setupHorizontalMetrics(metrics)
+    builder.setupHorizontalHeader(ascent=round(size * 0.88), descent=round(size * -0.12))
+    builder.setupNameTable({"familyName": name, "styleName": "Regular", "psName": name})
+    builder.setupPost()
+    built = io.BytesIO()
+    builder.save(built)
+    built.seek(0)
+    return built

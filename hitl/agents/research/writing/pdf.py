@@ -14,7 +14,7 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Flowable, HRFlowable, Paragraph, SimpleDocTemplate, Table, paragraph
 
 from hitl.agents.research.writing.fonts import Fonts
-from hitl.agents.research.writing.parsing import CHINESE, Block, Run, blocks, one_line
+from hitl.agents.research.writing.markup import CHINESE, Block, Run, blocks, one_line
 
 _MARGIN = 56
 _WIDTH = A4[0] - 2 * _MARGIN - 12

@@ -12,7 +12,7 @@ from docx.oxml.ns import qn
 from docx.shared import Mm, Pt, RGBColor
 from docx.text.paragraph import Paragraph
 
-from hitl.agents.research.writing.parsing import CHINESE, Block, Run, blocks, one_line
+from hitl.agents.research.writing.markup import CHINESE, Block, Run, blocks, one_line
 
 _INDENT = 22
 

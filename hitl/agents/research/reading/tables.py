@@ -14,7 +14,7 @@ _SEPARATORS = "\t;,|"
 _SAMPLE = 200
 
 
-def sections(data: bytes) -> Iterator[Section]:
+def read_csv(data: bytes) -> Iterator[Section]:
     """A section for each row, under the number that a spreadsheet shows for it."""
     return capped(_sections(text_of(data)))
 

@@ -1,14 +1,16 @@
 """A real model as an author. Each prompt is small enough for a context of 4,096 tokens."""
 
+import json
 import logging
 import re
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.utils.json import parse_partial_json
 
-from hitl.agents.research import replies, report, words
-from hitl.agents.research.demo import planning, revising
+from hitl.agents.research import demo_author, report, splitting
 from hitl.agents.research.job import MOST_STEPS, Draft, Passage, Plan, Section, Step
-from hitl.agents.research.words import clip
+from hitl.agents.research.splitting import clip
 
 log = logging.getLogger(__name__)
 
@@ -41,19 +43,19 @@ class ModelAuthor:
         return "A language model wrote this from the passages found. Check it against the sources."
 
     async def plan(self, request: str, names: list[str]) -> Plan:
-        by_rules = planning.plan(request)
+        by_rules = demo_author.plan_by_rules(request)
         prompt = f"Documents: {clip(', '.join(names), 500)}\n\nRequest: {clip(request, 2400)}"
         steps, reasoning = await self._steps(prompt)
         if steps:
             return {**by_rules, "steps": steps, "reasoning": reasoning}
-        if words.is_chinese(request):
+        if splitting.is_chinese(request):
             return {**by_rules, "reasoning": "模型没有给出可用的计划，以下步骤取自你的请求。"}
         reasoning = "The model gave no usable plan, so these steps are taken from your request."
         return {**by_rules, "reasoning": reasoning}
 
     async def replan(self, plan: Plan, feedback: str) -> Plan | None:
         # "Remove step 2" has one meaning, and a model might reword the other steps as well.
-        by_rules = planning.replan(plan, feedback)
+        by_rules = demo_author.replan_by_rules(plan, feedback)
         if by_rules and all(step in plan["steps"] for step in by_rules["steps"]):
             return by_rules
         listed = "\n".join(
@@ -74,7 +76,7 @@ class ModelAuthor:
             clip(" ".join(_wording(step)), 800),
         )
         lines = (re.sub(r"^\W*\d+[.)、]", "", line) for line in reply.splitlines())
-        return [line for line in lines if words.terms(line)][:3]
+        return [line for line in lines if splitting.terms(line)][:3]
 
     async def write(self, goal: str, step: Step, found: list[Passage], chinese: bool) -> Section:
         section = Section(title=step["title"], text="", passages=found, notes=[], state="done")
@@ -106,7 +108,7 @@ class ModelAuthor:
         return Section(title=title, text=text, passages=sources, notes=[], state="done")
 
     async def revise(self, draft: Draft, feedback: str) -> Draft | None:
-        new = revising.revise(draft, feedback, shorten=False)
+        new = demo_author.revise_by_rules(draft, feedback, shorten=False)
         if new is None:
             sections = [await self._revised(s, feedback, draft) for s in draft["sections"]]
             new = {**draft, "sections": sections}
@@ -131,7 +133,7 @@ class ModelAuthor:
 
     async def _steps(self, prompt: str) -> tuple[list[Step], str]:
         for form in _FORMS:
-            steps, reasoning = replies.steps(await self._ask(_PLANNER + form, prompt))
+            steps, reasoning = read_steps(await self._ask(_PLANNER + form, prompt))
             if steps:
                 return steps, reasoning
         return [], ""
@@ -139,7 +141,7 @@ class ModelAuthor:
     async def _try(self, role: str, prompt: str) -> str:
         """Prose, or nothing: one failed request must not cost the whole job."""
         try:
-            return replies.prose(await self._ask(role, prompt))
+            return read_prose(await self._ask(role, prompt))
         except Exception as error:  # Each provider has its own exception types.
             log.warning("The research model did not answer: %s", type(error).__name__)
             return ""
@@ -174,10 +176,10 @@ def _cites(text: str, passages: list[Passage]) -> bool:
 
 def _numbered(passages: list[Passage], size: int = 600) -> str:
     # A document's own footnote marks would be taken for ours.
-    texts = (report.recite(passage["text"], lambda _: "") for passage in passages)
+    bodies = (report.recite(passage["text"], lambda _: "") for passage in passages)
     return "\n\n".join(
         f"[{number}] ({clip(passage['source'], 50)}) {clip(text, size)}"
-        for number, (passage, text) in enumerate(zip(passages, texts, strict=True), 1)
+        for number, (passage, text) in enumerate(zip(passages, bodies, strict=True), 1)
     )
 
 
@@ -187,3 +189,67 @@ def _wording(step: Step) -> list[str]:
 
 def _language(chinese: bool) -> str:
     return "用中文写。" if chinese else "Use the language of the report's title."
+
+
+_THINKING = re.compile(r"<think>.*?(?:</think>|$)", re.DOTALL)
+_ITEM = re.compile(r"^\s*(?:(?:step\s*)?\d+[.):、]|[-*]\s)\s*(.+)", re.IGNORECASE | re.MULTILINE)
+_OWN_SOURCES = re.compile(
+    r"^[#* ]*(?:sources|references|来源|参考资料)[:：* ]*$.*",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
+)
+
+
+def read_steps(reply: str) -> tuple[list[Step], str]:
+    """The steps and the reasoning, from JSON that may be cut short, or from a plain list."""
+    reply = _THINKING.sub("", reply)
+    value = _json(reply)
+    plan = value if isinstance(value, dict) else {"steps": value}
+    items = plan.get("steps")
+    if not isinstance(items, list) or not any(map(_step, items)):
+        items = _ITEM.findall(reply.replace("**", ""))
+    found: dict[str, Step] = {}
+    for step in filter(None, map(_step, items)):
+        found.setdefault(step["title"].casefold(), step)
+    return list(found.values())[:MOST_STEPS], _text(plan.get("reasoning"), 1000)
+
+
+def read_prose(reply: str) -> str:
+    """The reply without headings, links or a list of sources, which a model may invent."""
+    text = _OWN_SOURCES.sub("", _THINKING.sub("", reply))
+    text = re.sub(r"^\s*(?:```.*|#+ .*|\[[^\]]+\]:.*)$", "", text, flags=re.MULTILINE)
+    text = re.sub(
+        r"!?\[([^\]]*)\]\([^)]*\)", lambda m: f"[{m[1]}]" if m[1].isdigit() else m[1], text
+    )
+    text = re.sub(r"\n{3,}", "\n\n", text).strip()
+    return "" if re.match(r"\{|\[\s*[{\"]", text) else text
+
+
+def _json(reply: str) -> Any:
+    if not (start := re.search(r"\{|\[\s*[{\"]", reply)):
+        return None
+    text = reply[start.start() :][:20_000]
+    try:
+        return json.JSONDecoder(strict=False).raw_decode(text)[0]
+    except (ValueError, RecursionError):
+        try:
+            return parse_partial_json(re.sub(r",\s*(?=[\]}])", "", text))
+        except (ValueError, RecursionError):
+            return None
+
+
+def _step(item: Any) -> Step | None:
+    if isinstance(item, str):
+        item = dict(
+            zip(("title", "description"), re.split(r": |：", item, maxsplit=1), strict=False)
+        )
+    if not isinstance(item, dict):
+        return None
+    title = _text(item.get("title") or item.get("name") or item.get("description"), 190)
+    description = _text(item.get("description"), 600)
+    if not re.search(r"\w", title) or re.search(r"[{}]", title):
+        return None
+    return Step(title=title, description="" if description == title else description)
+
+
+def _text(value: Any, size: int) -> str:
+    return splitting.clip(splitting.one_line(value), size) if isinstance(value, str) else ""

@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool, ToolException, tool
 from langgraph.errors import GraphBubbleUp
 
 from hitl.agents import mcp
-from hitl.agents.research import words
+from hitl.agents.research import splitting
 from hitl.agents.research.index import PASSAGE_BYTES
 from hitl.agents.research.job import Passage
 from hitl.settings import Settings
@@ -42,9 +42,9 @@ class Search:
             return None
         if result.status == "error":
             return None
-        texts = [block["text"] for block in result.content_blocks if block["type"] == "text"]
+        strings = [block["text"] for block in result.content_blocks if block["type"] == "text"]
         found = list(_results(result.artifact)) or [
-            passage for text in texts for passage in _read(text, self.tool.name)
+            passage for text in strings for passage in _read(text, self.tool.name)
         ]
         return found[:_MOST_RESULTS]
 
@@ -56,12 +56,12 @@ async def connect(settings: Settings) -> tuple[list[Search], list[str]]:
         return searches, []
     tools, warnings = await mcp.load(replace(settings, mcp_exempt=()))
     named = next((one for one in tools if one.name == settings.search_tool), None)
-    texts = [k for k, v in named.args.items() if v.get("type") == "string"] if named else []
-    if not named or not texts:
+    strings = [k for k, v in named.args.items() if v.get("type") == "string"] if named else []
+    if not named or not strings:
         missing = f"HITL_SEARCH_TOOL names no MCP tool that takes a text: {settings.search_tool}."
         return searches, [*warnings, missing]
     reader = named.model_copy(update={"metadata": {**(named.metadata or {}), **_READS}})
-    argument = next((name for name in ("query", "q") if name in texts), texts[0])
+    argument = next((name for name in ("query", "q") if name in strings), strings[0])
     return [*searches, Search(reader, argument)], []
 
 
@@ -93,7 +93,7 @@ def _read(text: str, tool_name: str) -> Iterator[Passage]:
     except ValueError:
         for block in re.split(r"\n\s*\n", text):
             url = re.search(r"https?://[^\s<>\"')]+", block)
-            for piece in words.passages(block, PASSAGE_BYTES)[:1]:
+            for piece in splitting.passages(block, PASSAGE_BYTES)[:1]:
                 yield Passage(source=tool_name, place=url[0] if url else "", text=piece)
 
 
@@ -103,8 +103,8 @@ def _results(value: Any) -> Iterator[Passage]:
         url = _first(value, "url", "link", "href")
         text = _first(value, "content", "snippet", "description", "text", "body")
         if url and text:
-            title = words.clip(_first(value, "title") or "Web", 200)
-            yield Passage(source=title, place=url, text=words.clip(text, PASSAGE_BYTES))
+            title = splitting.clip(_first(value, "title") or "Web", 200)
+            yield Passage(source=title, place=url, text=splitting.clip(text, PASSAGE_BYTES))
             return
         value = list(value.values())
     for item in value if isinstance(value, list) else []:
@@ -112,5 +112,5 @@ def _results(value: Any) -> Iterator[Passage]:
 
 
 def _first(result: dict[str, Any], *keys: str) -> str:
-    texts = (words.one_line(text) for key in keys if isinstance(text := result.get(key), str))
-    return next(filter(None, texts), "")
+    strings = (splitting.one_line(text) for key in keys if isinstance(text := result.get(key), str))
+    return next(filter(None, strings), "")

@@ -9,8 +9,7 @@ from hitl.fields.checks import Problem, problems
 from hitl.fields.field import Findings, Slot
 from hitl.fields.kinds import field_for
 from hitl.fields.messages import REQUIRED
-from hitl.fields.schemas import BLANK
-from hitl.fields.shape import Path, Shape
+from hitl.fields.shape import BLANK, Path, Shape
 from hitl.fields.wording import ROOT_LABEL, label_at
 from hitl.i18n import _, language
 

@@ -2,8 +2,8 @@
 
 import re
 
-from hitl.agents.office.demo import words
-from hitl.agents.office.demo.words import ADDRESS, COLON, QUOTED, Args, pattern
+from hitl.agents.office.demo import patterns
+from hitl.agents.office.demo.patterns import ADDRESS, COLON, QUOTED, Args, pattern
 
 _EVERYONE = r"(?:every(?:one|body)|all staff|(?:the )?(?:staff|team|office))"
 NOTICE = pattern(
@@ -56,13 +56,13 @@ def read_notice(text: str) -> Args:
     for opening in (NOTICE, _NOTICE_LEAD_IN):
         if match := opening.match(text):
             text = text[match.end() :]
-    text = words.unquote(text)
-    return words.given(text=text if text.strip(".?!。？！吗吧") else None)
+    text = patterns.unquote(text)
+    return patterns.given(text=text if text.strip(".?!。？！吗吧") else None)
 
 
 def read_email(text: str) -> Args:
     """The recipients, subject and body that were typed."""
-    masked = words.mask(text)
+    masked = patterns.mask(text)
     opening = EMAIL.match(masked)
     after = opening.end() if opening else 0
     label, mark = _SUBJECT.search(masked, after), _BODY.search(masked, after)
@@ -77,17 +77,17 @@ def read_email(text: str) -> Args:
     head = text[: mark.start()] if mark else text
     body = text[mark.end() :] if mark else ""
     subject = head[label.end() :] if label else ""
-    recipients = words.addresses(head[: label.start()] if label else head)
+    recipients = patterns.addresses(head[: label.start()] if label else head)
     if not recipients and (late := re.search(rf"\bto ({ADDRESS})\.?$", body or subject)):
         recipients = [late[1]]
         body, subject = (body[: late.start()], subject) if body else ("", subject[: late.start()])
     if not (mark or label) and recipients:
         rest = text[max(after, text.rindex(recipients[-1]) + len(recipients[-1])) :]
         body = re.sub(r"^['\">]?[\s,，.。?-]*(?:know\b|to\b|please\W*$|发.{0,2}邮件)?", "", rest)
-    return words.given(
+    return patterns.given(
         to=recipients[0] if recipients else None,
-        subject=words.unquote(subject.strip(" ,，;；。\n")).rstrip(".?"),
-        body=words.unquote(body),
+        subject=patterns.unquote(subject.strip(" ,，;；。\n")).rstrip(".?"),
+        body=patterns.unquote(body),
         cc=recipients[1:],
     )
 

@@ -1,4 +1,4 @@
-"""Reads the visible text of an HTML page. It runs nothing and fetches nothing."""
+"""Reads the visible text of HTML and Markdown. It runs nothing and fetches nothing."""
 
 import codecs
 import re
@@ -6,9 +6,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from lxml import etree
+from markdown_it import MarkdownIt
 
-from hitl.agents.research.reading.rows import table_text
-from hitl.agents.research.reading.sections import Paragraph, Refused, Section, by_heading, text_of
+from hitl.agents.research.reading.sections import (
+    Paragraph,
+    Refused,
+    Section,
+    by_heading,
+    text_of,
+    tidy,
+)
+from hitl.agents.research.reading.tables import table_text
 
 _DECLARED = re.compile(rb"""<(?:meta[^>]*?charset|\?xml[^>]*?encoding)\s*=\s*["']?([\w-]+)""", re.I)
 # Browsers read these labels as the larger set, and pages rely on it.
@@ -22,7 +30,7 @@ _BLOCKS = _HEADINGS | {
 }
 
 
-def sections(data: bytes) -> Iterator[Section]:
+def read_html(data: bytes) -> Iterator[Section]:
     """A section for each heading."""
     return by_heading(paragraphs(_decoded(data)))
 
@@ -116,3 +124,25 @@ def _whole(element: etree._Element) -> list[Paragraph] | None:
 
 def _words(element: etree._Element) -> str:
     return " ".join(part.text for part in _inside(element)) if _is_visible(element) else ""
+
+
+_FRONT_MATTER = re.compile(r"\A---\n(\w[\w-]*:.*?)\n---$", re.DOTALL | re.MULTILINE)
+# Any other word in angle brackets is likelier a placeholder, as in "Dear <name>".
+_NOT_A_TAG = re.compile(
+    r"<(?!/?(?:a|b|blockquote|br|center|code|dd|del|details|div|dl|dt|em|h[1-6]|hr|i|img|kbd|li"
+    r"|ol|p|picture|pre|source|span|strong|sub|summary|sup|table|tbody|td|th|thead|tr|u|ul)[\s/>]"
+    r"|(script|style)\b[^<]*</\1>|/script>|/style>|!--)",
+    re.IGNORECASE,
+)
+
+
+def read_markdown(data: bytes) -> Iterator[Section]:
+    """The file's sections."""
+    source = _FRONT_MATTER.sub(r"\1\n", tidy(text_of(data)))
+    parser = MarkdownIt("commonmark", {"breaks": True}).enable("table")
+    tokens = parser.parse(source)
+    for block in tokens:
+        for token in [block, *(block.children or [])]:
+            if token.type.startswith("html_") and not re.match("</?(script|style)", token.content):
+                token.content = _NOT_A_TAG.sub("&lt;", token.content)
+    return by_heading(paragraphs(parser.renderer.render(tokens, parser.options, {})))

@@ -1,1 +1,0 @@
-"""Plans and writes by rules, so that the research assistant works without a key."""

@@ -1,0 +1,179 @@
+"""Plans and writes by rules, so that the research assistant works without a key."""
+
+import re
+from collections.abc import Sequence
+
+from hitl.agents.research import report, splitting
+from hitl.agents.research.job import MOST_STEPS, Draft, Passage, Plan, Section, Step
+
+
+class DemoAuthor:
+    """An `Author` that follows rules."""
+
+    def label(self, chinese: bool) -> str:
+        if chinese:
+            return "这是演示模型生成的摘录式报告：只引用检索到的原文，不作归纳。"
+        return "This is an extractive report: the demo model quotes the passages that it found."
+
+    async def plan(self, request: str, names: list[str]) -> Plan:
+        return plan_by_rules(request)
+
+    async def replan(self, plan: Plan, feedback: str) -> Plan | None:
+        return replan_by_rules(plan, feedback)
+
+    async def other_words(self, step: Step) -> list[str]:
+        return []
+
+    async def write(self, goal: str, step: Step, found: list[Passage], chinese: bool) -> Section:
+        text = report.quoted(found)
+        return Section(title=step["title"], text=text, passages=found, notes=[], state="done")
+
+    async def sum_up(self, draft: Draft) -> Section | None:
+        return None
+
+    async def revise(self, draft: Draft, feedback: str) -> Draft | None:
+        return revise_by_rules(draft, feedback)
+
+
+_ADD = (
+    r"(?:add|include|cover|look at|research) (?:an? |the )?"
+    r"(?:(?:step|section) (?:on|about|for|to) |step: )?(.+?)(?: step)?"
+    r"|(?:增加|添加|加上|加入|补充|加)(?:一个|一项|一步)?(?:步骤)?(?:关于)?(.+?)(?:的?步骤)?"
+)
+_CHANGE = r"(?:change|replace|rename) (.+?) (?:to|with|by) (.+)|[把将]?(.+?)(?:改为|改成|换成)(.+)"
+_FIRST = r"(?:move|put|do) (.+?) (?:first|to the (?:top|start))|[把将](.+?)[放移]到最前面?"
+_LAST = r"(?:move|put|do) (.+?) (?:last|to the end)|[把将](.+?)[放移]到最后面?"
+
+
+def plan_by_rules(request: str) -> Plan:
+    """One step for each topic. Topics follow a colon, or are the request's own parts."""
+    goal = splitting.one_line(request)
+    subject = splitting.without_asking(request)
+    listed = re.split(r":\s|：", subject, maxsplit=1)[-1]
+    parts = re.split(r"[,;?\n，、；？。]|\.\s|\band\b|以及|和", listed)
+    topics = [re.sub(r"^(?:[-*]|\d+[.)])\s", "", part.strip(" .!")) for part in parts]
+    topics = list(dict.fromkeys(topic for topic in topics if splitting.terms(topic))) or [subject]
+    if splitting.is_chinese(request):
+        reasoning = "请求中的每个主题各占一步，每一步在资料中检索。"
+    else:
+        reasoning = "Each topic in your request is one step, which searches the sources for it."
+    if len(topics) > MOST_STEPS:
+        cut = f"只列出前 {MOST_STEPS} 个。", f" Only the first {MOST_STEPS} fit in a plan."
+        reasoning += cut[not splitting.is_chinese(request)]
+    return Plan(goal=goal, reasoning=reasoning, steps=[_step(t) for t in topics[:MOST_STEPS]])
+
+
+def replan_by_rules(old: Plan, feedback: str) -> Plan | None:
+    """The plan with every wish followed, or None. Numbers mean the plan as it was shown."""
+    titles = [step["title"] for step in old["steps"]]
+    steps = dict(enumerate(old["steps"]))
+    for count, wish in enumerate(wishes(feedback), len(titles)):
+        if (said := match(REMOVE, wish)) and (meant := positions(said[0], titles)):
+            steps = {n: step for n, step in steps.items() if n not in meant}
+        elif len(said := match(_CHANGE, wish)) == 2 and (meant := positions(said[0], titles)):
+            steps[meant[0]] = _step(said[1])
+        elif (said := match(_FIRST, wish)) and (meant := positions(said[0], titles)):
+            steps = {**{n: steps[n] for n in meant if n in steps}, **steps}
+        elif (said := match(_LAST, wish)) and (meant := positions(said[0], titles)):
+            steps |= {n: steps.pop(n) for n in meant if n in steps}
+        elif (said := match(_ADD, wish)) and said[0]:
+            steps[count] = _step(said[0])
+        else:
+            return None
+    changed = list(steps.values())
+    fits = 1 <= len(changed) <= MOST_STEPS and changed != old["steps"]
+    return {**old, "steps": changed} if fits else None
+
+
+def _step(topic: str) -> Step:
+    title = splitting.clip(splitting.one_line(topic), 190)
+    return Step(title=title[:1].upper() + title[1:], description="")
+
+
+_TITLE = (
+    r"(?:(?:change|set) the title to|(?:call|title|rename) (?:it|the report)(?: to)?|title:) (.+)"
+    r"|[把将]?标题(?:改为|改成|换成)(.+)"
+)
+_SHORTER = (
+    r"((?:make (?:it|the report) )?(?:much |a bit )?(?:shorter|briefer|more concise)"
+    r"|shorten(?: it| the report)?|(?:it is |it's )?too long"
+    r"|[把将]?(?:报告)?[写改]?得?更?(?:缩短|简短|精简|简洁|短|太长)(?:一点|一些|点|些|了)?)"
+)
+
+
+def revise_by_rules(old: Draft, feedback: str, shorten: bool = True) -> Draft | None:
+    """The draft with every wish followed, or None."""
+    titles = [section["title"] for section in old["sections"]]
+    title, sections = old["title"], dict(enumerate(old["sections"]))
+    for wish in wishes(feedback):
+        if (said := match(_TITLE, wish)) and said[0]:
+            title = splitting.clip(splitting.one_line(said[0]), 190)
+        elif (said := match(REMOVE, wish)) and (meant := positions(said[0], titles)):
+            sections = {n: section for n, section in sections.items() if n not in meant}
+        elif shorten and match(_SHORTER, wish):
+            sections = {n: _shorter(section) for n, section in sections.items()}
+        else:
+            return None
+    new: Draft = {**old, "title": title, "sections": list(sections.values())}
+    return new if sections and new != old else None
+
+
+def _shorter(section: Section) -> Section:
+    """Only the best passage, and of that only the sentence that fits the heading best."""
+    if not section["passages"]:
+        return section
+    best, terms = section["passages"][0], splitting.terms(section["title"])
+    sentence = max(
+        splitting.sentences(best["text"]),
+        key=lambda text: sum(term[:5] in text.casefold() for term in terms),
+    )
+    return {**section, "text": report.quoted([{**best, "text": sentence}])}
+
+
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
+_COUNTS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_NUMBERS = {w: n for ws in (_ORDINALS, _COUNTS, "一二三四五六七八九十") for n, w in enumerate(ws)}
+_FILLER = re.compile(
+    r"\b(?:the|steps?|sections?|parts?|about|on)\b|#|^第|个?(?:步骤|部分|章节)|[步节]$|关于|的$",
+    re.IGNORECASE,
+)
+_VERB = r"(?:add|include|remove|drop|delete|skip|change|replace|rename|move|make|shorten|call)\b"
+_VERB_HAN = "增加|添加|加上|加入|补充|删|去掉|移除|把|将|缩短|标题"
+_BETWEEN = re.compile(
+    rf"[;；。\n]|[,.]?\s+(?:and |then |also )+(?={_VERB})|[,.]\s+(?={_VERB})"
+    rf"|(?:[，,]|并且?|然后)+再?(?={_VERB_HAN})",
+    re.IGNORECASE,
+)
+_POLITE = re.compile(r"^(?:(?:please|also|can you|could you)\s+|请|再)+|,? please$", re.IGNORECASE)
+REMOVE = r"(?:remove|drop|delete|skip|leave out) (.+)|(?:删除|删掉|去掉|移除|不要)(.+)"
+
+
+def wishes(feedback: str) -> list[str]:
+    """Each thing that the feedback asks for."""
+    parts = (_POLITE.sub("", part.strip(" .!?！？")) for part in _BETWEEN.split(feedback))
+    return [part for part in parts if part]
+
+
+def match(pattern: str, wish: str) -> list[str]:
+    """What fills the pattern's groups, if the wish fits it."""
+    found = re.fullmatch(pattern, wish, re.IGNORECASE)
+    return [group.strip(" \"'“”:：") for group in found.groups() if group] if found else []
+
+
+def positions(named: str, titles: Sequence[str]) -> list[int]:
+    """Which items are meant, by number or by title. Empty unless every one is clear."""
+    if (whole := _position(named, titles)) is not None:
+        return [whole]
+    found = [_position(part, titles) for part in re.split(r",? and |[,，、和]", named)]
+    return [] if None in found else [position for position in found if position is not None]
+
+
+def _position(named: str, titles: Sequence[str]) -> int | None:
+    word = " ".join(_FILLER.sub("", named.strip()).casefold().split())
+    if word in ("last", "last one", "最后", "最后一"):
+        return len(titles) - 1
+    number = int(word) - 1 if re.fullmatch(r"\d{1,4}", word) else _NUMBERS.get(word)
+    if number is not None:
+        return number if 0 <= number < len(titles) else None
+    fitting = [n for n, title in enumerate(titles) if word and word in title.casefold()]
+    return fitting[0] if len(fitting) == 1 else None
