@@ -91,10 +91,10 @@ def test_threads_cannot_refund_more_than_was_paid(run):
 
 def test_processes_cannot_refund_more_than_was_paid(run, settings, saved, pytestconfig):
     script = (
-        "import sys, pathlib\n"
+        "import sys\n"
         "from hitl.agents.office import tools\n"
         "from hitl.settings import Settings\n"
-        "refund = tools.refund_order(Settings(pathlib.Path(sys.argv[1]), ''))\n"
+        "refund = tools.refund_order(Settings(data_dir=sys.argv[1]))\n"
         "print(flush=True); input()\n"
         "for _ in range(60): refund.invoke({'order': 1042, 'amount': 1})\n"
     )

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import ToolCall
@@ -54,7 +54,7 @@ async def connect(settings: Settings) -> tuple[list[Search], list[str]]:
     searches = [Search(_searxng(settings.search_url))] if settings.search_url else []
     if not settings.search_tool:
         return searches, []
-    tools, warnings = await mcp.load(replace(settings, mcp_exempt=()))
+    tools, warnings = await mcp.load(settings.model_copy(update={"mcp_exempt": ()}))
     named = next((one for one in tools if one.name == settings.search_tool), None)
     strings = [k for k, v in named.args.items() if v.get("type") == "string"] if named else []
     if not named or not strings:

@@ -13,7 +13,6 @@ from hitl.agents.research.reading.sections import (
     Section,
     Unreadable,
     capped,
-    text_of,
     tidy,
 )
 from hitl.agents.research.reading.tables import read_csv
@@ -28,9 +27,8 @@ def read(name: str, data: bytes) -> list[Section]:
         return _sections(PurePath(name).suffix.lower(), data)
     except Refused as error:
         raise Unreadable(f"{name} cannot be read: {error}.") from None
-    except textfiles.Unreadable as error:
-        line = str(error).partition(":")[0]
-        cause = f"{line} is not text in a known encoding, so save the file as UTF-8"
+    except textfiles.LineError as error:
+        cause = f"line {error.line} is not text in a known encoding, so save the file as UTF-8"
         raise Unreadable(f"{name} cannot be read: {cause}.") from None
 
 
@@ -45,7 +43,7 @@ def _sections(suffix: str, data: bytes) -> list[Section]:
         raise Refused("it is empty")
     try:
         found = [Section(tidy(s.text), tidy(s.place)) for s in _READERS[suffix](data)]
-    except (Refused, textfiles.Unreadable):
+    except (Refused, textfiles.LineError):
         raise
     except Exception as error:
         # On a damaged file the parsers raise nearly every built-in exception.
@@ -57,7 +55,7 @@ def _sections(suffix: str, data: bytes) -> list[Section]:
 
 def read_plain(data: bytes) -> Iterator[Section]:
     """Paragraphs are counted, not lines, because editors wrap lines differently."""
-    for number, text in enumerate(tidy(text_of(data)).split("\n\n"), 1):
+    for number, text in enumerate(tidy(textfiles.decode(data)).split("\n\n"), 1):
         yield Section(text, f"paragraph {number}")
 
 

@@ -8,12 +8,12 @@ from contextlib import suppress
 from lxml import etree
 from markdown_it import MarkdownIt
 
+from hitl import textfiles
 from hitl.agents.research.reading.sections import (
     Paragraph,
     Refused,
     Section,
     by_heading,
-    text_of,
     tidy,
 )
 from hitl.agents.research.reading.tables import table_text
@@ -48,14 +48,14 @@ def _decoded(data: bytes) -> str:
     """A page that was saved again as UTF-8 keeps its old label, so valid UTF-8 wins."""
     with suppress(UnicodeDecodeError):
         data.decode()
-        return text_of(data)
+        return textfiles.decode(data)
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     if not wide and (declared := _DECLARED.search(data[:4096])):
         with suppress(LookupError, UnicodeError):
             name = codecs.lookup(declared[1].decode()).name
             if not name.startswith("utf"):
                 return data.decode(_WIDER.get(name, name))
-    return text_of(data)
+    return textfiles.decode(data)
 
 
 def _inside(root: etree._Element) -> list[Paragraph]:
@@ -138,7 +138,7 @@ _NOT_A_TAG = re.compile(
 
 def read_markdown(data: bytes) -> Iterator[Section]:
     """The file's sections."""
-    source = _FRONT_MATTER.sub(r"\1\n", tidy(text_of(data)))
+    source = _FRONT_MATTER.sub(r"\1\n", tidy(textfiles.decode(data)))
     parser = MarkdownIt("commonmark", {"breaks": True}).enable("table")
     tokens = parser.parse(source)
     for block in tokens:

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hitl.textfiles import decode
-
 MAX_BYTES = 20 * 2**20
 MAX_CHARACTERS = 20_000_000
 _LONGEST_PLACE = 80
@@ -38,11 +36,6 @@ class Paragraph(NamedTuple):
 
     text: str
     is_heading: bool = False
-
-
-def text_of(data: bytes) -> str:
-    """The text of a file, with one kind of line ending."""
-    return re.sub(r"\r+\n|\r", "\n", decode(data)).removesuffix("\x1a")
 
 
 def tidy(text: str) -> str:

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice, repeat
 
-from hitl.agents.research.reading.sections import Refused, Section, capped, text_of, tidy
+from hitl import textfiles
+from hitl.agents.research.reading.sections import Refused, Section, capped, tidy
 
 _SEPARATORS = "\t;,|"
 _SAMPLE = 200
@@ -16,7 +17,7 @@ _SAMPLE = 200
 
 def read_csv(data: bytes) -> Iterator[Section]:
     """A section for each row, under the number that a spreadsheet shows for it."""
-    return capped(_sections(text_of(data)))
+    return capped(_sections(textfiles.decode(data)))
 
 
 def table_text(rows: list[list[str]], *, headed: bool) -> str:
