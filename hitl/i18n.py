@@ -10,6 +10,7 @@ import io
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from babel.messages.catalog import Catalog
 from babel.messages.mofile import write_mo
@@ -35,7 +36,7 @@ def language() -> str:
 
 def _(message: str, /, **values: object) -> str:
     """The message in the present language, with its `{blanks}` filled."""
-    text = _translations(language()).gettext(message)
+    text = message and _translations(language()).gettext(message)  # "" would give the header
     return text.format(**values) if values else text
 
 
@@ -49,8 +50,10 @@ def N_(message: str) -> str:
     return message
 
 
-def stored(text: str) -> str:
+def stored(text: Any) -> str:  # TEMPORARY
     """A sentence that the desk itself stored, in the present language. Any other stays as it is."""
+    if not isinstance(text, str):
+        return str(text.translated())
     if (name := language()) == "en":
         return text
     if (whole := _translations(name).gettext(text)) != text and text:

@@ -1,9 +1,9 @@
-"""How much the desk takes. `docs/pauses.md` states these limits."""
+"""The limits on what the desk accepts. `docs/developers/interrupts.md` lists them."""
 
 import json
 from typing import Any
 
-from hitl.i18n import N_
+from hitl.domain.events import Event
 
 MESSAGE_CHARACTERS = 500_000
 VALUE_BYTES = 1_000_000
@@ -14,21 +14,21 @@ ACTIONS = 100
 _STORABLE = range(-(2**63), 2**64)  # by LangGraph's checkpoints
 
 
-def excess(value: Any) -> str | None:
-    """How a value is past a limit, as the end of a sentence, or None."""
+def excess(value: Any) -> Event | None:
+    """Return the limit that a value exceeds, worded to follow "it is", or None."""
     level, depth, count = [value], 0, 0
     while level := [item for item in level if isinstance(item, dict | list | tuple)]:
         depth += 1
         if depth > NESTING:
-            return N_("nested more than {most} levels deep").format(most=NESTING)
+            return Event("too_deep", most=NESTING)
         count += sum(map(len, level))
         if count > VALUE_BYTES:
             break
         level = [x for item in level for x in (item.values() if isinstance(item, dict) else item)]
         if any(isinstance(item, int) and int(item) not in _STORABLE for item in level):
-            return N_("too large: a whole number in it has more than 19 digits")
+            return Event("number_too_large")
     if count > VALUE_BYTES or _size(value) > VALUE_BYTES:
-        return N_("larger than {most} MB").format(most=VALUE_BYTES // 1000000)
+        return Event("too_large", most=VALUE_BYTES // 1000000)
     return None
 
 

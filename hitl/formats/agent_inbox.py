@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.review import Action, Decision
+from hitl.domain.decisions import Decision
+from hitl.domain.review import Action
 from hitl.domain.values import plain, with_originals
 from hitl.formats.base import Pause
 

@@ -6,7 +6,8 @@ Nor do they take an answer: any resume goes on. The guard applies each call's ed
 from dataclasses import dataclass
 from typing import Any
 
-from hitl.domain.review import Action, Decision
+from hitl.domain.decisions import Decision
+from hitl.domain.review import Action
 from hitl.formats.base import Pause
 from hitl.i18n import N_
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import json_repair
 
-from hitl.domain.review import Action, Decision
+from hitl.domain.decisions import Decision
+from hitl.domain.review import Action
 from hitl.domain.values import plain
 from hitl.formats.base import Pause
 

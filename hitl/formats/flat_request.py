@@ -7,7 +7,8 @@ gets its response without a list around it, and that no response means a rejecti
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.review import Action, Decision
+from hitl.domain.decisions import Decision
+from hitl.domain.review import Action
 from hitl.formats import agent_inbox
 from hitl.formats.base import UNANSWERABLE, Pause
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.review import DECISION_TYPES, Action, Decision
+from hitl.domain.decisions import DECISION_TYPES, Decision
+from hitl.domain.review import Action
 from hitl.domain.values import Schema, plain, with_originals
 from hitl.formats.base import Pause
 

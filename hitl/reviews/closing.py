@@ -1,65 +1,101 @@
-"""Closes a review, with its record and what follows from it."""
+"""Closes a review: records its decisions, then resumes the agent or ends the turn."""
 
 from dataclasses import replace
 
 import sqlalchemy as sa
 
-from hitl.domain.review import Action, Decision, Review, sentence
-from hitl.guard import recovery
+from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond, verb
+from hitl.domain.events import Event, Text
+from hitl.domain.review import Review
 from hitl.notices import posting
-from hitl.reviews.validation import too_late
-from hitl.runs import ending
-from hitl.store import entries, records, reviews, runs, threads, timers
+from hitl.reviews.validation import already_decided
+from hitl.store import calls, entries, records, reviews, runs, threads, timers
 from hitl.store.database import log_on_commit
 from hitl.store.records import Decider
 
 
-def close_review(
+def close_and_resume(
     tx: sa.Connection, review: Review, decisions: list[Decision], deciders: list[Decider]
 ) -> Review:
-    """Record the decisions, and queue the run that takes them to the agent."""
-    review = _record(tx, review, decisions, deciders)
-    if not review.asks:  # the graph never asked; its broken-off run goes on
-        recovery.apply_decisions(tx, review)
-        runs.requeue(tx, runs.get(tx, reviews.origin(tx, review.id).run_id))
-    else:
+    """Record the decisions, queue the run that takes them to the agent, and return the review."""
+    review = _close(tx, review, decisions, deciders)
+    if review.interrupts:
         runs.enqueue(tx, threads.get(tx, review.thread_id), review_id=review.id)
+    else:  # the desk asked about calls of an unfinished run, which can now go on
+        _apply_to_journal(tx, review)
+        runs.requeue(tx, runs.get(tx, reviews.origin(tx, review.id).run_id))
     return review
 
 
-def dismiss(tx: sa.Connection, review: Review, decider: Decider, reason: str | None = None) -> None:
-    """Record every action as rejected, and end the turn without going back to the agent."""
-    rejection = {"type": "reject", **({"message": reason} if reason else {})}
-    count = len(review.actions)
-    posting.post(tx, "settled", _record(tx, review, [rejection] * count, [decider] * count))
-    ending.dismiss(tx, review.thread_id, decider.by)
+def dismiss(tx: sa.Connection, review: Review, decider: Decider) -> None:
+    """Record every action as rejected, and end the turn without resuming the agent."""
+    count, rejection = len(review.actions), Reject(decider.reason and str(decider.reason))
+    posting.post(tx, "settled", _close(tx, review, [rejection] * count, [decider] * count))
+    end_turn(tx, review.thread_id, decider.by)
 
 
-def _record(
+def end_turn(tx: sa.Connection, thread_id: str, by: Text) -> None:
+    """Make the thread idle because someone stopped the agent. No earlier approval stays usable."""
+    records.void_approvals(tx, thread_id)
+    entries.add(tx, thread_id, "decision", Event("stopped", sentence=by), by=str(by))
+    threads.touch(tx, thread_id, status="idle", draft="")
+
+
+def _close(
     tx: sa.Connection, review: Review, decisions: list[Decision], deciders: list[Decider]
 ) -> Review:
-    # The record and the graph know each action as the agent proposed it.
-    actions = [
-        replace(a, args=a.args if a.proposed is None else a.proposed, proposed=None)
-        for a in review.actions
-    ]
-    decisions = [_as_proposed(*pair) for pair in zip(review.actions, decisions, strict=True)]
-    by = ", ".join(dict.fromkeys(decider.by for decider in deciders))
-    won = reviews.close(tx, review.id, actions, decisions, by)
+    # The record and the agent know each action as it was proposed. To approve an earlier
+    # reviewer's version is therefore an edit.
+    actions, decisions = list(review.actions), list(decisions)
+    for position, action in enumerate(review.actions):
+        if action.original_args is not None:
+            actions[position] = replace(action, args=action.original_args, original_args=None)
+            if isinstance(decisions[position], Approve):
+                decisions[position] = Edit(action.name, action.args)
+
+    names = list(dict.fromkeys(decider.by for decider in deciders))
+    was_open = reviews.close(tx, review.id, actions, decisions, names)
     review = reviews.get(tx, review.id)
-    if not won:
-        raise too_late(review)
+    if not was_open:
+        raise already_decided(review)
     ids = {"thread_id": review.thread_id, "review_id": review.id}
-    log_on_commit(tx, "review decided", **ids, by=by, decisions=[d["type"] for d in decisions])
+    types = [decision.type for decision in decisions]
+    log_on_commit(tx, "review decided", **ids, by=review.decided_by, decisions=types)
     timers.clear(tx, review.thread_id)
-    for action, made in zip(actions, records.add(tx, review, deciders), strict=True):
-        text = sentence(made.people, action, made.decision)
-        details = {"review": review.id, "record": made.id}
-        entries.add(tx, review.thread_id, "decision", text, key=None, by=made.by, **details)
+
+    added = records.add(tx, review, deciders)
+    for action, decider, record in zip(actions, deciders, added, strict=True):
+        code = verb(action.kind, record.decision).replace(" ", "_")
+        who = record.people if record.approvers else decider.by
+        event = Event(code, sentence=who, action=action.title)
+        entries.add(
+            tx,
+            review.thread_id,
+            "decision",
+            event,
+            by=record.by,
+            review=review.id,
+            record=record.id,
+        )
     return review
 
 
-def _as_proposed(action: Action, decision: Decision) -> Decision:
-    if action.proposed is None or decision["type"] != "approve":
-        return decision
-    return {"type": "edit", "edited_action": {"name": action.name, "args": action.args}}
+def _apply_to_journal(tx: sa.Connection, review: Review) -> None:
+    """End the calls that the desk asked about, in the way that the reviewer chose."""
+    for action, decision in zip(review.actions, review.decisions, strict=True):
+        call = calls.get(tx, action.running_call or "")
+        if call and action.kind == "question" and isinstance(decision, Respond):
+            typed = decision.message  # the result that a tester made up in a rehearsal
+            calls.end(tx, call, "failed" if typed.get("failed") else "succeeded", typed["result"])
+        elif call is None or call.state != "unknown":  # its result came in after all
+            continue
+        elif isinstance(decision, Approve):
+            calls.end(tx, call, "released")
+        elif isinstance(decision, Respond):
+            calls.end(tx, call, "succeeded", decision.message)
+        else:
+            given_up = Event(
+                "call_given_up",
+                name=review.deciders[0] if len(review.deciders) == 1 else review.decided_by,
+            )
+            calls.end(tx, call, "unknown", str(given_up))  # TEMPORARY str

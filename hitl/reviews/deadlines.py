@@ -1,9 +1,13 @@
-"""Deadlines. A timer is a row, removed by the transaction that acts on it, so it fires once."""
+"""Reminders, escalations and deadlines.
+
+A timer is a row. The transaction that acts on it also deletes it, so it fires only once.
+"""
 
 import sqlalchemy as sa
 
+from hitl.domain.decisions import Decision, Reject
+from hitl.domain.events import Event
 from hitl.domain.review import Review
-from hitl.i18n import N_
 from hitl.notices import posting
 from hitl.reviews import closing
 from hitl.rules.rule import Needs, duration
@@ -13,7 +17,7 @@ from hitl.store.records import Decider
 
 
 def set_timers(tx: sa.Connection, review: Review, needs: Needs) -> None:
-    """Set what the rules ask for. Rules that change later do not move these."""
+    """Set the timers that the rules ask for. Later changes to the rules do not move them."""
     for rule in needs.rules:
         wanted: dict[timers.Kind, str | None] = {
             "remind": rule.remind_after,
@@ -27,7 +31,7 @@ def set_timers(tx: sa.Connection, review: Review, needs: Needs) -> None:
 
 
 def fire_due(database: Database, thread_id: str | None = None) -> bool:
-    """Act on the timers whose time has come. True if there were any."""
+    """Act on the timers that are due, and return whether there were any."""
     with database.read() as tx:
         due = timers.due(tx, thread_id)
     # After a long stop, nobody is reminded of a review that has expired since.
@@ -44,27 +48,23 @@ def _fire(tx: sa.Connection, timer: timers.Timer, review: Review) -> None:
         posting.post(tx, "reminder", review)
     elif timer.kind == "escalate":
         reviews.change(tx, review.id, escalated_to=[*review.escalated_to, timer.role])
-        by = N_("Rule “{rule}”").format(rule=timer.rule)
-        chain.append(tx, "escalation", by=by, review_id=review.id, role=timer.role)
-        entries.add(
-            tx,
-            review.thread_id,
-            "decision",
-            N_("{sentence} passed this on to {role}.").format(sentence=by, role=timer.role),
-            by=by,
-        )
+        by = Event("by_rule", rule=timer.rule)
+        chain.append(tx, "escalation", by=str(by), review_id=review.id, role=timer.role)
+        event = Event("escalated", sentence=by, role=timer.role)
+        entries.add(tx, review.thread_id, "decision", event, by=str(by))
         threads.touch(tx, review.thread_id)
         posting.post(tx, "escalated", reviews.get(tx, review.id))
     else:
-        decider, reason = (
-            Decider(N_("Deadline of “{rule}”").format(rule=timer.rule), "rule"),
-            N_("Nobody decided in time."),
-        )
-        count = len(review.actions)
-        if all("reject" in action.allowed for action in review.actions):
-            rejections = [{"type": "reject", "message": reason}] * count
-            posting.post(
-                tx, "settled", closing.close_review(tx, review, rejections, [decider] * count)
-            )
-        else:
-            closing.dismiss(tx, review, decider, reason)
+        _expire(tx, review, timer.rule)
+
+
+def _expire(tx: sa.Connection, review: Review, rule: str) -> None:
+    """Reject the review. If one of its actions takes no rejection, end the turn instead."""
+    reason, count = Event("deadline_passed"), len(review.actions)
+    decider = Decider(Event("by_deadline", rule=rule), "rule", reason=reason)
+    if all("reject" in action.allowed for action in review.actions):
+        rejections: list[Decision] = [Reject(str(reason))] * count
+        closed = closing.close_and_resume(tx, review, rejections, [decider] * count)
+        posting.post(tx, "settled", closed)
+    else:
+        closing.dismiss(tx, review, decider)

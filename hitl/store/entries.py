@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from hitl.domain import events
+from hitl.domain.events import Event, Text
 from hitl.store import lookups, secrets
 from hitl.store.columns import now
 from hitl.store.tables import entries
@@ -29,12 +31,22 @@ class Entry:
     key: str
     details: dict[str, Any]
 
+    @property
+    def event(self) -> Event | None:
+        """The event behind `text`, if the desk wrote that."""
+        event: Event | None = events.from_json(self.details.get("event"))
+        return event
+
+    def show(self) -> str:
+        """Return a sentence of the desk's in the reader's language."""
+        return events.show(self.event or self.text)
+
 
 def add(
     tx: sa.Connection,
     thread_id: str,
     role: Role,
-    text: str,
+    text: Text,
     *,
     key: str | None = None,
     by: str | None = None,
@@ -43,16 +55,16 @@ def add(
     """Append an entry, unless one with this key is there."""
     if key is None or _find(tx, thread_id, key) is None:
         row = {"thread_id": thread_id, "key": key or uuid.uuid4().hex, "role": role}
-        said = secrets.masked_entry(tx, thread_id, text, details)
+        said = _content(tx, thread_id, text, details)
         lookups.add(tx, entries, {**row, **said, "person": by, "at": now()})
 
 
 def put(
-    tx: sa.Connection, thread_id: str, role: Role, text: str, *, key: str, **details: Any
+    tx: sa.Connection, thread_id: str, role: Role, text: Text, *, key: str, **details: Any
 ) -> None:
     """Append an entry, or replace in its place the one that has this key."""
     if row := _find(tx, thread_id, key):
-        lookups.change(tx, entries, secrets.masked_entry(tx, thread_id, text, details), id=row.id)
+        lookups.change(tx, entries, _content(tx, thread_id, text, details), id=row.id)
     else:
         add(tx, thread_id, role, text, key=key, **details)
 
@@ -60,7 +72,7 @@ def put(
 def attach(tx: sa.Connection, thread_id: str, key: str, **details: Any) -> None:
     """Keep content that only `details` reads. It is masked, copied and pruned as entries are."""
     row = {"thread_id": thread_id, "key": key, "role": _ATTACHED, "person": None, "at": now()}
-    lookups.add(tx, entries, {**row, **secrets.masked_entry(tx, thread_id, "", details)})
+    lookups.add(tx, entries, {**row, **_content(tx, thread_id, "", details)})
 
 
 def remove(tx: sa.Connection, thread_id: str, key: str) -> None:
@@ -69,10 +81,17 @@ def remove(tx: sa.Connection, thread_id: str, key: str) -> None:
         tx.execute(entries.delete().filter_by(id=row.id))
 
 
-def amend(tx: sa.Connection, thread_id: str, key: str, text: str, **details: Any) -> None:
-    """Give an entry a new text, and more details."""
+def amend(
+    tx: sa.Connection, thread_id: str, key: str, text: Text | None = None, **details: Any
+) -> None:
+    """Add details to an entry, and replace its text if one is given."""
     if row := _find(tx, thread_id, key):
-        said = secrets.masked_entry(tx, thread_id, text, row.details | details)
+        said = _content(
+            tx,
+            thread_id,
+            (_entry(row).event or row.text) if text is None else text,
+            row.details | details,
+        )
         lookups.change(tx, entries, said, id=row.id)
 
 
@@ -123,6 +142,16 @@ def get(tx: sa.Connection, thread_id: str, entry_id: int) -> Entry | None:
     query = _ENTRIES.where(entries.c.thread_id == thread_id, entries.c.id == entry_id)
     row = tx.execute(query).first()
     return _entry(row) if row else None
+
+
+def _content(
+    tx: sa.Connection, thread_id: str, text: Text, details: dict[str, Any]
+) -> dict[str, object]:
+    """Return the values of an entry's `text` and `details` columns, with secrets masked."""
+    details = {name: value for name, value in details.items() if name != "event"}
+    if isinstance(text, Event):
+        details["event"] = events.to_json(text)
+    return secrets.masked_entry(tx, thread_id, str(text), details)
 
 
 def _find(tx: sa.Connection, thread_id: str, key: str) -> sa.Row[Any] | None:

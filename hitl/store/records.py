@@ -11,7 +11,11 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from hitl.domain.review import Action, Decision, Kind, Review
+from hitl.domain import events
+from hitl.domain.decisions import Decision, Edit, Reject, Respond
+from hitl.domain.events import Event, Text
+from hitl.domain.public import Kind
+from hitl.domain.review import Action, Review
 from hitl.fields.masking import SecretMask
 from hitl.store import chain, lookups, secrets
 from hitl.store.columns import storable
@@ -27,9 +31,10 @@ Identity = Literal["verified", "self-declared", "rule"]
 class Decider:
     """Who made a decision, and how sure that is. `approvers` names all, if it took several."""
 
-    by: str
+    by: Text
     identity: Identity
     approvers: list[str] = field(default_factory=list)
+    reason: Event | None = None  # the event behind a rejection's message, if the desk wrote that
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,16 @@ class Record:
     call_key: str | None
     rehearsal: bool
     starts: int | None = None  # how often its call was entered, if that was more than once
+    events: dict[str, Any] | None = None  # read them with `stored`
+
+    def stored(self, name: Literal["by", "description", "message", "result"]) -> Text:
+        """Return a text field's event if the desk wrote that field, or else its text."""
+        event: Event | None = events.from_json((self.events or {}).get(name))
+        return event or getattr(self, name) or ""
+
+    def show(self, name: Literal["by", "description", "message", "result"]) -> str:
+        """Return a text field, in the reader's language if the desk wrote it."""
+        return events.show(self.stored(name))
 
     @property
     def people(self) -> str:
@@ -147,9 +162,23 @@ def add(tx: sa.Connection, review: Review, deciders: list[Decider]) -> list[Reco
     when = {"asked_at": review.opened_at, "at": review.decided_at, "rehearsal": review.rehearsal}
     rows = []
     for position, decider in enumerate(deciders):
-        who = {"person": decider.by, "identity": decider.identity, "approvers": decider.approvers}
-        what = _row(tx, review, review.actions[position], review.decisions[position])
-        rows.append({**shared, **when, **who, **what, "position": position})
+        who = {
+            "person": str(decider.by),
+            "identity": decider.identity,
+            "approvers": decider.approvers,
+        }
+        action = review.actions[position]
+        what = _row(tx, review, action, review.decisions[position])
+        coded = _events(
+            tx,
+            review.thread_id,
+            by=decider.by,
+            message=decider.reason,
+            description=action.description_event,
+        )
+        rows.append(
+            {**shared, **when, **who, **what, "position": position, "events": coded or None}
+        )
     lookups.add(tx, records, *rows)
     made = of_reviews(tx, [review.id])
     for record in [] if review.rehearsal else made:
@@ -161,23 +190,32 @@ def set_outcome(
     tx: sa.Connection,
     record: Record,
     outcome: Outcome,
-    result: str | None = None,
+    result: Text | None = None,
     call_key: str | None = None,
 ) -> None:
     """Note what has come of a decision."""
-    result = result and storable(secrets.masked(tx, record.thread_id, result))
-    if (outcome, result) == (record.outcome, record.result):
+    text = result and storable(secrets.masked(tx, record.thread_id, str(result)))
+    if (outcome, text) == (record.outcome, record.result):
         return
-    values = {"outcome": outcome, "result": result, "call_key": call_key or record.call_key}
-    lookups.change(tx, records, values, id=record.id)
+    coded = {name: event for name, event in (record.events or {}).items() if name != "result"}
+    coded |= _events(tx, record.thread_id, result=result)
+    values = {"outcome": outcome, "result": text, "call_key": call_key or record.call_key}
+    lookups.change(tx, records, {**values, "events": coded or None}, id=record.id)
     if not record.rehearsal:
-        chain.append(tx, "outcome", id=record.id, outcome=outcome, result=result)
+        chain.append(tx, "outcome", id=record.id, outcome=outcome, result=text)
 
 
-def take_back(tx: sa.Connection, record: Record, outcome: Outcome, reason: str) -> None:
+def take_back(tx: sa.Connection, record: Record, outcome: Outcome, reason: Text) -> None:
     """Note that the graph never took this decision, so that no call's outcome is its own."""
     set_outcome(tx, record, outcome, reason)
     lookups.change(tx, records, {"call_key": None}, id=record.id)
+
+
+def void_approvals(tx: sa.Connection, thread_id: str) -> None:
+    """Give a last outcome to each of the thread's approvals that has none, as its turn ends."""
+    for record in without_outcome(tx, thread_id):
+        # A call that had started was waiting for an answer of its own.
+        set_outcome(tx, record, "not_run" if record.outcome == "queued" else "unknown")
 
 
 def count_start(tx: sa.Connection, record: Record) -> None:
@@ -254,8 +292,9 @@ def rejections(tx: sa.Connection, thread_id: str) -> list[Record]:
 
 
 def _row(tx: sa.Connection, review: Review, action: Action, decision: Decision) -> dict[str, Any]:
-    args, message = action.args, decision.get("message")
-    edited = decision.get("edited_action", {}).get("args")
+    args = action.args
+    message = decision.message if isinstance(decision, Reject | Respond) else None
+    edited = decision.args if isinstance(decision, Edit) else None
     if action.kind == "question":
         answer = SecretMask(action.schema, message)
         message, learned = answer.shown, answer.texts
@@ -264,16 +303,22 @@ def _row(tx: sa.Connection, review: Review, action: Action, decision: Decision) 
         args, edited = mask.shown, mask.hide(edited)
     secrets.learn(tx, review.thread_id, learned)
     said = {"description": action.description, "args": args, "edited_args": edited}
-    goes_on = _goes_on(action.kind, decision["type"])
+    goes_on = _goes_on(action.kind, decision.type)
     return {
         **secrets.masked(tx, review.thread_id, {**said, "message": message}),
         "kind": action.kind,
         "name": action.name,
-        "decision": decision["type"],
+        "decision": decision.type,
         "outcome": "queued" if goes_on else "not_run",
         "proposal": action.proposal,
-        "call_key": action.inside if goes_on else None,
+        "call_key": action.running_call if goes_on else None,
     }
+
+
+def _events(tx: sa.Connection, thread_id: str, **texts: Text | None) -> dict[str, Any]:
+    """Return the events among these texts as JSON, with secrets masked."""
+    coded = {name: events.to_json(text) for name, text in texts.items() if isinstance(text, Event)}
+    return secrets.masked(tx, thread_id, coded)
 
 
 def _goes_on(kind: str, decision: str) -> bool:

@@ -3,12 +3,15 @@
 import json
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.domain.review import Action, Ask, Decision, Review
+from hitl.domain import events
+from hitl.domain.decisions import Decision, from_dict
+from hitl.domain.events import Text
+from hitl.domain.review import Action, Interrupt, Review
 from hitl.errors import NotFound
 from hitl.fields.masking import SecretMask
 from hitl.i18n import N_
@@ -19,7 +22,11 @@ from hitl.store.maintenance import branching
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
 
-_SHOWN = sa.select(*(reviews.c[part.name] for part in fields(Review)))
+_SHOWN = sa.select(
+    reviews.c["id", "thread_id", "actions", "asks", "agent", "opened_at", "unreviewed", "state"],
+    reviews.c["rehearsal", "approved_by", "escalated_to"],
+    reviews.c["decisions", "decided_by", "decided_at", "deciders"],
+)
 _BY_ID = _SHOWN.where(reviews.c.id.in_(sa.bindparam("ids", expanding=True)))
 _ONE = _SHOWN.where(reviews.c.id == sa.bindparam("id"))
 _OPEN = _SHOWN.where(reviews.c.thread_id == sa.bindparam("thread"), reviews.c.state == "open")
@@ -31,6 +38,7 @@ _UNDECIDED: dict[str, Any] = {
     "decisions": [],
     "decided_by": None,
     "decided_at": None,
+    "deciders": None,
 }
 
 
@@ -39,10 +47,14 @@ class NewReview:
     """A pause that is about to become a review."""
 
     actions: list[Action]
-    asks: list[Ask] = field(default_factory=list)
+    interrupts: list[Interrupt] = field(default_factory=list)
     unreviewed: list[str] = field(default_factory=list)
     checkpoint_id: str | None = None
     build: str | None = None
+
+    @property
+    def asks(self) -> list[Interrupt]:  # TEMPORARY
+        return self.interrupts
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,11 @@ def add(tx: sa.Connection, run: Run, draft: NewReview) -> Review:
     review_id, names = uuid.uuid4().hex, sorted({action.name for action in draft.actions})
     row = {"id": review_id, "thread_id": run.thread_id, "run_id": run.id, "agent": run.agent}
     fresh: dict[str, Any] = {
+        "actions": [action.to_json() for action in draft.actions],
+        "asks": [vars(interrupt) for interrupt in draft.interrupts],
+        "unreviewed": draft.unreviewed,
+        "checkpoint_id": draft.checkpoint_id,
+        "build": draft.build,
         "names": names,
         "opened_at": now(),
         "approved_by": [],
@@ -68,7 +85,7 @@ def add(tx: sa.Connection, run: Run, draft: NewReview) -> Review:
     }
     pause = draft.checkpoint_id and branching.keep_pause(tx, run.thread_id, draft.checkpoint_id)
     fresh |= {"pause": pause, "rehearsal": bool(threads.get(tx, run.thread_id).rehearsal)}
-    lookups.add(tx, reviews, {**row, **asdict(draft), **fresh, **_UNDECIDED})
+    lookups.add(tx, reviews, {**row, **fresh, **_UNDECIDED})
     log_on_commit(tx, "review opened", thread_id=run.thread_id, review_id=review_id, actions=names)
     return get(tx, review_id)
 
@@ -131,11 +148,21 @@ def kinds_open(tx: sa.Connection) -> tuple[list[str], list[str]]:
 
 
 def close(
-    tx: sa.Connection, review_id: str, actions: list[Action], decisions: list[Decision], by: str
+    tx: sa.Connection,
+    review_id: str,
+    actions: list[Action],
+    decisions: list[Decision],
+    by: list[Text],
 ) -> bool:
     """Compare and set: true for the one caller who finds the review open."""
-    values = {"state": "decided", "decisions": decisions, "decided_by": by, "decided_at": now()}
-    values["actions"] = list(map(vars, actions))
+    values = {
+        "state": "decided",
+        "actions": [action.to_json() for action in actions],
+        "decisions": [decision.to_dict() for decision in decisions],
+        "decided_by": ", ".join(map(str, by)),
+        "deciders": list(map(events.to_json, by)),
+        "decided_at": now(),
+    }
     return bool(lookups.change(tx, reviews, values, id=review_id, state="open"))
 
 
@@ -145,7 +172,7 @@ def follow_up(
     """Open a review of the same pause, with amended actions, in place of a closed one."""
     row = tx.execute(reviews.select().where(reviews.c.id == review_id)).one()._asdict()
     _learn_secrets(tx, row["thread_id"], actions)
-    row |= {"id": uuid.uuid4().hex, "actions": list(map(vars, actions)), **_UNDECIDED}
+    row |= {"id": uuid.uuid4().hex, "actions": [a.to_json() for a in actions], **_UNDECIDED}
     lookups.add(tx, reviews, {**row, "approved_by": approved_by})
     ids = {"thread_id": row["thread_id"], "review_id": row["id"]}
     log_on_commit(tx, "review opened", **ids, actions=row["names"])
@@ -164,7 +191,11 @@ def _learn_secrets(tx: sa.Connection, thread_id: str, actions: list[Action]) -> 
 
 def _review(row: Sequence[Any]) -> Review:
     """From a row of `_SHOWN`. Reading a row's columns by name would double the time."""
-    review_id, thread_id, actions, asks, *rest = row
-    return Review(
-        review_id, thread_id, [Action(**a) for a in actions], [Ask(**a) for a in asks], *rest
-    )
+    review_id, thread_id, actions, interrupts, *middle, decisions, by, at, deciders = row
+    values = [
+        *(review_id, thread_id, list(map(Action.from_json, actions))),
+        [Interrupt(**interrupt) for interrupt in interrupts],
+        *middle,
+        *(list(map(from_dict, decisions)), by, at, list(map(events.from_json, deciders or []))),
+    ]
+    return Review(*values)

@@ -98,6 +98,7 @@ reviews = sa.Table(
     sa.Column("decisions", Json, nullable=False),
     sa.Column("decided_by", Words),
     sa.Column("decided_at", Moment),
+    sa.Column("deciders", Json),  # the names in `decided_by`, each as text or as an event
     sa.Index("hitl_reviews_by_state", "state", "rehearsal", "opened_at", "id"),
     sa.Index("hitl_reviews_by_kind", "state", "rehearsal", "agent", "names"),
     sa.Index("hitl_reviews_by_thread", "thread_id", "state"),
@@ -129,6 +130,7 @@ records = sa.Table(
     sa.Column("proposal", Words),
     sa.Column("call_key", sa.Text),  # the call that used this approval up
     sa.Column("starts", sa.Integer),  # how often its call was entered; None until that is twice
+    sa.Column("events", Json),  # by field, the events behind the text that the desk wrote
     sa.Index("hitl_records_by_action", "review_id", "position", unique=True),
     sa.Index("hitl_records_by_thread", "thread_id", "proposal"),
     sa.Index("hitl_records_in_order", "rehearsal", "id"),
