@@ -6,7 +6,7 @@ from typing import Any, Literal
 from langgraph.types import interrupt
 from pydantic import BaseModel
 
-from hitl.domain.review import DECISION_TYPES, Decision
+from hitl.domain.decisions import DECISION_TYPES, DecisionDict
 from hitl.domain.values import Schema
 
 
@@ -18,7 +18,7 @@ def gate(
     description: str = "",
     schema: Schema | type[BaseModel] | None = None,
     allowed: Sequence[str] | None = None,
-) -> Decision:
+) -> DecisionDict:
     """Pause this node until a person decides, and return the decision.
 
     The payload is `HumanInTheLoopMiddleware`'s, so the graph also runs without the desk.
@@ -33,7 +33,7 @@ def gate(
         config["args_schema"] = schema if isinstance(schema, dict) else schema.model_json_schema()
     request = {"name": name, "args": dict(args), "description": description, "kind": kind}
     answer = interrupt({"action_requests": [request], "review_configs": [config]})
-    decision: Decision = answer["decisions"][0]
+    decision: DecisionDict = answer["decisions"][0]
     if decision["type"] not in allowed:
         raise ValueError(f"This gate allows {', '.join(allowed)}; not {decision['type']}.")
     return decision

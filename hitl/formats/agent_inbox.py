@@ -3,7 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.decisions import Decision
+from hitl.domain.decisions import (
+    Approve,
+    Decision,
+    Edit,
+    Respond,
+)
 from hitl.domain.review import Action
 from hitl.domain.values import plain, with_originals
 from hitl.formats.base import Pause
@@ -56,9 +61,9 @@ def _action(request: Mapping[str, Any]) -> Action:
 
 
 def _response(call: Mapping[str, Any], decision: Decision) -> dict[str, Any]:
-    if decision["type"] == "edit":
-        args = with_originals(decision["edited_action"]["args"], call.get("args"))
+    if isinstance(decision, Edit):
+        args = with_originals(decision.args, call.get("args"))
         return {"type": "edit", "args": {"action": call["action"], "args": args}}
-    if decision["type"] == "respond":
-        return {"type": "response", "args": decision["message"]}
-    return {"type": "accept" if decision["type"] == "approve" else "ignore", "args": None}
+    if isinstance(decision, Respond):
+        return {"type": "response", "args": decision.message}
+    return {"type": "accept" if isinstance(decision, Approve) else "ignore", "args": None}

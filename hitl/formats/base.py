@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Protocol
 
-from hitl.domain.decisions import Decision
+from hitl.domain.decisions import (
+    Decision,
+)
 from hitl.domain.review import Action
 from hitl.domain.values import Schema
 

@@ -6,10 +6,12 @@ Nor do they take an answer: any resume goes on. The guard applies each call's ed
 from dataclasses import dataclass
 from typing import Any
 
-from hitl.domain.decisions import Decision
+from hitl.domain.decisions import (
+    Decision,
+)
+from hitl.domain.events import Event
 from hitl.domain.review import Action
 from hitl.formats.base import Pause
-from hitl.i18n import N_
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,20 @@ def actions(pause: Pause) -> list[Action] | None:
     if not isinstance(held, Breakpoint):
         return None
     each = ["approve", "edit", "reject"]
-    whole = N_("Approve lets this step run. Reject ends the turn.")
+    whole = Event("breakpoint")
     return [
         Action("tool", call["name"], args=call["args"], allowed=each, proposal=call["id"])
         for call in held.calls
-    ] or [Action("tool", held.node, whole, held.details, allowed=["approve", "reject"])]
+    ] or [
+        Action(
+            "tool",
+            held.node,
+            str(whole),
+            held.details,
+            allowed=["approve", "reject"],
+            description_event=whole,
+        )
+    ]
 
 
 def answer(pause: Pause, decisions: list[Decision]) -> Any:

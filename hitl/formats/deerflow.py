@@ -4,7 +4,10 @@ from typing import Any
 
 import json_repair
 
-from hitl.domain.decisions import Decision
+from hitl.domain.decisions import (
+    Decision,
+    Respond,
+)
 from hitl.domain.review import Action
 from hitl.domain.values import plain
 from hitl.formats.base import Pause
@@ -21,7 +24,7 @@ def actions(pause: Pause) -> list[Action] | None:
 def answer(pause: Pause, decisions: list[Decision]) -> Any:
     """Return the prefix that the gate looks for, followed by any feedback."""
     [decision] = decisions
-    return "[ACCEPTED]" if decision["type"] == "approve" else f"[EDIT_PLAN] {decision['message']}"
+    return f"[EDIT_PLAN] {decision.message}" if isinstance(decision, Respond) else "[ACCEPTED]"
 
 
 def _plan(kept: Any) -> dict[str, Any]:

@@ -3,7 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.decisions import Decision
+from hitl.domain.decisions import (
+    Approve,
+    Decision,
+    Respond,
+)
 from hitl.domain.review import Action
 from hitl.domain.values import plain
 from hitl.formats.base import Pause
@@ -38,6 +42,6 @@ def _action(tool: str, request: dict[str, Any]) -> Action:
 
 
 def _response(decision: Decision) -> dict[str, Any]:
-    if decision["type"] == "respond":
-        return {"action": "accept", "content": decision["message"]}
-    return {"action": "accept" if decision["type"] == "approve" else "decline"}
+    if isinstance(decision, Respond):
+        return {"action": "accept", "content": decision.message}
+    return {"action": "accept" if isinstance(decision, Approve) else "decline"}

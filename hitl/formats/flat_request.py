@@ -7,7 +7,10 @@ gets its response without a list around it, and that no response means a rejecti
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.decisions import Decision
+from hitl.domain.decisions import (
+    Decision,
+    Reject,
+)
 from hitl.domain.review import Action
 from hitl.formats import agent_inbox
 from hitl.formats.base import UNANSWERABLE, Pause
@@ -28,7 +31,7 @@ def actions(pause: Pause) -> list[Action] | None:
 
 def answer(pause: Pause, decisions: list[Decision]) -> Any:
     """Return the responses. Code that meets an unknown one may carry on, so none is invented."""
-    if any(decision["type"] == "reject" for decision in decisions):
+    if any(isinstance(decision, Reject) for decision in decisions):
         return UNANSWERABLE
     responses = agent_inbox.answer(_nested(pause), decisions)
     return responses[0] if len(responses) == 1 else responses

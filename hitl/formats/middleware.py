@@ -4,7 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.decisions import DECISION_TYPES, Decision
+from hitl.domain.decisions import (
+    DECISION_TYPES,
+    Decision,
+    DecisionDict,
+    Edit,
+)
 from hitl.domain.review import Action
 from hitl.domain.values import Schema, plain, with_originals
 from hitl.formats.base import Pause
@@ -43,11 +48,11 @@ def answer(pause: Pause, decisions: list[Decision]) -> Any:
     return {"decisions": [_spelled(decision, request, key) for decision, request in pairs]}
 
 
-def _spelled(decision: Decision, request: Mapping[str, Any], edit_key: str) -> Decision:
-    if decision["type"] != "edit":
-        return decision
+def _spelled(decision: Decision, request: Mapping[str, Any], edit_key: str) -> DecisionDict:
+    if not isinstance(decision, Edit):
+        return decision.to_dict()
     key = _args_key(request)
-    args = with_originals(decision["edited_action"]["args"], request.get(key))
+    args = with_originals(decision.args, request.get(key))
     return {"type": "edit", edit_key: {"name": request["name"], key: args}}
 
 

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.decisions import Decision
+from hitl.domain.decisions import (
+    Decision,
+    Respond,
+)
 from hitl.domain.review import Action
 from hitl.domain.values import plain
 from hitl.formats import yes_no
-from hitl.formats.base import Pause
+from hitl.formats.base import UNANSWERABLE, Pause
 
 _TEXT_KEYS = ("question", "message", "prompt", "instruction", "description", "text")
 _HEADING_KEYS = ("instructions", "task", "action", "title")
@@ -33,7 +36,8 @@ def actions(pause: Pause) -> list[Action]:
 
 def answer(pause: Pause, decisions: list[Decision]) -> Any:
     """The answer itself."""
-    return decisions[0]["message"]
+    [decision] = decisions
+    return decision.message if isinstance(decision, Respond) else UNANSWERABLE
 
 
 def _question_among(details: Mapping[str, Any]) -> str:

@@ -6,12 +6,12 @@ import sqlalchemy as sa
 
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond, verb
 from hitl.domain.events import Event, Text
+from hitl.domain.records import Decider
 from hitl.domain.review import Review
 from hitl.notices import posting
 from hitl.reviews.validation import already_decided
 from hitl.store import calls, entries, records, reviews, runs, threads, timers
 from hitl.store.database import log_on_commit
-from hitl.store.records import Decider
 
 
 def close_and_resume(

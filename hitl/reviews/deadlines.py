@@ -7,13 +7,13 @@ import sqlalchemy as sa
 
 from hitl.domain.decisions import Decision, Reject
 from hitl.domain.events import Event
+from hitl.domain.records import Decider
 from hitl.domain.review import Review
 from hitl.notices import posting
 from hitl.reviews import closing
 from hitl.rules.rule import Needs, duration
 from hitl.store import chain, entries, reviews, threads, timers
 from hitl.store.database import Database
-from hitl.store.records import Decider
 
 
 def set_timers(tx: sa.Connection, review: Review, needs: Needs) -> None:

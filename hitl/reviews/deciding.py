@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, common_verb
 from hitl.domain.events import Event
+from hitl.domain.records import Decider
 from hitl.domain.review import Action, FinalDecision, Review
 from hitl.fields.masking import SecretMask
 from hitl.notices import posting
@@ -14,7 +15,6 @@ from hitl.reviews import closing
 from hitl.reviews.validation import already_decided
 from hitl.rules import eligibility
 from hitl.store import chain, entries, reviews, secrets, threads
-from hitl.store.records import Decider
 
 
 def decide(tx: sa.Connection, person: Person, review: Review, decisions: list[Decision]) -> None:

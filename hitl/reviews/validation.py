@@ -1,9 +1,10 @@
 """Parses decisions and checks them against their actions, before anything is stored."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from hitl import fields
+from hitl.connectors.agent import Agent
 from hitl.domain import events, limits
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond, common_verb, verb
 from hitl.domain.review import Action, Review
@@ -12,11 +13,8 @@ from hitl.errors import AlreadyDecided, InvalidDecision
 from hitl.i18n import _
 from hitl.threads.messaging import in_words
 
-# The agent's own check of edited arguments, given the action, the arguments and the thread's id.
-ArgumentCheck = Callable[[Action, dict[str, Any], str], list[fields.Problem]]
 
-
-def validate(review: Review, given: Any, check_arguments: ArgumentCheck) -> list[Decision]:
+def validate(review: Review, given: Any, agent: Agent) -> list[Decision]:
     """Return the given dicts as decisions, or raise `InvalidDecision` or `AlreadyDecided`."""
     if review.state != "open":
         raise already_decided(review)
@@ -33,7 +31,10 @@ def validate(review: Review, given: Any, check_arguments: ArgumentCheck) -> list
         if isinstance(decision, Edit):
             path = ("edited_action", "args")
             problems = fields.problems(action.schema, decision.args, action.args)
-            problems = problems or check_arguments(action, decision.args, review.thread_id)
+            if action.proposal and not problems:
+                problems = agent.argument_problems(
+                    action.name, action.subagent, review.thread_id, decision.args, action.args
+                )
         elif isinstance(decision, Respond) and action.kind == "question" and action.schema:
             path, problems = ("message",), fields.problems(action.schema, decision.message)
         else:
@@ -134,13 +135,4 @@ def _check_allowed(action: Action, kind: Any) -> None:
 too_late = already_decided
 
 
-def checked(review: Review, given: Any, agent: Any) -> list[Decision]:
-    from hitl.connectors.langgraph.tools import arguments
-
-    def check(action: Action, edited: dict[str, Any], thread_id: str) -> list[fields.Problem]:
-        if hasattr(agent, "argument_problems"):
-            return list(agent.argument_problems(action, edited, thread_id))
-        found = action.proposal and agent.tools.find(action.name, action.subagent, thread_id)
-        return arguments.problems(found.tool, edited, action.args) if found else []
-
-    return validate(review, given, check)
+checked = validate

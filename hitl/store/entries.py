@@ -1,45 +1,21 @@
 """The transcript: what a thread's page shows, in order."""
 
 import uuid
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
 
 from hitl.domain import events
 from hitl.domain.events import Event, Text
+from hitl.domain.transcript import Entry as Entry
+from hitl.domain.transcript import Role as Role
 from hitl.store import lookups, secrets
 from hitl.store.columns import now
 from hitl.store.tables import entries
 
-Role = Literal["user", "assistant", "tool", "decision", "error"]
 # The role of a row that holds an entry's bulky content, and is no entry itself.
 _ATTACHED = "attached"
 _ENTRIES = entries.select().where(entries.c.role != _ATTACHED)
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One line of a transcript."""
-
-    role: Role
-    text: str
-    by: str | None
-    at: datetime
-    id: int
-    key: str
-    details: dict[str, Any]
-
-    @property
-    def event(self) -> Event | None:
-        """The event behind `text`, if the desk wrote that."""
-        event: Event | None = events.from_json(self.details.get("event"))
-        return event
-
-    def show(self) -> str:
-        """Return a sentence of the desk's in the reader's language."""
-        return events.show(self.event or self.text)
 
 
 def add(

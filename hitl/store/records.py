@@ -5,8 +5,6 @@ Every change here is also an entry of the chain. Secrets are masked; the review 
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -14,92 +12,17 @@ import sqlalchemy as sa
 from hitl.domain import events
 from hitl.domain.decisions import Decision, Edit, Reject, Respond
 from hitl.domain.events import Event, Text
-from hitl.domain.public import Kind
+from hitl.domain.records import Decider as Decider
+from hitl.domain.records import Filter as Filter
+from hitl.domain.records import Identity as Identity
+from hitl.domain.records import Outcome as Outcome
+from hitl.domain.records import Record as Record
+from hitl.domain.records import lets_proceed
 from hitl.domain.review import Action, Review
 from hitl.fields.masking import SecretMask
 from hitl.store import chain, lookups, secrets
 from hitl.store.columns import storable
 from hitl.store.tables import entries, records
-
-Outcome = Literal["queued", "started", "succeeded", "failed", "not_run", "unknown"]
-
-
-Identity = Literal["verified", "self-declared", "rule"]
-
-
-@dataclass(frozen=True)
-class Decider:
-    """Who made a decision, and how sure that is. `approvers` names all, if it took several."""
-
-    by: Text
-    identity: Identity
-    approvers: list[str] = field(default_factory=list)
-    reason: Event | None = None  # the event behind a rejection's message, if the desk wrote that
-
-
-@dataclass(frozen=True)
-class Record:
-    """Who decided what, when, and with what outcome."""
-
-    by: str
-    at: datetime
-    name: str
-    decision: str
-    args: dict[str, Any]
-    edited_args: dict[str, Any] | None
-    message: Any
-    outcome: Outcome
-    result: str | None
-    identity: Identity
-    approvers: list[str]
-    id: int
-    thread_id: str
-    review_id: str
-    position: int
-    agent: str
-    kind: Kind
-    description: str
-    asked_at: datetime
-    proposal: str | None
-    call_key: str | None
-    rehearsal: bool
-    starts: int | None = None  # how often its call was entered, if that was more than once
-    events: dict[str, Any] | None = None  # read them with `stored`
-
-    def stored(self, name: Literal["by", "description", "message", "result"]) -> Text:
-        """Return a text field's event if the desk wrote that field, or else its text."""
-        event: Event | None = events.from_json((self.events or {}).get(name))
-        return event or getattr(self, name) or ""
-
-    def show(self, name: Literal["by", "description", "message", "result"]) -> str:
-        """Return a text field, in the reader's language if the desk wrote it."""
-        return events.show(self.stored(name))
-
-    @property
-    def people(self) -> str:
-        """Everyone who decided, in words."""
-        return " and ".join(self.approvers) or self.by
-
-    @property
-    def goes_on(self) -> bool:
-        """Whether the decision lets something happen."""
-        return _goes_on(self.kind, self.decision)
-
-    @property
-    def was_taken_back(self) -> bool:
-        """Whether the graph never took this decision: it refused it, or no longer asked for it."""
-        return bool(self.result) and (self.outcome == "not_run" or not self.call_key)
-
-    @property
-    def approved_args(self) -> dict[str, Any] | None:
-        """The arguments that may run, or None if nothing may."""
-        return {"approve": self.args, "edit": self.edited_args}.get(self.decision)
-
-    def facts(self) -> dict[str, Any]:
-        """The record as JSON, for the chain and for exports. Changing this breaks old chains."""
-        times = {"at": self.at.isoformat(), "asked_at": self.asked_at.isoformat()}
-        return {**{name: getattr(self, name) for name in _FACTS}, **times}
-
 
 _REAL = records.c.rehearsal == sa.false()
 _IN_ORDER = records.select().order_by(records.c.id)
@@ -114,46 +37,6 @@ _DECIDED_IN_TURN = sa.select(entries.c.details).where(
     entries.c.role == "decision",
     entries.c.id > sa.func.coalesce(_LAST_MESSAGE.correlate(None).scalar_subquery(), 0),
 )
-_FACTS = (
-    *("id", "by", "agent", "kind", "name", "description", "decision", "args", "edited_args"),
-    *(
-        "message",
-        "outcome",
-        "result",
-        "thread_id",
-        "review_id",
-        "position",
-        "identity",
-        "approvers",
-    ),
-)
-
-
-@dataclass(frozen=True)
-class Filter:
-    """Which records a reader wants. What is None matches all."""
-
-    thread_id: str | None = None
-    person: str | None = None
-    name: str | None = None
-    decision: str | None = None
-    outcome: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-
-    def condition(self) -> sa.ColumnElement[bool]:
-        """The filter in SQL."""
-        exact = ("thread_id", "name", "decision", "outcome")
-        terms = [records.c[name] == v for name in exact if (v := getattr(self, name)) is not None]
-        if self.thread_id is None:
-            terms.append(_REAL)
-        if self.person is not None:
-            among = sa.type_coerce(records.c.approvers, sa.Text)
-            also = among.contains(json.dumps(self.person), autoescape=True)
-            terms.append((records.c.person == self.person) | also)
-        terms += [records.c.at >= self.since] if self.since else []
-        terms += [records.c.at < self.until] if self.until else []
-        return sa.and_(sa.true(), *terms)
 
 
 def add(tx: sa.Connection, review: Review, deciders: list[Decider]) -> list[Record]:
@@ -228,20 +111,20 @@ def count_start(tx: sa.Connection, record: Record) -> None:
 
 def stream(tx: sa.Connection, wanted: Filter) -> Iterator[Record]:
     """The matching records, oldest first, a few at a time."""
-    query = records.select().where(wanted.condition()).order_by(records.c.id)
+    query = records.select().where(_condition(wanted)).order_by(records.c.id)
     yield from map(_record, tx.execute(query.execution_options(yield_per=500)))
 
 
 def newest(tx: sa.Connection, wanted: Filter, limit: int, skip: int = 0) -> list[Record]:
     """A page of the matching records, newest first."""
-    query = records.select().where(wanted.condition()).order_by(records.c.id.desc())
+    query = records.select().where(_condition(wanted)).order_by(records.c.id.desc())
     return [_record(row) for row in tx.execute(query.limit(limit).offset(skip))]
 
 
 def timings(tx: sa.Connection, wanted: Filter, limit: int) -> list[tuple[str, str, float]]:
     """The name, decision and seconds to decide of the newest matching records."""
     query = sa.select(records.c.name, records.c.decision, records.c.at, records.c.asked_at)
-    rows = tx.execute(query.where(wanted.condition()).order_by(records.c.id.desc()).limit(limit))
+    rows = tx.execute(query.where(_condition(wanted)).order_by(records.c.id.desc()).limit(limit))
     return [(name, decision, (at - asked).total_seconds()) for name, decision, at, asked in rows]
 
 
@@ -303,7 +186,7 @@ def _row(tx: sa.Connection, review: Review, action: Action, decision: Decision) 
         args, edited = mask.shown, mask.hide(edited)
     secrets.learn(tx, review.thread_id, learned)
     said = {"description": action.description, "args": args, "edited_args": edited}
-    goes_on = _goes_on(action.kind, decision.type)
+    goes_on = lets_proceed(action.kind, decision.type)
     return {
         **secrets.masked(tx, review.thread_id, {**said, "message": message}),
         "kind": action.kind,
@@ -321,8 +204,18 @@ def _events(tx: sa.Connection, thread_id: str, **texts: Text | None) -> dict[str
     return secrets.masked(tx, thread_id, coded)
 
 
-def _goes_on(kind: str, decision: str) -> bool:
-    return decision in ("approve", "edit") or (kind, decision) == ("question", "respond")
+def _condition(wanted: Filter) -> sa.ColumnElement[bool]:
+    exact = ("thread_id", "name", "decision", "outcome")
+    terms = [records.c[name] == v for name in exact if (v := getattr(wanted, name)) is not None]
+    if wanted.thread_id is None:
+        terms.append(_REAL)
+    if wanted.person is not None:
+        approvers = sa.type_coerce(records.c.approvers, sa.Text)
+        approved = approvers.contains(json.dumps(wanted.person), autoescape=True)
+        terms.append((records.c.person == wanted.person) | approved)
+    terms += [records.c.at >= wanted.since] if wanted.since else []
+    terms += [records.c.at < wanted.until] if wanted.until else []
+    return sa.and_(sa.true(), *terms)
 
 
 def _where(tx: sa.Connection, **values: str) -> list[Record]:

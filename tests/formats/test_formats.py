@@ -17,6 +17,7 @@ from langgraph.types import Send, interrupt
 from pydantic import BaseModel, Field, field_validator
 
 from hitl import InvalidDecision, formats
+from hitl.domain.decisions import Approve, Reject
 from tests.kit import (
     REFUND,
     Ledger,
@@ -266,8 +267,8 @@ def test_a_flat_request_is_a_card_with_four_decisions(chat, ledger, wrap, decisi
 
 def test_a_rejection_cannot_be_told_to_a_flat_request():
     pause, flat = formats.Pause([FLAT, FLAT]), formats.FORMATS["flat_request"]
-    assert flat.answer(pause, [approve(), reject()]) is formats.UNANSWERABLE
-    assert [one["type"] for one in flat.answer(pause, [approve()] * 2)] == ["accept"] * 2
+    assert flat.answer(pause, [Approve(), Reject()]) is formats.UNANSWERABLE
+    assert [one["type"] for one in flat.answer(pause, [Approve()] * 2)] == ["accept"] * 2
 
 
 @pytest.mark.parametrize(
