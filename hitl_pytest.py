@@ -13,15 +13,15 @@ if TYPE_CHECKING:
     from hitl.lab.scenarios.replaying import Stage
 
 _MARKER = re.compile(rb"""(?:^|\r)(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*["']?hitl_scenario\b""", re.M)
-_STAGE: "pytest.StashKey[Stage]" = pytest.StashKey()
+_PLAYER: "pytest.StashKey[Stage]" = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    """The agents to play against, where the desk's settings do not name them."""
-    told = "an agent for scenario files: file.py:name, module:name or a langgraph.json"
+    """Add the options that name agents, for when the desk's settings do not."""
+    summary = "an agent for scenario files: file.py:name, module:name or a langgraph.json"
     group = parser.getgroup("hitl", "Approval Desk scenarios")
-    group.addoption("--hitl-agent", action="append", default=[], metavar="SPEC", help=told)
-    parser.addini("hitl_agents", f"on each line, {told}", type="linelist")
+    group.addoption("--hitl-agent", action="append", default=[], metavar="SPEC", help=summary)
+    parser.addini("hitl_agents", f"on each line, {summary}", type="linelist")
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.File | None:
@@ -38,14 +38,14 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
 
 
 class ScenarioFile(pytest.File):
-    """A file holds one scenario."""
+    """A scenario file, which holds one test."""
 
     def collect(self) -> list[pytest.Item]:
         return [ScenarioItem.from_parent(self, name=self.path.stem)]
 
 
 class ScenarioItem(pytest.Item):
-    """Fails with the first departure, or with what is broken."""
+    """A test that fails with the scenario's first departure, or with the error in its file."""
 
     def runtest(self) -> None:
         from hitl.errors import SetupError
@@ -53,20 +53,22 @@ class ScenarioItem(pytest.Item):
 
         try:
             scenario = reading.read(self.path)
-            told = _stage(self.config).play(scenario)
+            failure = _player(self.config).play(scenario)
         except SetupError as error:
-            told = str(error)
-        if told:
-            pytest.fail(told, pytrace=False)
+            failure = str(error)
+        if failure:
+            pytest.fail(failure, pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"scenario {self.name}"
 
 
-def _stage(config: pytest.Config) -> "Stage":
+def _player(config: pytest.Config) -> "Stage":
     from hitl.lab.scenarios.replaying import Stage
 
-    if _STAGE not in config.stash:
-        config.stash[_STAGE] = Stage(config.getoption("hitl_agent") or config.getini("hitl_agents"))
-        config.add_cleanup(config.stash[_STAGE].close)
-    return config.stash[_STAGE]
+    if _PLAYER not in config.stash:
+        config.stash[_PLAYER] = Stage(
+            config.getoption("hitl_agent") or config.getini("hitl_agents")
+        )
+        config.add_cleanup(config.stash[_PLAYER].close)
+    return config.stash[_PLAYER]

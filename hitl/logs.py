@@ -1,4 +1,4 @@
-"""The log of a server or a worker. A line names its thread and review, and holds no secret."""
+"""Logging for a server or a worker. A line names its thread and review, and holds no secret."""
 
 import json
 import logging
@@ -18,17 +18,17 @@ about: ContextVar[dict[str, Any] | None] = ContextVar("hitl_about", default=None
 _events = logging.getLogger("hitl.events")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s@]+@")
-_SHORTEST = 6  # a shorter value would be masked inside ordinary words
+_SHORTEST_SECRET = 6  # a shorter value would be masked inside ordinary words
 _MASK = "********"
 
 
 def event(name: str, **facts: Any) -> None:
-    """Tell of something that was committed. The facts are ids, names and counts, never content."""
+    """Log a committed change. The facts are ids, names and counts, and never message content."""
     _events.info(name, extra={"facts": facts})
 
 
 def set_up(settings: Settings) -> None:
-    """Give every handler of the process the chosen format. Only JSON has the events."""
+    """Give every log handler the chosen format. Events are logged only in the JSON format."""
     logging.basicConfig()
     formatter = _Formatter(settings)
     _events.setLevel(logging.INFO if settings.log_format == "json" else logging.WARNING)
@@ -42,7 +42,7 @@ class _Formatter(logging.Formatter):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self._as_json = settings.log_format == "json"
-        found = {text for text in _secrets(settings) if text and len(text) >= _SHORTEST}
+        found = {text for text in _secrets(settings) if text and len(text) >= _SHORTEST_SECRET}
         self._secrets = sorted(found, key=len, reverse=True)
 
     def format(self, record: logging.LogRecord) -> str:

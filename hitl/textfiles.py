@@ -49,14 +49,14 @@ class LineError(SetupError):
         self.line = line
 
 
-Unreadable = LineError
+def decode(data: bytes, declared: str | None = None) -> str:
+    """Return the text of UTF, GBK or Windows-1252 bytes, with `\\n` for every line ending.
 
-
-def decode(data: bytes) -> str:
-    """Return the text of UTF, GBK or Windows-1252 bytes, with `\\n` for every line ending."""
+    `declared` is one more encoding to consider: the one that the file names for itself.
+    """
     encoding = chardet.detect(
         data.translate(_HARMLESS),
-        include_encodings=_ENCODINGS,
+        include_encodings=(*_ENCODINGS, declared) if declared else _ENCODINGS,
         no_match_encoding="utf-8",
         max_bytes=len(data) + 1,
     )["encoding"]

@@ -35,7 +35,7 @@ def test_a_real_clients_error_is_a_plain_sentence(monkeypatch, status, sentence)
 
 
 def test_the_example_in_the_python_page_runs():
-    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/developers/python.md").read_text(encoding="utf-8")
     names = {}
     exec(page.split("```python\n")[1].split("```")[0], names)
     assert names["review"].actions[0].name == "refund_order"

@@ -1,20 +1,38 @@
-"""The `hitl` command. Each module adds its own subcommands."""
+"""The `hitl` command."""
 
 import argparse
 import logging
 import sys
 from collections.abc import Sequence
+from pkgutil import resolve_name
 
-from hitl.cli import check, machines, records, replay, serve, user
 from hitl.errors import DeskError
+
+# For each command, its module in this package and its help. The module's `add_<command>` function
+# adds the arguments. Only the chosen command is imported, since some take seconds to load.
+_COMMANDS = {
+    "serve": ("serve", "serve the app"),
+    "worker": ("serve", "carry out runs, with no pages"),
+    "move": ("maintenance", "copy a stopped SQLite desk to PostgreSQL"),
+    "check": ("check", "list an agent's tools, which are reviewed, and what it needs to start"),
+    "replay": ("replay", "replay saved scenarios; no tool runs"),
+    "audit": ("audit", "verify or export the audit trail"),
+    "backup": ("maintenance", "copy a SQLite desk, also while it is in use"),
+    "prune": ("maintenance", "delete old conversations, and keep the audit trail"),
+    "user": ("user", "manage accounts, roles and API tokens"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status."""
+    argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="hitl", description="Approval Desk")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (serve, machines, check, replay, records, user):
-        module.add_to(commands)
+    chosen = next((word for word in argv if word in _COMMANDS), None)
+    for name, (module, summary) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if name == chosen:
+            resolve_name(f"{__name__}.{module}:add_{name}")(command)
     args = parser.parse_args(argv)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     try:

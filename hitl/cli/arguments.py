@@ -1,26 +1,35 @@
 """Arguments that several commands take."""
 
 import argparse
+from collections.abc import Callable
 from contextlib import closing
-from typing import TypeAlias
 
 from hitl.settings import Settings
 from hitl.store.database import Database
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
-
 
 def add_agents(command: argparse.ArgumentParser) -> None:
-    """Any number of agents."""
-    told = "file.py:name, module:name or a langgraph.json"
-    command.add_argument("agents", nargs="*", metavar="AGENT", help=told)
+    """Let the command take any number of agents."""
+    forms = "file.py:name, module:name or a langgraph.json"
+    command.add_argument("agents", nargs="*", metavar="AGENT", help=forms)
 
 
 def add_database(command: argparse.ArgumentParser) -> None:
-    """Another database than the settings name."""
+    """Let the command take another database than the settings name."""
     command.add_argument("--database", help="default: as the settings say")
 
 
-def existing_database(args: argparse.Namespace) -> closing[Database]:
-    """The database, which must hold a desk."""
-    return closing(Database.open(args.database or Settings.load().database, create=False))
+def open_database(args: argparse.Namespace, create: bool = False) -> closing[Database]:
+    """Open the command's database. Without `create`, it must already hold a desk."""
+    return closing(Database.open(args.database or Settings.load().database, create=create))
+
+
+def whole_number(what: str, least: int, most: float = float("inf")) -> Callable[[str], int]:
+    """Return an argument type for a number in this range. `what` describes it in an error."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"{text!r} is not {what}")
+        return int(text)
+
+    return parse

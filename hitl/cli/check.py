@@ -1,4 +1,4 @@
-"""`hitl check`."""
+"""`hitl check`: which tools of an agent are reviewed, and what it needs to start."""
 
 import argparse
 import sys
@@ -6,10 +6,8 @@ from collections.abc import Iterator
 
 from hitl.cli import arguments
 from hitl.connectors import catalog
+from hitl.connectors.agent import Agent
 from hitl.connectors.langgraph.loading import loader
-from hitl.connectors.langgraph.loading.agent import Agent
-from hitl.connectors.langgraph.loading.inputs import takes_message_list
-from hitl.connectors.langgraph.tools import policy
 from hitl.errors import DeskError, SetupError
 from hitl.fields.shape import Shape
 from hitl.runs import loop
@@ -24,13 +22,9 @@ _REVIEWED = {
 }
 
 
-def add_to(commands: arguments.Commands) -> None:
-    """Add the command."""
-    check = commands.add_parser(
-        "check", help="list an agent's tools, which are reviewed, and what it needs to start"
-    )
-    arguments.add_agents(check)
-    check.set_defaults(run=_check)
+def add_check(command: argparse.ArgumentParser) -> None:
+    arguments.add_agents(command)
+    command.set_defaults(run=_check)
 
 
 def _check(args: argparse.Namespace) -> int:
@@ -44,23 +38,23 @@ def _check(args: argparse.Namespace) -> int:
             status = 2
         else:
             obstacles = [f"Cannot start: {obstacle}" for obstacle in _obstacles(agent)]
-            lines = [*_report(agent), *_needs(agent), *obstacles]
+            lines = [*_tool_table(agent), *_needs(agent), *obstacles]
             print(name, *(f"  {line}".rstrip() for line in lines), "", sep="\n")
             status = 2 if obstacles else status
     return status
 
 
-def _report(agent: Agent) -> list[str]:
-    rules = policy.rules(agent.tools)
+def _tool_table(agent: Agent) -> list[str]:
+    tools = agent.list_tools()
     rows = [("Tool", "Reviewed", "Decisions")]
-    for rule in rules:
-        name = f"{rule.subagent} > {rule.tool}" if rule.subagent else rule.tool
-        rows.append((name, _REVIEWED[rule.reviewed], ", ".join(rule.decisions)))
+    for tool in tools:
+        name = f"{tool.subagent} > {tool.name}" if tool.subagent else tool.name
+        rows.append((name, _REVIEWED[tool.reviewed], ", ".join(tool.decisions)))
     first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
     lines = (
-        [f"{a:{first}}  {b:{second}}  {c}" for a, b, c in rows] if rules else ["No tools found."]
+        [f"{a:{first}}  {b:{second}}  {c}" for a, b, c in rows] if tools else ["No tools found."]
     )
-    if not rules or any(rule.reviewed == "no" for rule in rules):
+    if not tools or any(tool.reviewed == "no" for tool in tools):
         lines.append("A tool or a node may still ask from inside; that shows only when it runs.")
     return lines
 
@@ -73,8 +67,7 @@ def _needs(agent: Agent) -> Iterator[str]:
         yield f"Needs context values: {', '.join(given)}."
     if context.user_key in missing:
         yield f"Its {context.user_key} takes no name, so only a program can start it."
-    for subgraph, lacking in context.unserved(agent.graph):
-        yield f"The subgraph {subgraph} expects context that the agent lacks: {', '.join(lacking)}."
+    yield from agent.notes()
     if (form := agent.start_form) is not None:
         keys = ", ".join(form.get("required") or form.get("properties") or ())
         yield f"Takes no messages, and starts from a form{f' with: {keys}' if keys else ''}."
@@ -102,8 +95,7 @@ def _obstacles(agent: Agent) -> Iterator[str]:
         for key in required:
             if key not in schema.get("properties", {}):
                 yield f"the {what} {key} is required, but has no JSON form. Give it a default."
-    if agent.start_form is None and not takes_message_list(agent.graph):
-        yield "its messages key does not take a list of messages."
+    yield from agent.obstacles()
     if not missing:
         try:
             context.build({}, _SOMEONE)

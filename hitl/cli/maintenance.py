@@ -1,48 +1,67 @@
-"""`hitl worker` and `hitl move`."""
+"""`hitl backup`, `hitl prune` and `hitl move`: looking after the database."""
 
 import argparse
-import signal
-import threading
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
-from hitl import logs
+from hitl.accounts.admin import OPERATOR
 from hitl.audit.verify import verify
 from hitl.cli import arguments
-from hitl.desk import Desk
 from hitl.errors import DeskError
 from hitl.runs import presence
-from hitl.settings import Settings
 from hitl.store.database import Database, is_postgres
-from hitl.store.maintenance import moving
+from hitl.store.maintenance import backup, moving, pruning
 from hitl.store.sqlite import Sqlite
 
 
-def add_to(commands: arguments.Commands) -> None:
-    """Add the commands."""
-    worker = commands.add_parser("worker", help="carry out runs, with no pages")
-    arguments.add_agents(worker)
-    worker.set_defaults(run=_work)
-
-    move = commands.add_parser("move", help="copy a stopped SQLite desk to PostgreSQL")
-    move.add_argument("url", metavar="URL", help="of an empty PostgreSQL database")
-    arguments.add_database(move)
-    move.set_defaults(run=_move)
+def add_backup(command: argparse.ArgumentParser) -> None:
+    command.add_argument("target", type=Path, metavar="FILE")
+    arguments.add_database(command)
+    command.set_defaults(run=_backup)
 
 
-def _work(args: argparse.Namespace) -> None:
-    logs.set_up(Settings.load())
-    ending = threading.Event()
-    signal.signal(signal.SIGTERM, lambda number, frame: ending.set())
-    with Desk.open(args.agents) as desk:
-        print(f"Working for: {', '.join(desk.view.agents)}", flush=True)
-        while not ending.wait(1):
-            pass
+def add_prune(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--older-than",
+        type=arguments.whole_number("a number of days from 1 to 36500", 1, 36_500),
+        required=True,
+        metavar="DAYS",
+        help="days in which nothing has happened in them",
+    )
+    command.add_argument("--dry-run", action="store_true", help="only count them")
+    arguments.add_database(command)
+    command.set_defaults(run=_prune)
+
+
+def add_move(command: argparse.ArgumentParser) -> None:
+    command.add_argument("url", metavar="URL", help="of an empty PostgreSQL database")
+    arguments.add_database(command)
+    command.set_defaults(run=_move)
+
+
+def _backup(args: argparse.Namespace) -> None:
+    with arguments.open_database(args) as database:
+        if not isinstance(database, Sqlite):
+            raise DeskError("This desk is on PostgreSQL. Back it up with pg_dump.")
+        backup.copy(database, args.target)
+    print(f"Copied the desk to {args.target}.")
+
+
+def _prune(args: argparse.Namespace) -> None:
+    before = datetime.now(UTC) - timedelta(args.older_than)
+    with arguments.open_database(args) as database:
+        if args.dry_run:
+            with database.read() as tx:
+                print(f"Conversations that would be deleted: {len(pruning.deletable(tx, before))}")
+        else:
+            print(f"Conversations deleted: {pruning.prune(database, before, OPERATOR)}")
 
 
 def _move(args: argparse.Namespace) -> None:
     if not is_postgres(args.url):
         raise DeskError("Name the new database by its postgresql:// URL.")
-    with arguments.existing_database(args) as old, closing(Database.open(args.url)) as new:
+    with arguments.open_database(args) as old, closing(Database.open(args.url)) as new:
         if not isinstance(old, Sqlite):
             raise DeskError("This desk is on PostgreSQL already.")
         if presence.anyone_at(old.path):

@@ -1,4 +1,4 @@
-"""`hitl replay`."""
+"""`hitl replay`: playing scenario files against agents."""
 
 import argparse
 import io
@@ -17,24 +17,17 @@ from hitl.lab.scenarios.replaying import RUN_SECONDS, Stage
 from hitl.lab.scenarios.scenario import MARKER
 
 
-def add_to(commands: arguments.Commands) -> None:
-    """Add the command."""
-    replay = commands.add_parser("replay", help="replay saved scenarios; no tool runs")
-    add = replay.add_argument
+def add_replay(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    count = arguments.whole_number("a whole number from 1 up", 1)
     add("paths", nargs="+", type=Path, metavar="PATH", help="a scenario, or a folder of them")
-    told = "as for serve; repeatable (default: as the settings say)"
-    add("--agent", action="append", default=[], metavar="SPEC", help=told)
-    add("--repeat", type=_count, default=1, metavar="N", help="play each N times, for a pass rate")
+    agent_help = "as for serve; repeatable (default: as the settings say)"
+    add("--agent", action="append", default=[], metavar="SPEC", help=agent_help)
+    add("--repeat", type=count, default=1, metavar="N", help="play each N times, for a pass rate")
     add("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
-    told = "the longest wait for one run (default: %(default)g)"
-    add("--timeout", type=_count, default=RUN_SECONDS, metavar="SECONDS", help=told)
-    replay.set_defaults(run=_replay)
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
-    return int(text)
+    timeout_help = "the longest wait for one run (default: %(default)g)"
+    add("--timeout", type=count, default=RUN_SECONDS, metavar="SECONDS", help=timeout_help)
+    command.set_defaults(run=_replay)
 
 
 def _replay(args: argparse.Namespace) -> int:
@@ -43,11 +36,11 @@ def _replay(args: argparse.Namespace) -> int:
     files = list(dict.fromkeys(file for path in args.paths for file in _files(path)))
     outcomes = []
     with (
-        closing(Stage(args.agent, args.timeout)) as stage,
+        closing(Stage(args.agent, args.timeout)) as player,
         tqdm(total=len(files) * args.repeat, unit="replay", leave=False, disable=None) as bar,
     ):
         for file in files:
-            outcomes.append(outcome := _outcome(stage, file, args.repeat, bar.update))
+            outcomes.append(outcome := _outcome(player, file, args.repeat, bar.update))
             bar.update(args.repeat - outcome.passed - len(outcome.departures))
             bar.write(str(outcome), sys.stdout)
     print(f"\n{report.summary(outcomes)}.")
@@ -57,27 +50,27 @@ def _replay(args: argparse.Namespace) -> int:
             args.junit.write_bytes(report.junit(outcomes))
         except OSError as error:
             raise DeskError(f"Cannot write {args.junit}: {error.strerror}.") from error
-    return max(2 if outcome.fault else int(bool(outcome.departures)) for outcome in outcomes)
+    return max(2 if outcome.error else int(bool(outcome.departures)) for outcome in outcomes)
 
 
-def _outcome(stage: Stage, file: Path, repeat: int, tick: Callable[[], object]) -> report.Outcome:
+def _outcome(player: Stage, file: Path, repeat: int, tick: Callable[[], object]) -> report.Outcome:
     outcome, began = report.Outcome(file), time.monotonic()
     try:
         scenario = reading.read(file)
         for _ in range(repeat):
-            if departure := stage.play(scenario):
+            if departure := player.play(scenario):
                 outcome.departures.append(departure)
             else:
                 outcome.passed += 1
             tick()
     except SetupError as error:
-        outcome.fault = str(error)
+        outcome.error = str(error)
     outcome.seconds = time.monotonic() - began
     return outcome
 
 
 def _files(path: Path) -> list[Path]:
-    """A file itself, or a folder's scenarios. Finding none must not pass for success."""
+    """Return the file itself, or the scenarios in a folder. A folder with none is an error."""
     if not path.is_dir():
         return [path]
     found = []
@@ -85,7 +78,7 @@ def _files(path: Path) -> list[Path]:
         hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
         if hidden or file.suffix.lower() not in (".yaml", ".yml") or not file.is_file():
             continue
-        if reading.is_marked(file):
+        if reading.is_scenario(file):
             found.append(file)
         else:
             print(f"hitl: skipped {file}, which has no “{MARKER}:”.", file=sys.stderr)

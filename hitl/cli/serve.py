@@ -1,44 +1,57 @@
-"""`hitl serve`."""
+"""`hitl serve` and `hitl worker`: the commands that keep a desk open."""
 
 import argparse
-import os
-from typing import Any
+import signal
+import threading
 
 from hitl import logs
 from hitl.cli import arguments
+from hitl.connectors import catalog
 from hitl.desk import Desk
 from hitl.settings import Settings
 
 
-def add_to(commands: arguments.Commands) -> None:
-    """Add the command."""
-    serve = commands.add_parser("serve", help="serve the app")
-    arguments.add_agents(serve)
-    serve.add_argument("--port", type=_port, help="default: 8501, or the next free one")
-    serve.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
-    told = "serve beyond this machine though there are no accounts"
-    serve.add_argument("--allow-anonymous", action="store_true", help=told)
-    serve.set_defaults(run=_serve)
+def add_serve(command: argparse.ArgumentParser) -> None:
+    arguments.add_agents(command)
+    port = arguments.whole_number("a port number", 0, 65535)
+    command.add_argument("--port", type=port, help="default: 8501, or the next free one")
+    command.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    command.add_argument(
+        "--allow-anonymous",
+        action="store_true",
+        help="serve beyond this machine though there are no accounts",
+    )
+    command.set_defaults(run=_serve)
 
 
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port number")
-    return int(text)
+def add_worker(command: argparse.ArgumentParser) -> None:
+    arguments.add_agents(command)
+    command.set_defaults(run=_work)
 
 
 def _serve(args: argparse.Namespace) -> None:
-    from hitl.ui.app import server
+    from hitl.ui.app import server  # a worker needs no Streamlit
 
-    options: dict[str, Any] = {}
-    if args.port is not None:
-        options["server.port"] = args.port
-    if args.host:
-        options["server.address"] = args.host
+    settings = Settings.load()
     if args.allow_anonymous:
-        os.environ["HITL_ALLOW_ANONYMOUS"] = "on"
-    logs.set_up(Settings.load())
-    with Desk.open(args.agents) as desk:
+        settings = settings.model_copy(update={"allow_anonymous": True})
+    options = {"server.port": args.port, "server.address": args.host or None}
+    with _open_desk(args.agents, settings) as desk:
         if args.host:  # the server checks too, but only once it has the port
             server.check_address(args.host, desk)
-        server.serve(desk, options)
+        server.serve(desk, {name: value for name, value in options.items() if value is not None})
+
+
+def _work(args: argparse.Namespace) -> None:
+    terminated = threading.Event()
+    signal.signal(signal.SIGTERM, lambda number, frame: terminated.set())
+    with _open_desk(args.agents, Settings.load()) as desk:
+        print(f"Working for: {', '.join(desk.view.agents)}", flush=True)
+        while not terminated.wait(1):
+            pass
+
+
+def _open_desk(agents: list[str], settings: Settings) -> Desk:
+    logs.set_up(settings)
+    sources = catalog.sources(agents or settings.agents, settings)
+    return Desk(sources, settings.database, settings)

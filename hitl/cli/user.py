@@ -4,35 +4,30 @@ import argparse
 import getpass
 import sys
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 
 from hitl.accounts.admin import Admin
 from hitl.cli import arguments
 from hitl.errors import DeskError
-from hitl.settings import Settings
-from hitl.store.database import Database
 
-Action = Callable[[Admin, argparse.Namespace], None]
+Handler = Callable[[Admin, argparse.Namespace], None]
 
 
-def add_to(commands: arguments.Commands) -> None:
-    """Add the commands."""
-    user = commands.add_parser("user", help="manage accounts, roles and API tokens")
-    below = user.add_subparsers(required=True, metavar="COMMAND")
+def add_user(user: argparse.ArgumentParser) -> None:
+    subcommands = user.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, action: Action, told: str) -> argparse.ArgumentParser:
+    def command(name: str, handler: Handler, summary: str) -> argparse.ArgumentParser:
         # With abbreviations, a mistyped option could pass for `--no-password` or `--revoke`.
-        parser = below.add_parser(name, help=told, description=told, allow_abbrev=False)
-        if action is not _list:
+        parser = subcommands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if handler is not _list:
             parser.add_argument("name", metavar="NAME")
         arguments.add_database(parser)
-        parser.set_defaults(run=partial(_run, action))
+        parser.set_defaults(run=partial(_run, handler))
         return parser
 
     add = command("add", _add, "add an account; from the first one on, everyone must sign in")
-    usual = "repeatable (default: requester; for the first account, every built-in role)"
-    add.add_argument("--role", action="append", help=usual)
+    roles_help = "repeatable (default: requester; for the first account, every built-in role)"
+    add.add_argument("--role", action="append", help=roles_help)
     add.add_argument("--no-password", action="store_true", help="for OpenID Connect, or tokens")
     command("list", _list, "list the accounts")
     role = command("role", _role, "give an account exactly these roles")
@@ -44,18 +39,15 @@ def add_to(commands: arguments.Commands) -> None:
     token.add_argument("--revoke", action="store_true", help="end all of this name's tokens")
 
 
-def _run(action: Action, args: argparse.Namespace) -> None:
-    if action is _add or (action is _token and not args.revoke):
-        opened = closing(Database.open(args.database or Settings.load().database))
-    else:
-        opened = arguments.existing_database(args)
-    with opened as database:
-        action(Admin(database, None), args)
+def _run(handler: Handler, args: argparse.Namespace) -> None:
+    creates = handler is _add or (handler is _token and not args.revoke)
+    with arguments.open_database(args, create=creates) as database:
+        handler(Admin(database, None), args)
 
 
 def _add(admin: Admin, args: argparse.Namespace) -> None:
     account = admin.add(args.name, None if args.no_password else _read_password(), args.role)
-    print(f"Added {account.name}: {_listed(account.roles)}.")
+    print(f"Added {account.name}: {_role_list(account.roles)}.")
     if len(admin.people()) == 1:
         print("From now on, everyone must sign in.")
 
@@ -67,13 +59,13 @@ def _list(admin: Admin, args: argparse.Namespace) -> None:
     width = max((len(account.name) for account in accounts), default=0)
     for account in accounts:
         notes = " (disabled)" * account.disabled + " (no password)" * (not account.password)
-        print(f"{account.name:{width}}  {_listed(account.roles)}{notes}")
+        print(f"{account.name:{width}}  {_role_list(account.roles)}{notes}")
 
 
 def _role(admin: Admin, args: argparse.Namespace) -> None:
     admin.set_roles(args.name, args.roles)
     [account] = [a for a in admin.people() if a.name == args.name.strip().lower()]
-    print(f"{account.name} now has: {_listed(account.roles)}.")
+    print(f"{account.name} now has: {_role_list(account.roles)}.")
 
 
 def _disable(admin: Admin, args: argparse.Namespace) -> None:
@@ -95,7 +87,7 @@ def _token(admin: Admin, args: argparse.Namespace) -> None:
 
 
 def _read_password() -> str:
-    """Never an argument, which the shell's history and the process list would keep."""
+    """Read a password from standard input. As an argument, the shell's history would keep it."""
     if not sys.stdin.isatty():
         return sys.stdin.readline().rstrip("\r\n")
     try:
@@ -107,5 +99,5 @@ def _read_password() -> str:
     return password
 
 
-def _listed(roles: list[str]) -> str:
+def _role_list(roles: list[str]) -> str:
     return ", ".join(roles) or "no roles"

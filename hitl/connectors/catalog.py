@@ -3,9 +3,10 @@
 import json
 import logging
 import os
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import partial
 from pathlib import Path, PureWindowsPath
+from pkgutil import resolve_name
 from typing import Any
 
 from jsonschema import Draft202012Validator
@@ -18,7 +19,13 @@ from hitl.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_PLAIN_NAMES = ("agent", "graph", "app", "builder", "make_agent", "make_graph", "")
+# Each is a function that takes the settings and returns the graph.
+_BUILT_IN = {
+    "office": "hitl.agents.office.agent:connect",
+    "research": "hitl.agents.research.agent:connect",
+}
+# An attribute with one of these names says nothing, so the agent is named after its file.
+_GENERIC_NAMES = ("agent", "graph", "app", "builder", "make_agent", "make_graph", "")
 # These keys of a `langgraph.json` change what LangGraph's server does, and nothing here.
 _UNSUPPORTED = ("auth", "http", "checkpointer", "encryption", "webhooks")
 _INDEX = {
@@ -40,7 +47,10 @@ _STORE = Draft202012Validator({"type": "object", "properties": {"index": _INDEX,
 
 
 def sources(specs: Iterable[str], settings: Settings) -> dict[str, Any]:
-    """Each agent that `specs` names, or else the built-in ones. A faulty one is a `SetupError`."""
+    """Return the agents that `specs` names, or else the built-in ones, ready for the loader.
+
+    An agent that is wrongly specified maps to a `SetupError`, so that the others still load.
+    """
     found: dict[str, Any] = {}
     projects: set[Path] = set()
     for spec in dict.fromkeys(list(specs) or _BUILT_IN):
@@ -78,25 +88,29 @@ def _other_name(name: str, project: Path, taken: Container[str]) -> str:
 
 def _agents(spec: str, settings: Settings) -> dict[str, Any]:
     if spec in _BUILT_IN:
-        return {spec: partial(_BUILT_IN[spec], settings)}
+        return {spec: partial(_build, spec, settings)}
     if not _is_project(spec):
         return {_name(spec): spec}
     try:
-        return _project(textfiles.path_of(spec))
+        return _read_project(textfiles.path_of(spec))
     except SetupError as error:
         return {spec: error}
 
 
+def _build(built_in: str, settings: Settings) -> Any:
+    return resolve_name(_BUILT_IN[built_in])(settings)
+
+
 def _name(spec: str) -> str:
-    """Threads are stored under this name, so it does not depend on which others are served."""
+    """Return the agent's name. Threads are stored under it, so it depends on the spec alone."""
     where, attribute = split(spec)
-    if attribute not in _PLAIN_NAMES:
+    if attribute not in _GENERIC_NAMES:
         return attribute
     return PureWindowsPath(where).name.removesuffix(".py")
 
 
-def _project(path: Path) -> dict[str, Any]:
-    """The graphs of a `langgraph.json`. Its variables are exported on the way."""
+def _read_project(path: Path) -> dict[str, Any]:
+    """Return the graphs of a `langgraph.json`, and export its environment variables."""
     config = textfiles.read_json(path)
 
     def wrong(key: str, wanted: str) -> SetupError:
@@ -152,18 +166,3 @@ def _export(project: Path, variables: Mapping[str, Any]) -> None:
             log.warning("%s: the desk does not take its setting %s from here.", project, name)
         if not textfiles.export(project, name, value):
             log.warning("%s: %s is already set, and keeps its other value.", project, name)
-
-
-def _office(settings: Settings) -> Any:
-    from hitl.agents.office.agent import connect
-
-    return connect(settings)
-
-
-def _research(settings: Settings) -> Any:
-    from hitl.agents.research.agent import connect
-
-    return connect(settings)
-
-
-_BUILT_IN: dict[str, Callable[[Settings], Any]] = {"office": _office, "research": _research}

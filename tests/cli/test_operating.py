@@ -44,6 +44,7 @@ with Desk.open({"agent": "tests.cli.test_operating:leaky"}) as desk:
 
 
 @pytest.mark.parametrize("form", ["json", "text"])
+@pytest.mark.slow
 def test_the_log_names_the_thread_and_the_review_and_holds_no_secret(form):
     env = clean_env(HITL_LOG_FORMAT=form, SHOP_API_KEY="sk-live-123456")
     done = subprocess.run([sys.executable, "-c", TALK], env=env, capture_output=True, text=True)

@@ -1,17 +1,22 @@
-"""Follows one exchange of a scenario: answers each review as written, or finds the departure."""
+"""Following one exchange of a scenario: deciding each review, or finding the departure."""
 
 from dataclasses import replace
 from typing import Any
 
 from hitl.domain.review import Action, Decision, Review
 from hitl.fields.masking import SecretMask
-from hitl.lab.scenarios.departures import Departure, between, named
-from hitl.lab.scenarios.matching import fits, unmasked
+from hitl.lab.scenarios.matching import (
+    Departure,
+    departure_with_diff,
+    describe,
+    matches,
+    restore_secrets,
+)
 from hitl.lab.scenarios.scenario import Exchange, Step
 
 
 class Follower:
-    """Knows which steps are still to come."""
+    """The progress through one exchange: which steps are still to come."""
 
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
@@ -20,16 +25,16 @@ class Follower:
         self.line = exchange.line  # of the latest step that was reached
 
     def answer(self, review: Review) -> list[Decision] | None:
-        """The decisions on this review, or None where the scenario stops the agent."""
+        """Return the decisions on this review, or None if the scenario stops the agent here."""
         # With no interrupt behind it, this is the rehearsal asking for its calls' results.
         running = not review.asks
         actions = [replace(a, kind="tool", schema=None) if running else a for a in review.actions]
         left = dict(enumerate(actions))
         decisions: dict[int, Decision] = {}
         while left:
-            if not (due := self._due()) and self._exchange.stops:
+            if not (due := self._next_steps()) and self._exchange.stops:
                 return None
-            options = {i: [s for s in due if self._takes(s, a, running)] for i, a in left.items()}
+            options = {i: [s for s in due if self._accepts(s, a, running)] for i, a in left.items()}
             if not (matched := [i for i in options if options[i]]):
                 raise self._departure(due, list(left.values()), running)
             # The action with the fewest choices goes first, so a loose step is left for others.
@@ -42,38 +47,44 @@ class Follower:
         return None if any(decision["type"] == "stop" for decision in made) else made
 
     def finish(self, reply: str) -> None:
-        """The agent's turn is over, so nothing may be left."""
-        for step in self._due():
+        """Check, at the end of the turn, that no step is left and that the reply is as expected."""
+        for step in self._next_steps():
             did = "was approved, but did not run" if step in self._approved else "did not come"
-            found = between(step.line, f"{named(step)} {did}.", step, None)
+            found = departure_with_diff(step.line, f"{describe(step)} {did}.", step, None)
             found.detail += f"\nThe agent said: {reply}" if reply else ""
             raise found
         for line, text in self._exchange.replies:
             if text not in reply:
                 raise Departure(line, f"the reply lacks “{text}”.", f"The agent said: {reply}")
 
-    def _due(self) -> list[Step]:
+    def _next_steps(self) -> list[Step]:
         return next((group for group in self._groups if group), [])
 
-    def _takes(self, step: Step, action: Action, running: bool) -> bool:
+    def _accepts(self, step: Step, action: Action, running: bool) -> bool:
         if step in self._approved:
             # The agent's own code may add arguments between the review and the call.
-            same_call = step.name == action.name and fits(self._approved[step], action.args, True)
+            same_call = step.name == action.name and matches(
+                self._approved[step], action.args, True
+            )
             return running and same_call
-        return running == (step.decision is None) and _alike(step, action) and _agree(step, action)
+        return (
+            running == (step.decision is None)
+            and _same_name(step, action)
+            and _same_args(step, action)
+        )
 
     def _result(self, step: Step) -> Decision:
-        self._due().remove(step)
+        self._next_steps().remove(step)
         return {"type": "respond", "message": {"result": step.result, "failed": step.failed}}
 
     def _decide(self, step: Step, action: Action) -> Decision:
         if step.decision not in (*action.allowed, "stop"):
             allowed = ", ".join(action.allowed)
-            raise Departure(step.line, f"{named(step)} allows {allowed}; not {step.decision}.")
-        args = action.args | unmasked(step.changes, action.args)
+            raise Departure(step.line, f"{describe(step)} allows {allowed}; not {step.decision}.")
+        args = action.args | restore_secrets(step.changes, action.args)
         args = {name: value for name, value in args.items() if name not in step.removes}
         if step.result is None:
-            self._due().remove(step)
+            self._next_steps().remove(step)
         else:
             self._approved[step] = SecretMask(action.schema, args).shown
         if step.decision == "edit":
@@ -81,40 +92,46 @@ class Follower:
         return {"type": step.decision, "message": step.message}
 
     def _departure(self, due: list[Step], actions: list[Action], running: bool) -> Departure:
-        alike = [(step, action) for action in actions for step in due if _alike(step, action)]
+        alike = [(step, action) for action in actions for step in due if _same_name(step, action)]
         if alike:
-            step, action = max(alike, key=lambda pair: (_agree(*pair), _overlap(*pair)))
+            step, action = max(alike, key=lambda pair: (_same_args(*pair), _count_same_args(*pair)))
             if step in self._approved:
                 step = replace(step, args=self._approved[step], partial=True)
                 cause = "ran with other arguments" if running else "is reviewed a second time"
-            elif not _agree(step, action):
+            elif not _same_args(step, action):
                 cause = "has other arguments"
             else:
                 cause = "is no longer reviewed" if running else "is newly reviewed"
-            return between(step.line, f"{named(step)} {cause}.", step, action)
+            return departure_with_diff(step.line, f"{describe(step)} {cause}.", step, action)
         action = actions[0]
         if waiting := [step for step in due if step not in self._approved]:
-            cause = f"expected {named(waiting[0])}, but got {named(action)}."
-            return between(waiting[0].line, cause, waiting[0], action)
+            cause = f"expected {describe(waiting[0])}, but got {describe(action)}."
+            return departure_with_diff(waiting[0].line, cause, waiting[0], action)
         for step in (step for group in self._exchange.groups for step in group):
             unfinished = step.result is None and step.decision in ("approve", "edit")
-            if running and unfinished and _alike(step, action):
-                return Departure(step.line, f"{named(step)} runs, so it needs “result” or “error”.")
-        return between(self.line, f"after this step, {named(action)} is extra.", None, action)
+            if running and unfinished and _same_name(step, action):
+                return Departure(
+                    step.line, f"{describe(step)} runs, so it needs “result” or “error”."
+                )
+        return departure_with_diff(
+            self.line, f"after this step, {describe(action)} is extra.", None, action
+        )
 
 
-def _alike(step: Step, action: Action) -> bool:
+def _same_name(step: Step, action: Action) -> bool:
     return step.kind == action.kind and (step.kind == "question" or step.name == action.name)
 
 
-def _agree(step: Step, action: Action) -> bool:
-    return step.args is None or fits(step.args, action.args, step.partial)
+def _same_args(step: Step, action: Action) -> bool:
+    return step.args is None or matches(step.args, action.args, step.partial)
 
 
-def _overlap(step: Step, action: Action) -> int:
-    return sum(fits({name: value}, action.args, True) for name, value in (step.args or {}).items())
+def _count_same_args(step: Step, action: Action) -> int:
+    return sum(
+        matches({name: value}, action.args, True) for name, value in (step.args or {}).items()
+    )
 
 
 def _closeness(step: Step, action: Action) -> tuple[bool, int]:
-    """A question's wording only tells it from others that are asked at once."""
-    return step.name == action.description, _overlap(step, action)
+    """Rank a step for an action. A question's wording counts only among several at once."""
+    return step.name == action.description, _count_same_args(step, action)

@@ -1,51 +1,98 @@
-"""Compares the arguments that a scenario expects with those that an agent gave."""
+"""Comparing the actions that a scenario expects with those that an agent proposes."""
 
+import difflib
 import re
+from dataclasses import dataclass
 from typing import Any
 
-from hitl.fields.masking import MASK
+from hitl.domain.review import Action
+from hitl.fields.masking import MASK, SecretMask
+from hitl.lab.scenarios import notation
+from hitl.lab.scenarios.scenario import KEYS, Step
 
 _MASKED = re.compile(rf"{MASK}(?: \((?:\d+|new)\))?")
 
 
-def fits(expected: Any, actual: Any, partial: bool = False) -> bool:
-    """Whether they agree. With `partial`, a mapping at any depth may have further keys."""
+def matches(expected: Any, actual: Any, partial: bool = False) -> bool:
+    """Return whether the values agree. With `partial`, any mapping may have further keys."""
     if _is_mask(expected) or _is_mask(actual):
         return True
     if isinstance(expected, dict) and isinstance(actual, dict):
         named = expected.keys() <= actual.keys() if partial else expected.keys() == actual.keys()
-        return named and all(fits(item, actual[key], partial) for key, item in expected.items())
+        return named and all(matches(item, actual[key], partial) for key, item in expected.items())
     if isinstance(expected, list) and isinstance(actual, list):
         both = zip(expected, actual, strict=False)
-        return len(expected) == len(actual) and all(fits(e, a, partial) for e, a in both)
+        return len(expected) == len(actual) and all(matches(e, a, partial) for e, a in both)
     if isinstance(expected, str) and isinstance(actual, str) and MASK in expected:
         return bool(re.fullmatch(".+".join(map(re.escape, expected.split(MASK))), actual, re.S))
     # A model writes 80 one day and 80.0 the next; true is never 1.
     return isinstance(expected, bool) == isinstance(actual, bool) and bool(expected == actual)
 
 
-def aligned(expected: Any, actual: Any, partial: bool) -> Any:
-    """What was expected, spelled as the actual value wherever it fits, so a diff has no noise."""
-    if fits(expected, actual, partial):
+def _align(expected: Any, actual: Any, partial: bool) -> Any:
+    """Return the expected value, spelled as the actual one where they match, for a clean diff."""
+    if matches(expected, actual, partial):
         return actual
     if not (isinstance(expected, dict) and isinstance(actual, dict)):
         return expected
     shared = {
-        key: aligned(expected[key], item, partial) if key in expected else item
+        key: _align(expected[key], item, partial) if key in expected else item
         for key, item in actual.items()
         if partial or key in expected
     }
     return shared | {key: item for key, item in expected.items() if key not in actual}
 
 
-def unmasked(changed: Any, proposed: Any) -> Any:
-    """An edit, with the agent's own secret wherever a mask stands."""
+def restore_secrets(changed: Any, proposed: Any) -> Any:
+    """Return an edit with each mask replaced by the secret that the agent proposed."""
     if isinstance(changed, dict) and isinstance(proposed, dict):
-        return {key: unmasked(item, proposed.get(key)) for key, item in changed.items()}
+        return {key: restore_secrets(item, proposed.get(key)) for key, item in changed.items()}
     if isinstance(changed, list) and isinstance(proposed, list):
-        return [*map(unmasked, changed, proposed), *changed[len(proposed) :]]
+        return [*map(restore_secrets, changed, proposed), *changed[len(proposed) :]]
     return proposed if _is_mask(changed) and proposed is not None else changed
 
 
 def _is_mask(value: Any) -> bool:
     return isinstance(value, str) and bool(_MASKED.fullmatch(value))
+
+
+@dataclass(eq=False)
+class Departure(Exception):
+    """The first difference from the scenario. `detail` is a diff, or what the agent said."""
+
+    line: int
+    cause: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.cause}\n{self.detail}".rstrip()
+
+
+def departure_with_diff(
+    line: int, cause: str, step: Step | None, action: Action | None
+) -> Departure:
+    """Return a departure that shows the diff from the expected step to the actual action."""
+    expected: dict[str, Any] = {}
+    actual: dict[str, Any] = {}
+    if action:
+        name = action.description if action.kind == "question" else action.name
+        args = SecretMask(action.schema, action.args).shown
+        actual = {KEYS.get(action.kind, action.kind): name, "args": args}
+    if step:
+        expected = {KEYS[step.kind]: step.name}
+        if action and (step.kind, step.name) == (action.kind, action.name):
+            wanted = actual["args"] if step.args is None else step.args
+            expected["args"] = _align(wanted, actual["args"], step.partial)
+        elif step.args is not None:
+            expected["args"] = step.args
+    before, after = (notation.dump(s).splitlines() if s else [] for s in (expected, actual))
+    if before == after:
+        return Departure(line, cause, "\n".join(f"  {row}" for row in after))
+    rows = list(difflib.unified_diff(before, after, lineterm="", n=10))[3:]
+    marked = ["  …" if row[0] == "@" else f"{row[0]} {row[1:]}" for row in rows]
+    return Departure(line, cause, "\n".join(["--- expected", "+++ actual", *marked]))
+
+
+def describe(what: Step | Action) -> str:
+    """Return the words that name a step or an action in a sentence."""
+    return "a question" if what.kind == "question" else f"{KEYS.get(what.kind, '')} “{what.name}”"

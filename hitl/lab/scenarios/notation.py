@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from hitl.textfiles import Unreadable, decode
+from hitl.textfiles import LineError, line_at
 
 _TAG = "tag:yaml.org,2002:"
 _WHOLE = r"-?(?:0|[1-9][0-9]*)"
@@ -23,7 +23,7 @@ class _Loader(yaml.SafeLoader):
 
 
 class _Dumper(yaml.SafeDumper):
-    """Quotes each text that this reader, or any other, would take for something else."""
+    """A dumper that quotes each text which any YAML reader would take for another type."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
@@ -45,61 +45,60 @@ for _name, _pattern in _PLAIN.items():
 
 
 def dump(value: Any) -> str:
-    """The value for people to read: keys in order, no line folded, Chinese as it is."""
+    """Return readable YAML: keys keep their order, no line is folded, and Chinese is unescaped."""
     return yaml.dump(value, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=math.inf)
 
 
-def parse(data: bytes) -> yaml.Node:
-    """A file's nodes, which know their lines."""
-    text = re.sub(r"\r+\n|\r", "\n", decode(data)).removesuffix("\x1a")
+def parse(text: str) -> yaml.Node:
+    """Return the root node of a YAML text."""
     # A block of text at the very end must not depend on whether the editor ends the last line.
     text += "" if text.endswith("\n") else "\n"
     try:
         root: yaml.Node | None = yaml.compose(text, _Loader)
     except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        raise Unreadable(line, "it has a control character. Remove it") from None
+        line = line_at(text, error.position)
+        raise LineError(line, "it has a control character. Remove it") from None
     except yaml.MarkedYAMLError as error:
-        raise _syntax(text, error) from None
+        raise _syntax_error(text, error) from None
     if root is None:
-        raise Unreadable(1, "the file is empty")
+        raise LineError(1, "the file is empty")
     return root
 
 
 def line_of(node: yaml.Node) -> int:
-    """Where the node starts."""
+    """Return the line on which the node starts."""
     return int(node.start_mark.line) + 1
 
 
 def pairs(node: yaml.Node, what: str) -> dict[str, tuple[int, yaml.Node]]:
-    """A mapping's nodes by key, each after the line of its key."""
+    """Return, for each key of a mapping, the key's line and the value's node."""
     if not isinstance(node, yaml.MappingNode):
         cause = f"{what} must be lines of “name: value”, with a plain colon and a plain space"
-        raise Unreadable(line_of(node), cause)
+        raise LineError(line_of(node), cause)
     found = {}
     for key, item in node.value:
-        if (name := text_of(key, "a name")) in found:
-            raise Unreadable(line_of(key), f"“{name}” is there twice")
+        if (name := text_of(key)) in found:
+            raise LineError(line_of(key), f"“{name}” is there twice")
         found[name] = (line_of(key), item)
     return found
 
 
-def items(node: yaml.Node, what: str) -> list[yaml.Node]:
-    """A list's nodes."""
+def items(node: yaml.Node) -> list[yaml.Node]:
+    """Return the nodes of a list that is not empty."""
     if not isinstance(node, yaml.SequenceNode) or not node.value:
-        raise Unreadable(line_of(node), f"{what} must be a list, each item after “- ”")
+        raise LineError(line_of(node), "the steps must be a list, each item after “- ”")
     return list(node.value)
 
 
-def text_of(node: yaml.Node, what: str) -> str:
-    """A scalar as it was typed, even if it looks like a number."""
+def text_of(node: yaml.Node) -> str:
+    """Return a scalar as it was typed, even if it looks like a number."""
     if not isinstance(node, yaml.ScalarNode):
-        raise Unreadable(line_of(node), f"{what} must be text. Put it in quotes")
+        raise LineError(line_of(node), "this must be text. Put it in quotes")
     return str(node.value)
 
 
 def value_of(node: yaml.Node) -> Any:
-    """The node as a JSON value."""
+    """Return the node as a JSON value."""
     if isinstance(node, yaml.MappingNode):
         return {name: value_of(item) for name, (_, item) in pairs(node, "it").items()}
     if isinstance(node, yaml.SequenceNode):
@@ -108,13 +107,13 @@ def value_of(node: yaml.Node) -> Any:
     if kind == "str":
         return text
     if kind not in _PLAIN or not re.fullmatch(_PLAIN[kind], text):
-        raise Unreadable(line_of(node), "a scenario takes no “!” tags. Put the text in quotes")
+        raise LineError(line_of(node), "a scenario takes no “!” tags. Put the text in quotes")
     if kind in ("int", "float"):
         return int(text) if kind == "int" else float(text)
     return text.lower() == "true" if kind == "bool" else None
 
 
-def _syntax(text: str, error: yaml.MarkedYAMLError) -> Unreadable:
+def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> LineError:
     # An unclosed quote or a missing colon is noticed lines after the mistake.
     noticed_late = any(word in (error.context or "") for word in ("quoted", "simple key", "flow"))
     mark = error.context_mark if noticed_late else error.problem_mark
@@ -122,14 +121,14 @@ def _syntax(text: str, error: yaml.MarkedYAMLError) -> Unreadable:
     line = min(mark.line + 1 if mark else 1, len(lines))
     written = lines[line - 1]
     if written.startswith("```"):
-        return Unreadable(line, "it is a Markdown fence. Remove the lines with ```")
+        return LineError(line, "it is a Markdown fence. Remove the lines with ```")
     if "'\\t'" in (error.problem or ""):
-        return Unreadable(line, "it has a tab. Use spaces")
+        return LineError(line, "it has a tab. Use spaces")
     # Such a line reads as the start of a text, so the error may come on the next.
     for at in range(max(line - 1, 1), line + 1):
         if re.match(r"[ -]*[a-z_]*(：|:?[\u00a0\u3000])", lines[at - 1]):
-            return Unreadable(at, "it has a full-width colon or a special space. Type plain ones")
+            return LineError(at, "it has a full-width colon or a special space. Type plain ones")
     if "mapping values" in (error.problem or ""):
         cause = "a colon is out of place. Check the indent, and quote text that has “: ” in it"
-        return Unreadable(line, cause)
-    return Unreadable(line, f"it is not valid YAML ({error.problem})")
+        return LineError(line, cause)
+    return LineError(line, f"it is not valid YAML ({error.problem})")

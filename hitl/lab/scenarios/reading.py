@@ -1,181 +1,242 @@
-"""Reads a scenario file, or names the line that is wrong."""
+"""The format of a scenario file, and reading one with errors that name the line."""
 
 import difflib
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import yaml
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
-from hitl.domain.review import DECISION_TYPES
-from hitl.errors import SetupError
+from hitl import textfiles
 from hitl.lab.scenarios.notation import items, line_of, pairs, parse, text_of, value_of
 from hitl.lab.scenarios.scenario import KEYS, MARKER, Exchange, Scenario, Step
-from hitl.textfiles import Unreadable
+from hitl.textfiles import LineError
 
-_MARKED = re.compile(rb"(?:^|\r)[^\w#\n]*" + MARKER.encode(), re.M | re.I)
-_ANY_ACTION = ("args", "args_include", "decision")
-_DECIDED = (*_ANY_ACTION, "reason", "answer", "changes", "removes")
-_TAKES = {
+_MARKER_LINE = re.compile(rb"(?:^|\r)[^\w#\n]*" + MARKER.encode(), re.M | re.I)
+_ACTION_KEYS = ("args", "args_include", "decision", "answer")
+_REVIEW_KEYS = (*_ACTION_KEYS, "reason", "changes", "removes")
+# Each key that starts a step, with the other keys that such a step may have.
+_STEP_KEYS = {
     "user": (),
-    "call": (*_DECIDED, "result", "error"),
-    "question": (*_ANY_ACTION, "answer"),
-    "plan": _DECIDED,
-    "delivery": _DECIDED,
+    "call": (*_REVIEW_KEYS, "result", "error"),
+    "question": _ACTION_KEYS,
+    "plan": _REVIEW_KEYS,
+    "delivery": _REVIEW_KEYS,
     "together": (),
     "reply_contains": (),
     "stop": (),
 }
 _KINDS = {key: kind for kind, key in KEYS.items()}
-_ONLY_WITH = {"reason": "reject", "answer": "respond", "changes": "edit", "removes": "edit"}
+_NEEDS_DECISION = {"reason": "reject", "answer": "respond", "changes": "edit", "removes": "edit"}
 
 
 def read(path: Path) -> Scenario:
-    """The scenario in this file, or `SetupError`."""
-    try:
-        return _scenario(path, parse(path.read_bytes()))
-    except Unreadable as error:
-        raise SetupError(f"{path}, {error}") from None
-    except OSError as error:
-        raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
-    except RecursionError:
-        raise SetupError(f"{path} is nested too deeply.") from None
+    """Return the scenario in this file, or raise `SetupError`."""
+    with textfiles.opened(path) as text:
+        file = _File.model_validate(parse(text))
+        agent_line = file.line_of("agent")
+        exchanges = _exchanges(file.steps)
+        return Scenario(path, file.title, file.agent.strip(), agent_line, exchanges, file.context)
 
 
-def is_marked(path: Path) -> bool:
-    """Whether the file is meant as a scenario. One that cannot be read may be, so it counts."""
+def is_scenario(path: Path) -> bool:
+    """Return whether the file is meant as a scenario. An unreadable one may be, so it counts."""
     try:
         # Without its zero bytes, the key is the same in every encoding.
-        return bool(_MARKED.search(path.read_bytes().replace(b"\0", b"")))
+        return bool(_MARKER_LINE.search(path.read_bytes().replace(b"\0", b"")))
     except OSError:
         return True
 
 
-def _scenario(path: Path, root: yaml.Node) -> Scenario:
-    needed = (MARKER, "agent", "steps")
-    given = _known(root, "a scenario", (*needed, "context"))
-    if missing := [key for key in needed if key not in given]:
-        raise Unreadable(line_of(root), f"a scenario needs “{missing[0]}:”")
-    exchanges: list[Exchange] = []
-    for node in items(given["steps"], "“steps”"):
-        key, fields = _step_fields(node)
-        if key == "user":
-            exchanges.append(Exchange(line_of(node), _message(fields[key])))
-        elif not exchanges or (exchanges[-1].stops and key != "reply_contains"):
-            raise Unreadable(line_of(node), "a “- user:” step must come first")
-        else:
-            _add(exchanges[-1], node, key, fields[key])
-    title, agent = text_of(given[MARKER], "the title"), _words(given["agent"], "“agent”")
-    context = _mapping(given["context"], "“context”") if "context" in given else None
-    return Scenario(path, title, agent.strip(), line_of(given["agent"]), exchanges, context)
+# The models take YAML nodes, since a node knows its line and its text as it was typed.
 
 
-def _add(exchange: Exchange, node: yaml.Node, key: str, value: yaml.Node) -> None:
-    if key == "stop":
-        if value_of(value) is not True:
-            raise Unreadable(line_of(node), "write “stop: true”, or remove the step")
-        exchange.stops = True
-    elif key == "reply_contains":
-        exchange.replies += [(line_of(one), _words(one, f"“{key}”")) for one in _listed(value)]
-    else:
-        nodes = items(value, "“together”") if key == "together" else [node]
-        exchange.groups.append([_step(one) for one in nodes])
+def _nonblank(node: yaml.Node) -> str:
+    if not (text := text_of(node)).strip():
+        raise LineError(line_of(node), "a text is empty")
+    return text
 
 
-def _step(node: yaml.Node) -> Step:
-    line, (key, given) = line_of(node), _step_fields(node)
-    if key not in _KINDS:
-        raise Unreadable(line, f"“{key}” cannot be inside “together”")
-    for one, other in (("args", "args_include"), ("result", "error")):
-        if one in given and other in given:
-            raise Unreadable(line, f"give “{one}” or “{other}”, not both")
-    decision = _decision(line, key, given)
-    outcome = given.get("result") or given.get("error")
-    if outcome and decision not in (None, "approve", "edit"):
-        raise Unreadable(line_of(outcome), f"after “{decision}” a call does not run. Remove this")
-    if not (outcome or decision):
-        needed = "“result”, “error” or “decision”" if key == "call" else "“decision”"
-        raise Unreadable(line, f"this {key} needs {needed}")
-    args = given.get("args") or given.get("args_include")
-    message = None
-    if said := given.get("answer") or given.get("reason"):
-        message = value_of(said) if key == "question" else text_of(said, "it")
-    return Step(
-        line,
-        _KINDS[key],
-        text_of(given[key], "it") if key == "question" else _words(given[key], f"“{key}”").strip(),
-        args=None if args is None or args.value == "any" else _mapping(args, "the arguments"),
-        partial="args_include" in given,
-        decision=decision,
-        message=message,
-        changes=_mapping(given["changes"], "“changes”") if "changes" in given else {},
-        removes=[text_of(one, "a name") for one in _listed(given.get("removes"))],
-        result=_result(outcome) if outcome else None,
-        failed="error" in given,
-    )
+def _mapping(node: yaml.Node, what: str = "the values") -> dict[str, Any]:
+    return {name: value_of(item) for name, (_, item) in pairs(node, what).items()}
 
 
-def _decision(line: int, key: str, given: dict[str, yaml.Node]) -> str | None:
-    decision = "respond" if key == "question" else None
-    if node := given.get("decision"):
-        decision = text_of(node, "“decision”").strip().lower()
-        if decision not in (options := (*DECISION_TYPES, "stop")):
-            raise Unreadable(line_of(node), f"“decision” is one of {', '.join(options)}")
-    for name, needed in _ONLY_WITH.items():
-        if name in given and decision != needed:
-            raise Unreadable(line_of(given[name]), f"“{name}” goes with “decision: {needed}”")
-    if decision == "respond" and "answer" not in given:
-        raise Unreadable(line, f"this {key} needs “answer”")
-    if decision == "edit" and not given.keys() & {"changes", "removes"}:
-        raise Unreadable(line, "an edit needs “changes” or “removes”")
-    return decision
-
-
-def _step_fields(node: yaml.Node) -> tuple[str, dict[str, yaml.Node]]:
-    """The key that says what kind of step this is, and all its nodes."""
-    given = _known(node, "a step", {*_TAKES, *_TAKES["call"]})
-    keys = [key for key in given if key in _TAKES]
-    if not keys:
-        raise Unreadable(line_of(node), f"a step needs one of {', '.join(_TAKES)}")
-    if len(keys) > 1:
-        raise Unreadable(line_of(given[keys[1]]), f"“{keys[1]}” starts a step. Put “- ” before it")
-    return keys[0], _known(node, f"a “{keys[0]}” step", (keys[0], *_TAKES[keys[0]]))
-
-
-def _known(node: yaml.Node, what: str, keys: Collection[str]) -> dict[str, yaml.Node]:
-    found = pairs(node, what)
-    for key, (line, _) in found.items():
-        if key not in keys:
-            near = difflib.get_close_matches(key.lower(), keys, 1)
-            hint = f". The nearest is “{near[0]}”" if near else ""
-            raise Unreadable(line, f"{what} takes no “{key}”{hint}")
-    return {key: item for key, (_, item) in found.items()}
+def _arguments(node: yaml.Node) -> dict[str, Any] | None:
+    return None if node.value == "any" else _mapping(node, "the arguments")
 
 
 def _message(node: yaml.Node) -> str | dict[str, Any]:
-    is_form = isinstance(node, yaml.MappingNode)
-    return _mapping(node, "a form") if is_form else _words(node, "“user”")
+    return _mapping(node) if isinstance(node, yaml.MappingNode) else _nonblank(node)
 
 
 def _result(node: yaml.Node) -> str:
     if isinstance(node, yaml.ScalarNode):
-        return str(node.value)
+        return text_of(node)
     return json.dumps(value_of(node), ensure_ascii=False)
 
 
-def _words(node: yaml.Node, what: str) -> str:
-    if not (text := text_of(node, what)).strip():
-        raise Unreadable(line_of(node), f"{what} is empty")
-    return text
+def _one_or_more(node: yaml.Node) -> list[yaml.Node]:
+    return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
 
 
-def _mapping(node: yaml.Node, what: str) -> dict[str, Any]:
-    return {name: value_of(item) for name, (_, item) in pairs(node, what).items()}
+_Text = Annotated[str, BeforeValidator(text_of)]
+_Nonblank = Annotated[str, BeforeValidator(_nonblank)]
+_Arguments = Annotated[dict[str, Any] | None, BeforeValidator(_arguments)]
+_Result = Annotated[str | None, BeforeValidator(_result)]
+_Reply = Annotated[tuple[int, str], BeforeValidator(lambda node: (line_of(node), _nonblank(node)))]
+_Decision = Annotated[
+    Literal["approve", "edit", "reject", "respond", "stop"],
+    BeforeValidator(lambda node: text_of(node).strip().lower()),
+]
 
 
-def _listed(node: yaml.Node | None) -> list[yaml.Node]:
-    if isinstance(node, yaml.SequenceNode):
-        return list(node.value)
-    return [node] if node else []
+class _Mapping(BaseModel):
+    """A YAML mapping with fixed keys, which remembers the line of each."""
+
+    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+    what: ClassVar[str]
+    _lines: dict[str | None, int]
+
+    def line_of(self, key: str | None = None) -> int:
+        """Return the line of this key, or without one, the line where the mapping starts."""
+        return self._lines[key]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_node(cls, node: yaml.Node, validate: Callable[[Any], Self]) -> Self:
+        given = pairs(node, cls.what)
+        try:
+            model = validate({key: item for key, (_, item) in given.items()})
+        except ValidationError as invalid:
+            # A mistyped key also makes the right one missing, so it is reported first.
+            error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+            key = str(error["loc"][0])
+            if error["type"] == "missing":
+                raise LineError(line_of(node), f"{cls.what} needs “{key}:”") from None
+            cause = f"“{key}” is one of {error.get('ctx', {}).get('expected')}"
+            if error["type"] == "extra_forbidden":
+                known = [field.alias or name for name, field in cls.model_fields.items()]
+                near = difflib.get_close_matches(key.lower(), known, 1)
+                hint = f". The nearest is “{near[0]}”" if near else ""
+                cause = f"{cls.what} takes no “{key}”{hint}"
+            elif error["type"] != "literal_error":
+                cause = f"“{key}” cannot be read ({error['msg']})"
+            raise LineError(given[key][0], cause) from None
+        model._lines = {None: line_of(node), **{key: line for key, (line, _) in given.items()}}
+        return model
+
+
+class _WrittenStep(_Mapping):
+    """One item of `steps`. It has one key of `_STEP_KEYS`, and those that go with that one."""
+
+    what = "a step"
+    user: Annotated[str | dict[str, Any], BeforeValidator(_message)] = ""
+    call: _Nonblank = ""
+    question: _Text = ""
+    plan: _Nonblank = ""
+    delivery: _Nonblank = ""
+    together: Annotated[list[yaml.Node], BeforeValidator(items)] = []
+    reply_contains: Annotated[list[_Reply], BeforeValidator(_one_or_more)] = []
+    stop: Annotated[Any, BeforeValidator(value_of)] = None
+    args: _Arguments = None
+    args_include: _Arguments = None
+    decision: _Decision | None = None
+    reason: _Text | None = None
+    answer: yaml.Node | None = None  # any value for a question, and otherwise text
+    changes: Annotated[dict[str, Any], BeforeValidator(_mapping)] = {}
+    removes: Annotated[list[_Text], BeforeValidator(_one_or_more)] = []
+    result: _Result = None
+    error: _Result = None
+
+    def kind_key(self) -> str:
+        """Return the key that says what kind of step this is, and check the others against it."""
+        given = [key for key in self._lines if key]
+        if not (kind := next((key for key in given if key in _STEP_KEYS), None)):
+            raise LineError(self.line_of(), f"a step needs one of {', '.join(_STEP_KEYS)}")
+        for key in given:
+            if key in _STEP_KEYS and key != kind:
+                raise LineError(self.line_of(key), f"“{key}” starts a step. Put “- ” before it")
+            if key not in (kind, *_STEP_KEYS[kind]):
+                raise LineError(self.line_of(key), f"a “{kind}” step takes no “{key}”")
+        return kind
+
+    def to_step(self) -> Step:
+        """Return the action that this step expects."""
+        key = self.kind_key()
+        if key not in _KINDS:
+            raise LineError(self.line_of(), f"“{key}” cannot be inside “together”")
+        decision = self.decision or ("respond" if key == "question" else None)
+        self._check_keys(key, decision)
+        read_answer = value_of if key == "question" else text_of
+        return Step(
+            self.line_of(),
+            _KINDS[key],
+            self.question if key == "question" else getattr(self, key).strip(),
+            args=self.args_include if self.args is None else self.args,
+            partial="args_include" in self.model_fields_set,
+            decision=decision,
+            message=read_answer(self.answer) if self.answer else self.reason,
+            changes=self.changes,
+            removes=self.removes,
+            result=self.error if self.result is None else self.result,
+            failed=self.error is not None,
+        )
+
+    def _check_keys(self, key: str, decision: str | None) -> None:
+        given, line = self.model_fields_set, self.line_of()
+        for one, other in (("args", "args_include"), ("result", "error")):
+            if given >= {one, other}:
+                raise LineError(line, f"give “{one}” or “{other}”, not both")
+        for name, needed in _NEEDS_DECISION.items():
+            if name in given and decision != needed:
+                raise LineError(self.line_of(name), f"“{name}” goes with “decision: {needed}”")
+        if decision == "respond" and "answer" not in given:
+            raise LineError(line, f"this {key} needs “answer”")
+        if decision == "edit" and not given & {"changes", "removes"}:
+            raise LineError(line, "an edit needs “changes” or “removes”")
+        outcome = given & {"result", "error"}
+        if outcome and decision not in (None, "approve", "edit"):
+            cause = f"after “{decision}” a call does not run. Remove this"
+            raise LineError(self.line_of(outcome.pop()), cause)
+        if not (outcome or decision):
+            needed = "“result”, “error” or “decision”" if key == "call" else "“decision”"
+            raise LineError(line, f"this {key} needs {needed}")
+
+
+class _File(_Mapping):
+    what = "a scenario"
+    title: _Text = Field(alias=MARKER)
+    agent: _Nonblank
+    steps: Annotated[list[_WrittenStep], BeforeValidator(items)]
+    context: Annotated[dict[str, Any] | None, BeforeValidator(_mapping)] = None
+
+
+def _exchanges(steps: list[_WrittenStep]) -> list[Exchange]:
+    """Group the steps under the messages that they follow."""
+    exchanges: list[Exchange] = []
+    for step in steps:
+        key, line = step.kind_key(), step.line_of()
+        if key == "user":
+            exchanges.append(Exchange(line, step.user))
+        elif not exchanges or (exchanges[-1].stops and key != "reply_contains"):
+            raise LineError(line, "a “- user:” step must come first")
+        elif key == "reply_contains":
+            exchanges[-1].replies += step.reply_contains
+        elif key != "stop":
+            group = [_WrittenStep.model_validate(node) for node in step.together] or [step]
+            exchanges[-1].groups.append([one.to_step() for one in group])
+        elif step.stop is True:
+            exchanges[-1].stops = True
+        else:
+            raise LineError(line, "write “stop: true”, or remove the step")
+    return exchanges

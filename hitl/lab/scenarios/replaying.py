@@ -1,4 +1,4 @@
-"""Plays scenarios as rehearsals, on desks of their own that last as long as the replay."""
+"""Playing scenarios as rehearsals, on temporary desks."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from hitl.connectors import catalog
 from hitl.desk import Desk
 from hitl.errors import DeskError, InvalidDecision, SetupError
-from hitl.lab.scenarios.departures import Departure
 from hitl.lab.scenarios.following import Follower
+from hitl.lab.scenarios.matching import Departure
 from hitl.lab.scenarios.scenario import Exchange, Scenario
 from hitl.settings import Settings
 
@@ -18,7 +18,7 @@ _BY = "scenario"
 
 
 class Stage:
-    """The agents that `specs` name, or else the settings do. Each loads when first needed."""
+    """Plays scenarios against the agents in `specs` or the settings. Each loads on first use."""
 
     def __init__(self, specs: Sequence[str] = (), timeout: float = RUN_SECONDS) -> None:
         settings = Settings.load()
@@ -37,7 +37,7 @@ class Stage:
         self._stack.close()
 
     def play(self, scenario: Scenario) -> str | None:
-        """The first departure, or None. Raises `SetupError` if the agent cannot be had."""
+        """Return the first departure, or None. Raise `SetupError` if the agent does not load."""
         desk = self._desk(scenario)
         try:
             thread = desk.lab(_BY).start_strict(scenario.agent, scenario.context)
@@ -70,11 +70,11 @@ class Stage:
             desk.stop(thread, by=_BY)
             cause = f"after this step, the run took more than {self._timeout:g} seconds."
             raise Departure(follower.line, cause) from None
-        said = desk.transcript(thread)
+        entries = desk.transcript(thread)
         if status == "failed":
-            raise Departure(follower.line, "after this step, the run failed.", said[-1].text)
-        start = max(i for i, entry in enumerate(said) if entry.role == "user")
-        follower.finish("\n".join(e.text for e in said[start:] if e.role == "assistant"))
+            raise Departure(follower.line, "after this step, the run failed.", entries[-1].text)
+        start = max(i for i, entry in enumerate(entries) if entry.role == "user")
+        follower.finish("\n".join(e.text for e in entries[start:] if e.role == "assistant"))
 
     def _desk(self, scenario: Scenario) -> Desk:
         name = scenario.agent

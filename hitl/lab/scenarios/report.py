@@ -1,4 +1,4 @@
-"""What came of replaying each file: in words, and as JUnit XML."""
+"""The results of replaying scenario files, as text and as JUnit XML."""
 
 import re
 from collections import Counter
@@ -13,25 +13,25 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 @dataclass
 class Outcome:
-    """One file's replays. `fault` says why the file or its agent is broken."""
+    """The result of one file's replays. `error` says why the file or its agent is broken."""
 
     path: Path
     passed: int = 0
     departures: list[str] = field(default_factory=list)
-    fault: str | None = None
+    error: str | None = None
     seconds: float = 0.0
 
     @property
     def verdict(self) -> str:
         """One of passed, departed and broken."""
-        return "broken" if self.fault else "departed" if self.departures else "passed"
+        return "broken" if self.error else "departed" if self.departures else "passed"
 
     @property
     def detail(self) -> str:
-        """The fault, or each different departure once, the commonest first."""
+        """The error, or else each different departure once, the commonest first."""
         counted = Counter(self.departures).most_common()
-        told = (text if times == 1 else f"{times} times: {text}" for text, times in counted)
-        return self.fault or "\n".join(told)
+        lines = (text if times == 1 else f"{times} times: {text}" for text, times in counted)
+        return self.error or "\n".join(lines)
 
     def __str__(self) -> str:
         tries = self.passed + len(self.departures)
@@ -40,13 +40,13 @@ class Outcome:
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:
-    """How many files had each verdict."""
+    """Return how many files had each verdict."""
     counts = Counter(outcome.verdict for outcome in outcomes)
     return ", ".join(f"{counts[v]} {v}" for v in ("passed", "departed", "broken") if counts[v])
 
 
 def junit(outcomes: Sequence[Outcome]) -> bytes:
-    """One test case for each file."""
+    """Return a JUnit report with one test case for each file."""
     counts = Counter(outcome.verdict for outcome in outcomes)
     totals = {"tests": len(outcomes), "failures": counts["departed"], "errors": counts["broken"]}
     root = ElementTree.Element("testsuites")
@@ -57,7 +57,7 @@ def junit(outcomes: Sequence[Outcome]) -> bytes:
         case = ElementTree.SubElement(suite, "testcase", classname="hitl", name=name, time=took)
         if outcome.verdict != "passed":
             first = _NOT_XML.sub("\ufffd", outcome.detail).partition("\n")[0]
-            tag = "error" if outcome.fault else "failure"
-            told = ElementTree.SubElement(case, tag, message=first)
-            told.text = _NOT_XML.sub("\ufffd", str(outcome))
+            tag = "error" if outcome.error else "failure"
+            element = ElementTree.SubElement(case, tag, message=first)
+            element.text = _NOT_XML.sub("\ufffd", str(outcome))
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))

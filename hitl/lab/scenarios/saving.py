@@ -1,4 +1,4 @@
-"""Writes a timeline as a scenario."""
+"""Saving a thread's timeline as a scenario."""
 
 from typing import Any
 
@@ -12,25 +12,25 @@ Written = dict[str, Any]
 
 
 def as_yaml(timeline: Timeline) -> str:
-    """The text of a scenario that expects what happened in this thread."""
-    draft = _Draft()
+    """Return the text of a scenario that expects what happened in this thread."""
+    writer = _StepWriter()
     for event in timeline.events:
-        draft.add(event)
+        writer.add(event)
     if timeline.thread.status in ("waiting", "running"):
-        draft.groups.append([{"stop": True}])
-    steps = [g[0] if len(g) == 1 else {"together": g} for g in draft.groups if g]
+        writer.groups.append([{"stop": True}])
+    steps = [g[0] if len(g) == 1 else {"together": g} for g in writer.groups if g]
     about: Written = {MARKER: timeline.thread.title or "", "agent": timeline.thread.agent}
     if timeline.thread.context:
         about["context"] = timeline.thread.context
-    return draft.remarks + notation.dump({**about, "steps": steps})
+    return writer.comment + notation.dump({**about, "steps": steps})
 
 
-class _Draft:
-    """The steps so far. Those of one group have no fixed order."""
+class _StepWriter:
+    """Turns a timeline's events into groups of steps. Steps within a group have no order."""
 
     def __init__(self) -> None:
         self.groups: list[list[Written]] = [[]]
-        self.remarks = ""
+        self.comment = ""
         self._proposals: set[str] = set()
         self._started: set[str] = set()
         self._approved: dict[str, Written] = {}  # by the key of the call that followed
@@ -44,20 +44,20 @@ class _Draft:
             self._decision(event.record)
             return
         if event.kind == "message":
-            self._begin([{"user": event.raw.get("sent") or event.text}])
+            self._start_group([{"user": event.raw.get("sent") or event.text}])
             if event.raw.get("attached"):
-                self.remarks = "# The attachments of this conversation are not replayed.\n"
+                self.comment = "# The attachments of this conversation are not replayed.\n"
         elif event.turn:
             self._proposals |= {f"{event.turn.key}:{c['id']}" for c in _proposed(event)}
             if not event.turn.subagent:
-                self._begin()
+                self._start_group()
         elif event.kind == "call" and event.name and event.entry:
             self._call(event, event.entry.key)
         elif event.entry and event.entry.role == "decision":
             self._stop()
         self._review, self._review_id = [], None
 
-    def _begin(self, *closed: list[Written]) -> None:
+    def _start_group(self, *closed: list[Written]) -> None:
         self.groups += [*closed, []]
         self._gate, self._delegating = None, False
 
@@ -67,7 +67,7 @@ class _Draft:
             return
         gate = None if record.proposal else record.review_id
         if gate != self._gate and record.review_id != self._review_id and not self._delegating:
-            self._begin()
+            self._start_group()
         if record.review_id != self._review_id:
             self._review = []
         self._gate, self._review_id = gate, record.review_id
@@ -88,7 +88,7 @@ class _Draft:
             return
         if (step := self._approved.get(key)) is None:
             if self._gate and not self._delegating:
-                self._begin()
+                self._start_group()
             step = {"call": event.name, "args": args}
             self.groups[-1].append(step)
         step["result" if state == "succeeded" else "error"] = event.text
@@ -100,7 +100,7 @@ class _Draft:
                 step.pop("reason", None)
                 step["decision"] = "stop"
         else:
-            self._begin([{"stop": True}])
+            self._start_group([{"stop": True}])
 
 
 def _proposed(event: Event) -> list[dict[str, Any]]:

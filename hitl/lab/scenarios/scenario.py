@@ -1,4 +1,4 @@
-"""What a scenario expects."""
+"""A scenario as it is replayed: the messages to send, and the actions to expect."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +12,7 @@ KEYS = {"tool": "call", "question": "question", "plan": "plan", "delivery": "del
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """One action to expect. A question's `name` is its wording; `args` of None match any."""
+    """One action to expect. A question's `name` is its wording. If `args` is None, any match."""
 
     line: int
     kind: str
@@ -29,18 +29,18 @@ class Step:
 
 @dataclass
 class Exchange:
-    """A message and what follows it: groups in order, the steps of each in any order."""
+    """A message and the steps that follow. Groups come in order, and steps within one in any."""
 
     line: int
     message: str | dict[str, Any]
     groups: list[list[Step]] = field(default_factory=list)
-    replies: list[tuple[int, str]] = field(default_factory=list)  # each text after its line
+    replies: list[tuple[int, str]] = field(default_factory=list)  # a line and the text to find
     stops: bool = False
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """One file."""
+    """The contents of one scenario file."""
 
     path: Path
     title: str

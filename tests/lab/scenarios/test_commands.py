@@ -68,7 +68,7 @@ def test_repeat_gives_a_pass_rate(capsys):
     [
         (["all/good.yaml", "--agent", "research"], "line 3: there is no agent “office”"),
         (["all/good.yaml", "--agent", "office.py:graph"], "office.py"),
-        (["lost.yaml"], "lost.yaml cannot be read"),
+        (["lost.yaml"], "there is no file lost.yaml"),
         (["empty"], "there are no scenarios in empty"),
     ],
 )
@@ -78,13 +78,16 @@ def test_what_cannot_be_played_is_no_success(folder, capsys, args, told):
     assert told in "".join(capsys.readouterr())
 
 
+@pytest.mark.slow
 def test_pytest_plays_the_same_files_and_no_other_yaml(folder):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     [plugin] = project["entry-points"]["pytest11"].values()
     printed = python("-m", "pytest", "-p", plugin, "--hitl-agent=office", "all").stdout
     assert "2 failed, 1 passed" in printed
-    assert ("-   order: 7" in printed, "torn.yaml, line 14" in printed) == (True, True)
+    assert "-   order: 7" in printed
+    assert "torn.yaml, line 14" in printed
 
 
+@pytest.mark.slow
 def test_the_plugin_does_not_import_the_desk():
     assert python("-c", "import sys, hitl_pytest; print('hitl' in sys.modules)").stdout == "False\n"

@@ -28,7 +28,7 @@ def read(data):
 @example(["00420", "no", "2031-01-31", "1e3", "12:30", "null", "", " a\n b \n\n", "a\r\n", 1e22])
 def test_every_value_comes_back_with_its_type(value):
     text = notation.dump({"value": value})
-    assert same(notation.value_of(notation.parse(text.encode())), {"value": value})
+    assert same(notation.value_of(notation.parse(text)), {"value": value})
     assert same(yaml.safe_load(text), {"value": value})
 
 
@@ -47,13 +47,21 @@ def test_a_file_saved_on_windows_reads_the_same(encoding):
     [exchange] = read((HEAD + CALL).rstrip().replace("\n", "\r\n").encode(encoding)).exchanges
     [[step]] = exchange.groups
     assert (exchange.message, step.result, step.line) == ("明天上午十点开会", "第一行\n第二行\n", 5)
-    assert reading.is_marked(Path("s.yaml"))
+    assert reading.is_scenario(Path("s.yaml"))
 
 
 @pytest.mark.parametrize(
     ("steps", "told"),
     [
         ("  - call: a\n    reslt: b\n", "line 6: a step takes no “reslt”. The nearest is “result”"),
+        ("  - stop: false\n", "line 5: write “stop: true”"),
+        ("  - together: []\n", "line 5: the steps must be a list"),
+        ("  - together:\n    - user: a\n", "line 6: “user” cannot be inside"),
+        ("  - question: a\n    result: b\n", "line 6: a “question” step takes no “result”"),
+        ("  - call: a\n    user: b\n", "line 6: “user” starts a step"),
+        ("  - call: ' '\n", "line 5: a text is empty"),
+        ("  - call: a\n    decision: reject\n    reason: [b]\n", "line 7: this must be text"),
+        ("contxt: {}\n", "line 5: a scenario takes no “contxt”. The nearest is “context”"),
         ("  - call: a\n", "line 5: this call needs"),
         ("  - call: a\n    decision: maybe\n", "line 6: “decision” is one of"),
         ("  - call: a\n    decision: edit\n", "line 5: an edit needs"),
