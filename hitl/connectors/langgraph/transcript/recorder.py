@@ -10,8 +10,9 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from hitl.connectors.langgraph.loading.agent import Agent
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, turn_start
-from hitl.connectors.langgraph.transcript import content, replies, results
-from hitl.connectors.langgraph.transcript.conclusion import Conclusion
+from hitl.connectors.langgraph.transcript import content, replies
+from hitl.connectors.langgraph.transcript import outputs as results
+from hitl.connectors.langgraph.transcript.final_replies import Conclusion
 from hitl.connectors.langgraph.transcript.unguarded import UnguardedResults
 from hitl.connectors.langgraph.transcript.workspace import files_of, todos_of
 from hitl.domain.values import plain

@@ -10,7 +10,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from hitl import fields
 from hitl.connectors.langgraph.loading.agent import Agent
 from hitl.connectors.langgraph.messages import as_mapping, messages_of
-from hitl.connectors.langgraph.transcript import content, replies, results
+from hitl.connectors.langgraph.transcript import content, replies
+from hitl.connectors.langgraph.transcript import outputs as results
 from hitl.connectors.langgraph.transcript.content import Content
 from hitl.domain import limits
 from hitl.domain.values import title_of
