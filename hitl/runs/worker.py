@@ -28,9 +28,6 @@ class Worker:
     def __init__(
         self, database: Database, agents: Mapping[str, ServedAgent], _unused: object = None
     ) -> None:
-        from hitl.connectors.langgraph.connector import prepare
-
-        loop.call(prepare())
         self._database = database
         self._agents = agents
         self._queue = _queue_of(database, list(agents))

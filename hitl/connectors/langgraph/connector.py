@@ -52,7 +52,7 @@ class GraphConnector(Connector):
     @contextmanager
     def connected(self) -> Iterator[None]:
         try:
-            with model_calls.watched() as (self._watch,):
+            with model_calls.watching(self._stream.watch):
                 yield
         except tool_hook.Halt as error:
             raise RunOver from error
@@ -81,14 +81,14 @@ class GraphConnector(Connector):
         if unanswered := {call.key: call for call in stream.hook.unanswered}.values():
             return NewReview([rehearsal.question(call, self._agent) for call in unanswered])
         if not stream.passes:
-            await recorder.state(state.values)
+            await recorder.on_state(state.values)
         opened = await pauses.open_now(stream, state)
         if not opened:
-            await faulty_ending.check(stream, self._watch, state.values)
-        await recorder.at_rest(state.values, finished=not opened)
+            await faulty_ending.check(stream, state.values)
+        await recorder.write_final_replies(state.values, finished=not opened)
         for task in (one.task for one in opened if one.task.subagent):
             said = messages_of(task.state)
-            await recorder.messages(said, turn_start(said), task.subagent)
+            await recorder.write_messages(said, turn_start(said), task.subagent)
         checkpoint_id = state.config["configurable"].get("checkpoint_id")
         return pauses.new_review(opened, checkpoint_id, self._agent) if opened else None
 

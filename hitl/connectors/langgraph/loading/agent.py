@@ -5,18 +5,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from langgraph.channels import DeltaChannel
-from langgraph.pregel import Pregel
+from langgraph.prebuilt import ToolNode
 
 from hitl.connectors import agent
 from hitl.connectors.agent import Diagram, ToolInfo
 from hitl.connectors.langgraph.loading import inputs
-from hitl.connectors.langgraph.loading.context import ContextSchema
+from hitl.connectors.langgraph.loading.context import ContextSchema, Graph
+from hitl.connectors.langgraph.messages import as_mapping
 from hitl.connectors.langgraph.persistence.saver import DatabaseSaver
 from hitl.connectors.langgraph.tools import policy
 from hitl.connectors.langgraph.tools.discovery import Tools, inner_name
+from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot, ToolFacts
+from hitl.connectors.langgraph.transcript.outputs import STRUCTURED
 from hitl.fields import Problem
-
-Graph = Pregel[Any, Any, Any, Any]
+from hitl.settings import MODEL_TIMEOUT
 
 _USUAL_NODES = ("__start__", "model", "tools")
 _USUAL_MIDDLEWARE = (
@@ -31,10 +33,11 @@ class LoadedGraph(agent.Agent):
 
     context: ContextSchema
 
-    def __init__(self, name: str, graph: Graph) -> None:
+    def __init__(self, name: str, graph: Graph, model_timeout: float = MODEL_TIMEOUT) -> None:
         about = (graph.config or {}).get("metadata", {}).get("approval_desk")
         super().__init__(name, about if isinstance(about, Mapping) else {})
         self.graph = graph
+        self.model_timeout = model_timeout
         self.inner_name = inner_name(graph)
         self.tools = Tools(graph)
         # Code changes only when it is loaded again, so a review from this build needs no recheck.
@@ -54,10 +57,27 @@ class LoadedGraph(agent.Agent):
         assert isinstance(self.graph.checkpointer, DatabaseSaver)
         return self.graph.checkpointer
 
-    def connector(self, context: Any) -> Any:
-        from hitl.connectors.langgraph.connector import GraphConnector
+    @property
+    def facts(self) -> AgentFacts:
+        """What the transcript needs to know about this graph."""
+        keys, builder = self.graph.output_channels, getattr(self.graph, "builder", None)
+        has_schema = builder is not None and builder.output_schema is not builder.state_schema
+        return AgentFacts(
+            output_keys=None if isinstance(keys, str) else keys,
+            # `create_agent` always has an output schema, which its author did not choose.
+            declares_outputs=has_schema and STRUCTURED not in keys,
+            has_start_form=self.start_form is not None,
+            find_tool=self._tool_facts,
+        )
 
-        return GraphConnector(self, context)
+    async def snapshot(self, thread_id: str, checkpoint_id: str | None) -> Snapshot:
+        """Return the thread's state at this checkpoint, or at its latest."""
+        at = {"checkpoint_id": checkpoint_id} if checkpoint_id else {}
+        config: Any = {"configurable": {"thread_id": thread_id, "checkpoint_ns": "", **at}}
+        saved = await self.saver.aget_tuple(config)
+        state = await self.graph.aget_state(config)
+        versions = saved.checkpoint["channel_versions"] if saved else {}
+        return Snapshot(as_mapping(state.values), versions, paused=bool(state.tasks))
 
     def list_tools(self) -> list[ToolInfo]:
         return policy.reviewed_tools(self.tools)
@@ -92,6 +112,12 @@ class LoadedGraph(agent.Agent):
     def obstacles(self) -> list[str]:
         takes_input = self.start_form is not None or inputs.takes_message_list(self.graph)
         return [] if takes_input else ["its messages key does not take a list of messages."]
+
+    def _tool_facts(self, name: str) -> ToolFacts | None:
+        if (found := self.tools.find(name, None)) is None:
+            return None
+        nodes = [place.graph.nodes[place.node].bound for place in found.places]
+        return ToolFacts(found.tool.return_direct, any(isinstance(n, ToolNode) for n in nodes))
 
 
 Agent = LoadedGraph

@@ -138,7 +138,7 @@ async def _run_sync_hook(
 
 
 async def _in_own_thread(work: Callable[[], Any]) -> Any:
-    """Hooks wait for work that needs the loop's pool of threads, so they must not fill it."""
+    """Run the work outside the loop's thread pool, since a hook waits for work that needs it."""
     thread = concurrent.futures.ThreadPoolExecutor(1, thread_name_prefix="hitl-hook")
     try:
         return await run_in_executor(thread, contextvars.copy_context().run, work)

@@ -1,11 +1,11 @@
-"""What a run gives its graph: the context, who is asking, and the input of a turn.
+"""What a run gives its graph: the thread's context, who is asking, and the input of a turn.
 
 As on LangGraph's Agent Server, a thread's values reach the graph twice: as `runtime.context`, and
 in `config["configurable"]`, where older graphs look for them.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langchain_core.messages import HumanMessage
 from langgraph.pregel import Pregel
@@ -13,41 +13,43 @@ from pydantic import BaseModel, ValidationError
 from typing_extensions import is_typeddict
 
 from hitl import fields
+from hitl.connectors.agent import Agent, ContextSpec
 from hitl.connectors.langgraph.loading import schemas
 from hitl.domain.values import Schema
 from hitl.errors import DeskError
 from hitl.i18n import _
 from hitl.store.threads import WHO_ASKS, Thread
 
-if TYPE_CHECKING:
-    from hitl.connectors.langgraph.loading.agent import Agent, Graph
+Graph = Pregel[Any, Any, Any, Any]
 
 _RESERVED = ("thread_id", "run_id", "task_id", "assistant_id", "graph_id")
 _RESERVED_PREFIXES = ("__", "checkpoint_", "langgraph_")
 
 
-class ContextSchema:
+class ContextSchema(ContextSpec):
     """The values that a graph takes as its context. With no class, it takes any."""
 
-    def __init__(self, graph: "Graph") -> None:
+    def __init__(self, graph: Graph) -> None:
         self.cls = _context_class(graph)
-        self.preset: Mapping[str, Any] = (graph.config or {}).get("configurable") or {}
-        """What the agent's own config sets."""
+        self.preset = (graph.config or {}).get("configurable") or {}
+        # LangGraph fails on any context if the schema is, say, `dict[str, str]`.
+        self._takes_context = isinstance(graph.context_schema, type | None)
         self.user_key = schemas.key_of(self.cls, "user_id")
         self.keys = list(schemas.annotations(self.cls)) if self.cls else []
         self._whole: Schema = schemas.json_schema(self.cls) if self.cls else {"type": "object"}
 
     @property
     def schema(self) -> Schema:
-        """The JSON Schema of the values that a thread can be given. None of them is required."""
         schema = {k: v for k, v in self._whole.items() if k not in ("required", "description")}
         if self.cls:
             listed = schema["properties"].items()
             schema["properties"] = {key: part for key, part in listed if not is_reserved(key)}
         return schema
 
+    def is_reserved(self, key: str) -> bool:
+        return is_reserved(key)
+
     def missing(self, values: Mapping[str, Any], requester: str) -> list[str]:
-        """Return the required keys that neither these values nor the desk supply."""
         needed: list[str] = self._whole.get("required", [])
         if self.cls and is_typeddict(self.cls):
             # Graphs read their older `config_schema` with defaults of their own. LangGraph keeps
@@ -58,9 +60,8 @@ class ContextSchema:
         return [key for key in needed if key not in supplied]
 
     def build(self, values: Mapping[str, Any], requester: str, thread_id: str = "") -> Any:
-        """Return the context for a run, or raise `DeskError` if its class refuses the values."""
         if self.cls is None:
-            return dict(values) or None
+            return super().build(values, requester)
         arguments = self._arguments(values, requester, thread_id)
         try:
             if issubclass(self.cls, BaseModel):
@@ -71,9 +72,20 @@ class ContextSchema:
                 _("The assistant cannot start with these settings: {cause}", cause=_cause(error))
             ) from error
 
-    def unserved(self, graph: "Graph") -> Iterator[tuple[str, list[str]]]:
+    def for_run(self, thread: Thread) -> Any:
+        """Return the value for `context=` in this thread's runs."""
+        if not self._takes_context:
+            return None
+        return self.build(thread.context or {}, thread.started_by, thread.id)
+
+    def configurable(self, thread: Thread) -> dict[str, Any]:
+        """Return the `configurable` part of the config for this thread's runs."""
+        who = {key: thread.started_by for key in WHO_ASKS if key not in self.preset}
+        return {**who, **(thread.context or {}), "thread_id": thread.id}
+
+    def unserved(self, graph: Graph) -> Iterator[tuple[str, list[str]]]:
         """Yield each subgraph that declares context fields which this context lacks."""
-        for name, subgraph in _mounted(graph):
+        for name, subgraph in _subgraph_nodes(graph):
             cls = subgraph.context_schema
             declared = schemas.annotations(cls) if cls and schemas.has_fields(cls) else {}
             if lacking := [key for key in declared if key not in self.keys]:
@@ -86,15 +98,12 @@ class ContextSchema:
         if "thread_id" in self.keys:
             found["thread_id"] = thread
         if self.user_key in self.keys:
-            user = {self.user_key: self._user_id(values, requester)}
+            user = {self.user_key: values.get("user_id", self.preset.get("user_id", requester))}
             # A name cannot stand in a field that takes, say, only numbers.
             is_set = "user_id" in values or "user_id" in self.preset
             if is_set or not fields.problems(self.schema, user):
                 found |= user
         return found
-
-    def _user_id(self, values: Mapping[str, Any], requester: str) -> Any:
-        return values.get("user_id", self.preset.get("user_id", requester))
 
 
 def is_reserved(key: str) -> bool:
@@ -102,20 +111,7 @@ def is_reserved(key: str) -> bool:
     return key not in WHO_ASKS and (key in _RESERVED or key.startswith(_RESERVED_PREFIXES))
 
 
-def configurable(agent: "Agent", thread: Thread) -> dict[str, Any]:
-    """Return the `configurable` part of the config for this thread's runs."""
-    who = {key: thread.started_by for key in WHO_ASKS if key not in agent.context.preset}
-    return {**who, **(thread.context or {}), "thread_id": thread.id}
-
-
-def runtime_context(agent: "Agent", thread: Thread) -> Any:
-    """Return the value for `context=` in this thread's runs."""
-    if not isinstance(agent.graph.context_schema, type | None):
-        return None  # LangGraph fails on any context if the schema is, say, `dict[str, str]`
-    return agent.context.build(thread.context or {}, thread.started_by, thread.id)
-
-
-def turn_input(agent: "Agent", message: Any, message_id: str, before: list[Any]) -> Any:
+def turn_input(agent: Agent, message: Any, message_id: str, before: list[Any]) -> Any:
     """Return the graph's input for a person's message, with the messages `before` it.
 
     A message that has other inputs is a dict of them, with its own content under "messages".
@@ -123,13 +119,13 @@ def turn_input(agent: "Agent", message: Any, message_id: str, before: list[Any])
     if agent.start_form is not None:
         return message
     given = message if isinstance(message, dict) else {"messages": message}
-    said = [HumanMessage(given["messages"], id=message_id)] if "messages" in given else []
-    return {**given, "messages": [*before, *said]}
+    new = [HumanMessage(given["messages"], id=message_id)] if "messages" in given else []
+    return {**given, "messages": [*before, *new]}
 
 
-def _context_class(graph: "Graph") -> type | None:
+def _context_class(graph: Graph) -> type | None:
     """Return the graph's context class, or else a subgraph's, which inherits the context."""
-    own = [each.context_schema for each in (graph, *(sub for _name, sub in _mounted(graph)))]
+    own = [each.context_schema for each in (graph, *(sub for _name, sub in _subgraph_nodes(graph)))]
     if graph.context_schema is not None:
         own = own[:1]
     else:
@@ -145,12 +141,12 @@ def _has_required(cls: type) -> bool:
     return bool(schemas.json_schema(cls)["required"])
 
 
-def _mounted(graph: "Graph") -> Iterator[tuple[str, "Graph"]]:
+def _subgraph_nodes(graph: Graph) -> Iterator[tuple[str, Graph]]:
     """Yield the subgraphs that are nodes themselves, at any depth."""
     for name, node in graph.nodes.items():
         if isinstance(node.bound, Pregel):
             yield name, node.bound
-            yield from _mounted(node.bound)
+            yield from _subgraph_nodes(node.bound)
 
 
 def _cause(error: Exception) -> str:

@@ -16,8 +16,8 @@ from hitl.errors import SetupError
 from hitl.runs import loop
 
 _CLOSING_SECONDS = 5
-# These can be called too, but are not factories.
-_MADE = (Runnable, AbstractContextManager, AbstractAsyncContextManager)
+# Objects of these classes may be callable too.
+_NOT_FACTORIES = (Runnable, AbstractContextManager, AbstractAsyncContextManager)
 _BY_ANNOTATION = {"RunnableConfig": "config", "ServerRuntime": "runtime", "BaseStore": "store"}
 _BY_NAME = {
     "config": "config",
@@ -47,15 +47,15 @@ class FactoryRuntime:
         raise PermissionError("The desk calls a factory once for all users, so it has no user.")
 
 
-async def product(source: Any, store: BaseStore) -> Any:
+async def call_if_factory(source: Any, store: BaseStore) -> Any:
     """Return what a factory makes. Anything else is returned as it is."""
     with internals.configured(internals.with_store(store)):
         return await _make(source, store)
 
 
 async def _make(source: Any, store: BaseStore) -> Any:
-    # Sync code runs beside the loop, because it may call `asyncio.run` itself.
-    if callable(source) and not isinstance(source, _MADE):
+    # Sync code runs in a thread, because it may call `asyncio.run` itself.
+    if callable(source) and not isinstance(source, _NOT_FACTORIES):
         source = await asyncio.to_thread(_call, source, store)
     if inspect.isawaitable(source):
         source = await source
@@ -91,7 +91,7 @@ def _call(factory: Callable[..., Any], store: BaseStore) -> Any:
 
 
 async def _enter(context: AbstractAsyncContextManager[Any]) -> Any:
-    """Enter and leave in one lasting task: MCP sessions belong to the task that opened them."""
+    """Enter the context now and leave it at exit, both in one task, as MCP sessions require."""
     made = asyncio.get_running_loop().create_future()
     ending = asyncio.Event()
 

@@ -11,7 +11,8 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore, Op, Result
 
 from hitl.connectors.langgraph.loading import bridges
-from hitl.connectors.langgraph.loading.agent import Agent, Graph
+from hitl.connectors.langgraph.loading.agent import LoadedGraph
+from hitl.connectors.langgraph.loading.context import Graph
 from hitl.connectors.langgraph.persistence import rehearsal_store
 from hitl.connectors.langgraph.persistence.saver import DatabaseSaver
 from hitl.connectors.langgraph.persistence.store import ThreadedStore
@@ -33,8 +34,8 @@ async def hosted(graph: Graph, database: Database | None, store: BaseStore) -> G
     return graph
 
 
-def graph_for(agent: Agent, thread: Thread) -> Graph:
-    """Return the graph on which this thread runs. The caller holds it for the whole run."""
+def graph_for(agent: LoadedGraph, thread: Thread) -> Graph:
+    """Return the graph on which this thread runs. Keep a reference to it for the whole run."""
     if not thread.rehearsal or agent.graph.store is None:
         return agent.graph
     graph = copy.copy(agent.graph)

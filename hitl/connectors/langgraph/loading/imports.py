@@ -26,9 +26,9 @@ _aliases: dict[str, tuple[Path, ModuleSpec]] = {}
 
 
 def module(name: str, folders: Sequence[Path]) -> ModuleType:
-    """The module of this name, from `folders`, the working directory or an installed package."""
+    """Import a module from `folders`, the working directory or an installed package."""
     home = _register([*folders, Path.cwd()])
-    actual = _actual(home, name)
+    actual = _real_name(home, name)
     try:
         return importlib.import_module(actual)
     except ModuleNotFoundError as error:
@@ -38,7 +38,7 @@ def module(name: str, folders: Sequence[Path]) -> ModuleType:
 
 
 def file(path: Path, folders: Sequence[Path]) -> ModuleType:
-    """The module in this file, as part of its package if it has one."""
+    """Import the module in this file, as part of its package if it has one."""
     if not path.is_file():
         raise SetupError(f"there is no file {path}.")
     if path.suffix != ".py":
@@ -53,7 +53,7 @@ def file(path: Path, folders: Sequence[Path]) -> ModuleType:
         _register([Path.cwd()])
     if root != path.parent and "." not in path.stem:
         name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
-        return importlib.import_module(_actual(home, name))
+        return importlib.import_module(_real_name(home, name))
 
     # A lone file gets its folder as a package, so that relative imports work there too.
     folder = ModuleSpec("folder", None, is_package=True)
@@ -88,13 +88,13 @@ def _register(folders: Sequence[Path]) -> Path:
     return group[0]
 
 
-def _actual(home: Path, name: str) -> str:
-    """The name under which code in `home` gets the module that it calls `name`."""
+def _real_name(home: Path, name: str) -> str:
+    """Return the name under which code in `home` gets the module that it calls `name`."""
     top, dot, rest = name.partition(".")
-    return _actual_top(_neighbours[home], top) + dot + rest
+    return _real_top_name(_neighbours[home], top) + dot + rest
 
 
-def _actual_top(folders: tuple[Path, ...], name: str) -> str:
+def _real_top_name(folders: tuple[Path, ...], name: str) -> str:
     own = PathFinder.find_spec(name, [str(folder) for folder in folders])
     if own is None or (folder := _folder_of(own)) is None:
         return name
@@ -113,7 +113,7 @@ def _actual_top(folders: tuple[Path, ...], name: str) -> str:
 
 
 def _folder_of(spec: ModuleSpec) -> Path | None:
-    """The folder from which a module's dotted name counts."""
+    """Return the folder that holds the module's top-level package."""
     place = next(iter(spec.submodule_search_locations or []), spec.origin)
     parents = Path(place).resolve().parents if place else ()
     depth = spec.name.count(".")
@@ -135,7 +135,7 @@ def _import(
     fromlist: Sequence[str] = (),
     level: int = 0,
 ) -> ModuleType:
-    actual = name if level else _actual(home, name)
+    actual = name if level else _real_name(home, name)
     return builtins.__import__(actual, globals, locals, fromlist, level)
 
 

@@ -1,39 +1,18 @@
 """What a graph takes as its input: messages with other inputs beside them, or a start form."""
 
-from dataclasses import dataclass, field
 from typing import Any, get_args, get_origin
 
 from langchain_core.messages import BaseMessage
 from langgraph.graph import add_messages
-from langgraph.pregel import Pregel
 from typing_extensions import is_typeddict
 
+from hitl.connectors.agent import Inputs
 from hitl.connectors.langgraph.loading import schemas
+from hitl.connectors.langgraph.loading.context import Graph
 from hitl.domain.values import Schema, plain
-from hitl.fields.shape import Shape
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """The inputs that a graph takes beside its messages."""
-
-    schema: Schema = field(default_factory=lambda: {"type": "object", "properties": {}})
-    required: list[str] = field(default_factory=list)
-    """The inputs that the first message must bring. The graph's state keeps them after that."""
-    unsure: list[str] = field(default_factory=list)
-    """Keys of the state that have no default. Each may be an input or a result."""
-    is_state: bool = False
-    """Whether the graph declares no input of its own, and so takes any key of its state."""
-
-    @property
-    def switches(self) -> list[str]:
-        """The yes-or-no keys of the state. A graph may skip its own pause for one of them."""
-        shape = Shape.of(self.schema, {})
-        keys = shape.properties if self.is_state else ()
-        return [key for key in keys if "boolean" in shape.child(key, True).types]
-
-
-def start_form(graph: Pregel[Any, Any, Any, Any]) -> Schema | None:
+def start_form(graph: Graph) -> Schema | None:
     """Return the schema of the graph's input, or None if the graph takes messages."""
     builder = getattr(graph, "builder", None)
     if builder and "messages" in builder.schemas[builder.input_schema]:
@@ -54,7 +33,7 @@ def start_form(graph: Pregel[Any, Any, Any, Any]) -> Schema | None:
     return schema
 
 
-def beside_messages(graph: Pregel[Any, Any, Any, Any]) -> Inputs:
+def beside_messages(graph: Graph) -> Inputs:
     """Return the other inputs of a graph that takes messages."""
     builder = getattr(graph, "builder", None)
     cls = builder.input_schema if builder else graph.InputType
@@ -86,7 +65,7 @@ def beside_messages(graph: Pregel[Any, Any, Any, Any]) -> Inputs:
     return Inputs(schema, required=unset, is_state=is_state)
 
 
-def takes_message_list(graph: Pregel[Any, Any, Any, Any]) -> bool:
+def takes_message_list(graph: Graph) -> bool:
     """Return False if the graph's "messages" are declared as something else, such as one text."""
     kind = getattr(graph.channels.get("messages"), "ValueType", None)
     return (get_origin(kind) or kind) not in (str, int, float, bool, dict, set)

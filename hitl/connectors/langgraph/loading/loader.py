@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -17,8 +18,10 @@ from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
+from hitl import settings
+from hitl.connectors.langgraph.connector import GraphAgent, prepare
 from hitl.connectors.langgraph.loading import factories, hosting, imports
-from hitl.connectors.langgraph.loading.agent import Agent, Graph
+from hitl.connectors.langgraph.loading.context import Graph
 from hitl.connectors.langgraph.models import failures
 from hitl.connectors.langgraph.persistence.store import DatabaseStore
 from hitl.connectors.langgraph.persistence.store_search import Index
@@ -32,7 +35,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Reference:
-    """A `"file.py:attr"` or `"module:attr"`, the folder it counts from, and others it imports."""
+    """A `"file.py:attr"` or `"module:attr"`, its base folder, and the folders it imports from."""
 
     spec: str
     base: Path = Path()
@@ -42,13 +45,18 @@ class Reference:
 
 @contextmanager
 def load_all(
-    sources: Mapping[str, Any], database: Database, store: BaseStore | None
-) -> Iterator[tuple[dict[str, Agent], dict[str, str]]]:
+    sources: Mapping[str, Any],
+    database: Database,
+    store: BaseStore | None,
+    model_timeout: float | None = None,
+) -> Iterator[tuple[dict[str, GraphAgent], dict[str, str]]]:
     """Yield the agents that load, and the reason why each other one did not."""
+    model_timeout = model_timeout or settings.model_timeout()
+    loop.call(prepare())
     agents, broken = {}, {}
     for name, source in sources.items():
         try:
-            agents[name] = loop.call(load(name, source, database, store))
+            agents[name] = loop.call(load(name, source, database, store, model_timeout))
         except SetupError as error:
             broken[name] = str(error)
     if broken and not agents:
@@ -59,20 +67,25 @@ def load_all(
 
 
 async def load(
-    name: str, source: Any, database: Database | None, store: BaseStore | None = None
-) -> Agent:
-    """Return the agent, or raise a `SetupError` of one line, as a source that is one does.
+    name: str,
+    source: Any,
+    database: Database | None,
+    store: BaseStore | None = None,
+    model_timeout: float = settings.MODEL_TIMEOUT,
+) -> GraphAgent:
+    """Return the agent, or raise a `SetupError` of one line. The source may itself be that error.
 
     Without a database, the agent can be inspected but not run.
     """
     with _explained(name):
         if store is None:
             store = await asyncio.to_thread(_default_store, name, source, database)
-        return Agent(name, await hosting.hosted(await _graph(source, store), database, store))
+        graph = await hosting.hosted(await _graph(source, store), database, store)
+        return GraphAgent(name, graph, model_timeout)
 
 
 def split(spec: str) -> tuple[str, str]:
-    """The file or module, and the attribute. A Windows drive letter has a colon too."""
+    """Return the file or module, and the attribute. A Windows drive letter has a colon too."""
     where, colon, attribute = spec.rpartition(":")
     if colon and all(part.isidentifier() for part in attribute.split(".")):
         return where, attribute
@@ -87,7 +100,7 @@ def _explained(name: str) -> Iterator[None]:
         raise SetupError(f"Cannot load the agent “{name}”: {error}") from error
     # A client that fails to connect may cancel the task that it was opened in.
     except (Exception, SystemExit, asyncio.CancelledError) as error:
-        cause = f"{failures.detail(error)}{_place(error)}"
+        cause = f"{failures.detail(error)}{_user_line(error)}"
         raise SetupError(f"Cannot load the agent “{name}”: {cause}") from error
 
 
@@ -125,9 +138,9 @@ async def _graph(source: Any, store: BaseStore) -> Graph:
     if isinstance(source, str):
         source = Reference(source)
     if isinstance(source, Reference):
-        # Beside the loop, because a module may call `asyncio.run` itself.
+        # In a thread, because a module may call `asyncio.run` itself.
         source = await asyncio.to_thread(_resolve, source)
-    source = await factories.product(source, store)
+    source = await factories.call_if_factory(source, store)
     if isinstance(source, RunnableBinding) and isinstance(source.bound, Pregel):
         if source.kwargs or source.config_factories:
             raise SetupError("it is wrapped with bound arguments or listeners. Name the graph.")
@@ -159,9 +172,10 @@ def _resolve(reference: Reference) -> Any:
     return found
 
 
-def _place(error: BaseException) -> str:
-    """The last line of the user's own code that the error passed through."""
-    libraries = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), "<")
+def _user_line(error: BaseException) -> str:
+    """Return the last line of the user's own code that the error passed through."""
+    package = Path(__file__).parents[__name__.count(".") - 1]
+    libraries = (sys.prefix, sys.base_prefix, f"{package}{os.sep}", "<")
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not frame.filename.startswith(libraries)]
     return f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""

@@ -22,7 +22,6 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables import RunnableConfig
 
-from hitl import settings
 from hitl.connectors.langgraph import internals
 from hitl.connectors.langgraph.models.model_watch import ModelCall, Watch, current_call
 from hitl.connectors.langgraph.models.tool_protocol import ToolProtocol
@@ -34,25 +33,13 @@ _current_watch: ContextVar[Watch | None] = ContextVar("hitl_model_watch", defaul
 
 
 @contextmanager
-def watching(timeout: float) -> Iterator[Watch]:
-    """Check the model calls made inside this block. Give the graph the watch as a callback.
-
-    A call fails once its model has sent nothing for `timeout` seconds.
-    """
-    token = _current_watch.set(watch := Watch(timeout))
+def watching(watch: Watch) -> Iterator[None]:
+    """Have the watch check the model calls in this block. The graph needs it as a callback too."""
+    token = _current_watch.set(watch)
     try:
-        yield watch
+        yield
     finally:
         _current_watch.reset(token)
-
-
-@contextmanager
-def watched() -> Iterator[list[Watch]]:
-    if watch := _current_watch.get():
-        yield [watch]
-    else:
-        with watching(settings.model_timeout()) as watch:
-            yield [watch]
 
 
 class _Exchange:

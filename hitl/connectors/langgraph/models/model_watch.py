@@ -120,7 +120,10 @@ class _FaultyReply:
 
 
 class Watch(BaseCallbackHandler):
-    """The callback handler that follows the model calls of one attempt at a run."""
+    """The callback handler that follows the model calls of one attempt at a run.
+
+    A call fails once its model has sent nothing for `timeout` seconds.
+    """
 
     run_inline = True
 

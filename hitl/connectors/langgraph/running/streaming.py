@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage
@@ -12,16 +13,13 @@ from langgraph.types import StateSnapshot
 
 from hitl.connectors.langgraph.loading import hosting
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
-from hitl.connectors.langgraph.loading.context import configurable, runtime_context
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals_in
-from hitl.connectors.langgraph.models import model_calls
-from hitl.connectors.langgraph.models.call_ids import DistinctCallIds
+from hitl.connectors.langgraph.models.model_watch import Watch
 from hitl.connectors.langgraph.persistence.saver import writer
 from hitl.connectors.langgraph.tools import tool_hook
 from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.tools.tool_hook import POSTPONED, ToolHook
 from hitl.connectors.langgraph.transcript.recorder import Recorder
-from hitl.connectors.langgraph.transcript.unguarded import UnguardedResults
 from hitl.runs.context import RunContext
 
 RUN_MARK = "hitl_run"
@@ -48,10 +46,10 @@ class GraphStream:
         self.guard = guard = context.guard
         self.graph = hosting.graph_for(agent, thread)
         self.saver = agent.saver
-        results = UnguardedResults(context.run, agent, guard.journaled)
-        self.recorder = Recorder(context.database, context.run, agent, results)
+        self.recorder = Recorder(context, agent.facts, partial(agent.snapshot, thread.id))
+        self.watch = Watch(agent.model_timeout)
         self.config: RunnableConfig = {
-            "configurable": configurable(agent, thread),
+            "configurable": agent.context.configurable(thread),
             "metadata": {RUN_MARK: guard.run.id},
         }
         self.paused: dict[str, Task] = {}  # by interrupt id, the innermost task that raised it
@@ -92,12 +90,8 @@ class GraphStream:
         )
         hook.unanswered = last.unanswered
         try:
-            with model_calls.watched() as callbacks:
-                config: RunnableConfig = {
-                    **self.config,
-                    "callbacks": [DistinctCallIds(), *callbacks],
-                }
-                unfinished = await self._stream(step, config, options)
+            config: RunnableConfig = {**self.config, "callbacks": [self.watch]}
+            unfinished = await self._stream(step, config, options)
         finally:
             hook.over = True
         # A task pauses as soon as one of its calls does, and leaves the others running.
@@ -116,7 +110,7 @@ class GraphStream:
         stream: Any = self.graph.astream(
             step,
             config,
-            context=runtime_context(self.agent, self.thread),
+            context=self.agent.context.for_run(self.thread),
             stream_mode=["messages", "values", "tasks", "custom"],
             subgraphs=True,
             durability="sync",
@@ -125,16 +119,16 @@ class GraphStream:
         try:
             async for where, mode, data in stream:
                 if mode == "messages":
-                    self.recorder.token(data[0], data[1], where)
+                    self.recorder.on_chunk(*data)
                 elif mode == "custom":
-                    await self.recorder.step(data)
+                    await self.recorder.on_custom(data)
                 elif mode == "values":
                     states[where] = as_mapping(data)
                     if not where:
-                        await self.recorder.state(data)
+                        await self.recorder.on_state(data)
                     else:
                         self._inner[where] = Task("", states[where], subagents.get(where))
-                        await self.recorder.inner_state(where, data)
+                        await self.recorder.on_subgraph_state(where, data)
                 elif "input" in data:
                     tasks[data["id"]] = self._task(where, data, states.get(where, {}))
                     subagents[where] = tasks[data["id"]].subagent
@@ -145,18 +139,21 @@ class GraphStream:
                         self._sent_calls(task), "paused" if is_paused else "ended"
                     )
                     unfinished |= {task.name} if data["interrupts"] else set()
-                    await self.recorder.turns(
+                    await self.recorder.on_task_end(
                         _new_replies(task, data["result"]),
                         task.name.partition(":")[0],
                         task.subagent,
                         time.monotonic() - task.began,
                     )
+                    if tasks:  # the next state, which would save its replies, may be long in coming
+                        await self.recorder.flush()
                     for interrupt in data["interrupts"]:
                         self.paused.setdefault(interrupt["id"], task)
         finally:
             await stream.aclose()
             tool_hook.active.reset(token)
             writer.reset(mark)
+            await self.recorder.flush()
         return unfinished | {task.name for task in tasks.values()}
 
     def _sent_calls(self, task: Task) -> list[str]:

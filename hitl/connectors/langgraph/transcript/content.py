@@ -1,21 +1,25 @@
-"""What a model's message or a tool's output means for the transcript."""
+"""Reads what the transcript shows of a message, a tool's output, and a state's files and to-dos."""
 
+import base64
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.types import Command
 
-from hitl.connectors.langgraph.messages import messages_of
+from hitl.connectors.langgraph.messages import as_mapping, messages_of
 from hitl.domain.values import canonical, plain
 from hitl.i18n import N_
 
 # Only pictures that a browser cannot run, and that are in the message itself.
 _PICTURE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]{1,7000000}")
-# LangChain's `write_todos` goes on with the list as Python spells it.
+# The start of the result of LangChain's `write_todos`. The list follows in Python's notation.
 _TODOS_UPDATED = "Updated todo list to ["
+# deepagents moves long tool results and old messages, hidden ones too, into these folders.
+_INTERNAL_FOLDERS = {"large_tool_results", "conversation_history"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Content:
 
 
 def of_message(message: BaseMessage) -> Content:
-    """A message's words, reasoning, pictures, files and broken calls. Signatures are left out."""
+    """Return a message's text, reasoning, pictures, files and malformed calls."""
     details: dict[str, list[Any]] = {}
     for block in message.content_blocks:
         if found := _detail(dict(block)):
@@ -47,7 +51,7 @@ def of_message(message: BaseMessage) -> Content:
 
 
 def of_output(output: Any) -> Content:
-    """The result of a tool, whichever way the tool returned it."""
+    """Return the result of a tool, whichever way the tool returned it."""
     if isinstance(output, list) and output and isinstance(output[0], ToolMessage | Command):
         output = output[0]
     if isinstance(output, Command):
@@ -56,6 +60,28 @@ def of_output(output: Any) -> Content:
     if isinstance(output, BaseMessage):
         return of_message(output)
     return Content(output if isinstance(output, str) else canonical(plain(output)))
+
+
+def files_of(state: Mapping[str, Any]) -> dict[str, str | bytes] | None:
+    """Return each file's content by its path, or None if the state keeps no files."""
+    if not isinstance(files := state.get("files"), Mapping):
+        return None
+    contents = {str(path): _file_content(file) for path, file in files.items() if file is not None}
+    if contents and all(content is None for content in contents.values()):
+        return None
+    return {
+        path: content
+        for path, content in contents.items()
+        if content is not None and _INTERNAL_FOLDERS.isdisjoint(path.split("/")[:-1])
+    }
+
+
+def todos_of(state: Mapping[str, Any]) -> list[dict[str, str]] | None:
+    """Return each to-do's `content` and `status`, or None if the state keeps no such list."""
+    todos = plain(state.get("todos"))
+    if isinstance(todos, list) and all({"content", "status"} <= set(as_mapping(t)) for t in todos):
+        return [{"content": str(t["content"]), "status": str(t["status"])} for t in todos]
+    return None
 
 
 def _detail(block: dict[str, Any]) -> tuple[str, str] | None:
@@ -69,9 +95,20 @@ def _detail(block: dict[str, Any]) -> tuple[str, str] | None:
         address = str(block.get("url") or inline)
         if _PICTURE.fullmatch(address):
             return "pictures", address
-        return "unshown", N_("A picture") if address.startswith("data:") else N_(
-            "A picture at {address}"
-        ).format(address=address)
+        if address.startswith("data:"):
+            return "unshown", N_("A picture")
+        return "unshown", N_("A picture at {address}").format(address=address)
     if kind in ("audio", "video", "file"):
         return "unshown", N_("An attachment ({kind})").format(kind=block.get("mime_type") or kind)
     return None
+
+
+def _file_content(file: Any) -> str | bytes | None:
+    content = file.get("content") if isinstance(file, Mapping) else file
+    if isinstance(file, Mapping):
+        if isinstance(content, list):  # earlier versions kept a list of lines
+            content = "\n".join(map(str, content))
+        if isinstance(content, str) and file.get("encoding") == "base64":
+            with suppress(ValueError):
+                return base64.b64decode(content)
+    return content if isinstance(content, str | bytes) else None

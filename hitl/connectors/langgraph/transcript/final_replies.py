@@ -1,6 +1,5 @@
-"""Writes what a turn left for the person in places other than an ordinary reply."""
+"""Writes the results that a turn left for the person anywhere but in an ordinary reply."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,72 +7,66 @@ import sqlalchemy as sa
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from hitl import fields
-from hitl.connectors.langgraph.loading.agent import Agent
 from hitl.connectors.langgraph.messages import as_mapping, messages_of
-from hitl.connectors.langgraph.transcript import content, replies
-from hitl.connectors.langgraph.transcript import outputs as results
+from hitl.connectors.langgraph.transcript import content, outputs, replies
 from hitl.connectors.langgraph.transcript.content import Content
+from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot, Snapshot
 from hitl.domain import limits
 from hitl.domain.values import title_of
 from hitl.i18n import N_
+from hitl.runs.context import RunContext
 from hitl.store import entries, runs, secrets, threads
-from hitl.store.database import Database
 from hitl.store.entries import Entry
 
 _DOCUMENT_LENGTH = 200
 
 
-class Conclusion:
-    """Turns results in the state, direct returns and closing JSON into the assistant's replies."""
+class FinalReplies:
+    """Shows outputs in the state, direct returns and closing JSON as the assistant's replies."""
 
-    def __init__(self, database: Database, run: runs.Run, agent: Agent) -> None:
-        self._database = database
-        self._run = run
-        self._agent = agent
+    def __init__(self, context: RunContext, facts: AgentFacts, read_snapshot: ReadSnapshot) -> None:
+        self._context = context
+        self._thread_id = context.thread.id
+        self._facts = facts
+        self._read_snapshot = read_snapshot
 
     async def write(self, state: Any, *, finished: bool) -> None:
-        """Write the turn's results. At a pause, only those that call themselves final count."""
+        """Write the turn's results. At a pause, only outputs whose keys say "final" count."""
         messages = messages_of(state) if finished else []
         # An `@entrypoint` has no state but what it returned, which may be any value.
         bare = isinstance(state, BaseMessage) or not as_mapping(state)
-        found = {} if bare else results.outputs(self._agent, state)
-        found = {key: value for key, value in found.items() if finished or results.is_final(key)}
-        returned = results.as_data(state) if finished and bare else None
-        if not found and returned in (None, "", {}) and (not messages or _is_reply(messages[-1])):
+        found = {} if bare else outputs.in_state(self._facts, state)
+        found = {key: value for key, value in found.items() if finished or outputs.is_final(key)}
+        returned = outputs.as_data(state) if finished and bare else None
+        has_returned = returned not in (None, "", {})
+        if not (found or has_returned) and (not messages or _is_reply(messages[-1])):
             return
-        request, turn = await asyncio.to_thread(self._turn)
-        said = self._direct_returns(messages, turn)
+        request, turn = await self._context.read(self._turn)
+        results = await self._context.read(lambda tx: self._direct_returns(tx, messages, turn))
         closing = _closing_words(messages, request, turn)
         if found:
-            replied = bool(said or closing) or any(_is_message(entry) for entry in turn)
-            found = await self._results(found, request, replied)
-        if returned not in (None, "", {}):
-            said.append(_shown(returned))
-        elif results.STRUCTURED in found:
-            said.append(_shown(found[results.STRUCTURED]))
+            replied = bool(results or closing) or any(map(_is_message, turn))
+            start_id = request.checkpoint_id
+            start = await self._read_snapshot(start_id) if start_id else Snapshot()
+            end = await self._read_snapshot(None)
+            found = outputs.choose(self._facts, request.message, found, start, end, replied)
+        if has_returned:
+            results.append(_shown(returned))
+        elif outputs.STRUCTURED in found:
+            results.append(_shown(found[outputs.STRUCTURED]))
         else:
-            said += [*closing, *self._laid_out(found)]
-        if said := said or _closing_data(messages):
-            await asyncio.to_thread(self._write, said)
+            results += [*closing, *self._laid_out(found)]
+        if results := results or _closing_data(messages):
+            await self._context.write(lambda tx: self._add(tx, results))
 
-    def _turn(self) -> tuple[runs.Run, list[Entry]]:
+    def _turn(self, tx: sa.Connection) -> tuple[runs.Run, list[Entry]]:
         """Return the run that began this turn, and the turn's entries after its message."""
-        with self._database.read() as tx:
-            request, *since = entries.turn(tx, self._run.thread_id)
-            return runs.get(tx, request.key), since
-
-    async def _results(
-        self, found: dict[str, Any], request: runs.Run, replied: bool
-    ) -> dict[str, Any]:
-        start = results.Snapshot({}, {})
-        if request.checkpoint_id:
-            start = await results.snapshot(self._agent, request.thread_id, request.checkpoint_id)
-        end = await results.snapshot(self._agent, self._run.thread_id)
-        return results.choose(self._agent, request, found, start, end, replied)
+        request, *since = entries.turn(tx, self._thread_id)
+        return runs.get(tx, request.key), since
 
     def _laid_out(self, found: dict[str, Any]) -> list[Content]:
-        """Short values go together as labelled lines, and each document is a reply of its own."""
-        alone = len(found) == 1 and self._agent.start_form is None
+        """Return one reply of labelled lines for the short values, and one for each document."""
+        alone = len(found) == 1 and not self._facts.has_start_form
         documents = {
             key: value
             for key, value in found.items()
@@ -85,45 +78,42 @@ class Conclusion:
             for key, text in documents.items()
         ]
 
-    def _direct_returns(self, messages: list[BaseMessage], turn: list[Entry]) -> list[Content]:
+    def _direct_returns(
+        self, tx: sa.Connection, messages: list[BaseMessage], turn: list[Entry]
+    ) -> list[Content]:
         """Return the results of the `return_direct` tools that ended the turn."""
-        said: list[Content] = []
+        results: list[Content] = []
         ran = [entry for entry in turn if entry.details.get("state") == "succeeded"]
         for message in reversed(messages):
             if not isinstance(message, ToolMessage):
                 break
             name = _call_of(message, messages).get("name", "")
-            tool = self._agent.tools.find(name, None)
+            tool = self._facts.find_tool(name)
             calls = [entry for entry in ran if entry.details.get("name") == name]
             result = content.of_message(message)
-            if not (tool and tool.tool.return_direct and calls) or result.failed:
+            if not (tool and tool.returns_directly and calls) or result.failed:
                 continue
-            with self._database.read() as tx:
-                text = secrets.masked(tx, self._run.thread_id, result.text)
+            text = secrets.masked(tx, self._thread_id, result.text)
             # After an edit, the message begins with a note for the model.
             own = [entry for entry in calls if entry.text and text.endswith(entry.text)]
             call = max(own, key=lambda entry: len(entry.text)) if own else calls[-1]
             ran.remove(call)
             if not replies.is_hidden(message):
-                shown = _shown(results.as_data(call.text if own else text) or "")
-                said.insert(0, Content(shown.text, {**shown.details, "call": call.key}))
-        return said
+                shown = _shown(outputs.as_data(call.text if own else text) or "")
+                results.insert(0, Content(shown.text, {**shown.details, "call": call.key}))
+        return results
 
-    def _write(self, said: list[Content]) -> None:
-        thread_id = self._run.thread_id
-        with self._database.write(flush=False) as tx:
-            if not runs.if_claimed(tx, self._run):
-                return
-            for one in said:
-                if one.text.strip() and not self._was_said(tx, one):
-                    entries.add(tx, thread_id, "assistant", one.text, **one.details)
-                if call := entries.find(tx, thread_id, one.details.get("call", "")):
-                    entries.amend(tx, thread_id, call.key, call.text, replied=True)
-            threads.touch(tx, thread_id)
+    def _add(self, tx: sa.Connection, results: list[Content]) -> None:
+        for result in results:
+            if result.text.strip() and not self._is_in_transcript(tx, result):
+                entries.add(tx, self._thread_id, "assistant", result.text, **result.details)
+            if call := entries.find(tx, self._thread_id, result.details.get("call", "")):
+                entries.amend(tx, self._thread_id, call.key, call.text, replied=True)
+        threads.touch(tx, self._thread_id)
 
-    def _was_said(self, tx: sa.Connection, result: Content) -> bool:
-        """An earlier attempt may have written it, or the graph may have sent it as a message."""
-        thread_id = self._run.thread_id
+    def _is_in_transcript(self, tx: sa.Connection, result: Content) -> bool:
+        """Return whether an earlier attempt wrote the result, or the graph sent it as a message."""
+        thread_id = self._thread_id
         earlier = [e.text.strip() for e in entries.turn(tx, thread_id) if e.role == "assistant"]
         output = result.details.get("output")
         values = list(output.values()) if isinstance(output, dict) else []
@@ -144,17 +134,17 @@ def _is_message(entry: Entry) -> bool:
 def _closing_words(
     messages: list[BaseMessage], request: runs.Run, turn: list[Entry]
 ) -> list[Content]:
-    """Some graphs, DeerFlow among them, answer with a human message under a node's name."""
+    """Return a last human message that bears a node's name, which is how DeerFlow answers."""
     last = messages[-1] if messages else None
     if not isinstance(last, HumanMessage) or not last.name or replies.is_hidden(last):
         return []
     if last.id == request.id or last.text == request.message or any(map(_is_message, turn)):
         return []
-    return [_shown(results.as_data(last) or "")]
+    return [_shown(outputs.as_data(last) or "")]
 
 
 def _closing_data(messages: list[BaseMessage]) -> list[Content]:
-    """JSON that ends a turn had no node left to read it, so it was meant for the person."""
+    """Return the JSON that ends a turn. No node is left to read it, so it is for the person."""
     if not messages or replies.is_hidden(last := messages[-1]):
         return []
     if isinstance(last, AIMessage) and (data := replies.data_in(last.text)) is not None:
@@ -174,6 +164,7 @@ def _call_of(result: ToolMessage, messages: list[BaseMessage]) -> Mapping[str, A
 
 
 def _shown(value: Any) -> Content:
+    """Return a result as the content of a reply."""
     if isinstance(value, str):
         return Content(value, {"result": ""})
     if excess := limits.excess(value):

@@ -1,17 +1,14 @@
-"""Tells a turn's results from the bookkeeping that shares the graph's state with them."""
+"""Picks a turn's results out of a graph's state, which also holds the graph's bookkeeping."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from hitl.connectors.langgraph.loading.agent import Agent
 from hitl.connectors.langgraph.messages import as_mapping, messages_of
-from hitl.connectors.langgraph.transcript import replies, workspace
+from hitl.connectors.langgraph.transcript import content, replies
+from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot
 from hitl.domain.values import canonical, plain, title_of
-from hitl.store.runs import Run
 
 STRUCTURED = "structured_response"
 
@@ -32,36 +29,16 @@ _OBJECT = re.compile(r"<.* at 0x[0-9a-fA-F]+>")
 _LONG_TEXT = 80
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """A graph's state, and the version of each key. A later write has a higher version."""
-
-    values: Mapping[str, Any]
-    versions: Mapping[str, Any]
-    paused: bool = False
-
-
-async def snapshot(agent: Agent, thread_id: str, checkpoint_id: str | None = None) -> Snapshot:
-    """Return the thread's state at this checkpoint, or at its latest."""
-    at = {"checkpoint_id": checkpoint_id} if checkpoint_id else {}
-    config: Any = {"configurable": {"thread_id": thread_id, "checkpoint_ns": "", **at}}
-    saved = await agent.saver.aget_tuple(config)
-    state = await agent.graph.aget_state(config)
-    versions = saved.checkpoint["channel_versions"] if saved else {}
-    return Snapshot(as_mapping(state.values), versions, paused=bool(state.tasks))
-
-
-def outputs(agent: Agent, state: Any) -> dict[str, Any]:
-    """Return, as JSON values, the graph's outputs that hold something and have no other view."""
-    channels = agent.graph.output_channels
+def in_state(facts: AgentFacts, state: Any) -> dict[str, Any]:
+    """Return, as JSON values, the outputs that are not empty and not shown in another way."""
     values = as_mapping(state)
     return {
         str(key): shown
         for key, value in values.items()
-        if (isinstance(channels, str) or key in channels)
+        if (facts.output_keys is None or key in facts.output_keys)
         and not (str(key).startswith("_") or key == "messages" or _is_history(value))
-        and not (key == "files" and workspace.files_of(values) is not None)
-        and not (key == "todos" and workspace.todos_of(values) is not None)
+        and not (key == "files" and content.files_of(values) is not None)
+        and not (key == "todos" and content.todos_of(values) is not None)
         and (shown := as_data(value)) not in (None, "", [], {})
     }
 
@@ -87,14 +64,19 @@ def is_final(key: str) -> bool:
 
 
 def choose(
-    agent: Agent, request: Run, found: dict[str, Any], start: Snapshot, end: Snapshot, replied: bool
+    facts: AgentFacts,
+    request: Any,
+    found: dict[str, Any],
+    start: Snapshot,
+    end: Snapshot,
+    replied: bool,
 ) -> dict[str, Any]:
-    """Return those of the outputs that are results of the turn which `request` began."""
+    """Return the outputs that are results of this turn. `request` is the person's message."""
     written = {
         key: value
         for key, value in found.items()
         if (key not in end.versions or end.versions[key] != start.versions.get(key))
-        and not _is_echo(key, value, request.message)
+        and not _is_echo(key, value, request)
     }
     if STRUCTURED in written:
         return {STRUCTURED: written[STRUCTURED]}
@@ -103,53 +85,46 @@ def choose(
         for key, value in written.items()
         if key not in end.versions or value != as_data(start.values.get(key))
     }
-    chosen = _results(agent, changed, start, end, replied)
+    chosen = _results(facts, changed, start, end, replied)
     # The same request may well get the same result again.
     again = not (chosen or replied or end.paused)
-    return _results(agent, written, start, end, replied) if again else chosen
+    return _results(facts, written, start, end, replied) if again else chosen
 
 
 def _results(
-    agent: Agent, values: dict[str, Any], start: Snapshot, end: Snapshot, replied: bool
+    facts: AgentFacts, values: dict[str, Any], start: Snapshot, end: Snapshot, replied: bool
 ) -> dict[str, Any]:
-    if _declares_outputs(agent):
+    if facts.declares_outputs:
         return values
     values = {k: v for k, v in values.items() if is_final(k) or not _BOOKKEEPING.search(_words(k))}
-    if agent.start_form is not None:
+    if facts.has_start_form:
         return values
     if replied:
-        values = {k: v for k, v in values.items() if _stands_beside_reply(k, v, start, end)}
+        values = {k: v for k, v in values.items() if _is_result_beside_reply(k, v, start, end)}
     if named := [key for key in values if _RESULT.search(_words(key))]:
         return {k: v for k, v in values.items() if k in named or k in ("sources", "references")}
     return values
 
 
-def _stands_beside_reply(key: str, value: Any, start: Snapshot, end: Snapshot) -> bool:
-    """What was written before the last message went into it, so only later values count."""
+def _is_result_beside_reply(key: str, value: Any, start: Snapshot, end: Snapshot) -> bool:
+    """Return whether the value adds to the reply. What was written earlier went into it."""
     words, version = _words(key), end.versions.get(key)
-    said = end.versions.get("messages", version)
+    reply_version = end.versions.get("messages", version)
     if is_final(key) or words.endswith("report") or version is None:
         return bool(_RESULT.search(words))
-    if version < said or _WORKING.search(words):
+    if version < reply_version or _WORKING.search(words):
         return False
     if _RESULT.search(words) or words in ("sources", "references"):
         return True
-    if "summary" in words and (version == said or "summary" in start.values):
-        return False  # it stands in for trimmed messages
+    if "summary" in words and (version == reply_version or "summary" in start.values):
+        return False  # it replaces trimmed messages
     if isinstance(value, str):
-        return len(value) >= _LONG_TEXT or (version > said and len(value.split()) > 2)
-    return version > said and isinstance(value, dict | list)
-
-
-def _declares_outputs(agent: Agent) -> bool:
-    """`create_agent` always has an output schema, which its author did not choose."""
-    builder = getattr(agent.graph, "builder", None)
-    if builder is None or STRUCTURED in agent.graph.output_channels:
-        return False
-    return builder.output_schema is not builder.state_schema
+        return len(value) >= _LONG_TEXT or (version > reply_version and len(value.split()) > 2)
+    return version > reply_version and isinstance(value, dict | list)
 
 
 def _is_echo(key: str, value: Any, given: Any) -> bool:
+    """Return whether the value only repeats what the person gave."""
     if isinstance(given, list):
         return any(_is_echo(key, value, item) for item in given)
     if isinstance(given, dict):
@@ -165,8 +140,13 @@ def _is_history(value: Any) -> bool:
         return False
     if any(isinstance(item, BaseMessage) for item in value):
         return True
-    spoken = all(isinstance(i, tuple) or (isinstance(i, dict) and "role" in i) for i in value)
-    return spoken and bool(messages_of({"messages": value}))
+    return all(map(_may_be_message, value)) and bool(messages_of({"messages": value}))
+
+
+def _may_be_message(item: Any) -> bool:
+    if isinstance(item, dict):
+        return "role" in item or {"type", "content", "additional_kwargs"} <= item.keys()
+    return isinstance(item, tuple)
 
 
 def _words(key: str) -> str:

@@ -62,13 +62,14 @@ def may_become_data(text: str) -> bool:
 
 
 def is_structured_response(message: BaseMessage) -> bool:
-    """Return whether this is LangChain's receipt for a structured response."""
+    """Return whether this is LangChain's acknowledgement of a structured response."""
     return isinstance(message, ToolMessage) and message.text.startswith(_STRUCTURED_RESPONSE)
 
 
-def is_structured_retry(message: BaseMessage) -> bool:
-    """Return whether this is LangChain asking the model to correct its structured response."""
-    return isinstance(message, ToolMessage) and message.text.startswith(_STRUCTURED_RETRIES)
+def is_shown_result(result: ToolMessage) -> bool:
+    """Return False if the result is hidden, or only accepts or refuses a structured response."""
+    is_bookkeeping = result.text.startswith((_STRUCTURED_RESPONSE, *_STRUCTURED_RETRIES))
+    return not (is_hidden(result) or is_bookkeeping)
 
 
 def retracted(
@@ -76,13 +77,13 @@ def retracted(
     after: Mapping[str, BaseMessage],
     *,
     earlier: Container[str] = (),
-    rebuilt: bool = False,
+    replaced: bool = False,
 ) -> list[str]:
     """Return the keys of the replies that a step took back, and not those that it only trimmed.
 
     Trimming drops old messages, whole exchanges at a time. A guardrail drops the newest reply, or
     picks replies out from between their questions. `earlier` has the keys of earlier turns.
-    `rebuilt` says that the graph has replaced its whole history, which is how trimming keeps the
+    `replaced` says that the graph has replaced its whole history, which is how trimming keeps the
     first message.
     """
     keys = list(before)
@@ -102,7 +103,7 @@ def retracted(
         elif (
             oldest
             or any(before[key].type != "ai" for key in gone)
-            or (rebuilt and gone[0] in keys[:3] and len(after) > 2)
+            or (replaced and gone[0] in keys[:3] and len(after) > 2)
         ):
             continue
         found += [key for key in gone if isinstance(before[key], AIMessage)]

@@ -1,1 +1,0 @@
-from langchain_core.callbacks import BaseCallbackHandler as DistinctCallIds  # noqa: F401

@@ -1,0 +1,85 @@
+"""Writes a graph's replies, tool results and steps as transcript entries."""
+
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+from langchain_core.messages import AIMessage, BaseMessage
+
+from hitl.connectors.langgraph.transcript import content, replies
+from hitl.connectors.langgraph.transcript.facts import AgentFacts
+from hitl.guard.matching import Proposal
+from hitl.i18n import N_
+from hitl.store import calls, entries, records, runs, threads, turns
+
+
+def put_reply(
+    tx: sa.Connection, thread_id: str, key: str, reply: AIMessage, speaker: str | None = None
+) -> None:
+    """Add or replace a reply's entry. Remove it if the reply is hidden or has nothing to show."""
+    key, shown = _entry_key(tx, thread_id, key), content.of_message(reply)
+    turns.rewrite(tx, thread_id, key, shown.text)
+    hidden = replies.is_hidden(reply) or turns.is_hidden(tx, thread_id, key)
+    # JSON is meant for a node. `final_replies` shows it if it ends the turn.
+    text = shown.text if replies.data_in(shown.text) is None else ""
+    if hidden or not (text.strip() or shown.details):
+        entries.remove(tx, thread_id, key)
+        return
+    speaker = speaker or entries.details(tx, thread_id, key).get("speaker")
+    details = {**shown.details, **({"speaker": speaker} if speaker else {})}
+    entries.put(tx, thread_id, "assistant", text, key=key, **details)
+
+
+def remove_reply(tx: sa.Connection, thread_id: str, key: str) -> None:
+    """Take a reply out of the transcript, and its text out of its model turn."""
+    key = _entry_key(tx, thread_id, key)
+    entries.remove(tx, thread_id, key)
+    turns.rewrite(tx, thread_id, key, "")
+
+
+def correct_replies(tx: sa.Connection, thread_id: str, changed: Mapping[str, AIMessage]) -> None:
+    """Give a subgraph's replies their new text, without showing those that are not shown yet."""
+    for key, reply in changed.items():
+        turns.rewrite(tx, thread_id, key, str(reply.text))
+        if entries.find(tx, thread_id, key):
+            put_reply(tx, thread_id, key, reply)
+    threads.touch(tx, thread_id)
+
+
+def add_unguarded_result(
+    tx: sa.Connection, thread_id: str, call: Proposal, message: BaseMessage, facts: AgentFacts
+) -> None:
+    """Add the result of a call that did not pass the guard, which writes all the others."""
+    decided = records.of_proposal(tx, thread_id, call.key)
+    if (decided and decided[-1].outcome == "not_run") or calls.of_proposal(tx, thread_id, call.key):
+        return
+    # A node may have asked about the call, and then made it with arguments of its own.
+    if any(record.call_key for record in decided):
+        return
+    result = content.of_message(message)
+    outcome: records.Outcome = "failed" if result.failed else "succeeded"
+    if decided and (tool := facts.find_tool(call.name)):
+        # The journal has no start. A `ToolNode` has no other way to run its tool, but a node has.
+        outcome = "not_run" if tool.in_tool_node else "unknown"
+    args = decided[-1].approved_args if decided else call.args
+    details = {"name": call.name, "args": args, "state": outcome, **result.details}
+    entries.add(tx, thread_id, "tool", result.text, key=call.key, **details)
+    for record in decided:
+        if record.outcome == "queued":
+            records.set_outcome(tx, record, outcome, result.text, call_key=call.key)
+
+
+def put_step(tx: sa.Connection, run: runs.Run, step: Mapping[str, object]) -> None:
+    """Set the state of one step in the entry that lists the run's steps."""
+    key = f"steps:{run.id}"
+    entries.add(tx, run.thread_id, "tool", "", key=key, steps={})
+    steps = entries.details(tx, run.thread_id, key)["steps"]
+    steps[str(step["id"])] = {"title": str(step["title"]), "state": str(step["state"])}
+    done = sum(one["state"] not in ("waiting", "running") for one in steps.values())
+    text = N_("{done} of {total} steps done").format(done=done, total=len(steps))
+    entries.amend(tx, run.thread_id, key, text, steps=steps)
+    threads.touch(tx, run.thread_id)
+
+
+def _entry_key(tx: sa.Connection, thread_id: str, key: str) -> str:
+    """Return the key of a reply's entry. A bare position is unique only within its turn."""
+    return entries.turn(tx, thread_id)[0].key + key if key.startswith("#") else key
