@@ -1,4 +1,4 @@
-"""Managing people and rules. Every change is in the trail."""
+"""Manages accounts and rules. Every change is recorded in the audit trail."""
 
 import re
 from collections import Counter
@@ -10,18 +10,19 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.accounts import credentials
-from hitl.accounts.rights import BUILT_IN_ROLES, Person
+from hitl.accounts.rights import BUILT_IN_ROLES, Access
 from hitl.errors import DeskError, NotFound
 from hitl.i18n import N_, _
 from hitl.rules import rulebook
-from hitl.rules.rule import Needs, Rule, role_name
+from hitl.rules.rule import Rule, role_name
+from hitl.rules.rule import Needs
 from hitl.store import chain, outbox, people, records
 from hitl.store.database import Database
 from hitl.store.people import Account
 
 OPERATOR = N_("The command line")
-LOOK_BACK = 2000
-_ALWAYS_AFTER = 10
+LOOK_BACK = 2000  # how many past decisions a preview or a suggestion reads
+_ENOUGH_APPROVALS = 10
 
 
 @dataclass(frozen=True)
@@ -29,28 +30,27 @@ class Effect:
     """What a rule would have done to one past decision."""
 
     record: records.Record
-    would: str  # approve, reject, or ask: the people or the deadline that it names
+    would: str  # "approve", "reject", or "ask" for a rule that requires people or sets a deadline
 
     @property
     def differs(self) -> bool:
-        """Whether it would have decided otherwise than was decided."""
+        """Whether the rule would have changed the decision."""
         return self.would not in ("ask", self.record.decision)
 
 
 class Admin:
-    """The admin's side of a desk. `by` is None for the operator, who has the database anyway."""
+    """What an admin can do. `by` is None for the operator at the command line."""
 
     def __init__(self, database: Database, by: str | None) -> None:
-        self._database = database
-        self._by = by
+        self._access = Access(database, by)
 
     def people(self) -> list[Account]:
-        """All accounts."""
+        """Return all accounts."""
         with self._read() as tx:
             return people.everyone(tx)
 
     def add(self, name: str, password: str | None, roles: Iterable[str] | None = None) -> Account:
-        """Add an account. With no roles given, the first has all built-in ones."""
+        """Add an account. By default the first has all built-in roles, and others are requesters."""
         name = _account_name(name)
         secret = None if password is None else credentials.hashed(password)
         with self._write() as (tx, by):
@@ -59,7 +59,7 @@ class Admin:
             first = not people.exist(tx)
             usual = BUILT_IN_ROLES if first else ["requester"]
             account = Account(name, _roles(usual if roles is None else roles), password=secret)
-            if first:  # tokens made for mere names must not come to stand for accounts
+            if first:  # a token made before there were accounts must not sign in to one
                 people.drop_credentials(tx)
             people.add(tx, account)
             chain.append(tx, "account", by=by, name=name, roles=account.roles, added=True)
@@ -83,7 +83,7 @@ class Admin:
             chain.append(tx, "account", by=by, name=name, new_password=True)
 
     def token(self, name: str) -> str:
-        """A new API token. With no accounts, it stands for the bare name."""
+        """Return a new API token. On a desk with no accounts, it acts under the given name."""
         with self._write() as (tx, by):
             name = _existing(tx, name).name if people.exist(tx) else _account_name(name)
             chain.append(tx, "account", by=by, name=name, new_token=True)
@@ -97,28 +97,28 @@ class Admin:
             chain.append(tx, "account", by=by, name=name, tokens_revoked=True)
 
     def rules(self) -> list[tuple[Rule, rulebook.Source]]:
-        """Each rule, and where it was written."""
+        """Return each rule, and where it was written."""
         with self._read() as tx:
-            return rulebook.entries(tx)
+            return rulebook.with_sources(tx)
 
     def save_rule(self, rule: Rule, replacing: str | None = None) -> None:
         """Add a rule, or put it in the place of the one named `replacing`."""
         with self._write() as (tx, by):
             if rule.name != replacing and any(r.name == rule.name for r in rulebook.in_force(tx)):
                 raise DeskError(_("There is already a rule named “{name}”.", name=rule.name))
-            _not_the_files(tx, replacing)
+            _refuse_file_rule(tx, replacing)
             if replacing and replacing != rule.name:
                 rulebook.remove(tx, replacing, by)
             rulebook.put(tx, rule, "page", by)
 
     def remove_rule(self, name: str) -> None:
-        """Remove a rule."""
+        """Remove a rule, unless it is written in the file."""
         with self._write() as (tx, by):
-            _not_the_files(tx, name)
+            _refuse_file_rule(tx, name)
             rulebook.remove(tx, name, by)
 
     def preview(self, rule: Rule, replacing: str | None = None) -> tuple[list[Effect], int]:
-        """What the rule would have done beside the others, and how many decisions were tried."""
+        """Return what the rule would have done to past decisions, and how many were tried."""
         with self._read() as tx:
             others = [r for r in rulebook.in_force(tx) if r.name not in (rule.name, replacing)]
             past = records.newest(tx, records.Filter(), LOOK_BACK)
@@ -133,16 +133,16 @@ class Admin:
         return effects, len(past)
 
     def always_approved(self) -> dict[tuple[str, str], int]:
-        """By agent and tool, how often people approved it, for tools that they never did not."""
+        """Return the approvals, by agent and tool, of tools that people have always approved."""
         with self._read() as tx:
             past = records.newest(tx, records.Filter(), LOOK_BACK)
         by_people = [r for r in past if r.kind == "tool" and r.identity != "rule"]
-        doubted = {(r.agent, r.name) for r in by_people if r.decision != "approve"}
+        not_always = {(r.agent, r.name) for r in by_people if r.decision != "approve"}
         counts = Counter((r.agent, r.name) for r in by_people)
-        return {k: n for k, n in counts.most_common() if n >= _ALWAYS_AFTER and k not in doubted}
+        return {k: n for k, n in counts.most_common() if n >= _ENOUGH_APPROVALS and k not in not_always}
 
     def backlog(self) -> Sequence[tuple[str, int, str | None]]:
-        """For each channel of notices: its label, how many wait, and its last problem."""
+        """Return each channel's label, its number of unsent notices, and its last problem."""
         with self._read() as tx:
             return outbox.backlog(tx)
 
@@ -153,7 +153,7 @@ class Admin:
                 return
             people.change(tx, account.name, **changes)
             admins = [a for a in people.everyone(tx) if "admin" in a.roles and not a.disabled]
-            if self._by is not None and not admins:
+            if self._access.by is not None and not admins:
                 raise DeskError(_("That would leave no admin. Make someone else an admin first."))
             if changes.get("disabled"):
                 for kind in ("session", "token"):
@@ -162,14 +162,13 @@ class Admin:
 
     @contextmanager
     def _read(self) -> Iterator[sa.Connection]:
-        with self._database.read() as tx:
-            Person.named(tx, self._by).must_have("admin")
+        with self._access.read() as (tx, person):
+            person.must_have("admin")
             yield tx
 
     @contextmanager
     def _write(self) -> Iterator[tuple[sa.Connection, str]]:
-        with self._database.write() as tx:
-            person = Person.named(tx, self._by)
+        with self._access.write() as (tx, person):
             person.must_have("admin")
             yield tx, person.name or OPERATOR
 
@@ -193,8 +192,8 @@ def _existing(tx: sa.Connection, name: str) -> Account:
     return account
 
 
-def _not_the_files(tx: sa.Connection, name: str | None) -> None:
-    if any(rule.name == name and source == "file" for rule, source in rulebook.entries(tx)):
+def _refuse_file_rule(tx: sa.Connection, name: str | None) -> None:
+    if any(rule.name == name and source == "file" for rule, source in rulebook.with_sources(tx)):
         raise DeskError(
             _("“{name}” is written in {file}. Change it there.", name=name, file=rulebook.FILE)
         )

@@ -11,12 +11,13 @@ from hitl.errors import NotAllowed, NotFound
 from hitl.fields.wording import all_of
 from hitl.i18n import N_, _
 from hitl.rules import rulebook
-from hitl.rules.rule import Needs, Rule
+from hitl.rules.rule import Needs
+from hitl.domain.thread import Thread
 from hitl.store import people, records, reviews, threads
 from hitl.store.database import Database
 
 BUILT_IN_ROLES = ("requester", "reviewer", "auditor", "admin")
-_NEEDED = {
+_MISSING_ROLE = {
     "requester": N_("You need the requester role to start conversations."),
     "reviewer": N_("You need the reviewer role to review."),
     "auditor": N_("You need the auditor role to read the audit trail."),
@@ -26,14 +27,14 @@ _NEEDED = {
 
 @dataclass(frozen=True)
 class Person:
-    """Who acts. `roles` is None where there are no accounts, or for the program itself."""
+    """Someone who acts. `roles` is None on a desk with no accounts, and for the program itself."""
 
     name: str
     roles: frozenset[str] | None = None
 
     @classmethod
     def named(cls, tx: sa.Connection, by: str | None) -> "Person":
-        """The person as they stand now, or `NotAllowed`."""
+        """Return the person with their current roles, or raise `NotAllowed`."""
         if by is None or not people.exist(tx):
             return cls(by or "")
         account = people.get(tx, by)
@@ -43,33 +44,32 @@ class Person:
 
     @property
     def verified(self) -> bool:
-        """Whether an account stands behind the name."""
+        """Whether the name is an account's."""
         return self.roles is not None
 
     @property
     def decides(self) -> bool:
-        """Whether any review could be theirs: a team's own roles are for deciding."""
+        """Whether they may decide any review. Every role that is not built in is for deciding."""
         return self.has("reviewer") or bool((self.roles or set()) - set(BUILT_IN_ROLES))
 
     def has(self, role: str) -> bool:
-        """Whether they have a built-in role."""
+        """Return whether they have this built-in role."""
         return self.roles is None or role in self.roles
 
     def must_have(self, role: str) -> None:
-        """`NotAllowed`, unless they have this built-in role."""
+        """Raise `NotAllowed` unless they have this built-in role."""
         if not self.has(role):
-            raise NotAllowed(_(_NEEDED[role]))
+            raise NotAllowed(_(_MISSING_ROLE[role]))
 
-    def owns(self, thread: threads.Thread) -> bool:
-        """Whether the thread is theirs to write in."""
-        return self.roles is None or (self.has("requester") and self.is_(thread.started_by))
+    def owns(self, thread: Thread) -> bool:
+        """Return whether they may write in the thread."""
+        return self.roles is None or (self.has("requester") and self.is_named(thread.started_by))
 
-    def is_(self, name: str | None) -> bool:
-        """Whether this is their name."""
+    def is_named(self, name: str | None) -> bool:
         return (name or "").casefold() == self.name.casefold()
 
-    def lacks(self, needs: Needs, review: Review) -> str | None:
-        """Why they may not decide a review that has these needs."""
+    def missing_role(self, needs: Needs, review: Review) -> str | None:
+        """Return a sentence that names the role that they lack for this review, if they lack one."""
         if self.roles is None:
             if not needs.roles:
                 return None
@@ -108,36 +108,19 @@ class Access:
             return person
 
 
-def action_needs(rules: list[Rule], agent: str, action: Action) -> Needs:
-    """What the rules ask of an action. An edit never escapes what its first version needed."""
-    now = Needs.of(rules, agent, action.name, action.args)
-    if action.proposed is None:
-        return now
-    return Needs.together(
-        [now, kept_through_edit(Needs.of(rules, agent, action.name, action.proposed))]
-    )
+action_needs = Needs.of_action
 
 
-def kept_through_edit(needs: Needs) -> Needs:
-    """The part of an action's needs that also binds its edited versions."""
-    return Needs([rule for rule in needs.rules if not rule.decide])
-
-
-def review_needs(rules: list[Rule], review: Review) -> Needs:
-    """What the rules ask of a review."""
-    return Needs.together(action_needs(rules, review.agent, a) for a in review.actions)
-
-
-def readable(tx: sa.Connection, person: Person, thread_id: str) -> threads.Thread:
-    """The thread, if they may read it. One that they may not is one that does not exist."""
+def readable(tx: sa.Connection, person: Person, thread_id: str) -> Thread:
+    """Return the thread if they may read it. Otherwise raise `NotFound`, to hide that it exists."""
     thread = threads.get(tx, thread_id)
-    if person.owns(thread) or (not thread.rehearsal and _has_a_part_in(tx, person, thread)):
+    if may_read(tx, person, thread):
         return thread
     raise NotFound(_(threads.MISSING))
 
 
-def own(tx: sa.Connection, person: Person, thread_id: str) -> threads.Thread:
-    """The thread, if they may write in it."""
+def own(tx: sa.Connection, person: Person, thread_id: str) -> Thread:
+    """Return the thread if they may write in it, or raise `NotAllowed`."""
     thread = readable(tx, person, thread_id)
     if not person.owns(thread):
         raise NotAllowed(_("Only the requester who started this conversation can do that."))
@@ -145,7 +128,7 @@ def own(tx: sa.Connection, person: Person, thread_id: str) -> threads.Thread:
 
 
 def readable_review(tx: sa.Connection, person: Person, review_id: str) -> Review:
-    """The review, if they may read its thread."""
+    """Return the review if they may read its thread, or raise `NotFound`."""
     review = reviews.get(tx, review_id)
     try:
         readable(tx, person, review.thread_id)
@@ -154,7 +137,12 @@ def readable_review(tx: sa.Connection, person: Person, review_id: str) -> Review
     return review
 
 
-def _has_a_part_in(tx: sa.Connection, person: Person, thread: threads.Thread) -> bool:
+def may_read(tx: sa.Connection, person: Person, thread: Thread) -> bool:
+    """Return whether the thread is theirs, or has a review that they may decide or audit."""
+    if person.owns(thread):
+        return True
+    if thread.rehearsal:
+        return False
     if person.has("auditor") and records.in_trail(tx, thread.id):
         return True
     if not person.decides or not (latest := reviews.latest(tx, thread.id)):
@@ -162,4 +150,4 @@ def _has_a_part_in(tx: sa.Connection, person: Person, thread: threads.Thread) ->
     if person.has("reviewer"):
         return True
     rules = rulebook.in_force(tx)
-    return any(not person.lacks(review_needs(rules, review), review) for review in latest)
+    return any(not person.missing_role(Needs.of_review(rules, review), review) for review in latest)

@@ -1,23 +1,16 @@
-"""The HTTP API: a thin view of the desk, for scripts. `docs/api.md` describes it."""
+"""The HTTP API: a thin view of the desk, for scripts. `docs/developers/api.md` describes it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from hitl.api import refusals, routes
 from hitl.desk import Desk
 
-if TYPE_CHECKING:
-    from fastapi import FastAPI
 
-__all__ = ["build"]
-
-
-def build(get_desk: Callable[[], Desk]) -> "FastAPI":
-    """The app to mount at `/api/v1`. It asks for the desk at each request, and never sooner."""
-    # FastAPI is slow to import, and only a server needs it.
-    from fastapi_offline import FastAPIOffline
-
-    from hitl.api import refusals, routes
-
+def build(get_desk: Callable[[], Desk]) -> FastAPI:
+    """Return the app to mount at `/api/v1`. It calls `get_desk` only when a request comes."""
     app = FastAPIOffline(
         title="Approval Desk",
         version="1",

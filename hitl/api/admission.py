@@ -1,4 +1,4 @@
-"""Admits a request: first its token, and only then its body, up to a size."""
+"""Checks a request's token before reading its body, and limits the body's size."""
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import Message
 
 from hitl.desk import Desk
-from hitl.queries.view import View
-from hitl.requester import Requester
+from hitl.queries import View
+from hitl.threads.requester import Requester
 
 # The longest message fits, even with every character spelled as a JSON escape.
 BODY_BYTES = 8_000_000
@@ -21,46 +21,44 @@ _bearer = HTTPBearer(auto_error=False)
 
 
 @dataclass(frozen=True)
-class Holder:
-    """Whose token came with the request, and the desk that said so."""
+class Authenticated:
+    """The owner of the request's token, and the desk that it is valid for."""
 
     desk: Desk
     name: str
 
     @property
     def view(self) -> View:
-        """The desk as they may see it."""
         return self.desk.view.of(self.name)
 
     @property
     def requester(self) -> Requester:
-        """What they may ask of the desk in their own name."""
         return self.desk.requester(self.name)
 
 
 class TokenRoute(APIRoute):
-    """FastAPI reads a whole body before it runs any dependency, which is too late to refuse."""
+    """A route that checks the token first. A dependency would run after the body was read."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def admit(request: Request) -> Response:
-            request.state.holder = await _holder(request)
-            return await handle(_limited(request))
+            request.state.caller = await _authenticate(request)
+            return await handle(_with_size_limit(request))
 
         return admit
 
 
-async def _holder(request: Request) -> Holder:
+async def _authenticate(request: Request) -> Authenticated:
     if given := await _bearer(request):
         desk: Desk = await run_in_threadpool(request.app.state.get_desk)
         if name := await run_in_threadpool(desk.accounts.holder, given.credentials, "token"):
-            return Holder(desk, name)
-    words = "Send a valid token, as “Authorization: Bearer TOKEN”."
-    raise HTTPException(401, words, {"WWW-Authenticate": "Bearer"})
+            return Authenticated(desk, name)
+    message = "Send a valid token, as “Authorization: Bearer TOKEN”."
+    raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
 
-def _limited(request: Request) -> Request:
+def _with_size_limit(request: Request) -> Request:
     too_large = HTTPException(413, f"The body is larger than {BODY_BYTES // 1_000_000} MB.")
     if int(request.headers.get("content-length", 0)) > BODY_BYTES:
         raise too_large
@@ -77,9 +75,9 @@ def _limited(request: Request) -> Request:
     return Request(request.scope, receive)
 
 
-async def _admitted(request: Request, _documented: Annotated[object, Depends(_bearer)]) -> Holder:
-    holder: Holder = request.state.holder
-    return holder
+async def _caller(request: Request, _documented: Annotated[object, Depends(_bearer)]) -> Authenticated:
+    caller: Authenticated = request.state.caller
+    return caller
 
 
-Caller = Annotated[Holder, Depends(_admitted)]
+Caller = Annotated[Authenticated, Depends(_caller)]

@@ -1,4 +1,4 @@
-"""Every error, in one JSON shape."""
+"""Turns every error into a JSON response of one shape."""
 
 import logging
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from hitl.api.replies import reply
 
 log = logging.getLogger(__name__)
 
-_DESK: dict[type[Exception], tuple[int, str]] = {
+_DESK_ERRORS: dict[type[Exception], tuple[int, str]] = {
     errors.NotAllowed: (403, "not_allowed"),
     errors.NotFound: (404, "not_found"),
     errors.AlreadyDecided: (409, "already_decided"),
@@ -23,13 +23,13 @@ _DESK: dict[type[Exception], tuple[int, str]] = {
     errors.StoreUnavailable: (503, "unavailable"),
     errors.DeskError: (422, "invalid"),
 }
-_HTTP = {401: "no_valid_token", 404: "not_found", 405: "wrong_method", 413: "too_large"}
+_HTTP_CODES = {401: "no_valid_token", 404: "not_found", 405: "wrong_method", 413: "too_large"}
 _NOT_JSON = "The body must be a JSON object, sent with “Content-Type: application/json”."
 
 
 @dataclass(frozen=True)
 class FieldProblem:
-    """One thing to mend. `path` leads to it from the top of the body, or names a parameter."""
+    """One faulty value. `path` leads to it from the top of the body, or names a parameter."""
 
     path: list[str | int]
     message: str
@@ -37,7 +37,7 @@ class FieldProblem:
 
 @dataclass(frozen=True)
 class Error:
-    """Why nothing was changed."""
+    """Why the request was refused."""
 
     code: str
     message: str
@@ -47,13 +47,13 @@ class Error:
 
 @dataclass(frozen=True)
 class Refusal:
-    """The body of every answer that is no success."""
+    """The body of every error response."""
 
     error: Error
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """These refusals, for a route's OpenAPI description."""
+    """Return the OpenAPI descriptions of these error statuses."""
     return {s: {"model": Refusal, "description": HTTPStatus(s).phrase} for s in statuses}
 
 
@@ -61,44 +61,44 @@ def _refuse(status: int, error: Error, headers: Mapping[str, str] | None = None)
     return reply(Refusal(error), status, headers)
 
 
-async def _by_desk(request: Request, error: errors.DeskError) -> Response:
-    status, code = next(found for kind, found in _DESK.items() if isinstance(error, kind))
+async def _desk_error(request: Request, error: errors.DeskError) -> Response:
+    status, code = next(found for kind, found in _DESK_ERRORS.items() if isinstance(error, kind))
     wrong = error.fields if isinstance(error, errors.InvalidDecision) else {}
-    fields = [FieldProblem(["decisions", *path], words) for path, words in wrong.items()]
+    fields = [FieldProblem(["decisions", *path], message) for path, message in wrong.items()]
     first = error.by if isinstance(error, errors.AlreadyDecided) else None
     return _refuse(status, Error(code, str(error), fields, first))
 
 
-async def _not_set_up(request: Request, error: errors.SetupError) -> Response:
+async def _setup_error(request: Request, error: errors.SetupError) -> Response:
     # No token can be checked without a desk, and the cause may name the server's files.
     log.error("%s", error)
     return _refuse(503, Error("unavailable", "The desk cannot open. The server's log says why."))
 
 
-async def _by_http(request: Request, error: HTTPException) -> Response:
+async def _http_error(request: Request, error: HTTPException) -> Response:
     if error.status_code == 400:  # FastAPI's answer to JSON that Python cannot read
         return _refuse(422, Error("invalid", _NOT_JSON))
-    code = _HTTP.get(error.status_code, "refused")
+    code = _HTTP_CODES.get(error.status_code, "refused")
     return _refuse(error.status_code, Error(code, error.detail), error.headers)
 
 
-async def _malformed(request: Request, error: RequestValidationError) -> Response:
+async def _validation_error(request: Request, error: RequestValidationError) -> Response:
     found = error.errors()[:20]
     if any(e["type"] == "json_invalid" or tuple(e["loc"]) == ("body",) for e in found):
         return _refuse(422, Error("invalid", _NOT_JSON))
     fields = [FieldProblem(list(e["loc"][1:]), f"{e['msg']}.") for e in found]
-    words = " ".join(f"{'.'.join(map(str, f.path))}: {f.message}" for f in fields)
-    return _refuse(422, Error("invalid", words, fields))
+    message = " ".join(f"{'.'.join(map(str, f.path))}: {f.message}" for f in fields)
+    return _refuse(422, Error("invalid", message, fields))
 
 
-async def _unexpected(request: Request, error: Exception) -> Response:
+async def _unexpected_error(request: Request, error: Exception) -> Response:
     return _refuse(500, Error("internal", "Something went wrong. The server's log says what."))
 
 
 HANDLERS: dict[type[Exception], Any] = {
-    errors.SetupError: _not_set_up,
-    errors.DeskError: _by_desk,
-    HTTPException: _by_http,
-    RequestValidationError: _malformed,
-    Exception: _unexpected,
+    errors.SetupError: _setup_error,
+    errors.DeskError: _desk_error,
+    HTTPException: _http_error,
+    RequestValidationError: _validation_error,
+    Exception: _unexpected_error,
 }

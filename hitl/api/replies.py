@@ -1,4 +1,4 @@
-"""What the API answers with. These classes are also its OpenAPI schemas."""
+"""The API's response bodies. These classes are also its OpenAPI schemas."""
 
 import json
 from collections.abc import Mapping
@@ -8,18 +8,17 @@ from typing import Any, Generic, Self, TypeVar
 
 from fastapi import Response
 
-from hitl.domain import review as desk
+from hitl.domain import review as domain
 from hitl.domain.values import plain
 from hitl.fields.masking import SecretMask
-from hitl.queries.view import View
-from hitl.store import entries, records, threads
-from hitl.threads import contexts
+from hitl import queries
+from hitl.queries import View
 
 T = TypeVar("T")
 
 
 def reply(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    """Python's own JSON, which keeps `10.0` and big integers, and can spell any text."""
+    """Return a JSON response. The standard encoder keeps `10.0`, big integers and any text."""
     headers = {"Cache-Control": "no-store", **(headers or {})}
     return Response(json.dumps(plain(body)), status, headers, "application/json")
 
@@ -31,7 +30,7 @@ class Action:
     `reenters` names the running tool that paused for this action, and will be entered again.
     """
 
-    kind: desk.Kind
+    kind: domain.Kind
     name: str
     description: str
     args: dict[str, Any]
@@ -40,7 +39,7 @@ class Action:
     reenters: str | None
 
     @classmethod
-    def of(cls, view: View, thread_id: str, action: desk.Action) -> Self:
+    def of(cls, view: View, thread_id: str, action: domain.Action) -> Self:
         if action.kind == "question":
             args = view.masked(thread_id, action.args)
         else:
@@ -59,7 +58,7 @@ class Action:
 
 @dataclass(frozen=True)
 class Review:
-    """An open review, and how it stands for the caller."""
+    """An open review, what the rules require of it, and whether it waits for the caller."""
 
     id: str
     thread_id: str
@@ -73,19 +72,19 @@ class Review:
     for_me: bool
 
     @classmethod
-    def of(cls, view: View, review: desk.Review) -> Self:
-        standing = view.standing(review)
+    def of(cls, view: View, review: domain.Review) -> Self:
+        eligibility = view.eligibility(review)
         return cls(
             id=review.id,
             thread_id=review.thread_id,
             agent=review.agent,
             opened_at=review.opened_at,
             actions=[Action.of(view, review.thread_id, action) for action in review.actions],
-            roles=standing.roles,
-            approvals_needed=standing.approvals,
-            approved_by=standing.approved_by,
-            deadline=standing.deadline,
-            for_me=standing.for_them,
+            roles=eligibility.roles,
+            approvals_needed=eligibility.approvals,
+            approved_by=eligibility.approved_by,
+            deadline=eligibility.deadline,
+            for_me=eligibility.for_them,
         )
 
 
@@ -93,7 +92,7 @@ class Review:
 class Entry:
     """One line of a transcript."""
 
-    role: entries.Role
+    role: queries.Role
     text: str
     by: str | None
     at: datetime
@@ -107,12 +106,12 @@ class ThreadSummary:
     agent: str
     title: str | None
     started_by: str
-    status: threads.Status
+    status: queries.Status
     updated_at: datetime
     rehearsal: bool
 
     @classmethod
-    def of(cls, thread: threads.Thread) -> Self:
+    def of(cls, thread: queries.Thread) -> Self:
         shown = {name: getattr(thread, name) for name in cls.__dataclass_fields__}
         shown["rehearsal"] = bool(thread.rehearsal)
         return cls(**shown)
@@ -126,7 +125,7 @@ class Thread:
     agent: str
     title: str | None
     started_by: str
-    status: threads.Status
+    status: queries.Status
     context: dict[str, Any]
     transcript: list[Entry]
     has_earlier: bool
@@ -134,20 +133,20 @@ class Thread:
 
     @classmethod
     def of(cls, view: View, thread_id: str, last: int) -> Self:
-        seen = view.conversation(thread_id, last)
-        said = [entry for line in seen.lines for entry in (line.entry, line.call) if entry]
+        conversation = view.conversation(thread_id, last)
+        entries = [entry for line in conversation.lines for entry in (line.entry, line.call) if entry]
         return cls(
-            id=seen.thread.id,
-            agent=seen.thread.agent,
-            title=seen.thread.title,
-            started_by=seen.thread.started_by,
-            status=seen.thread.status,
-            context=contexts.shown(view, seen.thread),
+            id=conversation.thread.id,
+            agent=conversation.thread.agent,
+            title=conversation.thread.title,
+            started_by=conversation.thread.started_by,
+            status=conversation.thread.status,
+            context=view.context(conversation.thread),
             transcript=[
-                Entry(e.role, e.text, e.by, e.at) for e in sorted(said, key=lambda e: e.id)
+                Entry(e.role, e.text, e.by, e.at) for e in sorted(entries, key=lambda e: e.id)
             ],
-            has_earlier=seen.has_earlier,
-            review=Review.of(view, seen.review) if seen.review else None,
+            has_earlier=conversation.has_earlier,
+            review=Review.of(view, conversation.review) if conversation.review else None,
         )
 
 
@@ -180,18 +179,18 @@ class Record:
     args: dict[str, Any]
     asked_at: datetime
     by: str
-    identity: records.Identity
+    identity: queries.Identity
     approvers: list[str]
     at: datetime
     decision: str
     edited_args: dict[str, Any] | None
     message: Any
-    outcome: records.Outcome
+    outcome: queries.Outcome
     result: str | None
     starts: int | None
 
     @classmethod
-    def of(cls, record: records.Record) -> Self:
+    def of(cls, record: queries.Record) -> Self:
         return cls(**{name: getattr(record, name) for name in cls.__dataclass_fields__})
 
 

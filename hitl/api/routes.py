@@ -1,8 +1,9 @@
-"""The routes. Each passes the token's holder to the desk, which enforces the rights."""
+"""The routes. Each passes the token's owner to the desk, which enforces the rights."""
 
 import asyncio
 import time
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
@@ -24,21 +25,22 @@ from hitl.api.replies import (
     reply,
 )
 from hitl.domain import limits
-from hitl.domain.review import Action, Decision
+from hitl.domain.review import Action
 from hitl.errors import DeskError
 from hitl.fields.masking import SecretMask
-from hitl.store.records import Filter
-from hitl.store.threads import Status
+from hitl.queries import Filter, Status
 
 public = APIRouter(responses=documented(503))
 private = APIRouter(route_class=TokenRoute, responses=documented(401, 403, 404, 413, 422, 503))
 
+T = TypeVar("T")
+Decision = dict[str, Any]
 Limit = Annotated[int, Query(ge=1, le=200)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 
 
 class _Body(BaseModel):
-    # Whoever sends `by` must learn that it does not count.
+    # An unknown key is refused, so that nobody believes that a `by` in the body counts.
     model_config = ConfigDict(extra="forbid")
 
 
@@ -65,7 +67,7 @@ class Decide(_Body):
 
 @public.get("/health", response_model=Health)
 def health(request: Request) -> Response:
-    """Whether the desk is open and its database answers. It needs no token."""
+    """Check that the desk is open and its database answers. This needs no token."""
     request.app.state.get_desk().accounts.exist()
     return reply(Health())
 
@@ -90,10 +92,9 @@ def list_threads(
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> Response:
-    """The threads that the caller may read, the most recently changed first."""
-    found = caller.desk.thread_list(caller.name).page(agent, status, limit + 1, offset)
-    items = [ThreadSummary.of(thread) for thread in found[:limit]]
-    return reply(Page(items, offset + limit if found[limit:] else None))
+    """List the threads that the caller may read, the most recently changed first."""
+    found = caller.view.readable_threads(agent, status, limit + 1, offset)
+    return _page(found, ThreadSummary.of, limit, offset)
 
 
 @private.post(
@@ -115,7 +116,7 @@ async def read_thread(
     wait: Annotated[float, Query(ge=0, le=60, description="Seconds to wait while it runs")] = 0,
     last: Annotated[int, Query(ge=1, le=10_000, description="Transcript entries")] = 200,
 ) -> Response:
-    """A thread's status, transcript and open review."""
+    """Get a thread's status, transcript and open review."""
     view, end = caller.view, time.monotonic() + wait
     # Not `desk.wait`: each waiting caller would hold one of the server's few threads.
     while time.monotonic() < end:
@@ -134,11 +135,10 @@ def list_reviews(
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> Response:
-    """The open reviews, oldest first."""
+    """List the open reviews, oldest first."""
     view = caller.view
     found = view.inbox.waiting(agent, name, limit + 1, offset, for_me=for_me)
-    items = [Review.of(view, review) for review in found[:limit]]
-    return reply(Page(items, offset + limit if found[limit:] else None))
+    return _page(found, lambda review: Review.of(view, review), limit, offset)
 
 
 @private.post("/reviews/{review_id}/decisions", response_model=Decided, responses=documented(409))
@@ -169,18 +169,23 @@ def read_trail(
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> Response:
-    """The audit records, newest first."""
+    """List the audit records, newest first."""
     wanted = Filter(thread_id, by, name, decision, outcome, since, until)
     found = caller.view.trail.page(wanted, limit + 1, offset)
-    items = [Record.of(record) for record, _ in found[:limit]]
-    return reply(Page(items, offset + limit if found[limit:] else None))
+    return _page([record for record, _action in found], Record.of, limit, offset)
 
 
 @private.get("/metrics", response_class=PlainTextResponse)
 def read_metrics(caller: Caller) -> Response:
-    """Prometheus metrics of the whole desk."""
+    """Get the Prometheus metrics of the whole desk."""
     view = caller.view
     return Response(metrics.text(view.vitals(), view.agents), media_type=metrics.MEDIA_TYPE)
+
+
+def _page(found: list[T], convert: Callable[[T], object], limit: int, offset: int) -> Response:
+    """Return a page of `limit` items. If one more was found, there is a next page."""
+    items = [convert(item) for item in found[:limit]]
+    return reply(Page(items, offset + limit if found[limit:] else None))
 
 
 def _unmasked(action: Action, decision: Decision, known: list[str]) -> Decision:

@@ -1,1 +1,1 @@
-"""The audit trail for its readers: proving it whole, and exporting it."""
+"""Verifies and exports the audit trail."""

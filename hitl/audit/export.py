@@ -1,4 +1,4 @@
-"""Audit records as JSON Lines, and as CSV that Excel opens rightly."""
+"""Exports audit records as JSON Lines, or as CSV that is safe to open in Excel."""
 
 import csv
 import io
@@ -10,26 +10,15 @@ from typing import Any
 from hitl.store.records import Record
 
 COLUMNS = (
-    *(
-        "at",
-        "by",
-        "identity",
-        "approvers",
-        "agent",
-        "kind",
-        "name",
-        "decision",
-        "args",
-        "edited_args",
-        "message",
-    ),
-    *("outcome", "result", "description", "asked_at", "thread_id", "review_id", "id", "starts"),
+    *("at", "by", "identity", "approvers", "agent", "kind", "name", "decision", "args"),
+    *("edited_args", "message", "outcome", "result", "description", "asked_at", "thread_id"),
+    *("review_id", "id", "starts"),
 )
 _CELL_CHARACTERS = 32_000  # Excel spills a longer cell into the next rows
 
 
 def as_jsonl(found: Iterable[Record]) -> Iterator[bytes]:
-    """One whole record on each line."""
+    """Yield one line for each record."""
     for record in found:
         line = json.dumps(_facts(record), ensure_ascii=False)
         for separator in "\u2028\u2029\x85":  # some readers split lines at these too
@@ -38,7 +27,7 @@ def as_jsonl(found: Iterable[Record]) -> Iterator[bytes]:
 
 
 def as_csv(found: Iterable[Record]) -> Iterator[bytes]:
-    """The byte-order mark tells Excel that this is UTF-8."""
+    """Yield a header and one row for each record. A byte-order mark tells Excel it is UTF-8."""
     yield _encoded("\ufeff" + _row(COLUMNS))
     for record in found:
         facts = _facts(record)
@@ -62,6 +51,7 @@ def _row(cells: Iterable[str]) -> str:
 
 
 def _cell(value: Any) -> str:
+    """Return a value as text that fits in a cell, and that no spreadsheet runs as a formula."""
     if value is None:
         return ""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""Checks the hash chain, and that the audit records say what the chain says."""
+"""Checks the hash chain, and that the audit records agree with it."""
 
 import json
 from dataclasses import dataclass
@@ -11,37 +11,36 @@ from hitl.store import chain, records
 
 
 @dataclass(frozen=True)
-class Finding:
-    """How far the trail holds, and the first fault if there is one."""
+class Verification:
+    """How many entries verified, the hash of the last one, and the first fault if any."""
 
     entries: int
     head: str
     fault: str | None = None
 
 
-def verify(tx: sa.Connection, earlier_head: str | None = None) -> Finding:
-    """Walk the whole log. `earlier_head` must still be in it, or its tail was cut."""
+def verify(tx: sa.Connection, earlier_head: str | None = None) -> Verification:
+    """Check the whole trail. An `earlier_head` that is not in the chain shows a cut-off end."""
     count, head = 0, chain.START
-    heads = {head}
-    told: dict[int, _Told] = {}
+    head_found = not earlier_head or earlier_head == head
+    logged: dict[int, _Logged] = {}
     for number, body, stored, recorded in chain.rows(tx):
         entry = _parsed(body)
         intact = chain.digest(body) == stored and recorded == (entry.get("event") in chain.RECORDED)
         if fault := _fault(count + 1, head, number, entry, intact):
-            return Finding(count, head, fault)
+            return Verification(count, head, fault)
         count, head = number, stored
-        if stored == earlier_head:
-            heads.add(stored)
-        _replay(entry, told)
-    if earlier_head and earlier_head not in heads:
+        head_found = head_found or stored == earlier_head
+        _replay(entry, logged)
+    if not head_found:
         cut = f"The earlier head is not in the log: entries after {count} were cut off, "
-        return Finding(count, head, cut + "or the log was rewritten.")
-    return Finding(count, head, _compare(tx, told))
+        return Verification(count, head, cut + "or the log was rewritten.")
+    return Verification(count, head, _compare(tx, logged))
 
 
 @dataclass
-class _Told:
-    """What the log says of one record, by hash, to keep a long trail small in memory."""
+class _Logged:
+    """What the chain says about one record. Hashes keep a long trail small in memory."""
 
     entry: int
     decision: str
@@ -73,13 +72,13 @@ def _fault(wanted: int, head: str, number: int, entry: dict[str, Any], intact: b
     return None
 
 
-def _replay(entry: dict[str, Any], told: dict[int, _Told]) -> None:
+def _replay(entry: dict[str, Any], logged: dict[int, _Logged]) -> None:
     if entry.get("event") == "decision":
         decision, outcome = _digests(entry.get("record") or {})
-        told[entry["record"]["id"]] = _Told(entry["number"], decision, entry["number"], outcome)
-    elif entry.get("event") == "outcome" and (known := told.get(entry.get("id", 0))):
+        logged[entry["record"]["id"]] = _Logged(entry["number"], decision, entry["number"], outcome)
+    elif entry.get("event") == "outcome" and (known := logged.get(entry.get("id", 0))):
         known.outcome_entry, known.outcome = entry["number"], _digests(entry)[1]
-    elif entry.get("event") == "start" and (known := told.get(entry.get("id", 0))):
+    elif entry.get("event") == "start" and (known := logged.get(entry.get("id", 0))):
         known.starts = entry.get("starts")
 
 
@@ -89,12 +88,13 @@ def _digests(facts: dict[str, Any]) -> tuple[str, str]:
     return chain.digest(canonical(decision)), chain.digest(canonical(outcome))
 
 
-def _compare(tx: sa.Connection, told: dict[int, _Told]) -> str | None:
+def _compare(tx: sa.Connection, logged: dict[int, _Logged]) -> str | None:
+    """Return the earliest difference between the records and the chain, if there is one."""
     faults: list[tuple[float, str]] = []
     try:
         for record in records.stream(tx, records.Filter()):
             decision, outcome = _digests(record.facts())
-            if (known := told.pop(record.id, None)) is None:
+            if (known := logged.pop(record.id, None)) is None:
                 faults.append((float("inf"), f"Record {record.id} has no entry: it was removed."))
             elif (decision, outcome, record.starts) != (
                 known.decision,
@@ -106,6 +106,6 @@ def _compare(tx: sa.Connection, told: dict[int, _Told]) -> str | None:
     except (ValueError, TypeError, AttributeError):
         return "A record was changed, and can no longer be read."
     faults += [
-        (k.entry, f"Entry {k.entry}: its record, {i}, was removed.") for i, k in told.items()
+        (k.entry, f"Entry {k.entry}: its record, {i}, was removed.") for i, k in logged.items()
     ]
     return min(faults)[1] if faults else None

@@ -22,7 +22,7 @@ class Thread:
     started_by: str
     status: Status
     version: int
-    draft: str
+    partial_reply: str  # what the agent has written so far, while it runs
     updated_at: datetime
     rehearsal: Rehearsal | None
     parent_id: str | None
@@ -30,9 +30,8 @@ class Thread:
     start_key: str | None = None
 
     @property
-    def partial_reply(self) -> str:
-        """The text that the agent has written so far, which the column `draft` stores."""
-        return self.draft
+    def draft(self) -> str:
+        return self.partial_reply
 
     @property
     def is_blank(self) -> bool:

@@ -1,4 +1,4 @@
-"""A conversation as a file for a bug report, or as a scenario."""
+"""Exports a timeline as a file for a bug report."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from hitl.lab.timeline import Event, Timeline
 
 
 def as_json(timeline: Timeline) -> str:
-    """Everything on the timeline."""
+    """Return the whole timeline as JSON."""
     thread = timeline.thread
     about = {"thread_id": thread.id, "agent": thread.agent, "title": thread.title}
     state = {"status": thread.status, "rehearsal": bool(thread.rehearsal)}
@@ -19,7 +19,7 @@ def as_json(timeline: Timeline) -> str:
 
 
 def as_markdown(timeline: Timeline) -> str:
-    """The same, for reading. All outside text is fenced, so it shows as written."""
+    """Return the timeline as Markdown. All outside text is fenced, so it shows as written."""
     thread = timeline.thread
     parts = [f"# {'Rehearsal' if thread.rehearsal else 'Conversation'} {thread.id}"]
     parts.append(_fenced(f"{thread.title}\nAgent: {thread.agent}\nStatus: {thread.status}"))

@@ -1,4 +1,4 @@
-"""A thread as a tester sees it: every model turn, call and decision, with what each cost."""
+"""A thread as a tester sees it: every message, model turn, call and decision, with its cost."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from hitl.domain.thread import Thread
 from hitl.domain.values import canonical, same
-from hitl.store import calls, entries, records, reviews, threads, turns
+from hitl.store import calls, entries, records, reviews, turns
 from hitl.store.entries import Entry
 from hitl.store.records import Record
 from hitl.store.turns import Turn
@@ -18,7 +19,7 @@ Flag = Literal["repeats a rejected call", "undoes an edit"]
 
 @dataclass(frozen=True)
 class Event:
-    """One step. `raw` is what it carried, as JSON."""
+    """One step of a timeline. `raw` is its payload, as JSON."""
 
     kind: Kind
     at: datetime
@@ -33,7 +34,7 @@ class Event:
 
     @property
     def tokens(self) -> tuple[int, int] | None:
-        """How many tokens went in and came out, if the provider said."""
+        """The numbers of input and output tokens, if the provider reported them."""
         usage = self.raw.get("usage_metadata") if self.kind == "model" else None
         return (usage["input_tokens"], usage["output_tokens"]) if usage else None
 
@@ -43,8 +44,8 @@ class Event:
         return [(call["name"], call["args"]) for call in self.raw.get("tool_calls") or []]
 
     @property
-    def gist(self) -> str:
-        """What two runs must share for this step to be the same. Who and when do not count."""
+    def fingerprint(self) -> str:
+        """What must be equal for two steps to count as the same. It leaves out who and when."""
         record = self.record
         decided = record and [record.decision, record.args, record.edited_args, record.message]
         args = self.raw.get("args") if self.kind == "call" else None
@@ -53,42 +54,42 @@ class Event:
 
 @dataclass(frozen=True)
 class Timeline:
-    """A thread's events in order, and the node of its graph that it stands at."""
+    """A thread's events in order, and the node of its graph that it has reached."""
 
-    thread: threads.Thread
+    thread: Thread
     events: list[Event]
     node: str | None
 
 
-def read(tx: sa.Connection, thread: threads.Thread) -> Timeline:
-    """The thread's timeline."""
-    said = entries.latest(tx, thread.id)
-    decided = {entry.details["review"] for entry in said if "review" in entry.details}
-    made = {record.id: record for record in records.of_reviews(tx, decided)}
-    ran = {call.key: call for call in calls.of_thread(tx, thread.id)}
-    played = turns.of_thread(tx, thread.id)
-    keys = {turn.key for turn in played}
-    events = [_turn(turn, list(made.values())) for turn in played]
-    for entry in said:
-        record = made.get(entry.details.get("record", 0))
-        # A typed result is there as its call's.
+def read(tx: sa.Connection, thread: Thread) -> Timeline:
+    """Return the thread's timeline."""
+    transcript = entries.latest(tx, thread.id)
+    decided = {entry.details["review"] for entry in transcript if "review" in entry.details}
+    records_by_id = {record.id: record for record in records.of_reviews(tx, decided)}
+    started = {call.key: call for call in calls.of_thread(tx, thread.id)}
+    model_turns = turns.of_thread(tx, thread.id)
+    keys = {turn.key for turn in model_turns}
+    events = [_turn_event(turn, list(records_by_id.values())) for turn in model_turns]
+    for entry in transcript:
+        record = records_by_id.get(entry.details.get("record", 0))
+        # A result that a person typed in a rehearsal is already shown with its call.
         if entry.key not in keys and not (
             record and record.kind == "question" and record.call_key and thread.rehearsal
         ):
-            events.append(_entry(entry, record, ran.get(entry.key)))
+            events.append(_entry_event(entry, record, started.get(entry.key)))
     events.sort(key=lambda event: event.at)
-    return Timeline(thread, events, _node(tx, thread, played, list(ran.values())))
+    return Timeline(thread, events, _current_node(tx, thread, model_turns, list(started.values())))
 
 
 def first_difference(left: Timeline, right: Timeline) -> int | None:
-    """The position of the first event that differs, or None if none does."""
+    """Return the position of the first event that differs, or None if none does."""
     pairs = zip(left.events, right.events, strict=False)
-    found = next((i for i, (a, b) in enumerate(pairs) if a.gist != b.gist), None)
+    found = next((i for i, (a, b) in enumerate(pairs) if a.fingerprint != b.fingerprint), None)
     lengths = len(left.events), len(right.events)
     return min(lengths) if found is None and lengths[0] != lengths[1] else found
 
 
-def _entry(entry: Entry, record: Record | None, call: calls.Call | None) -> Event:
+def _entry_event(entry: Entry, record: Record | None, call: calls.Call | None) -> Event:
     if record:
         waited = (record.at - record.asked_at).total_seconds()
         raw = record.facts()
@@ -102,11 +103,11 @@ def _entry(entry: Entry, record: Record | None, call: calls.Call | None) -> Even
     return Event(kind, entry.at, entry.text, raw, name, took, entry=entry)
 
 
-def _turn(turn: Turn, made: list[Record]) -> Event:
+def _turn_event(turn: Turn, decided: list[Record]) -> Event:
     flags: list[Flag] = []
     for call in turn.message.get("tool_calls") or []:
-        earlier = [r for r in made if r.name == call["name"] and r.at < turn.at]
-        # Only the latest word on such a call counts: a later approval settles the matter.
+        earlier = [r for r in decided if r.name == call["name"] and r.at < turn.at]
+        # Only the latest decision on such a call counts, so a later approval clears the flag.
         for record in reversed(earlier):
             if record.decision == "reject" and same(record.args, call["args"]):
                 flags.append("repeats a rejected call")
@@ -120,22 +121,22 @@ def _turn(turn: Turn, made: list[Record]) -> Event:
 
 
 def _undoes(record: Record, args: dict[str, Any]) -> bool:
-    """It keeps what the edit left alone, and puts back something that the edit changed."""
+    """Return whether the arguments revert some of the edit, and change nothing else."""
     before, after = record.args, record.edited_args or {}
     changed = {key for key in before | after if not same(before.get(key), after.get(key))}
     back = {key for key in before | after if same(args.get(key), before.get(key))}
     return bool(changed & back) and before.keys() - changed <= back
 
 
-def _node(
-    tx: sa.Connection, thread: threads.Thread, played: list[Turn], ran: list[calls.Call]
+def _current_node(
+    tx: sa.Connection, thread: Thread, model_turns: list[Turn], started: list[calls.Call]
 ) -> str | None:
     if thread.status == "idle":
         return "__end__" if thread.title else "__start__"
     for review in reviews.waiting(tx, thread.id):
         for ask in review.asks:
             return ask.task.partition(":")[0] or str(ask.payload.get("node"))
-    steps = [(t.at, t.node) for t in played] + [
-        (c.started_at, c.task.partition(":")[0]) for c in ran
+    steps = [(t.at, t.node) for t in model_turns] + [
+        (c.started_at, c.task.partition(":")[0]) for c in started
     ]
     return max(steps)[1] if steps else None

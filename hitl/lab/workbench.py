@@ -1,82 +1,99 @@
-"""What the Lab does with a desk, as one person. It is not part of the public interface."""
+"""What a tester does in the Lab: read a timeline, mark a model turn, and start rehearsals."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
 from hitl.accounts import rights
-from hitl.accounts.rights import Person
-from hitl.connectors.langgraph.loading.agent import Agent
-from hitl.domain.review import Decision, Review
+from hitl.accounts.rights import Access, Person
+from hitl.connectors.agent import Agent
+from hitl.domain.review import Action, Review
+from hitl.domain.thread import REQUESTER_KEYS, Thread
 from hitl.errors import DeskError, NotFound
-from hitl.i18n import _
-from hitl.lab import branches, timeline
-from hitl.store import entries, runs, threads, turns
-from hitl.store.database import Database
+from hitl.i18n import N_, _
+from hitl.lab import timeline
+from hitl.reviews.reviewer import Reviewer
+from hitl.store import branching, calls, entries, reviews, runs, threads, turns
 from hitl.threads import contexts
+from hitl.threads.requester import Requester
 
-if TYPE_CHECKING:
-    from hitl.desk import Desk
+_INSIDE_A_TOOL = N_("This was asked inside a tool, and a rehearsal runs no tool.")
 
 
+@dataclass(frozen=True)
 class Workbench:
-    """Whoever may read a thread may study it. A requester may also rehearse it."""
+    """Anyone who may read a thread may study it. A requester may also branch from it."""
 
-    def __init__(self, desk: "Desk", database: Database, by: str) -> None:
-        self._desk = desk
-        self._database = database
-        self._by = by
+    access: Access
+    agents: Mapping[str, Agent]
+    requester: Requester
+    reviewer: Reviewer
 
     def timeline(self, thread_id: str) -> timeline.Timeline:
         """Return every step of the thread. The secrets in its context are masked."""
-        view = self._desk.view.of(self._by)
-        context = contexts.shown(view, view.thread(thread_id)) or None
-        with self._database.read() as tx:
-            thread = rights.readable(tx, Person.named(tx, self._by), thread_id)
-            return timeline.read(tx, replace(thread, context=context))
+        with self.access.read() as (tx, person):
+            thread = rights.readable(tx, person, thread_id)
+            context = contexts.masked(tx, self.agents.get(thread.agent), thread)
+            return timeline.read(tx, replace(thread, context=context or None))
 
-    def branches(self, thread_id: str) -> list[threads.Thread]:
-        """This person's branches of the thread, oldest first."""
-        with self._database.read() as tx:
-            person = Person.named(tx, self._by)
+    def branches(self, thread_id: str) -> list[Thread]:
+        """Return this person's branches of the thread, oldest first."""
+        with self.access.read() as (tx, person):
             return [thread for thread in threads.branches(tx, thread_id) if person.owns(thread)]
 
     def mark(self, thread_id: str, turn: str, good: bool, note: str) -> None:
-        """Mark a model's turn as good or bad."""
-        with self._database.write() as tx:
-            person = Person.named(tx, self._by)
+        """Mark a model turn as good or bad."""
+        with self.access.write() as (tx, person):
             rights.readable(tx, person, thread_id)
             turns.mark(tx, thread_id, turn, good, note, person.name)
             threads.touch(tx, thread_id)
 
     def branch(self, review_id: str) -> Review:
-        """A rehearsal that waits on this review again. Returns its review."""
-        with self._as_requester() as (tx, person):
+        """Start a rehearsal that waits on a copy of this review, and return the copy."""
+        with self.access.write() as (tx, person):
+            person.must_have("requester")
             review = rights.readable_review(tx, person, review_id)
-            return branches.at_review(tx, self._agent(review.agent), review, person.name)
+            origin = reviews.origin(tx, review.id)
+            if not (origin.checkpoint_id and origin.pause):
+                raise DeskError(
+                    _("The desk asked this, and not the agent, so there is nothing to replay.")
+                )
+            started = calls.of_thread(tx, review.thread_id)
+            inside_tools = tuple(f"{call.task}|" for call in started if call.name != "task")
+            if any(ask.task.startswith(inside_tools) for ask in review.asks):
+                raise DeskError(_(_INSIDE_A_TOOL))
+            actions = [_as_first_proposed(action, started) for action in review.actions]
+            thread = self._copy_thread(
+                tx, person, review.thread_id, review.opened_at, origin.checkpoint_id, origin.pause
+            )
+            run = runs.enqueue(tx, thread)
+            runs.change(tx, run.id, state="done")
+            threads.touch(tx, thread.id, status="waiting")
+            copy = reviews.NewReview(
+                actions, review.asks, review.unreviewed, origin.checkpoint_id, origin.build
+            )
+            return reviews.add(tx, run, copy)
 
-    def try_each(self, review_id: str, position: int, given: Mapping[str, Decision]) -> list[str]:
-        """One branch for each decision that an action allows. Other actions are decided as before.
+    def try_each(self, review_id: str, position: int, given: Mapping[str, Any]) -> list[str]:
+        """Start a branch for each decision that one action allows, and return their ids.
 
-        A branch whose edit or answer is not `given` is left waiting for it.
+        The other actions are decided as they were. A branch whose edit or answer is not in `given`
+        waits for it.
         """
-        review = self._desk.view.of(self._by).review(review_id)
+        with self.access.read() as (tx, person):
+            review = rights.readable_review(tx, person, review_id)
         ready = {"approve": {"type": "approve"}, "reject": {"type": "reject"}, **given}
-        made = []
+        before, after = review.decisions[:position], review.decisions[position + 1 :]
+        thread_ids = []
         for kind in review.actions[position].allowed:
-            again = self.branch(review_id)
-            made.append(again.thread_id)
+            copy = self.branch(review_id)
+            thread_ids.append(copy.thread_id)
             if kind in ready and (review.decisions or len(review.actions) == 1):
-                decisions = [
-                    *review.decisions[:position],
-                    ready[kind],
-                    *review.decisions[position + 1 :],
-                ]
-                self._desk.decide(again.id, decisions, by=self._by)
-        return made
+                self.reviewer.decide(copy.id, [*before, ready[kind], *after])
+        return thread_ids
 
     def reword(self, thread_id: str, entry_id: int, message: str) -> str:
         """Start a rehearsal in which an earlier message has other words, and return its id.
@@ -85,33 +102,54 @@ class Workbench:
         """
         if not message.strip():
             raise DeskError(_("Write a message first."))
-        with self._as_requester() as (tx, person):
+        with self.access.write() as (tx, person):
+            person.must_have("requester")
             thread = rights.readable(tx, person, thread_id)
             entry = entries.get(tx, thread.id, entry_id)
             if entry is None or entry.role != "user":
                 raise NotFound(_("There is no such message."))
-            branch = branches.before_message(tx, self._agent(thread.agent), entry, person.name)
-            sent = runs.get(tx, entry.key).message if "sent" in entry.details else {}
-            dropped = () if person.is_(thread.started_by) else threads.WHO_ASKS
+            run = runs.get(tx, entry.key)
+            branch = self._copy_thread(tx, person, run.thread_id, entry.at, run.checkpoint_id)
+        sent = run.message if "sent" in entry.details else {}
+        dropped = () if person.is_named(thread.started_by) else REQUESTER_KEYS
         inputs = {key: value for key, value in sent.items() if key not in dropped}
-        self._desk.send(
-            branch.id, {**inputs, "messages": message} if sent else message, by=self._by
-        )
+        self.requester.send(branch.id, {**inputs, "messages": message} if sent else message)
         return branch.id
 
     def start_strict(self, agent: str, context: Mapping[str, Any] | None = None) -> str:
-        """A rehearsal that asks for the result of every call, also of one that it has seen."""
-        thread_id = self._desk.start(agent, by=self._by, context=context, rehearsal=True)
-        with self._database.write() as tx:
-            threads.touch(tx, thread_id, rehearsal="strict")
-        return thread_id
+        """Start a rehearsal that asks for every call's result, even a repeated call's."""
+        return self.requester.start(agent, context, rehearsal="strict")
 
-    @contextmanager
-    def _as_requester(self) -> Iterator[tuple[sa.Connection, Person]]:
-        with self._database.write() as tx:
-            person = Person.named(tx, self._by)
-            person.must_have("requester")
-            yield tx, person
+    def _copy_thread(
+        self,
+        tx: sa.Connection,
+        person: Person,
+        source_id: str,
+        before: datetime,
+        checkpoint_id: str | None,
+        pause: str | None = None,
+    ) -> Thread:
+        source = threads.get(tx, source_id)
+        history = self.requester.find_agent(source.agent).needs_history
+        copy_id = threads.add(
+            tx, source.agent, person.name, "reusing", source.id, title=source.title
+        )
+        branching.copy_transcript(tx, source.id, copy_id, before)
+        if checkpoint_id:
+            branching.copy_graph(tx, source.id, copy_id, checkpoint_id, pause, history)
+        return threads.get(tx, copy_id)
 
-    def _agent(self, name: str) -> Agent:
-        return self._desk.view.agent(name)
+
+def _as_first_proposed(action: Action, started: list[calls.Call]) -> Action:
+    """Return the action without earlier reviewers' edits, and as a review before its call.
+
+    A tool that paused from inside does not run in a rehearsal, so the guard applies the decision.
+    """
+    proposed = action.args if action.proposed is None else action.proposed
+    action = replace(action, args=proposed, proposed=None, settled=None)
+    if action.inside is None:
+        return action
+    call = next((call for call in started if call.key == action.inside), None)
+    if action.kind != "tool" or call is None or call.proposal is None:
+        raise DeskError(_(_INSIDE_A_TOOL))
+    return replace(action, inside=None, proposal=call.proposal)

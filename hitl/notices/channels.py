@@ -1,6 +1,7 @@
-"""Where notices go: Apprise's services, and the signed webhook.
+"""The channels that notices go to: Apprise's services, and the signed webhook.
 
-An address may hold a secret, so none is stored or logged, and neither is what a library says of it.
+An address may hold a secret, so neither it nor a library's error about it is stored or logged.
+Apprise and Requests are slow to import, so they are loaded only when a channel needs them.
 """
 
 import base64
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from hitl.errors import SetupError
 from hitl.notices.posting import Notice
-from hitl.notices.templates import letter
+from hitl.notices.templates import render
 from hitl.settings import Settings
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ WEBHOOK_SECONDS = 15
 
 @dataclass(frozen=True)
 class Channel:
-    """`send` returns None once the notice has arrived, or else the problem, fit to show."""
+    """A destination. `send` returns None on delivery, or else a problem that is safe to show."""
 
     id: str
     label: str
@@ -35,7 +36,7 @@ class Channel:
 
 
 def from_settings(settings: Settings) -> list[Channel] | None:
-    """The channels, or None where the settings say nothing of any."""
+    """Return the channels, or None if the settings do not mention any."""
     if not (settings.notify or settings.webhook_url):
         return None
     found, seen = [], Counter[str]()
@@ -46,16 +47,16 @@ def from_settings(settings: Settings) -> list[Channel] | None:
         name = str(service.service_name or "Apprise")
         seen[name] += 1
         label = name if seen[name] == 1 else f"{name} {seen[name]}"
-        found.append(Channel(_hash(address), label, partial(_notify, service)))
+        found.append(Channel(_channel_id(address), label, partial(_notify, service)))
     if url := settings.webhook_url:
         _check_webhook(url)
-        send = partial(_post, url, _key(settings.webhook_secret))
-        found.append(Channel(_hash(f"webhook {url}"), "Webhook", send))
+        send = partial(_post_webhook, url, _signing_key(settings.webhook_secret))
+        found.append(Channel(_channel_id(f"webhook {url}"), "Webhook", send))
     return found
 
 
-def _hash(address: str) -> str:
-    # A slow hash, because all that is unknown of an address may be a weak password.
+def _channel_id(address: str) -> str:
+    # The hash is slow, because the only secret part of an address may be a weak password.
     given = address.encode("utf-8", "replace")
     return hashlib.scrypt(given, salt=b"hitl channel", n=2**14, r=8, p=1, dklen=16).hex()
 
@@ -87,7 +88,7 @@ def _notify(service: "NotifyBase", notice: Notice) -> str | None:
     from apprise import Apprise
     from apprise.logger import quiet_logs
 
-    title, body = letter(notice)
+    title, body = render(notice)
     with quiet_logs(), Apprise(service).notify(body, title, body_format="text") as result:
         return None if result else "It could not be reached, or it refused the notice."
 
@@ -101,7 +102,7 @@ def _check_webhook(url: str) -> None:
         raise SetupError("HITL_WEBHOOK_URL is not a valid address.") from None
 
 
-def _key(secret: str | None) -> bytes:
+def _signing_key(secret: str | None) -> bytes:
     if not secret:
         raise SetupError("HITL_WEBHOOK_URL needs HITL_WEBHOOK_SECRET, to sign its notices with.")
     if not secret.startswith("whsec_"):
@@ -116,7 +117,7 @@ def _key(secret: str | None) -> bytes:
     return key
 
 
-def _post(url: str, key: bytes, notice: Notice) -> str | None:
+def _post_webhook(url: str, key: bytes, notice: Notice) -> str | None:
     import requests
 
     body = json.dumps({name: notice[name] for name in ("type", "timestamp", "data")}).encode()

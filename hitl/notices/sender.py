@@ -1,4 +1,4 @@
-"""Takes notices from the outbox to their channels, each channel on a thread of its own."""
+"""Sends the notices in the outbox, with one background thread for each channel."""
 
 import logging
 import threading
@@ -14,7 +14,7 @@ from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
 
-# A claim is renewed for as long as its sender lives, so this is how long a crash delays a notice.
+# A claim is renewed while its sender runs, so this is how long a crash delays a notice.
 CLAIM = timedelta(seconds=60)
 LONGEST_WAIT = timedelta(minutes=5)
 CLOSING_SECONDS = 2.0
@@ -22,7 +22,7 @@ _DEFAULT_URL = "http://127.0.0.1:8501"
 
 
 class Sender:
-    """Sends to the channels of the settings, whenever `tick` finds something due."""
+    """Sends to the channels in the settings whenever `tick` finds a notice that is due."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
         wanted = channels.from_settings(settings)
@@ -30,30 +30,30 @@ class Sender:
             with database.write() as tx:
                 outbox.set_channels(tx, {channel.id: channel.label for channel in wanted})
         url = (settings.url or _DEFAULT_URL).rstrip("/")
-        self._lanes = [_Lane(database, channel, url) for channel in wanted or []]
+        self._senders = [_ChannelSender(database, channel, url) for channel in wanted or []]
 
     @property
     def has_channels(self) -> bool:
         """Whether there is anywhere to send to."""
-        return bool(self._lanes)
+        return bool(self._senders)
 
     def tick(self) -> None:
-        """Set the sending going. This waits for no channel."""
-        for lane in self._lanes:
-            lane.tick()
+        """Start sending the notices that are due, and return at once."""
+        for sender in self._senders:
+            sender.tick()
 
     def close(self) -> None:
-        """Give the notices on their way a moment. One that hangs is left, and sent again later."""
-        for lane in self._lanes:
-            lane.closing = True
+        """Wait briefly for notices being sent. One that takes longer is sent again later."""
+        for sender in self._senders:
+            sender.closing = True
         end = time.monotonic() + CLOSING_SECONDS
-        for lane in self._lanes:
-            if lane.thread:
-                lane.thread.join(max(end - time.monotonic(), 0))
+        for sender in self._senders:
+            if sender.thread:
+                sender.thread.join(max(end - time.monotonic(), 0))
 
 
-class _Lane:
-    """One channel's notices, one at a time and in order."""
+class _ChannelSender:
+    """Sends one channel's notices, one at a time and in order."""
 
     def __init__(self, database: Database, channel: channels.Channel, url: str) -> None:
         self._database = database

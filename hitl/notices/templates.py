@@ -1,4 +1,4 @@
-"""A notice in words, for people who read it in mail or in a chat."""
+"""Writes a notice as a message for people, who read it in mail or in a chat."""
 
 import re
 import unicodedata
@@ -22,40 +22,40 @@ _HEADINGS = {
 _LOOKALIKES = str.maketrans("<>[]*`", "‹›［］∗ˋ")
 
 
-def letter(notice: Notice) -> tuple[str, str]:
-    """The title and the body, as plain text."""
+def render(notice: Notice) -> tuple[str, str]:
+    """Return the message's title and body, as plain text."""
     data = notice["data"]
-    did = verb_for([{"type": kind} for kind in data["decisions"]])
+    verb = verb_for([{"type": kind} for kind in data["decisions"]])
     actions = _actions(data["actions"])
     deadline = data["deadline"] and datetime.fromisoformat(data["deadline"])
     facts = {
-        "Agent": _inert(title_of(data["agent"])),
+        "Agent": _plain(title_of(data["agent"])),
         "Actions": actions,
-        "Asked by": _inert(data["asked_by"] or ""),
-        "Needs the role": "" if data["decisions"] else _all(data["roles"]),
-        "Approved so far by": _all(data["approved_by"]),
-        "Escalated to": _all(data["escalated_to"]),
+        "Asked by": _plain(data["asked_by"] or ""),
+        "Needs the role": "" if data["decisions"] else _names(data["roles"]),
+        "Approved so far by": _names(data["approved_by"]),
+        "Escalated to": _names(data["escalated_to"]),
         "Deadline": deadline and f"{deadline:%Y-%m-%d %H:%M} UTC",
-        f"{did.capitalize()} by": _all(data["decided_by"]),
+        f"{verb.capitalize()} by": _names(data["decided_by"]),
     }
     lines = [f"{label}: {value}" for label, value in facts.items() if value]
-    heading = _HEADINGS.get(notice["type"], did.capitalize())
+    heading = _HEADINGS.get(notice["type"], verb.capitalize())
     return f"{heading}: {actions}", "\n".join([*lines, "", data["url"]])
 
 
 def _actions(names: list[str]) -> str:
-    counts = Counter(_inert(title_of(name)) for name in names)
+    counts = Counter(_plain(title_of(name)) for name in names)
     each = [title if count == 1 else f"{title} ({count} times)" for title, count in counts.items()]
     more = len(each) - _MOST_ACTIONS
     return ", ".join(each[:_MOST_ACTIONS]) + (f" and {more} more" if more > 0 else "")
 
 
-def _all(names: Iterable[str]) -> str:
-    return " and ".join(map(_inert, names))
+def _names(names: Iterable[str]) -> str:
+    return " and ".join(map(_plain, names))
 
 
-def _inert(name: str) -> str:
-    """A name from a person or a model, as one short line with no markup, mention or link."""
+def _plain(name: str) -> str:
+    """Return a name from a person or a model as a short line with no markup, mention or link."""
     visible = (" " if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in name[:1000])
     line = " ".join("".join(visible).split()).translate(_LOOKALIKES).replace("://", "꞉//")
     line = re.sub(r"(?<![A-Za-z0-9])@|@(?![\w-]+\.\w)|@(?=everyone|here)", "＠", line)

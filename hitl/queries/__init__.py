@@ -1,9 +1,10 @@
 """What the pages and the API read. They import every type of row that they show from here."""
 
-from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.connectors.agent import Agent
 from hitl.domain.thread import Grant, Status, Thread
 from hitl.queries.view import Conversation, Line, View
-from hitl.rules.eligibility import Standing as Eligibility
+from hitl.accounts.eligibility import Eligibility
+from hitl.store.metrics import Metrics
 from hitl.store.entries import Entry, Role
 from hitl.store.people import Account
 from hitl.store.records import Filter, Identity, Outcome, Record
@@ -19,6 +20,7 @@ __all__ = [
     "Grant",
     "Identity",
     "Line",
+    "Metrics",
     "Outcome",
     "Record",
     "Role",

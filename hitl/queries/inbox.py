@@ -1,23 +1,27 @@
-"""The open reviews, across threads."""
+"""The open reviews of all threads."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
 
 import sqlalchemy as sa
 
-from hitl.accounts import rights
-from hitl.accounts.rights import Person
+from hitl.accounts.eligibility import Eligibility
+from hitl.accounts.rights import Access, Person
 from hitl.domain.review import Review
-from hitl.queries.reader import Reader
-from hitl.rules import eligibility, rulebook
+from hitl.rules import rulebook
+from hitl.rules.rule import Needs
 from hitl.store import records, reviews
 
-_COUNTED = 99
+_COUNT_LIMIT = 99
 
 
-class Inbox(Reader):
+@dataclass(frozen=True)
+class Inbox:
     """A reviewer sees every open review. Someone with only a team's role sees that role's."""
+
+    _access: Access
 
     def waiting(
         self,
@@ -28,28 +32,28 @@ class Inbox(Reader):
         *,
         for_me: bool = False,
     ) -> list[Review]:
-        """A page of the open reviews, oldest first."""
+        """Return a page of the open reviews, oldest first."""
         with self._as_decider() as (tx, person):
             if person.has("reviewer") and not for_me:
                 return list(islice(reviews.oldest(tx, agent, name, skip), limit))
-            found = _theirs(tx, person, reviews.oldest(tx, agent, name), for_me)
+            found = _visible(tx, person, reviews.oldest(tx, agent, name), for_me)
             return list(islice(islice(found, skip, None), limit))
 
     def count(self) -> int:
-        """How many wait. Those that must be tried against the rules are counted up to 99."""
-        with self._read() as (tx, person):
+        """Return how many reviews wait. For a team's role, stop counting at 99."""
+        with self._access.read() as (tx, person):
             if person.has("reviewer"):
                 return reviews.count_open(tx)
-            found = _theirs(tx, person, reviews.oldest(tx), False) if person.decides else []
-            return len(list(islice(found, _COUNTED)))
+            found = _visible(tx, person, reviews.oldest(tx), False) if person.decides else []
+            return len(list(islice(found, _COUNT_LIMIT)))
 
     def kinds(self) -> tuple[list[str], list[str]]:
-        """The agents, and the names of the actions, that wait."""
+        """Return the agents and the action names that occur in open reviews."""
         with self._as_decider() as (tx, _):
             return reviews.kinds_open(tx)
 
     def recent_reasons(self, most: int = 4) -> list[str]:
-        """Short reasons that people lately gave for rejections."""
+        """Return short reasons that were recently given for rejections."""
         with self._as_decider() as (tx, person):
             whose = None if person.has("reviewer") else person.name
             found = records.newest(tx, records.Filter(person=whose, decision="reject"), 10 * most)
@@ -58,18 +62,18 @@ class Inbox(Reader):
 
     @contextmanager
     def _as_decider(self) -> Iterator[tuple[sa.Connection, Person]]:
-        with self._read() as (tx, person):
+        with self._access.read() as (tx, person):
             if not person.decides:
                 person.must_have("reviewer")
             yield tx, person
 
 
-def _theirs(
+def _visible(
     tx: sa.Connection, person: Person, found: Iterator[Review], for_me: bool
 ) -> Iterator[Review]:
     rules = rulebook.in_force(tx)
     for review in found:
-        if person.lacks(rights.review_needs(rules, review), review):
+        if person.missing_role(Needs.of_review(rules, review), review):
             continue
-        if not for_me or eligibility.standing(tx, person, review, rules).for_them:
+        if not for_me or Eligibility.of(tx, person, review, rules).for_them:
             yield review

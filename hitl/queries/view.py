@@ -1,32 +1,30 @@
-"""What the pages read: indexed, bounded queries on the store, and never the graph."""
+"""Threads and reviews as one person may read them: bounded queries that never run an agent."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from hitl.accounts import rights
-from hitl.accounts.rights import Person
-from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.accounts.eligibility import Eligibility
+from hitl.accounts.rights import Access, Person
+from hitl.connectors.agent import Agent
 from hitl.domain.review import Action, Review
-from hitl.domain.thread import Grant
+from hitl.domain.thread import Grant, Status, Thread
 from hitl.domain.values import title_of
 from hitl.errors import NotFound
 from hitl.i18n import _
 from hitl.queries.inbox import Inbox
-from hitl.queries.reader import Reader
 from hitl.queries.trail import Trail
-from hitl.queries.vitals import Vitals
-from hitl.rules import eligibility, rulebook
+from hitl.rules import rulebook
 from hitl.settings import Settings
-from hitl.store import entries, grants, records, reviews, secrets, threads, workspace
-from hitl.store.database import Database
+from hitl.store import entries, metrics, records, reviews, secrets, threads, workspace
 from hitl.store.entries import Entry
 from hitl.store.records import Record
-from hitl.store.threads import Thread
 from hitl.threads import contexts
 
 T = TypeVar("T")
@@ -34,7 +32,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Line:
-    """A transcript entry. A decision's also has its record, its action and its call's entry."""
+    """A transcript entry. A decision's line also has its record, its action and its call."""
 
     entry: Entry
     record: Record | None = None
@@ -44,51 +42,49 @@ class Line:
 
 @dataclass(frozen=True)
 class Conversation:
-    """One consistent look at a thread."""
+    """A consistent snapshot of a thread, for its page."""
 
     thread: Thread
     lines: list[Line]
     has_earlier: bool
     review: Review | None
     grants: list[Grant]
-    own: bool  # the reader may write in it
+    own: bool  # whether the reader may write in it
 
 
-class View(Reader):
-    """The desk as one person may see it."""
+@dataclass(frozen=True)
+class View:
+    """The desk as one person may see it. `broken` says why each other agent did not load."""
 
-    def __init__(
-        self,
-        database: Database,
-        agents: Mapping[str, Agent],
-        broken: Mapping[str, str],
-        settings: Settings,
-        by: str | None = None,
-    ) -> None:
-        super().__init__(database, by)
-        self.agents = agents
-        self.broken = broken
-        self.settings = settings
-        self.inbox = Inbox(database, by)
-        self.trail = Trail(database, by)
+    _access: Access
+    agents: Mapping[str, Agent]
+    broken: Mapping[str, str]
+    settings: Settings
+
+    @property
+    def inbox(self) -> Inbox:
+        return Inbox(self._access)
+
+    @property
+    def trail(self) -> Trail:
+        return Trail(self._access)
 
     def of(self, by: str | None) -> "View":
-        """The same desk, as this person may see it."""
-        return View(self._database, self.agents, self.broken, self.settings, by)
+        """Return the same desk as this person may see it."""
+        return replace(self, _access=replace(self._access, by=by))
 
     def person(self) -> Person:
-        """Who is looking, and their roles."""
-        with self._read() as (_tx, person):
-            return person
+        """Return who is looking, with their roles."""
+        return self._access.person()
 
-    def vitals(self) -> Vitals:
-        """The whole desk's health, for auditors."""
-        with self._read() as (tx, person):
+    def vitals(self) -> metrics.Metrics:
+        """Return the metrics of the whole desk, which only auditors may read."""
+        with self._access.read() as (tx, person):
             person.must_have("auditor")
-            return Vitals.read(tx)
+            return metrics.read(tx)
 
     def agent(self, name: str) -> Agent:
-        """The agent, or `NotFound` with the reason."""
+        """Return the agent, or raise `NotFound` with the reason why it is not served."""
         if name in self.agents:
             return self.agents[name]
         served = ", ".join(self.agents) or "none"
@@ -100,80 +96,100 @@ class View(Reader):
         raise NotFound(self.broken.get(name, missing))
 
     def agent_title(self, name: str) -> str:
-        """What the pages call an agent, whether or not it is served here."""
+        """Return what the pages call an agent, whether or not it is served here."""
         return self.agents[name].title if name in self.agents else title_of(name)
 
     def threads(self, search: str = "", limit: int = 20) -> list[Thread]:
-        """Their latest threads that mention `search`."""
-        with self._read() as (tx, person):
-            whose = person.name if person.verified else None
-            return (
-                threads.latest(tx, whose, search.strip(), limit) if person.has("requester") else []
+        """Return this person's latest threads that mention `search`."""
+        with self._access.read() as (tx, person):
+            if not person.has("requester"):
+                return []
+            owner = person.name if person.verified else None
+            return threads.search_recent(tx, owner, search.strip(), limit)
+
+    def readable_threads(
+        self, agent: str | None, status: Status | None, limit: int, skip: int
+    ) -> list[Thread]:
+        """Return a page of the threads that this person may open, the last changed first."""
+        with self._access.read() as (tx, person):
+            if not person.verified:
+                found = threads.by_update_time(tx, agent=agent, status=status, skip=skip)
+                return list(islice(found, limit))
+            found = threads.by_update_time(
+                tx,
+                agent=agent,
+                status=status,
+                started_by=person.name,
+                or_reviewed=person.decides or person.has("auditor"),
             )
+            readable = (thread for thread in found if rights.may_read(tx, person, thread))
+            return list(islice(readable, skip, skip + limit))
 
     def thread(self, thread_id: str) -> Thread:
-        """The thread's row: cheap enough to poll."""
-        with self._read() as (tx, person):
+        """Return the thread. This is cheap enough to poll."""
+        with self._access.read() as (tx, person):
             return rights.readable(tx, person, thread_id)
 
     def conversation(self, thread_id: str, limit: int) -> Conversation:
-        """The thread, its last `limit` entries and its open review."""
-        with self._read() as (tx, person):
+        """Return the thread with its last `limit` entries and its open review."""
+        with self._access.read() as (tx, person):
             thread = rights.readable(tx, person, thread_id)
             found = entries.latest(tx, thread_id, limit + 1)
             shown = found[-limit:]
             decided = {entry.details["review"] for entry in shown if "review" in entry.details}
-            made = {record.id: record for record in records.of_reviews(tx, decided)}
-            asked = {review.id: review for review in reviews.several(tx, decided)}
+            records_by_id = {record.id: record for record in records.of_reviews(tx, decided)}
+            reviews_by_id = {review.id: review for review in reviews.several(tx, decided)}
             review = next(iter(reviews.waiting(tx, thread_id)), None)
-            given = grants.of_thread(tx, thread_id)
-        lines = _lines(shown, made, asked)
-        return Conversation(thread, lines, len(found) > limit, review, given, person.owns(thread))
+            grants = threads.list_grants(tx, thread_id)
+        lines = _lines(shown, records_by_id, reviews_by_id)
+        return Conversation(thread, lines, len(found) > limit, review, grants, person.owns(thread))
 
     def context(self, thread: Thread) -> dict[str, Any]:
         """Return the thread's context, with its secrets masked."""
-        values = contexts.masked(self.agents.get(thread.agent), thread.context or {})
-        return self.masked(thread.id, values)
+        with self._read_thread(thread.id) as tx:
+            return contexts.masked(tx, self.agents.get(thread.agent), thread)
 
     def transcript(self, thread_id: str) -> list[Entry]:
-        """All of the thread's entries."""
-        with self._in(thread_id) as tx:
+        """Return all of the thread's entries."""
+        with self._read_thread(thread_id) as tx:
             return entries.latest(tx, thread_id)
 
     def last_turn(self, thread_id: str) -> list[Entry]:
-        """The request that the agent is working on, and what it has said since."""
-        with self._in(thread_id) as tx:
+        """Return the last message from a person, and what the agent has said since."""
+        with self._read_thread(thread_id) as tx:
             return entries.last_turn(tx, thread_id)
 
     def open_reviews(self, thread_id: str) -> list[Review]:
-        """The thread's open review, if it has one."""
-        with self._in(thread_id) as tx:
+        """Return the thread's open review in a list, which is empty if it has none."""
+        with self._read_thread(thread_id) as tx:
             return reviews.waiting(tx, thread_id)
 
     def review(self, review_id: str) -> Review:
-        """A review, open or not."""
-        with self._read() as (tx, person):
+        """Return a review, whether it is open or closed."""
+        with self._access.read() as (tx, person):
             return rights.readable_review(tx, person, review_id)
 
-    def standing(self, review: Review) -> eligibility.Standing:
-        """Why the review needs this person, and who else it waits for."""
-        with self._read() as (tx, person):
+    def eligibility(self, review: Review) -> Eligibility:
+        """Return what the rules require of the review, and whether this person may decide it."""
+        with self._access.read() as (tx, person):
             rights.readable(tx, person, review.thread_id)
-            return eligibility.standing(tx, person, review, rulebook.in_force(tx))
+            return Eligibility.of(tx, person, review, rulebook.in_force(tx))
+
+    standing = eligibility
 
     def masked(self, thread_id: str, value: T) -> T:
-        """The value without the thread's secrets."""
-        with self._in(thread_id) as tx:
+        """Return the value with the thread's secrets masked."""
+        with self._read_thread(thread_id) as tx:
             return secrets.masked(tx, thread_id, value)
 
     def secrets(self, thread_id: str) -> list[str]:
         """Return the thread's secrets, for a `SecretMask` to mask wherever they are repeated."""
-        with self._in(thread_id) as tx:
+        with self._read_thread(thread_id) as tx:
             return secrets.known(tx, thread_id)
 
     def file(self, thread_id: str, entry_id: int, number: int) -> Path:
-        """A file that a tool made. A tool can offer only what lies in the files folder."""
-        with self._in(thread_id) as tx:
+        """Return the path of a file that a tool made, if it lies in the files folder."""
+        with self._read_thread(thread_id) as tx:
             entry = entries.get(tx, thread_id, entry_id) if entry_id < 2**31 else None
         names: list[str] = entry.details.get("files", []) if entry else []
         folder = self.settings.files_dir.resolve()
@@ -185,31 +201,32 @@ class View(Reader):
 
     def download(self, thread_id: str, entry_id: int) -> workspace.Download:
         """Return a file that the agent keeps in its state."""
-        with self._in(thread_id) as tx:
+        with self._read_thread(thread_id) as tx:
             found = workspace.download(tx, thread_id, entry_id) if entry_id < 2**31 else None
         if found is None:
             raise NotFound(_("That file is no longer there."))
         return found
 
     @contextmanager
-    def _in(self, thread_id: str) -> Iterator[sa.Connection]:
-        with self._read() as (tx, person):
+    def _read_thread(self, thread_id: str) -> Iterator[sa.Connection]:
+        with self._access.read() as (tx, person):
             rights.readable(tx, person, thread_id)
             yield tx
 
 
 def _lines(
-    shown: list[Entry], made: Mapping[int, Record], asked: Mapping[str, Review]
+    shown: list[Entry], records_by_id: Mapping[int, Record], reviews_by_id: Mapping[str, Review]
 ) -> list[Line]:
+    """Return a line for each entry. A reviewed call's result joins the line of its decision."""
     results = {entry.key: entry for entry in shown if entry.role == "tool"}
     lines = []
     for entry in shown:
-        record = made.get(entry.details.get("record", 0))
-        ran = (
+        record = records_by_id.get(entry.details.get("record", 0))
+        call = (
             results.pop(record.call_key or "", None)
             if record and record.kind in ("tool", "delivery")
             else None
         )
-        action = asked[record.review_id].actions[record.position] if record else None
-        lines.append(Line(entry, record, action, ran))
+        action = reviews_by_id[record.review_id].actions[record.position] if record else None
+        lines.append(Line(entry, record, action, call))
     return [line for line in lines if line.entry.role != "tool" or line.entry.key in results]

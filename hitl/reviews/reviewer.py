@@ -6,13 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.accounts import rights
+from hitl.accounts import eligibility, rights
 from hitl.accounts.rights import Access, Person
-from hitl.connectors.langgraph.loading.agent import Agent
+from hitl.connectors.agent import Agent
 from hitl.domain.thread import Grant
 from hitl.reviews import closing, deadlines, deciding, validation
-from hitl.rules import eligibility
-from hitl.store import grants, reviews, runs, threads
+from hitl.store import reviews, runs, threads
 
 
 @dataclass(frozen=True)
@@ -73,5 +72,5 @@ def _set_grant(
     thread = rights.readable(tx, person, thread_id)
     if on or not person.owns(thread):
         person.must_have("reviewer")
-    if grants.switch(tx, thread.id, Grant.of(tool, person.name), on):
+    if threads.set_grant(tx, thread.id, Grant.of(tool, person.name), on):
         threads.touch(tx, thread.id)

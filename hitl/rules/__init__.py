@@ -1,1 +1,1 @@
-"""Standing rules: who must decide an action, what is decided automatically, and by when."""
+"""Rules: who must decide an action, what is decided automatically, and by when."""

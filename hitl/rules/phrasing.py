@@ -1,4 +1,4 @@
-"""A rule in plain words, and as the form that an admin fills in."""
+"""Turns a rule into a sentence, and into and out of the form that an admin fills in."""
 
 from functools import reduce
 from typing import Any
@@ -28,7 +28,7 @@ _EFFECTS = {
 
 
 def sentence(rule: Rule) -> str:
-    """What the rule does, and to which actions."""
+    """Return a sentence that says what the rule does, and to which actions."""
     tests = [
         _test(path, test, value, condition.optional)
         for path, condition in rule.when.items()
@@ -70,7 +70,7 @@ def _test(path: str, test: str, value: Any, optional: bool) -> str:
 
 
 def form_schema(agents: list[str], tools: list[str]) -> Schema:
-    """The schema of the form. It is the same in every language, or a switch would empty it."""
+    """Return the form's schema. It is not translated, or switching language would clear it."""
 
     def text(title: str, description: str = "") -> Schema:
         return {"type": "string", "title": title, "description": description}
@@ -112,7 +112,7 @@ def form_schema(agents: list[str], tools: list[str]) -> Schema:
 
 
 def to_form(written: dict[str, Any]) -> dict[str, Any]:
-    """The form's value for a rule, or for the start of one."""
+    """Return the form's value for a rule, which may be incomplete."""
     rows = [
         {"argument": path, "test": test, "value": value}
         | ({"optional": True} if tests.get("optional") else {})
@@ -126,7 +126,7 @@ def to_form(written: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_form(value: dict[str, Any]) -> Rule:
-    """The rule that the form holds, or a `DeskError`."""
+    """Return the rule that the form holds, or raise `DeskError`."""
     given = {key: item for key, item in value.items() if item not in (None, "")}
     when: dict[str, dict[str, Any]] = {}
     for row in given.pop("when", []):

@@ -1,4 +1,4 @@
-"""Rules, and what they ask of an action. The strictest wins."""
+"""Rules, their conditions, and what they require. A condition is data, and never runs as code."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,18 +12,24 @@ from pydantic import (
     ConfigDict,
     Field,
     StrictBool,
+    StrictFloat,
     StrictInt,
     ValidationError,
     model_validator,
 )
 
+from hitl.domain.review import Action, Review
 from hitl.errors import DeskError
 from hitl.i18n import N_, _, stored
-from hitl.rules.conditions import Condition
 
+Scalar = StrictBool | StrictInt | StrictFloat | str
+Number = StrictInt | StrictFloat
+
+_ADDRESS = re.compile(r"[A-Za-z0-9._+'-]+@([A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+)")
+_MISSING = object()
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-# Pydantic's words for the mistakes that the form lets through.
-PYDANTIC_SAYS = (
+# Pydantic's messages for mistakes that the form lets through, marked here for translation.
+_PYDANTIC_MESSAGES = (
     N_("Field required"),
     N_("Input should be a valid integer"),
     N_("Input should be a valid list"),
@@ -34,7 +40,7 @@ PYDANTIC_SAYS = (
 
 
 def duration(text: str) -> timedelta:
-    """A time such as "90s", "30m", "4h" or "2d"."""
+    """Parse a duration such as "90s", "30m", "4h" or "2d"."""
     found = re.fullmatch(r"([1-9]\d{0,4}) ?([smhd])", text.strip())
     if not found:
         raise ValueError(_("write a time like 30m, 4h or 2d"))
@@ -42,7 +48,7 @@ def duration(text: str) -> timedelta:
 
 
 def role_name(text: str) -> str:
-    """A role's name in its one spelling."""
+    """Return a role's name in lower case, or raise `ValueError` if it is not one word."""
     if not re.fullmatch(r"[\w-]{1,40}", name := text.strip().lower()):
         raise ValueError(_("a role is one word, such as finance"))
     return name
@@ -50,6 +56,77 @@ def role_name(text: str) -> str:
 
 Duration = Annotated[str, AfterValidator(lambda text: duration(text) and text)]
 Role = Annotated[str, AfterValidator(role_name)]
+
+
+class Condition(BaseModel):
+    """Tests on one argument, all of which must pass."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    equals: Scalar | None = None
+    one_of: list[Scalar] | None = None
+    below: Number | None = None
+    at_most: Number | None = None
+    above: Number | None = None
+    at_least: Number | None = None
+    contains: str | None = None
+    domain: str | None = None
+    outside_domain: str | None = None
+    # The condition is skipped where the argument is left out or empty.
+    optional: StrictBool = False
+
+    @model_validator(mode="after")
+    def _check_has_test(self) -> Self:
+        if not self.tests:
+            raise ValueError(_("a condition needs a test, such as below or equals"))
+        return self
+
+    @property
+    def tests(self) -> dict[str, Any]:
+        """The tests that are set, each with the value that it compares to."""
+        return self.model_dump(exclude_none=True, exclude={"optional"})
+
+    def results(self, args: dict[str, Any], path: str) -> list[bool | None]:
+        """Return whether the argument passes, or for a list whether each item does.
+
+        The result is None for a value that is missing or of the wrong type.
+        """
+        values = _values_at(args, path.split("."))
+        if self.optional:
+            return [self._holds(v) for v in values if v is not _MISSING and v is not None]
+        return [self._holds(value) for value in values] or [None]
+
+    def _holds(self, value: Any) -> bool | None:
+        found = [_run_test(name, wanted, value) for name, wanted in self.tests.items()]
+        return None if None in found else all(found)
+
+
+def _values_at(value: Any, path: list[str]) -> list[Any]:
+    if isinstance(value, list):
+        return [found for item in value for found in _values_at(item, path)]
+    if not path:
+        return [value]
+    return _values_at(value.get(path[0], _MISSING), path[1:]) if isinstance(value, dict) else [_MISSING]
+
+
+def _run_test(name: str, wanted: Any, value: Any) -> bool | None:
+    if name in ("equals", "one_of"):
+        alike = [o for o in (wanted if name == "one_of" else [wanted]) if _json_type(o) is _json_type(value)]
+        return value in alike if alike else None
+    if name == "contains":
+        return wanted.casefold() in value.casefold() if isinstance(value, str) else None
+    if name in ("domain", "outside_domain"):
+        address = _ADDRESS.fullmatch(value) if isinstance(value, str) else None
+        inside = address and address[1].lower() == wanted.lower().removeprefix("@")
+        return None if address is None else inside == (name == "domain")
+    if _json_type(value) is not float:
+        return None
+    sides = {"below": value < wanted, "at_most": value <= wanted, "above": value > wanted}
+    return bool(sides.get(name, value >= wanted))
+
+
+def _json_type(value: Any) -> type:
+    return float if type(value) is int else type(value)
 
 
 class Rule(BaseModel):
@@ -72,7 +149,7 @@ class Rule(BaseModel):
     escalate_to: Role | None = None
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
+    def _check_consistency(self) -> Self:
         timed = self.deadline or self.remind_after or self.escalate_after
         if not (self.decide or self.wants_people or timed):
             raise ValueError(
@@ -91,7 +168,7 @@ class Rule(BaseModel):
 
     @classmethod
     def read(cls, given: Any) -> "Rule":
-        """The rule, or a `DeskError` that names the key at fault."""
+        """Parse a rule, or raise a `DeskError` that names the faulty key."""
         try:
             return cls.model_validate(given)
         except ValidationError as error:
@@ -110,15 +187,15 @@ class Rule(BaseModel):
 
     @property
     def wants_people(self) -> bool:
-        """Whether it sets who must decide."""
+        """Whether the rule says who must decide."""
         return bool(self.role or self.approvals > 1 or self.not_requester)
 
     def written(self) -> dict[str, Any]:
-        """The rule as `hitl.toml` would hold it."""
+        """Return the rule as it would be written in `hitl.toml`."""
         return self.model_dump(exclude_defaults=True)
 
     def matches(self, agent: str, name: str, args: dict[str, Any]) -> bool | None:
-        """None if that turns on an argument that is missing or of the wrong type."""
+        """Return whether the rule applies, or None if a missing or mistyped argument hides that."""
         if self.agent not in (None, agent) or self.tool not in (None, name):
             return False
         found: list[bool | None] = []
@@ -133,25 +210,45 @@ class Rule(BaseModel):
 
 @dataclass(frozen=True)
 class Needs:
-    """What the rules ask of one or more actions."""
+    """What the rules require of one or more actions. The strictest rule wins."""
 
     rules: list[Rule] = field(default_factory=list)
-    # A rule that rejects could not tell, so a person must.
-    doubt: bool = False
+    # Set if a rule that decides by itself could not tell whether it applies. A person must decide.
+    undetermined: bool = False
 
     @classmethod
     def of(cls, rules: Sequence[Rule], agent: str, name: str, args: dict[str, Any]) -> "Needs":
-        """The rules that apply. One that cannot tell asks for its people, but decides nothing."""
+        """Return the requirements of a call with these arguments.
+
+        A rule that cannot tell whether it applies still requires its people, but decides nothing.
+        """
         found = [(rule, rule.matches(agent, name, args)) for rule in rules]
         applying = [rule for rule, fit in found if fit or (fit is None and not rule.decide)]
         return cls(applying, any(fit is None and rule.decide for rule, fit in found))
 
     @classmethod
+    def of_action(cls, rules: Sequence[Rule], agent: str, action: Action) -> "Needs":
+        """Return an action's requirements. An edited action keeps those of its first version."""
+        current = cls.of(rules, agent, action.name, action.args)
+        if action.proposed is None:
+            return current
+        return cls.of(rules, agent, action.name, action.proposed).after_edit(current)
+
+    @classmethod
+    def of_review(cls, rules: Sequence[Rule], review: Review) -> "Needs":
+        """Return the requirements of all of a review's actions."""
+        return cls.together(cls.of_action(rules, review.agent, a) for a in review.actions)
+
+    @classmethod
     def together(cls, parts: Iterable["Needs"]) -> "Needs":
-        """What several actions ask."""
+        """Return the combined requirements of several actions."""
         parts = list(parts)
         rules = {rule.name: rule for part in parts for rule in part.rules}
-        return cls(list(rules.values()), any(part.doubt for part in parts))
+        return cls(list(rules.values()), any(part.undetermined for part in parts))
+
+    def after_edit(self, edited: "Needs") -> "Needs":
+        """Return the edited version's requirements, plus the people and deadlines of these."""
+        return Needs.together([edited, Needs([rule for rule in self.rules if not rule.decide])])
 
     @property
     def roles(self) -> set[str]:
@@ -165,22 +262,22 @@ class Needs:
 
     @property
     def not_requester(self) -> bool:
-        """Whether whoever asked the agent may not approve."""
+        """Whether the requester is barred from approving."""
         return any(rule.not_requester for rule in self.rules)
 
     @property
     def rejection(self) -> Rule | None:
-        """The rule that rejects."""
+        """The rule that rejects the action, if there is one."""
         return next((rule for rule in self.rules if rule.decide == "reject"), None)
 
     @property
     def wants_people(self) -> bool:
-        """Whether nothing may approve by itself."""
-        return self.doubt or any(rule.wants_people for rule in self.rules)
+        """Whether only a person may approve."""
+        return self.undetermined or any(rule.wants_people for rule in self.rules)
 
     @property
     def approval(self) -> Rule | None:
-        """The rule that approves, unless a stricter one stands in its way."""
+        """The rule that approves the action, unless a stricter one prevents that."""
         if self.rejection or self.wants_people:
             return None
         return next((rule for rule in self.rules if rule.decide == "approve"), None)

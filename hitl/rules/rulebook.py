@@ -1,10 +1,12 @@
-"""The rules in force. They live in the database, so that every process follows the same ones."""
+"""The rules in force. They are kept in the database, so every process follows the same ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from hitl.domain.review import Action, Review
 from hitl.errors import DeskError, SetupError
 from hitl.rules.rule import Rule
 from hitl.store import chain, lookups
@@ -14,40 +16,42 @@ Source = Literal["file", "page"]
 FILE = "hitl.toml"
 
 
-def entries(tx: sa.Connection) -> list[tuple[Rule, Source]]:
-    """Each rule, and where it was written."""
+def with_sources(tx: sa.Connection) -> list[tuple[Rule, Source]]:
+    """Return each rule, and where it was written."""
     return [(Rule.read(row.body), row.source) for row in lookups.find(tx, rules, "name")]
 
 
 def in_force(tx: sa.Connection) -> list[Rule]:
-    """The rules."""
-    return [rule for rule, _ in entries(tx)]
+    """Return all rules, sorted by name."""
+    return [rule for rule, _ in with_sources(tx)]
 
 
 def put(tx: sa.Connection, rule: Rule, source: Source, by: str) -> None:
-    """Add or change a rule, on the record."""
+    """Add or replace a rule, and record that in the audit trail."""
     tx.execute(rules.delete().filter_by(name=rule.name))
     tx.execute(rules.insert(), {"name": rule.name, "source": source, "body": rule.written()})
     chain.append(tx, "rule", by=by, name=rule.name, rule=rule.written())
 
 
 def remove(tx: sa.Connection, name: str, by: str) -> None:
-    """Remove a rule, on the record."""
+    """Remove a rule, and record that in the audit trail."""
     if tx.execute(rules.delete().filter_by(name=name)).rowcount:
         chain.append(tx, "rule", by=by, name=name, rule=None)
 
 
-def follow_file(tx: sa.Connection, written: Sequence[Any]) -> None:
-    """Make the file's rules the ones that it holds now."""
+def sync_file(tx: sa.Connection, written: Sequence[Any]) -> None:
+    """Replace the stored rules that came from the file with the ones that it holds now."""
     try:
         wanted = {rule.name: rule for rule in map(Rule.read, written)}
     except DeskError as error:
         raise SetupError(f"{FILE}: {error}") from None
     if len(wanted) < len(written):
         raise SetupError(f"{FILE}: two rules have the same name.")
-    known = {rule.name: rule for rule, source in entries(tx) if source == "file"}
+    known = {rule.name: rule for rule, source in with_sources(tx) if source == "file"}
     for name in known.keys() - wanted.keys():
         remove(tx, name, FILE)
     for name, rule in wanted.items():
         if known.get(name) != rule:
             put(tx, rule, "file", FILE)
+
+

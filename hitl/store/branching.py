@@ -1,4 +1,4 @@
-"""Copies a thread's past into a new thread. Nothing of the original is changed."""
+"""Copies a thread's past into a new thread, and leaves the original unchanged."""
 
 from datetime import datetime
 
@@ -7,12 +7,14 @@ import sqlalchemy as sa
 from hitl.store import tables
 from hitl.store.graph.graph_tables import checkpoints, writes
 
-# A pause's writes are replaced when it is resumed, so each review keeps them as they were.
-_WRITTEN = [column.name for column in writes.c if column.name != "thread_id"]
+_WRITE_COLUMNS = [column.name for column in writes.c if column.name != "thread_id"]
 
 
 def keep_pause(tx: sa.Connection, thread_id: str, checkpoint_id: str) -> str:
-    """Keep how the thread stands at this checkpoint, and return the name of what was kept."""
+    """Save a copy of a paused checkpoint's pending writes, and return the copy's name.
+
+    Resuming replaces those writes, and a branch from this review needs them as they were.
+    """
     own = checkpoints.c.thread_id == thread_id
     newest = sa.func.max(checkpoints.c.checkpoint_id)
     heads = sa.select(newest).where(own, checkpoints.c.checkpoint_id >= checkpoint_id)
@@ -20,9 +22,9 @@ def keep_pause(tx: sa.Connection, thread_id: str, checkpoint_id: str) -> str:
     count = sa.select(sa.func.count()).select_from(tables.reviews).filter_by(thread_id=thread_id)
     # One checkpoint can pause several times. Ids sort by time, so the newest bounds the copy.
     name = f"{thread_id}/{tx.scalar(count)}/{max(last, default=checkpoint_id)}"
-    rows = sa.select(sa.literal(name), *(writes.c[column] for column in _WRITTEN))
+    rows = sa.select(sa.literal(name), *(writes.c[column] for column in _WRITE_COLUMNS))
     rows = rows.where(writes.c.thread_id == thread_id, writes.c.checkpoint_id.in_(last))
-    tx.execute(tables.paused_writes.insert().from_select(["pause", *_WRITTEN], rows))
+    tx.execute(tables.paused_writes.insert().from_select(["pause", *_WRITE_COLUMNS], rows))
     return name
 
 
@@ -46,12 +48,12 @@ def copy_graph(
     _copy(tx, writes, target, wanted(writes) & writes.c.checkpoint_id.not_in(last))
     if pause:
         kept = tables.paused_writes
-        rows = sa.select(sa.literal(target), *(kept.c[column] for column in _WRITTEN))
+        rows = sa.select(sa.literal(target), *(kept.c[column] for column in _WRITE_COLUMNS))
         tx.execute(writes.insert().from_select(list(writes.c), rows.where(kept.c.pause == pause)))
 
 
-def copy_pages(tx: sa.Connection, source: str, target: str, before: datetime) -> None:
-    """Copy what the pages show of the thread up to this moment."""
+def copy_transcript(tx: sa.Connection, source: str, target: str, before: datetime) -> None:
+    """Copy the transcript and the model turns up to that time, and the secrets to mask in them."""
     for table, order in ((tables.entries, "id"), (tables.turns, "at")):
         _copy(tx, table, target, (table.c.thread_id == source) & (table.c.at < before), order)
     _copy(tx, tables.secrets, target, tables.secrets.c.thread_id == source)

@@ -25,7 +25,7 @@ class Json(sa.TypeDecorator[Any]):
 
 
 class Words(sa.TypeDecorator[str]):
-    """Text from anyone."""
+    """Text from any source, made storable on its way in."""
 
     impl = sa.Text
     cache_ok = True
@@ -35,7 +35,7 @@ class Words(sa.TypeDecorator[str]):
 
 
 class Moment(sa.TypeDecorator[datetime]):
-    """A time in UTC, aware on both sides."""
+    """A timezone-aware time, stored in UTC."""
 
     impl = sa.DateTime
     cache_ok = True
@@ -48,10 +48,10 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 def storable(text: str) -> str:
-    """The text with what no database holds (NUL, half a surrogate pair) spelled out."""
+    """Return the text with escapes for NUL and lone surrogates, which no database accepts."""
     return text.encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")
 
 
 def now() -> datetime:
-    """The present, in UTC."""
+    """Return the current time in UTC."""
     return datetime.now(UTC)

@@ -1,4 +1,4 @@
-"""The database and its transactions, whichever kind it is."""
+"""What SQLite and PostgreSQL have in common: transactions, with one writer at a time."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -21,23 +21,28 @@ FULL = N_("The database is full, so nothing was saved. Free some disk space, the
 
 
 def is_postgres(location: str | Path) -> bool:
-    """Whether this names a PostgreSQL database, and not a file."""
+    """Return whether the location is a PostgreSQL URL, and not a file's path."""
     return str(location).startswith(("postgresql://", "postgres://"))
 
 
 def log_on_commit(tx: sa.Connection, event: str, **facts: Any) -> None:
-    """Have the log tell of this, unless the transaction is rolled back."""
+    """Log an event once this transaction has committed."""
     tx.info["events"].append((event, facts))
 
 
+def announce_run(tx: sa.Connection, run_id: str, agent: str) -> None:
+    """Tell the workers about a run that this transaction queues, if the transaction commits."""
+    tx.info["runs"].append((run_id, agent))
+
+
 class Database(ABC):
-    """Shared safely by threads and processes. It has one writer at a time."""
+    """A desk's database, which threads and processes can share."""
 
     def __init__(self, engine: sa.Engine, name: str, create: bool) -> None:
         self._engine = engine
         # Waiting in the database itself is slow, so this process's writers queue here first.
-        self._turn = threading.Lock()
-        self._ended = threading.Condition()
+        self._write_lock = threading.Lock()
+        self._run_ended = threading.Condition()
         self.endings = 0
         try:
             with self.write() as tx:
@@ -56,84 +61,77 @@ class Database(ABC):
 
     @staticmethod
     def open(location: str | Path, *, create: bool = True) -> "Database":
-        """The SQLite file or the PostgreSQL database, with today's tables.
+        from hitl.store import open_database
 
-        Without `create`, a mistyped location does not pass for an empty, faultless desk.
-        """
-        if not is_postgres(location):
-            from hitl.store.sqlite import Sqlite
-
-            return Sqlite(location, create)
-        try:
-            from hitl.store.postgres.database import Postgres
-        except ImportError as error:
-            raise SetupError(
-                'PostgreSQL needs hitl-desk[postgres]. In a checkout: pip install ".[postgres]"'
-            ) from error
-        return Postgres(str(location), create)
+        return open_database(location, create=create)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        """A consistent view, which waits for no writer."""
-        with self.named_faults(), self._engine.begin() as tx:
+        """Begin a transaction that sees one consistent state, and waits for no writer."""
+        with self._translate_errors(), self._engine.begin() as tx:
             self._begin_reading(tx)
             yield tx
 
     @contextmanager
     def write(self, *, flush: bool = True) -> Iterator[sa.Connection]:
-        """A transaction that commits whole, or changes nothing.
+        """Begin a transaction that excludes all other writers.
 
-        Without `flush`, a power cut may undo it unless a later one was flushed. That is enough for
-        what a run writes again when it is taken up again.
+        Without `flush`, a power cut may undo it until a later one is flushed. That is enough for
+        what a run writes again when it is restarted.
         """
-        with self.turn(), self._engine.begin() as tx:
+        with self._only_writer(), self._engine.begin() as tx:
             self._begin_writing(tx, flush)
             events = tx.info["events"] = []
+            queued = tx.info["runs"] = []
             yield tx
+            for run_id, agent in queued:
+                self._offer_run(tx, run_id, agent)
         for name, facts in events:
             logs.event(name, **facts)
 
     def write_beside(self) -> AbstractContextManager[sa.Connection]:
-        """Begin a transaction that excludes other writers only where the database has to."""
+        """Begin a transaction that lets others write at the same time, where the database can."""
         return self.write()
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        """This process's turn to write."""
-        if not self._turn.acquire(timeout=BUSY_SECONDS):
+    def _only_writer(self) -> Iterator[None]:
+        if not self._write_lock.acquire(timeout=BUSY_SECONDS):
             raise StoreUnavailable(_(BUSY))
         try:
-            with self.named_faults():
+            with self._translate_errors():
                 yield
         finally:
-            self._turn.release()
+            self._write_lock.release()
 
     def announce_ending(self) -> None:
-        """Wake those in this process who wait for a run to end."""
-        with self._ended:
+        """Wake the threads of this process that wait for a run to end."""
+        with self._run_ended:
             self.endings += 1
-            self._ended.notify_all()
+            self._run_ended.notify_all()
 
     def await_ending(self, seen: int, seconds: float) -> None:
-        """Sleep until more than `seen` runs have ended in this process, at most this long."""
-        with self._ended:
-            self._ended.wait_for(lambda: self.endings > seen, seconds)
+        """Sleep until more than `seen` runs have ended in this process, or `seconds` pass."""
+        with self._run_ended:
+            self._run_ended.wait_for(lambda: self.endings > seen, seconds)
 
     def close(self) -> None:
         """Close the idle connections."""
         self._engine.dispose()
 
     @abstractmethod
-    def named_faults(self) -> AbstractContextManager[None]:
-        """Raises `StoreUnavailable` for faults of the database itself, and not of our queries."""
+    def _translate_errors(self) -> AbstractContextManager[None]:
+        """Turn failures of the database itself, not of a query, into `StoreUnavailable`."""
 
     @abstractmethod
     def _begin_reading(self, tx: sa.Connection) -> None:
-        """Start a transaction that sees one moment."""
+        """Start a transaction for `read`."""
 
     @abstractmethod
     def _begin_writing(self, tx: sa.Connection, flush: bool) -> None:
-        """Start a transaction that excludes all others that write."""
+        """Start a transaction for `write`."""
+
+    def _offer_run(self, tx: sa.Connection, run_id: str, agent: str) -> None:  # noqa: B027
+        """Put a queued run in the job queue, if this kind of database has one."""
 
     def _set_up(self, tx: sa.Connection) -> None:  # noqa: B027
-        """Make the tables that only this kind of database needs."""
+        """Create the tables that only this kind of database needs."""

@@ -13,12 +13,11 @@ import sqlalchemy as sa
 def find(
     tx: sa.Connection, table: sa.Table, order: str | None = None, lock: bool = False, **where: Any
 ) -> Sequence[sa.Row[Any]]:
-    """The rows that have these values."""
+    """Return the rows that have these values."""
     return tx.execute(_select(table, tuple(where), order, lock), _bound(where)).all()
 
 
 def add(tx: sa.Connection, table: sa.Table, *rows: Mapping[str, Any]) -> None:
-    """Add rows."""
     tx.execute(_insert(table), rows)
 
 

@@ -1,4 +1,4 @@
-"""Accounts, and the hashes of the sign-ins and tokens that stand for them."""
+"""Queries on accounts, and on the hashes of their sessions and API tokens."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,6 +12,7 @@ from hitl.store.tables import credentials, people
 
 _ANYONE = sa.select(people.c.name).limit(1)
 
+# An "ended" credential marks an identity provider's login that has signed out.
 Kind = Literal["session", "token", "ended"]
 
 
@@ -28,23 +29,22 @@ class Account:
 
 
 def exist(tx: sa.Connection) -> bool:
-    """Whether there is any account, and so a sign-in."""
+    """Return whether there is any account. If there is, people must sign in."""
     return tx.scalar(_ANYONE) is not None
 
 
 def get(tx: sa.Connection, name: str) -> Account | None:
-    """The account of this name, however it is capitalised."""
+    """Return the account with this name, in any capitalisation."""
     found = lookups.find(tx, people, name=name.strip().lower())
     return Account(**found[0]._mapping) if found else None
 
 
 def everyone(tx: sa.Connection) -> list[Account]:
-    """All accounts, by name."""
+    """Return all accounts, sorted by name."""
     return [Account(**row._mapping) for row in tx.execute(people.select().order_by(people.c.name))]
 
 
 def add(tx: sa.Connection, account: Account) -> None:
-    """Add an account."""
     lookups.add(tx, people, vars(account))
 
 
@@ -56,7 +56,7 @@ def change(tx: sa.Connection, name: str, **changes: Any) -> None:
 def add_credential(
     tx: sa.Connection, digest: str, name: str, kind: Kind, expires_at: datetime | None
 ) -> None:
-    """Remember a sign-in or a token by its hash, and forget those that have expired."""
+    """Store the hash of a session or a token, and delete those that have expired."""
     gone = (credentials.c.expires_at < now()) | (credentials.c.digest == digest)
     tx.execute(credentials.delete().where(gone))
     row = {"digest": digest, "person": name, "kind": kind, "expires_at": expires_at}
@@ -64,7 +64,7 @@ def add_credential(
 
 
 def holder(tx: sa.Connection, digest: str, kind: Kind) -> str | None:
-    """Whose credential this is, while it lasts."""
+    """Return the name of the credential's owner, unless it has expired."""
     lasts = credentials.c.expires_at.is_(None) | (credentials.c.expires_at > now())
     query = sa.select(credentials.c.person).filter_by(digest=digest, kind=kind).where(lasts)
     name: str | None = tx.scalar(query)
@@ -72,5 +72,5 @@ def holder(tx: sa.Connection, digest: str, kind: Kind) -> str | None:
 
 
 def drop_credentials(tx: sa.Connection, **which: str) -> None:
-    """Forget the credentials with these values of `digest`, `person` or `kind`."""
+    """Delete the credentials with these values of `digest`, `person` or `kind`."""
     tx.execute(credentials.delete().filter_by(**which))

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from hitl.store import lookups, threads
 from hitl.store.columns import now
-from hitl.store.database import log_on_commit
+from hitl.store.database import announce_run, log_on_commit
 from hitl.store.tables import runs
 
 _UNFINISHED = runs.select().where((runs.c.state == "queued") | (runs.c.state == "running"))
@@ -100,7 +100,4 @@ def if_claimed(tx: sa.Connection, run: Run) -> Run | None:
 
 def _announce(tx: sa.Connection, run: Run) -> None:
     threads.touch(tx, run.thread_id, status="running")
-    if tx.dialect.name == "postgresql":
-        from hitl.store.postgres import jobs
-
-        jobs.offer(tx, run.id, run.agent)
+    announce_run(tx, run.id, run.agent)

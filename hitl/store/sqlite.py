@@ -14,7 +14,7 @@ from hitl.store import database
 
 
 class Sqlite(database.Database):
-    """For the processes of one machine."""
+    """A database that the processes of one machine can share."""
 
     def __init__(self, location: str | Path, create: bool) -> None:
         if "://" in str(location) or str(location) == ":memory:":
@@ -32,7 +32,7 @@ class Sqlite(database.Database):
         super().__init__(engine, str(self.path), create)
 
     def connect(self) -> sqlite3.Connection:
-        """A new raw connection, which begins no transaction by itself."""
+        """Return a new raw connection, which begins no transaction by itself."""
         connection = sqlite3.connect(
             self.path, timeout=database.BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -48,7 +48,7 @@ class Sqlite(database.Database):
         return connection
 
     @contextmanager
-    def named_faults(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
@@ -74,7 +74,7 @@ class Sqlite(database.Database):
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:
-    """Two processes that switch a new file to WAL at once are refused without any waiting."""
+    """Switch to WAL, and retry: SQLite does not wait if another process does so at once."""
     deadline = time.monotonic() + database.BUSY_SECONDS
     while True:
         try:

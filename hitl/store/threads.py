@@ -1,4 +1,4 @@
-"""Threads: one conversation with one agent."""
+"""Queries on threads, and on the grants that people have given for them."""
 
 import uuid
 from collections.abc import Iterator
@@ -6,13 +6,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.domain.thread import REQUESTER_KEYS, Rehearsal, Status
+from hitl.domain.thread import REQUESTER_KEYS, Grant, Rehearsal, Status
 from hitl.domain.thread import Thread as Thread
 from hitl.errors import NotFound
 from hitl.i18n import N_
-from hitl.store import lookups, secrets
+from hitl.store import chain, lookups, secrets
 from hitl.store.columns import now
-from hitl.store.tables import entries, reviews, runs, threads
+from hitl.store.tables import entries, grants, reviews, runs, threads
 
 WHO_ASKS = REQUESTER_KEYS
 MISSING = N_("There is no such conversation.")
@@ -36,31 +36,31 @@ def add(
     if parent_id is not None:
         parent = get(tx, parent_id)
         # Someone else's branch must not reach what the graph keeps for the parent's requester.
-        dropped = () if parent.started_by == by else WHO_ASKS
+        dropped = () if parent.started_by == by else REQUESTER_KEYS
         context = {k: v for k, v in (parent.context or {}).items() if k not in dropped}
     thread_id = str(uuid.uuid4())
-    thread = Thread(
-        thread_id,
-        agent,
-        title,
-        by,
-        "idle",
-        0,
-        "",
-        now(),
-        rehearsal,
-        parent_id,
-        context or None,
-        key,
-    )
-    lookups.add(tx, threads, vars(thread))
+    row = {
+        "id": thread_id,
+        "agent": agent,
+        "title": title,
+        "started_by": by,
+        "status": "idle",
+        "version": 0,
+        "draft": "",
+        "updated_at": now(),
+        "rehearsal": rehearsal,
+        "parent_id": parent_id,
+        "context": context or None,
+        "start_key": key,
+    }
+    lookups.add(tx, threads, row)
     return thread_id
 
 
 def with_key(tx: sa.Connection, by: str, key: str) -> Thread | None:
     """Return the thread that this person started with this idempotency key, if there is one."""
     rows = lookups.find(tx, threads, started_by=by, start_key=key)
-    return Thread(**rows[0]._mapping) if rows else None
+    return _thread(rows[0]) if rows else None
 
 
 def has_begun(tx: sa.Connection, thread_id: str) -> bool:
@@ -70,32 +70,32 @@ def has_begun(tx: sa.Connection, thread_id: str) -> bool:
 
 
 def get(tx: sa.Connection, thread_id: str) -> Thread:
-    """The thread, or `NotFound`."""
+    """Return the thread, or raise `NotFound`."""
     for row in lookups.find(tx, threads, id=str(thread_id)):
-        return Thread(**row._mapping)
+        return _thread(row)
     raise NotFound(MISSING)
 
 
 def touch(tx: sa.Connection, thread_id: str, **changes: Any) -> None:
-    """Change the thread, and have every page that shows it redraw."""
+    """Change the thread and raise its version, so that every page that shows it redraws."""
     tx.execute(_TOUCH, {"thread": thread_id, "updated_at": now(), **changes})
 
 
-def set_draft(tx: sa.Connection, thread_id: str, draft: str) -> None:
-    """Save the reply so far. Pages poll for it, and redraw nothing else."""
+def set_draft(tx: sa.Connection, thread_id: str, text: str) -> None:
+    """Save the reply so far. The version stays the same, so pages redraw only the reply."""
     running = (threads.c.id == thread_id) & (threads.c.status == "running")
-    tx.execute(threads.update().where(running).values(draft=secrets.masked(tx, thread_id, draft)))
+    tx.execute(threads.update().where(running).values(draft=secrets.masked(tx, thread_id, text)))
 
 
 def branches(tx: sa.Connection, thread_id: str) -> list[Thread]:
-    """The threads that branched from this one, in the order that they were made."""
+    """Return the threads that branched from this one, oldest first."""
     first_run = sa.select(sa.func.min(runs.c.queued_at)).where(runs.c.thread_id == threads.c.id)
     query = threads.select().filter_by(parent_id=thread_id).order_by(first_run.scalar_subquery())
-    return [Thread(**row._mapping) for row in tx.execute(query)]
+    return [_thread(row) for row in tx.execute(query)]
 
 
-def latest(tx: sa.Connection, started_by: str | None, search: str, limit: int) -> list[Thread]:
-    """The newest threads that have begun, with `search` in their title or their messages."""
+def search_recent(tx: sa.Connection, started_by: str | None, search: str, limit: int) -> list[Thread]:
+    """Return the newest titled threads that have `search` in their title or their transcript."""
     query = threads.select().where(threads.c.title.is_not(None))
     if started_by is not None:
         query = query.where(threads.c.started_by == started_by)
@@ -105,10 +105,10 @@ def latest(tx: sa.Connection, started_by: str | None, search: str, limit: int) -
         )
         query = query.where(threads.c.title.icontains(search, autoescape=True) | said)
     rows = tx.execute(query.order_by(threads.c.updated_at.desc()).limit(limit))
-    return [Thread(**row._mapping) for row in rows]
+    return [_thread(row) for row in rows]
 
 
-def by_time(
+def by_update_time(
     tx: sa.Connection,
     *,
     agent: str | None = None,
@@ -129,5 +129,30 @@ def by_time(
         query = query.where(theirs | reviewed if or_reviewed else theirs)
     query = query.order_by(threads.c.updated_at.desc(), threads.c.id).limit(_BATCH)
     while rows := tx.execute(query.offset(skip)).all():
-        yield from (Thread(**row._mapping) for row in rows)
+        yield from (_thread(row) for row in rows)
         skip += len(rows)
+
+
+def list_grants(tx: sa.Connection, thread_id: str) -> list[Grant]:
+    """Return the thread's grants."""
+    rows = tx.execute(grants.select().where(grants.c.thread_id == thread_id))
+    return [Grant(row.kind, row.name, row.person) for row in rows]
+
+
+def set_grant(tx: sa.Connection, thread_id: str, grant: Grant, on: bool) -> bool:
+    """Add or remove a grant, and record that in the audit trail. Return whether it changed."""
+    key = {"thread_id": thread_id, "kind": grant.kind, "name": grant.name}
+    if on == bool(tx.execute(grants.select().filter_by(**key)).first()):
+        return False
+    if on:
+        tx.execute(grants.insert(), {**key, "person": grant.by})
+    else:
+        tx.execute(grants.delete().filter_by(**key))
+    if not get(tx, thread_id).rehearsal:
+        chain.append(tx, "grant", **key, by=grant.by, on=on)
+    return True
+
+
+def _thread(row: sa.Row[Any]) -> Thread:
+    values = row._asdict()
+    return Thread(partial_reply=values.pop("draft"), **values)

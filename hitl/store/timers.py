@@ -1,4 +1,4 @@
-"""What is due to happen to an open review, and when."""
+"""Queries on timers: the reminders, escalations and deadlines of open reviews."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,7 +19,7 @@ _CLEAR = timers.delete().where(timers.c.thread_id == sa.bindparam("thread"))
 
 @dataclass(frozen=True)
 class Timer:
-    """A timer's row. A thread has one open review, so its timers are that review's."""
+    """A timer of a thread's open review."""
 
     id: int
     thread_id: str
@@ -32,26 +32,25 @@ class Timer:
 def add(
     tx: sa.Connection, thread_id: str, kind: Kind, due_at: datetime, rule: str, role: str | None
 ) -> None:
-    """Set a timer."""
     row = {"thread_id": thread_id, "kind": kind, "due_at": due_at, "rule": rule, "role": role}
     tx.execute(timers.insert(), row)
 
 
 def due(tx: sa.Connection, thread_id: str | None = None) -> list[Timer]:
-    """The timers whose time has come, earliest first."""
+    """Return the timers that are due, earliest first."""
     rows = tx.execute(_DUE_IN if thread_id else _DUE, {"now": now(), "thread": thread_id})
     return [Timer(**row._mapping) for row in rows]
 
 
 def expiry(tx: sa.Connection, thread_id: str) -> datetime | None:
-    """When the thread's open review will be rejected."""
+    """Return the deadline of the thread's open review, if it has one."""
     query = sa.select(timers.c.due_at).filter_by(thread_id=thread_id, kind="expire")
     due_at: datetime | None = tx.scalar(query.order_by(timers.c.due_at).limit(1))
     return due_at
 
 
 def take(tx: sa.Connection, timer: Timer) -> bool:
-    """Remove the timer. True for the one caller who finds it there."""
+    """Delete the timer, and return whether it was still there. Only one caller gets True."""
     this = timers.delete().filter_by(id=timer.id, thread_id=timer.thread_id, due_at=timer.due_at)
     return bool(tx.execute(this).rowcount)
 

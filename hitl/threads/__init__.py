@@ -1,1 +1,1 @@
-"""Checks what a person gives a thread: its context, messages and attachments."""
+"""Starting threads and sending messages, and the checks on what a person gives them."""

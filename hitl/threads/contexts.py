@@ -4,17 +4,19 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import sqlalchemy as sa
+
 from hitl import fields
-from hitl.connectors.langgraph.loading.agent import Agent
-from hitl.connectors.langgraph.loading.context import is_reserved
+from hitl.connectors.agent import Agent
 from hitl.domain import limits
 from hitl.domain.values import Schema, is_json
 from hitl.errors import DeskError
 from hitl.fields.masking import MASK, SecretMask, is_secret, scrub
 from hitl.fields.shape import Shape
 from hitl.i18n import _, stored
-from hitl.store.threads import WHO_ASKS, Thread
-from hitl.threads.messaging import in_words, needs
+from hitl.domain.thread import REQUESTER_KEYS, Thread
+from hitl.store import secrets
+from hitl.threads.messaging import describe_missing, in_words
 
 # Contexts seldom mark their credentials, and many have no schema to mark them in.
 _SECRET_NAME = re.compile(
@@ -31,12 +33,12 @@ def checked(agent: Agent, given: Any, requester: str) -> dict[str, Any]:
         raise DeskError(_("The context is {excess}.", excess=stored(too)))
     if not is_json(values):
         raise DeskError(_("The context holds a value that is not JSON."))
-    if reserved := [key for key in values if is_reserved(key)]:
+    if reserved := [key for key in values if agent.context.is_reserved(key)]:
         raise DeskError(_("The context cannot set “{key}”: the desk does.", key=reserved[0]))
     context = agent.context
     if context.user_key in values:
         values["user_id"] = values.pop(context.user_key)
-    declared = {key: value for key, value in values.items() if key not in WHO_ASKS}
+    declared = {key: value for key, value in values.items() if key not in REQUESTER_KEYS}
     if "user_id" in values and context.user_key in context.keys:
         declared[context.user_key] = values["user_id"]
     if problems := fields.problems(context.schema, declared):
@@ -45,14 +47,14 @@ def checked(agent: Agent, given: Any, requester: str) -> dict[str, Any]:
     try:
         context.build(values, requester)
     except DeskError as error:
-        raise DeskError(scrub(str(error), secrets(agent, values))) from None
+        raise DeskError(scrub(str(error), find_secrets(agent, values))) from None
     return values
 
 
 def must_be_complete(agent: Agent, values: Mapping[str, Any], requester: str) -> None:
     """Raise `DeskError` if the agent's context requires a value that is not among these."""
     if missing := agent.context.missing(values, requester):
-        raise DeskError(needs(agent.context.schema, missing))
+        raise DeskError(describe_missing(agent.context.schema, missing))
 
 
 def form(agent: Agent, requester: str) -> Schema | None:
@@ -60,7 +62,7 @@ def form(agent: Agent, requester: str) -> Schema | None:
     context = agent.context
     schema, properties = context.schema, {}
     for key, part in schema.get("properties", {}).items():
-        if key in (*WHO_ASKS, context.user_key):
+        if key in (*REQUESTER_KEYS, context.user_key):
             continue
         properties[key] = {**part}
         shape = Shape.of(schema, {}).child(key, "")
@@ -79,14 +81,14 @@ def shown(view: Any, thread: Thread) -> Any:
     return view.context(thread)
 
 
-def masked(agent: Agent | None, values: dict[str, Any]) -> dict[str, Any]:
-    """Return the values with their secrets masked. Without the agent, every value is masked."""
+def masked(tx: sa.Connection, agent: Agent | None, thread: Thread) -> dict[str, Any]:
+    """Return the thread's context with its secrets masked. Without the agent, mask every value."""
     schema = agent.context.schema if agent else {"writeOnly": True}
-    result: dict[str, Any] = _mask_by_name(SecretMask(schema, values).shown, [])
-    return result
+    values: dict[str, Any] = _mask_by_name(SecretMask(schema, thread.context or {}).shown, [])
+    return secrets.masked(tx, thread.id, values)
 
 
-def secrets(agent: Agent, values: Mapping[str, Any]) -> list[str]:
+def find_secrets(agent: Agent, values: Mapping[str, Any]) -> list[str]:
     """Return the secrets among the values, which the thread must not repeat."""
     found = SecretMask(agent.context.schema, dict(values)).texts
     named: list[str] = []

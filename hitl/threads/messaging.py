@@ -1,42 +1,47 @@
-"""Checks what a person sends: text, text with other inputs, or the values of a start form."""
+"""Checks what a person sends: text, attached files, other inputs, or a start form's values."""
 
+import base64
+import mimetypes
+from pathlib import PureWindowsPath
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import convert_to_messages
 
-from hitl import fields
-from hitl.connectors.langgraph.loading.agent import Agent
+from hitl import fields, textfiles
+from hitl.connectors.agent import Agent
 from hitl.domain import limits
 from hitl.domain.values import Schema, is_json
 from hitl.errors import DeskError
 from hitl.fields.masking import SecretMask
 from hitl.fields.shape import Shape
-from hitl.i18n import _, stored
+from hitl.i18n import N_, _, stored
 from hitl.store.columns import storable
-from hitl.threads import attachments
+
+_TEXT = (".txt", ".md", ".markdown", ".csv", ".tsv", ".json", ".log", ".xml", ".yaml", ".yml")
+_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 
 
 @dataclass(frozen=True)
 class Message:
-    """What the graph gets, and what the transcript says."""
+    """A checked message. The agent gets `content`, and the transcript `text` and `details`."""
 
     content: Any
     text: str
     details: dict[str, Any] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
-    lacking: str = ""
-    """Why this cannot be the first message of a thread, if it cannot."""
+    error_if_first: str = ""  # names the inputs that it lacks, if it is a thread's first message
 
     @property
     def title(self) -> str:
-        """The words to name a thread by."""
+        """The text that a thread takes its title from."""
         return str(self.details.get("sent", {}).get("messages") or self.text)
 
 
-def checked(agent: Agent, message: Any, files: Mapping[str, bytes]) -> Message:
-    """The message, if this agent can take it."""
+def parse(agent: Agent, message: Any, files: Mapping[str, bytes]) -> Message:
+    """Return the checked message, or raise `DeskError` if this agent cannot take it."""
     if (schema := agent.start_form) is None:
         return _with_inputs(agent, message, files)
     _check_length(message)
@@ -61,18 +66,18 @@ def _with_inputs(agent: Agent, message: Any, files: Mapping[str, bytes]) -> Mess
     inputs = dict(message) if isinstance(message, Mapping) else {"messages": message}
     text, schema = _text_of(inputs.pop("messages", "") or ""), agent.inputs.schema
     missing = [key for key in agent.inputs.required if key not in inputs]
-    lacking = needs(schema, missing) if missing else ""
+    error = describe_missing(schema, missing) if missing else ""
     if not inputs:
-        return replace(_chat(agent, text, files), lacking=lacking)
+        return replace(_chat_message(agent, text, files), error_if_first=error)
     _check_form(schema, inputs)
     mask = SecretMask(schema, inputs)
     listed = fields.readable(mask.shown, schema, english=True)
     if not (text.strip() or files):
-        return Message(inputs, listed, {"sent": mask.shown}, mask.texts, lacking)
-    chat = _chat(agent, text, files)
+        return Message(inputs, listed, {"sent": mask.shown}, mask.texts, error)
+    chat = _chat_message(agent, text, files)
     content = {**inputs, "messages": chat.content}
     details = {**chat.details, "sent": {"messages": text, **mask.shown}}
-    return Message(content, f"{text}\n\n{listed}".strip(), details, mask.texts, lacking)
+    return Message(content, f"{text}\n\n{listed}".strip(), details, mask.texts, error)
 
 
 def _text_of(given: Any) -> str:
@@ -110,9 +115,9 @@ def _check_form(schema: Schema, values: Any) -> None:
         raise DeskError(in_words(problems))
 
 
-def _chat(agent: Agent, message: str, files: Mapping[str, bytes]) -> Message:
+def _chat_message(agent: Agent, message: str, files: Mapping[str, bytes]) -> Message:
     _check_length(message)
-    blocks, left_out = attachments.blocks(files, agent.takes_documents)
+    blocks, left_out = _attachments(files, agent.takes_documents)
     if not (message.strip() or blocks):
         raise DeskError(" ".join(map(stored, left_out)) or _("Write a message first."))
     words = [{"type": "text", "text": storable(message)}] if message.strip() else []
@@ -120,15 +125,63 @@ def _chat(agent: Agent, message: str, files: Mapping[str, bytes]) -> Message:
     return Message([*words, *blocks.values()] if blocks else storable(message), message, details)
 
 
+def _attachments(
+    files: Mapping[str, bytes], documents: bool
+) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    """Return a LangChain content block for each file, and a sentence for each file left out.
+
+    OpenAI's client refuses `text-plain` blocks, so only an agent that takes `documents` gets them.
+    Others get a text file as a `text` block.
+    """
+    blocks, left_out, total = {}, [], 0
+    for given, data in files.items():
+        if not isinstance(given, str) or not isinstance(data, bytes):
+            raise DeskError("Give attachments as a mapping from a file's name to its bytes.")
+        name = storable(given)
+        if total + len(data) > limits.ATTACHED_BYTES:
+            most = limits.ATTACHED_BYTES // 1_000_000
+            left_out.append(
+                N_("{name} is left out: a message takes {most} MB of files at most.").format(
+                    name=name, most=most
+                )
+            )
+        elif not data:
+            left_out.append(N_("{name} is left out: it is empty.").format(name=name))
+        else:
+            total += len(data)
+            blocks[name] = _content_block(name, data, documents)
+    return blocks, left_out
+
+
+def _content_block(name: str, data: bytes, documents: bool) -> dict[str, Any]:
+    suffix = PureWindowsPath(name).suffix.lower()
+    if suffix in _TEXT:
+        try:
+            text = textfiles.decode(data).replace("\r\n", "\n")
+        except DeskError:
+            pass  # the agent gets the file as bytes
+        else:
+            if not documents:
+                return {"type": "text", "text": f"\n\nAttached file {name}:\n{text}"}
+            return {"type": "text-plain", "text": text, "mime_type": "text/plain", "title": name}
+    known = _WORD if suffix == ".docx" else mimetypes.guess_type(f"file{suffix}")[0]
+    return {
+        "type": "image" if known in _PICTURES else "file",
+        "base64": base64.b64encode(data).decode(),
+        "mime_type": known or "application/octet-stream",
+        "extras": {"filename": name},
+    }
+
+
 def in_words(problems: list[fields.Problem]) -> str:
-    """The first few problems, each after the name of its field."""
+    """Return the first few problems as text, each after the name of its field."""
     return " ".join(
         _("{subject}: {problem}", subject=p.label, problem=p.message) if p.label else p.message
         for p in problems[:5]
     )
 
 
-def needs(schema: Schema, keys: list[str]) -> str:
+def describe_missing(schema: Schema, keys: list[str]) -> str:
     """Return a sentence that asks for these fields, by their labels and by their keys."""
     shape = Shape.of(schema, {})
     names = ", ".join(f"{shape.label(key)} ({key})" for key in keys)

@@ -170,7 +170,7 @@ def test_a_wrong_context_is_refused_by_name_and_starts_nothing(open_desk, schema
     ]:
         with pytest.raises(DeskError, match=cause):
             desk.start("agent", by="ana", context=context)
-    assert desk.thread_list(None).page(None, None, 10, 0) == []
+    assert desk.view.readable_threads(None, None, 10, 0) == []
     with pytest.raises(DeskError, match="needs a value for: Tenant"):
         desk.send(desk.requester("ana").start_blank("agent"), "Go", by="ana")
     assert reply(desk, context={"tenant": "acme"}) == "acme"
@@ -407,5 +407,5 @@ def test_a_reviewer_lists_their_own_threads_and_those_that_had_a_review(open_des
     reviewed, _private = started(desk), started(desk)
     reviewed.send()
     own = desk.start("agent", by="root")
-    listed = desk.thread_list("root").page("agent", None, 10, 0)
+    listed = desk.view.of("root").readable_threads("agent", None, 10, 0)
     assert [thread.id for thread in listed] == [own, reviewed.thread]

@@ -1,42 +1,86 @@
-"""Deletes old threads. Their audit records and the chain stay as they are."""
+"""An operator's work on a whole database: backing it up, moving it, and deleting old threads."""
 
+import os
+import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
 from datetime import datetime
 
 import sqlalchemy as sa
 
+from hitl.errors import DeskError
+from hitl.store.sqlite import Sqlite
 from hitl.store import chain, tables
 from hitl.store.database import Database
 from hitl.store.graph import graph_tables
 from hitl.store.tables import paused_writes, records, reviews, threads
 
-# Each batch is a transaction of its own, so that reviewers wait for none of them long.
+# Threads are deleted in short transactions of this many, so that no reviewer waits long.
 _BATCH = 20
-_OWNED = [
+_PER_THREAD = [
     table
     for table in (*graph_tables.metadata.sorted_tables, *reversed(tables.metadata.sorted_tables))
     if "thread_id" in table.c and table is not records
 ]
 
 
+def back_up(database: Sqlite, target: Path) -> None:
+    """Write a consistent copy to a new file, while the desk is in use. Leave no partial file."""
+    if target.exists():
+        raise DeskError(f"{target} exists already. Name a new file.")
+    partial = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial.touch(0o600)
+        with closing(database.connect()) as source, closing(sqlite3.connect(partial)) as duplicate:
+            source.backup(duplicate)
+            duplicate.execute("PRAGMA journal_mode=DELETE")  # so that the copy is one file
+        partial.rename(target)
+    except (OSError, sqlite3.Error) as error:
+        if partial.exists():
+            partial.unlink()
+        raise DeskError(f"Cannot write the backup {target}: {error}") from error
+
+
+def copy_to_postgres(source: sa.Connection, target: sa.Connection) -> int:
+    """Copy every row into an empty PostgreSQL database, and return how many there were."""
+    target.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+    checked = (tables.threads, tables.chain, tables.store_items)
+    if any(target.execute(table.select().limit(1)).first() for table in checked):
+        raise DeskError("The PostgreSQL database holds a desk already. Name an empty one.")
+    count = 0
+    for table in (*tables.metadata.sorted_tables, *graph_tables.metadata.sorted_tables):
+        for rows in source.execute(table.select().execution_options(yield_per=200)).partitions():
+            target.execute(table.insert(), [row._asdict() for row in rows])
+            count += len(rows)
+        if (serial := table.autoincrement_column) is not None:
+            sequence = sa.func.pg_get_serial_sequence(table.name, serial.name)
+            target.execute(sa.select(sa.func.setval(sequence, sa.func.max(serial))))
+    return count
+
+
 def deletable(tx: sa.Connection, before: datetime) -> list[str]:
-    """The threads that `prune` would delete, each branch before the thread that it came from."""
-    query = sa.select(threads.c.id, threads.c.parent_id, _at_rest(before).label("old"))
+    """Return the threads that `prune` would delete, with each branch before its parent."""
+    query = sa.select(threads.c.id, threads.c.parent_id, _inactive(before).label("old"))
     rows = tx.execute(query).all()
     parents = {row.id: row.parent_id for row in rows}
 
-    def line(thread_id: str | None) -> Iterator[str]:
+    def ancestry(thread_id: str | None) -> Iterator[str]:
         while thread_id:
             yield thread_id
             thread_id = parents.get(thread_id)
 
     # A branch reads its earlier messages and results from the threads before it.
-    kept = {earlier for row in rows if not row.old for earlier in line(row.id)}
-    return sorted(parents.keys() - kept, key=lambda thread_id: -len(list(line(thread_id))))
+    kept = {earlier for row in rows if not row.old for earlier in ancestry(row.id)}
+    return sorted(parents.keys() - kept, key=lambda thread_id: -len(list(ancestry(thread_id))))
 
 
 def prune(database: Database, before: datetime, by: str) -> int:
-    """Delete the threads in which nothing has happened since then, and return how many."""
+    """Delete the threads that were last active before that time, and return how many.
+
+    Their audit records and the hash chain stay.
+    """
     with database.read() as tx:
         found = deletable(tx, before)
     count = 0
@@ -49,21 +93,21 @@ def prune(database: Database, before: datetime, by: str) -> int:
     return count
 
 
-def _at_rest(before: datetime) -> sa.ColumnElement[bool]:
+def _inactive(before: datetime) -> sa.ColumnElement[bool]:
     abandoned = (threads.c.status == "waiting") & threads.c.rehearsal.is_not(None)
     return (threads.c.updated_at < before) & (threads.c.status.in_(["idle", "failed"]) | abandoned)
 
 
 def _delete(tx: sa.Connection, thread_id: str, before: datetime) -> bool:
-    """False if someone has written in the thread or branched from it meanwhile."""
+    """Delete a thread, or return False if it has been used or branched since it was listed."""
     this = threads.c.id == thread_id
     branched = tx.scalar(sa.select(threads.c.id).filter_by(parent_id=thread_id).limit(1))
-    if branched or not tx.scalar(sa.select(threads.c.id).where(this, _at_rest(before))):
+    if branched or not tx.scalar(sa.select(threads.c.id).where(this, _inactive(before))):
         return False
     pauses = sa.select(reviews.c.pause).filter_by(thread_id=thread_id)
     tx.execute(paused_writes.delete().where(paused_writes.c.pause.in_(pauses)))
     tx.execute(records.delete().filter_by(thread_id=thread_id, rehearsal=True))
-    for table in _OWNED:
+    for table in _PER_THREAD:
         tx.execute(table.delete().filter_by(thread_id=thread_id))
     tx.execute(threads.delete().where(this))
     return True

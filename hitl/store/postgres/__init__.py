@@ -1,8 +1,10 @@
-"""A desk on a PostgreSQL server."""
+"""A desk on a PostgreSQL server, where Procrastinate hands the runs to workers."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import procrastinate
 import psycopg
 import sqlalchemy as sa
 from procrastinate.schema import SchemaManager
@@ -12,13 +14,35 @@ from hitl.i18n import _
 from hitl.store import database
 
 # The hash chain needs one order of all writes anyway, so writers take one lock, as on SQLite.
-_WRITERS = 0x6869746C
+_WRITE_LOCK = 0x6869746C
 # A process that freezes inside a transaction is cut off, or it would hold up all others.
 _FROZEN_SECONDS = 8
+_UNREACHABLE = (
+    psycopg.OperationalError,
+    psycopg.InterfaceError,
+    psycopg.errors.IdleInTransactionSessionTimeout,
+    psycopg.errors.ReadOnlySqlTransaction,
+    psycopg.errors.InsufficientPrivilege,
+)
+
+RUN_TASK = "hitl.run"
+# This app is never opened, because each job is deferred on the caller's own connection.
+_jobs = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
+
+
+def queue_of(agent: str) -> str:
+    """Return the short name of the job queue that this agent's workers listen to."""
+    return hashlib.sha256(agent.encode("utf-8", "replace")).hexdigest()[:24]
+
+
+def defer_run(tx: sa.Connection, run_id: str, agent: str) -> None:
+    """Defer the job that makes one worker look at the run, as part of this transaction."""
+    connection = tx.connection.driver_connection
+    _jobs.configure_task(RUN_TASK, queue=queue_of(agent), connection=connection).defer(run=run_id)
 
 
 class Postgres(database.Database):
-    """For any number of machines."""
+    """A database that any number of machines can share."""
 
     def __init__(self, url: str, create: bool) -> None:
         self.url = url
@@ -36,7 +60,7 @@ class Postgres(database.Database):
         super().__init__(engine, str(parts.get("dbname", "")), create)
 
     @contextmanager
-    def named_faults(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, psycopg.Error) as error:
@@ -45,7 +69,7 @@ class Postgres(database.Database):
                 raise StoreUnavailable(_(database.BUSY)) from error
             if isinstance(cause, psycopg.errors.DiskFull):
                 raise StoreUnavailable(_(database.FULL)) from error
-            if not isinstance(cause, _OUT_OF_REACH):
+            if not isinstance(cause, _UNREACHABLE):
                 raise
             raise StoreUnavailable(
                 _("The database is out of reach. Try again in a moment.")
@@ -53,8 +77,7 @@ class Postgres(database.Database):
 
     @contextmanager
     def write_beside(self) -> Iterator[sa.Connection]:
-        """A transaction that excludes no writer, for checkpoints, heartbeats and jobs."""
-        with self.named_faults(), self._engine.begin() as tx:
+        with self._translate_errors(), self._engine.begin() as tx:
             yield tx
 
     def _connect(self) -> psycopg.Connection[tuple[object, ...]]:
@@ -72,18 +95,12 @@ class Postgres(database.Database):
         )
 
     def _begin_writing(self, tx: sa.Connection, flush: bool) -> None:
-        # Workers outlive the database's crash here, so nothing that they wrote may be undone.
-        tx.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITERS})")
+        # `flush` is ignored: workers survive a crash of the server, and rely on what they wrote.
+        tx.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})")
+
+    def _offer_run(self, tx: sa.Connection, run_id: str, agent: str) -> None:
+        defer_run(tx, run_id, agent)
 
     def _set_up(self, tx: sa.Connection) -> None:
         if not sa.inspect(tx).has_table("procrastinate_jobs"):
             tx.connection.cursor().execute(SchemaManager.get_schema())
-
-
-_OUT_OF_REACH = (
-    psycopg.OperationalError,
-    psycopg.InterfaceError,
-    psycopg.errors.IdleInTransactionSessionTimeout,
-    psycopg.errors.ReadOnlySqlTransaction,
-    psycopg.errors.InsufficientPrivilege,
-)

@@ -1,0 +1,3 @@
+"""Moved to `hitl.store.metrics`."""
+
+from hitl.store.metrics import count_run as add  # noqa: F401
