@@ -31,11 +31,7 @@ class Desk:
     """Stands between agents and the people who answer for them. Create one with `Desk.open`."""
 
     def __init__(
-        self,
-        sources: Mapping[str, Any],
-        database: str,
-        settings: Settings,
-        store: Any = None
+        self, sources: Mapping[str, Any], database: str, settings: Settings, store: Any = None
     ) -> None:
         with ExitStack() as stack:
             self._database = stack.enter_context(closing(open_database(database)))
@@ -102,7 +98,9 @@ class Desk:
         `context` holds values for the graph's context. The same `key` from the same person gives
         the same thread.
         """
-        return self._requester(by).start(agent, context, title, key, "reusing" if rehearsal else None)
+        return self._requester(by).start(
+            agent, context, title, key, "reusing" if rehearsal else None
+        )
 
     def send(
         self,

@@ -14,8 +14,7 @@ from hitl.accounts.rights import BUILT_IN_ROLES, Access
 from hitl.errors import DeskError, NotFound
 from hitl.i18n import N_, _
 from hitl.rules import rulebook
-from hitl.rules.rule import Rule, role_name
-from hitl.rules.rule import Needs
+from hitl.rules.rule import Needs, Rule, role_name
 from hitl.store import chain, outbox, people, records
 from hitl.store.database import Database
 from hitl.store.people import Account
@@ -50,7 +49,7 @@ class Admin:
             return people.everyone(tx)
 
     def add(self, name: str, password: str | None, roles: Iterable[str] | None = None) -> Account:
-        """Add an account. By default the first has all built-in roles, and others are requesters."""
+        """Add an account. By default it is a requester, but the first gets all built-in roles."""
         name = _account_name(name)
         secret = None if password is None else credentials.hashed(password)
         with self._write() as (tx, by):
@@ -139,7 +138,9 @@ class Admin:
         by_people = [r for r in past if r.kind == "tool" and r.identity != "rule"]
         not_always = {(r.agent, r.name) for r in by_people if r.decision != "approve"}
         counts = Counter((r.agent, r.name) for r in by_people)
-        return {k: n for k, n in counts.most_common() if n >= _ENOUGH_APPROVALS and k not in not_always}
+        return {
+            k: n for k, n in counts.most_common() if n >= _ENOUGH_APPROVALS and k not in not_always
+        }
 
     def backlog(self) -> Sequence[tuple[str, int, str | None]]:
         """Return each channel's label, its number of unsent notices, and its last problem."""

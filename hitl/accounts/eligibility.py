@@ -11,8 +11,7 @@ from hitl.domain.review import Decision, Review
 from hitl.errors import NotAllowed
 from hitl.i18n import _, stored
 from hitl.rules import rulebook
-from hitl.rules.rule import Rule
-from hitl.rules.rule import Needs
+from hitl.rules.rule import Needs, Rule
 from hitl.store import entries, timers
 
 
@@ -50,7 +49,9 @@ class Eligibility:
             return cls([], [], 1, [], None, None, None, [None] * len(review.actions), False)
         each = [Needs.of_action(rules, review.agent, action) for action in review.actions]
         needs = Needs.together(each)
-        undecided = Needs.together(n for n, a in zip(each, review.actions, strict=True) if not a.settled)
+        undecided = Needs.together(
+            n for n, a in zip(each, review.actions, strict=True) if not a.settled
+        )
         earlier = _valid_approvers(tx, review, needs)
         return cls(
             because=[rule.name for rule in needs.rules if not rule.decide],

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from hitl.domain.review import Action, Review
+from hitl.domain.review import Review
+from hitl.domain.thread import Thread
 from hitl.errors import NotAllowed, NotFound
 from hitl.fields.wording import all_of
 from hitl.i18n import N_, _
 from hitl.rules import rulebook
 from hitl.rules.rule import Needs
-from hitl.domain.thread import Thread
 from hitl.store import people, records, reviews, threads
 from hitl.store.database import Database
 
@@ -69,7 +69,7 @@ class Person:
         return (name or "").casefold() == self.name.casefold()
 
     def missing_role(self, needs: Needs, review: Review) -> str | None:
-        """Return a sentence that names the role that they lack for this review, if they lack one."""
+        """Return a sentence that names the role that they lack for this review, if any."""
         if self.roles is None:
             if not needs.roles:
                 return None

@@ -75,7 +75,9 @@ def _with_size_limit(request: Request) -> Request:
     return Request(request.scope, receive)
 
 
-async def _caller(request: Request, _documented: Annotated[object, Depends(_bearer)]) -> Authenticated:
+async def _caller(
+    request: Request, _documented: Annotated[object, Depends(_bearer)]
+) -> Authenticated:
     caller: Authenticated = request.state.caller
     return caller
 

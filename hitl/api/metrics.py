@@ -32,7 +32,11 @@ class _Collector(Collector):
         metrics = self._metrics
         for name, about, value in (
             ("reviews_waiting", "Open reviews.", metrics.open_reviews),
-            ("oldest_review_age_seconds", "The longest wait so far.", metrics.oldest_review_seconds),
+            (
+                "oldest_review_age_seconds",
+                "The longest wait so far.",
+                metrics.oldest_review_seconds,
+            ),
             ("runs_queued", "Runs that no worker has taken.", metrics.unfinished_runs["queued"]),
             ("runs_running", "Runs in progress.", metrics.unfinished_runs["running"]),
             ("notices_unsent", "Notices in the outbox.", metrics.unsent_notices),

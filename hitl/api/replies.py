@@ -8,10 +8,10 @@ from typing import Any, Generic, Self, TypeVar
 
 from fastapi import Response
 
+from hitl import queries
 from hitl.domain import review as domain
 from hitl.domain.values import plain
 from hitl.fields.masking import SecretMask
-from hitl import queries
 from hitl.queries import View
 
 T = TypeVar("T")
@@ -134,7 +134,9 @@ class Thread:
     @classmethod
     def of(cls, view: View, thread_id: str, last: int) -> Self:
         conversation = view.conversation(thread_id, last)
-        entries = [entry for line in conversation.lines for entry in (line.entry, line.call) if entry]
+        entries = [
+            entry for line in conversation.lines for entry in (line.entry, line.call) if entry
+        ]
         return cls(
             id=conversation.thread.id,
             agent=conversation.thread.agent,

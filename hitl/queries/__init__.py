@@ -1,11 +1,11 @@
 """What the pages and the API read. They import every type of row that they show from here."""
 
+from hitl.accounts.eligibility import Eligibility
 from hitl.connectors.agent import Agent
 from hitl.domain.thread import Grant, Status, Thread
 from hitl.queries.view import Conversation, Line, View
-from hitl.accounts.eligibility import Eligibility
-from hitl.store.metrics import Metrics
 from hitl.store.entries import Entry, Role
+from hitl.store.metrics import Metrics
 from hitl.store.people import Account
 from hitl.store.records import Filter, Identity, Outcome, Record
 from hitl.store.turns import Turn

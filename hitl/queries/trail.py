@@ -8,8 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.accounts import rights
-from hitl.domain.review import Action
 from hitl.accounts.rights import Access
+from hitl.domain.review import Action
 from hitl.store import chain, records, reviews
 from hitl.store.records import Filter, Record
 

@@ -1,3 +1,3 @@
 """Moved to `hitl.accounts.eligibility`."""
 
-from hitl.accounts.eligibility import Eligibility as Standing, Tally, tally  # noqa: F401
+from hitl.accounts.eligibility import Eligibility as Standing  # noqa: F401

@@ -106,12 +106,20 @@ def _values_at(value: Any, path: list[str]) -> list[Any]:
         return [found for item in value for found in _values_at(item, path)]
     if not path:
         return [value]
-    return _values_at(value.get(path[0], _MISSING), path[1:]) if isinstance(value, dict) else [_MISSING]
+    return (
+        _values_at(value.get(path[0], _MISSING), path[1:])
+        if isinstance(value, dict)
+        else [_MISSING]
+    )
 
 
 def _run_test(name: str, wanted: Any, value: Any) -> bool | None:
     if name in ("equals", "one_of"):
-        alike = [o for o in (wanted if name == "one_of" else [wanted]) if _json_type(o) is _json_type(value)]
+        alike = [
+            o
+            for o in (wanted if name == "one_of" else [wanted])
+            if _json_type(o) is _json_type(value)
+        ]
         return value in alike if alike else None
     if name == "contains":
         return wanted.casefold() in value.casefold() if isinstance(value, str) else None

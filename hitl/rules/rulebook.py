@@ -1,12 +1,10 @@
 """The rules in force. They are kept in the database, so every process follows the same ones."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from hitl.domain.review import Action, Review
 from hitl.errors import DeskError, SetupError
 from hitl.rules.rule import Rule
 from hitl.store import chain, lookups
@@ -53,5 +51,3 @@ def sync_file(tx: sa.Connection, written: Sequence[Any]) -> None:
     for name, rule in wanted.items():
         if known.get(name) != rule:
             put(tx, rule, "file", FILE)
-
-

@@ -1,3 +1,3 @@
 """Moved to `hitl.store.threads`."""
 
-from hitl.store.threads import Grant, list_grants as of_thread  # noqa: F401
+from hitl.store.threads import Grant  # noqa: F401

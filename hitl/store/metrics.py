@@ -1,8 +1,8 @@
 """The numbers that an operator watches. Deleting threads never lowers the totals of runs."""
 
 import math
-from collections.abc import Sequence
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 

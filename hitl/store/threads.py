@@ -94,7 +94,9 @@ def branches(tx: sa.Connection, thread_id: str) -> list[Thread]:
     return [_thread(row) for row in tx.execute(query)]
 
 
-def search_recent(tx: sa.Connection, started_by: str | None, search: str, limit: int) -> list[Thread]:
+def search_recent(
+    tx: sa.Connection, started_by: str | None, search: str, limit: int
+) -> list[Thread]:
     """Return the newest titled threads that have `search` in their title or their transcript."""
     query = threads.select().where(threads.c.title.is_not(None))
     if started_by is not None:

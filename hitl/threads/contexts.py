@@ -9,12 +9,12 @@ import sqlalchemy as sa
 from hitl import fields
 from hitl.connectors.agent import Agent
 from hitl.domain import limits
+from hitl.domain.thread import REQUESTER_KEYS, Thread
 from hitl.domain.values import Schema, is_json
 from hitl.errors import DeskError
 from hitl.fields.masking import MASK, SecretMask, is_secret, scrub
 from hitl.fields.shape import Shape
 from hitl.i18n import _, stored
-from hitl.domain.thread import REQUESTER_KEYS, Thread
 from hitl.store import secrets
 from hitl.threads.messaging import describe_missing, in_words
 

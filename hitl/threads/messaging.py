@@ -2,9 +2,9 @@
 
 import base64
 import mimetypes
-from pathlib import PureWindowsPath
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import PureWindowsPath
 from typing import Any
 
 from langchain_core.messages import convert_to_messages

@@ -48,11 +48,14 @@ def original(chat, mode):
 def test_a_branch_runs_no_tool_and_leaves_the_original_and_the_trail_alone(original, ledger):
     c, before = original, (original.transcript, original.desk.audit(), ledger.calls)
     rejected, approved, waiting = branch(c), branch(c), branch(c)
-    assert (rejected.decide(reject("No")), approved.decide(approve())) == ("idle", "idle")
+    assert rejected.decide(reject("No")) == "idle"
+    assert approved.decide(approve()) == "idle"
     assert "with reason: No | Noted: x" in rejected.last
     assert approved.last == c.last == "Results | Refunded 80.0 on 1042 | Noted: x"
     assert (c.transcript, c.desk.audit(), ledger.calls) == before
-    assert (waiting.wait(), c.desk.pending(), c.desk.view.inbox.count()) == ("waiting", [], 0)
+    assert waiting.wait() == "waiting"
+    assert c.desk.pending() == []
+    assert c.desk.view.inbox.count() == 0
     with c.desk._database.read() as tx:
         assert (verify(tx).fault, verify(tx).entries) == (None, 3)
 
@@ -69,7 +72,8 @@ def test_for_a_new_call_the_tester_types_a_result_or_an_error(original, ledger, 
     assert b.decide(edit("refund", order=1042, amount=5.0)) == "waiting"
     [asked] = b.review.actions
     assert (asked.kind, asked.args) == ("question", {"order": 1042, "amount": 5.0})
-    assert (b.decide(respond(typed)), ledger.calls) == ("idle", ran)
+    assert b.decide(respond(typed)) == "idle"
+    assert ledger.calls == ran
     assert ("Made up" in b.last, "The call failed" in b.last) == (True, "failed" in typed)
 
 
@@ -88,7 +92,9 @@ def test_a_branch_from_an_edited_message_has_only_what_came_before(chat):
         c.send(message)
     for position, told in [(0, "new"), (2, "one new")]:
         b = Chat(c.desk, c.desk.lab("ana").reword(c.thread, c.transcript[position].id, "new"))
-        assert (b.wait(), b.last, len(b.transcript)) == ("idle", told, position + 2)
+        assert b.wait() == "idle"
+        assert b.last == told
+        assert len(b.transcript) == position + 2
 
 
 def test_a_subagents_review_in_a_later_turn_can_be_branched(chat, ledger):
@@ -97,7 +103,8 @@ def test_a_subagents_review_in_a_later_turn_can_be_branched(chat, ledger):
         c.send()
         c.decide(approve(), approve())
     ran, b = ledger.calls, branch(c, 2)
-    assert (b.decide(reject("No"), approve()), ledger.calls) == ("idle", ran)
+    assert b.decide(reject("No"), approve()) == "idle"
+    assert ledger.calls == ran
     assert ("with reason: No" in b.last, "Noted: x" in b.last) == (True, True)
     graph = c.desk.view.agents["agent"].graph
     sizes = [
@@ -113,12 +120,11 @@ def test_a_nodes_second_question_is_branched_with_its_first_answer_kept(chat):
     c.decide(respond("a"))
     c.decide(respond("b"))
     second, first = branch(c, 1), branch(c, 0)
-    assert (second.decide(respond("x")), second.last) == ("idle", "ax")
-    assert (first.decide(respond("y")), first.decide(respond("z")), first.last) == (
-        "waiting",
-        "idle",
-        "yz",
-    )
+    assert second.decide(respond("x")) == "idle"
+    assert second.last == "ax"
+    assert first.decide(respond("y")) == "waiting"
+    assert first.decide(respond("z")) == "idle"
+    assert first.last == "yz"
 
 
 def test_a_breakpoint_can_be_branched(chat, ledger):
@@ -127,7 +133,8 @@ def test_a_breakpoint_can_be_branched(chat, ledger):
     c.decide(approve(), approve(), reject())
     ran, b = ledger.calls, branch(c)
     assert b.decide(approve(), reject(), approve()) == "waiting"
-    assert (b.decide(respond({"result": "Made up"})), ledger.calls) == ("idle", ran)
+    assert b.decide(respond({"result": "Made up"})) == "idle"
+    assert ledger.calls == ran
     assert (b.last.startswith("Results | Refunded 1.0 on 1"), b.last[-7:]) == (True, "Made up")
 
 
@@ -136,7 +143,8 @@ def test_a_tool_that_asked_from_inside_can_be_rejected_in_a_branch(chat):
     c.send()
     c.decide(approve())
     b = branch(c)
-    assert (b.decide(reject()), "rejected" in b.last) == ("idle", True)
+    assert b.decide(reject()) == "idle"
+    assert "rejected" in b.last
 
 
 def test_a_new_conversation_can_be_a_rehearsal_that_only_its_owner_sees(open_desk, ledger):

@@ -100,7 +100,8 @@ def test_a_rule_rejects_and_nobody_can_approve_or_edit_past_it(team, ledger):
     for decisions in ([approve(), approve()], [reject(), edit("refund", order=1, amount=9500.0)]):
         with pytest.raises(NotAllowed, match="does not allow"):
             c.decide(*decisions)
-    assert (c.decide(reject(), approve()), ledger.calls) == ("idle", [REFUND])
+    assert c.decide(reject(), approve()) == "idle"
+    assert ledger.calls == [REFUND]
 
 
 def test_a_tool_allowed_for_a_conversation_runs_unasked_until_that_is_taken_back(team, ledger):
@@ -111,12 +112,14 @@ def test_a_tool_allowed_for_a_conversation_runs_unasked_until_that_is_taken_back
     with pytest.raises(NotAllowed):
         c.desk.auto_accept(c.thread, True, by="ana", tool="refund")
     c.desk.auto_accept(c.thread, True, by="ben", tool="refund")
-    assert (c.decide(approve()), c.send()) == ("idle", "idle")
+    assert c.decide(approve()) == "idle"
+    assert c.send() == "idle"
     assert c.audit[-1].by == "Allowed for this conversation (switched on by ben)"
     assert c.send("Big") == "waiting"
     c.desk.stop(c.thread, by="ana")
     c.desk.auto_accept(c.thread, False, by="ben", tool="refund")
-    assert (c.send(), ledger.calls) == ("waiting", [REFUND] * 2)
+    assert c.send() == "waiting"
+    assert ledger.calls == [REFUND] * 2
 
 
 def test_an_admin_sees_what_a_rule_would_have_done_and_what_is_always_approved(team):
@@ -141,3 +144,21 @@ def test_the_rules_of_the_docs_come_back_from_the_admins_form_unchanged():
     assert phrasing.sentence(rules[0]) == (
         "“Refund order”, where amount is below 100 and amount is above 0, is approved by itself."
     )
+
+
+def test_a_tool_allowed_with_a_decision_needs_no_further_review(team, ledger):
+    c = team(agent(calls(REFUND), calls(REFUND)))
+    c.send()
+    c.desk.reviewer("ben").decide(c.review.id, [approve()], allow_tool="refund")
+    assert c.wait() == "idle"
+    assert ledger.calls == [REFUND] * 2
+
+
+def test_a_refused_decision_allows_no_tool_and_leaves_no_trace(team):
+    c = team(agent(calls(REFUND)), {"tool": "refund", "role": "finance"})
+    c.send()
+    before = c.desk.view.trail.changes(100)
+    with pytest.raises(NotAllowed, match="finance"):
+        c.desk.reviewer("ben").decide(c.review.id, [approve()], allow_tool="refund")
+    assert c.desk.view.conversation(c.thread, 1).grants == []
+    assert c.desk.view.trail.changes(100) == before

@@ -12,7 +12,7 @@ from hitl import Desk, DeskError
 from hitl.audit.verify import verify
 from hitl.cli import main
 from hitl.runs import postgres_queue
-from hitl.store.database import Database
+from hitl.store import open_database
 from tests.kit import REFUND, Chat, agent, approve, calls, reject, respond, until
 from tests.server import clean_env
 
@@ -48,7 +48,8 @@ def test_another_takes_over_from_a_worker_that_died_or_froze(
             until(lambda: ledger.calls)
             worker.send_signal(fate)
             idle.undo()
-            assert (c.wait(), c.review.actions[0].kind) == ("waiting", "uncertain")
+            assert c.wait() == "waiting"
+            assert c.review.actions[0].kind == "uncertain"
             assert c.decide(respond("It is there")) == "idle"
             before = c.transcript
             ledger.signal("bank")
@@ -58,7 +59,8 @@ def test_another_takes_over_from_a_worker_that_died_or_froze(
         finally:
             worker.kill()
     assert (ledger.calls, c.transcript) == ([UPLOAD, ("note", {"text": "after"})], before)
-    assert (c.send(), c.decide(reject())) == ("waiting", "idle")
+    assert c.send() == "waiting"
+    assert c.decide(reject()) == "idle"
 
 
 def test_a_restart_of_the_database_is_ridden_out(postgres, chat, ledger):
@@ -73,7 +75,9 @@ def test_a_restart_of_the_database_is_ridden_out(postgres, chat, ledger):
             c.desk.start("agent", by="ana")
     finally:
         postgres.start()
-    assert (c.wait(), c.decide(approve()), ledger.calls) == ("waiting", "idle", [UPLOAD, REFUND])
+    assert c.wait() == "waiting"
+    assert c.decide(approve()) == "idle"
+    assert ledger.calls == [UPLOAD, REFUND]
 
 
 def test_a_sqlite_desk_moves_whole(database, tmp_path, ledger, capsys):
@@ -89,10 +93,11 @@ def test_a_sqlite_desk_moves_whole(database, tmp_path, ledger, capsys):
     with Desk.open({"agent": graph}, database) as desk:
         c = Chat(desk, c.thread)
         assert (c.transcript, c.audit, c.review) == before
-        assert (c.decide(approve()), ledger.calls) == ("idle", [REFUND] * 2)
+        assert c.decide(approve()) == "idle"
+        assert ledger.calls == [REFUND] * 2
         branch = Chat(desk, desk.lab("ana").branch(c.audit[0].review_id).thread_id)
         assert branch.decide(reject()) == "waiting"
-    with closing(Database.open(database)) as moved, moved.read() as tx:
+    with closing(open_database(database)) as moved, moved.read() as tx:
         assert (verify(tx).fault, verify(tx).entries) == (None, 6)
 
 

@@ -106,7 +106,8 @@ def test_a_context_outlasts_a_restart_and_names_the_requester_not_the_reviewer(o
     assert c.send() == "waiting"
     c.desk.close()
     c = Chat(open_desk(booking), c.thread)
-    assert (c.decide(approve()), c.audit[0].result) == ("idle", "Booked south for ana")
+    assert c.decide(approve()) == "idle"
+    assert c.audit[0].result == "Booked south for ana"
 
 
 @sqlite_only
@@ -217,7 +218,8 @@ def test_a_person_cannot_ask_as_another(open_desk):
         ana.send(thread, {"messages": "Go", "user_id": "ben"})
     assert contexts.form(desk.view.agent("agent"), "ana") is None
     c = Chat(desk, ana.start("agent", {"userId": "ana"}, None, None))
-    assert (c.send(), c.last) == ("idle", "ana ana ana")
+    assert c.send() == "idle"
+    assert c.last == "ana ana ana"
     with pytest.raises(DeskError, match="has begun"):
         ana.set_up(c.thread, {})
 
@@ -253,7 +255,8 @@ def test_secrets_in_a_context_reach_the_graph_and_are_shown_nowhere(open_desk):
     desk = open_desk(saying(words, context_schema=Keys))
     given = {"pin": "pin-1234", "api_key": "sk-abcdef", "site": "south"}
     c = started(desk, context=given, title="With sk-abcdef")
-    assert (c.send(), c.last) == ("idle", "4321-nip •••••••• ••••••••")
+    assert c.send() == "idle"
+    assert c.last == "4321-nip •••••••• ••••••••"
     timeline = desk.lab("ana").timeline(c.thread)
     assert timeline.thread.context == {"pin": "••••••••", "api_key": "••••••••", "site": "south"}
     assert timeline.thread.title == "With ••••••••"
@@ -284,7 +287,8 @@ def test_a_branch_keeps_the_context_and_inputs_but_not_another_persons_id(open_d
     c.send({"messages": "Hi", "customer": "Acme"})
     for by, user in (("ana", "u7"), ("ben", "ben")):
         branch = Chat(desk, desk.lab(by).reword(c.thread, c.transcript[0].id, "Bye"))
-        assert (branch.wait(), branch.last) == ("idle", f"Acme: ['Bye'] {Office('south', user)}")
+        assert branch.wait() == "idle"
+        assert branch.last == f"Acme: ['Bye'] {Office('south', user)}"
 
 
 @sqlite_only
@@ -308,8 +312,10 @@ def test_other_inputs_go_with_a_message_or_without_one(open_desk):
     for said in ("Hi", ["Hi"], [("user", "Hi")], [{"role": "user", "content": "Hi"}]):
         assert reply(desk, {"messages": said, "customer": "Acme"}) == "Acme: ['Hi']"
     c = started(desk)
-    assert (c.send({"customer": "Acme"}), c.last) == ("idle", "Acme: []")
-    assert (c.send("More"), c.last) == ("idle", "Acme: ['More']")
+    assert c.send({"customer": "Acme"}) == "idle"
+    assert c.last == "Acme: []"
+    assert c.send("More") == "idle"
+    assert c.last == "Acme: ['More']"
     assert c.send({"customer": "Brix"}) == "idle"
     assert [entry.text for entry in c.transcript] == [
         *("Customer: Acme", "Acme: []"),
@@ -349,7 +355,8 @@ def test_a_required_input_is_asked_for_with_the_first_message_only(open_desk, st
     with pytest.raises(DeskError, match=r"needs a value for: Customer \(customer\)\.$"):
         c.send("Hi")
     c.send({"messages": "Hi", "customer": "Acme"})
-    assert (c.send("More"), c.last) == ("idle", "Acme: ['Hi', 'More']")
+    assert c.send("More") == "idle"
+    assert c.last == "Acme: ['Hi', 'More']"
 
 
 class Counted(AgentState):
@@ -373,7 +380,8 @@ def test_only_a_reviewer_sets_a_yes_or_no_key_of_the_state(open_desk):
     assert list(form["properties"]) == ["customer", "notes"]
     c = Chat(desk, desk.start("agent", by="root"))
     desk.requester("root").send(c.thread, {"approved": True})
-    assert (c.wait(), c.last) == ("idle", "True")
+    assert c.wait() == "idle"
+    assert c.last == "True"
 
 
 def test_one_key_gives_one_thread_for_each_person_also_in_a_race(open_desk):

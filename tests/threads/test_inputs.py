@@ -54,7 +54,8 @@ def test_its_own_input_and_output_schemas_count(chat):
     with pytest.raises(DeskError, match="Item"):
         c.send({"count": 2})
     c.send("Pen")  # text fills the only field that is needed
-    assert (c.decide(respond(4)), c.last) == ("idle", "Total: 4")
+    assert c.decide(respond(4)) == "idle"
+    assert c.last == "Total: 4"
 
 
 def test_an_entrypoint_function_works_too(chat):
@@ -63,7 +64,9 @@ def test_an_entrypoint_function_works_too(chat):
         return f"{interrupt('Greeting?')}, {name}"
 
     c = chat(greet)
-    assert (c.send("Kim"), c.decide(respond("Hi")), c.last) == ("waiting", "idle", "Hi, Kim")
+    assert c.send("Kim") == "waiting"
+    assert c.decide(respond("Hi")) == "idle"
+    assert c.last == "Hi, Kim"
 
 
 def nested(depth):
@@ -98,4 +101,5 @@ def test_a_review_too_large_to_show_can_be_rejected_but_not_approved(chat, ledge
     c.send()
     with pytest.raises(InvalidDecision, match=cause):
         c.decide(*[approve()] * len(proposed))
-    assert (c.decide(*[reject()] * len(proposed)), ledger.calls) == ("idle", [])
+    assert c.decide(*[reject()] * len(proposed)) == "idle"
+    assert ledger.calls == []

@@ -4,16 +4,16 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
 from datetime import datetime
+from pathlib import Path
 
 import sqlalchemy as sa
 
 from hitl.errors import DeskError
-from hitl.store.sqlite import Sqlite
 from hitl.store import chain, tables
 from hitl.store.database import Database
 from hitl.store.graph import graph_tables
+from hitl.store.sqlite import Sqlite
 from hitl.store.tables import paused_writes, records, reviews, threads
 
 # Threads are deleted in short transactions of this many, so that no reviewer waits long.
