@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from hitl import fields
 from hitl.connectors.agent import Agent
+from hitl.connectors.langgraph.loading.context import is_reserved
 from hitl.domain import limits
 from hitl.domain.thread import REQUESTER_KEYS, Thread
 from hitl.domain.values import Schema, is_json
@@ -33,7 +34,7 @@ def checked(agent: Agent, given: Any, requester: str) -> dict[str, Any]:
         raise DeskError(_("The context is {excess}.", excess=stored(too)))
     if not is_json(values):
         raise DeskError(_("The context holds a value that is not JSON."))
-    if reserved := [key for key in values if agent.context.is_reserved(key)]:
+    if reserved := [key for key in values if is_reserved(key)]:
         raise DeskError(_("The context cannot set “{key}”: the desk does.", key=reserved[0]))
     context = agent.context
     if context.user_key in values:
