@@ -1,3 +1,5 @@
 """Moved to `hitl.store.metrics`."""
 
-from hitl.store.metrics import count_run as add  # noqa: F401
+from hitl.store.metrics import count_run as add
+
+__all__ = ["add"]

@@ -1,3 +1,5 @@
 """Moved to `hitl.store.branching`."""
 
-from hitl.store.branching import keep_pause  # noqa: F401
+from hitl.store.branching import keep_pause
+
+__all__ = ["keep_pause"]

@@ -1,3 +1,5 @@
 """Moved to `hitl.store.maintenance`."""
 
-from hitl.store.maintenance import copy_to_postgres as copy  # noqa: F401
+from hitl.store.maintenance import copy_to_postgres as copy
+
+__all__ = ["copy"]

@@ -1,3 +1,5 @@
 """Moved to `hitl.store.maintenance`."""
 
-from hitl.store.maintenance import deletable, prune  # noqa: F401
+from hitl.store.maintenance import deletable, prune
+
+__all__ = ["deletable", "prune"]

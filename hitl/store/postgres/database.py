@@ -1,3 +1,5 @@
 """Moved to `hitl.store.postgres`."""
 
-from hitl.store.postgres import Postgres  # noqa: F401
+from hitl.store.postgres import Postgres
+
+__all__ = ["Postgres"]
