@@ -14,16 +14,16 @@ from hitl.errors import (
 
 # These names load on first use, so that a command which needs no agent starts without LangChain.
 _MODULES = {
-    "Action": "hitl.domain.review",
+    "Action": "hitl.domain.public",
     "Desk": "hitl.desk",
-    "Review": "hitl.domain.review",
+    "Review": "hitl.domain.public",
     "gate": "hitl.gates",
     "require_approval": "hitl.guard.approval",
 }
 
 if TYPE_CHECKING:
     from hitl.desk import Desk
-    from hitl.domain.review import Action, Review
+    from hitl.domain.public import Action, Review
     from hitl.gates import gate
     from hitl.guard.approval import require_approval
 else:

@@ -179,7 +179,7 @@ class Settings(BaseSettings):
     def _complete_smtp(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        port = _SMTP_PORTS.get(str(given.get("security")).lower(), Smtp.port)
+        port = _SMTP_PORTS.get(str(given.get("security", Smtp.security)).lower(), Smtp.port)
         return {"port": port, **given} if "host" in given else None
 
 

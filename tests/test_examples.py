@@ -31,7 +31,8 @@ def test_a_real_clients_error_is_a_plain_sentence(monkeypatch, status, sentence)
             c = Chat(desk, agent="office")
             assert c.send("Hi") == "failed"
             assert sentence in c.last
-            assert (c.retry(), c.last) == ("idle", "Hello.")
+            assert c.retry() == "idle"
+            assert c.last == "Hello."
 
 
 def test_the_example_in_the_python_page_runs():
@@ -48,11 +49,12 @@ def test_the_two_gates_run_on_the_desk():
         c.decide(respond("Ask Kim"))
         [plan] = c.review.actions
         assert (plan.kind, plan.args["steps"][-1]) == ("plan", "Ask Kim")
-        assert plan.previous == {"steps": ["Look into: Prices", "Sum it up"]}
+        assert plan.previous_args == {"steps": ["Look into: Prices", "Sum it up"]}
         c.decide(edit("plan", steps=["Only this"]))
         [delivery] = c.review.actions
         assert (delivery.kind, delivery.args) == ("delivery", {"report": "- Done: Only this"})
-        assert (c.decide(edit("post_report", report="Mine")), c.last) == ("idle", "Mine")
+        assert c.decide(edit("post_report", report="Mine")) == "idle"
+        assert c.last == "Mine"
 
 
 def test_the_two_gates_run_without_the_desk():

@@ -74,3 +74,10 @@ def test_lists_are_split_and_rules_come_only_from_the_file(monkeypatch):
     assert settings.agents == ("a", "b")
     assert settings.notify == ("x://a,b", "y://c")
     assert settings.rules is None
+
+
+@pytest.mark.parametrize(("security", "port"), [("", 587), ("ssl", 465), ("None", 25)])
+def test_the_mail_port_follows_the_security(monkeypatch, security, port):
+    monkeypatch.setenv("HITL_SMTP_HOST", "a")
+    monkeypatch.setenv("HITL_SMTP_SECURITY", security)
+    assert Settings.load().smtp.port == port

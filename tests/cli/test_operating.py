@@ -46,7 +46,7 @@ with Desk.open({"agent": "tests.cli.test_operating:leaky"}) as desk:
 @pytest.mark.parametrize("form", ["json", "text"])
 @pytest.mark.slow
 def test_the_log_names_the_thread_and_the_review_and_holds_no_secret(form):
-    env = clean_env(HITL_LOG_FORMAT=form, SHOP_API_KEY="sk-live-123456")
+    env = clean_env(HITL_LOG_FORMAT=form, SHOP_TOKEN="sk-live-123456")
     done = subprocess.run([sys.executable, "-c", TALK], env=env, capture_output=True, text=True)
     thread, review = done.stdout.split()
     assert "The key ******** was refused at postgresql://ana:********@db" in done.stderr
@@ -106,7 +106,8 @@ def holding(database, thread):
 
 def played(desk):
     c = Chat(desk)
-    assert (c.send(), c.decide(approve())) == ("waiting", "idle")
+    assert c.send() == "waiting"
+    assert c.decide(approve()) == "idle"
     return c
 
 
@@ -122,12 +123,11 @@ def test_pruning_deletes_old_conversations_and_leaves_the_trail(open_desk, datab
     age(database, old, old_branch, branched, waiting)
     trail, prune = desk.audit(), ["prune", "--older-than", "30", "--database", database]
 
-    assert (main([*prune, "--dry-run"]), old.wait()) == (0, "idle")
-    assert (main(prune), main(prune), main(["audit", "verify", "--database", database])) == (
-        0,
-        0,
-        0,
-    )
+    assert main([*prune, "--dry-run"]) == 0
+    assert old.wait() == "idle"
+    assert main(prune) == 0
+    assert main(prune) == 0
+    assert main(["audit", "verify", "--database", database]) == 0
     assert re.findall(r"deleted: (\d)", capsys.readouterr().out) == ["2", "2", "0"]
 
     assert holding(database, old.thread) == {"hitl_records", "hitl_chain"}
@@ -135,7 +135,8 @@ def test_pruning_deletes_old_conversations_and_leaves_the_trail(open_desk, datab
     with pytest.raises(NotFound):
         old.send()
     assert (desk.audit(), old.audit) == (trail, trail[:1])
-    assert (recent.send(), waiting.decide(approve())) == ("waiting", "idle")
+    assert recent.send() == "waiting"
+    assert waiting.decide(approve()) == "idle"
     assert new_branch.decide(reject()) == "idle"
 
 
