@@ -34,12 +34,12 @@ _PAUSED_WORDS = 60
 
 
 def call(name: str, args: dict[str, Any]) -> ToolCall:
-    """A tool call with an id that no other call has."""
+    """Return a tool call with a new id."""
     return ToolCall(name=name, args=args, id=f"call_{uuid.uuid4().hex}", type="tool_call")
 
 
 class DemoModel(BaseChatModel):
-    """Keeps no state: the rules see the whole conversation each time."""
+    """A chat model without state, whose rules see the whole conversation each time."""
 
     rules: Rules
     tool_names: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ class DemoModel(BaseChatModel):
         tool_choice: str | None = None,
         **kwargs: Any,
     ) -> Runnable[LanguageModelInput, AIMessage]:
-        """A copy that knows these tools by name."""
+        """Return a copy that knows these tools by name."""
         names = tuple(convert_to_openai_tool(tool)["function"]["name"] for tool in tools)
         return self.model_copy(update={"tool_names": names})
 
@@ -109,12 +109,12 @@ class Outcome:
 
     @property
     def args(self) -> dict[str, Any]:
-        """The arguments that counted."""
+        """Return the edited arguments, or the proposed ones if there was no edit."""
         return self.proposed if self.edited is None else self.edited
 
 
 def rounds(messages: Sequence[BaseMessage]) -> list[list[Outcome]]:
-    """The outcomes of each reply that called tools, in the order of its calls."""
+    """Return the outcomes of each reply that called tools, in the order of its calls."""
     results = {m.tool_call_id: m for m in messages if isinstance(m, ToolMessage)}
     return [
         [_outcome(call, results[call["id"]]) for call in m.tool_calls if call["id"] in results]

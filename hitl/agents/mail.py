@@ -41,31 +41,33 @@ class Email:
 
     @property
     def recipients(self) -> list[str]:
-        """Everyone who gets it, once each."""
+        """Return each address in To and Cc, once."""
         return list(dict.fromkeys([*self.to, *self.cc]))
 
 
 @dataclass(frozen=True)
-class Posted:
-    """What became of an email. `files` holds its `.eml` copy, relative to the files folder."""
+class SendResult:
+    """The result of sending. `files` holds the `.eml` copy, relative to the files folder."""
 
     sent: bool
     files: list[str]
     refused: Sequence[str] = ()
 
 
-def post(settings: Settings, email: Email) -> Posted:
+def send(settings: Settings, email: Email) -> SendResult:
     """Send the email or put it in the outbox. A failure is a `ToolException` in plain words."""
     _check(email)
     message = _compose(settings, email)
     if settings.smtp is None:
-        return Posted(sent=False, files=[files.save(settings, "outbox", ".eml", bytes(message))])
-    refused = _send(settings.smtp, parseaddr(settings.mail_from)[1], email.recipients, message)
+        return SendResult(
+            sent=False, files=[files.save(settings, "outbox", ".eml", bytes(message))]
+        )
+    refused = _transmit(settings.smtp, parseaddr(settings.mail_from)[1], email.recipients, message)
     copies = []
     # The email has left. To report a failure now would invite sending it again.
     with suppress(ToolException):
         copies.append(files.save(settings, "sent", ".eml", bytes(message)))
-    return Posted(sent=True, files=copies, refused=refused)
+    return SendResult(sent=True, files=copies, refused=refused)
 
 
 def _check(email: Email) -> None:
@@ -109,7 +111,7 @@ def _compose(settings: Settings, email: Email) -> EmailMessage:
     return message
 
 
-def _send(smtp: Smtp, sender: str, recipients: list[str], message: EmailMessage) -> list[str]:
+def _transmit(smtp: Smtp, sender: str, recipients: list[str], message: EmailMessage) -> list[str]:
     """Hand the message over, and return the addresses that the server refused."""
     with closing(_connect(smtp, _domain(sender))) as server:
         try:

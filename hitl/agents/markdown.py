@@ -7,12 +7,12 @@ _LINE_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+#=]))")
 
 
 def escape(text: str) -> str:
-    """The text, for use inside a sentence."""
+    """Escape the text for use inside a sentence."""
     return "\n".join(_escape_line(line) for line in text.splitlines())
 
 
 def quote(text: str) -> str:
-    """The text as a block of its own."""
+    """Return the text as a block quotation."""
     return "\n".join(f"> {_escape_line(line)}".rstrip() for line in text.splitlines())
 
 

@@ -26,7 +26,7 @@ _LONGEST_CALL = timedelta(minutes=10)
 
 
 async def load(settings: Settings, taken: Collection[str] = ()) -> tuple[list[BaseTool], list[str]]:
-    """The tools of every server that answers, and a sentence for each thing that is left out.
+    """Return the tools of every server that answers, and a warning for each thing left out.
 
     `taken` holds the names of the agent's own tools. Call this on the loop that runs the agent.
     """
@@ -35,7 +35,7 @@ async def load(settings: Settings, taken: Collection[str] = ()) -> tuple[list[Ba
     tools: list[BaseTool] = []
     try:
         servers, warnings = mcp_servers.read(settings.mcp)
-        answers = await _ask_all(servers, settings.mcp_timeout)
+        answers = await _list_tools(servers, settings.mcp_timeout)
     except SetupError as error:
         servers, answers, warnings = {}, {}, [f"No MCP tools are available: {error}"]
 
@@ -62,8 +62,8 @@ async def load(settings: Settings, taken: Collection[str] = ()) -> tuple[list[Ba
     return tools, warnings
 
 
-async def _ask_all(servers: dict[str, Server], seconds: int) -> dict[str, list[BaseTool] | str]:
-    """Each server's tools, or why there are none."""
+async def _list_tools(servers: dict[str, Server], seconds: int) -> dict[str, list[BaseTool] | str]:
+    """Return each server's tools, or the reason why there are none."""
     if not servers:
         return {}
     client = await asyncio.to_thread(_client)
@@ -90,7 +90,7 @@ async def _ask_all(servers: dict[str, Server], seconds: int) -> dict[str, list[B
 
 
 def _fault(server: Connection, error: BaseException | None) -> str:
-    """Never the error's own text: reviewers read this, and an address may hold a key."""
+    """Describe the failure without the error's own text, in which an address may hold a key."""
     while error:
         if isinstance(error, FileNotFoundError | PermissionError) and isinstance(server, Local):
             return f"its command {server.command} was not found or cannot be run"

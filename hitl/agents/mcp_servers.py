@@ -162,7 +162,7 @@ def _ignored(entry: dict[str, Any], connection: Connection) -> list[str]:
 
 
 def _editor_variables(folder: Path) -> dict[str, str]:
-    """An editor keeps the file in a hidden folder of the project, such as `.vscode`."""
+    """Return an editor's variables. It keeps the file in a hidden folder, such as `.vscode`."""
     project = folder.parent if folder.name.startswith(".") else folder
     return {
         "workspaceFolder": str(project),
@@ -216,7 +216,7 @@ def _text(value: Any, variables: Mapping[str, str], script: bool = False) -> str
 
 
 def _argument(text: str, cwd: Path) -> str:
-    """An argument is a path only if it names a file: elsewhere a backslash may be meant."""
+    """Convert backslashes only if the argument names a file. Elsewhere they may be meant."""
     as_typed = text.translate({8: "\\b", 9: "\\t", 10: "\\n", 12: "\\f", 13: "\\r"})
     portable = as_typed.replace("\\", "/")
     is_path = portable != text and portable.strip("/") and os.path.exists(cwd / portable)  # noqa: PTH110

@@ -1,4 +1,4 @@
-"""Picks an agent's model: the one that the settings name, or else the demo model."""
+"""Sets up the model that the settings name, or explains why it cannot."""
 
 import os
 import re
@@ -8,20 +8,14 @@ from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr, ValidationError
 
-from hitl.agents.demo_model import DemoModel, Rules
 from hitl.errors import SetupError
 from hitl.settings import Settings
 
 _UNKNOWN_PROVIDER = re.compile(r"Unsupported provider|Unable to infer model provider")
 
 
-def pick(settings: Settings, demo_rules: Rules) -> BaseChatModel:
-    """The model to use. Nothing is sent to a provider until the agent runs."""
-    return named(settings) if settings.model else DemoModel(rules=demo_rules)
-
-
-def named(settings: Settings) -> BaseChatModel:
-    """The real model that the settings name."""
+def load(settings: Settings) -> BaseChatModel:
+    """Return the model. Nothing is sent to its provider until the agent runs."""
     name, url = settings.model or "", settings.model_base_url
     if url and not re.match(r"https?://[^/\s]", url, re.IGNORECASE):
         raise SetupError("HITL_MODEL_BASE_URL must be an address that starts with http or https.")
@@ -64,7 +58,7 @@ def _served_at(url: str, name: str, timeout: int) -> BaseChatModel:
 
 
 def _missing_key(model: BaseChatModel) -> str | None:
-    """Some providers accept an empty key, and fail only on the first request."""
+    """Return the variable of a key that is empty. Some providers fail only on the first request."""
     for attribute, variable in model.lc_secrets.items():
         key = getattr(model, attribute, None)
         if variable.endswith("_API_KEY") and isinstance(key, SecretStr) and not key:

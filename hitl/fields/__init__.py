@@ -1,4 +1,4 @@
-"""A JSON value and its schema as fields to edit, problems to mend and changes to read."""
+"""Turns a JSON value and its schema into editable fields, problems and readable changes."""
 
 from hitl.fields.checks import Problem, problems
 from hitl.fields.diff import Change, changes

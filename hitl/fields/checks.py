@@ -24,51 +24,51 @@ from hitl.i18n import _
 
 @dataclass(frozen=True)
 class Problem:
-    """Something to mend in one field."""
+    """What is wrong with one field."""
 
     path: Path
     label: str
     message: str
 
 
-class _Fault(NamedTuple):
+class _Violation(NamedTuple):
     path: Path
     message: str
-    culprit: Any = None
+    value: Any = None
 
     def identity(self) -> tuple[object, ...]:
-        """Without list positions, so that an item which only moved is still unchanged."""
+        """Return a key without list positions, so that an item which only moved still matches."""
         keys = tuple(key if isinstance(key, str) else None for key in self.path)
-        return keys, self.message, canonical(self.culprit)
+        return keys, self.message, canonical(self.value)
 
 
 def problems(schema: Schema | None, value: Any, original: Any = BLANK) -> list[Problem]:
-    """At most one problem for each field. With no schema, the original's types are the schema."""
+    """Return at most one problem for each field. Without a schema, the original's types apply."""
     if not isinstance(schema, dict):
         schema = infer([original])
-    earlier = [] if original is BLANK else list(_faults(schema, original))
-    excused = Counter(fault.identity() for fault in earlier)
-    unmoved = {(fault.path, fault.identity()) for fault in earlier}
+    earlier = [] if original is BLANK else list(_violations(schema, original))
+    excused = Counter(violation.identity() for violation in earlier)
+    unmoved = {(violation.path, violation.identity()) for violation in earlier}
     found: dict[Path, Problem] = {}
     # Of two like faults, the one that is where it always was gets the excuse.
-    for fault in sorted(
-        _faults(schema, value), key=lambda f: (f.path, f.identity()) not in unmoved
+    for violation in sorted(
+        _violations(schema, value), key=lambda f: (f.path, f.identity()) not in unmoved
     ):
-        if excused[fault.identity()]:
-            excused[fault.identity()] -= 1
-        elif fault.path not in found:
-            label = label_at(fault.path, value, schema)
-            found[fault.path] = Problem(fault.path, label, fault.message)
+        if excused[violation.identity()]:
+            excused[violation.identity()] -= 1
+        elif violation.path not in found:
+            label = label_at(violation.path, value, schema)
+            found[violation.path] = Problem(violation.path, label, violation.message)
     return list(found.values())
 
 
-def _faults(schema: Schema, value: Any) -> Iterator[_Fault]:
+def _violations(schema: Schema, value: Any) -> Iterator[_Violation]:
     unique = {(f.path, f.message): f for f in _explain(errors(schema, value), schema)}
     yield from unique.values()
-    yield from _unwritten_rules(Shape.of(schema, value), value, ())
+    yield from _implicit_rules(Shape.of(schema, value), value, ())
 
 
-def _explain(found: Iterable[ValidationError], root: Schema) -> Iterator[_Fault]:
+def _explain(found: Iterable[ValidationError], root: Schema) -> Iterator[_Violation]:
     for error in found:
         path, keyword, value = tuple(error.absolute_path), str(error.validator), error.instance
         expected: Any = error.validator_value
@@ -78,23 +78,23 @@ def _explain(found: Iterable[ValidationError], root: Schema) -> Iterator[_Fault]
             missing = (
                 [key for key in expected if key not in value] if type(expected) is list else []
             )
-            yield from (_Fault((*path, str(key)), _(REQUIRED)) for key in missing)
+            yield from (_Violation((*path, str(key)), _(REQUIRED)) for key in missing)
         elif keyword == "additionalProperties" and isinstance(value, dict):
             shape = Shape({"properties": {}, **dict(error.schema)}, root)  # type: ignore[arg-type]
             extra = [key for key in value if not shape.allows(key)]
             for key in extra:
-                yield _Fault((*path, key), _(UNKNOWN_KEY), value[key])
+                yield _Violation((*path, key), _(UNKNOWN_KEY), value[key])
             if not extra:
-                yield _Fault(path, _(NOT_ALLOWED), value)
+                yield _Violation(path, _(NOT_ALLOWED), value)
         else:
-            yield _Fault(path, message_for(keyword, expected), value)
+            yield _Violation(path, message_for(keyword, expected), value)
 
 
-def _explain_alternatives(error: ValidationError, root: Schema) -> list[_Fault]:
-    """The faults of the alternative that the value comes closest to."""
+def _explain_alternatives(error: ValidationError, root: Schema) -> list[_Violation]:
+    """Return the violations of the alternative that the value comes closest to."""
     path, value = tuple(error.absolute_path), error.instance
     if options := Shape.of(error.schema, value, root).options:
-        return [_Fault(path, message_for("enum", options), value)]
+        return [_Violation(path, message_for("enum", options), value)]
     branches: dict[object, list[ValidationError]] = defaultdict(list)
     for each in error.context:
         branches[next(iter(each.relative_schema_path), None)].append(each)
@@ -108,22 +108,22 @@ def _explain_alternatives(error: ValidationError, root: Schema) -> list[_Fault]:
         closest = min(close, key=lambda b: (sum(e.validator == "const" for e in b), len(b)))
         return list(_explain(closest, root))
     types = [t for each in wrong_type.values() for t in (each if type(each) is list else [each])]
-    return [_Fault(path, message_for("type", types), value)]
+    return [_Violation(path, message_for("type", types), value)]
 
 
-def _unwritten_rules(shape: Shape, value: Any, path: Path) -> Iterator[_Fault]:
-    """Keys that a Pydantic tool would drop in silence, and numbers that JSON cannot carry."""
+def _implicit_rules(shape: Shape, value: Any, path: Path) -> Iterator[_Violation]:
+    """Find keys that a Pydantic tool would silently drop, and numbers that JSON cannot carry."""
     if isinstance(value, dict):
         for key, item in value.items():
             if shape.allows(key):
-                yield from _unwritten_rules(shape.child(key, item), item, (*path, key))
+                yield from _implicit_rules(shape.child(key, item), item, (*path, key))
             else:
-                yield _Fault((*path, key), _(UNKNOWN_KEY))
+                yield _Violation((*path, key), _(UNKNOWN_KEY))
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _unwritten_rules(shape.child(index, item), item, (*path, index))
+            yield from _implicit_rules(shape.child(index, item), item, (*path, index))
     elif isinstance(value, float) and not math.isfinite(value):
-        yield _Fault(path, message_for("type", "number"), value)
+        yield _Violation(path, message_for("type", "number"), value)
 
 
 _Keyword = Callable[[Any, Any, Any, Any], Any]
@@ -140,12 +140,12 @@ _FORMATS: dict[str, tuple[str, Callable[[str], object]]] = {
 
 
 def errors(schema: Schema, value: Any) -> list[ValidationError]:
-    """Every way in which the value breaks the parts of the schema that make sense."""
+    """Return the value's schema errors, fetching nothing and skipping malformed keywords."""
     try:
         dialect = validators.validator_for(schema, default=Draft202012Validator)
     except (AttributeError, TypeError, ValueError):
         dialect = Draft202012Validator
-    validator = _forgiving_dialect(dialect)
+    validator = _tolerant_dialect(dialect)
     # With `$schema` left in, a reference to the root would bring the stock validator back.
     schema = {k: v for k, v in schema.items() if k not in ("$schema", "$id")}
     _active.set(set())
@@ -155,13 +155,13 @@ def errors(schema: Schema, value: Any) -> list[ValidationError]:
 
 
 @functools.cache
-def _forgiving_dialect(dialect: Any) -> Any:
+def _tolerant_dialect(dialect: Any) -> Any:
     ours = {"properties": _properties, "multipleOf": _multiple_of, "format": _format}
-    keywords = {name: _forgiving(name, c) for name, c in {**dialect.VALIDATORS, **ours}.items()}
+    keywords = {name: _tolerant(name, c) for name, c in {**dialect.VALIDATORS, **ours}.items()}
     return validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
 
 
-def _forgiving(name: str, check: _Keyword) -> _Keyword:
+def _tolerant(name: str, check: _Keyword) -> _Keyword:
     def checked(validator: Any, expected: Any, value: Any, schema: Any) -> list[ValidationError]:
         visit, active = (name, id(schema), id(value)), _active.get()
         if visit in active or (value is None and schema.get("nullable") is True):
@@ -178,7 +178,7 @@ def _forgiving(name: str, check: _Keyword) -> _Keyword:
 
 
 def _properties(validator: Any, parts: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
-    """One at a time, so that a property with a malformed schema spares the others."""
+    """Check one property at a time, so that a malformed one does not hide the others' errors."""
     if isinstance(value, dict):
         for key in (key for key in parts if key in value):
             with suppress(Exception):
@@ -186,7 +186,7 @@ def _properties(validator: Any, parts: Any, value: Any, schema: Any) -> Iterator
 
 
 def _multiple_of(validator: Any, step: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
-    """In decimal arithmetic, where 19.99 is a multiple of 0.01."""
+    """Check in exact arithmetic, where 19.99 is a multiple of 0.01."""
     if type_of(value) == "number" and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError(f"not a multiple of {step}")
 

@@ -1,4 +1,4 @@
-"""What an edit changed, field by field, in readable words."""
+"""Describes what an edit changed: field by field, and word by word in a long text."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
 from typing import Any, Literal, NamedTuple
+
+from rapidfuzz.distance import Levenshtein, Postfix, Prefix
 
 from hitl.domain.values import Schema, canonical, same
 from hitl.fields.hidden import reveal
@@ -25,15 +27,13 @@ _TYPE_NAMES = {
 }
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _WORD = re.compile(rf"[^\W{_UNSPACED}]+|\r\n|.", re.DOTALL)
-# SequenceMatcher takes minutes on 100 KB, so it gets only stretches with this many pairs of words.
-_MOST_PAIRS = 10_000
-_ANCHOR_LENGTHS = (32, 8)
-_ANCHOR_SIXTEENTHS = (8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14)
+# The time grows with the words times the edits. This many take about a second.
+_MOST_WORK = 4_000_000_000
 _CONTEXT = 60
 
 
 class Piece(NamedTuple):
-    """A stretch of the comparison. An elided one says how much it stands for."""
+    """A stretch of a compared text. The text of an elided one says how much was left out."""
 
     kind: Literal["same", "removed", "added", "elided"]
     text: str
@@ -51,7 +51,7 @@ class Change:
 
 
 def changes(before: Any, after: Any, schema: Schema | None = None) -> list[Change]:
-    """Every difference between two values. Empty only if they are the same, types included."""
+    """Return every difference between two values, including differences of type."""
     return list(_compare(before, after, Shape.of(schema, before), Shape.of(schema, after), []))
 
 
@@ -71,14 +71,14 @@ def _compare(before: Any, after: Any, was: Shape, now: Shape, at: list[str]) -> 
         if isinstance(before, str) and isinstance(after, str) and old.split() == new.split():
             old, new = old.translate(_SPACING), new.translate(_SPACING)
         if old == new:
-            old, new = f"{old} ({_nature(before)})", f"{new} ({_nature(after)})"
+            old, new = f"{old} ({_type_name(before)})", f"{new} ({_type_name(after)})"
         yield Change(place(at), old, new)
 
 
 def _compare_items(
     before: list[Any], after: list[Any], was: Shape, now: Shape, at: list[str]
 ) -> Iterator[Change]:
-    """Items are matched by content, so removing one does not change all those after it."""
+    """Match items by content, so that removing one does not change all those after it."""
     old_items, new_items = [canonical(item) for item in before], [canonical(item) for item in after]
     pairs = [
         pair
@@ -115,7 +115,7 @@ def _compare_items(
 
 
 def _short(before: list[Any], after: list[Any]) -> bool:
-    """Whether both lists are easier to read whole than item by item."""
+    """Return whether both lists are easier to read whole than item by item."""
     types = {type_of(item) for item in before + after}
     plain = len(types) == 1 and not types & {"array", "object"}
     return plain and max(len(before), len(after)) <= _SHORT_LIST
@@ -125,31 +125,23 @@ def _long(before: str, after: str) -> bool:
     return bool(before and after) and max(len(before), len(after)) > _SHORT_TEXT
 
 
-def _nature(value: Any) -> str:
+def _type_name(value: Any) -> str:
     name = type_of(value) or N_("nothing")
     return _(_TYPE_NAMES.get(name, name))
 
 
 def compare_words(before: str, after: str) -> tuple[Piece, ...]:
-    """Both texts in one, with long unchanged stretches elided and hidden characters revealed."""
-    # With one character for each distinct word, searching runs at the speed of str.find.
+    """Compare word by word, and Chinese or Japanese character by character.
+
+    Long unchanged stretches are elided, and hidden characters are revealed.
+    """
+    # Each distinct word becomes one character, so that the library compares words.
     codes: dict[str, str] = {}
     old, new = (
         "".join([codes.setdefault(word, chr(len(codes))) for word in _WORD.findall(text)])
         for text in (before, after)
     )
-    words = list(codes)
-    pairs = [(a, b) for a, b in _align(old, new) if a or b]
-    space = codes.get(" ")
-    runs = [_joined(list(run)) for _key, run in groupby(pairs, lambda pair: pair[0] == pair[1])]
-    # A lone space between two changed words belongs to the change.
-    kept = [
-        (a == b and (a != space or index in (0, len(runs) - 1)), (a, b))
-        for index, (a, b) in enumerate(runs)
-    ]
-    stretches = [
-        _joined([pair for _kept, pair in run]) for _key, run in groupby(kept, lambda k: k[0])
-    ]
+    words, stretches = list(codes), _stretches(_align(old, new), codes.get(" "))
     pieces: list[Piece] = []
     for index, stretch in enumerate(stretches):
         was, now = ("".join(words[ord(code)] for code in side) for side in stretch)
@@ -160,43 +152,29 @@ def compare_words(before: str, after: str) -> tuple[Piece, ...]:
     return tuple(Piece(kind, reveal(text)) for kind, text in pieces if text)
 
 
-def _joined(pairs: list[tuple[str, str]]) -> tuple[str, str]:
-    return "".join(old for old, _new in pairs), "".join(new for _old, new in pairs)
+def _align(old: str, new: str) -> list[tuple[str, str]]:
+    """Return pairs of stretches that stand in the same place, whether equal or not."""
+    start = Prefix.similarity(old, new)
+    head, old, new = old[:start], old[start:], new[start:]
+    end = Postfix.similarity(old, new)
+    old, new, tail = old[: len(old) - end], new[: len(new) - end], old[len(old) - end :]
+    most = _MOST_WORK // max(len(old), len(new), 1)
+    middle = [(old, new)]
+    if (edits := Levenshtein.distance(old, new, score_cutoff=most, score_hint=1)) <= most:
+        steps = Levenshtein.opcodes(old, new, score_hint=edits).as_list()
+        middle = [(old[i1:i2], new[j1:j2]) for _tag, i1, i2, j1, j2 in steps]
+    return [pair for pair in [(head, head), *middle, (tail, tail)] if any(pair)]
 
 
-def _align(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """Stretches of the two that stand in the same place, whether equal or not."""
-    head = _common_start(old, new)
-    old, new = old[len(head) :], new[len(head) :]
-    tail = _common_start(old[::-1], new[::-1])[::-1]
-    old, new = old[: len(old) - len(tail)], new[: len(new) - len(tail)]
-    yield head, head
-    if len(old) * len(new) <= _MOST_PAIRS:
-        for _tag, i1, i2, j1, j2 in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-            yield old[i1:i2], new[j1:j2]
-    elif anchor := _anchor(old, new):
-        i, j = anchor
-        yield from _align(old[:i], new[:j])
-        yield from _align(old[i:], new[j:])
-    else:
-        yield old, new
-    yield tail, tail
+def _stretches(pairs: list[tuple[str, str]], space: str | None) -> list[tuple[str, str]]:
+    """Join neighbouring changes into one, together with any lone space between them."""
 
+    def is_unchanged(index: int) -> bool:
+        old, new = pairs[index]
+        return old == new and (old != space or index in (0, len(pairs) - 1))
 
-def _common_start(old: str, new: str) -> str:
-    unlike = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return old[: next(unlike, min(len(old), len(new)))]
-
-
-def _anchor(old: str, new: str) -> tuple[int, int] | None:
-    """Where a run of words from near the middle of the old text stands in each."""
-    for length in _ANCHOR_LENGTHS:
-        for i in (len(old) * part // 16 for part in _ANCHOR_SIXTEENTHS):
-            run, expected = old[i : i + length], i * len(new) // len(old)
-            places = {new.find(run, expected), new.rfind(run, 0, expected + length)} - {-1}
-            if i and len(run) == length and places:
-                return i, min((abs(j - expected), j) for j in places)[1]
-    return None
+    runs = ([pairs[i] for i in run] for _key, run in groupby(range(len(pairs)), is_unchanged))
+    return [("".join(old for old, _new in run), "".join(new for _old, new in run)) for run in runs]
 
 
 def _unchanged(text: str, *, first: bool, last: bool) -> list[Piece]:
@@ -209,5 +187,5 @@ def _unchanged(text: str, *, first: bool, last: bool) -> list[Piece]:
 
 
 def _marked(text: str) -> str:
-    """A line break has no width to colour, so it gets a sign."""
+    """Add a sign to a changed line break, which has no width to colour."""
     return text.replace("\n", "↵\n") if text.isspace() else text

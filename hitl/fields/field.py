@@ -1,4 +1,4 @@
-"""What every kind of field has: its place, the proposed value and what was entered since."""
+"""The base classes of all fields, which hold the proposed value and what was entered since."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -10,20 +10,20 @@ from uuid import uuid4
 from hitl.fields.hidden import summary, without_hidden
 from hitl.fields.messages import REQUIRED
 from hitl.fields.shape import BLANK, Path, Shape, is_unset, type_of
-from hitl.fields.wording import describe, spell
+from hitl.fields.wording import describe, exact_text
 from hitl.i18n import _, stored
 
 Actions = dict[str, Callable[[], None]]
 """Things that a person can do to a field, by what they are called on the page."""
 
 
-class Unreadable(ValueError):
+class InvalidEntry(ValueError):
     """What was entered cannot be turned into a value. The text says what to enter."""
 
 
 @dataclass(frozen=True)
 class Slot:
-    """A place in the value, and what the schema and the proposal put there."""
+    """A place in the value, with its schema and its proposed content."""
 
     label: str
     shape: Shape
@@ -38,7 +38,7 @@ class Slot:
 
     @property
     def type(self) -> str:
-        """The JSON type to edit the slot as: the schema's, unless that would hide the value."""
+        """Return the JSON type to edit: the schema's, unless that would hide the value."""
         declared = ["number" if name == "integer" else name for name in self.shape.types]
         if is_unset(self.original):
             return declared[0] if declared else "string"
@@ -50,10 +50,10 @@ class Slot:
 
 @dataclass
 class Findings:
-    """What one reading of the fields learns besides the value."""
+    """The field at each path and the invalid entries, collected while the value is read."""
 
     fields: dict[Path, "Field"] = field(default_factory=dict)
-    unreadable: dict[Path, str] = field(default_factory=dict)
+    invalid: dict[Path, str] = field(default_factory=dict)
 
 
 class Field(ABC):
@@ -61,7 +61,7 @@ class Field(ABC):
 
     def __init__(self, slot: Slot) -> None:
         self.slot = slot
-        # A draft outlasts a switch of language, so its words are found when they are shown.
+        # The language may change while a form is open, so a label is translated when shown.
         self.naming: Callable[[], str] = partial(stored, slot.label)
         self.is_cleared = False
         self._cleared_to: Any = BLANK
@@ -70,7 +70,7 @@ class Field(ABC):
     @classmethod
     @abstractmethod
     def fits(cls, slot: Slot) -> bool:
-        """Whether this kind can show and edit the slot faithfully."""
+        """Return whether this kind can show and edit the slot faithfully."""
 
     @property
     @abstractmethod
@@ -93,16 +93,16 @@ class Field(ABC):
 
     @property
     def active(self) -> "Field":
-        """The field to draw in this one's place."""
+        """Return the field to draw in this one's place."""
         return self
 
     def read(self, path: Path, findings: Findings) -> Any:
-        """The value as it now stands, or BLANK to leave it out."""
+        """Return the current value, or BLANK to leave it out."""
         findings.fields[path] = self
         return self._cleared_to if self.is_cleared else self._value(path, findings)
 
     def actions(self) -> Actions:
-        """What can be done besides typing. It does not vary as a person types, so nothing moves."""
+        """Return what can be done besides typing. It stays the same as a person types."""
         slot, actions = self.slot, Actions()
         if slot.shape.nullable and self._untouched() is not None:
             actions[_("Set to nothing")] = partial(self.clear, None)
@@ -115,7 +115,7 @@ class Field(ABC):
         self.is_cleared, self._cleared_to = True, to
 
     def open(self) -> None:  # noqa: B027
-        """Get ready to be filled in. Only a group has anything to do."""
+        """Prepare to be filled in. Only a group has anything to do."""
 
     def restore(self) -> None:
         self.is_cleared = False
@@ -146,12 +146,12 @@ class Entry(Field):
         self.entry = self.start
 
     def show(self, value: Any) -> Any:
-        """The value as the widget holds it. Half a surrogate pair cannot reach a browser."""
-        return spell(value).encode("utf-8", "backslashreplace").decode()
+        """Return the value as the widget holds it, with lone surrogates escaped for the browser."""
+        return exact_text(value).encode("utf-8", "backslashreplace").decode()
 
     @abstractmethod
     def parse(self, entry: Any) -> Any:
-        """The value that a changed entry stands for. Raises Unreadable."""
+        """Return the value that a changed entry stands for, or raise InvalidEntry."""
 
     @property
     def _edited(self) -> bool:
@@ -159,12 +159,12 @@ class Entry(Field):
 
     @property
     def remark(self) -> str:
-        """A few words that confirm how the entry is understood."""
+        """Return a few words that confirm how the entry is understood."""
         return summary(self.entry) if self._edited and self.is_typed else ""
 
     @property
     def placeholder(self) -> str:
-        """What an empty widget stands for."""
+        """Return what an empty widget stands for."""
         value = self.read((), Findings())
         default = self.slot.shape.keywords.get("default")
         if value is BLANK and default is not None:
@@ -184,22 +184,22 @@ class Entry(Field):
             return self._untouched()
         try:
             return self.parse(self.entry)
-        except Unreadable as error:
-            findings.unreadable[path] = str(error)
+        except InvalidEntry as error:
+            findings.invalid[path] = str(error)
             # Not the original, or a field with a typing mistake would pass for unchanged.
             return self.entry
 
     def _emptied(self) -> Any:
-        """What it means to clear a field whose type has no empty value."""
+        """Return the value of a cleared field whose type has no empty value."""
         if is_unset(self.slot.original):
             return self._untouched()
         if self.slot.shape.nullable:
             return None
         if self.slot.required:
-            raise Unreadable(_(REQUIRED))
+            raise InvalidEntry(_(REQUIRED))
         return BLANK
 
 
 def _new_id() -> str:
-    """Never reused, so a widget that a browser remembers cannot feed another field."""
+    """Return an id that is never reused, so that a remembered widget cannot feed another field."""
     return uuid4().hex[:12]

@@ -1,4 +1,4 @@
-"""A value being edited: its tree of fields, and what they add up to."""
+"""The value of a form: its tree of fields, and the JSON value that they add up to."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from hitl.i18n import _, language
 
 @dataclass(frozen=True)
 class Reading:
-    """The value as entered. With any problem, it is fit to show but not to send."""
+    """The value as entered, and its problems. With any problem, it must not be sent."""
 
     value: Any
     problems: list[Problem]
@@ -33,7 +33,7 @@ class Draft:
         self._checked: tuple[tuple[str, str] | None, list[Problem]] = (None, [])
 
     def is_of(self, schema: Schema | None, value: Any) -> bool:
-        """Whether the draft was started from this schema and value."""
+        """Return whether the fields were made from this schema and value."""
         if value is BLANK or self._original is BLANK:
             return schema == self._schema and value is self._original
         return schema == self._schema and same(value, self._original)
@@ -42,7 +42,7 @@ class Draft:
         return self._read(Findings())
 
     def messages(self) -> dict[str, str]:
-        """What to say beside each field that has a problem, by the field's id."""
+        """Return the message for each field that has a problem, by the field's id."""
         findings = Findings()
         messages: dict[str, str] = {}
         for problem in self._read(findings).problems:
@@ -58,13 +58,13 @@ class Draft:
         if value is BLANK:
             return Reading(None, [Problem((), self.root.label, _(REQUIRED))])
         checked = self._check(value)
-        found = {problem.path: problem.message for problem in checked} | findings.unreadable
+        found = {problem.path: problem.message for problem in checked} | findings.invalid
         order = {path: index for index, path in enumerate(findings.fields)}
         paths = sorted(found, key=lambda path: order.get(path, len(order)))
         return Reading(value, [Problem(p, self._label(p, value), found[p]) for p in paths])
 
     def _check(self, value: Any) -> list[Problem]:
-        """A page reads the same value several times in a run, and checking is the slow part."""
+        """Return the problems, cached because a page reads the same value several times."""
         if (asked := (language(), canonical(value))) != self._checked[0]:
             self._checked = asked, problems(self._schema, value, self._original)
         return self._checked[1]

@@ -38,12 +38,12 @@ _MOST_EXCERPTS = 3
 
 
 def reveal(text: str, english: bool = False) -> str:
-    """The text with a visible name in the place of each hidden character."""
+    """Return the text with a visible name in the place of each hidden character."""
     return _FOUND.sub(lambda match: _name(match[0], english) if match["hidden"] else match[0], text)
 
 
 def summary(text: str) -> str:
-    """One sentence on the text's hidden characters. Empty if it has none."""
+    """Return one sentence on the text's hidden characters, or "" if it has none."""
     found = [text[place] for place in _places(text)]
     if not found:
         return ""
@@ -64,7 +64,7 @@ def summary(text: str) -> str:
 
 
 def excerpts(text: str) -> list[str]:
-    """The first few stretches that have hidden characters, revealed."""
+    """Return the first few stretches that have hidden characters, revealed."""
     found: list[str] = []
     end = 0
     for place in _places(text):

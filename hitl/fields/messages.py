@@ -1,4 +1,4 @@
-"""What to tell a person about a broken schema keyword. Each fits one line on a phone."""
+"""The message for each schema keyword that a value can break. Each fits a line on a phone."""
 
 from typing import Any
 
@@ -46,7 +46,7 @@ def message_for(keyword: str, expected: Any) -> str:
 
 
 def _limits(expected: Any) -> dict[str, str]:
-    """The sentence for each keyword that sets a limit."""
+    """Return the sentence for each keyword that sets a limit."""
     limit, count = readable(expected), 1 if expected == 1 else 2
     return {
         "minimum": _("Must be at least {limit}.", limit=limit),

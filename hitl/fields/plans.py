@@ -26,7 +26,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Plan:
-    """A plan for reading. Only empty values and the planner's bookkeeping are left out."""
+    """A plan to display. Only empty values and the planner's internal keys are left out."""
 
     about: list[Part]
     steps: list[Part]
@@ -34,7 +34,7 @@ class Plan:
 
 
 def plan_of(args: dict[str, Any], previous: dict[str, Any] | None = None) -> Plan | None:
-    """The plan, if the arguments have a list of `steps`."""
+    """Return the plan, if the arguments have a list of `steps`."""
     if not isinstance(args.get("steps"), list):
         return None
     about = [

@@ -39,7 +39,7 @@ _JSON_TYPES = {
 
 
 def type_of(value: Any) -> str | None:
-    """The value's JSON type, where an integer is a number too."""
+    """Return the value's JSON type, where an integer is a number too."""
     return next((name for cls, name in _JSON_TYPES.items() if isinstance(value, cls)), None)
 
 
@@ -72,7 +72,7 @@ def takes_null(schema: Schema) -> bool:
 
 
 def alternatives(schema: Any, root: Any, followed: frozenset[str] = frozenset()) -> list[Schema]:
-    """Each form that a value may take, as one flat schema. There is always at least one."""
+    """Return each form that a value may take, as a flat schema. There is always at least one."""
     if not isinstance(schema, dict):
         return [{}]
     parts = list(keyword_of(schema, "allOf", list))
@@ -112,7 +112,7 @@ def _lookup(ref: str, root: Any) -> Any:
 
 
 def _union(branches: list[Schema]) -> list[Schema]:
-    """Null becomes a mark on the other branches, and constants become one choice."""
+    """Simplify a union: null makes the other branches nullable, and constants become one enum."""
     null = {"nullable": True} if any(map(takes_null, branches)) else {}
     branches = [branch for branch in branches if types_of(branch) != ["null"]] or [{}]
     if len(branches) == 1:
@@ -128,8 +128,8 @@ def _union(branches: list[Schema]) -> list[Schema]:
     return [branch | null | {BRANCH_TITLE: keyword_of(branch, "title", str)} for branch in branches]
 
 
-def likeness(branch: Schema, value: Any) -> tuple[int, ...]:
-    """How well an alternative describes the value. Higher is better."""
+def match_score(branch: Schema, value: Any) -> tuple[int, ...]:
+    """Return how well an alternative describes the value. Higher is better."""
     types = types_of(branch)
     fits = is_unset(value) or type_of(value) in types or (type(value) is int and "integer" in types)
     if not isinstance(value, dict):
@@ -162,14 +162,14 @@ class Shape:
         branches = alternatives(schema, root)
         if len(branches) == 1:
             return cls(branches[0], root)
-        return cls(max(branches, key=lambda each: likeness(each, value)), root, tuple(branches))
+        return cls(max(branches, key=lambda each: match_score(each, value)), root, tuple(branches))
 
     def get(self, keyword: str, expected: type) -> Any:
         return keyword_of(self.keywords, keyword, expected)
 
     @property
     def types(self) -> list[str]:
-        """The types that are allowed, other than null. Empty if the schema does not say."""
+        """Return the types that are allowed, other than null. Empty if the schema does not say."""
         return [name for name in types_of(self.keywords) if name != "null"]
 
     @property
@@ -186,7 +186,7 @@ class Shape:
 
     @property
     def is_map(self) -> bool:
-        """Whether an object takes keys of the person's own choosing."""
+        """Return whether an object takes keys of the person's own choosing."""
         others = self.keywords.get(
             "additionalProperties", self.keywords.get("unevaluatedProperties")
         )
@@ -196,29 +196,29 @@ class Shape:
 
     @property
     def tags(self) -> dict[str, Any]:
-        """The properties whose one possible value tells this branch of a union from the others."""
+        """Return the properties whose one possible value tells this branch from the others."""
         keys = self.properties if BRANCH_TITLE in self.keywords else {}
         options = {key: self.child(key, None).options for key in keys}
         return {key: values[0] for key, values in options.items() if len(values) == 1}
 
-    def say(self, words: str) -> str:
-        """A title or a label, and never a value, in the language that this shape speaks."""
+    def translate(self, words: str) -> str:
+        """Translate a title or a label, unless this shape's words stay in English."""
         return words if self.english else stored(words)
 
     def option_title(self, value: Any) -> str:
-        """The schema's own name for one of the options, if it gives one."""
+        """Return the schema's own name for one of the options, if it gives one."""
         named = zip(options_of(self.keywords), self.get("enumNames", list), strict=False)
         titles = (str(name) for option, name in named if name and same(option, value))
-        return self.say(next(titles, ""))
+        return self.translate(next(titles, ""))
 
     def child(self, key: str | int, value: Any) -> "Shape":
-        """The shape of what an object holds under a key, or a list at an index."""
+        """Return the shape of what an object holds under a key, or a list at an index."""
         schema = self._item(key) if isinstance(key, int) else self._property(key)
         child = Shape.of(schema, value, self.root)
         return replace(child, english=True) if self.english else child
 
     def allows(self, key: str) -> bool:
-        """Whether the schema lists the key, or says outright that it takes others."""
+        """Return whether the schema lists the key, or says outright that it takes others."""
         if not isinstance(self.keywords.get("properties"), dict):
             return True
         conditional = [self.get("then", dict), self.get("else", dict)]
@@ -235,12 +235,12 @@ class Shape:
         # A map's keys are data, where "Content-Type" must not read as "Content type".
         is_data = key not in self.properties and "object" in self.types and self.is_map
         name = self._titles.get(key) or (key if is_data else title_of(key)).strip()
-        return reveal(name if is_data else self.say(name), self.english) or self.say(
+        return reveal(name if is_data else self.translate(name), self.english) or self.translate(
             N_("(no name)")
         )
 
     def labels(self, keys: Iterable[str]) -> dict[str, str]:
-        """A label for each key. Keys that would read alike keep their own spelling."""
+        """Return a label for each key. Keys whose labels would be equal keep their own spelling."""
         labels = {key: self.label(key) for key in keys}
         uses = Counter(labels.values())
         return {
@@ -278,7 +278,7 @@ class Shape:
 
 
 def infer(values: list[Any]) -> Schema:
-    """The schema that the values' own types imply. Null implies nothing."""
+    """Return the schema that the values' own types imply. Null implies nothing."""
     types = [type_of(value) for value in values]
     if not types or "null" in types or None in types:
         return {}

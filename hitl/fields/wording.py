@@ -1,4 +1,4 @@
-"""Values and their places, in words for an office worker."""
+"""Describes values and their paths in words for an office worker."""
 
 from dataclasses import replace
 from decimal import Decimal
@@ -14,17 +14,17 @@ ROOT_LABEL = N_("Value")
 
 
 def readable(value: Any, schema: Schema | None = None, *, english: bool = False) -> str:
-    """Any JSON value as indented "Label: value" lines. Ask for `english` to store them."""
+    """Return any JSON value as indented "Label: value" lines. Pass `english` to store them."""
     return describe(value, replace(Shape.of(schema, value), english=english))
 
 
 def either(words: list[str]) -> str:
-    """One or more alternatives as a phrase."""
+    """Join the words with "or"."""
     return reduce(lambda first, second: _("{first} or {second}", first=first, second=second), words)
 
 
 def all_of(words: list[str]) -> str:
-    """One or more names as a phrase."""
+    """Join the words with "and"."""
     return reduce(
         lambda first, second: _("{first} and {second}", first=first, second=second), words
     )
@@ -38,17 +38,17 @@ def describe(value: Any, shape: Shape) -> str:
         items = (describe(item, shape.child(index, item)) for index, item in enumerate(value))
         return "\n".join("• " + item.replace("\n", "\n  ") for item in items)
     if value is BLANK:
-        return shape.say(N_("(not set)"))
+        return shape.translate(N_("(not set)"))
     if value is None:
-        return shape.say(N_("(none)"))
+        return shape.translate(N_("(none)"))
     if value in ("", [], {}):
-        return shape.say(N_("(empty)"))
-    words = shape.say(spell(value)) if isinstance(value, bool) else spell(value)
+        return shape.translate(N_("(empty)"))
+    words = shape.translate(exact_text(value)) if isinstance(value, bool) else exact_text(value)
     return reveal(shape.option_title(value) or words, shape.english)
 
 
-def spell(value: Any) -> str:
-    """Text, a number or a yes/no, exactly."""
+def exact_text(value: Any) -> str:
+    """Return a text, number or boolean as text, without rounding."""
     if isinstance(value, bool):
         return N_("Yes") if value else N_("No")
     if isinstance(value, float) and 1e-12 <= abs(value) < 1:
@@ -57,7 +57,7 @@ def spell(value: Any) -> str:
 
 
 def place(labels: list[str]) -> str:
-    """One label for a nested field, from the labels that lead to it."""
+    """Join the labels that lead to a nested field into one."""
     return " › ".join(labels) or _(ROOT_LABEL)
 
 

@@ -137,7 +137,8 @@ def test_refunds(typed, expected):
     ],
 )
 def test_a_question_a_refusal_or_a_vague_amount_refunds_nothing(chat, saved, typed):
-    assert (chat.say(typed), saved("receipts")) == ([], [])
+    assert chat.say(typed) == []
+    assert saved("receipts") == []
 
 
 @pytest.mark.parametrize(
@@ -191,6 +192,7 @@ PIECES = (
 TYPED = st.builds(str.join, st.sampled_from([" ", ""]), st.lists(st.sampled_from(PIECES)))
 
 
+@pytest.mark.slow
 @settings(deadline=None, max_examples=300, database=None, derandomize=True)
 @given(st.lists(TYPED, min_size=1, max_size=3))
 def test_no_typing_breaks_the_rules(typed):

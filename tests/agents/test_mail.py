@@ -9,7 +9,7 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 from langchain_core.tools import ToolException
 
-from hitl.agents.mail import Attachment, Email, post
+from hitl.agents.mail import Attachment, Email, send
 from hitl.settings import Smtp
 
 HELLO = Email(["kim@example.com"], "Hi", "Hello")
@@ -58,7 +58,7 @@ def with_server(settings, mailbox):
     )
     server.start()
     smtp = Smtp("127.0.0.1", server.port, "none")
-    yield lambda **changes: replace(settings, smtp=replace(smtp, **changes))
+    yield lambda **changes: settings.model_copy(update={"smtp": replace(smtp, **changes)})
     server.stop()
 
 
@@ -72,7 +72,7 @@ def with_server(settings, mailbox):
 )
 def test_the_outbox_keeps_subject_body_and_attachments_intact(settings, subject):
     attachment = Attachment("报告.txt", "第一行\n".encode())
-    posted = post(settings, Email(["kim@example.com"], subject, "你好，\n再见", (), [attachment]))
+    posted = send(settings, Email(["kim@example.com"], subject, "你好，\n再见", (), [attachment]))
     assert (posted.sent, posted.files[0].split("/")[0]) == (False, "outbox")
     message = parse((settings.files_dir / posted.files[0]).read_bytes())
     assert (message["Subject"], message["Bcc"]) == (subject, None)
@@ -94,10 +94,11 @@ def test_the_outbox_keeps_subject_body_and_attachments_intact(settings, subject)
 )
 def test_nothing_can_add_a_header_or_a_recipient(settings, change):
     with pytest.raises(ToolException):
-        post(settings, replace(HELLO, **change))
+        send(settings, replace(HELLO, **change))
     assert not settings.files_dir.exists()
 
 
+@pytest.mark.slow
 def test_an_approved_email_goes_through_the_server(open_chat, with_server, mailbox, saved):
     chat = open_chat(with_server(user="ana", password="pw"))
     chat.say("给 kim@example.com 和 sam@example.com 发邮件，主题：午餐，内容：中午见。")
@@ -112,13 +113,15 @@ def test_an_approved_email_goes_through_the_server(open_chat, with_server, mailb
     assert saved("sent") == [envelope.content.decode("ascii")]
 
 
+@pytest.mark.slow
 def test_a_refused_recipient_is_named(with_server):
-    posted = post(with_server(), replace(HELLO, cc=["nobody@example.com"]))
+    posted = send(with_server(), replace(HELLO, cc=["nobody@example.com"]))
     assert (posted.sent, posted.refused) == (True, ["nobody@example.com"])
     with pytest.raises(ToolException, match=r"refused nobody@example\.com"):
-        post(with_server(), replace(HELLO, to=["nobody@example.com"]))
+        send(with_server(), replace(HELLO, to=["nobody@example.com"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -129,13 +132,13 @@ def test_a_refused_recipient_is_named(with_server):
 )
 def test_a_failure_to_connect_sends_and_saves_nothing(with_server, mailbox, saved, change, words):
     with pytest.raises(ToolException, match=f"not sent.*{words}"):
-        post(with_server(**change), HELLO)
+        send(with_server(**change), HELLO)
     assert (mailbox.envelopes, saved("sent"), saved("outbox")) == ([], [], [])
 
 
 def test_a_server_that_is_down_is_a_plain_sentence(settings):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
-        down = replace(settings, smtp=Smtp(*silent.getsockname(), "none"))
+        down = settings.model_copy(update={"smtp": Smtp(*silent.getsockname(), "none")})
         with pytest.raises(ToolException, match="could not be reached"):
-            post(down, HELLO)
+            send(down, HELLO)

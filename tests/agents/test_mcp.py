@@ -28,6 +28,7 @@ def configure(**servers):
     os.environ["HITL_MCP"] = "mcp.json"
 
 
+@pytest.mark.slow
 def test_tools_are_reviewed_unless_exempt_and_faults_become_warnings(open_desk, monkeypatch):
     Path("work").mkdir()
     configure(
@@ -110,6 +111,7 @@ def test_what_cannot_be_honoured_is_named(entry, served, said):
     assert (server is not None, said in warning) == (served, True), warning
 
 
+@pytest.mark.slow
 def test_the_file_chooses_among_a_servers_tools():
     choice = {"includeTools": ["*_ticket*"], "disabledTools": ["file_ticket", "cuont_tickets"]}
     configure(tracker=python(SERVERS / "tracker.py", **choice))
@@ -118,6 +120,7 @@ def test_the_file_chooses_among_a_servers_tools():
     assert warnings == ["The MCP server “tracker” has no tool called cuont_tickets."]
 
 
+@pytest.mark.slow
 def test_a_hanging_server_is_named_and_ended(monkeypatch):
     hang = "import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(300)"
     configure(slow=python("-c", hang))
@@ -127,6 +130,7 @@ def test_a_hanging_server_is_named_and_ended(monkeypatch):
     until(lambda: not Path("/proc", Path("pid").read_text()).exists())
 
 
+@pytest.mark.slow
 def test_an_http_server_gives_its_tools():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -155,6 +159,7 @@ def test_without_a_client_the_warning_says_what_to_install(monkeypatch):
     assert "hitl-desk[mcp]" in warning
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not FASTMCP.is_dir(), reason="scripts/test installs fastmcp")
 def test_a_server_elicits_a_form_through_langchain_mcp():
     configure(

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -27,6 +26,7 @@ def server():
         yield SimpleNamespace(url=url, seen=seen)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "sent"),
     [
@@ -38,7 +38,7 @@ def server():
     ],
 )
 def test_a_compatible_server_needs_no_key(open_chat, settings, server, saved, name, sent):
-    chat = open_chat(replace(settings, model=name, model_base_url=server.url))
+    chat = open_chat(settings.model_copy(update={"model": name, "model_base_url": server.url}))
     assert chat.say("Record a notice") == [("draft_notice", {"text": "开会"})]
     chat.decide("approve")
     assert (chat.reply, saved("notices")) == ("Done.", ["开会"])
@@ -47,12 +47,16 @@ def test_a_compatible_server_needs_no_key(open_chat, settings, server, saved, na
     assert chat.graph.config["metadata"]["approval_desk"]["demo_model"] is False
 
 
+@pytest.mark.slow
 def test_a_compatible_server_gets_the_key_that_is_set(open_chat, settings, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "test-key")
-    open_chat(replace(settings, model="local", model_base_url=server.url)).say("Hello")
+    open_chat(settings.model_copy(update={"model": "local", "model_base_url": server.url})).say(
+        "Hello"
+    )
     assert server.seen[0][1] == "Bearer test-key"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "url", "words"),
     [
@@ -67,5 +71,5 @@ def test_a_compatible_server_gets_the_key_that_is_set(open_chat, settings, serve
 def test_a_setup_mistake_is_one_line_that_names_the_cure(settings, monkeypatch, name, url, words):
     monkeypatch.setitem(sys.modules, "langchain_groq", None)
     with pytest.raises(SetupError, match=words) as caught:
-        office.build(replace(settings, model=name, model_base_url=url))
+        office.build(settings.model_copy(update={"model": name, "model_base_url": url}))
     assert "\n" not in str(caught.value)

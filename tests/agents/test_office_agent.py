@@ -81,6 +81,7 @@ def test_three_calls_are_decided_and_reported_in_the_typed_order(chat, saved):
     assert places == sorted(places)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_every_example_leads_to_a_review_and_succeeds(chat, example):
     actions = chat.say(example)
@@ -209,6 +210,7 @@ def test_anything_else_gets_a_list_of_what_it_can_do(chat, typed, start):
     assert chat.reply.count("\n- ") == 6
 
 
+@pytest.mark.slow
 def test_every_phrasing_that_it_suggests_is_understood(open_chat, settings):
     for greeting in ("help", "你好"):
         chat = open_chat(settings)

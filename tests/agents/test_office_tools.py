@@ -83,18 +83,21 @@ def test_a_fraction_of_a_cent_is_refused(run):
     assert "two decimals" in run("refund_order", order=1042, amount=1.005).text
 
 
+@pytest.mark.slow
 def test_threads_cannot_refund_more_than_was_paid(run):
     with ThreadPoolExecutor(12) as pool:
         results = pool.map(lambda _: run("refund_order", order=1042, amount=30), range(12))
     assert sorted(result.status for result in results) == ["error"] * 10 + ["success"] * 2
 
 
+@pytest.mark.slow
 def test_processes_cannot_refund_more_than_was_paid(run, settings, saved, pytestconfig):
     script = (
         "import sys\n"
         "from hitl.agents.office import tools\n"
         "from hitl.settings import Settings\n"
-        "refund = tools.refund_order(Settings(data_dir=sys.argv[1]))\n"
+        "own = tools.own_tools(Settings(data_dir=sys.argv[1]))\n"
+        "[refund] = [tool for tool in own if tool.name == 'refund_order']\n"
         "print(flush=True); input()\n"
         "for _ in range(60): refund.invoke({'order': 1042, 'amount': 1})\n"
     )

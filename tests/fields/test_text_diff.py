@@ -2,7 +2,7 @@
 
 import pytest
 
-from hitl.fields import changes, readable
+from hitl.fields import changes, diff, readable
 
 
 def marked(before, after):
@@ -39,6 +39,18 @@ def test_far_apart_changes_in_a_huge_text_are_found_and_the_rest_is_elided():
         "one",
         "word11000",
     ]
+
+
+def test_a_change_in_every_row_of_a_long_table_marks_only_the_changed_words():
+    before = "".join(f"{n},Kim,10,paid\n" for n in range(100, 3000))
+    pieces = marked(before, before.replace(",10,", ",12,"))
+    assert pieces == [("removed", "10"), ("added", "12")] * 2900
+
+
+def test_texts_too_different_to_align_are_one_change_between_their_common_ends(monkeypatch):
+    monkeypatch.setattr(diff, "_MOST_WORK", 100)
+    pieces = marked("Dear Kim " + "a, " * 40 + "a. Bye", "Dear Kim " + "b, " * 40 + "b. Bye")
+    assert pieces == [("removed", "a, " * 40 + "a"), ("added", "b, " * 40 + "b")]
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 
 from hitl.agents import mcp, models
+from hitl.agents.demo_model import DemoModel
 from hitl.agents.office.demo import replies
 from hitl.agents.office.tools import own_tools, refund_needs_review
 from hitl.errors import SetupError
@@ -34,7 +35,7 @@ EXAMPLES = (
 
 
 async def connect(settings: Settings) -> CompiledStateGraph[Any, Any, Any, Any]:
-    """The office assistant, with the tools of the MCP servers that the settings name."""
+    """Build the office assistant with the tools of the MCP servers that the settings name."""
     tools, warnings = await mcp.load(settings, taken=[tool.name for tool in own_tools(settings)])
     return await asyncio.to_thread(build, settings, tools, settings.mcp_exempt, warnings)
 
@@ -45,7 +46,7 @@ def build(
     exempt: Collection[str] = (),
     warnings: Sequence[str] = (),
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
-    """The office assistant. Each extra tool needs a review, unless `exempt` names it."""
+    """Build the office assistant. Each extra tool needs a review, unless `exempt` names it."""
     own = own_tools(settings)
     tools = [*own, *extra_tools]
     _refuse_duplicates([tool.name for tool in tools])
@@ -60,7 +61,8 @@ def build(
         _system_prompt,
         HumanInTheLoopMiddleware({**policy}),
     ]
-    graph = create_agent(models.pick(settings, replies.reply), tools, middleware=middleware)
+    model = models.load(settings) if settings.model else DemoModel(rules=replies.reply)
+    graph = create_agent(model, tools, middleware=middleware)
     about = {
         "title": N_("Office assistant"),
         "description": N_(
@@ -92,7 +94,7 @@ def _any_decision(tool: BaseTool) -> InterruptOnConfig:
 
 
 def _refuse_duplicates(names: list[str]) -> None:
-    """A second tool of one name would replace the first, and take over its review policy."""
+    """Refuse two tools of one name, since the second would take over the first's review policy."""
     for name in names:
         if names.count(name) > 1:
             raise SetupError(f"The office assistant has two tools named {name}. Rename one.")

@@ -1,4 +1,4 @@
-"""What the office tools say. Each sentence has a Chinese twin, for the demo model's replies."""
+"""The office tools' results. Each has a Chinese translation, for the demo model's replies."""
 
 import re
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ class Sentence:
     english: str
     chinese: str
 
-    def say(self, **values: object) -> str:
-        """The English sentence, filled in."""
+    def format(self, **values: object) -> str:
+        """Return the English sentence with its blanks filled in."""
         return self.english.format(**values)
 
-    def read(self, text: str) -> dict[str, str] | None:
-        """What fills the blanks, if the text is this sentence."""
+    def parse(self, text: str) -> dict[str, str] | None:
+        """Return the values of the blanks, or None if the text is not this sentence."""
         pattern = re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>.*?)", re.escape(self.english))
         match = re.fullmatch(pattern, text, re.DOTALL)
         return match.groupdict() if match else None
@@ -65,8 +65,8 @@ _SENTENCES = [value for value in list(globals().values()) if isinstance(value, S
 
 
 def in_chinese(text: str) -> str:
-    """The Chinese twin of a tool's result, or the result itself if it has none."""
+    """Translate a tool's result into Chinese, or return it unchanged if it is not known."""
     for sentence in _SENTENCES:
-        if (values := sentence.read(text)) is not None:
+        if (values := sentence.parse(text)) is not None:
             return sentence.chinese.format(**values)
     return text

@@ -30,7 +30,7 @@ _VERSIONS = [
 
 @contextmanager
 def transaction(settings: Settings) -> Iterator[sqlite3.Connection]:
-    """The samples, locked against all other users. An exception undoes every change."""
+    """Open the samples, locked against all other users. An exception undoes every change."""
     try:
         settings.data_dir.mkdir(parents=True, exist_ok=True)
         path = settings.data_dir / FILE_NAME

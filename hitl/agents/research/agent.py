@@ -12,7 +12,7 @@ from hitl.agents.research import delivery, web_search
 from hitl.agents.research.demo_author import DemoAuthor
 from hitl.agents.research.job import Author, State
 from hitl.agents.research.model_author import ModelAuthor
-from hitl.agents.research.nodes import Planner, Reporter, Steps, Task
+from hitl.agents.research.nodes import Planner, Reporter, Steps, StepTask
 from hitl.i18n import N_
 from hitl.settings import Settings
 
@@ -24,7 +24,7 @@ EXAMPLES = (
 
 
 async def connect(settings: Settings) -> CompiledStateGraph[Any, Any, Any, Any]:
-    """The research assistant, with the web search that the settings name."""
+    """Build the research assistant with the web search that the settings name."""
     searches, warnings = await web_search.connect(settings)
     if settings.documents and not settings.documents.is_dir():
         warnings.append(f"HITL_DOCUMENTS names no folder: {settings.documents}")
@@ -34,8 +34,8 @@ async def connect(settings: Settings) -> CompiledStateGraph[Any, Any, Any, Any]:
 def build(
     settings: Settings, searches: Sequence[web_search.Search] = (), warnings: Sequence[str] = ()
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
-    """The research assistant. Nothing is read or indexed until a plan is accepted."""
-    author = _author(settings)
+    """Build the research assistant. Nothing is read or indexed until a plan is accepted."""
+    author: Author = ModelAuthor(models.load(settings)) if settings.model else DemoAuthor()
     planner = Planner(settings, author)
     steps = Steps(settings, author, searches)
     reporter = Reporter(settings, author, delivery.deliver_report(settings))
@@ -45,14 +45,14 @@ def build(
     graph.add_node("plan_gate", planner.gate)
     graph.add_node("replan", planner.replan)
     graph.add_node("prepare", steps.prepare)
-    graph.add_node("step", steps.run, input_schema=Task)
+    graph.add_node("step", steps.run, input_schema=StepTask)
     graph.add_node("reporter", reporter.write)
     graph.add_node("delivery_gate", reporter.gate)
     graph.add_node("revise", reporter.revise)
     graph.add_node("deliver", reporter.deliver)
     graph.add_edge(START, "planner")
     graph.add_edge("replan", "plan_gate")
-    graph.add_conditional_edges("prepare", steps.hand_out, ["step"])
+    graph.add_conditional_edges("prepare", steps.send_tasks, ["step"])
     graph.add_edge("step", "reporter")
     graph.add_edge("revise", "delivery_gate")
 
@@ -66,9 +66,3 @@ def build(
         "warnings": list(warnings),
     }
     return graph.compile().with_config(metadata={"approval_desk": about})
-
-
-def _author(settings: Settings) -> Author:
-    if not settings.model:
-        return DemoAuthor()
-    return ModelAuthor(models.named(settings))

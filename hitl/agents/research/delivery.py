@@ -32,12 +32,12 @@ SCHEMA = {
 
 
 def needs_review(settings: Settings, email_to: list[str]) -> bool:
-    """Whether a person must approve. No setting lets an email leave unreviewed."""
+    """Return whether a person must approve. No setting lets an email leave unreviewed."""
     return settings.delivery_gate or bool(email_to)
 
 
 def destination(settings: Settings, email_to: list[str], chinese: bool) -> str:
-    """Where the report will go, for the card."""
+    """Return the sentence that tells the reviewer where the report will go."""
     to = ", ".join(email_to)
     if chinese:
         mailed = f"并发邮件给 {to}" if settings.smtp else f"给 {to} 的邮件只存入发件箱"
@@ -47,7 +47,7 @@ def destination(settings: Settings, email_to: list[str], chinese: bool) -> str:
 
 
 def deliver_report(settings: Settings) -> BaseTool:
-    """The tool."""
+    """Return the tool that saves a report in every format, and emails it if asked."""
 
     @tool
     def deliver_report(
@@ -59,7 +59,7 @@ def deliver_report(settings: Settings) -> BaseTool:
         """Saves the report, and emails it to any recipients."""
         if needs_review(settings, email_to):
             hitl.require_approval()
-        from hitl.agents.research.writing import FORMATS
+        from hitl.agents.research.writing import FORMATS  # Its libraries are slow to load.
 
         # All are made first, so that a format that fails leaves nothing half delivered.
         made = {suffix: write(title, report) for suffix, write in FORMATS.items()}
@@ -73,9 +73,9 @@ def deliver_report(settings: Settings) -> BaseTool:
                 email = mail.Email(
                     email_to, splitting.one_line(title), report, attachments=attached
                 )
-                posted = mail.post(settings, email)
-                saved += posted.files
-                said.append(_posted(email, posted))
+                result = mail.send(settings, email)
+                saved += result.files
+                said.append(_describe(email, result))
         except ToolException as error:
             said, failed = [*said, str(error)], True
         return ToolMessage(
@@ -89,11 +89,11 @@ def deliver_report(settings: Settings) -> BaseTool:
     return deliver_report
 
 
-def _posted(email: mail.Email, posted: mail.Posted) -> str:
-    to = ", ".join(address for address in email.recipients if address not in posted.refused)
-    if not posted.sent:
+def _describe(email: mail.Email, result: mail.SendResult) -> str:
+    to = ", ".join(address for address in email.recipients if address not in result.refused)
+    if not result.sent:
         return f"The email to {to} is in the outbox. It was not sent: no mail server is set up."
-    refused = f" The mail server refused {', '.join(posted.refused)}." if posted.refused else ""
+    refused = f" The mail server refused {', '.join(result.refused)}." if result.refused else ""
     return f"Emailed it to {to}.{refused}"
 
 
@@ -113,7 +113,10 @@ _NOBODY = re.compile(
 
 
 def take_recipients(text: str, before: list[str]) -> tuple[str, list[str]]:
-    """The text without its words about email, and the recipients as they now stand."""
+    """Return the text without its words about email, and the updated recipients.
+
+    Only a person's own words come here, so no model or document can add a recipient.
+    """
     recipients = [] if _NOBODY.search(text) else list(before)
     for asked in _ASKED.finditer(text):
         named = [address[0] for address in re.finditer(ADDRESS, asked["to"])]

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from hitl.agents.research import report, splitting
-from hitl.agents.research.job import MOST_STEPS, Draft, Passage, Plan, Section, Step
+from hitl.agents.research.job import MOST_STEPS, Passage, Plan, Report, Section, Step
 
 
 class DemoAuthor:
-    """An `Author` that follows rules."""
+    """An `Author` that follows rules. It quotes what was found, and writes nothing of its own."""
 
     def label(self, chinese: bool) -> str:
         if chinese:
@@ -21,18 +21,18 @@ class DemoAuthor:
     async def replan(self, plan: Plan, feedback: str) -> Plan | None:
         return replan_by_rules(plan, feedback)
 
-    async def other_words(self, step: Step) -> list[str]:
+    async def other_queries(self, step: Step) -> list[str]:
         return []
 
     async def write(self, goal: str, step: Step, found: list[Passage], chinese: bool) -> Section:
         text = report.quoted(found)
         return Section(title=step["title"], text=text, passages=found, notes=[], state="done")
 
-    async def sum_up(self, draft: Draft) -> Section | None:
+    async def summarize(self, content: Report) -> Section | None:
         return None
 
-    async def revise(self, draft: Draft, feedback: str) -> Draft | None:
-        return revise_by_rules(draft, feedback)
+    async def revise(self, content: Report, feedback: str) -> Report | None:
+        return revise_by_rules(content, feedback)
 
 
 _ADD = (
@@ -46,9 +46,9 @@ _LAST = r"(?:move|put|do) (.+?) (?:last|to the end)|[把将](.+?)[放移]到最�
 
 
 def plan_by_rules(request: str) -> Plan:
-    """One step for each topic. Topics follow a colon, or are the request's own parts."""
+    """Plan one step for each topic. Topics follow a colon, or are the request's own parts."""
     goal = splitting.one_line(request)
-    subject = splitting.without_asking(request)
+    subject = splitting.without_opening(request)
     listed = re.split(r":\s|：", subject, maxsplit=1)[-1]
     parts = re.split(r"[,;?\n，、；？。]|\.\s|\band\b|以及|和", listed)
     topics = [re.sub(r"^(?:[-*]|\d+[.)])\s", "", part.strip(" .!")) for part in parts]
@@ -64,19 +64,21 @@ def plan_by_rules(request: str) -> Plan:
 
 
 def replan_by_rules(old: Plan, feedback: str) -> Plan | None:
-    """The plan with every wish followed, or None. Numbers mean the plan as it was shown."""
+    """Follow every instruction, or return None. Numbers refer to the plan as it was shown."""
     titles = [step["title"] for step in old["steps"]]
     steps = dict(enumerate(old["steps"]))
-    for count, wish in enumerate(wishes(feedback), len(titles)):
-        if (said := match(REMOVE, wish)) and (meant := positions(said[0], titles)):
+    for count, instruction in enumerate(instructions(feedback), len(titles)):
+        if (said := match(REMOVE, instruction)) and (meant := positions(said[0], titles)):
             steps = {n: step for n, step in steps.items() if n not in meant}
-        elif len(said := match(_CHANGE, wish)) == 2 and (meant := positions(said[0], titles)):
+        elif len(said := match(_CHANGE, instruction)) == 2 and (
+            meant := positions(said[0], titles)
+        ):
             steps[meant[0]] = _step(said[1])
-        elif (said := match(_FIRST, wish)) and (meant := positions(said[0], titles)):
+        elif (said := match(_FIRST, instruction)) and (meant := positions(said[0], titles)):
             steps = {**{n: steps[n] for n in meant if n in steps}, **steps}
-        elif (said := match(_LAST, wish)) and (meant := positions(said[0], titles)):
+        elif (said := match(_LAST, instruction)) and (meant := positions(said[0], titles)):
             steps |= {n: steps.pop(n) for n in meant if n in steps}
-        elif (said := match(_ADD, wish)) and said[0]:
+        elif (said := match(_ADD, instruction)) and said[0]:
             steps[count] = _step(said[0])
         else:
             return None
@@ -101,25 +103,25 @@ _SHORTER = (
 )
 
 
-def revise_by_rules(old: Draft, feedback: str, shorten: bool = True) -> Draft | None:
-    """The draft with every wish followed, or None."""
+def revise_by_rules(old: Report, feedback: str, shorten: bool = True) -> Report | None:
+    """Follow every instruction about the report, or return None."""
     titles = [section["title"] for section in old["sections"]]
     title, sections = old["title"], dict(enumerate(old["sections"]))
-    for wish in wishes(feedback):
-        if (said := match(_TITLE, wish)) and said[0]:
+    for instruction in instructions(feedback):
+        if (said := match(_TITLE, instruction)) and said[0]:
             title = splitting.clip(splitting.one_line(said[0]), 190)
-        elif (said := match(REMOVE, wish)) and (meant := positions(said[0], titles)):
+        elif (said := match(REMOVE, instruction)) and (meant := positions(said[0], titles)):
             sections = {n: section for n, section in sections.items() if n not in meant}
-        elif shorten and match(_SHORTER, wish):
+        elif shorten and match(_SHORTER, instruction):
             sections = {n: _shorter(section) for n, section in sections.items()}
         else:
             return None
-    new: Draft = {**old, "title": title, "sections": list(sections.values())}
+    new: Report = {**old, "title": title, "sections": list(sections.values())}
     return new if sections and new != old else None
 
 
 def _shorter(section: Section) -> Section:
-    """Only the best passage, and of that only the sentence that fits the heading best."""
+    """Keep only the best passage, and of that only the sentence that fits the heading best."""
     if not section["passages"]:
         return section
     best, terms = section["passages"][0], splitting.terms(section["title"])
@@ -148,20 +150,20 @@ _POLITE = re.compile(r"^(?:(?:please|also|can you|could you)\s+|请|再)+|,? ple
 REMOVE = r"(?:remove|drop|delete|skip|leave out) (.+)|(?:删除|删掉|去掉|移除|不要)(.+)"
 
 
-def wishes(feedback: str) -> list[str]:
-    """Each thing that the feedback asks for."""
+def instructions(feedback: str) -> list[str]:
+    """Split the feedback into separate instructions."""
     parts = (_POLITE.sub("", part.strip(" .!?！？")) for part in _BETWEEN.split(feedback))
     return [part for part in parts if part]
 
 
-def match(pattern: str, wish: str) -> list[str]:
-    """What fills the pattern's groups, if the wish fits it."""
-    found = re.fullmatch(pattern, wish, re.IGNORECASE)
+def match(pattern: str, instruction: str) -> list[str]:
+    """Return the pattern's groups if the instruction matches it, or else an empty list."""
+    found = re.fullmatch(pattern, instruction, re.IGNORECASE)
     return [group.strip(" \"'“”:：") for group in found.groups() if group] if found else []
 
 
 def positions(named: str, titles: Sequence[str]) -> list[int]:
-    """Which items are meant, by number or by title. Empty unless every one is clear."""
+    """Return the indexes of the items named by number or title, or none if any is unclear."""
     if (whole := _position(named, titles)) is not None:
         return [whole]
     found = [_position(part, titles) for part in re.split(r",? and |[,，、和]", named)]

@@ -35,7 +35,7 @@ class Index:
         self._db = connection
 
     def has(self, key: str) -> bool:
-        """Whether this version of a document was read, or tried."""
+        """Return whether this version of a document was read, or tried."""
         return bool(self._db.execute("SELECT 1 FROM documents WHERE key = ?", [key]).fetchone())
 
     def add(
@@ -75,12 +75,12 @@ class Index:
                 db.execute(f"DELETE FROM {statement}", [folder, json.dumps(keys)])
 
     def problems(self, keys: Sequence[str]) -> dict[str, str]:
-        """Why some of these documents could not be read, by name."""
+        """Return the reason for each of these documents that could not be read, by name."""
         query = f"SELECT name, problem FROM documents WHERE problem != '' AND key {_AMONG}"
         return dict(self._db.execute(query, [json.dumps(keys)]))
 
     def search(self, keys: Sequence[str], wanted: str, context: str, most: int) -> list[Passage]:
-        """The best passages that hold most of `wanted`. `context` only helps to rank them."""
+        """Return the passages that hold most of `wanted`. `context` only helps to rank them."""
         if not (terms := splitting.terms(wanted)):
             return []
         query = f"({_any(terms)}) AND ({_any([*terms, *splitting.terms(context)])})"
@@ -92,17 +92,19 @@ class Index:
                 [query, json.dumps(keys), _CANDIDATES],
             )
         ]
-        held: Counter[int] = Counter()
+        matches: Counter[int] = Counter()
         for term in terms:
             rows = f"SELECT rowid FROM terms WHERE terms MATCH ? AND +rowid {_AMONG}"
-            held.update(r for (r,) in self._db.execute(rows, [_any([term]), json.dumps(ranked)]))
+            matches.update(r for (r,) in self._db.execute(rows, [_any([term]), json.dumps(ranked)]))
         # One shared word is chance, and a step must be able to find nothing.
         enough = min(len(terms) // 2 + 1, 3 + len(terms) // 8)
-        fitting = sorted((row for row in ranked if held[row] >= enough), key=lambda r: -held[r])
+        fitting = sorted(
+            (row for row in ranked if matches[row] >= enough), key=lambda r: -matches[r]
+        )
         return self._passages(fitting, most)
 
     def openings(self, keys: Sequence[str], most: int) -> list[Passage]:
-        """How the documents begin, for a step that names no subject."""
+        """Return the first passages of the documents, for a step that names no subject."""
         query = (
             f"SELECT id FROM passages WHERE key {_AMONG} "
             "ORDER BY row_number() OVER (PARTITION BY key ORDER BY id), id DESC LIMIT ?"
@@ -122,7 +124,7 @@ class Index:
 
 @contextmanager
 def opened(data_dir: Path) -> Iterator[Index]:
-    """The index in this data directory."""
+    """Open the index in this data directory."""
     data_dir.mkdir(parents=True, exist_ok=True)
     path = data_dir / "research-index.db"
     # Two connections that both switch a new file to WAL do not wait for each other.
@@ -134,7 +136,7 @@ def opened(data_dir: Path) -> Iterator[Index]:
 
 
 def _joined(parts: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    """In plain text a heading is a paragraph of its own, and alone it would outrank its text."""
+    """Join each heading of a plain text to the paragraph after it, which it would outrank alone."""
     joined: list[tuple[str, str]] = []
     for place, text in parts:
         before, heading = joined[-1] if joined else ("", "")

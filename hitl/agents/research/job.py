@@ -1,4 +1,4 @@
-"""What a job keeps in the graph's state. All of it is plain data, as checkpoints need."""
+"""The state of a research job, which is plain data as checkpoints need, and its author."""
 
 from typing import Annotated, Any, Literal, NotRequired, Protocol, TypedDict
 
@@ -23,7 +23,7 @@ class Plan(TypedDict):
 
 
 class Passage(TypedDict):
-    """Text that a search really found, and where it stands."""
+    """A piece of text that a search found, and its place in its source."""
 
     source: str
     place: str
@@ -40,7 +40,7 @@ class Section(TypedDict):
     state: Literal["done", "empty", "failed"]
 
 
-class Draft(TypedDict):
+class Report(TypedDict):
     """A report before its citations are numbered."""
 
     title: str
@@ -49,14 +49,14 @@ class Draft(TypedDict):
     chinese: bool
 
 
-class Shelf(TypedDict):
-    """What one job may search, and what its report must say about that."""
+class Sources(TypedDict):
+    """The index keys of the documents that a job may search, and notes on those left out."""
 
     keys: list[str]
     notes: list[str]
 
 
-def _gather(old: dict[str, Section], new: dict[str, Section] | None) -> dict[str, Section]:
+def _merge_sections(old: dict[str, Section], new: dict[str, Section] | None) -> dict[str, Section]:
     return {} if new is None else {**old, **new}
 
 
@@ -69,32 +69,32 @@ class State(MessagesState):
     plan: Plan
     feedback: str
     remark: str
-    shelf: Shelf
-    found: Annotated[dict[str, Section], _gather]  # by step number; None empties it
-    draft: Draft
+    shelf: Sources
+    found: Annotated[dict[str, Section], _merge_sections]  # by step number; None empties it
+    draft: Report  # Stored checkpoints hold these keys, so they keep their names.
     delivery: dict[str, Any]
 
 
 class Author(Protocol):
-    """Who plans and writes: a model, or the demo's rules."""
+    """The planner and writer of a job: a model, or the demo's rules."""
 
     def label(self, chinese: bool) -> str:
-        """What the report says about how it was made."""
+        """Return the sentence in which the report says how it was made."""
 
     async def plan(self, request: str, names: list[str]) -> Plan:
-        """A first plan, given the names of some documents."""
+        """Return a first plan, given the names of some documents."""
 
     async def replan(self, plan: Plan, feedback: str) -> Plan | None:
-        """The plan after feedback, or None if the feedback could not be followed."""
+        """Return the plan after feedback, or None if the feedback could not be followed."""
 
-    async def other_words(self, step: Step) -> list[str]:
-        """More searches for a step whose own words found nothing."""
+    async def other_queries(self, step: Step) -> list[str]:
+        """Return more queries for a step whose own words found nothing."""
 
     async def write(self, goal: str, step: Step, found: list[Passage], chinese: bool) -> Section:
-        """A step's section, from its passages."""
+        """Write a step's section from its passages."""
 
-    async def sum_up(self, draft: Draft) -> Section | None:
-        """A summary of the sections."""
+    async def summarize(self, content: Report) -> Section | None:
+        """Return a summary of the sections, if there should be one."""
 
-    async def revise(self, draft: Draft, feedback: str) -> Draft | None:
-        """The draft after feedback, or None if the feedback could not be followed."""
+    async def revise(self, content: Report, feedback: str) -> Report | None:
+        """Return the report after feedback, or None if the feedback could not be followed."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from langchain_core.messages import BaseMessage
 
 from hitl.agents.research import index, reading, splitting
-from hitl.agents.research.job import Passage, Shelf
+from hitl.agents.research.job import Passage, Sources
 from hitl.settings import Settings
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -21,7 +21,7 @@ _MOST_NAMED = 20
 
 
 def attachments(messages: Sequence[BaseMessage]) -> dict[str, bytes]:
-    """The conversation's files by name. A later one replaces an earlier one of its name."""
+    """Return the conversation's files by name. A later one replaces an earlier one of its name."""
     found = {}
     for message in messages:
         for block in message.content if message.type == "human" else []:
@@ -38,49 +38,49 @@ def attachments(messages: Sequence[BaseMessage]) -> dict[str, bytes]:
 
 
 def names(settings: Settings, attached: dict[str, bytes]) -> list[str]:
-    """Some of the documents' names, for the planner. No file is opened."""
+    """Return some of the documents' names for the planner, without opening any file."""
     folder = _folder(settings, attached)
     paths = islice(_files(folder, settings, []), _MOST_NAMED) if folder else []
     return [*attached, *(_printable(path.name) for path in paths)]
 
 
-def stock(settings: Settings, attached: dict[str, bytes], chinese: bool) -> Shelf:
+def update_index(settings: Settings, attached: dict[str, bytes], chinese: bool) -> Sources:
     """Index what is new or changed, and say what is left out."""
     # Only a conversation that holds these very bytes can come to these keys.
     own = {_key(name, hashlib.sha256(data).hexdigest()): name for name, data in attached.items()}
     closed: list[str] = []
     folder = _folder(settings, attached)
-    with index.opened(settings.data_dir) as found:
-        keys = _stock_folder(found, folder, settings, closed) if folder else []
+    with index.opened(settings.data_dir) as db:
+        keys = _index_folder(db, folder, settings, closed) if folder else []
         for key, name in own.items():
-            _add(found, key, "", name, partial(bytes, attached[name]))
-        problems = list(found.problems(list(own)).values())
-        problems += _shortened(settings, [*closed, *_documents_first(found.problems(keys))])
+            _add(db, key, "", name, partial(bytes, attached[name]))
+        problems = list(db.problems(list(own)).values())
+        problems += _shortened(settings, [*closed, *_documents_first(db.problems(keys))])
     if folder == SAMPLES:
         label = "The sources are fictional sample documents. Attach your own to research them."
         problems.insert(0, "资料来自虚构的示例文档。可以附上自己的文件。" if chinese else label)
-    return Shelf(keys=[*keys, *own], notes=problems)
+    return Sources(keys=[*keys, *own], notes=problems)
 
 
 def search(settings: Settings, keys: list[str], wanted: list[str], goal: str) -> list[Passage]:
-    """The best passages for any of these wordings."""
-    with index.opened(settings.data_dir) as found:
+    """Return the best passages for any of these wordings."""
+    with index.opened(settings.data_dir) as db:
         if not any(map(splitting.terms, wanted)):
-            return found.search(keys, goal, "", MOST_PASSAGES) or (
-                [] if splitting.terms(goal) else found.openings(keys, MOST_PASSAGES)
+            return db.search(keys, goal, "", MOST_PASSAGES) or (
+                [] if splitting.terms(goal) else db.openings(keys, MOST_PASSAGES)
             )
         context = " ".join([*wanted, goal])
-        return interleaved([found.search(keys, one, context, MOST_PASSAGES) for one in wanted])
+        return interleaved([db.search(keys, one, context, MOST_PASSAGES) for one in wanted])
 
 
 def interleaved(rankings: list[list[Passage]]) -> list[Passage]:
-    """The best of each ranking in turn, with no text twice."""
+    """Merge the rankings by taking the best of each in rotation, with no text twice."""
     best = {p["text"]: p for row in zip_longest(*rankings) for p in row if p}
     return list(best.values())[:MOST_PASSAGES]
 
 
 def _documents_first(problems: dict[str, str]) -> list[str]:
-    """A scanned contract matters more than the thousand pictures beside it."""
+    """Order the problems so that unreadable documents come before files of other types."""
     order = sorted(problems, key=lambda name: (not name.lower().endswith(reading.SUFFIXES), name))
     return [problems[name] for name in order]
 
@@ -100,8 +100,8 @@ def _folder(settings: Settings, attached: dict[str, bytes]) -> Path | None:
     return settings.documents or (None if real else SAMPLES)
 
 
-def _stock_folder(
-    found: index.Index, folder: Path, settings: Settings, problems: list[str]
+def _index_folder(
+    db: index.Index, folder: Path, settings: Settings, problems: list[str]
 ) -> list[str]:
     keys = []
     for path in _files(folder, settings, problems):
@@ -109,12 +109,12 @@ def _stock_folder(
         try:
             stat = path.stat()
             key = _key(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-            _add(found, key, str(folder), name, partial(_contents, path))
+            _add(db, key, str(folder), name, partial(_contents, path))
         except OSError as error:
             problems.append(f"{name} cannot be opened: {error.strerror}.")
         else:
             keys.append(key)
-    found.keep_only(str(folder), keys)
+    db.keep_only(str(folder), keys)
     return keys
 
 
@@ -135,25 +135,25 @@ def _files(folder: Path, settings: Settings, problems: list[str]) -> Iterator[Pa
 
 
 def _contents(path: Path) -> bytes:
-    if not _typed(path.name).lower().endswith(reading.SUFFIXES):
+    if not _with_suffix(path.name).lower().endswith(reading.SUFFIXES):
         return b""  # the reader refuses it by its name
     with path.open("rb") as file:
         return file.read(reading.MAX_BYTES + 1)  # enough for the reader to call it too large
 
 
-def _add(found: index.Index, key: str, folder: str, name: str, load: Callable[[], bytes]) -> None:
-    if found.has(key):
+def _add(db: index.Index, key: str, folder: str, name: str, load: Callable[[], bytes]) -> None:
+    if db.has(key):
         return
     try:
-        sections = reading.read(_typed(name), load())
+        sections = reading.read(_with_suffix(name), load())
     except reading.Unreadable as error:
-        found.add(key, folder, name, [], str(error).replace(_typed(name), name, 1))
+        db.add(key, folder, name, [], str(error).replace(_with_suffix(name), name, 1))
     else:
-        found.add(key, folder, name, [(section.place, section.text) for section in sections])
+        db.add(key, folder, name, [(section.place, section.text) for section in sections])
 
 
-def _typed(name: str) -> str:
-    """A file such as README or Apache-2.0 has no suffix, and is most likely text."""
+def _with_suffix(name: str) -> str:
+    """Add ".txt" to a name without a suffix, such as README or Apache-2.0."""
     return name if any(map(str.isalpha, Path(name).suffix)) else f"{name}.txt"
 
 

@@ -1,4 +1,4 @@
-"""A real model as an author. Each prompt is small enough for a context of 4,096 tokens."""
+"""Plans and writes with a real model. Each prompt fits a context of 4,096 tokens."""
 
 import json
 import logging
@@ -9,7 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.utils.json import parse_partial_json
 
 from hitl.agents.research import demo_author, report, splitting
-from hitl.agents.research.job import MOST_STEPS, Draft, Passage, Plan, Section, Step
+from hitl.agents.research.job import MOST_STEPS, Passage, Plan, Report, Section, Step
 from hitl.agents.research.splitting import clip
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class ModelAuthor:
         if by_rules and all(step in plan["steps"] for step in by_rules["steps"]):
             return by_rules
         listed = "\n".join(
-            f"{number}. {clip(': '.join(filter(None, _wording(step))), 2000 // len(plan['steps']))}"
+            f"{number}. {clip(_describe(step, ': '), 2000 // len(plan['steps']))}"
             for number, step in enumerate(plan["steps"], 1)
         )
         steps, reasoning = await self._steps(
@@ -70,57 +70,55 @@ class ModelAuthor:
             return by_rules
         return {**plan, "steps": steps, "reasoning": reasoning or plan["reasoning"]}
 
-    async def other_words(self, step: Step) -> list[str]:
-        reply = await self._try(
+    async def other_queries(self, step: Step) -> list[str]:
+        reply = await self._prose(
             "Give three other searches for this topic, one on each line, of two or three words.",
-            clip(" ".join(_wording(step)), 800),
+            clip(_describe(step), 800),
         )
         lines = (re.sub(r"^\W*\d+[.)、]", "", line) for line in reply.splitlines())
         return [line for line in lines if splitting.terms(line)][:3]
 
     async def write(self, goal: str, step: Step, found: list[Passage], chinese: bool) -> Section:
         section = Section(title=step["title"], text="", passages=found, notes=[], state="done")
-        task = (
-            f"Report: {clip(goal, 300)}\nWrite the section: {clip(' '.join(_wording(step)), 500)}"
-        )
-        text = await self._try(_WRITER, f"{_numbered(found)}\n\n{task}\n{_language(chinese)}")
+        task = f"Report: {clip(goal, 300)}\nWrite the section: {clip(_describe(step), 500)}"
+        text = await self._prose(_WRITER, f"{_numbered(found)}\n\n{task}\n{_language(chinese)}")
         if re.fullmatch(r"\W*NOTHING\W*", text, re.IGNORECASE):
             return {**section, "passages": [], "state": "empty"}
         return _checked(section, text, chinese)
 
-    async def sum_up(self, draft: Draft) -> Section | None:
-        written = [section for section in draft["sections"] if section["passages"]]
+    async def summarize(self, content: Report) -> Section | None:
+        written = [section for section in content["sections"] if section["passages"]]
         if len(written) < 2:
             return None
         sources: list[Passage] = []
-        chinese = draft["chinese"]
+        chinese = content["chinese"]
         shown = "\n\n".join(
             clip(report.renumbered(section, sources, chinese), 2800 // len(written))
             for section in written
         )
-        text = await self._try(
+        text = await self._prose(
             "Sum up these findings in three sentences. Keep their citations, such as [1].",
-            f"{shown}\n\nSum up: {clip(draft['title'], 200)}\n{_language(chinese)}",
+            f"{shown}\n\nSum up: {clip(content['title'], 200)}\n{_language(chinese)}",
         )
         if not _cites(text, sources):
             return None
         title = "摘要" if chinese else "Summary"
         return Section(title=title, text=text, passages=sources, notes=[], state="done")
 
-    async def revise(self, draft: Draft, feedback: str) -> Draft | None:
-        new = demo_author.revise_by_rules(draft, feedback, shorten=False)
+    async def revise(self, content: Report, feedback: str) -> Report | None:
+        new = demo_author.revise_by_rules(content, feedback, shorten=False)
         if new is None:
-            sections = [await self._revised(s, feedback, draft) for s in draft["sections"]]
-            new = {**draft, "sections": sections}
-        if new["sections"] != draft["sections"]:
-            new["summary"] = await self.sum_up(new)
-        return None if new == draft else new
+            sections = [await self._revised(s, feedback, content) for s in content["sections"]]
+            new = {**content, "sections": sections}
+        if new["sections"] != content["sections"]:
+            new["summary"] = await self.summarize(new)
+        return None if new == content else new
 
-    async def _revised(self, section: Section, feedback: str, draft: Draft) -> Section:
+    async def _revised(self, section: Section, feedback: str, content: Report) -> Section:
         if not section["passages"]:
             return section
         own = section["text"].removesuffix(report.quoted(section["passages"])).strip()
-        text = await self._try(
+        text = await self._prose(
             "You revise one section of a report. Use only the numbered passages, and cite them "
             "like [1]. Answer only with the section's new text, or with UNCHANGED if the feedback "
             "is about another section.",
@@ -129,24 +127,24 @@ class ModelAuthor:
         )
         if not text or re.fullmatch(r"\W*UNCHANGED\W*", text, re.IGNORECASE):
             return section
-        return _checked(section, text, draft["chinese"])
+        return _checked(section, text, content["chinese"])
 
     async def _steps(self, prompt: str) -> tuple[list[Step], str]:
         for form in _FORMS:
-            steps, reasoning = read_steps(await self._ask(_PLANNER + form, prompt))
+            steps, reasoning = read_steps(await self._complete(_PLANNER + form, prompt))
             if steps:
                 return steps, reasoning
         return [], ""
 
-    async def _try(self, role: str, prompt: str) -> str:
-        """Prose, or nothing: one failed request must not cost the whole job."""
+    async def _prose(self, role: str, prompt: str) -> str:
+        """Return the model's prose, or "" on failure, so that one request cannot fail the job."""
         try:
-            return read_prose(await self._ask(role, prompt))
+            return read_prose(await self._complete(role, prompt))
         except Exception as error:  # Each provider has its own exception types.
             log.warning("The research model did not answer: %s", type(error).__name__)
             return ""
 
-    async def _ask(self, role: str, prompt: str) -> str:
+    async def _complete(self, role: str, prompt: str) -> str:
         messages = [("system", role), ("human", prompt)]
         # Streamed, so that the time limit is on silence and not on a slow model's whole answer.
         chunks = self._model.astream(messages, {"tags": ["nostream"]})
@@ -154,7 +152,7 @@ class ModelAuthor:
 
 
 def _checked(section: Section, text: str, chinese: bool) -> Section:
-    """Text that cites nothing cannot be checked, so the passages are shown with it."""
+    """Put the text in the section, and quote the passages with it if it cites none of them."""
     # Small models begin by repeating the prompt's heading.
     heading = rf"(?:Section )?\W*{re.escape(section['title'])}[^\w\n]*\n+"
     text = re.sub(rf"\A{heading}", "", text, flags=re.IGNORECASE)
@@ -176,15 +174,15 @@ def _cites(text: str, passages: list[Passage]) -> bool:
 
 def _numbered(passages: list[Passage], size: int = 600) -> str:
     # A document's own footnote marks would be taken for ours.
-    bodies = (report.recite(passage["text"], lambda _: "") for passage in passages)
+    bodies = (report.replace_citations(passage["text"], lambda _: "") for passage in passages)
     return "\n\n".join(
         f"[{number}] ({clip(passage['source'], 50)}) {clip(text, size)}"
         for number, (passage, text) in enumerate(zip(passages, bodies, strict=True), 1)
     )
 
 
-def _wording(step: Step) -> list[str]:
-    return [step["title"], step.get("description") or ""]
+def _describe(step: Step, separator: str = " ") -> str:
+    return separator.join(filter(None, [step["title"], step.get("description")]))
 
 
 def _language(chinese: bool) -> str:
@@ -200,7 +198,7 @@ _OWN_SOURCES = re.compile(
 
 
 def read_steps(reply: str) -> tuple[list[Step], str]:
-    """The steps and the reasoning, from JSON that may be cut short, or from a plain list."""
+    """Return the steps and the reasoning, from JSON that may be cut short, or from a plain list."""
     reply = _THINKING.sub("", reply)
     value = _json(reply)
     plan = value if isinstance(value, dict) else {"steps": value}
@@ -214,7 +212,7 @@ def read_steps(reply: str) -> tuple[list[Step], str]:
 
 
 def read_prose(reply: str) -> str:
-    """The reply without headings, links or a list of sources, which a model may invent."""
+    """Return the reply without headings, links or a list of sources, which a model may invent."""
     text = _OWN_SOURCES.sub("", _THINKING.sub("", reply))
     text = re.sub(r"^\s*(?:```.*|#+ .*|\[[^\]]+\]:.*)$", "", text, flags=re.MULTILINE)
     text = re.sub(

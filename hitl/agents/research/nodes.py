@@ -16,7 +16,7 @@ from langgraph.types import Command, Send
 import hitl
 from hitl.agents.markdown import escape
 from hitl.agents.research import delivery, library, report, splitting, web_search
-from hitl.agents.research.job import MOST_STEPS, Author, Draft, Section, State, Step
+from hitl.agents.research.job import MOST_STEPS, Author, Report, Section, State, Step
 from hitl.i18n import N_
 from hitl.settings import Settings
 
@@ -118,8 +118,8 @@ def _plan_unchanged(chinese: bool) -> str:
     )
 
 
-class Task(TypedDict):
-    """All that one step needs."""
+class StepTask(TypedDict):
+    """The input of one step."""
 
     job: str
     number: str
@@ -141,40 +141,39 @@ class Steps:
     async def prepare(self, state: State) -> dict[str, Any]:
         """Show the steps, and bring the index up to date."""
         for number, step in enumerate(state["plan"]["steps"], 1):
-            _show(str(number), step, "waiting")
+            _show_progress(str(number), step, "waiting")
         attached = library.attachments(state["messages"])
-        shelf = await asyncio.to_thread(library.stock, self.settings, attached, state["chinese"])
-        return {"shelf": shelf}
+        sources = await asyncio.to_thread(
+            library.update_index, self.settings, attached, state["chinese"]
+        )
+        return {"shelf": sources}
 
-    def hand_out(self, state: State) -> list[Send]:
-        """One task for each step."""
+    def send_tasks(self, state: State) -> list[Send]:
+        """Start one task for each step, so that each saves its own result."""
         job, goal, keys = state["job"], state["plan"]["goal"], state["shelf"]["keys"]
-        return [
-            Send(
-                "step",
-                Task(
-                    job=job, number=str(n), step=s, goal=goal, keys=keys, chinese=state["chinese"]
-                ),
-            )
-            for n, s in enumerate(state["plan"]["steps"], 1)
-        ]
+        chinese = state["chinese"]
+        tasks = (
+            StepTask(job=job, number=str(n), step=step, goal=goal, keys=keys, chinese=chinese)
+            for n, step in enumerate(state["plan"]["steps"], 1)
+        )
+        return [Send("step", task) for task in tasks]
 
-    async def run(self, state: Task) -> dict[str, Any]:
-        """Research one step, once it has a slot."""
+    async def run(self, state: StepTask) -> dict[str, Any]:
+        """Research one step, waiting while the most steps allowed are running."""
         slots = self._slots.setdefault(
             state["job"], asyncio.Semaphore(self.settings.parallel_steps)
         )
         async with slots:
-            _show(state["number"], state["step"], "running")
+            _show_progress(state["number"], state["step"], "running")
             section = await self._research(state)
-            _show(state["number"], state["step"], section["state"])
+            _show_progress(state["number"], state["step"], section["state"])
         return {"found": {state["number"]: section}}
 
-    async def _research(self, task: Task) -> Section:
+    async def _research(self, task: StepTask) -> Section:
         step, goal, chinese = task["step"], task["goal"], task["chinese"]
         wanted = [step["title"], step.get("description") or ""]
         own = await asyncio.to_thread(library.search, self.settings, task["keys"], wanted, goal)
-        if not own and task["keys"] and (wanted := await self.author.other_words(step)):
+        if not own and task["keys"] and (wanted := await self.author.other_queries(step)):
             own = await asyncio.to_thread(library.search, self.settings, task["keys"], wanted, goal)
         # A title such as "Prices" means nothing to the web without the goal's subject.
         query = splitting.clip(f"{splitting.subject(goal)}: {step['title']}", 400)
@@ -193,7 +192,7 @@ class Steps:
         return section
 
 
-def _show(number: str, step: Step, state: str) -> None:
+def _show_progress(number: str, step: Step, state: str) -> None:
     get_stream_writer()({"step": {"id": number, "title": step["title"], "state": state}})
 
 
@@ -207,15 +206,15 @@ class Reporter:
 
     async def write(self, state: State) -> Command[Literal["delivery_gate", "deliver"]]:
         """Put the sections together, in the plan's order."""
-        draft = Draft(
+        content = Report(
             title=splitting.clip(splitting.subject(state["plan"]["goal"]), 190),
             summary=None,
             sections=[state["found"][number] for number in sorted(state["found"], key=int)],
             chinese=state["chinese"],
         )
-        draft["summary"] = await self.author.sum_up(draft)
+        content["summary"] = await self.author.summarize(content)
         asks = delivery.needs_review(self.settings, state["email_to"])
-        update = self._proposal(state, draft, state["email_to"])
+        update = self._proposal(state, content, state["email_to"])
         return Command(goto="delivery_gate" if asks else "deliver", update=update)
 
     def gate(self, state: State) -> Command[Literal["deliver", "revise", "__end__"]]:
@@ -236,9 +235,9 @@ class Reporter:
     async def revise(self, state: State) -> dict[str, Any]:
         """Follow the feedback with the passages already found, or say that it was not followed."""
         feedback, email_to = delivery.take_recipients(state["feedback"], state["email_to"])
-        draft = await self.author.revise(state["draft"], feedback) if feedback else state["draft"]
-        update = self._proposal(state, draft or state["draft"], email_to)
-        if draft is None:
+        content = await self.author.revise(state["draft"], feedback) if feedback else state["draft"]
+        update = self._proposal(state, content or state["draft"], email_to)
+        if content is None:
             update["remark"] = f"{_report_unchanged(state['feedback'])} {update['remark']}"
         return update
 
@@ -251,14 +250,14 @@ class Reporter:
         shown = f"# {escape(args['title'])}\n\n{args['report']}\n\n---\n\n{escape(result.text)}"
         return {"messages": [AIMessage(shown)]}
 
-    def _proposal(self, state: State, draft: Draft, email_to: list[str]) -> dict[str, Any]:
-        label = self.author.label(draft["chinese"])
-        text = report.markdown(draft, label, state["shelf"]["notes"])
+    def _proposal(self, state: State, content: Report, email_to: list[str]) -> dict[str, Any]:
+        label = self.author.label(content["chinese"])
+        text = report.markdown(content, label, state["shelf"]["notes"])
         return {
-            "draft": draft,
+            "draft": content,
             "email_to": email_to,
-            "delivery": {"title": draft["title"], "report": text, "email_to": email_to},
-            "remark": delivery.destination(self.settings, email_to, draft["chinese"]),
+            "delivery": {"title": content["title"], "report": text, "email_to": email_to},
+            "remark": delivery.destination(self.settings, email_to, content["chinese"]),
         }
 
 

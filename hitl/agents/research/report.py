@@ -1,30 +1,30 @@
-"""Turns a draft into Markdown in which every citation points to a passage that was found."""
+"""Turns a report into Markdown in which every citation points to a passage that was found."""
 
 import re
 from collections.abc import Callable
 
 from hitl.agents.markdown import escape
 from hitl.agents.research import splitting
-from hitl.agents.research.job import Draft, Passage, Section
+from hitl.agents.research.job import Passage, Report, Section
 
 _CITATION = re.compile(r" ?(?<!\\)[\[【]\^?(\d{1,6}(?:\s*[,，、–-]\s*\d{1,6})*)[\]】]")
 _EXCERPT_BYTES = 160
 
 
 def cited(text: str) -> list[int]:
-    """The numbers that the text cites."""
+    """Return the numbers that the text cites."""
     return [number for match in _CITATION.finditer(text) for number in _numbers(match[1])]
 
 
-def recite(text: str, new: Callable[[int], str]) -> str:
-    """The text, with `new(number)` in place of each citation."""
+def replace_citations(text: str, new: Callable[[int], str]) -> str:
+    """Return the text, with `new(number)` in place of each citation."""
     return _CITATION.sub(
         lambda match: " " + "".join(dict.fromkeys(map(new, _numbers(match[1])))), text
     )
 
 
 def renumbered(section: Section, sources: list[Passage], chinese: bool) -> str:
-    """The section's text, citing `sources`, which grows by the passages that it lacks."""
+    """Return the section's text with citations into `sources`, adding the passages it lacks."""
 
     def new(number: int) -> str:
         if not 1 <= number <= len(section["passages"]):
@@ -33,20 +33,20 @@ def renumbered(section: Section, sources: list[Passage], chinese: bool) -> str:
             sources.append(passage)
         return f"[{sources.index(passage) + 1}]"
 
-    return recite(section["text"], new)
+    return replace_citations(section["text"], new)
 
 
 def quoted(passages: list[Passage]) -> str:
-    """The passages word for word, each with its citation."""
+    """Return the passages word for word, each with its citation."""
     return "\n\n".join(f"> {escape(p['text'])} [{n}]" for n, p in enumerate(passages, 1))
 
 
-def markdown(draft: Draft, label: str, notes: list[str]) -> str:
-    """The report below its title."""
-    chinese = draft["chinese"]
+def markdown(content: Report, label: str, notes: list[str]) -> str:
+    """Return the report's Markdown, without its title."""
+    chinese = content["chinese"]
     sources: list[Passage] = []
     blocks = [f"*{label}*"]
-    for section in filter(None, [draft["summary"], *draft["sections"]]):
+    for section in filter(None, [content["summary"], *content["sections"]]):
         blocks += [f"## {_line(section['title'])}", renumbered(section, sources, chinese)]
         blocks += [f"*{_line(note)}*" for note in section["notes"]]
     if notes:

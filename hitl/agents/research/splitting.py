@@ -9,18 +9,18 @@ _IS_HAN = re.compile(rf"[{_HAN}]")
 _SENTENCE_END = re.compile(r"(?<=[。！？；])|(?<=[.!?])\s+(?=[^a-z])|\n")
 _MOST_TERMS = 40
 # Grammar, and the words with which people ask for research: neither says what to find.
-_EMPTY = re.compile(
+_STOP_WORDS = re.compile(
     "a|an|the|and|or|of|to|in|on|at|for|by|with|from|about|as|into|is|are|was|were|be|been|do|"
     "does|did|it|its|this|that|these|those|their|our|my|me|us|we|you|i|s|what|which|who|how|why|"
     "when|where|can|could|should|would|will|has|have|any|all|each|some|also|please|say|says|"
     "research|report|analysis|analy[sz]e|overview|summary|summari[sz]e|find|out|look|compare|"
     "identify|review|study|investigate|main|key|points|attached|attachments?|documents?|files?"
 )
-_EMPTY_HAN = re.compile(
+_CHINESE_STOP_WORDS = re.compile(
     "研究|调研|调查|分析|报告|总结|概况|概述|情况|附件|文档|文件|一下|一份|这份|这些|关于|有关|"
     "哪些|什么|如何|怎么样|多少|以及|[请的了和与及吗呢]"
 )
-_ASKING = re.compile(
+_OPENING = re.compile(
     r"^(?:please\s+)?(?:research|investigate|study|look into|find out about|tell me about|"
     r"(?:write|make|prepare) (?:me )?a report (?:on|about)|report on)\s+"
     r"|^请?(?:帮我)?(?:研究|调研|调查|分析)(?:一下)?",
@@ -29,57 +29,57 @@ _ASKING = re.compile(
 
 
 def is_chinese(text: str) -> bool:
-    """Whether to answer this text in Chinese."""
+    """Return whether to answer this text in Chinese."""
     runs = _RUN.findall(re.sub(r"[!-~]+@[!-~]+", "", text))
     return len(_IS_HAN.findall(text)) > sum(not _IS_HAN.match(run) for run in runs)
 
 
 def indexed(text: str) -> str:
-    """The text for the index. Chinese has no spaces, so it goes in as characters and pairs."""
+    """Prepare text for the index. Chinese has no spaces, so it goes in as characters and pairs."""
     return " ".join(
         " ".join([*run, *_pairs(run)]) if _IS_HAN.match(run) else run for run in _runs(text)
     )
 
 
 def terms(text: str) -> list[str]:
-    """What to search for. A term has only letters and digits, so it is never query syntax."""
+    """Return the search terms. A term has only letters and digits, so it is never query syntax."""
     found: list[str] = []
-    for run in _runs(_EMPTY_HAN.sub(" ", text)):
+    for run in _runs(_CHINESE_STOP_WORDS.sub(" ", text)):
         if _IS_HAN.match(run):
             found += _pairs(run) or [run]
-        elif not _EMPTY.fullmatch(run):
+        elif not _STOP_WORDS.fullmatch(run):
             found.append(run)
     return list(dict.fromkeys(found))[:_MOST_TERMS]
 
 
-def without_asking(request: str) -> str:
-    """The request without an opening such as "Please research"."""
-    return _ASKING.sub("", request.strip()) or request
+def without_opening(request: str) -> str:
+    """Return the request without an opening such as "Please research"."""
+    return _OPENING.sub("", request.strip()) or request
 
 
 def subject(goal: str) -> str:
-    """What a goal is about, without its list of topics."""
-    text = one_line(re.split(r":\s|：", without_asking(goal))[0]) or "Report"
+    """Return what a goal is about, without its list of topics."""
+    text = one_line(re.split(r":\s|：", without_opening(goal))[0]) or "Report"
     return text[0].upper() + text[1:]
 
 
 def sentences(text: str) -> list[str]:
-    """The text's sentences and lines."""
+    """Return the text's sentences and lines."""
     return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
 
 
 def one_line(text: str) -> str:
-    """The text with single spaces between its words."""
+    """Return the text with single spaces between its words."""
     return " ".join(text.split())
 
 
 def clip(text: str, size: int) -> str:
-    """At most about `size` bytes. No tokenizer needs more tokens than there are bytes."""
+    """Shorten the text to about `size` bytes, which is also the most tokens that it can take."""
     return text if len(_bytes(text)) <= size else f"{_head(text, size)}…"
 
 
 def passages(text: str, size: int) -> list[str]:
-    """The text in pieces of at most `size` bytes, cut after a paragraph or sentence if possible."""
+    """Split the text into pieces of at most `size` bytes, between sentences if possible.."""
     pieces: list[str] = []
     for paragraph in map(one_line, re.split(r"\n\s*\n", text)):
         if pieces and len(_bytes(pieces[-1])) < size // 4:  # a heading belongs to what follows

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import httpx
 from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool, ToolException, tool
 from langgraph.errors import GraphBubbleUp
@@ -20,7 +21,7 @@ from hitl.settings import Settings
 _TIMEOUT_SECONDS = 60
 _MOST_RESULTS = 10
 # With this, a search that a crash broke off starts again without a question.
-_READS = {"readOnlyHint": True}
+_READ_ONLY = {"readOnlyHint": True}
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Search:
     argument: str = "query"
 
     async def find(self, query: str, call_id: str) -> list[Passage] | None:
-        """The results, or None if the search failed."""
+        """Return the results, or None if the search failed."""
         args = {self.argument: query}
         call = ToolCall(name=self.tool.name, args=args, id=call_id, type="tool_call")
         try:
@@ -50,7 +51,7 @@ class Search:
 
 
 async def connect(settings: Settings) -> tuple[list[Search], list[str]]:
-    """The searches that the settings name, and a sentence for any that is not there."""
+    """Return the searches that the settings name, and a sentence for any that is not there."""
     searches = [Search(_searxng(settings.search_url))] if settings.search_url else []
     if not settings.search_tool:
         return searches, []
@@ -60,7 +61,7 @@ async def connect(settings: Settings) -> tuple[list[Search], list[str]]:
     if not named or not strings:
         missing = f"HITL_SEARCH_TOOL names no MCP tool that takes a text: {settings.search_tool}."
         return searches, [*warnings, missing]
-    reader = named.model_copy(update={"metadata": {**(named.metadata or {}), **_READS}})
+    reader = named.model_copy(update={"metadata": {**(named.metadata or {}), **_READ_ONLY}})
     argument = next((name for name in ("query", "q") if name in strings), strings[0])
     return [*searches, Search(reader, argument)], []
 
@@ -69,8 +70,6 @@ def _searxng(address: str) -> BaseTool:
     @tool(response_format="content_and_artifact")
     async def search_web(query: str) -> tuple[str, list[dict[str, str]]]:
         """Searches the web."""
-        import httpx
-
         url = httpx.URL(address).copy_merge_params({"q": query, "format": "json"})
         try:
             async with httpx.AsyncClient(timeout=None, follow_redirects=True) as client:
@@ -82,7 +81,7 @@ def _searxng(address: str) -> BaseTool:
         kept = [{"title": p["source"], "url": p["place"], "text": p["text"]} for p in found]
         return f"Results: {len(found)}.", kept
 
-    search_web.metadata = dict(_READS)
+    search_web.metadata = dict(_READ_ONLY)
     search_web.handle_tool_error = True
     return search_web
 
@@ -98,7 +97,7 @@ def _read(text: str, tool_name: str) -> Iterator[Passage]:
 
 
 def _results(value: Any) -> Iterator[Passage]:
-    """Every object with an address and a text, however deep the provider has put it."""
+    """Yield every object with an address and a text, however deep the provider has put it."""
     if isinstance(value, dict):
         url = _first(value, "url", "link", "href")
         text = _first(value, "content", "snippet", "description", "text", "body")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hitl.domain.values import canonical, same
-from hitl.fields.field import Entry, Slot, Unreadable
+from hitl.fields.field import Entry, InvalidEntry, Slot
 from hitl.fields.messages import message_for
 from hitl.fields.shape import BLANK, Shape, is_unset
 from hitl.fields.wording import describe
@@ -14,7 +14,7 @@ _WIDEST_CHIP = 30
 
 
 class Choice(Entry):
-    """`options` maps what a person picks, which is the entry, to the value that it stands for."""
+    """One of several options. `options` maps each name that a person can pick to its value."""
 
     is_typed = False
 
@@ -39,7 +39,7 @@ class Choice(Entry):
 
     @property
     def captions(self) -> dict[str, str]:
-        """What each option reads as now. Its name stays, so a pick outlasts the language."""
+        """Return each option's text in the current language, by its unchanging name."""
         values = [value for value in self.options.values() if value is not BLANK]
         names = [*_named(values, self.slot.shape), _(_NOT_SET)]
         return dict(zip(self.options, names, strict=False))
@@ -51,7 +51,7 @@ class Choice(Entry):
         if entry in ("", _NOT_SET):
             return self._emptied()
         if entry not in self.options:
-            raise Unreadable(message_for("enum", list(self.options)))
+            raise InvalidEntry(message_for("enum", list(self.options)))
         return self.options[entry]
 
     def _untouched(self) -> Any:
@@ -95,7 +95,7 @@ class MultiChoice(Entry):
 
     @property
     def captions(self) -> dict[str, str]:
-        """What each option reads as now."""
+        """Return each option's text in the current language, by its unchanging name."""
         names = _named(list(self.options.values()), self.slot.shape.child(0, BLANK))
         return dict(zip(self.options, names, strict=True))
 
@@ -112,7 +112,7 @@ class MultiChoice(Entry):
 
 
 def _named(values: list[Any], shape: Shape) -> dict[str, Any]:
-    """Each distinct value, under a name of its own."""
+    """Return each distinct value, under a name of its own."""
     options: dict[str, Any] = {}
     for spelling, value in {canonical(value): value for value in values}.items():
         name = describe(value, shape)

@@ -14,6 +14,8 @@ from hitl.i18n import N_, _, stored
 
 
 class Holder(Field):
+    """A group or a list, which shows its fields a page at a time."""
+
     def __init__(self, slot: Slot) -> None:
         super().__init__(slot)
         self._page = 1
@@ -21,7 +23,7 @@ class Holder(Field):
     @property
     @abstractmethod
     def rows(self) -> list[Field]:
-        """The fields that are spread over the pages."""
+        """Return the fields that are spread over the pages."""
 
     @property
     @abstractmethod
@@ -33,12 +35,12 @@ class Holder(Field):
 
     @property
     def page(self) -> int:
-        """Counted from 1."""
+        """Return the current page, counted from 1."""
         return min(self._page, self.pages)
 
     @property
     def span(self) -> range:
-        """The positions of the rows on this page."""
+        """Return the positions of the rows on this page."""
         start = (self.page - 1) * self.page_size
         return range(start, min(start + self.page_size, len(self.rows)))
 
@@ -46,12 +48,12 @@ class Holder(Field):
         self._page = page
 
     def bring_up(self, row: Field) -> None:
-        """Turn to the page that has the row."""
+        """Go to the page that has the row."""
         if row in self.rows:
             self._page = self.rows.index(row) // self.page_size + 1
 
     def troubled_elsewhere(self, messages: dict[str, str]) -> list[Field]:
-        """The rows on other pages that have a problem."""
+        """Return the rows on other pages that have a problem."""
         span = self.span
         others = (row for index, row in enumerate(self.rows) if index not in span)
         return [row for row in others if any(each.id in messages for each in row.walk())]
@@ -72,7 +74,7 @@ class Member:
 
 
 class Group(Holder):
-    """One that was absent or null has no fields until it is opened."""
+    """An object. One that was absent or null has no fields until it is opened."""
 
     def __init__(self, slot: Slot) -> None:
         super().__init__(slot)
@@ -106,16 +108,8 @@ class Group(Holder):
             # A key that the schema does not describe may well be needed.
             required = key in needed or key not in shape.properties
             peers = tuple(p[key] for p in slot.peers if isinstance(p, dict) and key in p)
-            child = Slot(
-                label,
-                shape.child(key, value),
-                value,
-                required,
-                slot.build,
-                slot.depth + 1,
-                new,
-                peers,
-            )
+            part, depth = shape.child(key, value), slot.depth + 1
+            child = Slot(label, part, value, required, slot.build, depth, new, peers)
             folded = value is BLANK and not required and not (new and peers)
             field = slot.build(child)
             is_spelled_out = label != english.label(key)
@@ -132,7 +126,7 @@ class Group(Holder):
         self.unfolded = not self.unfolded
 
     def add(self) -> None:
-        """A new field of a map, still to be named."""
+        """Add a field to a map, for the person to name."""
         shape = self.slot.shape
         patterned: Any = next(iter(shape.get("patternProperties", dict).values()), {})
         schema = shape.keywords.get("additionalProperties") or patterned
@@ -151,7 +145,7 @@ class Group(Holder):
         self._reshaped = True
 
     def actions_on(self, member: Member) -> Actions:
-        """What a map lets a person do to a key that is not one of the schema's own."""
+        """Return what a map lets a person do to a key that is not one of the schema's own."""
         shape = self.slot.shape
         if (
             not self.is_map
@@ -165,7 +159,7 @@ class Group(Holder):
         }
 
     def more(self, messages: dict[str, str]) -> list[Member]:
-        """The optional fields to show. One with an entry or a problem is never folded away."""
+        """Return the optional fields to show. One with an entry or a problem is always shown."""
         return [
             member
             for member in self.members
@@ -175,7 +169,7 @@ class Group(Holder):
 
     @property
     def fields(self) -> dict[str, Field]:
-        """By the key that each had at first."""
+        """Return the fields by the key that each had at first."""
         return {member.key: member.field for member in self.members if member.key is not None}
 
     @property
@@ -206,19 +200,16 @@ class Group(Holder):
             if member.name and (key is None or key != member.key):
                 if not (key or "").strip() or key in taken:
                     findings.fields[(*path, index)] = member.name
-                    fault = (
-                        _("This name is used twice.")
-                        if key and key in taken
-                        else _("Give it a name.")
-                    )
-                    findings.unreadable[(*path, index)] = fault
+                    twice = key and key in taken
+                    message = _("This name is used twice.") if twice else _("Give it a name.")
+                    findings.invalid[(*path, index)] = message
                     continue
                 taken.add(key)
             value = member.field.read((*path, str(key)), findings)
             if value is not BLANK:
                 values[order.get(member.key, len(order) + index)] = key, value
             elif member.name:
-                findings.unreadable[(*path, str(key))] = _(REQUIRED)
+                findings.invalid[(*path, str(key))] = _(REQUIRED)
         return dict(values[position] for position in sorted(values))
 
     def _name(self, key: Any) -> Text:
@@ -232,6 +223,8 @@ _FEWEST_ROWS, _MOST_ROWS = 5, 20
 
 
 class Items(Holder):
+    """A list, whose items can be added, removed and moved."""
+
     def __init__(self, slot: Slot) -> None:
         super().__init__(slot)
         self._given = [] if is_unset(slot.original) else slot.original
@@ -293,7 +286,7 @@ class Items(Holder):
         values = [item.read((*path, index), findings) for index, item in enumerate(self.items)]
         for index, value in enumerate(values):
             if value is BLANK:
-                findings.unreadable[(*path, index)] = _(REQUIRED)
+                findings.invalid[(*path, index)] = _(REQUIRED)
         return ["" if value is BLANK else value for value in values]
 
     def _item(self, shape: Shape, value: Any) -> Field:

@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 from babel.dates import format_date
 
-from hitl.fields.field import Entry, Slot, Unreadable
-from hitl.fields.kinds.numbers import narrow
+from hitl.fields.field import Entry, InvalidEntry, Slot
+from hitl.fields.kinds.numbers import to_ascii
 from hitl.fields.messages import message_for
 from hitl.i18n import N_, _, language
 
@@ -35,7 +35,7 @@ class Date(Entry):
 
     @property
     def remark(self) -> str:
-        with suppress(Unreadable):
+        with suppress(InvalidEntry):
             return spell_date(read_date(self.entry))
         return ""
 
@@ -46,20 +46,20 @@ def spell_date(day: date) -> str:
 
 
 def read_date(entry: str) -> date:
-    """The one day that the entry can mean. Raises Unreadable."""
+    """Return the one day that the entry can mean, or raise InvalidEntry."""
     days = set()
-    for year, month, day in _readings(narrow(entry).lower()):
+    for year, month, day in _readings(to_ascii(entry).lower()):
         with suppress(ValueError):
             days.add(date(year, month, day))
     if not days:
-        raise Unreadable(_("There is no such date."))
+        raise InvalidEntry(_("There is no such date."))
     if len(days) > 1:
-        raise Unreadable(_("Do you mean {first} or {second}?", first=min(days), second=max(days)))
+        raise InvalidEntry(_("Do you mean {first} or {second}?", first=min(days), second=max(days)))
     return days.pop()
 
 
 def _readings(text: str) -> list[tuple[int, int, int]]:
-    """Each year, month and day that the text could mean."""
+    """Return each year, month and day that the text could mean."""
     if match := _YEAR_FIRST.fullmatch(text):
         return [(int(match[1]), int(match[2]), int(match[3]))]
     if match := _YEAR_LAST.fullmatch(text):
@@ -70,7 +70,7 @@ def _readings(text: str) -> list[tuple[int, int, int]]:
             for month, name in enumerate(calendar.month_name):
                 if name.lower().startswith(match["month"]):
                     return [(int(match["year"]), month, int(match["day"]))]
-    raise Unreadable(message_for("format", "date"))
+    raise InvalidEntry(message_for("format", "date"))
 
 
 _ISO_DATE_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?")
@@ -85,7 +85,7 @@ _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])([01]?\d|2[0-3])(?::?([0-5]\d))?", re
 _LONGEST = 100
 
 
-class _Moment(NamedTuple):
+class _ParsedTime(NamedTuple):
     day: date | None
     clock: time
     second: str
@@ -94,6 +94,8 @@ class _Moment(NamedTuple):
 
 
 class Time(Entry):
+    """A time of day. The proposed zone stays unless a person types another."""
+
     _pattern = _TIME
     _advice = N_("Enter a time like 14:30.")
 
@@ -104,44 +106,46 @@ class Time(Entry):
     def parse(self, entry: str) -> Any:
         if not entry.strip():
             return self._emptied()
-        moment, proposed = self._moment(entry), self._proposed()
-        second = moment.second or ("" if proposed and not proposed.second else "00")
+        parsed, proposed = self._parse_time(entry), self._proposed()
+        second = parsed.second or ("" if proposed and not proposed.second else "00")
         separator = " " if str(self.slot.original)[10:11] == " " else "T"
-        day = f"{moment.day}{separator}" if moment.day else ""
-        zone = moment.zone or (proposed.zone if proposed else "")
-        return f"{day}{moment.clock:%H:%M}{second and ':'}{second}{zone}"
+        day = f"{parsed.day}{separator}" if parsed.day else ""
+        zone = parsed.zone or (proposed.zone if proposed else "")
+        return f"{day}{parsed.clock:%H:%M}{second and ':'}{second}{zone}"
 
     @property
     def remark(self) -> str:
         try:
-            moment, proposed = self._moment(self.entry), self._proposed()
-        except Unreadable:
+            parsed, proposed = self._parse_time(self.entry), self._proposed()
+        except InvalidEntry:
             return ""
         was = _zone_name(proposed.zone if proposed else "")
-        zone = _zone_name(moment.zone) if moment.zone else was
+        zone = _zone_name(parsed.zone) if parsed.zone else was
         if proposed and zone != was:
             zone = _("{zone} (was {was})", zone=zone, was=was)
-        if moment.day:
+        if parsed.day:
             return _(
                 "{day}, {time}, {zone}",
-                day=spell_date(moment.day),
-                time=format(moment.clock, "%H:%M"),
+                day=spell_date(parsed.day),
+                time=format(parsed.clock, "%H:%M"),
                 zone=zone,
             )
-        return _("{time}, {zone}", time=format(moment.clock, "%H:%M"), zone=zone)
+        return _("{time}, {zone}", time=format(parsed.clock, "%H:%M"), zone=zone)
 
-    def _proposed(self) -> _Moment | None:
-        with suppress(Unreadable):
-            return self._moment(self.start)
+    def _proposed(self) -> _ParsedTime | None:
+        with suppress(InvalidEntry):
+            return self._parse_time(self.start)
         return None
 
-    def _moment(self, entry: str) -> _Moment:
-        match = self._pattern.fullmatch(narrow(entry)) if len(entry) <= _LONGEST else None
+    def _parse_time(self, entry: str) -> _ParsedTime:
+        match = self._pattern.fullmatch(to_ascii(entry)) if len(entry) <= _LONGEST else None
         if not match:
-            raise Unreadable(_(self._advice))
+            raise InvalidEntry(_(self._advice))
         day = read_date(match["day"]) if "day" in match.groupdict() else None
         clock = _clock(match)
-        return _Moment(day, clock, match["second"] or "", _zone(match["zone"] or "", day, clock))
+        return _ParsedTime(
+            day, clock, match["second"] or "", _zone(match["zone"] or "", day, clock)
+        )
 
 
 class DateTime(Time):
@@ -160,15 +164,15 @@ def _clock(match: re.Match[str]) -> time:
     if half and 1 <= hour <= 12:
         hour = hour % 12 + (12 if half.startswith(("p", "下")) else 0)
     elif half:
-        raise Unreadable(_("There is no such time."))
+        raise InvalidEntry(_("There is no such time."))
     try:
         return time(hour, int(match["minute"] or 0), int((match["second"] or "0")[:2]))
     except ValueError:
-        raise Unreadable(_("There is no such time.")) from None
+        raise InvalidEntry(_("There is no such time.")) from None
 
 
 def _zone(text: str, day: date | None, clock: time) -> str:
-    """The zone as ISO 8601 writes it. Names like CST mean several zones, so they are refused."""
+    """Return the zone in ISO 8601. Names like CST mean several zones, so they are refused."""
     if text.upper() in ("", "Z", "UTC", "GMT"):
         return text and "Z"
     if offset := _OFFSET.fullmatch(text):
@@ -178,10 +182,10 @@ def _zone(text: str, day: date | None, clock: time) -> str:
         with suppress(KeyError, ValueError, OSError):
             place = datetime.combine(day, clock, ZoneInfo(text))
     if place is None:
-        raise Unreadable(_("Give the time zone like +02:00 or UTC."))
+        raise InvalidEntry(_("Give the time zone like +02:00 or UTC."))
     first, second = (_offset(place.replace(fold=fold).utcoffset()) for fold in (0, 1))
     if first != second:
-        raise Unreadable(
+        raise InvalidEntry(
             _(
                 "The clocks change then. Do you mean {first} or {second}?",
                 first=first,

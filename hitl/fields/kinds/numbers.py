@@ -5,7 +5,7 @@ import unicodedata
 from decimal import Decimal
 from typing import Any
 
-from hitl.fields.field import Entry, Slot, Unreadable
+from hitl.fields.field import Entry, InvalidEntry, Slot
 from hitl.i18n import _
 
 _LONGEST = 400
@@ -27,27 +27,27 @@ class Number(Entry):
     def parse(self, entry: str) -> Any:
         if not entry.strip():
             return self._emptied()
-        number = _decimal(narrow(entry))
+        number = _decimal(to_ascii(entry))
         original, types = self.slot.original, self.slot.shape.types
         integer_only = "integer" in types and "number" not in types
         if number != number.to_integral_value():
             if integer_only:
-                raise Unreadable(_("Enter a whole number."))
+                raise InvalidEntry(_("Enter a whole number."))
         elif not isinstance(original, float) and (
             integer_only or isinstance(original, int) or number.as_tuple().exponent == 0
         ):
             return int(number)
         if Decimal(repr(float(number))) != number:
-            raise Unreadable(_("Too many digits to keep exactly."))
+            raise InvalidEntry(_("Too many digits to keep exactly."))
         return float(number)
 
 
-def narrow(entry: str) -> str:
-    """The entry with ASCII digits, signs and spaces. NFKC would also turn 2² into 22."""
-    return "".join(map(_narrow, entry)).strip()
+def to_ascii(entry: str) -> str:
+    """Return the entry with ASCII digits, signs and spaces. NFKC would also turn 2² into 22."""
+    return "".join(map(_ascii_character, entry)).strip()
 
 
-def _narrow(char: str) -> str:
+def _ascii_character(char: str) -> str:
     if char.isdecimal():
         return str(int(char))
     if unicodedata.east_asian_width(char) == "F":
@@ -57,13 +57,13 @@ def _narrow(char: str) -> str:
 
 def _decimal(text: str) -> Decimal:
     if len(text) > _LONGEST:
-        raise Unreadable(_("Too many digits to keep exactly."))
+        raise InvalidEntry(_("Too many digits to keep exactly."))
     sign = "-" if text.startswith("-") else ""
     digits = text[1:].lstrip() if text.startswith(("-", "+")) else text
     if _AMBIGUOUS.fullmatch(digits):
         large = re.sub("[.,]", "", digits)
         small = digits.replace(",", ".").rstrip("0").rstrip(".")
-        raise Unreadable(
+        raise InvalidEntry(
             _("Do you mean {first} or {second}?", first=sign + large, second=sign + small)
         )
     if _PLAIN.fullmatch(digits):
@@ -73,4 +73,4 @@ def _decimal(text: str) -> Decimal:
     if (grouped := _GROUPED.fullmatch(digits)) and grouped["point"] != (grouped["mark"] or ","):
         whole = re.sub(r"\D", "", grouped["whole"])
         return Decimal(f"{sign}{whole}.{grouped['fraction'] or ''}")
-    raise Unreadable(_("Enter a number, like 12 or 12.5."))
+    raise InvalidEntry(_("Enter a number, like 12 or 12.5."))

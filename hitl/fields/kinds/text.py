@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from hitl.domain.values import is_json
-from hitl.fields.field import Entry, Slot, Unreadable
+from hitl.fields.field import Entry, InvalidEntry, Slot
 from hitl.fields.masking import is_secret
 from hitl.fields.shape import is_unset
 from hitl.i18n import _
@@ -55,7 +55,7 @@ class LongText(Entry):
         return _ENDING.sub("\n", super().show(value))
 
     def parse(self, entry: str) -> Any:
-        """A browser reports every line ending as LF, so each line gets its own back."""
+        """Restore each line's own ending, since a browser reports every one as LF."""
         original = self.slot.original if isinstance(self.slot.original, str) else ""
         endings, lines = _ENDING.findall(original), _ENDING.split(entry)
         usual = Counter(endings).most_common(1)[0][0] if endings else "\n"
@@ -78,6 +78,8 @@ _DEEPEST = 12
 
 
 class Raw(Entry):
+    """JSON text, for a part that is nested too deeply to lay out on a page."""
+
     is_typed = False
 
     @classmethod
@@ -93,11 +95,11 @@ class Raw(Entry):
         try:
             value = json.loads(entry)
         except json.JSONDecodeError as error:
-            raise Unreadable(
+            raise InvalidEntry(
                 _("This is not valid JSON: see line {line}.", line=error.lineno)
             ) from None
         except (ValueError, RecursionError):
-            raise Unreadable(_("This is too large to send.")) from None
+            raise InvalidEntry(_("This is too large to send.")) from None
         if not is_json(value):
-            raise Unreadable(_("This is not valid JSON."))
+            raise InvalidEntry(_("This is not valid JSON."))
         return value

@@ -7,7 +7,7 @@ from typing import Any
 from hitl.domain.values import title_of
 from hitl.fields.field import Actions, Field, Findings, Slot
 from hitl.fields.messages import REQUIRED
-from hitl.fields.shape import BLANK, BRANCH_TITLE, Path, Shape, is_unset, likeness
+from hitl.fields.shape import BLANK, BRANCH_TITLE, Path, Shape, is_unset, match_score
 from hitl.fields.wording import readable
 from hitl.i18n import N_, _, stored
 
@@ -22,13 +22,13 @@ _FORMATS = {"date": N_("Date"), "time": N_("Time"), "date-time": N_("Date and ti
 
 
 class Variant(Field):
-    """Each form keeps what was typed into it, so switching back loses nothing."""
+    """A field with several forms. Each keeps what was typed, so switching back loses nothing."""
 
     def __init__(self, slot: Slot) -> None:
         super().__init__(slot)
         self.forms = _forms(slot)
         self.chosen = self._first = max(
-            self.forms, key=lambda name: likeness(self.forms[name].keywords, slot.original)
+            self.forms, key=lambda name: match_score(self.forms[name].keywords, slot.original)
         )
         self._fields = {self.chosen: slot.build(replace(slot, shape=self.forms[self.chosen]))}
 
@@ -49,7 +49,7 @@ class Variant(Field):
 
     @property
     def captions(self) -> dict[str, str]:
-        """What each form reads as now. It keeps the name that it had when the draft began."""
+        """Return each form's text in the current language, by its unchanging name."""
         return dict(zip(self.forms, _forms(self.slot), strict=True))
 
     def actions(self) -> Actions:
@@ -74,12 +74,12 @@ class Variant(Field):
     def _value(self, path: Path, findings: Findings) -> Any:
         value = self.active.read(path, findings)
         if value is BLANK and self.chosen != self._first:
-            findings.unreadable[path] = _(REQUIRED)
+            findings.invalid[path] = _(REQUIRED)
         return value
 
 
 def _forms(slot: Slot) -> dict[str, Shape]:
-    """The shapes that would be drawn differently, each of one type, by name."""
+    """Return the shapes that would be drawn differently, each of one type, by name."""
     shape = slot.shape
     looks: list[Any] = []
     alike: list[list[Shape]] = []
@@ -100,7 +100,7 @@ def _forms(slot: Slot) -> dict[str, Shape]:
         return {}
     forms: dict[str, Shape] = {}
     for number, group in enumerate(alike, 1):
-        form = max(group, key=lambda each: likeness(each.keywords, slot.original))
+        form = max(group, key=lambda each: match_score(each.keywords, slot.original))
         name = _name(form)
         forms[f"{name} ({number})" if name in forms else name] = form
     return forms

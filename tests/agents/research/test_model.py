@@ -41,6 +41,7 @@ def test_plan_is_read_from_a_malformed_reply(reply):
     assert [step["title"] for step in model_author.read_steps(reply)[0]] == ["Prices", "Risks"]
 
 
+@pytest.mark.slow
 def test_unusable_plans_give_way_to_the_requests_own_topics(with_model):
     job = with_model(['{"steps": 3}', "I like bikes."])
     job.send("Research repairs and risks")
@@ -49,6 +50,7 @@ def test_unusable_plans_give_way_to_the_requests_own_topics(with_model):
     assert [entry.role for entry in job.transcript] == ["user"]
 
 
+@pytest.mark.slow
 def test_invented_citations_are_dropped_and_revision_only_rewrites(with_model):
     written = ["Bikes cost 4,200 [1]. Gold ones cost more [9].\n\nSources:\n[9] Wiki", "Theft [1]."]
     revised = ["UNCHANGED", "Theft, above all [1].", "Dear [1], and stolen [2]."]
@@ -67,6 +69,7 @@ def test_invented_citations_are_dropped_and_revision_only_rewrites(with_model):
     assert answers == []
 
 
+@pytest.mark.slow
 def test_uncited_text_is_flagged_and_a_failed_request_quotes_the_passages(with_model):
     job = with_model([PLAN, "Bikes are free.", 500, '{"summary": 1}'])
     job.send("Research Larkfield")
@@ -79,6 +82,7 @@ def test_uncited_text_is_flagged_and_a_failed_request_quotes_the_passages(with_m
     assert "{" not in report
 
 
+@pytest.mark.slow
 def test_prompts_fit_a_small_context_whatever_is_sent(with_model):
     plan = json.dumps({"steps": [{"title": f"价格{n}", "description": "价格" * 900} for n in "12"]})
     seen = []

@@ -59,7 +59,7 @@ def test_pdf_that_only_restricts_editing_is_read():
 
 def test_word_tables_stay_in_place_under_their_heading():
     document, file = docx.Document(), io.BytesIO()
-    document.add_paragraph("Draft")
+    document.add_paragraph("Report")
     document.add_heading("销售")
     table = document.add_table(3, 3)
     cells = [cell for row in table.rows for cell in row.cells]
@@ -71,7 +71,7 @@ def test_word_tables_stay_in_place_under_their_heading():
     document.save(file)
     rows = "Region: East; Year: 2025; Sales: 7\n\nRegion: East; Year: 2026; Sales: 9"
     assert read("a.docx", file.getvalue()) == [
-        Section("Draft", "start"),
+        Section("Report", "start"),
         Section(f"{rows}\n\nUnaudited.", "销售"),
     ]
 
@@ -107,6 +107,9 @@ def test_html_gives_only_what_a_visitor_sees():
         ("windows-1251", "cp1251", "Привет"),
         ("gb2312", "gbk", "朱镕基"),
         ("gbk", "utf-8", "销售额"),
+        ("iso-8859-1", "cp1252", "“Café” 5 €"),
+        ("shift_jis", "cp932", "①日本語"),
+        ("unknown", "gbk", "销售额增长"),
         ("utf-8", "utf-16", "销售额"),
     ],
 )
@@ -202,6 +205,7 @@ def test_random_damage_gives_text_or_a_refusal(name):
             assert str(error).startswith(f"{name} cannot be read")
 
 
+@pytest.mark.slow
 def test_no_document_library_loads_at_start_up():
     code = (
         "import sys, hitl.agents.research.agent;"

@@ -5,6 +5,8 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
+import pytest
+
 from hitl import Desk
 from tests.kit import Chat, approve, until
 from tests.server import serving
@@ -44,6 +46,7 @@ def searxng(asked, held=lambda topic: False):
         yield f"{address}/search"
 
 
+@pytest.mark.slow
 def test_steps_run_side_by_side_up_to_the_limit_and_a_failed_search_is_named(monkeypatch):
     asked, free = [], set()
     with searxng(asked, lambda topic: topic not in free) as address:
@@ -68,6 +71,7 @@ def test_steps_run_side_by_side_up_to_the_limit_and_a_failed_search_is_named(mon
     assert "fictional" not in report
 
 
+@pytest.mark.slow
 def test_mcp_tool_that_the_settings_name_is_searched(monkeypatch):
     Path("web.py").write_text(MCP_SERVER)
     servers = {"web": {"command": sys.executable, "args": ["web.py"]}}

@@ -41,7 +41,7 @@ _NOT_TITLE = pattern(
 
 
 def read_meeting(text: str, today: date) -> Args:
-    """The day, time and other details that were typed. The words left over are the title."""
+    """Return the day, time and other details that were typed. The words left over are the title."""
     quoted = re.search(QUOTED, text)
     attendees = patterns.addresses(text)
     rest = _ATTENDEES.sub(" ", re.sub(QUOTED, " ", text))
@@ -122,29 +122,29 @@ _SPELLED |= {"noon": 12, "midday": 12}
 
 
 def take_day(text: str, today: date) -> tuple[str | None, str]:
-    """The day as YYYY-MM-DD, if the text names a real one, and the text without it."""
+    """Return the day as YYYY-MM-DD, if the text names a real one, and the text without it."""
     for form in _DATES:
         if match := form.search(text):
-            return _date(match, today), _WEEKDAY.sub(" ", _without(text, match))
+            return _date(match, today), _WEEKDAY.sub(" ", patterns.without(text, match))
     if match := _RELATIVE.search(text):
         ahead = int(match["days"]) if match["days"] else _DAYS_AHEAD[match["word"].lower()]
     elif match := _WEEKDAY.search(text):
         ahead = _days_until(match, today)
     else:
         return None, text
-    return (today + timedelta(days=ahead)).isoformat(), _without(text, match)
+    return (today + timedelta(days=ahead)).isoformat(), patterns.without(text, match)
 
 
 def take_start(text: str, *, evening: bool = False) -> tuple[str | None, str]:
-    """The time as HH:MM, if the text names a real one, and the text without it."""
+    """Return the time as HH:MM, if the text names a real one, and the text without it."""
     found = [match for form in _TIMES if (match := form.search(text))]
     if not found:
         return None, text
     match = min(found, key=lambda match: match.start("hour"))
     hour, minute = _count(match["hour"]), _count(match.groupdict().get("minute") or "0")
-    rest = _without(text, match)
+    rest = patterns.without(text, match)
     if part := _PART_OF_DAY.search(rest):
-        rest = _without(rest, part)
+        rest = patterns.without(rest, part)
     if half := match.groupdict().get("half"):
         hour = hour % 12 + (12 if half.lower() == "p" else 0) if hour <= 12 else hour
     elif part and not part["noon"]:
@@ -156,7 +156,7 @@ def take_start(text: str, *, evening: bool = False) -> tuple[str | None, str]:
 
 
 def take_range(text: str) -> tuple[int | None, str]:
-    """The minutes in a span such as "2 to 3:30 pm", and the text with only its start left."""
+    """Return the minutes in a span such as "2 to 3:30 pm", and the text without its end.."""
     if not (match := _RANGE.search(text)):
         return None, text
     start, end = (take_start(f"at {match[name]}")[0] for name in ("start", "end"))
@@ -170,14 +170,14 @@ def take_range(text: str) -> tuple[int | None, str]:
 
 
 def take_minutes(text: str) -> tuple[int | None, str]:
-    """The length in minutes, if the text names one, and the text without it."""
+    """Return the length in minutes, if the text names one, and the text without it."""
     if not (match := _LENGTH.search(text)):
         return None, text
     if match["half"]:
-        return 30, _without(text, match)
+        return 30, patterns.without(text, match)
     count = float(match["count"]) if match["count"][0].isdecimal() else _count(match["count"])
     count += 0.5 if match["more"] or match["extra"] else 0
-    return round(count * (60 if match["hours"] else 1)), _without(text, match)
+    return round(count * (60 if match["hours"] else 1)), patterns.without(text, match)
 
 
 def _date(match: re.Match[str], today: date) -> str | None:
@@ -204,7 +204,3 @@ def _days_until(match: re.Match[str], today: date) -> int:
 
 def _count(text: str) -> int:
     return _SPELLED.get(text.lower()) or number(text)
-
-
-def _without(text: str, match: re.Match[str]) -> str:
-    return f"{text[: match.start()]} {text[match.end() :]}"

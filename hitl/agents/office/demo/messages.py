@@ -52,7 +52,7 @@ _SUBJECT_LENGTH = 60
 
 
 def read_notice(text: str) -> Args:
-    """The notice's text, from a request with or without its opening words."""
+    """Return the notice's text, from a request with or without its opening words."""
     for opening in (NOTICE, _NOTICE_LEAD_IN):
         if match := opening.match(text):
             text = text[match.end() :]
@@ -61,7 +61,7 @@ def read_notice(text: str) -> Args:
 
 
 def read_email(text: str) -> Args:
-    """The recipients, subject and body that were typed."""
+    """Return the recipients, subject and body that were typed."""
     masked = patterns.mask(text)
     opening = EMAIL.match(masked)
     after = opening.end() if opening else 0
@@ -93,7 +93,7 @@ def read_email(text: str) -> Args:
 
 
 def subject_from(body: str) -> str:
-    """The start of the body, for an email that was given no subject."""
+    """Return the start of the body, for an email that was given no subject."""
     lines = [line.strip() for line in body.splitlines() if line.strip()] or [body]
     # A line that ends in a comma is a greeting.
     line = next((line for line in lines if line[-1] not in ",，:："), lines[0])

@@ -1,4 +1,4 @@
-"""Finds small things in typed text: quotations, email addresses and numbers."""
+"""Finds quotations, email addresses and numbers in typed text."""
 
 import re
 
@@ -17,33 +17,32 @@ _UNITS = {"十": 10, "百": 100, "千": 1000}
 
 
 def pattern(source: str) -> re.Pattern[str]:
-    """A pattern for typed text. `\\b` is ASCII, so it also falls between Chinese and a digit."""
+    """Compile a pattern whose word boundaries also fall between Chinese and a digit."""
     return re.compile(source, re.IGNORECASE | re.DOTALL | re.ASCII)
 
 
 def has_chinese(text: str) -> bool:
-    """Whether any character is Chinese."""
     return re.search("[一-鿿]", text) is not None
 
 
 def unquote(text: str) -> str:
-    """The text without the quotation marks around it, if it is all one quotation."""
+    """Return the text without the quotation marks around it, if it is all one quotation."""
     match = re.fullmatch(rf"({QUOTED})[.。?？]?", text.strip())
     return match[1][1:-1] if match else text.strip()
 
 
 def mask(text: str) -> str:
-    """The text at the same length, with nothing inside its quotations that a rule could match."""
+    """Blank out the inside of each quotation, keeping its length, so that no rule matches there."""
     return re.sub(QUOTED, lambda m: m[0][0] + "\0" * (len(m[0]) - 2) + m[0][-1], text)
 
 
 def addresses(text: str) -> list[str]:
-    """Each email address, once."""
+    """Return each email address, once."""
     return list(dict.fromkeys(match[0] for match in re.finditer(ADDRESS, text)))
 
 
 def number(text: str) -> int:
-    """A whole number in digits, or in Chinese below ten thousand."""
+    """Parse a whole number in digits, or in Chinese below ten thousand."""
     if text.isdecimal():
         return int(text)
     total = digit = 0
@@ -59,5 +58,10 @@ def number(text: str) -> int:
 
 
 def given(**values: object) -> Args:
-    """The values that were found."""
+    """Return the values that are not empty."""
     return {name: value for name, value in values.items() if value not in (None, "", [])}
+
+
+def without(text: str, match: re.Match[str]) -> str:
+    """Return the text with a space in place of the match."""
+    return f"{text[: match.start()]} {text[match.end() :]}"

@@ -66,12 +66,12 @@ _NOT_CUSTOMER = pattern(
 
 
 def read_order(text: str) -> Args:
-    """The order's number."""
+    """Return the order's number."""
     return patterns.given(order=_take_order(text)[0])
 
 
 def read_refund(text: str) -> Args:
-    """The order, amount and reason. No amount means all that is left; `None` means unclear."""
+    """Return the order, amount and reason. No amount means all that is left, and None unclear."""
     order, rest = _take_order(text)
     reason = next((name for name, clue in _REASONS.items() if clue.search(text)), None)
     args = patterns.given(order=order)
@@ -89,31 +89,29 @@ def read_refund(text: str) -> Args:
 
 
 def read_amount(text: str) -> Args:
-    """An amount, typed as the answer to a question."""
+    """Read an amount that was typed as the answer to a question."""
     match = pattern(rf"[$€£¥￥]?({_NUMBER}|{CHINESE_NUMBER}) ?(?:{_UNIT})?[.。]?").fullmatch(text)
     return {"amount": _amount(match[1])} if match else {}
 
 
 def read_customer(text: str) -> Args:
-    """The customer's name, address or number."""
+    """Return the customer's name, address or number."""
     name = " ".join(_NOT_CUSTOMER.sub(" ", text).split()).strip(" ,.?!，。？！吗吧")
     return patterns.given(customer=next(iter(patterns.addresses(text)), patterns.unquote(name)))
 
 
 def is_bare(text: str) -> bool:
-    """Whether a request about an order has no words besides the request."""
+    """Return whether a request about an order has no words besides the request."""
     return not _ORDER_WORDS.sub("", _WHY.sub("", text))
 
 
 def _take_order(text: str) -> tuple[int | None, str]:
     if match := _ORDER.search(text):
-        return int(
-            match[1] or match[2] or match[3]
-        ), f"{text[: match.start()]} {text[match.end() :]}"
+        return int(match[1] or match[2] or match[3]), patterns.without(text, match)
     # With no word to mark it, only a number of four digits or more can be an order.
     unmarked = _MONEY.sub(lambda money: " " * len(money[0]), text)
     if len(found := list(pattern(r"(?<![.,])\b\d{4,12}\b(?![.,]\d)").finditer(unmarked))) == 1:
-        return int(found[0][0]), f"{text[: found[0].start()]} {text[found[0].end() :]}"
+        return int(found[0][0]), patterns.without(text, found[0])
     return None, text
 
 

@@ -14,7 +14,7 @@ from hitl.agents.markdown import escape, quote
 from hitl.agents.office import results
 from hitl.agents.office.demo import messages, requests
 from hitl.agents.office.demo.patterns import pattern
-from hitl.agents.office.demo.requests import Request, Turn
+from hitl.agents.office.demo.requests import Intent, Request
 
 _ABILITIES = (
     "I can:\n\n"
@@ -54,7 +54,7 @@ _QUESTIONS = {
     ),
     "customer": ("Which customer should I delete?", "要删除哪位客户？"),
 }
-_DEEDS = {
+_VERB_PHRASES = {
     "draft_notice": ("record the notice", "记录通知"),
     "send_email": ("send the email", "发送邮件"),
     "schedule_meeting": ("schedule the meeting", "安排会议"),
@@ -65,18 +65,18 @@ _DEEDS = {
 _REPORTS = {
     "ran": ("{result}", "{result}"),
     "edited": ("The reviewer edited this first. {result}", "审核人先做了修改。{result}"),
-    "failed": ("I could not {deed}. {result}", "未能{deed}。{result}"),
+    "failed": ("I could not {action}. {result}", "未能{action}。{result}"),
     "rejected": (
-        "The reviewer rejected this, so I did not {deed}.",
-        "审核人拒绝了，所以我没有{deed}。",
+        "The reviewer rejected this, so I did not {action}.",
+        "审核人拒绝了，所以我没有{action}。",
     ),
     "answered": (
-        "I did not {deed}. The reviewer answered instead:",
-        "我没有{deed}。审核人的答复是：",
+        "I did not {action}. The reviewer answered instead:",
+        "我没有{action}。审核人的答复是：",
     ),
 }
 # The arguments that a result does not repeat, and a reader of the reply would want to see.
-_UNSAID = {
+_EDIT_LABELS = {
     "body": ("The body is now:", "正文改为："),
     "attendees": ("The attendees are now:", "参会人改为："),
     "reminder": ("The reminder is now:", "提醒改为："),
@@ -85,7 +85,7 @@ _UNSAID = {
 
 
 def introduction(typed: str, chinese: bool) -> str:
-    """The reply to a message that asks for nothing that the rules know."""
+    """Return the reply to a message that asks for nothing that the rules know."""
     if _THANKS.fullmatch(typed):
         return ("You are welcome.", "不客气。")[chinese]
     if _GREETING.fullmatch(typed):
@@ -99,23 +99,23 @@ def introduction(typed: str, chinese: bool) -> str:
 
 
 def withdrawn(chinese: bool) -> str:
-    """The reply to "never mind"."""
+    """Return the reply to "never mind"."""
     return ("All right, I have done nothing.", "好的，我什么都没有做。")[chinese]
 
 
 def question(request: Request, chinese: bool) -> str:
-    """Asks for what the request lacks."""
+    """Return the question for the argument that the request lacks."""
     return _QUESTIONS[str(request.missing)][chinese]
 
 
 def skipped(request: Request, chinese: bool) -> str:
-    """Owns up to a part of the message that was not understood."""
+    """Say that a part of the message was not understood."""
     lead = ("I did not understand this part, so I left it:", "这一部分我没有听懂，所以没有处理：")
     return f"{lead[chinese]}\n\n{quote(request.typed)}"
 
 
 def nothing_left(order: object, chinese: bool) -> str:
-    """The reply to a refund of an order that was refunded in full."""
+    """Return the reply to a refund of an order that was refunded in full."""
     return (
         f"Sample order {order} has been refunded in full, so there is nothing left to refund.",
         f"示例订单 {order} 已全额退款，没有可退的金额了。",
@@ -123,12 +123,12 @@ def nothing_left(order: object, chinese: bool) -> str:
 
 
 def report(outcome: Outcome, chinese: bool) -> str:
-    """Says what became of one call."""
+    """Describe the outcome of one call."""
     name = escape(outcome.name)
-    deed = _DEEDS.get(outcome.name, (f"run {name}", f"运行 {name}"))[chinese]
+    action = _VERB_PHRASES.get(outcome.name, (f"run {name}", f"运行 {name}"))[chinese]
     result = escape(results.in_chinese(outcome.text) if chinese else outcome.text)
-    text = _REPORTS[outcome.kind][chinese].format(deed=deed, result=result)
-    if outcome.kind == "ran" and outcome.name not in _DEEDS:
+    text = _REPORTS[outcome.kind][chinese].format(action=action, result=result)
+    if outcome.kind == "ran" and outcome.name not in _VERB_PHRASES:
         text = (f"I ran {name}. Its result:", f"已运行 {name}，结果是：")[chinese]
         text += f"\n\n{quote(outcome.text)}"
     if outcome.edited is not None:
@@ -141,14 +141,14 @@ def report(outcome: Outcome, chinese: bool) -> str:
 def _quotations(outcome: Outcome, chinese: bool) -> list[str]:
     if outcome.kind in ("rejected", "answered"):
         return [quote(outcome.text)] if outcome.text else []
-    if outcome.kind == "failed" or outcome.name not in _DEEDS:
+    if outcome.kind == "failed" or outcome.name not in _VERB_PHRASES:
         return []
     if outcome.name == "draft_notice":
         return [quote(outcome.args["text"])]
     return [
-        f"{_UNSAID[name][chinese]}\n\n{quote(_shown(value, chinese))}"
+        f"{_EDIT_LABELS[name][chinese]}\n\n{quote(_shown(value, chinese))}"
         for name, value in outcome.args.items()
-        if name in _UNSAID and (value or None) != (outcome.proposed.get(name) or None)
+        if name in _EDIT_LABELS and (value or None) != (outcome.proposed.get(name) or None)
     ]
 
 
@@ -161,34 +161,34 @@ def _shown(value: object, chinese: bool) -> str:
 
 
 def reply(messages: Sequence[BaseMessage], tools: Sequence[str]) -> AIMessage:
-    """The next message in the conversation."""
+    """Return the next message in the conversation."""
     typed = {i: str(m.text) for i, m in enumerate(messages) if isinstance(m, HumanMessage)}
-    turn = requests.follow(list(typed.values()), tools, datetime.now().astimezone().date())
-    if turn.withdrawn:
-        return AIMessage(withdrawn(turn.chinese))
-    if not any(request.tool for request in turn.requests):
-        said = " ".join(request.typed for request in turn.requests)
-        return AIMessage(introduction(said, turn.chinese))
-    if turn.incomplete:
-        return AIMessage(question(turn.incomplete, turn.chinese))
-    return _work(turn, demo_model.rounds(messages[max(typed) :]))
+    intent = requests.follow(list(typed.values()), tools, datetime.now().astimezone().date())
+    if intent.withdrawn:
+        return AIMessage(withdrawn(intent.chinese))
+    if not any(request.tool for request in intent.requests):
+        said = " ".join(request.typed for request in intent.requests)
+        return AIMessage(introduction(said, intent.chinese))
+    if intent.incomplete:
+        return AIMessage(question(intent.incomplete, intent.chinese))
+    return _call_or_report(intent, demo_model.rounds(messages[max(typed) :]))
 
 
-def _work(turn: Turn, rounds: list[list[Outcome]]) -> AIMessage:
-    orders = list(dict.fromkeys(r.args["order"] for r in turn.requests if _refunds_the_rest(r)))
+def _call_or_report(intent: Intent, rounds: list[list[Outcome]]) -> AIMessage:
+    orders = list(dict.fromkeys(r.args["order"] for r in intent.requests if _refunds_the_rest(r)))
     if orders and not rounds:
         return AIMessage("", tool_calls=[call("look_up_order", {"order": n}) for n in orders])
     looked_up = {found.args["order"]: found for found in rounds.pop(0)} if orders else {}
-    steps = [_step(request, looked_up, turn.chinese) for request in turn.requests]
+    steps = [_step(request, looked_up, intent.chinese) for request in intent.requests]
     if not rounds and (calls := [step for step in steps if not isinstance(step, str)]):
         return AIMessage("", tool_calls=calls)
-    reports = (report(outcome, turn.chinese) for outcome in (rounds or [[]])[0])
+    reports = (report(outcome, intent.chinese) for outcome in (rounds or [[]])[0])
     paragraphs = [step if isinstance(step, str) else next(reports, "") for step in steps]
     return AIMessage("\n\n".join(paragraphs))
 
 
 def _step(request: Request, looked_up: dict[object, Outcome], chinese: bool) -> ToolCall | str:
-    """The call that serves the request, or what to say when none is needed or possible."""
+    """Return the call that serves the request, or what to say when none is needed or possible."""
     if request.tool is None:
         return skipped(request, chinese)
     args = request.args
@@ -200,7 +200,7 @@ def _step(request: Request, looked_up: dict[object, Outcome], chinese: bool) -> 
     if found and request.tool == "look_up_order":
         return report(found, chinese)
     if found and _refunds_the_rest(request):
-        if not (facts := results.ORDER_FOUND.read(found.text)):
+        if not (facts := results.ORDER_FOUND.parse(found.text)):
             return report(found, chinese)
         if not float(facts["left"]):
             return nothing_left(args["order"], chinese)

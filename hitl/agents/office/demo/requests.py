@@ -53,7 +53,7 @@ class Request:
 
     @property
     def missing(self) -> str | None:
-        """The first argument that has to be asked for."""
+        """Return the first argument that the person must still give."""
         if self.literal or self.tool is None:
             return None
         absent = [name for name in _REQUIRED[self.tool] if name not in self.args]
@@ -62,7 +62,7 @@ class Request:
 
 
 def read(message: str, tools: Sequence[str], today: date) -> list[Request]:
-    """Every request in the message."""
+    """Return every request in the message."""
     text = message.strip()
     cuts = list(_SEPARATOR.finditer(_mask(text)))[:_MOST_SEPARATORS]
     requests, start = [], 0
@@ -82,7 +82,7 @@ def read(message: str, tools: Sequence[str], today: date) -> list[Request]:
 
 
 def read_args(tool: str, text: str, today: date) -> Args:
-    """What the text gives of one office tool's arguments."""
+    """Return the arguments that the text gives for one office tool."""
     if tool == "schedule_meeting":
         return meetings.read_meeting(text, today)
     reader = {
@@ -116,7 +116,7 @@ def _read_one(typed: str, tools: Sequence[str], today: date) -> Request:
 
 
 def _ends_here(current: Request, cut: re.Match[str], following: Request) -> bool:
-    """Whether a separator parts two requests, or is only punctuation inside one."""
+    """Return whether a separator parts two requests, or is only punctuation inside one."""
     weak, joint = cut["weak"] is not None, cut[0]
     if current.tool in ("draft_notice", "send_email") and not current.literal:
         own_text = current.args.get("text") or current.args.get("body")
@@ -138,7 +138,7 @@ def _ends_here(current: Request, cut: re.Match[str], following: Request) -> bool
 
 
 def stands_alone(request: Request) -> bool:
-    """Inside a notice or an email, only a whole, plain request is taken for one."""
+    """Return whether a request is plain and whole enough to end the notice or email before it.."""
     if request.tool is None or request.missing:
         return False
     if request.literal:
@@ -156,7 +156,7 @@ def _mask(text: str) -> str:
 
 
 def _literal_args(text: str) -> Args | None:
-    """Arguments typed as `{"text": "Hi"}` or as `(text="Hi")`."""
+    """Parse arguments that were typed as `{"text": "Hi"}` or as `(text="Hi")`."""
     if re.fullmatch(r"\(\w+ ?=.*\)", text, re.DOTALL):
         quoted_names = re.sub(r'("(?:[^"\\]|\\.)*")|(\w+) ?=', lambda m: m[1] or f'"{m[2]}":', text)
         text = f"{{{quoted_names[1:-1]}}}"
@@ -172,7 +172,7 @@ _FREE_TEXT = ("text", "body", "title", "customer")
 
 
 @dataclass(frozen=True)
-class Turn:
+class Intent:
     """What the person wants, as of their latest message."""
 
     requests: list[Request] = field(default_factory=list)
@@ -182,23 +182,23 @@ class Turn:
 
     @property
     def incomplete(self) -> Request | None:
-        """The first request that lacks something."""
+        """Return the first request that lacks something."""
         return next((request for request in self.requests if request.missing), None)
 
 
-def follow(typed: Sequence[str], tools: Sequence[str], today: date) -> Turn:
-    """The latest turn, given everything that the person has typed."""
-    turn = Turn()
+def follow(typed: Sequence[str], tools: Sequence[str], today: date) -> Intent:
+    """Read the conversation from its start, so that an answer can complete an earlier request."""
+    intent = Intent()
     for message in typed:
-        turn = _next(turn, message.strip(), tools, today)
-    return turn
+        intent = _next(intent, message.strip(), tools, today)
+    return intent
 
 
-def _next(turn: Turn, message: str, tools: Sequence[str], today: date) -> Turn:
+def _next(intent: Intent, message: str, tools: Sequence[str], today: date) -> Intent:
     fresh = read(message, tools, today)
-    if asked := turn.incomplete:
+    if asked := intent.incomplete:
         if _NEVER_MIND.fullmatch(message):
-            return replace(turn, requests=[], withdrawn=True)
+            return replace(intent, requests=[], withdrawn=True)
         args = asked.args
         if asked.missing == "amount" and records.EVERYTHING.fullmatch(message):
             args = patterns.given(**args)
@@ -206,14 +206,16 @@ def _next(turn: Turn, message: str, tools: Sequence[str], today: date) -> Turn:
             args = args | _answer(asked, message, today)
         if args != asked.args:
             filled = replace(asked, args=args)
-            return _with(turn, [filled if each is asked else each for each in turn.requests])
+            return _with_requests(
+                intent, [filled if each is asked else each for each in intent.requests]
+            )
     # The words of the request decide the language, not the text that it carries.
     opening = re.split(rf"{COLON}|{QUOTED}", message)[0] or message
     in_english = re.match(r"[A-Za-z']+ [A-Za-z]", opening)
     chinese = patterns.has_chinese(opening) and not in_english
     if not re.search("[A-Za-z一-鿿]", message):
-        chinese = turn.chinese
-    return _with(replace(turn, chinese=chinese, withdrawn=False), fresh)
+        chinese = intent.chinese
+    return _with_requests(replace(intent, chinese=chinese, withdrawn=False), fresh)
 
 
 def _may_answer(asked: Request, fresh: list[Request]) -> bool:
@@ -241,12 +243,12 @@ def _answer(asked: Request, message: str, today: date) -> Args:
     return {key: when[key] for key in ("day", "start", "minutes") if key in when}
 
 
-def _with(turn: Turn, wanted: list[Request]) -> Turn:
-    """The turn with these requests, in which "refund it" means the order last named."""
-    order, resolved = turn.last_order, []
+def _with_requests(intent: Intent, wanted: list[Request]) -> Intent:
+    """Set the requests, taking "refund it" to mean the order that was named last."""
+    order, resolved = intent.last_order, []
     for request in wanted:
         if request.missing == "order" and order and records.SAME_ORDER.search(request.typed):
             request = replace(request, args={"order": order} | request.args)
         order = request.args.get("order", order)
         resolved.append(request)
-    return replace(turn, requests=resolved, last_order=order)
+    return replace(intent, requests=resolved, last_order=order)

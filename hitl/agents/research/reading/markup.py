@@ -1,17 +1,16 @@
 """Reads the visible text of HTML and Markdown. It runs nothing and fetches nothing."""
 
-import codecs
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
+from chardet.registry import lookup_encoding
 from lxml import etree
 from markdown_it import MarkdownIt
 
 from hitl import textfiles
 from hitl.agents.research.reading.sections import (
     Paragraph,
-    Refused,
+    ReadError,
     Section,
     by_heading,
     tidy,
@@ -20,7 +19,7 @@ from hitl.agents.research.reading.tables import table_text
 
 _DECLARED = re.compile(rb"""<(?:meta[^>]*?charset|\?xml[^>]*?encoding)\s*=\s*["']?([\w-]+)""", re.I)
 # Browsers read these labels as the larger set, and pages rely on it.
-_WIDER = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "shift_jis": "cp932"}
+_WIDER = {"iso8859-1": "cp1252", "ascii": "cp1252", "shift_jis_2004": "cp932"}
 _UNSEEN = {"script", "style", "template", "noscript", "title", "svg", "iframe", "select"}
 _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _BLOCKS = _HEADINGS | {
@@ -31,31 +30,19 @@ _BLOCKS = _HEADINGS | {
 
 
 def read_html(data: bytes) -> Iterator[Section]:
-    """A section for each heading."""
-    return by_heading(paragraphs(_decoded(data)))
+    """Return a section for each heading of the page."""
+    label = _DECLARED.search(data[:4096])
+    declared = (label and lookup_encoding(label[1].decode())) or "utf-8"
+    return by_heading(paragraphs(textfiles.decode(data, _WIDER.get(declared, declared))))
 
 
 def paragraphs(page: str) -> list[Paragraph]:
-    """The page's headings, paragraphs and tables, in order."""
+    """Return the page's headings, paragraphs and tables, in order."""
     parser = etree.HTMLParser(encoding="utf-8", no_network=True, huge_tree=True)
     root = etree.fromstring(page.encode(errors="replace") or b" ", parser)
     if any("depth" in str(entry) for entry in parser.error_log):
-        raise Refused("it is nested too deeply")
+        raise ReadError("it is nested too deeply")
     return [] if root is None else _inside(root)
-
-
-def _decoded(data: bytes) -> str:
-    """A page that was saved again as UTF-8 keeps its old label, so valid UTF-8 wins."""
-    with suppress(UnicodeDecodeError):
-        data.decode()
-        return textfiles.decode(data)
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not wide and (declared := _DECLARED.search(data[:4096])):
-        with suppress(LookupError, UnicodeError):
-            name = codecs.lookup(declared[1].decode()).name
-            if not name.startswith("utf"):
-                return data.decode(_WIDER.get(name, name))
-    return textfiles.decode(data)
 
 
 def _inside(root: etree._Element) -> list[Paragraph]:
@@ -75,7 +62,7 @@ def _inside(root: etree._Element) -> list[Paragraph]:
             continue
         elif item.tag == "br":
             pieces.append("\n")
-        elif (whole := _whole(item)) is not None:
+        elif (whole := _read_as_one(item)) is not None:
             if pieces:
                 todo += [item, None]
             else:
@@ -86,7 +73,7 @@ def _inside(root: etree._Element) -> list[Paragraph]:
 
 
 def _content(element: etree._Element) -> list[etree._Element | str]:
-    """Its text and children, last first."""
+    """Return the element's text and children, last first."""
     items: list[etree._Element | str] = [element.text or ""]
     for child in element:
         items += [child, child.tail or ""]
@@ -98,8 +85,8 @@ def _is_visible(element: etree._Element) -> bool:
     return isinstance(element.tag, str) and element.tag not in _UNSEEN and not hidden
 
 
-def _whole(element: etree._Element) -> list[Paragraph] | None:
-    """What a heading, a code block or a table of data reads as."""
+def _read_as_one(element: etree._Element) -> list[Paragraph] | None:
+    """Return the paragraphs of a heading, a code block or a data table, or else None."""
     if element.tag in _HEADINGS:
         first, *rest = _inside(element) or [Paragraph("")]
         return [Paragraph(first.text, is_heading=True), *rest]
@@ -137,7 +124,7 @@ _NOT_A_TAG = re.compile(
 
 
 def read_markdown(data: bytes) -> Iterator[Section]:
-    """The file's sections."""
+    """Return a section for each heading, with the text as it would be displayed."""
     source = _FRONT_MATTER.sub(r"\1\n", tidy(textfiles.decode(data)))
     parser = MarkdownIt("commonmark", {"breaks": True}).enable("table")
     tokens = parser.parse(source)

@@ -1,4 +1,4 @@
-"""What every reader gives back, and the limits that they share."""
+"""The sections that every reader returns, and the limits that the readers share."""
 
 import re
 import unicodedata
@@ -27,8 +27,8 @@ class Unreadable(Exception):
     """A file cannot be read. The text is one sentence that names the file and the cause."""
 
 
-class Refused(Exception):
-    """The cause alone, from a reader, which does not know the file's name."""
+class ReadError(Exception):
+    """The cause of a failure, raised by a reader, which does not know the file's name."""
 
 
 class Paragraph(NamedTuple):
@@ -39,7 +39,7 @@ class Paragraph(NamedTuple):
 
 
 def tidy(text: str) -> str:
-    """The text as a search would spell it, without what the eye cannot see."""
+    """Remove invisible characters and normalise the rest, so that a search can match the text."""
     text = _HIDDEN.sub("", re.sub("[\xa0\u202f]", " ", _COLOUR.sub("", text)))
     text = _LOOK_ALIKE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     text = "\n".join(line.rstrip() for line in text.splitlines())
@@ -47,16 +47,16 @@ def tidy(text: str) -> str:
 
 
 def capped(sections: Iterable[Section]) -> Iterator[Section]:
-    """The sections, unless a small file grows into more text than a large one could hold."""
+    """Yield the sections, and stop with an error if they hold too much text in all."""
     total = 0
     for section in sections:
         if (total := total + len(section.text)) > MAX_CHARACTERS:
-            raise Refused(f"it holds more than {MAX_CHARACTERS:,} characters")
+            raise ReadError(f"it holds more than {MAX_CHARACTERS:,} characters")
         yield section
 
 
 def by_heading(paragraphs: Iterable[Paragraph]) -> Iterator[Section]:
-    """One section for each heading. A heading with nothing under it is its own text."""
+    """Yield one section for each heading. A heading with nothing under it is its own text."""
     groups: list[tuple[str, list[str]]] = [("", [])]
     for text, is_heading in paragraphs:
         if not (text := tidy(text)):

@@ -1,4 +1,4 @@
-"""Reads CSV and TSV as spreadsheets save them, and spells any table's rows as text."""
+"""Reads CSV and TSV as spreadsheets save them, and turns any table's rows into text."""
 
 import csv
 import io
@@ -9,19 +9,19 @@ from contextlib import suppress
 from itertools import chain, islice, repeat
 
 from hitl import textfiles
-from hitl.agents.research.reading.sections import Refused, Section, capped, tidy
+from hitl.agents.research.reading.sections import ReadError, Section, capped, tidy
 
 _SEPARATORS = "\t;,|"
 _SAMPLE = 200
 
 
 def read_csv(data: bytes) -> Iterator[Section]:
-    """A section for each row, under the number that a spreadsheet shows for it."""
+    """Return a section for each row, under the number that a spreadsheet shows for it."""
     return capped(_sections(textfiles.decode(data)))
 
 
 def table_text(rows: list[list[str]], *, headed: bool) -> str:
-    """A table, with a paragraph for each row."""
+    """Return a table as text, with a paragraph for each row."""
     header, body = (rows[0], rows[1:]) if headed and len(rows) > 1 else ([], rows)
     spelled = capped(Section(_row_text(header, row), "") for row in body)
     return "\n\n".join(row.text for row in spelled)
@@ -48,7 +48,7 @@ def _sections(text: str) -> Iterator[Section]:
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that hold something, without the empty cells at their end."""
+    """Yield the rows that are not empty, without the empty cells at their end."""
     ended = False
 
     def lines() -> Iterator[str]:
@@ -62,20 +62,20 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             csv.reader(lines(), delimiter=separator, skipinitialspace=True), 1
         ):
             if ended:
-                raise Refused(f"a quote in row {number} is never closed")
+                raise ReadError(f"a quote in row {number} is never closed")
             cells = [" ".join(tidy(cell).split()) for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
                 yield number, cells
     except csv.Error:
-        raise Refused(f"row {number + 1} has an unclosed quote or a very long cell") from None
+        raise ReadError(f"row {number + 1} has an unclosed quote or a very long cell") from None
 
 
 def _fit(text: str, separator: str) -> tuple[int, int]:
-    """How many rows this separator cuts to the width of their header, and that width."""
+    """Return how many rows this separator cuts to the width of their header, and that width."""
     rows: list[list[str]] = []
-    with suppress(Refused):
+    with suppress(ReadError):
         for _, cells in islice(_rows(text, separator), _SAMPLE):
             rows.append(cells)
     start = _header_index(rows)
@@ -86,7 +86,7 @@ def _fit(text: str, separator: str) -> tuple[int, int]:
 
 
 def _header_index(rows: list[list[str]]) -> int:
-    """Titles and notes above the header are narrower than the table."""
+    """Return the header's index, skipping titles and notes, which are narrower than the table."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     usual = max(widths, key=lambda width: (widths[width], width), default=1)
     wide = (
@@ -100,7 +100,7 @@ def _header_index(rows: list[list[str]]) -> int:
 
 
 def _is_data(cells: list[str]) -> bool:
-    """Whether a would-be header holds an amount. Years do head columns."""
+    """Return whether the row holds an amount, and so is no header. A year may head a column."""
     return any(re.fullmatch(r"(?!(19|20)\d\d$)[-+$€£¥]?\d[\d.,]*", cell) for cell in cells)
 
 

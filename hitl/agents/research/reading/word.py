@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from lxml import etree
 
-from hitl.agents.research.reading.sections import Paragraph, Refused, Section, by_heading
+from hitl.agents.research.reading.sections import Paragraph, ReadError, Section, by_heading
 from hitl.agents.research.reading.tables import table_text
 
 _MOST_UNPACKED = 50 * 2**20
@@ -16,11 +16,11 @@ _SIGNS = {"tab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 
 
 def read_word(data: bytes) -> Iterator[Section]:
-    """Reads the XML itself: python-docx skips tracked insertions, form fields and text boxes."""
+    """Read the XML directly, since python-docx skips insertions, form fields and text boxes."""
     if data.startswith(_OLD_CONTAINER):
         if "EncryptedPackage".encode("utf-16-le") in data:
-            raise Refused("it is protected by a password")
-        raise Refused("it is in the old Word format, so save it as .docx")
+            raise ReadError("it is protected by a password")
+        raise ReadError("it is in the old Word format, so save it as .docx")
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         names = archive.namelist()
         main = [name for name in names if re.fullmatch(r"word/document\d*\.xml", name)]
@@ -40,7 +40,7 @@ def _part(archive: zipfile.ZipFile, name: str) -> etree._Element:
         raise zipfile.BadZipFile("Word never packs this way, and unpacking it has no bound")
     with archive.open(entry) as packed:
         if entry.file_size > _MOST_UNPACKED:
-            raise Refused("it unpacks to far more than a document would")
+            raise ReadError("it unpacks to far more than a document would")
         xml = packed.read(_MOST_UNPACKED)
     root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False, no_network=True))
     # Text that was deleted or moved away, and the second copy of each text box.
@@ -49,7 +49,7 @@ def _part(archive: zipfile.ZipFile, name: str) -> etree._Element:
 
 
 def _heading_styles(styles: etree._Element) -> set[str]:
-    """Ids differ by Word's language ("1", "berschrift1"), but the names are always English."""
+    """Return the ids of the heading styles. Ids vary by language, but names are always English."""
     return {
         _attribute(style, "styleId")
         for style in styles.iter("{*}style")

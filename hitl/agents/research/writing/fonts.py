@@ -47,7 +47,7 @@ _STANDARD = "STSong-Light"
 
 class _Embedded(TTFont):
     def addObjects(self, doc: Any) -> None:
-        """ReportLab maps rare characters back to text in five hex digits, which PDF forbids."""
+        """Write rare characters in UTF-16. ReportLab uses five hex digits, which PDF forbids."""
         super().addObjects(doc)
         for name, stream in doc.idToObject.items():
             if name.startswith("toUnicodeCMap:"):
@@ -61,12 +61,12 @@ class Fonts(ExitStack):
         super().__init__()
         self._text = text
         self._files = _installed(FOLDERS)
-        self._redrawn: dict[str, TTFont | None] = {}
+        self._converted: dict[str, TTFont | None] = {}
         self._picked: dict[tuple[str, bool, bool], str | None] = {}
         registerFont(UnicodeCIDFont(_STANDARD))
 
     def pick(self, char: str, *, bold: bool = False, italic: bool = False) -> str | None:
-        """The name of a font that draws this character, if there is one."""
+        """Return the name of a font that draws this character, if there is one."""
         if (key := (char, bold, italic)) not in self._picked:
             fonts = filter(None, self._candidates(bold, italic))
             names = (font.fontName for font in fonts if font.face.charToGlyph.get(ord(char)))
@@ -78,22 +78,22 @@ class Fonts(ExitStack):
             yield from map(_load, self._paths(family[style] for family in _WESTERN))
             yield _load(_BUNDLED[style])
         for weight in ("Bold", "Regular") if bold else ("Regular",):
-            yield from map(self._redraw, self._paths(name.format(weight) for name in _OPENTYPE))
+            yield from map(self._convert, self._paths(name.format(weight) for name in _OPENTYPE))
         yield from map(_load, self._paths((_CHINESE_BOLD if bold else ()) + _CHINESE))
 
     def _paths(self, names: Iterable[str]) -> Iterator[str]:
         return filter(None, (self._files.get(name.lower()) for name in names))
 
-    def _redraw(self, path: str) -> TTFont | None:
-        if path not in self._redrawn:
-            self._redrawn[path] = None
+    def _convert(self, path: str) -> TTFont | None:
+        if path not in self._converted:
+            self._converted[path] = None
             with suppress(Exception):  # as in _load
                 name = f"{Path(path).stem}-Part"
                 font = _Embedded(name, truetype(path, self._text, name))
                 registerFont(font)
                 self.callback(font.unregister)
-                self._redrawn[path] = font
-        return self._redrawn[path]
+                self._converted[path] = font
+        return self._converted[path]
 
 
 def _in_utf16(code: re.Match[str]) -> str:
@@ -118,7 +118,10 @@ def _load(path: str) -> TTFont | None:
 
 
 def truetype(path: str, text: str, name: str) -> io.BytesIO:
-    """A font file with this name, which holds the characters of the text and no others."""
+    """Convert the text's characters in an OpenType font to TrueType, which ReportLab can embed.
+
+    Noto Sans CJK, the usual Chinese font on Linux, needs this.
+    """
     with io.FileIO(path) as file:
         is_collection = path.endswith(".ttc")
         faces = ttLib.TTCollection(file, lazy=True).fonts if is_collection else [ttLib.TTFont(file)]

@@ -16,7 +16,7 @@ _UNWRITABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\
 
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
-        """A saved file has no site around it, so any other address would open a local file."""
+        """Accept only web and mail links. In a saved file, any other would open a local file."""
         return url.lower().startswith(("http://", "https://", "mailto:"))
 
 
@@ -49,12 +49,12 @@ class Block:
 
 
 def one_line(title: str) -> str:
-    """The title, fit for a heading and for a file's properties."""
+    """Return the title on one line, for a heading and for a file's properties."""
     return " ".join(_writable(title).split())
 
 
 def tokens(title: str, markdown: str) -> list[Token]:
-    """The report, under its title unless it starts with a heading."""
+    """Parse the report, adding its title unless it starts with a heading."""
     found = PARSER.parse(_writable(markdown))
     if one_line(title) and not (found and found[0].type == "heading_open"):
         heading = PARSER.parse("# title")
@@ -64,7 +64,7 @@ def tokens(title: str, markdown: str) -> list[Token]:
 
 
 def blocks(title: str, markdown: str) -> list[Block]:
-    """The report as a flat list, for the formats that have pages."""
+    """Return the report as a flat list, for the formats that have pages."""
     return list(_blocks(SyntaxTreeNode(tokens(title, markdown)), Block("paragraph")))
 
 
@@ -134,7 +134,7 @@ th { background: #f3f4f6; }
 
 
 def write_html(title: str, markdown: str) -> bytes:
-    """The page, in UTF-8."""
+    """Return the report as one HTML page that loads nothing."""
     body = PARSER.renderer.render(tokens(title, markdown), PARSER.options, {})
     # Without a language, a browser may draw Chinese characters in their Japanese forms.
     language = ' lang="zh"' if len(CHINESE.findall(markdown)) > len(markdown) / 10 else ""

@@ -38,7 +38,7 @@ class _Quote(Paragraph):
 
 
 def write(title: str, markdown: str) -> bytes:
-    """The PDF, on A4 with page numbers."""
+    """Return the PDF, on A4 with page numbers."""
     file = io.BytesIO()
     margins: dict[str, Any] = {f"{s}Margin": _MARGIN for s in ("left", "right", "top", "bottom")}
     document = SimpleDocTemplate(file, pagesize=A4, title=one_line(title), author="", **margins)
@@ -111,7 +111,7 @@ def _paragraph(block: Block, fonts: Fonts, size: float, **style: Any) -> Paragra
 
 
 def _markup(run: Run, fonts: Fonts, block: Block) -> str:
-    """ReportLab's tags can load files, so all text passes through `escape` here."""
+    """Return the run in ReportLab's markup. Its tags can load files, so all text is escaped."""
     bold = "strong" in run.marks or block.kind == "heading"
 
     def font(char: str) -> str | None:

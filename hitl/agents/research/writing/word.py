@@ -18,7 +18,7 @@ _INDENT = 22
 
 
 def write(title: str, markdown: str) -> bytes:
-    """The .docx file, on A4."""
+    """Return the .docx file, on A4."""
     document = docx.Document()
     page, about = document.sections[0], document.core_properties
     page.page_width, page.page_height = Mm(210), Mm(297)
