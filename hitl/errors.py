@@ -16,7 +16,7 @@ class ThreadBusy(DeskError):
 
 
 class InvalidDecision(DeskError):
-    """The decisions do not fit the review. `fields` says what is wrong at which path in them."""
+    """The decisions do not fit the review. `fields` maps paths in them to what is wrong there."""
 
     def __init__(self, text: str, fields: Mapping[tuple[str | int, ...], str] | None = None):
         super().__init__(text)

@@ -1,4 +1,4 @@
-"""Makes a person a node of a graph."""
+"""Lets the author of a graph pause one of its nodes for a person's decision."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal

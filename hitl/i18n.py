@@ -24,24 +24,24 @@ _source: Callable[[], str] = lambda: "en"  # noqa: E731
 
 
 def follow(source: Callable[[], str]) -> None:
-    """Have the language come from this function. The pages set it; all else is in English."""
+    """Take the reader's language from this function. Without one, it is English."""
     global _source
     _source = source
 
 
 def language() -> str:
-    """A key of `LANGUAGES`, and a locale that Babel knows."""
+    """Return the reader's language: a key of `LANGUAGES`, and a locale that Babel knows."""
     return _source()
 
 
 def _(message: str, /, **values: object) -> str:
-    """The message in the present language, with its `{blanks}` filled."""
+    """Return the message in the reader's language, with its `{blanks}` filled."""
     text = message and _translations(language()).gettext(message)  # "" would give the header
     return text.format(**values) if values else text
 
 
 def ngettext(one: str, many: str, count: int, /, **values: object) -> str:
-    """The form that suits `count`, which also fills `{count}`."""
+    """Return the singular or plural message for `count`, which also fills `{count}`."""
     return _translations(language()).ngettext(one, many, count).format(count=count, **values)
 
 
@@ -71,7 +71,7 @@ def stored(text: Any) -> str:  # TEMPORARY
 
 @functools.cache
 def catalog(name: str) -> Catalog:
-    """A language's messages. They are compiled as they load, so there is no build step."""
+    """Return a language's messages. They are compiled as they load, so there is no build step."""
     with (LOCALES / f"{name}.po").open("rb") as file:
         return read_po(file)
 

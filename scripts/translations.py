@@ -12,7 +12,7 @@ PACKAGE = Path(i18n.__file__).parent
 
 
 def template() -> Catalog:
-    """Every message that the source marks."""
+    """Return every message that the source marks for translation."""
     found = Catalog(project="Approval Desk")
     for keywords, comments in (({"_": None, "ngettext": (1, 2)}, []), ({"N_": None}, ["stored"])):
         for _, _, message, _, _ in extract_from_dir(PACKAGE, keywords=keywords):
@@ -21,7 +21,7 @@ def template() -> Catalog:
 
 
 def update(name: str) -> Catalog:
-    """The language's catalog with today's messages. New ones are left empty."""
+    """Return the language's catalog with today's messages. New ones are left empty."""
     catalog = i18n.catalog(name)
     catalog.update(template(), no_fuzzy_matching=True, update_creation_date=False)
     return catalog

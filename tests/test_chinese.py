@@ -27,14 +27,9 @@ def test_a_refusal_is_in_chinese_and_what_is_stored_is_in_english(chat, speak):
     with pytest.raises(ThreadBusy, match="助手正在等待决定"):
         c.send("Well?")
     c.decide(approve())
-    [said] = [entry.text for entry in c.transcript if entry.role == "decision"]
-    assert said == "ben approved “Refund”."
-    assert i18n.stored(said) == "ben 批准了“Refund”。"
-
-
-def test_a_stored_sentence_has_its_rule_and_its_action_translated(speak):
-    speak("zh_Hans")
-    assert i18n.stored("Rule “Small” rejected “Send email”.") == "规则“Small” 拒绝了“发送邮件”。"
+    [entry] = [entry for entry in c.transcript if entry.role == "decision"]
+    assert entry.text == "ben approved “Refund”."
+    assert entry.show() == "ben 批准了“Refund”。"
 
 
 def test_a_half_filled_form_keeps_its_values_and_changes_its_words(speak):

@@ -35,20 +35,24 @@ def job():
 def test_auto_accept_is_for_one_threads_plans_and_names_who_switched_it_on(chat):
     c = chat(job())
     c.desk.auto_accept(c.thread, True, by="cy")
-    assert (c.send(), c.review.actions[0].kind) == ("waiting", "delivery")
+    assert c.send() == "waiting"
+    assert c.review.actions[0].kind == "delivery"
     assert [(r.by, r.kind) for r in c.audit] == [("Auto-accept plans (switched on by cy)", "plan")]
     assert c.last == "1 of 2 steps done"
     other = Chat(c.desk)
-    assert (other.send(), other.review.actions[0].kind) == ("waiting", "plan")
+    assert other.send() == "waiting"
+    assert other.review.actions[0].kind == "plan"
     c.decide(approve())
     c.desk.auto_accept(c.thread, False, by="cy")
-    assert (c.send(), c.review.actions[0].kind) == ("waiting", "plan")
+    assert c.send() == "waiting"
+    assert c.review.actions[0].kind == "plan"
 
 
 def test_auto_accept_never_skips_a_tools_review(chat, ledger):
     c = chat(agent(calls(REFUND)))
     c.desk.auto_accept(c.thread, True, by="cy")
-    assert (c.send(), ledger.calls) == ("waiting", [])
+    assert c.send() == "waiting"
+    assert ledger.calls == []
 
 
 def test_an_agent_that_plans_for_ever_comes_to_a_person(chat, monkeypatch):
@@ -60,7 +64,8 @@ def test_an_agent_that_plans_for_ever_comes_to_a_person(chat, monkeypatch):
 
     c = chat(one_node(again))
     c.desk.auto_accept(c.thread, True, by="cy")
-    assert (c.send(), len(c.audit)) == ("waiting", 3)
+    assert c.send() == "waiting"
+    assert len(c.audit) == 3
 
 
 def test_a_new_version_of_a_plan_is_marked_step_by_step():
@@ -95,7 +100,8 @@ def test_a_real_client_can_send_an_attached_text_and_pdf(chat):
     with provider(["Read."], seen) as url:
         c = chat(create_agent(ChatOpenAI(model="local", base_url=url, api_key="none")))
         c.desk.send(c.thread, "Read", by="ana", attachments={"a.txt": b"Hello", "b.pdf": b"%PDF"})
-        assert (c.wait(), c.last) == ("idle", "Read.")
+        assert c.wait() == "idle"
+        assert c.last == "Read."
     parts = seen[0][2]["messages"][0]["content"]
     assert [part["type"] for part in parts] == ["text", "text", "file"]
     assert "Hello" in parts[1]["text"]

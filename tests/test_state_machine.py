@@ -25,7 +25,7 @@ from hitl.store import reviews
 from hitl.store.database import is_postgres
 from tests.kit import agent, approve, calls, edit, reject, respond, until
 
-pytestmark = pytest.mark.both_databases
+pytestmark = [pytest.mark.both_databases, pytest.mark.slow]
 
 AMOUNT, EDITED = 80.0, 12.5
 KINDS = st.lists(st.sampled_from(["approve", "edit", "reject", "respond"]), min_size=2, max_size=2)

@@ -1,7 +1,7 @@
 """Reviews, actions and interrupts with all that the desk stores about them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -112,18 +112,18 @@ class Review:
     thread_id: str
     actions: list[Action]
     interrupts: list[Interrupt]
+    decisions: list[Decision_]  # empty while it is open
+    deciders: list[Text]  # the names in `decided_by`; the first release stored none
     agent: str
     opened_at: datetime
     # The names of the model's other calls, which need no review and run after this one.
-    unreviewed: list[str] = field(default_factory=list)
-    state: Literal["open", "decided", "withdrawn"] = "open"
-    rehearsal: bool = False
-    approved_by: list[str] = field(default_factory=list)
-    escalated_to: list[str] = field(default_factory=list)
-    decisions: list[Decision_] = field(default_factory=list)
-    decided_by: str | None = None
-    decided_at: datetime | None = None
-    deciders: list[Text] = field(default_factory=list)  # the names in `decided_by`, one by one
+    unreviewed: list[str]
+    state: Literal["open", "decided", "withdrawn"]
+    rehearsal: bool
+    approved_by: list[str]
+    escalated_to: list[str]
+    decided_by: str | None
+    decided_at: datetime | None
 
     def to_public(self) -> public.Review:
         """Return the review without its internal fields."""
@@ -142,7 +142,8 @@ class Review:
 
     def show_deciders(self) -> str:
         """Return who decided, in the reader's language."""
-        return ", ".join(map(events.show, self.deciders or [self.decided_by or ""]))
+        names = [name.translated() if isinstance(name, Event) else name for name in self.deciders]
+        return ", ".join(names) if names and all(names) else events.show(self.decided_by or "")
 
 
 # TEMPORARY: the old names, until their last users are gone.

@@ -1,4 +1,4 @@
-"""JSON values: making one from any Python value, comparing two exactly, naming a key."""
+"""Converts, compares and names JSON values."""
 
 import base64
 import dataclasses
@@ -16,7 +16,7 @@ Schema = dict[str, Any]
 
 
 def plain(value: Any) -> Any:
-    """The value as JSON can carry it. What has no JSON form becomes its text."""
+    """Return any value as a JSON value. What has no JSON form becomes text."""
     if isinstance(value, enum.Enum):
         return plain(value.value)
     if isinstance(value, float):
@@ -41,7 +41,7 @@ def plain(value: Any) -> Any:
 
 
 def is_json(value: Any) -> bool:
-    """Whether the value comes back unchanged from being stored as JSON."""
+    """Return whether the value would come back unchanged from being stored as JSON."""
     try:
         text = json.dumps(value, allow_nan=False, ensure_ascii=False)
         return bool(json.loads(text.encode()) == value)
@@ -50,17 +50,17 @@ def is_json(value: Any) -> bool:
 
 
 def canonical(value: Any) -> str:
-    """One spelling for each JSON value."""
+    """Return JSON text that is the same for equal values, whatever the order of their keys."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"))
 
 
 def same(left: Any, right: Any) -> bool:
-    """Equality that tells 1, 1.0 and True apart."""
+    """Return whether two JSON values are equal, where 1, 1.0 and True all differ."""
     return canonical(left) == canonical(right)
 
 
 def with_originals(edited: Any, original: Any) -> Any:
-    """The edited value, with the original's own objects (dates, decimals) where untouched."""
+    """Return the edited value, with the original's objects (dates, decimals) where unchanged."""
     if same(edited, plain(original)):
         return original
     if isinstance(edited, dict) and isinstance(original, Mapping):
@@ -78,7 +78,7 @@ def with_originals(edited: Any, original: Any) -> Any:
 
 
 def structured(text: str) -> dict[str, Any] | list[Any] | None:
-    """The object or list that a text spells in JSON, if it does."""
+    """Return the object or list in a JSON text, or None if the text is neither."""
     if not text.lstrip().startswith(("{", "[")):
         return None
     try:
@@ -89,7 +89,7 @@ def structured(text: str) -> dict[str, Any] | list[Any] | None:
 
 
 def title_of(name: str) -> str:
-    """An identifier as an office worker would write it: `send_email` is "Send email"."""
+    """Return an identifier in plain words: `send_email` becomes "Send email"."""
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[_\-]+", " ", name).split()
     text = " ".join(word if word.isupper() else word.lower() for word in words)
     return text[:1].upper() + text[1:] or name

@@ -1,4 +1,7 @@
-"""Interrupt formats: each module turns a payload into actions, and decisions into its answer."""
+"""Interrupt formats. Each module turns a payload into actions, and decisions into its answer.
+
+To add a format, write a module with the two functions of `base.Format` and list it in `FORMATS`.
+"""
 
 from hitl.domain.review import Action
 from hitl.formats import (
@@ -30,6 +33,6 @@ FORMATS: dict[str, Format] = {
 }
 
 
-def read(pause: Pause) -> tuple[str, list[Action]]:
-    """The name of the pause's format, and its actions."""
-    return next((name, found) for name, f in FORMATS.items() if (found := f.actions(pause)))
+def read(interrupt: Pause) -> tuple[str, list[Action]]:
+    """Return the name of the interrupt's format, and its actions."""
+    return next((name, found) for name, f in FORMATS.items() if (found := f.actions(interrupt)))

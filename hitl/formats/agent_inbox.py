@@ -21,21 +21,21 @@ SWITCHES = {
 }
 
 
-def actions(pause: Pause) -> list[Action] | None:
-    """One tool action for each request."""
-    asked = requests(pause)
+def actions(interrupt: Pause) -> list[Action] | None:
+    """Return one tool action for each request."""
+    asked = requests(interrupt)
     return [_action(request) for request in asked] if all(map(_fits, asked)) else None
 
 
-def answer(pause: Pause, decisions: list[Decision]) -> Any:
-    """One response for each request. `ignore` is its rejection, and carries no reason."""
-    pairs = zip(requests(pause), decisions, strict=True)
+def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+    """Return one response for each request. A rejection is `ignore`, and carries no reason."""
+    pairs = zip(requests(interrupt), decisions, strict=True)
     return [_response(request["action_request"], decision) for request, decision in pairs]
 
 
-def requests(pause: Pause) -> list[Any]:
+def requests(interrupt: Pause) -> list[Any]:
     """Return the payload as a list of requests."""
-    return list(pause.value) if isinstance(pause.value, list | tuple) else [pause.value]
+    return list(interrupt.value) if isinstance(interrupt.value, list | tuple) else [interrupt.value]
 
 
 def _fits(request: Any) -> bool:

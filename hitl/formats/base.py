@@ -1,4 +1,4 @@
-"""What every interrupt format is given, and what it must offer."""
+"""What an interrupt format receives, and the functions that it must have."""
 
 import enum
 from collections.abc import Mapping
@@ -34,13 +34,13 @@ class Pause:
 
 
 class Format(Protocol):
-    """A module that speaks one interrupt protocol."""
+    """A module that implements one interrupt protocol."""
 
-    def actions(self, pause: Pause) -> list[Action] | None:
-        """What there is to decide, or None if the pause is in another format.
+    def actions(self, interrupt: Pause) -> list[Action] | None:
+        """Return what there is to decide, or None if the interrupt is in another format.
 
-        Where the payload tells a tool call's id, that is the action's `proposal`.
+        If the payload gives a tool call's id, that is the action's `proposal`.
         """
 
-    def answer(self, pause: Pause, decisions: list[Decision]) -> Any:
+    def answer(self, interrupt: Pause, decisions: list[Decision]) -> Any:
         """Return the resume value for one checked decision per action, or `UNANSWERABLE`."""

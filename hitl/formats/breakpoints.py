@@ -1,6 +1,6 @@
-"""`interrupt_before` and `interrupt_after`. They have no payload, so the runtime makes one.
+"""`interrupt_before` and `interrupt_after`. They have no payload, so the connector makes one.
 
-Nor do they take an answer: any resume goes on. The guard applies each call's edit or rejection.
+They take no answer either: any resume goes on. The guard applies each call's edit or rejection.
 """
 
 from dataclasses import dataclass
@@ -16,35 +16,30 @@ from hitl.formats.base import Pause
 
 @dataclass(frozen=True)
 class Breakpoint:
-    """A graph held before a node. `calls` are those that the guard will see."""
+    """A graph that is paused before a node. `calls` are those that the guard will see."""
 
     node: str
     calls: list[dict[str, Any]]
     details: dict[str, Any]
 
 
-def actions(pause: Pause) -> list[Action] | None:
-    """Each call on its own, or else the step as a whole."""
-    held = pause.value
-    if not isinstance(held, Breakpoint):
+def actions(interrupt: Pause) -> list[Action] | None:
+    """Return one action for each call, or one for the whole step if it has no calls."""
+    step = interrupt.value
+    if not isinstance(step, Breakpoint):
         return None
-    each = ["approve", "edit", "reject"]
-    whole = Event("breakpoint")
+    if step.calls:
+        allowed = ["approve", "edit", "reject"]
+        return [
+            Action("tool", call["name"], args=call["args"], allowed=allowed, proposal=call["id"])
+            for call in step.calls
+        ]
+    event, allowed = Event("breakpoint"), ["approve", "reject"]
     return [
-        Action("tool", call["name"], args=call["args"], allowed=each, proposal=call["id"])
-        for call in held.calls
-    ] or [
-        Action(
-            "tool",
-            held.node,
-            str(whole),
-            held.details,
-            allowed=["approve", "reject"],
-            description_event=whole,
-        )
+        Action("tool", step.node, str(event), step.details, None, allowed, description_event=event)
     ]
 
 
-def answer(pause: Pause, decisions: list[Decision]) -> Any:
-    """There is none."""
+def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+    """Return None, since a breakpoint takes no answer."""
     return None

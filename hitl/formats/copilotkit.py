@@ -16,15 +16,15 @@ _VALUE = "__copilotkit_interrupt_value__"
 answer = question.answer
 
 
-def actions(pause: Pause) -> list[Action] | None:
+def actions(interrupt: Pause) -> list[Action] | None:
     """Return the question inside the wrapper."""
-    if not isinstance(pause.value, Mapping) or _VALUE not in pause.value:
+    if not isinstance(interrupt.value, Mapping) or _VALUE not in interrupt.value:
         return None
-    value = pause.value[_VALUE]
+    value = interrupt.value[_VALUE]
     named = isinstance(value, Mapping) and value.keys() == {"action", "args"}
     [action] = question.actions(Pause(value["args"] if named else value))
     if named and not action.description:
         action = replace(action, description=title_of(str(value["action"])))
     elif named:
         action = replace(action, args={"action": title_of(str(value["action"])), **action.args})
-    return [replace(action, schema=pause.response_schema or None)]
+    return [replace(action, schema=interrupt.response_schema or None)]

@@ -13,15 +13,15 @@ from hitl.domain.values import plain
 from hitl.formats.base import Pause
 
 
-def actions(pause: Pause) -> list[Action] | None:
+def actions(interrupt: Pause) -> list[Action] | None:
     """Return the plan as one action."""
-    if not isinstance(pause.value, str) or pause.value != "Please Review the Plan.":
+    if not isinstance(interrupt.value, str) or interrupt.value != "Please Review the Plan.":
         return None
-    plan = _plan(plain(pause.state.get("current_plan")))
+    plan = _plan(plain(interrupt.state.get("current_plan")))
     return [Action("plan", "plan", args=plan, allowed=["approve", "respond"])]
 
 
-def answer(pause: Pause, decisions: list[Decision]) -> Any:
+def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
     """Return the prefix that the gate looks for, followed by any feedback."""
     [decision] = decisions
     return f"[EDIT_PLAN] {decision.message}" if isinstance(decision, Respond) else "[ACCEPTED]"

@@ -13,9 +13,9 @@ from hitl.domain.values import plain
 from hitl.formats.base import Pause
 
 
-def actions(pause: Pause) -> list[Action] | None:
-    """One question for each request."""
-    value = pause.value
+def actions(interrupt: Pause) -> list[Action] | None:
+    """Return one question for each request."""
+    value = interrupt.value
     if not isinstance(value, Mapping) or value.get("type") != "mcp_elicitation":
         return None
     requests = value.get("requests")
@@ -26,9 +26,9 @@ def actions(pause: Pause) -> list[Action] | None:
     return [_action(str(value.get("tool_name")), plain(request)) for request in requests]
 
 
-def answer(pause: Pause, decisions: list[Decision]) -> Any:
-    """One response under each request's key."""
-    pairs = zip(pause.value["requests"], decisions, strict=True)
+def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+    """Return one response under each request's key."""
+    pairs = zip(interrupt.value["requests"], decisions, strict=True)
     return {"responses": {request["key"]: _response(decision) for request, decision in pairs}}
 
 

@@ -19,21 +19,21 @@ _KEYS = {"action", "args", "description", "config"}
 _ALLOW_ALL = dict.fromkeys(agent_inbox.SWITCHES.values(), True)
 
 
-def actions(pause: Pause) -> list[Action] | None:
+def actions(interrupt: Pause) -> list[Action] | None:
     """Return one tool action for each request."""
     # A bare `action` with `args` is also a common way to ask for a plain yes or no.
-    if isinstance(pause.value, Mapping) and "description" not in pause.value:
+    if isinstance(interrupt.value, Mapping) and "description" not in interrupt.value:
         return None
-    if not all(map(_fits, agent_inbox.requests(pause))):
+    if not all(map(_fits, agent_inbox.requests(interrupt))):
         return None
-    return agent_inbox.actions(_nested(pause))
+    return agent_inbox.actions(_nested(interrupt))
 
 
-def answer(pause: Pause, decisions: list[Decision]) -> Any:
+def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
     """Return the responses. Code that meets an unknown one may carry on, so none is invented."""
     if any(isinstance(decision, Reject) for decision in decisions):
         return UNANSWERABLE
-    responses = agent_inbox.answer(_nested(pause), decisions)
+    responses = agent_inbox.answer(_nested(interrupt), decisions)
     return responses[0] if len(responses) == 1 else responses
 
 
@@ -47,7 +47,7 @@ def _fits(request: Any) -> bool:
     )
 
 
-def _nested(pause: Pause) -> Pause:
+def _nested(interrupt: Pause) -> Pause:
     """Return the same requests in Agent Inbox's shape."""
-    flat = agent_inbox.requests(pause)
+    flat = agent_inbox.requests(interrupt)
     return Pause([{"config": _ALLOW_ALL, **one, "action_request": one} for one in flat])

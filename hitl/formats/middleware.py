@@ -17,13 +17,13 @@ from hitl.formats.base import Pause
 _DEFAULT_PREFIX = "Tool execution requires approval"
 
 
-def actions(pause: Pause) -> list[Action] | None:
-    """One tool action for each request."""
-    value = pause.value
+def actions(interrupt: Pause) -> list[Action] | None:
+    """Return one tool action for each request."""
+    value = interrupt.value
     if not isinstance(value, Mapping):
         return None
     if value.get("type") == "tool_approval" and _is_request(value):
-        allowed, schema = _per_call_rules(pause.response_schema or {})
+        allowed, schema = _per_call_rules(interrupt.response_schema or {})
         return [_action(value, allowed, schema)]
     requests = _get(value, "action_requests")
     if not isinstance(requests, list) or not all(map(_is_request, requests)):
@@ -39,16 +39,18 @@ def actions(pause: Pause) -> list[Action] | None:
     return found
 
 
-def answer(pause: Pause, decisions: list[Decision]) -> Any:
-    """The decisions, spelled as the request was."""
-    if pause.value.get("type") == "tool_approval":
-        return _spelled(decisions[0], pause.value, "edited_action")
-    key = "edited_action" if "action_requests" in pause.value else "editedAction"
-    pairs = zip(decisions, _get(pause.value, "action_requests"), strict=True)
-    return {"decisions": [_spelled(decision, request, key) for decision, request in pairs]}
+def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+    """Return the decisions, with the same style of keys as the request."""
+    if interrupt.value.get("type") == "tool_approval":
+        return _in_request_style(decisions[0], interrupt.value, "edited_action")
+    key = "edited_action" if "action_requests" in interrupt.value else "editedAction"
+    pairs = zip(decisions, _get(interrupt.value, "action_requests"), strict=True)
+    return {"decisions": [_in_request_style(decision, request, key) for decision, request in pairs]}
 
 
-def _spelled(decision: Decision, request: Mapping[str, Any], edit_key: str) -> DecisionDict:
+def _in_request_style(
+    decision: Decision, request: Mapping[str, Any], edit_key: str
+) -> DecisionDict:
     if not isinstance(decision, Edit):
         return decision.to_dict()
     key = _args_key(request)
@@ -89,7 +91,7 @@ def _action(request: Mapping[str, Any], allowed: Any, schema: Any) -> Action:
 
 
 def _per_call_rules(schema: Schema) -> tuple[list[str], Schema | None]:
-    """The allowed decisions and the tool's schema, which are told only by the answer's schema."""
+    """Return the allowed decisions and the tool's schema, from the schema of the answer."""
     definitions = schema.get("$defs", {})
 
     def part(node: Schema, *path: str) -> Schema:

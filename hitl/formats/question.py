@@ -19,9 +19,9 @@ _CONTENT_KEYS = ("body", "content", "draft", "subject")
 _LONGEST_QUESTION = 300
 
 
-def actions(pause: Pause) -> list[Action]:
-    """One question, with whatever else the payload holds as its details."""
-    value = plain(pause.value)
+def actions(interrupt: Pause) -> list[Action]:
+    """Return one question, with the rest of the payload as its details."""
+    value = plain(interrupt.value)
     text, details = "", {}
     if isinstance(value, str):
         text = value
@@ -34,8 +34,8 @@ def actions(pause: Pause) -> list[Action]:
     return [Action("question", "question", text, details, allowed=["respond"])]
 
 
-def answer(pause: Pause, decisions: list[Decision]) -> Any:
-    """The answer itself."""
+def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+    """Return the reviewer's answer as it is."""
     [decision] = decisions
     return decision.message if isinstance(decision, Respond) else UNANSWERABLE
 

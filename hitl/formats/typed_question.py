@@ -9,8 +9,10 @@ from hitl.formats.base import Pause
 answer = question.answer
 
 
-def actions(pause: Pause) -> list[Action] | None:
-    """The question, with the schema of its answer."""
-    if not isinstance(pause.response_schema, dict) or not pause.response_schema:
+def actions(interrupt: Pause) -> list[Action] | None:
+    """Return the question, with the schema of its answer."""
+    if not isinstance(interrupt.response_schema, dict) or not interrupt.response_schema:
         return None
-    return [replace(action, schema=pause.response_schema) for action in question.actions(pause)]
+    return [
+        replace(action, schema=interrupt.response_schema) for action in question.actions(interrupt)
+    ]

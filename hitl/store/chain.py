@@ -14,11 +14,11 @@ from hitl.store.tables import chain
 
 START = "0" * 64
 _LAST = sa.select(chain.c.number, chain.c.hash).order_by(chain.c.number.desc()).limit(1)
-RECORDED = ("decision", "outcome", "start")
+RECORDED = ("decision", "outcome", "start")  # the events that an audit record also holds
 
 
 def append(tx: sa.Connection, event: str, **facts: Any) -> None:
-    """Add an entry, in the transaction of the change that it tells of."""
+    """Append an entry, in the transaction of the change that it describes."""
     number, previous = tx.execute(_LAST).first() or (0, START)
     entry = {"number": number + 1, "previous": previous, "event": event, "time": now().isoformat()}
     body = canonical({**facts, **entry})
@@ -27,17 +27,17 @@ def append(tx: sa.Connection, event: str, **facts: Any) -> None:
 
 
 def digest(body: str) -> str:
-    """An entry's hash."""
+    """Return the hash of an entry's body."""
     return hashlib.sha256(body.encode("utf-8", "replace")).hexdigest()
 
 
 def rows(tx: sa.Connection) -> Iterator[tuple[int, str, str, bool]]:
-    """Each entry's number, body, hash and `recorded` mark, in order."""
+    """Yield each entry's number, body, hash and `recorded` flag, in order."""
     query = chain.select().order_by(chain.c.number).execution_options(yield_per=1000)
     yield from ((row.number, str(row.body), row.hash, row.recorded) for row in tx.execute(query))
 
 
 def changes(tx: sa.Connection, limit: int) -> list[dict[str, Any]]:
-    """The newest entries that no audit record tells: rules, roles, first approvals and the like."""
+    """Return the newest entries that belong to no audit record, such as changes of rules."""
     query = sa.select(chain.c.body).filter_by(recorded=False).order_by(chain.c.number.desc())
     return [json.loads(body) for body in tx.scalars(query.limit(limit))]

@@ -1,4 +1,4 @@
-"""The transcript: what a thread's page shows, in order."""
+"""Stores the entries of transcripts."""
 
 import uuid
 from typing import Any
@@ -31,8 +31,8 @@ def add(
     """Append an entry, unless one with this key is there."""
     if key is None or _find(tx, thread_id, key) is None:
         row = {"thread_id": thread_id, "key": key or uuid.uuid4().hex, "role": role}
-        said = _content(tx, thread_id, text, details)
-        lookups.add(tx, entries, {**row, **said, "person": by, "at": now()})
+        content = _content(tx, thread_id, text, details)
+        lookups.add(tx, entries, {**row, **content, "person": by, "at": now()})
 
 
 def put(
@@ -46,7 +46,7 @@ def put(
 
 
 def attach(tx: sa.Connection, thread_id: str, key: str, **details: Any) -> None:
-    """Keep content that only `details` reads. It is masked, copied and pruned as entries are."""
+    """Store bulky content that only `details` reads. It is masked and pruned like an entry."""
     row = {"thread_id": thread_id, "key": key, "role": _ATTACHED, "person": None, "at": now()}
     lookups.add(tx, entries, {**row, **_content(tx, thread_id, "", details)})
 
@@ -62,23 +62,18 @@ def amend(
 ) -> None:
     """Add details to an entry, and replace its text if one is given."""
     if row := _find(tx, thread_id, key):
-        said = _content(
-            tx,
-            thread_id,
-            (_entry(row).event or row.text) if text is None else text,
-            row.details | details,
-        )
-        lookups.change(tx, entries, said, id=row.id)
+        text = (_entry(row).event or row.text) if text is None else text
+        lookups.change(tx, entries, _content(tx, thread_id, text, row.details | details), id=row.id)
 
 
 def details(tx: sa.Connection, thread_id: str, key: str) -> dict[str, Any]:
-    """The details of the entry with this key."""
+    """Return the details of the entry with this key, or an empty dict."""
     row = _find(tx, thread_id, key)
     return dict(row.details) if row else {}
 
 
 def latest(tx: sa.Connection, thread_id: str, limit: int | None = None) -> list[Entry]:
-    """The last `limit` entries, oldest first."""
+    """Return the last `limit` entries, oldest first."""
     query = _ENTRIES.where(entries.c.thread_id == thread_id)
     rows = tx.execute(query.order_by(entries.c.id.desc()).limit(limit)).all()
     return [_entry(row) for row in reversed(rows)]
@@ -86,8 +81,8 @@ def latest(tx: sa.Connection, thread_id: str, limit: int | None = None) -> list[
 
 def turn(tx: sa.Connection, thread_id: str) -> list[Entry]:
     """Return the person's latest message and every entry since."""
-    asked = sa.select(entries.c.id).filter_by(thread_id=thread_id, role="user")
-    first = tx.scalar(asked.order_by(entries.c.id.desc()).limit(1)) or 0
+    messages = sa.select(entries.c.id).filter_by(thread_id=thread_id, role="user")
+    first = tx.scalar(messages.order_by(entries.c.id.desc()).limit(1)) or 0
     query = _ENTRIES.where(entries.c.thread_id == thread_id, entries.c.id >= first)
     return [_entry(row) for row in tx.execute(query.order_by(entries.c.id))]
 
@@ -105,16 +100,18 @@ def find(tx: sa.Connection, thread_id: str, key: str) -> Entry | None:
 
 
 def last_turn(tx: sa.Connection, thread_id: str) -> list[Entry]:
-    """The person's latest message, and the last few things that the agent has said since."""
+    """Return the person's latest message, and the agent's last few entries since."""
     own = entries.select().where(entries.c.thread_id == thread_id).order_by(entries.c.id.desc())
     if (request := tx.execute(own.where(entries.c.role == "user").limit(1)).first()) is None:
         return []
-    said = own.where(entries.c.id > request.id, entries.c.role.in_(["assistant", "tool", "error"]))
-    return [_entry(row) for row in [request, *reversed(tx.execute(said.limit(5)).all())]]
+    replies = own.where(
+        entries.c.id > request.id, entries.c.role.in_(["assistant", "tool", "error"])
+    )
+    return [_entry(row) for row in [request, *reversed(tx.execute(replies.limit(5)).all())]]
 
 
 def get(tx: sa.Connection, thread_id: str, entry_id: int) -> Entry | None:
-    """One entry of this thread."""
+    """Return the thread's entry with this id."""
     query = _ENTRIES.where(entries.c.thread_id == thread_id, entries.c.id == entry_id)
     row = tx.execute(query).first()
     return _entry(row) if row else None

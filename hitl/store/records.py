@@ -1,7 +1,4 @@
-"""Audit records: one for each decided action, and what came of it.
-
-Every change here is also an entry of the chain. Secrets are masked; the review has the originals.
-"""
+"""Stores audit records. Each change to one is also appended to the hash chain."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -10,7 +7,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from hitl.domain import events
-from hitl.domain.decisions import Decision, Edit, Reject, Respond
+from hitl.domain.decisions import Edit, Reject, Respond
 from hitl.domain.events import Event, Text
 from hitl.domain.records import Decider as Decider
 from hitl.domain.records import Filter as Filter
@@ -18,16 +15,16 @@ from hitl.domain.records import Identity as Identity
 from hitl.domain.records import Outcome as Outcome
 from hitl.domain.records import Record as Record
 from hitl.domain.records import lets_proceed
-from hitl.domain.review import Action, Review
+from hitl.domain.review import Review
 from hitl.fields.masking import SecretMask
 from hitl.store import chain, lookups, secrets
 from hitl.store.columns import storable
 from hitl.store.tables import entries, records
 
-_REAL = records.c.rehearsal == sa.false()
+_NOT_REHEARSAL = records.c.rehearsal == sa.false()
 _IN_ORDER = records.select().order_by(records.c.id)
 _OF_REVIEWS = _IN_ORDER.where(records.c.review_id.in_(sa.bindparam("ids", expanding=True)))
-_UNSETTLED = _IN_ORDER.where(
+_WITHOUT_OUTCOME = _IN_ORDER.where(
     records.c.thread_id == sa.bindparam("thread"), records.c.outcome.in_(["queued", "started"])
 )
 _OWN_ENTRIES = entries.c.thread_id == sa.bindparam("thread")
@@ -40,33 +37,13 @@ _DECIDED_IN_TURN = sa.select(entries.c.details).where(
 
 
 def add(tx: sa.Connection, review: Review, deciders: list[Decider]) -> list[Record]:
-    """Record each decision of a review that was just decided."""
-    shared = {"thread_id": review.thread_id, "review_id": review.id, "agent": review.agent}
-    when = {"asked_at": review.opened_at, "at": review.decided_at, "rehearsal": review.rehearsal}
-    rows = []
-    for position, decider in enumerate(deciders):
-        who = {
-            "person": str(decider.by),
-            "identity": decider.identity,
-            "approvers": decider.approvers,
-        }
-        action = review.actions[position]
-        what = _row(tx, review, action, review.decisions[position])
-        coded = _events(
-            tx,
-            review.thread_id,
-            by=decider.by,
-            message=decider.reason,
-            description=action.description_event,
-        )
-        rows.append(
-            {**shared, **when, **who, **what, "position": position, "events": coded or None}
-        )
+    """Record each decision of a review that was just closed, and return the records."""
+    rows = [_row(tx, review, position, decider) for position, decider in enumerate(deciders)]
     lookups.add(tx, records, *rows)
-    made = of_reviews(tx, [review.id])
-    for record in [] if review.rehearsal else made:
+    added = of_reviews(tx, [review.id])
+    for record in [] if review.rehearsal else added:
         chain.append(tx, "decision", record=record.facts())
-    return made
+    return added
 
 
 def set_outcome(
@@ -76,7 +53,7 @@ def set_outcome(
     result: Text | None = None,
     call_key: str | None = None,
 ) -> None:
-    """Note what has come of a decision."""
+    """Store what has come of a decision."""
     text = result and storable(secrets.masked(tx, record.thread_id, str(result)))
     if (outcome, text) == (record.outcome, record.result):
         return
@@ -89,7 +66,7 @@ def set_outcome(
 
 
 def take_back(tx: sa.Connection, record: Record, outcome: Outcome, reason: Text) -> None:
-    """Note that the graph never took this decision, so that no call's outcome is its own."""
+    """Store that the agent never took this decision, and detach it from any call."""
     set_outcome(tx, record, outcome, reason)
     lookups.change(tx, records, {"call_key": None}, id=record.id)
 
@@ -102,7 +79,7 @@ def void_approvals(tx: sa.Connection, thread_id: str) -> None:
 
 
 def count_start(tx: sa.Connection, record: Record) -> None:
-    """Note that the record's call, which had paused, is entered again."""
+    """Store that the record's call, which had paused, was entered again."""
     starts = (record.starts or 1) + 1
     lookups.change(tx, records, {"starts": starts}, id=record.id)
     if not record.rehearsal:
@@ -110,91 +87,104 @@ def count_start(tx: sa.Connection, record: Record) -> None:
 
 
 def stream(tx: sa.Connection, wanted: Filter) -> Iterator[Record]:
-    """The matching records, oldest first, a few at a time."""
+    """Yield the matching records, oldest first, without loading them all."""
     query = records.select().where(_condition(wanted)).order_by(records.c.id)
     yield from map(_record, tx.execute(query.execution_options(yield_per=500)))
 
 
 def newest(tx: sa.Connection, wanted: Filter, limit: int, skip: int = 0) -> list[Record]:
-    """A page of the matching records, newest first."""
+    """Return a page of the matching records, newest first."""
     query = records.select().where(_condition(wanted)).order_by(records.c.id.desc())
     return [_record(row) for row in tx.execute(query.limit(limit).offset(skip))]
 
 
 def timings(tx: sa.Connection, wanted: Filter, limit: int) -> list[tuple[str, str, float]]:
-    """The name, decision and seconds to decide of the newest matching records."""
+    """Return the name, decision and seconds to decide of the newest matching records."""
     query = sa.select(records.c.name, records.c.decision, records.c.at, records.c.asked_at)
     rows = tx.execute(query.where(_condition(wanted)).order_by(records.c.id.desc()).limit(limit))
     return [(name, decision, (at - asked).total_seconds()) for name, decision, at, asked in rows]
 
 
 def distinct(tx: sa.Connection, column: Literal["person", "name"]) -> list[str]:
-    """A column's values. It steps through the index, so the number of records does not matter."""
+    """Return a column's distinct values. It steps through the index, to stay quick."""
     found: list[str] = []
-    first = sa.select(sa.func.min(records.c[column])).where(_REAL)
+    first = sa.select(sa.func.min(records.c[column])).where(_NOT_REHEARSAL)
     while value := tx.scalar(first.where(records.c[column] > found[-1]) if found else first):
         found.append(value)
     return found
 
 
 def in_trail(tx: sa.Connection, thread_id: str) -> bool:
-    """Whether the audit trail tells of this thread, which may be deleted by now."""
+    """Return whether the audit trail has records of this thread, which may be deleted."""
     return any(not record.rehearsal for record in newest(tx, Filter(thread_id), 1))
 
 
 def of_reviews(tx: sa.Connection, review_ids: Collection[str]) -> list[Record]:
-    """The records of these reviews."""
+    """Return the records of these reviews, oldest first."""
     return [_record(row) for row in tx.execute(_OF_REVIEWS, {"ids": list(review_ids)})]
 
 
 def of_turn(tx: sa.Connection, thread_id: str) -> list[Record]:
     """Return the thread's records since a person's last message, oldest first."""
-    said = tx.scalars(_DECIDED_IN_TURN, {"thread": thread_id})
-    found = of_reviews(tx, {details["review"] for details in said if "review" in details})
+    decided = tx.scalars(_DECIDED_IN_TURN, {"thread": thread_id})
+    found = of_reviews(tx, {details["review"] for details in decided if "review" in details})
     return [record for record in found if record.thread_id == thread_id]
 
 
 def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> list[Record]:
-    """The decisions on one call of the model's, oldest first."""
+    """Return the records of the decisions on one of the model's calls, oldest first."""
     return _where(tx, thread_id=thread_id, proposal=proposal)
 
 
 def without_outcome(tx: sa.Connection, thread_id: str) -> list[Record]:
-    """A thread's approvals that have no outcome yet."""
-    return [_record(row) for row in tx.execute(_UNSETTLED, {"thread": thread_id})]
+    """Return the thread's approvals that have no outcome yet."""
+    return [_record(row) for row in tx.execute(_WITHOUT_OUTCOME, {"thread": thread_id})]
 
 
 def of_call(tx: sa.Connection, call_key: str) -> list[Record]:
-    """The records whose outcome is this call's."""
+    """Return the records that take their outcome from this call."""
     return _where(tx, call_key=call_key)
 
 
 def rejections(tx: sa.Connection, thread_id: str) -> list[Record]:
-    """What was rejected in this thread."""
+    """Return the thread's rejections, oldest first."""
     return _where(tx, thread_id=thread_id, decision="reject")
 
 
-def _row(tx: sa.Connection, review: Review, action: Action, decision: Decision) -> dict[str, Any]:
+def _row(tx: sa.Connection, review: Review, position: int, decider: Decider) -> dict[str, Any]:
+    action, decision = review.actions[position], review.decisions[position]
     args = action.args
     message = decision.message if isinstance(decision, Reject | Respond) else None
     edited = decision.args if isinstance(decision, Edit) else None
     if action.kind == "question":
         answer = SecretMask(action.schema, message)
-        message, learned = answer.shown, answer.texts
+        message, new_secrets = answer.shown, answer.texts
     else:
-        mask, learned = SecretMask(action.schema, args), SecretMask(action.schema, edited).texts
+        mask, new_secrets = SecretMask(action.schema, args), SecretMask(action.schema, edited).texts
         args, edited = mask.shown, mask.hide(edited)
-    secrets.learn(tx, review.thread_id, learned)
-    said = {"description": action.description, "args": args, "edited_args": edited}
-    goes_on = lets_proceed(action.kind, decision.type)
+    secrets.learn(tx, review.thread_id, new_secrets)
+    content = {"description": action.description, "args": args, "edited_args": edited}
+    texts = {"by": decider.by, "message": decider.reason, "description": action.description_event}
+    proceeds = lets_proceed(action.kind, decision.type)
     return {
-        **secrets.masked(tx, review.thread_id, {**said, "message": message}),
+        **secrets.masked(tx, review.thread_id, {**content, "message": message}),
+        "events": _events(tx, review.thread_id, **texts) or None,
+        "thread_id": review.thread_id,
+        "review_id": review.id,
+        "position": position,
+        "agent": review.agent,
+        "rehearsal": review.rehearsal,
+        "asked_at": review.opened_at,
+        "at": review.decided_at,
+        "person": str(decider.by),
+        "identity": decider.identity,
+        "approvers": decider.approvers,
         "kind": action.kind,
         "name": action.name,
         "decision": decision.type,
-        "outcome": "queued" if goes_on else "not_run",
+        "outcome": "queued" if proceeds else "not_run",
         "proposal": action.proposal,
-        "call_key": action.running_call if goes_on else None,
+        "call_key": action.running_call if proceeds else None,
     }
 
 
@@ -208,7 +198,7 @@ def _condition(wanted: Filter) -> sa.ColumnElement[bool]:
     exact = ("thread_id", "name", "decision", "outcome")
     terms = [records.c[name] == v for name in exact if (v := getattr(wanted, name)) is not None]
     if wanted.thread_id is None:
-        terms.append(_REAL)
+        terms.append(_NOT_REHEARSAL)
     if wanted.person is not None:
         approvers = sa.type_coerce(records.c.approvers, sa.Text)
         approved = approvers.contains(json.dumps(wanted.person), autoescape=True)

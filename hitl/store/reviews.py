@@ -1,4 +1,4 @@
-"""Reviews: opening one, and closing it exactly once."""
+"""Stores reviews, and closes each of them exactly once."""
 
 import json
 import uuid
@@ -22,14 +22,14 @@ from hitl.store.maintenance import branching
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
 
-_SHOWN = sa.select(
-    reviews.c["id", "thread_id", "actions", "asks", "agent", "opened_at", "unreviewed", "state"],
-    reviews.c["rehearsal", "approved_by", "escalated_to"],
-    reviews.c["decisions", "decided_by", "decided_at", "deciders"],
+_SELECT = sa.select(  # in the order of the fields of `Review`
+    reviews.c["id", "thread_id", "actions", "asks", "decisions", "deciders", "agent", "opened_at"],
+    reviews.c["unreviewed", "state", "rehearsal", "approved_by", "escalated_to"],
+    reviews.c["decided_by", "decided_at"],
 )
-_BY_ID = _SHOWN.where(reviews.c.id.in_(sa.bindparam("ids", expanding=True)))
-_ONE = _SHOWN.where(reviews.c.id == sa.bindparam("id"))
-_OPEN = _SHOWN.where(reviews.c.thread_id == sa.bindparam("thread"), reviews.c.state == "open")
+_BY_ID = _SELECT.where(reviews.c.id.in_(sa.bindparam("ids", expanding=True)))
+_ONE = _SELECT.where(reviews.c.id == sa.bindparam("id"))
+_OPEN = _SELECT.where(reviews.c.thread_id == sa.bindparam("thread"), reviews.c.state == "open")
 _IN_INBOX = (reviews.c.state == "open") & (reviews.c.rehearsal == sa.false())
 _COUNT = sa.select(sa.func.count()).where(_IN_INBOX)
 MISSING = N_("There is no such review.")
@@ -44,7 +44,7 @@ _UNDECIDED: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class NewReview:
-    """A pause that is about to become a review."""
+    """What a run reports when it pauses. `build` tells which loading of the agent's code ran."""
 
     actions: list[Action]
     interrupts: list[Interrupt] = field(default_factory=list)
@@ -67,57 +67,53 @@ class Origin:
     pause: str | None
 
 
-def add(tx: sa.Connection, run: Run, draft: NewReview) -> Review:
-    """Open a review."""
-    _learn_secrets(tx, run.thread_id, draft.actions)
-    review_id, names = uuid.uuid4().hex, sorted({action.name for action in draft.actions})
-    row = {"id": review_id, "thread_id": run.thread_id, "run_id": run.id, "agent": run.agent}
-    fresh: dict[str, Any] = {
-        "actions": [action.to_json() for action in draft.actions],
-        "asks": [vars(interrupt) for interrupt in draft.interrupts],
-        "unreviewed": draft.unreviewed,
-        "checkpoint_id": draft.checkpoint_id,
-        "build": draft.build,
-        "names": names,
+def add(tx: sa.Connection, run: Run, new: NewReview) -> Review:
+    """Store an open review, and return it."""
+    row = {
+        "thread_id": run.thread_id,
+        "run_id": run.id,
+        "agent": run.agent,
+        "names": sorted({action.name for action in new.actions}),
+        "asks": [vars(interrupt) for interrupt in new.interrupts],
+        "unreviewed": new.unreviewed,
+        "checkpoint_id": new.checkpoint_id,
+        "pause": new.checkpoint_id and branching.keep_pause(tx, run.thread_id, new.checkpoint_id),
+        "build": new.build,
+        "rehearsal": bool(threads.get(tx, run.thread_id).rehearsal),
         "opened_at": now(),
         "approved_by": [],
         "escalated_to": [],
     }
-    pause = draft.checkpoint_id and branching.keep_pause(tx, run.thread_id, draft.checkpoint_id)
-    fresh |= {"pause": pause, "rehearsal": bool(threads.get(tx, run.thread_id).rehearsal)}
-    lookups.add(tx, reviews, {**row, **fresh, **_UNDECIDED})
-    log_on_commit(tx, "review opened", thread_id=run.thread_id, review_id=review_id, actions=names)
-    return get(tx, review_id)
+    return _insert(tx, row, new.actions)
 
 
 def get(tx: sa.Connection, review_id: str) -> Review:
-    """The review, open or not, or `NotFound`."""
+    """Return the review, open or closed, or raise `NotFound`."""
     for row in tx.execute(_ONE, {"id": str(review_id)}):
         return _review(row)
     raise NotFound(MISSING)
 
 
 def several(tx: sa.Connection, review_ids: Collection[str]) -> list[Review]:
-    """These reviews, in no order."""
+    """Return these reviews, in no particular order."""
     return [_review(row) for row in tx.execute(_BY_ID, {"ids": list(review_ids)})]
 
 
 def origin(tx: sa.Connection, review_id: str) -> Origin:
-    """Where the review came from."""
     [row] = lookups.find(tx, reviews, id=review_id)
     return Origin(row.run_id, row.checkpoint_id, row.build, row.pause)
 
 
 def waiting(tx: sa.Connection, thread_id: str) -> list[Review]:
-    """The thread's open review, if it has one."""
+    """Return the thread's open review, as a list of one or none."""
     return [_review(row) for row in tx.execute(_OPEN, {"thread": thread_id})]
 
 
 def oldest(
     tx: sa.Connection, agent: str | None = None, name: str | None = None, skip: int = 0
 ) -> Iterator[Review]:
-    """The open reviews, of one agent or with one action if these are given, a few at a time."""
-    query = _SHOWN.where(_IN_INBOX)
+    """Yield the open reviews, oldest first. `agent` and an action's `name` filter them."""
+    query = _SELECT.where(_IN_INBOX)
     if agent:
         query = query.where(reviews.c.agent == agent)
     if name:
@@ -130,18 +126,18 @@ def oldest(
 
 
 def latest(tx: sa.Connection, thread_id: str) -> list[Review]:
-    """The thread's last few reviews, open or not."""
-    query = _SHOWN.filter_by(thread_id=thread_id).order_by(reviews.c.opened_at.desc())
+    """Return the thread's last few reviews, open or closed, newest first."""
+    query = _SELECT.filter_by(thread_id=thread_id).order_by(reviews.c.opened_at.desc())
     return [_review(row) for row in tx.execute(query.limit(20))]
 
 
 def count_open(tx: sa.Connection) -> int:
-    """How many reviews wait."""
+    """Return the number of open reviews, without those of rehearsals."""
     return tx.execute(_COUNT).scalar_one()
 
 
 def kinds_open(tx: sa.Connection) -> tuple[list[str], list[str]]:
-    """The agents and the names of the actions that wait."""
+    """Return the agents that have open reviews, and the names of those reviews' actions."""
     query = sa.select(reviews.c.agent, reviews.c.names).where(_IN_INBOX)
     rows = tx.execute(query.distinct()).all()
     return sorted({row.agent for row in rows}), sorted({n for row in rows for n in row.names})
@@ -154,7 +150,7 @@ def close(
     decisions: list[Decision],
     by: list[Text],
 ) -> bool:
-    """Compare and set: true for the one caller who finds the review open."""
+    """Mark the review as decided. Return true only to the one caller who finds it open."""
     values = {
         "state": "decided",
         "actions": [action.to_json() for action in actions],
@@ -169,14 +165,9 @@ def close(
 def follow_up(
     tx: sa.Connection, review_id: str, actions: list[Action], approved_by: list[str]
 ) -> Review:
-    """Open a review of the same pause, with amended actions, in place of a closed one."""
+    """Open a copy of a closed review with changed actions, and return it."""
     row = tx.execute(reviews.select().where(reviews.c.id == review_id)).one()._asdict()
-    _learn_secrets(tx, row["thread_id"], actions)
-    row |= {"id": uuid.uuid4().hex, "actions": [a.to_json() for a in actions], **_UNDECIDED}
-    lookups.add(tx, reviews, {**row, "approved_by": approved_by})
-    ids = {"thread_id": row["thread_id"], "review_id": row["id"]}
-    log_on_commit(tx, "review opened", **ids, actions=row["names"])
-    return get(tx, row["id"])
+    return _insert(tx, {**row, "approved_by": approved_by}, actions)
 
 
 def change(tx: sa.Connection, review_id: str, **changes: Any) -> None:
@@ -184,18 +175,26 @@ def change(tx: sa.Connection, review_id: str, **changes: Any) -> None:
     lookups.change(tx, reviews, changes, id=review_id)
 
 
-def _learn_secrets(tx: sa.Connection, thread_id: str, actions: list[Action]) -> None:
+def _insert(tx: sa.Connection, row: dict[str, Any], actions: list[Action]) -> Review:
+    review_id, thread_id = uuid.uuid4().hex, row["thread_id"]
     for action in (action for action in actions if action.kind != "question"):
         secrets.learn(tx, thread_id, SecretMask(action.schema, action.args).texts)
+    stored = [action.to_json() for action in actions]
+    lookups.add(tx, reviews, {**row, **_UNDECIDED, "id": review_id, "actions": stored})
+    ids = {"thread_id": thread_id, "review_id": review_id}
+    log_on_commit(tx, "review opened", **ids, actions=row["names"])
+    return get(tx, review_id)
 
 
 def _review(row: Sequence[Any]) -> Review:
-    """From a row of `_SHOWN`. Reading a row's columns by name would double the time."""
-    review_id, thread_id, actions, interrupts, *middle, decisions, by, at, deciders = row
-    values = [
-        *(review_id, thread_id, list(map(Action.from_json, actions))),
+    """Convert a row of `_SELECT`. Reading its columns by name would double the time."""
+    review_id, thread_id, actions, interrupts, decisions, deciders, *rest = row
+    return Review(
+        review_id,
+        thread_id,
+        [Action.from_json(action) for action in actions],
         [Interrupt(**interrupt) for interrupt in interrupts],
-        *middle,
-        *(list(map(from_dict, decisions)), by, at, list(map(events.from_json, deciders or []))),
-    ]
-    return Review(*values)
+        [from_dict(decision) for decision in decisions],
+        [events.from_json(name) for name in deciders or []],
+        *rest,
+    )

@@ -1,6 +1,6 @@
-"""The secrets that a thread's calls have held, kept out of its transcript and its records.
+"""Keeps the secrets in a thread's arguments out of its transcript and its records.
 
-A tool's result, its error and the model's reply may all repeat a secret argument.
+They are remembered because a tool's result, its error or the model's reply may repeat them.
 """
 
 from collections.abc import Iterable
@@ -14,12 +14,12 @@ from hitl.store.tables import entries, secrets, threads
 
 T = TypeVar("T")
 
-# What the pages look things up by, and not text to show.
+# The details that hold identifiers or encoded data, which masking would break.
 _STRUCTURE = ("name", "state", "review", "record", "files", "pictures", "base64")
 
 
 def learn(tx: sa.Connection, thread_id: str, texts: Iterable[str]) -> None:
-    """Remember these secrets, and mask them in what the thread has said so far."""
+    """Remember these secrets, and mask them in the thread's earlier entries and its title."""
     if not (texts := set(texts)) or not (new := texts - set(known(tx, thread_id))):
         return
     tx.execute(secrets.insert(), [{"thread_id": thread_id, "text": text} for text in new])
@@ -33,12 +33,12 @@ def learn(tx: sa.Connection, thread_id: str, texts: Iterable[str]) -> None:
 
 
 def known(tx: sa.Connection, thread_id: str) -> list[str]:
-    """The thread's secrets."""
+    """Return the thread's secrets."""
     return [row.text for row in lookups.find(tx, secrets, thread_id=thread_id)]
 
 
 def masked(tx: sa.Connection, thread_id: str, value: T) -> T:
-    """The JSON value, without the thread's secrets."""
+    """Return a JSON value with the thread's secrets masked."""
     found = known(tx, thread_id) if value else []
     return scrub(value, found) if found else value
 
@@ -46,7 +46,7 @@ def masked(tx: sa.Connection, thread_id: str, value: T) -> T:
 def masked_entry(
     tx: sa.Connection, thread_id: str, text: str, details: dict[str, object]
 ) -> dict[str, object]:
-    """The text and details of a transcript entry, without the thread's secrets."""
+    """Return the text and details of a transcript entry, with the thread's secrets masked."""
     if found := known(tx, thread_id):
         text, details = scrub(text, found), _details(details, found)
     return {"text": text, "details": details}

@@ -89,7 +89,7 @@ reviews = sa.Table(
     sa.Column("rehearsal", sa.Boolean, nullable=False),
     sa.Column("build", sa.Text),  # which loading of the agent's code asked
     sa.Column("actions", Json, nullable=False),
-    sa.Column("asks", Json, nullable=False),
+    sa.Column("asks", Json, nullable=False),  # its interrupts
     sa.Column("unreviewed", Json, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("opened_at", Moment, nullable=False),
@@ -167,7 +167,7 @@ chain = sa.Table(
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("hash", sa.Text, nullable=False),
-    sa.Column("recorded", sa.Boolean, nullable=False),  # an audit record tells the same
+    sa.Column("recorded", sa.Boolean, nullable=False),  # an audit record holds the same
     sa.Index("hitl_chain_by_kind", "recorded", "number"),
 )
 

@@ -131,7 +131,9 @@ def test_any_json_value_answers_a_question_as_it_is(chat, answer):
 def test_a_payload_in_no_known_format_is_still_a_question(chat, payload):
     answers = []
     c = chat(asking(payload, answers))
-    assert (c.send(), c.decide(respond("x")), answers) == ("waiting", "idle", ["x"])
+    assert c.send() == "waiting"
+    assert c.decide(respond("x")) == "idle"
+    assert answers == ["x"]
 
 
 class Rollout(BaseModel):
@@ -301,7 +303,8 @@ def test_copilotkits_question_is_unwrapped(chat, value, question, details):
     c.send()
     [action] = c.review.actions
     assert (action.description, action.args) == (question, details)
-    assert (c.decide(respond("Third")), c.last) == ("idle", "Third")
+    assert c.decide(respond("Third")) == "idle"
+    assert c.last == "Third"
 
 
 @pytest.mark.parametrize(
@@ -427,7 +430,8 @@ def test_reasoning_pictures_and_broken_calls_reach_the_transcript_without_signat
             "broken": [{"name": "note", "args": "text=x"}],
         },
     )
-    assert (c.send(), Ledger().calls) == ("idle", [])
+    assert c.send() == "idle"
+    assert Ledger().calls == []
 
 
 def test_a_tool_that_knows_no_rejection_is_not_entered_again(chat, ledger):

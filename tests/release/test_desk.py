@@ -138,21 +138,26 @@ def test_a_waiting_review_is_finished(released, name, agent, decisions, expected
     assert "daisy-9902" not in repr([chat.transcript, chat.audit])
     with pytest.raises(AlreadyDecided, match="ben"):
         chat.desk.decide(review.id, decisions, by="ana")
-    assert (chat.send("Thanks"), chat.last) == ("idle", "Hello")
+    assert chat.send("Thanks") == "idle"
+    assert chat.last == "Hello"
 
 
 def test_a_decided_review_whose_run_was_queued_is_carried_out(released):
     chat = released.chat("queued", "queued")
-    assert (chat.wait(), chat.outcomes) == ("idle", [NOT_RUN, DONE, DONE])
+    assert chat.wait() == "idle"
+    assert chat.outcomes == [NOT_RUN, DONE, DONE]
     assert sorted(effects()) == ["refund 72 80.0", "refund 73 7.5"]
 
 
 def test_a_call_in_which_the_release_was_killed_is_put_to_a_person(released):
     chat = released.chat("killed", "killed")
-    assert (chat.wait(), chat.outcomes, effects()) == ("waiting", ["unknown"], [])
+    assert chat.wait() == "waiting"
+    assert chat.outcomes == ["unknown"]
+    assert effects() == []
     [action] = chat.review.actions
     assert (action.kind, action.name, action.args) == ("uncertain", "transfer", {"amount": 200})
-    assert (chat.decide(approve()), effects()) == ("idle", ["transfer 200"])
+    assert chat.decide(approve()) == "idle"
+    assert effects() == ["transfer 200"]
 
 
 def test_a_half_approved_review_needs_one_more_person_with_the_role(released):
@@ -161,26 +166,31 @@ def test_a_half_approved_review_needs_one_more_person_with_the_role(released):
         with pytest.raises(DeskError):
             chat.desk.decide(chat.review.id, [approve()], by=name)
     chat.desk.decide(chat.review.id, [approve()], by="dee")
-    assert (chat.wait(), effects()) == ("idle", ["pay 1200 for dee"])
+    assert chat.wait() == "idle"
+    assert effects() == ["pay 1200 for dee"]
     assert [(r.approvers, r.outcome) for r in chat.audit] == [(["cy", "dee"], DONE)]
 
 
 def test_a_failed_run_goes_on_without_repeating_its_call(released):
     chat = released.chat("trouble", "batched")
-    assert (chat.retry(), effects(), chat.outcomes) == ("idle", [], [NOT_RUN, "failed"])
+    assert chat.retry() == "idle"
+    assert effects() == []
+    assert chat.outcomes == [NOT_RUN, "failed"]
 
 
 def test_a_waiting_plan_leads_to_its_report(released):
     chat = released.chat("plan", "research")
     assert chat.decide(approve()) == "waiting"
     assert chat.review.actions[0].kind == "delivery"
-    assert (chat.decide(approve()), chat.outcomes) == ("idle", [DONE, DONE])
+    assert chat.decide(approve()) == "idle"
+    assert chat.outcomes == [DONE, DONE]
     assert "The average price" in next(Path(".hitl/files").glob("*/*.md")).read_text("utf-8")
 
 
 def test_a_chinese_conversation_goes_on(released):
     chat = released.chat("chinese", "office")
-    assert (chat.decide(approve()), chat.outcomes) == ("idle", [NOT_RUN, DONE])
+    assert chat.decide(approve()) == "idle"
+    assert chat.outcomes == [NOT_RUN, DONE]
     [notice] = Path(".hitl/files").glob("*/*")
     assert "下午放假。" in notice.read_text("utf-8")
 

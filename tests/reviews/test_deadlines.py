@@ -24,11 +24,9 @@ def test_an_expiry_across_a_restart_rejects_once(team, open_desk, ledger, days_l
     days_later(3)
     later, _ = (Chat(open_desk(agent(calls(REFUND))), c.thread) for _ in range(2))
     until(lambda: later.audit)
-    assert (later.wait(), ledger.calls, "Nobody decided in time" in later.last) == (
-        "idle",
-        [],
-        True,
-    )
+    assert later.wait() == "idle"
+    assert ledger.calls == []
+    assert "Nobody decided in time" in later.last
     assert [(r.by, r.decision) for r in later.audit] == [("Deadline of “R0”", "reject")]
 
 
@@ -49,7 +47,8 @@ def test_escalation_lets_another_role_decide(team, ledger, days_later):
     days_later(1.5)
     until(lambda: c.review.escalated_to)
     c.desk.decide(c.review.id, [approve()], by="cy")
-    assert (c.wait(), ledger.calls) == ("idle", [REFUND])
+    assert c.wait() == "idle"
+    assert ledger.calls == [REFUND]
 
 
 def test_a_decided_reviews_deadline_never_hits_the_next(team, days_later):
@@ -65,4 +64,5 @@ def test_a_question_that_expires_ends_the_turn(team, days_later):
     c.send()
     days_later(2)
     until(lambda: c.audit)
-    assert (c.wait(), c.outcomes) == ("idle", ["not_run"])
+    assert c.wait() == "idle"
+    assert c.outcomes == ["not_run"]
