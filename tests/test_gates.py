@@ -11,7 +11,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 import hitl
 from hitl.domain import limits
 from hitl.fields.plans import plan_of
-from hitl.reviews import automatic
+from hitl.reviews import opening
 from tests.kit import REFUND, Chat, agent, approve, calls, one_node
 from tests.provider import provider
 
@@ -56,7 +56,7 @@ def test_auto_accept_never_skips_a_tools_review(chat, ledger):
 
 
 def test_an_agent_that_plans_for_ever_comes_to_a_person(chat, monkeypatch):
-    monkeypatch.setattr(automatic, "MOST_IN_A_ROW", 3)
+    monkeypatch.setattr(opening, "MOST_IN_A_ROW", 3)
 
     def again(state):
         while True:
