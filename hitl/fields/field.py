@@ -11,7 +11,7 @@ from hitl.fields.hidden import summary, without_hidden
 from hitl.fields.messages import REQUIRED
 from hitl.fields.shape import BLANK, Path, Shape, is_unset, type_of
 from hitl.fields.wording import describe, exact_text
-from hitl.i18n import _, stored
+from hitl.i18n import _
 
 Actions = dict[str, Callable[[], None]]
 """Things that a person can do to a field, by what they are called on the page."""
@@ -62,7 +62,7 @@ class Field(ABC):
     def __init__(self, slot: Slot) -> None:
         self.slot = slot
         # The language may change while a form is open, so a label is translated when shown.
-        self.naming: Callable[[], str] = partial(stored, slot.label)
+        self.naming: Callable[[], str] = partial(_, slot.label)
         self.is_cleared = False
         self._cleared_to: Any = BLANK
         self.id = _new_id()
@@ -85,7 +85,7 @@ class Field(ABC):
 
     @property
     def help(self) -> str:
-        return stored(self.slot.shape.get("description", str).strip())
+        return _(self.slot.shape.get("description", str).strip())
 
     @property
     def touched(self) -> bool:

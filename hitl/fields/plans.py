@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from hitl.domain.values import same, title_of
 from hitl.fields.wording import readable
-from hitl.i18n import N_, _, stored
+from hitl.i18n import N_, _
 
 Mark = Literal["", "New", "Changed", "Moved", "Removed"]
 MARKS = (N_("New"), N_("Changed"), N_("Moved"), N_("Removed"))
@@ -39,7 +39,7 @@ def plan_of(args: dict[str, Any], previous: dict[str, Any] | None = None) -> Pla
         return None
     about = [
         Part(
-            stored(title_of(key)),
+            _(title_of(key)),
             readable(value),
             "Changed" if _differs(key, args, previous) else "",
         )

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from hitl.domain.values import Schema, same, title_of
 from hitl.fields.hidden import reveal
-from hitl.i18n import N_, _, stored
+from hitl.i18n import N_, _
 
 BRANCH_TITLE = "x-branch-title"
 """Marks a union's branch, and keeps its title, which the union's own would replace."""
@@ -203,7 +203,7 @@ class Shape:
 
     def translate(self, words: str) -> str:
         """Translate a title or a label, unless this shape's words stay in English."""
-        return words if self.english else stored(words)
+        return words if self.english else _(words)
 
     def option_title(self, value: Any) -> str:
         """Return the schema's own name for one of the options, if it gives one."""

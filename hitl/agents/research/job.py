@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NotRequired, Protocol, TypedDict
 
 from langgraph.graph import MessagesState
 
-MOST_STEPS = 10
+MOST_STEPS = 10  # The hint on the plan form repeats this number.
 
 
 class Step(TypedDict):

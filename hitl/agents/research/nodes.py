@@ -38,9 +38,7 @@ _PLAN = {
         "steps": {
             "type": "array",
             "title": N_("Steps"),
-            "description": N_("From 1 to {most}. Each searches for its own words.").format(
-                most=MOST_STEPS
-            ),
+            "description": N_("From 1 to 10. Each searches for its own words."),
             "items": _STEP,
             "minItems": 1,
             "maxItems": MOST_STEPS,

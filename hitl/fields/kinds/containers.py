@@ -10,7 +10,7 @@ from hitl.fields.field import Actions, Field, Findings, Slot
 from hitl.fields.kinds.text import Text
 from hitl.fields.messages import REQUIRED
 from hitl.fields.shape import BLANK, Path, Shape, infer, is_unset
-from hitl.i18n import N_, _, stored
+from hitl.i18n import N_, _
 
 
 class Holder(Field):
@@ -138,7 +138,7 @@ class Group(Holder):
         self.bring_up(field)
 
     def rename(self, member: Member) -> None:
-        member.name, member.field.naming = self._name(member.key), partial(stored, N_("Value"))
+        member.name, member.field.naming = self._name(member.key), partial(_, N_("Value"))
 
     def remove(self, member: Member) -> None:
         self.members = [each for each in self.members if each is not member]

@@ -9,7 +9,7 @@ from hitl.fields.field import Actions, Field, Findings, Slot
 from hitl.fields.messages import REQUIRED
 from hitl.fields.shape import BLANK, BRANCH_TITLE, Path, Shape, is_unset, match_score
 from hitl.fields.wording import readable
-from hitl.i18n import N_, _, stored
+from hitl.i18n import N_, _
 
 _NAMES = {
     "string": N_("Text"),
@@ -125,7 +125,7 @@ def _format(shape: Shape) -> str:
 
 def _name(shape: Shape) -> str:
     if title := shape.get(BRANCH_TITLE, str):
-        return stored(title_of(title))
+        return _(title_of(title))
     if tags := shape.tags:
         return title_of(readable(next(iter(tags.values()))))
     if shape.options:
