@@ -175,16 +175,16 @@ class Machine(RuleBasedStateMachine):
     @rule(first=KINDS, second=KINDS)
     def be_overtaken(self, first, second):
         """A colleague commits after this decision was checked, and before it is written."""
-        review, checked = self.review, validation.checked
+        review, validate = self.review, validation.validate
         with pytest.MonkeyPatch.context() as patch:
 
             def overtaken(*args):
-                good = checked(*args)
+                good = validate(*args)
                 patch.undo()
                 self.desk.decide(review.id, decisions_for(review, first), by="cy")
                 return good
 
-            patch.setattr(validation, "checked", overtaken)
+            patch.setattr(validation, "validate", overtaken)
             with pytest.raises(AlreadyDecided, match="cy"):
                 self.desk.decide(review.id, decisions_for(review, second), by="ben")
         self.note(review, first, "cy")

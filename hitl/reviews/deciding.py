@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
+from hitl.accounts import eligibility
 from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, common_verb
 from hitl.domain.events import Event
@@ -13,7 +14,6 @@ from hitl.fields.masking import SecretMask
 from hitl.notices import posting
 from hitl.reviews import closing
 from hitl.reviews.validation import already_decided
-from hitl.rules import eligibility
 from hitl.store import chain, entries, reviews, secrets, threads
 
 

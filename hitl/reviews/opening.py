@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from hitl.accounts import rights
 from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Reject
 from hitl.domain.events import Event
 from hitl.domain.records import Decider, Record
 from hitl.domain.review import Action, Review
+from hitl.domain.thread import Grant
 from hitl.domain.values import same
 from hitl.errors import NotAllowed
 from hitl.fields.masking import SecretMask
@@ -18,7 +18,7 @@ from hitl.notices import posting
 from hitl.reviews import closing, deadlines
 from hitl.rules import rulebook
 from hitl.rules.rule import Needs
-from hitl.store import entries, grants, records, reviews, threads
+from hitl.store import entries, records, reviews, threads
 from hitl.store.reviews import NewReview
 from hitl.store.runs import Run
 
@@ -58,8 +58,8 @@ def _with_history(action: Action, rejections: list[Record], last_decided: list[R
 def review_opened(tx: sa.Connection, review: Review) -> None:
     """Decide the review if rules cover all of it. Otherwise set its timers and send notices."""
     rules = [] if review.rehearsal else rulebook.in_force(tx)
-    granted = grants.of_thread(tx, review.thread_id)
-    needs = [rights.action_needs(rules, review.agent, action) for action in review.actions]
+    granted = threads.list_grants(tx, review.thread_id)
+    needs = [Needs.of_action(rules, review.agent, action) for action in review.actions]
     automatic = [
         found
         for action, own in zip(review.actions, needs, strict=True)
@@ -87,7 +87,7 @@ def _by_rule(action: Action, needs: Needs) -> tuple[Decision, Decider] | None:
 
 
 def _by_grant(
-    tx: sa.Connection, action: Action, needs: Needs, granted: list[grants.Grant]
+    tx: sa.Connection, action: Action, needs: Needs, granted: list[Grant]
 ) -> tuple[Decision, Decider] | None:
     if needs.wants_people or needs.rejection or "approve" not in action.allowed:
         return None

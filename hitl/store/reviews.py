@@ -15,10 +15,9 @@ from hitl.domain.review import Action, Interrupt, Review
 from hitl.errors import NotFound
 from hitl.fields.masking import SecretMask
 from hitl.i18n import N_
-from hitl.store import lookups, secrets, threads
+from hitl.store import branching, lookups, secrets, threads
 from hitl.store.columns import now
 from hitl.store.database import log_on_commit
-from hitl.store.maintenance import branching
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
 

@@ -19,7 +19,7 @@ METHODS = [
 
 
 def describe():
-    parts = [*python(), *plugin(), *commands(parser()), *routes()]
+    parts = [*python(), *plugin(), *command_line(), *routes()]
     return {name: {"has": sorted(has), "needs": sorted(needs)} for name, has, needs in parts}
 
 
@@ -73,12 +73,21 @@ def plugin():
     yield "pytest plugin", options + [f"ini {c.args[0]}" for c in given.addini.call_args_list], []
 
 
-def parser():
-    """Return the command's parser, caught just before it would parse."""
+def command_line():
+    """Describe each command from a parser of its own, since only the chosen one is built whole."""
+    parts = {name: rest for name, *rest in commands(parser([]))}
+    for word in {name.split()[2] for name in parts if name != "$ hitl"}:
+        own = (part for part in commands(parser([word])) if part[0].split()[2:3] == [word])
+        parts |= {name: rest for name, *rest in own}
+    return [(name, *rest) for name, rest in parts.items()]
+
+
+def parser(argv):
+    """Return the parser for these arguments, caught just before it would parse."""
     stop = {"autospec": True, "side_effect": SystemExit}
     with mock.patch.object(argparse.ArgumentParser, "parse_args", **stop) as parse:
         with suppress(SystemExit):
-            cli.main([])
+            cli.main(argv)
         return parse.call_args.args[0]
 
 

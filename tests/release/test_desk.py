@@ -217,6 +217,7 @@ def test_rules_and_allowed_tools_stay_in_force(released, with_file):
         chat.desk.start("batched", by="eve")
 
 
+@pytest.mark.slow
 def test_the_rules_file_sets_up_a_new_desk():
     shutil.copy(DESK / "hitl.toml", ".")
     with Desk.open([PROJECT]) as desk:
@@ -233,6 +234,7 @@ def test_the_saved_scenario_still_passes():
     assert (main(["replay", "scenario.yaml", "--agent", PROJECT]), effects()) == (0, [])
 
 
+@pytest.mark.slow
 def test_passwords_tokens_and_stored_sentences_work_on_a_server(request, tmp_path, browser):  # noqa: F811
     notes = Released("sqlite", request, None).notes
     with Server(tmp_path, PROJECT, "office", HITL_DATABASE="desk.db") as server:
