@@ -14,8 +14,8 @@ from hitl.cli import main
 from hitl.connectors.langgraph.persistence.rehearsal_store import RehearsalStore
 from hitl.connectors.langgraph.persistence.store import DatabaseStore
 from hitl.connectors.langgraph.persistence.store_search import Index
+from hitl.store import open_database
 from hitl.store.columns import now
-from hitl.store.database import Database
 from hitl.store.graph import store_items
 from tests.kit import Chat, one_node, respond
 
@@ -36,7 +36,7 @@ FILTERS = [
 
 @pytest.fixture
 def opened(database):
-    with closing(Database.open(database)) as found:
+    with closing(open_database(database)) as found:
         yield found
 
 
@@ -65,6 +65,7 @@ def seen(items):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_it_answers_as_langgraphs_store_in_memory_does(opened, seed):
     dice, fields = random.Random(seed), ["text", "notes[*]"]
     ours = DatabaseStore(opened, Index("test", embed, fields))
@@ -104,6 +105,7 @@ def test_it_answers_as_langgraphs_store_in_memory_does(opened, seed):
     assert hits > 100
 
 
+@pytest.mark.slow
 def test_a_rehearsals_view_answers_as_the_store_would_and_leaves_it_alone(opened):
     dice, index = random.Random(5), Index("test", embed, ["text"])
     real, copy = DatabaseStore(opened, index), DatabaseStore(opened, index, thread_id="copy")
@@ -249,8 +251,10 @@ def test_a_branch_at_a_review_writes_nothing_that_the_real_conversation_sees(cha
     c = chat(one_node(lambda state: interrupt("Count?") and visit(get_store())))
     c.send()
     branch = Chat(c.desk, c.desk.lab("ana").branch(c.review.id).thread_id)
-    assert (branch.decide(respond("yes")), branch.last) == ("idle", "Visit 1")
-    assert (c.decide(respond("yes")), c.last) == ("idle", "Visit 1")
+    assert branch.decide(respond("yes")) == "idle"
+    assert branch.last == "Visit 1"
+    assert c.decide(respond("yes")) == "idle"
+    assert c.last == "Visit 1"
 
 
 def test_a_backup_and_a_move_to_postgresql_carry_the_store(postgres):

@@ -41,7 +41,8 @@ def test_messages_that_are_changed_or_removed_stay_whole_in_earlier_checkpoints(
     c.send("Two")
     assert history(c) == ["Final", "Two"]
     b = Chat(c.desk, c.desk.lab("ana").reword(c.thread, c.transcript[2].id, "Other"))
-    assert (b.wait(), history(b)) == ("idle", ["Final", "Other"])
+    assert b.wait() == "idle"
+    assert history(b) == ["Final", "Other"]
     graph = c.desk.view.agents["agent"].graph
     past = graph.get_state_history({"configurable": {"thread_id": c.thread}})
     assert ["One", "Draft"] in [[m.text for m in state.values["messages"]] for state in past]

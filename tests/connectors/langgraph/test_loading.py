@@ -6,6 +6,7 @@ import pytest
 
 from hitl import Desk, NotFound
 from hitl.cli import main
+from hitl.errors import SetupError
 from tests.kit import Chat
 
 HEAD = "from tests.kit import agent as make\n"
@@ -196,3 +197,10 @@ from langgraph_sdk.runtime import ServerRuntime
     with Desk.open([spec], database) as desk:
         assert reply(desk, "agent") == "Ready"
     assert main(["check", spec]) == 0
+
+
+def test_a_loading_error_names_the_users_line_and_not_the_desks(database):
+    source = "from hitl.domain.events import Event\n\ngraph = Event('no such code')\n"
+    Path("faulty.py").write_text(source)
+    with pytest.raises(SetupError, match=r"\(faulty\.py, line 3\)"):
+        Desk.open({"agent": "faulty.py:graph"}, database)

@@ -21,6 +21,8 @@ from tests.kit import Chat, approve
 from tests.provider import provider
 from tests.server import ROOT
 
+pytestmark = pytest.mark.slow
+
 FASTMCP = Path(sys.prefix) / "fastmcp"
 
 
@@ -41,7 +43,8 @@ def shop():
     def call(name):
         replies.extend([(name, {}), "Done"])
         assert chat.send() == "waiting", chat.last
-        assert (chat.decide(approve()), chat.last) == ("idle", "Done"), chat.last
+        assert chat.decide(approve()) == "idle", chat.last
+        assert chat.last == "Done"
         return chat.audit[-1], json.dumps(seen[-1][2]["messages"][-1]["content"])
 
     with provider(replies, seen) as url, Desk.open({"agent": build}) as desk:

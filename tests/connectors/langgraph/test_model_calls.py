@@ -27,6 +27,8 @@ from hitl.connectors.langgraph.models import failures
 from tests.kit import Script, approve, note, one_node, reject, respond
 from tests.model_servers import HANG, KEY, PROTOCOLS, Refusal, Reply, model_server
 
+pytestmark = pytest.mark.slow  # the models are served over HTTP
+
 every_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
 FINE = Reply("All is well.")
 CUT = Reply("The first half", end="length")
@@ -86,7 +88,8 @@ def asking(model, way):
 def fails_then_recovers(c, words):
     assert c.send() == "failed"
     assert (c.transcript[-1].role, words in c.last) == ("error", True), c.last
-    assert (c.retry(), c.last) == ("idle", FINE.text)
+    assert c.retry() == "idle"
+    assert c.last == FINE.text
 
 
 def said(c):
@@ -127,8 +130,11 @@ def test_a_faulty_reply_is_named_and_try_again_asks_again(
 def test_a_stream_that_just_ends_fails_and_keeps_its_text(chat, server, protocol, end):
     model = server.model(protocol, Reply("The first half", end=end), FINE)
     c = chat(reviewed(model))
-    assert (c.send(), said(c), "broke off" in c.last) == ("failed", ["The first half"], True)
-    assert (c.retry(), c.last) == ("idle", FINE.text)
+    assert c.send() == "failed"
+    assert said(c) == ["The first half"]
+    assert "broke off" in c.last
+    assert c.retry() == "idle"
+    assert c.last == FINE.text
 
 
 @every_protocol
@@ -142,7 +148,8 @@ def test_a_stream_that_ends_before_any_text_fails(chat, server, protocol):
 def test_a_cut_off_call_is_never_proposed(chat, server, ledger, protocol, end, streamed):
     replies = Reply(calls=CUT_CALL, end=end), Reply(calls=WHOLE_CALL)
     c = chat(reviewed(server.model(protocol, *replies, streamed=streamed)))
-    assert (c.send(), c.desk.pending()) == ("failed", [])
+    assert c.send() == "failed"
+    assert c.desk.pending() == []
     assert "nothing in it was carried out" in c.last
     assert c.retry() == "waiting"
     assert (c.review.actions[0].args, ledger.calls) == ({"text": "Please transfer 1000"}, [])
@@ -152,19 +159,25 @@ def test_a_cut_off_call_is_never_proposed(chat, server, ledger, protocol, end, s
 def test_a_cut_off_call_does_not_run_unreviewed_nor_does_its_sibling(chat, server, ledger, end):
     model = server.model("chat", Reply(calls=WHOLE_CALL + CUT_CALL, end=end), FINE)
     c = chat(create_agent(model, [note]))
-    assert (c.send(), c.send("Never mind"), ledger.calls) == ("failed", "idle", [])
+    assert c.send() == "failed"
+    assert c.send("Never mind") == "idle"
+    assert ledger.calls == []
 
 
 @pytest.mark.parametrize("way", ["invoke", "ainvoke", "stream", "astream"])
 def test_a_hand_built_graph_is_watched_however_it_asks(chat, server, way):
     c = chat(asking(server.model("chat", CUT, FINE), way))
-    assert (c.send(), said(c), "length limit" in c.last) == ("failed", [CUT.text], True)
-    assert (c.retry(), said(c)) == ("idle", [FINE.text])
+    assert c.send() == "failed"
+    assert said(c) == [CUT.text]
+    assert "length limit" in c.last
+    assert c.retry() == "idle"
+    assert said(c) == [FINE.text]
 
 
 def test_a_request_keeps_its_own_options(chat, server):
     graph = asking(server.model("chat", FINE).bind(model="other"), "invoke")
-    assert (chat(graph).send(), server.requests[0]["model"]) == ("idle", "other")
+    assert chat(graph).send() == "idle"
+    assert server.requests[0]["model"] == "other"
 
 
 def test_a_task_of_an_entrypoint_is_asked_again(chat, server):
@@ -184,7 +197,9 @@ def test_a_task_of_an_entrypoint_is_asked_again(chat, server):
 def test_try_again_after_a_cut_off_reply_repeats_no_call(chat, server, ledger):
     c = chat(reviewed(server.model("chat", Reply(calls=WHOLE_CALL), CUT, FINE)))
     c.send()
-    assert (c.decide(approve()), c.retry(), c.last) == ("failed", "idle", FINE.text)
+    assert c.decide(approve()) == "failed"
+    assert c.retry() == "idle"
+    assert c.last == FINE.text
     assert (len(ledger.calls), c.outcomes) == (1, ["succeeded"])
 
 
@@ -201,7 +216,8 @@ class Answer(BaseModel):
 )
 def test_a_cut_off_structured_response_is_named(chat, server, protocol, strategy, reply):
     c = chat(create_agent(server.model(protocol, reply), response_format=strategy(Answer)))
-    assert (c.send(), "length limit" in c.last) == ("failed", True), c.transcript[-1]
+    assert c.send() == "failed"
+    assert "length limit" in c.last, c.transcript[-1]
 
 
 class Notes(MessagesState):
@@ -238,7 +254,8 @@ def test_a_model_inside_a_tool_may_be_cut_off(chat, server):
         return create_agent(model).invoke({"messages": "Go"})["messages"][-1].text
 
     c = chat(create_agent(model, [ask]))
-    assert (c.send(), c.last) == ("idle", FINE.text)
+    assert c.send() == "idle"
+    assert c.last == FINE.text
 
 
 @every_protocol
@@ -263,7 +280,9 @@ def test_a_scripted_model_may_say_nothing(chat):
 def test_a_server_may_give_no_finish_reason(chat, server, protocol, streamed):
     replies = Reply(calls=WHOLE_CALL, end="no_reason"), Reply("Done", end="no_reason")
     c = chat(reviewed(server.model(protocol, *replies, streamed=streamed)))
-    assert (c.send(), c.decide(approve()), c.last) == ("waiting", "idle", "Done")
+    assert c.send() == "waiting"
+    assert c.decide(approve()) == "idle"
+    assert c.last == "Done"
 
 
 def test_a_model_may_waive_the_end_of_its_stream(chat, server):
@@ -295,7 +314,8 @@ def test_the_agents_own_retry_or_fallback_comes_first(chat, server, first, kind)
         "fallback": ModelFallbackMiddleware(server.model("anthropic")),
     }[kind]
     c = chat(reviewed(server.model("chat", first, FINE), "batched", middleware))
-    assert (c.send(), c.last) == ("idle", FINE.text)
+    assert c.send() == "idle"
+    assert c.last == FINE.text
 
 
 def is_unfinished(state):
@@ -328,7 +348,9 @@ def test_an_agent_may_ask_again_from_a_later_step(chat, server, first, way):
     else:
         graph = looping(create_agent(model))
     c = chat(graph)
-    assert (c.send(), c.last, len(server.requests)) == ("idle", FINE.text, 2)
+    assert c.send() == "idle"
+    assert c.last == FINE.text
+    assert len(server.requests) == 2
 
 
 @pytest.mark.parametrize(("reply", "words"), [(CUT, "length limit"), (Reply(), "empty reply")])
@@ -351,19 +373,22 @@ def test_cut_off_text_does_not_bypass_a_guardrail(chat, server, guardrail, end):
     c = chat(create_agent(model, middleware=[guardrail]))
     assert c.send() == "failed"
     assert said(c) == (["Write to [REDACTED_EMAIL] and"] if end == "length" else [])
-    assert (c.retry(), said(c)) == ("idle", [FINE.text])
+    assert c.retry() == "idle"
+    assert said(c) == [FINE.text]
 
 
 def test_a_deep_agent_is_asked_the_same_again(chat, server):
     c = chat(create_deep_agent(server.model("chat", CUT, FINE, FINE)))
     fails_then_recovers(c, "length limit")
-    assert (c.send("Thanks"), server.requests[0]) == ("idle", server.requests[1])
+    assert c.send("Thanks") == "idle"
+    assert server.requests[0] == server.requests[1]
     assert CUT.text not in json.dumps(server.requests[2])
 
 
 def test_filtered_text_does_not_stay_in_the_chat(chat, server):
     c = chat(reviewed(server.model("chat", Reply("Here is", end="filter"))))
-    assert (c.send(), said(c)) == ("failed", [])
+    assert c.send() == "failed"
+    assert said(c) == []
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
@@ -372,15 +397,21 @@ def test_try_again_repeats_neither_a_subgraphs_call_nor_a_node_beside_it(chat, s
     graph = StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner")
     c = chat(graph.add_node("beside", beside.append).add_edge(START, "beside").compile())
     c.send()
-    assert (c.decide(approve()), "length limit" in c.last) == ("failed", True)
-    assert (c.retry(), c.last, len(ledger.calls), len(beside)) == ("idle", FINE.text, 1, 1)
+    assert c.decide(approve()) == "failed"
+    assert "length limit" in c.last
+    assert c.retry() == "idle"
+    assert c.last == FINE.text
+    assert len(ledger.calls) == 1
+    assert len(beside) == 1
 
 
 def test_try_again_keeps_the_answer_that_the_models_node_was_given(chat, server):
     model = server.model("chat", CUT, FINE)
     c = chat(one_node(lambda state: {"messages": [model.invoke(str(interrupt("Which city?")))]}))
     c.send()
-    assert (c.decide(respond("Oslo")), c.retry(), c.last) == ("failed", "idle", FINE.text)
+    assert c.decide(respond("Oslo")) == "failed"
+    assert c.retry() == "idle"
+    assert c.last == FINE.text
     assert server.requests[0] == server.requests[1]
 
 
@@ -438,7 +469,8 @@ def test_a_refused_request_gets_its_true_cause(
     chat, server, raised, caplog, protocol, refusal, words, streamed
 ):
     c = chat(reviewed(server.model(protocol, refusal, streamed=streamed)))
-    assert (c.send(), words in c.last) == ("failed", True), c.last
+    assert c.send() == "failed"
+    assert words in c.last
     assert KEY not in repr(c.transcript) + failures.detail(raised[0]) + caplog.text
 
 
@@ -468,13 +500,15 @@ def test_an_error_in_the_middle_of_a_stream(chat, server, raised, protocol, even
 def test_a_silent_model_times_out(chat, server, monkeypatch, protocol, way, reply):
     monkeypatch.setenv("HITL_MODEL_TIMEOUT", "1")
     c = chat(asking(server.model(protocol, reply), way))
-    assert (c.send(), "took too long to answer" in c.last) == ("failed", True)
+    assert c.send() == "failed"
+    assert "took too long to answer" in c.last
 
 
 def test_the_time_limit_can_stand_in_the_settings_file(chat, server, tmp_path):
     (tmp_path / "hitl.toml").write_text("model_timeout = 1")
     c = chat(asking(server.model("chat", HANG), "invoke"))
-    assert (c.send(), "took too long to answer" in c.last) == ("failed", True)
+    assert c.send() == "failed"
+    assert "took too long to answer" in c.last
 
 
 @pytest.mark.parametrize("way", ["invoke", "ainvoke"])

@@ -458,9 +458,9 @@ def test_a_guardrail_inside_a_subgraph_takes_back_the_reply_so_far(chat, ledger)
 
     chat = chat(one_node(steps(talk, rewrite, linger, state=MessagesState).compile()))
     chat.desk.send(chat.thread, "Go", by="ana")
-    until(lambda: chat.desk.view.thread(chat.thread).draft)
+    until(lambda: chat.desk.view.thread(chat.thread).partial_reply)
     ledger.signal("go-on")
-    until(lambda: not chat.desk.view.thread(chat.thread).draft)
+    until(lambda: not chat.desk.view.thread(chat.thread).partial_reply)
     assert chat.desk.view.thread(chat.thread).status == "running"
     ledger.signal("bank")
     chat.wait()

@@ -22,8 +22,7 @@ from langgraph.types import interrupt
 
 from hitl.connectors.langgraph.persistence.saver import DatabaseSaver, writer
 from hitl.errors import StoreUnavailable
-from hitl.store import runs, tables
-from hitl.store.database import Database
+from hitl.store import open_database, runs, tables
 from hitl.store.graph import graph_tables
 from tests.kit import REFUND, Chat, agent, approve, calls, respond
 
@@ -34,7 +33,7 @@ THREAD = {"configurable": {"thread_id": "one"}}
 
 @pytest.fixture
 def saver(database):
-    with closing(Database.open(database)) as opened:
+    with closing(open_database(database)) as opened:
         yield DatabaseSaver(opened)
 
 
@@ -132,7 +131,8 @@ def test_the_graphs_own_serializer_keeps_its_state_across_a_restart(open_desk, s
     assert first.send() == "waiting"
     first.desk.close()
     later = Chat(open_desk(graph), first.thread)
-    assert (later.decide(respond("yes")), later.last) == ("idle", "Fraction(1, 2)")
+    assert later.decide(respond("yes")) == "idle"
+    assert later.last == "Fraction(1, 2)"
 
 
 def test_encrypted_messages_are_stored_once_and_never_in_clear(chat, saver):
@@ -153,7 +153,8 @@ def test_a_thread_from_before_the_agent_had_a_serializer_goes_on(open_desk, ledg
     first.desk.close()
     graph = agent(calls(REFUND), checkpointer=InMemorySaver(serde=serde))
     later = Chat(open_desk(graph), first.thread)
-    assert (later.decide(approve()), ledger.calls) == ("idle", [REFUND])
+    assert later.decide(approve()) == "idle"
+    assert ledger.calls == [REFUND]
 
 
 STRICT = """
@@ -201,6 +202,7 @@ with Desk.open({**agents, "functional": functional}, sys.argv[1]) as desk:
 """
 
 
+@pytest.mark.slow
 def test_state_objects_keep_their_classes_under_strict_msgpack(database):
     root = str(Path(__file__).parents[3])
     env = {**os.environ, "LANGGRAPH_STRICT_MSGPACK": "true", "PYTHONPATH": root}

@@ -65,8 +65,10 @@ def delegating(inner):
 def test_any_mix_of_middleware_and_tools_runs_once_in_its_context(chat, ledger, order, send, place):
     graph = agent(calls((send.name, {})), tools=[send], middleware=hooks(order))
     c = chat(graph if place == "top" else delegating(graph))
-    assert (c.send(), ledger.calls) == ("waiting", [])
-    assert (c.decide(approve()), c.outcomes) == ("idle", ["succeeded"])
+    assert c.send() == "waiting"
+    assert ledger.calls == []
+    assert c.decide(approve()) == "idle"
+    assert c.outcomes == ["succeeded"]
     [(_, sent)] = ledger.calls
     assert sent["path"].endswith(order)
     assert c.last.endswith("Sent")
@@ -106,7 +108,9 @@ def test_a_hook_that_calls_twice_from_its_own_thread_still_meets_the_guard(chat,
 def test_a_rejected_call_does_not_run_behind_a_sync_hook(chat, ledger, mode):
     c = chat(agent(calls(REFUND), middleware=hooks("s"), mode=mode))
     c.send()
-    assert (c.decide(reject()), ledger.calls, c.outcomes) == ("idle", [], ["not_run"])
+    assert c.decide(reject()) == "idle"
+    assert ledger.calls == []
+    assert c.outcomes == ["not_run"]
 
 
 def test_stop_cancels_the_work_behind_a_sync_hook_which_cannot_start_it_again(chat, ledger):
@@ -142,7 +146,8 @@ def test_a_sync_node_hook_may_run_a_loop_of_its_own(chat):
         asyncio.run(asyncio.sleep(0))
 
     c = chat(agent("Fine", middleware=[fetch]))
-    assert (c.send(), c.last) == ("idle", "Fine")
+    assert c.send() == "idle"
+    assert c.last == "Fine"
 
 
 def test_a_sync_node_calls_an_async_tool_and_an_async_subgraph(chat, ledger):
@@ -156,7 +161,9 @@ def test_a_sync_node_calls_an_async_tool_and_an_async_subgraph(chat, ledger):
         return {"messages": [("ai", f"{answer}: {async_send.invoke({})}")]}
 
     c = chat(one_node(node))
-    assert (c.send(), c.decide(respond("This")), c.last) == ("waiting", "idle", "This: Sent")
+    assert c.send() == "waiting"
+    assert c.decide(respond("This")) == "idle"
+    assert c.last == "This: Sent"
     assert len(ledger.calls) == 1
 
 
@@ -172,7 +179,8 @@ def test_a_tool_node_uses_whichever_wrapper_it_has(chat, ledger, wrapper, expect
     ]
     graph = StateGraph(MessagesState).add_sequence(steps).add_edge(START, "model").compile()
     c = chat(one_node(lambda state: graph.invoke(state)) if called else graph)
-    assert (c.send(), ledger.calls) == ("idle", [("send", {"path": expected})])
+    assert c.send() == "idle"
+    assert ledger.calls == [("send", {"path": expected})]
 
 
 def test_outside_a_run_langchain_refuses_as_before(chat):

@@ -15,10 +15,10 @@ from typing_extensions import is_typeddict
 from hitl import fields
 from hitl.connectors.agent import Agent, ContextSpec
 from hitl.connectors.langgraph.loading import schemas
+from hitl.domain.thread import REQUESTER_KEYS, Thread
 from hitl.domain.values import Schema
 from hitl.errors import DeskError
 from hitl.i18n import _
-from hitl.store.threads import WHO_ASKS, Thread
 
 Graph = Pregel[Any, Any, Any, Any]
 
@@ -80,7 +80,7 @@ class ContextSchema(ContextSpec):
 
     def configurable(self, thread: Thread) -> dict[str, Any]:
         """Return the `configurable` part of the config for this thread's runs."""
-        who = {key: thread.started_by for key in WHO_ASKS if key not in self.preset}
+        who = {key: thread.started_by for key in REQUESTER_KEYS if key not in self.preset}
         return {**who, **(thread.context or {}), "thread_id": thread.id}
 
     def unserved(self, graph: Graph) -> Iterator[tuple[str, list[str]]]:
@@ -108,7 +108,7 @@ class ContextSchema(ContextSpec):
 
 def is_reserved(key: str) -> bool:
     """Return whether LangGraph steers a run by this key of `configurable`."""
-    return key not in WHO_ASKS and (key in _RESERVED or key.startswith(_RESERVED_PREFIXES))
+    return key not in REQUESTER_KEYS and (key in _RESERVED or key.startswith(_RESERVED_PREFIXES))
 
 
 def turn_input(agent: Agent, message: Any, message_id: str, before: list[Any]) -> Any:

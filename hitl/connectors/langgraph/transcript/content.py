@@ -11,6 +11,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.types import Command
 
 from hitl.connectors.langgraph.messages import as_mapping, messages_of
+from hitl.domain.events import Event
 from hitl.domain.values import canonical, plain
 from hitl.i18n import N_
 
@@ -24,11 +25,12 @@ _INTERNAL_FOLDERS = {"large_tool_results", "conversation_history"}
 
 @dataclass(frozen=True)
 class Content:
-    """A text, and the details of its transcript entry."""
+    """A text, and the details of its transcript entry. `event` is set if the desk wrote it."""
 
     text: str
     details: dict[str, Any] = field(default_factory=dict)
     failed: bool = False
+    event: Event | None = None
 
 
 def of_message(message: BaseMessage) -> Content:
@@ -46,7 +48,8 @@ def of_message(message: BaseMessage) -> Content:
         details["files"] = [name for name in artifact["files"] if isinstance(name, str)]
     failed = getattr(message, "status", None) == "error"
     if isinstance(message, ToolMessage) and message.text.startswith(_TODOS_UPDATED):
-        return Content(N_("Updated the to-do list."), {"updates_todos": True})
+        updated = Event("todos_updated")
+        return Content(str(updated), {"updates_todos": True}, event=updated)
     return Content(str(message.text), {k: v for k, v in details.items() if v}, failed)
 
 
@@ -84,7 +87,7 @@ def todos_of(state: Mapping[str, Any]) -> list[dict[str, str]] | None:
     return None
 
 
-def _detail(block: dict[str, Any]) -> tuple[str, str] | None:
+def _detail(block: dict[str, Any]) -> tuple[str, Any] | None:
     if block.get("type") == "non_standard":  # from a message that names no provider
         block = block["value"]
     kind = block.get("type")
@@ -96,10 +99,10 @@ def _detail(block: dict[str, Any]) -> tuple[str, str] | None:
         if _PICTURE.fullmatch(address):
             return "pictures", address
         if address.startswith("data:"):
-            return "unshown", N_("A picture")
-        return "unshown", N_("A picture at {address}").format(address=address)
+            return "unshown", str(Event("picture"))
+        return "unshown", str(Event("picture_at", address=address))
     if kind in ("audio", "video", "file"):
-        return "unshown", N_("An attachment ({kind})").format(kind=block.get("mime_type") or kind)
+        return "unshown", str(Event("attachment", kind=str(block.get("mime_type") or kind)))
     return None
 
 

@@ -1,6 +1,7 @@
 """Writes the results that a turn left for the person anywhere but in an ordinary reply."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,11 +13,11 @@ from hitl.connectors.langgraph.transcript import content, outputs, replies
 from hitl.connectors.langgraph.transcript.content import Content
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot, Snapshot
 from hitl.domain import limits
+from hitl.domain.events import Event
+from hitl.domain.transcript import Entry
 from hitl.domain.values import title_of
-from hitl.i18n import N_
 from hitl.runs.context import RunContext
 from hitl.store import entries, runs, secrets, threads
-from hitl.store.entries import Entry
 
 _DOCUMENT_LENGTH = 200
 
@@ -100,15 +101,16 @@ class FinalReplies:
             ran.remove(call)
             if not replies.is_hidden(message):
                 shown = _shown(outputs.as_data(call.text if own else text) or "")
-                results.insert(0, Content(shown.text, {**shown.details, "call": call.key}))
+                results.insert(0, replace(shown, details={**shown.details, "call": call.key}))
         return results
 
     def _add(self, tx: sa.Connection, results: list[Content]) -> None:
         for result in results:
             if result.text.strip() and not self._is_in_transcript(tx, result):
-                entries.add(tx, self._thread_id, "assistant", result.text, **result.details)
+                text = result.event or result.text
+                entries.add(tx, self._thread_id, "assistant", text, **result.details)
             if call := entries.find(tx, self._thread_id, result.details.get("call", "")):
-                entries.amend(tx, self._thread_id, call.key, call.text, replied=True)
+                entries.amend(tx, self._thread_id, call.key, replied=True)
         threads.touch(tx, self._thread_id)
 
     def _is_in_transcript(self, tx: sa.Connection, result: Content) -> bool:
@@ -149,7 +151,7 @@ def _closing_data(messages: list[BaseMessage]) -> list[Content]:
         return []
     if isinstance(last, AIMessage) and (data := replies.data_in(last.text)) is not None:
         shown = _shown(data)
-        return [Content(shown.text, {**shown.details, "json": str(last.text)})]
+        return [replace(shown, details={**shown.details, "json": str(last.text)})]
     if isinstance(last, ToolMessage) and replies.is_structured_response(last):
         return [_shown(_call_of(last, messages).get("args", ""))]
     return []
@@ -168,6 +170,6 @@ def _shown(value: Any) -> Content:
     if isinstance(value, str):
         return Content(value, {"result": ""})
     if excess := limits.excess(value):
-        text = N_("The result cannot be shown, because it is {sentence}.").format(sentence=excess)
-        return Content(text, {"result": "", "notice": True})
+        notice = Event("result_over_limit", sentence=excess)
+        return Content(str(notice), {"result": "", "notice": True}, event=notice)
     return Content(fields.readable(value, english=True), {"output": value})

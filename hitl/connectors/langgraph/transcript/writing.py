@@ -7,8 +7,9 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from hitl.connectors.langgraph.transcript import content, replies
 from hitl.connectors.langgraph.transcript.facts import AgentFacts
+from hitl.domain.events import Event
+from hitl.domain.records import Outcome
 from hitl.guard.matching import Proposal
-from hitl.i18n import N_
 from hitl.store import calls, entries, records, runs, threads, turns
 
 
@@ -56,16 +57,17 @@ def add_unguarded_result(
     if any(record.call_key for record in decided):
         return
     result = content.of_message(message)
-    outcome: records.Outcome = "failed" if result.failed else "succeeded"
+    outcome: Outcome = "failed" if result.failed else "succeeded"
     if decided and (tool := facts.find_tool(call.name)):
         # The journal has no start. A `ToolNode` has no other way to run its tool, but a node has.
         outcome = "not_run" if tool.in_tool_node else "unknown"
     args = decided[-1].approved_args if decided else call.args
     details = {"name": call.name, "args": args, "state": outcome, **result.details}
-    entries.add(tx, thread_id, "tool", result.text, key=call.key, **details)
+    text = result.event or result.text
+    entries.add(tx, thread_id, "tool", text, key=call.key, **details)
     for record in decided:
         if record.outcome == "queued":
-            records.set_outcome(tx, record, outcome, result.text, call_key=call.key)
+            records.set_outcome(tx, record, outcome, text, call_key=call.key)
 
 
 def put_step(tx: sa.Connection, run: runs.Run, step: Mapping[str, object]) -> None:
@@ -75,7 +77,7 @@ def put_step(tx: sa.Connection, run: runs.Run, step: Mapping[str, object]) -> No
     steps = entries.details(tx, run.thread_id, key)["steps"]
     steps[str(step["id"])] = {"title": str(step["title"]), "state": str(step["state"])}
     done = sum(one["state"] not in ("waiting", "running") for one in steps.values())
-    text = N_("{done} of {total} steps done").format(done=done, total=len(steps))
+    text = Event("steps_done", done=done, total=len(steps))
     entries.amend(tx, run.thread_id, key, text, steps=steps)
     threads.touch(tx, run.thread_id)
 
