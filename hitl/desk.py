@@ -12,7 +12,8 @@ from hitl.accounts.credentials import Accounts
 from hitl.accounts.rights import Access
 from hitl.connectors import catalog
 from hitl.connectors.langgraph.loading import loader
-from hitl.domain.review import Review
+from hitl.domain.decisions import Decision, DecisionDict
+from hitl.domain.public import Review
 from hitl.errors import DeskError
 from hitl.i18n import _
 from hitl.lab.workbench import Workbench
@@ -39,7 +40,7 @@ class Desk:
                 with self._database.write() as tx:
                     rulebook.sync_file(tx, settings.rules)
             sender = stack.enter_context(closing(Sender(self._database, settings)))
-            loaded = loader.load_all(sources, self._database, store)
+            loaded = loader.load_all(sources, self._database, store, settings.model_timeout)
             self._agents, broken = stack.enter_context(loaded)
             worker = Worker(self._database, self._agents)
             self._worker = stack.enter_context(closing(worker))
@@ -131,9 +132,12 @@ class Desk:
     def pending(self, thread_id: str | None = None, *, by: str | None = None) -> list[Review]:
         """Return the open review of one thread, or those of all threads, oldest first."""
         view = self.view.of(by)
-        return view.inbox.waiting() if thread_id is None else view.open_reviews(thread_id)
+        found = view.inbox.waiting() if thread_id is None else view.open_reviews(thread_id)
+        return found
 
-    def decide(self, review_id: str, decisions: Sequence[Mapping[str, Any]], *, by: str) -> None:
+    def decide(
+        self, review_id: str, decisions: Sequence[DecisionDict | Decision], *, by: str
+    ) -> None:
         """Decide a review, with one decision for each action, in order."""
         self._reviewer(by).decide(review_id, decisions)
 

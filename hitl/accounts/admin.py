@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from hitl.accounts import credentials
 from hitl.accounts.rights import BUILT_IN_ROLES, Access
+from hitl.domain.records import Filter, Record
 from hitl.errors import DeskError, NotFound
 from hitl.i18n import N_, _
 from hitl.rules import rulebook
@@ -28,7 +29,7 @@ _ENOUGH_APPROVALS = 10
 class Effect:
     """What a rule would have done to one past decision."""
 
-    record: records.Record
+    record: Record
     would: str  # "approve", "reject", or "ask" for a rule that requires people or sets a deadline
 
     @property
@@ -120,7 +121,7 @@ class Admin:
         """Return what the rule would have done to past decisions, and how many were tried."""
         with self._read() as tx:
             others = [r for r in rulebook.in_force(tx) if r.name not in (rule.name, replacing)]
-            past = records.newest(tx, records.Filter(), LOOK_BACK)
+            past = records.newest(tx, Filter(), LOOK_BACK)
         effects = []
         for record in past:
             needs = Needs.of([rule, *others], record.agent, record.name, record.args)
@@ -134,7 +135,7 @@ class Admin:
     def always_approved(self) -> dict[tuple[str, str], int]:
         """Return the approvals, by agent and tool, of tools that people have always approved."""
         with self._read() as tx:
-            past = records.newest(tx, records.Filter(), LOOK_BACK)
+            past = records.newest(tx, Filter(), LOOK_BACK)
         by_people = [r for r in past if r.kind == "tool" and r.identity != "rule"]
         not_always = {(r.agent, r.name) for r in by_people if r.decision != "approve"}
         counts = Counter((r.agent, r.name) for r in by_people)

@@ -7,9 +7,10 @@ from typing import Self
 import sqlalchemy as sa
 
 from hitl.accounts.rights import Person
-from hitl.domain.review import Decision, Review
+from hitl.domain.decisions import Approve, Decision, Edit
+from hitl.domain.review import Review
 from hitl.errors import NotAllowed
-from hitl.i18n import _, stored
+from hitl.i18n import _
 from hitl.rules import rulebook
 from hitl.rules.rule import Needs, Rule
 from hitl.store import entries, timers
@@ -50,7 +51,7 @@ class Eligibility:
         each = [Needs.of_action(rules, review.agent, action) for action in review.actions]
         needs = Needs.together(each)
         undecided = Needs.together(
-            n for n, a in zip(each, review.actions, strict=True) if not a.settled
+            n for n, a in zip(each, review.actions, strict=True) if not a.final
         )
         earlier = _valid_approvers(tx, review, needs)
         return cls(
@@ -75,16 +76,16 @@ def tally(tx: sa.Connection, person: Person, review: Review, decisions: list[Dec
     approving = []
     for action, decision in zip(review.actions, decisions, strict=True):
         own = Needs.of_action(rules, review.agent, action)
-        if decision["type"] == "edit":  # it must also meet what its new arguments need
-            edited = Needs.of(rules, review.agent, action.name, decision["edited_action"]["args"])
+        if isinstance(decision, Edit):  # it must also meet what its new arguments need
+            edited = Needs.of(rules, review.agent, action.name, decision.args)
             own = own.after_edit(edited)
-        if decision["type"] in ("approve", "edit"):
+        if isinstance(decision, Approve | Edit):
             if own.rejection:
                 raise NotAllowed(
                     _(
                         "The rule “{rule}” does not allow “{action}”.",
                         rule=own.rejection.name,
-                        action=stored(action.title),
+                        action=_(action.title),
                     )
                 )
             approving.append(own)
@@ -93,7 +94,7 @@ def tally(tx: sa.Connection, person: Person, review: Review, decisions: list[Dec
     if not approving:
         return Tally([person.name], 1)
     wanted = Needs.together(approving)
-    edits = any(decision["type"] == "edit" for decision in decisions)
+    edits = any(isinstance(decision, Edit) for decision in decisions)
     earlier = [] if edits else _valid_approvers(tx, review, needs)
     if refusal := _why_not_approve(tx, person, review, wanted, earlier):
         raise NotAllowed(refusal)

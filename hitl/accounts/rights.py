@@ -108,9 +108,6 @@ class Access:
             return person
 
 
-action_needs = Needs.of_action
-
-
 def readable(tx: sa.Connection, person: Person, thread_id: str) -> Thread:
     """Return the thread if they may read it. Otherwise raise `NotFound`, to hide that it exists."""
     thread = threads.get(tx, thread_id)

@@ -10,6 +10,7 @@ from fastapi import Response
 
 from hitl import queries
 from hitl.domain import review as domain
+from hitl.domain.public import Kind
 from hitl.domain.values import plain
 from hitl.fields.masking import SecretMask
 from hitl.queries import View
@@ -30,7 +31,7 @@ class Action:
     `reenters` names the running tool that paused for this action, and will be entered again.
     """
 
-    kind: domain.Kind
+    kind: Kind
     name: str
     description: str
     args: dict[str, Any]

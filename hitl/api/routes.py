@@ -25,6 +25,7 @@ from hitl.api.replies import (
     reply,
 )
 from hitl.domain import limits
+from hitl.domain.decisions import DecisionDict
 from hitl.domain.review import Action
 from hitl.errors import DeskError
 from hitl.fields.masking import SecretMask
@@ -34,7 +35,6 @@ public = APIRouter(responses=documented(503))
 private = APIRouter(route_class=TokenRoute, responses=documented(401, 403, 404, 413, 422, 503))
 
 T = TypeVar("T")
-Decision = dict[str, Any]
 Limit = Annotated[int, Query(ge=1, le=200)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 
@@ -62,7 +62,7 @@ class Send(_Body):
 class Decide(_Body):
     """One decision for each action, in order."""
 
-    decisions: list[Decision] = Field(examples=[[{"type": "approve"}]])
+    decisions: list[DecisionDict] = Field(examples=[[{"type": "approve"}]])
 
 
 @public.get("/health", response_model=Health)
@@ -188,7 +188,7 @@ def _page(found: list[T], convert: Callable[[T], object], limit: int, offset: in
     return reply(Page(items, offset + limit if found[limit:] else None))
 
 
-def _unmasked(action: Action, decision: Decision, known: list[str]) -> Decision:
+def _unmasked(action: Action, decision: DecisionDict, known: list[str]) -> DecisionDict:
     edited = decision.get("edited_action")
     if not isinstance(edited, dict) or "args" not in edited or limits.excess(edited):
         return decision

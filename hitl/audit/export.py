@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from hitl.store.records import Record
+from hitl.domain.records import Record
 
 COLUMNS = (
     *("at", "by", "identity", "approvers", "agent", "kind", "name", "decision", "args"),

@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from hitl.domain.records import Filter
 from hitl.domain.values import canonical
 from hitl.store import chain, records
 
@@ -92,7 +93,7 @@ def _compare(tx: sa.Connection, logged: dict[int, _Logged]) -> str | None:
     """Return the earliest difference between the records and the chain, if there is one."""
     faults: list[tuple[float, str]] = []
     try:
-        for record in records.stream(tx, records.Filter()):
+        for record in records.stream(tx, Filter()):
             decision, outcome = _digests(record.facts())
             if (known := logged.pop(record.id, None)) is None:
                 faults.append((float("inf"), f"Record {record.id} has no entry: it was removed."))

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from hitl.domain.records import Record
 from hitl.domain.thread import Thread
+from hitl.domain.transcript import Entry
 from hitl.domain.values import canonical, same
 from hitl.store import calls, entries, records, reviews, turns
-from hitl.store.entries import Entry
-from hitl.store.records import Record
 from hitl.store.turns import Turn
 
 Kind = Literal["message", "model", "call", "decision", "note"]
@@ -134,8 +134,8 @@ def _current_node(
     if thread.status == "idle":
         return "__end__" if thread.title else "__start__"
     for review in reviews.waiting(tx, thread.id):
-        for ask in review.asks:
-            return ask.task.partition(":")[0] or str(ask.payload.get("node"))
+        for interrupt in review.interrupts:
+            return interrupt.task.partition(":")[0] or str(interrupt.payload.get("node"))
     steps = [(t.at, t.node) for t in model_turns] + [
         (c.started_at, c.task.partition(":")[0]) for c in started
     ]

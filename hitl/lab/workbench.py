@@ -63,7 +63,7 @@ class Workbench:
                 )
             started = calls.of_thread(tx, review.thread_id)
             inside_tools = tuple(f"{call.task}|" for call in started if call.name != "task")
-            if any(ask.task.startswith(inside_tools) for ask in review.asks):
+            if any(interrupt.task.startswith(inside_tools) for interrupt in review.interrupts):
                 raise DeskError(_(_INSIDE_A_TOOL))
             actions = [_as_first_proposed(action, started) for action in review.actions]
             thread = self._copy_thread(
@@ -73,7 +73,7 @@ class Workbench:
             runs.change(tx, run.id, state="done")
             threads.touch(tx, thread.id, status="waiting")
             copy = reviews.NewReview(
-                actions, review.asks, review.unreviewed, origin.checkpoint_id, origin.build
+                actions, review.interrupts, review.unreviewed, origin.checkpoint_id, origin.build
             )
             return reviews.add(tx, run, copy)
 
@@ -145,11 +145,11 @@ def _as_first_proposed(action: Action, started: list[calls.Call]) -> Action:
 
     A tool that paused from inside does not run in a rehearsal, so the guard applies the decision.
     """
-    proposed = action.args if action.proposed is None else action.proposed
-    action = replace(action, args=proposed, proposed=None, settled=None)
-    if action.inside is None:
+    proposed = action.args if action.original_args is None else action.original_args
+    action = replace(action, args=proposed, original_args=None, final=None)
+    if action.running_call is None:
         return action
-    call = next((call for call in started if call.key == action.inside), None)
+    call = next((call for call in started if call.key == action.running_call), None)
     if action.kind != "tool" or call is None or call.proposal is None:
         raise DeskError(_(_INSIDE_A_TOOL))
-    return replace(action, inside=None, proposal=call.proposal)
+    return replace(action, running_call=None, proposal=call.proposal)

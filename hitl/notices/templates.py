@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
-from hitl.domain.review import verb_for
+from hitl.domain.decisions import common_verb
 from hitl.domain.values import title_of
 from hitl.notices.posting import Notice
 
@@ -25,7 +25,7 @@ _LOOKALIKES = str.maketrans("<>[]*`", "‹›［］∗ˋ")
 def render(notice: Notice) -> tuple[str, str]:
     """Return the message's title and body, as plain text."""
     data = notice["data"]
-    verb = verb_for([{"type": kind} for kind in data["decisions"]])
+    verb = common_verb(data["decisions"])
     actions = _actions(data["actions"])
     deadline = data["deadline"] and datetime.fromisoformat(data["deadline"])
     facts = {

@@ -2,12 +2,12 @@
 
 from hitl.accounts.eligibility import Eligibility
 from hitl.connectors.agent import Agent
+from hitl.domain.records import Filter, Identity, Outcome, Record
 from hitl.domain.thread import Grant, Status, Thread
+from hitl.domain.transcript import Entry, Role
 from hitl.queries.view import Conversation, Line, View
-from hitl.store.entries import Entry, Role
 from hitl.store.metrics import Metrics
 from hitl.store.people import Account
-from hitl.store.records import Filter, Identity, Outcome, Record
 from hitl.store.turns import Turn
 
 __all__ = [

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from hitl.accounts.eligibility import Eligibility
 from hitl.accounts.rights import Access, Person
+from hitl.domain.records import Filter
 from hitl.domain.review import Review
 from hitl.rules import rulebook
 from hitl.rules.rule import Needs
@@ -56,7 +57,7 @@ class Inbox:
         """Return short reasons that were recently given for rejections."""
         with self._as_decider() as (tx, person):
             whose = None if person.has("reviewer") else person.name
-            found = records.newest(tx, records.Filter(person=whose, decision="reject"), 10 * most)
+            found = records.newest(tx, Filter(person=whose, decision="reject"), 10 * most)
         reasons = (str(r.message).strip() for r in found if r.message and r.identity != "rule")
         return list(dict.fromkeys(reason for reason in reasons if len(reason) <= 80))[:most]
 

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from hitl.accounts import rights
 from hitl.accounts.rights import Access
+from hitl.domain.records import Filter, Record
 from hitl.domain.review import Action
 from hitl.store import chain, records, reviews
-from hitl.store.records import Filter, Record
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,10 @@ from hitl.accounts import rights
 from hitl.accounts.eligibility import Eligibility
 from hitl.accounts.rights import Access, Person
 from hitl.connectors.agent import Agent
+from hitl.domain.records import Record
 from hitl.domain.review import Action, Review
 from hitl.domain.thread import Grant, Status, Thread
+from hitl.domain.transcript import Entry
 from hitl.domain.values import title_of
 from hitl.errors import NotFound
 from hitl.i18n import _
@@ -23,8 +25,6 @@ from hitl.queries.trail import Trail
 from hitl.rules import rulebook
 from hitl.settings import Settings
 from hitl.store import entries, metrics, records, reviews, secrets, threads, workspace
-from hitl.store.entries import Entry
-from hitl.store.records import Record
 from hitl.threads import contexts
 
 T = TypeVar("T")

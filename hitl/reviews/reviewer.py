@@ -6,11 +6,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.accounts import eligibility, rights
+from hitl.accounts import rights
 from hitl.accounts.rights import Access, Person
 from hitl.connectors.agent import Agent
 from hitl.domain.thread import Grant
-from hitl.reviews import closing, deadlines, deciding, validation
+from hitl.reviews import deadlines, deciding, validation
 from hitl.store import reviews, runs, threads
 
 
@@ -28,7 +28,7 @@ class Reviewer:
         """Decide a review. With `allow_tool`, also approve its later calls in the thread."""
         with self.access.read() as (tx, person):
             review = rights.readable_review(tx, person, review_id)
-        valid = validation.checked(review, decisions, self.find_agent(review.agent))
+        valid = validation.validate(review, decisions, self.find_agent(review.agent))
         # A deadline that has passed counts, even if the worker has not noticed it yet.
         if deadlines.fire_due(self.access.database, review.thread_id):
             self.wake_worker()
@@ -45,19 +45,14 @@ class Reviewer:
             if review_id:
                 expected = rights.readable_review(tx, person, review_id)
                 if expected.state != "open":
-                    raise validation.too_late(expected)
+                    raise validation.already_decided(expected)
             if not (waiting := reviews.waiting(tx, thread.id)):
                 rights.own(tx, person, thread.id)
             if thread.status == "running":
                 run = runs.last(tx, thread.id)
                 runs.change(tx, run.id, stopped_by=run.stopped_by or person.name)
             for review in waiting:
-                # The requester may always withdraw. Anyone else must be allowed to reject.
-                if not person.owns(thread):
-                    eligibility.tally(
-                        tx, person, review, [{"type": "reject"}] * len(review.actions)
-                    )
-                closing.dismiss(tx, review, deciding.decider(person))
+                deciding.stop(tx, person, review)
         self.wake_worker()
 
     def set_grant(self, thread_id: str, tool: str | None, on: bool) -> None:

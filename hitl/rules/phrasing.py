@@ -6,7 +6,7 @@ from typing import Any
 from hitl.domain.values import Schema, title_of
 from hitl.errors import DeskError
 from hitl.fields.wording import all_of
-from hitl.i18n import N_, _, stored
+from hitl.i18n import N_, _
 from hitl.rules.rule import Rule
 
 _TESTS = {
@@ -46,7 +46,7 @@ def sentence(rule: Rule) -> str:
         ): rule.escalate_to,
         _("is rejected after {time}", time=rule.deadline): rule.deadline,
     }
-    subject = f"“{stored(title_of(rule.tool))}”" if rule.tool else _("Any action")
+    subject = f"“{_(title_of(rule.tool))}”" if rule.tool else _("Any action")
     if rule.agent:
         subject = _("{action} of {agent}", action=subject, agent=rule.agent)
     effect = reduce(

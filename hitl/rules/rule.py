@@ -20,7 +20,7 @@ from pydantic import (
 
 from hitl.domain.review import Action, Review
 from hitl.errors import DeskError
-from hitl.i18n import N_, _, stored
+from hitl.i18n import N_, _
 
 Scalar = StrictBool | StrictInt | StrictFloat | str
 Number = StrictInt | StrictFloat
@@ -183,7 +183,7 @@ class Rule(BaseModel):
             fault = error.errors()[0]
             name = given.get("name") if isinstance(given, dict) else None
             key = ".".join(str(part) for part in fault["loc"][:3])
-            cause = stored(fault["msg"].removeprefix("Value error, "))
+            cause = _(fault["msg"].removeprefix("Value error, "))
             cause = _("there is no such key") if fault["type"] == "extra_forbidden" else cause
             where = _("The rule “{name}”", name=name) if name else _("A rule")
             refusal = (
@@ -238,9 +238,9 @@ class Needs:
     def of_action(cls, rules: Sequence[Rule], agent: str, action: Action) -> "Needs":
         """Return an action's requirements. An edited action keeps those of its first version."""
         current = cls.of(rules, agent, action.name, action.args)
-        if action.proposed is None:
+        if action.original_args is None:
             return current
-        return cls.of(rules, agent, action.name, action.proposed).after_edit(current)
+        return cls.of(rules, agent, action.name, action.original_args).after_edit(current)
 
     @classmethod
     def of_review(cls, rules: Sequence[Rule], review: Review) -> "Needs":

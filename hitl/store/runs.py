@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from hitl.domain.thread import Thread
 from hitl.store import lookups, threads
 from hitl.store.columns import now
 from hitl.store.database import announce_run, log_on_commit
@@ -41,7 +42,7 @@ class Run:
 
 
 def enqueue(
-    tx: sa.Connection, thread: threads.Thread, *, message: Any = None, review_id: str | None = None
+    tx: sa.Connection, thread: Thread, *, message: Any = None, review_id: str | None = None
 ) -> Run:
     """Queue a run, and mark its thread as running."""
     run_id = str(uuid.uuid4())

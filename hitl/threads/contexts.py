@@ -8,14 +8,13 @@ import sqlalchemy as sa
 
 from hitl import fields
 from hitl.connectors.agent import Agent
-from hitl.connectors.langgraph.loading.context import is_reserved
-from hitl.domain import limits
+from hitl.domain import events, limits
 from hitl.domain.thread import REQUESTER_KEYS, Thread
 from hitl.domain.values import Schema, is_json
 from hitl.errors import DeskError
 from hitl.fields.masking import MASK, SecretMask, is_secret, scrub
 from hitl.fields.shape import Shape
-from hitl.i18n import _, stored
+from hitl.i18n import _
 from hitl.store import secrets
 from hitl.threads.messaging import describe_missing, in_words
 
@@ -31,10 +30,10 @@ def checked(agent: Agent, given: Any, requester: str) -> dict[str, Any]:
         raise DeskError(_("The context must be a JSON object."))
     values = dict(given)
     if too := limits.excess(values):
-        raise DeskError(_("The context is {excess}.", excess=stored(too)))
+        raise DeskError(_("The context is {excess}.", excess=events.show(too)))
     if not is_json(values):
         raise DeskError(_("The context holds a value that is not JSON."))
-    if reserved := [key for key in values if is_reserved(key)]:
+    if reserved := [key for key in values if agent.context.is_reserved(key)]:
         raise DeskError(_("The context cannot set “{key}”: the desk does.", key=reserved[0]))
     context = agent.context
     if context.user_key in values:

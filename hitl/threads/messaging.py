@@ -11,12 +11,13 @@ from langchain_core.messages import convert_to_messages
 
 from hitl import fields, textfiles
 from hitl.connectors.agent import Agent
-from hitl.domain import limits
+from hitl.domain import events, limits
+from hitl.domain.events import Event
 from hitl.domain.values import Schema, is_json
 from hitl.errors import DeskError
 from hitl.fields.masking import SecretMask
 from hitl.fields.shape import Shape
-from hitl.i18n import N_, _, stored
+from hitl.i18n import _
 from hitl.store.columns import storable
 
 _TEXT = (".txt", ".md", ".markdown", ".csv", ".tsv", ".json", ".log", ".xml", ".yaml", ".yml")
@@ -108,7 +109,7 @@ def _check_length(message: Any) -> None:
 
 def _check_form(schema: Schema, values: Any) -> None:
     if too := limits.excess(values):
-        raise DeskError(_("The form is {excess}.", excess=stored(too)))
+        raise DeskError(_("The form is {excess}.", excess=events.show(too)))
     if values is None or not is_json(values):
         raise DeskError(_("The form holds a value that is not JSON."))
     if problems := fields.problems(schema, values):
@@ -119,16 +120,17 @@ def _chat_message(agent: Agent, message: str, files: Mapping[str, bytes]) -> Mes
     _check_length(message)
     blocks, left_out = _attachments(files, agent.takes_documents)
     if not (message.strip() or blocks):
-        raise DeskError(" ".join(map(stored, left_out)) or _("Write a message first."))
+        raise DeskError(" ".join(map(events.show, left_out)) or _("Write a message first."))
     words = [{"type": "text", "text": storable(message)}] if message.strip() else []
-    details = {"attached": list(blocks), "left_out": left_out} if files else {}
+    reasons = [events.to_json(reason) for reason in left_out]
+    details = {"attached": list(blocks), "left_out": reasons} if files else {}
     return Message([*words, *blocks.values()] if blocks else storable(message), message, details)
 
 
 def _attachments(
     files: Mapping[str, bytes], documents: bool
-) -> tuple[dict[str, dict[str, Any]], list[str]]:
-    """Return a LangChain content block for each file, and a sentence for each file left out.
+) -> tuple[dict[str, dict[str, Any]], list[Event]]:
+    """Return a LangChain content block for each file, and the reason for each file left out.
 
     OpenAI's client refuses `text-plain` blocks, so only an agent that takes `documents` gets them.
     Others get a text file as a `text` block.
@@ -140,13 +142,9 @@ def _attachments(
         name = storable(given)
         if total + len(data) > limits.ATTACHED_BYTES:
             most = limits.ATTACHED_BYTES // 1_000_000
-            left_out.append(
-                N_("{name} is left out: a message takes {most} MB of files at most.").format(
-                    name=name, most=most
-                )
-            )
+            left_out.append(Event("attachment_too_large", name=name, most=most))
         elif not data:
-            left_out.append(N_("{name} is left out: it is empty.").format(name=name))
+            left_out.append(Event("attachment_empty", name=name))
         else:
             total += len(data)
             blocks[name] = _content_block(name, data, documents)

@@ -29,6 +29,7 @@ def test_a_sign_in_lasts_until_it_is_ended_and_only_hashes_are_kept(desk):
     assert desk.accounts.holder(secret, "session") is None
 
 
+@pytest.mark.slow
 def test_after_failures_even_the_right_password_must_wait(desk, monkeypatch):
     moment = columns.now()
     monkeypatch.setattr(credentials, "now", lambda: moment)

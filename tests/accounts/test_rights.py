@@ -3,7 +3,7 @@
 import pytest
 
 from hitl import NotAllowed, NotFound, ThreadBusy
-from hitl.store.records import Filter
+from hitl.domain.records import Filter
 from tests.kit import REFUND, agent, approve, calls
 
 pytestmark = pytest.mark.both_databases

@@ -24,7 +24,7 @@ from tests.fields.test_secrets import repeats_a_secret
 from tests.kit import REFUND, Chat, Ledger, agent, approve, calls, edit, reject, until
 from tests.threads.test_context import case
 
-pytestmark = pytest.mark.sqlite_only
+pytestmark = [pytest.mark.sqlite_only, pytest.mark.slow]
 
 
 class Client:
@@ -337,5 +337,5 @@ def test_the_list_of_threads_is_paged_and_holds_what_the_reader_may_open(client,
 
 def test_an_action_names_the_tool_that_will_be_entered_again(waiting):
     chat = waiting()
-    action = replace(chat.review.actions[0], reenters="publish")
+    action = replace(chat.desk.view.review(chat.review.id).actions[0], reenters="publish")
     assert replies.Action.of(chat.desk.view, chat.thread, action).reenters == "publish"

@@ -19,7 +19,7 @@ from hitl.notices import sender
 from tests.kit import REFUND, Chat, agent, approve, calls, reject, until
 from tests.server import free_port
 
-pytestmark = pytest.mark.both_databases
+pytestmark = [pytest.mark.both_databases, pytest.mark.slow]
 
 KEY = b"a key of thirty-two bytes, or so"
 SECRET = f"whsec_{base64.b64encode(KEY).decode()}"
