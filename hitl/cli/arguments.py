@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 from contextlib import closing
 
+from hitl import store
 from hitl.settings import Settings
 from hitl.store.database import Database
 
@@ -21,7 +22,7 @@ def add_database(command: argparse.ArgumentParser) -> None:
 
 def open_database(args: argparse.Namespace, create: bool = False) -> closing[Database]:
     """Open the command's database. Without `create`, it must already hold a desk."""
-    return closing(Database.open(args.database or Settings.load().database, create=create))
+    return closing(store.open_database(args.database or Settings.load().database, create=create))
 
 
 def whole_number(what: str, least: int, most: float = float("inf")) -> Callable[[str], int]:

@@ -9,7 +9,7 @@ from typing import get_args
 
 from hitl.audit import export, verify
 from hitl.cli import arguments
-from hitl.domain.review import DECISION_TYPES
+from hitl.domain.decisions import DECISION_TYPES
 from hitl.errors import DeskError
 from hitl.store import records
 from hitl.store.sqlite import Sqlite

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from hitl.cli import arguments
 from hitl.connectors import catalog
 from hitl.connectors.agent import Agent
-from hitl.connectors.langgraph.loading import loader
 from hitl.errors import DeskError, SetupError
 from hitl.fields.shape import Shape
-from hitl.runs import loop
 from hitl.settings import Settings
 
 _SOMEONE = "someone"
@@ -32,7 +30,7 @@ def _check(args: argparse.Namespace) -> int:
     status = 0
     for name, source in catalog.sources(args.agents or settings.agents, settings).items():
         try:
-            agent = loop.call(loader.load(name, source, None))
+            agent = catalog.inspect(name, source)
         except SetupError as error:
             print(f"hitl: {error}", file=sys.stderr)
             status = 2

@@ -10,8 +10,8 @@ from hitl.audit.verify import verify
 from hitl.cli import arguments
 from hitl.errors import DeskError
 from hitl.runs import presence
-from hitl.store.database import Database, is_postgres
-from hitl.store.maintenance import backup, moving, pruning
+from hitl.store import maintenance, open_database
+from hitl.store.database import is_postgres
 from hitl.store.sqlite import Sqlite
 
 
@@ -44,7 +44,7 @@ def _backup(args: argparse.Namespace) -> None:
     with arguments.open_database(args) as database:
         if not isinstance(database, Sqlite):
             raise DeskError("This desk is on PostgreSQL. Back it up with pg_dump.")
-        backup.copy(database, args.target)
+        maintenance.back_up(database, args.target)
     print(f"Copied the desk to {args.target}.")
 
 
@@ -53,15 +53,17 @@ def _prune(args: argparse.Namespace) -> None:
     with arguments.open_database(args) as database:
         if args.dry_run:
             with database.read() as tx:
-                print(f"Conversations that would be deleted: {len(pruning.deletable(tx, before))}")
+                print(
+                    f"Conversations that would be deleted: {len(maintenance.deletable(tx, before))}"
+                )
         else:
-            print(f"Conversations deleted: {pruning.prune(database, before, OPERATOR)}")
+            print(f"Conversations deleted: {maintenance.prune(database, before, OPERATOR)}")
 
 
 def _move(args: argparse.Namespace) -> None:
     if not is_postgres(args.url):
         raise DeskError("Name the new database by its postgresql:// URL.")
-    with arguments.open_database(args) as old, closing(Database.open(args.url)) as new:
+    with arguments.open_database(args) as old, closing(open_database(args.url)) as new:
         if not isinstance(old, Sqlite):
             raise DeskError("This desk is on PostgreSQL already.")
         if presence.anyone_at(old.path):
@@ -69,7 +71,7 @@ def _move(args: argparse.Namespace) -> None:
         with old.read() as source:
             before = verify(source)
             with new.write() as target:
-                count = moving.copy(source, target)
+                count = maintenance.copy_to_postgres(source, target)
                 if verify(target) != before:
                     raise DeskError("The copy's audit trail differs, so nothing was moved.")
     trail = before.fault or f"The audit trail verifies.\nHead: {before.head}"

@@ -1,9 +1,10 @@
-"""Which agents a desk serves, and under which names."""
+"""Which agents a desk serves, under which names, and which connector loads each of them."""
 
 import json
 import logging
 import os
 from collections.abc import Container, Iterable, Mapping
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from pkgutil import resolve_name
@@ -11,11 +12,17 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
+from langgraph.store.base import BaseStore
 
 from hitl import textfiles
+from hitl.connectors.agent import Agent
+from hitl.connectors.langgraph.loading import loader
 from hitl.connectors.langgraph.loading.loader import Reference, split
 from hitl.errors import SetupError
+from hitl.runs import loop
+from hitl.runs.connector import ServedAgent
 from hitl.settings import Settings
+from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +75,18 @@ def sources(specs: Iterable[str], settings: Settings) -> dict[str, Any]:
                 clash = SetupError(f"another agent is already called “{name}”. Rename one of them.")
                 found[f"{name} ({spec})"] = clash
     return found
+
+
+def load_all(
+    sources: Mapping[str, Any], database: Database, store: BaseStore | None, settings: Settings
+) -> AbstractContextManager[tuple[Mapping[str, ServedAgent], dict[str, str]]]:
+    """Return a context that holds the agents that load, and the reason why each other did not."""
+    return loader.load_all(sources, database, store, settings.model_timeout)
+
+
+def inspect(name: str, source: Any) -> Agent:
+    """Return an agent that can describe itself but cannot run, or raise `SetupError`."""
+    return loop.call(loader.load(name, source, None))
 
 
 def _is_project(spec: str) -> bool:

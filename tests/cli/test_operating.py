@@ -14,11 +14,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from hitl import NotFound
 from hitl.api import metrics
 from hitl.cli import main
-from hitl.store import tables
+from hitl.store import maintenance, open_database, tables
 from hitl.store.columns import now
-from hitl.store.database import Database
 from hitl.store.graph import graph_tables
-from hitl.store.maintenance import pruning
 from tests.kit import REFUND, Chat, agent, approve, calls, reject
 from tests.server import clean_env
 
@@ -94,12 +92,12 @@ def test_metrics_count_waiting_reviews_runs_and_failures(open_desk):
 
 def age(database, *chats):
     old = tables.threads.update().where(tables.threads.c.id.in_([c.thread for c in chats]))
-    with closing(Database.open(database)) as db, db.write() as tx:
+    with closing(open_database(database)) as db, db.write() as tx:
         tx.execute(old.values(updated_at=now() - timedelta(31)))
 
 
 def holding(database, thread):
-    with closing(Database.open(database)) as db, db.read() as tx:
+    with closing(open_database(database)) as db, db.read() as tx:
         every = (*tables.metadata.sorted_tables, *graph_tables.metadata.sorted_tables)
         return {t.name for t in every if thread in repr(tx.execute(sa.select(t)).all())}
 
@@ -144,13 +142,13 @@ def test_pruning_spares_a_conversation_that_is_taken_up_meanwhile(open_desk, dat
     desk = open_desk(agent(calls(REFUND)))
     written, branched = played(desk), played(desk)
     age(database, written, branched)
-    listed = pruning.deletable
+    listed = maintenance.deletable
 
     def list_then_race(tx, before):
         found = listed(tx, before)
         written.send(), branch_of(branched)
         return found
 
-    monkeypatch.setattr(pruning, "deletable", list_then_race)
+    monkeypatch.setattr(maintenance, "deletable", list_then_race)
     assert main(["prune", "--older-than", "30", "--database", database]) == 0
     assert (written.wait(), branched.wait()) == ("waiting", "idle")

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from hitl.domain.review import Action, Decision, Review
+from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
+from hitl.domain.review import Action, Review
 from hitl.fields.masking import SecretMask
 from hitl.lab.scenarios.matching import (
     Departure,
@@ -27,10 +28,10 @@ class Follower:
     def answer(self, review: Review) -> list[Decision] | None:
         """Return the decisions on this review, or None if the scenario stops the agent here."""
         # With no interrupt behind it, this is the rehearsal asking for its calls' results.
-        running = not review.asks
+        running = not review.interrupts
         actions = [replace(a, kind="tool", schema=None) if running else a for a in review.actions]
         left = dict(enumerate(actions))
-        decisions: dict[int, Decision] = {}
+        decisions: dict[int, Decision | None] = {}
         while left:
             if not (due := self._next_steps()) and self._exchange.stops:
                 return None
@@ -44,7 +45,7 @@ class Follower:
             self.line = step.line
             decisions[position] = self._result(step) if running else self._decide(step, action)
         made = [decisions[position] for position in sorted(decisions)]
-        return None if any(decision["type"] == "stop" for decision in made) else made
+        return None if None in made else [decision for decision in made if decision]
 
     def finish(self, reply: str) -> None:
         """Check, at the end of the turn, that no step is left and that the reply is as expected."""
@@ -75,9 +76,10 @@ class Follower:
 
     def _result(self, step: Step) -> Decision:
         self._next_steps().remove(step)
-        return {"type": "respond", "message": {"result": step.result, "failed": step.failed}}
+        return Respond({"result": step.result, "failed": step.failed})
 
-    def _decide(self, step: Step, action: Action) -> Decision:
+    def _decide(self, step: Step, action: Action) -> Decision | None:
+        """Return the step's decision on this action, or None if the step stops the agent."""
         if step.decision not in (*action.allowed, "stop"):
             allowed = ", ".join(action.allowed)
             raise Departure(step.line, f"{describe(step)} allows {allowed}; not {step.decision}.")
@@ -87,9 +89,13 @@ class Follower:
             self._next_steps().remove(step)
         else:
             self._approved[step] = SecretMask(action.schema, args).shown
-        if step.decision == "edit":
-            return {"type": "edit", "edited_action": {"name": action.name, "args": args}}
-        return {"type": step.decision, "message": step.message}
+        decisions: dict[str | None, Decision] = {
+            "approve": Approve(),
+            "edit": Edit(action.name, args),
+            "reject": Reject(step.message),
+            "respond": Respond(step.message),
+        }
+        return decisions.get(step.decision)
 
     def _departure(self, due: list[Step], actions: list[Action], running: bool) -> Departure:
         alike = [(step, action) for action in actions for step in due if _same_name(step, action)]

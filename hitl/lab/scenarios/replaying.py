@@ -59,11 +59,11 @@ class Stage:
         follower = Follower(exchange)
         try:
             while (status := desk.wait(thread, self._timeout)) == "waiting":
-                [review] = desk.pending(thread)
+                [review] = desk.view.open_reviews(thread)
                 if (decisions := follower.answer(review)) is None:
                     desk.stop(thread, by=_BY)
                 else:
-                    desk.decide(review.id, decisions, by=_BY)
+                    desk.decide(review.id, [one.to_dict() for one in decisions], by=_BY)
         except InvalidDecision as error:
             raise Departure(follower.line, f"the decision is refused. {error}") from None
         except TimeoutError:
