@@ -14,6 +14,7 @@ from pydantic import BaseModel, Json, SecretStr, TypeAdapter, ValidationError
 
 from hitl.fields.masking import MASK, SecretMask, scrub
 from hitl.lab.export import FORMATS
+from hitl.lab.scenarios.saving import as_yaml
 from tests.kit import Ledger, agent, approve, calls
 
 SPELLINGS = {
@@ -143,7 +144,8 @@ def test_no_spelling_reaches_the_transcript_the_trail_the_lab_or_the_log(chat, c
     c.send()
     c.decide(approve())
     timeline = c.desk.lab("ana").timeline(c.thread)
-    shown = repr([c.transcript, c.audit, [write(timeline) for write in FORMATS.values()]])
+    writers = [*FORMATS.values(), as_yaml]
+    shown = repr([c.transcript, c.audit, [write(timeline) for write in writers]])
     assert ("TULIP" in shown + caplog.text, MASK in shown) == (False, True)
 
 

@@ -129,7 +129,7 @@ def test_text_reads_the_same_however_it_was_saved(encoding, ending):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
 @pytest.mark.parametrize(
-    "saved",
+    "written",
     [
         TABLE,
         TABLE.replace(",", ";"),
@@ -139,8 +139,8 @@ def test_text_reads_the_same_however_it_was_saved(encoding, ending):
         "sep=;\n" + TABLE.replace(",", ";"),
     ],
 )
-def test_csv_reads_the_same_however_it_was_saved(saved, encoding):
-    assert texts("a.csv", saved.encode(encoding)) == [
+def test_csv_reads_the_same_however_it_was_saved(written, encoding):
+    assert texts("a.csv", written.encode(encoding)) == [
         "地区: 华东; 销售额: 1200; 备注: 增长",
         "地区: 华北; 销售额: 900; 备注: 下降",
     ]
