@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from hitl import Desk
 from hitl.ui.app.routes import file_url
-from hitl.ui.auth.sign_in import COOKIE
+from hitl.ui.auth.identity import COOKIE
 from tests.browser.tab import DESKTOP, Tab
 from tests.kit import REFUND, agent, calls, refund
 from tests.oidc import Provider

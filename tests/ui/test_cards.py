@@ -181,7 +181,7 @@ def test_the_card_of_a_running_tool_says_that_it_starts_again():
     def card():
         from hitl.domain.review import Action
         from hitl.ui.review import proposal
-        from hitl.ui.review.choices import Choice
+        from hitl.ui.review.state import Choice
 
         for position, running in enumerate(["close_ticket", None]):
             action = Action("question", "question", "Sure?", allowed=[], reenters=running)

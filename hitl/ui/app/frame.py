@@ -10,9 +10,10 @@ from hitl import i18n
 from hitl.errors import DeskError, NotAllowed, NotFound
 from hitl.i18n import N_, _
 from hitl.ui import text
-from hitl.ui.app import cookies, language, polling, visitor
-from hitl.ui.auth import sign_in_form
-from hitl.ui.auth.sign_in import SignedOut
+from hitl.ui.app import cookies, polling, visitor
+from hitl.ui.app import preferences as language
+from hitl.ui.auth import page as sign_in_form
+from hitl.ui.auth.identity import SignedOut
 
 _PAGES = {
     "chat": (N_("Chat"), "chat"),

@@ -21,7 +21,8 @@ from hitl.lab import export as lab_export
 from hitl.queries.view import View
 from hitl.store.records import Filter
 from hitl.ui.app.server import allow_own_hosts, desk
-from hitl.ui.auth import sign_in, sign_in_routes
+from hitl.ui.auth import identity as sign_in
+from hitl.ui.auth import routes as sign_in_routes
 
 # The browser itself refuses other hosts, should any text ever slip past `text.py`.
 _POLICY = (

@@ -15,7 +15,7 @@ from hitl.queries.view import View
 from hitl.ui import text
 from hitl.ui.app import cookies
 from hitl.ui.app.server import desk
-from hitl.ui.auth import sign_in
+from hitl.ui.auth import identity as sign_in
 
 NO_NAME = N_("Guest")
 _COOKIE = "hitl_name"

@@ -9,7 +9,8 @@ from hitl.store.threads import Thread
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 from hitl.ui.app.server import desk
-from hitl.ui.chat import conversation_page, rehearsal
+from hitl.ui.chat import navigation as conversation_page
+from hitl.ui.chat import rehearsal
 
 PAGE = 15
 

@@ -15,10 +15,11 @@ from hitl.store.entries import Entry
 from hitl.store.records import Record
 from hitl.ui import text, wording
 from hitl.ui.app import routes, visitor
-from hitl.ui.chat import conversation_page, rehearsal
+from hitl.ui.chat import navigation as conversation_page
+from hitl.ui.chat import rehearsal
 from hitl.ui.form import draw_changes
 from hitl.ui.review import gates
-from hitl.ui.review.choices import HAPPENED
+from hitl.ui.review.state import HAPPENED
 
 _OUTCOMES = {
     "queued": N_("About to run"),

@@ -10,7 +10,7 @@ from hitl.fields import Draft, Reading
 from hitl.fields.field import Entry
 from hitl.i18n import N_, stored
 from hitl.ui.form.layout import draw_fields
-from hitl.ui.form.summary import draw_summary
+from hitl.ui.form.read_only import draw_summary
 from hitl.ui.form.widgets import collect
 
 

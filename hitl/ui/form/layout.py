@@ -11,7 +11,7 @@ from hitl.fields.kinds.group import Member
 from hitl.i18n import N_, _
 from hitl.ui import text
 from hitl.ui.form.controls import bar, button, item_buttons, menu, pages, part
-from hitl.ui.form.summary import draw_row, value_text
+from hitl.ui.form.read_only import draw_row, value_text
 from hitl.ui.form.widgets import draw_widget
 
 Messages = dict[str, str]

@@ -11,8 +11,8 @@ from hitl.store.threads import Thread
 from hitl.ui import text
 from hitl.ui.app import visitor
 from hitl.ui.app.server import desk
-from hitl.ui.chat import conversation_page
-from hitl.ui.lab import steps
+from hitl.ui.chat import navigation as conversation_page
+from hitl.ui.lab import timeline as steps
 
 _LEAD = 1  # steps shown before the first difference
 

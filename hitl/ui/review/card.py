@@ -12,7 +12,7 @@ from hitl.i18n import _, stored
 from hitl.ui import text, wording
 from hitl.ui.app import polling, visitor
 from hitl.ui.review import controls, proposal, standing
-from hitl.ui.review.choices import Choice, Choices
+from hitl.ui.review.state import Choice, Choices
 
 # Long enough for the slowest second click seen, and short enough not to be noticed.
 _DEAF_SECONDS = 0.7

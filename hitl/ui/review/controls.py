@@ -11,7 +11,7 @@ from hitl.i18n import N_, _, stored
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 from hitl.ui.form import draw_changes
-from hitl.ui.review.choices import WHICH, Choice, Choices
+from hitl.ui.review.state import WHICH, Choice, Choices
 
 _BUTTONS = {"approve": "check", "edit": "edit", "reject": "close", "respond": "reply"}
 _CHOSEN = {

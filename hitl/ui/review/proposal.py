@@ -9,7 +9,7 @@ from hitl.i18n import _, stored
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
 from hitl.ui.review import gates
-from hitl.ui.review.choices import Choice
+from hitl.ui.review.state import Choice
 
 
 def draw(card: Choice, count: int, editable: bool = True) -> None:

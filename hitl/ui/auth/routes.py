@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hitl.accounts.credentials import SIGN_IN_LASTS
 from hitl.errors import DeskError, NotAllowed
 from hitl.ui.app.server import desk
-from hitl.ui.auth import sign_in
+from hitl.ui.auth import identity as sign_in
 
 PATH = "/sign-in"
 REFUSED = "refused"

@@ -14,8 +14,8 @@ from hitl.store.turns import Turn
 from hitl.ui import text
 from hitl.ui.app import visitor
 from hitl.ui.app.server import desk
-from hitl.ui.chat import conversation_page
-from hitl.ui.review.choices import Choice
+from hitl.ui.chat import navigation as conversation_page
+from hitl.ui.review.state import Choice
 
 PAGE = 40
 _KINDS = {

@@ -8,7 +8,8 @@ import streamlit as st
 from hitl.i18n import N_, _
 from hitl.ui import text
 from hitl.ui.app.server import desk
-from hitl.ui.auth import sign_in_oidc, sign_in_routes
+from hitl.ui.auth import routes as sign_in_routes
+from hitl.ui.auth import sign_in_oidc
 
 _WRONG = N_(
     "That name or password is not right. After several tries, wait a while before the next."

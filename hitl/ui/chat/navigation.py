@@ -11,7 +11,7 @@ from hitl.threads.messaging import in_words
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 from hitl.ui.app.server import desk
-from hitl.ui.chat import options
+from hitl.ui.chat import composer as options
 from hitl.ui.form import BLANK, Form
 
 PAGE = 30
