@@ -5,10 +5,10 @@ from hitl.ui.app.frame import frame, navigate, show_error
 from hitl.ui.app.routes import MIDDLEWARE, ROUTES
 from hitl.ui.app.server import lifespan
 from hitl.ui.audit.audit_page import audit_charts, audit_filters, audit_records
-from hitl.ui.chat.conversation import live_end
-from hitl.ui.chat.navigation import current_conversation, message_box
+from hitl.ui.chat.composer import message_box
+from hitl.ui.chat.conversation import history, live_end
+from hitl.ui.chat.navigation import current_conversation
 from hitl.ui.chat.sidebar import conversation_list
-from hitl.ui.chat.transcript import history
 from hitl.ui.inbox.inbox_page import inbox_card, inbox_filters, inbox_list
 from hitl.ui.lab.page import lab_page
 

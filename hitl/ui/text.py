@@ -40,14 +40,14 @@ _ROLES: dict[Tone, str] = {
     "heading": ' role="heading" aria-level="2"',
 }
 
-_MOST = 200_000
+_MAX_LENGTH = 200_000
 
 ASSISTANT = ":material/smart_toy:"
 PERSON = ":material/person:"
 
 
 def label(text: str) -> str:
-    """The text, made safe for a Streamlit label, tooltip, caption or alert."""
+    """Return the text, made safe for a Streamlit label, tooltip, caption or alert."""
     joined = _REWRITTEN.sub("\\g<0>\u2060", " ".join(_encodable(text).split()))
     return _MARKUP.sub(r"\\\g<0>", joined)
 
@@ -66,11 +66,11 @@ def spans(parts: list[Span]) -> None:
 def fold(summary: list[Span], inside: str) -> None:
     """Draw one line that opens to more exact text."""
     if not inside:
-        return spans(summary)
+        spans(summary)
+        return
     line = "".join(_span(text, tone) for text, tone in summary)
-    more = f'<div class="hitl-text">{_span(_capped(inside), "plain")}</div>'
+    more = f'<div class="hitl-text">{_span(_truncated(inside), "plain")}</div>'
     st.html(f'<details class="hitl-fold"><summary>{line}</summary>{more}</details>')
-    return None
 
 
 def picture(data_url: str) -> None:
@@ -96,7 +96,8 @@ def prose(text: str) -> None:
 def description(text: str) -> None:
     """Draw an action's description: as inert Markdown if it plainly is that, or else exactly."""
     if not is_markdown(text):
-        return write(text)
+        write(text)
+        return
     tokens = _faithful.parse(_encodable(textwrap.dedent(text)))
     for token in tokens:
         if token.type in ("heading_open", "heading_close"):
@@ -106,7 +107,6 @@ def description(text: str) -> None:
         _keep_literal_marks(token.children or [])
     body = _faithful.renderer.render(tokens, _faithful.options, {})
     st.html(f'<div class="hitl-prose">{body}</div>')
-    return None
 
 
 def is_markdown(text: str) -> bool:
@@ -131,7 +131,9 @@ def _keep_literal_marks(tokens: list[Token]) -> None:
 
 def code(text: str) -> None:
     """Draw technical text in a block that scrolls."""
-    st.html(f'<pre class="hitl-code" tabindex="0">{html.escape(_encodable(_capped(text)))}</pre>')
+    st.html(
+        f'<pre class="hitl-code" tabindex="0">{html.escape(_encodable(_truncated(text)))}</pre>'
+    )
 
 
 def _span(text: str, tone: Tone) -> str:
@@ -140,15 +142,15 @@ def _span(text: str, tone: Tone) -> str:
     return f'<{tag} class="hitl-{tone}"{role}>{html.escape(_encodable(text))}</{tag}>'
 
 
-def _capped(text: str) -> str:
-    """For text that nobody decides on, where megabytes would only slow the page."""
-    more = len(text) - _MOST
+def _truncated(text: str) -> str:
+    """Return the start of a very long text. This is not for text that someone decides on."""
+    more = len(text) - _MAX_LENGTH
     if more <= 0:
         return text
     count = f"{more:,}"
-    return text[:_MOST] + "\n" + _("… and {count} more characters", count=count)
+    return text[:_MAX_LENGTH] + "\n" + _("… and {count} more characters", count=count)
 
 
 def _encodable(text: str) -> str:
-    """Half a surrogate pair cannot be sent to a browser, so it is spelled out."""
+    """Return the text with lone surrogates spelled out, since a browser cannot be sent one."""
     return text.encode("utf-8", "backslashreplace").decode()

@@ -1,18 +1,23 @@
-"""Names, lists, and a whole sentence for each thing that a reviewer can have done."""
+"""The words that several pages share, in the reader's language: names, lists, times, decisions."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from datetime import datetime
+from collections.abc import Iterable
+from datetime import UTC, datetime, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import streamlit as st
+from babel.dates import format_date
 from babel.lists import format_list
 
 from hitl import i18n
-from hitl.domain.review import Decision, verb, verb_for
+from hitl.domain import events
+from hitl.domain.decisions import common_verb, verb
+from hitl.domain.review import Action, FinalDecision, Review
 from hitl.domain.values import title_of
-from hitl.i18n import N_, _, stored
-from hitl.store.records import Record
-from hitl.ui.app import visitor
+from hitl.i18n import N_, _
+from hitl.queries import Record, Thread
+
+GUEST = N_("Guest")  # the name on the record of someone who gave none
 
 _DECISIONS = {
     "approve": N_("Approve"),
@@ -23,31 +28,36 @@ _DECISIONS = {
 
 
 def decision(kind: str) -> str:
-    """One of the four decisions, as its button names it."""
+    """Return the label of a decision's button."""
     return _(_DECISIONS[kind])
 
 
-def tool(name: str) -> str:
-    """What a page calls a tool."""
-    return stored(title_of(name))
+def title(name: str) -> str:
+    """Return the title of a tool or a subagent: "Send email" for `send_email`."""
+    return _(title_of(name))
 
 
-def reentry(name: str) -> str:
-    """Return the notice on an action that a running tool paused for."""
+def description(action: Action) -> str:
+    """Return an action's description, translated if the desk or a built-in agent wrote it."""
+    return events.show(action.description_event or action.description)
+
+
+def restart_warning(name: str) -> str:
+    """Return the warning on an action that a running tool paused for."""
     return _(
         "“{action}” has already started and starts again from its beginning to receive your "
         "decision, so what it did before asking may be repeated.",
-        action=tool(name),
+        action=title(name),
     )
 
 
-def agent(name: str) -> str:
-    """What a page calls an agent."""
-    return stored(visitor.view().agent_title(name))
+def thread_title(thread: Thread) -> str:
+    """Return a thread's title for a list, which marks a rehearsal as one."""
+    return _("Rehearsal: {title}", title=thread.title) if thread.rehearsal else thread.title or ""
 
 
 def role(name: str) -> str:
-    """A built-in role is translated. A team's own keeps its name."""
+    """Return a built-in role translated, and a team's own role as it is."""
     return {
         "requester": _("requester"),
         "reviewer": _("reviewer"),
@@ -57,38 +67,57 @@ def role(name: str) -> str:
 
 
 def person(name: str) -> str:
-    """A name as it was given, unless none was."""
-    return _(visitor.NO_NAME) if name == visitor.NO_NAME else name
+    """Return a person's name. Only "Guest" is translated."""
+    return _(GUEST) if name == GUEST else name
 
 
 def deciders(record: Record) -> str:
-    """The people or the rule that decided."""
+    """Return the people or the rule that decided."""
     if record.identity == "rule":
-        return stored(record.by)
+        return record.show("by")
     return all_of(map(person, record.approvers or [record.by]))
 
 
 def all_of(names: Iterable[str]) -> str:
-    """A list within a sentence: "Ann and Bo"."""
+    """Return a list for use within a sentence: "Ann and Bo"."""
     return format_list(list(names), locale=i18n.language())
 
 
 def listed(names: Iterable[str]) -> str:
-    """A bare list: "Ann, Bo"."""
+    """Return a list with commas only: "Ann, Bo"."""
     return _(", ").join(names)
 
 
 def counted(tools: Iterable[str]) -> str:
-    """Each tool once, with how often it occurs."""
-    counts = Counter(map(tool, tools)).items()
+    """Return each tool once, with how often it occurs."""
+    counts = Counter(map(title, tools)).items()
     return listed(
         name if n == 1 else _("{name} ({count} times)", name=name, count=n) for name, n in counts
     )
 
 
+def when(moment: datetime) -> str:
+    """Return a time in words: "at 14:02", or "on Mar 3, 2031 at 14:02"."""
+    local = moment.astimezone(time_zone())
+    time = f"{local:%H:%M}"
+    if local.date() == datetime.now(time_zone()).date():
+        return _("at {time}", time=time)
+    day = format_date(local.date(), locale=i18n.language())
+    return _("on {day} at {time}", day=day, time=time)
+
+
+def time_zone() -> tzinfo:
+    """Return the browser's time zone."""
+    try:
+        return ZoneInfo(st.context.timezone or "UTC")
+    except (ZoneInfoNotFoundError, ValueError, TypeError):
+        return UTC
+
+
 def keep_choice(key: str) -> None:
-    """Call before a widget with translated options. The browser knows the choice by its label,
-    so after a change of language it has to be told again.
+    """Keep a widget's choice over a change of language. Call it before drawing the widget.
+
+    The browser knows a choice by its label, so it must be sent the choice again.
     """
     state, now = st.session_state, i18n.language()
     if state.get(f"language-of-{key}", now) != now and key in state:
@@ -96,11 +125,8 @@ def keep_choice(key: str) -> None:
     state[f"language-of-{key}"] = now
 
 
-# The tables below are built on each call, since `N_` would have `stored` match their blanks.
-
-
 def decided(record: Record) -> str:
-    """Who decided what, and when, for a line that already names the action."""
+    """Return who decided and when, for a line that already names the action."""
     return {
         "approved": _("{name} approved this {when}"),
         "edited and approved": _("{name} edited and approved this {when}"),
@@ -110,13 +136,11 @@ def decided(record: Record) -> str:
         "repeated": _("{name} repeated this {when}"),
         "confirmed": _("{name} confirmed this {when}"),
         "gave up on": _("{name} gave up on this {when}"),
-    }[verb(record.kind, record.decision)].format(
-        name=deciders(record), when=visitor.clock(record.at)
-    )
+    }[verb(record.kind, record.decision)].format(name=deciders(record), when=when(record.at))
 
 
 def decided_on(record: Record) -> str:
-    """The same, naming the action."""
+    """Return who decided which action, and when."""
     return {
         "approved": _("{name} approved “{action}” {when}"),
         "edited and approved": _("{name} edited and approved “{action}” {when}"),
@@ -127,12 +151,12 @@ def decided_on(record: Record) -> str:
         "confirmed": _("{name} confirmed “{action}” {when}"),
         "gave up on": _("{name} gave up on “{action}” {when}"),
     }[verb(record.kind, record.decision)].format(
-        name=deciders(record), action=tool(record.name), when=visitor.clock(record.at)
+        name=deciders(record), action=title(record.name), when=when(record.at)
     )
 
 
-def stands(name: str, kind: str, chosen: str) -> str:
-    """A decision that later reviewers cannot change."""
+def final_decision(final: FinalDecision, kind: str) -> str:
+    """Return the sentence for a decision that later reviewers cannot change."""
     return {
         "approved": _("{name} approved this, and that stands."),
         "edited and approved": _("{name} edited and approved this, and that stands."),
@@ -142,15 +166,18 @@ def stands(name: str, kind: str, chosen: str) -> str:
         "repeated": _("{name} repeated this, and that stands."),
         "confirmed": _("{name} confirmed this, and that stands."),
         "gave up on": _("{name} gave up on this, and that stands."),
-    }[verb(kind, chosen)].format(name=person(name))
+    }[verb(kind, final.decision.type)].format(name=person(final.by))
 
 
-def came_first(name: str, decisions: Sequence[Decision], at: datetime) -> str:
-    """Someone else, or a rule, decided while the card was on screen."""
+def already_decided(review: Review) -> str:
+    """Return who decided a closed review, and when."""
+    assert review.decided_at is not None
     return {
         "approved": _("{name} already approved this {when}."),
         "edited and approved": _("{name} already edited and approved this {when}."),
         "rejected": _("{name} already rejected this {when}."),
         "answered": _("{name} already answered this {when}."),
         "decided": _("{name} already decided this {when}."),
-    }[verb_for(decisions)].format(name=stored(name), when=visitor.clock(at))
+    }[common_verb(made.type for made in review.decisions)].format(
+        name=review.show_deciders(), when=when(review.decided_at)
+    )

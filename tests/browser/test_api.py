@@ -11,7 +11,9 @@ from tests.server import ROOT, Server, clean_env
 def test_the_scripts_of_the_docs_decide_a_review_that_the_page_shows(
     open_desk, database, tmp_path, new_tab
 ):
-    ask, approve = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.S)
+    ask, approve = re.findall(
+        r"```sh\n(.*?)```", (ROOT / "docs/developers/api.md").read_text("utf-8"), re.S
+    )
 
     def run(*command, **env):
         return subprocess.check_output(command, cwd=tmp_path, env=clean_env(**env), text=True)

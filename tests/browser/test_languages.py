@@ -56,7 +56,8 @@ def test_a_chinese_browser_gets_chinese_pages_without_serious_faults(tmp_path, n
             tab.settle()
             if name in ("对话", "待办"):
                 tab.ready()
-            assert (name, english_words(tab), serious_faults(tab.page)) == (name, [], [])
+            assert english_words(tab) == [], name
+            assert serious_faults(tab.page) == [], name
 
         tab.sidebar.get_by_role("link", name="对话").click()
         tab.cards.get_by_role("textbox").fill("写到一半")

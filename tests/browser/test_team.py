@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from hitl.accounts.admin import Admin
-from hitl.store.database import Database
+from hitl.store import open_database
 from tests.browser.test_sign_in import PASSWORD, sign_in
 from tests.kit import agent, calls
 from tests.server import Server
@@ -18,7 +18,7 @@ refunds = agent(lambda said: calls(("refund", {"order": 7, "amount": float(said[
 
 @pytest.fixture
 def visit(tmp_path, new_tab):
-    with closing(Database.open(tmp_path / ".hitl/desk.db")) as database:
+    with closing(open_database(tmp_path / ".hitl/desk.db")) as database:
         for name, roles in PEOPLE.items():
             Admin(database, None).add(name, PASSWORD, roles)
     with Server(tmp_path, "tests.browser.test_team:refunds") as server:

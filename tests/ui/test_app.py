@@ -4,7 +4,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from hitl.ui.app import server
-from tests.kit import REFUND, Chat, agent, calls
+from tests.kit import REFUND, Chat, agent, calls, one_node, until
 
 
 def whole_app():
@@ -29,5 +29,68 @@ def test_the_chat_keeps_its_thread_in_the_session_and_the_link(page, ledger):
     assert c.wait() == "waiting"
     page.run()
     next(button for button in page.button if button.label == "Approve").click().run()
-    assert (c.wait(), ledger.calls, list(page.exception)) == ("idle", [REFUND], [])
+    assert c.wait() == "idle"
+    assert (ledger.calls, list(page.exception)) == ([REFUND], [])
     assert c.audit[0].by == "Guest"
+
+
+def html(page):
+    assert not page.exception
+    return "\n".join(element.proto.body for element in page.get("html"))
+
+
+def say(page, message):
+    page.chat_input[0].set_value(message).run()
+    Chat(server.desk(), page.session_state["thread_id"]).wait()
+    return html(page.run())
+
+
+def press(page, label):
+    next(button for button in page.button if button.label == label).click().run()
+
+
+def test_only_a_turn_that_left_nothing_says_that_there_was_no_reply(page, open_desk):
+    def node(state):
+        if (message := state["messages"][-1].text) == "Fail":
+            raise ValueError("Out of paper")
+        return {"messages": [("ai", "Hello")]} if message == "Speak" else {}
+
+    server.use(open_desk(quiet=one_node(node)))
+    note = "ended without a reply"
+    assert note not in html(page.run())
+    assert note not in say(page, "Speak")
+    assert say(page, "Hush").count(note) == 1
+    assert say(page, "Speak").count(note) == 1
+    assert say(page, "Fail").count(note) == 1
+
+
+def test_a_waiting_review_is_not_a_missing_reply(page):
+    assert "ended without a reply" not in say(page.run(), "Refund it")
+
+
+def test_a_ticked_tool_is_allowed_with_the_approval(page, ledger):
+    say(page.run(), "Refund it")
+    page.checkbox[0].check()
+    press(page, "Approve")
+    Chat(server.desk(), page.session_state["thread_id"]).wait()
+    assert "Guest allowed “Refund”" in say(page.run(), "Again")
+    until(lambda: ledger.calls == [REFUND, REFUND])
+
+
+def test_the_card_works_in_a_script_that_has_none_of_the_pages(open_desk, ledger):
+    def script(desk, thread):
+        from hitl.ui.review import card
+
+        review = next(iter(desk.view.open_reviews(thread)), None)
+        card.draw(desk, lambda: "kim", review, thread)
+
+    chat = Chat(open_desk(agent(calls(REFUND))))
+    chat.send()
+    page = AppTest.from_function(script, args=(chat.desk, chat.thread), default_timeout=60).run()
+    next(field for field in page.text_input if field.label == "Amount").set_value("8")
+    press(page, "Approve")
+    assert "Which version should run?" in html(page)
+    press(page, "Use my changes")
+    assert chat.wait() == "idle"
+    assert ledger.calls == [("refund", {"order": 1042, "amount": 8.0})]
+    assert chat.audit[0].by == "kim"

@@ -72,9 +72,10 @@ def test_yes_and_no_come_first_and_no_is_never_truthy(asked, payload, choice, se
 @pytest.mark.parametrize(("button", "sent"), [("Send No", False), ("Send my text", "reject")])
 def test_a_typed_refusal_is_asked_about_before_it_is_sent(asked, button, sent):
     page = asked(GATE)
-    page.radio("Answer with").set_value("Text").run()
+    page.radio("Answer with").set_value("text").run()
     page.type("reject")
-    assert (page.press("Submit"), page.answers) == ("waiting", [])
+    assert page.press("Submit") == "waiting"
+    assert page.answers == []
     assert "reads as a refusal" in page.html
     assert page.press(button) == "idle"
     assert repr(page.answers) == repr([sent])
@@ -86,13 +87,15 @@ def test_a_refusal_that_was_retyped_is_not_sent_by_the_old_buttons(asked):
     assert page.press("Submit") == "waiting"
     page.type("Fine by me")
     assert page.press("Send No") == "waiting"
-    assert (page.press("Submit"), page.answers) == ("idle", ["Fine by me"])
+    assert page.press("Submit") == "idle"
+    assert page.answers == ["Fine by me"]
 
 
 def test_an_option_that_the_graph_listed_is_sent_as_its_word(asked):
     page = asked({"question": "Approve or reject?", "options": ["approve", "reject"]})
     page.app.main.selectbox[0].select_index(1)
-    assert (page.press("Submit"), page.answers) == ("idle", ["reject"])
+    assert page.press("Submit") == "idle"
+    assert page.answers == ["reject"]
 
 
 @pytest.mark.parametrize(
@@ -180,12 +183,35 @@ def test_a_request_that_cannot_be_approved_is_headed_as_a_question(asked):
 def test_the_card_of_a_running_tool_says_that_it_starts_again():
     def card():
         from hitl.domain.review import Action
+        from hitl.reviews.draft import Card
         from hitl.ui.review import proposal
-        from hitl.ui.review.state import Choice
+        from tests.reviews.test_draft import review_of
 
-        for position, running in enumerate(["close_ticket", None]):
-            action = Action("question", "question", "Sure?", allowed=[], reenters=running)
-            proposal.draw(Choice("review", position, action), 2)
+        actions = [
+            Action("question", "question", "Sure?", allowed=[], reenters=running)
+            for running in ("close_ticket", None)
+        ]
+        for position in (0, 1):
+            proposal.draw(Card(review_of(actions), position))
 
     drawn = "".join(e.proto.body for e in AppTest.from_function(card).run(timeout=60).get("html"))
     assert drawn.count("has already started") == drawn.count("“Close ticket” has already") == 1
+
+
+def test_an_answer_to_a_request_that_only_asks_has_no_outcome(asked):
+    page = asked({**described("Which day?"), "config": {"allow_respond": True}})
+    page.press("Respond")
+    page.app.text_area[0].set_value("Friday")
+    assert page.press("Submit") == "idle"
+    page.app.run()
+    assert "answered this" in page.html
+    assert "Not run" not in page.html
+
+
+def test_an_answer_in_place_of_an_approval_says_that_nothing_ran(asked):
+    page = asked({**described("File it?"), "config": {"allow_respond": True, "allow_accept": True}})
+    page.press("Respond")
+    page.app.text_area[0].set_value("Filed by hand")
+    assert page.press("Submit") == "idle"
+    page.app.run()
+    assert "Not run" in page.html

@@ -76,6 +76,7 @@ def app():
     suppress_health_check=list(HealthCheck),
 )
 @given(CASES, CASES, st.data())
+@pytest.mark.slow
 def test_a_form_changes_nothing_but_the_edited_field(app, first, second, data):
     schema, args = group({"id": ({"type": "number"}, 7), "x": first, "y": second})
     app.session_state.schema, app.session_state.proposed = schema, args

@@ -21,7 +21,5 @@ def test_a_secret_from_an_earlier_call_is_masked_and_survives_an_edit(open_desk,
     for label in ("Edit", "Submit"):
         assert "hunter" not in repr([field.value, *(part.proto for part in page.get("html"))])
         next(button for button in page.button if button.label == label).click().run()
-    assert (chat.wait(), ledger.calls) == (
-        "idle",
-        [("visit", {"link": "/in?key=hunter%40one&page=2"})],
-    )
+    assert chat.wait() == "idle"
+    assert ledger.calls == [("visit", {"link": "/in?key=hunter%40one&page=2"})]

@@ -1,8 +1,9 @@
-"""The admin's page."""
+"""The frame of the Admin page."""
 
 import streamlit as st
 
-from hitl.i18n import _, stored
+from hitl.domain import events
+from hitl.i18n import _
 from hitl.ui import text
 from hitl.ui.admin import people, rules
 from hitl.ui.app import polling, visitor
@@ -10,18 +11,18 @@ from hitl.ui.app.server import desk
 
 
 def admin_page() -> None:
-    """Rules and people, and notices that are not getting through."""
+    """Draw the tabs for rules and people, under any notices that are not getting through."""
     admin = desk().admin(visitor.name())
     text.write(_("Admin"), "title")
     for channel, waiting, problem in admin.backlog():
         if problem:
-            said = _(
+            warning = _(
                 "{count} notice(s) wait for {channel}. {problem}",
                 count=waiting,
-                channel=stored(channel),
-                problem=stored(problem),
+                channel=events.show(channel),
+                problem=events.show(problem),
             )
-            st.warning(text.label(said))
+            st.warning(text.label(warning))
     first, second = st.tabs(_tab_names(), key="admin-tab", on_change="rerun")
     with first if first.open else second:
         (rules if first.open else people).draw(admin)
@@ -29,7 +30,7 @@ def admin_page() -> None:
 
 
 def _tab_names() -> list[str]:
-    """Streamlit knows the open tab by its name, so a change of language has to carry it over."""
+    """Return the tabs' names, and keep the open tab, which Streamlit knows by name, open."""
     names, state = [_("Rules"), _("People")], st.session_state
     before = state.get("admin_tab_names", names)
     if before != names and state.get("admin-tab") in before:

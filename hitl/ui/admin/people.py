@@ -1,4 +1,4 @@
-"""Accounts and their roles."""
+"""The People tab: accounts and their roles."""
 
 from collections.abc import Callable
 
@@ -7,16 +7,16 @@ import streamlit as st
 from hitl.accounts.admin import Admin
 from hitl.accounts.rights import BUILT_IN_ROLES
 from hitl.i18n import _
-from hitl.store.people import Account
+from hitl.queries import Account
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 from hitl.ui.app.server import desk
 
 
 def draw(admin: Admin) -> None:
-    """Each account, and a form for a new one."""
+    """Draw each account, and a form for a new one."""
     accounts = admin.people()
-    visitor.draw_notice()
+    visitor.draw_message()
     if not accounts:
         st.info(
             _(
@@ -27,19 +27,19 @@ def draw(admin: Admin) -> None:
         return
     roles = list(dict.fromkeys([*BUILT_IN_ROLES, *(r for a in accounts for r in a.roles)]))
     for account in accounts:
-        held = wording.listed(map(wording.role, account.roles))
-        state = _("disabled") if account.disabled else held or _("no role")
+        own_roles = wording.listed(map(wording.role, account.roles))
+        state = _("disabled") if account.disabled else own_roles or _("no role")
         with st.expander(text.label(f"{account.name} · {state}"), key=f"person-{account.name}"):
-            _account(account, roles)
+            _draw_account(account, roles)
     with st.form("new-person", enter_to_submit=False):
         text.write(_("Add a person"), "heading")
         st.text_input(_("Name or email address"), key="new-name")
-        _password(_("Password"), "new-password", _("Leave it empty for single sign-on only."))
-        _roles("new-roles", roles, ["requester"])
+        _draw_password(_("Password"), "new-password", _("Leave it empty for single sign-on only."))
+        _draw_roles("new-roles", roles, ["requester"])
         st.form_submit_button(_("Add"), type="primary", on_click=_as_admin, args=(_add,))
 
 
-def _account(account: Account, roles: list[str]) -> None:
+def _draw_account(account: Account, roles: list[str]) -> None:
     name, state = account.name, st.session_state
     roles_key, password_key = f"roles-{name}-{account.roles}", f"password-{name}"
 
@@ -50,8 +50,8 @@ def _account(account: Account, roles: list[str]) -> None:
             state[password_key] = ""
 
     with st.form(f"account-{name}", border=False, enter_to_submit=False):
-        _roles(roles_key, roles, account.roles)
-        _password(_("New password"), password_key, _("Leave it empty to keep the password."))
+        _draw_roles(roles_key, roles, account.roles)
+        _draw_password(_("New password"), password_key, _("Leave it empty to keep the password."))
         with st.container(horizontal=True):
             st.form_submit_button(_("Save"), type="primary", on_click=_as_admin, args=(save,))
             st.form_submit_button(
@@ -68,8 +68,8 @@ def _add(admin: Admin) -> None:
     del state["new-roles"]  # the next person must not inherit them unnoticed
 
 
-def _roles(key: str, roles: list[str], chosen: list[str]) -> None:
-    told = _("Type a new name to add a role of your own, such as finance.")
+def _draw_roles(key: str, roles: list[str], chosen: list[str]) -> None:
+    tip = _("Type a new name to add a role of your own, such as finance.")
     # Roles keep their own names here: a translated one would come back as a new role.
     st.multiselect(
         _("Roles"),
@@ -78,14 +78,14 @@ def _roles(key: str, roles: list[str], chosen: list[str]) -> None:
         key=key,
         placeholder=_("Choose or add options"),
         accept_new_options=True,
-        help=told,
+        help=tip,
     )
 
 
-def _password(label: str, key: str, told: str) -> None:
-    st.text_input(label, key=key, type="password", autocomplete="new-password", help=told)
+def _draw_password(label: str, key: str, tip: str) -> None:
+    st.text_input(label, key=key, type="password", autocomplete="new-password", help=tip)
 
 
+@visitor.reporting_errors()
 def _as_admin(change: Callable[[Admin], None]) -> None:
-    with visitor.told_of_refusals():
-        change(desk().admin(visitor.name()))
+    change(desk().admin(visitor.name()))

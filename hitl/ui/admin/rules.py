@@ -1,8 +1,9 @@
-"""The rules, and a form that shows what one would have done before it is saved."""
+"""The Rules tab: the rules, and a form that shows what one would have done before it is saved."""
 
 import uuid
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -23,8 +24,8 @@ _EXAMPLES = 5
 
 
 @dataclass
-class _Editing:
-    """A rule on its form. Only one that was just tried on the past can be saved."""
+class _RuleEditor:
+    """A rule being edited. It can be saved only as it was last tried on past decisions."""
 
     start: dict[str, Any]
     replacing: str | None = None
@@ -33,7 +34,7 @@ class _Editing:
 
     def form(self) -> Form:
         agents = visitor.view().agents
-        tools = sorted({found.tool.name for a in agents.values() for found in a.tools.all})
+        tools = sorted({tool.name for agent in agents.values() for tool in agent.list_tools()})
         return Form(
             self.key, phrasing.form_schema(list(agents), tools), phrasing.to_form(self.start)
         )
@@ -46,18 +47,16 @@ class _Editing:
 
     def try_out(self) -> None:
         self.tried = None
-        with visitor.told_of_refusals():
+        with visitor.reporting_errors():
             self.tried = self.rule()
 
+    @visitor.reporting_errors()
     def save(self) -> None:
-        with visitor.told_of_refusals():
-            if (rule := self.rule()) != self.tried:
-                self.tried = rule
-                raise DeskError(
-                    _("The rule has changed. Look at what it would have done, then save.")
-                )
-            desk().admin(visitor.name()).save_rule(rule, self.replacing)
-            self.close()
+        if (rule := self.rule()) != self.tried:
+            self.tried = rule
+            raise DeskError(_("The rule has changed. Look at what it would have done, then save."))
+        desk().admin(visitor.name()).save_rule(rule, self.replacing)
+        self.close()
 
     def close(self) -> None:
         self.form().forget()
@@ -65,11 +64,11 @@ class _Editing:
 
 
 def draw(admin: Admin) -> None:
-    """The list of rules, or the form of one."""
-    if editing := st.session_state.get("editing_rule"):
-        _editor(admin, editing)
+    """Draw the list of rules, or the form of the one being edited."""
+    if editor := st.session_state.get("editing_rule"):
+        _draw_editor(admin, editor)
         return
-    visitor.draw_notice()
+    visitor.draw_message()
     found = admin.rules()
     if not found:
         text.write(
@@ -83,61 +82,45 @@ def draw(admin: Admin) -> None:
                 text.write(_("Written in hitl.toml, and changed there."), "quiet")
                 continue
             with st.container(horizontal=True):
-                st.button(
-                    _("Change"),
-                    f"change-{rule.name}",
-                    on_click=_edit,
-                    args=(rule.written(), rule.name),
-                )
+                edit = partial(_edit, rule.written(), rule.name)
+                st.button(_("Change"), f"change-{rule.name}", on_click=edit)
                 with st.popover(_("Remove"), key=f"remove-{rule.name}"):
-                    st.button(
-                        _("Remove this rule"),
-                        f"sure-{rule.name}",
-                        on_click=_remove,
-                        args=(rule.name,),
-                    )
+                    remove = partial(_remove, rule.name)
+                    st.button(_("Remove this rule"), f"sure-{rule.name}", on_click=remove)
     st.button(_("New rule"), type="primary", icon=":material/add:", on_click=_edit, args=({},))
-    _always_approved(admin, [rule for rule, _source in found])
+    _suggest_rules(admin, [rule for rule, _source in found])
 
 
-def _always_approved(admin: Admin, rules: list[Rule]) -> None:
+def _suggest_rules(admin: Admin, rules: list[Rule]) -> None:
     ruled = {rule.tool for rule in rules}
     for (agent, tool), count in admin.always_approved().items():
-        if tool not in ruled:
-            with st.container(border=True, gap="xsmall"):
-                text.write(
-                    _(
-                        "People approved “{action}” unchanged all {count} times.",
-                        action=wording.tool(tool),
-                        count=count,
-                    )
-                )
-                start = {
-                    "name": wording.tool(tool),
-                    "agent": agent,
-                    "tool": tool,
-                    "decide": "approve",
-                }
-                st.button(
-                    _("Draft a rule for it"), f"draft-{agent}-{tool}", on_click=_edit, args=(start,)
-                )
+        if tool in ruled:
+            continue
+        title = wording.title(tool)
+        fact = _(
+            "People approved “{action}” unchanged all {count} times.", action=title, count=count
+        )
+        edit = partial(_edit, {"name": title, "agent": agent, "tool": tool, "decide": "approve"})
+        with st.container(border=True, gap="xsmall"):
+            text.write(fact)
+            st.button(_("Draft a rule for it"), f"draft-{agent}-{tool}", on_click=edit)
 
 
-def _editor(admin: Admin, editing: _Editing) -> None:
+def _draw_editor(admin: Admin, editor: _RuleEditor) -> None:
     with st.container(border=True):
-        text.write(_("Change the rule") if editing.replacing else _("New rule"), "heading")
-        editing.form().draw()
+        text.write(_("Change the rule") if editor.replacing else _("New rule"), "heading")
+        editor.form().draw()
         with st.container(horizontal=True):
-            kind: Any = "secondary" if editing.tried else "primary"
-            st.button(_("Try it on past decisions"), type=kind, on_click=editing.try_out)
-            st.button(_("Cancel"), on_click=editing.close)
-        visitor.draw_notice()
-        if editing.tried:
-            _preview(admin, editing.tried, editing.replacing)
-            st.button(_("Save the rule"), type="primary", on_click=editing.save)
+            kind: Any = "secondary" if editor.tried else "primary"
+            st.button(_("Try it on past decisions"), type=kind, on_click=editor.try_out)
+            st.button(_("Cancel"), on_click=editor.close)
+        visitor.draw_message()
+        if editor.tried:
+            _draw_preview(admin, editor.tried, editor.replacing)
+            st.button(_("Save the rule"), type="primary", on_click=editor.save)
 
 
-def _preview(admin: Admin, rule: Rule, replacing: str | None) -> None:
+def _draw_preview(admin: Admin, rule: Rule, replacing: str | None) -> None:
     text.write(phrasing.sentence(rule), "strong")
     effects, tried = admin.preview(rule, replacing)
     counts = Counter(effect.would for effect in effects).items()
@@ -147,14 +130,14 @@ def _preview(admin: Admin, rule: Rule, replacing: str | None) -> None:
         "ask": _("applied to {count}"),
     }
     if did := wording.all_of(clauses[would].format(count=count) for would, count in counts):
-        said = _(
+        summary = _(
             "It would have {done} of the last {count} decided action(s).", done=did, count=tried
         )
     else:
-        said = _(
+        summary = _(
             "It would have applied to none of the last {count} decided action(s).", count=tried
         )
-    text.write(said)
+    text.write(summary)
     if differing := [effect.record for effect in effects if effect.differs]:
         text.write(
             _("In {count} of them, the decision was another:", count=len(differing)), "problem"
@@ -164,9 +147,9 @@ def _preview(admin: Admin, rule: Rule, replacing: str | None) -> None:
 
 
 def _edit(start: dict[str, Any], replacing: str | None = None) -> None:
-    st.session_state["editing_rule"] = _Editing(start, replacing)
+    st.session_state["editing_rule"] = _RuleEditor(start, replacing)
 
 
+@visitor.reporting_errors()
 def _remove(name: str) -> None:
-    with visitor.told_of_refusals():
-        desk().admin(visitor.name()).remove_rule(name)
+    desk().admin(visitor.name()).remove_rule(name)

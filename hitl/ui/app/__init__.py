@@ -1,1 +1,1 @@
-"""What every page shares: the server, its routes, the frame and the visitor."""
+"""What every page shares: the frame, the routes, the visitor and polling."""

@@ -1,19 +1,16 @@
-"""What every page has: its styles, its script, and a plain word in place of a traceback."""
+"""What surrounds every page: styles, sign-in, the menu, and a plain error for a traceback."""
 
-import functools
 from pathlib import Path
 
 import streamlit as st
-from streamlit.navigation.page import Page
 
 from hitl import i18n
 from hitl.errors import DeskError, NotAllowed, NotFound
 from hitl.i18n import N_, _
-from hitl.ui import text
-from hitl.ui.app import cookies, polling, visitor
-from hitl.ui.app import preferences as language
-from hitl.ui.auth import page as sign_in_form
+from hitl.ui import assets, text
+from hitl.ui.app import polling, preferences, visitor
 from hitl.ui.auth.identity import SignedOut
+from hitl.ui.auth.page import draw_sign_in
 
 _PAGES = {
     "chat": (N_("Chat"), "chat"),
@@ -23,29 +20,29 @@ _PAGES = {
     "admin": (N_("Admin"), "settings"),
 }
 
-i18n.follow(language.current)
+i18n.follow(preferences.language)
 
 
 def frame() -> None:
-    """Set the page up."""
+    """Give the page its title, icon, styles and script."""
     st.set_page_config("Approval Desk", page_icon=str(Path(__file__).with_name("icon.svg")))
-    _styles()
-    cookies.script("frame", _assets("*.js"))
+    assets.add_styles()
+    assets.run_script("card", assets.read("review/card.js"))
 
 
 def navigate(folder: Path) -> None:
-    """Offer the pages that this person can use, and run the one that is asked for."""
+    """Offer the pages that this person can use, and run the one that the address names."""
     state = st.session_state
     try:
-        _forget_other_people(visitor.account())
+        _clear_session_of_others(visitor.account())
         person = visitor.view().person()
     except SignedOut:
         for key in state.keys() - {"language", "language-switch"}:
             del state[key]
         # Without its pages, Streamlit would drop the link that the form must lead back to.
         page = st.navigation(_pages(folder, usable={}), position="hidden")
-        sign_in_form.draw(page.url_path)
-        language.draw_switch()
+        draw_sign_in(page.url_path)
+        preferences.draw_language_switch()
         return
     usable = {
         "chat": person.has("requester"),
@@ -54,31 +51,32 @@ def navigate(folder: Path) -> None:
         "lab": person.has("requester"),
         "admin": person.has("admin"),
     }
-    pages = _pages(folder, usable, polling.waiting_count())
+    waiting = visitor.view().inbox.count()
+    pages = _pages(folder, usable, waiting)
     page = st.navigation(pages)
-    state.update(page=page.url_path, roles=person.roles, name_drawn=False)
+    state.update(page=page.url_path, menu_facts=(person.roles, waiting), name_drawn=False)
     if not (page.url_path or usable["chat"] or st.query_params.get("thread")):
         for other in pages:
             if other.visibility == "visible":
                 st.switch_page(other)
     _run(page)
     with st.sidebar:
-        language.draw_switch()
+        preferences.draw_language_switch()
 
 
 def show_error(error: Exception) -> bool:
-    """Streamlit has logged the traceback by now."""
-    if isinstance(error, SignedOut):  # a press in a tab that had not yet noticed
-        _styles()  # a callback runs before the frame
-        sign_in_form.draw(st.session_state.get("page", ""))
+    """Show a plain message in place of the traceback, which Streamlit has already logged."""
+    if isinstance(error, SignedOut):  # a click in a tab that had not yet noticed
+        assets.add_styles()  # a callback runs before the frame
+        draw_sign_in(st.session_state.get("page", ""))
         return True
     known = str(error) if isinstance(error, DeskError) else None
     st.error(text.label(known or _("This page ran into a problem. Reload it to go on.")))
     return True
 
 
-def _pages(folder: Path, usable: dict[str, bool], waiting: int = 0) -> list[Page]:
-    """Every page, also those not offered: a link to one gets the desk's own refusal."""
+def _pages(folder: Path, usable: dict[str, bool], waiting: int = 0) -> list[st.Page]:
+    """Return every page. Those not offered are hidden, so that a link to one gets a refusal."""
     return [
         st.Page(
             folder / f"{name}.py",
@@ -91,10 +89,10 @@ def _pages(folder: Path, usable: dict[str, bool], waiting: int = 0) -> list[Page
     ]
 
 
-def _run(page: Page) -> None:
-    if page.url_path:  # the chat has the name among its own sidebar
+def _run(page: st.Page) -> None:
+    if page.url_path:  # the chat draws the name within its own sidebar
         with st.sidebar:
-            visitor.name_field()
+            visitor.draw_name()
     try:
         page.run()
     except SignedOut:
@@ -102,22 +100,12 @@ def _run(page: Page) -> None:
     except (NotAllowed, NotFound) as refusal:
         st.error(text.label(str(refusal)))
         with st.sidebar:
-            visitor.name_field()
+            visitor.draw_name()
         polling.watch()
 
 
-def _forget_other_people(account: str | None) -> None:
-    """A tab that reconnects keeps its state, though its cookies may be someone else's by then."""
+def _clear_session_of_others(account: str | None) -> None:
+    """Clear the session if the tab has reconnected with someone else's cookies."""
     if st.session_state.get("account", account) != account:
         st.session_state.clear()
     st.session_state["account"] = account
-
-
-def _styles() -> None:
-    st.html(f"<style>{_assets('*.css')}</style>")
-
-
-@functools.cache
-def _assets(pattern: str) -> str:
-    files = sorted(Path(__file__).parents[1].rglob(pattern))
-    return "\n".join(file.read_text(encoding="utf-8") for file in files)

@@ -1,4 +1,4 @@
-"""Filters and pages of a long list. A list's name keeps its state apart from the others'."""
+"""The filters and page buttons of a long list. `name` keeps each list's state apart."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,26 +9,22 @@ from hitl.ui import wording
 
 
 def page(name: str) -> int:
-    """The page that the list is on, from 0."""
+    """Return the page that the list is on, counted from 0."""
     return int(st.session_state.get(f"{name}-page", 0))
 
 
-def turn(name: str, number: int) -> None:
-    """Go to a page."""
+def set_page(name: str, number: int = 0) -> None:
     st.session_state[f"{name}-page"] = number
 
 
-def choice(
-    label: str, options: Sequence[str], name: str, worded: Callable[[str], str] = str
+def draw_filter(
+    label: str, options: Sequence[str], name: str, caption: Callable[[str], str]
 ) -> str | None:
-    """A filter, which is None for all. Changing it goes back to the first page.
-
-    The label comes in English, since it is part of the key.
-    """
+    """Draw a filter and return its choice, or None for all. `label` is the untranslated one."""
     key = f"{name}-{label}"
-    # What was chosen stays on offer when its last match is gone, so the filter does not jump.
+    # A choice stays on offer when its last match is gone, so that the filter does not jump.
     kept = [chosen] if (chosen := st.session_state.get(key)) and chosen not in options else []
-    labels = {option: worded(option) for option in [*options, *kept]}
+    labels = {option: caption(option) for option in [*options, *kept]}
     wording.keep_choice(key)
     return st.selectbox(
         _(label),
@@ -37,19 +33,22 @@ def choice(
         key=key,
         format_func=lambda option: labels.get(option, option),
         placeholder=_("All"),
-        on_change=turn,
-        args=(name, 0),
+        on_change=set_page,
+        args=(name,),
     )
 
 
-def buttons(name: str, more: bool, back: str, forward: str) -> None:
-    """The buttons that turn the page."""
+def draw_buttons(name: str, has_more: bool, back: str, forward: str) -> None:
+    """Draw the buttons that lead to the previous and the next page, where there is one."""
+    now = page(name)
     with st.container(horizontal=True):
-        if page(name):
-            st.button(
-                back, icon=":material/chevron_left:", on_click=turn, args=(name, page(name) - 1)
-            )
-        if more:
-            st.button(
-                forward, icon=":material/chevron_right:", on_click=turn, args=(name, page(name) + 1)
-            )
+        if now:
+            st.button(back, icon=":material/chevron_left:", on_click=set_page, args=(name, now - 1))
+        if has_more:
+            icon = ":material/chevron_right:"
+            st.button(forward, icon=icon, on_click=set_page, args=(name, now + 1))
+
+
+def draw_show_more(label: str, key: str, count: int) -> None:
+    """Draw a button that sets how many items a list shows, which the session keeps under `key`."""
+    st.button(label, type="tertiary", on_click=st.session_state.update, args=({key: count},))

@@ -1,31 +1,35 @@
-"""The language of this tab: the browser's, unless the person has chosen another."""
+"""The preferences that a browser keeps in cookies: its language, and the name typed in it."""
+
+from urllib.parse import quote, unquote
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from hitl import i18n
-from hitl.ui.app import cookies
+from hitl.i18n import _
+from hitl.ui import assets, internals, wording
 
-_COOKIE = "hitl_language"
+_LANGUAGE_COOKIE, _NAME_COOKIE = "hitl_language", "hitl_name"
 
 
-def current() -> str:
-    """Runs, routes and commands have no tab, and speak English."""
-    if get_script_run_ctx(suppress_warning=True) is None:
+def language() -> str:
+    """Return the chosen language, or else the browser's. Outside a page, it is English."""
+    if not internals.in_page():
         return "en"
-    chosen = st.session_state.get("language") or cookies.read(_COOKIE)
+    chosen = st.session_state.get("language") or _read_cookie(_LANGUAGE_COOKIE)
     if chosen in i18n.LANGUAGES:
         return str(chosen)
     return "zh_Hans" if str(st.context.locale).lower().startswith("zh") else "en"
 
 
-def draw_switch() -> None:
-    """The switch. Only a choice is remembered, so until then the page follows the browser."""
+def draw_language_switch() -> None:
+    """Draw the switch. Until the person uses it, the page follows the browser's language."""
+    if not internals.available("translation"):
+        return
 
     def choose() -> None:
         st.session_state["language"] = st.session_state["language-switch"]
 
-    st.session_state["language-switch"] = now = current()
+    st.session_state["language-switch"] = current = language()
     st.segmented_control(
         "Language · 语言",
         list(i18n.LANGUAGES),
@@ -37,5 +41,38 @@ def draw_switch() -> None:
         size="small",
     )
     if "language" in st.session_state:
-        cookies.keep(_COOKIE, now)
-    cookies.script("lang", f'document.documentElement.lang = "{now.replace("_", "-")}"')
+        _write_cookie(_LANGUAGE_COOKIE, current)
+    assets.run_script("lang", f'document.documentElement.lang = "{current.replace("_", "-")}"')
+
+
+def typed_name() -> str:
+    """Return the name that the person typed, on a desk where nobody signs in."""
+    if "name" in st.session_state:
+        return str(st.session_state["name"])
+    return _read_cookie(_NAME_COOKIE)
+
+
+def draw_name_field() -> None:
+    """Ask for a name. A cookie keeps it over a reload, since a link must never carry it."""
+    st.session_state.setdefault("name", typed_name())
+    st.text_input(
+        _("Your name"),
+        key="name",
+        placeholder=_(wording.GUEST),
+        max_chars=80,
+        help=_("Recorded with each decision that you make."),
+        persist_state="session",
+    )
+    _write_cookie(_NAME_COOKIE, typed_name())
+
+
+def _read_cookie(name: str) -> str:
+    """Return the cookie as it was when this tab connected."""
+    value = st.context.cookies.get(name)
+    return unquote(value) if isinstance(value, str) else ""
+
+
+def _write_cookie(name: str, value: str) -> None:
+    """Make the browser keep a cookie for a year. A page can only do so through a script."""
+    cookie = f"{name}={quote(value, safe='', errors='replace')}; path=/; max-age=31536000"
+    assets.run_script(name, f'document.cookie = "{cookie}; samesite=strict"')

@@ -1,4 +1,4 @@
-"""What the server answers beside the pages, and the headers on all that it sends."""
+"""The HTTP routes beside the pages, and the security headers on every response."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -18,11 +18,11 @@ from hitl.audit import export
 from hitl.domain.values import plain
 from hitl.errors import DeskError, NotAllowed, NotFound
 from hitl.lab import export as lab_export
-from hitl.queries.view import View
-from hitl.store.records import Filter
+from hitl.lab.scenarios import saving
+from hitl.queries import Filter, View
 from hitl.ui.app.server import allow_own_hosts, desk
-from hitl.ui.auth import identity as sign_in
-from hitl.ui.auth import routes as sign_in_routes
+from hitl.ui.auth import identity
+from hitl.ui.auth import routes as auth_routes
 
 # The browser itself refuses other hosts, should any text ever slip past `text.py`.
 _POLICY = (
@@ -30,11 +30,12 @@ _POLICY = (
     "form-action 'self'; frame-ancestors 'self'"
 )
 _FILE_POLICY = {"Content-Security-Policy": "sandbox; default-src 'none'"}
-_STATUS = {sign_in.SignedOut: 401, NotAllowed: 403, NotFound: 404}
+_CONVERSATION_FORMATS = {**lab_export.FORMATS, "yaml": saving.as_yaml}
+_STATUS = {identity.SignedOut: 401, NotAllowed: 403, NotFound: 404}
 
 
 def file_url(thread_id: str, entry_id: int, number: int) -> str:
-    """The address of a file that a tool made, relative to a page."""
+    """Return the address of a file that a tool made, relative to a page."""
     return f"files/{thread_id}/{entry_id}/{number}"
 
 
@@ -44,27 +45,27 @@ def download_url(thread_id: str, entry_id: int) -> str:
 
 
 def export_url(kind: str, wanted: Filter) -> str:
-    """The address of an export of these records, relative to a page."""
+    """Return the address of an export of these records, relative to a page."""
     given = {name: plain(value) for name, value in vars(wanted).items() if value is not None}
     return f"export/audit.{kind}?{urlencode(given)}"
 
 
 def _as_visitor(answer: Callable[[Request, View], Response]) -> Callable[[Request], Response]:
-    """A route that sees the desk as the signed-in person does, and passes its refusals on."""
+    """Return a route that reads as the signed-in person, and turns refusals into statuses."""
 
     def route(request: Request) -> Response:
         try:
-            response = answer(request, desk().view.of(sign_in.account(request.cookies)))
+            response = answer(request, desk().view.of(identity.account(request.cookies)))
         except DeskError as error:
             status = next((s for kind, s in _STATUS.items() if isinstance(error, kind)), 503)
             response = PlainTextResponse(str(error), status)
-        response.headers["Cache-Control"] = "no-store"  # a kept copy would outlast the sign-in
+        response.headers["Cache-Control"] = "no-store"  # a cached copy would outlast the sign-in
         return response
 
     return route
 
 
-def _export(request: Request, view: View) -> Response:
+def _export_audit(request: Request, view: View) -> Response:
     kind = request.path_params["kind"]
     try:
         write = export.FORMATS[kind]
@@ -76,13 +77,13 @@ def _export(request: Request, view: View) -> Response:
     return StreamingResponse(_chunks(write(view.trail.export(wanted))), 200, headers, media)
 
 
-def _conversation(request: Request, view: View) -> Response:
+def _export_conversation(request: Request, view: View) -> Response:
     kind = request.path_params["kind"]
-    if kind not in lab_export.FORMATS:
+    if kind not in _CONVERSATION_FORMATS:
         return PlainTextResponse("There is no such export.", 404)
     timeline = desk().lab(view.person().name).timeline(request.path_params["thread_id"])
     headers = {"Content-Disposition": f'attachment; filename="conversation.{kind}"'}
-    body = lab_export.FORMATS[kind](timeline).encode("utf-8", "backslashreplace")
+    body = _CONVERSATION_FORMATS[kind](timeline).encode("utf-8", "backslashreplace")
     return PlainTextResponse(body, headers=headers)
 
 
@@ -104,8 +105,8 @@ def _download(request: Request, view: View) -> Response:
     return Response(file.data, 200, _FILE_POLICY | saved_as, "application/octet-stream")
 
 
-class _Shield:
-    """Answers only under the allowed host names, and adds the protective headers."""
+class _Security:
+    """Middleware that answers only under the allowed host names, and adds security headers."""
 
     def __init__(self, app: ASGIApp) -> None:
         # Streamlit applies this list to its WebSocket alone.
@@ -126,9 +127,9 @@ class _Shield:
 ROUTES = [
     Route("/files/{thread_id}/{entry_id:int}/{number:int}", _as_visitor(_file)),
     Route("/files/{thread_id}/{entry_id:int}", _as_visitor(_download)),
-    Route("/export/audit.{kind}", _as_visitor(_export)),
-    Route("/export/conversation/{thread_id}.{kind}", _as_visitor(_conversation)),
-    Route(sign_in_routes.PATH, sign_in_routes.post, methods=["POST"]),
+    Route("/export/audit.{kind}", _as_visitor(_export_audit)),
+    Route("/export/conversation/{thread_id}.{kind}", _as_visitor(_export_conversation)),
+    Route(auth_routes.PATH, auth_routes.post, methods=["POST"]),
     Mount("/api/v1", api.build(desk)),
 ]
-MIDDLEWARE = [Middleware(_Shield), Middleware(sign_in_routes.BackToLink)]
+MIDDLEWARE = [Middleware(_Security), Middleware(auth_routes.ReturnToLink)]

@@ -1,4 +1,4 @@
-"""The server's one desk, open from before the first browser connects until it shuts down."""
+"""The server and its one desk, which is open from before the first browser until shutdown."""
 
 import asyncio
 import importlib.util
@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from streamlit import config
+import streamlit as st
 
+import hitl
 from hitl import logs
 from hitl.desk import Desk
 from hitl.errors import SetupError
 from hitl.settings import Settings
+from hitl.ui import internals
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,7 @@ _desk: Desk | None = None
 
 
 def desk() -> Desk:
-    """The desk, opened from the settings unless one was handed in."""
+    """Return the desk that was given to `use`, or else open one from the settings."""
     global _desk
     with _opening:
         _desk = _desk or Desk.open()
@@ -34,21 +36,34 @@ def desk() -> Desk:
 
 
 def use(given: Desk | None) -> None:
-    """Have the pages show this desk."""
+    """Make the pages show this desk, and make the server follow its settings."""
     global _desk
     _desk = given
 
 
+def serve(given: Desk, options: dict[str, Any]) -> None:
+    """Serve `app.py` on this desk, with these Streamlit options, until interrupted."""
+    use(given)
+    package = Path(hitl.__file__).parent
+    script = next(p for p in (package / "_site/app.py", package.parent / "app.py") if p.is_file())
+    sys.argv = [str(script)]  # Streamlit looks beside this path for `.streamlit/config.toml`
+    spec = importlib.util.spec_from_file_location("hitl_app", script)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.app.run(config=options)
+
+
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
-    """Open the desk, so that unfinished runs go on with no browser, and close it at the end."""
+    """Open the desk at start-up, so that runs go on with no browser, and close it at the end."""
     try:
-        logs.set_up(Settings.load())
+        logs.set_up(_settings())
         await asyncio.to_thread(desk)
     except SetupError as error:
-        log.error("%s", error)  # each page tries again, and shows this
+        log.error("%s", error)  # each page tries again, and shows the error
     try:
-        check_address(config.get_option("server.address"), _desk)
+        check_address(st.get_option("server.address"), _desk)
         yield
     finally:
         if _desk:
@@ -70,29 +85,20 @@ def check_address(address: str | None, opened: Desk | None) -> None:
 
 def allow_own_hosts() -> list[str]:
     """Add the server's own address and that of `HITL_URL` to the allowed hosts, and return all."""
-    if not (hosts := config.get_option("server.allowedHosts")):
+    if not (hosts := st.get_option("server.allowedHosts")):
         return ["*"]
-    own = [config.get_option("server.address")]
+    own = [st.get_option("server.address")]
     with suppress(SetupError):  # the pages say what is wrong with the settings
-        own.append(urlsplit(Settings.load().url or "").hostname)
+        own.append(urlsplit(_settings().url or "").hostname)
     # Starlette wants an IPv6 address in brackets, and Streamlit's WebSocket wants it bare.
     bare = [host.strip("[]") for host in (*hosts, *own) if host]
     allowed = sorted({*bare, *(f"[{host}]" for host in bare if ":" in host)})
-    config.set_option("server.allowedHosts", allowed)
+    internals.set_allowed_hosts(allowed)
     return allowed
 
 
-def serve(given: Desk, options: dict[str, Any]) -> None:
-    """Serve `app.py` on this desk, with these Streamlit options, until interrupted."""
-    use(given)
-    package = Path(__file__).parents[2]
-    script = next(p for p in (package / "_site/app.py", package.parent / "app.py") if p.is_file())
-    sys.argv = [str(script)]  # Streamlit looks beside this path for `.streamlit/config.toml`
-    spec = importlib.util.spec_from_file_location("hitl_app", script)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.app.run(config=options)
+def _settings() -> Settings:
+    return _desk.view.settings if _desk else Settings.load()
 
 
 def _is_loopback(address: str) -> bool:

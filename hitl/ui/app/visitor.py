@@ -1,42 +1,40 @@
-"""The person at this browser tab: their name, their clock, and what they need to be told."""
+"""The person at this browser tab: who they are, what they may read, and what to tell them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import streamlit as st
-from babel.dates import format_date
 
-from hitl import i18n
 from hitl.errors import DeskError
-from hitl.i18n import N_, _
-from hitl.queries.view import View
-from hitl.ui import text
-from hitl.ui.app import cookies
+from hitl.i18n import _
+from hitl.queries import View
+from hitl.ui import text, wording
+from hitl.ui.app import preferences
 from hitl.ui.app.server import desk
-from hitl.ui.auth import identity as sign_in
-
-NO_NAME = N_("Guest")
-_COOKIE = "hitl_name"
+from hitl.ui.auth import identity
 
 
 def name() -> str:
-    """The name that goes on the record. A tab outlasts its sign-in, so each call checks anew."""
-    return account() or _typed().strip() or NO_NAME
+    """Return the name for the record. A tab outlasts its sign-in, so each call checks again."""
+    return account() or preferences.typed_name().strip() or wording.GUEST
 
 
 def account() -> str | None:
-    """The signed-in account, or `SignedOut`. None where nobody signs in."""
-    return sign_in.account(st.context.cookies)
+    """Return the signed-in account or raise `SignedOut`. Return None where nobody signs in."""
+    return identity.account(st.context.cookies)
 
 
 def view() -> View:
-    """The desk as this person may see it."""
+    """Return the desk as this person may read it."""
     return desk().view.of(name())
 
 
-def name_field() -> None:
+def agent_title(agent: str) -> str:
+    """Return the agent's title in this person's language."""
+    return _(view().agent_title(agent))
+
+
+def draw_name() -> None:
     """Show who is signed in, or else ask for a name. Only the first call on a page draws."""
     if st.session_state.get("name_drawn"):
         return
@@ -46,67 +44,29 @@ def name_field() -> None:
             text.spans([(_("Signed in as") + " ", "quiet"), (signed_in, "strong")])
             st.button(_("Sign out"), icon=":material/logout:", on_click=_sign_out)
     else:
-        _ask_for_name()
+        preferences.draw_name_field()
 
 
 def _sign_out() -> None:
-    sign_in.end(st.context.cookies)
-    st.logout()  # which also loads the bare address afresh
+    identity.sign_out(st.context.cookies)
+    st.logout()  # this also reloads the home page
 
 
-def _ask_for_name() -> None:
-    """A cookie keeps the name over a reload, since a link must never carry it."""
-    st.session_state.setdefault("name", _typed())
-    st.text_input(
-        _("Your name"),
-        key="name",
-        placeholder=_(NO_NAME),
-        max_chars=80,
-        help=_("Recorded with each decision that you make."),
-        persist_state="session",
-    )
-    cookies.keep(_COOKIE, _typed())
-
-
-def clock(moment: datetime) -> str:
-    """A time as this person would say it: "at 14:02", or "on Mar 3, 2031 at 14:02"."""
-    local = moment.astimezone(zone())
-    time = f"{local:%H:%M}"
-    if local.date() == datetime.now(zone()).date():
-        return _("at {time}", time=time)
-    day = format_date(local.date(), locale=i18n.language())
-    return _("on {day} at {time}", day=day, time=time)
-
-
-def zone() -> tzinfo:
-    """The browser's time zone."""
-    try:
-        return ZoneInfo(st.context.timezone or "UTC")
-    except (ZoneInfoNotFoundError, ValueError, TypeError):
-        return UTC
+def tell(message: str) -> None:
+    """Keep a message for `draw_message`, since a callback cannot draw in the right place."""
+    st.session_state["feedback"] = message
 
 
 @contextmanager
-def told_of_refusals() -> Iterator[None]:
-    """For callbacks: keep the desk's refusal for `draw_notice`."""
+def reporting_errors() -> Iterator[None]:
+    """Catch a `DeskError` in a callback, and keep its text for `draw_message`."""
     try:
         yield
     except DeskError as error:
         tell(str(error))
 
 
-def tell(notice: str) -> None:
-    """Keep a sentence for `draw_notice`."""
-    st.session_state["notice"] = notice
-
-
-def draw_notice() -> None:
-    """Show what the last action had to say, once."""
-    if notice := st.session_state.pop("notice", None):
-        st.warning(text.label(notice), icon=":material/info:")
-
-
-def _typed() -> str:
-    if "name" in st.session_state:
-        return str(st.session_state["name"])
-    return cookies.read(_COOKIE)
+def draw_message() -> None:
+    """Show the message that the last callback left, once."""
+    if message := st.session_state.pop("feedback", None):
+        st.warning(text.label(message), icon=":material/info:")

@@ -9,16 +9,18 @@ import streamlit as st
 from babel.dates import format_timedelta
 
 from hitl import i18n
-from hitl.domain.review import DECISION_TYPES, Action
-from hitl.i18n import N_, _, stored
-from hitl.store.records import Filter
+from hitl.domain import events
+from hitl.domain.decisions import DECISION_TYPES
+from hitl.domain.review import Action
+from hitl.i18n import N_, _
+from hitl.queries import Filter
 from hitl.ui import text, wording
 from hitl.ui.app import paging, polling, routes, visitor
 from hitl.ui.audit import changes
 from hitl.ui.chat import transcript
 
 PAGE = 20
-CHARTED = 2000
+_MAX_CHARTED = 2000
 _WAITS = {
     N_("Under 10 s"): 10,
     N_("Under 1 min"): 60,
@@ -31,41 +33,35 @@ _OUTCOMES = ("succeeded", "failed", "not_run", "unknown", "queued", "started")
 
 
 def audit_filters() -> Filter:
-    """Draw the heading and the filters."""
+    """Draw the heading and the filters, and return what they select."""
     text.write(_("Audit"), "title")
     people, names = visitor.view().trail.kinds()
     with st.container(horizontal=True, key="hitl-filters", gap="xsmall"):
-        person = paging.choice(N_("Person"), people, "audit", stored)
-        name = paging.choice(N_("Action"), names, "audit", wording.tool)
-        decision = paging.choice(N_("Decision"), DECISION_TYPES, "audit", wording.decision)
-        outcome = paging.choice(N_("Outcome"), _OUTCOMES, "audit", transcript.outcome_name)
-        since, until = (
-            _day(_("From (date)"), "audit-since", 0),
-            _day(_("To (date)"), "audit-until", 1),
-        )
+        person = paging.draw_filter(N_("Person"), people, "audit", events.show)
+        name = paging.draw_filter(N_("Action"), names, "audit", wording.title)
+        decision = paging.draw_filter(N_("Decision"), DECISION_TYPES, "audit", wording.decision)
+        outcome = paging.draw_filter(N_("Outcome"), _OUTCOMES, "audit", transcript.outcome_name)
+        since = _draw_date_filter(_("From (date)"), "audit-since", 0)
+        until = _draw_date_filter(_("To (date)"), "audit-until", 1)
     return Filter(None, person, name, decision, outcome, since, until)
 
 
 def audit_charts(wanted: Filter) -> None:
-    """Decisions for each action, and how long they took."""
+    """Draw charts of the decisions on each action, and of how long they took."""
     with st.expander(_("Charts"), key="audit-charts", on_change="rerun") as charts:
-        timings = visitor.view().trail.timings(wanted, CHARTED) if charts.open else []
+        timings = visitor.view().trail.timings(wanted, _MAX_CHARTED) if charts.open else []
         if not timings:
             return
-        _per_action([(name, decision) for name, decision, _seconds in timings])
-        _waits([seconds for _name, _decision, seconds in timings])
-        if len(timings) == CHARTED:
-            text.write(
-                _(
-                    "The charts cover the latest {count} matching decisions.",
-                    count=format(CHARTED, ","),
-                ),
-                "quiet",
-            )
+        _chart_decisions([(name, decision) for name, decision, _seconds in timings])
+        _chart_waits([seconds for _name, _decision, seconds in timings])
+        if len(timings) == _MAX_CHARTED:
+            count = format(_MAX_CHARTED, ",")
+            note = _("The charts cover the latest {count} matching decisions.", count=count)
+            text.write(note, "quiet")
 
 
 def audit_records(wanted: Filter) -> None:
-    """A page of records, newest first, and the exports of all that match."""
+    """Draw a page of records, newest first, and the exports of all that match."""
     changes.draw()
     found = visitor.view().trail.page(wanted, PAGE + 1, paging.page("audit") * PAGE)
     if not found:
@@ -81,41 +77,43 @@ def audit_records(wanted: Filter) -> None:
                 )
     for record, action in found[:PAGE]:
         with st.container(border=True, gap="xxsmall", key=f"hitl-record-{record.id}"):
-            transcript.decision(record, action or Action(record.kind, record.name))
+            transcript.draw_decision(record, action or Action(record.kind, record.name))
             if record.identity == "self-declared":
                 text.write(_("The name is self-declared."), "quiet")
             if action:
                 text.link(_("Open the conversation"), f"./?thread={record.thread_id}")
             else:
                 text.write(_("The conversation has been deleted."), "quiet")
-    paging.buttons("audit", len(found) > PAGE, _("Newer"), _("Older"))
+    paging.draw_buttons("audit", len(found) > PAGE, _("Newer"), _("Older"))
     polling.watch()
 
 
-def _day(label: str, key: str, days_later: int) -> datetime | None:
-    label = label.removesuffix(" (date)")  # which tells the message from an email's "To"
+def _draw_date_filter(label: str, key: str, days_later: int) -> datetime | None:
+    label = label.removesuffix(" (date)")  # it tells the message from an email's "To"
     day = st.date_input(
-        label, None, key=key, format="YYYY-MM-DD", on_change=paging.turn, args=("audit", 0)
+        label, None, key=key, format="YYYY-MM-DD", on_change=paging.set_page, args=("audit",)
     )
-    return datetime.combine(day + timedelta(days_later), time(), visitor.zone()) if day else None
+    return (
+        datetime.combine(day + timedelta(days_later), time(), wording.time_zone()) if day else None
+    )
 
 
-def _per_action(decided: list[tuple[str, str]]) -> None:
-    counts = Counter((wording.tool(name), wording.decision(kind)) for name, kind in decided)
+def _chart_decisions(decided: list[tuple[str, str]]) -> None:
+    counts = Counter((wording.title(name), wording.decision(kind)) for name, kind in decided)
     rows = [{"action": a, "decision": d, "count": n} for (a, d), n in counts.items()]
-    _bars(_("Decisions per action"), rows, "action")
+    _draw_bars(_("Decisions per action"), rows, "action")
 
 
-def _waits(seconds: list[float]) -> None:
+def _chart_waits(seconds: list[float]) -> None:
     waits = Counter(next(wait for wait, most in _WAITS.items() if s < most) for s in seconds)
     rows = [{"wait": _(wait), "count": waits[wait]} for wait in _WAITS]
     middle = format_timedelta(
         timedelta(seconds=round(median(seconds))), threshold=2, locale=i18n.language()
     )
-    _bars(_("Time to decide (median {duration})", duration=middle), rows, "wait")
+    _draw_bars(_("Time to decide (median {duration})", duration=middle), rows, "wait")
 
 
-def _bars(title: str, rows: list[dict[str, Any]], by: str) -> None:
+def _draw_bars(title: str, rows: list[dict[str, Any]], by: str) -> None:
     text.write(title, "strong")
     titles = {
         "action": _("Action"),
@@ -133,10 +131,7 @@ def _bars(title: str, rows: list[dict[str, Any]], by: str) -> None:
     if "decision" in named:
         kinds = [wording.decision(kind) for kind in DECISION_TYPES]
         scale = {"domain": kinds, "range": ["#17806e", "#4c8edb", "#d9603b", "#9a9a9a"]}
-        encoding["color"] = {
-            **named["decision"],
-            "scale": scale,
-            "legend": {"orient": "bottom", "columns": 2},
-        }
+        legend = {"orient": "bottom", "columns": 2}
+        encoding["color"] = {**named["decision"], "scale": scale, "legend": legend}
     mark = {"type": "bar", "color": "#17806e"}
     st.vega_lite_chart(rows, {"mark": mark, "encoding": encoding}, alt=title)

@@ -1,4 +1,4 @@
-"""The entries of the log that are no decisions, each as a sentence."""
+"""The entries of the audit trail other than decisions, each as a sentence."""
 
 from datetime import datetime
 from typing import Any
@@ -6,24 +6,25 @@ from typing import Any
 import streamlit as st
 
 from hitl import fields
-from hitl.i18n import _, stored
+from hitl.domain import events
+from hitl.i18n import _
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 
-SHOWN = 50
+_MAX_SHOWN = 50
 _BOOKKEEPING = ("number", "previous", "event", "time", "by", "review_id", "thread_id")
 
 
 def draw() -> None:
-    """The latest changes of rules, roles and standing approvals."""
+    """Draw the latest changes to rules, accounts and approvals given in advance."""
     with st.expander(
         _("Changes to rules and people"), key="audit-changes", on_change="rerun"
     ) as box:
-        found = visitor.view().trail.changes(SHOWN) if box.open else []
+        found = visitor.view().trail.changes(_MAX_SHOWN) if box.open else []
         for entry in found:
-            when = visitor.clock(datetime.fromisoformat(entry["time"]))
+            when = wording.when(datetime.fromisoformat(entry["time"]))
             details = {key: value for key, value in entry.items() if key not in _BOOKKEEPING}
-            by = stored(entry["by"]) if "by" in entry else _("The desk")
+            by = events.show(entry["by"]) if "by" in entry else _("The desk")
             text.fold([(_sentence(entry, by=by, when=when), "plain")], fields.readable(details))
         if box.open and not found:
             text.write(_("None yet."), "quiet")
@@ -43,7 +44,7 @@ def _sentence(entry: dict[str, Any], **blanks: str) -> str:
             return _("{by} changed the account of {name} {when}", **blanks)
         case "grant":
             blanks["switch"] = (
-                _("Allow “{action}”", action=wording.tool(entry["name"]))
+                _("Allow “{action}”", action=wording.title(entry["name"]))
                 if entry["name"]
                 else _("Auto-accept plans")
             )

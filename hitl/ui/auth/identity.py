@@ -1,43 +1,76 @@
-"""Who a browser's cookies stand for. The pages and the routes both ask here."""
+"""Finds the account that a browser's cookies stand for, for the pages and the routes alike."""
 
+import json
 from collections.abc import Mapping
+from dataclasses import dataclass
+
+import streamlit as st
 
 from hitl.errors import NotAllowed
 from hitl.i18n import _
+from hitl.ui import internals
 from hitl.ui.app.server import desk
-from hitl.ui.auth import sign_in_oidc
 
 COOKIE = "hitl_sign_in"
+UNNAMED_PROVIDER = "default"
 
 
 class SignedOut(NotAllowed):
-    """Sign-in is required, and this browser has none that lasts."""
+    """Sign-in is required, and this browser has no valid one."""
 
     def __init__(self) -> None:
         super().__init__(_("Sign in first."))
 
 
-def required() -> bool:
-    """Whether people must sign in."""
-    return desk().accounts.exist() or bool(sign_in_oidc.providers())
+@dataclass(frozen=True)
+class ProviderLogin:
+    """One sign-in at an OpenID Connect provider. `id` tells it from the person's next one."""
+
+    email: str
+    verified: bool
+    id: str
 
 
 def account(cookies: Mapping[str, str]) -> str | None:
-    """The account's name as of now, or `SignedOut`. None where nobody signs in."""
-    if not required():
-        return None
+    """Return the account's name or raise `SignedOut`. Return None where nobody signs in."""
     accounts = desk().accounts
+    if not (accounts.exist() or providers()):
+        return None
     if (secret := cookies.get(COOKIE)) and (name := accounts.holder(secret, "session")):
         return name
-    login = sign_in_oidc.login(cookies)
+    login = provider_login(cookies)
     if login and login.verified and (name := accounts.vouched(login.email, login.id)):
         return name
     raise SignedOut
 
 
-def end(cookies: Mapping[str, str]) -> None:
-    """End every sign-in that these cookies hold, for all tabs that have them."""
+def sign_out(cookies: Mapping[str, str]) -> None:
+    """End every sign-in that these cookies hold, in all tabs that have them."""
     if secret := cookies.get(COOKIE):
         desk().accounts.sign_out(secret)
-    if (login := sign_in_oidc.login(cookies)) and login.email:
+    if (login := provider_login(cookies)) and login.email:
         desk().accounts.end_vouched(login.email, login.id)
+
+
+def providers() -> list[str]:
+    """Return the providers in `.streamlit/secrets.toml`, as `st.login` names them."""
+    try:
+        auth = st.secrets.get("auth", {})
+    except FileNotFoundError:
+        return []
+    named = [key for key, part in auth.items() if isinstance(part, Mapping) and "client_id" in part]
+    return list(dict.fromkeys([UNNAMED_PROVIDER, *named])) if "client_id" in auth else named
+
+
+def provider_login(cookies: Mapping[str, str]) -> ProviderLogin | None:
+    """Return the login in Streamlit's signed cookie. Routes have no `st.user` to ask."""
+    if not (known := providers()):
+        return None
+    claims = json.loads(internals.login_cookie(cookies) or "{}")
+    if not claims.get("is_logged_in") or claims.get("provider") not in known:
+        return None
+    email = str(claims.get("email") or "")
+    # Some providers send no such claim, and some send it as text.
+    verified = bool(email) and claims.get("email_verified", True) in (True, "true")
+    login_id = json.dumps([claims.get(claim) for claim in ("sub", "iat", "nonce")])
+    return ProviderLogin(email, verified, login_id)

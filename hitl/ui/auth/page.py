@@ -1,4 +1,4 @@
-"""What stands in place of every page until the person has signed in."""
+"""The sign-in form, which replaces every page until the person has signed in."""
 
 import html
 from urllib.parse import urlencode
@@ -6,10 +6,9 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from hitl.i18n import N_, _
-from hitl.ui import text
+from hitl.ui import internals, text
 from hitl.ui.app.server import desk
-from hitl.ui.auth import routes as sign_in_routes
-from hitl.ui.auth import sign_in_oidc
+from hitl.ui.auth import identity, routes
 
 _WRONG = N_(
     "That name or password is not right. After several tries, wait a while before the next."
@@ -31,30 +30,33 @@ _FORM = """
 """
 
 
-def draw(page: str) -> None:
+def draw_sign_in(page: str) -> None:
     """Draw the ways to sign in. Each leads back to this page, with the link's parameters."""
-    refused = st.query_params.pop(sign_in_routes.REFUSED, None)
+    refused = st.query_params.pop(routes.REFUSED, None)
     query = urlencode(st.query_params.to_dict())
     link = f"/{page}?{query}" if query else f"/{page}"
     with st.container(key="hitl-sign-in"):
         text.write(_("Sign in to Approval Desk"), "title")
         if problem := _(_WRONG) if refused else _problem_with_login():
             text.write(problem, "problem")
-        providers = sign_in_oidc.providers()
+        providers = identity.providers()
+        if providers and not internals.available("single sign-on"):
+            text.write(_("Single sign-on is not working here. Tell an admin."), "problem")
+            providers = []
         for provider in providers:
             words = _("Continue with {provider}", provider=provider.title())
-            if provider == sign_in_oidc.UNNAMED:
+            if provider == identity.UNNAMED_PROVIDER:
                 words = _("Continue with your organisation")
             st.button(text.label(words), on_click=st.login, args=(provider,), width="stretch")
         if providers:
             text.write(_("Or use a password:"), "quiet")
         labels = {"name": _("Name"), "password": _("Password"), "sign_in": _("Sign in")}
-        st.html(_FORM.format(action=sign_in_routes.PATH, link=html.escape(link), **labels))
+        st.html(_FORM.format(action=routes.PATH, link=html.escape(link), **labels))
 
 
 def _problem_with_login() -> str | None:
-    """Why someone whom a provider signed in is still outside."""
-    if not (login := sign_in_oidc.login(st.context.cookies)):
+    """Return why someone whom a provider has signed in is still not let in."""
+    if not (login := identity.provider_login(st.context.cookies)):
         return None
     if not login.email:
         return _("Your provider did not give your email address, so your account cannot be found.")

@@ -1,4 +1,4 @@
-"""The route that the sign-in form posts to, and the way back to the link that one came by."""
+"""The route that the sign-in form posts to, and the return to the link that was opened."""
 
 import re
 from urllib.parse import parse_qsl, quote, unquote
@@ -12,34 +12,34 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hitl.accounts.credentials import SIGN_IN_LASTS
 from hitl.errors import DeskError, NotAllowed
 from hitl.ui.app.server import desk
-from hitl.ui.auth import identity as sign_in
+from hitl.ui.auth import identity
 
 PATH = "/sign-in"
 REFUSED = "refused"
-_MOST_BYTES = 32_000
+_MAX_BYTES = 32_000
 _LINK_COOKIE = "hitl_link"
 
 
 async def post(request: Request) -> Response:
     """Check a name and a password, set the cookie, and go back to the link."""
-    if _from_elsewhere(request):
+    if _is_cross_site(request):
         return PlainTextResponse("Sign in on Approval Desk's own page.", 403)
     body = b""
     async for chunk in request.stream():
-        if len(body := body + chunk) > _MOST_BYTES:
+        if len(body := body + chunk) > _MAX_BYTES:
             return PlainTextResponse("That is too long for a sign-in.", 413)
     form = dict(parse_qsl(body.decode(errors="replace")))
     link = _own_page(form.get("next", ""))
     try:
-        return await run_in_threadpool(_signed_in, request, form, link)
+        return await run_in_threadpool(_sign_in, request, form, link)
     except NotAllowed:
         return RedirectResponse(URL(link).include_query_params(**{REFUSED: 1}), 303)
     except DeskError as error:
         return PlainTextResponse(str(error), 503)
 
 
-class BackToLink:
-    """Streamlit's login always ends at the bare address. This ends it where it began."""
+class ReturnToLink:
+    """Middleware that ends Streamlit's login on the page where it began, not on the home page."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -53,8 +53,8 @@ class BackToLink:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 if scope["path"] == "/auth/login":
-                    came_by = re.sub(r"^https?://[^/]*", "", request.headers.get("referer", ""))
-                    cookie = f"{_LINK_COOKIE}={quote(came_by, safe='')}; Path=/oauth2callback"
+                    link = re.sub(r"^https?://[^/]*", "", request.headers.get("referer", ""))
+                    cookie = f"{_LINK_COOKIE}={quote(link, safe='')}; Path=/oauth2callback"
                     headers.append("Set-Cookie", f"{cookie}; Max-Age=900; HttpOnly; SameSite=lax")
                 elif "location" in headers:
                     headers["location"] = _own_page(unquote(request.cookies.get(_LINK_COOKIE, "")))
@@ -63,21 +63,21 @@ class BackToLink:
         return await self._app(scope, receive, send_with_link)
 
 
-def _signed_in(request: Request, form: dict[str, str], link: str) -> Response:
+def _sign_in(request: Request, form: dict[str, str], link: str) -> Response:
     secret = desk().accounts.sign_in(form.get("username", ""), form.get("password", ""))
-    sign_in.end(request.cookies)  # else this browser's other tabs go on as the person before
-    # Behind a proxy that ends TLS, only the browser's own word shows the scheme.
+    identity.sign_out(request.cookies)  # else this browser's other tabs go on as the person before
+    # Behind a proxy that ends TLS, only the browser's Origin header shows the scheme.
     https = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
     response = RedirectResponse(link, 303)
     seconds = int(SIGN_IN_LASTS.total_seconds())
     response.set_cookie(
-        sign_in.COOKIE, secret, seconds, secure=https, httponly=True, samesite="lax"
+        identity.COOKIE, secret, seconds, secure=https, httponly=True, samesite="lax"
     )
     return response
 
 
-def _from_elsewhere(request: Request) -> bool:
-    """Browsers name the source of every post. A script that names none has no victim."""
+def _is_cross_site(request: Request) -> bool:
+    """Return whether another site made the request. Browsers name the source of every post."""
     if site := request.headers.get("sec-fetch-site"):
         return site != "same-origin"
     origin = request.headers.get("origin")
@@ -85,5 +85,5 @@ def _from_elsewhere(request: Request) -> bool:
 
 
 def _own_page(link: str) -> str:
-    """The link if it leads to one of our pages, else the bare address."""
+    """Return the link if it leads to one of our pages, or else the home page."""
     return link if re.fullmatch(r"/\w*(\?[!-~]*)?", link, re.ASCII) else "/"

@@ -1,1 +1,1 @@
-"""The chat page."""
+"""The Chat page. The other pages borrow its transcript and its current thread."""

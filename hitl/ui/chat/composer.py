@@ -1,33 +1,109 @@
-"""The chat's two small forms: a conversation's settings, and the inputs beside a message."""
+"""Where a person writes to the agent: the message box, and the forms that go with it."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import streamlit as st
 
 from hitl import fields
-from hitl.connectors.langgraph.loading.agent import Agent
 from hitl.domain.values import Schema
-from hitl.errors import DeskError
+from hitl.errors import DeskError, StoreUnavailable, ThreadBusy
 from hitl.i18n import _
-from hitl.queries.view import Conversation
-from hitl.store.threads import Thread
+from hitl.queries import Agent, Conversation, Thread
 from hitl.threads import contexts
 from hitl.threads.messaging import in_words
-from hitl.ui import text
+from hitl.ui import text, wording
 from hitl.ui.app import visitor
 from hitl.ui.app.server import desk
+from hitl.ui.chat import navigation
 from hitl.ui.form import BLANK, Form
 
 
-def draw_settings(conversation: Conversation, agent: Agent) -> None:
-    """Draw the context: as a form until the first message, and as text after it."""
+def message_box(conversation: Conversation) -> None:
+    """Draw the message box, or the form of an agent that starts from one."""
+    thread = conversation.thread
+    agent = visitor.view().agents.get(thread.agent)
+    if agent:
+        _draw_settings(conversation, agent)
+    if not conversation.own:
+        owner = wording.person(thread.started_by)
+        text.write(_("This conversation belongs to {name}.", name=owner), "quiet")
+        return
+    ready = thread.status in ("idle", "failed")
+    if agent and agent.start_form is not None:
+        if ready:
+            _draw_start_form(conversation, agent.start_form)
+        return
+    if agent and ready:
+        _draw_inputs(conversation, agent)
+    waiting = thread.status == "waiting"
+    st.chat_input(
+        _("Waiting for the decision above") if waiting else _("Message the assistant"),
+        key="message",
+        disabled=waiting,
+        accept_file="multiple",
+        on_submit=_submit,
+        args=(thread.id,),
+    )
+
+
+def send(thread_id: str, message: str, files: Mapping[str, bytes] | None = None) -> None:
+    """Send a message. A refused one goes back into the box, and its files go with the next."""
+    files = {**st.session_state.pop(f"unsent-{thread_id}", {}), **(files or {})}
+    try:
+        view = visitor.view()
+        conversation = view.conversation(thread_id, 1)
+        schema = _inputs_schema(conversation, view.agent(conversation.thread.agent))
+        inputs = _read_form("inputs", thread_id, schema)
+        if not (message.strip() or files or inputs):
+            raise DeskError(_("Write a message first."))
+        _save_settings(conversation.thread)
+        desk().requester(visitor.name()).send(thread_id, {**inputs, "messages": message}, files)
+        _form("inputs", thread_id, schema).forget()  # the inputs go with one message only
+    except DeskError as error:
+        if files and isinstance(error, ThreadBusy | StoreUnavailable):
+            st.session_state[f"unsent-{thread_id}"] = files
+            visitor.tell(_("{error} Your files will go with your next message.", error=error))
+        else:
+            visitor.tell(str(error))
+        if message:
+            st.session_state["message"] = message
+
+
+def _submit(thread_id: str) -> None:
+    typed = st.session_state["message"]
+    files: dict[str, bytes] = {}
+    for number, file in enumerate(getattr(typed, "files", []), 1):
+        files[f"({number}) {file.name}" if file.name in files else file.name] = file.getvalue()
+    send(thread_id, getattr(typed, "text", typed), files)
+
+
+def _draw_start_form(conversation: Conversation, schema: Schema) -> None:
+    thread = conversation.thread
+    form = Form(f"start-{thread.id}", schema, BLANK, label=_("Input"))
+
+    @visitor.reporting_errors()
+    def start() -> None:
+        if (reading := form.read()).problems:
+            raise DeskError(in_words(reading.problems))
+        _save_settings(visitor.view().thread(thread.id))
+        desk().requester(visitor.name()).send(thread.id, reading.value)
+
+    # Under a result, the filled-in form would look as if nothing had started.
+    folded = bool(conversation.lines) and thread.status == "idle"
+    with st.expander(_("Start again"), type="compact") if folded else st.container(border=True):
+        if not folded:
+            text.write(_("Fill this in to start"), "heading")
+        form.draw()
+        st.button(_("Start"), type="primary", icon=":material/play_arrow:", on_click=start)
+
+
+def _draw_settings(conversation: Conversation, agent: Agent) -> None:
+    """Draw the thread's context: as a form until the first message, and as text after it."""
     thread = conversation.thread
     if thread.context:
         with st.expander(_("Settings of this conversation"), type="compact"):
-            text.write(
-                fields.readable(contexts.shown(visitor.view(), thread), agent.context.schema)
-            )
+            text.write(fields.readable(visitor.view().context(thread), agent.context.schema))
     elif conversation.own and thread.is_blank and (schema := contexts.form(agent, visitor.name())):
         required = bool(schema["required"])
         with st.expander(_("Settings of this conversation"), required, type="compact"):
@@ -37,62 +113,47 @@ def draw_settings(conversation: Conversation, agent: Agent) -> None:
                 else _("These are optional. They cannot be changed after your first message."),
                 "quiet",
             )
-            _form("settings", thread, schema).draw()
+            _form("settings", thread.id, schema).draw()
 
 
-def draw_inputs(conversation: Conversation, agent: Agent, send: Callable[[], None]) -> None:
-    """Draw the inputs that go with the next message. `send` sends them with no message."""
-    thread = conversation.thread
-    if thread.status in ("running", "waiting"):
-        return
-    if schema := desk().requester(visitor.name()).input_form(agent, first=not conversation.lines):
-        # A graph does not say which keys of its state it needs, until it fails for lack of one.
-        may_lack = thread.status == "failed" and bool(agent.inputs.unsure)
-        with st.expander(
-            _("Details to send with your message"),
-            bool(schema["required"]) or may_lack,
-            type="compact",
-        ):
-            if may_lack:
-                text.write(
-                    _("If the assistant needs one of these, fill it in and send again."), "quiet"
-                )
-            _form("inputs", thread, schema).draw()
-            st.button(_("Send without a message"), f"send-inputs-{thread.id}", on_click=send)
-
-
-def save_settings(thread_id: str) -> None:
+def _save_settings(thread: Thread) -> None:
     """Give a blank thread what its settings form holds, or raise `DeskError`."""
-    view, name = visitor.view(), visitor.name()
-    thread = view.thread(thread_id)
     if thread.is_blank:
-        values = _read("settings", thread, contexts.form(view.agent(thread.agent), name))
-        adopt = st.session_state.get("begun") == thread.id or thread.started_by == visitor.NO_NAME
+        name, agent = visitor.name(), visitor.view().agent(thread.agent)
+        values = _read_form("settings", thread.id, contexts.form(agent, name))
+        adopt = navigation.was_started_here(thread.id) or thread.started_by == wording.GUEST
         desk().requester(name).set_up(thread.id, values, adopt=adopt)
 
 
-def read_inputs(thread_id: str) -> dict[str, Any]:
-    """Return what the form of other inputs holds, or raise `DeskError`."""
-    view = visitor.view()
-    conversation = view.conversation(thread_id, 1)
-    agent = view.agent(conversation.thread.agent)
-    schema = desk().requester(visitor.name()).input_form(agent, first=not conversation.lines)
-    return _read("inputs", conversation.thread, schema)
+def _draw_inputs(conversation: Conversation, agent: Agent) -> None:
+    """Draw the form of the inputs that go with the next message."""
+    thread = conversation.thread
+    if not (schema := _inputs_schema(conversation, agent)):
+        return
+    # An agent does not say which of its inputs it needs, until it fails for lack of one.
+    may_lack = thread.status == "failed" and bool(agent.inputs.unsure)
+    expanded = bool(schema["required"]) or may_lack
+    with st.expander(_("Details to send with your message"), expanded, type="compact"):
+        if may_lack:
+            advice = _("If the assistant needs one of these, fill it in and send again.")
+            text.write(advice, "quiet")
+        _form("inputs", thread.id, schema).draw()
+        key = f"send-inputs-{thread.id}"
+        st.button(_("Send without a message"), key, on_click=send, args=(thread.id, ""))
 
 
-def clear_inputs(thread_id: str) -> None:
-    """Empty the form of other inputs, so that they go with one message only."""
-    Form(f"inputs-{thread_id}", None, BLANK).forget()
+def _inputs_schema(conversation: Conversation, agent: Agent) -> Schema | None:
+    return desk().requester(visitor.name()).input_form(agent, first=not conversation.lines)
 
 
-def _form(kind: str, thread: Thread, schema: Schema) -> Form:
-    return Form(f"{kind}-{thread.id}", schema, BLANK)
+def _form(kind: str, thread_id: str, schema: Schema | None) -> Form:
+    return Form(f"{kind}-{thread_id}", schema, BLANK)
 
 
-def _read(kind: str, thread: Thread, schema: Schema | None) -> dict[str, Any]:
+def _read_form(kind: str, thread_id: str, schema: Schema | None) -> dict[str, Any]:
     if schema is None:
         return {}
-    reading = _form(kind, thread, schema).read()
+    reading = _form(kind, thread_id, schema).read()
     if reading.problems:
         raise DeskError(_("Nothing was sent. {problems}", problems=in_words(reading.problems)))
     return dict(reading.value)

@@ -1,73 +1,132 @@
-"""The chat's live end: its open review, the reply as it streams, Stop and Try again.
+"""The body of the chat: its heading, its history, and its live end.
 
-A press or a typed field here redraws only this part, so the outcome of a decision shows at once.
-The whole page always follows a moment later: the browser may have sent a press in the sidebar
-together with the field that it took the focus from.
+The live end holds the open review, the reply as it streams, Stop and Try again. A click or a typed
+field there redraws only that part, so the outcome of a decision shows at once. The whole page
+always follows a moment later, because the browser may have sent a click in the sidebar together
+with the field that lost the focus.
 """
 
 import streamlit as st
 
 from hitl.errors import NotAllowed, NotFound
 from hitl.i18n import _
-from hitl.queries.view import Conversation
-from hitl.store.threads import Thread
+from hitl.queries import Agent, Conversation, Thread
 from hitl.ui import text
-from hitl.ui.app import polling, visitor
+from hitl.ui.app import paging, polling, visitor
 from hitl.ui.app.server import desk
-from hitl.ui.chat import transcript
+from hitl.ui.chat import composer, navigation, transcript
 from hitl.ui.review import card
 
-_LATEST = 8
+_LATEST_LINES = 8
 _CATCH_UP_SECONDS = 0.1
 
 
+def history(conversation: Conversation) -> None:
+    """Draw the latest part of the conversation, or a welcome if it has not begun."""
+    thread = conversation.thread
+    with st.container(key="hitl-transcript"):
+        _draw_heading(conversation)
+        if conversation.has_earlier:
+            shown = st.session_state.get("shown", navigation.PAGE_SIZE)
+            paging.draw_show_more(_("Show earlier"), "shown", shown + navigation.PAGE_SIZE)
+        transcript.draw_lines(thread.id, conversation.lines, finished=thread.status == "idle")
+
+
 def live_end(conversation: Conversation) -> None:
-    """Draw all that stands between the history and the message box."""
+    """Draw everything between the history and the message box."""
     st.session_state["whole_page"] = True
-    st.fragment(_draw)(conversation)
+    st.fragment(_draw_live_end)(conversation)
 
 
-def _draw(page: Conversation) -> None:
-    alone = not st.session_state.pop("whole_page", False)
+def draw_rehearsal_warning(thread: Thread) -> None:
+    """Say that the thread is a rehearsal, if it is one."""
+    if not thread.rehearsal:
+        return
+    warning = _(
+        "**Rehearsal.** No tool runs here, and nothing goes to the Inbox or the audit trail."
+    )
+    agent = visitor.view().agents.get(thread.agent)
+    if agent and agent.has_own_nodes:
+        more = _("This agent also runs code outside tools, which a rehearsal cannot hold back.")
+        warning = f"{warning} {more}"
+    st.warning(warning, icon=":material/theater_comedy:")
+
+
+def _draw_heading(conversation: Conversation) -> None:
+    thread = conversation.thread
+    text.write(visitor.agent_title(thread.agent), "title")
+    draw_rehearsal_warning(thread)
+    if (agent := visitor.view().agents.get(thread.agent)) is None:
+        st.warning(
+            _("This agent is not running here. You can read the conversation, but not go on.")
+        )
+        return
+    if agent.demo_model:
+        summary = _("Demo model: it follows simple rules, and is not an AI. Connect a real one")
+        steps = [
+            _("Put these two lines in a file named .env, then start the app again:"),
+            "HITL_MODEL=openai:gpt-5\nOPENAI_API_KEY=" + _("your key"),
+            _("For an OpenAI-compatible server, add HITL_MODEL_BASE_URL."),
+        ]
+        text.fold([(summary, "quiet")], "\n\n".join(steps))
+    for warning in agent.warnings:
+        text.write(_(warning), "problem")
+    if not conversation.lines and agent.start_form is None:
+        _draw_welcome(thread, agent)
+
+
+def _draw_welcome(thread: Thread, agent: Agent) -> None:
+    default = _("Ask for something. You decide on what needs your approval.")
+    text.write(_(agent.description) or default)
+    with st.container(key="hitl-examples", gap="xsmall"):
+        for prompt in agent.examples or [_("What can you do?")]:
+            label, args = text.label(prompt), (thread.id, prompt)
+            st.button(label, width="stretch", wrap=True, on_click=composer.send, args=args)
+
+
+def _draw_live_end(page: Conversation) -> None:
+    partial = not st.session_state.pop("whole_page", False)
     try:
-        now = visitor.view().conversation(page.thread.id, _LATEST) if alone else page
+        now = visitor.view().conversation(page.thread.id, _LATEST_LINES) if partial else page
     except (NotAllowed, NotFound):  # the whole page says why
         st.rerun()
-    slot, seen = st.empty(), page.lines[-1].entry.id if page.lines else 0
-    if new := [line for line in now.lines if line.entry.id > seen]:
+    thread = now.thread
+    slot, last_drawn = st.empty(), page.lines[-1].entry.id if page.lines else 0
+    if new := [line for line in now.lines if line.entry.id > last_drawn]:
         with slot.container(key="hitl-latest"):
-            transcript.lines(now.thread.id, new)
-    asked = [line.entry.at for line in now.lines if line.entry.role == "user"]
-    card.reviews(now.review, now.thread.id, max(asked, default=None))
+            transcript.draw_lines(thread.id, new)
+    sent = [line.entry.at for line in now.lines if line.entry.role == "user"]
+    card.draw(desk(), visitor.name, now.review, thread.id, max(sent, default=None))
 
-    seconds = polling.FAST_SECONDS if now.thread.status == "running" else polling.SLOW_SECONDS
-    polling.watch(lambda: _poll(now.thread) or alone, _CATCH_UP_SECONDS if alone else seconds)
+    seconds = polling.FAST_SECONDS if thread.status == "running" else polling.SLOW_SECONDS
+    polling.watch(lambda: _poll(thread) or partial, _CATCH_UP_SECONDS if partial else seconds)
     with st.container():
         if now.own:
-            _stop_or_retry(now.thread)
-        if not alone:  # or the redraw would wipe it
-            visitor.draw_notice()
+            _draw_stop_or_retry(thread)
+        if not partial:  # the redraw that follows would wipe it
+            visitor.draw_message()
 
 
 def _poll(drawn: Thread) -> bool:
+    """Draw the reply so far, and return whether the thread has changed since it was drawn."""
     thread = visitor.view().thread(drawn.id)
     if drawn.status == "running":
         with st.chat_message("assistant", avatar=text.ASSISTANT):
-            if thread.draft:
-                text.prose(thread.draft)
+            if thread.partial_reply:
+                text.prose(thread.partial_reply)
             else:
                 text.write(_("Working…"), "quiet")
     return thread.version != drawn.version
 
 
-def _stop_or_retry(thread: Thread) -> None:
+def _draw_stop_or_retry(thread: Thread) -> None:
+    @visitor.reporting_errors()
     def stop() -> None:
-        with visitor.told_of_refusals():
-            desk().stop(thread.id, by=visitor.name())
+        desk().stop(thread.id, by=visitor.name())
 
+    @visitor.reporting_errors()
     def retry() -> None:
-        with visitor.told_of_refusals():
-            desk().retry(thread.id, by=visitor.name())
+        desk().retry(thread.id, by=visitor.name())
 
     if thread.status == "running":
         st.button(_("Stop"), icon=":material/stop_circle:", on_click=stop)

@@ -1,10 +1,10 @@
 """The small controls around fields: buttons, a field's menu, and a long list's pages."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from hitl.fields.field import Actions, Field
 from hitl.fields.kinds import Items, Variant
@@ -13,13 +13,13 @@ from hitl.i18n import N_, _
 from hitl.ui import text
 
 
-def part(role: str, field: Field) -> DeltaGenerator:
-    """A container that the style sheet finds by its role."""
+def part(role: str, field: Field) -> AbstractContextManager[object]:
+    """Return a container that the style sheet finds by its role."""
     return st.container(key=f"hitl-{role}-{field.id}", gap=None)
 
 
-def bar(role: str, field: Field) -> DeltaGenerator:
-    """The same, with its contents side by side."""
+def bar(role: str, field: Field) -> AbstractContextManager[object]:
+    """Return such a container, with its contents side by side."""
     key = f"hitl-{role}-{field.id}"
     return st.container(key=key, horizontal=True, vertical_alignment="center", gap="xxsmall")
 
@@ -27,7 +27,7 @@ def bar(role: str, field: Field) -> DeltaGenerator:
 def button(
     field: Field, verb: str, name: str, icon: str, act: Callable[[], None], disabled: bool = False
 ) -> None:
-    """`verb` is in English, for the style sheet, which leaves the name to screen readers."""
+    """Draw a small button. `verb` is untranslated, and only screen readers get `name`."""
     st.button(
         f"{_(verb)} *{text.label(name)}*",
         key=f"hitl-button-{verb.lower().replace(' ', '-')}-{field.id}",
@@ -48,7 +48,7 @@ def item_buttons(owner: Items, item: Field) -> None:
 
 
 def menu(field: Field, actions: Actions) -> None:
-    """A variant's menu shows its present form. Any other is only its arrow."""
+    """Draw a field's menu. That of a variant names the chosen form, and others show an arrow."""
     if not actions:
         return
     key = f"hitl-menu-{field.id}"
@@ -65,7 +65,7 @@ def menu(field: Field, actions: Actions) -> None:
 
 
 def pages(holder: Holder, messages: dict[str, str]) -> None:
-    """Say what is not shown, and lead to it."""
+    """Say how many rows are on other pages, and draw the buttons that lead to them."""
     if holder.pages == 1:
         return
     span, total = holder.span, len(holder.rows)
@@ -78,15 +78,8 @@ def pages(holder: Holder, messages: dict[str, str]) -> None:
             last=format(span.stop, ","),
             total=format(total, ","),
         )
-        text.spans(
-            [
-                (shown + " ", "plain"),
-                (
-                    _("{number} more on other pages.", number=format(total - len(span), ",")),
-                    "strong",
-                ),
-            ]
-        )
+        others = _("{number} more on other pages.", number=format(total - len(span), ","))
+        text.spans([(shown + " ", "plain"), (others, "strong")])
         st.pagination(
             holder.pages,
             default=holder.page,

@@ -1,4 +1,4 @@
-"""The form, and the draft that it keeps in the session."""
+"""The form, which keeps its fields in the session."""
 
 from functools import partial
 from typing import Any
@@ -8,9 +8,9 @@ import streamlit as st
 from hitl.domain.values import Schema
 from hitl.fields import Draft, Reading
 from hitl.fields.field import Entry
-from hitl.i18n import N_, stored
+from hitl.i18n import N_, _
 from hitl.ui.form.layout import draw_fields
-from hitl.ui.form.read_only import draw_summary
+from hitl.ui.form.read_only import draw_read_only
 from hitl.ui.form.widgets import collect
 
 
@@ -39,10 +39,10 @@ class Form:
             if self._editable:
                 draw_fields(draft.root, draft.messages())
             else:
-                draw_summary(draft.root)
+                draw_read_only(draft.root)
 
     def read(self) -> Reading:
-        """What the fields hold now. In a callback, that includes what came with the click."""
+        """Return what the fields hold. In a callback, that includes what came with the click."""
         return self._draft().read()
 
     def reset(self) -> None:
@@ -50,7 +50,7 @@ class Form:
         st.session_state[self._key] = Draft(self._schema, self._value, self._label)
 
     def forget(self) -> None:
-        """Drop the draft. Streamlit drops its widgets' state once they are no longer drawn."""
+        """Drop what was typed. Streamlit drops the state of widgets that are no longer drawn."""
         st.session_state.pop(self._key, None)
 
     def _draft(self) -> Draft:
@@ -58,7 +58,7 @@ class Form:
         if kept is None or not kept.is_of(self._schema, self._value):
             self.reset()
         draft: Draft = st.session_state[self._key]
-        draft.root.naming = partial(stored, self._label)
+        draft.root.naming = partial(_, self._label)
         # A button's callback may run before those of the fields that changed with the click.
         for field in draft.root.walk():
             if isinstance(field, Entry):

@@ -26,7 +26,7 @@ def draw_fields(root: Field, messages: Messages) -> None:
 
 
 def _field(field: Field, messages: Messages, more: Actions, owner: Items | None = None) -> None:
-    """`owner` is the list that has this as an item, and `more` what a map adds to its menu."""
+    """Draw a field. `owner` is the list that it is in, and `more` holds more menu items."""
     active, actions = field.active, field.actions() | more
     if isinstance(active, Group | Items) and not field.is_cleared:
         _section(field, active, messages, actions, owner)
@@ -35,13 +35,8 @@ def _field(field: Field, messages: Messages, more: Actions, owner: Items | None 
         with bar("item" if owner else "beside", field):
             if field.is_cleared or not isinstance(active, Entry):
                 draw_row(field)
-                button(
-                    field,
-                    N_("Undo"),
-                    _("clearing {field}", field=field.label),
-                    "undo",
-                    field.restore,
-                )
+                name = _("clearing {field}", field=field.label)
+                button(field, N_("Undo"), name, "undo", field.restore)
             else:
                 _entry(field, active, owner)
                 menu(field, actions)
@@ -64,7 +59,7 @@ def _entry(field: Field, entry: Entry, owner: Items | None) -> None:
 
 
 def _hidden_characters(field: Field, entry: Entry) -> None:
-    """Of the proposed text, so that it stays put while a person types. The note has the rest."""
+    """Warn of hidden characters in the proposed text. The warning stays while a person types."""
     proposed = entry.slot.original
     if isinstance(proposed, str) and (summary := hidden.summary(proposed)):
         with part("warning", field):
@@ -72,19 +67,14 @@ def _hidden_characters(field: Field, entry: Entry) -> None:
             warning = _("As proposed: {warning}", warning=summary.lower())
             text.spans([(warning + "\n", "problem"), (where, "quiet")])
             if entry.is_typed:
-                button(
-                    field,
-                    N_("Take them out"),
-                    _("of {field}", field=field.label),
-                    "backspace",
-                    entry.drop_hidden,
-                )
+                name = _("of {field}", field=field.label)
+                button(field, N_("Take them out"), name, "backspace", entry.drop_hidden)
 
 
 def _section(
     field: Field, holder: Group | Items, messages: Messages, actions: Actions, owner: Items | None
 ) -> None:
-    """A heading over indented fields."""
+    """Draw a group or a list as a heading over indented fields."""
     with part("field" if isinstance(holder, Items) else "group", field):
         with bar("heading", field):
             text.write(field.label)
@@ -114,13 +104,8 @@ def _items(items: Items, label: str, messages: Messages) -> None:
     with bar("foot", items):
         button(items, N_("Add"), _("to {field}", field=label), "add", items.add)
         if after := len(items.items) - items.span.stop:
-            button(
-                items,
-                N_("Next page"),
-                _("of {field}", field=label),
-                "arrow_forward",
-                partial(items.turn_to, items.page + 1),
-            )
+            forward = partial(items.turn_to, items.page + 1)
+            button(items, N_("Next page"), _("of {field}", field=label), "arrow_forward", forward)
             text.write(_("{number} more after these", number=format(after, ",")), "quiet")
 
 
@@ -155,7 +140,7 @@ def _member(group: Group, member: Member, messages: Messages) -> None:
 
 
 def _note(field: Field, messages: Messages) -> None:
-    """Always drawn, and out of the flow, so that an error never moves what is below it."""
+    """Draw the line under a field. It is always there, so that an error moves nothing."""
     if message := messages.get(field.id):
         span: text.Span = (message, "problem" if field.touched else "quiet")
     else:

@@ -40,8 +40,8 @@ def draw_widget(field: Entry, label: str, *, labelled: bool = True) -> None:
 def collect(field: Entry) -> None:
     """Copy into the field what its widget holds, if it has one on the page."""
     if _key(field) in st.session_state:
-        held = st.session_state[_key(field)]
-        field.entry = "" if held is None else held
+        value = st.session_state[_key(field)]
+        field.entry = "" if value is None else value
 
 
 def _key(field: Entry) -> str:
@@ -50,15 +50,15 @@ def _key(field: Entry) -> str:
     return f"hitl-entry-{field.id}" + (f"-{language()}" if reworded else "")
 
 
-def _line(field: Entry, **common: Any) -> None:
+def _text_input(field: Entry, **common: Any) -> None:
     st.text_input(value=field.entry, placeholder=field.placeholder, autocomplete="off", **common)
 
 
-def _lines(field: Entry, **common: Any) -> None:
+def _text_area(field: Entry, **common: Any) -> None:
     st.text_area(value=field.entry, placeholder=field.placeholder, height="content", **common)
 
 
-def _moment(example: str, icon: str, field: Entry, **common: Any) -> None:
+def _date_or_time(example: str, icon: str, field: Entry, **common: Any) -> None:
     # A half-typed date in st.date_input never reaches the server, which would read the old one,
     # and st.datetime_input has no zone.
     st.text_input(
@@ -70,12 +70,12 @@ def _moment(example: str, icon: str, field: Entry, **common: Any) -> None:
     )
 
 
-def _several(field: MultiChoice, **common: Any) -> None:
+def _multiselect(field: MultiChoice, **common: Any) -> None:
     placeholder = field.placeholder or _("Choose any")
     options = list(field.options)
     st.multiselect(
         options=options,
-        format_func=_worded(field.captions),
+        format_func=_caption(field.captions),
         default=field.entry,
         placeholder=placeholder,
         wrap=True,
@@ -83,47 +83,47 @@ def _several(field: MultiChoice, **common: Any) -> None:
     )
 
 
-def _menu(field: Choice, **common: Any) -> None:
+def _selectbox(field: Choice, **common: Any) -> None:
     # A menu's options are plain text, where an escape would show.
     st.selectbox(
         options=list(field.options),
-        index=_picked(field),
-        format_func=_worded(field.captions),
+        index=_selected_index(field),
+        format_func=_caption(field.captions),
         placeholder=_("Choose"),
         **common,
     )
 
 
-def _buttons(field: Choice, **common: Any) -> None:
+def _radio(field: Choice, **common: Any) -> None:
     labels = {name: text.label(caption) for name, caption in field.captions.items()}
     st.radio(
         options=list(labels),
-        index=_picked(field),
-        format_func=_worded(labels),
+        index=_selected_index(field),
+        format_func=_caption(labels),
         horizontal=True,
         **common,
     )
 
 
-def _worded(captions: dict[str, str]) -> Callable[[str], str]:
+def _caption(captions: dict[str, str]) -> Callable[[str], str]:
     return lambda name: captions.get(name, name)
 
 
-def _picked(field: Choice) -> int | None:
+def _selected_index(field: Choice) -> int | None:
     return list(field.options).index(field.entry) if field.entry in field.options else None
 
 
 WIDGETS: dict[type[Entry], Callable[..., None]] = {
-    Text: _line,
-    Secret: partial(_line, type="password"),
-    LongText: _lines,
+    Text: _text_input,
+    Secret: partial(_text_input, type="password"),
+    LongText: _text_area,
     # st.number_input rounds what it shows.
-    Number: _line,
-    Date: partial(_moment, N_("YYYY-MM-DD"), "calendar_today"),
-    DateTime: partial(_moment, N_("YYYY-MM-DD HH:MM"), "calendar_today"),
-    Time: partial(_moment, N_("HH:MM"), "schedule"),
-    MultiChoice: _several,
-    Raw: _lines,
-    Choice: _menu,
-    YesNo: _buttons,
+    Number: _text_input,
+    Date: partial(_date_or_time, N_("YYYY-MM-DD"), "calendar_today"),
+    DateTime: partial(_date_or_time, N_("YYYY-MM-DD HH:MM"), "calendar_today"),
+    Time: partial(_date_or_time, N_("HH:MM"), "schedule"),
+    MultiChoice: _multiselect,
+    Raw: _text_area,
+    Choice: _selectbox,
+    YesNo: _radio,
 }

@@ -3,25 +3,27 @@
 import streamlit as st
 
 from hitl import fields
+from hitl.domain.decisions import Approve
 from hitl.domain.review import Review
 from hitl.errors import DeskError
 from hitl.fields.masking import SecretMask
-from hitl.i18n import _, stored
+from hitl.i18n import _
+from hitl.reviews.draft import is_quick_to_approve
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 from hitl.ui.app.server import desk
 from hitl.ui.review import card
 
 
-def tick_box(review: Review, label: str) -> bool:
-    """Draw the review's tick box, and tell whether it is ticked."""
-    plain = all(a.kind != "uncertain" and "approve" in a.allowed for a in review.actions)
+def draw_checkbox(review: Review, label: str) -> bool:
+    """Draw the review's checkbox, and return whether it is ticked."""
+    approvable = all(map(is_quick_to_approve, review.actions))
     key = f"tick-{review.id}"
-    return st.checkbox(label, key=key, label_visibility="collapsed", disabled=not plain)
+    return st.checkbox(label, key=key, label_visibility="collapsed", disabled=not approvable)
 
 
-def offer(ticked: list[Review]) -> None:
-    """The button that shows the ticked reviews."""
+def draw_button(ticked: list[Review]) -> None:
+    """Draw the button that shows the ticked reviews."""
     st.button(
         _("Look at the {count} ticked together", count=len(ticked))
         if ticked
@@ -34,28 +36,24 @@ def offer(ticked: list[Review]) -> None:
 
 
 def draw() -> bool:
-    """Show every action of the chosen reviews, with one button. False if none are chosen."""
+    """Draw the chosen reviews over one Approve button, and return whether any are chosen."""
     chosen: list[Review] = st.session_state.get("bulk", [])
     if not chosen:
         return False
-    with card.deaf_at_first(f"bulk{chosen[0].id}"):
+    with card.ignoring_early_clicks(f"bulk{chosen[0].id}"):
         for review in chosen:
             known = visitor.view().secrets(review.thread_id)
             with st.container(border=True, gap="xsmall"):
                 text.write(visitor.view().thread(review.thread_id).title or "", "quiet")
                 for action in review.actions:
-                    text.write(stored(action.title), "heading")
+                    text.write(_(action.title), "heading")
                     if action.reenters:
-                        text.write(wording.reentry(action.reenters), "quiet")
+                        text.write(wording.restart_warning(action.reenters), "quiet")
                     shown = SecretMask(action.schema, action.args, known).shown
                     text.write(fields.readable(shown, action.schema))
         with st.container(horizontal=True):
-            st.button(
-                _("Approve all {count}", count=len(chosen)),
-                type="primary",
-                on_click=_approve,
-                args=(chosen,),
-            )
+            label = _("Approve all {count}", count=len(chosen))
+            st.button(label, type="primary", on_click=_approve, args=(chosen,))
             st.button(_("Back"), on_click=st.session_state.pop, args=("bulk", None))
     return True
 
@@ -66,16 +64,12 @@ def _approve(chosen: list[Review]) -> None:
     refused = []
     for review in chosen:
         try:
-            desk().decide(review.id, [{"type": "approve"}] * len(review.actions), by=visitor.name())
+            desk().reviewer(visitor.name()).decide(review.id, [Approve()] * len(review.actions))
         except DeskError as error:
-            refused.append(
-                _("“{action}”: {error}", action=stored(review.actions[0].title), error=error)
-            )
+            title = _(review.actions[0].title)
+            refused.append(_("“{action}”: {error}", action=title, error=error))
         else:
             card.forget(review.id)
-    done = _(
-        "You approved {approved} of {count}.",
-        approved=len(chosen) - len(refused),
-        count=len(chosen),
-    )
+    approved = len(chosen) - len(refused)
+    done = _("You approved {approved} of {count}.", approved=approved, count=len(chosen))
     visitor.tell(" ".join([done, *refused]))

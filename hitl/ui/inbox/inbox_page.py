@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import streamlit as st
 
 from hitl.domain.review import Review
-from hitl.i18n import N_, _, stored
-from hitl.store.threads import Thread
+from hitl.i18n import N_, _
+from hitl.queries import Line, Thread
 from hitl.ui import text, wording
 from hitl.ui.app import paging, polling, visitor
+from hitl.ui.app.server import desk
 from hitl.ui.chat import transcript
 from hitl.ui.inbox import bulk
 from hitl.ui.review import card
@@ -21,25 +22,25 @@ class Inbox:
     """The page of reviews that the filters give, and the one that is open on screen."""
 
     listed: list[Review]
-    more: bool
+    has_more: bool
     current: Review | None
     thread: Thread | None
 
 
 def inbox_filters() -> Inbox:
-    """Draw the heading and the filters, and find the reviews."""
+    """Draw the heading and the filters, and return the reviews that match."""
     view = visitor.view()
     text.write(_("Inbox"), "title")
     agents, names = view.inbox.kinds()
     with st.container(horizontal=True):
-        agent = paging.choice(N_("Agent"), agents, "inbox", wording.agent)
-        name = paging.choice(N_("Action"), names, "inbox", wording.tool)
+        agent = paging.draw_filter(N_("Agent"), agents, "inbox", visitor.agent_title)
+        name = paging.draw_filter(N_("Action"), names, "inbox", wording.title)
     for_me = view.person().verified and st.toggle(
-        _("For me"), key="for-me", on_change=paging.turn, args=("inbox", 0)
+        _("For me"), key="for-me", on_change=paging.set_page, args=("inbox",)
     )
     found = view.inbox.waiting(agent, name, PAGE + 1, paging.page("inbox") * PAGE, for_me=for_me)
     if not found and paging.page("inbox"):
-        paging.turn("inbox", 0)
+        paging.set_page("inbox")
         found = view.inbox.waiting(agent, name, PAGE + 1, for_me=for_me)
 
     # The card stays while others come and go, until it is decided or filtered out.
@@ -47,31 +48,27 @@ def inbox_filters() -> Inbox:
     current = next((review for review in found[:PAGE] if review.id == chosen), None)
     current = current or next(iter(found), None)
     st.session_state["inbox_review"] = current.id if current else None
-    return Inbox(
-        found[:PAGE],
-        len(found) > PAGE,
-        current,
-        view.thread(current.thread_id) if current else None,
-    )
+    thread = view.thread(current.thread_id) if current else None
+    return Inbox(found[:PAGE], len(found) > PAGE, current, thread)
 
 
 def inbox_card(inbox: Inbox) -> None:
-    """The current review, under the request that led to it and the agent's reasons."""
+    """Draw the current review, under the request that led to it and the agent's reasons."""
     review, thread = inbox.current, inbox.thread
     if bulk.draw():
         return
-    visitor.draw_notice()
+    visitor.draw_message()
     with st.container(gap="xsmall"):
         if review:
-            _context(review)
-    card.reviews(review)
+            _draw_request(review)
+    card.draw(desk(), visitor.name, review, "inbox")
     if review is None:
         st.success(_("Nothing is waiting here."), icon=":material/done_all:")
     polling.watch(lambda: review is not None and visitor.view().thread(review.thread_id) != thread)
 
 
 def inbox_list(inbox: Inbox) -> None:
-    """The reviews that wait, to pick another."""
+    """Draw the list of waiting reviews, from which to pick another."""
     if "bulk" in st.session_state or (len(inbox.listed) < 2 and not paging.page("inbox")):
         return
     text.write(_("Waiting, oldest first"), "heading")
@@ -79,12 +76,12 @@ def inbox_list(inbox: Inbox) -> None:
     with st.container(key="hitl-inbox", gap="xsmall"):
         for review in inbox.listed:
             shown = _("Shown above") + " · " if review is inbox.current else ""
-            asked = _("asked {when}", when=visitor.clock(review.opened_at))
+            asked = _("asked {when}", when=wording.when(review.opened_at))
             summary = f"{_summary(review)} · {asked}"
             with st.container(
                 horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"
             ):
-                if bulk.tick_box(review, text.label(summary)):
+                if bulk.draw_checkbox(review, text.label(summary)):
                     ticked.append(review)
                 st.button(
                     text.label(shown + summary),
@@ -94,25 +91,25 @@ def inbox_list(inbox: Inbox) -> None:
                     on_click=st.session_state.update,
                     args=({"inbox_review": review.id},),
                 )
-    bulk.offer(ticked)
-    paging.buttons("inbox", inbox.more, _("Older"), _("Newer"))
+    bulk.draw_button(ticked)
+    paging.draw_buttons("inbox", inbox.has_more, _("Older"), _("Newer"))
 
 
-def _context(review: Review) -> None:
+def _draw_request(review: Review) -> None:
     view = visitor.view()
     request, *since = view.last_turn(review.thread_id)
-    agent = wording.agent(view.thread(review.thread_id).agent)
-    name, when = wording.person(request.by or ""), visitor.clock(request.at)
+    agent = visitor.agent_title(view.thread(review.thread_id).agent)
+    name, when = wording.person(request.by or ""), wording.when(request.at)
     text.write(_("{name} asked {agent} {when}", name=name, agent=agent, when=when), "quiet")
-    transcript.entries(review.thread_id, [request, *since])
+    for entry in (request, *since):
+        transcript.draw_line(review.thread_id, Line(entry))
     text.link(_("Open the conversation"), f"./?thread={review.thread_id}")
 
 
 def _summary(review: Review) -> str:
     first = review.actions[0]
-    what = (stored(first.description)[:80] if first.kind == "question" else "") or stored(
-        first.title
-    )
+    question = wording.description(first)[:80] if first.kind == "question" else ""
+    what = question or _(first.title)
     if others := len(review.actions) - 1:
         what = _("{action} and {count} more", action=what, count=others)
     title = visitor.view().thread(review.thread_id).title

@@ -1,62 +1,58 @@
-"""Two branches side by side."""
+"""The Branches tab: two branches side by side."""
 
+from functools import partial
 from itertools import zip_longest
 
 import streamlit as st
 
 from hitl.errors import NotFound
-from hitl.i18n import _, stored
+from hitl.i18n import _
 from hitl.lab.timeline import Timeline, first_difference
-from hitl.store.threads import Thread
+from hitl.queries import Thread
 from hitl.ui import text
 from hitl.ui.app import visitor
 from hitl.ui.app.server import desk
-from hitl.ui.chat import navigation as conversation_page
-from hitl.ui.lab import timeline as steps
+from hitl.ui.chat import navigation
+from hitl.ui.lab.timeline import PAGE_SIZE, draw_summary, event_text
 
-_LEAD = 1  # steps shown before the first difference
+_STEPS_BEFORE_DIFFERENCE = 1
 
 
-def draw(original_id: str, family: list[Thread], current_id: str) -> None:
-    """Pick two of the original and its branches, and mark where they first differ."""
-    if not family:
+def draw(original_id: str, branches: list[Thread], current_id: str) -> None:
+    """Let the person pick two of the original and its branches, and mark where they differ."""
+    if not branches:
         st.info(
             _("There are no branches yet. Make one from a review or a message on the timeline.")
         )
         return
-    bench = desk().lab(visitor.name())
-    timelines = {thread.id: bench.timeline(thread.id) for thread in family}
+    lab = desk().lab(visitor.name())
+    timelines = {thread.id: lab.timeline(thread.id) for thread in branches}
     try:
-        original = bench.timeline(original_id)
+        original = lab.timeline(original_id)
     except NotFound:  # no longer this person's to read
-        original = timelines[family[0].id]
-    names = {t.id: _name(n, original, timelines[t.id]) for n, t in enumerate(family, 1)}
+        original = timelines[branches[0].id]
+    names = {t.id: _branch_name(n, original, timelines[t.id]) for n, t in enumerate(branches, 1)}
     names = {original.thread.id: _("The original")} | names
     timelines[original.thread.id] = original
     ids = list(names)
-    usual = (0, ids.index(current_id) if current_id in ids[1:] else min(1, len(ids) - 1))
+    defaults = (0, ids.index(current_id) if current_id in ids[1:] else min(1, len(ids) - 1))
     pair = []
-    for column, label, index in zip(st.columns(2), (_("Left"), _("Right")), usual, strict=True):
+    for column, label, index in zip(st.columns(2), (_("Left"), _("Right")), defaults, strict=True):
         with column:
             key = f"compare-{label}-{hash((current_id, *names.values()))}"
             picked = st.selectbox(label, ids, index, format_func=names.__getitem__, key=key)
-            st.button(
-                _("Go to it"),
-                f"open-{label}",
-                on_click=conversation_page.show,
-                args=(picked,),
-                size="small",
-            )
+            show = partial(navigation.show_thread, picked)
+            st.button(_("Go to it"), f"open-{label}", on_click=show, size="small")
             pair.append(timelines[picked])
-    _rows(pair[0], pair[1], [names[timeline.thread.id] for timeline in pair])
+    _draw_rows(pair[0], pair[1], [names[timeline.thread.id] for timeline in pair])
 
 
-def _rows(left: Timeline, right: Timeline, names: list[str]) -> None:
+def _draw_rows(left: Timeline, right: Timeline, names: list[str]) -> None:
     if (split := first_difference(left, right)) is None:
         st.success(_("These two are the same."))
         return
-    start = max(split - _LEAD, 0)
-    rows = list(zip_longest(left.events, right.events))[start : start + steps.PAGE]
+    start = max(split - _STEPS_BEFORE_DIFFERENCE, 0)
+    rows = list(zip_longest(left.events, right.events))[start : start + PAGE_SIZE]
     for position, events in enumerate(rows, start):
         if position == split:
             text.write(_("▼ First difference"), "problem")
@@ -65,17 +61,16 @@ def _rows(left: Timeline, right: Timeline, names: list[str]) -> None:
             with column, st.container(gap="xxsmall"):
                 text.write(name, "quiet")
                 if event:
-                    steps.summary(event, position + 1)
+                    draw_summary(event, position + 1)
                 elif position == len(timeline.events):
                     waits = timeline.thread.status in ("waiting", "running")
                     text.write(_("It waits here for a decision.") if waits else _("It ends here."))
 
 
-def _name(number: int, original: Timeline, branch: Timeline) -> str:
+def _branch_name(number: int, original: Timeline, branch: Timeline) -> str:
     split = first_difference(original, branch)
     differing = branch.events[split:][:1] if split is not None else []
     name = _("Branch {number}", number=number)
     if not differing:
         return name
-    event = differing[0]
-    return f"{name}: {(stored(event.text) if event.record else event.text)[:60]}"
+    return f"{name}: {event_text(differing[0])[:60]}"

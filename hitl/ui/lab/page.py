@@ -1,53 +1,54 @@
-"""The tester's page."""
+"""The frame of the Lab page: the choice of thread, the tabs, and the agent's graph."""
 
 import streamlit as st
 
 from hitl.i18n import _, language
 from hitl.lab.timeline import Timeline
-from hitl.ui import text
+from hitl.ui import text, wording
 from hitl.ui.app import polling, visitor
 from hitl.ui.app.server import desk
-from hitl.ui.chat import navigation as conversation_page
-from hitl.ui.chat import rehearsal
-from hitl.ui.lab import compare, graph
-from hitl.ui.lab import timeline as steps
+from hitl.ui.chat import navigation
+from hitl.ui.chat.conversation import draw_rehearsal_warning
+from hitl.ui.lab import compare
+from hitl.ui.lab.timeline import draw_timeline
 from hitl.ui.review import card
 
-_LISTED = 50
+_MAX_LISTED = 50
 
 
 def lab_page() -> None:
-    """A conversation's timeline, its branches and its agent's graph."""
+    """Draw a conversation's timeline, its branches and its agent's graph."""
     text.write(_("Lab"), "title")
-    if (thread_id := _choose()) is None:
-        visitor.draw_notice()
+    if (thread_id := _choose_thread()) is None:
+        visitor.draw_message()
         st.info(_("Have a conversation first. Then look into it here, and try other decisions."))
         polling.watch()
         return
-    bench, view = desk().lab(visitor.name()), visitor.view()
-    timeline = bench.timeline(thread_id)
+    lab, view = desk().lab(visitor.name()), visitor.view()
+    timeline = lab.timeline(thread_id)
     thread = timeline.thread
-    rehearsal.draw_label(thread)
-    visitor.draw_notice()
+    draw_rehearsal_warning(thread)
+    visitor.draw_message()
     if thread.rehearsal:
-        card.reviews(next(iter(view.open_reviews(thread.id)), None), thread.id)
+        review = next(iter(view.open_reviews(thread.id)), None)
+        card.draw(desk(), visitor.name, review, thread.id)
     original = thread.parent_id or thread.id
-    family = bench.branches(original)
+    branches = lab.branches(original)
     names = [_("Timeline"), _("Branches"), _("Graph")]
-    if wanted := st.session_state.pop("lab_wants", None):
+    if wanted := st.session_state.pop("lab_next_tab", None):
         st.session_state[f"lab-tab-{language()}"] = names[wanted]
     first, second, third = st.tabs(names, key=f"lab-tab-{language()}", on_change="rerun")
     if first.open:
         with first:
-            steps.draw(timeline)
-            _downloads(timeline)
+            draw_timeline(timeline)
+            _draw_downloads(timeline)
     elif second.open:
         with second:
-            compare.draw(original, family, thread.id)
+            compare.draw(original, branches, thread.id)
     else:
         with third:
-            graph.draw(timeline)
-    watched = [thread, *family]
+            _draw_graph(timeline)
+    watched = [thread, *branches]
     busy = any(one.status == "running" for one in watched)
     polling.watch(
         lambda: any(visitor.view().thread(one.id).version != one.version for one in watched),
@@ -55,16 +56,18 @@ def lab_page() -> None:
     )
 
 
-def _choose() -> str | None:
+def _choose_thread() -> str | None:
     view = visitor.view()
-    wanted = conversation_page.linked_thread()
-    found = {thread.id: thread for thread in view.threads(limit=_LISTED)}
+    wanted = navigation.current_thread_id()
+    found = {thread.id: thread for thread in view.threads(limit=_MAX_LISTED)}
     if wanted and wanted not in found and (thread := view.thread(wanted)).title:
         found = {thread.id: thread, **found}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if found:
             current = wanted if wanted and wanted in found else next(iter(found))
-            titles = {t.id: f"{n}. {rehearsal.title(t)}" for n, t in enumerate(found.values(), 1)}
+            titles = {
+                t.id: f"{n}. {wording.thread_title(t)}" for n, t in enumerate(found.values(), 1)
+            }
             # A menu reports its choice by label, so other labels need another menu.
             key = f"lab-thread-{hash((current, *titles.items()))}"
             st.selectbox(
@@ -73,24 +76,23 @@ def _choose() -> str | None:
                 list(found).index(current),
                 key=key,
                 format_func=titles.__getitem__,
-                on_change=lambda: conversation_page.show(st.session_state[key]),
+                on_change=lambda: navigation.show_thread(st.session_state[key]),
             )
         if view.person().has("requester"):
-            told = _("A conversation in which no tool runs, for safe demos.")
-            with st.popover(_("New rehearsal"), help=told):
+            tip = _("A conversation in which no tool runs, for safe demos.")
+            with st.popover(_("New rehearsal"), help=tip):
                 for name, agent in view.agents.items():
                     if st.button(text.label(view.agent_title(name)), f"rehearse-{agent.name}"):
-                        conversation_page.show(
-                            desk().start(name, by=visitor.name(), rehearsal=True)
-                        )
+                        thread_id = desk().start(name, by=visitor.name(), rehearsal=True)
+                        navigation.show_thread(thread_id)
                         st.switch_page("pages/chat.py")
     if not found:
         return None
-    conversation_page.show_in_link(current)
+    navigation.put_in_address(current)
     return current
 
 
-def _downloads(timeline: Timeline) -> None:
+def _draw_downloads(timeline: Timeline) -> None:
     kinds = {
         "md": _("Download Markdown"),
         "json": _("Download JSON"),
@@ -100,3 +102,27 @@ def _downloads(timeline: Timeline) -> None:
         for kind, words in kinds.items():
             address = f"export/conversation/{timeline.thread.id}.{kind}"
             st.link_button(words, address, icon=":material/download:")
+
+
+def _draw_graph(timeline: Timeline) -> None:
+    """Draw the agent's graph, and mark the node that the thread has reached."""
+    agent = visitor.view().agents.get(timeline.thread.agent)
+    if agent is None or (drawn := agent.diagram()) is None:
+        st.info(_("This agent's graph cannot be drawn."))
+        return
+    # Nodes are numbered and names are only labels, so that no name is read as DOT.
+    numbers = {name: number for number, name in enumerate(drawn.nodes)}
+    titles = {"__start__": _("Start"), "__end__": _("End")}
+    lines = ['node [shape=box style="rounded,filled" fillcolor="#f4f6f5" fontname=sans]']
+    lines += ['bgcolor=transparent; edge [color="#888888"]']
+    for name, number in numbers.items():
+        here = name == timeline.node
+        label = ("▶ " * here + titles.get(name, name)).replace("\\", "\\\\").replace('"', '\\"')
+        colours = ' fillcolor="#0f6b5c" fontcolor=white' if here else ""
+        lines.append(f'{number} [label="{label}"{colours}]')
+    for source, target, conditional in drawn.edges:
+        style = "dashed" if conditional else "solid"
+        lines.append(f"{numbers[source]} -> {numbers[target]} [style={style}]")
+    if timeline.node:
+        text.write(_("It stands at: {node}", node=titles.get(timeline.node, timeline.node)))
+    st.graphviz_chart("digraph {\n" + "\n".join(lines) + "\n}", alt=_("The agent's graph"))

@@ -1,23 +1,24 @@
-"""The timeline, with what a tester can do at each step."""
+"""The Timeline tab: each step of a conversation, and what a tester can do at it."""
 
 import json
+from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
 from hitl import fields
-from hitl.domain.review import Decision
-from hitl.domain.values import title_of
-from hitl.i18n import N_, _, stored
+from hitl.domain.decisions import Decision, Respond
+from hitl.i18n import N_, _
 from hitl.lab.timeline import Event, Timeline
-from hitl.store.records import Record
-from hitl.store.turns import Turn
-from hitl.ui import text
-from hitl.ui.app import visitor
+from hitl.queries import Record, Turn
+from hitl.reviews.draft import Card
+from hitl.ui import text, wording
+from hitl.ui.app import paging, visitor
 from hitl.ui.app.server import desk
-from hitl.ui.chat import navigation as conversation_page
-from hitl.ui.review.state import Choice
+from hitl.ui.chat import navigation
+from hitl.ui.review import state
 
-PAGE = 40
+PAGE_SIZE = 40
 _KINDS = {
     "message": N_("Message"),
     "model": N_("Model"),
@@ -31,57 +32,54 @@ _FLAGS = {
 }
 
 
-def draw(timeline: Timeline) -> None:
-    """The latest events, each with its cost and its raw payload."""
-    shown = st.session_state.get("lab_shown", PAGE)
+def draw_timeline(timeline: Timeline) -> None:
+    """Draw the latest events, each with its cost and its raw payload."""
+    shown = st.session_state.get("lab_shown", PAGE_SIZE)
     if len(timeline.events) > shown:
-        more = {"lab_shown": shown + PAGE}
-        st.button(
-            _("Show earlier"), type="tertiary", on_click=st.session_state.update, args=(more,)
-        )
+        paging.draw_show_more(_("Show earlier"), "lab_shown", shown + PAGE_SIZE)
     may_branch = visitor.view().person().has("requester")
     for number, event in list(enumerate(timeline.events, 1))[-shown:]:
         key = f"{timeline.thread.id}-{number}"
         with st.container(border=True, gap="xsmall", key=f"hitl-event-{key}"):
-            summary(event, number)
+            draw_summary(event, number)
             text.fold(
                 [(_("Raw payload"), "quiet")], json.dumps(event.raw, indent=2, ensure_ascii=False)
             )
             if event.turn:
-                _marks(timeline.thread.id, event.turn, key)
+                _draw_marking(timeline.thread.id, event.turn, key)
             elif event.record and may_branch:
-                _other_decisions(event.record, key)
+                _draw_other_decisions(event.record, key)
             elif event.kind == "message" and event.entry and may_branch:
                 words = event.raw["sent"].get("messages", "") if "sent" in event.raw else event.text
-                _other_message(timeline.thread.id, event.entry.id, words, key)
+                _draw_other_message(timeline.thread.id, event.entry.id, words, key)
 
 
-def summary(event: Event, number: int) -> None:
-    """What happened at one step."""
+def draw_summary(event: Event, number: int) -> None:
+    """Draw what happened at one step."""
     facts = [] if event.seconds is None else [_("{seconds} s", seconds=round(event.seconds, 2))]
     if event.tokens:
         facts.append(_("{sent} tokens in, {back} out", sent=event.tokens[0], back=event.tokens[1]))
-    name = f" · {stored(title_of(event.name))}" if event.name else ""
+    name = f" · {wording.title(event.name)}" if event.name else ""
     heading = f"{number}. {_(_KINDS[event.kind])}{name}"
     text.spans([(heading, "strong"), ("".join(f" · {fact}" for fact in facts), "quiet")])
-    if event.text:
-        said = stored(event.text) if event.kind in ("decision", "note") else event.text
-        text.write(said if len(said) <= 600 else f"{said[:600]}…")
+    if words := event_text(event):
+        text.write(words if len(words) <= 600 else f"{words[:600]}…")
     for tool, args in event.proposals:
-        text.fold(
-            [(_("Proposes “{action}”", action=stored(title_of(tool))), "plain")],
-            fields.readable(args),
-        )
+        proposes = _("Proposes “{action}”", action=wording.title(tool))
+        text.fold([(proposes, "plain")], fields.readable(args))
     for flag in event.flags:
         text.write(f"⚑ {_(_FLAGS[flag])}", "problem")
 
 
-def _marks(thread_id: str, turn: Turn, key: str) -> None:
+def event_text(event: Event) -> str:
+    """Return a step's text, in the reader's language if the desk wrote it."""
+    return event.entry.show() if event.entry and event.kind in ("decision", "note") else event.text
+
+
+def _draw_marking(thread_id: str, turn: Turn, key: str) -> None:
+    @visitor.reporting_errors()
     def mark(good: bool) -> None:
-        with visitor.told_of_refusals():
-            desk().lab(visitor.name()).mark(
-                thread_id, turn.key, good, st.session_state[f"note-{key}"]
-            )
+        desk().lab(visitor.name()).mark(thread_id, turn.key, good, st.session_state[f"note-{key}"])
 
     if turn.marked_by:
         verdict = (
@@ -94,27 +92,16 @@ def _marks(thread_id: str, turn: Turn, key: str) -> None:
         if box.open:
             st.text_input(_("Note"), turn.note or "", key=f"note-{key}")
             with st.container(horizontal=True):
-                st.button(
-                    _("Good"),
-                    f"good-{key}",
-                    icon=":material/thumb_up:",
-                    on_click=mark,
-                    args=(True,),
-                )
-                st.button(
-                    _("Bad"),
-                    f"bad-{key}",
-                    icon=":material/thumb_down:",
-                    on_click=mark,
-                    args=(False,),
-                )
+                good, bad = partial(mark, True), partial(mark, False)
+                st.button(_("Good"), f"good-{key}", icon=":material/thumb_up:", on_click=good)
+                st.button(_("Bad"), f"bad-{key}", icon=":material/thumb_down:", on_click=bad)
 
 
-def _other_message(thread_id: str, entry_id: int, message: str, key: str) -> None:
+def _draw_other_message(thread_id: str, entry_id: int, message: str, key: str) -> None:
+    @visitor.reporting_errors()
     def reword() -> None:
-        with visitor.told_of_refusals():
-            typed = st.session_state[f"message-{key}"]
-            conversation_page.show(desk().lab(visitor.name()).reword(thread_id, entry_id, typed))
+        typed = st.session_state[f"message-{key}"]
+        navigation.show_thread(desk().lab(visitor.name()).reword(thread_id, entry_id, typed))
 
     with st.popover(
         _("Try another message"), key=f"reword-{key}", size="small", on_change="rerun"
@@ -124,10 +111,10 @@ def _other_message(thread_id: str, entry_id: int, message: str, key: str) -> Non
             st.button(_("Rehearse it"), f"send-{key}", type="primary", on_click=reword)
 
 
-def _other_decisions(record: Record, key: str) -> None:
+def _draw_other_decisions(record: Record, key: str) -> None:
+    @visitor.reporting_errors()
     def branch() -> None:
-        with visitor.told_of_refusals():
-            conversation_page.show(desk().lab(visitor.name()).branch(record.review_id).thread_id)
+        navigation.show_thread(desk().lab(visitor.name()).branch(record.review_id).thread_id)
 
     with st.container(horizontal=True, gap="xsmall"):
         st.button(_("Try another decision"), f"branch-{key}", on_click=branch, size="small")
@@ -136,31 +123,35 @@ def _other_decisions(record: Record, key: str) -> None:
                 _("Try all four"), key=f"all-{key}", size="small", on_change="rerun"
             ) as box:
                 if box.open:
-                    _all_four(record, key)
+                    _draw_all_four(record, key)
 
 
-def _all_four(record: Record, key: str) -> None:
-    action = visitor.view().review(record.review_id).actions[record.position]
-    choice = Choice(f"lab-{key}", record.position, action)
+def _draw_all_four(record: Record, key: str) -> None:
+    view = visitor.view()
+    # Another id keeps these widgets apart from those of the review's own card.
+    review = replace(view.review(record.review_id), id=f"lab-{key}")
+    card = Card(review, record.position, view.secrets(record.thread_id))
+    action = card.action
 
     def start() -> None:
         given: dict[str, Decision] = {}
-        choice.editing = True
-        choice.pick("edit")
-        if "edit" in action.allowed and choice.kind and (edit := choice.decision()):
+        state.read_widgets(card)
+        card.draft.editing = True
+        card.choose("edit")
+        if "edit" in action.allowed and card.draft.choice and (edit := card.decision()):
             given["edit"] = edit
-        if (answer := choice.message("respond")).strip():
-            given["respond"] = {"type": "respond", "message": answer}
-        with visitor.told_of_refusals():
+        if card.draft.response.strip():
+            given["respond"] = Respond(card.draft.response)
+        with visitor.reporting_errors():
             desk().lab(visitor.name()).try_each(record.review_id, record.position, given)
-            st.session_state.update({"lab_wants": 1, f"all-{key}": False})
+            st.session_state.update({"lab_next_tab": 1, f"all-{key}": False})
 
     text.write(
         _("This makes one rehearsal for each decision. What you leave as it is, you decide later.")
     )
     if "edit" in action.allowed:
         text.write(_("For Edit"), "strong")
-        choice.form().draw()
+        state.form(card).draw()
     if "respond" in action.allowed:
-        st.text_input(_("For Respond"), key=choice.key("respond-text"))
+        st.text_input(_("For Respond"), key=state.key(card, "respond-text"))
     st.button(_("Make the branches"), f"make-{key}", type="primary", on_click=start)

@@ -1,1 +1,1 @@
-"""The review card."""
+"""The review card. It depends on no page, so any Streamlit script can draw it."""

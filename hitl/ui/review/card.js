@@ -1,4 +1,4 @@
-// Keeps the review card safe to use.
+// Protects the review card from double clicks, and scrolls a tall card into view.
 
 // A second click or key press, meant for the review just decided, must not reach the next one,
 // whose buttons appear in the same place. card.py gives each new card a short animation, and

@@ -1,129 +1,150 @@
-"""A review's cards, from when they appear until someone has decided."""
+"""Draws a review's cards, from when they appear until someone has decided."""
 
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from datetime import datetime
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
-from hitl.domain import limits
+from hitl.desk import Desk
+from hitl.domain import events, limits
 from hitl.domain.review import Review
-from hitl.i18n import _, stored
+from hitl.i18n import _
+from hitl.reviews.draft import Card, ReviewCards
 from hitl.ui import text, wording
-from hitl.ui.app import polling, visitor
-from hitl.ui.review import controls, proposal, standing
-from hitl.ui.review.state import Choice, Choices
+from hitl.ui.review import controls, proposal
+from hitl.ui.review.state import ReviewState, form, key
 
 # Long enough for the slowest second click seen, and short enough not to be noticed.
-_DEAF_SECONDS = 0.7
-# Time for a field that was being typed in to send its text.
-_LINGER_SECONDS = 0.8
+_IGNORE_CLICKS_SECONDS = 0.7
+# The fields of a review that someone else decided stay for this long, to send what was typed.
+_GRACE_SECONDS = 0.8
 
 
-def reviews(review: Review | None, place: str = "inbox", moved_on: datetime | None = None) -> None:
-    """An open review, under any that someone else decided while it was shown in this place."""
+def draw(
+    desk: Desk,
+    by: Callable[[], str],
+    review: Review | None,
+    place: str,
+    last_message_at: datetime | None = None,
+) -> None:
+    """Draw an open review, under any that someone else decided while it was shown in this place.
+
+    Those are dropped once the thread has a message that is newer than their decision.
+    """
     with st.container(key="hitl-reviews"):
-        for choices in list(_kept().values()):
-            if choices.place == place and (review is None or review.id != choices.review.id):
-                _closed(choices, moved_on)
-        if review:
-            _open(review, place)
+        for review_id, state in list(_states().items()):
+            if state.place == place and (review is None or review.id != review_id):
+                _draw_closed(state, last_message_at)
+        if review is None:
+            return
+        view = desk.view.of(by())
+        eligibility = view.eligibility(review)
+        if review.id not in _states():
+            cards = ReviewCards(review, eligibility, view.secrets(review.thread_id))
+            _states()[review.id] = ReviewState(desk, by, cards)
+        state = _states()[review.id]
+        state.by, state.place, state.cards.eligibility = by, place, eligibility
+        state.submitted = False  # it is still open, so that was one approval of several
+        _draw_open(state, review)
 
 
-def _open(review: Review, place: str) -> None:
-    if review.id not in _kept():
-        _kept()[review.id] = Choices(review)
-    choices = _kept()[review.id]
-    choices.place = place
-    choices.standing = visitor.view().standing(review)
-    choices.sent = False  # it is still open, so that was one approval of several
-    with deaf_at_first(review.id):
-        if len(choices.cards) > limits.ACTIONS:
-            _too_many(choices)
-        for card in choices.cards if len(choices.cards) <= limits.ACTIONS else []:
-            card.check()
-            with st.container(border=True, key=card.key("hitl-card")):
-                proposal.draw(card, len(choices.cards), choices.may_change(card))
-                controls.draw(choices, card)
-        standing.draw(review, choices.standing)
-        controls.draw_footer(choices)
-
-
-def deaf_at_first(name: str) -> DeltaGenerator:
-    """A container that takes no press for a moment after it appears. `card.js` does the rest."""
+def ignoring_early_clicks(name: str) -> AbstractContextManager[object]:
+    """Return a container that takes no click for a moment after it appears, with `card.js`."""
     # The animation's name is new for each review, so it starts again where an element is reused.
     frames = "from { opacity: 0.3 } from, to { pointer-events: none }"
-    rule = f".st-key-hitl-review-{name} {{ animation: a{name} {_DEAF_SECONDS}s }}"
+    rule = f".st-key-hitl-review-{name} {{ animation: a{name} {_IGNORE_CLICKS_SECONDS}s }}"
     st.html(f"<style>@keyframes a{name} {{ {frames} }} {rule}</style>")
     return st.container(key=f"hitl-review-{name}")
 
 
+def needs_redraw() -> bool:
+    """Return True, once, when a closed review's fields are due to become read-only."""
+    if due := st.session_state.get("hitl_redraw_at", float("inf")) < time.monotonic():
+        del st.session_state["hitl_redraw_at"]
+    return bool(due)
+
+
 def forget(review_id: str) -> None:
     """Drop what was typed on a review's cards."""
-    if choices := _kept().pop(review_id, None):
-        choices.forget()
+    if state := _states().pop(review_id, None):
+        for card in state.cards.cards:
+            form(card).forget()
 
 
-def _kept() -> dict[str, Choices]:
-    kept: dict[str, Choices] = st.session_state.setdefault("choices", {})
-    return kept
+def _states() -> dict[str, ReviewState]:
+    states: dict[str, ReviewState] = st.session_state.setdefault("hitl_reviews", {})
+    return states
 
 
-def _too_many(choices: Choices) -> None:
-    actions = choices.review.actions
+def _draw_open(state: ReviewState, review: Review) -> None:
+    state.read_widgets()
+    with ignoring_early_clicks(review.id):
+        if len(review.actions) > limits.ACTIONS:
+            _draw_too_many(state)
+        else:
+            for card in state.cards.cards:
+                with st.container(border=True, key=key(card, "hitl-card")):
+                    proposal.draw(card, state.cards.is_editable(card))
+                    controls.draw(state, card)
+        controls.draw_requirements(review, state.cards.eligibility)
+        controls.draw_footer(state)
+
+
+def _draw_too_many(state: ReviewState) -> None:
+    review = state.cards.review
+    excess = events.show(review.actions[0].over_limit or "")
+    names = wording.counted(action.name for action in review.actions)
     with st.container(border=True):
         text.write(_("Too much to review"), "heading")
-        text.write(
-            _(
-                "{excess} They are: {names}.",
-                excess=stored(actions[0].excess or ""),
-                names=wording.counted(a.name for a in actions),
-            )
-        )
-        if all("reject" in action.allowed for action in actions):
-            st.button(_("Reject all"), f"all-{choices.review.id}", on_click=choices.reject_all)
+        text.write(_("{excess} They are: {names}.", excess=excess, names=names))
+        if all("reject" in action.allowed for action in review.actions):
+            reject = (state.cards.reject_all,)
+            st.button(_("Reject all"), f"all-{review.id}", on_click=state.press, args=reject)
 
 
-def _closed(choices: Choices, moved_on: datetime | None) -> None:
+def _draw_closed(state: ReviewState, last_message_at: datetime | None) -> None:
     """Say who decided first, and keep what was typed in view."""
-    if choices.sent:
-        forget(choices.review.id)
+    if state.submitted:
+        forget(state.cards.review.id)
         return
-    review = visitor.view().review(choices.review.id)
-    if review.decided_at is None:  # still open, but another was picked
-        choices.place = None
+    review = state.view.review(state.cards.review.id)
+    if review.decided_at is None:  # it is still open, but another was picked
+        state.place = None
         return
-    if moved_on and moved_on > review.decided_at:
+    if last_message_at and last_message_at > review.decided_at:
         forget(review.id)
         return
-    first = choices.overtaken_at is None
-    choices.overtaken_at = choices.overtaken_at or time.monotonic()
-    lingering = time.monotonic() < choices.overtaken_at + _LINGER_SECONDS
+    just_closed = state.closed_at is None
+    state.closed_at = state.closed_at or time.monotonic()
+    in_grace = time.monotonic() < state.closed_at + _GRACE_SECONDS
+    state.read_widgets()
     with st.container(key=f"hitl-review-{review.id}"):
-        for card in choices.cards[: limits.ACTIONS]:
-            typed = list(filter(None, map(card.message, ("reject", "respond"))))
-            if lingering or typed or card.changed():
-                with st.container(border=True, key=card.key("hitl-card")):
-                    proposal.draw(card, len(choices.cards), editable=lingering)
-                    _typed(card, typed, lingering)
-        who = wording.came_first(review.decided_by or "", review.decisions, review.decided_at)
+        for card in state.cards.cards[: limits.ACTIONS]:
+            if in_grace or card.draft.reason or card.draft.response or card.is_changed:
+                with st.container(border=True, key=key(card, "hitl-card")):
+                    proposal.draw(card, editable=in_grace)
+                    _draw_typed(card, in_grace)
+        who = wording.already_decided(review)
         st.info(text.label(_("{decided} Nothing was sent from here.", decided=who)))
         st.button(_("Dismiss"), key=f"dismiss-{review.id}", on_click=forget, args=(review.id,))
-    if lingering:
-        polling.redraw_in(_LINGER_SECONDS)
-    if first:
+    if in_grace:
+        st.session_state["hitl_redraw_at"] = time.monotonic() + _GRACE_SECONDS
+    if just_closed:
         # A field sends its text when it loses the focus.
         leave = f'document.querySelector(".st-key-hitl-review-{review.id} :focus")?.blur()'
         st.html(f"<script>{leave}</script>", unsafe_allow_javascript=True)
 
 
-def _typed(card: Choice, typed: list[str], lingering: bool) -> None:
+def _draw_typed(card: Card, in_grace: bool) -> None:
+    draft = card.draft
     st.container()  # in place of the buttons, so that the field below stays the same element
     with st.container(gap="xsmall"):
-        if lingering and card.kind in ("reject", "respond"):
+        if in_grace and draft.choice in ("reject", "respond"):
             text.write(_("You wrote:"), "strong")
-            key = card.key(f"{card.kind}-text")
-            st.text_area(_("Your text"), key=key, height=80, persist_state="session")
+            field = key(card, f"{draft.choice}-text")
+            st.text_area(_("Your text"), key=field, height=80, persist_state="session")
         else:
-            for message in typed:
+            for message in filter(None, (draft.reason, draft.response)):
                 text.spans([(_("You wrote:") + " ", "strong"), (message, "plain")])

@@ -2,25 +2,27 @@
 
 import json
 from functools import partial
-from typing import Any
 
 import streamlit as st
 
 from hitl.domain import limits
-from hitl.i18n import N_, _, stored
+from hitl.domain.review import Review
+from hitl.i18n import N_, _, ngettext
+from hitl.queries import Eligibility
+from hitl.reviews.draft import WHICH_VERSION, Card
+from hitl.threads.messaging import in_words
 from hitl.ui import text, wording
-from hitl.ui.app import visitor
 from hitl.ui.form import draw_changes
-from hitl.ui.review.state import WHICH, Choice, Choices
+from hitl.ui.review.state import ReviewState, form, key
 
-_BUTTONS = {"approve": "check", "edit": "edit", "reject": "close", "respond": "reply"}
-_CHOSEN = {
+_ICONS = {"approve": "check", "edit": "edit", "reject": "close", "respond": "reply"}
+_EFFECTS = {
     "approve": N_("Will be approved."),
     "edit": N_("Will run with these changes:"),
     "reject": N_("This will not run."),
     "respond": N_("This will not run. The assistant gets your text as its result."),
 }
-_CHOSEN_FOR = {
+_EFFECTS_BY_KIND = {
     ("question", "reject"): N_("You decline to answer. Press Reject again to answer after all."),
     ("uncertain", "approve"): N_(
         "It will run again. If it did happen, it will have happened twice."
@@ -36,160 +38,192 @@ _CHOSEN_FOR = {
     ),
     ("plan", "respond"): N_("Say what to change. The assistant plans again, and asks you again."),
 }
-_IN_DOUBT = {"approve": N_("Run it again"), "respond": N_("It happened"), "reject": N_("Give up")}
+_UNCERTAIN_LABELS = {
+    "approve": N_("Run it again"),
+    "respond": N_("It happened"),
+    "reject": N_("Give up"),
+}
+_HINTS = {
+    "choose": N_("Choose what to do here."),
+    "choose_again": N_("A field has changed since you chose. Choose again."),
+    "choose_yourself": N_("You changed this one, so choose for it yourself."),
+    "change_a_field": N_("Change a field above first, then press Edit."),
+    "fix_a_field": N_("Put the marked field right first, or undo your changes."),
+    "write_response": N_("Write your answer first."),
+    "give_answer": N_("Give your answer first."),
+}
 
 
-def draw(choices: Choices, card: Choice) -> None:
-    """The decisions that this person may make on one action, and what the chosen one needs."""
-    action = card.action
-    is_question = action.kind == "question"
-    allowed = choices.allowed(card)
-    if action.settled:
-        text.write(wording.stands(action.settled["by"], action.kind, action.allowed[0]), "strong")
-    if rule := choices.standing and choices.standing.rejected_by_rule[card.position]:
+def draw(state: ReviewState, card: Card) -> None:
+    """Draw the decisions that this person may make on one action, and what the chosen one needs."""
+    action, draft, cards = card.action, card.draft, state.cards
+    if action.final:
+        final = wording.final_decision(action.final, action.kind)
+        text.write(final, "strong")
+    if rule := cards.eligibility.rejected_by_rule[card.position]:
         text.write(_("The rule “{rule}” does not allow this as it is.", rule=rule), "problem")
-    if not allowed:
+    if not cards.offered(card):
         return
-    with st.container(horizontal=True, gap="xsmall", key=card.key("hitl-buttons")):
-        for kind in [kind for kind in allowed if not (is_question and kind == "respond")]:
-            leads = card.kind == kind or (
-                card.kind is None and not card.editing and choices.at_once(kind)
-            )
-            st.button(
-                _(_IN_DOUBT[kind]) if action.kind == "uncertain" else wording.decision(kind),
-                key=card.key(kind),
-                icon=None if action.kind == "uncertain" else f":material/{_BUTTONS[kind]}:",
-                type="primary" if leads else "secondary",
-                on_click=choices.pick,
-                args=(card, kind),
-            )
+    _draw_choices(state, card)
     with st.container(gap="xsmall"):
-        if card.kind == WHICH:
-            _which(choices, card)
-        elif card.kind:
-            text.write(_(_CHOSEN_FOR.get((action.kind, card.kind)) or _CHOSEN[card.kind]), "strong")
-        if card.kind == "edit":
+        if draft.choice == WHICH_VERSION:
+            _ask_which_version(state, card)
+        elif draft.choice:
+            effect = _EFFECTS_BY_KIND.get((action.kind, draft.choice)) or _EFFECTS[draft.choice]
+            text.write(_(effect), "strong")
+        if draft.choice == "edit":
             draw_changes(card.changes())
-        elif card.kind in ("reject", "respond"):
-            _message(card, card.kind)
-        if card.editing and card.kind is None:
+        elif draft.choice in ("reject", "respond"):
+            _draw_message_field(state, card)
+        if draft.editing and draft.choice is None:
+            edit = partial(state.press, cards.choose, card, "edit")
+            st.button(_("Show my changes"), key(card, "show"), on_click=edit, type="primary")
+        if draft.refusal_text is not None:
+            _ask_how_to_refuse(state, card)
+        elif cards.is_single and (draft.choice not in (None, WHICH_VERSION) or card.is_question):
+            _draw_submit(state)
+        if draft.hint == "fix_answer":
+            text.write(in_words(form(card).read().problems), "problem")
+        elif draft.hint:
+            text.write(_(_HINTS[draft.hint]), "problem")
+        if draft.hint and card.is_changed and not card.is_question:
+            st.button(_("Undo my changes"), key(card, "undo"), on_click=state.undo, args=(card,))
+
+
+def _draw_choices(state: ReviewState, card: Card) -> None:
+    cards, draft, uncertain = state.cards, card.draft, card.action.kind == "uncertain"
+    untouched = draft.choice is None and not draft.editing
+    with st.container(horizontal=True, gap="xsmall", key=key(card, "hitl-buttons")):
+        for choice in cards.offered(card):
+            if card.is_question and choice == "respond":  # Submit sends the answer
+                continue
+            primary = draft.choice == choice or (untouched and cards.submits_at_once(choice))
             st.button(
-                _("Show my changes"),
-                card.key("show"),
-                on_click=choices.pick,
-                args=(card, "edit"),
-                type="primary",
+                _(_UNCERTAIN_LABELS[choice]) if uncertain else wording.decision(choice),
+                key=key(card, choice),
+                icon=None if uncertain else f":material/{_ICONS[choice]}:",
+                type="primary" if primary else "secondary",
+                on_click=partial(state.press, cards.choose, card, choice),
             )
-        if card.doubted is not None:
-            _typed_refusal(choices, card)
-        elif choices.lone and (card.kind not in (None, WHICH) or is_question):
-            _submit(choices)
-        if card.hint:
-            text.write(stored(card.hint), "problem")
-        if card.hint and not is_question and card.changed():
-            st.button(_("Undo my changes"), key=card.key("undo"), on_click=card.undo)
 
 
-def _message(card: Choice, kind: str) -> None:
-    answer = (
-        _("What came of it (optional)") if card.action.kind == "uncertain" else _("Your answer")
-    )
-    key = card.key(f"{kind}-text")
-    label = _("Reason (optional)") if kind == "reject" else answer
-    st.text_area(label, key=key, height=80, persist_state="session")
-    view = visitor.view()  # the owner of a rehearsal need not be a reviewer
-    if kind == "reject" and view.person().decides and (reasons := view.inbox.recent_reasons()):
+def _draw_message_field(state: ReviewState, card: Card) -> None:
+    rejecting, field = card.draft.choice == "reject", key(card, f"{card.draft.choice}-text")
+    label = _("What came of it (optional)") if card.action.kind == "uncertain" else _("Your answer")
+    label = _("Reason (optional)") if rejecting else label
+    st.text_area(label, key=field, height=80, persist_state="session")
+    view = state.view  # the owner of a rehearsal need not be a reviewer
+    if rejecting and view.person().decides and (reasons := view.inbox.recent_reasons()):
         with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
             st.caption(_("Recent reasons:"), width="content")
             for number, reason in enumerate(reasons):
-                use = partial(st.session_state.update, {key: reason})
-                st.button(
-                    text.label(reason), card.key(f"reason{number}"), on_click=use, size="small"
-                )
+                use = partial(st.session_state.update, {field: reason})
+                button = key(card, f"reason{number}")
+                st.button(text.label(reason), button, on_click=use, size="small")
 
 
-def _which(choices: Choices, card: Choice) -> None:
+def _ask_which_version(state: ReviewState, card: Card) -> None:
     text.write(_("You changed this. Which version should run?"), "strong")
     draw_changes(card.changes())
+    changes = partial(state.press, state.cards.use_changes, card)
+    original = partial(state.use_original, card)
     with st.container(horizontal=True, gap="xsmall"):
-        mine, theirs = card.key("use-changes"), card.key("use-original")
-        st.button(
-            _("Use my changes"), mine, on_click=choices.use_changes, args=(card,), type="primary"
-        )
-        st.button(_("Use the original"), theirs, on_click=choices.use_original, args=(card,))
+        st.button(_("Use my changes"), key(card, "use-changes"), on_click=changes, type="primary")
+        st.button(_("Use the original"), key(card, "use-original"), on_click=original)
 
 
-def _typed_refusal(choices: Choices, card: Choice) -> None:
-    if card.as_no is None:
-        doubt = _(
+def _ask_how_to_refuse(state: ReviewState, card: Card) -> None:
+    chosen = card.draft.refusal_as_no
+    if chosen is None:
+        question = _(
             "Your answer reads as a refusal, but the assistant may take any text as a yes. "
             "Nothing has been sent. What should it get?"
         )
-        text.write(doubt, "problem")
+        text.write(question, "problem")
     else:
-        chosen = _("It will get No.") if card.as_no else _("It will get your text.")
-        text.write(chosen, "strong")
+        text.write(_("It will get No.") if chosen else _("It will get your text."), "strong")
     with st.container(horizontal=True, gap="xsmall"):
         for as_no, label in ((True, _("Send No")), (False, _("Send my text"))):
             st.button(
                 label,
-                card.key(f"as-no-{as_no}"),
-                on_click=choices.confirm_refusal,
-                args=(card, as_no),
-                type="primary" if as_no == (card.as_no is not False) else "secondary",
+                key(card, f"as-no-{as_no}"),
+                on_click=partial(state.press, state.cards.confirm_refusal, card, as_no),
+                type="primary" if as_no == (chosen is not False) else "secondary",
             )
 
 
-def draw_footer(choices: Choices) -> None:
-    """What applies to the whole review."""
-    review, view = choices.review, visitor.view()
+def draw_requirements(review: Review, eligibility: Eligibility) -> None:
+    """Say why a review needs this person and who else it waits for, where that is not plain."""
+    sentences = []
+    if eligibility.roles:
+        sentences.append(
+            ngettext(
+                "This needs one person with the {roles} role.",
+                "This needs {count} different people with the {roles} role.",
+                eligibility.approvals,
+                roles=wording.all_of(map(wording.role, eligibility.roles)),
+            )
+        )
+    elif eligibility.approvals > 1:
+        sentences.append(_("This needs {count} different people.", count=eligibility.approvals))
+    if eligibility.approved_by:
+        names = wording.all_of(map(wording.person, eligibility.approved_by))
+        sentences.append(_("Approved so far by {names}.", names=names))
+    if review.escalated_to:
+        roles = wording.all_of(map(wording.role, review.escalated_to))
+        sentences.append(_("It has been passed on to {roles} as well.", roles=roles))
+    if eligibility.deadline:
+        when = wording.when(eligibility.deadline)
+        sentences.append(_("It is rejected {when} if nobody has decided.", when=when))
+    if eligibility.because:
+        sentences.append(_("Rule: {names}.", names="; ".join(eligibility.because)))
+    if eligibility.cannot_decide:
+        sentences.append(
+            _("You cannot decide it.") if eligibility.roles else _("It waits for a reviewer.")
+        )
+    elif eligibility.cannot_approve:
+        sentences.append(eligibility.cannot_approve)
+    if sentences:
+        st.info(text.label(" ".join(sentences)), icon=":material/group:")
+
+
+def draw_footer(state: ReviewState) -> None:
+    """Draw the controls that apply to the whole review."""
+    cards, review = state.cards, state.cards.review
     if review.unreviewed:
         names = wording.counted(review.unreviewed)
-        text.write(
-            _("Needs no approval, and runs once you have decided: {names}.", names=names), "quiet"
-        )
-    repeated = any(action.rejected_by for action in review.actions)
+        note = _("Needs no approval, and runs once you have decided: {names}.", names=names)
+        text.write(note, "quiet")
     with st.container(horizontal=True, gap="xsmall"):
-        if 1 < len(review.actions) <= limits.ACTIONS and any(map(choices.allowed, choices.cards)):
-            _submit(choices)
-            if any(c.approvable_in_bulk and "approve" in choices.allowed(c) for c in choices.cards):
-                st.button(_("Approve the rest"), f"rest-{review.id}", on_click=choices.approve_rest)
-        if choices.standing and choices.standing.cannot_decide:
-            stoppable = view.person().owns(view.thread(review.thread_id))
-        else:
-            stoppable = repeated or not all("reject" in a.allowed for a in review.actions)
-        if stoppable:
-            st.button(
-                _("Stop the assistant"),
-                key=f"stop-{review.id}",
-                help=_("Nothing here runs, and the assistant waits for your next message."),
-                on_click=choices.stop,
-            )
-    if tool := choices.grantable:
-        st.checkbox(
-            text.label(_("Allow “{action}” for this conversation", action=wording.tool(tool))),
-            key=choices.grant_key,
-            help=_(
-                "If you approve, later calls here run without asking. The sidebar takes it back."
-            ),
-        )
-    if choices.refusal:
-        text.write(stored(choices.refusal), "problem")
+        if 1 < len(review.actions) <= limits.ACTIONS and any(map(cards.offered, cards.cards)):
+            _draw_submit(state)
+            if cards.quick_to_approve:
+                approve = partial(state.press, cards.approve_rest)
+                st.button(_("Approve the rest"), f"rest-{review.id}", on_click=approve)
+        if _offers_stop(state):
+            tip = _("Nothing here runs, and the assistant waits for your next message.")
+            st.button(_("Stop the assistant"), f"stop-{review.id}", tip, on_click=state.stop)
+    if tool := cards.allowable_tool:
+        label = _("Allow “{action}” for this conversation", action=wording.title(tool))
+        tip = _("If you approve, later calls here run without asking. The sidebar takes it back.")
+        st.checkbox(text.label(label), key=state.allow_tool_key, help=tip)
+    if state.error:
+        text.write(state.error, "problem")
     with st.expander(
         _("Technical details"), type="compact", key=f"raw-{review.id}", on_change="rerun"
-    ) as raw:
-        if raw.open:
-            raw_payload = [ask.payload for ask in review.asks] or [
-                c.mask.shown for c in choices.cards
-            ]
-            text.code(_pretty(choices.masked(raw_payload)))
+    ) as details:
+        if details.open:
+            payloads = state.view.masked(review.thread_id, cards.masked_payloads())
+            text.code(json.dumps(payloads, indent=2, ensure_ascii=False))
 
 
-def _submit(choices: Choices) -> None:
-    st.button(
-        _("Submit"), key=f"submit-{choices.review.id}", type="primary", on_click=choices.submit
-    )
+def _offers_stop(state: ReviewState) -> bool:
+    """Return whether Stop is needed, because Reject is not on offer or did not end it before."""
+    review, view = state.cards.review, state.view
+    if state.cards.eligibility.cannot_decide:
+        return view.person().owns(view.thread(review.thread_id))
+    return any(action.rejected_by or "reject" not in action.allowed for action in review.actions)
 
 
-def _pretty(value: Any) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False)
+def _draw_submit(state: ReviewState) -> None:
+    st.button(_("Submit"), f"submit-{state.cards.review.id}", type="primary", on_click=state.submit)

@@ -1,4 +1,4 @@
-"""Plans and deliveries, drawn for reading. Their fields open only under Edit."""
+"""Draws plans and deliveries for reading. Their fields appear only after Edit."""
 
 from typing import Any
 
@@ -8,12 +8,12 @@ from hitl import fields
 from hitl.domain.review import Action
 from hitl.fields.hidden import reveal
 from hitl.fields.plans import Part, plan_of
-from hitl.i18n import N_, _, stored
-from hitl.store.entries import Entry
+from hitl.i18n import N_, _
+from hitl.queries import Entry
+from hitl.reviews.draft import delivery_text_key
 from hitl.ui import text
 from hitl.ui.form import draw_changes
 
-_TEXT_KEYS = ("report", "text", "body", "content", "markdown")
 _STEP_STATES = {
     "waiting": N_("○ Waiting"),
     "running": N_("◐ Working"),
@@ -23,34 +23,22 @@ _STEP_STATES = {
 }
 
 
-def readable_as_gate(action: Action) -> bool:
-    """Whether the action has a view of its own."""
-    if action.kind == "plan":
-        return plan_of(action.args) is not None
-    return action.kind == "delivery" and _text_key(action.args) is not None
-
-
 def draw(action: Action, args: dict[str, Any]) -> None:
     """Draw the plan or the delivery, with these arguments."""
     if action.kind == "plan":
-        draw_plan(args, action.previous)
+        draw_plan(args, action.previous_args)
     else:
-        _delivery(action, args)
+        _draw_delivery(action, args)
 
 
 def draw_plan(args: dict[str, Any], previous: dict[str, Any] | None = None) -> None:
-    """The goal, the reasoning and the numbered steps, with what changed since `previous`."""
+    """Draw the goal, the reasoning and the steps, and mark what changed since `previous`."""
     if (plan := plan_of(args, previous)) is None:
         return
     with st.container(gap="xsmall"):
         for part in plan.about:
-            text.spans(
-                [
-                    (_("{label}: ", label=part.title), "strong"),
-                    (part.details, "plain"),
-                    *_mark(part),
-                ]
-            )
+            label = _("{label}: ", label=part.title)
+            text.spans([(label, "strong"), (part.details, "plain"), *_mark(part)])
         for number, step in enumerate(plan.steps, 1):
             details: list[text.Span] = [(f"\n{step.details}", "quiet")] if step.details else []
             text.spans([(f"{number}. {step.title}", "strong"), *_mark(step), *details])
@@ -61,10 +49,10 @@ def draw_plan(args: dict[str, Any], previous: dict[str, Any] | None = None) -> N
 
 
 def draw_progress(entry: Entry) -> None:
-    """Each step's state, and a bar."""
+    """Draw a progress bar, and the state of each step of a running plan."""
     steps = entry.details["steps"].values()
     ended = sum(step["state"] not in ("waiting", "running") for step in steps)
-    st.progress(ended / len(steps), text.label(stored(entry.text)))
+    st.progress(ended / len(steps), text.label(entry.show()))
     for step in steps:
         state = _(_STEP_STATES[step["state"]]) if step["state"] in _STEP_STATES else step["state"]
         text.spans([(f"{state} · ", "quiet"), (step["title"], "plain")])
@@ -74,17 +62,15 @@ def _mark(part: Part) -> list[text.Span]:
     return [(" ", "plain"), (_(part.mark), "added")] if part.mark else []
 
 
-def _delivery(action: Action, args: dict[str, Any]) -> None:
-    key = _text_key(args) or ""
+def _draw_delivery(action: Action, args: dict[str, Any]) -> None:
+    key = delivery_text_key(args) or ""
     if others := {k: v for k, v in args.items() if k != key and v not in (None, "", [])}:
         text.write(fields.readable(others, action.schema))
     with st.container(border=True):
         text.prose(reveal(args[key]))
-    if action.previous is not None:
+    if action.previous_args is not None:
         with st.expander(_("What changed since the last version"), type="compact"):
-            changes = fields.changes(action.previous, args, action.schema)
-            draw_changes(changes) if changes else text.write(_("Nothing."))
-
-
-def _text_key(args: dict[str, Any]) -> str | None:
-    return next((key for key in _TEXT_KEYS if isinstance(args.get(key), str)), None)
+            if changes := fields.changes(action.previous_args, args, action.schema):
+                draw_changes(changes)
+            else:
+                text.write(_("Nothing."))

@@ -3,86 +3,115 @@
 import streamlit as st
 
 from hitl import fields
+from hitl.domain import events
 from hitl.domain.review import Action
-from hitl.domain.values import title_of
-from hitl.i18n import _, stored
+from hitl.i18n import N_, _
+from hitl.reviews.draft import Card, has_preview, only_asks
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
 from hitl.ui.review import gates
-from hitl.ui.review.state import Choice
+from hitl.ui.review.state import form, key
+
+_ANSWER_TYPES = {
+    "options": N_("One of the options"),
+    "text": N_("Text"),
+    "yes_no": N_("Yes or no"),
+    "number": N_("Number"),
+    "structured": N_("Structured"),
+}
 
 
-def draw(card: Choice, count: int, editable: bool = True) -> None:
-    """Draw one of a review's `count` actions."""
+def draw(card: Card, editable: bool = True) -> None:
+    """Draw an action's heading, and its fields or its preview."""
     action = card.action
-    place = ""
-    if count > 1:
-        place = " · " + _("{number} of {count}", number=card.position + 1, count=count)
-    title, description = stored(action.title), card.description
-    if action.kind == "question":
-        title, description = (description, "") if _is_one_line(description) else ("", description)
     with st.container(gap="xxsmall"):
-        if action.kind == "uncertain":
-            text.write(_("This may already have happened") + place, "problem")
-        else:
-            text.write(_wish(action) + place, "quiet")
-        text.write(title or _("Your answer is needed"), "heading")
-        if description:
-            text.description(description)
-        if action.kind == "question" and not action.excess:
-            _details(action)
-        if action.reenters:
-            text.write(wording.reentry(action.reenters), "quiet")
-        if action.rejected_by:
-            text.write(
-                _("{name} rejected exactly this before.", name=stored(action.rejected_by)),
-                "problem",
-            )
-    if action.proposed is not None:
+        _draw_heading(card)
+    if action.original_args is not None:
         text.write(_("A colleague has changed what the assistant proposed:"), "strong")
-        draw_changes(
-            fields.changes(card.mask.hide(action.proposed), card.mask.shown, action.schema)
-        )
-    if action.excess:
-        text.write(_("{excess} So it cannot be approved.", excess=stored(action.excess)), "problem")
-    if action.kind != "question":
-        if action.excess:
-            return
-        if gates.readable_as_gate(action) and not card.editing:
+        before = card.mask.hide(action.original_args)
+        draw_changes(fields.changes(before, card.mask.shown, action.schema))
+    if action.over_limit:
+        excess = events.show(action.over_limit)
+        text.write(_("{excess} So it cannot be approved.", excess=excess), "problem")
+    if card.is_question:
+        if "respond" in action.allowed:
+            _draw_answer(card, editable)
+    elif not action.over_limit:
+        if has_preview(action) and not card.draft.editing:
             gates.draw(action, card.mask.shown)
         else:
-            card.form(editable=editable).draw()
-    elif "respond" in action.allowed:
-        if editable and not card.answer.yes_or_no_first:
-            card.answer.draw_picker()
-        card.form(editable=editable).draw()
-        if editable and card.answer.yes_or_no_first:
-            card.answer.draw_picker()
+            form(card, editable=editable).draw()
 
 
-def _is_one_line(question: str) -> bool:
-    return "\n" not in question.strip() and not text.is_markdown(question)
-
-
-def _details(question: Action) -> None:
-    """Draw what a question's payload holds besides the question itself."""
-    if details := {k: v for k, v in question.args.items() if v != question.description}:
+def _draw_heading(card: Card) -> None:
+    action, count = card.action, len(card.review.actions)
+    number = " · " + _("{number} of {count}", number=card.position + 1, count=count)
+    number = number if count > 1 else ""
+    title, description = _(action.title), card.without_secrets(wording.description(action))
+    if card.is_question:
+        one_line = "\n" not in description.strip() and not text.is_markdown(description)
+        title, description = (description, "") if one_line else ("", description)
+    if action.kind == "uncertain":
+        text.write(_("This may already have happened") + number, "problem")
+    else:
+        text.write(_introduction(action) + number, "quiet")
+    text.write(title or _("Your answer is needed"), "heading")
+    if description:
+        text.description(description)
+    details = {name: value for name, value in action.args.items() if value != action.description}
+    if card.is_question and details and not action.over_limit:
         text.write(fields.readable(details))
+    if action.reenters:
+        text.write(wording.restart_warning(action.reenters), "quiet")
+    if action.rejected_by:
+        name = events.show(action.rejected_by)
+        text.write(_("{name} rejected exactly this before.", name=name), "problem")
 
 
-def _wish(action: Action) -> str:
-    # A request that its agent offers no way to approve is a question in all but name.
-    only_asks = action.kind == "tool" and not {"approve", "edit"} & {*action.allowed}
-    kind = "question" if only_asks and not (action.excess or action.settled) else action.kind
-    if not action.asker:
+def _introduction(action: Action) -> str:
+    kind = "question" if only_asks(action) else action.kind
+    if not action.subagent:
         return {
             "question": _("The assistant asks"),
             "plan": _("The assistant wants to follow this plan"),
             "delivery": _("The assistant wants to deliver this"),
         }.get(kind, _("The assistant wants to do this"))
-    wish = {
+    sentence = {
         "question": _("The “{name}” subagent asks"),
         "plan": _("The “{name}” subagent wants to follow this plan"),
         "delivery": _("The “{name}” subagent wants to deliver this"),
     }.get(kind, _("The “{name}” subagent wants to do this"))
-    return wish.format(name=stored(title_of(action.asker)))
+    return sentence.format(name=wording.title(action.subagent))
+
+
+def _draw_answer(card: Card, editable: bool) -> None:
+    """Draw a question's form. Yes and No come above the choice of type, and other forms below."""
+    yes_no_first = card.likeliest_answer_type == "yes_no"
+    if yes_no_first:
+        form(card, editable=editable).draw()
+    if editable and card.answer_types:
+        _draw_answer_types(card)
+    if not yes_no_first:
+        form(card, editable=editable).draw()
+
+
+def _draw_answer_types(card: Card) -> None:
+    labels = {name: _(_ANSWER_TYPES[name]) for name in card.answer_types}
+    wording.keep_choice(key(card, "type"))
+    picked = st.radio(
+        _("Answer with"),
+        list(labels),
+        key=key(card, "type"),
+        format_func=labels.__getitem__,
+        horizontal=True,
+        persist_state="session",
+    )
+    if picked == "yes_no":
+        warning = _(
+            "The assistant did not say what kind of answer it expects, so it could misread "
+            "yours. To be sure that it goes no further, press “Stop the assistant”."
+        )
+        text.write(warning, "quiet")
+    elif picked == "text" and card.likeliest_answer_type == "yes_no":
+        warning = _("An agent that expects yes or no may take any text, even “no”, as yes.")
+        text.write(warning, "quiet")

@@ -1,0 +1,346 @@
+"""What a reviewer has typed and chosen on an open review, and the decisions that this comes to.
+
+`Draft` is plain data that converts to JSON and holds none of the agent's secrets. `Card` and
+`ReviewCards` say what each button does to it. Nothing here draws, stores or sends anything.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from hitl import fields
+from hitl.accounts.eligibility import Eligibility
+from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
+from hitl.domain.review import Action, Review
+from hitl.domain.values import Schema, canonical, same
+from hitl.fields.masking import SecretMask, scrub
+from hitl.fields.plans import plan_of
+from hitl.formats import yes_no
+from hitl.i18n import N_
+
+# What the agent is told when the reviewer confirms an uncertain call and adds nothing.
+HAPPENED = N_("It happened.")
+# The choice after Approve on a changed form, until the reviewer says which version is meant.
+WHICH_VERSION = "which_version"
+
+# What the reviewer must do before a card has a decision.
+Hint = Literal[
+    "choose",
+    "choose_again",
+    "choose_yourself",
+    "change_a_field",
+    "fix_a_field",
+    "write_response",
+    "give_answer",
+    "fix_answer",
+]
+
+_ANSWER_TYPES: dict[str, Schema] = {
+    "text": {"type": "string", "minLength": 1},
+    "yes_no": {"type": "boolean"},
+    "number": {"type": "number"},
+    "structured": {"type": "object"},
+}
+_DELIVERY_TEXT_KEYS = ("report", "text", "body", "content", "markdown")
+
+
+@dataclass
+class ActionDraft:
+    """What a reviewer has typed and chosen for one action."""
+
+    value: Any = None  # what the form holds: the masked arguments, or a question's answer
+    valid: bool = True  # whether the form is free of problems
+    reason: str = ""
+    response: str = ""
+    answer_type: str | None = None  # picked for a question that has no schema
+    choice: str | None = None  # a decision's type, or `WHICH_VERSION`
+    chosen_value: Any = None  # what the form held when the choice was made
+    editing: bool = False  # whether a plan or a delivery shows its fields
+    hint: Hint | None = None
+    refusal_text: str | None = None  # an answer that reads as a refusal, and needs confirming
+    refusal_as_no: bool | None = None  # whether the reviewer chose to send No in its place
+
+
+@dataclass
+class Draft:
+    """What a reviewer has typed and chosen on one review."""
+
+    actions: list[ActionDraft] = field(default_factory=list)
+    allow_tool: bool = False
+
+
+class Card:
+    """One action and its draft. `secrets` are the thread's, which the action may repeat."""
+
+    def __init__(
+        self,
+        review: Review,
+        position: int,
+        secrets: Sequence[str] = (),
+        draft: ActionDraft | None = None,
+    ) -> None:
+        self.review = review
+        self.position = position
+        self.action = review.actions[position]
+        self.is_question = self.action.kind == "question"
+        self._secrets = tuple(secrets)
+        schema = None if self.is_question else self.action.schema
+        self.mask = SecretMask(schema, self.action.args, self._secrets)
+        blank = ActionDraft(valid=False) if self.is_question else ActionDraft(self.mask.shown)
+        self.draft = draft or blank
+
+    def without_secrets(self, text: str) -> str:
+        """Return a text about this action, such as its description, with the secrets masked."""
+        return str(scrub(text, [*self.mask.texts, *self._secrets]))
+
+    @cached_property
+    def answer_types(self) -> dict[str, Schema]:
+        """The types of answer on offer for a question with no schema, the likeliest first."""
+        if self.action.schema:
+            return {}
+        options = self.action.args.get("options") or self.action.args.get("choices")
+        if isinstance(options, list) and options and all(isinstance(o, str) for o in options):
+            return {"options": {"type": "string", "enum": options}, **_ANSWER_TYPES}
+        if yes_no.is_asked_for(self.action.description):
+            return {"yes_no": _ANSWER_TYPES["yes_no"], **_ANSWER_TYPES}
+        return _ANSWER_TYPES
+
+    @property
+    def likeliest_answer_type(self) -> str | None:
+        return next(iter(self.answer_types), None)
+
+    @property
+    def answer_type(self) -> str | None:
+        return self.draft.answer_type or self.likeliest_answer_type
+
+    @property
+    def answer_schema(self) -> Schema:
+        """The schema of a question's answer, as the agent gave it or as the reviewer picked it."""
+        return self.action.schema or self.answer_types[self.answer_type or "text"]
+
+    @property
+    def is_changed(self) -> bool:
+        """Whether the form differs from what it held at first."""
+        if self.action.over_limit:
+            return False
+        if self.is_question:
+            return self.draft.value not in (None, {}, "")
+        return not (self.draft.valid and same(self.draft.value, self.mask.shown))
+
+    def changes(self) -> list[fields.Change]:
+        """Return what the chosen edit changes, with the secrets masked."""
+        after = self.mask.hide(self.mask.restore(self.draft.chosen_value))
+        return fields.changes(self.mask.shown, after, self.action.schema)
+
+    def enter(self, value: Any, *, valid: bool = True) -> None:
+        """Record what the form holds. A choice that was made on another value is taken back."""
+        draft = self.draft
+        draft.value, draft.valid = value, valid
+        if self.is_question:
+            if value != draft.refusal_text:
+                draft.refusal_text = draft.refusal_as_no = None
+        elif draft.choice in ("approve", "edit", WHICH_VERSION) and not (
+            valid and same(value, draft.chosen_value)
+        ):
+            draft.choice, draft.hint = None, "choose_again"
+
+    def choose(self, choice: str) -> None:
+        """Record a press of Approve, Edit, Reject or Respond."""
+        draft = self.draft
+        previous, draft.choice, draft.hint = draft.choice, choice, None
+        if self.is_question:
+            if choice == previous:  # a second press goes back to answering
+                draft.choice = None
+        elif choice == "edit" and has_preview(self.action) and not draft.editing:
+            draft.choice, draft.editing = None, True
+        elif choice in ("approve", "edit"):
+            draft.chosen_value = draft.value
+            if not draft.valid:
+                draft.choice, draft.hint = None, "fix_a_field"
+            elif choice == "edit" and not self.is_changed:
+                draft.choice, draft.hint = None, "change_a_field"
+            elif choice == "approve" and self.is_changed:
+                draft.choice = WHICH_VERSION
+
+    def undo(self) -> None:
+        """Go back to the arguments that the agent proposed."""
+        draft = self.draft
+        draft.value, draft.valid, draft.editing = self.mask.shown, True, False
+        draft.choice = draft.hint = None
+
+    def decision(self) -> Decision | None:
+        """Return the decision. If there is none yet, return None and leave a hint in the draft."""
+        draft = self.draft
+        if self.action.final:
+            return self.action.final.decision
+        match draft.choice:
+            case None | "respond" if self.is_question:
+                return self._answer()
+            case "approve":
+                return Approve()
+            case "edit":
+                return Edit(self.action.name, self.mask.restore(draft.chosen_value))
+            case "reject":
+                return Reject(draft.reason if draft.reason.strip() else None)
+            case "respond" if self.action.kind == "uncertain":
+                return Respond(draft.response.strip() or HAPPENED)
+            case "respond" if draft.response.strip():
+                return Respond(draft.response)
+        draft.hint = draft.hint or ("write_response" if draft.choice == "respond" else "choose")
+        return None
+
+    def _answer(self) -> Decision | None:
+        draft, answer = self.draft, self.draft.value
+        if not draft.valid or "respond" not in self.action.allowed:
+            draft.hint = "fix_answer" if self.is_changed and not draft.valid else "give_answer"
+            return None
+        draft.hint = None
+        # An agent that expects yes or no may take any text for a yes, even the word "no".
+        if self.answer_type == "text" and yes_no.reads_as_refusal(answer):
+            draft.refusal_text = answer
+            if draft.refusal_as_no is None:
+                return None
+            answer = False if draft.refusal_as_no else answer
+        if isinstance(answer, bool) and not self.action.schema:
+            formats = [
+                interrupt.format
+                for interrupt in self.review.interrupts
+                for _ in range(interrupt.count)
+            ]
+            as_text = bool(formats) and formats[self.position] == "copilotkit"
+            answer = yes_no.value(answer, self.action.description, as_text=as_text)
+        return Respond(answer)
+
+
+class ReviewCards:
+    """The cards of one review, as one person sees them.
+
+    A method that stands for a button returns whether the review should be submitted now.
+    """
+
+    def __init__(
+        self,
+        review: Review,
+        eligibility: Eligibility,
+        secrets: Sequence[str] = (),
+        draft: Draft | None = None,
+    ) -> None:
+        self.review = review
+        self.eligibility = eligibility
+        self.draft = draft or Draft()
+        saved = dict(enumerate(self.draft.actions))
+        self.cards = [Card(review, i, secrets, saved.get(i)) for i in range(len(review.actions))]
+        self.draft.actions = [card.draft for card in self.cards]
+        self.is_single = len(self.cards) == 1
+
+    def offered(self, card: Card) -> list[str]:
+        """Return the decisions to offer this person. The desk checks again on submission."""
+        if card.action.final or self.eligibility.cannot_decide:
+            return []
+        barred = {"approve"} if self.eligibility.rejected_by_rule[card.position] else set()
+        barred |= {"approve", "edit"} if self.eligibility.cannot_approve else set()
+        return [choice for choice in card.action.allowed if choice not in barred]
+
+    def is_editable(self, card: Card) -> bool:
+        """Return whether the card's fields take input."""
+        return ("respond" if card.is_question else "edit") in self.offered(card)
+
+    def submits_at_once(self, choice: str | None) -> bool:
+        """Return whether this choice needs no Submit, as is so for approving a single action."""
+        return self.is_single and choice == "approve" and is_quick_to_approve(self.cards[0].action)
+
+    @property
+    def quick_to_approve(self) -> list[Card]:
+        """The cards that "Approve the rest" may mark."""
+        offered = [card for card in self.cards if "approve" in self.offered(card)]
+        return [card for card in offered if is_quick_to_approve(card.action)]
+
+    @property
+    def allowable_tool(self) -> str | None:
+        """The tool that this person could allow for the rest of the thread."""
+        card = self.cards[0]
+        offered = self.is_single and card.action.kind == "tool" and "approve" in self.offered(card)
+        return card.action.name if offered and self.eligibility.grantable else None
+
+    @property
+    def tool_to_allow(self) -> str | None:
+        """The tool to allow along with the decision: only one that is ticked and approved."""
+        approves = self.cards[0].draft.choice in ("approve", "edit")
+        return self.allowable_tool if approves and self.draft.allow_tool else None
+
+    def choose(self, card: Card, choice: str) -> bool:
+        card.choose(choice)
+        return self.submits_at_once(card.draft.choice)
+
+    def use_original(self, card: Card) -> bool:
+        """Approve the agent's version of an action whose form was changed."""
+        card.undo()
+        return self.choose(card, "approve")
+
+    def use_changes(self, card: Card) -> bool:
+        """Approve the reviewer's version, unless the form has changed again."""
+        if card.draft.choice != WHICH_VERSION:
+            return False
+        card.draft.choice = "edit"
+        return self.is_single
+
+    def confirm_refusal(self, card: Card, as_no: bool) -> bool:
+        """Send a typed refusal as No or as its text, unless the text has changed."""
+        if card.draft.refusal_text is None:
+            return False
+        card.draft.refusal_as_no = as_no
+        return self.is_single
+
+    def approve_rest(self) -> bool:
+        """Mark as approved the cards that are undecided and unchanged."""
+        for card in self.quick_to_approve:
+            if card.draft.choice is None and card.is_changed:
+                card.draft.hint = "choose_yourself"
+            elif card.draft.choice is None:
+                card.choose("approve")
+        return False
+
+    def reject_all(self) -> bool:
+        for card in self.cards:
+            card.draft.choice = "reject"
+        return True
+
+    def decisions(self) -> list[Decision | None]:
+        """Return each card's decision in order, with None for a card that has none yet."""
+        return [card.decision() for card in self.cards]
+
+    def masked_payloads(self) -> list[Any]:
+        """Return the interrupts' payloads without the actions' secrets, however short those are."""
+        shown = {canonical(card.action.args): card.mask.shown for card in self.cards}
+
+        def mask(item: Any) -> Any:
+            if isinstance(item, dict):
+                return shown.get(canonical(item)) or {key: mask(v) for key, v in item.items()}
+            return [mask(part) for part in item] if isinstance(item, list) else item
+
+        payloads = [mask(interrupt.payload) for interrupt in self.review.interrupts]
+        return payloads or [card.mask.shown for card in self.cards]
+
+
+def is_quick_to_approve(action: Action) -> bool:
+    """Return whether one press may approve the action. Repeating an uncertain call takes two."""
+    return "approve" in action.allowed and action.kind != "uncertain"
+
+
+def only_asks(action: Action) -> bool:
+    """Return whether the action is a question in all but name: its agent offers no approval."""
+    approvable = {"approve", "edit"} & {*action.allowed}
+    return action.kind == "tool" and not (approvable or action.over_limit or action.final)
+
+
+def has_preview(action: Action) -> bool:
+    """Return whether the action is a plan or a delivery that is shown as text until Edit."""
+    if action.kind == "plan":
+        return plan_of(action.args) is not None
+    return action.kind == "delivery" and delivery_text_key(action.args) is not None
+
+
+def delivery_text_key(args: dict[str, Any]) -> str | None:
+    """Return the name of the argument that holds a delivery's text."""
+    return next((key for key in _DELIVERY_TEXT_KEYS if isinstance(args.get(key), str)), None)

@@ -1,0 +1,70 @@
+"""Every use of a private Streamlit API.
+
+Each is looked up when it is first needed. If a version of Streamlit lacks one, the log says so
+once, the feature that needs it is switched off, and the pages go on working.
+"""
+
+import functools
+import logging
+import pkgutil
+from collections.abc import Mapping
+from typing import Any, Literal
+
+log = logging.getLogger(__name__)
+
+Feature = Literal["translation", "single sign-on", "extra host names"]
+
+NAMES: dict[Feature, tuple[str, ...]] = {
+    "translation": ("streamlit.runtime.scriptrunner:get_script_run_ctx",),
+    "single sign-on": (
+        "streamlit.auth_util:get_cookie_with_chunks",
+        "streamlit.web.server.server_util:get_cookie_secret",
+        "streamlit.web.server.starlette.starlette_app_utils:decode_signed_value",
+        "streamlit.web.server.starlette.starlette_server_config:USER_COOKIE_NAME",
+    ),
+    "extra host names": ("streamlit.config:set_option",),
+}
+
+
+def available(feature: Feature) -> bool:
+    """Return whether this version of Streamlit has all that the feature needs."""
+    return bool(_find(feature))
+
+
+def in_page() -> bool:
+    """Return whether this thread is known to be drawing a page."""
+    if not (found := _find("translation")):
+        return False
+    [get_context] = found
+    return get_context(suppress_warning=True) is not None
+
+
+def login_cookie(cookies: Mapping[str, str]) -> bytes | None:
+    """Return the content of the cookie that `st.login` set, if its signature is valid."""
+    if not (found := _find("single sign-on")):
+        return None
+    join_chunks, get_secret, decode, cookie_name = found
+    content: bytes | None = join_chunks(
+        lambda name: decode(get_secret(), name, cookies.get(name, "")), cookie_name
+    )
+    return content
+
+
+def set_allowed_hosts(hosts: list[str]) -> None:
+    """Set the host names that Streamlit's WebSocket accepts, which `st.set_option` refuses."""
+    if found := _find("extra host names"):
+        [set_option] = found
+        set_option("server.allowedHosts", hosts)
+
+
+def _find(feature: Feature) -> list[Any]:
+    return _resolve(feature, NAMES[feature])
+
+
+@functools.cache
+def _resolve(feature: Feature, names: tuple[str, ...]) -> list[Any]:
+    try:
+        return [pkgutil.resolve_name(name) for name in names]
+    except (ImportError, AttributeError) as error:
+        log.warning("This version of Streamlit switches off %s: %s", feature, error)
+        return []
