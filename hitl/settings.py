@@ -106,9 +106,9 @@ class Settings(BaseSettings):
 
     # A setting that may hold a password or a key is left out of the repr.
     data_dir: _Path = Path(".hitl")
-    database: str = Field("", repr=False)
+    database: str = Field(default="", repr=False)
     log_format: Annotated[Literal["text", "json"], _ANY_CASE] = "text"
-    agents: _Names = Field((), validation_alias="agent")
+    agents: _Names = Field(default=(), validation_alias="agent")
     model: str | None = None
     model_base_url: str | None = None
     model_timeout: _Positive = MODEL_TIMEOUT
@@ -120,13 +120,13 @@ class Settings(BaseSettings):
     documents: _Path | None = None
     parallel_steps: _Positive = 3
     delivery_gate: bool = True
-    search_url: _Address | None = Field(None, repr=False)
+    search_url: _Address | None = Field(default=None, repr=False)
     search_tool: str | None = None
     url: _Address | None = None
     allow_anonymous: bool = False
-    notify: _Addresses = Field((), repr=False)
-    webhook_url: _Address | None = Field(None, repr=False)
-    webhook_secret: str | None = Field(None, repr=False)
+    notify: _Addresses = Field(default=(), repr=False)
+    webhook_url: _Address | None = Field(default=None, repr=False)
+    webhook_secret: str | None = Field(default=None, repr=False)
     rules: list[Any] | None = None  # as `hitl.toml` has them; None where there is no such file
 
     @classmethod

@@ -66,7 +66,7 @@ def decode(data: bytes, declared: str | None = None) -> str:
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = data[: error.start].partition(b"\0")[0].count(b"\n") + 1
         raise LineError(line, "its encoding is unclear. Save the file as UTF-8") from None
     if "\0" in text:
         raise LineError(line_at(text, text.index("\0")), not_text)

@@ -92,3 +92,8 @@ def test_a_character_far_into_a_file_decides_its_encoding():
 def test_json_strings_lose_no_character(tmp_path, written, value):
     (tmp_path / "file").write_text(f'{{"name": {written}}}')
     assert read_json(tmp_path / "file") == {"name": value}
+
+
+def test_a_stray_zero_byte_is_named_by_its_line():
+    with pytest.raises(DeskError, match="line 2"):
+        decode("Item,Price,Town\nCafé\0,3.50,Köln\nTea,2.10,Genève\n".encode())

@@ -53,9 +53,8 @@ def _prune(args: argparse.Namespace) -> None:
     with arguments.open_database(args) as database:
         if args.dry_run:
             with database.read() as tx:
-                print(
-                    f"Conversations that would be deleted: {len(maintenance.deletable(tx, before))}"
-                )
+                count = len(maintenance.deletable(tx, before))
+            print(f"Conversations that would be deleted: {count}")
         else:
             print(f"Conversations deleted: {maintenance.prune(database, before, OPERATOR)}")
 

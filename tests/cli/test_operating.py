@@ -24,7 +24,7 @@ pytestmark = pytest.mark.both_databases
 
 
 def leak(messages):
-    raise RuntimeError("The key sk-live-123456 was refused at postgresql://ana:hunter2@db/desk")
+    raise RuntimeError("The key shop-123456 was refused at postgresql://ana:hunter2@db/desk")
 
 
 leaky = agent(calls(REFUND), leak)
@@ -44,11 +44,11 @@ with Desk.open({"agent": "tests.cli.test_operating:leaky"}) as desk:
 @pytest.mark.parametrize("form", ["json", "text"])
 @pytest.mark.slow
 def test_the_log_names_the_thread_and_the_review_and_holds_no_secret(form):
-    env = clean_env(HITL_LOG_FORMAT=form, SHOP_TOKEN="sk-live-123456")
+    env = clean_env(HITL_LOG_FORMAT=form, SHOP_TOKEN="shop-123456")
     done = subprocess.run([sys.executable, "-c", TALK], env=env, capture_output=True, text=True)
     thread, review = done.stdout.split()
     assert "The key ******** was refused at postgresql://ana:********@db" in done.stderr
-    assert not re.search('sk-live-123456|hunter2|private request|"order"', done.stderr)
+    assert not re.search('shop-123456|hunter2|private request|"order"', done.stderr)
     if form == "text":
         assert f"thread_id={thread} review_id={review} run_id=" in done.stderr.splitlines()[0]
         return

@@ -215,7 +215,7 @@ class _WrittenStep(_Mapping):
 
 class _File(_Mapping):
     what = "a scenario"
-    title: _Text = Field(alias=MARKER)
+    title: _Text = Field(alias="hitl_scenario")
     agent: _Nonblank
     steps: Annotated[list[_WrittenStep], BeforeValidator(items)]
     context: Annotated[dict[str, Any] | None, BeforeValidator(_mapping)] = None
