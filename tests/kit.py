@@ -205,7 +205,8 @@ class Chat:
 
     @property
     def review(self):
-        [review] = self.desk.pending(self.thread)
+        """The open review, with its internal fields."""
+        [review] = self.desk.view.open_reviews(self.thread)
         return review
 
     @property

@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from hitl.domain.values import title_of
 from hitl.errors import NotAllowed
 from hitl.guard import decisions, guard
-from hitl.i18n import N_
 from hitl.store import calls, people, records
 
 
@@ -36,15 +35,11 @@ def require_approval(role: str | None = None) -> Approval:
         decided = decisions.of_records(tx, records.of_call(tx, running.call.key))
         fitting = [d.record for d in decided if call and decisions.equal(d.approved, call.args)]
         if not (call and call.state == "started" and fitting):
-            raise NotAllowed(guard.NO_APPROVAL.format(name=name))
+            raise guard.no_approval(running.call.name)
         # Whoever had an uncertain call run again did not approve it in the first place.
         record = ([record for record in fitting if record.kind != "uncertain"] or fitting)[-1]
         if role is not None and (lacking := _lacking(tx, record, role)):
-            raise NotAllowed(
-                N_("“{name}” needs the {role} role, which {person} does not have.").format(
-                    name=name, role=role, person=lacking
-                )
-            )
+            raise NotAllowed(f"“{name}” needs the {role} role, which {lacking} does not have.")
     return Approval(record.by, record.at, call.key)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.domain.review import Action, Ask, Decision
+from hitl.domain.decisions import Decision, Edit
+from hitl.domain.review import Action, Interrupt
 from hitl.store import records, reviews
 from hitl.store.records import Record
 
@@ -18,21 +19,22 @@ class CallDecision:
     record: Record
     action: Action
     decision: Decision
-    ask: Ask | None  # the interrupt that it answers; None if the desk itself asked
+    interrupt: Interrupt | None  # the interrupt that it answers; None if the desk itself asked
     withdrawn: bool
 
     @property
     def approved(self) -> dict[str, Any] | None:
         """The arguments that may run, or None if nothing may."""
-        if self.decision["type"] == "edit":
-            edited: dict[str, Any] = self.decision["edited_action"]["args"]
-            return edited
-        return self.action.args if self.decision["type"] == "approve" else None
+        if isinstance(self.decision, Edit):
+            return self.decision.args
+        return self.action.args if self.decision.type == "approve" else None
 
     @property
     def is_whole_step(self) -> bool:
         """Whether it is about a step held at a breakpoint, which may share its name with a tool."""
-        return bool(self.ask and self.ask.format == "breakpoint" and not self.action.proposal)
+        return bool(
+            self.interrupt and self.interrupt.format == "breakpoint" and not self.action.proposal
+        )
 
     @property
     def is_unused(self) -> bool:
@@ -49,14 +51,14 @@ def of_records(tx: sa.Connection, found: Collection[Record]) -> list[CallDecisio
     decisions = []
     for record in found:
         review, position = by_id[record.review_id], record.position
-        asks = [ask for ask in review.asks for _ in range(ask.count)]
-        ask = asks[position] if asks else None
+        interrupts = [interrupt for interrupt in review.interrupts for _ in range(interrupt.count)]
+        interrupt = interrupts[position] if interrupts else None
         decisions.append(
             CallDecision(
                 record,
                 review.actions[position],
                 review.decisions[position],
-                ask,
+                interrupt,
                 review.state == "withdrawn",
             )
         )
@@ -66,7 +68,7 @@ def of_records(tx: sa.Connection, found: Collection[Record]) -> list[CallDecisio
 def of_turn(tx: sa.Connection, thread_id: str) -> list[CallDecision]:
     """Return the decisions on what the agent has asked in this turn, oldest first."""
     found = records.of_turn(tx, thread_id)
-    return [decision for decision in of_records(tx, found) if decision.ask] if found else []
+    return [decision for decision in of_records(tx, found) if decision.interrupt] if found else []
 
 
 def carries(args: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from hitl.domain.events import Event
 from hitl.domain.values import canonical, title_of
 from hitl.errors import NotAllowed, StoreUnavailable
 from hitl.fields.masking import SecretMask
@@ -21,21 +22,13 @@ from hitl.guard.decisions import CallDecision
 from hitl.guard.matching import Match, Request
 from hitl.guard.order import CallOrder
 from hitl.guard.substitutes import SubstituteResult
-from hitl.i18n import N_
 from hitl.store import calls, entries, records, runs, secrets
 from hitl.store.calls import Attempt, Call
 from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
 
-NO_APPROVAL = N_("“{name}” needs an approval for exactly these arguments, and has none.")
-_WHY_NOT = {
-    "altered": N_("“{action}” did not run, because its details were changed after the approval."),
-    "unmatched": N_(
-        "“{action}” did not run, because it is not the action that was shown and decided on."
-    ),
-    "repeat": N_("The assistant tried “{action}” again. One approval lets it start only once."),
-}
+_WHY_NOT = {"altered": "call_altered", "unmatched": "call_unmatched", "repeat": "call_repeated"}
 _RETRY_SECONDS = 0.5
 
 
@@ -237,7 +230,7 @@ class ToolGuard:
             return Wait() if can_wait else substitutes.UNMATCHED
         if earlier and earlier.state != "released":
             if match.verdict == "repeat" and earlier.key in self.checked:
-                raise NotAllowed(NO_APPROVAL.format(name=title_of(earlier.name)))
+                raise no_approval(earlier.name)
             if match.verdict == "repeat":
                 self._say_why_not(tx, arrival, earlier.key)
             return substitutes.ended(earlier)
@@ -260,7 +253,7 @@ class ToolGuard:
     def _match(self, tx: sa.Connection, arrival: Arrival, earlier: Call | None) -> Match:
         if earlier:
             own = (d for d in self.decisions if d.record.call_key == earlier.key)
-            last = next((d for d in reversed(list(own)) if not d.action.inside), None)
+            last = next((d for d in reversed(list(own)) if not d.action.running_call), None)
             return Match("approved" if last else "unreviewed", earlier.proposal, last)
         if arrival.match and arrival.match.verdict == "approved":
             return arrival.match  # it has waited for its turn
@@ -298,7 +291,7 @@ class ToolGuard:
         request, proposal = arrival.request, arrival.match and arrival.match.proposal
         current = [d for d in self.decisions if d.record.review_id == self.run.review_id]
         # A paused call gets its answer before the other calls of its task go on.
-        answered = [key for d in current if d.ask for key in d.ask.within_of(d.action)]
+        answered = [key for d in current if d.interrupt for key in d.interrupt.within_of(d.action)]
         own = {arrival.key, *(caller.key for caller in request.callers)}
         paused = {key: call for key in answered if (call := calls.get(tx, key))}
         siblings = [
@@ -311,10 +304,10 @@ class ToolGuard:
             return before
 
         # A tool that asks from inside is ordered among the cards of that review alone.
-        asked_inside = any(d.action.inside == arrival.key for d in current)
+        asked_inside = any(d.action.running_call == arrival.key for d in current)
         cards: list[str] = []
         for decision in current if asked_inside else self.decisions:
-            inside = paused.get(decision.action.inside or "")
+            inside = paused.get(decision.action.running_call or "")
             name = inside.proposal if inside else decision.action.proposal
             if name == proposal:
                 return [*before, *cards]
@@ -353,8 +346,14 @@ class ToolGuard:
 
     def _say_why_not(self, tx: sa.Connection, arrival: Arrival, key: str) -> None:
         assert arrival.match is not None
-        text = _WHY_NOT[arrival.match.verdict].format(action=title_of(arrival.request.name))
+        text = Event(_WHY_NOT[arrival.match.verdict], action=title_of(arrival.request.name))
         entries.add(tx, self.run.thread_id, "error", text, key=f"refused:{key}")
+
+
+def no_approval(tool: str) -> NotAllowed:
+    """Return the error for a call of this tool that needs an approval and has none."""
+    name = title_of(tool)
+    return NotAllowed(f"“{name}” needs an approval for exactly these arguments, and has none.")
 
 
 def _key(*parts: Any) -> str:

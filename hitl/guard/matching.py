@@ -130,7 +130,7 @@ def match(
     """
     callers = {call.key for call in request.callers}
     named = [d for d in decisions if d.action.name == request.name and d.action.kind != "question"]
-    if inside := [d for d in named if d.action.inside in callers and d.action.kind == "tool"]:
+    if inside := [d for d in named if d.action.running_call in callers and d.action.kind == "tool"]:
         return _match_inside(request, inside, earlier_starts)
 
     found = [
@@ -151,7 +151,7 @@ def match(
     loose = [
         d
         for d in named
-        if not d.action.inside
+        if not d.action.running_call
         and not d.is_whole_step
         and (
             not d.action.proposal
@@ -193,7 +193,7 @@ def _match_arguments(
 ) -> Match:
     """Match a call against decisions that name no call of the model's."""
     fitting = [d for d in decisions if request.fits(d)]
-    fitting = [d for d in fitting if d.ask and d.ask.task == request.task] or fitting
+    fitting = [d for d in fitting if d.interrupt and d.interrupt.task == request.task] or fitting
     refusals = [d for d in fitting if d.approved is None]
     unused = [d for d in fitting if d.is_unused and d not in taken]
     # An approval that says more of the call goes before one that leaves arguments open.

@@ -2,19 +2,12 @@
 
 from collections.abc import Callable
 
-import sqlalchemy as sa
-
-from hitl.domain.review import Action, Decision, Review
+from hitl.domain.events import Event
+from hitl.domain.review import Action
 from hitl.domain.values import Schema
 from hitl.guard.guard import ToolGuard
-from hitl.i18n import N_
 from hitl.store import calls, records, runs
 from hitl.store.calls import Call
-
-_DOUBT = N_(
-    "It had started when the assistant was broken off, and left no result. Check "
-    "whether it happened before you choose."
-)
 
 
 def calls_in_doubt(guard: ToolGuard, can_go_on: Callable[[Call], bool]) -> list[Call]:
@@ -42,25 +35,14 @@ def calls_in_doubt(guard: ToolGuard, can_go_on: Callable[[Call], bool]) -> list[
 def question(call: Call, schema: Schema | None) -> Action:
     """Return the action that asks a person what became of this call."""
     allowed = ["approve", "respond", "reject"]
-    return Action("uncertain", call.name, _DOUBT, call.args, schema, allowed, inside=call.key)
-
-
-def apply_decisions(tx: sa.Connection, review: Review) -> None:
-    """Apply a person's answers to the desk's own questions to the journal."""
-    for action, decision in zip(review.actions, review.decisions, strict=True):
-        call = calls.get(tx, action.inside or "")
-        if call and action.kind == "question":  # in a rehearsal, the result that a tester typed
-            typed = decision.get("message") or {}
-            calls.end(tx, call, "failed" if typed.get("failed") else "succeeded", typed["result"])
-        elif call and call.state == "unknown":  # else its result came in after all
-            calls.end(tx, call, *_outcome(decision, review.decided_by))
-
-
-def _outcome(decision: Decision, by: str | None) -> tuple[calls.State, str | None]:
-    if decision["type"] == "approve":
-        return "released", None
-    if decision["type"] == "respond":
-        return "succeeded", decision["message"]
-    return "unknown", N_(
-        "It was broken off while running, so it may or may not have happened. {name} gave up on it."
-    ).format(name=by)
+    doubt = Event("uncertain_call")
+    return Action(
+        "uncertain",
+        call.name,
+        str(doubt),
+        call.args,
+        schema,
+        allowed,
+        running_call=call.key,
+        description_event=doubt,
+    )

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from hitl.i18n import N_
+from hitl.domain.events import Event
 from hitl.store.calls import Call
 from hitl.store.records import Record
 
-MAY_HAVE_RUN = N_("It was broken off while running, so it may or may not have happened.")
+MAY_HAVE_RUN = Event("call_may_have_run")
 NO_RETRY = "Do not repeat it unless the user asks you to."
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from hitl.connectors.agent import Agent
+from hitl.domain.events import Event, Text
 from hitl.domain.review import Action, Review
 from hitl.runs.context import RunContext
 from hitl.store.reviews import NewReview, Origin
@@ -15,7 +16,7 @@ from hitl.store.reviews import NewReview, Origin
 class Failure:
     """Why a run failed."""
 
-    sentence: str  # what happened and what to do next, for a reviewer
+    sentence: Text  # what happened and what to do next, for a reviewer
     detail: str  # the error itself, for a tester
     trace: str  # for the log, without keys
     partial_reply: str = ""
@@ -25,7 +26,7 @@ class Failure:
 class NotResumed:
     """The agent was not given a review's decisions. Without a `reason`, they ended its turn."""
 
-    reason: str | None = None  # why the review is withdrawn
+    reason: Event | None = None  # why the review is withdrawn
     review: NewReview | None = None  # what the agent asks now instead
 
 
@@ -34,6 +35,9 @@ class Connector(ABC):
 
     The runner calls `start_turn` or `resume`, and then `open_interrupts`. An earlier attempt may
     have done any part of the work, so each method first finds out how far the agent has got.
+
+    Replies and results are written with `context.write` and `store.entries.add`, under a `key` so
+    that a later attempt does not repeat them. `context.live_reply` shows a reply as it streams.
     """
 
     def __init__(self, context: RunContext) -> None:
@@ -54,11 +58,17 @@ class Connector(ABC):
 
     @abstractmethod
     async def resume(self, review: Review, origin: Origin) -> NotResumed | None:
-        """Give the agent a review's decisions, and stream it to its next pause or its end."""
+        """Give the agent a review's decisions, and stream it to its next pause or its end.
+
+        Call `context.note_resumed` just before the agent can see any of them.
+        """
 
     @abstractmethod
     async def open_interrupts(self) -> NewReview | None:
-        """Return all that the agent now waits for, or None if it has finished its turn."""
+        """Return all that the agent now waits for, or None if it has finished its turn.
+
+        A review without `interrupts` is the desk's own question, after which this same run goes on.
+        """
 
     @abstractmethod
     def explain_failure(self, error: BaseException) -> Failure:

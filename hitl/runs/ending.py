@@ -4,20 +4,15 @@ from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from hitl.domain.review import Action
-from hitl.domain.values import same, title_of
-from hitl.fields.masking import SecretMask
+from hitl.domain.events import Event
+from hitl.domain.thread import Status
+from hitl.domain.values import title_of
 from hitl.guard import substitutes
-from hitl.i18n import N_
+from hitl.reviews import end_turn, open_review
 from hitl.runs.connector import Connector, Failure
-from hitl.store import calls, chain, entries, records, reviews, run_times, runs, threads
+from hitl.store import calls, chain, entries, metrics, records, reviews, runs, threads
 from hitl.store.database import log_on_commit
 from hitl.store.reviews import NewReview
-
-_STOPPED = N_(
-    "“{action}” was running when the assistant was stopped, so it may have happened. Check that "
-    "before you ask for it again. You can send a new message now."
-)
 
 
 @dataclass(frozen=True)
@@ -27,10 +22,10 @@ class Ending:
     review: NewReview | None = None
     failure: Failure | None = None
     unfinished_reply: str = ""
-    withdrawn: str | None = None  # why the run's own review could not be applied
+    withdrawn: Event | None = None  # why the run's own review could not be applied
 
     @property
-    def status(self) -> threads.Status:
+    def status(self) -> Status:
         """The status of the thread after this ending."""
         return "failed" if self.failure else "waiting" if self.review else "idle"
 
@@ -43,63 +38,39 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending, connector: Connecto
         calls.end(tx, call, "unknown", substitutes.MAY_HAVE_RUN)
     if ending.withdrawn and run.review_id:
         _withdraw(tx, run, run.review_id, ending.withdrawn)
-    if not (ending.review and not ending.review.asks):  # the desk asks; the run is not over
+    if not (ending.review and not ending.review.interrupts):  # the desk asks; the run is not over
         _record_outcomes(tx, run, ending, connector)
     runs.change(tx, run.id, state="done")
     how = "stopped" if run.stopped_by else ending.status
-    seconds = round(run_times.add(tx, run, how), 3)
+    seconds = round(metrics.count_run(tx, run, how), 3)
     log_on_commit(tx, "run ended", **run.ids, agent=run.agent, status=how, seconds=seconds)
 
     if ending.unfinished_reply.strip():
         entries.add(tx, run.thread_id, "assistant", ending.unfinished_reply)
     if run.stopped_by:
-        dismiss(tx, run.thread_id, run.stopped_by)
+        end_turn(tx, run.thread_id, run.stopped_by)
         for call in broken_off:
-            entries.add(tx, run.thread_id, "error", _STOPPED.format(action=title_of(call.name)))
+            entries.add(
+                tx, run.thread_id, "error", Event("call_stopped", action=title_of(call.name))
+            )
         return
-    if ending.failure:
-        entries.add(
-            tx, run.thread_id, "error", ending.failure.sentence, detail=ending.failure.detail
-        )
-    elif ending.review:
-        rejections = records.rejections(tx, run.thread_id)
-        actions = [_mark_repeat(action, rejections) for action in ending.review.actions]
-        earlier = records.of_reviews(tx, [run.review_id] if run.review_id else [])
-        actions = [_with_previous(action, earlier) for action in actions]
-    threads.touch(tx, run.thread_id, status=ending.status, draft="")
     if ending.review:
-        from hitl.reviews import automatic
-
-        automatic.review_opened(tx, reviews.add(tx, run, replace(ending.review, actions=actions)))
-
-
-def dismiss(tx: sa.Connection, thread_id: str, by: str) -> None:
-    """End the turn because a person stopped it."""
-    _void_approvals(tx, thread_id)
-    entries.add(
-        tx,
-        thread_id,
-        "decision",
-        N_("{sentence} stopped the assistant.").format(sentence=by),
-        by=by,
-    )
-    threads.touch(tx, thread_id, status="idle", draft="")
+        open_review(tx, run, ending.review)
+        return
+    if failure := ending.failure:
+        entries.add(tx, run.thread_id, "error", failure.sentence, detail=failure.detail)
+    threads.touch(tx, run.thread_id, status=ending.status, draft="")
 
 
-def _withdraw(tx: sa.Connection, run: runs.Run, review_id: str, reason: str) -> None:
+def _withdraw(tx: sa.Connection, run: runs.Run, review_id: str, reason: Event) -> None:
     reviews.change(tx, review_id, state="withdrawn")
     for record in records.of_reviews(tx, [review_id]):
         if record.outcome in ("queued", "started"):
-            said = N_("Withdrawn. {sentence}").format(sentence=reason)
+            said = Event("decision_withdrawn", sentence=reason)
             records.take_back(tx, record, "not_run", said)
     if not threads.get(tx, run.thread_id).rehearsal:
-        chain.append(tx, "withdrawal", review_id=review_id, reason=reason)
-    entries.add(
-        tx,
-        run.thread_id,
-        "error",
-        N_("{sentence} So that review is withdrawn.").format(sentence=reason),
-    )
+        chain.append(tx, "withdrawal", review_id=review_id, reason=str(reason))
+    entries.add(tx, run.thread_id, "error", Event("review_withdrawn", sentence=reason))
 
 
 def _record_outcomes(
@@ -128,25 +99,4 @@ def _record_outcomes(
         else:
             records.set_outcome(tx, record, "not_run")
     if ending.review is None:
-        _void_approvals(tx, run.thread_id)
-
-
-def _void_approvals(tx: sa.Connection, thread_id: str) -> None:
-    for record in records.without_outcome(tx, thread_id):
-        # A call that had started was waiting for an answer of its own.
-        records.set_outcome(tx, record, "not_run" if record.outcome == "queued" else "unknown")
-
-
-def _with_previous(action: Action, earlier: list[records.Record]) -> Action:
-    for record in earlier if action.kind in ("plan", "delivery") else []:
-        if (record.kind, record.name, record.decision) == (action.kind, action.name, "respond"):
-            return replace(action, previous=record.args)
-    return action
-
-
-def _mark_repeat(action: Action, rejections: list[records.Record]) -> Action:
-    for record in reversed(rejections):
-        alike = action.kind == "tool" and record.name == action.name
-        if alike and same(record.args, SecretMask(action.schema, action.args).shown):
-            return replace(action, rejected_by=record.by)
-    return action
+        records.void_approvals(tx, run.thread_id)

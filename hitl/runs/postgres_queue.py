@@ -20,8 +20,7 @@ from hitl.runs.queue import PeriodicTasks, Ticker
 from hitl.store import runs
 from hitl.store.columns import now
 from hitl.store.database import Database
-from hitl.store.postgres import jobs
-from hitl.store.postgres.database import Postgres
+from hitl.store.postgres import RUN_TASK, Postgres, defer_run, queue_of
 from hitl.store.runs import Run
 
 log = logging.getLogger(__name__)
@@ -85,7 +84,7 @@ class PostgresQueue:
             living = _live_workers(tx)
             for run in runs.unfinished(tx, self._agents):
                 if run.worker not in living and (run.worker or run.queued_at < overdue):
-                    jobs.offer(tx, run.id, run.agent)
+                    defer_run(tx, run.id, run.agent)
 
     async def _serve(self, wake: Callable[[], None], periodic: PeriodicTasks) -> None:
         while True:
@@ -112,16 +111,16 @@ class PostgresQueue:
             conninfo=self._database.url, min_size=1, max_size=3
         )
         app = procrastinate.App(connector=connector)
-        queues = [jobs.queue_of(agent) for agent in self._agents]
+        queues = [queue_of(agent) for agent in self._agents]
 
-        @app.task(name=jobs.RUN)
+        @app.task(name=RUN_TASK)
         async def offered(run: str) -> None:
             self._offered.add(run)
             wake()
 
         def schedule(name: str, task: Callable[[], object]) -> None:
             # Processes with the same agents share a sweep. Other tasks are the same for all.
-            queue = jobs.queue_of(repr((name, sorted(self._agents) if task == self._sweep else 0)))
+            queue = queue_of(repr((name, sorted(self._agents) if task == self._sweep else 0)))
             queues.append(queue)
 
             @app.periodic(cron=_EACH_SECOND)

@@ -25,9 +25,7 @@ POLL_SECONDS = 0.5
 class Worker:
     """Carries out the runs of the agents that this process has loaded."""
 
-    def __init__(
-        self, database: Database, agents: Mapping[str, ServedAgent], _unused: object = None
-    ) -> None:
+    def __init__(self, database: Database, agents: Mapping[str, ServedAgent]) -> None:
         self._database = database
         self._agents = agents
         self._queue = _queue_of(database, list(agents))

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from hitl.domain.events import Text
 from hitl.store import entries, lookups, records, threads
 from hitl.store.columns import now
 from hitl.store.runs import Run
@@ -80,13 +81,18 @@ def end(
     tx: sa.Connection,
     call: Call,
     state: State,
-    result: str | None = None,
+    result: Text | None = None,
     output: tuple[str, bytes] | None = None,
     **details: Any,
 ) -> None:
     """Note how a call ended."""
     output_type, data = output or (None, None)
-    values = {"state": state, "result": result, "output_type": output_type, "output": data}
+    values = {
+        "state": state,
+        "result": result and str(result),
+        "output_type": output_type,
+        "output": data,
+    }
     lookups.change(tx, calls, {**values, "ended_at": now()}, key=call.key)
     _follow(tx, call, state, result, **details)
 
@@ -129,7 +135,7 @@ def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> Call | None
 
 
 def _follow(
-    tx: sa.Connection, call: Call, state: State, result: str | None, **details: Any
+    tx: sa.Connection, call: Call, state: State, result: Text | None, **details: Any
 ) -> None:
     for record in records.of_call(tx, call.key):
         if state == "not_run":  # it had started, and what it did before it asked is not known

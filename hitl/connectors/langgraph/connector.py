@@ -16,11 +16,11 @@ from hitl.connectors.langgraph.running.opening import opening
 from hitl.connectors.langgraph.running.resuming import Resuming
 from hitl.connectors.langgraph.running.streaming import RUN_MARK, GraphStream
 from hitl.connectors.langgraph.tools import rehearsal, tool_hook
+from hitl.domain.events import Event, Text
 from hitl.domain.review import Action, Review
 from hitl.domain.values import title_of
 from hitl.guard import recovery
 from hitl.guard.guard import RunOver
-from hitl.i18n import N_
 from hitl.runs.connector import Connector, Failure, NotResumed, ServedAgent
 from hitl.runs.context import RunContext
 from hitl.store.calls import Call
@@ -93,14 +93,11 @@ class GraphConnector(Connector):
         return pauses.new_review(opened, checkpoint_id, self._agent) if opened else None
 
     def explain_failure(self, error: BaseException) -> Failure:
-        sentence = failures.sentence(error)
+        sentence: Text = failures.sentence(error)
         for call, raised in self._stream.hook.failures:
             # asyncio hands on a copy of a `TimeoutError`, so identity would not do.
             if repr(raised) == repr(error) and not failures.is_from_model(error):
-                sentence = N_(
-                    "“{action}” failed, and may have had its effect all the same. It will not be "
-                    "repeated: Try again lets the assistant go on without it."
-                ).format(action=title_of(call.name))
+                sentence = Event("call_failed", action=title_of(call.name))
                 break
         partial = str(getattr(error, "partial_reply", ""))
         if partial and faulty_ending.has_guardrail(self._stream.graph):

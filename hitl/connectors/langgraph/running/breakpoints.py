@@ -6,7 +6,7 @@ from typing import Any
 
 from langgraph.types import PregelTask, StateSnapshot
 
-from hitl.connectors.langgraph.loading.agent import Graph
+from hitl.connectors.langgraph.loading.context import Graph
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals_in
 from hitl.connectors.langgraph.running.streaming import GraphStream, Task
 from hitl.domain.values import plain

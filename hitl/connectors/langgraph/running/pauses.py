@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from langgraph.types import Interrupt, StateSnapshot
+from langgraph import types
+from langgraph.types import StateSnapshot
 
 from hitl import formats
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
@@ -14,10 +15,10 @@ from hitl.connectors.langgraph.running.streaming import GraphStream, Task
 from hitl.connectors.langgraph.tools import answers, rehearsal
 from hitl.connectors.langgraph.tools.tool_hook import POSTPONED
 from hitl.domain import limits
-from hitl.domain.review import Action, Ask
+from hitl.domain.events import Event
+from hitl.domain.review import Action, Interrupt
 from hitl.domain.values import plain, same
 from hitl.guard.matching import Proposal
-from hitl.i18n import N_
 from hitl.store.reviews import NewReview
 
 
@@ -25,7 +26,7 @@ from hitl.store.reviews import NewReview
 class OpenInterrupt:
     """An interrupt that waits for its answer."""
 
-    ask: Ask
+    interrupt: Interrupt
     actions: list[Action]
     pause: formats.Pause
     task: Task
@@ -34,16 +35,18 @@ class OpenInterrupt:
     @property
     def key(self) -> str:
         """The name under which it is found again after a restart."""
-        return self.ask.scope or self.ask.id
+        return self.interrupt.scope or self.interrupt.id
 
     def asks_the_same(
-        self, ask: Ask, actions: list[Action], again: "OpenInterrupt | None" = None
+        self, interrupt: Interrupt, actions: list[Action], again: "OpenInterrupt | None" = None
     ) -> bool:
         """Return whether decisions made on `actions` are decisions on this interrupt.
 
         `again` is the same interrupt raised once more, which shows what is new each time.
         """
-        if ask.format != self.ask.format and same(ask.payload, self.ask.payload):
+        if interrupt.format != self.interrupt.format and same(
+            interrupt.payload, self.interrupt.payload
+        ):
             return True  # a later release reads this payload better
         then, now = [_gist(a) for a in actions], [_gist(a) for a in self.actions]
         alike = same(then, now) or (
@@ -64,7 +67,7 @@ async def open_now(stream: GraphStream, state: StateSnapshot) -> list[OpenInterr
 
 
 def interrupts(
-    stream: GraphStream, raised: Iterable[Interrupt], *, anew: bool = True
+    stream: GraphStream, raised: Iterable[types.Interrupt], *, anew: bool = True
 ) -> list[OpenInterrupt]:
     """Return these interrupts, each once, with what the last pass learned of them.
 
@@ -78,10 +81,10 @@ def interrupts(
     tied = {decision.action.proposal for decision in decided}
     opened = []
     # Nested entrypoints list one interrupt once for each level.
-    for interrupt in {one.id: one for one in raised if one.value != POSTPONED}.values():
-        task = stream.paused.get(interrupt.id) or _task_of_call(stream, interrupt.id)
-        pause = formats.Pause(interrupt.value, plain(interrupt.response_schema), task.state)
-        opened.append(_open(stream, interrupt.id, pause, task, tied))
+    for one in {i.id: i for i in raised if i.value != POSTPONED}.values():
+        task = stream.paused.get(one.id) or _task_of_call(stream, one.id)
+        pause = formats.Pause(one.value, plain(one.response_schema), task.state)
+        opened.append(_open(stream, one.id, pause, task, tied))
     return opened
 
 
@@ -116,8 +119,8 @@ def new_review(
     actions = [_within_limits(action, len(actions)) for action in actions]
     tied = {action.proposal for action in actions}
     others = {p.key: p.name for one in opened for p in one.others if p.key not in tied}
-    asks = [one.ask for one in opened]
-    return NewReview(actions, asks, list(others.values()), checkpoint_id, agent.build)
+    interrupts = [one.interrupt for one in opened]
+    return NewReview(actions, interrupts, list(others.values()), checkpoint_id, agent.build)
 
 
 def _open(
@@ -128,7 +131,9 @@ def _open(
     within, scope = (asked.within, asked.scope) if asked else ([], None)
     others: list[Proposal] = []
     if within and within[0][0].task == task.name:
-        actions = [replace(action, inside=within[0][0].key, proposal=None) for action in actions]
+        actions = [
+            replace(action, running_call=within[0][0].key, proposal=None) for action in actions
+        ]
     else:
         if asked and asked.call_id:
             actions = [replace(action, proposal=asked.call_id) for action in actions]
@@ -137,7 +142,7 @@ def _open(
     entered = [call for call, tool in within if not rehearsal.only_hands_on(tool)]
     reenters = entered[-1].name if entered else None
     actions = [_describe(replace(a, reenters=reenters), task.subagent, stream) for a in actions]
-    ask = Ask(
+    interrupt = Interrupt(
         interrupt_id,
         name,
         len(actions),
@@ -148,20 +153,18 @@ def _open(
         scope,
         answers.serialized(pause.value, stream.saver.serde) if scope else None,
     )
-    return OpenInterrupt(ask, actions, pause, task, others)
+    return OpenInterrupt(interrupt, actions, pause, task, others)
 
 
 def _within_limits(action: Action, count: int) -> Action:
     if count > limits.ACTIONS:
-        excess = N_("The assistant asks for {count} things at once; the most is {most}.").format(
-            count=count, most=limits.ACTIONS
-        )
+        excess = Event("too_many_actions", count=count, most=limits.ACTIONS)
     elif too := limits.excess(action.args):
-        excess = N_("It is {sentence}, which is too much to show.").format(sentence=too)
+        excess = Event("action_over_limit", sentence=too)
     else:
         return action
     allowed = [kind for kind in action.allowed if kind not in ("approve", "edit")]
-    return replace(action, excess=excess, allowed=allowed)
+    return replace(action, over_limit=excess, allowed=allowed)
 
 
 def _tie_to_calls(
@@ -190,7 +193,7 @@ def _tie_to_calls(
 
 
 def _describe(action: Action, subagent: str | None, stream: GraphStream) -> Action:
-    action = replace(action, asker=subagent)
+    action = replace(action, subagent=subagent)
     tool = (
         stream.agent.tools.find(action.name, subagent, stream.thread.id)
         if action.kind == "tool"

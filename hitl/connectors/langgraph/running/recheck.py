@@ -9,14 +9,14 @@ from langgraph.types import StateSnapshot
 
 from hitl.connectors.langgraph.running import pauses
 from hitl.connectors.langgraph.running.streaming import GraphStream
+from hitl.domain.events import Event
 from hitl.domain.review import Review
-from hitl.i18n import N_
 from hitl.store import calls
 from hitl.store.reviews import Origin
 
-GONE = N_("The assistant was changed while this waited, and no longer asks for it.")
-DIFFERENT = N_("The assistant was changed while this waited, and now asks for something different.")
-REWRITTEN = N_("The tool was changed while this waited, and may no longer heed the decision.")
+GONE = Event("no_longer_asked")
+DIFFERENT = Event("asks_differently")
+REWRITTEN = Event("tool_changed")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Recheck:
     """What the agent asks now. With a `reason`, the review's decisions cannot be given to it."""
 
     opened: list[pauses.OpenInterrupt] = field(default_factory=list)
-    reason: str | None = None
+    reason: Event | None = None
     unasked: set[str] = field(default_factory=set)  # the ids of those that it no longer raises
 
 
@@ -37,55 +37,62 @@ async def compare(
     stream: GraphStream, review: Review, origin: Origin, state: StateSnapshot
 ) -> Recheck:
     """Run the paused nodes up to their interrupts again, with no answer and no new tool call."""
-    approved = {d.record.call_key for d in stream.guard.decisions if not d.action.inside}
+    approved = {d.record.call_key for d in stream.guard.decisions if not d.action.running_call}
     made = await stream.context.read(lambda tx: calls.of_thread(tx, stream.thread.id))
     parts, entered = [], set[str]()
-    for ask, actions, decisions in review.parts():
-        first, within = actions[0], ask.within_of(actions[0])
-        code = pauses.code_of(first.reenters or first.name, first.asker, stream.agent)
-        unchanged = ask.code is not None and ask.code == code
+    for interrupt, actions, decisions in review.parts():
+        first, within = actions[0], interrupt.within_of(actions[0])
+        code = pauses.code_of(first.reenters or first.name, first.subagent, stream.agent)
+        unchanged = interrupt.code is not None and interrupt.code == code
         # Where the tool itself asks, only its own code stands between a refusal and the effect.
-        heeded = all(decision["type"] == "approve" for decision in decisions)
-        if first.inside and first.kind == "tool" and ask.code and not (heeded or unchanged):
+        heeded = all(decision.type == "approve" for decision in decisions)
+        if (
+            first.running_call
+            and first.kind == "tool"
+            and interrupt.code
+            and not (heeded or unchanged)
+        ):
             return Recheck(reason=REWRITTEN)
         # A call that a person approved is not entered merely to hear its question again.
         if not (unchanged and approved.intersection(within)):
-            parts.append((ask, actions))
+            parts.append((interrupt, actions))
             # Format 1 did not note the calls around a subagent's interrupt.
             around = (
                 call
                 for call in made
-                if ask.within is None and call.task in ask.task and call.state == "released"
+                if interrupt.within is None
+                and call.task in interrupt.task
+                and call.state == "released"
             )
             entered |= {*within, *(call.key for call in around)}
     if not state.tasks:
         return Recheck(reason=GONE)
-    if not parts or any(ask.format == "breakpoint" for ask in review.asks):
+    if not parts or any(interrupt.format == "breakpoint" for interrupt in review.interrupts):
         return Recheck()  # any pass would go through it; the guard holds its calls to the decisions
 
     in_place = state.config["configurable"].get("checkpoint_id") == origin.checkpoint_id
     now = await _asked_now(stream, entered) if in_place else {}
     again: dict[str, pauses.OpenInterrupt] = {}
     found = Recheck()
-    for ask, actions in parts:
-        key = ask.scope_of(actions) or ask.id
-        if key in now and not now[key].asks_the_same(ask, actions):
+    for interrupt, actions in parts:
+        key = interrupt.scope_of(actions) or interrupt.id
+        if key in now and not now[key].asks_the_same(interrupt, actions):
             again = again or await _asked_now(stream, entered)
-            if not now[key].asks_the_same(ask, actions, again.get(key)):
+            if not now[key].asks_the_same(interrupt, actions, again.get(key)):
                 return Recheck(await _left_open(stream), DIFFERENT)
         elif key not in now:
             # A model's call that is no longer paused for still comes to the guard.
             if not all(action.proposal for action in actions):
                 opened = await _left_open(stream) if now else []
                 return Recheck(opened, DIFFERENT if opened else GONE)
-            found.unasked.add(ask.id)
+            found.unasked.add(interrupt.id)
     return found
 
 
 async def _asked_now(stream: GraphStream, entered: set[str]) -> dict[str, pauses.OpenInterrupt]:
     await stream.ask_again(entered)
     raised = [one for one in (await stream.state()).interrupts if one.id in stream.paused]
-    raised += [asked.interrupt for asked in stream.hook.asked.values()]
+    raised += [asked.raised for asked in stream.hook.asked.values()]
     return {one.key: one for one in pauses.interrupts(stream, raised, anew=False)}
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 from langchain_core.runnables import RunnableConfig
+from langgraph import types
 from langgraph.errors import is_invalid_resume
-from langgraph.types import Command, Interrupt, StateSnapshot
+from langgraph.types import Command, StateSnapshot
 
 from hitl import formats
 from hitl.connectors.langgraph.internals import ERROR, RESUME
@@ -15,13 +16,13 @@ from hitl.connectors.langgraph.running import pauses, recheck
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.tools.tool_hook import Halt
-from hitl.domain.review import Ask, Review
+from hitl.domain.events import Event
+from hitl.domain.review import Interrupt, Review
 from hitl.errors import StoreUnavailable
 from hitl.guard import substitutes
 from hitl.guard.guard import RunOver
-from hitl.i18n import N_
 from hitl.runs.connector import NotResumed
-from hitl.store import entries, records, runs
+from hitl.store import entries, records
 from hitl.store.reviews import Origin
 
 
@@ -35,19 +36,21 @@ class Resuming:
         self._gone_on = False
         stream.hook.answers = Answers(stream.guard.decisions, stream.saver.serde)
         self._origin = origin
-        self._parts = {ask.id: (ask, acts, said) for ask, acts, said in review.parts()}
+        self._parts = {
+            interrupt.id: (interrupt, acts, said) for interrupt, acts, said in review.parts()
+        }
 
     async def go(self, state: StateSnapshot) -> NotResumed | None:
         """Run the graph to its next pause or its end. Or say why it cannot go on."""
         stream = self._stream
         stops = await pauses.at_breakpoints(stream, state)
-        if any(one.ask.id not in self._parts for one in stops):
+        if any(one.interrupt.id not in self._parts for one in stops):
             return None  # an earlier attempt got as far as the next breakpoint
-        for ask, actions, decisions in self._parts.values():
-            whole_step = ask.format == "breakpoint" and not actions[0].proposal
-            if whole_step and decisions[0]["type"] == "reject":
+        for interrupt, actions, decisions in self._parts.values():
+            whole_step = interrupt.format == "breakpoint" and not actions[0].proposal
+            if whole_step and decisions[0].type == "reject":
                 return NotResumed()
-            if not actions[0].inside and self._is_unanswerable(ask):
+            if not actions[0].running_call and self._is_unanswerable(interrupt):
                 return NotResumed()
         await self._close_unanswerable()
         if self._run.resumed:
@@ -72,35 +75,35 @@ class Resuming:
             await self._pass({})  # breakpoints take no answer, and calls fetch their own
         return None
 
-    def _waiting(self, state: StateSnapshot) -> list[Interrupt]:
+    def _waiting(self, state: StateSnapshot) -> list[types.Interrupt]:
         """Return the open interrupts whose answers go to LangGraph, in the order of their cards."""
         raised = {one.id: one for one in state.interrupts}
         return [
-            raised[ask.id]
-            for ask, actions, _ in self._parts.values()
-            if ask.id in raised and not ask.scope_of(actions)
+            raised[interrupt.id]
+            for interrupt, actions, _ in self._parts.values()
+            if interrupt.id in raised and not interrupt.scope_of(actions)
         ]
 
-    def _answer(self, ask: Ask, payload: Any) -> Any:
-        return formats.FORMATS[ask.format].answer(formats.Pause(payload), self._parts[ask.id][2])
+    def _answer(self, interrupt: Interrupt, payload: Any) -> Any:
+        return formats.FORMATS[interrupt.format].answer(
+            formats.Pause(payload), self._parts[interrupt.id][2]
+        )
 
-    def _is_unanswerable(self, ask: Ask) -> bool:
-        return self._answer(ask, ask.payload) is formats.UNANSWERABLE
+    def _is_unanswerable(self, interrupt: Interrupt) -> bool:
+        return self._answer(interrupt, interrupt.payload) is formats.UNANSWERABLE
 
     async def _close_unanswerable(self) -> None:
         """End the paused calls that know no such answer as a rejection, without entering them."""
         guard = self._stream.guard
         for one in reversed(guard.decisions):
-            ask, call = one.ask, one.action.inside
+            interrupt, call = one.interrupt, one.action.running_call
             refused = one.record.review_id == self._review.id and one.approved is None
-            if ask and call and refused and self._is_unanswerable(ask):
+            if interrupt and call and refused and self._is_unanswerable(interrupt):
                 result = substitutes.declined(one.record, None)
                 await asyncio.to_thread(guard.close_paused, call, result)
 
     def _note_unasked(self, tx: sa.Connection) -> None:
-        text = N_("{sentence} The decision was followed all the same.").format(
-            sentence=recheck.GONE
-        )
+        text = Event("followed_anyway", sentence=recheck.GONE)
         entries.add(tx, self._run.thread_id, "error", text, key=f"unasked:{self._review.id}")
 
     async def _answer_all(self, state: StateSnapshot) -> None:
@@ -114,8 +117,8 @@ class Resuming:
             # guard protects tools from that; other nodes get their answers one after the other.
             guarded = all(self._parts[i.id][0].format == "middleware" for i in waiting)
             answers = {}
-            for interrupt in waiting if guarded else waiting[:1]:
-                answers[interrupt.id] = self._answer(self._parts[interrupt.id][0], interrupt.value)
+            for one in waiting if guarded else waiting[:1]:
+                answers[one.id] = self._answer(self._parts[one.id][0], one.value)
             if await self._pass(answers):
                 self._parts = {i: part for i, part in self._parts.items() if i not in answers}
             if not self._parts:
@@ -124,7 +127,7 @@ class Resuming:
 
     async def _pass(self, answers: dict[str, Any]) -> bool:
         """Go on with these answers. Return false if one was refused, and is asked for again."""
-        await self._stream.context.write(lambda tx: runs.change(tx, self._run.id, resumed=True))
+        await self._stream.context.note_resumed()
         self._gone_on = True
         try:
             await self._stream.go(Command(resume=answers) if answers else None)
@@ -138,7 +141,7 @@ class Resuming:
             return False
         return True
 
-    async def _refused_by(self, error: Exception) -> Ask | None:
+    async def _refused_by(self, error: Exception) -> Interrupt | None:
         """Return the interrupt whose node could not take its answer, now open again."""
         if failures.is_from_model(error) or isinstance(error, Halt | RunOver | StoreUnavailable):
             return None
@@ -146,34 +149,36 @@ class Resuming:
             return None
         hook = self._stream.hook
         tools_failed = {call.task for call, _ in hook.failures}
-        for ask, actions, _ in self._parts.values():
-            own = not any(task.startswith(ask.task) for task in tools_failed)
-            if scope := ask.scope_of(actions):
+        for interrupt, actions, _ in self._parts.values():
+            own = not any(task.startswith(interrupt.task) for task in tools_failed)
+            if scope := interrupt.scope_of(actions):
                 if scope in hook.refused_answers:
                     hook.answers.take_back(scope)
-                    return ask
-            elif own and await self._take_back(ask, error):
-                return ask
+                    return interrupt
+            elif own and await self._take_back(interrupt, error):
+                return interrupt
         return None
 
-    def _note_refusal(self, tx: sa.Connection, refused: Ask, cause: str) -> None:
-        asks = [ask for ask in self._review.asks for _ in range(ask.count)]
+    def _note_refusal(self, tx: sa.Connection, refused: Interrupt, cause: str) -> None:
+        interrupts = [
+            interrupt for interrupt in self._review.interrupts for _ in range(interrupt.count)
+        ]
         for record in records.of_reviews(tx, [self._review.id]):
-            if asks[record.position].id != refused.id:
+            if interrupts[record.position].id != refused.id:
                 continue
             if record.outcome == "queued" or refused.scope:
                 records.take_back(tx, record, "failed" if record.goes_on else "not_run", cause)
-        text = N_("The assistant could not use that answer, so it asks again.")
+        text = Event("answer_refused")
         entries.add(tx, self._run.thread_id, "error", text, detail=cause)
 
-    async def _take_back(self, ask: Ask, error: Exception) -> bool:
+    async def _take_back(self, interrupt: Interrupt, error: Exception) -> bool:
         """If the task that asked raised this error, remove its last answer and return true.
 
         LangGraph saves an answer and replays it for ever. Its own remedy, replaying the checkpoint,
         also forgets the branches that had finished.
         """
         saver, thread_id = self._stream.saver, self._run.thread_id
-        graph, _, task = ask.task.rpartition("|")
+        graph, _, task = interrupt.task.rpartition("|")
         task_id = task.rpartition(":")[2]
         where: RunnableConfig = {"configurable": {"thread_id": thread_id, "checkpoint_ns": graph}}
         if (saved := await saver.aget_tuple(where)) is None:

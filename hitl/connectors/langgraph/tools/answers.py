@@ -11,12 +11,12 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
+from langgraph import types
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.errors import GraphInterrupt
-from langgraph.types import Interrupt
 
 from hitl import formats
-from hitl.domain.review import Ask
+from hitl.domain.review import Interrupt
 from hitl.domain.values import is_json
 from hitl.guard.decisions import CallDecision
 
@@ -27,9 +27,11 @@ class Answers:
     def __init__(self, decisions: Iterable[CallDecision], serde: SerializerProtocol) -> None:
         self._serde = serde
         self._asked: dict[str, list[list[CallDecision]]] = {}
-        for _, group in groupby(decisions, lambda d: (d.record.review_id, d.ask and d.ask.id)):
+        for _, group in groupby(
+            decisions, lambda d: (d.record.review_id, d.interrupt and d.interrupt.id)
+        ):
             first, *rest = group
-            scope = first.ask and first.ask.scope_of([first.action])
+            scope = first.interrupt and first.interrupt.scope_of([first.action])
             void = first.withdrawn or any(one.record.was_taken_back for one in (first, *rest))
             if scope and not void:
                 self._asked.setdefault(scope, []).append([first, *rest])
@@ -43,7 +45,9 @@ class Answers:
         """Return how many of the scope's earlier answers format 1 left in its task's own list."""
         earlier = (one[0] for one in self._asked.get(scope, []))
         return sum(
-            bool(d.ask and not d.ask.scope) for d in earlier if d.record.review_id != review_id
+            bool(d.interrupt and not d.interrupt.scope)
+            for d in earlier
+            if d.record.review_id != review_id
         )
 
     def take_back(self, scope: str) -> None:
@@ -51,10 +55,10 @@ class Answers:
         del self._asked.get(scope, [])[-1:]
 
     def _answer(self, decided: list[CallDecision]) -> Any:
-        ask = decided[0].ask
-        assert ask is not None
-        pause = formats.Pause(payload_of(ask, self._serde))
-        return formats.FORMATS[ask.format].answer(pause, [one.decision for one in decided])
+        interrupt = decided[0].interrupt
+        assert interrupt is not None
+        pause = formats.Pause(payload_of(interrupt, self._serde))
+        return formats.FORMATS[interrupt.format].answer(pause, [one.decision for one in decided])
 
 
 def in_scope(raised: GraphInterrupt, plain_id: str | None, scope: str, number: int) -> list[str]:
@@ -62,7 +66,7 @@ def in_scope(raised: GraphInterrupt, plain_id: str | None, scope: str, number: i
     own = hashlib.sha256(f"{scope}|{number}".encode()).hexdigest()[:32]
     found = interrupts_of(raised)
     renamed = [
-        Interrupt(one.value, id=own, response_schema=one.response_schema)
+        types.Interrupt(one.value, id=own, response_schema=one.response_schema)
         if one.id == plain_id
         else one
         for one in found
@@ -71,7 +75,7 @@ def in_scope(raised: GraphInterrupt, plain_id: str | None, scope: str, number: i
     return [own] if any(one.id == plain_id for one in found) else []
 
 
-def interrupts_of(raised: GraphInterrupt) -> tuple[Interrupt, ...]:
+def interrupts_of(raised: GraphInterrupt) -> tuple[types.Interrupt, ...]:
     """Return the interrupts that this exception carries."""
     return tuple(raised.args[0]) if raised.args else ()
 
@@ -84,8 +88,8 @@ def serialized(value: Any, serde: SerializerProtocol) -> list[str] | None:
     return [kind, base64.b64encode(data).decode()]
 
 
-def payload_of(ask: Ask, serde: SerializerProtocol) -> Any:
+def payload_of(interrupt: Interrupt, serde: SerializerProtocol) -> Any:
     """Return what was given to `interrupt()`."""
-    if ask.serialized is None:
-        return ask.payload
-    return serde.loads_typed((ask.serialized[0], base64.b64decode(ask.serialized[1])))
+    if interrupt.serialized is None:
+        return interrupt.payload
+    return serde.loads_typed((interrupt.serialized[0], base64.b64decode(interrupt.serialized[1])))

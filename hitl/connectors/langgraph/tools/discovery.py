@@ -18,7 +18,7 @@ from pydantic import BaseModel, ValidationError
 from hitl.connectors.langgraph.tools import added_tools
 from hitl.domain.values import Schema, plain, title_of
 from hitl.fields import Problem
-from hitl.i18n import _, stored
+from hitl.i18n import _
 
 _DEPTH = 14
 _WIDTH = 500
@@ -167,7 +167,6 @@ def _json_schema(model: Any) -> Schema:
 
 def _problem(path: tuple[str | int, ...], message: str) -> Problem:
     label = ", ".join(
-        stored(title_of(p)) if isinstance(p, str) else _("item {number}", number=p + 1)
-        for p in path
+        _(title_of(p)) if isinstance(p, str) else _("item {number}", number=p + 1) for p in path
     )
-    return Problem(path, label, stored(message.removeprefix("Value error, ").rstrip(".") + "."))
+    return Problem(path, label, _(message.removeprefix("Value error, ").rstrip(".") + "."))

@@ -1,8 +1,6 @@
 """Reads from a graph, without running it, which of its tools are reviewed."""
 
 from dataclasses import replace
-from types import SimpleNamespace
-from typing import Any
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.prebuilt import ToolNode
@@ -65,7 +63,3 @@ def _info_at(place: Place, tool: Tool) -> ToolInfo:
     if breakpoints == "*" or place.node in breakpoints:
         return replace(found, reviewed="breakpoint", decisions=("approve", "edit", "reject"))
     return found
-
-
-def rules(tools: Tools) -> list[Any]:
-    return [SimpleNamespace(**vars(one), tool=one.name) for one in reviewed_tools(tools)]

@@ -10,6 +10,7 @@ from langgraph.types import Command
 
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import messages_of
+from hitl.domain.events import Event
 from hitl.domain.review import Action
 from hitl.domain.values import same, title_of
 from hitl.fields.masking import SecretMask
@@ -59,6 +60,14 @@ def question(call: Call, agent: LoadedGraph) -> Action:
     """Return the action that asks the tester for a call's result."""
     tool = agent.tools.find(call.name, None)
     args = SecretMask(tool.schema if tool else None, call.args).shown
-    text = N_("“{action}” does not run in a rehearsal. What should it give back?")
-    asked = text.format(action=title_of(call.name))
-    return Action("question", call.name, asked, args, RESULT, ["respond"], inside=call.key)
+    asked = Event("rehearsal_result", action=title_of(call.name))
+    return Action(
+        "question",
+        call.name,
+        str(asked),
+        args,
+        RESULT,
+        ["respond"],
+        running_call=call.key,
+        description_event=asked,
+    )

@@ -48,10 +48,10 @@ class Halt(GraphBubbleUp):
 
 
 @dataclass
-class Asked:
+class CallInterrupt:
     """An interrupt that left a call."""
 
-    interrupt: Interrupt
+    raised: Interrupt
     task: str  # that of the call
     scope: str | None = None  # set if the desk, and not LangGraph, will deliver its answer
     call_id: str | None = None  # that of the model's call, if its `wrap_tool_call` asked
@@ -70,7 +70,7 @@ class ToolHook:
     paused: dict[str, GraphInterrupt]
     withheld: str | None = None  # the review whose answers are not given in this pass
     over: bool = False
-    asked: dict[str, Asked] = field(default_factory=dict)
+    asked: dict[str, CallInterrupt] = field(default_factory=dict)
     failures: list[tuple[Call, Exception]] = field(default_factory=list)
     refused_answers: set[str] = field(default_factory=set)  # by scope
     unanswered: list[Call] = field(default_factory=list)  # in a rehearsal, calls with no result
@@ -97,7 +97,8 @@ class ToolHook:
             renamed = answers.in_scope(raised, internals.next_interrupt_id(own), name, len(given))
             for one in answers.interrupts_of(raised):
                 self.asked.setdefault(
-                    one.id, Asked(one, _task_of(config), name if one.id in renamed else None)
+                    one.id,
+                    CallInterrupt(one, _task_of(config), name if one.id in renamed else None),
                 )
             raise
         except Exception as error:
@@ -172,7 +173,12 @@ class _GuardedCall:
             kept = self._hook.agent.saver.serde.dumps_typed(output)
         except (TypeError, ValueError):
             kept = None  # its text will have to do
-        self._end("failed" if result.failed else "succeeded", result.text, kept, **result.details)
+        self._end(
+            "failed" if result.failed else "succeeded",
+            result.event or result.text,
+            kept,
+            **result.details,
+        )
         return output
 
     def raised(self, error: Exception) -> Any:
@@ -221,8 +227,12 @@ class _GuardedCall:
         """Return the number of the call's first subgraph, or None to count with its task."""
         assert self.started is not None
         call = self.started.call
-        asks = (decision.ask for decision in self._guard.decisions if decision.ask)
-        in_format_1 = any(a.within is None and a.task.startswith(f"{call.task}|") for a in asks)
+        interrupts = (
+            decision.interrupt for decision in self._guard.decisions if decision.interrupt
+        )
+        in_format_1 = any(
+            a.within is None and a.task.startswith(f"{call.task}|") for a in interrupts
+        )
         if in_format_1 or (self.started.is_first_of_task and internals.is_sent_task(config)):
             return None
         return first_number(call.key)
