@@ -51,7 +51,7 @@ class RunContext:
         return await asyncio.to_thread(commit)
 
     async def note_resumed(self, *, flush: bool = False) -> None:
-        """Note that the agent may see the decisions from now on, so that they may have an effect."""
+        """Note that the agent may see the decisions from now on, and act on them."""
         await self.write(lambda tx: runs.change(tx, self.run.id, resumed=True), flush=flush)
 
     async def read(self, query: Callable[[sa.Connection], T]) -> T:

@@ -14,7 +14,7 @@ from hitl.formats.breakpoints import Breakpoint
 
 
 @dataclass(frozen=True)
-class Stop:
+class OpenBreakpoint:
     """A breakpoint at which the thread stands."""
 
     id: str
@@ -22,7 +22,7 @@ class Stop:
     task: Task
 
 
-async def find(stream: GraphStream, state: StateSnapshot, *, at_rest: bool) -> list[Stop]:
+async def find(stream: GraphStream, state: StateSnapshot, *, at_rest: bool) -> list[OpenBreakpoint]:
     """Return the breakpoints at which the thread stands.
 
     A graph that came to rest by itself has no other reason to leave a task unstarted. One that
@@ -33,18 +33,18 @@ async def find(stream: GraphStream, state: StateSnapshot, *, at_rest: bool) -> l
     graph = stream.agent.graph
     if any(task.state for task in state.tasks):
         state = await graph.aget_state(stream.config, subgraphs=True)
-    return list(_stops(stream, graph, state, None, at_rest))
+    return list(_open_breakpoints(stream, graph, state, None, at_rest))
 
 
-def _stops(
+def _open_breakpoints(
     stream: GraphStream, graph: Graph, state: StateSnapshot, subagent: str | None, at_rest: bool
-) -> Iterator[Stop]:
+) -> Iterator[OpenBreakpoint]:
     waiting: list[PregelTask] = []
     for task in (task for task in state.tasks if task.name in state.next):
         inner = task.state if isinstance(task.state, StateSnapshot) else None
         if inner and inner.next:
             subgraph: Any = dict(graph.get_subgraphs(namespace=task.name)).get(task.name, graph)
-            yield from _stops(stream, subgraph, inner, task.name, at_rest)
+            yield from _open_breakpoints(stream, subgraph, inner, task.name, at_rest)
         elif task.result is None and not task.interrupts and (at_rest or _listed(graph, task)):
             waiting.append(task)
     if not waiting:
@@ -55,11 +55,15 @@ def _stops(
     nodes = ", ".join(dict.fromkeys(task.name for task in waiting))
     if hidden := {task_id: view for task_id, view in views.items() if view}:
         for task_id, view in hidden.items():
-            yield Stop(f"breakpoint:{task_id}", _breakpoint(stream, nodes, view.state), view)
+            yield OpenBreakpoint(
+                f"breakpoint:{task_id}", _breakpoint(stream, nodes, view.state), view
+            )
     else:
         values = as_mapping(state.values)
         value = _breakpoint(stream, nodes, values)
-        yield Stop(f"breakpoint:{where['checkpoint_id']}", value, Task("", values, subagent))
+        yield OpenBreakpoint(
+            f"breakpoint:{where['checkpoint_id']}", value, Task("", values, subagent)
+        )
 
 
 def _listed(graph: Graph, task: PregelTask) -> bool:
