@@ -11,7 +11,6 @@ from hitl.accounts.admin import Admin
 from hitl.accounts.credentials import Accounts
 from hitl.accounts.rights import Access
 from hitl.connectors import catalog
-from hitl.connectors.langgraph.loading import loader
 from hitl.domain.decisions import Decision, DecisionDict
 from hitl.domain.public import Review
 from hitl.errors import DeskError
@@ -40,7 +39,7 @@ class Desk:
                 with self._database.write() as tx:
                     rulebook.sync_file(tx, settings.rules)
             sender = stack.enter_context(closing(Sender(self._database, settings)))
-            loaded = loader.load_all(sources, self._database, store, settings.model_timeout)
+            loaded = catalog.load_all(sources, self._database, store, settings)
             self._agents, broken = stack.enter_context(loaded)
             worker = Worker(self._database, self._agents)
             self._worker = stack.enter_context(closing(worker))
@@ -133,7 +132,7 @@ class Desk:
         """Return the open review of one thread, or those of all threads, oldest first."""
         view = self.view.of(by)
         found = view.inbox.waiting() if thread_id is None else view.open_reviews(thread_id)
-        return found
+        return [review.to_public() for review in found]
 
     def decide(
         self, review_id: str, decisions: Sequence[DecisionDict | Decision], *, by: str
