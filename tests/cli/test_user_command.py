@@ -2,7 +2,7 @@ import asyncio
 import io
 
 import pytest
-from streamlit.testing.v1.util import patch_config_options
+import streamlit as st
 
 from hitl import NotAllowed
 from hitl.cli import main
@@ -110,8 +110,6 @@ def test_streamlits_own_address_option_is_refused_at_start_up(open_desk, monkeyp
             pass
 
     monkeypatch.setattr(server, "_desk", open_desk(agent()))
-    with (
-        patch_config_options({"server.address": address}),
-        pytest.raises(SetupError, match="HITL_ALLOW_ANONYMOUS"),
-    ):
+    monkeypatch.setattr(st, "get_option", {"server.address": address}.get)
+    with pytest.raises(SetupError, match="HITL_ALLOW_ANONYMOUS"):
         asyncio.run(start())
