@@ -137,12 +137,9 @@ class Settings(BaseSettings):
                 _warn_once(f"{saved} is not read. Rename it to {path}.")
         env_file = _export_env()
         try:
-            loaded = cls()
+            return cls()
         except ValidationError as error:
             raise _explain(error.errors()[0], env_file) from None
-        global _model_timeout
-        _model_timeout = loaded.model_timeout
-        return loaded
 
     @property
     def files_dir(self) -> Path:
@@ -189,13 +186,6 @@ _NAMES = (
     *(name for name in Settings.model_fields if name not in ("agents", "smtp", "rules")),
     *(f"smtp_{part.name}" for part in fields(Smtp)),
 )
-
-_model_timeout = MODEL_TIMEOUT
-
-
-def model_timeout() -> int:
-    """Return the seconds for which any model in this process may be silent, as last loaded."""
-    return _model_timeout
 
 
 def _explain(error: ErrorDetails, env_file: dict[str, str]) -> SetupError:

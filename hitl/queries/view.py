@@ -175,8 +175,6 @@ class View:
             rights.readable(tx, person, review.thread_id)
             return Eligibility.of(tx, person, review, rulebook.in_force(tx))
 
-    standing = eligibility
-
     def masked(self, thread_id: str, value: T) -> T:
         """Return the value with the thread's secrets masked."""
         with self._read_thread(thread_id) as tx:

@@ -14,7 +14,6 @@ from hitl.store import chain, lookups, secrets
 from hitl.store.columns import now
 from hitl.store.tables import entries, grants, reviews, runs, threads
 
-WHO_ASKS = REQUESTER_KEYS
 MISSING = N_("There is no such conversation.")
 _BATCH = 500
 _TOUCH = threads.update().where(threads.c.id == sa.bindparam("thread"))

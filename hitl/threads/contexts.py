@@ -77,10 +77,6 @@ def form(agent: Agent, requester: str) -> Schema | None:
     return {**schema, "properties": properties, "required": required} if properties else None
 
 
-def shown(view: Any, thread: Thread) -> Any:
-    return view.context(thread)
-
-
 def masked(tx: sa.Connection, agent: Agent | None, thread: Thread) -> dict[str, Any]:
     """Return the thread's context with its secrets masked. Without the agent, mask every value."""
     schema = agent.context.schema if agent else {"writeOnly": True}

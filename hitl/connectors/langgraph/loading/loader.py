@@ -48,10 +48,9 @@ def load_all(
     sources: Mapping[str, Any],
     database: Database,
     store: BaseStore | None,
-    model_timeout: float | None = None,
+    model_timeout: float = settings.MODEL_TIMEOUT,
 ) -> Iterator[tuple[dict[str, GraphAgent], dict[str, str]]]:
     """Yield the agents that load, and the reason why each other one did not."""
-    model_timeout = model_timeout or settings.model_timeout()
     loop.call(prepare())
     agents, broken = {}, {}
     for name, source in sources.items():

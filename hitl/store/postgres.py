@@ -11,7 +11,7 @@ from procrastinate.schema import SchemaManager
 
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import _
-from hitl.store import database as base
+from hitl.store import database
 
 # The hash chain needs one order of all writes anyway, so writers take one lock, as on SQLite.
 _WRITE_LOCK = 0x6869746C
@@ -41,7 +41,7 @@ def defer_run(tx: sa.Connection, run_id: str, agent: str) -> None:
     _jobs.configure_task(RUN_TASK, queue=queue_of(agent), connection=connection).defer(run=run_id)
 
 
-class Postgres(base.Database):
+class Postgres(database.Database):
     """A database that any number of machines can share."""
 
     def __init__(self, url: str, create: bool) -> None:
@@ -54,7 +54,7 @@ class Postgres(base.Database):
             "postgresql+psycopg://",
             creator=self._connect,
             pool_pre_ping=True,
-            pool_timeout=base.BUSY_SECONDS,
+            pool_timeout=database.BUSY_SECONDS,
             hide_parameters=True,
         )
         super().__init__(engine, str(parts.get("dbname", "")), create)
@@ -66,9 +66,9 @@ class Postgres(base.Database):
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, psycopg.Error) as error:
             cause = getattr(error, "orig", error)
             if isinstance(cause, psycopg.errors.LockNotAvailable | sa.exc.TimeoutError):
-                raise StoreUnavailable(_(base.BUSY)) from error
+                raise StoreUnavailable(_(database.BUSY)) from error
             if isinstance(cause, psycopg.errors.DiskFull):
-                raise StoreUnavailable(_(base.FULL)) from error
+                raise StoreUnavailable(_(database.FULL)) from error
             if not isinstance(cause, _UNREACHABLE):
                 raise
             raise StoreUnavailable(
@@ -82,7 +82,7 @@ class Postgres(base.Database):
 
     def _connect(self) -> psycopg.Connection[tuple[object, ...]]:
         connection = psycopg.connect(self.url, connect_timeout=5)
-        connection.execute(f"SET lock_timeout = {round(base.BUSY_SECONDS * 1000)}")
+        connection.execute(f"SET lock_timeout = {round(database.BUSY_SECONDS * 1000)}")
         connection.execute(f"SET idle_in_transaction_session_timeout = '{_FROZEN_SECONDS}s'")
         connection.commit()
         return connection

@@ -1,5 +1,0 @@
-"""Moved to `hitl.store.postgres`."""
-
-from hitl.store.postgres import Postgres
-
-__all__ = ["Postgres"]
