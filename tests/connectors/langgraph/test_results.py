@@ -27,7 +27,7 @@ from langgraph.types import interrupt
 from pydantic import BaseModel, SecretStr
 from typing_extensions import TypedDict
 
-from hitl import NotFound
+from hitl import NotFound, gate
 from hitl.lab.export import as_json
 from tests.kit import (
     REFUND,
@@ -50,6 +50,7 @@ pytestmark = pytest.mark.both_databases
 sqlite_only = pytest.mark.sqlite_only
 REPORT = "# Suppliers\n\nChoose the second."
 KEYS = "final_report essay answer goto locale research_topic sql_result mood notes files sources"
+KEYS += " report"
 Job = TypedDict(
     "Job", {"messages": Annotated[list, add_messages], **dict.fromkeys(KEYS.split(), Any)}
 )
@@ -476,3 +477,26 @@ def test_a_subgraph_censors_a_reply_that_its_pause_has_shown(chat, how):
     chat.decide(respond("Yes"))
     assert said(chat) == [SORRY]
     assert "91,000" not in as_json(chat.desk.lab("ana").timeline(chat.thread))
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("decisions", "shown"),
+    [
+        ([edit("post", report="Mine")], []),
+        ([reject()], []),
+        ([approve()], [REPORT]),
+        ([respond("Sure?"), approve()], [REPORT]),
+    ],
+)
+def test_a_report_that_was_not_delivered_as_it_stands_is_not_shown(chat, decisions, shown):
+    def deliver(state):
+        while gate("delivery", "post", {"report": state["report"]})["type"] == "respond":
+            pass
+        return {"messages": [AIMessage("That is dealt with.")]}
+
+    c = chat(steps({"report": REPORT}, deliver))
+    c.send()
+    for decision in decisions:
+        c.decide(decision)
+    assert said(c) == ["That is dealt with.", *shown]

@@ -43,11 +43,13 @@ class ContextSchema(ContextSpec):
         schema = {k: v for k, v in self._whole.items() if k not in ("required", "description")}
         if self.cls:
             listed = schema["properties"].items()
-            schema["properties"] = {key: part for key, part in listed if not is_reserved(key)}
+            schema["properties"] = {key: part for key, part in listed if not self.is_reserved(key)}
         return schema
 
     def is_reserved(self, key: str) -> bool:
-        return is_reserved(key)
+        return key not in REQUESTER_KEYS and (
+            key in _RESERVED or key.startswith(_RESERVED_PREFIXES)
+        )
 
     def missing(self, values: Mapping[str, Any], requester: str) -> list[str]:
         needed: list[str] = self._whole.get("required", [])
@@ -104,11 +106,6 @@ class ContextSchema(ContextSpec):
             if is_set or not fields.problems(self.schema, user):
                 found |= user
         return found
-
-
-def is_reserved(key: str) -> bool:
-    """Return whether LangGraph steers a run by this key of `configurable`."""
-    return key not in REQUESTER_KEYS and (key in _RESERVED or key.startswith(_RESERVED_PREFIXES))
 
 
 def turn_input(agent: Agent, message: Any, message_id: str, before: list[Any]) -> Any:

@@ -48,7 +48,7 @@ def load_all(
     sources: Mapping[str, Any],
     database: Database,
     store: BaseStore | None,
-    model_timeout: float = settings.MODEL_TIMEOUT,
+    model_timeout: float,
 ) -> Iterator[tuple[dict[str, GraphAgent], dict[str, str]]]:
     """Yield the agents that load, and the reason why each other one did not."""
     loop.call(prepare())

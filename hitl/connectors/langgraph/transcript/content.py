@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.types import Command
 
 from hitl.connectors.langgraph.messages import as_mapping, messages_of
-from hitl.domain.events import Event
+from hitl.domain.events import Event, to_json
 from hitl.domain.values import canonical, plain
 from hitl.i18n import N_
 
@@ -99,10 +99,10 @@ def _detail(block: dict[str, Any]) -> tuple[str, Any] | None:
         if _PICTURE.fullmatch(address):
             return "pictures", address
         if address.startswith("data:"):
-            return "unshown", str(Event("picture"))
-        return "unshown", str(Event("picture_at", address=address))
+            return "unshown", to_json(Event("picture"))
+        return "unshown", to_json(Event("picture_at", address=address))
     if kind in ("audio", "video", "file"):
-        return "unshown", str(Event("attachment", kind=str(block.get("mime_type") or kind)))
+        return "unshown", to_json(Event("attachment", kind=str(block.get("mime_type") or kind)))
     return None
 
 

@@ -15,9 +15,9 @@ from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot,
 from hitl.domain import limits
 from hitl.domain.events import Event
 from hitl.domain.transcript import Entry
-from hitl.domain.values import title_of
+from hitl.domain.values import canonical, title_of
 from hitl.runs.context import RunContext
-from hitl.store import entries, runs, secrets, threads
+from hitl.store import entries, records, runs, secrets, threads
 
 _DOCUMENT_LENGTH = 200
 
@@ -51,6 +51,8 @@ class FinalReplies:
             start = await self._read_snapshot(start_id) if start_id else Snapshot()
             end = await self._read_snapshot(None)
             found = outputs.choose(self._facts, request.message, found, start, end, replied)
+            if replied:
+                found = await self._context.read(lambda tx: self._without_undelivered(tx, found))
         if has_returned:
             results.append(_shown(returned))
         elif outputs.STRUCTURED in found:
@@ -64,6 +66,19 @@ class FinalReplies:
         """Return the run that began this turn, and the turn's entries after its message."""
         request, *since = entries.turn(tx, self._thread_id)
         return runs.get(tx, request.key), since
+
+    def _without_undelivered(self, tx: sa.Connection, found: dict[str, Any]) -> dict[str, Any]:
+        """Leave out what a reviewer refused to deliver or edited, which would look delivered."""
+        undelivered: dict[str, bool] = {}  # by value, after the last decision on it
+        for record in records.of_turn(tx, self._thread_id):
+            approved = (record.approved_args or {}).values()
+            for value in record.args.values() if record.kind == "delivery" else ():
+                undelivered[canonical(outputs.as_data(value))] = value not in approved
+        return {
+            key: value
+            for key, value in found.items()
+            if not undelivered.get(canonical(secrets.masked(tx, self._thread_id, value)))
+        }
 
     def _laid_out(self, found: dict[str, Any]) -> list[Content]:
         """Return one reply of labelled lines for the short values, and one for each document."""
