@@ -9,8 +9,7 @@ from pathlib import Path
 
 import psycopg
 
-from hitl.store import tables
-from hitl.store.database import Database
+from hitl.store import open_database, tables
 from hitl.store.graph import graph_tables
 from tests.server import free_port
 
@@ -32,7 +31,7 @@ class PostgresServer:
         self._run("initdb", "--auth=trust", "--username=desk", "--encoding=UTF8", "--no-sync")
         self.start()
         self._shared = self.new_database()
-        Database.open(self._shared).close()
+        open_database(self._shared).close()
         return self
 
     def __exit__(self, *error):

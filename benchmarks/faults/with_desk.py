@@ -7,7 +7,7 @@ from benchmarks.faults.trial import PATIENCE_SECONDS, Pause
 from hitl import AlreadyDecided, Desk
 from hitl.audit.verify import verify
 from hitl.domain.review import Decision
-from hitl.store.database import Database
+from hitl.store import open_database
 
 
 class WithDesk:
@@ -50,7 +50,7 @@ class WithDesk:
         return [(r.args.get("call", r.name), r.by, r.decision) for r in self.desk.audit(thread)]
 
     def chain_fault(self) -> str | None:
-        with closing(Database.open(self._location)) as database, database.read() as tx:
+        with closing(open_database(self._location)) as database, database.read() as tx:
             return verify(tx).fault
 
     def close(self) -> None:

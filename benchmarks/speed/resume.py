@@ -13,7 +13,7 @@ from benchmarks.speed.conversations import Conversation, OnDesk, OnGraph, open_d
 from benchmarks.speed.sampling import by_turns
 from benchmarks.speed.table import Row, times
 from hitl.connectors.langgraph.persistence.saver import DatabaseSaver
-from hitl.store.database import Database
+from hitl.store import open_database
 
 
 def measure(folder: Path, quick: bool) -> list[Row]:
@@ -21,7 +21,7 @@ def measure(folder: Path, quick: bool) -> list[Row]:
     messages, rounds = (20, 3) if quick else (200, 41)
     with (
         open_desk(folder) as desk,
-        closing(Database.open(folder / "raw.db")) as database,
+        closing(open_database(folder / "raw.db")) as database,
         asyncio.Runner() as runner,
     ):
         graph = agent.build(DatabaseSaver(database))

@@ -30,10 +30,6 @@ class Thread:
     start_key: str | None = None
 
     @property
-    def draft(self) -> str:
-        return self.partial_reply
-
-    @property
     def is_blank(self) -> bool:
         """Whether the thread has no message, title, context or key yet, and is not a branch."""
         return not (self.title or self.context or self.start_key or self.parent_id)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from hitl.lab.scenarios.saving import as_yaml
 from hitl.lab.timeline import Event, Timeline
 
 
@@ -40,11 +39,7 @@ def as_markdown(timeline: Timeline) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-FORMATS: dict[str, Callable[[Timeline], str]] = {
-    "md": as_markdown,
-    "json": as_json,
-    "yaml": as_yaml,
-}
+FORMATS: dict[str, Callable[[Timeline], str]] = {"md": as_markdown, "json": as_json}
 
 
 def _facts(event: Event) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from hitl.domain.thread import Thread
 from hitl.errors import StoreUnavailable
 from hitl.guard.guard import RunOver, ToolGuard
 from hitl.store import runs, threads
@@ -22,7 +23,7 @@ class RunContext:
     """The run, its thread, its guard, and the way to write on its behalf."""
 
     def __init__(
-        self, database: Database, run: runs.Run, thread: threads.Thread, *, calls_in_order: bool
+        self, database: Database, run: runs.Run, thread: Thread, *, calls_in_order: bool
     ) -> None:
         self.database = database
         self.run = run

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from hitl.domain.thread import Thread
 from hitl.errors import StoreUnavailable
 from hitl.guard.guard import RunOver
 from hitl.runs import ending
@@ -11,7 +12,6 @@ from hitl.runs.context import RunContext
 from hitl.runs.ending import Ending
 from hitl.store import reviews, runs, secrets
 from hitl.store.database import Database
-from hitl.store.threads import Thread
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from contextvars import copy_context
 
 from hitl import logs
+from hitl.domain.thread import Thread
 from hitl.errors import StoreUnavailable
 from hitl.runs import loop
 from hitl.runs.connector import ServedAgent
@@ -70,9 +71,7 @@ class Worker:
         await asyncio.gather(*(runner.suspend() for runner, _ in active))
         await asyncio.gather(*(task for _, task in active))
 
-    def _claim_runs(
-        self, active: set[str]
-    ) -> tuple[list[tuple[runs.Run, threads.Thread]], set[str]]:
+    def _claim_runs(self, active: set[str]) -> tuple[list[tuple[runs.Run, Thread]], set[str]]:
         """Claim the runs that nobody is working on, and find those that a person has stopped."""
         with self._database.read() as tx:
             unfinished = runs.unfinished(tx, list(self._agents))
@@ -86,7 +85,7 @@ class Worker:
                 ]
         return claimed, {run.id for run in unfinished if run.stopped_by}
 
-    def _start(self, run: runs.Run, thread: threads.Thread) -> None:
+    def _start(self, run: runs.Run, thread: Thread) -> None:
         logs.about.set(run.ids)
         runner = Runner(self._database, self._agents[run.agent], thread, run)
         self._active[run.id] = runner, asyncio.create_task(self._finish(runner))

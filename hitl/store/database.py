@@ -59,12 +59,6 @@ class Database(ABC):
             cause = str(getattr(error.__cause__, "orig", error.__cause__ or error)).splitlines()[0]
             raise SetupError(f"Cannot open the database {name}: {cause}") from error
 
-    @staticmethod
-    def open(location: str | Path, *, create: bool = True) -> "Database":
-        from hitl.store import open_database
-
-        return open_database(location, create=create)
-
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """Begin a transaction that sees one consistent state, and waits for no writer."""

@@ -6,8 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.domain.thread import REQUESTER_KEYS, Grant, Rehearsal, Status
-from hitl.domain.thread import Thread as Thread
+from hitl.domain.thread import REQUESTER_KEYS, Grant, Rehearsal, Status, Thread
 from hitl.errors import NotFound
 from hitl.i18n import N_
 from hitl.store import chain, lookups, secrets

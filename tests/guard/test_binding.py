@@ -24,7 +24,7 @@ import hitl
 from hitl.audit.verify import verify
 from hitl.connectors.langgraph import internals
 from hitl.guard import order
-from hitl.store.database import Database
+from hitl.store import open_database
 from tests.kit import (
     REFUND,
     Chat,
@@ -251,7 +251,7 @@ def test_each_entry_of_a_call_that_pauses_is_on_its_card_and_in_the_trail(
     assert c.decide(reject()) == "idle"
     assert [name for name, _ in ledger.calls] == ["onboard", "onboard", "refund", "onboard"]
     assert [record.starts for record in c.audit] == [3, None, None]
-    opened = Database.open(database)
+    opened = open_database(database)
     with opened.write() as tx:
         assert verify(tx).fault is None
         tx.exec_driver_sql("UPDATE hitl_records SET starts = NULL")

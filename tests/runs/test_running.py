@@ -12,20 +12,23 @@ pytestmark = pytest.mark.both_databases
 def test_the_reply_so_far_is_saved_while_the_model_writes(chat, ledger):
     c = chat(create_agent(Talker()))
     c.desk.send(c.thread, "Talk", by="ana")
-    until(lambda: c.desk.view.thread(c.thread).draft == "The first half, ")
+    until(lambda: c.desk.view.thread(c.thread).partial_reply == "The first half, ")
     with pytest.raises(TimeoutError):
         c.desk.wait(c.thread, timeout=0)
     with pytest.raises(ThreadBusy, match="still working"):
         c.send()
     ledger.signal("go-on")
     assert c.wait() == "idle"
-    assert (c.last, c.desk.view.thread(c.thread).draft) == ("The first half, and the second.", "")
+    assert (c.last, c.desk.view.thread(c.thread).partial_reply) == (
+        "The first half, and the second.",
+        "",
+    )
 
 
 def test_stop_keeps_the_reply_so_far_and_frees_the_thread(chat, ledger):
     c = chat(create_agent(Talker()))
     c.desk.send(c.thread, "Talk", by="ana")
-    until(lambda: c.desk.view.thread(c.thread).draft == "The first half, ")
+    until(lambda: c.desk.view.thread(c.thread).partial_reply == "The first half, ")
     c.desk.stop(c.thread, by="ben")
     assert c.wait() == "idle"
     assert [e.text for e in c.transcript[1:]] == ["The first half, ", "ben stopped the assistant."]

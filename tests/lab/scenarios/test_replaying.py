@@ -10,9 +10,9 @@ from pydantic import SecretStr
 
 import hitl
 from hitl.connectors import catalog
-from hitl.lab import export
 from hitl.lab.scenarios import reading
 from hitl.lab.scenarios.replaying import Stage
+from hitl.lab.scenarios.saving import as_yaml
 from tests.connectors.langgraph.test_changed_agents import asking_book
 from tests.formats.test_formats import deep_agent
 from tests.kit import (
@@ -50,7 +50,7 @@ steps:
 
 
 def saved(c):
-    return export.FORMATS["yaml"](c.desk.lab("ana").timeline(c.thread))
+    return as_yaml(c.desk.lab("ana").timeline(c.thread))
 
 
 @pytest.fixture

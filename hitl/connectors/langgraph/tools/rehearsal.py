@@ -12,6 +12,7 @@ from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import messages_of
 from hitl.domain.events import Event
 from hitl.domain.review import Action
+from hitl.domain.thread import Thread
 from hitl.domain.values import same, title_of
 from hitl.fields.masking import SecretMask
 from hitl.i18n import N_
@@ -36,7 +37,7 @@ def only_hands_on(tool: BaseTool) -> bool:
 
 def recorded(tx: sa.Connection, call: Call) -> Call | None:
     """Return the same call with a result, in this thread or in one that it branched from."""
-    thread: threads.Thread | None = threads.get(tx, call.thread_id)
+    thread: Thread | None = threads.get(tx, call.thread_id)
     while thread and thread.rehearsal != "strict":
         ended = calls.with_results(tx, thread.id, call.name)
         if alike := [earlier for earlier in ended if same(earlier.args, call.args)]:
