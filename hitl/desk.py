@@ -39,8 +39,7 @@ class Desk:
                 with self._database.write() as tx:
                     rulebook.sync_file(tx, settings.rules)
             sender = stack.enter_context(closing(Sender(self._database, settings)))
-            loaded = catalog.load_all(sources, self._database, store, settings)
-            self._agents, broken = stack.enter_context(loaded)
+            self._agents, broken = catalog.load_all(sources, self._database, store, settings)
             worker = Worker(self._database, self._agents)
             self._worker = stack.enter_context(closing(worker))
             sending = {"Notices": sender.tick} if sender.has_channels else {}

@@ -30,7 +30,7 @@ def _check(args: argparse.Namespace) -> int:
     status = 0
     for name, source in catalog.sources(args.agents or settings.agents, settings).items():
         try:
-            agent = catalog.inspect(name, source)
+            agent = catalog.load(name, source, settings)
         except SetupError as error:
             print(f"hitl: {error}", file=sys.stderr)
             status = 2

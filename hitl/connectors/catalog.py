@@ -4,7 +4,6 @@ import json
 import logging
 import os
 from collections.abc import Container, Iterable, Mapping
-from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from pkgutil import resolve_name
@@ -15,7 +14,7 @@ from jsonschema.exceptions import best_match
 from langgraph.store.base import BaseStore
 
 from hitl import textfiles
-from hitl.connectors.agent import Agent
+from hitl.connectors.langgraph import connector
 from hitl.connectors.langgraph.loading import loader
 from hitl.connectors.langgraph.loading.loader import Reference, split
 from hitl.errors import SetupError
@@ -79,14 +78,36 @@ def sources(specs: Iterable[str], settings: Settings) -> dict[str, Any]:
 
 def load_all(
     sources: Mapping[str, Any], database: Database, store: BaseStore | None, settings: Settings
-) -> AbstractContextManager[tuple[Mapping[str, ServedAgent], dict[str, str]]]:
-    """Return a context that holds the agents that load, and the reason why each other did not."""
-    return loader.load_all(sources, database, store, settings.model_timeout)
+) -> tuple[dict[str, ServedAgent], dict[str, str]]:
+    """Return the agents that load, and the reason why each other one did not."""
+    loop.call(connector.prepare())
+    agents, broken = {}, {}
+    for name, source in sources.items():
+        try:
+            agents[name] = load(name, source, settings, database, store)
+        except SetupError as error:
+            broken[name] = str(error)
+    if broken and not agents:
+        raise SetupError("\n".join(broken.values()))
+    for reason in broken.values():
+        log.warning("%s", reason)
+    return agents, broken
 
 
-def inspect(name: str, source: Any) -> Agent:
-    """Return an agent that can describe itself but cannot run, or raise `SetupError`."""
-    return loop.call(loader.load(name, source, None))
+def load(
+    name: str,
+    source: Any,
+    settings: Settings,
+    database: Database | None = None,
+    store: BaseStore | None = None,
+) -> ServedAgent:
+    """Return one agent, or raise `SetupError`. Without a database it can only describe itself.
+
+    This is where each kind of agent is told by its source.
+    """
+    if isinstance(source, ServedAgent):
+        return source
+    return loop.call(loader.load(name, source, database, store, settings.model_timeout))
 
 
 def _is_project(spec: str) -> bool:

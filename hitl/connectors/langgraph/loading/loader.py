@@ -19,14 +19,13 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
 from hitl import settings
-from hitl.connectors.langgraph.connector import GraphAgent, prepare
+from hitl.connectors.langgraph.connector import GraphAgent
 from hitl.connectors.langgraph.loading import factories, hosting, imports
 from hitl.connectors.langgraph.loading.context import Graph
 from hitl.connectors.langgraph.models import failures
 from hitl.connectors.langgraph.persistence.store import DatabaseStore
 from hitl.connectors.langgraph.persistence.store_search import Index
 from hitl.errors import SetupError
-from hitl.runs import loop
 from hitl.store.database import Database
 from hitl.textfiles import path_of
 
@@ -41,28 +40,6 @@ class Reference:
     base: Path = Path()
     dependencies: tuple[Path, ...] = ()
     store: Mapping[str, Any] = field(default_factory=dict)  # as its `langgraph.json` declares it
-
-
-@contextmanager
-def load_all(
-    sources: Mapping[str, Any],
-    database: Database,
-    store: BaseStore | None,
-    model_timeout: float,
-) -> Iterator[tuple[dict[str, GraphAgent], dict[str, str]]]:
-    """Yield the agents that load, and the reason why each other one did not."""
-    loop.call(prepare())
-    agents, broken = {}, {}
-    for name, source in sources.items():
-        try:
-            agents[name] = loop.call(load(name, source, database, store, model_timeout))
-        except SetupError as error:
-            broken[name] = str(error)
-    if broken and not agents:
-        raise SetupError("\n".join(broken.values()))
-    for reason in broken.values():
-        log.warning("%s", reason)
-    yield agents, broken
 
 
 async def load(
