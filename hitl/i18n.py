@@ -1,16 +1,14 @@
 """The language of the interface, through gettext and Babel.
 
-`_` and `ngettext` translate at once, for whoever is looking. A sentence that the desk stores is
-kept in English, marked with `N_`, and translated by `stored` each time that it is shown.
+`_` and `ngettext` translate at once, for whoever is reading. `N_` marks a constant that is passed
+to `_` later. A sentence that the desk stores is an event: see `hitl.domain.events`.
 """
 
 import functools
 import gettext
 import io
-import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from babel.messages.catalog import Catalog
 from babel.messages.mofile import write_mo
@@ -19,7 +17,6 @@ from babel.messages.pofile import read_po
 LANGUAGES = {"en": "English", "zh_Hans": "简体中文"}
 LOCALES = Path(__file__).with_name("locales")
 
-_BLANK = re.compile(r"\\\{(\w+)\\\}")
 _source: Callable[[], str] = lambda: "en"  # noqa: E731
 
 
@@ -50,25 +47,6 @@ def N_(message: str) -> str:
     return message
 
 
-def stored(text: Any) -> str:  # TEMPORARY
-    """A sentence that the desk itself stored, in the present language. Any other stays as it is."""
-    if not isinstance(text, str):
-        return str(text.translated())
-    if (name := language()) == "en":
-        return text
-    if (whole := _translations(name).gettext(text)) != text and text:
-        return whole
-    for pattern, translation in _templates(name):
-        if found := pattern.fullmatch(text):
-            # A blank named `sentence` holds another stored sentence, and `action` a title.
-            blanks = {
-                key: stored(value) if key in ("sentence", "action") else value
-                for key, value in found.groupdict().items()
-            }
-            return translation.format(**blanks)
-    return text
-
-
 @functools.cache
 def catalog(name: str) -> Catalog:
     """Return a language's messages. They are compiled as they load, so there is no build step."""
@@ -83,14 +61,3 @@ def _translations(name: str) -> gettext.NullTranslations:
     compiled = io.BytesIO()
     write_mo(compiled, catalog(name))
     return gettext.GNUTranslations(io.BytesIO(compiled.getvalue()))
-
-
-@functools.cache
-def _templates(name: str) -> list[tuple[re.Pattern[str], str]]:
-    """The stored sentences that have blanks, the most specific first."""
-    found = [m for m in catalog(name) if "stored" in m.auto_comments and "{" in str(m.id)]
-    found.sort(key=lambda message: -len(re.sub(r"\{\w+\}", "", str(message.id))))
-    return [
-        (re.compile(_BLANK.sub(r"(?P<\1>.+?)", re.escape(str(m.id))), re.DOTALL), str(m.string))
-        for m in found
-    ]

@@ -14,9 +14,9 @@ PACKAGE = Path(i18n.__file__).parent
 def template() -> Catalog:
     """Return every message that the source marks for translation."""
     found = Catalog(project="Approval Desk")
-    for keywords, comments in (({"_": None, "ngettext": (1, 2)}, []), ({"N_": None}, ["stored"])):
-        for _, _, message, _, _ in extract_from_dir(PACKAGE, keywords=keywords):
-            found.add(message, auto_comments=comments)
+    keywords = {"_": None, "N_": None, "ngettext": (1, 2)}
+    for _, _, message, _, _ in extract_from_dir(PACKAGE, keywords=keywords):
+        found.add(message)
     return found
 
 

@@ -17,7 +17,6 @@ def test_every_message_is_translated_with_the_same_blanks(language):
         english = wanted.id[-1] if wanted.pluralizable else wanted.id
         found = catalog.get(wanted.id)
         said = found and (found.string[0] if wanted.pluralizable else found.string)
-        marked = found and found.auto_comments == wanted.auto_comments and not found.fuzzy
-        if not (said and marked and blanks(said) == blanks(english)):
+        if not (said and not found.fuzzy and blanks(said) == blanks(english)):
             faulty.append(english)
     assert faulty == [], "run python -m scripts.translations, then translate these"

@@ -8,16 +8,8 @@ DecisionDict = dict[str, Any]
 DECISION_TYPES = ("approve", "edit", "reject", "respond")
 
 
-class _AsDict:  # TEMPORARY: for code that still reads a decision as a dict
-    def __getitem__(self, key: str) -> Any:
-        return self.to_dict()[key]  # type: ignore[attr-defined]
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return self.to_dict().get(key, default)  # type: ignore[attr-defined]
-
-
 @dataclass(frozen=True)
-class Approve(_AsDict):
+class Approve:
     """Run the action with the arguments that were shown."""
 
     type: ClassVar[Literal["approve"]] = "approve"
@@ -27,7 +19,7 @@ class Approve(_AsDict):
 
 
 @dataclass(frozen=True)
-class Edit(_AsDict):
+class Edit:
     """Run the action with other arguments. `name` is the action's own, which cannot change."""
 
     type: ClassVar[Literal["edit"]] = "edit"
@@ -39,7 +31,7 @@ class Edit(_AsDict):
 
 
 @dataclass(frozen=True)
-class Reject(_AsDict):
+class Reject:
     """Do not run the action. `message` is the reason, if one was given."""
 
     type: ClassVar[Literal["reject"]] = "reject"
@@ -50,7 +42,7 @@ class Reject(_AsDict):
 
 
 @dataclass(frozen=True)
-class Respond(_AsDict):
+class Respond:
     """Answer in place of the action. The message is text, or any JSON value for a question."""
 
     type: ClassVar[Literal["respond"]] = "respond"

@@ -6,11 +6,8 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from hitl.domain import decisions, events, public
-from hitl.domain.decisions import DECISION_TYPES as DECISION_TYPES  # TEMPORARY
-from hitl.domain.decisions import Decision as Decision_
-from hitl.domain.decisions import verb as verb  # TEMPORARY
+from hitl.domain.decisions import Decision
 from hitl.domain.events import Event, Text
-from hitl.domain.public import Kind as Kind  # TEMPORARY
 
 # The keys of a stored action that differ from the names of its fields.
 _STORED_KEYS = {
@@ -29,7 +26,7 @@ class FinalDecision:
     """One person's rejection or answer, which the later reviewers of an action cannot change."""
 
     by: str
-    decision: Decision_
+    decision: Decision
 
 
 @dataclass(frozen=True)
@@ -112,7 +109,7 @@ class Review:
     thread_id: str
     actions: list[Action]
     interrupts: list[Interrupt]
-    decisions: list[Decision_]  # empty while it is open
+    decisions: list[Decision]  # empty while it is open
     deciders: list[Text]  # the names in `decided_by`; the first release stored none
     agent: str
     opened_at: datetime
@@ -131,7 +128,7 @@ class Review:
         rest = self.agent, self.opened_at, self.approved_by, self.escalated_to
         return public.Review(self.id, self.thread_id, actions, *rest)
 
-    def parts(self) -> list[tuple[Interrupt, list[Action], list[Decision_]]]:
+    def parts(self) -> list[tuple[Interrupt, list[Action], list[Decision]]]:
         """Return each interrupt with its own actions and decisions."""
         parts, start = [], 0
         for interrupt in self.interrupts:
@@ -144,25 +141,3 @@ class Review:
         """Return who decided, in the reader's language."""
         names = [name.translated() if isinstance(name, Event) else name for name in self.deciders]
         return ", ".join(names) if names and all(names) else events.show(self.decided_by or "")
-
-
-# TEMPORARY: the old names, until their last users are gone.
-Ask = Interrupt
-Decision = dict[str, Any]
-Review.asks = property(lambda self: self.interrupts)  # type: ignore
-for _new, _old in _STORED_KEYS.items():
-    setattr(Action, _old, property(lambda self, name=_new: getattr(self, name)))
-Action.settled = property(lambda self: self.to_json()["settled"])  # type: ignore
-_init = Action.__init__
-Action.__init__ = lambda self, *a, **k: _init(  # type: ignore
-    self,
-    *a,
-    **{
-        **{n: v for n, v in k.items() if n not in _FIELD_NAMES},
-        **{_FIELD_NAMES[n]: v for n, v in k.items() if n in _FIELD_NAMES},
-    },
-)
-
-
-def verb_for(made: Sequence[Any]) -> str:
-    return decisions.common_verb(decision["type"] for decision in made)

@@ -94,8 +94,5 @@ def _apply_to_journal(tx: sa.Connection, review: Review) -> None:
         elif isinstance(decision, Respond):
             calls.end(tx, call, "succeeded", decision.message)
         else:
-            given_up = Event(
-                "call_given_up",
-                name=review.deciders[0] if len(review.deciders) == 1 else review.decided_by,
-            )
-            calls.end(tx, call, "unknown", str(given_up))  # TEMPORARY str
+            name = review.deciders[0] if len(review.deciders) == 1 else review.decided_by
+            calls.end(tx, call, "unknown", Event("call_given_up", name=name))

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Reject
 from hitl.domain.events import Event
-from hitl.domain.records import Decider, Record
+from hitl.domain.records import Decider, Filter, Record
 from hitl.domain.review import Action, Review
 from hitl.domain.thread import Grant
 from hitl.domain.values import same
@@ -36,7 +36,7 @@ def open_review(tx: sa.Connection, run: Run, new: NewReview) -> Review:
     actions = [_with_history(action, rejections, last_decided) for action in new.actions]
     review = reviews.add(tx, run, replace(new, actions=actions))
     threads.touch(tx, run.thread_id, status="waiting", draft="")
-    review_opened(tx, review)
+    _apply_rules(tx, review)
     return review
 
 
@@ -55,7 +55,7 @@ def _with_history(action: Action, rejections: list[Record], last_decided: list[R
     return action
 
 
-def review_opened(tx: sa.Connection, review: Review) -> None:
+def _apply_rules(tx: sa.Connection, review: Review) -> None:
     """Decide the review if rules cover all of it. Otherwise set its timers and send notices."""
     rules = [] if review.rehearsal else rulebook.in_force(tx)
     granted = threads.list_grants(tx, review.thread_id)
@@ -101,5 +101,5 @@ def _by_grant(
 
 def _too_many_in_a_row(tx: sa.Connection, thread_id: str) -> bool:
     asked_at = entries.last_turn(tx, thread_id)[0].at
-    since = records.newest(tx, records.Filter(thread_id, since=asked_at), MOST_IN_A_ROW)
+    since = records.newest(tx, Filter(thread_id, since=asked_at), MOST_IN_A_ROW)
     return len(since) == MOST_IN_A_ROW and all(record.identity == "rule" for record in since)

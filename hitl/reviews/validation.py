@@ -129,10 +129,3 @@ def _check_allowed(action: Action, kind: Any) -> None:
         raise InvalidDecision(
             _("{action} allows {allowed}; not {asked}.", action=title, allowed=allowed, asked=asked)
         )
-
-
-# TEMPORARY
-too_late = already_decided
-
-
-checked = validate

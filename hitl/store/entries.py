@@ -7,8 +7,7 @@ import sqlalchemy as sa
 
 from hitl.domain import events
 from hitl.domain.events import Event, Text
-from hitl.domain.transcript import Entry as Entry
-from hitl.domain.transcript import Role as Role
+from hitl.domain.transcript import Entry, Role
 from hitl.store import lookups, secrets
 from hitl.store.columns import now
 from hitl.store.tables import entries

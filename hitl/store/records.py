@@ -9,12 +9,7 @@ import sqlalchemy as sa
 from hitl.domain import events
 from hitl.domain.decisions import Edit, Reject, Respond
 from hitl.domain.events import Event, Text
-from hitl.domain.records import Decider as Decider
-from hitl.domain.records import Filter as Filter
-from hitl.domain.records import Identity as Identity
-from hitl.domain.records import Outcome as Outcome
-from hitl.domain.records import Record as Record
-from hitl.domain.records import lets_proceed
+from hitl.domain.records import Decider, Filter, Outcome, Record, lets_proceed
 from hitl.domain.review import Review
 from hitl.fields.masking import SecretMask
 from hitl.store import chain, lookups, secrets

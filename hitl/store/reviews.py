@@ -51,10 +51,6 @@ class NewReview:
     checkpoint_id: str | None = None
     build: str | None = None
 
-    @property
-    def asks(self) -> list[Interrupt]:  # TEMPORARY
-        return self.interrupts
-
 
 @dataclass(frozen=True)
 class Origin:

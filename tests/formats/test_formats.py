@@ -379,7 +379,7 @@ def test_a_nested_agents_review_names_it_and_shows_what_it_said(chat, ledger, mo
     c = chat(one_node(one_node(inner, "billing"), "office"))
     c.send()
     [action] = c.review.actions
-    assert (action.asker, action.description) == ("billing", "Refunds an order.")
+    assert (action.subagent, action.description) == ("billing", "Refunds an order.")
     assert c.last == "It arrived broken."
     assert c.decide(edit("refund", order=1, amount=2.0)) == "idle"
     assert ledger.calls == [("refund", {"order": 1, "amount": 2.0})]
@@ -401,7 +401,7 @@ def test_two_subagents_pause_at_once_and_each_card_says_which(chat, ledger):
     c = chat(deep_agent())
     c.send()
     actions = c.review.actions
-    assert [(a.asker, a.name) for a in actions] == [("money", "refund"), ("notes", "note")]
+    assert [(a.subagent, a.name) for a in actions] == [("money", "refund"), ("notes", "note")]
     assert actions[0].schema["required"] == ["order", "amount"]
     assert c.decide(edit("refund", order=1, amount=2.0), reject()) == "idle"
     assert ledger.calls == [("refund", {"order": 1, "amount": 2.0})]

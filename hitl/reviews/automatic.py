@@ -1,3 +1,0 @@
-"""TEMPORARY."""
-
-from hitl.reviews.opening import review_opened as review_opened
