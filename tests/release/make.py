@@ -25,7 +25,7 @@ import time_machine
 from hitl import Desk, settings
 from hitl.audit.verify import verify
 from hitl.lab.export import FORMATS
-from hitl.runs.worker import Worker
+from hitl.runtime.worker import Worker
 from tests.kit import Chat, approve, edit, reject, respond, until
 
 HERE = Path(__file__).resolve().parent
