@@ -9,7 +9,7 @@ from langgraph.config import get_stream_writer
 from langgraph.graph import START, MessagesState, StateGraph
 
 import hitl
-from hitl.domain import limits
+from hitl.domain import events, limits
 from hitl.fields.plans import plan_of
 from hitl.reviews import opening
 from tests.kit import REFUND, Chat, agent, approve, calls, one_node
@@ -92,7 +92,8 @@ def test_attachments_reach_any_agent_as_standard_blocks(chat, encoding):
     assert (words["text"], table["type"]) == ("Read these", "text")
     assert table["text"] == "\n\nAttached file 价格.csv:\n产品,价格\n台灯,80\n"
     assert (pdf["mime_type"], base64.b64decode(pdf["base64"])) == ("application/pdf", b"%PDF")
-    assert c.transcript[0].details["left_out"][0].startswith("big.pdf is left out")
+    [reason] = c.transcript[0].details["left_out"]
+    assert str(events.from_json(reason)).startswith("big.pdf is left out")
 
 
 def test_a_real_client_can_send_an_attached_text_and_pdf(chat):

@@ -10,6 +10,7 @@ from typing import get_args
 from hitl.audit import export, verify
 from hitl.cli import arguments
 from hitl.domain.decisions import DECISION_TYPES
+from hitl.domain.records import Filter, Outcome
 from hitl.errors import DeskError
 from hitl.store import records
 from hitl.store.sqlite import Sqlite
@@ -29,7 +30,7 @@ def add_audit(audit: argparse.ArgumentParser) -> None:
     out.add_argument("--person")
     out.add_argument("--tool")
     out.add_argument("--decision", choices=DECISION_TYPES)
-    out.add_argument("--outcome", choices=get_args(records.Outcome))
+    out.add_argument("--outcome", choices=get_args(Outcome))
     for bound in ("--since", "--until"):
         out.add_argument(bound, type=date.fromisoformat, help="YYYY-MM-DD in UTC, inclusive")
     out.set_defaults(run=_export)
@@ -50,7 +51,7 @@ def _export(args: argparse.Namespace) -> None:
     by_suffix = "csv" if args.output and args.output.suffix.lower() == ".csv" else "jsonl"
     since = args.since and datetime.combine(args.since, time(), UTC)
     until = args.until and datetime.combine(args.until, time(), UTC) + timedelta(days=1)
-    wanted = records.Filter(None, args.person, args.tool, args.decision, args.outcome, since, until)
+    wanted = Filter(None, args.person, args.tool, args.decision, args.outcome, since, until)
     with arguments.open_database(args) as database, database.read() as tx:
         if args.output and isinstance(database, Sqlite) and args.output.resolve() == database.path:
             raise DeskError("That would overwrite the database.")

@@ -1,9 +1,19 @@
 """Turns a JSON value and its schema into editable fields, problems and readable changes."""
 
-from hitl.fields.checks import Problem, problems
+from hitl.fields.checks import Problem, problems, summarize
 from hitl.fields.diff import Change, changes
 from hitl.fields.form_value import Draft, Reading
 from hitl.fields.shape import BLANK
 from hitl.fields.wording import readable
 
-__all__ = ["BLANK", "Change", "Draft", "Problem", "Reading", "changes", "problems", "readable"]
+__all__ = [
+    "BLANK",
+    "Change",
+    "Draft",
+    "Problem",
+    "Reading",
+    "changes",
+    "problems",
+    "readable",
+    "summarize",
+]

@@ -31,6 +31,14 @@ class Problem:
     message: str
 
 
+def summarize(found: list[Problem]) -> str:
+    """Return the first few problems as text, each after the name of its field."""
+    return " ".join(
+        _("{subject}: {problem}", subject=p.label, problem=p.message) if p.label else p.message
+        for p in found[:5]
+    )
+
+
 class _Violation(NamedTuple):
     path: Path
     message: str

@@ -29,7 +29,7 @@ def close_and_resume(
 
 def dismiss(tx: sa.Connection, review: Review, decider: Decider) -> None:
     """Record every action as rejected, and end the turn without resuming the agent."""
-    count, rejection = len(review.actions), Reject(decider.reason and str(decider.reason))
+    count, rejection = len(review.actions), Reject(str(decider.reason) if decider.reason else None)
     posting.post(tx, "settled", _close(tx, review, [rejection] * count, [decider] * count))
     end_turn(tx, review.thread_id, decider.by)
 

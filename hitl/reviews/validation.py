@@ -11,7 +11,6 @@ from hitl.domain.review import Action, Review
 from hitl.domain.values import is_json
 from hitl.errors import AlreadyDecided, InvalidDecision
 from hitl.i18n import _
-from hitl.threads.messaging import in_words
 
 
 def validate(review: Review, given: Any, agent: Agent) -> list[Decision]:
@@ -41,7 +40,11 @@ def validate(review: Review, given: Any, agent: Agent) -> list[Decision]:
             continue
         if problems:
             raise InvalidDecision(
-                _("{subject}: {problem}", subject=_(action.title), problem=in_words(problems)),
+                _(
+                    "{subject}: {problem}",
+                    subject=_(action.title),
+                    problem=fields.summarize(problems),
+                ),
                 {(position, *path, *problem.path): problem.message for problem in problems},
             )
     return decisions

@@ -21,11 +21,12 @@ from hitl.store.database import log_on_commit
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
 
-_SELECT = sa.select(  # in the order of the fields of `Review`
-    reviews.c["id", "thread_id", "actions", "asks", "decisions", "deciders", "agent", "opened_at"],
-    reviews.c["unreviewed", "state", "rehearsal", "approved_by", "escalated_to"],
-    reviews.c["decided_by", "decided_at"],
+_COLUMNS = (  # in the order of the fields of `Review`
+    *("id", "thread_id", "actions", "asks", "decisions", "deciders", "agent", "opened_at"),
+    *("unreviewed", "state", "rehearsal", "approved_by", "escalated_to"),
+    *("decided_by", "decided_at"),
 )
+_SELECT = sa.select(*(reviews.c[name] for name in _COLUMNS))
 _BY_ID = _SELECT.where(reviews.c.id.in_(sa.bindparam("ids", expanding=True)))
 _ONE = _SELECT.where(reviews.c.id == sa.bindparam("id"))
 _OPEN = _SELECT.where(reviews.c.thread_id == sa.bindparam("thread"), reviews.c.state == "open")

@@ -426,7 +426,10 @@ def test_reasoning_pictures_and_broken_calls_reach_the_transcript_without_signat
         {
             "reasoning": ["Hmm."],
             "pictures": ["data:image/png;base64,AAAA"],
-            "unshown": ["A picture", "A picture at https://example.com/a.png"],
+            "unshown": [
+                {"code": "picture", "params": {}},
+                {"code": "picture_at", "params": {"address": "https://example.com/a.png"}},
+            ],
             "broken": [{"name": "note", "args": "text=x"}],
         },
     )

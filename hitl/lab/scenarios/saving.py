@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from hitl.domain.records import Record
 from hitl.domain.values import same
 from hitl.lab.scenarios import notation
 from hitl.lab.scenarios.scenario import KEYS, MARKER
 from hitl.lab.timeline import Event, Timeline
-from hitl.store.records import Record
 
 Written = dict[str, Any]
 
