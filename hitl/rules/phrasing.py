@@ -91,14 +91,10 @@ def form_schema(agents: list[str], tools: list[str]) -> Schema:
     after = N_("Such as 30m, 4h or 2d, counted from when the review opens.")
     properties = {
         "name": text(N_("Name"), N_("Shown on cards and in the audit trail.")),
-        "tool": text(
-            N_("Tool"), N_("Empty for any. Known: {names}").format(names=", ".join(tools))
-        ),
+        "tool": text(N_("Tool"), _("Empty for any. Known: {names}", names=", ".join(tools))),
         "when": {"type": "array", "title": N_("Conditions"), "items": conditions},
         "effect": one_of(N_("Effect"), list(_EFFECTS), list(_EFFECTS)),
-        "agent": text(
-            N_("Agent"), N_("Empty for any. Known: {names}").format(names=", ".join(agents))
-        ),
+        "agent": text(N_("Agent"), _("Empty for any. Known: {names}", names=", ".join(agents))),
         "role": text(N_("Role needed"), N_("Such as finance.")),
         "approvals": {"type": "integer", "title": N_("People needed"), "minimum": 1, "maximum": 5},
         "not_requester": {"type": "boolean", "title": N_("Someone other than who asked")},

@@ -16,7 +16,7 @@ from hitl.fields.masking import MASK, SecretMask, is_secret, scrub
 from hitl.fields.shape import Shape
 from hitl.i18n import _
 from hitl.store import secrets
-from hitl.threads.messaging import describe_missing, in_words
+from hitl.threads.messaging import describe_missing
 
 # Contexts seldom mark their credentials, and many have no schema to mark them in.
 _SECRET_NAME = re.compile(
@@ -42,7 +42,9 @@ def checked(agent: Agent, given: Any, requester: str) -> dict[str, Any]:
     if "user_id" in values and context.user_key in context.keys:
         declared[context.user_key] = values["user_id"]
     if problems := fields.problems(context.schema, declared):
-        raise DeskError(_("The settings do not fit. {problems}", problems=in_words(problems)))
+        raise DeskError(
+            _("The settings do not fit. {problems}", problems=fields.summarize(problems))
+        )
     must_be_complete(agent, values, requester)
     try:
         context.build(values, requester)

@@ -113,7 +113,7 @@ def _check_form(schema: Schema, values: Any) -> None:
     if values is None or not is_json(values):
         raise DeskError(_("The form holds a value that is not JSON."))
     if problems := fields.problems(schema, values):
-        raise DeskError(in_words(problems))
+        raise DeskError(fields.summarize(problems))
 
 
 def _chat_message(agent: Agent, message: str, files: Mapping[str, bytes]) -> Message:
@@ -169,14 +169,6 @@ def _content_block(name: str, data: bytes, documents: bool) -> dict[str, Any]:
         "mime_type": known or "application/octet-stream",
         "extras": {"filename": name},
     }
-
-
-def in_words(problems: list[fields.Problem]) -> str:
-    """Return the first few problems as text, each after the name of its field."""
-    return " ".join(
-        _("{subject}: {problem}", subject=p.label, problem=p.message) if p.label else p.message
-        for p in problems[:5]
-    )
 
 
 def describe_missing(schema: Schema, keys: list[str]) -> str:

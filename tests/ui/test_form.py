@@ -5,6 +5,7 @@ import json
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from hitl import fields
 from hitl.fields import BLANK
 from hitl.fields.field import Entry
 from hitl.fields.kinds import KINDS
@@ -150,7 +151,7 @@ def test_text_from_a_schema_or_a_value_is_inert():
     assert "&lt;img src=x&gt;" in shown(show(app, "read-only"))
 
 
-def test_changes_are_marked_in_words():
+def test_changes_are_marked_fields.summarize():
     app = start()
     labelled(app.text_input, "Amount").input("12.5")
     html = shown(show(app, "changes"))

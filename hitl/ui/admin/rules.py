@@ -14,7 +14,6 @@ from hitl.errors import DeskError
 from hitl.i18n import _
 from hitl.rules import phrasing
 from hitl.rules.rule import Rule
-from hitl.threads.messaging import in_words
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 from hitl.ui.app.server import desk
@@ -42,7 +41,7 @@ class _RuleEditor:
     def rule(self) -> Rule:
         reading = self.form().read()
         if reading.problems:
-            raise DeskError(in_words(reading.problems))
+            raise DeskError(fields.summarize(reading.problems))
         return phrasing.from_form(reading.value)
 
     def try_out(self) -> None:

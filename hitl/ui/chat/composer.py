@@ -11,7 +11,6 @@ from hitl.errors import DeskError, StoreUnavailable, ThreadBusy
 from hitl.i18n import _
 from hitl.queries import Agent, Conversation, Thread
 from hitl.threads import contexts
-from hitl.threads.messaging import in_words
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 from hitl.ui.app.server import desk
@@ -85,7 +84,7 @@ def _draw_start_form(conversation: Conversation, schema: Schema) -> None:
     @visitor.reporting_errors()
     def start() -> None:
         if (reading := form.read()).problems:
-            raise DeskError(in_words(reading.problems))
+            raise DeskError(fields.summarize(reading.problems))
         _save_settings(visitor.view().thread(thread.id))
         desk().requester(visitor.name()).send(thread.id, reading.value)
 
@@ -155,5 +154,7 @@ def _read_form(kind: str, thread_id: str, schema: Schema | None) -> dict[str, An
         return {}
     reading = _form(kind, thread_id, schema).read()
     if reading.problems:
-        raise DeskError(_("Nothing was sent. {problems}", problems=in_words(reading.problems)))
+        raise DeskError(
+            _("Nothing was sent. {problems}", problems=fields.summarize(reading.problems))
+        )
     return dict(reading.value)
