@@ -136,7 +136,7 @@ class Machine(RuleBasedStateMachine):
         """Wait for the run's end, or until a tool is held, or break in wherever it is."""
         if then == "hold" and any(action.args["order"] in self.due for action in review.actions):
             orders = {action.args["order"] for action in review.actions} & self.due.keys()
-            until(lambda: orders <= {order for order, _, _ in self.started})
+            until(lambda: min(orders) in {order for order, _, _ in self.started})
             self.status = "running"
         elif then == "reopen":
             self.reopen()
