@@ -36,7 +36,7 @@ def messages(schema, value, original=BLANK):
         ({"anyOf": [{"type": "null"}, {"type": "integer"}]}, "x", "Must be a whole number."),
     ],
 )
-def test_a_fault_is_told_in_plafields.summarize(schema, value, message):
+def test_a_fault_is_told_in_plain_words(schema, value, message):
     assert problems(of(top_up=schema), {"top_up": value}) == [
         Problem(("top_up",), "Top up", message)
     ]

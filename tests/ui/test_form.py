@@ -151,7 +151,7 @@ def test_text_from_a_schema_or_a_value_is_inert():
     assert "&lt;img src=x&gt;" in shown(show(app, "read-only"))
 
 
-def test_changes_are_marked_fields.summarize():
+def test_changes_are_marked_in_words():
     app = start()
     labelled(app.text_input, "Amount").input("12.5")
     html = shown(show(app, "changes"))
