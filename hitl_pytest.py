@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from hitl.lab.scenarios.replaying import Stage
+    from hitl.lab.scenarios.replaying import ScenarioPlayer
 
 _MARKER = re.compile(rb"""(?:^|\r)(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*["']?hitl_scenario\b""", re.M)
-_PLAYER: "pytest.StashKey[Stage]" = pytest.StashKey()
+_PLAYER: "pytest.StashKey[ScenarioPlayer]" = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -63,11 +63,11 @@ class ScenarioItem(pytest.Item):
         return self.path, 0, f"scenario {self.name}"
 
 
-def _player(config: pytest.Config) -> "Stage":
-    from hitl.lab.scenarios.replaying import Stage
+def _player(config: pytest.Config) -> "ScenarioPlayer":
+    from hitl.lab.scenarios.replaying import ScenarioPlayer
 
     if _PLAYER not in config.stash:
-        config.stash[_PLAYER] = Stage(
+        config.stash[_PLAYER] = ScenarioPlayer(
             config.getoption("hitl_agent") or config.getini("hitl_agents")
         )
         config.add_cleanup(config.stash[_PLAYER].close)

@@ -119,13 +119,13 @@ class Desk:
         """Block until the thread is not running, and return its status."""
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
-            seen = self._database.endings
+            seen = self._database.runs_ended
             if (status := self.view.of(by).thread(thread_id).status) != "running":
                 return status
             left = 0.1 if deadline is None else deadline - time.monotonic()
             if left <= 0:
                 raise TimeoutError(f"The assistant is still working after {timeout} seconds.")
-            self._database.await_ending(seen, min(left, 0.1))
+            self._database.wait_for_run_end(seen, min(left, 0.1))
 
     def pending(self, thread_id: str | None = None, *, by: str | None = None) -> list[Review]:
         """Return the open review of one thread, or those of all threads, oldest first."""

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from hitl.settings import Settings
 
 # The ids of the run that the current task works on. An agent's own lines get them too.
-about: ContextVar[dict[str, Any] | None] = ContextVar("hitl_about", default=None)
+run_ids: ContextVar[dict[str, Any] | None] = ContextVar("hitl_about", default=None)
 
 _events = logging.getLogger("hitl.events")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
@@ -50,7 +50,7 @@ class _Formatter(logging.Formatter):
         message = _URL_PASSWORD.sub(rf"\1{_MASK}@", super().format(record))
         for secret in self._secrets:
             message = message.replace(secret, _MASK)
-        facts = getattr(record, "facts", None) or about.get() or {}
+        facts = getattr(record, "facts", None) or run_ids.get() or {}
         facts = {name: value for name, value in facts.items() if value is not None}
         if self._as_json:
             line = {"time": time, "level": record.levelname.lower(), "logger": record.name}

@@ -33,7 +33,7 @@ def test_a_refusal_is_in_chinese_and_what_is_stored_is_in_english(chat, speak):
 
 
 def test_a_half_filled_form_keeps_its_values_and_changes_its_words(speak):
-    draft = fields.Draft(SCHEMA, {"amount": 5, "reminder": False})
+    draft = fields.FormValue(SCHEMA, {"amount": 5, "reminder": False})
     amount, reminder = draft.root.fields.values()
     amount.entry, reminder.entry = "0", "Yes"
     assert draft.read().problems[0].message == "Must be at least 1."

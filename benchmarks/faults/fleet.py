@@ -16,7 +16,7 @@ from benchmarks.faults.processes import FORK
 from benchmarks.faults.trial import Trial
 from hitl import Desk
 from hitl.runs import postgres_queue
-from hitl.ui.app import server
+from hitl.ui import server
 from tests.server import free_port
 
 SILENT_SECONDS = 2  # or every kill would cost the full wait for a heartbeat

@@ -12,8 +12,8 @@ from benchmarks.speed.browser import desk_server, window
 from benchmarks.speed.conversations import DESK_FILE, OnDesk, open_desk
 from benchmarks.speed.sampling import by_turns
 from benchmarks.speed.table import Row, times
-from hitl.ui.audit.audit_page import PAGE as RECORDS_SHOWN
-from hitl.ui.inbox.inbox_page import PAGE as REVIEWS_SHOWN
+from hitl.ui.audit.page import PAGE as RECORDS_SHOWN
+from hitl.ui.inbox.page import PAGE as REVIEWS_SHOWN
 
 # `performance.now()` counts from the start of the navigation.
 _SHOWN = """([selector, words, count]) => [...document.querySelectorAll(selector)]

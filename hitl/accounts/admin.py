@@ -15,7 +15,7 @@ from hitl.domain.records import Filter, Record
 from hitl.errors import DeskError, NotFound
 from hitl.i18n import N_, _
 from hitl.rules import rulebook
-from hitl.rules.rule import Needs, Rule, role_name
+from hitl.rules.rule import Requirements, Rule, role_name
 from hitl.store import chain, outbox, people, records
 from hitl.store.database import Database
 from hitl.store.people import Account
@@ -124,7 +124,7 @@ class Admin:
             past = records.newest(tx, Filter(), LOOK_BACK)
         effects = []
         for record in past:
-            needs = Needs.of([rule, *others], record.agent, record.name, record.args)
+            needs = Requirements.of([rule, *others], record.agent, record.name, record.args)
             decides = rule in (needs.approval, needs.rejection)
             if decides and rule.decide and record.kind not in ("question", "uncertain"):
                 effects.append(Effect(record, rule.decide))

@@ -85,12 +85,12 @@ class Accounts:
             name = people.holder(tx, _digest(secret), kind)
             return self._active(tx, name) if name and people.exist(tx) else name
 
-    def vouched(self, name: str, login: str) -> str | None:
+    def provider_account(self, name: str, login: str) -> str | None:
         """Return the account for an identity provider's login, unless it has signed out."""
         with self._database.read() as tx:
             return None if people.holder(tx, _digest(login), "ended") else self._active(tx, name)
 
-    def end_vouched(self, name: str, login: str) -> None:
+    def end_provider_login(self, name: str, login: str) -> None:
         """Refuse an identity provider's login from now on, since its cookie cannot be revoked."""
         with self._database.write() as tx:
             people.add_credential(tx, _digest(login), name, "ended", now() + timedelta(days=31))

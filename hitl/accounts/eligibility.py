@@ -8,11 +8,11 @@ import sqlalchemy as sa
 
 from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Edit
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.errors import NotAllowed
 from hitl.i18n import _
 from hitl.rules import rulebook
-from hitl.rules.rule import Needs, Rule
+from hitl.rules.rule import Requirements, Rule
 from hitl.store import entries, timers
 
 
@@ -39,18 +39,18 @@ class Eligibility:
     grantable: bool  # whether they may approve its tool for the rest of the thread
 
     @property
-    def for_them(self) -> bool:
+    def waits_for_them(self) -> bool:
         """Whether the review waits for this person."""
         return not (self.cannot_decide or self.cannot_approve)
 
     @classmethod
-    def of(cls, tx: sa.Connection, person: Person, review: Review, rules: list[Rule]) -> Self:
+    def of(cls, tx: sa.Connection, person: Person, review: StoredReview, rules: list[Rule]) -> Self:
         """Return the review's requirements, and what keeps this person from deciding it."""
         if review.rehearsal:  # only its owner sees a rehearsal, and no rule applies to it
             return cls([], [], 1, [], None, None, None, [None] * len(review.actions), False)
-        each = [Needs.of_action(rules, review.agent, action) for action in review.actions]
-        needs = Needs.together(each)
-        undecided = Needs.together(
+        each = [Requirements.of_action(rules, review.agent, action) for action in review.actions]
+        needs = Requirements.together(each)
+        undecided = Requirements.together(
             n for n, a in zip(each, review.actions, strict=True) if not a.final
         )
         earlier = _valid_approvers(tx, review, needs)
@@ -63,21 +63,23 @@ class Eligibility:
             cannot_decide=person.missing_role(needs, review),
             cannot_approve=_why_not_approve(tx, person, review, undecided, earlier),
             rejected_by_rule=[part.rejection.name if part.rejection else None for part in each],
-            grantable=person.has("reviewer") and not (needs.wants_people or needs.rejection),
+            grantable=person.has("reviewer") and not (needs.requires_people or needs.rejection),
         )
 
 
-def tally(tx: sa.Connection, person: Person, review: Review, decisions: list[Decision]) -> Tally:
+def tally(
+    tx: sa.Connection, person: Person, review: StoredReview, decisions: list[Decision]
+) -> Tally:
     """Count this person's decisions, or raise `NotAllowed` if the rules forbid them."""
     if review.rehearsal:
         return Tally([person.name], 1)
     rules = rulebook.in_force(tx)
-    needs = Needs.of_review(rules, review)
+    needs = Requirements.of_review(rules, review)
     approving = []
     for action, decision in zip(review.actions, decisions, strict=True):
-        own = Needs.of_action(rules, review.agent, action)
+        own = Requirements.of_action(rules, review.agent, action)
         if isinstance(decision, Edit):  # it must also meet what its new arguments need
-            edited = Needs.of(rules, review.agent, action.name, decision.args)
+            edited = Requirements.of(rules, review.agent, action.name, decision.args)
             own = own.after_edit(edited)
         if isinstance(decision, Approve | Edit):
             if own.rejection:
@@ -89,11 +91,11 @@ def tally(tx: sa.Connection, person: Person, review: Review, decisions: list[Dec
                     )
                 )
             approving.append(own)
-    if refusal := person.missing_role(Needs.together([needs, *approving]), review):
+    if refusal := person.missing_role(Requirements.together([needs, *approving]), review):
         raise NotAllowed(refusal)
     if not approving:
         return Tally([person.name], 1)
-    wanted = Needs.together(approving)
+    wanted = Requirements.together(approving)
     edits = any(isinstance(decision, Edit) for decision in decisions)
     earlier = [] if edits else _valid_approvers(tx, review, needs)
     if refusal := _why_not_approve(tx, person, review, wanted, earlier):
@@ -104,7 +106,7 @@ def tally(tx: sa.Connection, person: Person, review: Review, decisions: list[Dec
 
 
 def _why_not_approve(
-    tx: sa.Connection, person: Person, review: Review, needs: Needs, earlier: list[str]
+    tx: sa.Connection, person: Person, review: StoredReview, needs: Requirements, earlier: list[str]
 ) -> str | None:
     if needs.not_requester and person.is_named(entries.last_turn(tx, review.thread_id)[0].by):
         return _("You asked for this yourself, so someone else must approve it.")
@@ -113,7 +115,7 @@ def _why_not_approve(
     return None
 
 
-def _valid_approvers(tx: sa.Connection, review: Review, needs: Needs) -> list[str]:
+def _valid_approvers(tx: sa.Connection, review: StoredReview, needs: Requirements) -> list[str]:
     """Return the earlier approvers who still have the right to approve."""
     valid = []
     for name in review.approved_by:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.domain.thread import Thread
 from hitl.errors import NotAllowed, NotFound
 from hitl.fields.wording import all_of
 from hitl.i18n import N_, _
 from hitl.rules import rulebook
-from hitl.rules.rule import Needs
+from hitl.rules.rule import Requirements
 from hitl.store import people, records, reviews, threads
 from hitl.store.database import Database
 
@@ -48,7 +48,7 @@ class Person:
         return self.roles is not None
 
     @property
-    def decides(self) -> bool:
+    def may_review(self) -> bool:
         """Whether they may decide any review. Every role that is not built in is for deciding."""
         return self.has("reviewer") or bool((self.roles or set()) - set(BUILT_IN_ROLES))
 
@@ -68,7 +68,7 @@ class Person:
     def is_named(self, name: str | None) -> bool:
         return (name or "").casefold() == self.name.casefold()
 
-    def missing_role(self, needs: Needs, review: Review) -> str | None:
+    def missing_role(self, needs: Requirements, review: StoredReview) -> str | None:
         """Return a sentence that names the role that they lack for this review, if any."""
         if self.roles is None:
             if not needs.roles:
@@ -124,7 +124,7 @@ def own(tx: sa.Connection, person: Person, thread_id: str) -> Thread:
     return thread
 
 
-def readable_review(tx: sa.Connection, person: Person, review_id: str) -> Review:
+def readable_review(tx: sa.Connection, person: Person, review_id: str) -> StoredReview:
     """Return the review if they may read its thread, or raise `NotFound`."""
     review = reviews.get(tx, review_id)
     try:
@@ -142,9 +142,11 @@ def may_read(tx: sa.Connection, person: Person, thread: Thread) -> bool:
         return False
     if person.has("auditor") and records.in_trail(tx, thread.id):
         return True
-    if not person.decides or not (latest := reviews.latest(tx, thread.id)):
+    if not person.may_review or not (latest := reviews.latest(tx, thread.id)):
         return False
     if person.has("reviewer"):
         return True
     rules = rulebook.in_force(tx)
-    return any(not person.missing_role(Needs.of_review(rules, review), review) for review in latest)
+    return any(
+        not person.missing_role(Requirements.of_review(rules, review), review) for review in latest
+    )

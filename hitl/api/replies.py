@@ -40,7 +40,7 @@ class Action:
     reenters: str | None
 
     @classmethod
-    def of(cls, view: View, thread_id: str, action: domain.Action) -> Self:
+    def of(cls, view: View, thread_id: str, action: domain.StoredAction) -> Self:
         if action.kind == "question":
             args = view.masked(thread_id, action.args)
         else:
@@ -73,7 +73,7 @@ class Review:
     for_me: bool
 
     @classmethod
-    def of(cls, view: View, review: domain.Review) -> Self:
+    def of(cls, view: View, review: domain.StoredReview) -> Self:
         eligibility = view.eligibility(review)
         return cls(
             id=review.id,
@@ -85,7 +85,7 @@ class Review:
             approvals_needed=eligibility.approvals,
             approved_by=eligibility.approved_by,
             deadline=eligibility.deadline,
-            for_me=eligibility.for_them,
+            for_me=eligibility.waits_for_them,
         )
 
 

@@ -26,7 +26,7 @@ from hitl.api.replies import (
 )
 from hitl.domain import limits
 from hitl.domain.decisions import DecisionDict
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.errors import DeskError
 from hitl.fields.masking import SecretMask
 from hitl.queries import Filter, Status
@@ -179,7 +179,7 @@ def read_trail(
 def read_metrics(caller: Caller) -> Response:
     """Get the Prometheus metrics of the whole desk."""
     view = caller.view
-    return Response(metrics.text(view.vitals(), view.agents), media_type=metrics.MEDIA_TYPE)
+    return Response(metrics.text(view.metrics(), view.agents), media_type=metrics.MEDIA_TYPE)
 
 
 def _page(found: list[T], convert: Callable[[T], object], limit: int, offset: int) -> Response:
@@ -188,7 +188,7 @@ def _page(found: list[T], convert: Callable[[T], object], limit: int, offset: in
     return reply(Page(items, offset + limit if found[limit:] else None))
 
 
-def _unmasked(action: Action, decision: DecisionDict, known: list[str]) -> DecisionDict:
+def _unmasked(action: StoredAction, decision: DecisionDict, known: list[str]) -> DecisionDict:
     edited = decision.get("edited_action")
     if not isinstance(edited, dict) or "args" not in edited or limits.excess(edited):
         return decision

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from hitl.cli import arguments
 from hitl.errors import DeskError, SetupError
 from hitl.lab.scenarios import reading, report
-from hitl.lab.scenarios.replaying import RUN_SECONDS, Stage
+from hitl.lab.scenarios.replaying import RUN_SECONDS, ScenarioPlayer
 from hitl.lab.scenarios.scenario import MARKER
 
 
@@ -36,7 +36,7 @@ def _replay(args: argparse.Namespace) -> int:
     files = list(dict.fromkeys(file for path in args.paths for file in _files(path)))
     outcomes = []
     with (
-        closing(Stage(args.agent, args.timeout)) as player,
+        closing(ScenarioPlayer(args.agent, args.timeout)) as player,
         tqdm(total=len(files) * args.repeat, unit="replay", leave=False, disable=None) as bar,
     ):
         for file in files:
@@ -53,7 +53,9 @@ def _replay(args: argparse.Namespace) -> int:
     return max(2 if outcome.error else int(bool(outcome.departures)) for outcome in outcomes)
 
 
-def _outcome(player: Stage, file: Path, repeat: int, tick: Callable[[], object]) -> report.Outcome:
+def _outcome(
+    player: ScenarioPlayer, file: Path, repeat: int, tick: Callable[[], object]
+) -> report.Outcome:
     outcome, began = report.Outcome(file), time.monotonic()
     try:
         scenario = reading.read(file)

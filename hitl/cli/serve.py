@@ -30,7 +30,7 @@ def add_worker(command: argparse.ArgumentParser) -> None:
 
 
 def _serve(args: argparse.Namespace) -> None:
-    from hitl.ui.app import server  # a worker needs no Streamlit
+    from hitl.ui import server
 
     settings = Settings.load()
     if args.allow_anonymous:

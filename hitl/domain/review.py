@@ -30,7 +30,7 @@ class FinalDecision:
 
 
 @dataclass(frozen=True)
-class Action(public.Action):
+class StoredAction(public.Action):
     """An action, with what ties it to the agent's calls and to earlier decisions."""
 
     # The subagent that asks, if it is not the agent itself.
@@ -92,22 +92,22 @@ class Interrupt:
     scope: str | None = None
     serialized: list[str] | None = None  # the payload, if it holds values that are not JSON
 
-    def scope_of(self, actions: Sequence[Action]) -> str | None:
+    def scope_of(self, actions: Sequence[StoredAction]) -> str | None:
         """Return the scope. The first release stored it only on the actions."""
         return self.scope or (actions[0].running_call if self.within is None else None)
 
-    def within_of(self, action: Action) -> list[str]:
+    def within_of(self, action: StoredAction) -> list[str]:
         """Return the running calls that it was raised in, as far as they are known."""
         return self.within or ([action.running_call] if action.running_call else [])
 
 
 @dataclass(frozen=True)
-class Review:
+class StoredReview:
     """A review, open or closed. It has no interrupts if the desk asked, and not the agent."""
 
     id: str
     thread_id: str
-    actions: list[Action]
+    actions: list[StoredAction]
     interrupts: list[Interrupt]
     decisions: list[Decision]  # empty while it is open
     deciders: list[Text]  # the names in `decided_by`; the first release stored none
@@ -128,7 +128,7 @@ class Review:
         rest = self.agent, self.opened_at, self.approved_by, self.escalated_to
         return public.Review(self.id, self.thread_id, actions, *rest)
 
-    def parts(self) -> list[tuple[Interrupt, list[Action], list[Decision]]]:
+    def parts(self) -> list[tuple[Interrupt, list[StoredAction], list[Decision]]]:
         """Return each interrupt with its own actions and decisions."""
         parts, start = [], 0
         for interrupt in self.interrupts:

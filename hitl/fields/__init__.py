@@ -2,14 +2,14 @@
 
 from hitl.fields.checks import Problem, problems, summarize
 from hitl.fields.diff import Change, changes
-from hitl.fields.form_value import Draft, Reading
+from hitl.fields.form_value import FormValue, Reading
 from hitl.fields.shape import BLANK
 from hitl.fields.wording import readable
 
 __all__ = [
     "BLANK",
     "Change",
-    "Draft",
+    "FormValue",
     "Problem",
     "Reading",
     "changes",

@@ -49,7 +49,7 @@ class Slot:
 
 
 @dataclass
-class Findings:
+class ReadState:
     """The field at each path and the invalid entries, collected while the value is read."""
 
     fields: dict[Path, "Field"] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Field(ABC):
     def _edited(self) -> bool: ...
 
     @abstractmethod
-    def _value(self, path: Path, findings: Findings) -> Any: ...
+    def _value(self, path: Path, findings: ReadState) -> Any: ...
 
     @property
     def label(self) -> str:
@@ -96,7 +96,7 @@ class Field(ABC):
         """Return the field to draw in this one's place."""
         return self
 
-    def read(self, path: Path, findings: Findings) -> Any:
+    def read(self, path: Path, findings: ReadState) -> Any:
         """Return the current value, or BLANK to leave it out."""
         findings.fields[path] = self
         return self._cleared_to if self.is_cleared else self._value(path, findings)
@@ -165,7 +165,7 @@ class Entry(Field):
     @property
     def placeholder(self) -> str:
         """Return what an empty widget stands for."""
-        value = self.read((), Findings())
+        value = self.read((), ReadState())
         default = self.slot.shape.keywords.get("default")
         if value is BLANK and default is not None:
             return _("Not set (default: {default})", default=describe(default, self.slot.shape))
@@ -179,7 +179,7 @@ class Entry(Field):
         # The old widget would put its text back.
         self.id = _new_id()
 
-    def _value(self, path: Path, findings: Findings) -> Any:
+    def _value(self, path: Path, findings: ReadState) -> Any:
         if not self._edited:
             return self._untouched()
         try:

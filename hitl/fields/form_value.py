@@ -6,7 +6,7 @@ from typing import Any
 
 from hitl.domain.values import Schema, canonical, same
 from hitl.fields.checks import Problem, problems
-from hitl.fields.field import Findings, Slot
+from hitl.fields.field import ReadState, Slot
 from hitl.fields.kinds import field_for
 from hitl.fields.messages import REQUIRED
 from hitl.fields.shape import BLANK, Path, Shape
@@ -22,7 +22,7 @@ class Reading:
     problems: list[Problem]
 
 
-class Draft:
+class FormValue:
     """The fields for one value. Change them, then `read`."""
 
     def __init__(self, schema: Schema | None, value: Any, label: str = ROOT_LABEL) -> None:
@@ -39,11 +39,11 @@ class Draft:
         return schema == self._schema and same(value, self._original)
 
     def read(self) -> Reading:
-        return self._read(Findings())
+        return self._read(ReadState())
 
     def messages(self) -> dict[str, str]:
         """Return the message for each field that has a problem, by the field's id."""
-        findings = Findings()
+        findings = ReadState()
         messages: dict[str, str] = {}
         for problem in self._read(findings).problems:
             path = problem.path
@@ -53,7 +53,7 @@ class Draft:
             messages.setdefault(findings.fields[path].id, prefix + problem.message)
         return messages
 
-    def _read(self, findings: Findings) -> Reading:
+    def _read(self, findings: ReadState) -> Reading:
         value = deepcopy(self.root.read((), findings))
         if value is BLANK:
             return Reading(None, [Problem((), self.root.label, _(REQUIRED))])

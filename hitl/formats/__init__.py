@@ -3,7 +3,7 @@
 To add a format, write a module with the two functions of `base.Format` and list it in `FORMATS`.
 """
 
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.formats import (
     agent_inbox,
     breakpoints,
@@ -15,9 +15,9 @@ from hitl.formats import (
     question,
     typed_question,
 )
-from hitl.formats.base import UNANSWERABLE, Format, Pause
+from hitl.formats.base import UNANSWERABLE, Format, RaisedInterrupt
 
-__all__ = ["FORMATS", "UNANSWERABLE", "Pause", "read"]
+__all__ = ["FORMATS", "UNANSWERABLE", "RaisedInterrupt", "read"]
 
 # Tried in this order; the last takes anything. Stored reviews hold these names.
 FORMATS: dict[str, Format] = {
@@ -33,6 +33,6 @@ FORMATS: dict[str, Format] = {
 }
 
 
-def read(interrupt: Pause) -> tuple[str, list[Action]]:
+def read(interrupt: RaisedInterrupt) -> tuple[str, list[StoredAction]]:
     """Return the name of the interrupt's format, and its actions."""
     return next((name, found) for name, f in FORMATS.items() if (found := f.actions(interrupt)))

@@ -9,9 +9,9 @@ from hitl.domain.decisions import (
     Edit,
     Respond,
 )
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.domain.values import plain, with_originals
-from hitl.formats.base import Pause
+from hitl.formats.base import RaisedInterrupt
 
 SWITCHES = {
     "approve": "allow_accept",
@@ -21,19 +21,19 @@ SWITCHES = {
 }
 
 
-def actions(interrupt: Pause) -> list[Action] | None:
+def actions(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     """Return one tool action for each request."""
     asked = requests(interrupt)
     return [_action(request) for request in asked] if all(map(_fits, asked)) else None
 
 
-def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+def answer(interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
     """Return one response for each request. A rejection is `ignore`, and carries no reason."""
     pairs = zip(requests(interrupt), decisions, strict=True)
     return [_response(request["action_request"], decision) for request, decision in pairs]
 
 
-def requests(interrupt: Pause) -> list[Any]:
+def requests(interrupt: RaisedInterrupt) -> list[Any]:
     """Return the payload as a list of requests."""
     return list(interrupt.value) if isinstance(interrupt.value, list | tuple) else [interrupt.value]
 
@@ -47,10 +47,10 @@ def _fits(request: Any) -> bool:
     )
 
 
-def _action(request: Mapping[str, Any]) -> Action:
+def _action(request: Mapping[str, Any]) -> StoredAction:
     config = request.get("config")
     switches = config if isinstance(config, Mapping) else {}
-    return Action(
+    return StoredAction(
         kind="tool",
         name=request["action_request"]["action"],
         description=str(request.get("description") or ""),

@@ -8,7 +8,7 @@ from typing import Any, Final, Protocol
 from hitl.domain.decisions import (
     Decision,
 )
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.domain.values import Schema
 
 
@@ -25,7 +25,7 @@ told of the rejection. If a node asked, the turn ends.
 
 
 @dataclass(frozen=True)
-class Pause:
+class RaisedInterrupt:
     """One interrupt, with the state of the node that raised it."""
 
     value: Any
@@ -36,11 +36,11 @@ class Pause:
 class Format(Protocol):
     """A module that implements one interrupt protocol."""
 
-    def actions(self, interrupt: Pause) -> list[Action] | None:
+    def actions(self, interrupt: RaisedInterrupt) -> list[StoredAction] | None:
         """Return what there is to decide, or None if the interrupt is in another format.
 
         If the payload gives a tool call's id, that is the action's `proposal`.
         """
 
-    def answer(self, interrupt: Pause, decisions: list[Decision]) -> Any:
+    def answer(self, interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
         """Return the resume value for one checked decision per action, or `UNANSWERABLE`."""

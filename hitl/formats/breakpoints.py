@@ -10,8 +10,8 @@ from hitl.domain.decisions import (
     Decision,
 )
 from hitl.domain.events import Event
-from hitl.domain.review import Action
-from hitl.formats.base import Pause
+from hitl.domain.review import StoredAction
+from hitl.formats.base import RaisedInterrupt
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Breakpoint:
     details: dict[str, Any]
 
 
-def actions(interrupt: Pause) -> list[Action] | None:
+def actions(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     """Return one action for each call, or one for the whole step if it has no calls."""
     step = interrupt.value
     if not isinstance(step, Breakpoint):
@@ -31,15 +31,19 @@ def actions(interrupt: Pause) -> list[Action] | None:
     if step.calls:
         allowed = ["approve", "edit", "reject"]
         return [
-            Action("tool", call["name"], args=call["args"], allowed=allowed, proposal=call["id"])
+            StoredAction(
+                "tool", call["name"], args=call["args"], allowed=allowed, proposal=call["id"]
+            )
             for call in step.calls
         ]
     event, allowed = Event("breakpoint"), ["approve", "reject"]
     return [
-        Action("tool", step.node, str(event), step.details, None, allowed, description_event=event)
+        StoredAction(
+            "tool", step.node, str(event), step.details, None, allowed, description_event=event
+        )
     ]
 
 
-def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+def answer(interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
     """Return None, since a breakpoint takes no answer."""
     return None

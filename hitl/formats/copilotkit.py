@@ -6,23 +6,23 @@ The wrapper also holds a message that repeats the question under a new id each t
 from collections.abc import Mapping
 from dataclasses import replace
 
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.domain.values import title_of
 from hitl.formats import question
-from hitl.formats.base import Pause
+from hitl.formats.base import RaisedInterrupt
 
 _VALUE = "__copilotkit_interrupt_value__"
 
 answer = question.answer
 
 
-def actions(interrupt: Pause) -> list[Action] | None:
+def actions(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     """Return the question inside the wrapper."""
     if not isinstance(interrupt.value, Mapping) or _VALUE not in interrupt.value:
         return None
     value = interrupt.value[_VALUE]
     named = isinstance(value, Mapping) and value.keys() == {"action", "args"}
-    [action] = question.actions(Pause(value["args"] if named else value))
+    [action] = question.actions(RaisedInterrupt(value["args"] if named else value))
     if named and not action.description:
         action = replace(action, description=title_of(str(value["action"])))
     elif named:

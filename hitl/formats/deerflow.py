@@ -8,20 +8,20 @@ from hitl.domain.decisions import (
     Decision,
     Respond,
 )
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.domain.values import plain
-from hitl.formats.base import Pause
+from hitl.formats.base import RaisedInterrupt
 
 
-def actions(interrupt: Pause) -> list[Action] | None:
+def actions(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     """Return the plan as one action."""
     if not isinstance(interrupt.value, str) or interrupt.value != "Please Review the Plan.":
         return None
     plan = _plan(plain(interrupt.state.get("current_plan")))
-    return [Action("plan", "plan", args=plan, allowed=["approve", "respond"])]
+    return [StoredAction("plan", "plan", args=plan, allowed=["approve", "respond"])]
 
 
-def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+def answer(interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
     """Return the prefix that the gate looks for, followed by any feedback."""
     [decision] = decisions
     return f"[EDIT_PLAN] {decision.message}" if isinstance(decision, Respond) else "[ACCEPTED]"

@@ -8,12 +8,12 @@ from hitl.domain.decisions import (
     Decision,
     Respond,
 )
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.domain.values import plain
-from hitl.formats.base import Pause
+from hitl.formats.base import RaisedInterrupt
 
 
-def actions(interrupt: Pause) -> list[Action] | None:
+def actions(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     """Return one question for each request."""
     value = interrupt.value
     if not isinstance(value, Mapping) or value.get("type") != "mcp_elicitation":
@@ -26,19 +26,19 @@ def actions(interrupt: Pause) -> list[Action] | None:
     return [_action(str(value.get("tool_name")), plain(request)) for request in requests]
 
 
-def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+def answer(interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
     """Return one response under each request's key."""
     pairs = zip(interrupt.value["requests"], decisions, strict=True)
     return {"responses": {request["key"]: _response(decision) for request, decision in pairs}}
 
 
-def _action(tool: str, request: dict[str, Any]) -> Action:
+def _action(tool: str, request: dict[str, Any]) -> StoredAction:
     text = str(request.get("message") or "")
     if request.get("mode") == "url":
         details = {"address_to_visit": request.get("url")}
-        return Action("question", tool, text, details, allowed=["approve", "reject"])
+        return StoredAction("question", tool, text, details, allowed=["approve", "reject"])
     schema = request.get("requested_schema") or {"type": "object"}
-    return Action("question", tool, text, schema=schema, allowed=["reject", "respond"])
+    return StoredAction("question", tool, text, schema=schema, allowed=["reject", "respond"])
 
 
 def _response(decision: Decision) -> dict[str, Any]:

@@ -11,15 +11,15 @@ from hitl.domain.decisions import (
     Decision,
     Reject,
 )
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.formats import agent_inbox
-from hitl.formats.base import UNANSWERABLE, Pause
+from hitl.formats.base import UNANSWERABLE, RaisedInterrupt
 
 _KEYS = {"action", "args", "description", "config"}
 _ALLOW_ALL = dict.fromkeys(agent_inbox.SWITCHES.values(), True)
 
 
-def actions(interrupt: Pause) -> list[Action] | None:
+def actions(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     """Return one tool action for each request."""
     # A bare `action` with `args` is also a common way to ask for a plain yes or no.
     if isinstance(interrupt.value, Mapping) and "description" not in interrupt.value:
@@ -29,7 +29,7 @@ def actions(interrupt: Pause) -> list[Action] | None:
     return agent_inbox.actions(_nested(interrupt))
 
 
-def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+def answer(interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
     """Return the responses. Code that meets an unknown one may carry on, so none is invented."""
     if any(isinstance(decision, Reject) for decision in decisions):
         return UNANSWERABLE
@@ -47,7 +47,7 @@ def _fits(request: Any) -> bool:
     )
 
 
-def _nested(interrupt: Pause) -> Pause:
+def _nested(interrupt: RaisedInterrupt) -> RaisedInterrupt:
     """Return the same requests in Agent Inbox's shape."""
     flat = agent_inbox.requests(interrupt)
-    return Pause([{"config": _ALLOW_ALL, **one, "action_request": one} for one in flat])
+    return RaisedInterrupt([{"config": _ALLOW_ALL, **one, "action_request": one} for one in flat])

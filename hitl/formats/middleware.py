@@ -10,14 +10,14 @@ from hitl.domain.decisions import (
     DecisionDict,
     Edit,
 )
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.domain.values import Schema, plain, with_originals
-from hitl.formats.base import Pause
+from hitl.formats.base import RaisedInterrupt
 
 _DEFAULT_PREFIX = "Tool execution requires approval"
 
 
-def actions(interrupt: Pause) -> list[Action] | None:
+def actions(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     """Return one tool action for each request."""
     value = interrupt.value
     if not isinstance(value, Mapping):
@@ -39,7 +39,7 @@ def actions(interrupt: Pause) -> list[Action] | None:
     return found
 
 
-def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+def answer(interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
     """Return the decisions, with the same style of keys as the request."""
     if interrupt.value.get("type") == "tool_approval":
         return _in_request_style(decisions[0], interrupt.value, "edited_action")
@@ -75,11 +75,11 @@ def _is_request(request: Any) -> bool:
     )
 
 
-def _action(request: Mapping[str, Any], allowed: Any, schema: Any) -> Action:
+def _action(request: Mapping[str, Any], allowed: Any, schema: Any) -> StoredAction:
     # The default description only repeats the call, in jargon.
     description = str(request.get("description") or "").split(f"\n\nTool: {request['name']}\n")[0]
     listed = [kind for kind in DECISION_TYPES if isinstance(allowed, list) and kind in allowed]
-    return Action(
+    return StoredAction(
         kind=request["kind"] if request.get("kind") in ("plan", "delivery") else "tool",
         name=request["name"],
         description=description.removeprefix(_DEFAULT_PREFIX).strip(),

@@ -7,10 +7,10 @@ from hitl.domain.decisions import (
     Decision,
     Respond,
 )
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.domain.values import plain
 from hitl.formats import yes_no
-from hitl.formats.base import UNANSWERABLE, Pause
+from hitl.formats.base import UNANSWERABLE, RaisedInterrupt
 
 _TEXT_KEYS = ("question", "message", "prompt", "instruction", "description", "text")
 _HEADING_KEYS = ("instructions", "task", "action", "title")
@@ -19,7 +19,7 @@ _CONTENT_KEYS = ("body", "content", "draft", "subject")
 _LONGEST_QUESTION = 300
 
 
-def actions(interrupt: Pause) -> list[Action]:
+def actions(interrupt: RaisedInterrupt) -> list[StoredAction]:
     """Return one question, with the rest of the payload as its details."""
     value = plain(interrupt.value)
     text, details = "", {}
@@ -31,10 +31,10 @@ def actions(interrupt: Pause) -> list[Action]:
         details = {name: item for name, item in value.items() if name != key}
     elif value is not None:
         details = {"details": value}
-    return [Action("question", "question", text, details, allowed=["respond"])]
+    return [StoredAction("question", "question", text, details, allowed=["respond"])]
 
 
-def answer(interrupt: Pause, decisions: list[Decision]) -> Any:
+def answer(interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
     """Return the reviewer's answer as it is."""
     [decision] = decisions
     return decision.message if isinstance(decision, Respond) else UNANSWERABLE

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.formats import question
-from hitl.formats.base import Pause
+from hitl.formats.base import RaisedInterrupt
 
 answer = question.answer
 
 
-def actions(interrupt: Pause) -> list[Action] | None:
+def actions(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     """Return the question, with the schema of its answer."""
     if not isinstance(interrupt.response_schema, dict) or not interrupt.response_schema:
         return None

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from hitl.domain.records import Record
 from hitl.domain.values import title_of
 from hitl.errors import NotAllowed
 from hitl.guard import decisions, guard
@@ -43,7 +44,7 @@ def require_approval(role: str | None = None) -> Approval:
     return Approval(record.by, record.at, call.key)
 
 
-def _lacking(tx: sa.Connection, record: records.Record, role: str) -> str | None:
+def _lacking(tx: sa.Connection, record: Record, role: str) -> str | None:
     for name in record.approvers or [record.by]:
         account = people.get(tx, name) if record.identity == "verified" else None
         if account is None or account.disabled or role.lower() not in account.roles:

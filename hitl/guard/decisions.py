@@ -7,9 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.domain.decisions import Decision, Edit
-from hitl.domain.review import Action, Interrupt
+from hitl.domain.records import Record
+from hitl.domain.review import Interrupt, StoredAction
 from hitl.store import records, reviews
-from hitl.store.records import Record
 
 
 @dataclass(eq=False)
@@ -17,7 +17,7 @@ class CallDecision:
     """One decided action. Unlike its audit record, it has the arguments unmasked."""
 
     record: Record
-    action: Action
+    action: StoredAction
     decision: Decision
     interrupt: Interrupt | None  # the interrupt that it answers; None if the desk itself asked
     withdrawn: bool

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from hitl.domain.events import Event
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.domain.values import Schema
 from hitl.guard.guard import ToolGuard
 from hitl.store import calls, records, runs
@@ -32,11 +32,11 @@ def calls_in_doubt(guard: ToolGuard, can_go_on: Callable[[Call], bool]) -> list[
     return [call for call in left if call.state == "started" and call not in harmless]
 
 
-def question(call: Call, schema: Schema | None) -> Action:
+def question(call: Call, schema: Schema | None) -> StoredAction:
     """Return the action that asks a person what became of this call."""
     allowed = ["approve", "respond", "reject"]
     doubt = Event("uncertain_call")
-    return Action(
+    return StoredAction(
         "uncertain",
         call.name,
         str(doubt),

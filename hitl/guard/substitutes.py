@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from hitl.domain.events import Event
+from hitl.domain.records import Record
 from hitl.store.calls import Call
-from hitl.store.records import Record
 
 MAY_HAVE_RUN = Event("call_may_have_run")
 NO_RETRY = "Do not repeat it unless the user asks you to."

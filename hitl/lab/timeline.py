@@ -11,7 +11,7 @@ from hitl.domain.thread import Thread
 from hitl.domain.transcript import Entry
 from hitl.domain.values import canonical, same
 from hitl.store import calls, entries, records, reviews, turns
-from hitl.store.turns import Turn
+from hitl.store.turns import ModelTurn
 
 Kind = Literal["message", "model", "call", "decision", "note"]
 Flag = Literal["repeats a rejected call", "undoes an edit"]
@@ -29,7 +29,7 @@ class Event:
     seconds: float | None = None
     flags: list[Flag] = field(default_factory=list)
     entry: Entry | None = None
-    turn: Turn | None = None
+    turn: ModelTurn | None = None
     record: Record | None = None
 
     @property
@@ -103,7 +103,7 @@ def _entry_event(entry: Entry, record: Record | None, call: calls.Call | None) -
     return Event(kind, entry.at, entry.text, raw, name, took, entry=entry)
 
 
-def _turn_event(turn: Turn, decided: list[Record]) -> Event:
+def _turn_event(turn: ModelTurn, decided: list[Record]) -> Event:
     flags: list[Flag] = []
     for call in turn.message.get("tool_calls") or []:
         earlier = [r for r in decided if r.name == call["name"] and r.at < turn.at]
@@ -129,7 +129,7 @@ def _undoes(record: Record, args: dict[str, Any]) -> bool:
 
 
 def _current_node(
-    tx: sa.Connection, thread: Thread, model_turns: list[Turn], started: list[calls.Call]
+    tx: sa.Connection, thread: Thread, model_turns: list[ModelTurn], started: list[calls.Call]
 ) -> str | None:
     if thread.status == "idle":
         return "__end__" if thread.title else "__start__"

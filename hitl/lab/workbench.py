@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from hitl.accounts import rights
 from hitl.accounts.rights import Access, Person
 from hitl.connectors.agent import Agent
-from hitl.domain.review import Action, Review
+from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import REQUESTER_KEYS, Thread
 from hitl.errors import DeskError, NotFound
 from hitl.i18n import N_, _
@@ -51,7 +51,7 @@ class Workbench:
             turns.mark(tx, thread_id, turn, good, note, person.name)
             threads.touch(tx, thread_id)
 
-    def branch(self, review_id: str) -> Review:
+    def branch(self, review_id: str) -> StoredReview:
         """Start a rehearsal that waits on a copy of this review, and return the copy."""
         with self.access.write() as (tx, person):
             person.must_have("requester")
@@ -140,7 +140,7 @@ class Workbench:
         return threads.get(tx, copy_id)
 
 
-def _as_first_proposed(action: Action, started: list[calls.Call]) -> Action:
+def _as_first_proposed(action: StoredAction, started: list[calls.Call]) -> StoredAction:
     """Return the action without earlier reviewers' edits, and as a review before its call.
 
     A tool that paused from inside does not run in a rehearsal, so the guard applies the decision.

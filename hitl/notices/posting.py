@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.domain.values import plain
 from hitl.rules import rulebook
-from hitl.rules.rule import Needs
+from hitl.rules.rule import Requirements
 from hitl.store import entries, outbox, records, secrets, timers
 from hitl.store.columns import now
 
@@ -16,7 +16,7 @@ Event = Literal["opened", "reminder", "escalated", "settled"]
 Notice = dict[str, Any]  # `id`, and the webhook's `type`, `timestamp` and `data`
 
 
-def post(tx: sa.Connection, event: Event, review: Review) -> None:
+def post(tx: sa.Connection, event: Event, review: StoredReview) -> None:
     """Put a notice in every channel's outbox, in the transaction of the event itself."""
     if review.rehearsal or not (channels := outbox.labels(tx)):
         return
@@ -30,7 +30,7 @@ def post(tx: sa.Connection, event: Event, review: Review) -> None:
         outbox.add(tx, channel, plain(notice))
 
 
-def _facts(tx: sa.Connection, review: Review) -> dict[str, Any]:
+def _facts(tx: sa.Connection, review: StoredReview) -> dict[str, Any]:
     turn = entries.last_turn(tx, review.thread_id)
     decided = sorted(records.of_reviews(tx, [review.id]), key=lambda record: record.position)
     deciders = (name for record in decided for name in record.approvers or [record.by])
@@ -40,7 +40,7 @@ def _facts(tx: sa.Connection, review: Review) -> dict[str, Any]:
         "agent": review.agent,
         "actions": secrets.masked(tx, review.thread_id, [a.name for a in review.actions]),
         "asked_by": turn[0].by if turn else None,
-        "roles": sorted(Needs.of_review(rulebook.in_force(tx), review).roles),
+        "roles": sorted(Requirements.of_review(rulebook.in_force(tx), review).roles),
         "approved_by": [] if decided else review.approved_by,
         "escalated_to": review.escalated_to,
         "deadline": timers.expiry(tx, review.thread_id),

@@ -8,7 +8,7 @@ from hitl.domain.transcript import Entry, Role
 from hitl.queries.view import Conversation, Line, View
 from hitl.store.metrics import Metrics
 from hitl.store.people import Account
-from hitl.store.turns import Turn
+from hitl.store.turns import ModelTurn
 
 __all__ = [
     "Account",
@@ -21,11 +21,11 @@ __all__ = [
     "Identity",
     "Line",
     "Metrics",
+    "ModelTurn",
     "Outcome",
     "Record",
     "Role",
     "Status",
     "Thread",
-    "Turn",
     "View",
 ]

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from hitl.accounts.eligibility import Eligibility
 from hitl.accounts.rights import Access, Person
 from hitl.domain.records import Filter
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.rules import rulebook
-from hitl.rules.rule import Needs
+from hitl.rules.rule import Requirements
 from hitl.store import records, reviews
 
 _COUNT_LIMIT = 99
@@ -32,7 +32,7 @@ class Inbox:
         skip: int = 0,
         *,
         for_me: bool = False,
-    ) -> list[Review]:
+    ) -> list[StoredReview]:
         """Return a page of the open reviews, oldest first."""
         with self._as_decider() as (tx, person):
             if person.has("reviewer") and not for_me:
@@ -45,7 +45,7 @@ class Inbox:
         with self._access.read() as (tx, person):
             if person.has("reviewer"):
                 return reviews.count_open(tx)
-            found = _visible(tx, person, reviews.oldest(tx), False) if person.decides else []
+            found = _visible(tx, person, reviews.oldest(tx), False) if person.may_review else []
             return len(list(islice(found, _COUNT_LIMIT)))
 
     def kinds(self) -> tuple[list[str], list[str]]:
@@ -64,17 +64,17 @@ class Inbox:
     @contextmanager
     def _as_decider(self) -> Iterator[tuple[sa.Connection, Person]]:
         with self._access.read() as (tx, person):
-            if not person.decides:
+            if not person.may_review:
                 person.must_have("reviewer")
             yield tx, person
 
 
 def _visible(
-    tx: sa.Connection, person: Person, found: Iterator[Review], for_me: bool
-) -> Iterator[Review]:
+    tx: sa.Connection, person: Person, found: Iterator[StoredReview], for_me: bool
+) -> Iterator[StoredReview]:
     rules = rulebook.in_force(tx)
     for review in found:
-        if person.missing_role(Needs.of_review(rules, review), review):
+        if person.missing_role(Requirements.of_review(rules, review), review):
             continue
-        if not for_me or Eligibility.of(tx, person, review, rules).for_them:
+        if not for_me or Eligibility.of(tx, person, review, rules).waits_for_them:
             yield review

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from hitl.accounts import rights
 from hitl.accounts.rights import Access
 from hitl.domain.records import Filter, Record
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.store import chain, records, reviews
 
 
@@ -25,7 +25,9 @@ class Trail:
         with self._read(Filter()) as tx:
             return records.distinct(tx, "person"), records.distinct(tx, "name")
 
-    def page(self, wanted: Filter, limit: int, skip: int) -> list[tuple[Record, Action | None]]:
+    def page(
+        self, wanted: Filter, limit: int, skip: int
+    ) -> list[tuple[Record, StoredAction | None]]:
         """Return records, newest first, each with its action unless its thread was deleted."""
         with self._read(wanted) as tx:
             found = records.newest(tx, wanted, limit, skip)

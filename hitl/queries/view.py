@@ -14,7 +14,7 @@ from hitl.accounts.eligibility import Eligibility
 from hitl.accounts.rights import Access, Person
 from hitl.connectors.agent import Agent
 from hitl.domain.records import Record
-from hitl.domain.review import Action, Review
+from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import Grant, Status, Thread
 from hitl.domain.transcript import Entry
 from hitl.domain.values import title_of
@@ -36,7 +36,7 @@ class Line:
 
     entry: Entry
     record: Record | None = None
-    action: Action | None = None
+    action: StoredAction | None = None
     call: Entry | None = None
 
 
@@ -47,7 +47,7 @@ class Conversation:
     thread: Thread
     lines: list[Line]
     has_earlier: bool
-    review: Review | None
+    review: StoredReview | None
     grants: list[Grant]
     own: bool  # whether the reader may write in it
 
@@ -77,7 +77,7 @@ class View:
         """Return who is looking, with their roles."""
         return self._access.person()
 
-    def vitals(self) -> metrics.Metrics:
+    def metrics(self) -> metrics.Metrics:
         """Return the metrics of the whole desk, which only auditors may read."""
         with self._access.read() as (tx, person):
             person.must_have("auditor")
@@ -120,7 +120,7 @@ class View:
                 agent=agent,
                 status=status,
                 started_by=person.name,
-                or_reviewed=person.decides or person.has("auditor"),
+                or_reviewed=person.may_review or person.has("auditor"),
             )
             readable = (thread for thread in found if rights.may_read(tx, person, thread))
             return list(islice(readable, skip, skip + limit))
@@ -159,17 +159,17 @@ class View:
         with self._read_thread(thread_id) as tx:
             return entries.last_turn(tx, thread_id)
 
-    def open_reviews(self, thread_id: str) -> list[Review]:
+    def open_reviews(self, thread_id: str) -> list[StoredReview]:
         """Return the thread's open review in a list, which is empty if it has none."""
         with self._read_thread(thread_id) as tx:
             return reviews.waiting(tx, thread_id)
 
-    def review(self, review_id: str) -> Review:
+    def review(self, review_id: str) -> StoredReview:
         """Return a review, whether it is open or closed."""
         with self._access.read() as (tx, person):
             return rights.readable_review(tx, person, review_id)
 
-    def eligibility(self, review: Review) -> Eligibility:
+    def eligibility(self, review: StoredReview) -> Eligibility:
         """Return what the rules require of the review, and whether this person may decide it."""
         with self._access.read() as (tx, person):
             rights.readable(tx, person, review.thread_id)
@@ -213,7 +213,9 @@ class View:
 
 
 def _lines(
-    shown: list[Entry], records_by_id: Mapping[int, Record], reviews_by_id: Mapping[str, Review]
+    shown: list[Entry],
+    records_by_id: Mapping[int, Record],
+    reviews_by_id: Mapping[str, StoredReview],
 ) -> list[Line]:
     """Return a line for each entry. A reviewed call's result joins the line of its decision."""
     results = {entry.key: entry for entry in shown if entry.role == "tool"}

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond, verb
 from hitl.domain.events import Event, Text
 from hitl.domain.records import Decider
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.notices import posting
 from hitl.reviews.validation import already_decided
 from hitl.store import calls, entries, records, reviews, runs, threads, timers
@@ -15,8 +15,8 @@ from hitl.store.database import log_on_commit
 
 
 def close_and_resume(
-    tx: sa.Connection, review: Review, decisions: list[Decision], deciders: list[Decider]
-) -> Review:
+    tx: sa.Connection, review: StoredReview, decisions: list[Decision], deciders: list[Decider]
+) -> StoredReview:
     """Record the decisions, queue the run that takes them to the agent, and return the review."""
     review = _close(tx, review, decisions, deciders)
     if review.interrupts:
@@ -27,7 +27,7 @@ def close_and_resume(
     return review
 
 
-def dismiss(tx: sa.Connection, review: Review, decider: Decider) -> None:
+def dismiss(tx: sa.Connection, review: StoredReview, decider: Decider) -> None:
     """Record every action as rejected, and end the turn without resuming the agent."""
     count, rejection = len(review.actions), Reject(str(decider.reason) if decider.reason else None)
     posting.post(tx, "settled", _close(tx, review, [rejection] * count, [decider] * count))
@@ -42,8 +42,8 @@ def end_turn(tx: sa.Connection, thread_id: str, by: Text) -> None:
 
 
 def _close(
-    tx: sa.Connection, review: Review, decisions: list[Decision], deciders: list[Decider]
-) -> Review:
+    tx: sa.Connection, review: StoredReview, decisions: list[Decision], deciders: list[Decider]
+) -> StoredReview:
     # The record and the agent know each action as it was proposed. To approve an earlier
     # reviewer's version is therefore an edit.
     actions, decisions = list(review.actions), list(decisions)
@@ -80,7 +80,7 @@ def _close(
     return review
 
 
-def _apply_to_journal(tx: sa.Connection, review: Review) -> None:
+def _apply_to_journal(tx: sa.Connection, review: StoredReview) -> None:
     """End the calls that the desk asked about, in the way that the reviewer chose."""
     for action, decision in zip(review.actions, review.decisions, strict=True):
         call = calls.get(tx, action.running_call or "")

@@ -8,15 +8,15 @@ import sqlalchemy as sa
 from hitl.domain.decisions import Decision, Reject
 from hitl.domain.events import Event
 from hitl.domain.records import Decider
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.notices import posting
 from hitl.reviews import closing
-from hitl.rules.rule import Needs, duration
+from hitl.rules.rule import Requirements, duration
 from hitl.store import chain, entries, reviews, threads, timers
 from hitl.store.database import Database
 
 
-def set_timers(tx: sa.Connection, review: Review, needs: Needs) -> None:
+def set_timers(tx: sa.Connection, review: StoredReview, needs: Requirements) -> None:
     """Set the timers that the rules ask for. Later changes to the rules do not move them."""
     for rule in needs.rules:
         wanted: dict[timers.Kind, str | None] = {
@@ -43,7 +43,7 @@ def fire_due(database: Database, thread_id: str | None = None) -> bool:
     return bool(due)
 
 
-def _fire(tx: sa.Connection, timer: timers.Timer, review: Review) -> None:
+def _fire(tx: sa.Connection, timer: timers.Timer, review: StoredReview) -> None:
     if timer.kind == "remind":
         posting.post(tx, "reminder", review)
     elif timer.kind == "escalate":
@@ -58,7 +58,7 @@ def _fire(tx: sa.Connection, timer: timers.Timer, review: Review) -> None:
         _expire(tx, review, timer.rule)
 
 
-def _expire(tx: sa.Connection, review: Review, rule: str) -> None:
+def _expire(tx: sa.Connection, review: StoredReview, rule: str) -> None:
     """Reject the review. If one of its actions takes no rejection, end the turn instead."""
     reason, count = Event("deadline_passed"), len(review.actions)
     decider = Decider(Event("by_deadline", rule=rule), "rule", reason=reason)

@@ -9,7 +9,7 @@ from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, common_verb
 from hitl.domain.events import Event
 from hitl.domain.records import Decider
-from hitl.domain.review import Action, FinalDecision, Review
+from hitl.domain.review import FinalDecision, StoredAction, StoredReview
 from hitl.fields.masking import SecretMask
 from hitl.notices import posting
 from hitl.reviews import closing
@@ -17,7 +17,9 @@ from hitl.reviews.validation import already_decided
 from hitl.store import chain, entries, reviews, secrets, threads
 
 
-def decide(tx: sa.Connection, person: Person, review: Review, decisions: list[Decision]) -> None:
+def decide(
+    tx: sa.Connection, person: Person, review: StoredReview, decisions: list[Decision]
+) -> None:
     """Apply validated decisions to a review that was read in this transaction."""
     if review.state != "open":
         raise already_decided(review)
@@ -37,7 +39,7 @@ def decide(tx: sa.Connection, person: Person, review: Review, decisions: list[De
     posting.post(tx, "settled", closing.close_and_resume(tx, review, recorded, deciders))
 
 
-def stop(tx: sa.Connection, person: Person, review: Review) -> None:
+def stop(tx: sa.Connection, person: Person, review: StoredReview) -> None:
     """Reject an open review and end its turn. The thread's owner needs no reviewer's rights."""
     if not person.owns(threads.get(tx, review.thread_id)):
         eligibility.tally(tx, person, review, [Reject()] * len(review.actions))
@@ -51,7 +53,7 @@ def decider(person: Person) -> Decider:
 def _wait_for_others(
     tx: sa.Connection,
     person: Person,
-    review: Review,
+    review: StoredReview,
     decisions: list[Decision],
     tally: eligibility.Tally,
 ) -> None:
@@ -79,7 +81,7 @@ def _wait_for_others(
     posting.post(tx, "opened", waiting)
 
 
-def _as_decided(action: Action, decision: Decision, by: str) -> Action:
+def _as_decided(action: StoredAction, decision: Decision, by: str) -> StoredAction:
     """Return the action as the next reviewer is to see it."""
     if isinstance(decision, Approve) or action.final:
         return action

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from hitl import fields
 from hitl.accounts.eligibility import Eligibility
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
-from hitl.domain.review import Action, Review
+from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import Schema, canonical, same
 from hitl.fields.masking import SecretMask, scrub
 from hitl.fields.plans import plan_of
@@ -75,7 +75,7 @@ class Card:
 
     def __init__(
         self,
-        review: Review,
+        review: StoredReview,
         position: int,
         secrets: Sequence[str] = (),
         draft: ActionDraft | None = None,
@@ -221,7 +221,7 @@ class ReviewCards:
 
     def __init__(
         self,
-        review: Review,
+        review: StoredReview,
         eligibility: Eligibility,
         secrets: Sequence[str] = (),
         draft: Draft | None = None,
@@ -323,18 +323,18 @@ class ReviewCards:
         return payloads or [card.mask.shown for card in self.cards]
 
 
-def is_quick_to_approve(action: Action) -> bool:
+def is_quick_to_approve(action: StoredAction) -> bool:
     """Return whether one press may approve the action. Repeating an uncertain call takes two."""
     return "approve" in action.allowed and action.kind != "uncertain"
 
 
-def only_asks(action: Action) -> bool:
+def only_asks(action: StoredAction) -> bool:
     """Return whether the action is a question in all but name: its agent offers no approval."""
     approvable = {"approve", "edit"} & {*action.allowed}
     return action.kind == "tool" and not (approvable or action.over_limit or action.final)
 
 
-def has_preview(action: Action) -> bool:
+def has_preview(action: StoredAction) -> bool:
     """Return whether the action is a plan or a delivery that is shown as text until Edit."""
     if action.kind == "plan":
         return plan_of(action.args) is not None

@@ -9,7 +9,7 @@ from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Reject
 from hitl.domain.events import Event
 from hitl.domain.records import Decider, Filter, Record
-from hitl.domain.review import Action, Review
+from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import Grant
 from hitl.domain.values import same
 from hitl.errors import NotAllowed
@@ -17,7 +17,7 @@ from hitl.fields.masking import SecretMask
 from hitl.notices import posting
 from hitl.reviews import closing, deadlines
 from hitl.rules import rulebook
-from hitl.rules.rule import Needs
+from hitl.rules.rule import Requirements
 from hitl.store import entries, records, reviews, threads
 from hitl.store.reviews import NewReview
 from hitl.store.runs import Run
@@ -26,7 +26,7 @@ from hitl.store.runs import Run
 MOST_IN_A_ROW = 25
 
 
-def open_review(tx: sa.Connection, run: Run, new: NewReview) -> Review:
+def open_review(tx: sa.Connection, run: Run, new: NewReview) -> StoredReview:
     """Store the review that a run ended on, make its thread wait, and apply the rules.
 
     Call this last in the transaction that ends the run, since a rule may queue the next one.
@@ -40,7 +40,9 @@ def open_review(tx: sa.Connection, run: Run, new: NewReview) -> Review:
     return review
 
 
-def _with_history(action: Action, rejections: list[Record], last_decided: list[Record]) -> Action:
+def _with_history(
+    action: StoredAction, rejections: list[Record], last_decided: list[Record]
+) -> StoredAction:
     """Note who rejected the same call before, or which version of a plan was sent back."""
     if action.kind == "tool":
         for record in reversed(rejections):
@@ -55,11 +57,11 @@ def _with_history(action: Action, rejections: list[Record], last_decided: list[R
     return action
 
 
-def _apply_rules(tx: sa.Connection, review: Review) -> None:
+def _apply_rules(tx: sa.Connection, review: StoredReview) -> None:
     """Decide the review if rules cover all of it. Otherwise set its timers and send notices."""
     rules = [] if review.rehearsal else rulebook.in_force(tx)
     granted = threads.list_grants(tx, review.thread_id)
-    needs = [Needs.of_action(rules, review.agent, action) for action in review.actions]
+    needs = [Requirements.of_action(rules, review.agent, action) for action in review.actions]
     automatic = [
         found
         for action, own in zip(review.actions, needs, strict=True)
@@ -69,11 +71,11 @@ def _apply_rules(tx: sa.Connection, review: Review) -> None:
         decisions = [decision for decision, _ in automatic]
         closing.close_and_resume(tx, review, decisions, [decider for _, decider in automatic])
     else:
-        deadlines.set_timers(tx, review, Needs.together(needs))
+        deadlines.set_timers(tx, review, Requirements.together(needs))
         posting.post(tx, "opened", review)
 
 
-def _by_rule(action: Action, needs: Needs) -> tuple[Decision, Decider] | None:
+def _by_rule(action: StoredAction, needs: Requirements) -> tuple[Decision, Decider] | None:
     rule = needs.rejection or needs.approval
     if not rule or action.kind in ("question", "uncertain") or rule.decide not in action.allowed:
         return None
@@ -87,9 +89,9 @@ def _by_rule(action: Action, needs: Needs) -> tuple[Decision, Decider] | None:
 
 
 def _by_grant(
-    tx: sa.Connection, action: Action, needs: Needs, granted: list[Grant]
+    tx: sa.Connection, action: StoredAction, needs: Requirements, granted: list[Grant]
 ) -> tuple[Decision, Decider] | None:
-    if needs.wants_people or needs.rejection or "approve" not in action.allowed:
+    if needs.requires_people or needs.rejection or "approve" not in action.allowed:
         return None
     for grant in (g for g in granted if g.kind == action.kind and g.name in ("", action.name)):
         with suppress(NotAllowed):  # a grant lasts only while its giver could give it again

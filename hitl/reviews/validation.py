@@ -7,13 +7,13 @@ from hitl import fields
 from hitl.connectors.agent import Agent
 from hitl.domain import events, limits
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond, common_verb, verb
-from hitl.domain.review import Action, Review
+from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import is_json
 from hitl.errors import AlreadyDecided, InvalidDecision
 from hitl.i18n import _
 
 
-def validate(review: Review, given: Any, agent: Agent) -> list[Decision]:
+def validate(review: StoredReview, given: Any, agent: Agent) -> list[Decision]:
     """Return the given dicts as decisions, or raise `InvalidDecision` or `AlreadyDecided`."""
     if review.state != "open":
         raise already_decided(review)
@@ -50,7 +50,7 @@ def validate(review: Review, given: Any, agent: Agent) -> list[Decision]:
     return decisions
 
 
-def already_decided(review: Review) -> AlreadyDecided:
+def already_decided(review: StoredReview) -> AlreadyDecided:
     """Return the error for a decision on a closed review."""
     refusals = {
         "approved": _("{name} already approved this, so nothing was changed."),
@@ -65,7 +65,7 @@ def already_decided(review: Review) -> AlreadyDecided:
     return AlreadyDecided(refusal.format(name=review.show_deciders()), review.decided_by)
 
 
-def _parse(action: Action, given: Any) -> Decision:
+def _parse(action: StoredAction, given: Any) -> Decision:
     if isinstance(given, Decision):
         given = given.to_dict()
     given = dict(given) if isinstance(given, Mapping) else {}
@@ -100,7 +100,7 @@ def _parse(action: Action, given: Any) -> Decision:
     return Respond(message)
 
 
-def _parse_edit(action: Action, edited: Any) -> Edit:
+def _parse_edit(action: StoredAction, edited: Any) -> Edit:
     if not isinstance(edited, Mapping) or not isinstance(edited.get("args"), dict):
         raise InvalidDecision(f"{action.title}: an edit needs edited_action, with name and args.")
     if edited.get("name") != action.name:
@@ -108,7 +108,7 @@ def _parse_edit(action: Action, edited: Any) -> Edit:
     return Edit(action.name, edited["args"])
 
 
-def _check_allowed(action: Action, kind: Any) -> None:
+def _check_allowed(action: StoredAction, kind: Any) -> None:
     title = _(action.title)
     if action.final and kind not in action.allowed:
         refusal = {

@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from hitl.domain.review import Action, Review
+from hitl.domain.review import StoredAction, StoredReview
 from hitl.errors import DeskError
 from hitl.i18n import N_, _
 
@@ -159,11 +159,11 @@ class Rule(BaseModel):
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
         timed = self.deadline or self.remind_after or self.escalate_after
-        if not (self.decide or self.wants_people or timed):
+        if not (self.decide or self.requires_people or timed):
             raise ValueError(
                 _("it does nothing: have it decide, ask for people, or set a deadline")
             )
-        if self.decide and (self.wants_people or timed):
+        if self.decide and (self.requires_people or timed):
             raise ValueError(_("a rule that decides by itself cannot also wait for people"))
         if self.decide == "approve" and not self.tool:
             raise ValueError(_("a rule that approves must name its tool"))
@@ -194,7 +194,7 @@ class Rule(BaseModel):
             raise DeskError(refusal) from None
 
     @property
-    def wants_people(self) -> bool:
+    def requires_people(self) -> bool:
         """Whether the rule says who must decide."""
         return bool(self.role or self.approvals > 1 or self.not_requester)
 
@@ -217,7 +217,7 @@ class Rule(BaseModel):
 
 
 @dataclass(frozen=True)
-class Needs:
+class Requirements:
     """What the rules require of one or more actions. The strictest rule wins."""
 
     rules: list[Rule] = field(default_factory=list)
@@ -225,7 +225,9 @@ class Needs:
     undetermined: bool = False
 
     @classmethod
-    def of(cls, rules: Sequence[Rule], agent: str, name: str, args: dict[str, Any]) -> "Needs":
+    def of(
+        cls, rules: Sequence[Rule], agent: str, name: str, args: dict[str, Any]
+    ) -> "Requirements":
         """Return the requirements of a call with these arguments.
 
         A rule that cannot tell whether it applies still requires its people, but decides nothing.
@@ -235,7 +237,7 @@ class Needs:
         return cls(applying, any(fit is None and rule.decide for rule, fit in found))
 
     @classmethod
-    def of_action(cls, rules: Sequence[Rule], agent: str, action: Action) -> "Needs":
+    def of_action(cls, rules: Sequence[Rule], agent: str, action: StoredAction) -> "Requirements":
         """Return an action's requirements. An edited action keeps those of its first version."""
         current = cls.of(rules, agent, action.name, action.args)
         if action.original_args is None:
@@ -243,20 +245,22 @@ class Needs:
         return cls.of(rules, agent, action.name, action.original_args).after_edit(current)
 
     @classmethod
-    def of_review(cls, rules: Sequence[Rule], review: Review) -> "Needs":
+    def of_review(cls, rules: Sequence[Rule], review: StoredReview) -> "Requirements":
         """Return the requirements of all of a review's actions."""
         return cls.together(cls.of_action(rules, review.agent, a) for a in review.actions)
 
     @classmethod
-    def together(cls, parts: Iterable["Needs"]) -> "Needs":
+    def together(cls, parts: Iterable["Requirements"]) -> "Requirements":
         """Return the combined requirements of several actions."""
         parts = list(parts)
         rules = {rule.name: rule for part in parts for rule in part.rules}
         return cls(list(rules.values()), any(part.undetermined for part in parts))
 
-    def after_edit(self, edited: "Needs") -> "Needs":
+    def after_edit(self, edited: "Requirements") -> "Requirements":
         """Return the edited version's requirements, plus the people and deadlines of these."""
-        return Needs.together([edited, Needs([rule for rule in self.rules if not rule.decide])])
+        return Requirements.together(
+            [edited, Requirements([rule for rule in self.rules if not rule.decide])]
+        )
 
     @property
     def roles(self) -> set[str]:
@@ -279,13 +283,13 @@ class Needs:
         return next((rule for rule in self.rules if rule.decide == "reject"), None)
 
     @property
-    def wants_people(self) -> bool:
+    def requires_people(self) -> bool:
         """Whether only a person may approve."""
-        return self.undetermined or any(rule.wants_people for rule in self.rules)
+        return self.undetermined or any(rule.requires_people for rule in self.rules)
 
     @property
     def approval(self) -> Rule | None:
         """The rule that approves the action, unless a stricter one prevents that."""
-        if self.rejection or self.wants_people:
+        if self.rejection or self.requires_people:
             return None
         return next((rule for rule in self.rules if rule.decide == "approve"), None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hitl.connectors.agent import Agent
 from hitl.domain.events import Event, Text
-from hitl.domain.review import Action, Review
+from hitl.domain.review import StoredAction, StoredReview
 from hitl.runs.context import RunContext
 from hitl.store.reviews import NewReview, Origin
 
@@ -49,7 +49,7 @@ class Connector(ABC):
         yield
 
     @abstractmethod
-    async def uncertain_calls(self) -> list[Action]:
+    async def uncertain_calls(self) -> list[StoredAction]:
         """Return an `uncertain` action for all that an earlier attempt may or may not have done."""
 
     @abstractmethod
@@ -57,7 +57,7 @@ class Connector(ABC):
         """Give the agent the run's message, and stream it to its next pause or its end."""
 
     @abstractmethod
-    async def resume(self, review: Review, origin: Origin) -> NotResumed | None:
+    async def resume(self, review: StoredReview, origin: Origin) -> NotResumed | None:
         """Give the agent a review's decisions, and stream it to its next pause or its end.
 
         Call `context.note_resumed` just before the agent can see any of them.

@@ -98,5 +98,5 @@ class LiveReply:
 
     def _write(self, tx: sa.Connection) -> str:
         text = self.text  # read late, so that it never brings back a reply that has ended
-        threads.set_draft(tx, self._context.thread.id, text)
+        threads.set_partial_reply(tx, self._context.thread.id, text)
         return text

@@ -45,7 +45,7 @@ class PostgresQueue:
         self._offered: set[str] = set()
         # Procrastinate's worker registers anew after each outage, so runs are held under a
         # registration of our own, with a heartbeat that a busy event loop cannot hold up.
-        with database.write_beside() as tx:
+        with database.write_concurrently() as tx:
             self.id = str(tx.scalar(sa.text("SELECT * FROM procrastinate_register_worker_v1()")))
 
     def start(self, wake: Callable[[], None], periodic: PeriodicTasks) -> None:
@@ -64,7 +64,7 @@ class PostgresQueue:
     def close(self) -> None:
         loop.call(_cancel(self._serving))
         self._heart.close()
-        with suppress(StoreUnavailable), self._database.write_beside() as tx:
+        with suppress(StoreUnavailable), self._database.write_concurrently() as tx:
             tx.execute(
                 sa.text("SELECT procrastinate_unregister_worker_v1(:id)"), {"id": int(self.id)}
             )
@@ -75,12 +75,12 @@ class PostgresQueue:
             "INSERT INTO procrastinate_workers (id) OVERRIDING SYSTEM VALUE VALUES (:id) "
             "ON CONFLICT (id) DO UPDATE SET last_heartbeat = now()"
         )
-        with self._database.write_beside() as tx:
+        with self._database.write_concurrently() as tx:
             tx.execute(beat, {"id": int(self.id)})
 
     def _sweep(self) -> None:
         overdue = now() - timedelta(seconds=2)
-        with self._database.write_beside() as tx:
+        with self._database.write_concurrently() as tx:
             living = _live_workers(tx)
             for run in runs.unfinished(tx, self._agents):
                 if run.worker not in living and (run.worker or run.queued_at < overdue):

@@ -107,4 +107,4 @@ class Runner:
         with database.write(flush=False) as tx:
             if run := runs.if_claimed(tx, self.run):
                 ending.commit(tx, run, end, self._connector)
-        database.announce_ending()
+        database.notify_run_ended()

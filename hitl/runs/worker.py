@@ -86,7 +86,7 @@ class Worker:
         return claimed, {run.id for run in unfinished if run.stopped_by}
 
     def _start(self, run: runs.Run, thread: Thread) -> None:
-        logs.about.set(run.ids)
+        logs.run_ids.set(run.ids)
         runner = Runner(self._database, self._agents[run.agent], thread, run)
         self._active[run.id] = runner, asyncio.create_task(self._finish(runner))
 

@@ -10,7 +10,7 @@ from hitl.store.graph.graph_tables import checkpoints, writes
 _WRITE_COLUMNS = [column.name for column in writes.c if column.name != "thread_id"]
 
 
-def keep_pause(tx: sa.Connection, thread_id: str, checkpoint_id: str) -> str:
+def save_paused_writes(tx: sa.Connection, thread_id: str, checkpoint_id: str) -> str:
     """Save a copy of a paused checkpoint's pending writes, and return the copy's name.
 
     Resuming replaces those writes, and a branch from this review needs them as they were.

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from hitl.domain.events import Text
+from hitl.domain.records import Record
 from hitl.store import entries, lookups, records, threads
 from hitl.store.columns import now
 from hitl.store.runs import Run
@@ -47,7 +48,7 @@ def start(
     tx: sa.Connection,
     run: Run,
     attempt: Attempt,
-    approvals: list[records.Record],
+    approvals: list[Record],
     shown: Any,
     wrapper: Call | None,
 ) -> Call:

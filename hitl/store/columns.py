@@ -24,7 +24,7 @@ class Json(sa.TypeDecorator[Any]):
             return json.loads(str(value))
 
 
-class Words(sa.TypeDecorator[str]):
+class StorableText(sa.TypeDecorator[str]):
     """Text from any source, made storable on its way in."""
 
     impl = sa.Text
@@ -34,7 +34,7 @@ class Words(sa.TypeDecorator[str]):
         return None if value is None else storable(value)
 
 
-class Moment(sa.TypeDecorator[datetime]):
+class UtcDateTime(sa.TypeDecorator[datetime]):
     """A timezone-aware time, stored in UTC."""
 
     impl = sa.DateTime

@@ -43,7 +43,7 @@ class Database(ABC):
         # Waiting in the database itself is slow, so this process's writers queue here first.
         self._write_lock = threading.Lock()
         self._run_ended = threading.Condition()
-        self.endings = 0
+        self.runs_ended = 0
         try:
             with self.write() as tx:
                 if not (create or sa.inspect(tx).has_table(migrations.VERSION_TABLE)):
@@ -83,7 +83,7 @@ class Database(ABC):
         for name, facts in events:
             logs.event(name, **facts)
 
-    def write_beside(self) -> AbstractContextManager[sa.Connection]:
+    def write_concurrently(self) -> AbstractContextManager[sa.Connection]:
         """Begin a transaction that lets others write at the same time, where the database can."""
         return self.write()
 
@@ -97,16 +97,16 @@ class Database(ABC):
         finally:
             self._write_lock.release()
 
-    def announce_ending(self) -> None:
+    def notify_run_ended(self) -> None:
         """Wake the threads of this process that wait for a run to end."""
         with self._run_ended:
-            self.endings += 1
+            self.runs_ended += 1
             self._run_ended.notify_all()
 
-    def await_ending(self, seen: int, seconds: float) -> None:
+    def wait_for_run_end(self, seen: int, seconds: float) -> None:
         """Sleep until more than `seen` runs have ended in this process, or `seconds` pass."""
         with self._run_ended:
-            self._run_ended.wait_for(lambda: self.endings > seen, seconds)
+            self._run_ended.wait_for(lambda: self.runs_ended > seen, seconds)
 
     def close(self) -> None:
         """Close the idle connections."""

@@ -76,7 +76,7 @@ class Postgres(database.Database):
             ) from error
 
     @contextmanager
-    def write_beside(self) -> Iterator[sa.Connection]:
+    def write_concurrently(self) -> Iterator[sa.Connection]:
         with self._translate_errors(), self._engine.begin() as tx:
             yield tx
 

@@ -10,7 +10,7 @@ from hitl.domain import events
 from hitl.domain.decisions import Edit, Reject, Respond
 from hitl.domain.events import Event, Text
 from hitl.domain.records import Decider, Filter, Outcome, Record, lets_proceed
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.fields.masking import SecretMask
 from hitl.store import chain, lookups, secrets
 from hitl.store.columns import storable
@@ -31,7 +31,7 @@ _DECIDED_IN_TURN = sa.select(entries.c.details).where(
 )
 
 
-def add(tx: sa.Connection, review: Review, deciders: list[Decider]) -> list[Record]:
+def add(tx: sa.Connection, review: StoredReview, deciders: list[Decider]) -> list[Record]:
     """Record each decision of a review that was just closed, and return the records."""
     rows = [_row(tx, review, position, decider) for position, decider in enumerate(deciders)]
     lookups.add(tx, records, *rows)
@@ -146,7 +146,9 @@ def rejections(tx: sa.Connection, thread_id: str) -> list[Record]:
     return _where(tx, thread_id=thread_id, decision="reject")
 
 
-def _row(tx: sa.Connection, review: Review, position: int, decider: Decider) -> dict[str, Any]:
+def _row(
+    tx: sa.Connection, review: StoredReview, position: int, decider: Decider
+) -> dict[str, Any]:
     action, decision = review.actions[position], review.decisions[position]
     args = action.args
     message = decision.message if isinstance(decision, Reject | Respond) else None

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from hitl.domain import events
 from hitl.domain.decisions import Decision, from_dict
 from hitl.domain.events import Text
-from hitl.domain.review import Action, Interrupt, Review
+from hitl.domain.review import Interrupt, StoredAction, StoredReview
 from hitl.errors import NotFound
 from hitl.fields.masking import SecretMask
 from hitl.i18n import N_
@@ -46,7 +46,7 @@ _UNDECIDED: dict[str, Any] = {
 class NewReview:
     """What a run reports when it pauses. `build` tells which loading of the agent's code ran."""
 
-    actions: list[Action]
+    actions: list[StoredAction]
     interrupts: list[Interrupt] = field(default_factory=list)
     unreviewed: list[str] = field(default_factory=list)
     checkpoint_id: str | None = None
@@ -63,7 +63,7 @@ class Origin:
     pause: str | None
 
 
-def add(tx: sa.Connection, run: Run, new: NewReview) -> Review:
+def add(tx: sa.Connection, run: Run, new: NewReview) -> StoredReview:
     """Store an open review, and return it."""
     row = {
         "thread_id": run.thread_id,
@@ -73,7 +73,8 @@ def add(tx: sa.Connection, run: Run, new: NewReview) -> Review:
         "asks": [vars(interrupt) for interrupt in new.interrupts],
         "unreviewed": new.unreviewed,
         "checkpoint_id": new.checkpoint_id,
-        "pause": new.checkpoint_id and branching.keep_pause(tx, run.thread_id, new.checkpoint_id),
+        "pause": new.checkpoint_id
+        and branching.save_paused_writes(tx, run.thread_id, new.checkpoint_id),
         "build": new.build,
         "rehearsal": bool(threads.get(tx, run.thread_id).rehearsal),
         "opened_at": now(),
@@ -83,14 +84,14 @@ def add(tx: sa.Connection, run: Run, new: NewReview) -> Review:
     return _insert(tx, row, new.actions)
 
 
-def get(tx: sa.Connection, review_id: str) -> Review:
+def get(tx: sa.Connection, review_id: str) -> StoredReview:
     """Return the review, open or closed, or raise `NotFound`."""
     for row in tx.execute(_ONE, {"id": str(review_id)}):
         return _review(row)
     raise NotFound(MISSING)
 
 
-def several(tx: sa.Connection, review_ids: Collection[str]) -> list[Review]:
+def several(tx: sa.Connection, review_ids: Collection[str]) -> list[StoredReview]:
     """Return these reviews, in no particular order."""
     return [_review(row) for row in tx.execute(_BY_ID, {"ids": list(review_ids)})]
 
@@ -100,14 +101,14 @@ def origin(tx: sa.Connection, review_id: str) -> Origin:
     return Origin(row.run_id, row.checkpoint_id, row.build, row.pause)
 
 
-def waiting(tx: sa.Connection, thread_id: str) -> list[Review]:
+def waiting(tx: sa.Connection, thread_id: str) -> list[StoredReview]:
     """Return the thread's open review, as a list of one or none."""
     return [_review(row) for row in tx.execute(_OPEN, {"thread": thread_id})]
 
 
 def oldest(
     tx: sa.Connection, agent: str | None = None, name: str | None = None, skip: int = 0
-) -> Iterator[Review]:
+) -> Iterator[StoredReview]:
     """Yield the open reviews, oldest first. `agent` and an action's `name` filter them."""
     query = _SELECT.where(_IN_INBOX)
     if agent:
@@ -121,7 +122,7 @@ def oldest(
         skip, size = skip + len(rows), min(size * 4, 4096)
 
 
-def latest(tx: sa.Connection, thread_id: str) -> list[Review]:
+def latest(tx: sa.Connection, thread_id: str) -> list[StoredReview]:
     """Return the thread's last few reviews, open or closed, newest first."""
     query = _SELECT.filter_by(thread_id=thread_id).order_by(reviews.c.opened_at.desc())
     return [_review(row) for row in tx.execute(query.limit(20))]
@@ -142,7 +143,7 @@ def kinds_open(tx: sa.Connection) -> tuple[list[str], list[str]]:
 def close(
     tx: sa.Connection,
     review_id: str,
-    actions: list[Action],
+    actions: list[StoredAction],
     decisions: list[Decision],
     by: list[Text],
 ) -> bool:
@@ -159,8 +160,8 @@ def close(
 
 
 def follow_up(
-    tx: sa.Connection, review_id: str, actions: list[Action], approved_by: list[str]
-) -> Review:
+    tx: sa.Connection, review_id: str, actions: list[StoredAction], approved_by: list[str]
+) -> StoredReview:
     """Open a copy of a closed review with changed actions, and return it."""
     row = tx.execute(reviews.select().where(reviews.c.id == review_id)).one()._asdict()
     return _insert(tx, {**row, "approved_by": approved_by}, actions)
@@ -171,7 +172,7 @@ def change(tx: sa.Connection, review_id: str, **changes: Any) -> None:
     lookups.change(tx, reviews, changes, id=review_id)
 
 
-def _insert(tx: sa.Connection, row: dict[str, Any], actions: list[Action]) -> Review:
+def _insert(tx: sa.Connection, row: dict[str, Any], actions: list[StoredAction]) -> StoredReview:
     review_id, thread_id = uuid.uuid4().hex, row["thread_id"]
     for action in (action for action in actions if action.kind != "question"):
         secrets.learn(tx, thread_id, SecretMask(action.schema, action.args).texts)
@@ -182,13 +183,13 @@ def _insert(tx: sa.Connection, row: dict[str, Any], actions: list[Action]) -> Re
     return get(tx, review_id)
 
 
-def _review(row: Sequence[Any]) -> Review:
+def _review(row: Sequence[Any]) -> StoredReview:
     """Convert a row of `_SELECT`. Reading its columns by name would double the time."""
     review_id, thread_id, actions, interrupts, decisions, deciders, *rest = row
-    return Review(
+    return StoredReview(
         review_id,
         thread_id,
-        [Action.from_json(action) for action in actions],
+        [StoredAction.from_json(action) for action in actions],
         [Interrupt(**interrupt) for interrupt in interrupts],
         [from_dict(decision) for decision in decisions],
         [events.from_json(name) for name in deciders or []],

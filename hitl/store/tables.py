@@ -2,30 +2,30 @@
 
 import sqlalchemy as sa
 
-from hitl.store.columns import Json, Moment, Words
+from hitl.store.columns import Json, StorableText, UtcDateTime
 
 metadata = sa.MetaData()
 
 
 def _thread_id() -> sa.Column[str]:
-    return sa.Column("thread_id", Words, sa.ForeignKey("hitl_threads.id"), nullable=False)
+    return sa.Column("thread_id", StorableText, sa.ForeignKey("hitl_threads.id"), nullable=False)
 
 
 threads = sa.Table(
     "hitl_threads",
     metadata,
-    sa.Column("id", Words, primary_key=True),
-    sa.Column("agent", Words, nullable=False),
-    sa.Column("title", Words),  # none until the first message
-    sa.Column("started_by", Words, nullable=False),
+    sa.Column("id", StorableText, primary_key=True),
+    sa.Column("agent", StorableText, nullable=False),
+    sa.Column("title", StorableText),  # none until the first message
+    sa.Column("started_by", StorableText, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("version", sa.Integer, nullable=False),  # rises whenever a page must redraw
-    sa.Column("draft", Words, nullable=False),  # the reply so far
-    sa.Column("updated_at", Moment, nullable=False),
+    sa.Column("draft", StorableText, nullable=False),  # the reply so far
+    sa.Column("updated_at", UtcDateTime, nullable=False),
     sa.Column("rehearsal", sa.Text),
-    sa.Column("parent_id", Words),  # the thread that it branched from
+    sa.Column("parent_id", StorableText),  # the thread that it branched from
     sa.Column("context", Json),  # the values that were given for the graph's context
-    sa.Column("start_key", Words),  # the idempotency key of whoever started it
+    sa.Column("start_key", StorableText),  # the idempotency key of whoever started it
     sa.Index("hitl_threads_by_start_key", "started_by", "start_key", unique=True),
     sa.Index("hitl_threads_by_parent", "parent_id"),
     sa.Index("hitl_threads_by_time", "updated_at"),
@@ -37,11 +37,13 @@ entries = sa.Table(
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
     _thread_id(),
-    sa.Column("key", Words, nullable=False),  # lets a run that starts again write it only once
+    sa.Column(
+        "key", StorableText, nullable=False
+    ),  # lets a run that starts again write it only once
     sa.Column("role", sa.Text, nullable=False),
-    sa.Column("text", Words, nullable=False),
-    sa.Column("person", Words),
-    sa.Column("at", Moment, nullable=False),
+    sa.Column("text", StorableText, nullable=False),
+    sa.Column("person", StorableText),
+    sa.Column("at", UtcDateTime, nullable=False),
     sa.Column("details", Json, nullable=False),
     sa.Index("hitl_entries_by_thread", "thread_id", "id"),
     sa.Index("hitl_entries_by_key", "thread_id", "key", unique=True),
@@ -50,18 +52,18 @@ entries = sa.Table(
 runs = sa.Table(
     "hitl_runs",
     metadata,
-    sa.Column("id", Words, primary_key=True),
+    sa.Column("id", StorableText, primary_key=True),
     _thread_id(),
-    sa.Column("agent", Words, nullable=False),
+    sa.Column("agent", StorableText, nullable=False),
     sa.Column("message", Json),  # a run starts from a message or from a decided review
-    sa.Column("review_id", Words),
+    sa.Column("review_id", StorableText),
     sa.Column("state", sa.Text, nullable=False),  # queued, running, done
     sa.Column("worker", sa.Text),
     sa.Column("attempt", sa.Integer, nullable=False),
     sa.Column("resumed", sa.Boolean, nullable=False),  # the graph may have seen the decisions
     sa.Column("checkpoint_id", sa.Text),  # where the thread stood before its message
-    sa.Column("stopped_by", Words),
-    sa.Column("queued_at", Moment, nullable=False),
+    sa.Column("stopped_by", StorableText),
+    sa.Column("queued_at", UtcDateTime, nullable=False),
     sa.Index("hitl_runs_by_state", "state", "queued_at"),
     sa.Index("hitl_runs_by_thread", "thread_id", "queued_at"),
 )
@@ -69,7 +71,7 @@ runs = sa.Table(
 run_times = sa.Table(
     "hitl_run_times",
     metadata,
-    sa.Column("agent", Words, primary_key=True),
+    sa.Column("agent", StorableText, primary_key=True),
     sa.Column("status", sa.Text, primary_key=True),
     sa.Column("bucket", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("runs", sa.BigInteger, nullable=False),
@@ -79,10 +81,10 @@ run_times = sa.Table(
 reviews = sa.Table(
     "hitl_reviews",
     metadata,
-    sa.Column("id", Words, primary_key=True),
+    sa.Column("id", StorableText, primary_key=True),
     _thread_id(),
-    sa.Column("run_id", Words, nullable=False),
-    sa.Column("agent", Words, nullable=False),
+    sa.Column("run_id", StorableText, nullable=False),
+    sa.Column("agent", StorableText, nullable=False),
     sa.Column("names", Json, nullable=False),  # of its actions, for the inbox to filter by
     sa.Column("checkpoint_id", sa.Text),
     sa.Column("pause", sa.Text),  # names its rows in `paused_writes`
@@ -92,12 +94,12 @@ reviews = sa.Table(
     sa.Column("asks", Json, nullable=False),  # its interrupts
     sa.Column("unreviewed", Json, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
-    sa.Column("opened_at", Moment, nullable=False),
+    sa.Column("opened_at", UtcDateTime, nullable=False),
     sa.Column("approved_by", Json, nullable=False),  # so far, where it takes several people
     sa.Column("escalated_to", Json, nullable=False),
     sa.Column("decisions", Json, nullable=False),
-    sa.Column("decided_by", Words),
-    sa.Column("decided_at", Moment),
+    sa.Column("decided_by", StorableText),
+    sa.Column("decided_at", UtcDateTime),
     sa.Column("deciders", Json),  # the names in `decided_by`, each as text or as an event
     sa.Index("hitl_reviews_by_state", "state", "rehearsal", "opened_at", "id"),
     sa.Index("hitl_reviews_by_kind", "state", "rehearsal", "agent", "names"),
@@ -108,26 +110,26 @@ records = sa.Table(
     "hitl_records",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("thread_id", Words, nullable=False),  # a record outlives its thread
-    sa.Column("review_id", Words, nullable=False),
+    sa.Column("thread_id", StorableText, nullable=False),  # a record outlives its thread
+    sa.Column("review_id", StorableText, nullable=False),
     sa.Column("position", sa.Integer, nullable=False),
-    sa.Column("agent", Words, nullable=False),
+    sa.Column("agent", StorableText, nullable=False),
     sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("name", Words, nullable=False),
-    sa.Column("description", Words, nullable=False),
-    sa.Column("person", Words, nullable=False),
+    sa.Column("name", StorableText, nullable=False),
+    sa.Column("description", StorableText, nullable=False),
+    sa.Column("person", StorableText, nullable=False),
     sa.Column("identity", sa.Text, nullable=False),
     sa.Column("approvers", Json, nullable=False),
-    sa.Column("asked_at", Moment, nullable=False),
-    sa.Column("at", Moment, nullable=False),
+    sa.Column("asked_at", UtcDateTime, nullable=False),
+    sa.Column("at", UtcDateTime, nullable=False),
     sa.Column("decision", sa.Text, nullable=False),
     sa.Column("args", Json, nullable=False),
     sa.Column("edited_args", Json),
     sa.Column("message", Json),
     sa.Column("outcome", sa.Text, nullable=False),
-    sa.Column("result", Words),
+    sa.Column("result", StorableText),
     sa.Column("rehearsal", sa.Boolean, nullable=False),  # these are no part of the audit trail
-    sa.Column("proposal", Words),
+    sa.Column("proposal", StorableText),
     sa.Column("call_key", sa.Text),  # the call that used this approval up
     sa.Column("starts", sa.Integer),  # how often its call was entered; None until that is twice
     sa.Column("events", Json),  # by field, the events behind the text that the desk wrote
@@ -145,18 +147,20 @@ calls = sa.Table(
     metadata,
     sa.Column("key", sa.Text, primary_key=True),
     _thread_id(),
-    sa.Column("run_id", Words, nullable=False),
-    sa.Column("task", Words, nullable=False),  # LangGraph's namespace of the task that made it
-    sa.Column("proposal", Words),
-    sa.Column("name", Words, nullable=False),
+    sa.Column("run_id", StorableText, nullable=False),
+    sa.Column(
+        "task", StorableText, nullable=False
+    ),  # LangGraph's namespace of the task that made it
+    sa.Column("proposal", StorableText),
+    sa.Column("name", StorableText, nullable=False),
     sa.Column("args", Json, nullable=False),
     sa.Column("read_only", sa.Boolean, nullable=False),  # as the tool says of itself
     sa.Column("state", sa.Text, nullable=False),  # started, released, succeeded, failed, unknown
-    sa.Column("result", Words),
+    sa.Column("result", StorableText),
     sa.Column("output_type", sa.Text),  # with `output`, the very object that the tool returned
     sa.Column("output", sa.LargeBinary),
-    sa.Column("started_at", Moment, nullable=False),
-    sa.Column("ended_at", Moment),
+    sa.Column("started_at", UtcDateTime, nullable=False),
+    sa.Column("ended_at", UtcDateTime),
     sa.Index("hitl_calls_by_run", "run_id", "state"),
     sa.Index("hitl_calls_by_thread", "thread_id", "proposal"),
 )
@@ -185,35 +189,35 @@ grants = sa.Table(
     metadata,
     _thread_id(),
     sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("name", Words, nullable=False),
-    sa.Column("person", Words, nullable=False),
+    sa.Column("name", StorableText, nullable=False),
+    sa.Column("person", StorableText, nullable=False),
     sa.PrimaryKeyConstraint("thread_id", "kind", "name"),
 )
 
 people = sa.Table(
     "hitl_people",
     metadata,
-    sa.Column("name", Words, primary_key=True),
+    sa.Column("name", StorableText, primary_key=True),
     sa.Column("roles", Json, nullable=False),
     sa.Column("disabled", sa.Boolean, nullable=False),
     sa.Column("password", sa.Text),
     sa.Column("failures", sa.Integer, nullable=False),
-    sa.Column("locked_until", Moment),
+    sa.Column("locked_until", UtcDateTime),
 )
 
 credentials = sa.Table(
     "hitl_credentials",
     metadata,
     sa.Column("digest", sa.Text, primary_key=True),
-    sa.Column("person", Words, nullable=False),
+    sa.Column("person", StorableText, nullable=False),
     sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("expires_at", Moment),
+    sa.Column("expires_at", UtcDateTime),
 )
 
 rules = sa.Table(
     "hitl_rules",
     metadata,
-    sa.Column("name", Words, primary_key=True),
+    sa.Column("name", StorableText, primary_key=True),
     sa.Column("source", sa.Text, nullable=False),
     sa.Column("body", Json, nullable=False),
 )
@@ -224,9 +228,9 @@ timers = sa.Table(
     sa.Column("id", sa.Integer, primary_key=True),
     _thread_id(),
     sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("due_at", Moment, nullable=False),
-    sa.Column("rule", Words, nullable=False),
-    sa.Column("role", Words),
+    sa.Column("due_at", UtcDateTime, nullable=False),
+    sa.Column("rule", StorableText, nullable=False),
+    sa.Column("role", StorableText),
     sa.Index("hitl_timers_by_time", "due_at"),
     sa.Index("hitl_timers_by_thread", "thread_id"),
 )
@@ -236,7 +240,7 @@ channels = sa.Table(
     "hitl_channels",
     metadata,
     sa.Column("id", sa.Text, primary_key=True),  # a hash of its address, which may hold a secret
-    sa.Column("label", Words, nullable=False),
+    sa.Column("label", StorableText, nullable=False),
 )
 
 outbox = sa.Table(
@@ -246,8 +250,8 @@ outbox = sa.Table(
     sa.Column("channel", sa.Text, nullable=False),
     sa.Column("notice", Json, nullable=False),
     sa.Column("tries", sa.Integer, nullable=False),
-    sa.Column("due_at", Moment, nullable=False),
-    sa.Column("problem", Words),
+    sa.Column("due_at", UtcDateTime, nullable=False),
+    sa.Column("problem", StorableText),
     sa.Index("hitl_outbox_by_channel", "channel", "id"),
 )
 
@@ -255,15 +259,15 @@ turns = sa.Table(
     "hitl_turns",
     metadata,
     _thread_id(),
-    sa.Column("key", Words, nullable=False),
-    sa.Column("at", Moment, nullable=False),
+    sa.Column("key", StorableText, nullable=False),
+    sa.Column("at", UtcDateTime, nullable=False),
     sa.Column("seconds", sa.Float, nullable=False),
-    sa.Column("node", Words, nullable=False),
-    sa.Column("subagent", Words),
+    sa.Column("node", StorableText, nullable=False),
+    sa.Column("subagent", StorableText),
     sa.Column("message", Json, nullable=False),
     sa.Column("good", sa.Boolean),
-    sa.Column("note", Words),
-    sa.Column("marked_by", Words),
+    sa.Column("note", StorableText),
+    sa.Column("marked_by", StorableText),
     sa.PrimaryKeyConstraint("thread_id", "key"),
 )
 
@@ -309,10 +313,10 @@ store_items = sa.Table(
     sa.Column("value", sa.LargeBinary, nullable=False),
     sa.Column("embedder", sa.Text),  # vectors of different embedders cannot be compared
     sa.Column("vectors", sa.LargeBinary),
-    sa.Column("created_at", Moment, nullable=False),
-    sa.Column("updated_at", Moment, nullable=False),
+    sa.Column("created_at", UtcDateTime, nullable=False),
+    sa.Column("updated_at", UtcDateTime, nullable=False),
     sa.Column("ttl_minutes", sa.Float),
-    sa.Column("expires_at", Moment),
+    sa.Column("expires_at", UtcDateTime),
     sa.Index("hitl_store_items_by_key", "thread_id", "namespace", "key", unique=True),
     sa.Index("hitl_store_items_by_expiry", "expires_at"),
 )

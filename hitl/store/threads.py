@@ -79,7 +79,7 @@ def touch(tx: sa.Connection, thread_id: str, **changes: Any) -> None:
     tx.execute(_TOUCH, {"thread": thread_id, "updated_at": now(), **changes})
 
 
-def set_draft(tx: sa.Connection, thread_id: str, text: str) -> None:
+def set_partial_reply(tx: sa.Connection, thread_id: str, text: str) -> None:
     """Save the reply so far. The version stays the same, so pages redraw only the reply."""
     running = (threads.c.id == thread_id) & (threads.c.status == "running")
     tx.execute(threads.update().where(running).values(draft=secrets.masked(tx, thread_id, text)))

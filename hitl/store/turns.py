@@ -13,7 +13,7 @@ from hitl.store.tables import turns
 
 
 @dataclass(frozen=True)
-class Turn:
+class ModelTurn:
     """One model turn. `key` is the id of its message, and `at` is when it ended."""
 
     thread_id: str
@@ -28,7 +28,7 @@ class Turn:
     marked_by: str | None = None
 
 
-def add(tx: sa.Connection, turn: Turn) -> None:
+def add(tx: sa.Connection, turn: ModelTurn) -> None:
     """Add a model turn, unless it is there."""
     if not lookups.find(tx, turns, thread_id=turn.thread_id, key=turn.key):
         lookups.add(tx, turns, vars(turn))
@@ -48,11 +48,11 @@ def is_hidden(tx: sa.Connection, thread_id: str, key: str) -> bool:
     return any(row.message.get("hidden") for row in found)
 
 
-def of_thread(tx: sa.Connection, thread_id: str) -> list[Turn]:
+def of_thread(tx: sa.Connection, thread_id: str) -> list[ModelTurn]:
     """Return the thread's model turns in order, masked with the secrets that are known by now."""
     rows = tx.execute(turns.select().filter_by(thread_id=thread_id).order_by(turns.c.at)).all()
     messages = secrets.masked(tx, thread_id, [row.message for row in rows])
-    return [Turn(**{**r._asdict(), "message": m}) for r, m in zip(rows, messages, strict=True)]
+    return [ModelTurn(**{**r._asdict(), "message": m}) for r, m in zip(rows, messages, strict=True)]
 
 
 def mark(tx: sa.Connection, thread_id: str, key: str, good: bool, note: str, by: str) -> None:

@@ -3,14 +3,14 @@
 from hitl.ui.admin.page import admin_page
 from hitl.ui.app.frame import frame, navigate, show_error
 from hitl.ui.app.routes import MIDDLEWARE, ROUTES
-from hitl.ui.app.server import lifespan
-from hitl.ui.audit.audit_page import audit_charts, audit_filters, audit_records
+from hitl.ui.audit.page import audit_charts, audit_filters, audit_records
 from hitl.ui.chat.composer import message_box
 from hitl.ui.chat.conversation import history, live_end
 from hitl.ui.chat.navigation import current_conversation
 from hitl.ui.chat.sidebar import conversation_list
-from hitl.ui.inbox.inbox_page import inbox_card, inbox_filters, inbox_list
+from hitl.ui.inbox.page import inbox_card, inbox_filters, inbox_list
 from hitl.ui.lab.page import lab_page
+from hitl.ui.server import lifespan
 
 __all__ = [
     "MIDDLEWARE",

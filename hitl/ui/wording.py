@@ -12,7 +12,7 @@ from babel.lists import format_list
 from hitl import i18n
 from hitl.domain import events
 from hitl.domain.decisions import common_verb, verb
-from hitl.domain.review import Action, FinalDecision, Review
+from hitl.domain.review import FinalDecision, StoredAction, StoredReview
 from hitl.domain.values import title_of
 from hitl.i18n import N_, _
 from hitl.queries import Record, Thread
@@ -37,7 +37,7 @@ def title(name: str) -> str:
     return _(title_of(name))
 
 
-def description(action: Action) -> str:
+def description(action: StoredAction) -> str:
     """Return an action's description, translated if the desk or a built-in agent wrote it."""
     return events.show(action.description_event or action.description)
 
@@ -169,7 +169,7 @@ def final_decision(final: FinalDecision, kind: str) -> str:
     }[verb(kind, final.decision.type)].format(name=person(final.by))
 
 
-def already_decided(review: Review) -> str:
+def already_decided(review: StoredReview) -> str:
     """Return who decided a closed review, and when."""
     assert review.decided_at is not None
     return {

@@ -70,7 +70,7 @@ def test_metrics_count_waiting_reviews_runs_and_failures(open_desk):
     failing, *waiting = Chat(desk), Chat(desk), Chat(desk)
     assert [c.send() for c in (failing, *waiting)] == ["waiting"] * 3
     assert failing.decide(approve()) == "failed"
-    scraped = metrics.text(desk.view.vitals(), desk.view.agents).decode()
+    scraped = metrics.text(desk.view.metrics(), desk.view.agents).decode()
     found = {
         (sample.name, *sample.labels.values()): sample.value
         for family in text_string_to_metric_families(scraped)
@@ -151,4 +151,5 @@ def test_pruning_spares_a_conversation_that_is_taken_up_meanwhile(open_desk, dat
 
     monkeypatch.setattr(maintenance, "deletable", list_then_race)
     assert main(["prune", "--older-than", "30", "--database", database]) == 0
-    assert (written.wait(), branched.wait()) == ("waiting", "idle")
+    assert written.wait() == "waiting"
+    assert branched.wait() == "idle"

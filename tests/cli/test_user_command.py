@@ -7,7 +7,7 @@ import streamlit as st
 from hitl import NotAllowed
 from hitl.cli import main
 from hitl.errors import SetupError
-from hitl.ui.app import server
+from hitl.ui import server
 from tests.kit import agent
 
 pytestmark = pytest.mark.both_databases

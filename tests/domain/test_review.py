@@ -4,7 +4,7 @@ import pytest
 
 from hitl.domain import decisions, public
 from hitl.domain.decisions import Approve, Edit, Reject, Respond
-from hitl.domain.review import Action, FinalDecision
+from hitl.domain.review import FinalDecision, StoredAction
 
 STORED = {
     "kind": "tool",
@@ -25,7 +25,7 @@ STORED = {
 
 
 def test_a_stored_action_loads_and_is_stored_again_under_the_same_keys():
-    action = Action.from_json(STORED)
+    action = StoredAction.from_json(STORED)
     assert (action.subagent, action.running_call) == ("billing", "call-1")
     assert (action.previous_args, action.original_args) == ({"amount": 7}, {"amount": 6})
     assert action.final == FinalDecision("dee", Reject("No"))
@@ -33,7 +33,7 @@ def test_a_stored_action_loads_and_is_stored_again_under_the_same_keys():
 
 
 def test_the_public_action_has_no_internal_field():
-    action = Action.from_json(STORED).to_public()
+    action = StoredAction.from_json(STORED).to_public()
     assert action == public.Action("tool", "refund", args={"amount": 5}, allowed=["reject"])
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from hitl.fields import BLANK, Draft, Problem
+from hitl.fields import BLANK, FormValue, Problem
 from hitl.fields.kinds import Choice, Date, Group, Items, LongText, Number, Text, YesNo
 
 
@@ -45,18 +45,18 @@ BOOKING = {
 
 @pytest.fixture
 def draft():
-    return Draft(Booking.model_json_schema(), BOOKING)
+    return FormValue(Booking.model_json_schema(), BOOKING)
 
 
 def enter(schema, original, entry):
-    draft = Draft(schema, original)
+    draft = FormValue(schema, original)
     draft.root.entry = entry
     return draft.read()
 
 
 @pytest.mark.parametrize("schema", [Booking.model_json_schema(), None])
 def test_untouched_arguments_come_back_to_the_letter(schema):
-    reading = Draft(schema, BOOKING).read()
+    reading = FormValue(schema, BOOKING).read()
     assert json.dumps(reading.value) == json.dumps(BOOKING)
     assert reading.problems == []
 
@@ -188,7 +188,7 @@ def test_long_text_keeps_its_line_endings(original, entry, value):
     ],
 )
 def test_the_true_value_is_shown_even_when_it_breaks_its_schema(schema, value, kind, entry):
-    draft = Draft(schema, value)
+    draft = FormValue(schema, value)
     assert (type(draft.root), draft.root.entry) == (kind, entry)
     assert (draft.read().value, draft.read().problems) == (value, [])
 
@@ -208,7 +208,7 @@ def test_items_can_be_added_moved_and_removed(draft):
 
 
 def test_with_no_schema_a_new_item_is_like_the_others():
-    draft = Draft(None, [{"size": 1}])
+    draft = FormValue(None, [{"size": 1}])
     draft.root.add()
     draft.root.items[1].fields["size"].entry = "2"
     assert draft.read().value == [{"size": 1}, {"size": 2}]
@@ -224,7 +224,7 @@ def test_an_optional_object_can_be_filled_in_and_left_out_again(draft):
 
 
 def test_a_blank_form_asks_for_what_is_required_and_fills_in_no_default():
-    reading = Draft(Booking.model_json_schema(), BLANK).read()
+    reading = FormValue(Booking.model_json_schema(), BLANK).read()
     assert reading.value == {"guests": []}
     assert [problem.path[0] for problem in reading.problems] == [
         "account_id",
@@ -236,17 +236,17 @@ def test_a_blank_form_asks_for_what_is_required_and_fills_in_no_default():
 
 
 def test_a_blank_answer_is_required_under_its_own_label():
-    problems = Draft({"type": "boolean"}, BLANK, "Go ahead?").read().problems
+    problems = FormValue({"type": "boolean"}, BLANK, "Go ahead?").read().problems
     assert problems == [Problem((), "Go ahead?", "This is required.")]
 
 
 def test_a_schema_that_requires_itself_still_gives_a_form():
     schema = {"properties": {"next": {"$ref": "#"}}, "required": ["next"]}
-    assert [type(field) for field in Draft(schema, BLANK).root.walk()] == [Group] * 6
+    assert [type(field) for field in FormValue(schema, BLANK).root.walk()] == [Group] * 6
 
 
 def test_deep_nesting_comes_back_whole():
     value = 1
     for _ in range(40):
         value = {"in": [value]}
-    assert Draft(None, value).read().value == value
+    assert FormValue(None, value).read().value == value

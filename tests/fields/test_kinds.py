@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hitl.fields import BLANK, Draft
+from hitl.fields import BLANK, FormValue
 from hitl.fields.kinds import Items, LongText
 
 
@@ -13,7 +13,7 @@ def pet(kind, **properties):
 
 
 def test_a_renamed_key_keeps_its_place_and_a_removed_one_goes():
-    draft = Draft({"type": "object"}, {"a": 1, "b": 2, "c": 3})
+    draft = FormValue({"type": "object"}, {"a": 1, "b": 2, "c": 3})
     first, second, _ = draft.root.members
     draft.root.rename(first)
     first.name.entry = "c"
@@ -24,7 +24,7 @@ def test_a_renamed_key_keeps_its_place_and_a_removed_one_goes():
 
 
 def test_a_new_key_needs_a_name_and_a_value_of_the_maps_type():
-    draft = Draft({"type": "object", "additionalProperties": {"type": "integer"}}, {})
+    draft = FormValue({"type": "object", "additionalProperties": {"type": "integer"}}, {})
     draft.root.add()
     [member] = draft.root.members
     assert draft.messages() == {member.name.id: "Give it a name."}
@@ -38,7 +38,7 @@ def test_switching_a_branch_sets_its_tag_and_switching_back_loses_nothing():
     schema = {
         "oneOf": [pet("cat", lives={"type": "integer"}), pet("dog", breed={"type": "string"})]
     }
-    draft = Draft(schema, {"kind": "cat", "lives": 9})
+    draft = FormValue(schema, {"kind": "cat", "lives": 9})
     draft.root.choose("Dog")
     draft.root.active.fields["breed"].entry = "pug"
     assert (draft.read().value, draft.read().problems) == ({"kind": "dog", "breed": "pug"}, [])
@@ -48,7 +48,7 @@ def test_switching_a_branch_sets_its_tag_and_switching_back_loses_nothing():
 
 @pytest.mark.parametrize("value", ["text", [1], {"a": 1}, True])
 def test_nothing_and_left_out_are_different_answers(value):
-    draft = Draft({"properties": {"x": {"nullable": True}}}, {"x": value})
+    draft = FormValue({"properties": {"x": {"nullable": True}}}, {"x": value})
     actions = draft.root.fields["x"].actions()
     actions["Set to nothing"]()
     assert draft.read().value == {"x": None}
@@ -57,24 +57,26 @@ def test_nothing_and_left_out_are_different_answers(value):
 
 
 def test_a_folded_field_stays_in_view_once_it_has_an_entry():
-    group = Draft({"properties": {"a": {}, "b": {"type": "string"}}}, {"a": 1}).root
+    group = FormValue({"properties": {"a": {}, "b": {"type": "string"}}}, {"a": 1}).root
     assert group.more({}) == []
     group.fields["b"].entry = "x"
     assert [member.key for member in group.more({})] == ["b"]
 
 
 def test_a_new_step_has_room_for_as_much_text_as_the_others():
-    steps = Draft(None, [{"title": "Read", "how": "Slowly. " * 20}]).root
+    steps = FormValue(None, [{"title": "Read", "how": "Slowly. " * 20}]).root
     steps.add()
     assert type(steps.items[1].fields["how"]) is LongText
 
 
 def test_a_list_that_repeats_an_option_is_not_squeezed_into_a_multi_choice():
-    assert type(Draft({"items": {"enum": ["a"]}}, ["a", "a"]).root) is Items
+    assert type(FormValue({"items": {"enum": ["a"]}}, ["a", "a"]).root) is Items
 
 
 def test_a_recursive_schema_grows_as_deep_as_a_person_asks():
-    draft = Draft({"properties": {"kids": {"items": {"$ref": "#"}}}, "required": ["kids"]}, BLANK)
+    draft = FormValue(
+        {"properties": {"kids": {"items": {"$ref": "#"}}}, "required": ["kids"]}, BLANK
+    )
     node = draft.root
     for _ in range(4):
         node.fields["kids"].add()
@@ -103,13 +105,13 @@ def test_a_recursive_schema_grows_as_deep_as_a_person_asks():
     ],
 )
 def test_a_time_keeps_its_zone_unless_another_is_typed(form, proposed, entry, sent):
-    draft = Draft({"type": "string", "format": form}, proposed)
+    draft = FormValue({"type": "string", "format": form}, proposed)
     draft.root.entry = entry
     reading = draft.read()
     assert (reading.problems[0].message if reading.problems else reading.value) == sent
 
 
 def test_a_change_of_zone_is_said():
-    field = Draft(None, "2032-05-04T09:00:00+08:00").root
+    field = FormValue(None, "2032-05-04T09:00:00+08:00").root
     field.entry = "2032-05-04 09:00 UTC"
     assert field.remark == "Tuesday 4 May 2032, 09:00, UTC (was UTC+08:00)"

@@ -4,8 +4,7 @@ import urllib.request
 
 import pytest
 
-from hitl import fields
-from hitl.fields import BLANK, Draft, Problem, problems, readable
+from hitl.fields import BLANK, FormValue, Problem, problems, readable
 
 
 def of(**properties):
@@ -122,7 +121,7 @@ def test_a_broken_part_of_a_schema_leaves_the_rest_in_force(broken):
     schema, value = of(odd=broken, size={"maximum": 5}), {"odd": "x", "size": 6}
     assert messages(schema, value) == ["Must be at most 5."]
     assert readable(value, schema) == "Odd: x\nSize: 6"
-    assert Draft(schema, value).read().value == value
+    assert FormValue(schema, value).read().value == value
 
 
 def test_a_remote_reference_is_never_fetched(monkeypatch):

@@ -226,7 +226,7 @@ def dumped(content):
     ],
 )
 def test_deerflows_plan_is_read_however_its_planner_kept_it(kept, shown):
-    pause = formats.Pause("Please Review the Plan.", state={"current_plan": kept})
+    pause = formats.RaisedInterrupt("Please Review the Plan.", state={"current_plan": kept})
     assert formats.read(pause)[1][0].args == shown
 
 
@@ -268,7 +268,7 @@ def test_a_flat_request_is_a_card_with_four_decisions(chat, ledger, wrap, decisi
 
 
 def test_a_rejection_cannot_be_told_to_a_flat_request():
-    pause, flat = formats.Pause([FLAT, FLAT]), formats.FORMATS["flat_request"]
+    pause, flat = formats.RaisedInterrupt([FLAT, FLAT]), formats.FORMATS["flat_request"]
     assert flat.answer(pause, [Approve(), Reject()]) is formats.UNANSWERABLE
     assert [one["type"] for one in flat.answer(pause, [Approve()] * 2)] == ["accept"] * 2
 
@@ -282,7 +282,7 @@ def test_a_rejection_cannot_be_told_to_a_flat_request():
     ],
 )
 def test_what_only_resembles_a_flat_request_stays_a_question(payload):
-    assert formats.read(formats.Pause(payload))[0] == "question"
+    assert formats.read(formats.RaisedInterrupt(payload))[0] == "question"
 
 
 @pytest.mark.parametrize(
@@ -317,7 +317,7 @@ def test_copilotkits_question_is_unwrapped(chat, value, question, details):
     ],
 )
 def test_a_question_is_found_under_an_unusual_key(payload, question):
-    [action] = formats.read(formats.Pause(payload))[1]
+    [action] = formats.read(formats.RaisedInterrupt(payload))[1]
     assert (action.description, action.args) == (question, payload)
 
 

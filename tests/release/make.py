@@ -21,11 +21,11 @@ from pathlib import Path
 import observing
 import surface
 import time_machine
+from hitl.runtime.worker import Worker
 
 from hitl import Desk, settings
 from hitl.audit.verify import verify
 from hitl.lab.export import FORMATS
-from hitl.runtime.worker import Worker
 from tests.kit import Chat, approve, edit, reject, respond, until
 
 HERE = Path(__file__).resolve().parent

@@ -231,7 +231,8 @@ def test_the_rules_file_sets_up_a_new_desk():
 
 def test_the_saved_scenario_still_passes():
     shutil.copy(DESK / "scenario.yaml", ".")
-    assert (main(["replay", "scenario.yaml", "--agent", PROJECT]), effects()) == (0, [])
+    assert main(["replay", "scenario.yaml", "--agent", PROJECT]) == 0
+    assert effects() == []
 
 
 @pytest.mark.slow

@@ -10,14 +10,14 @@ from pydantic import TypeAdapter
 
 from hitl.accounts.eligibility import Eligibility
 from hitl.domain.decisions import Approve, Edit, Reject, Respond
-from hitl.domain.review import Action, FinalDecision, Interrupt, Review
+from hitl.domain.review import FinalDecision, Interrupt, StoredAction, StoredReview
 from hitl.reviews.draft import HAPPENED, WHICH_VERSION, Draft, ReviewCards, only_asks
 
-REFUND = Action("tool", "refund", args={"order": 1042, "amount": 80.0})
+REFUND = StoredAction("tool", "refund", args={"order": 1042, "amount": 80.0})
 LESS = {"order": 1042, "amount": 8.0}
 UNCERTAIN = replace(REFUND, kind="uncertain", allowed=["approve", "reject", "respond"])
-PLAN = Action("plan", "plan", args={"title": "Trip", "steps": [{"title": "Book"}]})
-LOGIN = Action(
+PLAN = StoredAction("plan", "plan", args={"title": "Trip", "steps": [{"title": "Book"}]})
+LOGIN = StoredAction(
     "tool",
     "login",
     args={"user": "kim", "password": "hunter-one"},
@@ -26,13 +26,13 @@ LOGIN = Action(
 
 
 def question(text, **more):
-    return Action("question", "question", text, allowed=["respond", "reject"], **more)
+    return StoredAction("question", "question", text, allowed=["respond", "reject"], **more)
 
 
 def review_of(actions, interrupts=()):
     """Return a review with only the fields that its cards read."""
-    unset = dict.fromkeys(field.name for field in fields(Review))
-    return Review(**unset | {"id": "review", "actions": actions, "interrupts": interrupts})
+    unset = dict.fromkeys(field.name for field in fields(StoredReview))
+    return StoredReview(**unset | {"id": "review", "actions": actions, "interrupts": interrupts})
 
 
 def cards_of(*actions, interrupts=(), draft=None, **eligibility):

@@ -3,9 +3,9 @@ import tomllib
 import pytest
 
 from hitl import Desk, DeskError, NotAllowed
-from hitl.fields import Draft
+from hitl.fields import FormValue
 from hitl.rules import phrasing
-from hitl.rules.rule import Needs, Rule
+from hitl.rules.rule import Requirements, Rule
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject
 from tests.server import ROOT
 
@@ -22,7 +22,7 @@ OURS = {
 
 def ruling(rules, name, args):
     read = [Rule.read({"name": f"R{i}", **rule}) for i, rule in enumerate(rules)]
-    needs = Needs.of(read, "agent", name, args)
+    needs = Requirements.of(read, "agent", name, args)
     return "reject" if needs.rejection else "approve" if needs.approval else "ask"
 
 
@@ -139,7 +139,9 @@ def test_the_rules_of_the_docs_come_back_from_the_admins_form_unchanged():
     page = (ROOT / "docs/operators/rules.md").read_text(encoding="utf-8")
     rules = [Rule.read(r) for r in tomllib.loads(page.split("```toml")[1].split("```")[0])["rules"]]
     for rule in rules:
-        form = Draft(phrasing.form_schema([], []), phrasing.to_form(rule.written()), "Rule").read()
+        form = FormValue(
+            phrasing.form_schema([], []), phrasing.to_form(rule.written()), "Rule"
+        ).read()
         assert (form.problems, phrasing.from_form(form.value)) == ([], rule)
     assert phrasing.sentence(rules[0]) == (
         "“Refund order”, where amount is below 100 and amount is above 0, is approved by itself."

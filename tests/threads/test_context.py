@@ -19,7 +19,7 @@ from pydantic import BaseModel, Field, SecretStr, field_validator
 
 from hitl import DeskError, NotAllowed
 from hitl.lab.scenarios import reading, saving
-from hitl.lab.scenarios.replaying import Stage
+from hitl.lab.scenarios.replaying import ScenarioPlayer
 from hitl.threads import contexts
 from tests.kit import Chat, agent, approve, calls
 
@@ -299,7 +299,7 @@ def test_a_saved_scenario_replays_with_the_context_and_inputs(open_desk, tmp_pat
     saved = saving.as_yaml(c.desk.lab("ana").timeline(c.thread))
     path = tmp_path / "case.yaml"
     path.write_text(f"{saved}  - reply_contains: [\"Acme: ['Hi']\", south]\n")
-    stage = Stage([f"{__name__}:case"])
+    stage = ScenarioPlayer([f"{__name__}:case"])
     assert stage.play(reading.read(path)) is None
     path.write_text(saved.replace("site:", "sight:"))
     assert "the context is refused" in stage.play(reading.read(path))

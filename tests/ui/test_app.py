@@ -3,7 +3,7 @@
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from hitl.ui.app import server
+from hitl.ui import server
 from tests.kit import REFUND, Chat, agent, calls, one_node, until
 
 

@@ -5,7 +5,7 @@ from langgraph.types import interrupt
 from streamlit.testing.v1 import AppTest
 
 from hitl.formats import yes_no
-from hitl.ui.app import server
+from hitl.ui import server
 from tests.kit import Chat, one_node
 from tests.ui.test_app import whole_app
 
@@ -182,13 +182,13 @@ def test_a_request_that_cannot_be_approved_is_headed_as_a_question(asked):
 
 def test_the_card_of_a_running_tool_says_that_it_starts_again():
     def card():
-        from hitl.domain.review import Action
+        from hitl.domain.review import StoredAction
         from hitl.reviews.draft import Card
         from hitl.ui.review import proposal
         from tests.reviews.test_draft import review_of
 
         actions = [
-            Action("question", "question", "Sure?", allowed=[], reenters=running)
+            StoredAction("question", "question", "Sure?", allowed=[], reenters=running)
             for running in ("close_ticket", None)
         ]
         for position in (0, 1):

@@ -5,7 +5,6 @@ import json
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from hitl import fields
 from hitl.fields import BLANK
 from hitl.fields.field import Entry
 from hitl.fields.kinds import KINDS

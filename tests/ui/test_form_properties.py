@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from hitl.fields.field import Findings
+from hitl.fields.field import ReadState
 from hitl.fields.kinds import Date, DateTime, LongText, Number, Text
 from tests.ui.test_form import read, start
 
@@ -85,7 +85,7 @@ def test_a_form_changes_nothing_but_the_edited_field(app, first, second, data):
     reading = read(app)
     assert (json.dumps(reading.value), reading.problems) == (json.dumps(args), [])
 
-    findings = Findings()
+    findings = ReadState()
     app.session_state.form.root.read((), findings)
     drawn = {widget.key: widget for widget in [*app.text_input, *app.text_area]}
     editable = {

@@ -4,8 +4,7 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
-from hitl.ui import internals
-from hitl.ui.app import server
+from hitl.ui import internals, server
 from hitl.ui.auth.identity import COOKIE
 from tests.kit import agent
 from tests.ui.test_app import html, whole_app

@@ -17,7 +17,7 @@ from hitl.connectors.langgraph.running.resuming import Resuming
 from hitl.connectors.langgraph.running.streaming import RUN_MARK, GraphStream
 from hitl.connectors.langgraph.tools import rehearsal, tool_hook
 from hitl.domain.events import Event, Text
-from hitl.domain.review import Action, Review
+from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import title_of
 from hitl.guard import recovery
 from hitl.guard.guard import RunOver
@@ -57,7 +57,7 @@ class GraphConnector(Connector):
         except tool_hook.Halt as error:
             raise RunOver from error
 
-    async def uncertain_calls(self) -> list[Action]:
+    async def uncertain_calls(self) -> list[StoredAction]:
         guard, find = self.context.guard, self._agent.tools.find
         left = await asyncio.to_thread(recovery.calls_in_doubt, guard, self._has_unfinished_graph)
         found = [(call, find(call.name, None, call.thread_id)) for call in left]
@@ -71,7 +71,7 @@ class GraphConnector(Connector):
         elif not await pauses.at_breakpoints(self._stream, state):
             await self._stream.go(None)
 
-    async def resume(self, review: Review, origin: Origin) -> NotResumed | None:
+    async def resume(self, review: StoredReview, origin: Origin) -> NotResumed | None:
         state, _ = await self._begin()
         return await Resuming(self._stream, review, origin).go(state)
 

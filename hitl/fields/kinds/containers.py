@@ -6,14 +6,14 @@ from functools import partial
 from math import ceil
 from typing import Any
 
-from hitl.fields.field import Actions, Field, Findings, Slot
+from hitl.fields.field import Actions, Field, ReadState, Slot
 from hitl.fields.kinds.text import Text
 from hitl.fields.messages import REQUIRED
 from hitl.fields.shape import BLANK, Path, Shape, infer, is_unset
 from hitl.i18n import N_, _
 
 
-class Holder(Field):
+class Container(Field):
     """A group or a list, which shows its fields a page at a time."""
 
     def __init__(self, slot: Slot) -> None:
@@ -44,15 +44,15 @@ class Holder(Field):
         start = (self.page - 1) * self.page_size
         return range(start, min(start + self.page_size, len(self.rows)))
 
-    def turn_to(self, page: int) -> None:
+    def go_to_page(self, page: int) -> None:
         self._page = page
 
-    def bring_up(self, row: Field) -> None:
+    def go_to_row(self, row: Field) -> None:
         """Go to the page that has the row."""
         if row in self.rows:
             self._page = self.rows.index(row) // self.page_size + 1
 
-    def troubled_elsewhere(self, messages: dict[str, str]) -> list[Field]:
+    def invalid_on_other_pages(self, messages: dict[str, str]) -> list[Field]:
         """Return the rows on other pages that have a problem."""
         span = self.span
         others = (row for index, row in enumerate(self.rows) if index not in span)
@@ -73,7 +73,7 @@ class Member:
     folded: bool = False
 
 
-class Group(Holder):
+class Group(Container):
     """An object. One that was absent or null has no fields until it is opened."""
 
     def __init__(self, slot: Slot) -> None:
@@ -135,7 +135,7 @@ class Group(Holder):
         field.open()
         self.members.append(Member(None, field, self._name(BLANK)))
         self._reshaped = True
-        self.bring_up(field)
+        self.go_to_row(field)
 
     def rename(self, member: Member) -> None:
         member.name, member.field.naming = self._name(member.key), partial(_, N_("Value"))
@@ -189,7 +189,7 @@ class Group(Holder):
         opened = self.optional and self.is_open
         return opened or self._reshaped or any(child.touched for child in self.children)
 
-    def _value(self, path: Path, findings: Findings) -> Any:
+    def _value(self, path: Path, findings: ReadState) -> Any:
         if not self.is_open:
             return self._untouched()
         order: dict[str | None, int] = {key: index for index, key in enumerate(self._given)}
@@ -222,7 +222,7 @@ _FIELDS_PER_PAGE = 24
 _FEWEST_ROWS, _MOST_ROWS = 5, 20
 
 
-class Items(Holder):
+class Items(Container):
     """A list, whose items can be added, removed and moved."""
 
     def __init__(self, slot: Slot) -> None:
@@ -250,7 +250,7 @@ class Items(Holder):
         item.open()
         self.items.append(item)
         self._renumber()
-        self.bring_up(item)
+        self.go_to_row(item)
 
     def remove(self, item: Field) -> None:
         self.items = [each for each in self.items if each is not item]
@@ -261,7 +261,7 @@ class Items(Holder):
             index = self.items.index(item)
             self.items.insert(max(index + by, 0), self.items.pop(index))
             self._renumber()
-            self.bring_up(item)
+            self.go_to_row(item)
 
     @property
     def children(self) -> list[Field]:
@@ -279,7 +279,7 @@ class Items(Holder):
     def _edited(self) -> bool:
         return self.items != self._start or any(item.touched for item in self.items)
 
-    def _value(self, path: Path, findings: Findings) -> Any:
+    def _value(self, path: Path, findings: ReadState) -> Any:
         if not self.items and is_unset(self.slot.original):
             untouched = self._untouched()
             return [] if untouched is BLANK and self.slot.new and self.slot.required else untouched

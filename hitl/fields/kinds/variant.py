@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from hitl.domain.values import title_of
-from hitl.fields.field import Actions, Field, Findings, Slot
+from hitl.fields.field import Actions, Field, ReadState, Slot
 from hitl.fields.messages import REQUIRED
 from hitl.fields.shape import BLANK, BRANCH_TITLE, Path, Shape, is_unset, match_score
 from hitl.fields.wording import readable
@@ -71,7 +71,7 @@ class Variant(Field):
     def _edited(self) -> bool:
         return self.chosen != self._first or self.active.touched
 
-    def _value(self, path: Path, findings: Findings) -> Any:
+    def _value(self, path: Path, findings: ReadState) -> Any:
         value = self.active.read(path, findings)
         if value is BLANK and self.chosen != self._first:
             findings.invalid[path] = _(REQUIRED)

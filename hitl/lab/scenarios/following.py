@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
-from hitl.domain.review import Action, Review
+from hitl.domain.review import StoredAction, StoredReview
 from hitl.fields.masking import SecretMask
 from hitl.lab.scenarios.matching import (
     Departure,
@@ -25,7 +25,7 @@ class Follower:
         self._approved: dict[Step, dict[str, Any]] = {}  # with the arguments that may run
         self.line = exchange.line  # of the latest step that was reached
 
-    def answer(self, review: Review) -> list[Decision] | None:
+    def answer(self, review: StoredReview) -> list[Decision] | None:
         """Return the decisions on this review, or None if the scenario stops the agent here."""
         # With no interrupt behind it, this is the rehearsal asking for its calls' results.
         running = not review.interrupts
@@ -61,7 +61,7 @@ class Follower:
     def _next_steps(self) -> list[Step]:
         return next((group for group in self._groups if group), [])
 
-    def _accepts(self, step: Step, action: Action, running: bool) -> bool:
+    def _accepts(self, step: Step, action: StoredAction, running: bool) -> bool:
         if step in self._approved:
             # The agent's own code may add arguments between the review and the call.
             same_call = step.name == action.name and matches(
@@ -78,7 +78,7 @@ class Follower:
         self._next_steps().remove(step)
         return Respond({"result": step.result, "failed": step.failed})
 
-    def _decide(self, step: Step, action: Action) -> Decision | None:
+    def _decide(self, step: Step, action: StoredAction) -> Decision | None:
         """Return the step's decision on this action, or None if the step stops the agent."""
         if step.decision not in (*action.allowed, "stop"):
             allowed = ", ".join(action.allowed)
@@ -97,7 +97,7 @@ class Follower:
         }
         return decisions.get(step.decision)
 
-    def _departure(self, due: list[Step], actions: list[Action], running: bool) -> Departure:
+    def _departure(self, due: list[Step], actions: list[StoredAction], running: bool) -> Departure:
         alike = [(step, action) for action in actions for step in due if _same_name(step, action)]
         if alike:
             step, action = max(alike, key=lambda pair: (_same_args(*pair), _count_same_args(*pair)))
@@ -124,20 +124,20 @@ class Follower:
         )
 
 
-def _same_name(step: Step, action: Action) -> bool:
+def _same_name(step: Step, action: StoredAction) -> bool:
     return step.kind == action.kind and (step.kind == "question" or step.name == action.name)
 
 
-def _same_args(step: Step, action: Action) -> bool:
+def _same_args(step: Step, action: StoredAction) -> bool:
     return step.args is None or matches(step.args, action.args, step.partial)
 
 
-def _count_same_args(step: Step, action: Action) -> int:
+def _count_same_args(step: Step, action: StoredAction) -> int:
     return sum(
         matches({name: value}, action.args, True) for name, value in (step.args or {}).items()
     )
 
 
-def _closeness(step: Step, action: Action) -> tuple[bool, int]:
+def _closeness(step: Step, action: StoredAction) -> tuple[bool, int]:
     """Rank a step for an action. A question's wording counts only among several at once."""
     return step.name == action.description, _count_same_args(step, action)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.fields.masking import MASK, SecretMask
 from hitl.lab.scenarios import notation
 from hitl.lab.scenarios.scenario import KEYS, Step
@@ -69,7 +69,7 @@ class Departure(Exception):
 
 
 def departure_with_diff(
-    line: int, cause: str, step: Step | None, action: Action | None
+    line: int, cause: str, step: Step | None, action: StoredAction | None
 ) -> Departure:
     """Return a departure that shows the diff from the expected step to the actual action."""
     expected: dict[str, Any] = {}
@@ -93,6 +93,6 @@ def departure_with_diff(
     return Departure(line, cause, "\n".join(["--- expected", "+++ actual", *marked]))
 
 
-def describe(what: Step | Action) -> str:
+def describe(what: Step | StoredAction) -> str:
     """Return the words that name a step or an action in a sentence."""
     return "a question" if what.kind == "question" else f"{KEYS.get(what.kind, '')} “{what.name}”"

@@ -17,7 +17,7 @@ RUN_SECONDS = 300.0
 _BY = "scenario"
 
 
-class Stage:
+class ScenarioPlayer:
     """Plays scenarios against the agents in `specs` or the settings. Each loads on first use."""
 
     def __init__(self, specs: Sequence[str] = (), timeout: float = RUN_SECONDS) -> None:

@@ -7,7 +7,7 @@ from hitl.i18n import _
 from hitl.ui import text
 from hitl.ui.admin import people, rules
 from hitl.ui.app import polling, visitor
-from hitl.ui.app.server import desk
+from hitl.ui.server import desk
 
 
 def admin_page() -> None:

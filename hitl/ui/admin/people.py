@@ -10,7 +10,7 @@ from hitl.i18n import _
 from hitl.queries import Account
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
-from hitl.ui.app.server import desk
+from hitl.ui.server import desk
 
 
 def draw(admin: Admin) -> None:

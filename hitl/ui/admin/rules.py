@@ -16,8 +16,8 @@ from hitl.rules import phrasing
 from hitl.rules.rule import Rule
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
-from hitl.ui.app.server import desk
 from hitl.ui.form import Form
+from hitl.ui.server import desk
 
 _EXAMPLES = 5
 

@@ -46,7 +46,7 @@ def navigate(folder: Path) -> None:
         return
     usable = {
         "chat": person.has("requester"),
-        "inbox": person.decides,
+        "inbox": person.may_review,
         "audit": person.has("auditor"),
         "lab": person.has("requester"),
         "admin": person.has("admin"),

@@ -20,9 +20,9 @@ from hitl.errors import DeskError, NotAllowed, NotFound
 from hitl.lab import export as lab_export
 from hitl.lab.scenarios import saving
 from hitl.queries import Filter, View
-from hitl.ui.app.server import allow_own_hosts, desk
 from hitl.ui.auth import identity
 from hitl.ui.auth import routes as auth_routes
+from hitl.ui.server import allow_own_hosts, desk
 
 # The browser itself refuses other hosts, should any text ever slip past `text.py`.
 _POLICY = (

@@ -10,8 +10,8 @@ from hitl.i18n import _
 from hitl.queries import View
 from hitl.ui import text, wording
 from hitl.ui.app import preferences
-from hitl.ui.app.server import desk
 from hitl.ui.auth import identity
+from hitl.ui.server import desk
 
 
 def name() -> str:

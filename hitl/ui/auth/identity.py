@@ -9,7 +9,7 @@ import streamlit as st
 from hitl.errors import NotAllowed
 from hitl.i18n import _
 from hitl.ui import internals
-from hitl.ui.app.server import desk
+from hitl.ui.server import desk
 
 COOKIE = "hitl_sign_in"
 UNNAMED_PROVIDER = "default"
@@ -39,7 +39,7 @@ def account(cookies: Mapping[str, str]) -> str | None:
     if (secret := cookies.get(COOKIE)) and (name := accounts.holder(secret, "session")):
         return name
     login = provider_login(cookies)
-    if login and login.verified and (name := accounts.vouched(login.email, login.id)):
+    if login and login.verified and (name := accounts.provider_account(login.email, login.id)):
         return name
     raise SignedOut
 
@@ -49,7 +49,7 @@ def sign_out(cookies: Mapping[str, str]) -> None:
     if secret := cookies.get(COOKIE):
         desk().accounts.sign_out(secret)
     if (login := provider_login(cookies)) and login.email:
-        desk().accounts.end_vouched(login.email, login.id)
+        desk().accounts.end_provider_login(login.email, login.id)
 
 
 def providers() -> list[str]:

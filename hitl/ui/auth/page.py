@@ -7,8 +7,8 @@ import streamlit as st
 
 from hitl.i18n import N_, _
 from hitl.ui import internals, text
-from hitl.ui.app.server import desk
 from hitl.ui.auth import identity, routes
+from hitl.ui.server import desk
 
 _WRONG = N_(
     "That name or password is not right. After several tries, wait a while before the next."
@@ -65,6 +65,6 @@ def _problem_with_login() -> str | None:
             "Your provider has not verified {email}. Verify it there, then try again.",
             email=login.email,
         )
-    if desk().accounts.vouched(login.email, login=""):
+    if desk().accounts.provider_account(login.email, login=""):
         return None  # the account is in order: they signed out
     return _("{email} has no active account here. Ask an admin for one.", email=login.email)

@@ -11,8 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hitl.accounts.credentials import SIGN_IN_LASTS
 from hitl.errors import DeskError, NotAllowed
-from hitl.ui.app.server import desk
 from hitl.ui.auth import identity
+from hitl.ui.server import desk
 
 PATH = "/sign-in"
 REFUSED = "refused"

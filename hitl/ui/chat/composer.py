@@ -13,9 +13,9 @@ from hitl.queries import Agent, Conversation, Thread
 from hitl.threads import contexts
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
-from hitl.ui.app.server import desk
 from hitl.ui.chat import navigation
 from hitl.ui.form import BLANK, Form
+from hitl.ui.server import desk
 
 
 def message_box(conversation: Conversation) -> None:

@@ -13,9 +13,9 @@ from hitl.i18n import _
 from hitl.queries import Agent, Conversation, Thread
 from hitl.ui import text
 from hitl.ui.app import paging, polling, visitor
-from hitl.ui.app.server import desk
 from hitl.ui.chat import composer, navigation, transcript
 from hitl.ui.review import card
+from hitl.ui.server import desk
 
 _LATEST_LINES = 8
 _CATCH_UP_SECONDS = 0.1

@@ -6,7 +6,7 @@ from hitl.errors import NotFound
 from hitl.i18n import _
 from hitl.queries import Conversation
 from hitl.ui.app import visitor
-from hitl.ui.app.server import desk
+from hitl.ui.server import desk
 
 PAGE_SIZE = 30
 

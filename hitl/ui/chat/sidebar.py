@@ -6,8 +6,8 @@ from hitl.i18n import _, language
 from hitl.queries import Conversation, Grant, Thread
 from hitl.ui import text, wording
 from hitl.ui.app import paging, visitor
-from hitl.ui.app.server import desk
 from hitl.ui.chat import navigation
+from hitl.ui.server import desk
 
 _PAGE_SIZE = 15
 

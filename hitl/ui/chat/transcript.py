@@ -7,7 +7,7 @@ import streamlit as st
 
 from hitl import fields
 from hitl.domain import events, limits
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.domain.values import structured
 from hitl.fields.hidden import reveal
 from hitl.i18n import N_, _, ngettext
@@ -168,7 +168,7 @@ def _draw_call(entry: Entry) -> None:
     text.fold([(summary, "quiet")], "\n\n".join(filter(None, inside)))
 
 
-def draw_decision(record: Record, action: Action, with_result: bool = True) -> None:
+def draw_decision(record: Record, action: StoredAction, with_result: bool = True) -> None:
     """Draw a decided action: what, who, when, its outcome, and the change if there was one."""
     schema = None if record.kind == "question" else action.schema
     sentence = wording.decided(record)
@@ -204,7 +204,7 @@ def draw_decision(record: Record, action: Action, with_result: bool = True) -> N
         text.write(_one_line(returned), "quiet" if record.outcome == "succeeded" else "problem")
 
 
-def _has_outcome(record: Record, action: Action) -> bool:
+def _has_outcome(record: Record, action: StoredAction) -> bool:
     """Return whether something could have run. That is not so where only an answer was wanted."""
     if record.decision == "respond" and only_asks(action):
         return False

@@ -8,7 +8,7 @@ import streamlit as st
 
 from hitl.fields.field import Actions, Field
 from hitl.fields.kinds import Items, Variant
-from hitl.fields.kinds.holder import Holder
+from hitl.fields.kinds.containers import Container
 from hitl.i18n import N_, _
 from hitl.ui import text
 
@@ -64,7 +64,7 @@ def menu(field: Field, actions: Actions) -> None:
     )
 
 
-def pages(holder: Holder, messages: dict[str, str]) -> None:
+def pages(holder: Container, messages: dict[str, str]) -> None:
     """Say how many rows are on other pages, and draw the buttons that lead to them."""
     if holder.pages == 1:
         return
@@ -84,9 +84,9 @@ def pages(holder: Holder, messages: dict[str, str]) -> None:
             holder.pages,
             default=holder.page,
             key=key,
-            on_change=lambda: holder.turn_to(st.session_state[key]),
+            on_change=lambda: holder.go_to_page(st.session_state[key]),
         )
-    if messages and (troubled := holder.troubled_elsewhere(messages)):
+    if messages and (troubled := holder.invalid_on_other_pages(messages)):
         words = _(
             "{number} with a problem on other pages: go to {field}",
             number=len(troubled),
@@ -96,6 +96,6 @@ def pages(holder: Holder, messages: dict[str, str]) -> None:
             text.label(words),
             key=f"hitl-trouble-{holder.id}",
             icon=":material/error:",
-            on_click=holder.bring_up,
+            on_click=holder.go_to_row,
             args=(troubled[0],),
         )

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from hitl.domain.values import Schema
-from hitl.fields import Draft, Reading
+from hitl.fields import FormValue, Reading
 from hitl.fields.field import Entry
 from hitl.i18n import N_, _
 from hitl.ui.form.layout import draw_fields
@@ -47,17 +47,17 @@ class Form:
 
     def reset(self) -> None:
         """Go back to the proposed value."""
-        st.session_state[self._key] = Draft(self._schema, self._value, self._label)
+        st.session_state[self._key] = FormValue(self._schema, self._value, self._label)
 
     def forget(self) -> None:
         """Drop what was typed. Streamlit drops the state of widgets that are no longer drawn."""
         st.session_state.pop(self._key, None)
 
-    def _draft(self) -> Draft:
+    def _draft(self) -> FormValue:
         kept = st.session_state.get(self._key)
         if kept is None or not kept.is_of(self._schema, self._value):
             self.reset()
-        draft: Draft = st.session_state[self._key]
+        draft: FormValue = st.session_state[self._key]
         draft.root.naming = partial(_, self._label)
         # A button's callback may run before those of the fields that changed with the click.
         for field in draft.root.walk():

@@ -7,7 +7,7 @@ import streamlit as st
 from hitl.fields import hidden
 from hitl.fields.field import Actions, Entry, Field
 from hitl.fields.kinds import Group, Items, Raw
-from hitl.fields.kinds.group import Member
+from hitl.fields.kinds.containers import Member
 from hitl.i18n import N_, _
 from hitl.ui import text
 from hitl.ui.form.controls import bar, button, item_buttons, menu, pages, part
@@ -104,7 +104,7 @@ def _items(items: Items, label: str, messages: Messages) -> None:
     with bar("foot", items):
         button(items, N_("Add"), _("to {field}", field=label), "add", items.add)
         if after := len(items.items) - items.span.stop:
-            forward = partial(items.turn_to, items.page + 1)
+            forward = partial(items.go_to_page, items.page + 1)
             button(items, N_("Next page"), _("of {field}", field=label), "arrow_forward", forward)
             text.write(_("{number} more after these", number=format(after, ",")), "quiet")
 

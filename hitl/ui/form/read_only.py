@@ -1,7 +1,7 @@
 """Draws values that cannot be edited: fields as exact text, and the changes of an edit."""
 
 from hitl.fields import BLANK, Change, hidden
-from hitl.fields.field import Entry, Field, Findings
+from hitl.fields.field import Entry, Field, ReadState
 from hitl.fields.kinds import Group
 from hitl.fields.wording import describe
 from hitl.i18n import _
@@ -40,7 +40,7 @@ def draw_row(field: Field) -> None:
 
 def value_text(field: Field) -> str:
     """Return in words what the field would send."""
-    return describe(field.read((), Findings()), field.active.slot.shape)
+    return describe(field.read((), ReadState()), field.active.slot.shape)
 
 
 def _field(field: Field) -> None:

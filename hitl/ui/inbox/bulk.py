@@ -4,25 +4,25 @@ import streamlit as st
 
 from hitl import fields
 from hitl.domain.decisions import Approve
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.errors import DeskError
 from hitl.fields.masking import SecretMask
 from hitl.i18n import _
 from hitl.reviews.draft import is_quick_to_approve
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
-from hitl.ui.app.server import desk
 from hitl.ui.review import card
+from hitl.ui.server import desk
 
 
-def draw_checkbox(review: Review, label: str) -> bool:
+def draw_checkbox(review: StoredReview, label: str) -> bool:
     """Draw the review's checkbox, and return whether it is ticked."""
     approvable = all(map(is_quick_to_approve, review.actions))
     key = f"tick-{review.id}"
     return st.checkbox(label, key=key, label_visibility="collapsed", disabled=not approvable)
 
 
-def draw_button(ticked: list[Review]) -> None:
+def draw_button(ticked: list[StoredReview]) -> None:
     """Draw the button that shows the ticked reviews."""
     st.button(
         _("Look at the {count} ticked together", count=len(ticked))
@@ -37,7 +37,7 @@ def draw_button(ticked: list[Review]) -> None:
 
 def draw() -> bool:
     """Draw the chosen reviews over one Approve button, and return whether any are chosen."""
-    chosen: list[Review] = st.session_state.get("bulk", [])
+    chosen: list[StoredReview] = st.session_state.get("bulk", [])
     if not chosen:
         return False
     with card.ignoring_early_clicks(f"bulk{chosen[0].id}"):
@@ -58,7 +58,7 @@ def draw() -> bool:
     return True
 
 
-def _approve(chosen: list[Review]) -> None:
+def _approve(chosen: list[StoredReview]) -> None:
     if st.session_state.pop("bulk", None) is None:
         return  # a second click
     refused = []

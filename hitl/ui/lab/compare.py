@@ -11,9 +11,9 @@ from hitl.lab.timeline import Timeline, first_difference
 from hitl.queries import Thread
 from hitl.ui import text
 from hitl.ui.app import visitor
-from hitl.ui.app.server import desk
 from hitl.ui.chat import navigation
 from hitl.ui.lab.timeline import PAGE_SIZE, draw_summary, event_text
+from hitl.ui.server import desk
 
 _STEPS_BEFORE_DIFFERENCE = 1
 

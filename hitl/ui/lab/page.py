@@ -6,12 +6,12 @@ from hitl.i18n import _, language
 from hitl.lab.timeline import Timeline
 from hitl.ui import text, wording
 from hitl.ui.app import polling, visitor
-from hitl.ui.app.server import desk
 from hitl.ui.chat import navigation
 from hitl.ui.chat.conversation import draw_rehearsal_warning
 from hitl.ui.lab import compare
 from hitl.ui.lab.timeline import draw_timeline
 from hitl.ui.review import card
+from hitl.ui.server import desk
 
 _MAX_LISTED = 50
 

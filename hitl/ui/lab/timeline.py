@@ -10,13 +10,13 @@ from hitl import fields
 from hitl.domain.decisions import Decision, Respond
 from hitl.i18n import N_, _
 from hitl.lab.timeline import Event, Timeline
-from hitl.queries import Record, Turn
+from hitl.queries import ModelTurn, Record
 from hitl.reviews.draft import Card
 from hitl.ui import text, wording
 from hitl.ui.app import paging, visitor
-from hitl.ui.app.server import desk
 from hitl.ui.chat import navigation
 from hitl.ui.review import state
+from hitl.ui.server import desk
 
 PAGE_SIZE = 40
 _KINDS = {
@@ -76,7 +76,7 @@ def event_text(event: Event) -> str:
     return event.entry.show() if event.entry and event.kind in ("decision", "note") else event.text
 
 
-def _draw_marking(thread_id: str, turn: Turn, key: str) -> None:
+def _draw_marking(thread_id: str, turn: ModelTurn, key: str) -> None:
     @visitor.reporting_errors()
     def mark(good: bool) -> None:
         desk().lab(visitor.name()).mark(thread_id, turn.key, good, st.session_state[f"note-{key}"])

@@ -9,7 +9,7 @@ import streamlit as st
 
 from hitl.desk import Desk
 from hitl.domain import events, limits
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.i18n import _
 from hitl.reviews.draft import Card, ReviewCards
 from hitl.ui import text, wording
@@ -25,7 +25,7 @@ _GRACE_SECONDS = 0.8
 def draw(
     desk: Desk,
     by: Callable[[], str],
-    review: Review | None,
+    review: StoredReview | None,
     place: str,
     last_message_at: datetime | None = None,
 ) -> None:
@@ -78,7 +78,7 @@ def _states() -> dict[str, ReviewState]:
     return states
 
 
-def _draw_open(state: ReviewState, review: Review) -> None:
+def _draw_open(state: ReviewState, review: StoredReview) -> None:
     state.read_widgets()
     with ignoring_early_clicks(review.id):
         if len(review.actions) > limits.ACTIONS:

@@ -7,7 +7,7 @@ import streamlit as st
 
 from hitl import fields
 from hitl.domain import limits
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.i18n import N_, _, ngettext
 from hitl.queries import Eligibility
 from hitl.reviews.draft import WHICH_VERSION, Card
@@ -113,7 +113,7 @@ def _draw_message_field(state: ReviewState, card: Card) -> None:
     label = _("Reason (optional)") if rejecting else label
     st.text_area(label, key=field, height=80, persist_state="session")
     view = state.view  # the owner of a rehearsal need not be a reviewer
-    if rejecting and view.person().decides and (reasons := view.inbox.recent_reasons()):
+    if rejecting and view.person().may_review and (reasons := view.inbox.recent_reasons()):
         with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
             st.caption(_("Recent reasons:"), width="content")
             for number, reason in enumerate(reasons):
@@ -152,7 +152,7 @@ def _ask_how_to_refuse(state: ReviewState, card: Card) -> None:
             )
 
 
-def draw_requirements(review: Review, eligibility: Eligibility) -> None:
+def draw_requirements(review: StoredReview, eligibility: Eligibility) -> None:
     """Say why a review needs this person and who else it waits for, where that is not plain."""
     sentences = []
     if eligibility.roles:

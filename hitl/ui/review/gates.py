@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from hitl import fields
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.fields.hidden import reveal
 from hitl.fields.plans import Part, plan_of
 from hitl.i18n import N_, _
@@ -23,7 +23,7 @@ _STEP_STATES = {
 }
 
 
-def draw(action: Action, args: dict[str, Any]) -> None:
+def draw(action: StoredAction, args: dict[str, Any]) -> None:
     """Draw the plan or the delivery, with these arguments."""
     if action.kind == "plan":
         draw_plan(args, action.previous_args)
@@ -62,7 +62,7 @@ def _mark(part: Part) -> list[text.Span]:
     return [(" ", "plain"), (_(part.mark), "added")] if part.mark else []
 
 
-def _draw_delivery(action: Action, args: dict[str, Any]) -> None:
+def _draw_delivery(action: StoredAction, args: dict[str, Any]) -> None:
     key = delivery_text_key(args) or ""
     if others := {k: v for k, v in args.items() if k != key and v not in (None, "", [])}:
         text.write(fields.readable(others, action.schema))

@@ -4,7 +4,7 @@ import streamlit as st
 
 from hitl import fields
 from hitl.domain import events
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.i18n import N_, _
 from hitl.reviews.draft import Card, has_preview, only_asks
 from hitl.ui import text, wording
@@ -68,7 +68,7 @@ def _draw_heading(card: Card) -> None:
         text.write(_("{name} rejected exactly this before.", name=name), "problem")
 
 
-def _introduction(action: Action) -> str:
+def _introduction(action: StoredAction) -> str:
     kind = "question" if only_asks(action) else action.kind
     if not action.subagent:
         return {

@@ -20,7 +20,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
-from hitl.connectors.langgraph.persistence.saver import DatabaseSaver, writer
+from hitl.connectors.langgraph.persistence.saver import DatabaseSaver, current_run
 from hitl.errors import StoreUnavailable
 from hitl.store import open_database, runs, tables
 from hitl.store.graph import graph_tables
@@ -104,12 +104,12 @@ def test_a_run_that_another_worker_has_taken_cannot_write(saver, chat):
     c.send()
     with saver.database.read() as tx:
         lost = runs.Run(**tx.execute(tables.runs.select()).one()._mapping)
-    token = writer.set(lost)
+    token = current_run.set(lost)
     try:
         with pytest.raises(StoreUnavailable, match="taken this run over"):
             saver.put(THREAD, empty_checkpoint(), {}, {})
     finally:
-        writer.reset(token)
+        current_run.reset(token)
     assert saver.get_tuple(THREAD) is None
 
 

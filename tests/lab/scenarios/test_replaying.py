@@ -11,7 +11,7 @@ from pydantic import SecretStr
 import hitl
 from hitl.connectors import catalog
 from hitl.lab.scenarios import reading
-from hitl.lab.scenarios.replaying import Stage
+from hitl.lab.scenarios.replaying import ScenarioPlayer
 from hitl.lab.scenarios.saving import as_yaml
 from tests.connectors.langgraph.test_changed_agents import asking_book
 from tests.formats.test_formats import deep_agent
@@ -61,7 +61,7 @@ def replay(monkeypatch, ledger):
         Path("s.yaml").write_text(text, encoding="utf-8")
         monkeypatch.setattr(catalog, "sources", lambda specs, settings: {"agent": graph})
         before = ledger.calls
-        with closing(Stage()) as stage:
+        with closing(ScenarioPlayer()) as stage:
             departure = stage.play(reading.read(Path("s.yaml")))
         assert ledger.calls == before
         return departure

@@ -118,6 +118,3 @@ class LoadedGraph(agent.Agent):
             return None
         nodes = [place.graph.nodes[place.node].bound for place in found.places]
         return ToolFacts(found.tool.return_direct, any(isinstance(n, ToolNode) for n in nodes))
-
-
-Agent = LoadedGraph

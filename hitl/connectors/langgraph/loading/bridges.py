@@ -20,7 +20,7 @@ from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langgraph.prebuilt import ToolNode
 
 from hitl.connectors.langgraph.internals import FunctionNode, wrappers_of
-from hitl.connectors.langgraph.persistence.saver import writer
+from hitl.connectors.langgraph.persistence.saver import current_run
 from hitl.runs import loop
 
 
@@ -35,7 +35,7 @@ def install() -> None:
 
     @functools.wraps(ainvoke)
     async def bridged(node: FunctionNode, *args: Any, **kwargs: Any) -> Any:
-        if writer.get() and _would_block_loop(node):
+        if current_run.get() and _would_block_loop(node):
             return await _in_own_thread(functools.partial(node.invoke, *args, **kwargs))
         return await ainvoke(node, *args, **kwargs)
 
@@ -66,7 +66,7 @@ def _bridge_invoke(kind: Any, is_async_only: Callable[[Any], bool]) -> None:
 
     @functools.wraps(invoke)
     def bridged(runnable: Any, *args: Any, **kwargs: Any) -> Any:
-        if writer.get() and is_async_only(runnable) and loop.can_wait():
+        if current_run.get() and is_async_only(runnable) and loop.can_wait():
             return loop.call(runnable.ainvoke(*args, **kwargs))
         return invoke(runnable, *args, **kwargs)
 
@@ -80,7 +80,10 @@ def _bridge_hooks(name: str) -> None:
 
     def call(middleware: Any, request: Any, handler: Callable[[Any], Any]) -> Any:
         hook = getattr(middleware, f"a{name}")
-        if not (writer.get() and loop.can_wait()) or getattr(hook, "__func__", None) is adefault:
+        if (
+            not (current_run.get() and loop.can_wait())
+            or getattr(hook, "__func__", None) is adefault
+        ):
             return refuse(middleware, request, handler)
 
         async def ahandler(request: Any) -> Any:
@@ -90,7 +93,7 @@ def _bridge_hooks(name: str) -> None:
 
     async def acall(middleware: Any, request: Any, handler: Callable[[Any], Any]) -> Any:
         hook = getattr(middleware, name)
-        if not writer.get() or getattr(hook, "__func__", None) is default:
+        if not current_run.get() or getattr(hook, "__func__", None) is default:
             return await arefuse(middleware, request, handler)
         return await _run_sync_hook(hook, request, handler)
 

@@ -23,17 +23,17 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables import RunnableConfig
 
 from hitl.connectors.langgraph import internals
-from hitl.connectors.langgraph.models.model_watch import ModelCall, Watch, current_call
+from hitl.connectors.langgraph.models.model_watch import ModelCall, ModelWatcher, current_call
 from hitl.connectors.langgraph.models.tool_protocol import ToolProtocol
 
 T = TypeVar("T")
 _END: Any = object()
 
-_current_watch: ContextVar[Watch | None] = ContextVar("hitl_model_watch", default=None)
+_current_watch: ContextVar[ModelWatcher | None] = ContextVar("hitl_model_watch", default=None)
 
 
 @contextmanager
-def watching(watch: Watch) -> Iterator[None]:
+def watching(watch: ModelWatcher) -> Iterator[None]:
     """Have the watch check the model calls in this block. The graph needs it as a callback too."""
     token = _current_watch.set(watch)
     try:
@@ -45,7 +45,9 @@ def watching(watch: Watch) -> Iterator[None]:
 class _Exchange:
     """Adapts one request before it is sent, and checks the reply."""
 
-    def __init__(self, watch: Watch, model: Any, prompts: Any, options: dict[str, Any]) -> None:
+    def __init__(
+        self, watch: ModelWatcher, model: Any, prompts: Any, options: dict[str, Any]
+    ) -> None:
         self._watch = watch
         self._tools = ToolProtocol(model, options)
         self._chunks: list[AIMessageChunk] = []
@@ -77,7 +79,7 @@ class _Exchange:
 
 
 def _generate(
-    original: Any, watch: Watch, model: Any, /, messages: Any, *args: Any, **kw: Any
+    original: Any, watch: ModelWatcher, model: Any, /, messages: Any, *args: Any, **kw: Any
 ) -> LLMResult:
     exchange = _Exchange(watch, model, messages, kw)
     request = functools.partial(original, model, exchange.prompts, *args, **exchange.options)
@@ -85,7 +87,7 @@ def _generate(
 
 
 async def _agenerate(
-    original: Any, watch: Watch, model: Any, /, messages: Any, *args: Any, **kw: Any
+    original: Any, watch: ModelWatcher, model: Any, /, messages: Any, *args: Any, **kw: Any
 ) -> LLMResult:
     exchange = _Exchange(watch, model, messages, kw)
     request = original(model, exchange.prompts, *args, **exchange.options)
@@ -93,7 +95,7 @@ async def _agenerate(
 
 
 def _stream(
-    original: Any, watch: Watch, model: Any, /, input: Any, *args: Any, **kw: Any
+    original: Any, watch: ModelWatcher, model: Any, /, input: Any, *args: Any, **kw: Any
 ) -> Iterator[AIMessage]:
     exchange = _Exchange(watch, model, [input], kw)
     stream = original(model, exchange.call.prompt, *args, **exchange.options)
@@ -103,7 +105,7 @@ def _stream(
 
 
 async def _astream(
-    original: Any, watch: Watch, model: Any, /, input: Any, *args: Any, **kw: Any
+    original: Any, watch: ModelWatcher, model: Any, /, input: Any, *args: Any, **kw: Any
 ) -> AsyncIterator[AIMessage]:
     exchange = _Exchange(watch, model, [input], kw)
     async with aclosing(original(model, exchange.call.prompt, *args, **exchange.options)) as stream:

@@ -119,7 +119,7 @@ class _FaultyReply:
         return error
 
 
-class Watch(BaseCallbackHandler):
+class ModelWatcher(BaseCallbackHandler):
     """The callback handler that follows the model calls of one attempt at a run.
 
     A call fails once its model has sent nothing for `timeout` seconds.

@@ -26,7 +26,7 @@ from langgraph.store.base import (
 )
 
 from hitl.connectors.langgraph.persistence import store_search
-from hitl.connectors.langgraph.persistence.saver import writer
+from hitl.connectors.langgraph.persistence.saver import current_run
 from hitl.connectors.langgraph.persistence.store import DatabaseStore, ThreadedStore
 from hitl.connectors.langgraph.persistence.store_search import Index
 from hitl.store.database import Database
@@ -121,7 +121,7 @@ def _wrap_methods(kind: type[object]) -> None:
 
 def _through_view(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     def call(store: BaseStore, /, *args: Any, **kwargs: Any) -> Any:
-        run = writer.get()
+        run = current_run.get()
         view = _rehearsing.get(run.thread_id) if run else None
         if view is None or _in_view.get() or isinstance(store, RehearsalStore):
             return method(store, *args, **kwargs)

@@ -40,7 +40,7 @@ from hitl.store.graph import graph_state, graph_tables
 from hitl.store.graph.graph_state import Row, key_of
 
 # The run whose graph is executing. Once another worker has taken it over, its writes are refused.
-writer: ContextVar[runs.Run | None] = ContextVar("hitl_writer", default=None)
+current_run: ContextVar[runs.Run | None] = ContextVar("hitl_writer", default=None)
 
 _DEFAULT_SERDE = JsonPlusSerializer()
 
@@ -225,8 +225,8 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
     @contextmanager
     def _write(self, run: runs.Run | None = None) -> Iterator[sa.Connection]:
         """Yield a transaction, unless another worker has taken over the run that is writing."""
-        run = run or writer.get()
-        with self.database.write_beside() as tx:
+        run = run or current_run.get()
+        with self.database.write_concurrently() as tx:
             if run and not runs.if_claimed(tx, run):
                 raise StoreUnavailable("Another worker has taken this run over.")
             yield tx

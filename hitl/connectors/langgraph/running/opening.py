@@ -35,7 +35,7 @@ async def opening(stream: GraphStream, state: StateSnapshot) -> Any:
         results = await stream.context.read(
             lambda tx: [_result_of(tx, run.thread_id, proposal) for proposal in left_open]
         )
-    stream.recorder.know(results)
+    stream.recorder.mark_written(results)
     return context.turn_input(stream.agent, run.message, run.id, results)
 
 

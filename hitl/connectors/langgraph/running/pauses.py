@@ -16,7 +16,7 @@ from hitl.connectors.langgraph.tools import answers, rehearsal
 from hitl.connectors.langgraph.tools.tool_hook import POSTPONED
 from hitl.domain import limits
 from hitl.domain.events import Event
-from hitl.domain.review import Action, Interrupt
+from hitl.domain.review import Interrupt, StoredAction
 from hitl.domain.values import plain, same
 from hitl.guard.matching import Proposal
 from hitl.store.reviews import NewReview
@@ -27,8 +27,8 @@ class OpenInterrupt:
     """An interrupt that waits for its answer."""
 
     interrupt: Interrupt
-    actions: list[Action]
-    pause: formats.Pause
+    actions: list[StoredAction]
+    pause: formats.RaisedInterrupt
     task: Task
     others: list[Proposal]  # the calls of the same turn that this one holds up
 
@@ -38,7 +38,10 @@ class OpenInterrupt:
         return self.interrupt.scope or self.interrupt.id
 
     def asks_the_same(
-        self, interrupt: Interrupt, actions: list[Action], again: "OpenInterrupt | None" = None
+        self,
+        interrupt: Interrupt,
+        actions: list[StoredAction],
+        again: "OpenInterrupt | None" = None,
     ) -> bool:
         """Return whether decisions made on `actions` are decisions on this interrupt.
 
@@ -83,7 +86,7 @@ def interrupts(
     # Nested entrypoints list one interrupt once for each level.
     for one in {i.id: i for i in raised if i.value != POSTPONED}.values():
         task = stream.paused.get(one.id) or _task_of_call(stream, one.id)
-        pause = formats.Pause(one.value, plain(one.response_schema), task.state)
+        pause = formats.RaisedInterrupt(one.value, plain(one.response_schema), task.state)
         opened.append(_open(stream, one.id, pause, task, tied))
     return opened
 
@@ -106,7 +109,7 @@ async def at_breakpoints(
     """Return the breakpoints at which the thread stands."""
     found = await breakpoints.find(stream, state, at_rest=at_rest)
     return [
-        _open(stream, b.id, formats.Pause(b.value, None, b.task.state), b.task, set())
+        _open(stream, b.id, formats.RaisedInterrupt(b.value, None, b.task.state), b.task, set())
         for b in found
     ]
 
@@ -124,7 +127,11 @@ def new_review(
 
 
 def _open(
-    stream: GraphStream, interrupt_id: str, pause: formats.Pause, task: Task, tied: set[str | None]
+    stream: GraphStream,
+    interrupt_id: str,
+    pause: formats.RaisedInterrupt,
+    task: Task,
+    tied: set[str | None],
 ) -> OpenInterrupt:
     name, actions = formats.read(pause)
     asked = stream.hook.asked.get(interrupt_id)
@@ -156,7 +163,7 @@ def _open(
     return OpenInterrupt(interrupt, actions, pause, task, others)
 
 
-def _within_limits(action: Action, count: int) -> Action:
+def _within_limits(action: StoredAction, count: int) -> StoredAction:
     if count > limits.ACTIONS:
         excess = Event("too_many_actions", count=count, most=limits.ACTIONS)
     elif too := limits.excess(action.args):
@@ -168,8 +175,8 @@ def _within_limits(action: Action, count: int) -> Action:
 
 
 def _tie_to_calls(
-    actions: list[Action], pause: formats.Pause, taken: set[str | None]
-) -> tuple[list[Action], list[Proposal]]:
+    actions: list[StoredAction], pause: formats.RaisedInterrupt, taken: set[str | None]
+) -> tuple[list[StoredAction], list[Proposal]]:
     """Find each action's call in the model's message. A batch has no ids, but keeps its order."""
     # Of identical calls, one that nobody was asked about comes first.
     free = sorted(proposals_in(pause.state), key=lambda proposal: proposal.key in taken)
@@ -192,7 +199,7 @@ def _tie_to_calls(
     ]
 
 
-def _describe(action: Action, subagent: str | None, stream: GraphStream) -> Action:
+def _describe(action: StoredAction, subagent: str | None, stream: GraphStream) -> StoredAction:
     action = replace(action, subagent=subagent)
     tool = (
         stream.agent.tools.find(action.name, subagent, stream.thread.id)
@@ -213,7 +220,7 @@ def _first_sentence(text: str) -> str:
     return re.split(r"(?<=[.!?])\s+(?=[^a-z])|(?<=[。！？])", paragraph)[0]
 
 
-def _gist(action: Action) -> list[object]:
+def _gist(action: StoredAction) -> list[object]:
     # A tool's description may be written afresh each time. A question's is the question.
     text = action.description if action.kind == "question" else ""
     return [

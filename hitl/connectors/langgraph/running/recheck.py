@@ -10,7 +10,7 @@ from langgraph.types import StateSnapshot
 from hitl.connectors.langgraph.running import pauses
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.domain.events import Event
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.store import calls
 from hitl.store.reviews import Origin
 
@@ -28,13 +28,13 @@ class Recheck:
     unasked: set[str] = field(default_factory=set)  # the ids of those that it no longer raises
 
 
-def needed(stream: GraphStream, review: Review, origin: Origin) -> bool:
+def needed(stream: GraphStream, review: StoredReview, origin: Origin) -> bool:
     """Return whether the code was loaded anew, or a `when` could have turned to another call."""
     return origin.build != stream.agent.build or bool(review.unreviewed)
 
 
 async def compare(
-    stream: GraphStream, review: Review, origin: Origin, state: StateSnapshot
+    stream: GraphStream, review: StoredReview, origin: Origin, state: StateSnapshot
 ) -> Recheck:
     """Run the paused nodes up to their interrupts again, with no answer and no new tool call."""
     approved = {d.record.call_key for d in stream.guard.decisions if not d.action.running_call}

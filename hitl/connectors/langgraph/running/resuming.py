@@ -17,7 +17,7 @@ from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.tools.tool_hook import Halt
 from hitl.domain.events import Event
-from hitl.domain.review import Interrupt, Review
+from hitl.domain.review import Interrupt, StoredReview
 from hitl.errors import StoreUnavailable
 from hitl.guard import substitutes
 from hitl.guard.guard import RunOver
@@ -29,7 +29,7 @@ from hitl.store.reviews import Origin
 class Resuming:
     """Takes one thread on from its decided review."""
 
-    def __init__(self, stream: GraphStream, review: Review, origin: Origin) -> None:
+    def __init__(self, stream: GraphStream, review: StoredReview, origin: Origin) -> None:
         self._stream = stream
         self._run = stream.guard.run
         self._review = review
@@ -86,7 +86,7 @@ class Resuming:
 
     def _answer(self, interrupt: Interrupt, payload: Any) -> Any:
         return formats.FORMATS[interrupt.format].answer(
-            formats.Pause(payload), self._parts[interrupt.id][2]
+            formats.RaisedInterrupt(payload), self._parts[interrupt.id][2]
         )
 
     def _is_unanswerable(self, interrupt: Interrupt) -> bool:

@@ -14,8 +14,8 @@ from langgraph.types import StateSnapshot
 from hitl.connectors.langgraph.loading import hosting
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals_in
-from hitl.connectors.langgraph.models.model_watch import Watch
-from hitl.connectors.langgraph.persistence.saver import writer
+from hitl.connectors.langgraph.models.model_watch import ModelWatcher
+from hitl.connectors.langgraph.persistence.saver import current_run
 from hitl.connectors.langgraph.tools import tool_hook
 from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.tools.tool_hook import POSTPONED, ToolHook
@@ -47,7 +47,7 @@ class GraphStream:
         self.graph = hosting.graph_for(agent, thread)
         self.saver = agent.saver
         self.recorder = Recorder(context, agent.facts, partial(agent.snapshot, thread.id))
-        self.watch = Watch(agent.model_timeout)
+        self.watch = ModelWatcher(agent.model_timeout)
         self.config: RunnableConfig = {
             "configurable": agent.context.configurable(thread),
             "metadata": {RUN_MARK: guard.run.id},
@@ -106,7 +106,7 @@ class GraphStream:
         tasks: dict[str, Task] = {}
         states: dict[tuple[str, ...], Mapping[str, Any]] = {}
         subagents: dict[tuple[str, ...], str | None] = {}
-        token, mark = tool_hook.active.set(self.hook), writer.set(self.guard.run)
+        token, mark = tool_hook.active.set(self.hook), current_run.set(self.guard.run)
         stream: Any = self.graph.astream(
             step,
             config,
@@ -152,7 +152,7 @@ class GraphStream:
         finally:
             await stream.aclose()
             tool_hook.active.reset(token)
-            writer.reset(mark)
+            current_run.reset(mark)
             await self.recorder.flush()
         return unfinished | {task.name for task in tasks.values()}
 

@@ -57,7 +57,7 @@ class Answers:
     def _answer(self, decided: list[CallDecision]) -> Any:
         interrupt = decided[0].interrupt
         assert interrupt is not None
-        pause = formats.Pause(payload_of(interrupt, self._serde))
+        pause = formats.RaisedInterrupt(payload_of(interrupt, self._serde))
         return formats.FORMATS[interrupt.format].answer(pause, [one.decision for one in decided])
 
 

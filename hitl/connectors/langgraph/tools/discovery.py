@@ -169,4 +169,5 @@ def _problem(path: tuple[str | int, ...], message: str) -> Problem:
     label = ", ".join(
         _(title_of(p)) if isinstance(p, str) else _("item {number}", number=p + 1) for p in path
     )
-    return Problem(path, label, _(message.removeprefix("Value error, ").rstrip(".") + "."))
+    sentence = message.removeprefix("Value error, ").rstrip(".") + "."
+    return Problem(path, label, _(sentence))

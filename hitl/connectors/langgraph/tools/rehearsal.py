@@ -11,7 +11,7 @@ from langgraph.types import Command
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import messages_of
 from hitl.domain.events import Event
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.domain.thread import Thread
 from hitl.domain.values import same, title_of
 from hitl.fields.masking import SecretMask
@@ -57,12 +57,12 @@ def readdressed(output: Any, call_id: str | None) -> Any:
     return [readdressed(item, call_id) for item in output] if isinstance(output, list) else output
 
 
-def question(call: Call, agent: LoadedGraph) -> Action:
+def question(call: Call, agent: LoadedGraph) -> StoredAction:
     """Return the action that asks the tester for a call's result."""
     tool = agent.tools.find(call.name, None)
     args = SecretMask(tool.schema if tool else None, call.args).shown
     asked = Event("rehearsal_result", action=title_of(call.name))
-    return Action(
+    return StoredAction(
         "question",
         call.name,
         str(asked),

@@ -51,9 +51,9 @@ class Recorder:
         before_turn = history[: turn_start(history)]
         is_mid_turn = has_begun or self._context.run.review_id
         self._earlier_turns = set(replies.by_key(before_turn if is_mid_turn else history))
-        self.know(before_turn if has_begun else history)
+        self.mark_written(before_turn if has_begun else history)
 
-    def know(self, messages: list[BaseMessage]) -> None:
+    def mark_written(self, messages: list[BaseMessage]) -> None:
         """Treat these messages as already written."""
         self._written |= {key: _fingerprint(one) for key, one in replies.by_key(messages).items()}
 
@@ -81,7 +81,7 @@ class Recorder:
         for reply in new_replies:
             message = {"text": str(reply.text), **plain(reply)}
             message |= {"hidden": True} if reply.id in self._hidden else {}
-            turn = turns.Turn(
+            turn = turns.ModelTurn(
                 self._thread_id, str(reply.id), now(), seconds, node, subagent, message
             )
             self._pending.append(partial(turns.add, turn=turn))
@@ -105,7 +105,7 @@ class Recorder:
             removed += await self._context.read(self._lost_replies)
             self._follows_attempt = False
         if values.get(outputs.STRUCTURED) is not None:
-            self.know([one for one in messages[-1:] if one.id and self._is_of_no_tool(one)])
+            self.mark_written([one for one in messages[-1:] if one.id and self._is_of_no_tool(one)])
         if (found := (content.files_of(values), content.todos_of(values))) != self._workspace:
             self._workspace = found
             self._pending.append(lambda tx: self._write_workspace(tx, *found))

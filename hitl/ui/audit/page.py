@@ -11,7 +11,7 @@ from babel.dates import format_timedelta
 from hitl import i18n
 from hitl.domain import events
 from hitl.domain.decisions import DECISION_TYPES
-from hitl.domain.review import Action
+from hitl.domain.review import StoredAction
 from hitl.i18n import N_, _
 from hitl.queries import Filter
 from hitl.ui import text, wording
@@ -77,7 +77,7 @@ def audit_records(wanted: Filter) -> None:
                 )
     for record, action in found[:PAGE]:
         with st.container(border=True, gap="xxsmall", key=f"hitl-record-{record.id}"):
-            transcript.draw_decision(record, action or Action(record.kind, record.name))
+            transcript.draw_decision(record, action or StoredAction(record.kind, record.name))
             if record.identity == "self-declared":
                 text.write(_("The name is self-declared."), "quiet")
             if action:

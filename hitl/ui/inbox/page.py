@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from hitl.domain.review import Review
+from hitl.domain.review import StoredReview
 from hitl.i18n import N_, _
 from hitl.queries import Line, Thread
 from hitl.ui import text, wording
 from hitl.ui.app import paging, polling, visitor
-from hitl.ui.app.server import desk
 from hitl.ui.chat import transcript
 from hitl.ui.inbox import bulk
 from hitl.ui.review import card
+from hitl.ui.server import desk
 
 PAGE = 8
 
@@ -21,9 +21,9 @@ PAGE = 8
 class Inbox:
     """The page of reviews that the filters give, and the one that is open on screen."""
 
-    listed: list[Review]
+    listed: list[StoredReview]
     has_more: bool
-    current: Review | None
+    current: StoredReview | None
     thread: Thread | None
 
 
@@ -95,7 +95,7 @@ def inbox_list(inbox: Inbox) -> None:
     paging.draw_buttons("inbox", inbox.has_more, _("Older"), _("Newer"))
 
 
-def _draw_request(review: Review) -> None:
+def _draw_request(review: StoredReview) -> None:
     view = visitor.view()
     request, *since = view.last_turn(review.thread_id)
     agent = visitor.agent_title(view.thread(review.thread_id).agent)
@@ -106,7 +106,7 @@ def _draw_request(review: Review) -> None:
     text.link(_("Open the conversation"), f"./?thread={review.thread_id}")
 
 
-def _summary(review: Review) -> str:
+def _summary(review: StoredReview) -> str:
     first = review.actions[0]
     question = wording.description(first)[:80] if first.kind == "question" else ""
     what = question or _(first.title)

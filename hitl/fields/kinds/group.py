@@ -1,1 +1,0 @@
-from hitl.fields.kinds.containers import Member as Member
