@@ -19,6 +19,7 @@ from hitl.domain.thread import Grant, Status, Thread
 from hitl.domain.transcript import Entry
 from hitl.domain.values import title_of
 from hitl.errors import NotFound
+from hitl.explain.explanation import Explanation
 from hitl.i18n import _
 from hitl.queries.inbox import Inbox
 from hitl.queries.trail import Trail
@@ -174,6 +175,12 @@ class View:
         with self._access.read() as (tx, person):
             rights.readable(tx, person, review.thread_id)
             return Eligibility.of(tx, person, review, rulebook.in_force(tx))
+
+    def explain(
+        self, review: StoredReview, edits: Mapping[int, dict[str, Any]] | None = None
+    ) -> list[Explanation]:
+        """Explain each action. `edits` holds the reviewer's arguments, by the action's position."""
+        return [Explanation(action.title, "unknown", "") for action in review.actions]
 
     def masked(self, thread_id: str, value: T) -> T:
         """Return the value with the thread's secrets masked."""
