@@ -60,12 +60,17 @@ class Desk:
         agents: Mapping[str, Any] | Sequence[str] | None = None,
         database: str | Path | None = None,
         store: Any = None,
+        review: Sequence[str] | None = None,
     ) -> Self:
         """Load the agents, open the database, and continue any unfinished runs.
 
-        `store` is a LangGraph store for graphs that bring none.
+        `store` is a LangGraph store for graphs that bring none. `review` names tools, or "*" for
+        all, whose calls wait for a review even if their agent asks for none.
         """
         settings = Settings.load()
+        if review is not None:
+            names = (review,) if isinstance(review, str) else tuple(review)
+            settings = settings.model_copy(update={"review": names})
         if not isinstance(agents, Mapping):
             specs = [agents] if isinstance(agents, str) else agents or settings.agents
             agents = catalog.sources(specs, settings)

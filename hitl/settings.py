@@ -109,6 +109,7 @@ class Settings(BaseSettings):
     database: str = Field(default="", repr=False)
     log_format: Annotated[Literal["text", "json"], _ANY_CASE] = "text"
     agents: _Names = Field(default=(), validation_alias="agent")
+    review: _Names = ()
     model: str | None = None
     model_base_url: str | None = None
     model_timeout: _Positive = MODEL_TIMEOUT

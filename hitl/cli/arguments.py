@@ -15,6 +15,22 @@ def add_agents(command: argparse.ArgumentParser) -> None:
     command.add_argument("agents", nargs="*", metavar="AGENT", help=forms)
 
 
+def add_review(command: argparse.ArgumentParser) -> None:
+    """Let the command name tools that pause even if their agent asks for no review."""
+    command.add_argument(
+        "--review",
+        action="extend",
+        type=lambda names: [name.strip() for name in names.split(",")],
+        metavar="TOOL",
+        help='make this tool, or "*" for all, wait for a review; may be repeated',
+    )
+
+
+def load_settings(args: argparse.Namespace) -> Settings:
+    """Return the settings, with `--review` in place of theirs if it was given."""
+    return Settings.load().model_copy(update={"review": tuple(args.review)} if args.review else {})
+
+
 def add_database(command: argparse.ArgumentParser) -> None:
     """Let the command take another database than the settings name."""
     command.add_argument("--database", help="default: as the settings say")

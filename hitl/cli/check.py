@@ -9,7 +9,6 @@ from hitl.connectors import catalog
 from hitl.connectors.agent import Agent
 from hitl.errors import DeskError, SetupError
 from hitl.fields.shape import Shape
-from hitl.settings import Settings
 
 _SOMEONE = "someone"
 _REVIEWED = {
@@ -22,23 +21,25 @@ _REVIEWED = {
 
 def add_check(command: argparse.ArgumentParser) -> None:
     arguments.add_agents(command)
+    arguments.add_review(command)
     command.set_defaults(run=_check)
 
 
 def _check(args: argparse.Namespace) -> int:
-    settings = Settings.load()
-    status = 0
+    settings = arguments.load_settings(args)
+    status, agents = 0, []
     for name, source in catalog.sources(args.agents or settings.agents, settings).items():
         try:
-            agent = catalog.load(name, source, settings)
+            agents.append(catalog.load(name, source, settings))
         except SetupError as error:
             print(f"hitl: {error}", file=sys.stderr)
             status = 2
-        else:
-            obstacles = [f"Cannot start: {obstacle}" for obstacle in _obstacles(agent)]
-            lines = [*_tool_table(agent), *_needs(agent), *obstacles]
-            print(name, *(f"  {line}".rstrip() for line in lines), "", sep="\n")
-            status = 2 if obstacles else status
+    catalog.add_reviews(agents, settings.review if agents else ())
+    for agent in agents:
+        obstacles = [f"Cannot start: {obstacle}" for obstacle in _obstacles(agent)]
+        lines = [*_tool_table(agent), *_needs(agent), *obstacles]
+        print(agent.name, *(f"  {line}".rstrip() for line in lines), "", sep="\n")
+        status = 2 if obstacles else status
     return status
 
 

@@ -13,6 +13,7 @@ from hitl.settings import Settings
 
 def add_serve(command: argparse.ArgumentParser) -> None:
     arguments.add_agents(command)
+    arguments.add_review(command)
     port = arguments.whole_number("a port number", 0, 65535)
     command.add_argument("--port", type=port, help="default: 8501, or the next free one")
     command.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
@@ -26,13 +27,14 @@ def add_serve(command: argparse.ArgumentParser) -> None:
 
 def add_worker(command: argparse.ArgumentParser) -> None:
     arguments.add_agents(command)
+    arguments.add_review(command)
     command.set_defaults(run=_work)
 
 
 def _serve(args: argparse.Namespace) -> None:
     from hitl.ui import server
 
-    settings = Settings.load()
+    settings = arguments.load_settings(args)
     if args.allow_anonymous:
         settings = settings.model_copy(update={"allow_anonymous": True})
     options = {"server.port": args.port, "server.address": args.host or None}
@@ -45,7 +47,7 @@ def _serve(args: argparse.Namespace) -> None:
 def _work(args: argparse.Namespace) -> None:
     terminated = threading.Event()
     signal.signal(signal.SIGTERM, lambda number, frame: terminated.set())
-    with _open_desk(args.agents, Settings.load()) as desk:
+    with _open_desk(args.agents, arguments.load_settings(args)) as desk:
         print(f"Working for: {', '.join(desk.view.agents)}", flush=True)
         while not terminated.wait(1):
             pass

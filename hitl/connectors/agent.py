@@ -4,11 +4,12 @@ Reviews, rules, the audit trail and the pages see an agent only through these cl
 describe an agent that takes plain messages and says nothing about its tools.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from hitl.domain.values import Schema, title_of
+from hitl.errors import SetupError
 from hitl.fields import Problem
 from hitl.fields.shape import Shape
 
@@ -100,6 +101,16 @@ class Agent:
         self.context = ContextSpec()
         self.has_own_nodes = True  # whether it has code that runs out of the guard's sight
         self.needs_history = False  # whether a branch must copy all of its earlier checkpoints
+
+    def add_reviews(self, tools: Collection[str]) -> None:
+        """Make the calls of these tools, or of all for "*", pause even if the agent does not."""
+        raise SetupError(
+            f"The desk cannot add a review to the agent “{self.name}”, whose tools run elsewhere."
+        )
+
+    def has_tool(self, name: str) -> bool:
+        """Return whether the agent is known to have a tool of this name."""
+        return any(tool.name == name for tool in self.list_tools())
 
     def list_tools(self) -> list[ToolInfo]:
         """Return the tools that are known without running the agent, its own ones first."""

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from pkgutil import resolve_name
@@ -91,7 +91,20 @@ def load_all(
         raise SetupError("\n".join(broken.values()))
     for reason in broken.values():
         log.warning("%s", reason)
+    add_reviews(agents.values(), settings.review)
     return agents, broken
+
+
+def add_reviews(agents: Collection[ServedAgent], tools: Collection[str]) -> None:
+    """Make these tools pause in every agent, or raise `SetupError` if none has one of them."""
+    for name in tools:
+        if name != "*" and not any(agent.has_tool(name) for agent in agents):
+            known = sorted({tool.name for agent in agents for tool in agent.list_tools()})
+            raise SetupError(
+                f"There is no tool “{name}” to review. The tools are: {', '.join(known) or 'none'}."
+            )
+    for agent in agents if tools else ():
+        agent.add_reviews(tools)
 
 
 def load(

@@ -11,6 +11,9 @@ from hitl.domain.records import Record
 from hitl.domain.review import Interrupt, StoredAction
 from hitl.store import records, reviews
 
+# How the scope of an interrupt begins that the desk raised for a tool, and not the agent.
+ADDED_REVIEW = "review:"
+
 
 @dataclass(eq=False)
 class CallDecision:
@@ -30,6 +33,12 @@ class CallDecision:
         return self.action.args if self.decision.type == "approve" else None
 
     @property
+    def added_review(self) -> str | None:
+        """The name of the call that it is bound to, if the desk added a review for that call."""
+        scope = self.interrupt.scope if self.interrupt else None
+        return scope if is_added_review(scope) else None
+
+    @property
     def is_whole_step(self) -> bool:
         """Whether it is about a step held at a breakpoint, which may share its name with a tool."""
         return bool(
@@ -43,6 +52,11 @@ class CallDecision:
         An approval that has a result but no call was withdrawn, or refused by the graph.
         """
         return self.approved is not None and not (self.record.call_key or self.record.result)
+
+
+def is_added_review(scope: str | None) -> bool:
+    """Return whether the desk raised the interrupt of this scope, and not the agent."""
+    return bool(scope and scope.startswith(ADDED_REVIEW))
 
 
 def of_records(tx: sa.Connection, found: Collection[Record]) -> list[CallDecision]:
@@ -83,3 +97,12 @@ def equal(left: Any, right: Any) -> bool:
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(map(equal, left, right))
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+
+
+def earlier_approval(tx: sa.Connection, action: StoredAction) -> Record | None:
+    """Return the approval of an added review, if its tool now asks about that very call."""
+    found = of_records(tx, records.of_call(tx, action.running_call)) if action.running_call else []
+    if len(found) != 1 or not found[0].added_review or action.kind != "tool":
+        return None
+    is_same = found[0].action.name == action.name and equal(found[0].approved, action.args)
+    return found[0].record if is_same and "approve" in action.allowed else None

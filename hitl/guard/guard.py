@@ -44,6 +44,7 @@ class Arrival:
     key: str  # the same whenever the graph comes back to this call
     first_key: str  # that of the task's first identical call, of which this may be a retry
     ordinal: int
+    scope: str  # that of a review which the desk adds for it; the same in a branch of the thread
     since: float = field(default_factory=time.monotonic)
     match: Match | None = None
     after: list[str] = field(default_factory=list)  # the calls that must end first
@@ -69,6 +70,11 @@ class Postpone:
 
 
 @dataclass(frozen=True)
+class AskFirst:
+    """The call needs a review that the agent does not ask for, so the desk must pause it."""
+
+
+@dataclass(frozen=True)
 class StartedCall:
     """Permission to run one tool call. Its start is in the journal."""
 
@@ -78,6 +84,8 @@ class StartedCall:
     edited: dict[str, Any] | None  # the arguments to run with, if the guard applies an edit
     is_first_of_task: bool
 
+
+Admission = StartedCall | SubstituteResult | Wait | Postpone | AskFirst
 
 running: ContextVar[StartedCall | None] = ContextVar("hitl_running", default=None)
 
@@ -138,7 +146,8 @@ class ToolGuard:
             if alike and alike[0].id == request.call_id:
                 ordinal = min(ordinal, len(alike) - 1)
             first = 0 if ordinal >= len(alike) else ordinal
-            arrival = Arrival(request, _key(*base, ordinal), _key(*base, first), ordinal)
+            scope = decisions.ADDED_REVIEW + _key(*base[1:], ordinal)
+            arrival = Arrival(request, _key(*base, ordinal), _key(*base, first), ordinal, scope)
             self.present.append(arrival)
         order = self.order
         try:
@@ -151,9 +160,7 @@ class ToolGuard:
                 elif not any(other.key == arrival.key for other in self.present):
                     order.forget(arrival.names)
 
-    def admit(
-        self, arrival: Arrival, *, can_wait: bool = True
-    ) -> StartedCall | SubstituteResult | Wait | Postpone:
+    def admit(self, arrival: Arrival, *, can_wait: bool = True) -> Admission:
         """Journal that the call starts, or say what happens in place of that."""
         try:
             with self.database.write() as tx:
@@ -166,7 +173,7 @@ class ToolGuard:
             raise RunOver from error
         if isinstance(verdict, SubstituteResult) and not self._twin(arrival):
             self.order.note(arrival.names, "ended")
-        elif isinstance(verdict, Postpone):
+        elif isinstance(verdict, Postpone | AskFirst):
             self.order.note(arrival.names, "paused")
         return verdict
 
@@ -210,9 +217,7 @@ class ToolGuard:
             if call and call.state == "released" and runs.if_claimed(tx, self.run):
                 calls.end(tx, call, "not_run", result.text)
 
-    def _judge(
-        self, tx: sa.Connection, arrival: Arrival, can_wait: bool
-    ) -> StartedCall | SubstituteResult | Wait | Postpone:
+    def _judge(self, tx: sa.Connection, arrival: Arrival, can_wait: bool) -> Admission:
         earlier = calls.get(tx, arrival.key)
         with self._lock:
             match = arrival.match = self._match(tx, arrival, earlier)
@@ -234,6 +239,11 @@ class ToolGuard:
             if match.verdict == "repeat":
                 self._say_why_not(tx, arrival, earlier.key)
             return substitutes.ended(earlier)
+
+        request = arrival.request
+        in_wrapper = request.caller and request.caller.name == request.name
+        if request.needs_review and not (earlier or decision or in_wrapper):
+            return AskFirst() if self._only is None else Postpone()
 
         arrival.key = earlier.key if earlier else arrival.key
         arrival.after = self._calls_before(tx, arrival)
@@ -257,14 +267,18 @@ class ToolGuard:
             return Match("approved" if last else "unreviewed", earlier.proposal, last)
         if arrival.match and arrival.match.verdict == "approved":
             return arrival.match  # it has waited for its turn
+        for own in (d for d in reversed(self.decisions) if d.added_review == arrival.scope):
+            if own.approved is None:
+                return Match("declined", own.action.proposal, own)
+            return Match("approved", own.action.proposal, own, [own])
         taken: set[object] = set()
         for other in self.present:
             if other.key != arrival.key and other.match and other.match.verdict != "repeat":
                 taken |= {other.match.proposal, *other.match.approvals}
         if len(alike := matching.candidates(arrival.request, self.decisions)) > 1:
             taken |= {p.key for p in alike if calls.of_proposal(tx, self.run.thread_id, p.key)}
-        review_id = self.run.review_id
-        return matching.match(arrival.request, self.decisions, taken, review_id, arrival.ordinal)
+        of_agent = [decision for decision in self.decisions if not decision.added_review]
+        return matching.match(arrival.request, of_agent, taken, self.run.review_id, arrival.ordinal)
 
     def _twin(self, arrival: Arrival) -> Arrival | None:
         """Return the present call of which this one is a repeat, and whose result it will get."""

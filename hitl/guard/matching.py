@@ -40,6 +40,7 @@ class Request:
     schema: Schema | None = None
     read_only: bool = False
     task_attempt: int = 1
+    needs_review: bool = False  # even if the agent itself asks for none
 
     @property
     def caller(self) -> Call | None:
@@ -224,7 +225,8 @@ def _match_inside(request: Request, decisions: list[CallDecision], earlier_start
     approvals = [d for d in decisions if d.approved is not None and request.carries(d.approved)]
     fitting = [d for d in decisions if request.fits(d)]
     if earlier_starts < len(approvals):
-        return Match("unreviewed")  # the approval is on record under the tool that asked
+        # The approval is on record under the tool that asked.
+        return Match("unreviewed", None, approvals[earlier_starts])
     if fitting and fitting[-1].approved is None:
         return Match("declined", None, fitting[-1])
     return Match("unmatched", None, decisions[-1])

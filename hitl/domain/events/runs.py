@@ -25,6 +25,7 @@ TEMPLATES = {
     "call_given_up": N_(
         "It was broken off while running, so it may or may not have happened. {name} gave up on it."
     ),
+    "by_earlier_approval": N_("The earlier approval by {name}"),
     # Decisions that the agent did not take as they were meant.
     "no_longer_asked": N_(
         "The assistant was changed while this waited, and no longer asks for it."

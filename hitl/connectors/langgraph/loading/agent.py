@@ -1,7 +1,8 @@
 """A loaded graph, and what can be read from it without running it."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from langgraph.channels import DeltaChannel
@@ -17,6 +18,7 @@ from hitl.connectors.langgraph.tools import policy
 from hitl.connectors.langgraph.tools.discovery import Tools, inner_name
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot, ToolFacts
 from hitl.connectors.langgraph.transcript.outputs import STRUCTURED
+from hitl.domain.decisions import DECISION_TYPES
 from hitl.fields import Problem
 from hitl.settings import MODEL_TIMEOUT
 
@@ -40,6 +42,7 @@ class LoadedGraph(agent.Agent):
         self.model_timeout = model_timeout
         self.inner_name = inner_name(graph)
         self.tools = Tools(graph)
+        self._added_reviews: Collection[str] = ()
         # Code changes only when it is loaded again, so a review from this build needs no recheck.
         self.build = uuid.uuid4().hex
         self.context = ContextSchema(graph)
@@ -80,7 +83,22 @@ class LoadedGraph(agent.Agent):
         return Snapshot(as_mapping(state.values), versions, paused=bool(state.tasks))
 
     def list_tools(self) -> list[ToolInfo]:
-        return policy.reviewed_tools(self.tools)
+        return [
+            replace(tool, reviewed="always", decisions=DECISION_TYPES)
+            if self.must_review(tool.name) and tool.reviewed in ("no", "when")
+            else tool
+            for tool in policy.reviewed_tools(self.tools)
+        ]
+
+    def has_tool(self, name: str) -> bool:
+        return self.tools.find(name, None) is not None
+
+    def add_reviews(self, tools: Collection[str]) -> None:
+        self._added_reviews = tools
+
+    def must_review(self, tool: str) -> bool:
+        """Return whether the desk adds a review to this tool's calls."""
+        return tool in self._added_reviews or "*" in self._added_reviews
 
     def argument_problems(
         self,

@@ -18,6 +18,7 @@ from hitl.domain import limits
 from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredAction
 from hitl.domain.values import plain, same
+from hitl.guard.decisions import is_added_review
 from hitl.guard.matching import Proposal
 from hitl.store.reviews import NewReview
 
@@ -62,11 +63,13 @@ class OpenInterrupt:
 
 async def open_now(stream: GraphStream, state: StateSnapshot) -> list[OpenInterrupt]:
     """Return all that a graph at rest waits for."""
-    at_rest = stream.passes > 0
-    return [
-        *interrupts(stream, state.interrupts),
-        *await at_breakpoints(stream, state, at_rest=at_rest),
-    ]
+    # A task reports only the first of its calls that pause, but added reviews are shown together.
+    added = [one.raised for one in stream.hook.asked.values() if is_added_review(one.scope)]
+    opened = interrupts(stream, [*state.interrupts, *added])
+    if added:
+        keys = [p.key for one in opened for p in proposals_in(one.task.state)]
+        opened.sort(key=lambda one: [*keys, one.actions[0].proposal].index(one.actions[0].proposal))
+    return [*opened, *await at_breakpoints(stream, state, at_rest=stream.passes > 0)]
 
 
 def interrupts(
@@ -137,7 +140,7 @@ def _open(
     asked = stream.hook.asked.get(interrupt_id)
     within, scope = (asked.within, asked.scope) if asked else ([], None)
     others: list[Proposal] = []
-    if within and within[0][0].task == task.name:
+    if within and within[0][0].task == task.name and not is_added_review(scope):
         actions = [
             replace(action, running_call=within[0][0].key, proposal=None) for action in actions
         ]
@@ -194,9 +197,8 @@ def _tie_to_calls(
             free.remove(proposal)
         tied.append(replace(action, proposal=proposal.key if proposal else None))
     # A pause that names its call holds up no other.
-    return tied, [] if named or not any(action.proposal for action in tied) else [
-        p for p in free if p.key not in taken
-    ]
+    holds_others = not named and any(action.proposal for action in tied)
+    return tied, [p for p in free if p.key not in taken] if holds_others else []
 
 
 def _describe(action: StoredAction, subagent: str | None, stream: GraphStream) -> StoredAction:

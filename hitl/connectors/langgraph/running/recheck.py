@@ -11,6 +11,7 @@ from hitl.connectors.langgraph.running import pauses
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.domain.events import Event
 from hitl.domain.review import StoredReview
+from hitl.guard.decisions import is_added_review
 from hitl.store import calls
 from hitl.store.reviews import Origin
 
@@ -41,6 +42,8 @@ async def compare(
     made = await stream.context.read(lambda tx: calls.of_thread(tx, stream.thread.id))
     parts, entered = [], set[str]()
     for interrupt, actions, decisions in review.parts():
+        if is_added_review(interrupt.scope):
+            continue  # its decision is bound to one call with exactly those arguments
         first, within = actions[0], interrupt.within_of(actions[0])
         code = pauses.code_of(first.reenters or first.name, first.subagent, stream.agent)
         unchanged = interrupt.code is not None and interrupt.code == code

@@ -31,9 +31,20 @@ from hitl.connectors.langgraph.models import failures
 from hitl.connectors.langgraph.tools import answers, mcp, rehearsal
 from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.transcript import content
+from hitl.domain.decisions import DECISION_TYPES
 from hitl.domain.values import canonical, plain
 from hitl.guard import substitutes
-from hitl.guard.guard import Arrival, Postpone, RunOver, StartedCall, ToolGuard, Wait, running
+from hitl.guard.decisions import ADDED_REVIEW
+from hitl.guard.guard import (
+    Arrival,
+    AskFirst,
+    Postpone,
+    RunOver,
+    StartedCall,
+    ToolGuard,
+    Wait,
+    running,
+)
 from hitl.guard.matching import Request
 from hitl.guard.substitutes import SubstituteResult
 from hitl.store.calls import Call
@@ -41,6 +52,7 @@ from hitl.store.calls import Call
 # The value of the interrupt with which a postponed call pauses its task. No review shows it.
 POSTPONED = "Approval Desk: this call waits for an earlier one."
 _POLL_SECONDS = 0.005
+_JOINING_SECONDS = 1.0
 
 
 class Halt(GraphBubbleUp):
@@ -140,6 +152,8 @@ class _GuardedCall:
             verdict = self._guard.admit(self._arrival, can_wait=can_wait)
         if isinstance(verdict, Postpone):
             raise self._pause(verdict)
+        if isinstance(verdict, AskFirst):
+            raise self._ask_first(can_wait)
         if isinstance(verdict, SubstituteResult):
             self.substitute = self._output(verdict)
         elif isinstance(verdict, StartedCall):
@@ -209,6 +223,28 @@ class _GuardedCall:
     def _end(self, *outcome: Any, **details: Any) -> None:
         with _halting():
             self._guard.end(self._arrival, *outcome, **details)
+
+    def _ask_first(self, can_wait: bool) -> GraphInterrupt:
+        """Return the interrupt of a review that the desk adds. The guard applies its decision."""
+        request, scope = self._arrival.request, self._arrival.scope
+        payload = {
+            "action_requests": [{"name": request.name, "args": request.args}],
+            "review_configs": [
+                {
+                    "action_name": request.name,
+                    "allowed_decisions": [*DECISION_TYPES],
+                    "args_schema": request.schema,
+                }
+            ],
+        }
+        raised = Interrupt(payload, id=scope.removeprefix(ADDED_REVIEW))
+        self._hook.asked[raised.id] = CallInterrupt(raised, request.task, scope, self._call_id)
+        # The first call to pause ends its task, so the others get a moment to join this review.
+        others = [p.key for p in request.proposals if self._hook.agent.must_review(p.name)]
+        deadline = time.monotonic() + (_JOINING_SECONDS if can_wait and self._call_id else 0)
+        while None in map(self._guard.order.state, others) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        return GraphInterrupt((raised,))
 
     def _pause(self, postponed: Postpone) -> GraphInterrupt:
         """Return what a postponed call raises. A task keeps only one interrupt of its calls."""
@@ -385,6 +421,7 @@ def _arrive(
         injected=given.keys() - args.keys(),
         schema=hook.agent.tools.schema_of(tool),
         read_only=mcp.reads_only(tool),
+        needs_review=hook.agent.must_review(tool.name),
         task_attempt=internals.task_attempt(config),
     )
     with hook.guard.arrival(request) as arrival:
