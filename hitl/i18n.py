@@ -7,7 +7,9 @@ to `_` later. A sentence that the desk stores is an event: see `hitl.domain.even
 import functools
 import gettext
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from babel.messages.catalog import Catalog
@@ -18,6 +20,7 @@ LANGUAGES = {"en": "English", "zh_Hans": "简体中文"}
 LOCALES = Path(__file__).with_name("locales")
 
 _source: Callable[[], str] = lambda: "en"  # noqa: E731
+_fixed = ContextVar[str | None]("language", default=None)
 
 
 def follow(source: Callable[[], str]) -> None:
@@ -28,7 +31,17 @@ def follow(source: Callable[[], str]) -> None:
 
 def language() -> str:
     """Return the reader's language: a key of `LANGUAGES`, and a locale that Babel knows."""
-    return _source()
+    return _fixed.get() or _source()
+
+
+@contextmanager
+def using(name: str) -> Iterator[None]:
+    """Translate into this language, for work that is done for a reader outside their page."""
+    token = _fixed.set(name)
+    try:
+        yield
+    finally:
+        _fixed.reset(token)
 
 
 def _(message: str, /, **values: object) -> str:

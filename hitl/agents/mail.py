@@ -14,6 +14,7 @@ from email.utils import formatdate, make_msgid, parseaddr
 
 from langchain_core.tools import ToolException
 
+from hitl import smtp_errors
 from hitl.agents import files
 from hitl.settings import Settings, Smtp
 
@@ -149,16 +150,8 @@ def _connect(smtp: Smtp, own_name: str) -> smtplib.SMTP:
     except (OSError, UnicodeError) as error:
         if server:
             server.close()
-        raise ToolException(f"The email was not sent: the mail server {_fault(error)}.") from error
+        raise ToolException(f"The email was not sent: {smtp_errors.cause(error)}.") from error
     return server
-
-
-def _fault(error: Exception) -> str:
-    if isinstance(error, smtplib.SMTPAuthenticationError | UnicodeError):
-        return "did not accept the user name and password"
-    if isinstance(error, smtplib.SMTPNotSupportedError | ssl.SSLError):
-        return "does not offer the secure connection or sign-in that the settings ask for"
-    return "could not be reached"
 
 
 def _domain(sender: str) -> str:

@@ -13,8 +13,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from hitl import smtp_errors
 from hitl.errors import SetupError
 from hitl.notices.posting import Notice
 from hitl.notices.templates import render
@@ -22,8 +23,10 @@ from hitl.settings import Settings
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
+    from requests import Response
 
-WEBHOOK_SECONDS = 15
+ANSWER_SECONDS = 15
+_REFUSED = "It could not be reached, or it refused the notice."
 
 
 @dataclass(frozen=True)
@@ -86,11 +89,59 @@ def _service(address: str, number: int) -> "NotifyBase":
 
 def _notify(service: "NotifyBase", notice: Notice) -> str | None:
     from apprise import Apprise
+    from apprise.conversion import text_to_markdown
     from apprise.logger import quiet_logs
 
-    title, body = render(notice)
-    with quiet_logs(), Apprise(service).notify(body, title, body_format="text") as result:
-        return None if result else "It could not be reached, or it refused the notice."
+    title, lines = render(notice)
+    url, kind = notice["data"]["url"], type(service).__name__
+    body, body_format = "\n".join([*lines, "", url]), "text"
+    if kind in ("NotifyDingTalk", "NotifyWeComBot"):
+        return _post_to_bot(service, f"{title}\n{body}")
+    if service.resolve_format("text") == "markdown":  # Apprise would escape the link as well
+        link = f"[Open the conversation]({url})"
+        body, body_format = "\n\n".join([*map(text_to_markdown, lines), link]), "markdown"
+    with quiet_logs():
+        with Apprise(service).notify(body, title, body_format=body_format) as result:
+            if result:
+                return None
+        return _mail_problem(service) if kind == "NotifyEmail" else _REFUSED
+
+
+def _post_to_bot(service: Any, text: str) -> str | None:
+    """Post to DingTalk or WeCom. They refuse with status 200, which Apprise takes for success."""
+    message: dict[str, Any] = {"msgtype": "text", "text": {"content": text}}
+    signed = {}
+    if hasattr(service, "api_url"):  # WeCom
+        url = service.api_url
+    else:
+        url = service.notify_url.format(token=service.token)
+        message["at"] = {"atMobiles": service.targets, "isAtAll": False}
+        if service.secret:
+            signed = dict(zip(("timestamp", "sign"), service.get_signature(), strict=True))
+    service.throttle()
+    return _post(url, _error_code, json=message, params=signed, verify=service.verify_certificate)
+
+
+def _error_code(answer: "Response") -> str | None:
+    try:
+        code = int(answer.json()["errcode"])
+    except (ValueError, LookupError, TypeError):
+        return "Its answer did not confirm the notice."
+    return f"It refused the notice with error code {code}." if code else None
+
+
+def _mail_problem(service: Any) -> str:
+    """Connect once more to learn why mail failed, since Apprise does not say."""
+    from apprise.plugins.email.smtp import AppriseSMTPController
+
+    server = service.smtp_host, service.port, service.secure_mode
+    try:
+        with AppriseSMTPController(
+            *server, service.user, service.password, service.verify_certificate
+        ):
+            return "The mail server refused the notice or a recipient."
+    except (OSError, UnicodeError) as error:
+        return f"It was not sent: {smtp_errors.cause(error)}."
 
 
 def _check_webhook(url: str) -> None:
@@ -118,8 +169,6 @@ def _signing_key(secret: str | None) -> bytes:
 
 
 def _post_webhook(url: str, key: bytes, notice: Notice) -> str | None:
-    import requests
-
     body = json.dumps({name: notice[name] for name in ("type", "timestamp", "data")}).encode()
     sent_at = str(int(time.time()))
     signature = hmac.digest(key, f"{notice['id']}.{sent_at}.".encode() + body, "sha256")
@@ -129,15 +178,22 @@ def _post_webhook(url: str, key: bytes, notice: Notice) -> str | None:
         "webhook-timestamp": sent_at,
         "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
     }
+    return _post(url, lambda answer: None, data=body, headers=headers)
+
+
+def _post(url: str, check: Callable[["Response"], str | None], **request: Any) -> str | None:
+    """Post a request, and return its problem. `check` looks for one in a 2xx answer."""
+    import requests
+
     try:
         with requests.post(
-            url, body, headers=headers, timeout=WEBHOOK_SECONDS, allow_redirects=False, stream=True
+            url, timeout=ANSWER_SECONDS, allow_redirects=False, stream=True, **request
         ) as answer:
             status = answer.status_code
+            return check(answer) if 200 <= status < 300 else f"It answered with status {status}."
     except requests.Timeout:
-        return f"It did not answer within {WEBHOOK_SECONDS} seconds."
+        return f"It did not answer within {ANSWER_SECONDS} seconds."
     except requests.exceptions.SSLError:
         return "No secure connection could be made. Check its certificate."
     except requests.RequestException:
         return "It could not be reached."
-    return None if 200 <= status < 300 else f"It answered with status {status}."

@@ -16,14 +16,17 @@ _HEADINGS = {
     "review.opened": "Review needed",
     "review.reminder": "Still waiting",
     "review.escalated": "Escalated",
+    "run.failed": "The assistant failed",
+    "call.failed": "Approved, but failed",
+    "call.uncertain": "Approved, with an unknown result",
 }
 # Apprise escapes a body for most services, but many take a title as markup, and some find
 # mentions and links in plain text. These look the same to a reader, and mean nothing to any.
 _LOOKALIKES = str.maketrans("<>[]*`", "‹›［］∗ˋ")
 
 
-def render(notice: Notice) -> tuple[str, str]:
-    """Return the message's title and body, as plain text."""
+def render(notice: Notice) -> tuple[str, list[str]]:
+    """Return the message's title and the lines above its link, as plain text."""
     data = notice["data"]
     verb = common_verb(data["decisions"])
     actions = _actions(data["actions"])
@@ -40,7 +43,7 @@ def render(notice: Notice) -> tuple[str, str]:
     }
     lines = [f"{label}: {value}" for label, value in facts.items() if value]
     heading = _HEADINGS.get(notice["type"], verb.capitalize())
-    return f"{heading}: {actions}", "\n".join([*lines, "", data["url"]])
+    return f"{heading}: {actions or facts['Agent']}", lines
 
 
 def _actions(names: list[str]) -> str:

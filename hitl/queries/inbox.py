@@ -36,8 +36,8 @@ class Inbox:
         """Return a page of the open reviews, oldest first."""
         with self._as_decider() as (tx, person):
             if person.has("reviewer") and not for_me:
-                return list(islice(reviews.oldest(tx, agent, name, skip), limit))
-            found = _visible(tx, person, reviews.oldest(tx, agent, name), for_me)
+                return list(islice(reviews.in_inbox(tx, agent, name, skip), limit))
+            found = _visible(tx, person, reviews.in_inbox(tx, agent, name), for_me)
             return list(islice(islice(found, skip, None), limit))
 
     def count(self) -> int:
@@ -45,7 +45,7 @@ class Inbox:
         with self._access.read() as (tx, person):
             if person.has("reviewer"):
                 return reviews.count_open(tx)
-            found = _visible(tx, person, reviews.oldest(tx), False) if person.may_review else []
+            found = _visible(tx, person, reviews.in_inbox(tx), False) if person.may_review else []
             return len(list(islice(found, _COUNT_LIMIT)))
 
     def kinds(self) -> tuple[list[str], list[str]]:

@@ -48,7 +48,7 @@ class Metrics:
 
 def read(tx: sa.Connection) -> Metrics:
     """Return the current counts of reviews, runs and notices."""
-    oldest = next(reviews.oldest(tx), None)
+    oldest = next(reviews.in_inbox(tx), None)
     return Metrics(
         reviews.count_open(tx),
         (now() - oldest.opened_at).total_seconds() if oldest else 0,

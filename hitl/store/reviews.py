@@ -18,6 +18,7 @@ from hitl.i18n import N_
 from hitl.store import branching, lookups, secrets, threads
 from hitl.store.columns import now
 from hitl.store.database import log_on_commit
+from hitl.store.inbox import IS_WAITING, ORDERS, Order
 from hitl.store.runs import Run
 from hitl.store.tables import reviews
 
@@ -30,8 +31,7 @@ _SELECT = sa.select(*(reviews.c[name] for name in _COLUMNS))
 _BY_ID = _SELECT.where(reviews.c.id.in_(sa.bindparam("ids", expanding=True)))
 _ONE = _SELECT.where(reviews.c.id == sa.bindparam("id"))
 _OPEN = _SELECT.where(reviews.c.thread_id == sa.bindparam("thread"), reviews.c.state == "open")
-_IN_INBOX = (reviews.c.state == "open") & (reviews.c.rehearsal == sa.false())
-_COUNT = sa.select(sa.func.count()).where(_IN_INBOX)
+_COUNT = sa.select(sa.func.count()).where(IS_WAITING)
 MISSING = N_("There is no such review.")
 _UNDECIDED: dict[str, Any] = {
     "state": "open",
@@ -106,17 +106,21 @@ def waiting(tx: sa.Connection, thread_id: str) -> list[StoredReview]:
     return [_review(row) for row in tx.execute(_OPEN, {"thread": thread_id})]
 
 
-def oldest(
-    tx: sa.Connection, agent: str | None = None, name: str | None = None, skip: int = 0
+def in_inbox(
+    tx: sa.Connection,
+    agent: str | None = None,
+    name: str | None = None,
+    skip: int = 0,
+    order: Order = "oldest",
 ) -> Iterator[StoredReview]:
-    """Yield the open reviews, oldest first. `agent` and an action's `name` filter them."""
-    query = _SELECT.where(_IN_INBOX)
+    """Yield the open reviews in this order. `agent` and an action's `name` filter them."""
+    query = _SELECT.where(IS_WAITING)
     if agent:
         query = query.where(reviews.c.agent == agent)
     if name:
         names = sa.type_coerce(reviews.c.names, sa.Text)
         query = query.where(names.contains(json.dumps(name), autoescape=True))
-    query, size = query.order_by(reviews.c.opened_at, reviews.c.id), 16
+    query, size = query.order_by(*ORDERS[order]), 32
     while rows := tx.execute(query.limit(size).offset(skip)).all():
         yield from map(_review, rows)
         skip, size = skip + len(rows), min(size * 4, 4096)
@@ -135,7 +139,7 @@ def count_open(tx: sa.Connection) -> int:
 
 def kinds_open(tx: sa.Connection) -> tuple[list[str], list[str]]:
     """Return the agents that have open reviews, and the names of those reviews' actions."""
-    query = sa.select(reviews.c.agent, reviews.c.names).where(_IN_INBOX)
+    query = sa.select(reviews.c.agent, reviews.c.names).where(IS_WAITING)
     rows = tx.execute(query.distinct()).all()
     return sorted({row.agent for row in rows}), sorted({n for row in rows for n in row.names})
 

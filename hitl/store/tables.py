@@ -29,6 +29,7 @@ threads = sa.Table(
     sa.Index("hitl_threads_by_start_key", "started_by", "start_key", unique=True),
     sa.Index("hitl_threads_by_parent", "parent_id"),
     sa.Index("hitl_threads_by_time", "updated_at"),
+    sa.Index("hitl_threads_by_status", "status", "updated_at"),
     sa.Index("hitl_threads_by_person", "started_by", "updated_at"),
 )
 
@@ -136,6 +137,7 @@ records = sa.Table(
     sa.Index("hitl_records_by_action", "review_id", "position", unique=True),
     sa.Index("hitl_records_by_thread", "thread_id", "proposal"),
     sa.Index("hitl_records_in_order", "rehearsal", "id"),
+    sa.Index("hitl_records_by_outcome", "outcome", "at"),
     sa.Index("hitl_records_by_call", "call_key"),
     sa.Index("hitl_records_by_person", "rehearsal", "person", "id"),
     sa.Index("hitl_records_by_name", "rehearsal", "name", "id"),
