@@ -119,6 +119,7 @@ class StoredReview:
     rehearsal: bool
     approved_by: list[str]
     escalated_to: list[str]
+    escalations: dict[str, str]  # for each rule that has escalated, the role that it added
     decided_by: str | None
     decided_at: datetime | None
 

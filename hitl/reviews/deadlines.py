@@ -47,7 +47,12 @@ def _fire(tx: sa.Connection, timer: timers.Timer, review: StoredReview) -> None:
     if timer.kind == "remind":
         posting.post(tx, "reminder", review)
     elif timer.kind == "escalate":
-        reviews.change(tx, review.id, escalated_to=[*review.escalated_to, timer.role])
+        reviews.change(
+            tx,
+            review.id,
+            escalated_to=list(dict.fromkeys([*review.escalated_to, timer.role])),
+            escalations={**review.escalations, timer.rule: timer.role},
+        )
         by = Event("by_rule", rule=timer.rule)
         chain.append(tx, "escalation", by=str(by), review_id=review.id, role=timer.role)
         event = Event("escalated", sentence=by, role=timer.role)

@@ -26,6 +26,8 @@ class Account:
     password: str | None = field(default=None, repr=False)  # an Argon2 hash
     failures: int = 0
     locked_until: datetime | None = None
+    subject: str | None = None  # the `iss` and `sub` of its first single sign-on, as JSON
+    unlinked_at: float | None = None  # when an admin last cleared that, in seconds as `iat` is
 
 
 def exist(tx: sa.Connection) -> bool:

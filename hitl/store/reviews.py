@@ -24,7 +24,7 @@ from hitl.store.tables import reviews
 
 _COLUMNS = (  # in the order of the fields of `Review`
     *("id", "thread_id", "actions", "asks", "decisions", "deciders", "agent", "opened_at"),
-    *("unreviewed", "state", "rehearsal", "approved_by", "escalated_to"),
+    *("unreviewed", "state", "rehearsal", "approved_by", "escalated_to", "escalations"),
     *("decided_by", "decided_at"),
 )
 _SELECT = sa.select(*(reviews.c[name] for name in _COLUMNS))
@@ -130,6 +130,13 @@ def latest(tx: sa.Connection, thread_id: str) -> list[StoredReview]:
     """Return the thread's last few reviews, open or closed, newest first."""
     query = _SELECT.filter_by(thread_id=thread_id).order_by(reviews.c.opened_at.desc())
     return [_review(row) for row in tx.execute(query.limit(20))]
+
+
+def recent(tx: sa.Connection, limit: int) -> list[StoredReview]:
+    """Return the newest open reviews and then the newest decided ones, up to `limit` of each."""
+    query = _SELECT.where(reviews.c.rehearsal == sa.false()).order_by(reviews.c.opened_at.desc())
+    queries = (query.where(reviews.c.state == state).limit(limit) for state in ("open", "decided"))
+    return [_review(row) for each in queries for row in tx.execute(each)]
 
 
 def count_open(tx: sa.Connection) -> int:

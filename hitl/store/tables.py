@@ -98,6 +98,7 @@ reviews = sa.Table(
     sa.Column("opened_at", UtcDateTime, nullable=False),
     sa.Column("approved_by", Json, nullable=False),  # so far, where it takes several people
     sa.Column("escalated_to", Json, nullable=False),
+    sa.Column("escalations", Json, nullable=False, server_default="{}"),  # the role, by rule
     sa.Column("decisions", Json, nullable=False),
     sa.Column("decided_by", StorableText),
     sa.Column("decided_at", UtcDateTime),
@@ -205,6 +206,8 @@ people = sa.Table(
     sa.Column("password", sa.Text),
     sa.Column("failures", sa.Integer, nullable=False),
     sa.Column("locked_until", UtcDateTime),
+    sa.Column("subject", sa.Text),
+    sa.Column("unlinked_at", sa.Float),
 )
 
 credentials = sa.Table(
