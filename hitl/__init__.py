@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "ui":
+            return import_module("hitl.ui")
         if name not in _MODULES:
             raise AttributeError(f"module 'hitl' has no attribute {name!r}")
         return getattr(import_module(_MODULES[name]), name)

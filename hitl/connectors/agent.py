@@ -90,7 +90,7 @@ class Agent:
         self.description = str(about.get("description") or "")
         self.examples = [str(prompt) for prompt in about.get("examples") or []]
         self.warnings = [str(sentence) for sentence in about.get("warnings") or []]
-        self.may_plan = bool(about.get("plans", True))
+        self.makes_plans = bool(about["plans"]) if "plans" in about else None  # None: not said
         self.takes_documents = bool(about.get("documents"))
         self.demo_model = bool(about.get("demo_model"))
         # Reviewed calls of one model turn start one after the other, unless this is set.

@@ -100,6 +100,13 @@ class View:
         """Return what the pages call an agent, whether or not it is served here."""
         return self.agents[name].title if name in self.agents else title_of(name)
 
+    def makes_plans(self, name: str) -> bool:
+        """Return whether the agent's author says that it makes plans, or else it lately has."""
+        if (declared := self.agent(name).makes_plans) is not None:
+            return declared
+        with self._access.read() as (tx, _person):
+            return reviews.had_recent_plan(tx, name)
+
     def threads(self, search: str = "", limit: int = 20) -> list[Thread]:
         """Return this person's latest threads that mention `search`."""
         with self._access.read() as (tx, person):

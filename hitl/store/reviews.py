@@ -20,7 +20,7 @@ from hitl.store.columns import now
 from hitl.store.database import log_on_commit
 from hitl.store.inbox import IS_WAITING, ORDERS, Order
 from hitl.store.runs import Run
-from hitl.store.tables import reviews
+from hitl.store.tables import records, reviews
 
 _COLUMNS = (  # in the order of the fields of `Review`
     *("id", "thread_id", "actions", "asks", "decisions", "deciders", "agent", "opened_at"),
@@ -137,6 +137,15 @@ def recent(tx: sa.Connection, limit: int) -> list[StoredReview]:
     query = _SELECT.where(reviews.c.rehearsal == sa.false()).order_by(reviews.c.opened_at.desc())
     queries = (query.where(reviews.c.state == state).limit(limit) for state in ("open", "decided"))
     return [_review(row) for each in queries for row in tx.execute(each)]
+
+
+def had_recent_plan(tx: sa.Connection, agent: str) -> bool:
+    """Return whether a plan of this agent is among the desk's last 1,000 decided actions."""
+    recent = records.c.id > sa.select(sa.func.max(records.c.id) - 1000).scalar_subquery()
+    plans = sa.select(records.c.id).where(
+        recent, records.c.agent == agent, records.c.kind == "plan"
+    )
+    return tx.execute(plans.limit(1)).first() is not None
 
 
 def count_open(tx: sa.Connection) -> int:

@@ -8,6 +8,7 @@ from hitl.ui.chat.composer import message_box
 from hitl.ui.chat.conversation import history, live_end
 from hitl.ui.chat.navigation import current_conversation
 from hitl.ui.chat.sidebar import conversation_list
+from hitl.ui.embedding import review_card
 from hitl.ui.inbox.page import inbox_card, inbox_filters, inbox_list
 from hitl.ui.lab.page import lab_page
 from hitl.ui.server import lifespan
@@ -31,5 +32,6 @@ __all__ = [
     "live_end",
     "message_box",
     "navigate",
+    "review_card",
     "show_error",
 ]

@@ -7,6 +7,7 @@ Streamlit reads labels, captions and alerts as Markdown, where an image loads un
 import html
 import re
 import textwrap
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import streamlit as st
@@ -59,8 +60,7 @@ def write(text: str, tone: Tone = "plain") -> None:
 
 def spans(parts: list[Span]) -> None:
     """Draw one paragraph from pieces of exact text, each in its own tone."""
-    body = "".join(_span(text, tone) for text, tone in parts)
-    st.html(f'<div class="hitl-text">{body}</div>')
+    st.html(f'<div class="hitl-text">{_spans(parts)}</div>')
 
 
 def fold(summary: list[Span], inside: str) -> None:
@@ -68,7 +68,7 @@ def fold(summary: list[Span], inside: str) -> None:
     if not inside:
         spans(summary)
         return
-    line = "".join(_span(text, tone) for text, tone in summary)
+    line = _spans(summary)
     more = f'<div class="hitl-text">{_span(_truncated(inside), "plain")}</div>'
     st.html(f'<details class="hitl-fold"><summary>{line}</summary>{more}</details>')
 
@@ -131,15 +131,61 @@ def _keep_literal_marks(tokens: list[Token]) -> None:
 
 def code(text: str) -> None:
     """Draw technical text in a block that scrolls."""
-    st.html(
-        f'<pre class="hitl-code" tabindex="0">{html.escape(_encodable(_truncated(text)))}</pre>'
-    )
+    st.html(f'<pre class="hitl-code" tabindex="0">{_escape(_truncated(text))}</pre>')
+
+
+def warnings(sentences: Iterable[str]) -> None:
+    """Draw a box of warnings, each with a sign that does not depend on colour."""
+    sign = f'<span role="img" aria-label="{_escape(_("Warning"))}">⚠</span>'
+    lines = "".join(f"<div>{sign}<span>{_escape(sentence)}</span></div>" for sentence in sentences)
+    st.html(f'<div class="hitl-warnings" role="alert">{lines}</div>')
+
+
+def steps(parts: Sequence[Span]) -> None:
+    """Draw sentences in a panel, numbered if there are several."""
+    items = "".join(f"<li>{_span(*part)}</li>" for part in parts)
+    st.html(f'<ol class="hitl-panel hitl-steps">{items}</ol>')
+
+
+def diff(lines: Iterable[tuple[str, list[Span]]]) -> None:
+    """Draw a diff. Each line has its mark: `same`, `added`, `removed` or `gap`."""
+    labels = {"added": ("+", _("New line")), "removed": ("−", _("Removed line"))}
+    rows = []
+    for mark, parts in lines:
+        sign, label = labels.get(mark, ("", ""))
+        named = f' role="img" aria-label="{_escape(label)}"' if label else ""
+        body = f"<span{named}>{sign}</span><span>{_spans(parts)}</span>"
+        rows.append(f'<div class="hitl-diff-{_escape(mark)}">{body}</div>')
+    st.html(f'<div class="hitl-panel hitl-diff">{"".join(rows)}</div>')
+
+
+def document(cleaned: str, headers: Iterable[tuple[str, str]] = ()) -> None:
+    """Draw a message or a document. `cleaned` must be HTML that a preview has made safe."""
+    rows = "".join(f"<dt>{_escape(name)}</dt><dd>{_escape(value)}</dd>" for name, value in headers)
+    body = f'<div class="hitl-prose">{_encodable(cleaned)}</div>'
+    st.html(f'<div class="hitl-panel hitl-document">{rows and f"<dl>{rows}</dl>"}{body}</div>')
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Draw a table of exact text, which scrolls if it is wide."""
+    head = "".join(f'<th scope="col">{_escape(name)}</th>' for name in columns)
+    cells = ("".join(f"<td>{_escape(cell)}</td>" for cell in row) for row in rows)
+    body = "".join(f"<tr>{row}</tr>" for row in (head, *cells) if row)
+    st.html(f'<div class="hitl-prose hitl-table" tabindex="0"><table>{body}</table></div>')
+
+
+def _spans(parts: Iterable[Span]) -> str:
+    return "".join(_span(text, tone) for text, tone in parts)
+
+
+def _escape(text: str) -> str:
+    return html.escape(_encodable(text))
 
 
 def _span(text: str, tone: Tone) -> str:
     tag = _TAGS.get(tone, "span")
     role = _ROLES.get(tone, "")
-    return f'<{tag} class="hitl-{tone}"{role}>{html.escape(_encodable(text))}</{tag}>'
+    return f'<{tag} class="hitl-{tone}"{role}>{_escape(text)}</{tag}>'
 
 
 def _truncated(text: str) -> str:

@@ -1,5 +1,6 @@
 """The words that several pages share, in the reader's language: names, lists, times, decisions."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime, tzinfo
@@ -19,6 +20,7 @@ from hitl.queries import Record, Thread
 
 GUEST = N_("Guest")  # the name on the record of someone who gave none
 
+_GRANT = re.compile(r"(?:Allowed for this conversation|Auto-accept plans) \(switched on by (.+)\)")
 _DECISIONS = {
     "approve": N_("Approve"),
     "edit": N_("Edit"),
@@ -127,6 +129,9 @@ def keep_choice(key: str) -> None:
 
 def decided(record: Record) -> str:
     """Return who decided and when, for a line that already names the action."""
+    if name := _granted_by(record):
+        sentence = _("Approved automatically {when}, as {name} allowed for this conversation")
+        return sentence.format(name=name, when=when(record.at))
     return {
         "approved": _("{name} approved this {when}"),
         "edited and approved": _("{name} edited and approved this {when}"),
@@ -141,6 +146,9 @@ def decided(record: Record) -> str:
 
 def decided_on(record: Record) -> str:
     """Return who decided which action, and when."""
+    if name := _granted_by(record):
+        sentence = _("“{action}” was approved automatically {when}, as {name} allowed")
+        return sentence.format(name=name, action=title(record.name), when=when(record.at))
     return {
         "approved": _("{name} approved “{action}” {when}"),
         "edited and approved": _("{name} edited and approved “{action}” {when}"),
@@ -153,6 +161,13 @@ def decided_on(record: Record) -> str:
     }[verb(record.kind, record.decision)].format(
         name=deciders(record), action=title(record.name), when=when(record.at)
     )
+
+
+def _granted_by(record: Record) -> str | None:
+    """Return who approved the action in advance, if someone did."""
+    # The English name is read, because the first release stored no event with it.
+    found = _GRANT.fullmatch(record.by) if record.identity == "rule" else None
+    return person(found[1]) if found else None
 
 
 def final_decision(final: FinalDecision, kind: str) -> str:

@@ -68,7 +68,7 @@ def test_auto_accept_shows_the_plan_and_still_asks_before_delivery(tmp_path, new
         tab.settle()
         tab.say(MARKET)
         expect(tab.cards.last).to_contain_text("wants to deliver this")
-        tab.sees("Auto-accept plans (switched on by")
+        tab.sees("Approved automatically at")
         tab.sees("3. Battery safety")
         assert reports(server) == []
 

@@ -183,6 +183,7 @@ def test_a_request_that_cannot_be_approved_is_headed_as_a_question(asked):
 def test_the_card_of_a_running_tool_says_that_it_starts_again():
     def card():
         from hitl.domain.review import StoredAction
+        from hitl.queries import Explanation
         from hitl.reviews.draft import Card
         from hitl.ui.review import proposal
         from tests.reviews.test_draft import review_of
@@ -192,7 +193,7 @@ def test_the_card_of_a_running_tool_says_that_it_starts_again():
             for running in ("close_ticket", None)
         ]
         for position in (0, 1):
-            proposal.draw(Card(review_of(actions), position))
+            proposal.draw(Card(review_of(actions), position), Explanation("", "unknown", ""))
 
     drawn = "".join(e.proto.body for e in AppTest.from_function(card).run(timeout=60).get("html"))
     assert drawn.count("has already started") == drawn.count("“Close ticket” has already") == 1

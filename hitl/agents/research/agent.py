@@ -62,6 +62,7 @@ def build(
         "description": N_("Plans, searches your documents and writes a report with its sources."),
         "examples": list(EXAMPLES) if on_samples else [],
         "documents": True,
+        "plans": True,
         "demo_model": not settings.model,
         "warnings": list(warnings),
     }

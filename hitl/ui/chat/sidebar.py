@@ -21,7 +21,7 @@ def conversation_list(conversation: Conversation) -> None:
     with st.sidebar:
         if person.has("requester"):
             _draw_new_conversation(agent)
-        if view.agents[agent].may_plan and person.has("reviewer"):
+        if person.has("reviewer") and _offers_auto_accept(conversation, agent):
             _draw_auto_accept(conversation)
         for grant in (grant for grant in conversation.grants if grant.name):
             _draw_grant(current, grant)
@@ -36,7 +36,9 @@ def _draw_new_conversation(agent: str) -> None:
     view = visitor.view()
     start = visitor.reporting_errors()(navigation.start_thread)
     label = _("New conversation")
-    st.button(label, icon=":material/add:", width="stretch", on_click=start, args=(agent,))
+    st.button(
+        label, "hitl-new", icon=":material/add:", width="stretch", on_click=start, args=(agent,)
+    )
     key = f"agent-{language()}"  # a menu reports its choice by label
     st.session_state[key] = agent
     st.selectbox(
@@ -58,6 +60,14 @@ def _draw_grant(thread: Thread, grant: Grant) -> None:
         names = {"name": wording.person(grant.by), "action": wording.title(grant.name)}
         text.write(_("{name} allowed “{action}” for this conversation.", **names), "quiet")
         st.button(_("Take it back"), f"ungrant-{grant.name}", on_click=take_back, size="small")
+
+
+def _offers_auto_accept(conversation: Conversation, agent: str) -> bool:
+    view = visitor.view()
+    if any(grant.kind == "plan" for grant in conversation.grants) or view.makes_plans(agent):
+        return True
+    waiting = conversation.review.actions if conversation.review else []
+    return view.agent(agent).makes_plans is None and any(a.kind == "plan" for a in waiting)
 
 
 def _draw_auto_accept(conversation: Conversation) -> None:
@@ -95,7 +105,7 @@ def _draw_past_conversations(current: Thread) -> None:
             else:
                 _draw_thread(thread)
     if not found:
-        st.caption(_("Nothing matches.") if search else _("None yet."))
+        st.caption(_("Nothing matches.") if search else _("Your conversations will appear here."))
     if len(found) > limit:
         paging.draw_show_more(_("Show more"), "listed", limit + _PAGE_SIZE)
 

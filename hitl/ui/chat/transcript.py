@@ -1,5 +1,6 @@
 """Draws a conversation: messages as a chat, and each call or decision as one line."""
 
+import json
 from itertools import zip_longest
 from pathlib import PurePosixPath
 
@@ -173,7 +174,8 @@ def draw_decision(record: Record, action: StoredAction, with_result: bool = True
     schema = None if record.kind == "question" else action.schema
     sentence = wording.decided(record)
     outcome = f" · {outcome_name(record.outcome)}" if _has_outcome(record, action) else ""
-    what = record.show("description") if record.kind == "question" else ""
+    asked = record.show("description") if record.kind == "question" else ""
+    what = _question(record, action)
     returned = record.show("result") if record.outcome in _NO_RESULT else record.result or ""
     returned = returned if with_result else ""
     result = _readable(returned)
@@ -185,7 +187,7 @@ def draw_decision(record: Record, action: StoredAction, with_result: bool = True
             (f"{_MARKS[record.decision]} {_one_line(what) or _(action.title)}", "strong"),
             (f" · {sentence}{outcome}", "plain"),
         ],
-        "\n\n".join(filter(None, [what, args, result if len(result) > _LINE_LENGTH else ""])),
+        "\n\n".join(filter(None, [asked, args, result if len(result) > _LINE_LENGTH else ""])),
     )
     if record.edited_args is not None:
         draw_changes(fields.changes(record.args, record.edited_args, schema))
@@ -202,6 +204,21 @@ def draw_decision(record: Record, action: StoredAction, with_result: bool = True
         text.write(again, "quiet")
     if returned and record.kind != "uncertain":
         text.write(_one_line(returned), "quiet" if record.outcome == "succeeded" else "problem")
+
+
+def _question(record: Record, action: StoredAction) -> str:
+    """Return what an answered action asked, with the details that tell it from others like it."""
+    asked = record.show("description")
+    if record.kind == "question":
+        details = {name: value for name, value in record.args.items() if value != asked}
+        return "\n".join(filter(None, [asked, details and _one_line(json.dumps(details))]))
+    if record.kind == "tool" and (only_asks(action) or record.decision == "respond"):
+        question = record.args.get("question")
+        if isinstance(question, str):
+            return question
+    if only_asks(action):
+        return _one_line(json.dumps(record.args)) if record.args else asked
+    return ""
 
 
 def _has_outcome(record: Record, action: StoredAction) -> bool:

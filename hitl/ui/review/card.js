@@ -16,6 +16,21 @@ if (!window.hitlClicks) {
   for (const type of ["click", "keydown", "keyup"]) window.addEventListener(type, ignore, true);
 }
 
+// A field sends its text when a button is pressed, and its new explanation may move that button
+// before it is released. The press stays with the button, unless the pointer is dragged away.
+if (!window.hitlPresses) {
+  window.hitlPresses = true;
+  window.addEventListener("pointerdown", (down) => {
+    const button = down.target.closest?.("button");
+    if (!button?.closest('[class*="st-key-hitl-review-"]') || down.pointerType !== "mouse") return;
+    button.setPointerCapture(down.pointerId);
+    button.onpointermove = ({ clientX, clientY, pointerId }) => {
+      const distance = Math.hypot(clientX - down.clientX, clientY - down.clientY);
+      if (distance > 12 && button.hasPointerCapture(pointerId)) button.releasePointerCapture(pointerId);
+    };
+  }, true);
+}
+
 // The chat keeps to its end, where a tall card would show its buttons and hide what they are for.
 if (!window.hitlScroll) {
   window.hitlScroll = true;

@@ -11,6 +11,7 @@ from hitl.desk import Desk
 from hitl.domain import events, limits
 from hitl.domain.review import StoredReview
 from hitl.i18n import _
+from hitl.queries import Explanation
 from hitl.reviews.draft import Card, ReviewCards
 from hitl.ui import text, wording
 from hitl.ui.review import controls, proposal
@@ -33,7 +34,7 @@ def draw(
 
     Those are dropped once the thread has a message that is newer than their decision.
     """
-    with st.container(key="hitl-reviews"):
+    with st.container(key=f"hitl-reviews-{place}"):
         for review_id, state in list(_states().items()):
             if state.place == place and (review is None or review.id != review_id):
                 _draw_closed(state, last_message_at)
@@ -84,12 +85,24 @@ def _draw_open(state: ReviewState, review: StoredReview) -> None:
         if len(review.actions) > limits.ACTIONS:
             _draw_too_many(state)
         else:
-            for card in state.cards.cards:
+            for card, explanation in _explained(state):
+                card.warned = bool(explanation.warnings)
                 with st.container(border=True, key=key(card, "hitl-card")):
-                    proposal.draw(card, state.cards.is_editable(card))
+                    proposal.draw(card, explanation, state.cards.is_editable(card))
                     controls.draw(state, card)
         controls.draw_requirements(review, state.cards.eligibility)
         controls.draw_footer(state)
+
+
+def _explained(state: ReviewState) -> list[tuple[Card, Explanation]]:
+    """Return each card with the explanation of what its form holds now."""
+    cards = state.cards.cards
+    edits = {
+        card.position: card.mask.restore(card.draft.value)
+        for card in cards
+        if card.is_changed and not card.is_question and isinstance(card.draft.value, dict)
+    }
+    return list(zip(cards, state.view.explain(state.cards.review, edits), strict=True))
 
 
 def _draw_too_many(state: ReviewState) -> None:
@@ -121,10 +134,10 @@ def _draw_closed(state: ReviewState, last_message_at: datetime | None) -> None:
     in_grace = time.monotonic() < state.closed_at + _GRACE_SECONDS
     state.read_widgets()
     with st.container(key=f"hitl-review-{review.id}"):
-        for card in state.cards.cards[: limits.ACTIONS]:
+        for card, explanation in _explained(state)[: limits.ACTIONS]:
             if in_grace or card.draft.reason or card.draft.response or card.is_changed:
                 with st.container(border=True, key=key(card, "hitl-card")):
-                    proposal.draw(card, editable=in_grace)
+                    proposal.draw(card, explanation, editable=in_grace)
                     _draw_typed(card, in_grace)
         who = wording.already_decided(review)
         st.info(text.label(_("{decided} Nothing was sent from here.", decided=who)))

@@ -13,6 +13,7 @@ from hitl.queries import Eligibility
 from hitl.reviews.draft import WHICH_VERSION, Card
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
+from hitl.ui.review.explanation import draw_warnings
 from hitl.ui.review.state import ReviewState, form, key
 
 _ICONS = {"approve": "check", "edit": "edit", "reject": "close", "respond": "reply"}
@@ -47,6 +48,11 @@ _HINTS = {
     "choose": N_("Choose what to do here."),
     "choose_again": N_("A field has changed since you chose. Choose again."),
     "choose_yourself": N_("You changed this one, so choose for it yourself."),
+    "warned": N_("This one has a warning, so choose for it yourself."),
+    "edit_or_respond": N_(
+        "You also changed the fields, and Respond sends only your text. Which do you mean? "
+        "Press Edit to use your changes, or undo them and describe them in your text."
+    ),
     "change_a_field": N_("Change a field above first, then press Edit."),
     "fix_a_field": N_("Put the marked field right first, or undo your changes."),
     "write_response": N_("Write your answer first."),
@@ -125,6 +131,10 @@ def _draw_message_field(state: ReviewState, card: Card) -> None:
 def _ask_which_version(state: ReviewState, card: Card) -> None:
     text.write(_("You changed this. Which version should run?"), "strong")
     draw_changes(card.changes())
+    # The warnings at the top of the card are those of the changed version.
+    if warnings := state.view.explain(card.review)[card.position].warnings:
+        text.write(_("About the original:"), "quiet")
+        draw_warnings(warnings)
     changes = partial(state.press, state.cards.use_changes, card)
     original = partial(state.use_original, card)
     with st.container(horizontal=True, gap="xsmall"):

@@ -1,5 +1,6 @@
 """Draws plans and deliveries for reading. Their fields appear only after Edit."""
 
+import re
 from typing import Any
 
 import streamlit as st
@@ -11,7 +12,7 @@ from hitl.fields.plans import Part, plan_of
 from hitl.i18n import N_, _
 from hitl.queries import Entry
 from hitl.reviews.draft import delivery_text_key
-from hitl.ui import text
+from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
 
 _STEP_STATES = {
@@ -21,6 +22,7 @@ _STEP_STATES = {
     "empty": N_("✓ Found nothing"),
     "failed": N_("✕ Failed"),
 }
+_ADDRESS = re.compile(r"[^\s,;<>]+@[^\s,;<>]+")
 
 
 def draw(action: StoredAction, args: dict[str, Any]) -> None:
@@ -29,6 +31,22 @@ def draw(action: StoredAction, args: dict[str, Any]) -> None:
         draw_plan(args, action.previous_args)
     else:
         _draw_delivery(action, args)
+
+
+def changed_destination(proposed: dict[str, Any], now: dict[str, Any]) -> str | None:
+    """Return a sentence on where a delivery goes, if an edit has changed more than its wording."""
+    wording_keys = (delivery_text_key(proposed), "title", "subject")
+    before, after = (
+        fields.readable({key: value for key, value in args.items() if key not in wording_keys})
+        for args in (proposed, now)
+    )
+    if before == after:
+        return None
+    if addresses := dict.fromkeys(_ADDRESS.findall(after)):
+        return _("With the changes, it is addressed to {names}.", names=wording.all_of(addresses))
+    if _ADDRESS.search(before):
+        return _("With the changes, it is addressed to nobody.")
+    return _("It is delivered as the fields below say.")
 
 
 def draw_plan(args: dict[str, Any], previous: dict[str, Any] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""The upper part of a card: who wants what, and its fields."""
+"""The upper part of a card: who wants what, its explanation, and its fields."""
 
 import streamlit as st
 
@@ -6,10 +6,12 @@ from hitl import fields
 from hitl.domain import events
 from hitl.domain.review import StoredAction
 from hitl.i18n import N_, _
+from hitl.queries import Explanation
 from hitl.reviews.draft import Card, has_preview, only_asks
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
 from hitl.ui.review import gates
+from hitl.ui.review.explanation import draw_previews, draw_warnings
 from hitl.ui.review.state import form, key
 
 _ANSWER_TYPES = {
@@ -21,11 +23,15 @@ _ANSWER_TYPES = {
 }
 
 
-def draw(card: Card, editable: bool = True) -> None:
-    """Draw an action's heading, and its fields or its preview."""
+def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
+    """Draw an action's heading, its warnings, its previews and its fields."""
     action = card.action
     with st.container(gap="xxsmall"):
-        _draw_heading(card)
+        _draw_heading(card, explanation.title)
+    with st.container(gap="xsmall", key=key(card, "hitl-explanation")):
+        draw_warnings(explanation.warnings)
+        if not has_preview(action):  # a plan or a delivery is drawn whole below
+            draw_previews(explanation.previews)
     if action.original_args is not None:
         text.write(_("A colleague has changed what the assistant proposed:"), "strong")
         before = card.mask.hide(action.original_args)
@@ -43,11 +49,11 @@ def draw(card: Card, editable: bool = True) -> None:
             form(card, editable=editable).draw()
 
 
-def _draw_heading(card: Card) -> None:
+def _draw_heading(card: Card, title: str) -> None:
     action, count = card.action, len(card.review.actions)
     number = " · " + _("{number} of {count}", number=card.position + 1, count=count)
     number = number if count > 1 else ""
-    title, description = _(action.title), card.without_secrets(wording.description(action))
+    description = card.without_secrets(wording.description(action))
     if card.is_question:
         one_line = "\n" not in description.strip() and not text.is_markdown(description)
         title, description = (description, "") if one_line else ("", description)
@@ -57,7 +63,7 @@ def _draw_heading(card: Card) -> None:
         text.write(_introduction(action) + number, "quiet")
     text.write(title or _("Your answer is needed"), "heading")
     if description:
-        text.description(description)
+        _draw_description(card, description)
     details = {name: value for name, value in action.args.items() if value != action.description}
     if card.is_question and details and not action.over_limit:
         text.write(fields.readable(details))
@@ -66,6 +72,28 @@ def _draw_heading(card: Card) -> None:
     if action.rejected_by:
         name = events.show(action.rejected_by)
         text.write(_("{name} rejected exactly this before.", name=name), "problem")
+
+
+def _draw_description(card: Card, description: str) -> None:
+    """Draw the agent's description. It is fixed text, so it cannot follow the reviewer's edits."""
+    action = card.action
+    proposed = card.mask.hide(action.original_args or action.args)
+    now = card.draft.value if isinstance(card.draft.value, dict) else proposed
+    if action.kind == "delivery" and (changed := gates.changed_destination(proposed, now)):
+        text.write(changed)
+    elif action.kind != "tool" or action.description_event or only_asks(action):
+        text.description(description)
+    else:
+        # The desk cannot vouch for it: a tool that says "sandbox" may run on the host.
+        outdated = any(
+            change.before in description for change in fields.changes(proposed, now, action.schema)
+        )
+        label = _("Before the changes, its author said:") if outdated else _("Its author says:")
+        if "\n" in description or text.is_markdown(description):
+            text.write(label, "quiet")
+            text.description(description)
+        else:
+            text.write(f"{label} “{description}”", "quiet")
 
 
 def _introduction(action: StoredAction) -> str:

@@ -1,0 +1,20 @@
+"""The review card in an app of your own. Run it: streamlit run examples/own_app.py"""
+
+import streamlit as st
+
+from hitl import Desk
+from hitl.ui import review_card
+
+desk = st.cache_resource(lambda: Desk.open(["office"]))()  # one desk for all visitors
+user = "ana"  # take this from your own sign-in
+if "thread" not in st.query_params:
+    st.query_params["thread"] = desk.start("office", by=user)
+thread = st.query_params["thread"]
+
+st.title("Returns")
+if st.button("Refund order 1044") and not desk.pending(thread):
+    desk.send(thread, "Refund order 1044", by=user)
+    desk.wait(thread)
+for entry in desk.transcript(thread, by=user):
+    st.text(entry.text)
+review_card(desk, thread, by=user)

@@ -1,0 +1,78 @@
+"""Draws what the desk can tell about an action: its warnings, its previews and its sources."""
+
+from collections.abc import Iterable
+
+import streamlit as st
+
+from hitl.explain.findings import Path
+from hitl.explain.previews import (
+    CodePreview,
+    DiffLine,
+    FilePreview,
+    MarkdownPreview,
+    MessagePreview,
+    Preview,
+    StepsPreview,
+    TablePreview,
+)
+from hitl.i18n import _
+from hitl.queries import ActionWarning, Explanation, Source
+from hitl.ui import text
+
+_TONES: dict[str, text.Tone] = {"same": "plain", "added": "added", "removed": "removed"}
+
+
+def draw_warnings(warnings: Iterable[ActionWarning]) -> None:
+    """Draw the warnings in one box, or nothing if there are none."""
+    if sentences := list(dict.fromkeys(warning.text for warning in warnings)):
+        text.warnings(sentences)
+
+
+def draw_previews(previews: Iterable[Preview]) -> None:
+    """Draw each preview under its summary."""
+    for preview in previews:
+        with st.container(gap="xxsmall"):
+            _draw_preview(preview)
+
+
+def notes(explanation: Explanation) -> dict[Path, str]:
+    """Return what to show under each field: its value in plain words, and then its source."""
+    lines: dict[Path, list[str]] = {}
+    for note in explanation.notes:
+        lines.setdefault(note.path, []).append(note.text)
+    for source in explanation.sources:
+        lines.setdefault(source.path, []).append(_describe(source))
+    return {path: "\n".join(found) for path, found in lines.items()}
+
+
+def _describe(source: Source) -> str:
+    if source.origin == "person":
+        return _("From the conversation: “{words}”", words=source.text)
+    if not source.name:
+        return source.text
+    return _("{record} (from “{action}”)", record=source.text, action=source.name)
+
+
+def _draw_preview(preview: Preview) -> None:
+    if isinstance(preview, StepsPreview) and preview.steps:
+        text.steps(
+            [(step.text, "plain" if step.effect == "reads" else "strong") for step in preview.steps]
+        )
+        return
+    if preview.summary:
+        text.write(preview.summary, "strong" if isinstance(preview, FilePreview) else "quiet")
+    match preview:
+        case FilePreview(diff=diff) if diff:
+            text.diff([(line.mark, _spans(line)) for line in diff])
+        case MessagePreview():
+            text.document(preview.html, preview.headers)
+        case MarkdownPreview():
+            text.document(preview.html)
+        case CodePreview():
+            text.code(preview.code)
+        case TablePreview():
+            text.table(preview.columns, preview.rows)
+
+
+def _spans(line: DiffLine) -> list[text.Span]:
+    return [(words, _TONES[mark]) for words, mark in line.pieces]
