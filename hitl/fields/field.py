@@ -8,6 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 from hitl.fields.hidden import summary, without_hidden
+from hitl.fields.masking import holds_secrets, is_secret
 from hitl.fields.messages import REQUIRED
 from hitl.fields.shape import BLANK, Path, Shape, is_unset, type_of
 from hitl.fields.wording import describe, exact_text
@@ -15,6 +16,9 @@ from hitl.i18n import _
 
 Actions = dict[str, Callable[[], None]]
 """Things that a person can do to a field, by what they are called on the page."""
+
+Entries = dict[str, Any]
+"""What a person has entered in a field and in those inside it, as JSON. Empty if untouched."""
 
 
 class InvalidEntry(ValueError):
@@ -63,6 +67,8 @@ class Field(ABC):
         self.slot = slot
         # The language may change while a form is open, so a label is translated when shown.
         self.naming: Callable[[], str] = partial(_, slot.label)
+        self.note = ""  # shown under the field, such as where its value came from
+        self.is_marked = False  # whether it is drawn as a mistake
         self.is_cleared = False
         self._cleared_to: Any = BLANK
         self.id = _new_id()
@@ -78,6 +84,25 @@ class Field(ABC):
 
     @abstractmethod
     def _value(self, path: Path, findings: ReadState) -> Any: ...
+
+    @abstractmethod
+    def _dump(self, secret: bool) -> Entries: ...
+
+    @abstractmethod
+    def _load(self, entries: Entries) -> None: ...
+
+    def dump(self, secret: bool = False) -> Entries:
+        """Return what was entered, without any secret. `secret` says that the field is in one."""
+        cleared = {"cleared": [] if self._cleared_to is BLANK else [self._cleared_to]}
+        edits = self._dump(secret or is_secret(self.slot.shape)) if self._edited else {}
+        return edits | (cleared if self.is_cleared else {})
+
+    def load(self, entries: Entries) -> None:
+        """Enter again, in a new field, what `dump` returned for the same schema and value."""
+        if entries.keys() - {"cleared"}:
+            self._load(entries)
+        if "cleared" in entries:
+            self.clear(next(iter(entries["cleared"]), BLANK))
 
     @property
     def label(self) -> str:
@@ -144,6 +169,7 @@ class Entry(Field):
         super().__init__(slot)
         self.start: Any = "" if is_unset(slot.original) else self.show(slot.original)
         self.entry = self.start
+        self._secret_lost = False
 
     def show(self, value: Any) -> Any:
         """Return the value as the widget holds it, with lone surrogates escaped for the browser."""
@@ -155,7 +181,29 @@ class Entry(Field):
 
     @property
     def _edited(self) -> bool:
-        return bool(self.entry != self.start)
+        return bool(self.entry != self.start) or self._awaits_secret
+
+    @property
+    def _awaits_secret(self) -> bool:
+        return self._secret_lost and not self.entry
+
+    def _dump(self, secret: bool) -> Entries:
+        is_json = isinstance(self.entry, str) and self.entry.lstrip().startswith(("{", "["))
+        hidden = secret or (is_json and holds_secrets(self.slot.shape))
+        if self._awaits_secret or (hidden and self.entry):
+            return {"secret": True}
+        return {"entry": self._to_stored(self.entry)}
+
+    def _load(self, entries: Entries) -> None:
+        self._secret_lost = "secret" in entries
+        self.entry = self.start[:0] if self._secret_lost else self._from_stored(entries["entry"])
+
+    def _to_stored(self, entry: Any) -> Any:
+        """Return the entry in a form that does not depend on the page's language."""
+        return entry
+
+    def _from_stored(self, stored: Any) -> Any:
+        return stored
 
     @property
     def remark(self) -> str:
@@ -167,7 +215,7 @@ class Entry(Field):
         """Return what an empty widget stands for."""
         value = self.read((), ReadState())
         default = self.slot.shape.keywords.get("default")
-        if value is BLANK and default is not None:
+        if value is BLANK and default not in (None, "", [], {}):
             return _("Not set (default: {default})", default=describe(default, self.slot.shape))
         if value is BLANK and self.slot.required:
             return ""
@@ -175,7 +223,11 @@ class Entry(Field):
 
     def drop_hidden(self) -> None:
         """Take out the characters that cannot be seen, and so cannot be selected either."""
-        self.entry = without_hidden(self.entry)
+        self.replace_entry(without_hidden(self.entry))
+
+    def replace_entry(self, entry: str) -> None:
+        """Change the entry from outside its widget."""
+        self.entry = entry
         # The old widget would put its text back.
         self.id = _new_id()
 
@@ -183,6 +235,8 @@ class Entry(Field):
         if not self._edited:
             return self._untouched()
         try:
+            if self._awaits_secret:
+                raise InvalidEntry(_("Secrets are not kept in drafts. Type it again."))
             return self.parse(self.entry)
         except InvalidEntry as error:
             findings.invalid[path] = str(error)

@@ -1,5 +1,6 @@
 """The value of a form: its tree of fields, and the JSON value that they add up to."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -31,6 +32,9 @@ class FormValue:
         slot = Slot(label, shape, self._original, True, field_for, new=value is BLANK)
         self.root = field_for(slot)
         self._checked: tuple[tuple[str, str] | None, list[Problem]] = (None, [])
+        self._refused: tuple[Any, Mapping[Path, str]] = (None, {})
+        # Until someone tries to send, a field that they have not reached yet is no mistake.
+        self.marks_untouched = False
 
     def is_of(self, schema: Schema | None, value: Any) -> bool:
         """Return whether the fields were made from this schema and value."""
@@ -40,6 +44,23 @@ class FormValue:
 
     def read(self) -> Reading:
         return self._read(ReadState())
+
+    def refuse(self, reasons: Mapping[Path, str]) -> None:
+        """Add problems that only the tool could find. They last until the value changes.
+
+        Any change ends them all, since a tool may refuse one field because of another.
+        """
+        self._refused, self.marks_untouched = (self.read().value, reasons), True
+
+    def annotate(self, notes: Mapping[Path, str]) -> dict[str, str]:
+        """Give each field its note and its mark, ready for drawing, and return `messages`."""
+        findings, messages = ReadState(), self.messages()
+        self.root.read((), findings)
+        by_field = {field: notes.get(path, "") for path, field in findings.fields.items()}
+        for field in self.root.walk():
+            field.note = by_field.get(field, "")
+            field.is_marked = field.id in messages and (field.touched or self.marks_untouched)
+        return messages
 
     def messages(self) -> dict[str, str]:
         """Return the message for each field that has a problem, by the field's id."""
@@ -58,7 +79,9 @@ class FormValue:
         if value is BLANK:
             return Reading(None, [Problem((), self.root.label, _(REQUIRED))])
         checked = self._check(value)
-        found = {problem.path: problem.message for problem in checked} | findings.invalid
+        refused_value, reasons = self._refused
+        found = dict(reasons) if reasons and same(value, refused_value) else {}
+        found |= {problem.path: problem.message for problem in checked} | findings.invalid
         order = {path: index for index, path in enumerate(findings.fields)}
         paths = sorted(found, key=lambda path: order.get(path, len(order)))
         return Reading(value, [Problem(p, self._label(p, value), found[p]) for p in paths])

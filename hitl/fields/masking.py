@@ -94,7 +94,7 @@ class SecretMask:
         """Mask the secret fields of an object or a list that a model has sent as JSON text."""
         if content := shape.get("contentSchema", dict):
             shape = Shape.of(content, None, shape.root)
-        if not self._marked or not _holds_secrets(shape):
+        if not self._marked or not holds_secrets(shape):
             return text
         if (data := structured(text)) is None:
             # The secret cannot be told from the rest of a text that does not parse.
@@ -161,7 +161,7 @@ def _walk(
     return walk(value, shape, (), False)
 
 
-def _holds_secrets(shape: Shape) -> bool:
+def holds_secrets(shape: Shape) -> bool:
     """Return whether a secret may lie below this value. A reference may lead to one."""
     return any(
         _mentions_secrets(keywords) or '"$ref"' in json.dumps(keywords, default=str)

@@ -1,10 +1,11 @@
 """What a reviewer has typed and chosen on an open review, and the decisions that this comes to.
 
-`Draft` is plain data that converts to JSON and holds none of the agent's secrets. `Card` and
-`ReviewCards` say what each button does to it. Nothing here draws, stores or sends anything.
+`Draft` is plain data, and `ReviewCards.dump` gives the part of it that is worth storing, without
+any secret. `Card` and `ReviewCards` say what each button does to it. Nothing here draws, stores or
+sends anything.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from hitl.accounts.eligibility import Eligibility
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import Schema, canonical, same
+from hitl.fields.field import Entries
 from hitl.fields.masking import SecretMask, scrub
 from hitl.fields.plans import plan_of
 from hitl.formats import yes_no
@@ -23,12 +25,16 @@ from hitl.i18n import N_
 HAPPENED = N_("It happened.")
 # The choice after Approve on a changed form, until the reviewer says which version is meant.
 WHICH_VERSION = "which_version"
+# The choices that hold only for the value that the form had when they were made.
+APPROVING = ("approve", "edit", WHICH_VERSION)
 
 # What the reviewer must do before a card has a decision.
 Hint = Literal[
     "choose",
     "choose_again",
     "choose_yourself",
+    "warned",
+    "edit_or_respond",
     "change_a_field",
     "fix_a_field",
     "write_response",
@@ -43,6 +49,8 @@ _ANSWER_TYPES: dict[str, Schema] = {
     "structured": {"type": "object"},
 }
 _DELIVERY_TEXT_KEYS = ("report", "text", "body", "content", "markdown")
+# The parts of an `ActionDraft` that are stored. The rest follows from them.
+_STORED = ("entries", "reason", "response", "answer_type", "choice", "editing")
 
 
 @dataclass
@@ -51,6 +59,7 @@ class ActionDraft:
 
     value: Any = None  # what the form holds: the masked arguments, or a question's answer
     valid: bool = True  # whether the form is free of problems
+    entries: Entries = field(default_factory=dict)  # what was typed to get that value
     reason: str = ""
     response: str = ""
     answer_type: str | None = None  # picked for a question that has no schema
@@ -89,6 +98,35 @@ class Card:
         self.mask = SecretMask(schema, self.action.args, self._secrets)
         blank = ActionDraft(valid=False) if self.is_question else ActionDraft(self.mask.shown)
         self.draft = draft or blank
+        self.warned = False  # whether the card shows a warning
+
+    def dump(self) -> dict[str, Any]:
+        """Return what was typed and chosen, as JSON. It is empty for an untouched card."""
+        parts = {name: value for name in _STORED if (value := getattr(self.draft, name))}
+        if self.answer_type == self.likeliest_answer_type:
+            parts.pop("answer_type", None)
+        return parts
+
+    def load(self, parts: Mapping[str, Any]) -> None:
+        """Replace the draft with one that `dump` returned."""
+        draft, blank = self.draft, ActionDraft()
+        entered = (draft.entries, self.answer_type)
+        for name in _STORED:
+            setattr(draft, name, parts.get(name, getattr(blank, name)))
+        if (draft.entries, self.answer_type) != entered:
+            form = fields.FormValue(*self.form_start)
+            form.root.load(draft.entries)
+            reading = form.read()
+            draft.value, draft.valid = reading.value, not reading.problems
+        draft.chosen_value, draft.hint = draft.value, None
+        self.enter(draft.value, valid=draft.valid)
+
+    @property
+    def form_start(self) -> tuple[Schema | None, Any]:
+        """The schema of the card's form, and the value that it holds at first."""
+        if self.is_question:
+            return self.answer_schema, fields.BLANK
+        return self.action.schema, self.mask.shown
 
     def without_secrets(self, text: str) -> str:
         """Return a text about this action, such as its description, with the secrets masked."""
@@ -140,10 +178,20 @@ class Card:
         if self.is_question:
             if value != draft.refusal_text:
                 draft.refusal_text = draft.refusal_as_no = None
-        elif draft.choice in ("approve", "edit", WHICH_VERSION) and not (
-            valid and same(value, draft.chosen_value)
-        ):
-            draft.choice, draft.hint = None, "choose_again"
+        elif draft.choice in APPROVING and not (valid and same(value, draft.chosen_value)):
+            draft.choice, draft.hint = None, "choose_again" if valid else "fix_a_field"
+        if valid and draft.hint in ("fix_a_field", "fix_answer", "give_answer"):
+            draft.hint = None
+        if self._responds_after_editing:
+            draft.hint = "edit_or_respond"
+        elif draft.hint == "edit_or_respond":
+            draft.hint = None
+
+    @property
+    def _responds_after_editing(self) -> bool:
+        """Whether feedback would be sent on a plan or a delivery, and its direct edits lost."""
+        revised = self.action.kind in ("plan", "delivery")
+        return revised and self.draft.choice == "respond" and self.is_changed
 
     def choose(self, choice: str) -> None:
         """Record a press of Approve, Edit, Reject or Respond."""
@@ -167,7 +215,9 @@ class Card:
         """Go back to the arguments that the agent proposed."""
         draft = self.draft
         draft.value, draft.valid, draft.editing = self.mask.shown, True, False
-        draft.choice = draft.hint = None
+        # Someone who undoes an edit in order to respond has still chosen to respond.
+        draft.choice = "respond" if draft.hint == "edit_or_respond" else None
+        draft.entries, draft.hint = {}, None
 
     def decision(self) -> Decision | None:
         """Return the decision. If there is none yet, return None and leave a hint in the draft."""
@@ -183,6 +233,8 @@ class Card:
                 return Edit(self.action.name, self.mask.restore(draft.chosen_value))
             case "reject":
                 return Reject(draft.reason if draft.reason.strip() else None)
+            case "respond" if self._responds_after_editing:
+                draft.hint = "edit_or_respond"
             case "respond" if self.action.kind == "uncertain":
                 return Respond(draft.response.strip() or HAPPENED)
             case "respond" if draft.response.strip():
@@ -233,6 +285,23 @@ class ReviewCards:
         self.cards = [Card(review, i, secrets, saved.get(i)) for i in range(len(review.actions))]
         self.draft.actions = [card.draft for card in self.cards]
         self.is_single = len(self.cards) == 1
+
+    def dump(self) -> dict[str, Any]:
+        """Return the draft as a JSON object, with one key for each thing typed or chosen."""
+        parts = {f"{c.position}.{name}": v for c in self.cards for name, v in c.dump().items()}
+        return parts | ({"allow_tool": True} if self.draft.allow_tool else {})
+
+    def load(self, parts: Mapping[str, Any]) -> None:
+        """Replace the draft with one that `dump` returned."""
+        self.draft.allow_tool = "allow_tool" in parts
+        for card in self.cards:
+            keys = {name: f"{card.position}.{name}" for name in _STORED}
+            card.load({name: parts[key] for name, key in keys.items() if key in parts})
+
+    @property
+    def has_edits(self) -> bool:
+        """Whether approving everything as proposed would go against this draft."""
+        return any(c.is_changed or c.draft.choice in ("reject", "respond") for c in self.cards)
 
     def offered(self, card: Card) -> list[str]:
         """Return the decisions to offer this person. The desk checks again on submission."""
@@ -293,10 +362,12 @@ class ReviewCards:
         return self.is_single
 
     def approve_rest(self) -> bool:
-        """Mark as approved the cards that are undecided and unchanged."""
+        """Mark as approved the cards that are undecided, unchanged and without a warning."""
         for card in self.quick_to_approve:
             if card.draft.choice is None and card.is_changed:
                 card.draft.hint = "choose_yourself"
+            elif card.draft.choice is None and card.warned:
+                card.draft.hint = "warned"
             elif card.draft.choice is None:
                 card.choose("approve")
         return False

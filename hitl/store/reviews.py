@@ -15,7 +15,7 @@ from hitl.domain.review import Interrupt, StoredAction, StoredReview
 from hitl.errors import NotFound
 from hitl.fields.masking import SecretMask
 from hitl.i18n import N_
-from hitl.store import branching, lookups, secrets, threads
+from hitl.store import branching, drafts, lookups, secrets, threads
 from hitl.store.columns import now
 from hitl.store.database import log_on_commit
 from hitl.store.inbox import IS_WAITING, ORDERS, Order
@@ -167,7 +167,7 @@ def close(
     decisions: list[Decision],
     by: list[Text],
 ) -> bool:
-    """Mark the review as decided. Return true only to the one caller who finds it open."""
+    """Mark the review as decided, and drop its drafts. Return true only if it was still open."""
     values = {
         "state": "decided",
         "actions": [action.to_json() for action in actions],
@@ -176,6 +176,7 @@ def close(
         "deciders": list(map(events.to_json, by)),
         "decided_at": now(),
     }
+    drafts.delete_all(tx, review_id)
     return bool(lookups.change(tx, reviews, values, id=review_id, state="open"))
 
 

@@ -108,6 +108,17 @@ reviews = sa.Table(
     sa.Index("hitl_reviews_by_thread", "thread_id", "state"),
 )
 
+drafts = sa.Table(
+    "hitl_drafts",
+    metadata,
+    sa.Column("owner", StorableText, primary_key=True),  # an account, a typed name or a browser
+    sa.Column("review_id", StorableText, primary_key=True),
+    _thread_id(),
+    sa.Column("body", Json, nullable=False),
+    sa.Column("edited", sa.Boolean, nullable=False),  # approving as proposed would go against it
+    sa.Index("hitl_drafts_by_review", "review_id"),
+)
+
 records = sa.Table(
     "hitl_records",
     metadata,

@@ -93,7 +93,7 @@ def test_a_field_changed_after_the_choice_takes_it_back(choice, value, valid):
     cards.choose(card, choice)
     card.enter({**value, "order": 7} if valid else value, valid=valid)
     assert card.decision() is None
-    assert card.draft.hint == "choose_again"
+    assert card.draft.hint == ("choose_again" if valid else "fix_a_field")
 
 
 @pytest.mark.parametrize("choice", ["approve", "edit"])

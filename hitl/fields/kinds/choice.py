@@ -47,6 +47,12 @@ class Choice(Entry):
     def show(self, value: Any) -> str:
         return next(name for name, option in self.options.items() if same(option, value))
 
+    def _to_stored(self, entry: str) -> int | None:
+        return list(self.options).index(entry) if entry in self.options else None
+
+    def _from_stored(self, stored: int | None) -> str:
+        return "" if stored is None else list(self.options)[stored]
+
     def parse(self, entry: str) -> Any:
         if entry in ("", _NOT_SET):
             return self._emptied()
@@ -102,6 +108,12 @@ class MultiChoice(Entry):
     def show(self, value: Any) -> list[str]:
         names = {canonical(option): name for name, option in self.options.items()}
         return [names[canonical(item)] for item in value]
+
+    def _to_stored(self, entry: list[str]) -> list[int]:
+        return list(map(list(self.options).index, entry))
+
+    def _from_stored(self, stored: list[int]) -> list[str]:
+        return [list(self.options)[index] for index in stored]
 
     def parse(self, entry: list[str]) -> Any:
         return [self.options[name] for name in entry]

@@ -6,7 +6,7 @@ from functools import partial
 from math import ceil
 from typing import Any
 
-from hitl.fields.field import Actions, Field, ReadState, Slot
+from hitl.fields.field import Actions, Entries, Field, ReadState, Slot
 from hitl.fields.kinds.text import Text
 from hitl.fields.messages import REQUIRED
 from hitl.fields.shape import BLANK, Path, Shape, infer, is_unset
@@ -51,6 +51,11 @@ class Container(Field):
         """Go to the page that has the row."""
         if row in self.rows:
             self._page = self.rows.index(row) // self.page_size + 1
+
+    def load(self, entries: Entries) -> None:
+        super().load(entries)
+        if entries and (edited := next((row for row in self.rows if row.touched), None)):
+            self.go_to_row(edited)
 
     def invalid_on_other_pages(self, messages: dict[str, str]) -> list[Field]:
         """Return the rows on other pages that have a problem."""
@@ -189,6 +194,26 @@ class Group(Container):
         opened = self.optional and self.is_open
         return opened or self._reshaped or any(child.touched for child in self.children)
 
+    def _dump(self, secret: bool) -> Entries:
+        members = [[m.key, m.name and m.name.dump(), m.field.dump(secret)] for m in self.members]
+        return {"members": members, "reshaped": self._reshaped}
+
+    def _load(self, entries: Entries) -> None:
+        self.open()
+        proposed, self.members = {member.key: member for member in self.members}, []
+        for key, name, inside in entries["members"]:
+            if key is None:
+                self.add()
+            else:
+                self.members.append(proposed[key])
+                if name is not None:
+                    self.rename(proposed[key])
+            member = self.members[-1]
+            member.field.load(inside)
+            if member.name:
+                member.name.load(name)
+        self._reshaped = entries["reshaped"]
+
     def _value(self, path: Path, findings: ReadState) -> Any:
         if not self.is_open:
             return self._untouched()
@@ -279,6 +304,20 @@ class Items(Container):
     def _edited(self) -> bool:
         return self.items != self._start or any(item.touched for item in self.items)
 
+    def _dump(self, secret: bool) -> Entries:
+        origins = {item: index for index, item in enumerate(self._start)}
+        return {"items": [[origins.get(item), item.dump(secret)] for item in self.items]}
+
+    def _load(self, entries: Entries) -> None:
+        self.items = []
+        for origin, inside in entries["items"]:
+            if origin is None:
+                self.add()
+            else:
+                self.items.append(self._start[origin])
+            self.items[-1].load(inside)
+        self._renumber()
+
     def _value(self, path: Path, findings: ReadState) -> Any:
         if not self.items and is_unset(self.slot.original):
             untouched = self._untouched()
@@ -286,7 +325,7 @@ class Items(Container):
         values = [item.read((*path, index), findings) for index, item in enumerate(self.items)]
         for index, value in enumerate(values):
             if value is BLANK:
-                findings.invalid[(*path, index)] = _(REQUIRED)
+                findings.invalid[(*path, index)] = _("Fill this in, or remove it.")
         return ["" if value is BLANK else value for value in values]
 
     def _item(self, shape: Shape, value: Any) -> Field:

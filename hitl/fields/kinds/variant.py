@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from hitl.domain.values import title_of
-from hitl.fields.field import Actions, Field, ReadState, Slot
+from hitl.fields.field import Actions, Entries, Field, ReadState, Slot
 from hitl.fields.messages import REQUIRED
 from hitl.fields.shape import BLANK, BRANCH_TITLE, Path, Shape, is_unset, match_score
 from hitl.fields.wording import readable
@@ -70,6 +70,19 @@ class Variant(Field):
     @property
     def _edited(self) -> bool:
         return self.chosen != self._first or self.active.touched
+
+    def _dump(self, secret: bool) -> Entries:
+        # A form's name depends on the page's language, and its position does not.
+        names = list(self.forms)
+        forms = [[names.index(name), each.dump(secret)] for name, each in self._fields.items()]
+        return {"chosen": names.index(self.chosen), "forms": forms}
+
+    def _load(self, entries: Entries) -> None:
+        names = list(self.forms)
+        for index, inside in entries["forms"]:
+            self.choose(names[index])
+            self.active.load(inside)
+        self.choose(names[entries["chosen"]])
 
     def _value(self, path: Path, findings: ReadState) -> Any:
         value = self.active.read(path, findings)

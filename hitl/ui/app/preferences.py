@@ -1,5 +1,6 @@
-"""The preferences that a browser keeps in cookies: its language, and the name typed in it."""
+"""The preferences that a browser keeps in cookies: its language, its id and the name typed."""
 
+import secrets
 from urllib.parse import quote, unquote
 
 import streamlit as st
@@ -8,7 +9,7 @@ from hitl import i18n
 from hitl.i18n import _
 from hitl.ui import assets, internals, wording
 
-_LANGUAGE_COOKIE, _NAME_COOKIE = "hitl_language", "hitl_name"
+_LANGUAGE_COOKIE, _NAME_COOKIE, _ID_COOKIE = "hitl_language", "hitl_name", "hitl_browser"
 
 
 def language() -> str:
@@ -52,6 +53,12 @@ def typed_name() -> str:
     return _read_cookie(_NAME_COOKIE)
 
 
+def browser_id() -> str:
+    """Return a random id for this browser, under which a guest's drafts are kept."""
+    known = _read_cookie(_ID_COOKIE)[:64]
+    return str(st.session_state.setdefault("browser_id", known or secrets.token_hex(16)))
+
+
 def draw_name_field() -> None:
     """Ask for a name. A cookie keeps it over a reload, since a link must never carry it."""
     st.session_state.setdefault("name", typed_name())
@@ -64,6 +71,7 @@ def draw_name_field() -> None:
         persist_state="session",
     )
     _write_cookie(_NAME_COOKIE, typed_name())
+    _write_cookie(_ID_COOKIE, browser_id())
 
 
 def _read_cookie(name: str) -> str:

@@ -1,5 +1,6 @@
 """The form, which keeps its fields in the session."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,8 @@ import streamlit as st
 
 from hitl.domain.values import Schema
 from hitl.fields import FormValue, Reading
-from hitl.fields.field import Entry
+from hitl.fields.field import Entries, Entry
+from hitl.fields.shape import Path
 from hitl.i18n import N_, _
 from hitl.ui.form.layout import draw_fields
 from hitl.ui.form.read_only import draw_read_only
@@ -33,11 +35,13 @@ class Form:
         self._key, self._schema, self._value = key, schema, value
         self._editable, self._label = editable, label
 
-    def draw(self) -> None:
+    def draw(self, notes: Mapping[Path, str] | None = None) -> None:
+        """Draw the fields. `notes` go under the fields at those paths in the current value."""
         draft = self._draft()
+        messages = draft.annotate(notes or {})
         with st.container(key=f"hitl-form-{draft.root.id}", gap=None):
             if self._editable:
-                draw_fields(draft.root, draft.messages())
+                draw_fields(draft.root, messages)
             else:
                 draw_read_only(draft.root)
 
@@ -45,9 +49,23 @@ class Form:
         """Return what the fields hold. In a callback, that includes what came with the click."""
         return self._draft().read()
 
-    def reset(self) -> None:
-        """Go back to the proposed value."""
-        st.session_state[self._key] = FormValue(self._schema, self._value, self._label)
+    def entries(self) -> Entries:
+        """Return what was entered, mistakes included, as JSON without secrets."""
+        return self._draft().root.dump()
+
+    def refuse(self, reasons: Mapping[Path, str]) -> None:
+        """Show the tool's own reasons beside the fields, until one of them changes."""
+        self._draft().refuse(reasons)
+
+    def mark_all(self) -> None:
+        """Mark the problems in fields that nobody has touched too, after a try to send."""
+        self._draft().marks_untouched = True
+
+    def reset(self, entries: Entries | None = None) -> None:
+        """Go back to the proposed value, and then enter these entries."""
+        draft = FormValue(self._schema, self._value, self._label)
+        draft.root.load(entries or {})
+        st.session_state[self._key] = draft
 
     def forget(self) -> None:
         """Drop what was typed. Streamlit drops the state of widgets that are no longer drawn."""

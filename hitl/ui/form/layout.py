@@ -140,10 +140,11 @@ def _member(group: Group, member: Member, messages: Messages) -> None:
 
 
 def _note(field: Field, messages: Messages) -> None:
-    """Draw the line under a field. It is always there, so that an error moves nothing."""
+    """Draw the line under a field. It is always there, so that a short error moves nothing."""
     if message := messages.get(field.id):
-        span: text.Span = (message, "problem" if field.touched else "quiet")
+        span: text.Span = (message, "problem" if field.is_marked else "quiet")
     else:
-        span = (field.remark if isinstance(field, Entry) and not field.is_cleared else "", "quiet")
+        remark = field.remark if isinstance(field, Entry) and not field.is_cleared else ""
+        span = ("\n".join(filter(None, (remark, field.note))), "quiet")
     with part("note", field):
         text.spans([span])

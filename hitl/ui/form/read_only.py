@@ -26,7 +26,7 @@ def draw_read_only(root: Field) -> None:
         _field(field)
 
 
-def draw_row(field: Field) -> None:
+def draw_row(field: Field, with_note: bool = False) -> None:
     """Draw one field's label and value."""
     active = field.active
     typed = isinstance(active, Entry) and active.is_typed and not field.is_cleared and active.entry
@@ -35,6 +35,8 @@ def draw_row(field: Field) -> None:
         spans: list[text.Span] = [(hidden.reveal(typed) if typed else value_text(field), "plain")]
         if typed and (warning := hidden.summary(typed)):
             spans.append((f"\n{warning}", "problem"))
+        if with_note and active.note:
+            spans.append((f"\n{active.note}", "quiet"))
         text.spans(spans)
 
 
@@ -48,11 +50,13 @@ def _field(field: Field) -> None:
     if children and sum(map(_is_shown, field.walk())) <= _MAX_ROWS:
         with part("title", field):
             text.write(field.label)
+        if field.active.note:
+            text.write(field.active.note, "quiet")
         with part("inside", field):
             for child in children:
                 _field(child)
     elif _is_shown(field):
-        draw_row(field)
+        draw_row(field, with_note=True)
 
 
 def _is_shown(field: Field) -> bool:

@@ -23,6 +23,9 @@ from hitl.fields.kinds import (
 from hitl.i18n import N_, _, language
 from hitl.ui import text
 
+# Text is sent after this pause in typing, so that a reload cannot lose it. See also `typing.js`.
+TYPING_PAUSE = "300ms"
+
 
 def draw_widget(field: Entry, label: str, *, labelled: bool = True) -> None:
     WIDGETS[type(field)](
@@ -51,7 +54,8 @@ def _key(field: Entry) -> str:
 
 
 def _text_input(field: Entry, **common: Any) -> None:
-    st.text_input(value=field.entry, placeholder=field.placeholder, autocomplete="off", **common)
+    common.setdefault("placeholder", field.placeholder)
+    st.text_input(value=field.entry, autocomplete="off", live=TYPING_PAUSE, **common)
 
 
 def _text_area(field: Entry, **common: Any) -> None:
@@ -61,12 +65,8 @@ def _text_area(field: Entry, **common: Any) -> None:
 def _date_or_time(example: str, icon: str, field: Entry, **common: Any) -> None:
     # A half-typed date in st.date_input never reaches the server, which would read the old one,
     # and st.datetime_input has no zone.
-    st.text_input(
-        value=field.entry,
-        placeholder=field.placeholder or _(example),
-        icon=f":material/{icon}:",
-        autocomplete="off",
-        **common,
+    _text_input(
+        field, placeholder=field.placeholder or _(example), icon=f":material/{icon}:", **common
     )
 
 

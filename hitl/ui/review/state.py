@@ -1,18 +1,21 @@
-"""Connects a review's draft to its widgets, and submits it to the desk."""
+"""Connects a review's draft to its widgets and to the store, and submits it to the desk."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import streamlit as st
 
 from hitl.desk import Desk
-from hitl.errors import AlreadyDecided, DeskError
+from hitl.errors import AlreadyDecided, DeskError, InvalidDecision
 from hitl.i18n import _
 from hitl.queries import View
 from hitl.reviews.draft import Card, ReviewCards
-from hitl.ui.form import BLANK, Form
+from hitl.reviews.draft_store import Drafts, Synced
+from hitl.ui import assets, text, wording
+from hitl.ui.app import preferences
+from hitl.ui.form import Form
 
 # A run that ends within this time after a decision needs one redraw, and not three.
 _QUICK_RUN_SECONDS = 0.3
@@ -25,10 +28,14 @@ def key(card: Card, part: str) -> str:
 
 def form(card: Card, *, editable: bool = True) -> Form:
     """Return the form for an action's arguments, or for a question's answer."""
-    if card.is_question:
-        return Form(key(card, "form"), card.answer_schema, BLANK, editable=editable)
-    editable = editable and "edit" in card.action.allowed
-    return Form(key(card, "form"), card.action.schema, card.mask.shown, editable=editable)
+    editable = editable and (card.is_question or "edit" in card.action.allowed)
+    return Form(key(card, "form"), *card.form_start, editable=editable)
+
+
+def drafts(desk: Desk, by: str) -> Drafts:
+    """Return this person's stored drafts. Those who gave no name are told apart by browser."""
+    browser = preferences.browser_id() if by == wording.GUEST else None
+    return Drafts(desk.reviewer(by).access, browser)
 
 
 def read_widgets(card: Card) -> None:
@@ -39,7 +46,20 @@ def read_widgets(card: Card) -> None:
     draft.answer_type = state.get(key(card, "type"), draft.answer_type)
     if card.is_question or not card.action.over_limit:
         reading = form(card).read()
+        draft.entries = form(card).entries()
         card.enter(reading.value, valid=not reading.problems)
+
+
+def _fill_widgets(card: Card) -> None:
+    """Put a card's restored draft into its widgets."""
+    state, draft = st.session_state, card.draft
+    state[key(card, "reject-text")] = draft.reason
+    state[key(card, "respond-text")] = draft.response
+    if card.is_question and card.answer_types:
+        state[key(card, "type")] = card.answer_type
+    # A form that is already right is left alone, since only it holds a secret that was typed.
+    if (card.is_question or not card.action.over_limit) and form(card).entries() != draft.entries:
+        form(card).reset(draft.entries)
 
 
 @dataclass
@@ -57,6 +77,9 @@ class ReviewState:
     submitted: bool = False
     error: str | None = None
     closed_at: float | None = None  # when this tab saw that someone else had decided
+    restored: bool = False  # whether a part of the draft came from the store
+    unsaved: bool = False  # whether the last try to store the draft failed
+    synced: Synced = field(default_factory=Synced)
 
     @property
     def view(self) -> View:
@@ -66,33 +89,64 @@ class ReviewState:
     def allow_tool_key(self) -> str:
         return f"grant-{self.cards.review.id}"
 
-    def read_widgets(self) -> None:
-        self.cards.draft.allow_tool = bool(st.session_state.get(self.allow_tool_key))
-        for card in self.cards.cards:
+    def read_widgets(self) -> bool:
+        """Bring the widgets, the draft and the store into step, before any widget is drawn.
+
+        Return whether the store held something that was not on the screen.
+        """
+        cards, state = self.cards, st.session_state
+        cards.draft.allow_tool = state.setdefault(self.allow_tool_key, cards.draft.allow_tool)
+        for card in cards.cards:
             read_widgets(card)
+        before = cards.dump()
+        try:
+            drafts(self.desk, self.by()).sync(cards, self.synced)
+            self.unsaved = False
+        except DeskError:
+            self.unsaved = bool(before)
+        if cards.dump() == before:
+            self.restored &= bool(before)
+            return False
+        self.restored = bool(cards.dump())
+        state[self.allow_tool_key] = cards.draft.allow_tool
+        for card in cards.cards:
+            _fill_widgets(card)
+        return True
+
+    def draw_note(self) -> None:
+        """Say if the draft was restored, or could not be stored."""
+        assets.run_script(f"typing-{self.cards.review.id}", assets.read("form/typing.js"))
+        with st.container(key=f"hitl-draft-{self.cards.review.id}"):
+            if self.unsaved:
+                text.write(_("What you typed could not be saved. Keep this page open."), "problem")
+            elif self.restored:
+                note = _("Restored: what you typed or chose earlier. It has not been sent.")
+                st.info(text.label(note), icon=":material/history:")
 
     def press(self, button: Callable[..., bool], *args: Any) -> None:
         """Apply a method of `ReviewCards` to what is on the screen, and submit if it says so."""
-        self.read_widgets()
-        self.error = None
-        if button(*args):
-            self.submit()
+        # A choice is safe on a draft from another tab: Approve then asks which version is meant.
+        if self._is_current() or button == self.cards.choose:
+            self.error = None
+            if button(*args):
+                self.submit()
+            self._mark_mistakes()
 
     def undo(self, card: Card) -> None:
         form(card).reset()
         card.undo()
 
     def use_original(self, card: Card) -> None:
-        form(card).reset()
-        self.press(self.cards.use_original, card)
+        if self._is_current():
+            self.undo(card)
+            self.press(self.cards.use_original, card)
 
     def submit(self) -> None:
         """Send the decisions, if there is one for every action."""
-        if self.submitted:
+        if self.submitted or not self._is_current():
             return
-        self.read_widgets()
-        self.error = None
         review, decisions = self.cards.review, self.cards.decisions()
+        self._mark_mistakes()
         if left := decisions.count(None):
             if not self.cards.is_single:
                 self.error = _(
@@ -113,13 +167,36 @@ class ReviewState:
         review, by = self.cards.review, self.by()
         self._send(lambda: self.desk.stop(review.thread_id, by=by, review_id=review.id))
 
+    def _is_current(self) -> bool:
+        """Read the widgets, and return whether the screen showed the person's latest draft."""
+        stale = self.read_widgets()
+        changed = _("Nothing was sent: you changed this in another tab. Check it, and try again.")
+        self.error = changed if stale else None
+        return not stale
+
+    def _mark_mistakes(self) -> None:
+        for card in self.cards.cards:
+            if card.draft.hint in ("fix_a_field", "fix_answer"):
+                form(card).mark_all()
+
+    def _show_refusal(self, error: InvalidDecision) -> None:
+        """Put each reason beside its field. An edit's path starts with "edited_action", "args"."""
+        for card in self.cards.cards:
+            start = 2 if card.is_question else 3
+            mine = {at[start:]: why for at, why in error.fields.items() if at[0] == card.position}
+            if mine:
+                form(card).refuse(mine)
+
     def _send(self, request: Callable[[], None]) -> bool:
         try:
             request()
         except AlreadyDecided:  # the card says who was first
             return False
         except DeskError as error:
-            self.error = str(error)
+            if isinstance(error, InvalidDecision) and error.fields:
+                self._show_refusal(error)
+            else:
+                self.error = str(error)
             return False
         self.submitted = True
         return True
