@@ -8,8 +8,9 @@ import sqlalchemy as sa
 
 from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Edit
-from hitl.domain.review import StoredReview
+from hitl.domain.review import StoredAction, StoredReview
 from hitl.errors import NotAllowed
+from hitl.fields.wording import label_at
 from hitl.i18n import _
 from hitl.rules import rulebook
 from hitl.rules.rule import Requirements, Rule
@@ -49,20 +50,19 @@ class Eligibility:
         if review.rehearsal:  # only its owner sees a rehearsal, and no rule applies to it
             return cls([], [], 1, [], None, None, None, [None] * len(review.actions), False)
         each = [Requirements.of_action(rules, review.agent, action) for action in review.actions]
-        needs = Requirements.together(each)
-        undecided = Requirements.together(
+        needs = Requirements.together(
             n for n, a in zip(each, review.actions, strict=True) if not a.final
         )
         earlier = _valid_approvers(tx, review, needs)
         return cls(
             because=[rule.name for rule in needs.rules if not rule.decide],
             roles=sorted(needs.roles),
-            approvals=undecided.approvals,
+            approvals=needs.approvals,
             approved_by=earlier,
             deadline=timers.expiry(tx, review.thread_id),
             cannot_decide=person.missing_role(needs, review),
-            cannot_approve=_why_not_approve(tx, person, review, undecided, earlier),
-            rejected_by_rule=[part.rejection.name if part.rejection else None for part in each],
+            cannot_approve=_why_not_approve(tx, person, review, needs, earlier),
+            rejected_by_rule=[n.forbidden_by.name if n.forbidden_by else None for n in each],
             grantable=person.has("reviewer") and not (needs.requires_people or needs.rejection),
         )
 
@@ -77,20 +77,8 @@ def tally(
     needs = Requirements.of_review(rules, review)
     approving = []
     for action, decision in zip(review.actions, decisions, strict=True):
-        own = Requirements.of_action(rules, review.agent, action)
-        if isinstance(decision, Edit):  # it must also meet what its new arguments need
-            edited = Requirements.of(rules, review.agent, action.name, decision.args)
-            own = own.after_edit(edited)
         if isinstance(decision, Approve | Edit):
-            if own.rejection:
-                raise NotAllowed(
-                    _(
-                        "The rule “{rule}” does not allow “{action}”.",
-                        rule=own.rejection.name,
-                        action=_(action.title),
-                    )
-                )
-            approving.append(own)
+            approving.append(_to_approve(rules, review.agent, action, decision))
     if refusal := person.missing_role(Requirements.together([needs, *approving]), review):
         raise NotAllowed(refusal)
     if not approving:
@@ -105,10 +93,36 @@ def tally(
     )
 
 
+def _to_approve(
+    rules: list[Rule], agent: str, action: StoredAction, decision: Approve | Edit
+) -> Requirements:
+    """Return what it takes to let the action run, or raise `NotAllowed` if nobody may."""
+    needs = proposed = Requirements.of_action(rules, agent, action)
+    if isinstance(decision, Edit):
+        needs = proposed.after_edit(Requirements.of(rules, agent, action.name, decision.args))
+    if needs.forbidden_by:
+        refusal = _("The rule “{rule}” does not allow “{action}”.")
+        raise NotAllowed(refusal.format(rule=needs.forbidden_by.name, action=_(action.title)))
+    if not isinstance(decision, Edit):
+        return needs
+    # A person may judge a value that the agent proposed, but may not bring in one of their own.
+    for rule in needs.undetermined:
+        known = rule.unreadable(action.args) if rule in proposed.undetermined else []
+        for path, value in rule.unreadable(decision.args):
+            if (path, value) not in known:
+                refusal = _(
+                    "The rule “{rule}” cannot tell whether “{field}” is allowed after this edit. "
+                    "Give it a plain value, or reject the action."
+                )
+                field = label_at(tuple(path.split(".")), decision.args, action.schema)
+                raise NotAllowed(refusal.format(rule=rule.name, field=field))
+    return needs
+
+
 def _why_not_approve(
     tx: sa.Connection, person: Person, review: StoredReview, needs: Requirements, earlier: list[str]
 ) -> str | None:
-    if needs.not_requester and person.is_named(entries.last_turn(tx, review.thread_id)[0].by):
+    if _is_barred_requester(tx, person, review, needs):
         return _("You asked for this yourself, so someone else must approve it.")
     if any(map(person.is_named, earlier)) and len(earlier) < needs.approvals:
         return _("You have approved this. It waits for someone else.")
@@ -120,8 +134,17 @@ def _valid_approvers(tx: sa.Connection, review: StoredReview, needs: Requirement
     valid = []
     for name in review.approved_by:
         try:
-            if not Person.named(tx, name).missing_role(needs, review):
-                valid.append(name)
+            person = Person.named(tx, name)
         except NotAllowed:
             continue
+        if not (
+            person.missing_role(needs, review) or _is_barred_requester(tx, person, review, needs)
+        ):
+            valid.append(name)
     return valid
+
+
+def _is_barred_requester(
+    tx: sa.Connection, person: Person, review: StoredReview, needs: Requirements
+) -> bool:
+    return needs.not_requester and person.is_named(entries.last_turn(tx, review.thread_id)[0].by)

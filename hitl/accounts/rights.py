@@ -77,8 +77,7 @@ class Person:
                 "This needs the {roles} role, and there are no accounts yet.",
                 roles=all_of(sorted(needs.roles)),
             )
-        missing = (needs.roles or {"reviewer"}) - self.roles
-        if missing and not self.roles & set(review.escalated_to):
+        if missing := needs.missing_roles(self.roles, review.escalations):
             return _("This needs someone with the {roles} role.", roles=all_of(sorted(missing)))
         return None
 
@@ -135,7 +134,7 @@ def readable_review(tx: sa.Connection, person: Person, review_id: str) -> Stored
 
 
 def may_read(tx: sa.Connection, person: Person, thread: Thread) -> bool:
-    """Return whether the thread is theirs, or has a review that they may decide or audit."""
+    """Return whether the thread is theirs, or has an action that they may decide or audit."""
     if person.owns(thread):
         return True
     if thread.rehearsal:
@@ -148,5 +147,7 @@ def may_read(tx: sa.Connection, person: Person, thread: Thread) -> bool:
         return True
     rules = rulebook.in_force(tx)
     return any(
-        not person.missing_role(Requirements.of_review(rules, review), review) for review in latest
+        not person.missing_role(Requirements.of_action(rules, review.agent, action), review)
+        for review in latest
+        for action in review.actions
     )

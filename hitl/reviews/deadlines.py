@@ -11,22 +11,30 @@ from hitl.domain.records import Decider
 from hitl.domain.review import StoredReview
 from hitl.notices import posting
 from hitl.reviews import closing
+from hitl.rules import rulebook
 from hitl.rules.rule import Requirements, duration
 from hitl.store import chain, entries, reviews, threads, timers
+from hitl.store.columns import now
 from hitl.store.database import Database
 
 
-def set_timers(tx: sa.Connection, review: StoredReview, needs: Requirements) -> None:
-    """Set the timers that the rules ask for. Later changes to the rules do not move them."""
-    for rule in needs.rules:
+def set_timers(tx: sa.Connection, review: StoredReview, before: StoredReview | None = None) -> None:
+    """Set the timers that the rules ask for. Later changes to the rules do not move them.
+
+    If the review follows an edit of `before`, only rules that the edit brought in start theirs.
+    """
+    rules = [] if review.rehearsal else rulebook.in_force(tx)
+    started = Requirements.of_review(rules, before).rules if before else []
+    start = now() if before else review.opened_at
+    for rule in Requirements.of_review(rules, review).rules:
         wanted: dict[timers.Kind, str | None] = {
             "remind": rule.remind_after,
             "escalate": rule.escalate_after,
             "expire": rule.deadline,
         }
         for kind, after in wanted.items():
-            if after:
-                due_at = review.opened_at + duration(after)
+            if after and rule not in started:
+                due_at = start + duration(after)
                 timers.add(tx, review.thread_id, kind, due_at, rule.name, rule.escalate_to)
 
 

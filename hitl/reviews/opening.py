@@ -71,7 +71,7 @@ def _apply_rules(tx: sa.Connection, review: StoredReview) -> None:
         decisions = [decision for decision, _ in automatic]
         closing.close_and_resume(tx, review, decisions, [decider for _, decider in automatic])
     else:
-        deadlines.set_timers(tx, review, Requirements.together(needs))
+        deadlines.set_timers(tx, review)
         posting.post(tx, "opened", review)
 
 

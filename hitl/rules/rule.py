@@ -1,8 +1,8 @@
-"""Rules, their conditions, and what they require. A condition is data, and never runs as code."""
+"""Rules, and what they require of an action."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
@@ -12,7 +12,6 @@ from pydantic import (
     ConfigDict,
     Field,
     StrictBool,
-    StrictFloat,
     StrictInt,
     ValidationError,
     model_validator,
@@ -21,12 +20,8 @@ from pydantic import (
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.errors import DeskError
 from hitl.i18n import N_, _
+from hitl.rules.conditions import Condition, Reading, bare_name
 
-Scalar = StrictBool | StrictInt | StrictFloat | str
-Number = StrictInt | StrictFloat
-
-_ADDRESS = re.compile(r"[A-Za-z0-9._+'-]+@([A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+)")
-_MISSING = object()
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 # Pydantic's messages for mistakes that the form lets through, marked here for translation.
 _PYDANTIC_MESSAGES = (
@@ -56,85 +51,6 @@ def role_name(text: str) -> str:
 
 Duration = Annotated[str, AfterValidator(lambda text: duration(text) and text)]
 Role = Annotated[str, AfterValidator(role_name)]
-
-
-class Condition(BaseModel):
-    """Tests on one argument, all of which must pass."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    equals: Scalar | None = None
-    one_of: list[Scalar] | None = None
-    below: Number | None = None
-    at_most: Number | None = None
-    above: Number | None = None
-    at_least: Number | None = None
-    contains: str | None = None
-    domain: str | None = None
-    outside_domain: str | None = None
-    # The condition is skipped where the argument is left out or empty.
-    optional: StrictBool = False
-
-    @model_validator(mode="after")
-    def _check_has_test(self) -> Self:
-        if not self.tests:
-            raise ValueError(_("a condition needs a test, such as below or equals"))
-        return self
-
-    @property
-    def tests(self) -> dict[str, Any]:
-        """The tests that are set, each with the value that it compares to."""
-        return self.model_dump(exclude_none=True, exclude={"optional"})
-
-    def results(self, args: dict[str, Any], path: str) -> list[bool | None]:
-        """Return whether the argument passes, or for a list whether each item does.
-
-        The result is None for a value that is missing or of the wrong type.
-        """
-        values = _values_at(args, path.split("."))
-        if self.optional:
-            return [self._holds(v) for v in values if v is not _MISSING and v is not None]
-        return [self._holds(value) for value in values] or [None]
-
-    def _holds(self, value: Any) -> bool | None:
-        found = [_run_test(name, wanted, value) for name, wanted in self.tests.items()]
-        return None if None in found else all(found)
-
-
-def _values_at(value: Any, path: list[str]) -> list[Any]:
-    if isinstance(value, list):
-        return [found for item in value for found in _values_at(item, path)]
-    if not path:
-        return [value]
-    return (
-        _values_at(value.get(path[0], _MISSING), path[1:])
-        if isinstance(value, dict)
-        else [_MISSING]
-    )
-
-
-def _run_test(name: str, wanted: Any, value: Any) -> bool | None:
-    if name in ("equals", "one_of"):
-        alike = [
-            o
-            for o in (wanted if name == "one_of" else [wanted])
-            if _json_type(o) is _json_type(value)
-        ]
-        return value in alike if alike else None
-    if name == "contains":
-        return wanted.casefold() in value.casefold() if isinstance(value, str) else None
-    if name in ("domain", "outside_domain"):
-        address = _ADDRESS.fullmatch(value) if isinstance(value, str) else None
-        inside = address and address[1].lower() == wanted.lower().removeprefix("@")
-        return None if address is None else inside == (name == "domain")
-    if _json_type(value) is not float:
-        return None
-    sides = {"below": value < wanted, "at_most": value <= wanted, "above": value > wanted}
-    return bool(sides.get(name, value >= wanted))
-
-
-def _json_type(value: Any) -> type:
-    return float if type(value) is int else type(value)
 
 
 class Rule(BaseModel):
@@ -202,18 +118,32 @@ class Rule(BaseModel):
         """Return the rule as it would be written in `hitl.toml`."""
         return self.model_dump(exclude_defaults=True)
 
-    def matches(self, agent: str, name: str, args: dict[str, Any]) -> bool | None:
-        """Return whether the rule applies, or None if a missing or mistyped argument hides that."""
-        if self.agent not in (None, agent) or self.tool not in (None, name):
+    def covers(self, agent: str, name: str) -> bool:
+        """Return whether the rule is about this action. Only one that approves is strict here."""
+        spell = str if self.decide == "approve" else bare_name
+        pairs = (self.agent, agent), (self.tool, name)
+        return all(own is None or spell(own) == spell(given) for own, given in pairs)
+
+    def matches(
+        self, agent: str, name: str, args: dict[str, Any], reading: Reading = "loose"
+    ) -> bool | None:
+        """Return whether the rule applies, or None if a value that it cannot read hides that."""
+        if not self.covers(agent, name):
             return False
-        found: list[bool | None] = []
-        for path, condition in self.when.items():
-            results = condition.results(args, path)
-            if self.decide == "approve":  # every item of a list must fit; for others, any
-                found.append(all(results))
-            elif results:
-                found.append(True in results or (None if None in results else False))
-        return False if False in found else None if None in found else True
+        if self.decide == "approve":  # every item of a list must fit; for other rules, any
+            return all(all(c.results(args, path, "exact")) for path, c in self.when.items())
+        found = [
+            True in results or (None if None in results else False)
+            for path, condition in self.when.items()
+            if (results := condition.results(args, path, reading))
+        ]
+        if False in found or (self.when and not found):
+            return False
+        return None if None in found else True
+
+    def unreadable(self, args: dict[str, Any]) -> list[tuple[str, Any]]:
+        """Return the path and the value of each argument that the conditions cannot read."""
+        return [(path, v) for path, c in self.when.items() for v in c.unreadable(args, path)]
 
 
 @dataclass(frozen=True)
@@ -221,8 +151,14 @@ class Requirements:
     """What the rules require of one or more actions. The strictest rule wins."""
 
     rules: list[Rule] = field(default_factory=list)
-    # Set if a rule that decides by itself could not tell whether it applies. A person must decide.
-    undetermined: bool = False
+    # The rejecting rules that cannot tell whether they apply. A person must decide then.
+    undetermined: list[Rule] = field(default_factory=list)
+    # The rule that keeps people from approving, even if it does not reject by itself.
+    forbidden_by: Rule | None = None
+    # Those of `rules` that match only the version of an action from before its edit.
+    before_edit: list[Rule] = field(default_factory=list)
+    # Each action's own requirements, if these are those of several.
+    parts: list["Requirements"] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -234,7 +170,10 @@ class Requirements:
         """
         found = [(rule, rule.matches(agent, name, args)) for rule in rules]
         applying = [rule for rule, fit in found if fit or (fit is None and not rule.decide)]
-        return cls(applying, any(fit is None and rule.decide for rule, fit in found))
+        undetermined = [rule for rule, fit in found if fit is None and rule.decide]
+        forbidding = [rule for rule in applying if rule.decide == "reject"]
+        forbidding += [r for r in undetermined if r.matches(agent, name, args, "converted")]
+        return cls(applying, undetermined, next(iter(forbidding), None))
 
     @classmethod
     def of_action(cls, rules: Sequence[Rule], agent: str, action: StoredAction) -> "Requirements":
@@ -246,26 +185,43 @@ class Requirements:
 
     @classmethod
     def of_review(cls, rules: Sequence[Rule], review: StoredReview) -> "Requirements":
-        """Return the requirements of all of a review's actions."""
-        return cls.together(cls.of_action(rules, review.agent, a) for a in review.actions)
+        """Return the requirements of a review's actions, but for those that are final."""
+        undecided = (action for action in review.actions if not action.final)
+        return cls.together(cls.of_action(rules, review.agent, action) for action in undecided)
 
     @classmethod
-    def together(cls, parts: Iterable["Requirements"]) -> "Requirements":
+    def together(cls, several: Iterable["Requirements"]) -> "Requirements":
         """Return the combined requirements of several actions."""
-        parts = list(parts)
+        parts = [part for one in several for part in one.parts or [one]]
         rules = {rule.name: rule for part in parts for rule in part.rules}
-        return cls(list(rules.values()), any(part.undetermined for part in parts))
+        undetermined = [rule for part in parts for rule in part.undetermined]
+        return cls(list(rules.values()), undetermined, parts=parts)
 
     def after_edit(self, edited: "Requirements") -> "Requirements":
         """Return the edited version's requirements, plus the people and deadlines of these."""
-        return Requirements.together(
-            [edited, Requirements([rule for rule in self.rules if not rule.decide])]
-        )
+        kept = [rule for rule in self.rules if not rule.decide and rule not in edited.rules]
+        return replace(edited, rules=[*edited.rules, *kept], before_edit=kept)
 
     @property
     def roles(self) -> set[str]:
-        """The roles that each decider must have, all of them."""
-        return {rule.role for rule in self.rules if rule.role}
+        """The roles that each decider must have, all of them. Empty if no rule names one."""
+        each = [{rule.role for rule in part.rules if rule.role} for part in self.parts or [self]]
+        return {role for own in each for role in own or ["reviewer"]} if any(each) else set()
+
+    def missing_roles(self, held: frozenset[str], escalations: Mapping[str, str]) -> set[str]:
+        """Return the roles that someone with the roles `held` lacks for any of the actions.
+
+        `escalations` gives the role that each rule has escalated to. That role stands in only for
+        the rule's own role, or for `reviewer` on an action for which no rule names one.
+        """
+        if self.parts:
+            return {role for part in self.parts for role in part.missing_roles(held, escalations)}
+        widened = [rule for rule in self.rules if escalations.get(rule.name) in held]
+        missing = {rule.role for rule in self.rules if rule.role and rule not in widened} - held
+        current = [rule for rule in self.rules if rule not in self.before_edit]
+        if missing or any(rule.role or rule in widened for rule in current):
+            return missing
+        return set() if held & {"reviewer", *self.roles} else {"reviewer"}
 
     @property
     def approvals(self) -> int:
@@ -285,7 +241,7 @@ class Requirements:
     @property
     def requires_people(self) -> bool:
         """Whether only a person may approve."""
-        return self.undetermined or any(rule.requires_people for rule in self.rules)
+        return bool(self.undetermined) or any(rule.requires_people for rule in self.rules)
 
     @property
     def approval(self) -> Rule | None:

@@ -164,3 +164,52 @@ def test_a_refused_decision_allows_no_tool_and_leaves_no_trace(team):
         c.desk.reviewer("ben").decide(c.review.id, [approve()], allow_tool="refund")
     assert c.desk.view.conversation(c.thread, 1).grants == []
     assert c.desk.view.trail.changes(100) == before
+
+
+@pytest.mark.parametrize(
+    ("to", "result"),
+    [
+        ("x@other.test ", "reject"),
+        ("X <x@OTHER.test>", "reject"),
+        ("a@example.com; x@other.test", "reject"),
+        ("x@other.test.", "reject"),
+        ("x\uff20other.test", "reject"),
+        ('"a@example.com" <x@other.test>', "reject"),
+        ('"x@other.test" <a@example.com>', "ask"),
+        ("x%other.test@example.com", "ask"),
+        ("x@b\u00fccher.test", "ask"),
+        ("x at other.test", "ask"),
+        ("Ann <a@example.com>, b@example.com", "approve"),
+    ],
+)
+def test_an_address_that_may_be_forbidden_is_never_approved_by_a_rule(to, result):
+    outside = {"when": {"to": {"outside_domain": "example.com"}}, "decide": "reject"}
+    assert ruling([outside, {"tool": "mail", "decide": "approve"}], "mail", {"to": to}) == result
+
+
+def test_only_a_rule_that_restricts_sees_through_spellings():
+    shown = {"tool": "Refund order", "when": {"Country": {"equals": "DE"}}}
+    exact = {"tool": "refund_order", "when": {"country": {"equals": "DE"}}}
+    assert ruling([{**shown, "decide": "reject"}], "refund_order", {"country": "de "}) == "reject"
+    assert ruling([{**shown, "decide": "approve"}], "refund_order", {"country": "DE"}) == "ask"
+    assert ruling([{**exact, "decide": "approve"}], "refund_order", {"country": "de"}) == "ask"
+
+
+@pytest.mark.sqlite_only
+def test_an_edit_cannot_bring_in_a_value_that_a_rejecting_rule_cannot_read(team, ledger):
+    outside = {"when": {"name": {"outside_domain": "example.com"}}, "decide": "reject"}
+    c = team(agent(calls(("upload", {"name": "a@example.com"})), calls(REFUND)), outside)
+    c.send()
+    with pytest.raises(NotAllowed, match="cannot tell whether “Name” is allowed"):
+        c.decide(edit("upload", name="x%other.test@example.com"))
+    c.decide(reject())
+    assert c.decide(edit("refund", order=1, amount=5.0)) == "idle"  # it never had a name
+    assert ledger.calls == [("refund", {"order": 1, "amount": 5.0})]
+
+
+@pytest.mark.sqlite_only
+def test_nobody_approves_a_forbidden_number_that_came_as_text(team):
+    c = team(agent(calls(("refund", {"order": 1, "amount": "9001"}))), HUGE)
+    assert c.send() == "waiting"
+    with pytest.raises(NotAllowed, match="does not allow"):
+        c.decide(approve())
