@@ -14,6 +14,7 @@ from hitl.domain.thread import Grant
 from hitl.domain.values import same
 from hitl.errors import NotAllowed
 from hitl.fields.masking import SecretMask
+from hitl.guard.decisions import earlier_approval
 from hitl.notices import posting
 from hitl.reviews import closing, deadlines
 from hitl.rules import rulebook
@@ -65,7 +66,11 @@ def _apply_rules(tx: sa.Connection, review: StoredReview) -> None:
     automatic = [
         found
         for action, own in zip(review.actions, needs, strict=True)
-        if (found := _by_rule(action, own) or _by_grant(tx, action, own, granted))
+        if (
+            found := _by_rule(action, own)
+            or _by_earlier_approval(tx, action, own)
+            or _by_grant(tx, action, own, granted)
+        )
     ]
     if len(automatic) == len(review.actions) and not _too_many_in_a_row(tx, review.thread_id):
         decisions = [decision for decision, _ in automatic]
@@ -86,6 +91,15 @@ def _by_rule(action: StoredAction, needs: Requirements) -> tuple[Decision, Decid
         return Reject(rule.reason), decider
     reason = Event("rule_forbids", rule=rule.name)
     return Reject(str(reason)), replace(decider, reason=reason)
+
+
+def _by_earlier_approval(
+    tx: sa.Connection, action: StoredAction, needs: Requirements
+) -> tuple[Decision, Decider] | None:
+    """Approve a call that asks again, with the arguments that it was just approved with."""
+    if needs.forbidden_by or not (record := earlier_approval(tx, action)):
+        return None
+    return Approve(), Decider(Event("by_earlier_approval", name=record.by), "rule")
 
 
 def _by_grant(
