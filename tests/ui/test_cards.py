@@ -6,7 +6,7 @@ from streamlit.testing.v1 import AppTest
 
 from hitl.formats import yes_no
 from hitl.ui import server
-from tests.kit import Chat, one_node
+from tests.kit import REFUND, Chat, agent, calls, one_node
 from tests.ui.test_app import whole_app
 
 
@@ -216,3 +216,76 @@ def test_an_answer_in_place_of_an_approval_says_that_nothing_ran(asked):
     assert page.press("Submit") == "idle"
     page.app.run()
     assert "Not run" in page.html
+
+
+def requested(kind, args, description):
+    request = {"name": "post", "args": args, "description": description, "kind": kind}
+    config = {"action_name": "post", "allowed_decisions": ["approve", "edit", "respond"]}
+    return {"action_requests": [request], "review_configs": [config]}
+
+
+def fill(page, label, value):
+    fields = [*page.app.main.text_input, *page.app.main.text_area]
+    next(field for field in fields if field.label == label).set_value(value).run()
+
+
+def test_a_description_is_its_authors_words_and_says_when_an_edit_outdates_it(asked):
+    page = asked(requested("tool", {"shelf": "top", "colour": "red"}, "Puts it on the top shelf."))
+    fill(page, "Colour", "blue")
+    assert "Its author says: “Puts it on the top shelf.”" in page.html
+    fill(page, "Shelf", "bottom")
+    assert "Before the changes, its author said: “Puts it" in page.html
+
+
+@pytest.mark.parametrize(
+    ("proposed", "label", "typed", "sentence"),
+    [
+        ("", "Copy", "kim@example.com", "it is addressed to kim@example.com."),
+        ("kim@example.com", "Copy", "", "it is addressed to nobody."),
+        ("", "Folder", "Public", "as the fields below say"),
+        ("", "Report", "Ask ola@example.com", "As first planned."),
+    ],
+)
+def test_a_deliverys_heading_follows_the_edit(asked, proposed, label, typed, sentence):
+    args = {"report": "Prices rose.", "copy": proposed, "folder": "Team"}
+    page = asked(requested("delivery", args, "As first planned."))
+    page.press("Edit")
+    fill(page, label, typed)
+    assert sentence in page.html
+    assert ("As first planned." in page.html) == (label == "Report")
+
+
+def test_an_answered_question_keeps_the_details_that_tell_it_from_others(asked):
+    page = asked({"question": "Which account?", "invoice": "INV-7"})
+    page.type("Travel")
+    page.press("Submit")
+    page.app.run()
+    assert "↩ Which account? · Invoice: INV-7<" in page.html
+
+
+@pytest.mark.parametrize("kind", ["plan", "tool"])
+def test_only_an_agent_that_has_made_a_plan_offers_to_accept_plans(asked, kind):
+    page = asked(requested(kind, {"steps": ["Look"]}, ""))
+    assert len(page.app.sidebar.toggle) == (kind == "plan")
+    page.press("Approve")
+    page.app.button("hitl-new").click().run()
+    assert len(page.app.sidebar.toggle) == (kind == "plan")
+
+
+def test_an_embedded_card_draws_several_threads_and_explains_a_wrong_id(chat):
+    def script(desk, threads):
+        import hitl
+
+        for thread in threads:
+            hitl.ui.review_card(desk, thread, by="ben")
+
+    first = chat(agent(calls(REFUND)))
+    second = Chat(first.desk)
+    assert (first.send(), second.send()) == ("waiting", "waiting")
+    threads = [first.thread, second.thread, "missing"]
+    app = AppTest.from_function(script, args=(first.desk, threads), default_timeout=60).run()
+    assert (len(app.exception), len(app.error)) == (0, 1)
+    [_, approve] = [button for button in app.button if button.label == "Approve"]
+    approve.click().run()
+    assert (first.wait(), second.wait()) == ("waiting", "idle")
+    assert [record.by for record in second.audit] == ["ben"]

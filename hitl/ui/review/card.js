@@ -32,12 +32,32 @@ if (!window.hitlPresses) {
 }
 
 // The chat keeps to its end, where a tall card would show its buttons and hide what they are for.
+// Streamlit scrolls back down while the page still grows, so the top is held until it stays, or
+// until the person does something.
 if (!window.hitlScroll) {
   window.hitlScroll = true;
-  window.addEventListener("animationend", ({ target }) => {
-    const isCard = target.matches?.('[class*="st-key-hitl-review-"]');
-    if (isCard && target.getBoundingClientRect().top < 0 && !target.contains(document.activeElement)) {
-      target.scrollIntoView({ block: "start" });
-    }
+  let frame;
+  for (const type of ["wheel", "pointerdown", "keydown"]) {
+    window.addEventListener(type, (event) => event.isTrusted && cancelAnimationFrame(frame), true);
+  }
+  window.addEventListener("animationstart", ({ target: card }) => {
+    if (!card.matches?.('[class*="st-key-hitl-review-"]')) return;
+    const headerHeight = parseFloat(getComputedStyle(card).scrollMarginTop) - 4;
+    let still = 0;
+    let frames = 0;
+    const hold = () => {
+      if (!card.isConnected || card.contains(document.activeElement)) return;
+      if (card.getBoundingClientRect().top < headerHeight) {
+        // A wheel event ends Streamlit's scrolling, and a focus event makes it note the new height.
+        for (const type of ["wheel", "focus"]) card.dispatchEvent(new Event(type, { bubbles: true }));
+        card.scrollIntoView({ block: "start" });
+        still = 0;
+      } else if (document.querySelector('[data-test-script-state="notRunning"]')) {
+        still += 1;
+      }
+      if (still < 30 && ++frames < 600) frame = requestAnimationFrame(hold);
+    };
+    cancelAnimationFrame(frame);
+    hold();
   });
 }
