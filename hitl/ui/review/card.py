@@ -82,6 +82,7 @@ def _states() -> dict[str, ReviewState]:
 def _draw_open(state: ReviewState, review: StoredReview) -> None:
     state.read_widgets()
     with ignoring_early_clicks(review.id):
+        state.draw_note()
         if len(review.actions) > limits.ACTIONS:
             _draw_too_many(state)
         else:

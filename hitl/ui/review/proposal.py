@@ -11,7 +11,7 @@ from hitl.reviews.draft import Card, has_preview, only_asks
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
 from hitl.ui.review import gates
-from hitl.ui.review.explanation import draw_previews, draw_warnings
+from hitl.ui.review.explanation import draw_previews, draw_warnings, notes
 from hitl.ui.review.state import form, key
 
 _ANSWER_TYPES = {
@@ -46,7 +46,7 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
         if has_preview(action) and not card.draft.editing:
             gates.draw(action, card.mask.shown)
         else:
-            form(card, editable=editable).draw()
+            form(card, editable=editable).draw(notes(explanation))
 
 
 def _draw_heading(card: Card, title: str) -> None:
