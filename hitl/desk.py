@@ -52,6 +52,7 @@ class Desk:
         self.requester = partial(self._requester, trusted=False)
         self.reviewer = self._reviewer
         self.lab = self._lab
+        self.is_serving = lambda: worker.is_serving
         self.admin = partial(Admin, self._database)
 
     @classmethod

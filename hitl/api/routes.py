@@ -27,7 +27,7 @@ from hitl.api.replies import (
 from hitl.domain import limits
 from hitl.domain.decisions import DecisionDict
 from hitl.domain.review import StoredAction
-from hitl.errors import DeskError
+from hitl.errors import DeskError, StoreUnavailable
 from hitl.fields.masking import SecretMask
 from hitl.queries import Filter, Status
 
@@ -67,8 +67,11 @@ class Decide(_Body):
 
 @public.get("/health", response_model=Health)
 def health(request: Request) -> Response:
-    """Check that the desk is open and its database answers. This needs no token."""
-    request.app.state.get_desk().accounts.exist()
+    """Check that the database answers and that runs are served. This needs no token."""
+    desk = request.app.state.get_desk()
+    desk.accounts.exist()
+    if not desk.is_serving():
+        raise StoreUnavailable("Runs are not being served. The server's log has the cause.")
     return reply(Health())
 
 

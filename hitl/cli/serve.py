@@ -2,6 +2,7 @@
 
 import argparse
 import signal
+import sys
 import threading
 
 from hitl import logs
@@ -37,6 +38,8 @@ def _serve(args: argparse.Namespace) -> None:
     settings = arguments.load_settings(args)
     if args.allow_anonymous:
         settings = settings.model_copy(update={"allow_anonymous": True})
+    # The server raises SIGTERM again once it has stopped, which would skip the agents' clean-up.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
     options = {"server.port": args.port, "server.address": args.host or None}
     with _open_desk(args.agents, settings) as desk:
         if args.host:  # the server checks too, but only once it has the port

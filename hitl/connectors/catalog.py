@@ -120,7 +120,13 @@ def load(
     """
     if isinstance(source, ServedAgent):
         return source
-    return loop.call(loader.load(name, source, database, store, settings.model_timeout))
+    # The graphs of one project or file may share any client, so they share a loop.
+    own = f"agent {name}"
+    if isinstance(source, Reference | str):
+        own = str(source.base.resolve()) if isinstance(source, Reference) else split(source)[0]
+    agent = loop.call(loader.load(name, source, database, store, settings.model_timeout), own)
+    agent.loop_name = agent.tools.loop_of_clients(own)
+    return agent
 
 
 def _is_project(spec: str) -> bool:

@@ -10,6 +10,9 @@ VALUE_BYTES = 1_000_000
 ATTACHED_BYTES = 20_000_000
 NESTING = 32
 ACTIONS = 100
+# A tool's result that is longer than the first of these is shortened to the second.
+RESULT_CHARACTERS = 5_000_000
+SHORTENED_CHARACTERS = 100_000
 
 _STORABLE = range(-(2**63), 2**64)  # by LangGraph's checkpoints
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 from hitl.connectors.agent import Agent
 from hitl.domain.events import Event, Text
@@ -81,6 +82,11 @@ class Connector(ABC):
 
 class ServedAgent(Agent, ABC):
     """An agent together with the way to run it."""
+
+    @cached_property
+    def loop_name(self) -> str:
+        """The name of the event loop that it runs on. Agents that share clients share a loop."""
+        return f"agent {self.name}"
 
     @abstractmethod
     def connector(self, context: RunContext) -> Connector:

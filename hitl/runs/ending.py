@@ -8,6 +8,7 @@ from hitl.domain.events import Event
 from hitl.domain.thread import Status
 from hitl.domain.values import title_of
 from hitl.guard import substitutes
+from hitl.notices import posting
 from hitl.reviews import end_turn, open_review
 from hitl.runs.connector import Connector, Failure
 from hitl.store import calls, chain, entries, metrics, records, reviews, runs, threads
@@ -41,6 +42,7 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending, connector: Connecto
     if not (ending.review and not ending.review.interrupts):  # the desk asks; the run is not over
         _record_outcomes(tx, run, ending, connector)
     runs.change(tx, run.id, state="done")
+    posting.post_failures(tx, run.thread_id, run_failed=bool(ending.failure))
     how = "stopped" if run.stopped_by else ending.status
     seconds = round(metrics.count_run(tx, run, how), 3)
     log_on_commit(tx, "run ended", **run.ids, agent=run.agent, status=how, seconds=seconds)

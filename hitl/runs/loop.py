@@ -1,7 +1,8 @@
-"""The one event loop of the process, on which all agents are built and run.
+"""The event loops on which agents are built and run.
 
-MCP tools and many clients are tied to the loop that first used them, and a module's agent
-outlives any one desk, so the loop lasts as long as the process.
+Each agent has its own loop, so that one which blocks its loop holds up no other. MCP tools and many
+clients are tied to the loop that first used them, and a module's agent outlives any one desk, so a
+loop lasts as long as the process.
 """
 
 import asyncio
@@ -10,43 +11,65 @@ import logging
 import os
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, thread
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
-# Sync tools, sync nodes and our queries all wait on this pool, so slow tools must not fill it.
+# Sync tools, sync nodes and a run's queries all wait on its loop's pool, so it must be large.
 _THREADS = 512
+_DESK = ""  # the name of the loop for the desk's own work
+_current: ContextVar[str] = ContextVar("hitl_loop", default=_DESK)
 _starting = threading.Lock()
 
 
-def event_loop() -> asyncio.AbstractEventLoop:
-    """Return the loop, which is started on first use."""
+def event_loop(name: str | None = None) -> asyncio.AbstractEventLoop:
+    """Return the loop of this name, or else the loop of the agent whose code is running."""
     with _starting:
-        return _loop_of(os.getpid())
+        return _start(os.getpid(), _current.get() if name is None else name)
 
 
-def call(work: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine on the loop, and wait for its result. It sees the caller's context."""
-    if not can_wait():
+def submit(work: Coroutine[Any, Any, T], name: str | None = None) -> Future[T]:
+    """Start a coroutine on a loop. It sees the caller's context variables."""
+    context = copy_context()
+    if name is not None:
+        context.run(_current.set, name)
+    return context.run(asyncio.run_coroutine_threadsafe, work, event_loop(name))
+
+
+def call(work: Coroutine[Any, Any, T], name: str | None = None) -> T:
+    """Run a coroutine on a loop, and wait for its result."""
+    if not can_wait(name):
         work.close()
         raise RuntimeError("Async code cannot be called synchronously from other async code.")
-    return asyncio.run_coroutine_threadsafe(work, event_loop()).result()
+    return submit(work, name).result()
 
 
-def can_wait() -> bool:
+def can_wait(name: str | None = None) -> bool:
     """Return whether this thread can wait for the loop, which the loop's own thread cannot."""
     try:
-        return asyncio.get_running_loop() is not event_loop()
+        return asyncio.get_running_loop() is not event_loop(name)
     except RuntimeError:
         return True
 
 
+def abandon_threads() -> None:
+    """Let the process exit without the threads that agents' code may still be hanging in.
+
+    They are daemons, but Python waits for each thread of a pool unless it is taken off this list.
+    """
+    pooled = getattr(thread, "_threads_queues", {})
+    for one in [one for one in list(pooled) if one.daemon]:
+        pooled.pop(one, None)
+
+
 @functools.cache
-def _loop_of(pid: int) -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
+def _start(pid: int, name: str) -> asyncio.AbstractEventLoop:
+    # On Windows, psycopg needs a selector loop, and an agent's subprocesses need the default one.
+    loop = asyncio.SelectorEventLoop() if name == _DESK else asyncio.new_event_loop()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS, thread_name_prefix="hitl"))
     threading.Thread(target=_serve, args=(loop,), name="hitl-loop", daemon=True).start()
     return loop
@@ -57,5 +80,5 @@ def _serve(loop: asyncio.AbstractEventLoop) -> None:
         try:
             loop.run_forever()
         except (SystemExit, KeyboardInterrupt):
-            # asyncio lets these out of any task. One agent must not end the runs of all others.
+            # asyncio lets these out of any task. One run must not end all the others.
             log.warning("An agent's code tried to exit the process.")

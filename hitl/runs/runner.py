@@ -3,11 +3,12 @@
 import asyncio
 import logging
 
+from hitl.domain.events import Event
 from hitl.domain.thread import Thread
 from hitl.errors import StoreUnavailable
 from hitl.guard.guard import RunOver
 from hitl.runs import ending
-from hitl.runs.connector import ServedAgent
+from hitl.runs.connector import Failure, ServedAgent
 from hitl.runs.context import RunContext
 from hitl.runs.ending import Ending
 from hitl.store import reviews, runs, secrets
@@ -17,6 +18,8 @@ log = logging.getLogger(__name__)
 
 # How long tools that are running get to finish, when the desk closes or a sibling fails.
 GRACE_SECONDS = 30.0
+# A run is set aside as failed once its worker has died this often.
+MOST_CRASHES = 5
 
 
 class Runner:
@@ -30,10 +33,9 @@ class Runner:
         self._context = RunContext(database, run, thread, calls_in_order=in_order)
         self._guard = self._context.guard
         self._connector = agent.connector(self._context)
-        self._work = asyncio.create_task(self._advance())
         self._stopped = False
 
-    def stop(self) -> None:
+    async def stop(self) -> None:
         """Break the run off for good, as a person asked."""
         if not self._stopped:
             self._stopped = True
@@ -46,8 +48,9 @@ class Runner:
         self._guard.close()
         self._work.cancel()
 
-    async def finish(self) -> bool:
-        """Wait for the work and commit how it ended. Return false if it is left for later."""
+    async def carry_out(self) -> bool:
+        """Do the work and commit how it ended. Return false if it is left for a later attempt."""
+        self._work = asyncio.create_task(self._advance())
         try:
             if (end := await self._ending()) is not None:
                 await asyncio.to_thread(self._commit, end)
@@ -58,6 +61,9 @@ class Runner:
     async def _advance(self) -> Ending:
         if self.run.stopped_by:
             return Ending()
+        if self.run.crashes >= MOST_CRASHES:
+            detail = f"Its worker died {self.run.crashes} times."
+            return Ending(failure=Failure(Event("run_set_aside"), detail, detail))
         connector, review_id = self._connector, self.run.review_id
         with connector.connected():
             if self.run.attempt > 1 and (uncertain := await connector.uncertain_calls()):

@@ -7,6 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json
 
+from hitl.store.clock import now as now
+
 
 class Json(sa.TypeDecorator[Any]):
     """JSON kept as text, so that key order, big integers and `10.0` survive."""
@@ -50,8 +52,3 @@ class UtcDateTime(sa.TypeDecorator[datetime]):
 def storable(text: str) -> str:
     """Return the text with escapes for NUL and lone surrogates, which no database accepts."""
     return text.encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")
-
-
-def now() -> datetime:
-    """Return the current time in UTC."""
-    return datetime.now(UTC)

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from hitl import logs
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import N_, _
-from hitl.store import migrations
+from hitl.store import clock, migrations, tables
 from hitl.store.graph import graph_tables
 
 BUSY_SECONDS = 15.0
@@ -51,6 +51,8 @@ class Database(ABC):
                 migrations.upgrade(tx)
                 graph_tables.metadata.create_all(tx)
                 self._set_up(tx)
+                if latest := tx.scalar(sa.select(sa.func.max(tables.threads.c.updated_at))):
+                    clock.continue_from(latest)
         except SetupError:
             self.close()
             raise

@@ -11,7 +11,7 @@ from procrastinate.schema import SchemaManager
 
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import _
-from hitl.store import database
+from hitl.store import clock, database
 
 # The hash chain needs one order of all writes anyway, so writers take one lock, as on SQLite.
 _WRITE_LOCK = 0x6869746C
@@ -23,6 +23,11 @@ _UNREACHABLE = (
     psycopg.errors.IdleInTransactionSessionTimeout,
     psycopg.errors.ReadOnlySqlTransaction,
     psycopg.errors.InsufficientPrivilege,
+)
+_SORTED_BY_LANGUAGE = sa.text(
+    "SELECT table_name FROM information_schema.columns WHERE table_schema = current_schema() "
+    "AND table_name IN ('checkpoints', 'writes') AND column_name = 'checkpoint_id' "
+    "AND collation_name IS DISTINCT FROM 'C'"
 )
 
 RUN_TASK = "hitl.run"
@@ -82,6 +87,12 @@ class Postgres(database.Database):
 
     def _connect(self) -> psycopg.Connection[tuple[object, ...]]:
         connection = psycopg.connect(self.url, connect_timeout=5)
+        if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+            connection.close()
+            raise SetupError(
+                f"The PostgreSQL database is encoded in {encoding}, which cannot hold all text. "
+                "Create one with ENCODING 'UTF8'."
+            )
         connection.execute(f"SET lock_timeout = {round(database.BUSY_SECONDS * 1000)}")
         connection.execute(f"SET idle_in_transaction_session_timeout = '{_FROZEN_SECONDS}s'")
         connection.commit()
@@ -96,7 +107,8 @@ class Postgres(database.Database):
 
     def _begin_writing(self, tx: sa.Connection, flush: bool) -> None:
         # `flush` is ignored: workers survive a crash of the server, and rely on what they wrote.
-        tx.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})")
+        locked = f"SELECT clock_timestamp() FROM pg_advisory_xact_lock({_WRITE_LOCK})"
+        clock.follow_server(tx.exec_driver_sql(locked).scalar_one())
 
     def _offer_run(self, tx: sa.Connection, run_id: str, agent: str) -> None:
         defer_run(tx, run_id, agent)
@@ -104,3 +116,6 @@ class Postgres(database.Database):
     def _set_up(self, tx: sa.Connection) -> None:
         if not sa.inspect(tx).has_table("procrastinate_jobs"):
             tx.connection.cursor().execute(SchemaManager.get_schema())
+        # Checkpoints are ordered by their ids. Danish, for one, would put "aa" after "z".
+        for table in tx.scalars(_SORTED_BY_LANGUAGE).all():
+            tx.exec_driver_sql(f'ALTER TABLE {table} ALTER checkpoint_id TYPE text COLLATE "C"')

@@ -34,6 +34,7 @@ class Run:
     stopped_by: str | None
     queued_at: datetime
     checkpoint_id: str | None = None
+    crashes: int = 0  # how often a worker has died while it had this run
 
     @property
     def ids(self) -> dict[str, str | None]:
@@ -54,9 +55,9 @@ def enqueue(
     return run
 
 
-def requeue(tx: sa.Connection, run: Run) -> None:
-    """Have a run that ended go on from where it was."""
-    change(tx, run.id, state="queued", worker=None, queued_at=now())
+def requeue(tx: sa.Connection, run: Run, crashes: int = 0) -> None:
+    """Queue a run again, to go on from where it was."""
+    change(tx, run.id, state="queued", worker=None, queued_at=now(), crashes=crashes)
     _announce(tx, run)
 
 
@@ -83,9 +84,9 @@ def unfinished(tx: sa.Connection, agents: Collection[str] | None = None) -> list
     return [Run(**row._mapping) for row in rows if agents is None or row.agent in agents]
 
 
-def claim(tx: sa.Connection, run: Run, worker: str) -> Run | None:
+def claim(tx: sa.Connection, run: Run, worker: str, crashes: int = 0) -> Run | None:
     """Take the run, if nobody has taken or ended it since it was read."""
-    taken = {"state": "running", "worker": worker, "attempt": run.attempt + 1}
+    taken = {"state": "running", "worker": worker, "attempt": run.attempt + 1, "crashes": crashes}
     won = lookups.change(tx, runs, taken, id=run.id, attempt=run.attempt, state=run.state)
     if not won:
         return None

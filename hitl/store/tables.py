@@ -61,6 +61,7 @@ runs = sa.Table(
     sa.Column("state", sa.Text, nullable=False),  # queued, running, done
     sa.Column("worker", sa.Text),
     sa.Column("attempt", sa.Integer, nullable=False),
+    sa.Column("crashes", sa.Integer, nullable=False, server_default="0"),  # of its workers
     sa.Column("resumed", sa.Boolean, nullable=False),  # the graph may have seen the decisions
     sa.Column("checkpoint_id", sa.Text),  # where the thread stood before its message
     sa.Column("stopped_by", StorableText),

@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -18,6 +18,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph._internal._runnable import RunnableCallable
 from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.base import id as checkpoint_ids
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_store
 from langgraph.errors import GraphInterrupt
@@ -70,6 +71,14 @@ def is_sent_task(config: RunnableConfig) -> bool:
 def has_steps_left(saved: CheckpointTuple) -> bool:
     """Return whether a graph had more to do after this checkpoint."""
     return any(name.startswith(_TRIGGERS) for name in saved.checkpoint["updated_channels"] or [])
+
+
+def continue_ids_from(checkpoint_id: str) -> None:
+    """Make LangGraph's next checkpoint ids sort after this one, whatever the clock says."""
+    with suppress(ValueError):
+        if (parsed := checkpoint_ids.UUID(checkpoint_id)).version == 6:
+            latest = checkpoint_ids._last_v6_timestamp or 0
+            checkpoint_ids._last_v6_timestamp = max(latest, parsed.time)  # type: ignore[assignment]
 
 
 def without_injected(tool: BaseTool, tool_input: dict[str, Any]) -> dict[str, Any]:
@@ -308,6 +317,11 @@ async def _writes_hold() -> bool:
     return isinstance(_graph(lambda state: None).nodes["only"].node.steps[1], ChannelWrite)
 
 
+async def _ids_hold() -> bool:
+    made = checkpoint_ids.uuid6()
+    return made.time <= (checkpoint_ids._last_v6_timestamp or 0)
+
+
 _TRIALS: dict[str, Callable[[], Awaitable[bool]]] = {
     "the way in which a task reads its state": _task_holds,
     "the way in which an interrupt gets its answer": _answers_hold,
@@ -315,4 +329,5 @@ _TRIALS: dict[str, Callable[[], Awaitable[bool]]] = {
     "the way in which a tool gets its arguments": _tools_hold,
     "the way in which code finds the store": _store_holds,
     "the way in which a node's output is written": _writes_hold,
+    "the way in which a checkpoint gets its id": _ids_hold,
 }

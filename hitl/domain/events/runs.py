@@ -26,6 +26,10 @@ TEMPLATES = {
         "It was broken off while running, so it may or may not have happened. {name} gave up on it."
     ),
     "by_earlier_approval": N_("The earlier approval by {name}"),
+    "run_set_aside": N_(
+        "The server stopped several times while the assistant was working on this, so it was set "
+        "aside. Tell whoever runs this app before you try again."
+    ),
     # Decisions that the agent did not take as they were meant.
     "no_longer_asked": N_(
         "The assistant was changed while this waited, and no longer asks for it."

@@ -31,6 +31,7 @@ _POLICY = (
 )
 _FILE_POLICY = {"Content-Security-Policy": "sandbox; default-src 'none'"}
 _CONVERSATION_FORMATS = {**lab_export.FORMATS, "yaml": saving.as_yaml}
+_PROBED = ("/api/v1/health", "/api/v1/metrics")
 _STATUS = {identity.SignedOut: 401, NotAllowed: 403, NotFound: 404}
 
 
@@ -111,6 +112,7 @@ class _Security:
     def __init__(self, app: ASGIApp) -> None:
         # Streamlit applies this list to its WebSocket alone.
         self._app = TrustedHostMiddleware(app, allow_own_hosts(), www_redirect=False)
+        self._any_host = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -121,7 +123,9 @@ class _Security:
                 headers.setdefault("Referrer-Policy", "same-origin")
             await send(message)
 
-        await self._app(scope, receive, send_with_headers)
+        # A probe names a machine by its address. Health tells nothing, and metrics need a token.
+        is_probe = scope.get("path", "").removeprefix(scope.get("root_path", "")) in _PROBED
+        await (self._any_host if is_probe else self._app)(scope, receive, send_with_headers)
 
 
 ROUTES = [

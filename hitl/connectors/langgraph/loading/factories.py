@@ -13,7 +13,6 @@ from langgraph.store.base import BaseStore
 
 from hitl.connectors.langgraph import internals
 from hitl.errors import SetupError
-from hitl.runs import loop
 
 _CLOSING_SECONDS = 5
 # Objects of these classes may be callable too.
@@ -106,7 +105,7 @@ async def _enter(context: AbstractAsyncContextManager[Any]) -> Any:
 
     def at_exit() -> None:
         with suppress(Exception):  # the process is ending, and nobody is left to tell
-            asyncio.run_coroutine_threadsafe(leave(), loop.event_loop()).result(_CLOSING_SECONDS)
+            asyncio.run_coroutine_threadsafe(leave(), holder.get_loop()).result(_CLOSING_SECONDS)
 
     holder = asyncio.create_task(hold())
     await asyncio.wait([made, holder], return_when=asyncio.FIRST_COMPLETED)

@@ -31,7 +31,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from hitl.connectors.langgraph.internals import ERROR
+from hitl.connectors.langgraph.internals import ERROR, continue_ids_from
 from hitl.connectors.langgraph.persistence import histories
 from hitl.errors import StoreUnavailable
 from hitl.store import runs
@@ -60,6 +60,8 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         with self.database.read() as tx:
             row = graph_state.checkpoint(tx, _key(config))
+            if row:
+                continue_ids_from(row.checkpoint_id)
             return self._tuple(tx, row) if row else None
 
     def list(
@@ -110,6 +112,10 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
     ) -> RunnableConfig:
         key = {**_key(config), "checkpoint_id": checkpoint["id"]}
         row = {**key, "parent_checkpoint_id": get_checkpoint_id(config)}
+        if current_run.get() and checkpoint["id"] < (row["parent_checkpoint_id"] or ""):
+            raise StoreUnavailable(
+                "A checkpoint would not count as the latest. The clock is behind."
+            )
         row["metadata"] = json.dumps(get_checkpoint_metadata(config, metadata)).encode()
         without_messages, chains = histories.split(key["thread_id"], checkpoint, self.serde)
         row["type"], row["checkpoint"] = self.serde.dumps_typed(without_messages)

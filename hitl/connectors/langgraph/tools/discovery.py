@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,19 +10,21 @@ from functools import cached_property
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware
+from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable, RunnableBinding
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from pydantic import BaseModel, ValidationError
 
-from hitl.connectors.langgraph.tools import added_tools
+from hitl.connectors.langgraph.tools import added_tools, mcp
 from hitl.domain.values import Schema, plain, title_of
 from hitl.fields import Problem
 from hitl.i18n import _
 
 _DEPTH = 14
 _WIDTH = 500
+_loops: dict[int, str] = {}  # by the id of a model or an MCP tool, the loop that uses it
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,7 @@ class Tools:
         self._seen: set[tuple[int, str | None, Place | None]] = set()
         self._found: dict[tuple[int, str | None], Tool] = {}
         self._middleware: dict[str | None, list[AgentMiddleware[Any, Any]]] = {}
+        self._clients: list[object] = []
         self._walk(graph, None, None, 0)
         self.all = list(self._found.values())
         added_tools.watch()
@@ -107,6 +111,15 @@ class Tools:
         added = added or added_tools.held(name, self._middleware.get(subagent) or everyones)
         return Tool(added, subagent) if added else None
 
+    def loop_of_clients(self, default: str) -> str:
+        """Return the loop that an earlier graph ties these models or MCP tools to, or `default`."""
+        name = next((_loops[id(one)] for one in self._clients if id(one) in _loops), default)
+        for client in self._clients:
+            if id(client) not in _loops:
+                _loops[id(client)] = name
+                weakref.finalize(client, _loops.pop, id(client))
+        return name
+
     def schema_of(self, tool: BaseTool) -> Schema | None:
         """Return the schema of any tool, also of one that was made while the graph ran."""
         return next((found for found in self.all if found.tool is tool), Tool(tool, None)).schema
@@ -115,6 +128,8 @@ class Tools:
         if depth > _DEPTH or (id(thing), subagent, place) in self._seen:
             return
         self._seen.add((id(thing), subagent, place))
+        if isinstance(thing, BaseChatModel) or (isinstance(thing, BaseTool) and mcp.is_mcp(thing)):
+            self._clients.append(thing)
         if isinstance(thing, BaseTool) and place:
             found = self._found.setdefault((id(thing), subagent), Tool(thing, subagent))
             found.places.append(place)

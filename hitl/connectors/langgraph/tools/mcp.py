@@ -21,6 +21,12 @@ _SAID_LOST = re.compile(
 )
 
 
+def is_mcp(tool: BaseTool) -> bool:
+    """Return whether one of the MCP clients made this tool."""
+    module = getattr(getattr(tool, "coroutine", None), "__module__", None) or ""
+    return module.startswith(_CLIENTS)
+
+
 def reads_only(tool: BaseTool) -> bool:
     """Return whether the tool declares that it changes nothing."""
     places = [tool.metadata or {}]
@@ -38,14 +44,13 @@ def lost_connection(tool: BaseTool, ended_with: Any) -> bool:
     """
     if not isinstance(ended_with, BaseException):
         return bool(_SAID_LOST.match(_error_text(ended_with)))
-    module = getattr(getattr(tool, "coroutine", None), "__module__", None) or ""
     for error in _causes(ended_with):
         kinds = {kind.__name__ for kind in type(error).__mro__}
         code = getattr(getattr(error, "error", None), "code", None)
         if kinds & {"McpError", "MCPError"} and code in _NO_ANSWER:
             return True
         status = getattr(getattr(error, "response", None), "status_code", 500)
-        if module.startswith(_CLIENTS) and kinds & _BROKEN and status >= 500:
+        if is_mcp(tool) and kinds & _BROKEN and status >= 500:
             return True
     return False
 

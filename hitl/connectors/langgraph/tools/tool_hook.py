@@ -31,6 +31,7 @@ from hitl.connectors.langgraph.models import failures
 from hitl.connectors.langgraph.tools import answers, mcp, rehearsal
 from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.transcript import content
+from hitl.domain import limits
 from hitl.domain.decisions import DECISION_TYPES
 from hitl.domain.values import canonical, plain
 from hitl.guard import substitutes
@@ -181,6 +182,16 @@ class _GuardedCall:
         if mcp.lost_connection(self._tool, output):
             return self._lost()
         result = content.of_output(output)
+        if len(result.text) > limits.RESULT_CHARACTERS:
+            text = result.text[: limits.SHORTENED_CHARACTERS]
+            text = f"Shortened: this result had {len(result.text):,} characters.\n\n{text}"
+            self._end("failed" if result.failed else "succeeded", text)
+            # Code that called the tool itself gets it all, this once.
+            return (
+                output.model_copy(update={"content": text})
+                if isinstance(output, ToolMessage)
+                else output
+            )
         if self.started.edited is not None:
             output = _with_edit_notice(output, self.started.call)
         try:

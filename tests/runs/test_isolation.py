@@ -1,0 +1,168 @@
+"""A careless agent, a dying process or a wrong clock costs nobody else anything."""
+
+import asyncio
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from langchain.agents import create_agent
+from langchain.tools import tool
+from langgraph.checkpoint.base import id as checkpoint_ids
+
+from hitl.domain import limits
+from hitl.runs import runner, worker
+from hitl.store import clock, runs
+from tests.kit import REFUND, Chat, Script, agent, approve, calls, one_node, until
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_an_agent_that_blocks_its_loop_holds_up_no_other(open_desk, ledger):
+    async def blocks(state):
+        ledger.signal("blocking")
+        until(lambda: ledger.signalled("bank"))
+
+    desk = open_desk(agent=agent("Hello"), careless=one_node(blocks))
+    desk.send(desk.start("careless", by="ana"), "Go", by="ana")
+    until(lambda: ledger.signalled("blocking"))
+    assert Chat(desk).send() == "idle"
+    assert desk.is_serving()
+
+
+def test_an_agent_keeps_its_loop_and_shares_it_with_one_that_shares_its_model(open_desk):
+    loops = []
+    model = Script(turns=[calls(("where", {}))])
+
+    @tool
+    async def where() -> str:
+        """Notes its loop."""
+        loops.append(asyncio.get_running_loop())
+        return "Here"
+
+    graphs = {name: create_agent(model, [where]) for name in ("first", "second")}
+    for _ in range(2):
+        desk = open_desk(**graphs)
+        for name in graphs:
+            Chat(desk, agent=name).send()
+        desk.close()
+    assert (len(loops), len(set(loops))) == (4, 1)
+
+
+def test_the_worker_recovers_from_any_error_and_says_when_it_has_not(chat, monkeypatch):
+    c = chat(agent("Hello"))
+    with monkeypatch.context() as patch:
+        patch.setattr(worker, "UNHEALTHY_SECONDS", 0.1)
+        patch.setattr(runs, "unfinished", lambda *args: 1 / 0)
+        c.desk.send(c.thread, "Go", by="ana")
+        until(lambda: not c.desk.is_serving())
+    assert c.wait() == "idle"
+    assert c.desk.is_serving()
+
+
+def test_a_huge_result_is_shortened_and_says_so(chat, monkeypatch):
+    monkeypatch.setattr(limits, "RESULT_CHARACTERS", 20)
+    monkeypatch.setattr(limits, "SHORTENED_CHARACTERS", 8)
+    c = chat(agent(calls(REFUND)))
+    c.send()
+    c.decide(approve())
+    assert c.audit[0].result == "Shortened: this result had 21 characters.\n\nRefunded"
+    assert c.last == f"Results | {c.audit[0].result}"
+
+
+@pytest.mark.both_databases
+def test_a_thread_goes_on_after_the_clock_is_set_back(open_desk, ledger, monkeypatch):
+    monkeypatch.setattr(clock, "_server_offset", None)
+    monkeypatch.setattr(clock, "_last", clock._last)
+    graph, real = agent(calls(REFUND)), time.time_ns
+    with monkeypatch.context() as ahead:
+        ahead.setattr(time, "time_ns", lambda: real() + 3600 * 10**9)
+        ahead.setattr(time, "time", lambda: time.time_ns() / 1e9)
+        ahead.setattr(checkpoint_ids, "_last_v6_timestamp", None)
+        c = Chat(open_desk(graph))
+        c.send()
+        c.decide(approve())
+        c.desk.close()
+    clock._last = (0.0, 0.0)  # as in a new process
+    c = Chat(open_desk(graph), c.thread)
+    assert c.send() == "waiting"
+    assert c.decide(approve()) == "idle"
+    times = [entry.at for entry in c.transcript]
+    assert (ledger.calls, times) == ([REFUND] * 2, sorted(times))
+
+
+def test_the_clock_follows_the_database_server_and_never_goes_back(monkeypatch):
+    monkeypatch.setattr(clock, "_server_offset", None)
+    monkeypatch.setattr(clock, "_last", clock._last)
+    server = datetime.now(UTC) - timedelta(minutes=10)
+    clock.follow_server(server)
+    first = clock.now()
+    clock.follow_server(server - timedelta(minutes=1))
+    assert server <= first < clock.now() < server + timedelta(minutes=5)
+
+
+POISON = """
+import os, sys
+from hitl import Desk
+from hitl.runs import runner
+from tests.kit import Chat, Ledger, one_node, until
+
+def deadly(state):
+    until(lambda: Ledger().calls)
+    os._exit(9)
+
+def bystander(state):
+    Ledger().add("began")
+    until(lambda: os.environ["START"] not in "01")  # it shares the first two deaths
+
+for start in range(10):
+    os.environ["START"] = str(start)
+    if (child := os.fork()) == 0:
+        with Desk.open({"deadly": one_node(deadly), "other": one_node(bystander)}, "d.db") as desk:
+            threads = [desk.start(name, by="ana", key=name) for name in ("other", "deadly")]
+            for thread in threads if start == 0 else ():
+                desk.send(thread, "Go", by="ana")
+            print(start, [desk.wait(t) for t in threads], desk.transcript(threads[1])[-1].text)
+        sys.exit(0)
+    if os.waitpid(child, 0)[1] == 0:
+        break
+"""
+
+HUNG = """
+from hitl import Desk
+from hitl.runs import runner
+from tests.kit import Ledger, agent, calls, until
+
+runner.GRACE_SECONDS = 0.1
+from langchain.tools import tool
+import time
+
+@tool
+def hang() -> str:
+    '''Hangs.'''
+    Ledger().add("hang")
+    time.sleep(3600)
+
+with Desk.open({"a": agent(calls(("hang", {})), tools=[hang], review={})}, "d.db") as desk:
+    desk.send(desk.start("a", by="ana"), "Go", by="ana")
+    until(lambda: Ledger().calls)
+print("closed")
+"""
+
+
+def run(script, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    return subprocess.check_output([sys.executable, "-c", script], text=True, timeout=200)
+
+
+@pytest.mark.slow
+def test_a_run_that_keeps_killing_its_worker_is_set_aside_and_its_neighbour_is_not(monkeypatch):
+    said = run(POISON, monkeypatch)
+    assert said.startswith(f"{runner.MOST_CRASHES} ['idle', 'failed'] The server stopped")
+
+
+@pytest.mark.slow
+def test_a_hung_tool_does_not_keep_the_process_alive(monkeypatch):
+    assert run(HUNG, monkeypatch) == "closed\n"
