@@ -208,7 +208,7 @@ def draw_footer(state: ReviewState) -> None:
         if 1 < len(review.actions) <= limits.ACTIONS and any(map(cards.offered, cards.cards)):
             _draw_submit(state)
             if cards.quick_to_approve:
-                approve = partial(state.press, cards.approve_rest)
+                approve = partial(_approve_rest, state)
                 st.button(_("Approve the rest"), f"rest-{review.id}", on_click=approve)
         if _offers_stop(state):
             tip = _("Nothing here runs, and the assistant waits for your next message.")
@@ -225,6 +225,14 @@ def draw_footer(state: ReviewState) -> None:
         if details.open:
             payloads = state.view.masked(review.thread_id, cards.masked_payloads())
             text.code(json.dumps(payloads, indent=2, ensure_ascii=False))
+
+
+def _approve_rest(state: ReviewState) -> None:
+    # An edit that hid a warning may have been taken back along with this click.
+    cards = state.cards
+    for card, explanation in zip(cards.cards, state.view.explain(cards.review), strict=True):
+        card.warned = bool(explanation.warnings)
+    state.press(cards.approve_rest)
 
 
 def _offers_stop(state: ReviewState) -> bool:
