@@ -12,7 +12,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
+    ConfigDict,
     Field,
     ValidationError,
     ValidationInfo,
@@ -90,6 +92,20 @@ class Smtp:
     password: str | None = field(default=None, repr=False)
 
 
+class ToolDisplay(BaseModel):
+    """How the operator wants one tool's calls shown. `labels` and `units` go by field name."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+    title: str = ""
+    labels: dict[str, str] = {}
+    units: dict[str, str] = {}
+    preview: (
+        Literal["sql", "shell", "file", "email", "message", "markdown", "code", "table", "none"]
+        | None
+    ) = None
+
+
 class Settings(BaseSettings):
     """What the operator chose. `docs/operators/settings.md` describes each setting."""
 
@@ -128,6 +144,7 @@ class Settings(BaseSettings):
     notify: _Addresses = Field(default=(), repr=False)
     webhook_url: _Address | None = Field(default=None, repr=False)
     webhook_secret: str | None = Field(default=None, repr=False)
+    tools: dict[str, ToolDisplay] = {}
     rules: list[Any] | None = None  # as `hitl.toml` has them; None where there is no such file
 
     @classmethod
@@ -184,13 +201,15 @@ class Settings(BaseSettings):
 # Each setting as `hitl.toml` spells it.
 _NAMES = (
     "agent",
-    *(name for name in Settings.model_fields if name not in ("agents", "smtp", "rules")),
+    *(name for name in Settings.model_fields if name not in ("agents", "smtp", "rules", "tools")),
     *(f"smtp_{part.name}" for part in fields(Smtp)),
 )
 
 
 def _explain(error: ErrorDetails, env_file: dict[str, str]) -> SetupError:
     """Return an error that says which setting is wrong, where it was set, and why."""
+    if error["loc"][0] == "tools":
+        return _explain_tool(error)
     name = "_".join(part for part in error["loc"] if isinstance(part, str))
     template = _CAUSES.get(error["type"], "must be one text or number.")
     cause = template.format(input=error["input"], **error.get("ctx", {}))
@@ -200,6 +219,18 @@ def _explain(error: ErrorDetails, env_file: dict[str, str]) -> SetupError:
     if os.environ[variable] == env_file.get(variable):
         return SetupError(f"{textfiles.place_of(_ENV, variable)}: {variable} {cause}")
     return SetupError(f"{variable} {cause}")
+
+
+def _explain_tool(error: ErrorDetails) -> SetupError:
+    causes = {
+        "extra_forbidden": f"is not read. A tool takes {', '.join(ToolDisplay.model_fields)}.",
+        "literal_error": _CAUSES["literal_error"],
+        "string_type": "must be text in quotation marks.",
+    }
+    template = causes.get(error["type"], "must be a table, as under a line such as [tools.refund].")
+    cause = template.format(input=error["input"], **error.get("ctx", {}))
+    keys = [str(key) for key in error["loc"]]
+    return SetupError(f"{textfiles.place_of(_TOML, keys[:2][-1])}: {'.'.join(keys)} {cause}")
 
 
 def _export_env() -> dict[str, str]:
@@ -229,7 +260,7 @@ def _read_toml() -> dict[str, Any]:
         name = key.lower().removeprefix("hitl_")
         if name in values:
             cause = f"{name} is set twice."
-        elif name in _NAMES or (name == "rules" and isinstance(value, list)):
+        elif name in (*_NAMES, "tools") or (name == "rules" and isinstance(value, list)):
             values[name] = value.strip() if isinstance(value, str) else value
             continue
         elif name in ("rule", "rules"):

@@ -4,7 +4,7 @@ Reviews, rules, the audit trail and the pages see an agent only through these cl
 describe an agent that takes plain messages and says nothing about its tools.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -126,6 +126,12 @@ class Agent:
     ) -> list[Problem]:
         """Return what the tool itself would refuse in an edit, beyond what its schema says."""
         return []
+
+    def preview_function(
+        self, tool: str, subagent: str | None, thread_id: str
+    ) -> Callable[[dict[str, Any]], Any] | None:
+        """Return the function that looks up a preview for the tool's arguments, if it has one."""
+        return None
 
     def diagram(self) -> Diagram | None:
         """Return the agent's steps for the Lab, or None if they cannot be drawn."""

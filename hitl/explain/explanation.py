@@ -1,9 +1,9 @@
 """What the desk can tell a reviewer about one action."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-from hitl.explain.findings import ActionWarning, Effect, Note, Source
+from hitl.explain.findings import ActionWarning, Note, Source
+from hitl.explain.previews import Effect, Preview
 
 
 @dataclass(frozen=True)
@@ -16,4 +16,4 @@ class Explanation:
     warnings: list[ActionWarning] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
-    previews: list[Any] = field(default_factory=list)
+    previews: list[Preview] = field(default_factory=list)

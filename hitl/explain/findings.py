@@ -1,15 +1,12 @@
-"""The parts of an explanation: effects, warnings, sources and notes."""
+"""The parts of an explanation that concern one value: warnings, sources and notes.
 
-from collections.abc import Iterable
+A `path` holds the keys and indices that lead to the value. An empty one means the whole action.
+"""
+
 from dataclasses import dataclass
 from typing import Literal
 
-# The keys and indices that lead to a value in an action's arguments. () is the whole action.
-Path = tuple[str | int, ...]
-Effect = Literal["reads", "changes", "deletes", "sends", "unknown"]
-
-# An unknown part may do anything, so it outranks a read. A known change is still worth naming.
-_BY_GRAVITY: tuple[Effect, ...] = ("reads", "unknown", "changes", "sends", "deletes")
+from hitl.fields.shape import Path
 
 
 @dataclass(frozen=True)
@@ -37,8 +34,3 @@ class Note:
 
     path: Path
     text: str
-
-
-def gravest(effects: Iterable[Effect]) -> Effect:
-    """Return the gravest of these effects, or "unknown" if there are none."""
-    return max(effects, key=_BY_GRAVITY.index, default="unknown")

@@ -19,7 +19,10 @@ from hitl.domain.thread import Grant, Status, Thread
 from hitl.domain.transcript import Entry
 from hitl.domain.values import title_of
 from hitl.errors import NotFound
+from hitl.explain import labels
+from hitl.explain.explainer import Edits, Explainer
 from hitl.explain.explanation import Explanation
+from hitl.explain.findings import ActionWarning
 from hitl.i18n import _
 from hitl.queries.inbox import Inbox
 from hitl.queries.trail import Trail
@@ -69,6 +72,10 @@ class View:
     @property
     def trail(self) -> Trail:
         return Trail(self._access)
+
+    @property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._access, self.agents, self.settings.tools)
 
     def of(self, by: str | None) -> "View":
         """Return the same desk as this person may see it."""
@@ -146,8 +153,8 @@ class View:
             shown = found[-limit:]
             decided = {entry.details["review"] for entry in shown if "review" in entry.details}
             records_by_id = {record.id: record for record in records.of_reviews(tx, decided)}
-            reviews_by_id = {review.id: review for review in reviews.several(tx, decided)}
-            review = next(iter(reviews.waiting(tx, thread_id)), None)
+            reviews_by_id = {r.id: self._labelled(r) for r in reviews.several(tx, decided)}
+            review = next(map(self._labelled, reviews.waiting(tx, thread_id)), None)
             grants = threads.list_grants(tx, thread_id)
         lines = _lines(shown, records_by_id, reviews_by_id)
         return Conversation(thread, lines, len(found) > limit, review, grants, person.owns(thread))
@@ -175,7 +182,7 @@ class View:
     def review(self, review_id: str) -> StoredReview:
         """Return a review, whether it is open or closed."""
         with self._access.read() as (tx, person):
-            return rights.readable_review(tx, person, review_id)
+            return self._labelled(rights.readable_review(tx, person, review_id))
 
     def eligibility(self, review: StoredReview) -> Eligibility:
         """Return what the rules require of the review, and whether this person may decide it."""
@@ -183,11 +190,19 @@ class View:
             rights.readable(tx, person, review.thread_id)
             return Eligibility.of(tx, person, review, rulebook.in_force(tx))
 
-    def explain(
-        self, review: StoredReview, edits: Mapping[int, dict[str, Any]] | None = None
-    ) -> list[Explanation]:
+    def explain(self, review: StoredReview, edits: Edits | None = None) -> list[Explanation]:
         """Explain each action. `edits` holds the reviewer's arguments, by the action's position."""
-        return [Explanation(action.title, "unknown", "") for action in review.actions]
+        return self._explainer.explain(review, edits)
+
+    def warnings(
+        self, review: StoredReview, edits: Edits | None = None
+    ) -> list[list[ActionWarning]]:
+        """Return each action's warnings, without waiting for any tool's own preview."""
+        return self._explainer.warnings(review, edits)
+
+    def title(self, action: StoredAction | Record) -> str:
+        """Return what the pages call an action: the operator's title, or its name in words."""
+        return labels.title(action.name, self.settings.tools)
 
     def masked(self, thread_id: str, value: T) -> T:
         """Return the value with the thread's secrets masked."""
@@ -218,6 +233,9 @@ class View:
         if found is None:
             raise NotFound(_("That file is no longer there."))
         return found
+
+    def _labelled(self, review: StoredReview) -> StoredReview:
+        return labels.labelled(review, self.settings.tools)
 
     @contextmanager
     def _read_thread(self, thread_id: str) -> Iterator[sa.Connection]:

@@ -69,6 +69,13 @@ def download(tx: sa.Connection, thread_id: str, entry_id: int) -> Download | Non
     return Download(_file_name(entry.text), data)
 
 
+def texts(tx: sa.Connection, thread_id: str) -> dict[str, str]:
+    """Return the content of each text file by its path, without the thread's secrets."""
+    offered = entries.with_prefix(tx, thread_id, _FILE)
+    kept = {entry.text: entries.details(tx, thread_id, _CONTENT + entry.key) for entry in offered}
+    return {path: details["content"] for path, details in kept.items() if "content" in details}
+
+
 def _file_name(path: str) -> str:
     last = re.split(r"[/\\]", path)[-1]
     name = "".join(c if c.isprintable() and c not in '<>:"|?*' else "_" for c in last)

@@ -1,0 +1,147 @@
+"""Lists the values in an action's arguments, and tells ids, addresses and amounts apart."""
+
+import functools
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from hitl.domain.values import Schema, title_of
+from hitl.fields.masking import MASK
+from hitl.fields.shape import Path, Shape
+
+# An "account" is a telephone or bank number, which people write with spaces and dashes.
+Role = Literal["id", "email", "url", "account", "street"]
+
+EMAIL = re.compile(r"[\w.+'%-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+_NAMED_EMAIL = re.compile(rf'(?:(?:"[^"]*" ?|[^<>,;"]*)<{EMAIL.pattern}>|{EMAIL.pattern})')
+_URL = re.compile(r"https?://[^\s/]+\S*", re.IGNORECASE)
+_PHONE = re.compile(r"\+?[\d ().-]{7,25}")
+_IBAN = re.compile(r"[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}")
+# Letters and digits together, such as HAT110, M05KNL, gift_card_5634230 or a UUID.
+_LOOKS_LIKE_ID = re.compile(
+    r"#?(?:(?=.*[A-Za-z])(?=(?:\D*\d){3})[\w-]{5,}|(?=.*\d)(?=.*[A-Z])[A-Z\d]{6,})"
+)
+_MEASURE = re.compile(r"\d{4}-\d\d-\d\d.*|[\d.]+(x\d+|[A-Za-z]{1,3})|PT?\d\w*")
+LONGEST = 2000  # characters of an id, or of a list of addresses
+
+
+def word_set(text: str) -> frozenset[str]:
+    """Return the words of a text that lists them between spaces."""
+    return frozenset(text.split())
+
+
+_ID_WORDS = word_set("id uuid guid sku arn isbn pnr identifier")
+_NUMBER_WORDS = word_set("number no num nr ref reference code key")
+_THINGS = word_set(
+    "order invoice ticket customer account user issue booking reservation employee patient "
+    "case claim contract shipment subscription transaction product vendor supplier payee"
+)
+# Under these words a number counts or classifies, or the model is meant to choose the value.
+_NOT_IDS = word_set(
+    "idempotency request correlation trace nonce new page line row column step sequence sort "
+    "status exit error country currency language locale zone timezone region model version "
+    "color colour format encoding algorithm size of max min"
+)
+_COMPOSED = word_set(
+    "name title subject label tag text body content message description note comment summary "
+    "query pattern command sql path file filename branch slug reason password string str"
+)
+_CONVENTIONAL = word_set("me primary default root all self current none null auto latest")
+_PHONE_WORDS = word_set("phone telephone mobile tel fax msisdn")
+
+
+@functools.lru_cache(4096)
+def words_of(name: str) -> tuple[str, ...]:
+    """Return the words of an identifier, in lower case."""
+    return tuple(re.findall(r"[^\W\d_]+", title_of(name[:200]).lower()))
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One text, number or boolean in an action's arguments."""
+
+    path: Path
+    value: Any
+    shape: Shape
+    key: str  # the nearest key above it
+    label: str
+    siblings: Mapping[str, Any]  # the object that has that key
+    is_offered: bool = False  # whether the schema offers it, as a choice or as a default
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return words_of(self.key)
+
+    @cached_property
+    def role(self) -> Role | None:
+        """What the value identifies, or None if it is no id or address."""
+        text = str(self.value).strip()
+        if isinstance(self.value, bool | float) or not 0 < len(text) <= LONGEST or MASK in text:
+            return None
+        words = [word.removesuffix("s") for word in self.words] or [""]
+        if "@" in text and not _NAMED_EMAIL.sub("", text).strip(",; "):
+            return "email"
+        if _URL.fullmatch(text):
+            return "url"
+        is_phone = text.startswith("+") or _PHONE_WORDS.intersection(words)
+        if _IBAN.fullmatch(text) or (is_phone and _PHONE.fullmatch(text)):
+            return "account"
+        has_digit = any(character.isdigit() for character in text)
+        if " " in text or "\n" in text:
+            if words[-1] in _NUMBER_WORDS | {"account"} and _PHONE.fullmatch(text):
+                return "account"
+            return "street" if has_digit and {"address", "street"} & {*self.words} else None
+        if _NOT_IDS.intersection(self.words) or text.lower() in _CONVENTIONAL:
+            return None
+        if words[-1] in _ID_WORDS or self.shape.get("format", str) == "uuid":
+            return "id"
+        if words[-1] in _COMPOSED or not has_digit or _MEASURE.fullmatch(text):
+            return None
+        if self.key == "code" and not _LOOKS_LIKE_ID.fullmatch(text):
+            return None  # a program
+        # "users": 5 is a count, while "users": [5] lists ids.
+        last = words[-1] if isinstance(self.path[-1], int) else "".join(self.words[-1:])
+        named = last in _NUMBER_WORDS or last in _THINGS or last == "address"
+        return "id" if named or _LOOKS_LIKE_ID.fullmatch(text) else None
+
+    @property
+    def identifiers(self) -> list[str]:
+        """The ids or addresses in the value. One text may list several email addresses."""
+        if self.role == "email":
+            return EMAIL.findall(self.value)
+        return [str(self.value).strip()] if self.role else []
+
+
+def arguments(args: Mapping[str, Any], schema: Schema | None) -> Iterator[Argument]:
+    """Yield the values, the shallowest first, so that a long list cannot crowd out the others."""
+    waiting = deque([Argument((), args, Shape.of(schema or {}, args), "", "", args)])
+    while waiting:
+        outer = waiting.popleft()
+        is_object = isinstance(outer.value, Mapping)
+        for key, value in outer.value.items() if is_object else enumerate(outer.value):
+            place = (outer.key, outer.label, outer.siblings)
+            if is_object:
+                place = (key, outer.shape.label(key), outer.value)
+            shape = outer.shape.child(key, value)
+            defaults = [shape.keywords.get("default"), *outer.shape.get("default", list)]
+            is_offered = outer.is_offered or value in shape.options or value in defaults
+            inner = Argument((*outer.path, key), value, shape, *place, is_offered)
+            if isinstance(value, dict | list):
+                waiting.append(inner)
+            elif value is not None:
+                yield inner
+
+
+def scalars(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each text, number and boolean in a JSON value, with the nearest key above it."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from scalars(item, str(name))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from scalars(item, key)
+    elif value is not None:
+        yield key, value

@@ -1,0 +1,145 @@
+"""Compares an action with earlier approvals: a new recipient, a high amount or a repeated call."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import sqlalchemy as sa
+
+from hitl.accounts import rights
+from hitl.accounts.rights import Person
+from hitl.domain.review import StoredAction, StoredReview
+from hitl.errors import NotFound
+from hitl.explain.arguments import EMAIL, LONGEST, Argument, arguments, scalars, word_set, words_of
+from hitl.explain.findings import ActionWarning
+from hitl.explain.quantities import money_of
+from hitl.fields.kinds.dates import spell_date
+from hitl.fields.masking import MASK
+from hitl.i18n import _
+from hitl.store import precedents
+
+# An amount is unusual at more than this many times the highest of at least this many earlier ones.
+_FACTOR = 3
+_FEWEST_AMOUNTS = 3
+_MOST_COMPARED = 25  # recipients or amounts of one action
+_MOST_THREADS = 300  # whose rights are looked up one by one
+_RECIPIENTS = word_set("to cc bcc recipient payee beneficiary receiver vendor supplier iban")
+_ACCOUNTS = word_set("account email address phone number id name")
+
+
+class History:
+    """The approvals before a review. Those that the reader may not see count for nothing."""
+
+    def __init__(self, tx: sa.Connection, person: Person, review: StoredReview) -> None:
+        self._tx, self._person, self._review = tx, person, review
+        # A reviewer may open every thread that has had a review, unless it was deleted.
+        self._sees_all = person.has("reviewer") or person.has("auditor")
+        self._readable = {review.thread_id: True}
+
+    def first_times(
+        self, action: StoredAction, title: str, values: Sequence[Argument]
+    ) -> Iterator[ActionWarning]:
+        """Warn of each new recipient. On a tool's first use all are new, which says nothing."""
+        named = [(one, who) for one in values for who in _recipients(one.key, one.value)]
+        if not named or not any(self._approved(action.name)):
+            return
+        for argument, who in named[:_MOST_COMPARED]:
+            earlier = (
+                _folded(other)
+                for past in self._approved(action.name, who if "@" in who else "")
+                for key, value in scalars(past.args)
+                for other in _recipients(key, value)
+            )
+            if _folded(who) not in earlier:
+                text = _(
+                    "This is the first “{action}” to {recipient}.", action=title, recipient=who
+                )
+                yield ActionWarning("first_time", argument.path, self._qualified(text))
+
+    def unusual(
+        self, action: StoredAction, values: Sequence[Argument], units: Mapping[str, str]
+    ) -> Iterator[ActionWarning]:
+        """Warn of each amount that is far above all earlier ones of its field and currency."""
+        amounts = [(one, money) for one in values if (money := money_of(one, units))]
+        amounts.sort(key=lambda pair: -abs(pair[1].amount))
+        for argument, money in amounts[:_MOST_COMPARED]:
+            earlier = (
+                abs(other.amount)
+                for past in self._approved(action.name)
+                for one in islice(arguments(past.args, action.schema), 200)
+                if one.key == argument.key
+                and (other := money_of(one, units))
+                and other.currency == money.currency
+            )
+            lower = []
+            for amount in earlier:
+                if amount * _FACTOR >= abs(money.amount):
+                    break
+                lower.append(amount)
+            else:
+                if len(lower) >= _FEWEST_AMOUNTS:
+                    text = _(
+                        "{label}: {amount} is far above the highest approved before, {highest}.",
+                        label=argument.label,
+                        amount=money,
+                        highest=replace(money, amount=max(lower)),
+                    )
+                    yield ActionWarning("unusual", argument.path, self._qualified(text))
+
+    def repeated(self, name: str, args: dict[str, Any]) -> ActionWarning | None:
+        """Warn if a call with these very arguments was approved and has started."""
+        texts = [str(value) for _key, value in scalars(args) if type(value) in (str, int)]
+        telling = max(texts, key=len, default="")[:100]
+        for past in self._approved(name, telling) if args else ():
+            if past.args == args and past.outcome in ("started", "succeeded", "unknown"):
+                day = spell_date(past.at.astimezone().date())
+                if past.outcome == "succeeded":
+                    text = _("The same action already ran on {day}.", day=day)
+                else:
+                    text = _("The same action was started on {day}, and may have run.", day=day)
+                return ActionWarning("repeated", (), text)
+        return None
+
+    def _approved(self, name: str, holding: str = "") -> Iterator[precedents.Approved]:
+        person = self._person
+        found = precedents.approved(self._tx, self._review, name, holding)
+        if not person.has("auditor"):
+            found = (past for past in found if past.owner is not None)
+        if not (person.may_review or self._sees_all):
+            return (past for past in found if person.is_named(past.owner))
+        return (past for past in found if self._may_read(past.thread_id))
+
+    def _may_read(self, thread_id: str) -> bool:
+        if self._sees_all:
+            return True
+        if thread_id not in self._readable and len(self._readable) <= _MOST_THREADS:
+            self._readable[thread_id] = False
+            with suppress(NotFound):
+                rights.readable(self._tx, self._person, thread_id)
+                self._readable[thread_id] = True
+        return self._readable.get(thread_id, False)
+
+    def _qualified(self, text: str) -> str:
+        if self._sees_all:
+            return text
+        return f"{text} {_('Only the conversations that you may open were compared.')}"
+
+
+def _recipients(key: str, value: Any) -> list[str]:
+    """Return who gets a message or a payment, if this field names them."""
+    words = [word.removesuffix("s") if word != "address" else word for word in words_of(key)]
+    if not isinstance(value, str | int) or isinstance(value, bool) or {"from", "reply"} & {*words}:
+        return []
+    text = str(value).strip()
+    if not 0 < len(text) <= LONGEST or MASK in text:
+        return []
+    is_named = _RECIPIENTS.intersection(words) or words[:2] == ["destination", "account"]
+    if is_named and {*words} <= _RECIPIENTS | _ACCOUNTS | {"destination"}:
+        return EMAIL.findall(text) or [text]
+    return EMAIL.findall(text) if words[-1:] in (["email"], ["attendee"]) else []
+
+
+def _folded(recipient: str) -> str:
+    return "".join(recipient.casefold().split())
