@@ -11,6 +11,7 @@ from fastapi import Response
 from hitl import queries
 from hitl.domain import review as domain
 from hitl.domain.public import Kind
+from hitl.domain.records import Step
 from hitl.domain.values import plain
 from hitl.fields.masking import SecretMask
 from hitl.queries import View
@@ -191,6 +192,10 @@ class Record:
     outcome: queries.Outcome
     result: str | None
     starts: int | None
+    asked_by: str | None
+    edited_by: str | None
+    warnings: list[str]
+    steps: list[Step]
 
     @classmethod
     def of(cls, record: queries.Record) -> Self:

@@ -169,11 +169,12 @@ def read_trail(
     outcome: str | None = None,
     since: Annotated[AwareDatetime | None, Query()] = None,
     until: Annotated[AwareDatetime | None, Query()] = None,
+    search: Annotated[str | None, Query(description="Text in the arguments")] = None,
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> Response:
     """List the audit records, newest first."""
-    wanted = Filter(thread_id, by, name, decision, outcome, since, until)
+    wanted = Filter(thread_id, by, name, decision, outcome, since, until, search)
     found = caller.view.trail.page(wanted, limit + 1, offset)
     return _page([record for record, _action in found], Record.of, limit, offset)
 

@@ -1,14 +1,23 @@
-"""Checks the hash chain, and that the audit records agree with it."""
+"""Checks the hash chain, and that a desk's records or an export's agree with it."""
 
-import json
+import math
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.domain.records import Filter
+from hitl.audit import reading
+from hitl.audit.replay import UNREADABLE, Facts, Logged, Replay, decision_facts, outcome_facts
+from hitl.domain.records import unlogged_deciders
 from hitl.domain.values import canonical
-from hitl.store import chain, records
+from hitl.errors import DeskError
+from hitl.i18n import _
+from hitl.store import chain, records, reviews
+
+Faults = Iterator[tuple[float, str]]  # each with the number of its entry, by which they are sorted
 
 
 @dataclass(frozen=True)
@@ -22,91 +31,93 @@ class Verification:
 
 def verify(tx: sa.Connection, earlier_head: str | None = None) -> Verification:
     """Check the whole trail. An `earlier_head` that is not in the chain shows a cut-off end."""
-    count, head = 0, chain.START
-    head_found = not earlier_head or earlier_head == head
-    logged: dict[int, _Logged] = {}
-    for number, body, stored, recorded in chain.rows(tx):
-        entry = _parsed(body)
-        intact = chain.digest(body) == stored and recorded == (entry.get("event") in chain.RECORDED)
-        if fault := _fault(count + 1, head, number, entry, intact):
-            return Verification(count, head, fault)
-        count, head = number, stored
-        head_found = head_found or stored == earlier_head
-        _replay(entry, logged)
-    if not head_found:
-        cut = f"The earlier head is not in the log: entries after {count} were cut off, "
-        return Verification(count, head, cut + "or the log was rewritten.")
-    return Verification(count, head, _compare(tx, logged))
-
-
-@dataclass
-class _Logged:
-    """What the chain says about one record. Hashes keep a long trail small in memory."""
-
-    entry: int
-    decision: str
-    outcome_entry: int
-    outcome: str
-    starts: int | None = None
-
-
-def _parsed(body: str) -> dict[str, Any]:
+    log = Replay(_digest)
+    fault = log.follow(chain.rows(tx), _head(earlier_head))
     try:
-        entry = json.loads(body)
-    except ValueError:
-        return {}
-    return entry if isinstance(entry, dict) else {}
+        fault = fault or _first([*log.faults, *_record_faults(tx, log), *_review_faults(tx, log)])
+    except UNREADABLE:
+        fault = _("A record was changed, and can no longer be read.")
+    return Verification(log.count, log.head, fault)
 
 
-def _fault(wanted: int, head: str, number: int, entry: dict[str, Any], intact: bool) -> str | None:
-    if number != wanted:
-        return f"Entry {wanted} was removed."
-    if intact and entry.get("number") != wanted:
-        return (
-            f"Entry {wanted} was reordered or removed: entry {entry.get('number')} is in its place."
+def verify_file(path: Path, earlier_head: str | None = None) -> tuple[reading.Export, Verification]:
+    """Read an export, and check its records against the entries that it carries."""
+    head, export = _head(earlier_head), reading.read(path)
+    if head and export.filter:
+        raise DeskError(
+            f"{path} is a filtered export, so it lacks the entries that lead to a head. "
+            "Export the whole trail to check it against one."
         )
-    if not intact:
-        return f"Entry {wanted} was changed."
-    if entry.get("previous") != head:
-        # An entry that is rewritten along with its hash is given away by the next one.
-        return f"Entry {max(wanted - 1, 1)} was changed: entry {wanted} does not follow from it."
-    return None
+    log: Replay[Facts] = Replay(dict)
+    fault = export.fault or log.follow(export.entries, head, whole=not export.filter)
+    if not (fault or export.filter) and log.head != export.head:
+        fault = f"The entries after {log.count} were cut off, or the log was rewritten."
+    fault = fault or _first([*log.faults, *_row_faults(export, log)])
+    return export, Verification(len(export.entries), export.head, fault)
 
 
-def _replay(entry: dict[str, Any], logged: dict[int, _Logged]) -> None:
-    if entry.get("event") == "decision":
-        decision, outcome = _digests(entry.get("record") or {})
-        logged[entry["record"]["id"]] = _Logged(entry["number"], decision, entry["number"], outcome)
-    elif entry.get("event") == "outcome" and (known := logged.get(entry.get("id", 0))):
-        known.outcome_entry, known.outcome = entry["number"], _digests(entry)[1]
-    elif entry.get("event") == "start" and (known := logged.get(entry.get("id", 0))):
-        known.starts = entry.get("starts")
+def _head(typed: str | None) -> str | None:
+    head = "".join((typed or "").lower().split()).removeprefix("head:")
+    if head and not re.fullmatch("[0-9a-f]{64}", head):
+        raise DeskError(_("A head is 64 digits and letters from a to f. Copy all of it."))
+    return head or None
 
 
-def _digests(facts: dict[str, Any]) -> tuple[str, str]:
-    decision = {key: value for key, value in facts.items() if key not in ("outcome", "result")}
-    outcome = [facts.get("outcome"), facts.get("result")]
-    return chain.digest(canonical(decision)), chain.digest(canonical(outcome))
+def _digest(facts: Any) -> str:
+    return chain.digest(canonical(facts))
 
 
-def _compare(tx: sa.Connection, logged: dict[int, _Logged]) -> str | None:
-    """Return the earliest difference between the records and the chain, if there is one."""
-    faults: list[tuple[float, str]] = []
-    try:
-        for record in records.stream(tx, Filter()):
-            decision, outcome = _digests(record.facts())
-            if (known := logged.pop(record.id, None)) is None:
-                faults.append((float("inf"), f"Record {record.id} has no entry: it was removed."))
-            elif (decision, outcome, record.starts) != (
-                known.decision,
-                known.outcome,
-                known.starts,
-            ):
-                entry = known.entry if decision != known.decision else known.outcome_entry
-                faults.append((entry, f"Entry {entry}: its record, {record.id}, was changed."))
-    except (ValueError, TypeError, AttributeError):
-        return "A record was changed, and can no longer be read."
-    faults += [
-        (k.entry, f"Entry {k.entry}: its record, {i}, was removed.") for i, k in logged.items()
-    ]
+def _first(faults: list[tuple[float, str]]) -> str | None:
     return min(faults)[1] if faults else None
+
+
+def _record_faults(tx: sa.Connection, log: Replay[str]) -> Faults:
+    for record, searchable, form in records.as_shown(tx):
+        if (known := log.records.pop(record.id, None)) is None:
+            yield _no_entry(record.id)
+            continue
+        facts, events = record.facts(), record.events or {}
+        same_form = form is None or known.form in (None, form)
+        intact = searchable and same_form and not record.rehearsal
+        if not intact or _digest(decision_facts(facts, events)) != known.decision:
+            yield _changed(known.entry, record.id)
+        outcome = _digest(outcome_facts(facts, events.get("result")))
+        if (outcome, record.starts) != (known.outcome, known.starts):
+            yield _changed(known.entries[-1], record.id)
+    yield from _removed(log.records)
+
+
+def _review_faults(tx: sa.Connection, log: Replay[str]) -> Faults:
+    for review in reviews.in_inbox(tx):
+        approvals = log.waiting.get(review.thread_id, [])
+        if names := unlogged_deciders(review, approvals):
+            fault = _(
+                "The open review {id} names {names} as having decided, and the log has no such "
+                "decision.",
+                id=review.id,
+                names=", ".join(names),
+            )
+            yield math.inf, fault
+
+
+def _row_faults(export: reading.Export, log: Replay[Facts]) -> Faults:
+    for row in export.rows:
+        if (known := log.records.pop(row.id, None)) is None:
+            yield math.inf, f"Line {row.line}: its record is a duplicate, or has no entry."
+        elif name := row.first_difference({**known.decision, **known.outcome}, known.starts):
+            yield known.entry, f"Line {row.line}: “{name}” of record {row.id} was changed."
+    yield from _removed(log.records)
+
+
+def _no_entry(record_id: int) -> tuple[float, str]:
+    return math.inf, _("Record {id} has no entry: it was removed.", id=record_id)
+
+
+def _changed(entry: int, record_id: int) -> tuple[float, str]:
+    return entry, _("Entry {number}: its record, {id}, was changed.", number=entry, id=record_id)
+
+
+def _removed(left: dict[int, Logged[Any]]) -> Faults:
+    sentence = _("Entry {number}: its record, {id}, was removed.")
+    for record_id, known in left.items():
+        yield known.entry, sentence.format(number=known.entry, id=record_id)

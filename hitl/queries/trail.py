@@ -1,17 +1,43 @@
 """The audit trail, filtered and in pages."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from statistics import median
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from hitl.accounts import rights
 from hitl.accounts.rights import Access
+from hitl.audit.export import with_proof
+from hitl.audit.verify import Verification, verify
 from hitl.domain.records import Filter, Record
 from hitl.domain.review import StoredAction
+from hitl.i18n import N_
 from hitl.store import chain, records, reviews
+
+T = TypeVar("T")
+
+MAX_CHARTED = 2000
+_WAITS = {
+    N_("Under 10 s"): 10,
+    N_("Under 1 min"): 60,
+    N_("Under 10 min"): 600,
+    N_("Under 1 hour"): 3600,
+    N_("Under 1 day"): 86400,
+    N_("Longer"): float("inf"),
+}
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """The newest records, counted for the charts."""
+
+    decisions: Counter[tuple[str, str]]  # by the action's name and the decision's type
+    waits: dict[str, int]  # by the untranslated label of a range, shortest first
+    median_seconds: float
 
 
 @dataclass(frozen=True)
@@ -37,10 +63,21 @@ class Trail:
             for r in found
         ]
 
-    def timings(self, wanted: Filter, limit: int) -> list[tuple[str, str, float]]:
-        """Return the name, the decision and the seconds until it, for the newest records."""
+    def statistics(self, wanted: Filter) -> Statistics | None:
+        """Count the newest `MAX_CHARTED` matching records, or return None if there are none."""
         with self._read(wanted) as tx:
-            return records.timings(tx, wanted, limit)
+            found = records.timings(tx, wanted, MAX_CHARTED)
+        if not found:
+            return None
+        seconds = [waited for _name, _decision, waited in found]
+        waits = Counter(next(wait for wait, most in _WAITS.items() if s < most) for s in seconds)
+        decisions = Counter((name, decision) for name, decision, _waited in found)
+        return Statistics(decisions, {wait: waits[wait] for wait in _WAITS}, median(seconds))
+
+    def verify(self, earlier_head: str | None = None) -> Verification:
+        """Check the whole trail, and that it still holds `earlier_head`."""
+        with self._read(Filter()) as tx:
+            return verify(tx, earlier_head)
 
     def changes(self, limit: int) -> list[dict[str, Any]]:
         """Return the newest entries that are not decisions, such as changes to rules or roles."""
@@ -49,10 +86,18 @@ class Trail:
 
     def export(self, wanted: Filter) -> Iterator[Record]:
         """Yield every matching record, oldest first. A refusal is raised before iteration."""
+        return self._stream(records.stream, wanted)
 
-        def stream() -> Iterator[Record]:
+    def with_proof(self, wanted: Filter) -> Iterator[dict[str, Any]]:
+        """Yield the same records as `export`, as an exported file holds them."""
+        return self._stream(with_proof, wanted)
+
+    def _stream(
+        self, read: Callable[[sa.Connection, Filter], Iterator[T]], wanted: Filter
+    ) -> Iterator[T]:
+        def stream() -> Iterator[T]:
             with self._read(wanted) as tx:
-                yield from records.stream(tx, wanted)
+                yield from read(tx, wanted)
 
         with self._read(wanted):
             return stream()

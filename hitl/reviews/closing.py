@@ -27,10 +27,16 @@ def close_and_resume(
     return review
 
 
-def dismiss(tx: sa.Connection, review: StoredReview, decider: Decider) -> None:
+def dismiss(
+    tx: sa.Connection,
+    review: StoredReview,
+    decider: Decider,
+    warnings: list[list[str]] | None = None,
+) -> None:
     """Record every action as rejected, and end the turn without resuming the agent."""
     count, rejection = len(review.actions), Reject(str(decider.reason) if decider.reason else None)
-    posting.post(tx, "settled", _close(tx, review, [rejection] * count, [decider] * count))
+    deciders = [replace(decider, warnings=codes) for codes in warnings or [[]] * count]
+    posting.post(tx, "settled", _close(tx, review, [rejection] * count, deciders))
     end_turn(tx, review.thread_id, decider.by)
 
 
@@ -46,6 +52,7 @@ def _close(
 ) -> StoredReview:
     # The record and the agent know each action as it was proposed. To approve an earlier
     # reviewer's version is therefore an edit.
+    chosen: list[str] = [decision.type for decision in decisions]
     actions, decisions = list(review.actions), list(decisions)
     for position, action in enumerate(review.actions):
         if action.original_args is not None:
@@ -63,11 +70,13 @@ def _close(
     log_on_commit(tx, "review decided", **ids, by=review.decided_by, decisions=types)
     timers.clear(tx, review.thread_id)
 
-    added = records.add(tx, review, deciders)
+    added = records.add(tx, review, deciders, chosen)
     for action, decider, record in zip(actions, deciders, added, strict=True):
         code = verb(action.kind, record.decision).replace(" ", "_")
         who = record.people if record.approvers else decider.by
         event = Event(code, sentence=who, action=action.title)
+        if record.edited_by_another:
+            event = Event("approved_an_edit", name=record.edited_by, **event.params)
         entries.add(
             tx,
             review.thread_id,

@@ -1,6 +1,8 @@
 """A person's decisions, which close the review or count as one of several approvals."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -8,7 +10,7 @@ from hitl.accounts import eligibility
 from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, common_verb
 from hitl.domain.events import Event
-from hitl.domain.records import Decider
+from hitl.domain.records import Decider, unlogged_deciders
 from hitl.domain.review import FinalDecision, StoredAction, StoredReview
 from hitl.fields.masking import SecretMask
 from hitl.notices import posting
@@ -18,20 +20,33 @@ from hitl.store import chain, entries, reviews, secrets, threads
 
 
 def decide(
-    tx: sa.Connection, person: Person, review: StoredReview, decisions: list[Decision]
+    tx: sa.Connection,
+    person: Person,
+    review: StoredReview,
+    decisions: list[Decision],
+    warnings: Sequence[Sequence[str]] = (),
 ) -> None:
-    """Apply validated decisions to a review that was read in this transaction."""
+    """Apply validated decisions to a review that was read in this transaction.
+
+    `warnings` are the codes of those that the person was shown, for each action.
+    """
     if review.state != "open":
         raise already_decided(review)
+    codes = _codes(review, warnings)
+    approvals = chain.approvals(tx, review)
+    review = _without_unlogged(tx, review, approvals)
     tally = eligibility.tally(tx, person, review, decisions)
     if len(tally.approvers) < tally.needed:
-        _wait_for_others(tx, person, review, decisions, tally)
+        _wait_for_others(tx, person, review, decisions, tally, codes)
         return
-    recorded, deciders, this_person = [], [], decider(person)
-    for action, decision in zip(review.actions, decisions, strict=True):
+    recorded, deciders = [], []
+    for position, (action, decision) in enumerate(zip(review.actions, decisions, strict=True)):
+        this_person = replace(decider(person), warnings=codes[position])
         recorded.append(action.final.decision if action.final else decision)
         if action.final:
-            deciders.append(replace(this_person, by=action.final.by))
+            theirs = [e for e in approvals if e["by"] == action.final.by and "warnings" in e]
+            shown = theirs[-1]["warnings"][position] if theirs else []
+            deciders.append(replace(this_person, by=action.final.by, warnings=shown))
         elif isinstance(decision, Approve | Edit):
             deciders.append(replace(this_person, approvers=tally.approvers))
         else:
@@ -39,15 +54,40 @@ def decide(
     posting.post(tx, "settled", closing.close_and_resume(tx, review, recorded, deciders))
 
 
-def stop(tx: sa.Connection, person: Person, review: StoredReview) -> None:
+def stop(
+    tx: sa.Connection, person: Person, review: StoredReview, warnings: Sequence[Sequence[str]] = ()
+) -> None:
     """Reject an open review and end its turn. The thread's owner needs no reviewer's rights."""
     if not person.owns(threads.get(tx, review.thread_id)):
         eligibility.tally(tx, person, review, [Reject()] * len(review.actions))
-    closing.dismiss(tx, review, decider(person))
+    closing.dismiss(tx, review, decider(person), _codes(review, warnings))
 
 
 def decider(person: Person) -> Decider:
     return Decider(person.name, "verified" if person.verified else "self-declared")
+
+
+def _codes(review: StoredReview, warnings: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Return each action's warning codes, each of them once."""
+    return [list(dict.fromkeys(shown)) for shown in warnings or [[]] * len(review.actions)]
+
+
+def _without_unlogged(
+    tx: sa.Connection, review: StoredReview, approvals: list[dict[str, Any]]
+) -> StoredReview:
+    """Return the review without the earlier decisions that the chain knows nothing of.
+
+    Someone wrote those straight into the database. Verification reports the entry about them.
+    """
+    if not (names := unlogged_deciders(review, approvals)):
+        return review
+    chain.append(tx, "unlogged", review_id=review.id, names=names)
+    actions = [
+        replace(action, final=None) if action.final and action.final.by in names else action
+        for action in review.actions
+    ]
+    approved_by = [name for name in review.approved_by if name not in names]
+    return replace(review, actions=actions, approved_by=approved_by)
 
 
 def _wait_for_others(
@@ -56,6 +96,7 @@ def _wait_for_others(
     review: StoredReview,
     decisions: list[Decision],
     tally: eligibility.Tally,
+    warnings: list[list[str]],
 ) -> None:
     """Record one person's approval, and keep the review open for the next."""
     pairs = zip(review.actions, decisions, strict=True)
@@ -68,9 +109,18 @@ def _wait_for_others(
         waiting = reviews.follow_up(tx, review.id, actions, tally.approvers)
 
     shown = [{"name": a.name, "args": SecretMask(a.schema, a.args).shown} for a in actions]
-    facts = {"actions": secrets.masked(tx, review.thread_id, shown), "review_id": waiting.id}
     types = [decision.type for decision in decisions]
-    chain.append(tx, "approval", by=person.name, thread_id=review.thread_id, types=types, **facts)
+    chain.append(
+        tx,
+        "approval",
+        review.thread_id,
+        by=person.name,
+        thread_id=review.thread_id,
+        review_id=waiting.id,
+        types=types,
+        actions=secrets.masked(tx, review.thread_id, shown),
+        warnings=warnings,
+    )
 
     decided = Event(f"{common_verb(types).replace(' ', '_')}_review", name=person.name)
     missing = tally.needed - len(tally.approvers)

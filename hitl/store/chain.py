@@ -2,28 +2,54 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from hitl.domain.review import StoredReview
 from hitl.domain.values import canonical
 from hitl.store import lookups
 from hitl.store.columns import now
-from hitl.store.tables import chain
+from hitl.store.tables import chain, reviews
 
 START = "0" * 64
 _LAST = sa.select(chain.c.number, chain.c.hash).order_by(chain.c.number.desc()).limit(1)
 RECORDED = ("decision", "outcome", "start")  # the events that an audit record also holds
+_ROWS = sa.select(chain.c.number, chain.c.body, chain.c.hash, chain.c.recorded).order_by(
+    chain.c.number
+)
+# With `recorded = false`, SQLite would choose the index of all changes over that of one thread.
+_APPROVALS = _ROWS.where(
+    chain.c.thread == sa.bindparam("thread"), chain.c.recorded.is_not(sa.true())
+)
 
 
-def append(tx: sa.Connection, event: str, **facts: Any) -> None:
-    """Append an entry, in the transaction of the change that it describes."""
-    number, previous = tx.execute(_LAST).first() or (0, START)
+class Row(NamedTuple):
+    """An entry as it is stored. `recorded` is None where it was read from an export."""
+
+    number: int
+    body: str
+    hash: str
+    recorded: bool | None = None
+
+
+def append(tx: sa.Connection, event: str, thread: str | None = None, /, **facts: Any) -> None:
+    """Append an entry, in the transaction of the change that it describes.
+
+    Give `thread` for the entries that records rest on, so that `of_threads` finds them.
+    """
+    number, previous = last(tx)
     entry = {"number": number + 1, "previous": previous, "event": event, "time": now().isoformat()}
     body = canonical({**facts, **entry})
     row = {"number": number + 1, "body": body, "hash": digest(body)}
-    lookups.add(tx, chain, {**row, "recorded": event in RECORDED})
+    lookups.add(tx, chain, {**row, "recorded": event in RECORDED, "thread": thread})
+
+
+def last(tx: sa.Connection) -> tuple[int, str]:
+    """Return the number of the last entry, and its hash, which is the head."""
+    number, head = tx.execute(_LAST).first() or (0, START)
+    return number, head
 
 
 def digest(body: str) -> str:
@@ -31,13 +57,32 @@ def digest(body: str) -> str:
     return hashlib.sha256(body.encode("utf-8", "replace")).hexdigest()
 
 
-def rows(tx: sa.Connection) -> Iterator[tuple[int, str, str, bool]]:
-    """Yield each entry's number, body, hash and `recorded` flag, in order."""
-    query = chain.select().order_by(chain.c.number).execution_options(yield_per=1000)
-    yield from ((row.number, str(row.body), row.hash, row.recorded) for row in tx.execute(query))
+def rows(tx: sa.Connection) -> Iterator[Row]:
+    """Yield every entry, in order."""
+    return _rows(tx, _ROWS.execution_options(yield_per=1000))
+
+
+def of_threads(tx: sa.Connection, thread_ids: Collection[str]) -> Iterator[Row]:
+    """Yield the entries that these threads' records rest on, in order."""
+    return _rows(tx, _ROWS.where(chain.c.thread.in_(thread_ids)))
+
+
+def approvals(tx: sa.Connection, review: StoredReview) -> list[dict[str, Any]]:
+    """Return the "approval" entries of this review, and of those that it follows up."""
+    found = [json.loads(row.body) for row in tx.execute(_APPROVALS, {"thread": review.thread_id})]
+    if not found:
+        return []
+    of_pause = {"thread_id": review.thread_id, "opened_at": review.opened_at}
+    ids = set(tx.scalars(sa.select(reviews.c.id).filter_by(**of_pause)))
+    return [entry for entry in found if entry["review_id"] in ids]
 
 
 def changes(tx: sa.Connection, limit: int) -> list[dict[str, Any]]:
     """Return the newest entries that belong to no audit record, such as changes of rules."""
     query = sa.select(chain.c.body).filter_by(recorded=False).order_by(chain.c.number.desc())
     return [json.loads(body) for body in tx.scalars(query.limit(limit))]
+
+
+def _rows(tx: sa.Connection, query: sa.Select[Any]) -> Iterator[Row]:
+    for number, body, stored, recorded in tx.execute(query):
+        yield Row(number, str(body), stored, recorded)

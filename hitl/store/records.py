@@ -1,7 +1,7 @@
 """Stores audit records. Each change to one is also appended to the hash chain."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -9,12 +9,24 @@ import sqlalchemy as sa
 from hitl.domain import events
 from hitl.domain.decisions import Edit, Reject, Respond
 from hitl.domain.events import Event, Text
-from hitl.domain.records import Decider, Filter, Outcome, Record, lets_proceed
+from hitl.domain.records import (
+    Decider,
+    Filter,
+    Outcome,
+    Record,
+    Step,
+    lets_proceed,
+    logged_steps,
+    normalized,
+    search_text,
+    with_last_step,
+)
 from hitl.domain.review import StoredReview
+from hitl.domain.values import canonical
 from hitl.fields.masking import SecretMask
 from hitl.store import chain, lookups, secrets
 from hitl.store.columns import storable
-from hitl.store.tables import entries, records
+from hitl.store.tables import entries, records, reviews, threads
 
 _NOT_REHEARSAL = records.c.rehearsal == sa.false()
 _IN_ORDER = records.select().order_by(records.c.id)
@@ -24,6 +36,9 @@ _WITHOUT_OUTCOME = _IN_ORDER.where(
 )
 _OWN_ENTRIES = entries.c.thread_id == sa.bindparam("thread")
 _LAST_MESSAGE = sa.select(sa.func.max(entries.c.id)).where(_OWN_ENTRIES, entries.c.role == "user")
+_REQUEST = sa.select(entries.c.person, entries.c.at).where(
+    entries.c.id == _LAST_MESSAGE.correlate(None).scalar_subquery()
+)
 _DECIDED_IN_TURN = sa.select(entries.c.details).where(
     _OWN_ENTRIES,
     entries.c.role == "decision",
@@ -31,13 +46,30 @@ _DECIDED_IN_TURN = sa.select(entries.c.details).where(
 )
 
 
-def add(tx: sa.Connection, review: StoredReview, deciders: list[Decider]) -> list[Record]:
-    """Record each decision of a review that was just closed, and return the records."""
-    rows = [_row(tx, review, position, decider) for position, decider in enumerate(deciders)]
+def add(
+    tx: sa.Connection, review: StoredReview, deciders: list[Decider], types: list[str]
+) -> list[Record]:
+    """Record each decision of a review that was just closed, and return the records.
+
+    `types` are what the last deciders chose: "approve" where they approved another's edit.
+    """
+    assert review.decided_at is not None
+    requests = tx.execute(_REQUEST, {"thread": review.thread_id})
+    asked = [Step("ask", person, at) for person, at in requests if person]
+    approvals, rows = chain.approvals(tx, review), []
+    for position, (decider, kind) in enumerate(zip(deciders, types, strict=True)):
+        row = _row(tx, review, position, decider)
+        edited = row["edited_args"] if kind == "edit" else None
+        last = Step(kind, storable(row["person"]), review.decided_at, edited)
+        steps = with_last_step(asked + logged_steps(approvals, position), last)
+        search = search_text(row["args"], steps)
+        rows.append({**row, "steps": [step.to_json() for step in steps], "search": search})
     lookups.add(tx, records, *rows)
     added = of_reviews(tx, [review.id])
     for record in [] if review.rehearsal else added:
-        chain.append(tx, "decision", record=record.facts())
+        form = form_digest(review.actions[record.position].to_json())
+        logged = {"record": record.facts(), "events": record.events, "form": form}
+        chain.append(tx, "decision", record.thread_id, **logged)
     return added
 
 
@@ -57,7 +89,8 @@ def set_outcome(
     values = {"outcome": outcome, "result": text, "call_key": call_key or record.call_key}
     lookups.change(tx, records, {**values, "events": coded or None}, id=record.id)
     if not record.rehearsal:
-        chain.append(tx, "outcome", id=record.id, outcome=outcome, result=text)
+        logged = {"outcome": outcome, "result": text, "result_event": coded.get("result")}
+        chain.append(tx, "outcome", record.thread_id, id=record.id, **logged)
 
 
 def take_back(tx: sa.Connection, record: Record, outcome: Outcome, reason: Text) -> None:
@@ -78,13 +111,43 @@ def count_start(tx: sa.Connection, record: Record) -> None:
     starts = (record.starts or 1) + 1
     lookups.change(tx, records, {"starts": starts}, id=record.id)
     if not record.rehearsal:
-        chain.append(tx, "start", id=record.id, starts=starts)
+        chain.append(tx, "start", record.thread_id, id=record.id, starts=starts)
 
 
 def stream(tx: sa.Connection, wanted: Filter) -> Iterator[Record]:
     """Yield the matching records, oldest first, without loading them all."""
     query = records.select().where(_condition(wanted)).order_by(records.c.id)
     yield from map(_record, tx.execute(query.execution_options(yield_per=500)))
+
+
+def count(tx: sa.Connection, wanted: Filter) -> int:
+    """Return how many records match."""
+    query = sa.select(sa.func.count()).select_from(records).where(_condition(wanted))
+    return tx.execute(query).scalar_one()
+
+
+def form_digest(action: Mapping[str, Any]) -> str:
+    """Return a hash of the parts of a stored action that shape how its record is shown."""
+    parts = [action.get(key) for key in ("kind", "name", "schema", "allowed", "excess")]
+    return chain.digest(canonical(parts))
+
+
+def as_shown(tx: sa.Connection) -> Iterator[tuple[Record, bool, str | None]]:
+    """Yield each record that a reader can reach, for verification.
+
+    With it come whether its search text is right, and the `form_digest` of its action if the
+    review is still stored.
+    """
+    rehearsals = sa.select(threads.c.id).where(threads.c.rehearsal.is_not(None))
+    query = (
+        sa.select(records, reviews.c.actions)
+        .outerjoin(reviews, reviews.c.id == records.c.review_id)
+        .where(_NOT_REHEARSAL | records.c.thread_id.not_in(rehearsals))
+    )
+    for row in tx.execute(query.execution_options(yield_per=500)):
+        record = _record(row)
+        form = None if row.actions is None else form_digest(row.actions[record.position])
+        yield record, row.search == storable(search_text(record.args, record.steps)), form
 
 
 def newest(tx: sa.Connection, wanted: Filter, limit: int, skip: int = 0) -> list[Record]:
@@ -176,6 +239,7 @@ def _row(
         "person": str(decider.by),
         "identity": decider.identity,
         "approvers": decider.approvers,
+        "warnings": decider.warnings,
         "kind": action.kind,
         "name": action.name,
         "decision": decision.type,
@@ -193,7 +257,8 @@ def _events(tx: sa.Connection, thread_id: str, **texts: Text | None) -> dict[str
 
 def _condition(wanted: Filter) -> sa.ColumnElement[bool]:
     exact = ("thread_id", "name", "decision", "outcome")
-    terms = [records.c[name] == v for name in exact if (v := getattr(wanted, name)) is not None]
+    given = {name: value for name in exact if (value := getattr(wanted, name)) is not None}
+    terms = [records.c[name] == storable(value) for name, value in given.items()]
     if wanted.thread_id is None:
         terms.append(_NOT_REHEARSAL)
     if wanted.person is not None:
@@ -202,6 +267,8 @@ def _condition(wanted: Filter) -> sa.ColumnElement[bool]:
         terms.append((records.c.person == wanted.person) | approved)
     terms += [records.c.at >= wanted.since] if wanted.since else []
     terms += [records.c.at < wanted.until] if wanted.until else []
+    if text := storable(normalized(wanted.search or "")):
+        terms.append(records.c.search.contains(text, autoescape=True))
     return sa.and_(sa.true(), *terms)
 
 
@@ -211,4 +278,7 @@ def _where(tx: sa.Connection, **values: str) -> list[Record]:
 
 def _record(row: sa.Row[Any]) -> Record:
     columns = row._asdict()
-    return Record(by=columns.pop("person"), **columns)
+    for unshown in ("search", "actions"):
+        columns.pop(unshown, None)
+    steps = [Step.from_json(step) for step in columns.pop("steps")]
+    return Record(by=columns.pop("person"), steps=steps, **columns)

@@ -147,6 +147,9 @@ records = sa.Table(
     sa.Column("call_key", sa.Text),  # the call that used this approval up
     sa.Column("starts", sa.Integer),  # how often its call was entered; None until that is twice
     sa.Column("events", Json),  # by field, the events behind the text that the desk wrote
+    sa.Column("steps", Json, nullable=False, server_default="[]"),
+    sa.Column("warnings", Json, nullable=False, server_default="[]"),
+    sa.Column("search", StorableText, nullable=False, server_default=""),  # see `search_text`
     sa.Index("hitl_records_by_action", "review_id", "position", unique=True),
     sa.Index("hitl_records_by_thread", "thread_id", "proposal"),
     sa.Index("hitl_records_in_order", "rehearsal", "id"),
@@ -187,6 +190,9 @@ chain = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("hash", sa.Text, nullable=False),
     sa.Column("recorded", sa.Boolean, nullable=False),  # an audit record holds the same
+    # The thread whose records rest on it. A column named `thread_id` would have it pruned.
+    sa.Column("thread", StorableText),
+    sa.Index("hitl_chain_by_thread", "thread", "number"),
     sa.Index("hitl_chain_by_kind", "recorded", "number"),
 )
 

@@ -14,6 +14,7 @@ TEMPLATES = {
     "gave_up_on": N_("{sentence} gave up on “{action}”."),
     "stopped": N_("{sentence} stopped the assistant."),
     # Reviews that need several people.
+    "approved_an_edit": N_("{name} edited “{action}”, and {sentence} approved it."),
     "approved_review": N_("{name} approved this."),
     "edited_and_approved_review": N_("{name} edited and approved this."),
     "decided_review": N_("{name} decided this."),

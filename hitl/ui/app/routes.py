@@ -73,9 +73,11 @@ def _export_audit(request: Request, view: View) -> Response:
         wanted = TypeAdapter(Filter).validate_python(dict(request.query_params))
     except (KeyError, ValidationError):
         return PlainTextResponse("There is no such export.", 404)
+    except DeskError as error:
+        return PlainTextResponse(str(error), 422)
     media = "text/csv; charset=utf-8" if kind == "csv" else "application/jsonl"
     headers = {"Content-Disposition": f'attachment; filename="audit.{kind}"'}
-    return StreamingResponse(_chunks(write(view.trail.export(wanted))), 200, headers, media)
+    return StreamingResponse(_chunks(write(view.trail.with_proof(wanted))), 200, headers, media)
 
 
 def _export_conversation(request: Request, view: View) -> Response:

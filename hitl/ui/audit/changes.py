@@ -7,7 +7,7 @@ import streamlit as st
 
 from hitl import fields
 from hitl.domain import events
-from hitl.i18n import _
+from hitl.i18n import N_, _
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 
@@ -37,11 +37,8 @@ def _sentence(entry: dict[str, Any], **blanks: str) -> str:
             return _("{by} saved the rule “{name}” {when}", **blanks)
         case "rule":
             return _("{by} removed the rule “{name}” {when}", **blanks)
-        case "account" if "roles" in entry:
-            blanks["roles"] = wording.listed(map(wording.role, entry["roles"])) or _("none")
-            return _("{by} gave {name} these roles: {roles} {when}", **blanks)
         case "account":
-            return _("{by} changed the account of {name} {when}", **blanks)
+            return _("; ").join(_account_sentences(entry, **blanks))
         case "grant":
             blanks["switch"] = (
                 _("Allow “{action}”", action=wording.title(entry["name"]))
@@ -53,6 +50,9 @@ def _sentence(entry: dict[str, Any], **blanks: str) -> str:
             return _("{by} switched off {switch} for a conversation {when}", **blanks)
         case "approval":
             return _("{by} gave one of several approvals {when}", **blanks)
+        case "unlogged":
+            blanks["names"] = wording.listed(entry["names"])
+            return _("{by} ignored a decision of {names} that is not in the log {when}", **blanks)
         case "escalation":
             blanks["role"] = wording.role(entry["role"])
             return _("{by} passed a review on to {role} {when}", **blanks)
@@ -61,3 +61,22 @@ def _sentence(entry: dict[str, Any], **blanks: str) -> str:
         case "withdrawal":
             return _("{by} recorded a withdrawal {when}", **blanks)
     return _("{by} recorded a {event} {when}", event=entry["event"], **blanks)
+
+
+def _account_sentences(entry: dict[str, Any], **blanks: str) -> list[str]:
+    """Return a sentence for each thing that one entry did to an account."""
+    blanks["roles"] = wording.listed(map(wording.role, entry.get("roles", []))) or _("none")
+    if entry.get("added"):
+        return [_("{by} added the account of {name} with these roles: {roles} {when}", **blanks)]
+    password, own = entry.get("new_password"), entry.get("by") == entry["name"]
+    acts = [
+        ("roles" in entry, N_("{by} gave {name} these roles: {roles} {when}")),
+        (entry.get("disabled"), N_("{by} disabled the account of {name} {when}")),
+        (entry.get("disabled") is False, N_("{by} enabled the account of {name} {when}")),
+        (password and own, N_("{by} changed their own password {when}")),
+        (password and not own, N_("{by} set a new password for {name} {when}")),
+        (entry.get("new_token"), N_("{by} made an API token for {name} {when}")),
+        (entry.get("tokens_revoked"), N_("{by} revoked the API tokens of {name} {when}")),
+    ]
+    done = [_(sentence, **blanks) for happened, sentence in acts if happened]
+    return done or [_("{by} changed the account of {name} {when}", **blanks)]

@@ -1,8 +1,6 @@
 """The audit page: who decided what, with filters, charts and exports."""
 
-from collections import Counter
 from datetime import datetime, time, timedelta
-from statistics import median
 from typing import Any
 
 import streamlit as st
@@ -11,24 +9,16 @@ from babel.dates import format_timedelta
 from hitl import i18n
 from hitl.domain import events
 from hitl.domain.decisions import DECISION_TYPES
-from hitl.domain.review import StoredAction
+from hitl.domain.records import MAX_SEARCH_LENGTH
 from hitl.i18n import N_, _
 from hitl.queries import Filter
+from hitl.queries.trail import MAX_CHARTED, Statistics
 from hitl.ui import text, wording
 from hitl.ui.app import paging, polling, routes, visitor
-from hitl.ui.audit import changes
+from hitl.ui.audit import changes, record, verification
 from hitl.ui.chat import transcript
 
 PAGE = 20
-_MAX_CHARTED = 2000
-_WAITS = {
-    N_("Under 10 s"): 10,
-    N_("Under 1 min"): 60,
-    N_("Under 10 min"): 600,
-    N_("Under 1 hour"): 3600,
-    N_("Under 1 day"): 86400,
-    N_("Longer"): float("inf"),
-}
 _OUTCOMES = ("succeeded", "failed", "not_run", "unknown", "queued", "started")
 
 
@@ -36,6 +26,14 @@ def audit_filters() -> Filter:
     """Draw the heading and the filters, and return what they select."""
     text.write(_("Audit"), "title")
     people, names = visitor.view().trail.kinds()
+    search = st.text_input(
+        _("Search"),
+        key="audit-search",
+        max_chars=MAX_SEARCH_LENGTH,
+        placeholder=_("An order, an amount, an address…"),
+        on_change=paging.set_page,
+        args=("audit",),
+    )
     with st.container(horizontal=True, key="hitl-filters", gap="xsmall"):
         person = paging.draw_filter(N_("Person"), people, "audit", events.show)
         name = paging.draw_filter(N_("Action"), names, "audit", wording.title)
@@ -43,19 +41,19 @@ def audit_filters() -> Filter:
         outcome = paging.draw_filter(N_("Outcome"), _OUTCOMES, "audit", transcript.outcome_name)
         since = _draw_date_filter(_("From (date)"), "audit-since", 0)
         until = _draw_date_filter(_("To (date)"), "audit-until", 1)
-    return Filter(None, person, name, decision, outcome, since, until)
+    return Filter(None, person, name, decision, outcome, since, until, search.strip() or None)
 
 
 def audit_charts(wanted: Filter) -> None:
     """Draw charts of the decisions on each action, and of how long they took."""
     with st.expander(_("Charts"), key="audit-charts", on_change="rerun") as charts:
-        timings = visitor.view().trail.timings(wanted, _MAX_CHARTED) if charts.open else []
-        if not timings:
+        counted = visitor.view().trail.statistics(wanted) if charts.open else None
+        if not counted:
             return
-        _chart_decisions([(name, decision) for name, decision, _seconds in timings])
-        _chart_waits([seconds for _name, _decision, seconds in timings])
-        if len(timings) == _MAX_CHARTED:
-            count = format(_MAX_CHARTED, ",")
+        _chart_decisions(counted)
+        _chart_waits(counted)
+        if counted.decisions.total() == MAX_CHARTED:
+            count = format(MAX_CHARTED, ",")
             note = _("The charts cover the latest {count} matching decisions.", count=count)
             text.write(note, "quiet")
 
@@ -63,11 +61,14 @@ def audit_charts(wanted: Filter) -> None:
 def audit_records(wanted: Filter) -> None:
     """Draw a page of records, newest first, and the exports of all that match."""
     changes.draw()
+    verification.draw()
     found = visitor.view().trail.page(wanted, PAGE + 1, paging.page("audit") * PAGE)
     if not found:
-        st.info(
-            _("No decision matches.") if wanted != Filter() else _("Nothing has been decided yet.")
+        empty = _(
+            "Nothing has been decided yet. Each decision appears here, with who made it and what "
+            "came of it."
         )
+        st.info(_("No decision matches.") if wanted != Filter() else empty)
     else:
         with st.container(horizontal=True):
             for kind, name in (("csv", "CSV"), ("jsonl", "JSON Lines")):
@@ -75,15 +76,11 @@ def audit_records(wanted: Filter) -> None:
                 st.link_button(
                     _("Download {format}", format=name), address, icon=":material/download:"
                 )
-    for record, action in found[:PAGE]:
-        with st.container(border=True, gap="xxsmall", key=f"hitl-record-{record.id}"):
-            transcript.draw_decision(record, action or StoredAction(record.kind, record.name))
-            if record.identity == "self-declared":
-                text.write(_("The name is self-declared."), "quiet")
-            if action:
-                text.link(_("Open the conversation"), f"./?thread={record.thread_id}")
-            else:
-                text.write(_("The conversation has been deleted."), "quiet")
+        if wanted != Filter():
+            note = _("A filtered download cannot prove that nothing was left out or rewritten.")
+            text.write(note, "quiet")
+    for decided, action in found[:PAGE]:
+        record.draw(decided, action)
     paging.draw_buttons("audit", len(found) > PAGE, _("Newer"), _("Older"))
     polling.watch()
 
@@ -98,17 +95,18 @@ def _draw_date_filter(label: str, key: str, days_later: int) -> datetime | None:
     )
 
 
-def _chart_decisions(decided: list[tuple[str, str]]) -> None:
-    counts = Counter((wording.title(name), wording.decision(kind)) for name, kind in decided)
-    rows = [{"action": a, "decision": d, "count": n} for (a, d), n in counts.items()]
+def _chart_decisions(counted: Statistics) -> None:
+    rows = [
+        {"action": wording.title(name), "decision": wording.decision(kind), "count": count}
+        for (name, kind), count in counted.decisions.most_common()
+    ]
     _draw_bars(_("Decisions per action"), rows, "action")
 
 
-def _chart_waits(seconds: list[float]) -> None:
-    waits = Counter(next(wait for wait, most in _WAITS.items() if s < most) for s in seconds)
-    rows = [{"wait": _(wait), "count": waits[wait]} for wait in _WAITS]
+def _chart_waits(counted: Statistics) -> None:
+    rows = [{"wait": _(wait), "count": count} for wait, count in counted.waits.items()]
     middle = format_timedelta(
-        timedelta(seconds=round(median(seconds))), threshold=2, locale=i18n.language()
+        timedelta(seconds=round(counted.median_seconds)), threshold=2, locale=i18n.language()
     )
     _draw_bars(_("Time to decide (median {duration})", duration=middle), rows, "wait")
 
