@@ -14,6 +14,12 @@ from pydantic import BaseModel
 
 Schema = dict[str, Any]
 
+# Abbreviations that people write in capitals. None of them is also an ordinary word.
+_ABBREVIATIONS = re.compile(
+    "(api|aws|crm|css|csv|db|dns|eur|faq|gbp|gps|html|https?|iban|id|ip|isbn|iso|json|mcp|pdf"
+    "|sha|sku|sms|smtp|sql|ssh|ssn|ui|uri|url|usd|utc|uuid|xml|yaml)(s?)"
+)
+
 
 def plain(value: Any) -> Any:
     """Return any value as a JSON value. What has no JSON form becomes text."""
@@ -91,5 +97,10 @@ def structured(text: str) -> dict[str, Any] | list[Any] | None:
 def title_of(name: str) -> str:
     """Return an identifier in plain words: `send_email` becomes "Send email"."""
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[_\-]+", " ", name).split()
-    text = " ".join(word if word.isupper() else word.lower() for word in words)
+    text = " ".join(word if word.isupper() else _spelled(word.lower()) for word in words)
     return text[:1].upper() + text[1:] or name
+
+
+def _spelled(word: str) -> str:
+    found = _ABBREVIATIONS.fullmatch(word)
+    return found[1].upper() + found[2] if found else word

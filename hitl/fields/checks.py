@@ -10,13 +10,15 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from fractions import Fraction
+from itertools import product
 from typing import Any, NamedTuple
 
 from jsonschema import Draft202012Validator, ValidationError, validators
 from referencing import Registry
 
 from hitl.domain.values import Schema, canonical
-from hitl.fields.messages import NOT_ALLOWED, REQUIRED, UNKNOWN_KEY, message_for
+from hitl.fields import patterns
+from hitl.fields.messages import NOT_ALLOWED, REQUIRED, UNKNOWN_KEY, message_for, pattern_message
 from hitl.fields.shape import BLANK, Path, Shape, infer, type_of
 from hitl.fields.wording import label_at
 from hitl.i18n import _
@@ -94,6 +96,9 @@ def _explain(found: Iterable[ValidationError], root: Schema) -> Iterator[_Violat
                 yield _Violation((*path, key), _(UNKNOWN_KEY), value[key])
             if not extra:
                 yield _Violation(path, _(NOT_ALLOWED), value)
+        elif keyword == "pattern":
+            shape = Shape(dict(error.schema), root)  # type: ignore[arg-type]
+            yield _Violation(path, pattern_message(shape, value), value)
         else:
             yield _Violation(path, message_for(keyword, expected), value)
 
@@ -164,7 +169,15 @@ def errors(schema: Schema, value: Any) -> list[ValidationError]:
 
 @functools.cache
 def _tolerant_dialect(dialect: Any) -> Any:
-    ours = {"properties": _properties, "multipleOf": _multiple_of, "format": _format}
+    ours: dict[str, _Keyword] = {
+        "properties": _properties,
+        "patternProperties": _pattern_properties,
+        "pattern": _pattern,
+        "multipleOf": _multiple_of,
+        "format": _format,
+    }
+    for name in ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"):
+        ours[name] = functools.partial(_bound, name)
     keywords = {name: _tolerant(name, c) for name, c in {**dialect.VALIDATORS, **ours}.items()}
     return validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
 
@@ -191,6 +204,32 @@ def _properties(validator: Any, parts: Any, value: Any, schema: Any) -> Iterator
         for key in (key for key in parts if key in value):
             with suppress(Exception):
                 yield from validator.descend(value[key], parts[key], path=key, schema_path=key)
+
+
+def _pattern_properties(
+    validator: Any, parts: Any, value: Any, schema: Any
+) -> Iterator[ValidationError]:
+    for pattern, key in product(parts, value if isinstance(value, dict) else ()):
+        if patterns.matches(pattern, key):
+            yield from validator.descend(value[key], parts[pattern], path=key, schema_path=pattern)
+
+
+def _pattern(validator: Any, pattern: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+    if isinstance(value, str) and patterns.matches(pattern, value) is False:
+        yield ValidationError(f"does not match {pattern}")
+
+
+def _bound(
+    name: str, validator: Any, limit: Any, value: Any, schema: Any
+) -> Iterator[ValidationError]:
+    """Check a limit. In OpenAPI 3.0, `exclusiveMaximum` is a flag that changes `maximum`."""
+    if type_of(value) != "number" or type_of(limit) != "number":
+        return
+    if schema.get(flag := f"exclusive{name.title()}") is True:
+        name = flag
+    beyond = value < limit if name.endswith("inimum") else value > limit
+    if beyond or (value == limit and name.startswith("exclusive")):
+        yield ValidationError(f"beyond {limit}", validator=name, validator_value=limit)
 
 
 def _multiple_of(validator: Any, step: Any, value: Any, schema: Any) -> Iterator[ValidationError]:

@@ -70,7 +70,9 @@ def _compare(before: Any, after: Any, was: Shape, now: Shape, at: list[str]) -> 
         old, new = describe(before, was), describe(after, now)
         if isinstance(before, str) and isinstance(after, str) and old.split() == new.split():
             old, new = old.translate(_SPACING), new.translate(_SPACING)
-        if old == new:
+        if old == new and type_of(before) == type_of(after) == "number":
+            old, new = str(before), str(after)
+        elif old == new:
             old, new = f"{old} ({_type_name(before)})", f"{new} ({_type_name(after)})"
         yield Change(place(at), old, new)
 

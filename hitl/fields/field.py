@@ -59,6 +59,12 @@ class ReadState:
     fields: dict[Path, "Field"] = field(default_factory=dict)
     invalid: dict[Path, str] = field(default_factory=dict)
 
+    def nearest(self, path: Path) -> Path:
+        """Return the path of the field that holds this part of the value."""
+        while path not in self.fields:
+            path = path[:-1]
+        return path
+
 
 class Field(ABC):
     """One editable part of a value. Untouched, it gives back exactly what it was given."""

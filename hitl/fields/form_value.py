@@ -9,7 +9,7 @@ from hitl.domain.values import Schema, canonical, same
 from hitl.fields.checks import Problem, problems
 from hitl.fields.field import ReadState, Slot
 from hitl.fields.kinds import field_for
-from hitl.fields.messages import REQUIRED
+from hitl.fields.messages import REQUIRED, from_validator
 from hitl.fields.shape import BLANK, Path, Shape
 from hitl.fields.wording import ROOT_LABEL, label_at
 from hitl.i18n import _, language
@@ -50,7 +50,11 @@ class FormValue:
 
         Any change ends them all, since a tool may refuse one field because of another.
         """
-        self._refused, self.marks_untouched = (self.read().value, reasons), True
+        findings, beside = ReadState(), dict[Path, str]()
+        value = self._read(findings).value
+        for path, reason in reasons.items():
+            beside.setdefault(findings.nearest(path), from_validator(reason))
+        self._refused, self.marks_untouched = (value, beside), True
 
     def annotate(self, notes: Mapping[Path, str]) -> dict[str, str]:
         """Give each field its note and its mark, ready for drawing, and return `messages`."""
@@ -67,9 +71,7 @@ class FormValue:
         findings = ReadState()
         messages: dict[str, str] = {}
         for problem in self._read(findings).problems:
-            path = problem.path
-            while path not in findings.fields:
-                path = path[:-1]
+            path = findings.nearest(problem.path)
             prefix = "" if path == problem.path else f"{problem.label}: "
             messages.setdefault(findings.fields[path].id, prefix + problem.message)
         return messages

@@ -2,12 +2,16 @@
 
 from typing import Any
 
+from hitl.fields.shape import Shape
 from hitl.fields.wording import either, readable
 from hitl.i18n import N_, _, ngettext
 
 REQUIRED = N_("This is required.")
 UNKNOWN_KEY = N_("There is no such field. Remove it.")
 NOT_ALLOWED = N_("This value is not allowed here.")
+EMAIL = N_("Enter an email address like kim@example.com.")
+NUMBER = N_("Enter a number, like 12 or 12.5.")
+_WRONG_FORM = N_("This is not written in the way that is needed.")
 
 _TYPES = {
     "string": N_("text"),
@@ -22,7 +26,37 @@ _FORMATS = {
     "time": N_("Enter a time like 14:30:00."),
     "date-time": N_("Enter it like 2030-12-31T14:30:00."),
 }
+_BY_PATTERN = {
+    **_FORMATS,
+    "time": N_("Enter a time like 14:30."),
+    "email": EMAIL,
+    "decimal": NUMBER,
+}
 _OPTIONS_LISTED = 8
+
+
+def pattern_message(shape: Shape, text: str) -> str:
+    """Return what to enter in place of a text that breaks a pattern, which is never quoted."""
+    if not text:
+        return _("This cannot be empty.")
+    if shape.format in _BY_PATTERN:
+        return _(_BY_PATTERN[shape.format])
+    given = [*shape.get("examples", list), shape.get("example", str), shape.get("default", str)]
+    if example := next((each for each in given if each and isinstance(each, str)), None):
+        return _("Enter it like {example}.", example=readable(example))
+    advice = shape.get("description", str).strip()
+    is_plain = len(advice) <= 100 and not set(advice) & set("\\^$[]{}|*\n")
+    return f"{_(_WRONG_FORM)} {_(advice)}" if advice and is_plain else _(_WRONG_FORM)
+
+
+def from_validator(message: str) -> str:
+    """Return the refusal of a tool's own validator as a sentence for a reviewer."""
+    if "should match pattern" in message:
+        return _(_WRONG_FORM)
+    if "valid decimal" in message:
+        return _(NUMBER)
+    message = message.removeprefix("Assertion failed, ").replace("Input should", "This should")
+    return message[:1].upper() + message[1:]
 
 
 def message_for(keyword: str, expected: Any) -> str:
@@ -80,6 +114,5 @@ def _limits(expected: Any) -> dict[str, str]:
         ),
         "uniqueItems": _("Each item must be different."),
         "contains": _("A required item is missing."),
-        "pattern": _("Must match the pattern {pattern}", pattern=limit),
         "const": _("Must be {expected}.", expected=limit),
     }

@@ -1,7 +1,6 @@
 """Reads what a schema says about one value, following references and choosing among unions."""
 
 import enum
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from hitl.domain.values import Schema, same, title_of
+from hitl.fields import patterns
 from hitl.fields.hidden import reveal
 from hitl.i18n import N_, _
 
@@ -177,6 +177,11 @@ class Shape:
         return takes_null(self.keywords)
 
     @property
+    def format(self) -> str:
+        """Return the format of a text, which the schema names or its pattern implies."""
+        return self.get("format", str) or patterns.format_of(self.get("pattern", str))
+
+    @property
     def properties(self) -> Schema:
         return keyword_of(self.keywords, "properties", dict)  # type: ignore[no-any-return]
 
@@ -265,11 +270,8 @@ class Shape:
         if key in self.properties:
             return self.properties[key]
         for pattern, schema in self.get("patternProperties", dict).items():
-            try:
-                if re.search(pattern, key):
-                    return schema
-            except (re.error, OverflowError):
-                return {}
+            if (found := patterns.matches(pattern, key)) is not False:
+                return schema if found else {}
         return self.keywords.get("additionalProperties", self.keywords.get("unevaluatedProperties"))
 
     def _item(self, index: int) -> Any:

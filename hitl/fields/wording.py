@@ -44,6 +44,8 @@ def describe(value: Any, shape: Shape) -> str:
     if value in ("", [], {}):
         return shape.translate(N_("(empty)"))
     words = shape.translate(exact_text(value)) if isinstance(value, bool) else exact_text(value)
+    if shape.english and isinstance(value, float) and value.is_integer():
+        words = str(value)  # what is stored tells 80.0 from 80
     return reveal(shape.option_title(value) or words, shape.english)
 
 
@@ -53,6 +55,8 @@ def exact_text(value: Any) -> str:
         return N_("Yes") if value else N_("No")
     if isinstance(value, float) and 1e-12 <= abs(value) < 1:
         return format(Decimal(repr(value)), "f")
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
     return str(value)
 
 

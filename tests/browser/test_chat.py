@@ -34,7 +34,7 @@ def tab(server, ledger, new_tab):
 
 
 def second_review_still_waits(tab, ledger):
-    expect(tab.field("Amount").last).to_have_value("900.0")
+    expect(tab.field("Amount").last).to_have_value("900")
     tab.press("Reject")
     tab.press("Submit")
     tab.replies("Results")
@@ -92,8 +92,8 @@ def test_a_click_in_a_stale_tab_is_refused_by_name(tab, ledger, browser):
     stale.ready()
     held["messages"] = []
     tab.press("Approve")
-    expect(tab.field("Amount")).to_have_value("900.0")
-    expect(stale.field("Amount")).to_have_value("80.0")
+    expect(tab.field("Amount")).to_have_value("900")
+    expect(stale.field("Amount")).to_have_value("80")
     stale.press("Approve")
     stale.page.wait_for_timeout(200)
     held["release"]()

@@ -34,8 +34,8 @@ def test_settings_and_inputs_reach_the_graph_and_a_refused_message_is_kept(tmp_p
 
         tab.field("Office").fill("Leeds")
         tab.page.get_by_role("button", name="More options").click()
-        tab.page.get_by_label("Api key", exact=True).fill("sk-typed-here")
-        expect(tab.field("User id")).to_have_count(0)
+        tab.page.get_by_label("API key", exact=True).fill("sk-typed-here")
+        expect(tab.field("User ID")).to_have_count(0)
         tab.say("Hello")
 
         # The graph fails for lack of a customer, which unfolds the inputs.

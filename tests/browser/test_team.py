@@ -79,7 +79,7 @@ def test_reviews_are_approved_together_and_a_tool_is_allowed_and_taken_back(visi
     for number in (0, 1):
         root.main.locator('[class*="st-key-tick-"] label').nth(number).click()
     root.press("Look at the 2 ticked together")
-    root.sees("Amount: 2.0")
+    root.sees("Amount: 2")
     assert ledger.calls == []
     root.press("Approve all 2")
     root.sees("You approved 2 of 2.")

@@ -63,7 +63,7 @@ def test_untouched_arguments_come_back_to_the_letter(schema):
 
 def test_each_argument_gets_the_kind_and_label_of_its_schema(draft):
     assert [(field.label, type(field)) for field in draft.root.children][:7] == [
-        ("Account id", Number),
+        ("Account ID", Number),
         ("Room", Choice),
         ("Rate", Number),
         ("Arrives", Date),

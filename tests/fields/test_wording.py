@@ -10,7 +10,7 @@ def test_a_value_reads_as_indented_labelled_lines():
         "Settled: Yes",
         "Rows:",
         "  • N: 1",
-        "    Kg: 2.0",
+        "    Kg: 2",
         "Text:",
         "  a",
         "  b",

@@ -78,7 +78,7 @@ def test_every_kind_of_entry_has_a_widget():
 
 def test_an_untouched_form_shows_and_returns_the_exact_values():
     app = start()
-    assert [box.value for box in app.text_input] == ["10.0", "2033-01-31", "al", "bo"]
+    assert [box.value for box in app.text_input] == ["10", "2033-01-31", "al", "bo"]
     labelled(app.button, "More options *of the form*").click().run()
     assert labelled(app.text_input, "Currency").placeholder == "Not set (default: EUR)"
     assert json.dumps(read(app).value) == json.dumps(ARGS)
@@ -116,7 +116,7 @@ def test_starting_again_brings_back_the_proposed_value(button):
     app = start()
     labelled(app.text_input, "Amount").input("99")
     app.button(key=button).click().run()
-    assert labelled(app.text_input, "Amount").value == "10.0"
+    assert labelled(app.text_input, "Amount").value == "10"
     assert read(app).value == ARGS
 
 
@@ -154,7 +154,7 @@ def test_changes_are_marked_in_words():
     app = start()
     labelled(app.text_input, "Amount").input("12.5")
     html = shown(show(app, "changes"))
-    assert 'Before: </span><del class="hitl-removed">10.0</del>' in html
+    assert 'Before: </span><del class="hitl-removed">10</del>' in html
     assert 'After: </span><ins class="hitl-added">12.5</ins>' in html
 
 

@@ -4,7 +4,7 @@ from hitl.fields.field import Field, Slot
 from hitl.fields.kinds.choice import Choice, MultiChoice, YesNo
 from hitl.fields.kinds.containers import Group, Items
 from hitl.fields.kinds.dates import Date, DateTime, Time
-from hitl.fields.kinds.numbers import Number
+from hitl.fields.kinds.numbers import DecimalText, Number
 from hitl.fields.kinds.text import LongText, Raw, Secret, Text
 from hitl.fields.kinds.variant import Variant
 
@@ -13,6 +13,7 @@ __all__ = [
     "Choice",
     "Date",
     "DateTime",
+    "DecimalText",
     "Group",
     "Items",
     "LongText",
@@ -39,6 +40,7 @@ KINDS: tuple[type[Field], ...] = (
     Secret,
     LongText,
     Number,
+    DecimalText,
     Date,
     DateTime,
     Time,

@@ -6,6 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from hitl.fields.field import Entry, InvalidEntry, Slot
+from hitl.fields.messages import NUMBER
+from hitl.fields.shape import is_unset
 from hitl.i18n import _
 
 _LONGEST = 400
@@ -42,6 +44,24 @@ class Number(Entry):
         return float(number)
 
 
+class DecimalText(Entry):
+    """A number that is sent as text, as a `Decimal` is, with every digit that was typed."""
+
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        is_number = is_unset(slot.original) or _PLAIN.fullmatch(str(slot.original).lstrip("+-"))
+        return slot.type == "string" and bool(is_number) and slot.shape.format == "decimal"
+
+    def parse(self, entry: str) -> Any:
+        # The same schema also stands for "a number or any text", so words are the tool's to judge.
+        if any(map(str.isalpha, entry)):
+            return entry
+        if not (text := to_ascii(entry)):
+            return self._emptied()
+        number = _decimal(text)
+        return text if _PLAIN.fullmatch(text) else format(number, "f")
+
+
 def to_ascii(entry: str) -> str:
     """Return the entry with ASCII digits, signs and spaces. NFKC would also turn 2² into 22."""
     return "".join(map(_ascii_character, entry)).strip()
@@ -73,4 +93,4 @@ def _decimal(text: str) -> Decimal:
     if (grouped := _GROUPED.fullmatch(digits)) and grouped["point"] != (grouped["mark"] or ","):
         whole = re.sub(r"\D", "", grouped["whole"])
         return Decimal(f"{sign}{whole}.{grouped['fraction'] or ''}")
-    raise InvalidEntry(_("Enter a number, like 12 or 12.5."))
+    raise InvalidEntry(_(NUMBER))

@@ -10,6 +10,7 @@ from typing import Any
 from hitl.domain.values import is_json
 from hitl.fields.field import Entry, InvalidEntry, Slot
 from hitl.fields.masking import is_secret
+from hitl.fields.messages import EMAIL
 from hitl.fields.shape import is_unset
 from hitl.i18n import _
 
@@ -25,7 +26,11 @@ class Text(Entry):
         return True
 
     def parse(self, entry: str) -> Any:
-        return entry
+        if self.slot.shape.format != "email" or not entry.strip():
+            return entry
+        if not re.search(r"[^@\s]@[^@\s.]+\.[^@\s.]", entry):
+            raise InvalidEntry(_(EMAIL))
+        return entry.strip()
 
 
 class Secret(Text):

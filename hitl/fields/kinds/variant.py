@@ -112,8 +112,12 @@ def _forms(slot: Slot) -> dict[str, Shape]:
     if len(alike) < 2:
         return {}
     forms: dict[str, Shape] = {}
+    # This is how Pydantic describes a `Decimal`.
+    is_decimal = [branch.get("type") for branch in shape.branches] == ["number", "string"]
     for number, group in enumerate(alike, 1):
         form = max(group, key=lambda each: match_score(each.keywords, slot.original))
+        if is_decimal and form.types == ["string"] and not (form.format or form.options):
+            form = replace(form, keywords=form.keywords | {"format": "decimal"})
         name = _name(form)
         forms[f"{name} ({number})" if name in forms else name] = form
     return forms

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from datetime import date
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
 from hitl.fields.field import Actions, Field
-from hitl.fields.kinds import Items, Variant
+from hitl.fields.kinds import Date, DateTime, Items, Time, Variant
 from hitl.fields.kinds.containers import Container
 from hitl.i18n import N_, _
 from hitl.ui import text
+
+_FIRST_DAY, _LAST_DAY = date(1900, 1, 1), date(2199, 12, 31)
 
 
 def part(role: str, field: Field) -> AbstractContextManager[object]:
@@ -62,6 +66,35 @@ def menu(field: Field, actions: Actions) -> None:
         format_func=text.label,
         on_click=lambda: actions[st.session_state[key]](),
     )
+
+
+def picker(field: Date | Time) -> None:
+    """Draw a button that opens a calendar or a list of times, which fill the field in."""
+
+    def common(name: str, value: Any, pick: Callable[[Any], None]) -> dict[str, Any]:
+        key = f"hitl-picked-{name}-{field.id}-{value}"  # so that it follows what is typed
+
+        def picked() -> None:
+            if st.session_state[key] is not None:
+                pick(st.session_state[key])
+
+        return {"value": value, "key": key, "on_change": picked}
+
+    has_day = isinstance(field, Date | DateTime)
+    with st.popover(
+        f"*{text.label(_('Pick {field}', field=field.label))}*",
+        icon=":material/calendar_month:" if has_day else ":material/schedule:",
+        type="tertiary",
+        key=f"hitl-menu-picker-{field.id}",
+    ):
+        if has_day:
+            day = field.day if field.day and _FIRST_DAY <= field.day <= _LAST_DAY else None
+            limits: dict[str, Any] = {"min_value": _FIRST_DAY, "max_value": _LAST_DAY}
+            st.date_input(
+                _("Day"), format="YYYY-MM-DD", **limits, **common("day", day, field.pick_day)
+            )
+        if isinstance(field, Time):
+            st.time_input(_("Time"), **common("clock", field.clock, field.pick_clock))
 
 
 def pages(holder: Container, messages: dict[str, str]) -> None:

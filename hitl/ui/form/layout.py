@@ -6,11 +6,11 @@ import streamlit as st
 
 from hitl.fields import hidden
 from hitl.fields.field import Actions, Entry, Field
-from hitl.fields.kinds import Group, Items, Raw
+from hitl.fields.kinds import Date, Group, Items, Raw, Time
 from hitl.fields.kinds.containers import Member
 from hitl.i18n import N_, _
 from hitl.ui import text
-from hitl.ui.form.controls import bar, button, item_buttons, menu, pages, part
+from hitl.ui.form.controls import bar, button, item_buttons, menu, pages, part, picker
 from hitl.ui.form.read_only import draw_row, value_text
 from hitl.ui.form.widgets import draw_widget
 
@@ -39,6 +39,8 @@ def _field(field: Field, messages: Messages, more: Actions, owner: Items | None 
                 button(field, N_("Undo"), name, "undo", field.restore)
             else:
                 _entry(field, active, owner)
+                if isinstance(active, Date | Time):
+                    picker(active)
                 menu(field, actions)
             if owner:
                 item_buttons(owner, field)

@@ -11,6 +11,7 @@ from hitl.fields.kinds import (
     Choice,
     Date,
     DateTime,
+    DecimalText,
     LongText,
     MultiChoice,
     Number,
@@ -62,12 +63,10 @@ def _text_area(field: Entry, **common: Any) -> None:
     st.text_area(value=field.entry, placeholder=field.placeholder, height="content", **common)
 
 
-def _date_or_time(example: str, icon: str, field: Entry, **common: Any) -> None:
+def _date_or_time(example: str, field: Entry, **common: Any) -> None:
     # A half-typed date in st.date_input never reaches the server, which would read the old one,
-    # and st.datetime_input has no zone.
-    _text_input(
-        field, placeholder=field.placeholder or _(example), icon=f":material/{icon}:", **common
-    )
+    # and st.datetime_input has no zone. So those only fill this field in: see `controls.picker`.
+    _text_input(field, placeholder=field.placeholder or _(example), **common)
 
 
 def _multiselect(field: MultiChoice, **common: Any) -> None:
@@ -119,9 +118,10 @@ WIDGETS: dict[type[Entry], Callable[..., None]] = {
     LongText: _text_area,
     # st.number_input rounds what it shows.
     Number: _text_input,
-    Date: partial(_date_or_time, N_("YYYY-MM-DD"), "calendar_today"),
-    DateTime: partial(_date_or_time, N_("YYYY-MM-DD HH:MM"), "calendar_today"),
-    Time: partial(_date_or_time, N_("HH:MM"), "schedule"),
+    DecimalText: _text_input,
+    Date: partial(_date_or_time, N_("YYYY-MM-DD")),
+    DateTime: partial(_date_or_time, N_("YYYY-MM-DD HH:MM")),
+    Time: partial(_date_or_time, N_("HH:MM")),
     MultiChoice: _multiselect,
     Raw: _text_area,
     Choice: _selectbox,

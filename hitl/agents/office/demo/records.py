@@ -39,12 +39,17 @@ _UNIT = r"(?:dollars?|euros?|pounds?|bucks|usd|eur|yuan|rmb)\b|[元块€$]"
 _MONEY = pattern(
     rf"(?:[$€£¥￥]|\bamount[ :=]*|金额)\s?({_NUMBER})|({_NUMBER}|{CHINESE_NUMBER}) ?(?:{_UNIT})"
 )
-_UNCLEAR_AMOUNT = pattern(
-    r"%|\b(?:percent|half|third|quarter|part|partial(?:ly)?|some|shipping|one|two|three|four|five"
-    r"|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
-    rf"|hundred|cents?|except|minus|not?|\w+n['’]t)\b|一半|部分|百分之|运费"
-    rf"|退款? ?(?!一下){CHINESE_NUMBER} ?(?![元块零一二两三四五六七八九十百千])"
+# A small refund runs unreviewed. So a number is an amount only where it can be nothing else: it is
+# written in one of these ways, stands beside a currency or the verb, and no other word is left.
+_EXACT = r"\d{1,12}(?:[.,]\d\d?)?|\d{1,3}(?:,\d{3})+(?:\.\d\d?)?"
+_SIGN = r"[$€£¥￥] ?"
+_AMOUNT = pattern(
+    rf"(?:{_SIGN}|\bamount[ :=]*|金额 ?|(?:\b(?:refund(?: of| +for)?|reimburse|back)|退款?) *"
+    rf"|(?<![\d.,-])(?=(?:{_EXACT}|{CHINESE_NUMBER}) ?(?:{_UNIT})))"
+    rf"({_EXACT}|{CHINESE_NUMBER}(?= ?[元块]))(?: ?(?:{_UNIT})钱?)?"
+    r"(?= *(?:$|[,.!](?!\d)|[，。！给吧]|(?:on|for|to|from|back|please|reason)\b))"
 )
+_RECIPIENT = pattern(r"(?:(?<=\bgive )|(?<=\bpay )|(?<=\bsend )|(?<=\bto ))(?-i:[A-Z][a-z]+)\b")
 _WHY = pattern(r"\b(?:because|since|as it|due to|it (?:was|arrived|came))\b.*|因为.*|原因.*")
 _REASONS = {
     "Damaged": pattern(r"\b(?:damaged?|broken?|defective|faulty)\b|[损坏破]"),
@@ -75,22 +80,20 @@ def read_refund(text: str) -> Args:
     order, rest = _take_order(text)
     reason = next((name for name, clue in _REASONS.items() if clue.search(text)), None)
     args = patterns.given(order=order)
-    rest = _WHY.sub("", rest)
-    marked = [match[1] or match[2] for match in _MONEY.finditer(rest)]
-    others = re.findall(rf"({_NUMBER})(?!\d* ?(?:days?|weeks?|天))", _MONEY.sub(" ", rest))
-    if _UNCLEAR_AMOUNT.search(rest) or len(marked + others) > 1:
+    asked = _WHY.sub("", rest)
+    if found := _AMOUNT.search(asked):
+        rest = _RECIPIENT.sub("", patterns.without(asked, found))
+    # "Refund policy for order 1043" is not a request to pay everything back.
+    if not is_bare(rest) or re.search(r"[\d%]|[^\W_A-Za-z一-鿿]", rest):
         args["amount"] = None
-    elif marked or others:
-        args["amount"] = _amount((marked or others)[0])
-    elif not is_bare(rest):
-        # "Refund policy for order 1043" is not a request to pay everything back.
-        args["amount"] = None
+    elif found:
+        args["amount"] = _amount(found[1])
     return args | patterns.given(reason=reason)
 
 
 def read_amount(text: str) -> Args:
     """Read an amount that was typed as the answer to a question."""
-    match = pattern(rf"[$€£¥￥]?({_NUMBER}|{CHINESE_NUMBER}) ?(?:{_UNIT})?[.。]?").fullmatch(text)
+    match = pattern(rf"[$€£¥￥]?({_EXACT}|{CHINESE_NUMBER}) ?(?:{_UNIT})?[.。]?").fullmatch(text)
     return {"amount": _amount(match[1])} if match else {}
 
 

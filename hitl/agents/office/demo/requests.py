@@ -204,6 +204,8 @@ def _next(intent: Intent, message: str, tools: Sequence[str], today: date) -> In
             args = patterns.given(**args)
         elif _may_answer(asked, fresh):
             args = args | _answer(asked, message, today)
+            if asked.missing == "amount" and args == asked.args and re.search(r"\d", message):
+                return intent  # "1k" is an answer, but not a clear one, so it asks again
         if args != asked.args:
             filled = replace(asked, args=args)
             return _with_requests(
