@@ -1,7 +1,7 @@
 """Puts together the explanations of a review's actions, as one person may see them."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +11,7 @@ from typing import Any
 from hitl.accounts import rights
 from hitl.accounts.rights import Access
 from hitl.connectors.agent import Agent
+from hitl.domain.decisions import Decision, Edit
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.explain import evidence, labels, lookups
 from hitl.explain.arguments import EMAIL, LONGEST, Argument, arguments, scalars
@@ -55,6 +56,15 @@ class Explainer:
     ) -> list[list[ActionWarning]]:
         """Return each action's warnings. This calls no code of the agent's."""
         return [one.warnings for one in self._explain(review, edits or {})[0]]
+
+    def codes(self, review: StoredReview, decisions: Sequence[Decision]) -> list[list[str]]:
+        """Return the codes of each action's warnings, as it was proposed and as it was edited."""
+        edits = {n: one.args for n, one in enumerate(decisions) if isinstance(one, Edit)}
+        versions = [self.warnings(review), *([self.warnings(review, edits)] if edits else [])]
+        return [
+            list(dict.fromkeys(warning.code for warnings in each for warning in warnings))
+            for each in zip(*versions, strict=True)
+        ]
 
     def _explain(self, review: StoredReview, edits: Edits) -> tuple[list[Explanation], list[str]]:
         """Return the explanations, and the secrets that were masked in them."""

@@ -21,10 +21,11 @@ _ID_KEYS = word_set("id uuid key number")
 
 @dataclass(frozen=True)
 class Mention:
-    """A place where a result holds a value: an object, a table's row, or a list under `key`."""
+    """A place where a result holds a value: an object, a table's row, or a list of ids."""
 
     holder: Any
-    key: str
+    key: str  # the value's own key
+    heading: str  # the key above the holder
     is_own: bool  # whether the value is the holder's own id, and not one that it refers to
 
 
@@ -43,17 +44,19 @@ def mentions(data: Any, matches: Callable[[Any], bool], key: str = "") -> Iterat
     if isinstance(data, dict):
         for position, (name, item) in enumerate(data.items()):
             if matches(name):
-                yield Mention(item if isinstance(item, dict) else {key: item}, "id", True)
+                yield Mention(item if isinstance(item, dict) else {key: item}, "id", key, True)
             if isinstance(item, dict | list):
                 yield from mentions(item, matches, name)
             elif matches(item):
-                yield Mention(data, name, position == 0 or name.lower() in _ID_KEYS)
+                # A record begins with its id. A mere pair is rather an entry about that id.
+                is_first = position == 0 and (len(data) > 2 or not key)
+                yield Mention(data, name, key, is_first or name.lower() in _ID_KEYS)
     elif isinstance(data, list):
         for item in data:
             if isinstance(item, dict | list):
                 yield from mentions(item, matches, key if isinstance(item, dict) else "")
             elif matches(item):
-                yield Mention(data, key, False)
+                yield Mention(data, key, key, False)
 
 
 def describe(mention: Mention, matches: Callable[[Any], bool], chosen: Collection[str]) -> str:
@@ -62,8 +65,8 @@ def describe(mention: Mention, matches: Callable[[Any], bool], chosen: Collectio
     Of a nested object, such as prices by class, only the part that the action chose is shown.
     """
     if isinstance(mention.holder, list):
-        if mention.key:
-            return _("Listed under “{heading}”", heading=title_of(mention.key))
+        if mention.heading:
+            return _("Listed under “{heading}”", heading=title_of(mention.heading))
         return ", ".join(_short(cell) for cell in mention.holder[:6] if _is_scalar(cell))
     fields = {
         title_of(name).lower(): item
@@ -82,7 +85,13 @@ def describe(mention: Mention, matches: Callable[[Any], bool], chosen: Collectio
     flat.sort(key=lambda field: field[0].rpartition(" ")[2] in _ID_KEYS)
     parts += [f"{title_of(name)}: {_short(item)}".removeprefix(": ") for name, item in flat]
     parts = parts[: _MOST_FIELDS - len(nested[-1:])] + nested[-1:]
-    return " · ".join(parts)
+    text = " · ".join(parts)
+    if mention.is_own or not text or mention.key.lower() == "email":
+        return text
+    # These fields are another thing's, and must not pass for a description of the value.
+    if mention.heading:
+        return _("Listed under “{heading}”", heading=title_of(mention.heading)) + f" ({text})"
+    return _("Named in this record: {fields}", fields=text)
 
 
 def _phrases(fields: dict[str, Any]) -> Iterator[str]:

@@ -171,8 +171,10 @@ class Tracer:
     ) -> Iterator[tuple[tuple[int, ...], str, str]]:
         """Yield each description of the value in a result, after its rank and before the tool."""
         found = list(results.mentions(result.data, sought.equals))[:50]
-        if isinstance(result.data, dict) and sought.within(result.asked) and not found:
-            found = [results.Mention(result.data, "id", True)]
+        is_nested = any(mention.is_own and mention.heading for mention in found)
+        if isinstance(result.data, dict) and sought.within(result.asked) and not is_nested:
+            # The tool was asked for this value's record, so its whole result describes it.
+            found = [results.Mention(result.data, "id", "", True)]
         beside = {str(value)[:100] for value in argument.siblings.values()}
         for mention in found:
             if text := results.describe(mention, sought.equals, self._chosen):
