@@ -6,7 +6,7 @@ from hitl.desk import Desk
 from hitl.errors import DeskError
 from hitl.i18n import _
 from hitl.queries import Thread, View
-from hitl.ui import assets, text
+from hitl.ui import assets, text, wording
 from hitl.ui.app import polling
 from hitl.ui.review import card
 
@@ -21,6 +21,7 @@ def review_card(desk: Desk, thread_id: str, *, by: str) -> None:
         return
     name = by.strip()
     view = desk.view.of(name)
+    wording.use_titles(view)
     assets.add_styles(assets.CARD_STYLE_SHEETS)
     assets.run_script(f"card-{thread_id}", assets.read("review/card.js"))
     try:

@@ -14,9 +14,9 @@ from hitl import i18n
 from hitl.domain import events
 from hitl.domain.decisions import common_verb, verb
 from hitl.domain.review import FinalDecision, StoredAction, StoredReview
-from hitl.domain.values import title_of
+from hitl.explain import labels
 from hitl.i18n import N_, _
-from hitl.queries import Record, Thread
+from hitl.queries import Record, Thread, View
 
 GUEST = N_("Guest")  # the name on the record of someone who gave none
 
@@ -34,9 +34,14 @@ def decision(kind: str) -> str:
     return _(_DECISIONS[kind])
 
 
+def use_titles(view: View) -> None:
+    """Make `title` follow this desk's settings, for the rest of the session."""
+    st.session_state["hitl_displays"] = view.settings.tools
+
+
 def title(name: str) -> str:
-    """Return the title of a tool or a subagent: "Send email" for `send_email`."""
-    return _(title_of(name))
+    """Return the operator's title for a tool, or else its name in words, as "Send email"."""
+    return labels.title(name, st.session_state.get("hitl_displays", {}))
 
 
 def description(action: StoredAction) -> str:
@@ -132,6 +137,13 @@ def decided(record: Record) -> str:
     if name := _granted_by(record):
         sentence = _("Approved automatically {when}, as {name} allowed for this conversation")
         return sentence.format(name=name, when=when(record.at))
+    if record.edited_by_another:
+        return _(
+            "{editor} edited this, and {name} approved it {when}",
+            editor=person(record.edited_by or ""),
+            name=deciders(record),
+            when=when(record.at),
+        )
     return {
         "approved": _("{name} approved this {when}"),
         "edited and approved": _("{name} edited and approved this {when}"),
@@ -149,6 +161,14 @@ def decided_on(record: Record) -> str:
     if name := _granted_by(record):
         sentence = _("“{action}” was approved automatically {when}, as {name} allowed")
         return sentence.format(name=name, action=title(record.name), when=when(record.at))
+    if record.edited_by_another:
+        return _(
+            "{editor} edited “{action}”, and {name} approved it {when}",
+            editor=person(record.edited_by or ""),
+            action=title(record.name),
+            name=deciders(record),
+            when=when(record.at),
+        )
     return {
         "approved": _("{name} approved “{action}” {when}"),
         "edited and approved": _("{name} edited and approved “{action}” {when}"),

@@ -289,3 +289,19 @@ def test_an_embedded_card_draws_several_threads_and_explains_a_wrong_id(chat):
     approve.click().run()
     assert (first.wait(), second.wait()) == ("waiting", "idle")
     assert [record.by for record in second.audit] == ["ben"]
+
+
+def test_the_operators_title_label_and_unit_are_on_the_card_and_in_its_line(asked, tmp_path):
+    (tmp_path / "hitl.toml").write_text(
+        '[tools.post]\ntitle = "Pay back"\nlabels = { amt = "Sum" }\nunits = { amt = "EUR cents" }'
+    )
+    page = asked(requested("tool", {"amt": 125000}, ""))
+    assert ">Pay back<" in page.html
+    assert "€1,250.00" in page.html
+    fill(page, "Sum", "9900")
+    assert "€99.00" in page.html
+    page.press("Approve")
+    assert page.press("Use my changes") == "idle"
+    page.app.run()
+    assert "✎ Pay back<" in page.html
+    assert ">Sum\n<" in page.html

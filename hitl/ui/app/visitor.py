@@ -26,6 +26,7 @@ def account() -> str | None:
 
 def view() -> View:
     """Return the desk as this person may read it."""
+    wording.use_titles(desk().view)
     return desk().view.of(name())
 
 

@@ -132,7 +132,7 @@ def _ask_which_version(state: ReviewState, card: Card) -> None:
     text.write(_("You changed this. Which version should run?"), "strong")
     draw_changes(card.changes())
     # The warnings at the top of the card are those of the changed version.
-    if warnings := state.view.explain(card.review)[card.position].warnings:
+    if warnings := state.view.warnings(card.review)[card.position]:
         text.write(_("About the original:"), "quiet")
         draw_warnings(warnings)
     changes = partial(state.press, state.cards.use_changes, card)
@@ -230,8 +230,8 @@ def draw_footer(state: ReviewState) -> None:
 def _approve_rest(state: ReviewState) -> None:
     # An edit that hid a warning may have been taken back along with this click.
     cards = state.cards
-    for card, explanation in zip(cards.cards, state.view.explain(cards.review), strict=True):
-        card.warned = bool(explanation.warnings)
+    for card, warnings in zip(cards.cards, state.view.warnings(cards.review), strict=True):
+        card.warned = bool(warnings)
     state.press(cards.approve_rest)
 
 
