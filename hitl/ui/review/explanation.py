@@ -17,7 +17,7 @@ from hitl.explain.previews import (
 )
 from hitl.i18n import _
 from hitl.queries import ActionWarning, Explanation, Source
-from hitl.ui import text
+from hitl.ui import text, wording
 
 _TONES: dict[str, text.Tone] = {"same": "plain", "added": "added", "removed": "removed"}
 
@@ -35,6 +35,15 @@ def draw_previews(previews: Iterable[Preview]) -> None:
             _draw_preview(preview)
 
 
+def draw_effect(explanation: Explanation) -> None:
+    """Say what the action does, if it is grave or in doubt and no preview has said so."""
+    told = {preview.effect for preview in explanation.previews} - {None}
+    if explanation.effect in told or not explanation.summary:
+        return
+    if told or explanation.effect in ("deletes", "unknown"):
+        text.write(explanation.summary, "strong" if told else "quiet")
+
+
 def notes(explanation: Explanation) -> dict[Path, str]:
     """Return what to show under each field: its value in plain words, and then its source."""
     lines: dict[Path, list[str]] = {}
@@ -46,6 +55,8 @@ def notes(explanation: Explanation) -> dict[Path, str]:
 
 
 def _describe(source: Source) -> str:
+    if source.origin == "person" and source.name not in ("", wording.GUEST):
+        return _("{name} wrote: “{words}”", name=source.name, words=source.text)
     if source.origin == "person":
         return _("From the conversation: “{words}”", words=source.text)
     if not source.name:

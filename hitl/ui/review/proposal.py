@@ -11,7 +11,7 @@ from hitl.reviews.draft import Card, has_preview, only_asks
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
 from hitl.ui.review import gates
-from hitl.ui.review.explanation import draw_previews, draw_warnings, notes
+from hitl.ui.review.explanation import draw_effect, draw_previews, draw_warnings, notes
 from hitl.ui.review.state import form, key
 
 _ANSWER_TYPES = {
@@ -31,6 +31,7 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
     with st.container(gap="xsmall", key=key(card, "hitl-explanation")):
         draw_warnings(explanation.warnings)
         if not has_preview(action):  # a plan or a delivery is drawn whole below
+            draw_effect(explanation)
             draw_previews(explanation.previews)
     if action.original_args is not None:
         text.write(_("A colleague has changed what the assistant proposed:"), "strong")
