@@ -1,21 +1,13 @@
 """The previews as plain data. Their sentences are already in the reader's language."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Effect = Literal["reads", "changes", "deletes", "sends", "unknown"]
+from hitl.explain.findings import ActionWarning, Effect, Path
+
 Kind = Literal["sql", "shell", "file", "email", "message", "markdown", "code", "table", "none"]
-Path = tuple[str | int, ...]
 Mark = Literal["same", "added", "removed"]
-
-# What cannot be told may do anything, so only a certain deletion is graver.
-_GRAVITY: tuple[Effect, ...] = ("reads", "changes", "sends", "unknown", "deletes")
-
-
-def gravest(effects: Iterable[Effect]) -> Effect:
-    """Return the gravest of the effects, or `unknown` if there is none."""
-    return max(effects, key=_GRAVITY.index, default="unknown")
 
 
 @dataclass(frozen=True)
@@ -25,14 +17,6 @@ class EarlierCall:
     name: str
     args: Mapping[str, Any]
     result: str
-
-
-@dataclass(frozen=True)
-class PreviewWarning:
-    """A warning about the argument that a preview shows."""
-
-    code: str
-    text: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +29,7 @@ class Preview:
     path: Path
     effect: Effect | None = None
     summary: str = ""
-    warnings: tuple[PreviewWarning, ...] = ()
+    warnings: tuple[ActionWarning, ...] = ()
 
 
 @dataclass(frozen=True)

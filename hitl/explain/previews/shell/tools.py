@@ -1,0 +1,224 @@
+"""The programs whose effect depends on their options, their script or their subcommand."""
+
+import re
+from collections.abc import Callable
+
+from hitl.explain.findings import Effect
+from hitl.explain.previews.shell.arguments import Arguments, Word, named
+from hitl.explain.previews.shell.filters import awk_effect, sed_effect
+from hitl.explain.previews.shell.findings import Findings, file_name
+from hitl.i18n import N_, _
+
+_PACKAGES: dict[str, tuple[Effect, str]] = {
+    "list show search info freeze ls": ("reads", N_("Looks up software packages.")),
+    "install add i ci update upgrade": ("changes", N_("Installs or updates software.")),
+    "uninstall remove purge autoremove": ("deletes", N_("Removes software.")),
+}
+_SUBCOMMANDS: dict[str, dict[str, tuple[Effect, str]]] = {
+    "git": {
+        "status log diff show blame ls-files ls-tree rev-parse rev-list describe shortlog grep": (
+            "reads",
+            N_("Looks at the project's files and history."),
+        ),
+        "add commit merge pull fetch clone init mv cherry-pick revert apply switch": (
+            "changes",
+            N_("Changes the project's files or history."),
+        ),
+        "checkout restore reset rebase stash branch tag": (
+            "changes",
+            N_("Changes the project's files or history, and may discard unsaved work."),
+        ),
+        "rm clean": ("deletes", N_("Deletes files or work from the project.")),
+        "push": ("sends", N_("Sends the project's changes to a server.")),
+    },
+    "docker kubectl": {
+        "ps images logs inspect get describe version": ("reads", N_("Looks at running services.")),
+        "start stop restart kill apply scale": (
+            "changes",
+            N_("Starts, stops or changes services."),
+        ),
+        "rm rmi delete": ("deletes", N_("Deletes services or their data.")),
+    },
+    "systemctl": {
+        "status is-active list-units": ("reads", N_("Looks at running services.")),
+        "start stop restart reload enable disable": (
+            "changes",
+            N_("Starts, stops or changes services."),
+        ),
+    },
+    "pip pip3 npm apt apt-get yum dnf brew": _PACKAGES,
+}
+_STARTS_PROGRAM = "--output --ext-diff --open-files-in-pager -O --exec --python --log --log-file"
+_CURL_SENDS = """
+    -d -F -T --data --data-raw --data-binary --data-urlencode --json --form --upload-file
+    --post-data --post-file --body-data --body-file
+"""
+
+
+def _subcommand(found: Findings, name: str, words: list[Word]) -> None:
+    if name == "git" and [word.text for word in words[:1]] == ["-C"]:
+        words = words[2:]
+    verb, args = words[0].text if words else "", Arguments(words[1:])
+    table = next(table for names, table in _SUBCOMMANDS.items() if name in names.split())
+    if name == "git":
+        branch = verb in ("branch", "tag", "push")
+        if verb in ("branch", "tag", "remote") and not args.operands:
+            verb = "log" if all(o in ("-a", "-r", "-v", "-l") for o, _v in args.options) else verb
+        elif args.has("--hard") or (branch and args.has("-d -D --delete")):
+            verb = "rm"
+        elif verb == "push" and args.has("-f --force-with-lease --mirror"):
+            found.say("deletes", _("May overwrite other people's work on the server."))
+        found.downloads |= verb == "clone"
+        found.unpacks |= verb == "clone"
+    known = next((each for verbs, each in table.items() if verb in verbs.split()), None)
+    if known is None or args.has(_STARTS_PROGRAM):
+        found.unknown(f"{name} {verb}".strip())
+    else:
+        found.say(known[0], _(known[1]))
+
+
+def _filter(found: Findings, name: str, words: list[Word]) -> None:
+    """Describe sed or awk."""
+    sed = name.endswith("sed")
+    inline = "-e --expression" if sed else "-e --source"
+    # `sed -i.bak` has its suffix attached, and `sed -i ''` has it apart.
+    words = [Word("-i") if sed and w.text.startswith("-i") else w for w in words if w.text]
+    args = Arguments(words, f"{inline} -f --file " + ("-l" if sed else "-F -v -i"))
+    scripts = args.values(inline) or args.operands[:1]
+    files = args.operands if args.has(f"{inline} -f --file") else args.operands[1:]
+    script = "\n".join(word.text for word in scripts)
+    effect = sed_effect(script) if sed else awk_effect(script)
+    opaque = "-f --file" if sed else "-f --file -E --exec -l --load -o -p -d -D -W --profile"
+    if not sed and any(o.startswith("--") and o not in inline.split() for o, _v in args.options):
+        effect = "unknown"
+    if args.has(opaque) or (not sed and any(word.variable for word in scripts)):
+        effect = "unknown"
+    if args.has("-i --in-place"):
+        found.say("changes", _("Edits the text of {what}.", what=named(files)))
+    elif effect != "unknown":
+        found.say("reads", _("Shows {what} in another form.", what=named(files)))
+    if effect == "changes":
+        found.say("changes", _("Creates or overwrites files."))
+    elif effect == "unknown":
+        found.unknown(name)
+
+
+def _download(found: Findings, name: str, words: list[Word]) -> None:
+    """Describe curl or wget. Any request may make a server act, so none only reads."""
+    output = "-o --output" if name == "curl" else "-O --output-document"
+    others = f"-X -H -u -A -e -m -w -b -x -K {_CURL_SENDS}" if name == "curl" else "-P -U -t -T -o"
+    args = Arguments(words, f"{output} {others} --request --method --header --user --retry")
+    address = named(args.operands + args.values("--url"))
+    method = "".join(word.text.upper() for word in args.values("-X --request --method"))
+    found.downloads = True
+    if method == "DELETE":
+        found.say("deletes", _("Asks {address} to delete something.", address=address))
+    elif args.has(_CURL_SENDS) or method not in ("", "GET", "HEAD"):
+        found.say("sends", _("Sends data to {address}.", address=address))
+    else:
+        found.say("sends", _("Contacts {address} and downloads its answer.", address=address))
+    files = args.values(output)
+    if args.has("-O --remote-name") if name == "curl" else not files:
+        files += [Word(file_name(word.text) or "index.html") for word in args.operands]
+    found.save([file for file in files if file.text != "-"])
+
+
+def _tar(found: Findings, name: str, words: list[Word]) -> None:
+    if words and not words[0].text.startswith("-"):
+        words = [
+            Word("-" + words[0].text.replace("f", "") + "f" * ("f" in words[0].text)),
+            *words[1:],
+        ]
+    args = Arguments(words, "-f -C -T -X -I --file")
+    archive = named(args.values("-f --file"))
+    if args.has("-I -F --to-command --use-compress-program --checkpoint-action --info-script"):
+        found.unknown(name)
+    if args.has("--remove-files --delete"):
+        found.say("deletes", _("Deletes {what}.", what=named(args.operands)))
+    if args.has("-x --extract --get"):
+        _unpack(found, archive)
+    elif args.has("-c -r -u -A --create --append --update"):
+        found.say("changes", _("Packs files into an archive."))
+    elif args.has("-t --list") and not args.has("--index-file --rsh-command --volno-file"):
+        found.say("reads", _("Lists the files in {what}.", what=archive))
+    else:
+        found.unknown(name)
+
+
+def _unpack(found: Findings, archive: str) -> None:
+    found.unpacks = True
+    found.say("changes", _("Unpacks {what}, replacing any file of the same name.", what=archive))
+
+
+def _zip(found: Findings, name: str, words: list[Word]) -> None:
+    args = Arguments(words, "-d -x -P" if name == "unzip" else "-x -P")
+    if name == "zip":
+        found.say("changes", _("Packs files into an archive."))
+        if args.has("-m -d --move --delete"):
+            found.say("deletes", _("Deletes {what}.", what=named(args.operands[1:])))
+    elif words and words[0].text in ("-l", "-p", "-t") and len(args.options) == 1:
+        found.say("reads", _("Shows {what}.", what=named(args.operands[:1])))
+    else:
+        _unpack(found, named(args.operands[:1]))
+
+
+def _compress(found: Findings, name: str, words: list[Word]) -> None:
+    args = Arguments(words, "-S --suffix")
+    what = named(args.operands)
+    if args.has("-c -l -t --stdout --list --test") or not (args.operands or args.has("--files0")):
+        found.say("reads", _("Shows {what} in another form.", what=what))
+    else:
+        found.unpacks = True
+        found.say("changes", _("Replaces {what} with a packed or unpacked copy.", what=what))
+
+
+def _copy_far(found: Findings, name: str, words: list[Word]) -> None:
+    """Describe rsync or scp."""
+    valued = "-P -i -o -l" if name == "scp" else "-e -f --rsh --exclude --include --filter"
+    args = Arguments(words, valued)
+    others, last = named(args.operands[:-1]), named(args.operands[-1:])
+    remote = args.operands and re.match(r"[^/]+:", args.operands[-1].text)
+    text = _(
+        "Copies {others} to {last}, replacing any file of the same name.", others=others, last=last
+    )
+    found.say("sends" if remote else "changes", text)
+    if any(option.startswith("--del") for option, _given in args.options):
+        found.say("deletes", _("Deletes the files in {last} that the source lacks.", last=last))
+    if args.has("--remove-source-files"):
+        found.say("deletes", _("Deletes {what}.", what=others))
+
+
+def _tee(found: Findings, name: str, words: list[Word]) -> None:
+    args = Arguments(words)
+    found.save(args.operands, append=args.has("-a --append"))
+
+
+def _dd(found: Findings, name: str, words: list[Word]) -> None:
+    given = {key: [Word(text)] for key, _equals, text in (w.text.partition("=") for w in words)}
+    found.say("reads", _("Shows {what}.", what=named(given.get("if", []))))
+    found.save(given.get("of", []))
+
+
+def _crontab(found: Findings, name: str, words: list[Word]) -> None:
+    args = Arguments(words, "-u")
+    if args.has("-r"):
+        found.say("deletes", _("Deletes all scheduled tasks."))
+    elif args.has("-l") and not args.has("-e") and not args.operands:
+        found.say("reads", _("Shows facts about the computer."))
+    else:
+        found.say("changes", _("Replaces the scheduled tasks."))
+
+
+_GROUPS: dict[str, Callable[[Findings, str, list[Word]], None]] = {
+    " ".join(_SUBCOMMANDS): _subcommand,
+    "sed gsed awk gawk mawk nawk": _filter,
+    "curl wget": _download,
+    "tar": _tar,
+    "zip unzip": _zip,
+    "gzip gunzip bzip2 bunzip2 xz unxz pigz compress uncompress": _compress,
+    "rsync scp": _copy_far,
+    "tee": _tee,
+    "dd": _dd,
+    "crontab": _crontab,
+}
+TOOLS = {name: describe for names, describe in _GROUPS.items() for name in names.split()}
