@@ -21,6 +21,7 @@ from hitl.queries import Entry, Filter, Record, Status, View
 from hitl.reviews import deadlines
 from hitl.reviews.reviewer import Reviewer
 from hitl.rules import rulebook
+from hitl.runs.watching import Watcher
 from hitl.runs.worker import Worker
 from hitl.settings import Settings
 from hitl.store import open_database
@@ -44,6 +45,9 @@ class Desk:
             self._worker = stack.enter_context(closing(worker))
             sending = {"Notices": sender.tick} if sender.has_channels else {}
             worker.begin({"Deadlines": self._fire_deadlines, **sending})
+            stack.enter_context(
+                closing(Watcher(self._database, self._agents.values(), worker.wake))
+            )
             self._stack = stack.pop_all()
         self._closed = False
         # For the pages, the API and the command line. These are not part of the public interface.

@@ -2,13 +2,16 @@
 
 import difflib
 import functools
+import json
 import logging
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -63,6 +66,22 @@ def _check_address(text: str) -> str:
     return text
 
 
+def _to_headers(given: Any) -> dict[str, dict[str, str]]:
+    """Return the headers for each address. No error quotes them, since they hold keys."""
+    with suppress(ValueError, AttributeError, TypeError):
+        found = json.loads(given) if isinstance(given, str) else given
+        if all(
+            re.fullmatch(r"https?://[^/\s@]+\S*", address)
+            and urlsplit(address).port != 0
+            and re.fullmatch(r"[\w-]+", name, re.ASCII)
+            and re.fullmatch("[!-~]([ -~]*[!-~])?", value)
+            for address, headers in found.items()
+            for name, value in headers.items()
+        ):
+            return {address: headers for address, headers in found.items() if headers}
+    raise ValueError('must be like {"https://HOST": {"x-api-key": "KEY"}}.')
+
+
 def _split_at(separator: str) -> Callable[[Any], Any]:
     def split(value: Any) -> Any:
         parts = re.split(separator, value) if isinstance(value, str) else value
@@ -78,6 +97,7 @@ _Number = Annotated[int, Field(ge=0), BeforeValidator(str)]
 _Positive = Annotated[int, Field(ge=1), BeforeValidator(str)]
 _Names = Annotated[tuple[str, ...], BeforeValidator(_split_at("[,，]"))]
 _Addresses = Annotated[tuple[str, ...], BeforeValidator(_split_at(r"\s+"))]  # may hold commas
+_Headers = Annotated[dict[str, dict[str, str]], BeforeValidator(_to_headers)]
 _ANY_CASE = BeforeValidator(lambda value: str(value).lower())
 
 
@@ -129,6 +149,8 @@ class Settings(BaseSettings):
     model: str | None = None
     model_base_url: str | None = None
     model_timeout: _Positive = MODEL_TIMEOUT
+    remote_headers: _Headers = Field(default={}, repr=False)
+    remote_timeout: _Positive = 60
     mail_from: str = "office@example.com"
     smtp: Smtp | None = None
     mcp: _Path | None = None

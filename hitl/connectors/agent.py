@@ -8,8 +8,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from hitl.domain.events import Event
 from hitl.domain.values import Schema, title_of
-from hitl.errors import SetupError
+from hitl.errors import DeskError, SetupError
 from hitl.fields import Problem
 from hitl.fields.shape import Shape
 
@@ -101,6 +102,12 @@ class Agent:
         self.context = ContextSpec()
         self.has_own_nodes = True  # whether it has code that runs out of the guard's sight
         self.needs_history = False  # whether a branch must copy all of its earlier checkpoints
+        self.no_rehearsal: Event | None = None  # why it cannot be rehearsed
+
+    def must_allow_rehearsal(self) -> None:
+        """Raise `DeskError` with the reason if the agent cannot be rehearsed."""
+        if self.no_rehearsal:
+            raise DeskError(self.no_rehearsal.translated())
 
     def add_reviews(self, tools: Collection[str]) -> None:
         """Make the calls of these tools, or of all for "*", pause even if the agent does not."""

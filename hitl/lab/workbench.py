@@ -56,6 +56,7 @@ class Workbench:
         with self.access.write() as (tx, person):
             person.must_have("requester")
             review = rights.readable_review(tx, person, review_id)
+            self.requester.find_agent(review.agent).must_allow_rehearsal()
             origin = reviews.origin(tx, review.id)
             if not (origin.checkpoint_id and origin.pause):
                 raise DeskError(
@@ -105,6 +106,7 @@ class Workbench:
         with self.access.write() as (tx, person):
             person.must_have("requester")
             thread = rights.readable(tx, person, thread_id)
+            self.requester.find_agent(thread.agent).must_allow_rehearsal()
             entry = entries.get(tx, thread.id, entry_id)
             if entry is None or entry.role != "user":
                 raise NotFound(_("There is no such message."))

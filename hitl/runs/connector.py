@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from hitl.connectors.agent import Agent
@@ -34,8 +35,8 @@ class NotResumed:
 class Connector(ABC):
     """Talks to one agent for one attempt at a run, and writes the transcript as it streams.
 
-    The runner calls `start_turn` or `resume`, and then `open_interrupts`. An earlier attempt may
-    have done any part of the work, so each method first finds out how far the agent has got.
+    The runner calls `start_turn`, `resume` or `catch_up`, and then `open_interrupts`. An earlier
+    attempt may have done any part of the work, so each first finds out how far the agent has got.
 
     Replies and results are written with `context.write` and `store.entries.add`, under a `key` so
     that a later attempt does not repeat them. `context.live_reply` shows a reply as it streams.
@@ -75,6 +76,14 @@ class Connector(ABC):
     def explain_failure(self, error: BaseException) -> Failure:
         """Say why one of the other methods raised this."""
 
+    async def catch_up(self) -> None:
+        """Write what other programs have done in the thread. Only a `SharedAgent` is asked to."""
+        raise NotImplementedError
+
+    async def cancel(self) -> Event | None:
+        """End the work that would go on elsewhere after Stop. Return a sentence if that fails."""
+        return None
+
     def guards(self, tool: str) -> bool:
         """Return whether calls of this tool pass the guard, whose journal then has the outcome."""
         return False
@@ -91,3 +100,24 @@ class ServedAgent(Agent, ABC):
     @abstractmethod
     def connector(self, context: RunContext) -> Connector:
         """Return the connector for one attempt at a run."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a thread stands with an agent that other programs use too."""
+
+    pause: str | None  # names its open pause, as `NewReview.build` does; None if it has none
+    run_id: str  # the desk's run that last moved it on, if one did
+    since: datetime  # when it was last moved on
+
+
+class SharedAgent(ServedAgent, ABC):
+    """An agent whose threads other programs also start and answer. `runs.watching` follows them."""
+
+    @abstractmethod
+    async def paused_threads(self) -> dict[str, str]:
+        """Return the id of each paused thread, with a stamp that changes when the thread does."""
+
+    @abstractmethod
+    async def standing(self, thread_id: str) -> Standing | None:
+        """Return where the thread stands, or None if the agent does not know it."""

@@ -24,6 +24,7 @@ class Ending:
     failure: Failure | None = None
     unfinished_reply: str = ""
     withdrawn: Event | None = None  # why the run's own review could not be applied
+    not_stopped: Event | None = None  # why the agent may go on, though a person stopped it
 
     @property
     def status(self) -> Status:
@@ -38,7 +39,7 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending, connector: Connecto
     for call in (broken_off := calls.of_run(tx, run.id, "started")):
         calls.end(tx, call, "unknown", substitutes.MAY_HAVE_RUN)
     if ending.withdrawn and run.review_id:
-        _withdraw(tx, run, run.review_id, ending.withdrawn)
+        withdraw(tx, run.thread_id, run.review_id, ending.withdrawn)
     if not (ending.review and not ending.review.interrupts):  # the desk asks; the run is not over
         _record_outcomes(tx, run, ending, connector)
     runs.change(tx, run.id, state="done")
@@ -51,6 +52,8 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending, connector: Connecto
         entries.add(tx, run.thread_id, "assistant", ending.unfinished_reply)
     if run.stopped_by:
         end_turn(tx, run.thread_id, run.stopped_by)
+        if ending.not_stopped:
+            entries.add(tx, run.thread_id, "error", ending.not_stopped)
         for call in broken_off:
             entries.add(
                 tx, run.thread_id, "error", Event("call_stopped", action=title_of(call.name))
@@ -64,15 +67,18 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending, connector: Connecto
     threads.touch(tx, run.thread_id, status=ending.status, draft="")
 
 
-def _withdraw(tx: sa.Connection, run: runs.Run, review_id: str, reason: Event) -> None:
+def withdraw(tx: sa.Connection, thread_id: str, review_id: str, reason: Event) -> None:
+    """Withdraw a closed review, whose decisions the agent will not get."""
+    if reviews.get(tx, review_id).state == "withdrawn":
+        return
     reviews.change(tx, review_id, state="withdrawn")
     for record in records.of_reviews(tx, [review_id]):
         if record.outcome in ("queued", "started"):
             said = Event("decision_withdrawn", sentence=reason)
             records.take_back(tx, record, "not_run", said)
-    if not threads.get(tx, run.thread_id).rehearsal:
+    if not threads.get(tx, thread_id).rehearsal:
         chain.append(tx, "withdrawal", review_id=review_id, reason=str(reason))
-    entries.add(tx, run.thread_id, "error", Event("review_withdrawn", sentence=reason))
+    entries.add(tx, thread_id, "error", Event("review_withdrawn", sentence=reason))
 
 
 def _record_outcomes(

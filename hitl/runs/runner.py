@@ -60,7 +60,8 @@ class Runner:
 
     async def _advance(self) -> Ending:
         if self.run.stopped_by:
-            return Ending()
+            self._stopped = True
+            raise asyncio.CancelledError
         if self.run.crashes >= MOST_CRASHES:
             detail = f"Its worker died {self.run.crashes} times."
             return Ending(failure=Failure(Event("run_set_aside"), detail, detail))
@@ -68,7 +69,9 @@ class Runner:
         with connector.connected():
             if self.run.attempt > 1 and (uncertain := await connector.uncertain_calls()):
                 return Ending(review=reviews.NewReview(uncertain))
-            if review_id is None:
+            if review_id is None and self.run.message is None:
+                await connector.catch_up()
+            elif review_id is None:
                 await connector.start_turn()
             else:
                 await asyncio.to_thread(self._guard.load_decisions)
@@ -84,7 +87,8 @@ class Runner:
             return await self._work
         except (asyncio.CancelledError, RunOver, StoreUnavailable) as error:
             if self._stopped:
-                return Ending(unfinished_reply=self._context.live_reply.text)
+                reply = self._context.live_reply.text
+                return Ending(unfinished_reply=reply, not_stopped=await self._connector.cancel())
             if self._guard.takes_calls and isinstance(error, asyncio.CancelledError):
                 return await self._failure(error)  # the agent's own code cancelled itself
             await self._let_tools_finish()

@@ -98,6 +98,12 @@ def end(
     _follow(tx, call, state, result, **details)
 
 
+def forget(tx: sa.Connection, thread_id: str, key: str) -> None:
+    """Remove a call that was announced, and is now known not to have started."""
+    tx.execute(calls.delete().filter_by(key=key))
+    entries.remove(tx, thread_id, key)
+
+
 def get(tx: sa.Connection, key: str) -> Call | None:
     """Return the call with this key, if it ever started."""
     return next(iter(_where(tx, key=key)), None)

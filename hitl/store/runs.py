@@ -71,6 +71,11 @@ def get(tx: sa.Connection, run_id: str) -> Run:
     return Run(**lookups.find(tx, runs, id=run_id)[0]._mapping)
 
 
+def exists(tx: sa.Connection, run_id: str) -> bool:
+    """Return whether there is a run with this id."""
+    return bool(lookups.find(tx, runs, id=run_id))
+
+
 def last(tx: sa.Connection, thread_id: str) -> Run:
     """Return the newest run of a thread that has one. An unfinished one counts as newest."""
     query = runs.select().where(runs.c.thread_id == thread_id)

@@ -56,7 +56,7 @@ runs = sa.Table(
     sa.Column("id", StorableText, primary_key=True),
     _thread_id(),
     sa.Column("agent", StorableText, nullable=False),
-    sa.Column("message", Json),  # a run starts from a message or from a decided review
+    sa.Column("message", Json),  # with neither this nor a review, the run only catches up
     sa.Column("review_id", StorableText),
     sa.Column("state", sa.Text, nullable=False),  # queued, running, done
     sa.Column("worker", sa.Text),
@@ -342,4 +342,14 @@ store_items = sa.Table(
     sa.Column("expires_at", UtcDateTime),
     sa.Index("hitl_store_items_by_key", "thread_id", "namespace", "key", unique=True),
     sa.Index("hitl_store_items_by_expiry", "expires_at"),
+)
+
+# What a connector keeps about a thread whose agent runs on another server.
+remote_threads = sa.Table(
+    "hitl_remote_threads",
+    metadata,
+    _thread_id(),
+    sa.Column("address", StorableText, nullable=False),
+    sa.Column("saved", Json, nullable=False),
+    sa.PrimaryKeyConstraint("thread_id"),
 )

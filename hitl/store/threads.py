@@ -29,6 +29,7 @@ def add(
     context: dict[str, Any] | None = None,
     title: str | None = None,
     key: str | None = None,
+    thread_id: str | None = None,
 ) -> str:
     """Start a thread, and return its id. A branch takes the context of its parent."""
     if parent_id is not None:
@@ -36,7 +37,7 @@ def add(
         # Someone else's branch must not reach what the graph keeps for the parent's requester.
         dropped = () if parent.started_by == by else REQUESTER_KEYS
         context = {k: v for k, v in (parent.context or {}).items() if k not in dropped}
-    thread_id = str(uuid.uuid4())
+    thread_id = thread_id or str(uuid.uuid4())
     row = {
         "id": thread_id,
         "agent": agent,

@@ -43,6 +43,8 @@ class Requester:
         """Start a thread as `Desk.start` describes, and return its id."""
         self.access.person().must_have("requester")
         agent = self.find_agent(agent_name)
+        if rehearsal:
+            agent.must_allow_rehearsal()
         if title is not None and not isinstance(title, str):
             raise DeskError(_("The title must be text."))
         if key is not None and not (

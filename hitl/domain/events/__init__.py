@@ -7,10 +7,10 @@ The English sentence is stored beside the code, for programs and for the audit t
 from dataclasses import dataclass
 from typing import Any
 
-from hitl.domain.events import legacy, models, reviews, runs
+from hitl.domain.events import legacy, models, remote, reviews, runs
 from hitl.i18n import _
 
-TEMPLATES = reviews.TEMPLATES | runs.TEMPLATES | models.TEMPLATES
+TEMPLATES = reviews.TEMPLATES | runs.TEMPLATES | models.TEMPLATES | remote.TEMPLATES
 
 
 @dataclass(frozen=True, init=False)

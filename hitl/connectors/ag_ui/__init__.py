@@ -1,0 +1,1 @@
+"""The connector for an agent that speaks AG-UI."""

@@ -1,0 +1,1 @@
+"""The connector for a graph on a LangGraph Agent Server."""

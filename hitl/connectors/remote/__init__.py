@@ -1,0 +1,1 @@
+"""What the connectors for agents on other servers share."""

@@ -1,0 +1,146 @@
+"""Keeps the desk in step with agents whose threads other programs also start and answer."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from hitl.domain.events import Event
+from hitl.domain.records import Filter
+from hitl.domain.review import StoredReview
+from hitl.domain.thread import Thread
+from hitl.errors import DeskError, NotFound
+from hitl.notices import posting
+from hitl.runs import ending, loop
+from hitl.runs.connector import ServedAgent, SharedAgent, Standing
+from hitl.store import records, reviews, runs, threads, timers
+from hitl.store.columns import now
+from hitl.store.database import Database
+
+log = logging.getLogger(__name__)
+
+SECONDS = 3.0
+ANOTHER_PROGRAM = Event("another_program")
+
+
+class Watcher:
+    """Looks at each shared agent every few seconds. Several processes may do so at once."""
+
+    def __init__(
+        self, database: Database, agents: Iterable[ServedAgent], wake_worker: Callable[[], None]
+    ) -> None:
+        self._database = database
+        self._wake_worker = wake_worker
+        self._tasks = loop.call(self._start([a for a in agents if isinstance(a, SharedAgent)]))
+
+    def close(self) -> None:
+        """Stop looking."""
+        if self._tasks:
+            loop.call(self._stop())
+
+    async def _start(self, agents: list[SharedAgent]) -> list[asyncio.Task[None]]:
+        return [asyncio.create_task(self._watch(agent)) for agent in agents]
+
+    async def _stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks)
+
+    async def _watch(self, agent: SharedAgent) -> None:
+        seen: dict[str, str | None] = {}  # the stamp at which each thread was last in step
+        logged: set[str] = set()
+        while True:
+            await asyncio.sleep(SECONDS)
+            errors = await self._look(agent, seen)
+            for error in {str(e): e for e in errors if str(e) not in logged}.values():
+                trace = None if isinstance(error, DeskError) else error
+                log.warning("Cannot look for pauses of “%s”: %s", agent.name, error, exc_info=trace)
+            logged = set(map(str, errors))
+
+    async def _look(self, agent: SharedAgent, seen: dict[str, str | None]) -> list[Exception]:
+        """Bring each changed thread in step. One that fails does not hold up the others."""
+        try:
+            paused = await agent.paused_threads()
+            waiting = await asyncio.to_thread(self._waiting, agent.name)
+        except Exception as error:
+            return [error]
+        stamps, errors = {**dict.fromkeys(waiting), **paused}, []
+        for thread_id in seen.keys() - stamps.keys():
+            del seen[thread_id]
+        for thread_id, stamp in stamps.items():
+            try:
+                if seen.get(thread_id, "") != stamp and await self._compare(agent, thread_id):
+                    seen[thread_id] = stamp
+            except Exception as error:
+                errors.append(error)
+        return errors
+
+    async def _compare(self, agent: SharedAgent, thread_id: str) -> bool:
+        """Bring one thread in step. Return false if it needs another look."""
+        thread = await asyncio.to_thread(self._thread, thread_id)
+        if thread and (thread.agent != agent.name or thread.status == "running"):
+            return thread.agent != agent.name
+        if (standing := await agent.standing(thread_id)) is None:
+            return True
+
+        def commit() -> bool:
+            with self._database.write(flush=False) as tx:
+                # If the desk's thread has changed, the server's answer may be out of date.
+                unchanged = _find(tx, thread_id) == thread
+                return unchanged and _follow(tx, agent.name, thread_id, thread, standing)
+
+        in_step = await asyncio.to_thread(commit)
+        self._wake_worker()
+        return in_step
+
+    def _waiting(self, agent: str) -> list[str]:
+        with self._database.read() as tx:
+            return [t.id for t in threads.by_update_time(tx, agent=agent, status="waiting")]
+
+    def _thread(self, thread_id: str) -> Thread | None:
+        with self._database.read() as tx:
+            return _find(tx, thread_id)
+
+
+def _find(tx: sa.Connection, thread_id: str) -> Thread | None:
+    try:
+        return threads.get(tx, thread_id)
+    except NotFound:
+        return None
+
+
+def _follow(
+    tx: sa.Connection, agent: str, thread_id: str, thread: Thread | None, standing: Standing
+) -> bool:
+    """Queue a run that catches up with the thread, if another program has moved it on."""
+    if thread is None:
+        # A thread that was pruned here keeps its records, and its old pause must not come back.
+        decided = records.newest(tx, Filter(thread_id, since=standing.since), 1)
+        if standing.pause and not decided:
+            threads.add(tx, agent, str(ANOTHER_PROGRAM), thread_id=thread_id)
+            runs.enqueue(tx, threads.get(tx, thread_id))
+        return True
+    if waiting := reviews.waiting(tx, thread_id):
+        if waiting[0].interrupts and reviews.origin(tx, waiting[0].id).build != standing.pause:
+            _withdraw(tx, waiting[0])
+            runs.enqueue(tx, thread)
+        return bool(waiting[0].interrupts)
+    if thread.status == "failed" and thread.started_by == str(ANOTHER_PROGRAM):
+        # Nobody here owns it, so nobody could press Try again.
+        run = runs.last(tx, thread_id)
+        if now() > thread.updated_at + timedelta(seconds=2 ** min(run.attempt, 12)):
+            runs.requeue(tx, run)
+        return False
+    asked = {reviews.origin(tx, review.id).build for review in reviews.latest(tx, thread_id)}
+    if standing.pause and standing.pause not in asked and not runs.exists(tx, standing.run_id):
+        runs.enqueue(tx, thread)
+    return True
+
+
+def _withdraw(tx: sa.Connection, review: StoredReview) -> None:
+    reviews.close(tx, review.id, review.actions, [], [ANOTHER_PROGRAM])
+    timers.clear(tx, review.thread_id)
+    ending.withdraw(tx, review.thread_id, review.id, Event("answered_elsewhere"))
+    posting.post(tx, "settled", reviews.get(tx, review.id))
