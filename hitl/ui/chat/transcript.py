@@ -184,7 +184,10 @@ def draw_decision(record: Record, action: StoredAction, with_result: bool = True
     )
     text.fold(
         [
-            (f"{_MARKS[record.decision]} {_one_line(what) or wording.title(action.name)}", "strong"),
+            (
+                f"{_MARKS[record.decision]} {_one_line(what) or wording.title(action.name)}",
+                "strong",
+            ),
             (f" · {sentence}{outcome}", "plain"),
         ],
         "\n\n".join(filter(None, [asked, args, result if len(result) > _LINE_LENGTH else ""])),
