@@ -4,6 +4,7 @@ from hitl.explain.previews.model import (
     CodePreview,
     DiffLine,
     EarlierCall,
+    Effect,
     FilePreview,
     Kind,
     MarkdownPreview,
@@ -12,6 +13,7 @@ from hitl.explain.previews.model import (
     Step,
     StepsPreview,
     TablePreview,
+    gravest,
 )
 from hitl.explain.previews.recognition import previews
 
@@ -19,6 +21,7 @@ __all__ = [
     "CodePreview",
     "DiffLine",
     "EarlierCall",
+    "Effect",
     "FilePreview",
     "Kind",
     "MarkdownPreview",
@@ -27,5 +30,6 @@ __all__ = [
     "Step",
     "StepsPreview",
     "TablePreview",
+    "gravest",
     "previews",
 ]

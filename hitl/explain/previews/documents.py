@@ -6,11 +6,11 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from hitl.explain.findings import Path
 from hitl.explain.previews.markup import inert
 from hitl.explain.previews.model import CodePreview, MarkdownPreview, TablePreview
 from hitl.fields import readable
 from hitl.fields.hidden import reveal
+from hitl.fields.shape import Path
 from hitl.i18n import _, ngettext
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True})

@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.explain.findings import Effect
 from hitl.explain.previews.markup import inert, link_warnings
-from hitl.explain.previews.model import MessagePreview
+from hitl.explain.previews.model import Effect, MessagePreview
 from hitl.explain.previews.names import snake_case, words_of
 from hitl.explain.previews.steps import listed
 from hitl.fields import readable

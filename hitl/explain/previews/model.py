@@ -1,13 +1,23 @@
 """The previews as plain data. Their sentences are already in the reader's language."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from hitl.explain.findings import ActionWarning, Effect, Path
+from hitl.explain.findings import ActionWarning
+from hitl.fields.shape import Path
 
+Effect = Literal["reads", "changes", "deletes", "sends", "unknown"]
 Kind = Literal["sql", "shell", "file", "email", "message", "markdown", "code", "table", "none"]
 Mark = Literal["same", "added", "removed"]
+
+# What cannot be told may do anything, so only a certain deletion is graver.
+_GRAVITY: tuple[Effect, ...] = ("reads", "changes", "sends", "unknown", "deletes")
+
+
+def gravest(effects: Iterable[Effect]) -> Effect:
+    """Return the gravest of the effects, or `unknown` if there is none."""
+    return max(effects, key=_GRAVITY.index, default="unknown")
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from itertools import pairwise
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from hitl.explain.findings import Path
 from hitl.explain.previews.model import StepsPreview
 from hitl.explain.previews.shell.arguments import Word
 from hitl.explain.previews.shell.commands import Commands
 from hitl.explain.previews.shell.findings import Findings
 from hitl.explain.previews.steps import steps_preview
+from hitl.fields.shape import Path
 from hitl.i18n import _
 
 _BASH = Language(tree_sitter_bash.language())

@@ -2,7 +2,7 @@
 
 import re
 
-from hitl.explain.findings import Effect
+from hitl.explain.previews.model import Effect
 
 _ADDRESS = r"(?:\d+(?:~\d+)?|\$|[+~]\d+|/(?:\\.|[^\\/\n])*/[IM]*)"
 _SED_COMMAND = re.compile(

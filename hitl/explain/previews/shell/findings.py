@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from hitl.explain.findings import Effect
-from hitl.explain.previews.model import Step
+from hitl.explain.previews.model import Effect, Step
 from hitl.explain.previews.shell.arguments import Word, named
 from hitl.explain.previews.steps import quoted
 from hitl.i18n import _

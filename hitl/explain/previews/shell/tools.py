@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from hitl.explain.findings import Effect
+from hitl.explain.previews.model import Effect
 from hitl.explain.previews.shell.arguments import Arguments, Word, named
 from hitl.explain.previews.shell.filters import awk_effect, sed_effect
 from hitl.explain.previews.shell.findings import Findings, file_name

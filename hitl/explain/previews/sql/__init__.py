@@ -10,10 +10,10 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokens import TokenType
 
-from hitl.explain.findings import Path, gravest
-from hitl.explain.previews.model import StepsPreview
+from hitl.explain.previews.model import StepsPreview, gravest
 from hitl.explain.previews.sql.statements import Reading, not_understood
 from hitl.explain.previews.steps import steps_preview
+from hitl.fields.shape import Path
 
 # sqlglot would log each statement that it only half understands, with the values in it.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from hitl.explain.findings import Effect
-from hitl.explain.previews.model import Step
+from hitl.explain.previews.model import Effect, Step
 from hitl.explain.previews.sql.conditions import may_match_every_row, name, row_filter, rows, value
 from hitl.explain.previews.steps import listed, quoted
 from hitl.i18n import _
