@@ -14,7 +14,7 @@ from hitl.domain.records import Decider, unlogged_deciders
 from hitl.domain.review import FinalDecision, StoredAction, StoredReview
 from hitl.fields.masking import SecretMask
 from hitl.notices import posting
-from hitl.reviews import closing
+from hitl.reviews import closing, deadlines
 from hitl.reviews.validation import already_decided
 from hitl.store import chain, entries, reviews, secrets, threads
 
@@ -107,6 +107,7 @@ def _wait_for_others(
     else:  # a new review, so that nobody can approve what they have not seen
         reviews.close(tx, review.id, review.actions, decisions, [person.name])
         waiting = reviews.follow_up(tx, review.id, actions, tally.approvers)
+        deadlines.set_timers(tx, waiting, before=review)
 
     shown = [{"name": a.name, "args": SecretMask(a.schema, a.args).shown} for a in actions]
     types = [decision.type for decision in decisions]

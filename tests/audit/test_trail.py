@@ -28,16 +28,6 @@ def trail(chat):
     return c
 
 
-@pytest.fixture
-def hitl(database, capsysbinary):
-    def run(*args):
-        status = main([*args, "--database", database])
-        printed = capsysbinary.readouterr()
-        return status, (printed.out + printed.err).decode()
-
-    return run
-
-
 def tamper(database, script):
     with closing(sqlite3.connect(database)) as raw:
         raw.create_function("digest", 1, chain.digest)
@@ -153,4 +143,6 @@ def test_secrets_reach_the_tool_and_nothing_that_is_shown_logged_or_exported(
         hitl("audit", "export"),
     ]
     assert "hunter" not in repr(shown)
+    assert hitl("audit", "export", "--search", "hunter")[1] == ""
+    assert hitl("audit", "export", "--search", "kim")[1].count("\n") == 1
     assert hitl("audit", "verify")[0] == 0

@@ -77,6 +77,11 @@ def _account_sentences(entry: dict[str, Any], **blanks: str) -> list[str]:
         (password and not own, N_("{by} set a new password for {name} {when}")),
         (entry.get("new_token"), N_("{by} made an API token for {name} {when}")),
         (entry.get("tokens_revoked"), N_("{by} revoked the API tokens of {name} {when}")),
+        (entry.get("linked"), N_("{by} linked the account of {name} to single sign-on {when}")),
+        (
+            entry.get("unlinked"),
+            N_("{by} unlinked the account of {name} from single sign-on {when}"),
+        ),
     ]
     done = [_(sentence, **blanks) for happened, sentence in acts if happened]
     return done or [_("{by} changed the account of {name} {when}", **blanks)]
