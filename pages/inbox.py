@@ -1,7 +1,5 @@
-"""The inbox: every open review, oldest first."""
+"""The inbox: the reviews that wait, and what went wrong."""
 
 from hitl import ui
 
-inbox = ui.inbox_filters()
-ui.inbox_card(inbox)
-ui.inbox_list(inbox)
+ui.inbox_page()

@@ -9,7 +9,7 @@ from hitl.ui.chat.conversation import history, live_end
 from hitl.ui.chat.navigation import current_conversation
 from hitl.ui.chat.sidebar import conversation_list
 from hitl.ui.embedding import review_card
-from hitl.ui.inbox.page import inbox_card, inbox_filters, inbox_list
+from hitl.ui.inbox.page import inbox_page
 from hitl.ui.lab.page import lab_page
 from hitl.ui.server import lifespan
 
@@ -24,9 +24,7 @@ __all__ = [
     "current_conversation",
     "frame",
     "history",
-    "inbox_card",
-    "inbox_filters",
-    "inbox_list",
+    "inbox_page",
     "lab_page",
     "lifespan",
     "live_end",

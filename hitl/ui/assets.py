@@ -10,7 +10,10 @@ import streamlit as st
 from hitl.i18n import _
 
 # Where two rules are equally specific, the one from the later sheet wins.
-STYLE_SHEETS = ("form/style.css", "auth/style.css", "text.css", "app/style.css", "review/style.css")
+STYLE_SHEETS = (
+    *("form/style.css", "auth/style.css", "text.css", "app/style.css"),
+    *("review/style.css", "inbox/style.css"),
+)
 # These style only the card's own elements, so they can be added to anyone's page.
 CARD_STYLE_SHEETS = ("form/style.css", "text.css", "review/style.css")
 

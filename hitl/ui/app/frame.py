@@ -7,6 +7,7 @@ import streamlit as st
 from hitl import i18n
 from hitl.errors import DeskError, NotAllowed, NotFound
 from hitl.i18n import N_, _
+from hitl.queries.inbox import COUNT_LIMIT
 from hitl.ui import assets, text
 from hitl.ui.app import polling, preferences, visitor
 from hitl.ui.auth.identity import SignedOut
@@ -25,9 +26,11 @@ i18n.follow(preferences.language)
 
 def frame() -> None:
     """Give the page its title, icon, styles and script."""
-    st.set_page_config("Approval Desk", page_icon=str(Path(__file__).with_name("icon.svg")))
+    icon = str(Path(__file__).with_name("icon.svg"))
+    st.set_page_config("Approval Desk", page_icon=icon)
+    st.logo(icon)
     assets.add_styles()
-    assets.run_script("card", assets.read("review/card.js"))
+    assets.add_scripts()
 
 
 def navigate(folder: Path) -> None:
@@ -52,13 +55,15 @@ def navigate(folder: Path) -> None:
         "admin": person.has("admin"),
     }
     waiting = visitor.view().inbox.count()
-    pages = _pages(folder, usable, waiting)
+    capped = waiting == COUNT_LIMIT and not person.has("reviewer")
+    pages = _pages(folder, usable, f"{waiting - 1}+" if capped else str(waiting or ""))
     page = st.navigation(pages)
+    offered = [other for other in pages if other.visibility == "visible"]
     state.update(page=page.url_path, menu_facts=(person.roles, waiting), name_drawn=False)
-    if not (page.url_path or usable["chat"] or st.query_params.get("thread")):
-        for other in pages:
-            if other.visibility == "visible":
-                st.switch_page(other)
+    if offered and not (page.url_path or usable["chat"] or st.query_params.get("thread")):
+        st.switch_page(offered[0])
+    if len(offered) == 1:  # Streamlit draws no menu for one page
+        st.sidebar.page_link(offered[0], width="stretch")
     _run(page)
     with st.sidebar:
         preferences.draw_language_switch()
@@ -75,7 +80,7 @@ def show_error(error: Exception) -> bool:
     return True
 
 
-def _pages(folder: Path, usable: dict[str, bool], waiting: int = 0) -> list[st.Page]:
+def _pages(folder: Path, usable: dict[str, bool], waiting: str = "") -> list[st.Page]:
     """Return every page. Those not offered are hidden, so that a link to one gets a refusal."""
     return [
         st.Page(

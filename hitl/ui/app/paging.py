@@ -35,6 +35,7 @@ def draw_filter(
         placeholder=_("All"),
         on_change=set_page,
         args=(name,),
+        persist_state="session",
     )
 
 

@@ -1,0 +1,116 @@
+"""Approves or rejects many reviews on one request, and keeps an account of each."""
+
+import logging
+import threading
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from hitl import i18n
+from hitl.accounts.eligibility import Eligibility
+from hitl.domain.decisions import Approve, Decision, Reject
+from hitl.domain.review import StoredReview
+from hitl.errors import DeskError
+from hitl.i18n import N_, _
+from hitl.reviews.draft import is_quick_to_approve
+from hitl.reviews.draft_store import Drafts
+from hitl.reviews.reviewer import Reviewer
+from hitl.store import reviews
+
+log = logging.getLogger(__name__)
+
+Kind = Literal["approve", "reject"]
+MOST = 500  # reviews in one batch, all of which are shown on one page first
+_EDITED = N_("You have changes on this that you have not submitted. Open it to decide.")
+
+
+@dataclass(frozen=True)
+class Result:
+    """What became of one review. `problem` says why it was not decided."""
+
+    state: Literal["decided", "needs_others", "not_decided"]
+    problem: str = ""
+
+
+def obstacle(
+    review: StoredReview, kind: Kind, eligibility: Eligibility, edited: bool
+) -> str | None:
+    """Return why a batch should leave the review out. The desk checks again when it decides."""
+    if problem := _needs_its_card(review, kind, edited) or eligibility.cannot_decide:
+        return problem
+    if kind == "reject":
+        return None
+    for action, rule in zip(review.actions, eligibility.rejected_by_rule, strict=True):
+        if rule:
+            refusal = _("The rule “{rule}” does not allow “{action}”.")
+            return refusal.format(rule=rule, action=_(action.title))
+    return eligibility.cannot_approve
+
+
+class Batch:
+    """One decision for several reviews. `results` fills as the batch goes on."""
+
+    def __init__(self, review_ids: Sequence[str], kind: Kind) -> None:
+        self.id = uuid.uuid4().hex
+        self.review_ids = list(review_ids)
+        self.kind = kind
+        self.results: dict[str, Result] = {}
+        self._once = threading.Lock()
+        self._finished = threading.Event()
+
+    @property
+    def started(self) -> bool:
+        return self._once.locked()
+
+    def start(self, reviewer: Reviewer, drafts: Drafts, reason: str = "") -> None:
+        """Begin to decide, unless that has begun.
+
+        The work has a thread of its own, because Streamlit ends a page's thread at the next click.
+        """
+        decision = Approve() if self.kind == "approve" else Reject(reason.strip() or None)
+        work = (reviewer, drafts, decision, i18n.language())
+        if self._once.acquire(blocking=False):
+            threading.Thread(target=self._run, args=work, name="Batch", daemon=False).start()
+
+    def wait(self, seconds: float) -> bool:
+        """Wait up to this long, and return whether every review has its result."""
+        return self._finished.wait(seconds)
+
+    def _run(self, reviewer: Reviewer, drafts: Drafts, decision: Decision, language: str) -> None:
+        with i18n.using(language):
+            for review_id in self.review_ids:
+                try:
+                    result = edited = review_id in drafts.with_edits()
+                    result = self._decide(reviewer, review_id, decision, edited)
+                except DeskError as refusal:
+                    result = Result("not_decided", str(refusal))
+                except Exception:
+                    log.exception("A batch failed on review %s.", review_id)
+                    result = Result("not_decided", _("Something went wrong. Open it to check."))
+                self.results[review_id] = result
+        self._finished.set()
+
+    def _decide(
+        self, reviewer: Reviewer, review_id: str, decision: Decision, edited: bool
+    ) -> Result:
+        review = _read(reviewer, review_id)
+        if review.state == "open" and (problem := _needs_its_card(review, self.kind, edited)):
+            return Result("not_decided", problem)
+        reviewer.decide(review_id, [decision] * len(review.actions))
+        return Result("needs_others" if _read(reviewer, review_id).state == "open" else "decided")
+
+
+def _read(reviewer: Reviewer, review_id: str) -> StoredReview:
+    with reviewer.access.database.read() as tx:
+        return reviews.get(tx, review_id)
+
+
+def _needs_its_card(review: StoredReview, kind: Kind, edited: bool) -> str | None:
+    if edited:
+        return _(_EDITED)
+    for action in review.actions:
+        rejectable = "reject" in action.allowed and action.kind != "uncertain"
+        if not (is_quick_to_approve(action) if kind == "approve" else rejectable):
+            return _("This must be decided on its own card. Open it to decide.")
+    return None

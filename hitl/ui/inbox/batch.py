@@ -1,0 +1,173 @@
+"""Deciding the selected reviews together: all of them in full, one button, then an account."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from hitl import fields
+from hitl.i18n import N_, _
+from hitl.queries.inbox import Row
+from hitl.reviews.batch import MOST, Batch, Kind, Result, obstacle
+from hitl.ui import text, wording
+from hitl.ui.app import polling, visitor
+from hitl.ui.inbox import rows, selection
+from hitl.ui.review import card
+from hitl.ui.review.state import drafts
+from hitl.ui.server import desk
+
+_WORDS = {
+    "approve": (N_("Approve all {count}"), N_("You approved {done} of {count}."), N_("Approved")),
+    "reject": (N_("Reject all {count}"), N_("You rejected {done} of {count}."), N_("Rejected")),
+}
+_QUICK_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class _Offer:
+    """The reviews as they were shown. The batch holds those that are not `left_out`."""
+
+    rows: list[Row]
+    warnings: dict[str, list[str]]
+    left_out: dict[str, str]
+    batch: Batch
+
+
+def offer(kind: Kind) -> None:
+    """Show the selected reviews, to be approved or rejected."""
+    edited = drafts(desk(), visitor.name()).with_edits()
+    chosen = visitor.view().inbox.rows(selection.current().ids[:MOST])
+    if not chosen:
+        st.session_state["none-ticked"] = True
+        return
+    warnings, left_out = {}, {}
+    for row in chosen:
+        review = row.review
+        if review.state != "open":
+            left_out[review.id] = wording.already_decided(review)
+        elif problem := obstacle(review, kind, row.eligibility, review.id in edited):
+            left_out[review.id] = problem
+        else:
+            warnings[review.id] = rows.warnings(row)
+    _show(_Offer(chosen, warnings, left_out, Batch(list(warnings), kind)))
+
+
+def draw() -> bool:
+    """Draw the batch that the address names, and return whether there is one."""
+    shown = _offers(visitor.account(), st.query_params.get("batch")).get("offer")
+    if shown is None:
+        return False
+    batch = shown.batch
+    with st.container(key="hitl-batch"):
+        if not batch.started:
+            _draw_offer(shown)
+            polling.watch(lambda: batch.started)
+        elif batch.wait(_QUICK_SECONDS):
+            _draw_account(shown)
+            polling.watch()
+        else:
+            text.write(_("Deciding. This goes on even if you leave the page."), "heading")
+            polling.watch(lambda: _draw_progress(batch), _QUICK_SECONDS)
+    return True
+
+
+@st.cache_resource(ttl="1d", max_entries=200, show_spinner=False)
+def _offers(account: str | None, batch_id: str | None) -> dict[str, _Offer]:
+    """Return the place of a batch, which is outside the session so that it outlasts a reload."""
+    return {}
+
+
+def _show(shown: _Offer) -> None:
+    _offers(visitor.account(), shown.batch.id)["offer"] = shown
+    st.query_params["batch"] = shown.batch.id
+
+
+def _draw_offer(shown: _Offer) -> None:
+    batch, warnings = shown.batch, shown.warnings
+    included = [row for row in shown.rows if row.review.id in warnings]
+    warned = [row for row in included if warnings[row.review.id]]
+    heading = _("Approve these together") if batch.kind == "approve" else _("Reject these together")
+    text.write(heading, "title")
+    with card.ignoring_early_clicks(f"batch{batch.id}"):
+        if shown.left_out:
+            text.write(_("Left out: {count}", count=len(shown.left_out)), "heading")
+        for row in shown.rows:
+            if problem := shown.left_out.get(row.review.id):
+                text.spans([*rows.summary(row), (problem, "problem")])
+        if warned:
+            text.write(_("With a warning: {count}", count=len(warned)), "heading")
+            if batch.kind == "approve" and len(warned) < len(included):
+                st.button(_("Leave these out"), on_click=_leave_out_warned, args=(shown,))
+        for row in warned:
+            _draw_in_full(row, warnings[row.review.id])
+        if others := [row for row in included if not warnings[row.review.id]]:
+            title = _("The others: {count}") if warned or shown.left_out else _("Reviews: {count}")
+            text.write(title.format(count=len(others)), "heading")
+        for row in others:
+            _draw_in_full(row, [])
+        if included and batch.kind == "reject":
+            st.text_input(_("Reason for all of them (optional)"), key=f"reason-{batch.id}")
+        with st.container(horizontal=True):
+            if included:
+                label = _(_WORDS[batch.kind][0], count=len(included))
+                st.button(label, f"go-{batch.id}", type="primary", on_click=_start, args=(batch,))
+            st.button(_("Back"), on_click=st.query_params.pop, args=("batch", None))
+
+
+def _draw_in_full(row: Row, warnings: list[str]) -> None:
+    facts = [rows.origin(row), f"“{row.thread_title}”"]
+    if names := row.eligibility.because:
+        facts.append(_("Rule: {names}.", names="; ".join(names)))
+    if row.eligibility.approvals > 1:
+        facts.append(_("This needs {count} different people.", count=row.eligibility.approvals))
+    parts: list[text.Span] = [(" · ".join(facts), "quiet"), *rows.marked(warnings)]
+    for action in row.actions:
+        parts.append((f"\n{rows.title(action)}", "strong"))
+        if action.args:
+            parts.append((f"\n{fields.readable(action.args, action.schema)}", "plain"))
+        else:  # its description is all that tells what it does
+            parts.append((f"\n{wording.description(action)}", "plain"))
+    text.spans(parts)
+
+
+def _leave_out_warned(shown: _Offer) -> None:
+    calm = {review_id: found for review_id, found in shown.warnings.items() if not found}
+    warned = {one: " ".join(found) for one, found in shown.warnings.items() if found}
+    _show(_Offer(shown.rows, calm, shown.left_out | warned, Batch(list(calm), shown.batch.kind)))
+
+
+def _start(batch: Batch) -> None:
+    by, reason = visitor.name(), st.session_state.get(f"reason-{batch.id}", "")
+    batch.start(desk().reviewer(by), drafts(desk(), by), reason)
+
+
+def _draw_progress(batch: Batch) -> bool:
+    done, count = len(batch.results), len(batch.review_ids)
+    st.progress(done / count, _("{number} of {count}", number=done, count=count))
+    return batch.wait(0)
+
+
+def _draw_account(shown: _Offer) -> None:
+    batch = shown.batch
+    results = {one: Result("not_decided", why) for one, why in shown.left_out.items()}
+    results |= batch.results
+    done = [one for one, result in results.items() if result.state != "not_decided"]
+    _label, total, verb = _WORDS[batch.kind]
+    text.write(_(total, done=len(done), count=len(results)), "title")
+    with card.ignoring_early_clicks(f"account{batch.id}"):
+        st.button(_("Back to the Inbox"), type="primary", on_click=_leave, args=(done,))
+        for row in sorted(shown.rows, key=lambda row: not results[row.review.id].problem):
+            result = results[row.review.id]
+            said: text.Span = ("✓ " + _(verb), "strong")
+            if result.state == "not_decided":
+                said = ("⚠ " + _("Not decided here: {reason}", reason=result.problem), "problem")
+            elif result.state == "needs_others":
+                said = ("✓ " + _("You have approved this. It waits for someone else."), "strong")
+            text.spans([*rows.summary(row), said])
+
+
+def _leave(done: list[str]) -> None:
+    selected = selection.current()
+    selected.replace(one for one in selected.ids if one not in done)
+    for review_id in done:
+        card.forget(review_id)
+    st.query_params.clear()

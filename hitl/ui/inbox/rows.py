@@ -1,0 +1,77 @@
+"""The words of a review in a list: what it is, who asked, its age and its warnings."""
+
+from datetime import UTC, datetime
+
+from babel.dates import format_timedelta
+
+from hitl import i18n
+from hitl.domain import events
+from hitl.domain.review import StoredAction
+from hitl.i18n import _
+from hitl.queries.inbox import Row, one_line, telling_values
+from hitl.ui import wording
+from hitl.ui.app import visitor
+from hitl.ui.text import Span
+
+_MOST_ACTIONS = 3
+
+
+def title(action: StoredAction) -> str:
+    """Return what the action is called. A question is called by its words."""
+    question = one_line(wording.description(action)) if action.kind == "question" else ""
+    return question or visitor.view().title(action)
+
+
+def summary(row: Row) -> list[Span]:
+    """Return a line for each of the first actions, with its telling values."""
+    parts: list[Span] = []
+    for action in row.actions[:_MOST_ACTIONS]:
+        args = {name: value for name, value in action.args.items() if value != action.description}
+        values = telling_values(args, action.schema)
+        parts += [(title(action), "strong"), (f" · {values}\n" if values else "\n", "plain")]
+    if (more := len(row.actions) - _MOST_ACTIONS) > 0:
+        parts.append((_("and {count} more", count=more) + "\n", "plain"))
+    return parts
+
+
+def origin(row: Row) -> str:
+    """Return who asked and how long ago, and the deadline if there is one."""
+    name, opened = wording.person(row.asked_by), row.review.opened_at
+    facts = [_("Asked by {name}", name=name), relative(min(opened, datetime.now(UTC)))]
+    if deadline := row.eligibility.deadline:
+        facts.append(_("Deadline {when}", when=relative(deadline)))
+    if names := row.eligibility.approved_by:
+        facts.append(_("Approved by {names}", names=wording.all_of(map(wording.person, names))))
+    return " · ".join(facts)
+
+
+def warnings(row: Row) -> list[str]:
+    """Return all that the review's cards would warn of. This reads its whole conversation."""
+    found = []
+    for action, explained in zip(row.actions, visitor.view().warnings(row.review), strict=True):
+        found += [warning.text for warning in explained]
+        if action.kind == "uncertain":
+            found.append(_("This may already have happened"))
+        if action.original_args is not None:
+            found.append(_("A colleague has changed what the assistant proposed."))
+        if action.rejected_by:
+            name = events.show(action.rejected_by)
+            found.append(_("{name} rejected exactly this before.", name=name))
+        if action.reenters:
+            found.append(wording.restart_warning(action.reenters))
+        if action.over_limit:
+            found.append(events.show(action.over_limit))
+    return list(dict.fromkeys(found))
+
+
+def marked(sentences: list[str]) -> list[Span]:
+    """Return each sentence as a line of its own, after a warning sign."""
+    return [(f"\n⚠ {sentence}", "problem") for sentence in sentences]
+
+
+def relative(moment: datetime) -> str:
+    """Return a time as "5 minutes ago" or "in 2 hours"."""
+    span = moment - datetime.now(UTC)
+    if -60 < span.total_seconds() <= 0:
+        return _("just now")
+    return format_timedelta(span, threshold=1.5, add_direction=True, locale=i18n.language())
