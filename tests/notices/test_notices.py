@@ -285,3 +285,45 @@ def test_a_wrong_setting_is_named_without_its_secret(open_desk, monkeypatch, cap
     with pytest.raises(SetupError, match=named) as refusal:
         open_desk(agent())
     assert "hunter2" not in str(refusal.value) + caplog.text
+
+
+@pytest.mark.sqlite_only
+def test_failures_are_told_once_and_without_their_text(hook, mails, chat, ledger):
+    hook.listen()
+    c = chat(agent(calls(("charge", {"cents": 5}))))
+    c.send()
+    assert c.decide(approve()) == "failed"
+    c.retry()
+    c.desk.stop(c.thread, by="ana")
+
+    stopped = chat(agent(calls(("upload", {"name": "a"}))))
+    stopped.send()
+    stopped.desk.decide(stopped.review.id, [approve()], by="ben")
+    until(lambda: ("upload", {"name": "a"}) in ledger.calls)
+    stopped.desk.stop(stopped.thread, by="ana")
+    stopped.wait()
+    drained(c.desk)
+
+    failures = [n for n in hook.taken if not n["type"].startswith("review.")]
+    assert [(n["type"], n["data"]["actions"], n["data"]["decided_by"]) for n in failures] == [
+        ("call.failed", ["charge"], ["ben"]),
+        ("run.failed", [], []),
+        ("call.uncertain", ["upload"], ["ben"]),
+    ]
+    assert len({tuple(notice["data"]) for notice in hook.taken}) == 1
+    assert [mail["Subject"] for mail in mails[2:4]] == [
+        "Approved, but failed: Charge",
+        "The assistant failed: Agent",
+    ]
+    assert "bank" not in json.dumps(hook.taken) + "".join(map(words, mails))
+
+
+@pytest.mark.sqlite_only
+def test_a_secret_without_the_prefix_is_the_key_as_it_is(hook, chat, monkeypatch):
+    monkeypatch.setenv("HITL_WEBHOOK_SECRET", "abcd1234")
+    hook.listen()
+    chat(agent(calls(REFUND))).send()
+    _, headers, body = until(lambda: hook.tries)[0]
+    signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+    signature = base64.b64encode(hmac.digest(b"abcd1234", signed, "sha256")).decode()
+    assert headers["webhook-signature"] == f"v1,{signature}"

@@ -62,7 +62,8 @@ def test_what_went_wrong_is_listed_for_those_who_may_read_it(team, monkeypatch):
 
     def seen(name):
         lists = desk.view.of(name).inbox
-        assert lists.count_failures() == len(found := lists.failures(10))
+        found = lists.failures(10)
+        assert lists.count_failures() == len(found)
         return [(one.thread.title, one.record and one.record.outcome) for one in found]
 
     bill = [("bill", None), ("bill", "failed")]

@@ -29,7 +29,7 @@ def results(batch):
 
 
 def at_least(amount):
-    return {"tool": "refund", "when": [{"arg": "amount", "op": ">=", "value": amount}]}
+    return {"tool": "refund", "when": {"amount": {"above": amount - 1}}}
 
 
 def test_each_review_passes_the_checks_of_a_single_decision_and_gets_a_result(team, ledger):

@@ -29,11 +29,26 @@ if (!window.hitlInboxKeys) {
     event.preventDefault();
   });
 
-  // The focus goes to the card as a whole, where Tab leads on and a second Enter presses nothing.
+  // A narrow screen hides the list behind a card. When the list is back, it shows the same row.
+  let wasHidden = false;
+  const listSize = new ResizeObserver(([{ target }]) => {
+    const row = [...target.querySelectorAll(ROW)].find(isOpen);
+    if (wasHidden && target.offsetHeight) row?.scrollIntoView({ block: "center" });
+    wasHidden = !target.offsetHeight;
+  });
+
   window.addEventListener("click", ({ target }) => {
-    if (!target.closest?.(`${ROW} button`)) return;
-    pane().tabIndex = -1;
-    pane().focus({ preventScroll: true });
-    if (pane().getBoundingClientRect().top <= 0) document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
+    const list = target.closest?.("button")?.closest(".st-key-hitl-inbox-list");
+    const toTop = () => document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
+    if (list && target.closest(".st-key-hitl-inbox-pages")) {
+      list.querySelector(".st-key-hitl-inbox-rows").scrollTo(0, 0);
+      toTop();
+    } else if (list && target.closest(ROW)) {
+      // The card takes the focus as a whole, so Tab leads on and a second Enter presses nothing.
+      pane().tabIndex = -1;
+      pane().focus({ preventScroll: true });
+      listSize.observe(list);
+      if (pane().getBoundingClientRect().top <= 0) toTop();
+    }
   });
 }

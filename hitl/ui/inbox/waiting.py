@@ -50,7 +50,7 @@ def draw_filters() -> Listing:
             _("Search"),
             key="inbox-search",
             type="search",
-            placeholder=_("A name, a number, any word"),
+            placeholder=_("Name or value"),
             live=True,
             on_change=restart,
             persist_state="session",
@@ -94,7 +94,8 @@ def draw_list(listing: Listing, open_id: str | None) -> None:
             _draw_row(row, warnings[review_id], review_id in edited, selected)
     if open_id:
         st.html(f"<style>.st-key-hitl-row-{open_id} {{ --open: 1 }}</style>")
-    paging.draw_buttons("inbox", listing.has_more, _("Previous"), _("Next"))
+    with st.container(key="hitl-inbox-pages"):
+        paging.draw_buttons("inbox", listing.has_more, _("Previous"), _("Next"))
     with st.container(key="hitl-inbox-keys"):
         text.write(_("Keys: J and K move, Enter opens, X ticks, / searches."), "quiet")
 
@@ -108,8 +109,12 @@ def _draw_selection(listing: Listing, count: int) -> None:
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             st.button(_("Select all"), key="select-all", on_click=select_all)
             # These stay in place and enabled, or a click right after a tick would be lost.
-            st.button(_("Approve…"), key="batch-approve", on_click=batch.offer, args=("approve",))
-            st.button(_("Reject…"), key="batch-reject", on_click=batch.offer, args=("reject",))
+            st.button(
+                _("Approve selected"), key="batch-approve", on_click=batch.offer, args=("approve",)
+            )
+            st.button(
+                _("Reject selected"), key="batch-reject", on_click=batch.offer, args=("reject",)
+            )
         with st.container(horizontal=True, vertical_alignment="center", key="hitl-inbox-count"):
             if count >= MOST:
                 text.write(_("{count} selected, the most for one batch", count=count), "strong")
