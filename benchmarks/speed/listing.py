@@ -17,7 +17,7 @@ from benchmarks.speed.conversations import (
 from benchmarks.speed.sampling import by_turns, timed
 from benchmarks.speed.table import Row, duration
 from hitl.desk import Desk
-from hitl.ui.inbox.page import PAGE
+from hitl.ui.inbox.waiting import PAGE
 
 GOAL = 100
 

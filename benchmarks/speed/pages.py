@@ -13,7 +13,7 @@ from benchmarks.speed.conversations import DESK_FILE, OnDesk, open_desk
 from benchmarks.speed.sampling import by_turns
 from benchmarks.speed.table import Row, times
 from hitl.ui.audit.page import PAGE as RECORDS_SHOWN
-from hitl.ui.inbox.page import PAGE as REVIEWS_SHOWN
+from hitl.ui.inbox.waiting import PAGE as REVIEWS_SHOWN
 
 # `performance.now()` counts from the start of the navigation.
 _SHOWN = """([selector, words, count]) => [...document.querySelectorAll(selector)]
@@ -54,7 +54,7 @@ def conversation(folder: Path, quick: bool) -> list[Row]:
 def inbox(folder: Path, quick: bool) -> list[Row]:
     """The Inbox's first page."""
     size = 100 if quick else 10_000
-    wanted = ('[class*="st-key-pick-"]', "refund order", REVIEWS_SHOWN)
+    wanted = ('[class*="st-key-hitl-row-"]', "Asked by", REVIEWS_SHOWN)
     much, little = _beside_a_tenth(folder, _seed_waiting, size, "inbox", wanted, quick)
     name = f"The Inbox at {size:,} waiting threads"
     return [times(name, much, little, f"at {size // 10:,}", 1.5)]

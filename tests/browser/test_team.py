@@ -78,7 +78,7 @@ def test_reviews_are_approved_together_and_a_tool_is_allowed_and_taken_back(visi
     root = visit("root", "/inbox")
     for number in (0, 1):
         root.main.locator('[class*="st-key-tick-"] label').nth(number).click()
-    root.press("Look at the 2 ticked together")
+    root.press("Approve selected")
     root.sees("Amount: 2")
     assert ledger.calls == []
     root.press("Approve all 2")

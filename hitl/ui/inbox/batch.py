@@ -70,7 +70,7 @@ def draw() -> bool:
     return True
 
 
-@st.cache_resource(ttl="1d", max_entries=200, show_spinner=False)
+@st.cache_resource(ttl=24 * 60 * 60, max_entries=200, show_spinner=False)
 def _offers(account: str | None, batch_id: str | None) -> dict[str, _Offer]:
     """Return the place of a batch, which is outside the session so that it outlasts a reload."""
     return {}

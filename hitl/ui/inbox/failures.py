@@ -37,7 +37,7 @@ def _describe(failure: Failure) -> list[text.Span]:
         what, cause = _("The assistant failed."), failure.error.show() if failure.error else ""
         facts = rows.relative(thread.updated_at)
     else:
-        title, values = wording.title(record.name), telling_values(record.approved_args or {})
+        title, values = visitor.view().title(record), telling_values(record.approved_args or {})
         failed = record.outcome == "failed"
         what = _("It was approved, but failed.") if failed else _("Nobody knows if it happened.")
         cause, facts = record.show("result"), wording.decided(record)

@@ -19,7 +19,7 @@ _MOST_ACTIONS = 3
 def title(action: StoredAction) -> str:
     """Return what the action is called. A question is called by its words."""
     question = one_line(wording.description(action)) if action.kind == "question" else ""
-    return question or _(action.title)
+    return question or visitor.view().title(action)
 
 
 def summary(row: Row) -> list[Span]:
@@ -48,8 +48,8 @@ def origin(row: Row) -> str:
 def warnings(row: Row) -> list[str]:
     """Return all that the review's cards would warn of. This reads its whole conversation."""
     found = []
-    for action, explained in zip(row.actions, visitor.view().explain(row.review), strict=True):
-        found += [warning.text for warning in explained.warnings]
+    for action, explained in zip(row.actions, visitor.view().warnings(row.review), strict=True):
+        found += [warning.text for warning in explained]
         if action.kind == "uncertain":
             found.append(_("This may already have happened"))
         if action.original_args is not None:
