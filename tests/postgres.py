@@ -56,10 +56,10 @@ class PostgresServer:
                 connection.execute(f"ALTER SEQUENCE {name}_id_seq RESTART")
         return self._shared
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"desk_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
     def url(self, name):

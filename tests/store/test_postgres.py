@@ -13,6 +13,7 @@ from hitl.audit.verify import verify
 from hitl.cli import main
 from hitl.runs import postgres_queue
 from hitl.store import open_database
+from hitl.store.graph import graph_state
 from tests.kit import REFUND, Chat, agent, approve, calls, reject, respond, until
 from tests.server import clean_env
 
@@ -122,3 +123,19 @@ def test_a_wrong_database_is_named_without_its_password(database, capsys, spoil,
     assert main(["audit", "verify", "--database", url]) == 2
     said = capsys.readouterr().err
     assert (cause in said, "hunter2" in said, said.count("\n")) == (True, False, 1)
+
+
+def test_a_database_that_is_not_in_utf8_is_refused(postgres):
+    url = postgres.new_database("TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'")
+    with pytest.raises(DeskError, match="encoded in LATIN1"):
+        open_database(url)
+
+
+def test_checkpoints_keep_their_order_under_a_danish_collation(postgres):
+    url = postgres.new_database("TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'da' LOCALE 'C'")
+    with closing(open_database(url)) as database, database.write() as tx:
+        assert tx.exec_driver_sql("SELECT '1aa' > '1ab'").scalar()
+        for name in ("1aa", "1ab"):
+            tx.exec_driver_sql(f"INSERT INTO checkpoints VALUES ('t', '', '{name}')")
+        latest = graph_state.checkpoint(tx, {"thread_id": "t", "checkpoint_ns": ""})
+    assert latest.checkpoint_id == "1ab"

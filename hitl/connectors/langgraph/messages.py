@@ -76,18 +76,21 @@ def proposals(messages: list[BaseMessage], *, answered: bool = False) -> list[Pr
     return []
 
 
-def proposal_of(messages: list[BaseMessage], position: int) -> Proposal | None:
-    """Return the call whose result stands at this position."""
-    if not isinstance(result := messages[position], ToolMessage):
-        return None
-    before = 0  # how many results with the same id stand before it
-    for earlier in reversed(range(position)):
-        message = messages[earlier]
-        before += isinstance(message, ToolMessage) and message.tool_call_id == result.tool_call_id
-        made = _proposals_of(message, earlier) if isinstance(message, AIMessage) else []
-        if with_id := [proposal for proposal in made if proposal.id == result.tool_call_id]:
-            return with_id[min(before, len(with_id) - 1)]
-    return None
+def answered_calls(messages: list[BaseMessage], start: int) -> dict[int, Proposal]:
+    """Return the call that each result from `start` on answers, by the result's position."""
+    made = (i for i in reversed(range(start)) if getattr(messages[i], "tool_calls", None))
+    by_id: dict[str, list[Proposal]] = {}
+    found = {}
+    for position in range(next(made, start), len(messages)):
+        message = messages[position]
+        if isinstance(message, AIMessage):
+            alike: dict[str, list[Proposal]] = {}
+            for proposal in _proposals_of(message, position):
+                alike.setdefault(proposal.id, []).append(proposal)
+            by_id |= alike
+        elif isinstance(message, ToolMessage) and (calls := by_id.get(message.tool_call_id)):
+            found[position] = calls.pop(0) if calls[1:] else calls[0]
+    return found
 
 
 def turn_start(messages: list[BaseMessage]) -> int:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposal_of, turn_start
+from hitl.connectors.langgraph.messages import answered_calls, as_mapping, messages_of, turn_start
 from hitl.connectors.langgraph.transcript import content, outputs, replies, writing
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot
 from hitl.connectors.langgraph.transcript.final_replies import FinalReplies
@@ -142,7 +142,9 @@ class Recorder:
             and positions[id(message)] >= start
             and self._written.get(key) != _fingerprint(message)
         }
-        calls = {key: proposal_of(messages, positions[id(one)]) for key, one in changed.items()}
+        places = {key: positions[id(message)] for key, message in changed.items()}
+        answered = answered_calls(messages, min(places.values())) if places else {}
+        calls = {key: answered.get(place) for key, place in places.items()}
         journaled = self._context.guard.journaled
 
         def write(tx: sa.Connection) -> None:
