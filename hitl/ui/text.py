@@ -142,9 +142,9 @@ def warnings(sentences: Iterable[str]) -> None:
 
 
 def steps(parts: Sequence[Span]) -> None:
-    """Draw sentences in a panel, numbered if there are several."""
+    """Draw sentences as a list, numbered if there are several."""
     items = "".join(f"<li>{_span(*part)}</li>" for part in parts)
-    st.html(f'<ol class="hitl-panel hitl-steps">{items}</ol>')
+    st.html(f'<ol class="hitl-steps">{items}</ol>')
 
 
 def diff(lines: Iterable[tuple[str, list[Span]]]) -> None:

@@ -31,6 +31,8 @@ def draw_warnings(warnings: Iterable[ActionWarning]) -> None:
 def draw_previews(previews: Iterable[Preview]) -> None:
     """Draw each preview under its summary."""
     for preview in previews:
+        if _only_repeats_a_warning(preview):
+            continue
         with st.container(gap="xxsmall"):
             _draw_preview(preview)
 
@@ -64,13 +66,20 @@ def _describe(source: Source) -> str:
     return _("{record} (from “{action}”)", record=source.text, action=source.name)
 
 
+def _only_repeats_a_warning(preview: Preview) -> bool:
+    warned = [warning.text for warning in preview.warnings]
+    if isinstance(preview, StepsPreview):
+        return len(preview.steps) == 1 and preview.steps[0].text in warned
+    return type(preview) is Preview and preview.summary in warned
+
+
 def _draw_preview(preview: Preview) -> None:
     if isinstance(preview, StepsPreview) and preview.steps:
         text.steps(
             [(step.text, "plain" if step.effect == "reads" else "strong") for step in preview.steps]
         )
         return
-    if preview.summary:
+    if preview.summary and not (isinstance(preview, MessagePreview) and preview.headers):
         text.write(preview.summary, "strong" if isinstance(preview, FilePreview) else "quiet")
     match preview:
         case FilePreview(diff=diff) if diff:
