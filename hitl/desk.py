@@ -14,6 +14,8 @@ from hitl.connectors import catalog
 from hitl.domain.decisions import Decision, DecisionDict
 from hitl.domain.public import Review
 from hitl.errors import DeskError
+from hitl.explain.explainer import Explainer
+from hitl.explain.explanation import Explanation
 from hitl.i18n import _
 from hitl.lab.workbench import Workbench
 from hitl.notices.sender import Sender
@@ -143,6 +145,11 @@ class Desk:
         found = view.inbox.waiting() if thread_id is None else view.open_reviews(thread_id)
         return [review.to_public() for review in found]
 
+    def explain(self, review_id: str, by: str | None = None) -> list[Explanation]:
+        """Return an explanation of each of the review's actions, in order. No tool runs."""
+        view = self.view.of(by)
+        return view.explain(view.review(review_id))
+
     def decide(
         self, review_id: str, decisions: Sequence[DecisionDict | Decision], *, by: str
     ) -> None:
@@ -180,12 +187,16 @@ class Desk:
         return Requester(self._access(by), self.view.agent, self._worker.wake, trusted)
 
     def _reviewer(self, by: str) -> Reviewer:
-        return Reviewer(self._access(by), self.view.agent, self._worker.wake)
+        return self._reviewer_with(self._access(by))
+
+    def _reviewer_with(self, access: Access) -> Reviewer:
+        explainer = Explainer(access, self._agents, self.view.settings.tools)
+        return Reviewer(access, self.view.agent, self._worker.wake, explainer)
 
     def _lab(self, by: str) -> Workbench:
         access, find, wake = Access(self._database, by), self.view.agent, self._worker.wake
         requester = Requester(access, find, wake, trusted=True)
-        return Workbench(access, self._agents, requester, Reviewer(access, find, wake))
+        return Workbench(access, self._agents, requester, self._reviewer_with(access))
 
     def _access(self, by: str) -> Access:
         if self._closed:

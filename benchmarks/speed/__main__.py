@@ -10,13 +10,14 @@ from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
 
-from benchmarks.speed import click, crowd, idle, listing, memory, pages, resume, size
+from benchmarks.speed import click, crowd, explaining, idle, listing, memory, pages, resume, size
 from benchmarks.speed.table import Row, progress, table
 
 MEASURES: dict[str, Callable[[Path, bool], list[Row]]] = {
     "resume": resume.measure,
     "click": click.measure,
     "conversation": pages.conversation,
+    "explain": explaining.measure,
     "inbox": pages.inbox,
     "audit": pages.audit,
     "listing": listing.measure,

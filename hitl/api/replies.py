@@ -91,6 +91,19 @@ class Review:
 
 
 @dataclass(frozen=True)
+class ExplainedReview(Review):
+    """A review, which may be closed, with one explanation for each action."""
+
+    state: str
+    explanations: list[queries.Explanation]
+
+    @classmethod
+    def of(cls, view: View, review: domain.StoredReview) -> Self:
+        shown = vars(Review.of(view, review))
+        return cls(**shown, state=review.state, explanations=view.explain(review))
+
+
+@dataclass(frozen=True)
 class Entry:
     """One line of a transcript."""
 

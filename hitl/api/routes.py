@@ -16,6 +16,7 @@ from hitl.api.refusals import documented
 from hitl.api.replies import (
     Accepted,
     Decided,
+    ExplainedReview,
     Health,
     Page,
     Record,
@@ -142,6 +143,12 @@ def list_reviews(
     view = caller.view
     found = view.inbox.waiting(agent, name, limit + 1, offset, for_me=for_me)
     return _page(found, lambda review: Review.of(view, review), limit, offset)
+
+
+@private.get("/reviews/{review_id}", response_model=ExplainedReview)
+def read_review(review_id: str, caller: Caller) -> Response:
+    """Get a review, with an explanation of each action."""
+    return reply(ExplainedReview.of(caller.view, caller.view.review(review_id)))
 
 
 @private.post("/reviews/{review_id}/decisions", response_model=Decided, responses=documented(409))

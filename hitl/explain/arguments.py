@@ -25,6 +25,7 @@ _LOOKS_LIKE_ID = re.compile(
     r"#?(?:(?=.*[A-Za-z])(?=(?:\D*\d){3})[\w-]{5,}|(?=.*\d)(?=.*[A-Z])[A-Z\d]{6,})"
 )
 _MEASURE = re.compile(r"\d{4}-\d\d-\d\d.*|[\d.]+(x\d+|[A-Za-z]{1,3})|PT?\d\w*")
+MOST_VALUES = 2000
 LONGEST = 2000  # characters of an id, or of a list of addresses
 
 
@@ -116,12 +117,18 @@ class Argument:
 
 
 def arguments(args: Mapping[str, Any], schema: Schema | None) -> Iterator[Argument]:
-    """Yield the values, the shallowest first, so that a long list cannot crowd out the others."""
+    """Yield the values, the shallowest first, so that a long list cannot crowd out the others.
+
+    This stops after `MOST_VALUES` values, of which lists and objects count too.
+    """
+    seen = 0
     waiting = deque([Argument((), args, Shape.of(schema or {}, args), "", "", args)])
     while waiting:
         outer = waiting.popleft()
         is_object = isinstance(outer.value, Mapping)
         for key, value in outer.value.items() if is_object else enumerate(outer.value):
+            if (seen := seen + 1) > MOST_VALUES:
+                return
             place = (outer.key, outer.label, outer.siblings)
             if is_object:
                 place = (key, outer.shape.label(key), outer.value)

@@ -31,7 +31,6 @@ from hitl.threads import contexts
 log = logging.getLogger(__name__)
 
 Edits = Mapping[int, dict[str, Any]]
-MOST_VALUES = 1000
 _CALLS = ("tool", "delivery", "uncertain")
 
 
@@ -118,19 +117,16 @@ class _Reading:
             mask = SecretMask(action.schema, edited, self._secrets)
             self._secrets += set(mask.texts).difference(self._secrets)
             args = mask.shown
-            values = list(islice(arguments(args, action.schema), MOST_VALUES + 1))
+            values = list(arguments(args, action.schema))
+            has_more = any(islice(scalars(args), len(values), None))
             drawn = self._previews(action, args, display)
             effect, summary = effect_of(action.name, action.description, values, drawn)
-            if effect == "reads" and len(values) > MOST_VALUES:
+            if effect == "reads" and has_more:
                 effect, summary = found.effect, found.summary
             found = replace(found, effect=effect, summary=summary, previews=drawn)
-            found.warnings.extend(
-                ActionWarning(one.code, preview.path, one.text)
-                for preview in drawn
-                for one in preview.warnings
-            )
-            self._trace(found, action, values[:MOST_VALUES], display)
-            if len(values) > MOST_VALUES:
+            found.warnings.extend(one for preview in drawn for one in preview.warnings)
+            self._trace(found, action, values, display)
+            if has_more:
                 text = _("There are too many values here to check them all.")
                 found.warnings.append(ActionWarning("unchecked", (), text))
             if effect != "reads" and action.kind != "uncertain":

@@ -10,6 +10,7 @@ from hitl.accounts import rights
 from hitl.accounts.rights import Access, Person
 from hitl.connectors.agent import Agent
 from hitl.domain.thread import Grant
+from hitl.explain.explainer import Explainer
 from hitl.reviews import deadlines, deciding, validation
 from hitl.store import reviews, runs, threads
 
@@ -21,6 +22,7 @@ class Reviewer:
     access: Access
     find_agent: Callable[[str], Agent]
     wake_worker: Callable[[], None]
+    explainer: Explainer
 
     def decide(
         self, review_id: str, decisions: Sequence[Any], *, allow_tool: str | None = None
@@ -29,17 +31,23 @@ class Reviewer:
         with self.access.read() as (tx, person):
             review = rights.readable_review(tx, person, review_id)
         valid = validation.validate(review, decisions, self.find_agent(review.agent))
+        warnings = self.explainer.codes(review, valid)
         # A deadline that has passed counts, even if the worker has not noticed it yet.
         if deadlines.fire_due(self.access.database, review.thread_id):
             self.wake_worker()
         with self.access.write() as (tx, person):
             if allow_tool:
                 _set_grant(tx, person, review.thread_id, allow_tool, on=True)
-            deciding.decide(tx, person, reviews.get(tx, review.id), valid)
+            deciding.decide(tx, person, reviews.get(tx, review.id), valid, warnings)
         self.wake_worker()
 
     def stop(self, thread_id: str, review_id: str | None = None) -> None:
         """End the thread's turn. With `review_id`, do so only if that review is still open."""
+        warnings = []
+        if review_id:  # only someone who names the review is known to have seen it
+            with self.access.read() as (tx, person):
+                seen = rights.readable_review(tx, person, review_id)
+            warnings = self.explainer.codes(seen, []) if seen.thread_id == thread_id else []
         with self.access.write() as (tx, person):
             thread = rights.readable(tx, person, thread_id)
             if review_id:
@@ -52,7 +60,7 @@ class Reviewer:
                 run = runs.last(tx, thread.id)
                 runs.change(tx, run.id, stopped_by=run.stopped_by or person.name)
             for review in waiting:
-                deciding.stop(tx, person, review)
+                deciding.stop(tx, person, review, warnings)
         self.wake_worker()
 
     def set_grant(self, thread_id: str, tool: str | None, on: bool) -> None:

@@ -90,6 +90,20 @@ def paths(answer):
     return [field["path"] for field in answer.json()["error"]["fields"]]
 
 
+def test_a_review_is_read_with_its_explanations_by_those_who_may_see_it(client, waiting):
+    chat = waiting()
+    review, path = chat.review.id, f"/reviews/{chat.review.id}"
+    found = client.get("ben", path).json()
+    [explanation] = found["explanations"]
+    assert (found["id"], found["state"], explanation["effect"]) == (review, "open", "changes")
+    assert [(w["code"], w["path"]) for w in explanation["warnings"]] == [("unsourced", ["order"])]
+    chat.desk.admin(None).add("stranger", None, ["requester"])
+    assert client.get("stranger", path).status_code == 404
+    client.decide("ben", review, approve())
+    assert client.get("ben", path).json()["state"] == "decided"
+    assert list(chat.audit[0].warnings) == ["unsourced"]
+
+
 def test_a_script_starts_sends_reads_decides_and_reads_the_trail(client, team, ledger):
     args = {"order": 2**62 + 1, "amount": 10.0}
     client.desk = team(agent(calls(("refund", args)))).desk

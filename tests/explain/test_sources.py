@@ -1,0 +1,166 @@
+"""Where a value came from, and values that came from nowhere."""
+
+import json
+
+import pytest
+
+from hitl.explain.arguments import arguments
+from hitl.explain.evidence import Evidence, Statement
+from hitl.explain.sources import Tracer
+from tests.explain.scenes import codes, explained, scene, tool
+from tests.kit import Chat, agent, calls, edit, reject
+
+CARDS = {"cards": {"card_4411": {"brand": "visa", "last_four": "8902", "id": "card_4411"}}}
+
+
+def result(name, args, data):
+    return Statement("tool", name, data if isinstance(data, str) else json.dumps(data), args)
+
+
+def trace(args, *said):
+    """Return the text of the first value's source, or None if it gets the warning."""
+    said = [Statement("person", "ana", one) if isinstance(one, str) else one for one in said]
+    values = list(arguments(args, None))
+    tracer, first = Tracer(Evidence(said, None, False), values, str), values[0]
+    if source := tracer.source(first, first.identifiers[0]):
+        return source.text
+    return None if tracer.unsourced(first, first.identifiers[0]) else ""
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        ({"booking_id": "M05KNL"}, "it is m05knl."),
+        ({"order": 1042}, "请给订单1042退款"),
+        ({"order_id": "#W237"}, "Order W237, please"),
+        ({"to": "Kim <kim@shop.example>"}, "Write to KIM@shop.example."),
+        ({"to": "kim@shop.example"}, "发给kim@shop.example吧"),
+        ({"phone": "+442079460958"}, "Ring 020 7946 0958"),
+        ({"iban": "DE89370400440532013000"}, "Pay DE89 3704 0044 0532 0130 00 today"),
+        ({"url": "https://www.shop.example/a/"}, "See shop.example/a"),
+    ],
+)
+def test_a_person_may_spell_a_value_their_own_way(args, words):
+    assert trace(args, words) == words
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        ({"order": 104}, "Order 1042 cost 104.50 or $104, on 2027-104"),
+        ({"payment_id": "card_8902"}, "Use my card ending 8902"),
+        ({"payment_id": "card_4411"}, "Use gift_card_4411"),
+        ({"invoice_id": "INV-10"}, "Pay INV-10-2 and OLD-INV-10"),
+        ({"to": "kim@shop.example"}, "Write to jo.kim@shop.example and kim@shop.example.org"),
+        ({"iban": "DE89370400440532013000"}, "Pay DE89 3704 0044 0532 0130 01"),
+        ({"url": "https://shop.example/pay"}, "See myshop.example and shop.example.org"),
+        ({"address": "12 Elm Street"}, "Send it to 14 Elm Street"),
+        ({"order": 80}, result("get_order", {}, {"order": 7, "price": 80})),
+        (
+            {"user_id": "u_991"},
+            result("get_user", {"id": "u_991"}, "Error: no user u_991 is known"),
+        ),
+        (
+            {"user_id": "u_991"},
+            result("get_user", {"id": "u_991"}, {"id": "u_991", "found": False}),
+        ),
+        ({"user_id": "u_991"}, result("search", {"query": "u_991"}, "You asked about u_991 today")),
+        ({"to": "a@x.example"}, result("send", {"to": "a@x.example"}, "I sent it to a@x.example")),
+        ({"user_id": "u_991"}, result("task", {"subagent_type": "a"}, "The user is u_991")),
+    ],
+)
+def test_a_near_miss_or_an_echo_of_the_model_is_no_source(args, said):
+    assert trace(args, said) is None
+
+
+def test_a_value_that_the_model_wrote_into_a_file_is_not_sourced_by_reading_it_back():
+    written = result("write_file", {"content": "pay acct_7731"}, "Saved")
+    assert (
+        trace({"account": "acct_7731"}, written, result("read_file", {}, "pay acct_7731")) is None
+    )
+
+
+def test_a_link_to_a_known_site_and_a_respelled_street_get_no_warning():
+    assert trace({"url": "https://shop.example/help"}, "See shop.example") == ""
+    assert trace({"address": "12 Elm Street, Leeds"}, "It is 12 Elm St in Leeds") == ""
+
+
+@pytest.mark.parametrize(
+    ("args", "data", "expected"),
+    [
+        ({"card_id": "card_4411"}, CARDS, "Visa ending 8902"),
+        ({"user_id": 7}, "[(6, 'Jo Ray'), (7, 'Kim Lee')]", "7, Kim Lee"),
+        ({"user_id": 7}, "[{'id': 7, 'name': 'Kim', 'active': True}]", "Kim · Active: Yes"),
+        ({"order_id": "A77"}, {"orders": ["A76", "A77"]}, "Listed under “Orders”"),
+        ({"order_id": "A77"}, "A76: a lamp\nA77: two desks\nA78: a mat", "A77: two desks"),
+        ({"order_id": "A77"}, {"text": "Orders:\nA77 两张桌子"}, "A77 两张桌子"),
+        (
+            {"user_id": "u_5"},
+            {"id": 1, "user_id": "u_5", "item": "Desk"},
+            "Named in this record: Desk · ID: 1",
+        ),
+        (
+            {"trip_id": "T100", "day": "2027-01-04", "seat": "first"},
+            [
+                {"trip_id": "T100", "day": day, "fares": {"first": fare, "second": 1}}
+                for day, fare in [("2027-01-03", 70), ("2027-01-04", 90), ("2027-01-05", 80)]
+            ],
+            "Day: 2027-01-04 · Fares, first: 90",
+        ),
+    ],
+)
+def test_an_id_is_shown_as_the_record_that_it_stands_for(args, data, expected):
+    assert trace(args, result("list_things", {}, data)) == expected
+
+
+def test_a_record_that_a_lookup_found_counts_even_if_the_model_chose_the_id():
+    found = result("get_user", {"id": "u_991"}, {"name": "Kim Lee", "city": "Leeds"})
+    assert trace({"user_id": "u_991"}, found) == "Kim Lee · City: Leeds"
+
+
+def test_a_call_shows_its_sources_and_flags_only_what_the_model_made_up(open_desk):
+    args = {"order": 1042, "amount": 1200.5, "card_id": "card_4411", "to": "boss@shop.example"}
+    offered = {"shop_id": {"enum": ["s_100", "s_200"]}, "cc": {"default": ["log@shop.example"]}}
+    chat = scene(
+        open_desk,
+        "Refund $1,200.50 on order 1042",
+        ("refund", {**args, "shop_id": "s_100", "cc": ["log@shop.example"]}),
+        ("get_cards", {}, CARDS),
+        properties=offered,
+        said="I will tell boss@shop.example.",
+    )
+    found = explained(chat)
+    assert [(s.path, s.origin, s.name, s.text) for s in found.sources] == [
+        (("order",), "person", "ana", "Refund $1,200.50 on order 1042"),
+        (("amount",), "person", "ana", "Refund $1,200.50 on order 1042"),
+        (("card_id",), "tool", "Get cards", "Visa ending 8902"),
+    ]
+    assert [(w.code, w.path) for w in found.warnings] == [("unsourced", ("to",))]
+
+    def edited(to):
+        return chat.desk.view.explain(chat.review, {0: {**args, "to": to}})[0]
+
+    assert codes(edited("kim@shop.example")) == []
+    [kept] = edited("kim@shop.example, boss@shop.example").warnings
+    assert "boss@" in kept.text
+
+
+def test_a_reviewer_s_earlier_words_and_edits_are_sources(open_desk):
+    turns = [calls(("pay", {"account": name})) for name in ("a_100", "a_200", "a_300")]
+    chat = Chat(open_desk(agent(*turns, tools=[tool("pay")])))
+    chat.send()
+    chat.decide(reject("Use a_200"))
+    assert [(s.name, s.text) for s in explained(chat).sources] == [("ben", "Use a_200")]
+    chat.decide(edit("pay", account="a_300"))
+    assert [(s.origin, s.name) for s in explained(chat).sources] == [("person", "ben")]
+
+
+def test_the_context_and_attached_text_are_sources_and_a_picture_is_admitted(open_desk):
+    args = {"shop_id": "s_100", "user_id": "ana", "invoice_id": "INV-7", "account": "a_300"}
+    desk = open_desk(agent(calls(("pay", args)), tools=[tool("pay")]))
+    chat = Chat(desk, desk.start("agent", by="ana", context={"shop": "s_100"}))
+    desk.send(chat.thread, "Pay", by="ana", attachments={"a.txt": b"INV-7", "b.png": b"picture"})
+    chat.wait()
+    found = explained(chat)
+    assert [s.path[0] for s in found.sources] == ["shop_id", "user_id", "invoice_id"]
+    assert ["attached files" in warning.text for warning in found.warnings] == [True]
