@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ from hitl.errors import DeskError
 from hitl.store import chain
 from hitl.textfiles import LineError
 
-_HEADER = re.compile(r"""^.*?([,;\t|]) *["']?proof\b.*$""", re.MULTILINE | re.IGNORECASE)
+_JSON_START = re.compile(r'\s*[{\[]|(.*\n){1,5}\{"')  # a few lines may stand above it
+_HEADER = re.compile(r"^.*\bproof\b.*$", re.MULTILINE | re.IGNORECASE)
 _NO_PROOF = "there is no proof in it. Export the trail again, and keep every column"
 
 
@@ -35,9 +37,11 @@ class Row:
         """Return the name of the first fact that differs from what the chain says."""
         facts = {**logged, "starts": starts}
         del facts["events"]
-        if self.is_csv:
-            return next((n for n in export.COLUMNS if not _shows(self.values[n], facts[n])), None)
-        return next((n for n in facts if not same(self.values.get(n, ()), facts[n])), None)
+        for name in export.COLUMNS if self.is_csv else facts:
+            matches = _shows if self.is_csv else _agrees
+            if name not in self.values or not matches(self.values[name], name, facts[name]):
+                return name
+        return None
 
 
 @dataclass
@@ -55,7 +59,7 @@ class Export:
 def read(path: Path) -> Export:
     """Return the export in a file, or raise a `DeskError` that says why it is none."""
     with textfiles.opened(path) as text:
-        is_csv = not text.lstrip().startswith("{")
+        is_csv = not _JSON_START.match(text)
         lines = list(_csv_rows(text) if is_csv else _json_rows(text))
     if not lines:
         raise DeskError(f"{path} holds no records, so there is nothing to verify.")
@@ -64,9 +68,11 @@ def read(path: Path) -> Export:
         try:
             proof = export.unpack(values.pop("proof")) if is_csv else values.pop("proof")
             found.head, found.filter = proof["head"], dict(proof["filter"])
-            claims.add((found.head, json.dumps(found.filter, sort_keys=True), proof["records"]))
+            claims.add(
+                (found.head, json.dumps(found.filter, sort_keys=True), int(proof["records"]))
+            )
             entries |= {chain.Row(int(e["number"]), e["body"], e["hash"]) for e in proof["entries"]}
-            found.rows.append(Row(line, int(values["id"]), values, is_csv))
+            found.rows.append(Row(line, int(float(values["id"])), values, is_csv))
         except (*UNREADABLE, OverflowError, zlib.error):
             found.fault = f"Line {line} was added or changed: its id or its proof cannot be read."
             return found
@@ -89,7 +95,9 @@ def _json_rows(text: str) -> Iterator[tuple[int, Facts]]:
         except ValueError as error:
             cause = getattr(error, "msg", error)
             raise LineError(number, f"it is not one record in JSON ({cause})") from None
-        if not isinstance(values, dict) or "proof" not in values:
+        if not isinstance(values, dict):
+            raise LineError(number, "it is not one record in JSON")
+        if "proof" not in values:
             raise LineError(number, _NO_PROOF)
         yield number, values
 
@@ -109,8 +117,8 @@ def _csv_rows(text: str) -> Iterator[tuple[int, Facts]]:
     above = text.count("\n", 0, header.start())
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     body = io.StringIO(text[header.start() :])
-    reader = csv.reader(body, delimiter=header[1], skipinitialspace=True)
-    names = [name.strip().lower() for name in next(reader)]
+    reader = csv.reader(body, delimiter=max(",;\t|", key=header[0].count), skipinitialspace=True)
+    names = ["_".join(name.lower().split()) for name in next(reader)]
     if wrong := [name for name in (*export.COLUMNS, "proof") if names.count(name) != 1]:
         raise LineError(above + 1, f"it must have exactly one column named “{wrong[0]}”")
     parts = ["proof", *(f"proof_{number}" for number in range(2, len(names)))]
@@ -123,12 +131,32 @@ def _csv_rows(text: str) -> Iterator[tuple[int, Facts]]:
         line = above + reader.line_num + 1
 
 
-def _shows(text: str, value: Any) -> bool:
-    """Return whether a cell shows this value. Line endings and outer spaces do not count."""
+def _shows(text: str, name: str, value: Any) -> bool:
+    """Return whether a cell shows this fact. Line endings and outer spaces do not count."""
     if text.strip() == re.sub(r"\r+\n|\r", "\n", export.cell(value)).strip():
         return True
     try:
-        is_nested = isinstance(value, dict | list)  # the order of keys does not count either
-        return is_nested and same(json.loads(text, object_pairs_hook=_unique), value)
+        shown = text if isinstance(value, str) else json.loads(text, object_pairs_hook=_unique)
     except UNREADABLE:
         return False
+    return _agrees(shown, name, value)
+
+
+def _agrees(shown: Any, name: str, value: Any) -> bool:
+    """Return whether this is the same fact, though a program may have respelled it."""
+    try:
+        return same(_respelled(shown, name), _respelled(value, name))
+    except (*UNREADABLE, OverflowError):
+        return False
+
+
+def _respelled(value: Any, name: str = "") -> Any:
+    """Return a fact with 12 for 12.0, and with the desk's own times in UTC."""
+    if name in ("at", "asked_at"):
+        moment = datetime.fromisoformat(value)
+        return moment.tzinfo and moment.astimezone(UTC).isoformat()
+    if isinstance(value, list):
+        return [_respelled(item, "step" if name == "steps" else "") for item in value]
+    if isinstance(value, dict):
+        return {k: _respelled(item, k if name == "step" else "") for k, item in value.items()}
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -80,6 +80,8 @@ def test_an_export_verifies_as_people_save_it_again(head, check):
     for encoding, delimiter in [("utf-16", "\t"), ("gb18030", ";"), ("utf-8", ",")]:
         status, said = check(write_csv(noted, encoding, delimiter=delimiter), "--head", head)
         assert (status, "not checked: ['seen']" in said) == (0, True), said
+    respelled = [[c.replace("+00:00", "Z").replace("80.0", "80") for c in row] for row in rows]
+    assert check(write_csv([row[::-1] for row in [header, *respelled]]), "--head", head)[0] == 0
     assert check(write_jsonl(reversed(read_jsonl("all.jsonl"))), "--head", head)[0] == 0
 
 
