@@ -1,0 +1,87 @@
+"""The explanation on the card, and the card in someone else's app."""
+
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.tab import PHONE
+from tests.kit import Ledger, until
+from tests.server import ROOT, Server
+
+pytestmark = pytest.mark.slow
+
+
+def test_previews_are_inert_follow_edits_and_open_at_the_top_on_a_phone(tmp_path, new_tab):
+    with Server(tmp_path, "tests.browser.previewed:everything", TEST_LEDGER=tmp_path) as server:
+        tab = new_tab(server.url, PHONE)
+        requests = []
+        tab.page.on("request", lambda request: requests.append(request.url))
+        tab.say("Tidy up, and write to kim@example.com")
+        expect(tab.cards).to_have_count(7)
+        tab.ready()
+        sql, shell, file, email, page, program, rows = tab.cards.all()
+        expect(sql.get_by_role("heading")).to_be_in_viewport()
+        expect(sql.get_by_role("alert")).to_contain_text("every row")
+        expect(shell).to_contain_text("Its author says: “Runs a command in an isolated sandbox.”")
+        expect(file.locator("ins")).to_have_text("2000")
+        expect(email.locator(".hitl-document")).to_contain_text("https://pay.example.net/x")
+        expect(email).to_contain_text("From the conversation")
+        expect(page.locator(".hitl-document h1")).to_have_text("Opening hours")
+        expect(program.locator("pre")).to_contain_text("<script>")
+        expect(rows.get_by_role("cell", name="Leeds")).to_be_visible()
+        expect(tab.cards.locator("a, img, iframe, link, script, style")).to_have_count(0)
+
+        tab.press("Approve the rest")
+        expect(file).to_contain_text("Will be approved.")
+        expect(sql).to_contain_text("This one has a warning")
+
+        # The warning goes while the mouse is down, and the button moves from under it.
+        query = "DELETE FROM orders WHERE id = 7"
+        tab.field("Query").fill(query)
+        tab.button("Edit", sql).hover()
+        tab.page.mouse.down()
+        expect(sql.locator(".hitl-warnings")).to_have_count(0)
+        tab.page.mouse.up()
+        expect(sql).to_contain_text("Will run with these changes")
+        tab.press("Reject", email)
+        expect(email).to_contain_text("This will not run.")
+        tab.press("Submit")
+        tab.replies("Results")
+        assert Ledger(tmp_path).calls == [("run_sql", {"query": query})]
+        assert [url for url in requests if "fetched" in url] == []
+        assert tab.page.evaluate("window.ran") is None
+
+        tab.page.get_by_test_id("stExpandSidebarButton").click()
+        tab.press("New conversation")
+        expect(tab.sidebar).to_have_attribute("data-collapsed", "true")
+        tab.sees("Ask for something")
+
+        server.kill()
+        dialog = tab.page.get_by_role("dialog")
+        expect(dialog).to_contain_text("Approval Desk cannot be reached", timeout=90_000)
+        expect(dialog).not_to_contain_text("treamlit")
+
+
+def test_the_card_works_in_a_plain_streamlit_script(tmp_path, new_tab):
+    command = [sys.executable, "-m", "streamlit", "run", ROOT / "examples/own_app.py"]
+    command += ["--server.address=127.0.0.1", "--server.headless=true"]
+    command += ["--browser.gatherUsageStats=false", "--server.fileWatcherType=none"]
+    with Server(tmp_path, command=[*command, "--server.port"]) as server:
+        tab = new_tab(server.url)
+        tab.press("Refund order 1044")
+        tab.ready()
+        expect(tab.cards).to_have_css("border-left-width", "4px")
+        assert tab.page.evaluate("window.hitlClicks")
+        tab.field("Amount").fill("120")
+        tab.press("Edit")
+        tab.sees("Will run with these changes")
+
+        tab.page.reload()
+        expect(tab.field("Amount")).to_have_value("120")
+        tab.ready()
+        tab.button("Submit").dblclick()
+        expect(tab.cards).to_have_count(0)
+        tab.sees("ana edited and approved")
+        [receipt] = until(lambda: server.files("receipts"))
+        assert "120.00" in receipt
