@@ -18,8 +18,6 @@ from hitl.explain.explainer import Explainer
 from hitl.explain.explanation import Explanation
 from hitl.ui import server
 
-_APP = Path(__file__).parents[2] / "app.py"
-
 
 def measure(folder: Path, quick: bool) -> list[Row]:
     """Measure the server's CPU time for one run of the chat page, with a review open."""
@@ -31,7 +29,7 @@ def measure(folder: Path, quick: bool) -> list[Row]:
             raise RuntimeError("The explanation found no source.")
         server.use(desk)
         try:
-            page = AppTest.from_file(_APP, default_timeout=120)
+            page = AppTest.from_string("import app\napp.main()", default_timeout=120)
             page.query_params["thread"] = thread.id
             samplers = [partial(_draw, page, explained) for explained in (True, False)]
             ours, beside = by_turns(list(samplers), 1 if quick else 31, warm_up=2)

@@ -124,7 +124,7 @@ class History:
     def _qualified(self, text: str) -> str:
         if self._sees_all:
             return text
-        return f"{text} {_('Only the conversations that you may open were compared.')}"
+        return text + " " + _("Only the conversations that you may open were compared.")
 
 
 def _recipients(key: str, value: Any) -> list[str]:
