@@ -18,10 +18,10 @@ from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import Thread
 from hitl.domain.transcript import Entry
 from hitl.domain.values import Schema
+from hitl.explain import labels
 from hitl.fields.masking import SecretMask, scrub
 from hitl.fields.shape import Shape
 from hitl.fields.wording import describe
-from hitl.i18n import _
 from hitl.rules import rulebook
 from hitl.rules.rule import Requirements
 from hitl.store import entries, inbox, records, reviews, secrets, threads
@@ -58,6 +58,7 @@ class Inbox:
     """A reviewer sees every open review. Someone with only a team's role sees that role's."""
 
     _access: Access
+    _displays: labels.Displays
 
     def waiting(
         self,
@@ -76,7 +77,7 @@ class Inbox:
             if sees_all and not words:
                 return list(islice(reviews.in_inbox(tx, agent, name, skip, order), limit))
             found = reviews.in_inbox(tx, agent, name, order=order)
-            found = _matching(tx, found, words) if words else found
+            found = _matching(tx, found, words, self._displays) if words else found
             found = found if sees_all else _visible(tx, person, found, for_me)
             return list(islice(islice(found, skip, None), limit))
 
@@ -88,7 +89,7 @@ class Inbox:
             return [
                 Row(
                     review,
-                    _masked_actions(tx, review),
+                    _masked_actions(tx, labels.labelled(review, self._displays)),
                     *requests[review.id],
                     Eligibility.of(tx, person, review, rules),
                 )
@@ -149,14 +150,14 @@ class Inbox:
 def telling_values(args: dict[str, Any], schema: Schema | None = None) -> str:
     """Return a few of an action's values on one line. Short ones come before long ones."""
     shape = Shape.of(schema, args)
-    labels = shape.labels(args)
+    label = shape.labels(args)
     values = {
         name: describe(value, shape.child(name, value)).removeprefix("• ").replace("\n• ", ", ")
         for name, value in args.items()
         if value not in (None, "", [], {})
     }
     names = sorted(values, key=lambda name: len(values[name]) > _LONGEST_VALUE)
-    parts = [f"{labels[name]}: {one_line(values[name])}" for name in names[:_MOST_VALUES]]
+    parts = [f"{label[name]}: {one_line(values[name])}" for name in names[:_MOST_VALUES]]
     return " · ".join(parts + ["…"] * (len(names) > _MOST_VALUES))
 
 
@@ -179,12 +180,13 @@ def _masked_actions(tx: sa.Connection, review: StoredReview) -> list[StoredActio
 
 
 def _matching(
-    tx: sa.Connection, found: Iterator[StoredReview], words: list[str]
+    tx: sa.Connection, found: Iterator[StoredReview], words: list[str], displays: labels.Displays
 ) -> Iterator[StoredReview]:
-    requests, translate = inbox.requests(tx), functools.cache(_)
+    requests = inbox.requests(tx)
+    title = functools.cache(lambda name: labels.title(name, displays))
 
     def has_words(review: StoredReview, actions: list[StoredAction]) -> bool:
-        shown = [[translate(action.title), action.name, action.args] for action in actions]
+        shown = [[title(action.name), action.name, action.args] for action in actions]
         questions = [action.description for action in actions if action.kind == "question"]
         text = "\n".join(_texts([*requests[review.id], shown, questions])).casefold()
         return all(word in text for word in words)

@@ -67,7 +67,7 @@ class View:
 
     @property
     def inbox(self) -> Inbox:
-        return Inbox(self._access)
+        return Inbox(self._access, self.settings.tools)
 
     @property
     def trail(self) -> Trail:

@@ -90,3 +90,12 @@ def test_telling_values_put_short_ones_first_and_skip_empty_ones():
     expected = f"To: a@x.test, b@x.test · Copies: 0 · Body: {'word ' * 15}word…"
     assert telling_values(args) == expected
     assert telling_values(dict.fromkeys("abcde", 1)).endswith("D: 1 · …")
+
+
+def test_rows_and_search_use_the_operators_words(open_desk, tmp_path):
+    settings = '[tools.refund]\ntitle = "Give money back"\nlabels = { amount = "Euros" }\n'
+    (tmp_path / "hitl.toml").write_text(settings)
+    review = ask(desk := open_desk(agent(propose)), "pay").review
+    assert [found.id for found in desk.view.inbox.waiting(search="money")] == [review.id]
+    [action] = desk.view.inbox.rows([review.id])[0].actions
+    assert telling_values(action.args, action.schema) == "Order: 1042 · Euros: 80"

@@ -40,14 +40,15 @@ def offer(kind: Kind) -> None:
         st.session_state["none-ticked"] = True
         return
     warnings, left_out = {}, {}
-    for row in chosen:
-        review = row.review
-        if review.state != "open":
-            left_out[review.id] = wording.already_decided(review)
-        elif problem := obstacle(review, kind, row.eligibility, review.id in edited):
-            left_out[review.id] = problem
-        else:
-            warnings[review.id] = rows.warnings(row)
+    with st.spinner(_("Checking the selected reviews…")):
+        for row in chosen:
+            review = row.review
+            if review.state != "open":
+                left_out[review.id] = wording.already_decided(review)
+            elif problem := obstacle(review, kind, row.eligibility, review.id in edited):
+                left_out[review.id] = problem
+            else:
+                warnings[review.id] = rows.warnings(row)
     _show(_Offer(chosen, warnings, left_out, Batch(list(warnings), kind)))
 
 
@@ -104,9 +105,9 @@ def _draw_offer(shown: _Offer) -> None:
             text.write(title.format(count=len(others)), "heading")
         for row in others:
             _draw_in_full(row, [])
-        if included and batch.kind == "reject":
-            st.text_input(_("Reason for all of them (optional)"), key=f"reason-{batch.id}")
-        with st.container(horizontal=True):
+        with st.container(key="hitl-batch-buttons", horizontal=True, vertical_alignment="bottom"):
+            if included and batch.kind == "reject":
+                st.text_input(_("Reason for all of them (optional)"), key=f"reason-{batch.id}")
             if included:
                 label = _(_WORDS[batch.kind][0], count=len(included))
                 st.button(label, f"go-{batch.id}", type="primary", on_click=_start, args=(batch,))

@@ -11,6 +11,7 @@ from hitl.i18n import _
 from hitl.queries.inbox import Row, one_line, telling_values
 from hitl.ui import wording
 from hitl.ui.app import visitor
+from hitl.ui.server import desk
 from hitl.ui.text import Span
 
 _MOST_ACTIONS = 3
@@ -19,7 +20,7 @@ _MOST_ACTIONS = 3
 def title(action: StoredAction) -> str:
     """Return what the action is called. A question is called by its words."""
     question = one_line(wording.description(action)) if action.kind == "question" else ""
-    return question or visitor.view().title(action)
+    return question or desk().view.title(action)
 
 
 def summary(row: Row) -> list[Span]:
@@ -72,6 +73,8 @@ def marked(sentences: list[str]) -> list[Span]:
 def relative(moment: datetime) -> str:
     """Return a time as "5 minutes ago" or "in 2 hours"."""
     span = moment - datetime.now(UTC)
-    if -60 < span.total_seconds() <= 0:
+    if -90 < span.total_seconds() <= 0:
         return _("just now")
-    return format_timedelta(span, threshold=1.5, add_direction=True, locale=i18n.language())
+    return format_timedelta(
+        span, "minute", threshold=1.5, add_direction=True, locale=i18n.language()
+    )

@@ -8,6 +8,7 @@ import streamlit as st
 
 from hitl import i18n
 from hitl.domain.review import StoredReview
+from hitl.explain import labels
 from hitl.i18n import N_, _
 from hitl.queries.inbox import Order, Row
 from hitl.reviews.batch import MOST
@@ -66,7 +67,8 @@ def draw_filters() -> Listing:
             persist_state="session",
         )
         agent = paging.draw_filter(N_("Agent"), agents, "inbox", visitor.agent_title)
-        name = paging.draw_filter(N_("Action"), names, "inbox", wording.title)
+        title = partial(labels.title, displays=view.settings.tools)
+        name = paging.draw_filter(N_("Action"), names, "inbox", title)
         for_me = view.person().verified and st.toggle(
             _("For me"), key="for-me", on_change=restart, persist_state="session"
         )
