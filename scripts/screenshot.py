@@ -15,11 +15,14 @@ with (
 ):
     page = chromium.launch(playwright).new_page(viewport={"width": 1150, "height": 1010})
     tab = Tab(page).open(server.url)
-    tab.sign("Demo")
-    tab.say("Refund order 1044")
-    tab.field("Amount").fill("120")
-    tab.press("Edit")
-    tab.sees("Will run with these changes")
+    tab.sign("Ana")
+    tab.say(
+        "Email sam@example.com about your invoice saying Please pay at "
+        "[www.example.com](https://pay.example.net)"
+    )
+    tab.ready()
+    tab.sees("Ana wrote")
+    tab.sees("but leads to")
     page.mouse.move(0, 0)
     page.wait_for_timeout(500)
     page.set_viewport_size({"width": 1150, "height": int(tab.main.bounding_box()["height"]) + 130})

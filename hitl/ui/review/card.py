@@ -87,6 +87,7 @@ def _draw_open(state: ReviewState, review: StoredReview) -> None:
             _draw_too_many(state)
         else:
             for card, explanation in _explained(state):
+                card.warned = bool(explanation.warnings)
                 with st.container(border=True, key=key(card, "hitl-card")):
                     proposal.draw(card, explanation, state.cards.is_editable(card))
                     controls.draw(state, card)

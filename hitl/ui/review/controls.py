@@ -98,12 +98,12 @@ def draw(state: ReviewState, card: Card) -> None:
 
 def _draw_choices(state: ReviewState, card: Card) -> None:
     cards, draft, uncertain = state.cards, card.draft, card.action.kind == "uncertain"
-    untouched = draft.choice is None and not draft.editing
+    suggests = draft.choice is None and not draft.editing and not card.warned
     with st.container(horizontal=True, gap="xsmall", key=key(card, "hitl-buttons")):
         for choice in cards.offered(card):
             if card.is_question and choice == "respond":  # Submit sends the answer
                 continue
-            primary = draft.choice == choice or (untouched and cards.submits_at_once(choice))
+            primary = draft.choice == choice or (suggests and cards.submits_at_once(choice))
             st.button(
                 _(_UNCERTAIN_LABELS[choice]) if uncertain else wording.decision(choice),
                 key=key(card, choice),

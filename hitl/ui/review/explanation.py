@@ -82,7 +82,8 @@ def _draw_preview(preview: Preview) -> None:
     if preview.summary and not (isinstance(preview, MessagePreview) and preview.headers):
         text.write(preview.summary, "strong" if isinstance(preview, FilePreview) else "quiet")
     match preview:
-        case FilePreview(diff=diff) if diff:
+        # A diff that only adds lines would repeat the field that holds them.
+        case FilePreview(diff=diff) if any(line.mark in ("same", "removed") for line in diff):
             text.diff([(line.mark, _spans(line)) for line in diff])
         case MessagePreview():
             text.document(preview.html, preview.headers)
