@@ -125,6 +125,36 @@ def test_refunds(typed, expected):
 @pytest.mark.parametrize(
     "typed",
     [
+        *(f"Refund order 1045 {rest}" for rest in ["for the 2 desks", "from 3 December", "x2"]),
+        *(f"Refund {amount} on order 1045" for amount in ["1k", "1.200", "$2k", "1 item", "-5"]),
+        *(f"Refund {amount} on order 1045" for amount in ["1 200", "2к", "1/2", "10%", "33.333"]),
+        "Refund order 1045 and 1043",
+        "Refund order 1045, 20",
+        "Refund 2 of order 1045",
+        "Refund the $20 lamp on order 1045",
+        "Refund $20 each on order 1045",
+        "Refund order 1045 but keep $20",
+        "Refund order 1045 because 2 desks broke",
+        "订单1045退2张桌子",
+        "订单1045退款1万元",
+        "订单1045退款3个",
+    ],
+)
+def test_a_number_that_may_be_no_amount_is_asked_about(typed):
+    [request] = requests.read(typed, TOOLS, WEDNESDAY)
+    assert request.missing == "amount"
+
+
+def test_an_unclear_answer_about_the_amount_is_asked_about_again():
+    typed = ["Refund half of order 1045", "1k", "1.200"]
+    assert requests.follow(typed, TOOLS, WEDNESDAY).incomplete.missing == "amount"
+    [request] = requests.follow([*typed, "1200"], TOOLS, WEDNESDAY).requests
+    assert request.args == {"order": 1045, "amount": 1200.0}
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
         "Don't refund order 1043",
         "Refund 20 on order 1043? No, don't.",
         "Refund policy for order 1043",

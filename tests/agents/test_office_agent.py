@@ -249,3 +249,20 @@ def test_replies_stream_word_by_word_and_calls_have_their_own_ids(chat):
     assert [word for word in words if word][:3] == ["Sample ", "order ", "1042 "]
     assert "".join(words) == chat.reply
     assert len({c["id"] for m in chat.messages if m.type == "ai" for c in m.tool_calls}) == 4
+
+
+def test_the_examples_show_a_source_a_preview_and_a_warning(open_desk, settings):
+    desk = open_desk(office.build(settings))
+
+    def explained(prompt):
+        thread = desk.start("agent", by="ana")
+        desk.send(thread, prompt, by="ana")
+        desk.wait(thread)
+        return desk.explain(desk.pending(thread)[0].id)[0]
+
+    refund, email = explained(EXAMPLES[1]), explained(EXAMPLES[-1])
+    assert ({source.origin for source in refund.sources}, list(refund.warnings)) == (
+        {"person", "tool"},
+        [],
+    )
+    assert (email.effect, [w.code for w in email.warnings]) == ("sends", ["link_mismatch"])

@@ -245,3 +245,20 @@ def test_an_action_only_asks_if_its_agent_offers_no_approval():
 def test_the_draft_needs_no_streamlit():
     code = "import sys, hitl.reviews.draft; sys.exit('streamlit' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)
+
+
+def test_responding_to_an_edited_plan_asks_until_the_edit_is_undone():
+    cards, card = cards_of(PLAN)
+    card.enter({**PLAN.args, "title": "Holiday"})
+    cards.choose(card, "respond")
+    card.draft.response = "Add a step"
+    assert (cards.decisions(), card.draft.hint) == ([None], "edit_or_respond")
+    card.undo()
+    assert cards.decisions() == [Respond("Add a step")]
+
+
+def test_approving_the_rest_leaves_out_a_card_with_a_warning():
+    cards, calm, warned = cards_of(REFUND, REFUND)
+    warned.warned = True
+    cards.approve_rest()
+    assert (calm.decision(), warned.decision(), warned.draft.hint) == (Approve(), None, "warned")

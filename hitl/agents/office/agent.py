@@ -24,6 +24,7 @@ from hitl.errors import SetupError
 from hitl.i18n import N_
 from hitl.settings import Settings
 
+# The refund's card shows where its values came from. The last email's link draws a warning.
 EXAMPLES = (
     "Draft a notice: The office closes at 3 pm on Friday.",
     "Refund order 1042",
@@ -31,6 +32,8 @@ EXAMPLES = (
     "Draft a notice: We move on Monday; email kim@example.com: Please pack your desk; "
     "schedule a meeting tomorrow at 10 am about the move",
     "Delete customer Sam Rivera",
+    "Email sam@example.com about your invoice saying Please pay at "
+    "[www.example.com](https://pay.example.net)",
 )
 
 
