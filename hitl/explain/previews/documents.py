@@ -48,15 +48,16 @@ def table(value: str | list[Any], path: Path) -> TablePreview:
         delimiter = max(",\t;", key=value.partition("\n")[0].count)
         columns, *rows = csv.reader(io.StringIO(value, newline=""), delimiter=delimiter)
     elif all(isinstance(row, dict) for row in value):
-        columns = list(dict.fromkeys(key for row in value for key in row))
-        rows = [[row.get(key, "") for key in columns] for row in value]
+        columns = list(dict.fromkeys(key for row in value[:_MOST_ROWS] for key in row))
+        rows = [[row.get(key, "") for key in columns] for row in value[:_MOST_ROWS]]
     else:
         rows = [row if isinstance(row, list) else [row] for row in value]
     width = max(map(len, [columns, *rows]))
     columns += map(str, range(len(columns) + 1, width + 1))
-    summary = ngettext("{count} row.", "{count} rows.", len(rows))
-    if len(rows) > _MOST_ROWS:
-        summary = _("The first {shown} of {total} rows.", shown=_MOST_ROWS, total=len(rows))
+    total = len(rows if isinstance(value, str) else value)
+    summary = ngettext("{count} row.", "{count} rows.", total)
+    if total > _MOST_ROWS:
+        summary = _("The first {shown} of {total} rows.", shown=_MOST_ROWS, total=total)
     return TablePreview(
         path=path,
         summary=summary,

@@ -16,11 +16,16 @@ _TAGS = """
     b blockquote br caption code dd del div dl dt em h1 h2 h3 h4 h5 h6 hr i ins li ol p pre s span
     strong sub sup table tbody td tfoot th thead tr u ul
 """
+_LONGEST_LINK = 1000
 _SPANS = {"td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}, "ol": {"start"}}
 _ADDRESSES = {"a": "href", "area": "href", "form": "action", "img": "src"}
 _SCHEMES = nh3.ALLOWED_URL_SCHEMES | {"javascript", "vbscript", "data", "file", "cid"}
+# Chinese and Japanese put no space between a sentence and an address.
+_LETTER = r"[^\W\d_\u3040-\u9fff]"
 _HOST = re.compile(
-    r"(https?://|www\.)?((?:[\w-]{1,63}\.){1,8}([^\W\d_]{2,24}|\d{1,3}))(?![\w@-])", re.I
+    rf"(https?://|www\.)?((?:(?:{_LETTER}|[\d-]){{1,63}}+\.){{1,8}}({_LETTER}{{2,24}}+|\d{{1,3}}+))"
+    r"(?!@)(?:[/?][!-~]*)?",
+    re.IGNORECASE,
 )
 # Without "www." or "https://", a text such as "report.pdf" names no site.
 _COMMON_ENDINGS = """
@@ -62,7 +67,7 @@ def link_warnings(links: list[tuple[str, str]], path: Path) -> tuple[ActionWarni
     texts = []
     for text, address in links:
         real = _host(address)
-        for start, claimed, ending in _HOST.findall(without_hidden(text)):
+        for start, claimed, ending in _HOST.findall(without_hidden(text)[:_LONGEST_LINK]):
             names_site = start or ending.lower() in _COMMON_ENDINGS.split()
             claimed = _ascii(claimed).removeprefix("www.")
             if names_site and not f".{real}".endswith(f".{claimed}"):

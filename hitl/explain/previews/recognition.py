@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hitl.explain.findings import ActionWarning
 from hitl.explain.previews import files as file_changes
 from hitl.explain.previews.model import EarlierCall, FilePreview, Kind, Preview
 from hitl.explain.previews.names import snake_case, words_of
@@ -183,13 +184,14 @@ class _Action:
         return snake_case(key) in _SHELL_KEYS and bool(tool <= _PLAIN_RUNNER or looks_like_one)
 
     def _is_message(self) -> bool:
-        from hitl.explain.previews.messages import has_recipient
-
         tool = words_of(self.name)
         if tool & _MESSAGE_TOOL and tool & (_SENDS | {"draft"}):
             return True
-        addressed = bool(tool & (_MESSAGE_TOOL | _SENDS)) or "subject" in self.args
-        return addressed and has_recipient(self.args)
+        if not (tool & (_MESSAGE_TOOL | _SENDS) or "subject" in self.args):
+            return False
+        from hitl.explain.previews.messages import has_recipient
+
+        return has_recipient(self.args)
 
     def _parse(self, key: str, kind: str) -> Preview:
         value, path, tool = self.args[key], (key,), words_of(self.name)
@@ -249,4 +251,5 @@ def _missing(path: tuple[str, ...], kind: str, reason: str) -> Preview:
     if kind not in ("sql", "shell"):
         return Preview(path=path, summary=reason)
     summary = _("{reason} What it does is unknown.", reason=reason)
-    return Preview(path=path, effect="unknown", summary=summary)
+    warning = ActionWarning("unchecked", path, _("This could not be checked for what it deletes."))
+    return Preview(path=path, effect="unknown", summary=summary, warnings=(warning,))

@@ -59,6 +59,7 @@ def test_schema_or_operator_names_the_kind():
 def test_huge_argument_costs_only_its_preview():
     huge, small = previews("run_sql", {"query": "SELECT 1;" * 120_000, "note": "# A\nb"})
     assert (type(huge), huge.effect) == (Preview, "unknown")
+    assert [warning.code for warning in huge.warnings] == ["unchecked"]
     assert "<h1>A</h1>" in small.html
     assert type(email("<p>a</p>" * 130_000)) is Preview
     [write] = previews("write_file", {"path": "a.md", "content": "a\n" * 500_000})

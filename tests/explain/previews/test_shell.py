@@ -37,7 +37,7 @@ EFFECTS = {
         cat a | tee b
         sed -i s/a/b/ f
         sed -ni.bak p f
-        sed s/a/b/ f --in-pl
+        sed s/a/b/ f --in-place=.bak
         sed -n 'w out' f
         sed -e p -e 's/a/b/w out' f
         awk '{ print $1 > "out" }' f
@@ -51,7 +51,9 @@ EFFECTS = {
         tar xzf a.tgz
         gzip a
         dd if=a of=b
-        perl -pi -e s/a/b/ f
+        sed 's/[/]/a/w out' f
+        xz -Ccrc32 a
+        cat list | xargs sed -i s/a/b/
         git commit -m 'rm -rf'
         pip install x
     """,
@@ -133,6 +135,10 @@ EFFECTS = {
         trap 'rm a' EXIT
         ls 'unclosed
         cat <> a
+        perl -pi -e s/a/b/ f
+        jobs -x rm a
+        sed "$x" f
+        sed -e p --expr 'w out' f
     """,
 }
 
@@ -188,7 +194,7 @@ def test_download_that_is_not_run_has_no_warning(command):
 def test_each_step_is_in_plain_words():
     preview = shown("find /logs -name '*.old' -exec sudo rm -r {} + ; tidy | wc -l > n")
     assert [step.text for step in preview.steps] == [
-        "Looks in “/logs” for names like “*.old”.",
+        "Finds everything in “/logs” that has a name like “*.old”.",
         "With special rights: Deletes what was found, with everything inside.",
         "Runs “tidy”, whose effect is unknown.",
         "Counts the lines, words or characters of the text that it is given.",
@@ -199,4 +205,4 @@ def test_each_step_is_in_plain_words():
 
 @pytest.mark.parametrize("tests", ["-delete -name a", "! -name a -delete"])
 def test_name_that_does_not_narrow_a_deletion_is_not_said_to(tests):
-    assert "names like" not in shown(f"find . {tests}").steps[0].text
+    assert "name like" not in shown(f"find . {tests}").steps[0].text

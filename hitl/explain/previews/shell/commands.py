@@ -9,7 +9,7 @@ from hitl.explain.previews.shell.arguments import Arguments, Word, named
 from hitl.explain.previews.shell.findings import Findings, file_name
 from hitl.explain.previews.shell.programs import INTERPRETERS, PROGRAMS, SHELLS, SILENT, WRAPPERS
 from hitl.explain.previews.shell.tools import TOOLS
-from hitl.explain.previews.steps import quoted
+from hitl.explain.previews.steps import listed, quoted
 from hitl.i18n import _
 
 _SYSTEM_FOLDER = re.compile(r"^(/usr(/local)?)?/s?bin/(?=[^/]+$)")
@@ -59,8 +59,10 @@ class Commands:
         elif name == "find":
             self._find(rest)
         elif name in TOOLS:
+            start = len(self.found.steps)
             TOOLS[name](self.found, name, rest)
-            self._doubt_options(name, rest)
+            if all(step.effect == "reads" for step in self.found.steps[start:]):
+                self._doubt_options(name, rest)
         elif name in PROGRAMS:
             self._program(name, rest)
         elif name not in SILENT and not (name == "set" and rest and rest[0].text[:1] in "-+"):
@@ -118,8 +120,10 @@ class Commands:
                 self.found.files_saved.add(file_name(operands[-1].text))
             if name == "cp" and operands[0].text == "/dev/null":
                 self.found.say("deletes", _("Erases {what} for good.", what=named(operands[1:])))
-        if name not in ("printf", "test", "[") and (
-            program.saves or program.unless or program.most
+        if (
+            program.effect == "reads"
+            and name not in ("printf", "test", "[")
+            and (program.saves or program.unless or program.most)
         ):
             self._doubt_options(name, words)
 
@@ -262,16 +266,27 @@ def _filled(command: list[Word], mark: str, item: Word) -> list[Word]:
 
 def _search(place: str, tests: list[tuple[str, str]]) -> str:
     """Return what find looks for, from the tests before its first action."""
-    names = [given for test, given in tests if test in ("-name", "-iname")]
-    plain = not any(test in ("!", "-not", "-o", "-or", ",", "-prune") for test, _given in tests)
-    if not tests or tests == [("-type", "f")]:
-        return _("Finds every file in {place}.", place=place)
-    if plain and len(names) == 1:
-        if all(test in ("-name", "-iname", "-type") for test, _given in tests):
-            return _("Looks in {place} for names like {name}.", place=place, name=quoted(names[0]))
-        return _(
-            "Looks in {place} for names like {name}, with further conditions.",
-            place=place,
-            name=quoted(names[0]),
-        )
-    return _("Looks in {place} for files that meet certain conditions.", place=place)
+    if not tests:
+        return _("Finds everything in {place}.", place=place)
+    if any(test in ("!", "-not", "-o", "-or", ",", "-prune") for test, _given in tests):
+        return _("Looks in {place} for files that meet certain conditions.", place=place)
+    said = [_test(test, given) for test, given in tests]
+    conditions = [*filter(None, said), *([] if all(said) else [_("meets other conditions")])]
+    if not any(said):
+        return _("Looks in {place} for files that meet certain conditions.", place=place)
+    return _(
+        "Finds everything in {place} that {conditions}.", place=place, conditions=listed(conditions)
+    )
+
+
+def _test(test: str, given: str) -> str:
+    """Return one of find's common tests in words, or "" for any other."""
+    if test in ("-name", "-iname"):
+        return _("has a name like {name}", name=quoted(given))
+    if test == "-type" and given in ("f", "d"):
+        return _("is a file") if given == "f" else _("is a folder")
+    if test == "-empty":
+        return _("is empty")
+    if test == "-mtime" and re.fullmatch(r"\+\d+", given):
+        return _("is more than {number} days old", number=given[1:])
+    return ""

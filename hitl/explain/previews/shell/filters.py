@@ -4,10 +4,13 @@ import re
 
 from hitl.explain.previews.model import Effect
 
-_ADDRESS = r"(?:\d+(?:~\d+)?|\$|[+~]\d+|/(?:\\.|[^\\/\n])*/[IM]*)"
+# Inside square brackets, a pattern's delimiter is an ordinary character.
+_BRACKETS = r"\[\^?+\]?+(?:\[:\w+:\]|[^\]\n])*+\]"
+_ADDRESS = rf"(?:\d+(?:~\d+)?|\$|[+~]\d+|/(?:\\.|{_BRACKETS}|[^\\/\n])*+/[IM]*)"
 _SED_COMMAND = re.compile(
-    rf"""[\s;]* (?:{_ADDRESS} (?:\s*,\s*{_ADDRESS})?)? [\s!]*
-    (?: s(?P<s>[^\\\n]) (?:(?:\\.|(?!(?P=s))[^\\])*(?P=s)){{2}} [gpiImM\d]* (?P<flag>w[^\n]*)?
+    rf"""[\s;]*+ (?:{_ADDRESS} (?:\s*,\s*{_ADDRESS})?)? [\s!]*
+    (?: s(?P<s>[^\\\n]) (?:\\.|{_BRACKETS}|(?!(?P=s))[^\\])*+ (?P=s)
+        (?:\\.|(?!(?P=s))[^\\])*+ (?P=s) [gpiImM\d]* (?P<flag>w[^\n]*)?
       | y(?P<y>[^\\\n]) (?:(?:\\.|(?!(?P=y))[^\\])*(?P=y)){{2}}
       | (?P<write>[wW][^\n]*)
       | [aic](?:\\.|[^\\\n])* | [rR\#][^\n]*

@@ -72,7 +72,9 @@ _GROUPS = {
     "man": Program("reads", _INSPECTS, unless="-P -H -C --pager --html --config-file"),
     """pwd whoami who w id groups uname uptime df free ps pstree pgrep pidof top lsof nproc arch tty
     lscpu lsblk lsusb lspci lsmod printenv locale users last logname netstat vmstat iostat getent
-    getconf jobs finger lsb_release""": Program("reads", _SYSTEM),
+    getconf dirs finger lsb_release""": Program("reads", _SYSTEM),
+    "jobs": Program("reads", _SYSTEM, unless="-x"),
+    "bc factor": Program("reads", N_("Works out {what}.")),
     "hostname": Program("reads", _SYSTEM, unless="-F -b --file --boot", most=0),
     "mount": Program("reads", _SYSTEM, "-t", unless="-a --all --source --target -L -U", most=0),
     "ifconfig": Program("reads", _SYSTEM, most=1),
@@ -133,4 +135,4 @@ WRAPPERS = {
 SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash"}
 INTERPRETERS = {"python", "perl", "ruby", "node", "php", "lua", "pwsh", "fish", "csh", "tcsh"}
 # These only steer the shell itself.
-SILENT = {"true", "false", ":", "exit", "break", "continue", "shift", "read", "popd", "shopt"}
+SILENT = {"true", "false", ":", "exit", "break", "continue", "shift", "read", "popd", "clear"}

@@ -89,11 +89,15 @@ def _filter(found: Findings, name: str, words: list[Word]) -> None:
     script = "\n".join(word.text for word in scripts)
     effect = sed_effect(script) if sed else awk_effect(script)
     opaque = "-f --file" if sed else "-f --file -E --exec -l --load -o -p -d -D -W --profile"
-    if not sed and any(o.startswith("--") and o not in inline.split() for o, _v in args.options):
+    known = f"{inline} --in-place --quiet --silent --regexp-extended --null-data --posix".split()
+    strange = any(option.startswith("--") and option not in known for option, _v in args.options)
+    # A variable in a substitution, as in "s/$old/$new/", is taken for plain text.
+    hidden = any(
+        word.variable and not (sed and word.text.startswith(("s", "/"))) for word in scripts
+    )
+    if args.has(opaque) or strange or hidden:
         effect = "unknown"
-    if args.has(opaque) or (not sed and any(word.variable for word in scripts)):
-        effect = "unknown"
-    if args.has("-i --in-place"):
+    if args.has("-i -I --in-place"):
         found.say("changes", _("Edits the text of {what}.", what=named(files)))
     elif effect != "unknown":
         found.say("reads", _("Shows {what} in another form.", what=named(files)))
@@ -163,9 +167,11 @@ def _zip(found: Findings, name: str, words: list[Word]) -> None:
 
 
 def _compress(found: Findings, name: str, words: list[Word]) -> None:
-    args = Arguments(words, "-S --suffix")
+    args = Arguments(words, "-S -C -F -M -T -b -p --suffix")
     what = named(args.operands)
-    if args.has("-c -l -t --stdout --list --test") or not (args.operands or args.has("--files0")):
+    if args.has("-c -l -t --stdout --list --test") or not (
+        args.operands or args.has("--files0 --files")
+    ):
         found.say("reads", _("Shows {what} in another form.", what=what))
     else:
         found.unpacks = True

@@ -3,12 +3,10 @@
 import logging
 import re
 from contextlib import suppress
-from itertools import pairwise
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
 
 from hitl.explain.previews.model import StepsPreview, gravest
 from hitl.explain.previews.sql.statements import Reading, not_understood
@@ -31,18 +29,22 @@ _EXPLAIN = re.compile(
 def preview(text: str, path: Path) -> StepsPreview:
     """Return what the SQL does. The database is not known, so the gravest reading is shown."""
     readings, ambiguous = [], _AMBIGUOUS.search(text)
-    attempts = [(text, dialect) for dialect in _DIALECTS]
+    valid, invalid = [], []
+    for dialect in _DIALECTS:
+        if (reading := _read(text, dialect)) is None:
+            invalid.append(dialect)
+            continue
+        valid.append(dialect)
+        readings.append(reading)
+        if not ambiguous and not_understood() not in reading.steps:
+            break
+    # A database runs the statements that come before one that it cannot parse.
+    doubtful = bool(ambiguous and _breaks(text, invalid) - _breaks(text, valid))
     if _RUNNING_COMMENT.search(text):
-        attempts.insert(0, (_RUNNING_COMMENT.sub(r" \1 ", text), "mysql"))
-    doubtful = False
-    for source, dialect in attempts:
-        reading = _read(source, dialect)
-        if reading is None:
-            doubtful = doubtful or source != text or _statements(source, dialect) > 1
-        elif reading.steps:
-            readings.append(reading)
-            if not ambiguous and not_understood() not in reading.steps:
-                break
+        uncovered = _read(_RUNNING_COMMENT.sub(r" \1 ", text), "mysql")
+        readings[:0] = [uncovered] if uncovered else []
+        doubtful = doubtful or not uncovered or not_understood() in uncovered.steps
+    readings = [reading for reading in readings if reading.steps]
     understood = [each for each in readings if each.steps != [not_understood()]] or readings
     if not understood:
         return steps_preview("sql", path, [not_understood()], {})
@@ -55,7 +57,7 @@ def preview(text: str, path: Path) -> StepsPreview:
             not_understood() not in each.steps,
         ),
     )
-    if ambiguous and doubtful:
+    if doubtful:
         chosen.steps.append(not_understood())
     return steps_preview("sql", path, chosen.steps, chosen.warnings)
 
@@ -83,9 +85,12 @@ def _reparsed(statement: exp.Expr, dialect: str) -> exp.Expr:
     return statement
 
 
-def _statements(text: str, dialect: str) -> int:
-    """Count the statements that a dialect sees, as far as it can read the text."""
-    tokenizer = sqlglot.Dialect.get_or_raise(dialect).tokenizer()
-    with suppress(SqlglotError):
-        tokenizer.tokenize(text)
-    return 1 + sum(a.token_type == TokenType.SEMICOLON for a, _next in pairwise(tokenizer.tokens))
+def _breaks(text: str, dialects: list[str]) -> set[int]:
+    """Return where these dialects see a further statement start, as far as they can read."""
+    places = set()
+    for dialect in dialects:
+        tokenizer = sqlglot.Dialect.get_or_raise(dialect).tokenizer()
+        with suppress(SqlglotError):
+            tokenizer.tokenize(text)
+        places |= {t.start for t in tokenizer.tokens[:-1] if t.token_type == TokenType.SEMICOLON}
+    return places

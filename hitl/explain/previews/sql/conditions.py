@@ -140,7 +140,7 @@ def may_match_every_row(node: exp.Expr, tables: set[str]) -> bool:
 def _is_of_row(column: exp.Column, within: exp.Expr, tables: set[str]) -> bool:
     select = column.find_ancestor(exp.Select)
     if select is None or select is within.find_ancestor(exp.Select):
-        return True
+        return not column.table or column.table.lower() in tables
     return column.table.lower() in tables or bool(select.args.get("where") and not column.table)
 
 

@@ -46,6 +46,9 @@ class Reading:
         if isinstance(statement, exp.Describe) and "ANALY" not in statement.text("style").upper():
             self._say("reads", _("Looks up how the database or a query is organised."))
             return
+        if isinstance(statement, exp.Pragma) and _pragma(statement) in _READING_PRAGMAS.split():
+            self._say("reads", _("Looks up how the database or a query is organised."))
+            return
         for node in statement.walk():
             if node is not statement and isinstance(node, _CHANGES):
                 if not isinstance(node.parent, exp.When) and not isinstance(statement, exp.Create):
@@ -102,8 +105,6 @@ class Reading:
             case exp.Subquery():
                 self._statement(node.this)
             case exp.Show():
-                self._say("reads", _("Looks up how the database or a query is organised."))
-            case exp.Pragma() if _pragma(node) in _READING_PRAGMAS.split():
                 self._say("reads", _("Looks up how the database or a query is organised."))
             case exp.Insert():
                 self._insert(node)
