@@ -17,6 +17,7 @@ _TAGS = """
     strong sub sup table tbody td tfoot th thead tr u ul
 """
 _LONGEST_LINK = 1000
+_CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f]")
 _SPANS = {"td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}, "ol": {"start"}}
 _ADDRESSES = {"a": "href", "area": "href", "form": "action", "img": "src"}
 _SCHEMES = nh3.ALLOWED_URL_SCHEMES | {"javascript", "vbscript", "data", "file", "cid"}
@@ -44,7 +45,10 @@ def inert(source: str, path: Path) -> tuple[str, tuple[ActionWarning, ...]]:
         attributes=_SPANS | {tag: {key, "alt"} for tag, key in _ADDRESSES.items()},
         url_schemes=_SCHEMES,
     )
-    root = html.fragment_fromstring(re.sub("[\0-\x08\x0b\x0c\x0e-\x1f]", "", cleaned), "div")
+    parser = html.HTMLParser()
+    root = html.fragment_fromstring(_CONTROL.sub("", cleaned), "div", parser=parser)
+    if parser.error_log.filter_from_fatals():  # lxml drops what is nested too deeply.
+        raise ValueError("The HTML could not be read whole.")
     links = [("".join(link.itertext()).strip(), link.get("href")) for link in root.iter("a")]
     for element in list(root.iter(*_ADDRESSES)):
         address, alt = element.get(_ADDRESSES[element.tag], "").strip(), element.get("alt", "")

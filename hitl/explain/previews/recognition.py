@@ -251,5 +251,5 @@ def _missing(path: tuple[str, ...], kind: str, reason: str) -> Preview:
     if kind not in ("sql", "shell"):
         return Preview(path=path, summary=reason)
     summary = _("{reason} What it does is unknown.", reason=reason)
-    warning = ActionWarning("unchecked", path, _("This could not be checked for what it deletes."))
+    warning = ActionWarning("unreadable", path, _("This could not be checked for what it deletes."))
     return Preview(path=path, effect="unknown", summary=summary, warnings=(warning,))

@@ -42,6 +42,8 @@ def steps_preview(
     summary = next(step.text for step in steps if step.effect == effect)
     if effect != "unknown" and any(step.effect == "unknown" for step in steps):
         summary = _("{step} What else it does is unknown.", step=summary)
+    elif len(steps) == 2 and effect != "reads":
+        summary = " ".join(step.text for step in steps)
     elif len(steps) > 1:
         summary = ngettext(
             "{step} There is {count} other step.",

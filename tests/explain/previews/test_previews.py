@@ -59,7 +59,7 @@ def test_schema_or_operator_names_the_kind():
 def test_huge_argument_costs_only_its_preview():
     huge, small = previews("run_sql", {"query": "SELECT 1;" * 120_000, "note": "# A\nb"})
     assert (type(huge), huge.effect) == (Preview, "unknown")
-    assert [warning.code for warning in huge.warnings] == ["unchecked"]
+    assert [warning.code for warning in huge.warnings] == ["unreadable"]
     assert "<h1>A</h1>" in small.html
     assert type(email("<p>a</p>" * 130_000)) is Preview
     [write] = previews("write_file", {"path": "a.md", "content": "a\n" * 500_000})
@@ -81,7 +81,7 @@ from hitl.explain.previews import previews
 previews("refund", {"order": 1, "text": "Late"})
 assert not {"sqlglot", "tree_sitter", "nh3"} & set(sys.modules)
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=i18n.LOCALES.parents[1])
 
 
 def test_words_follow_the_readers_language(monkeypatch):
@@ -150,6 +150,11 @@ def test_html_fetches_nothing_and_shows_each_address():
     assert not any(each.attrib for each in root.iter())
     assert root.text_content() == "Hi[A picture, not loaded: “Logo”]Pay https://a.test/?a=1&b=<i>"
     assert preview.headers == (("To", "kim@a.example"), ("Subject", "Hi"))
+
+
+def test_html_that_cannot_be_read_whole_is_not_shown_in_part():
+    preview = email("Hi" + "<div>" * 3000 + '<a href="//evil.test">bank.com</a>')
+    assert preview.summary == "This could not be previewed."
 
 
 def test_plain_text_stays_as_written():

@@ -158,7 +158,7 @@ def test_ordinary_statement_has_no_warning(sql):
         ("INSERT INTO t (a) VALUES ('x')", "Adds a row to “t”, with “a” set to “x”."),
         (
             "SELECT 1; DELETE FROM t WHERE a < 3",
-            "Deletes the rows of “t” where “a” is below 3. There is 1 other step.",
+            "Works out 1. Deletes the rows of “t” where “a” is below 3.",
         ),
     ],
 )
