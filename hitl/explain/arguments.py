@@ -16,7 +16,9 @@ from hitl.fields.shape import Path, Shape
 Role = Literal["id", "email", "url", "account", "street"]
 
 EMAIL = re.compile(r"[\w.+'%-]{1,64}@[\w-]+(?:\.[\w-]+)+")
-_NAMED_EMAIL = re.compile(rf'(?:(?:"[^"]*" ?|[^<>,;"]*)<{EMAIL.pattern}>|{EMAIL.pattern})')
+_NAMED_EMAIL = re.compile(
+    rf'(?:(?:"[^"]{{0,80}}" ?|[^<>,;"]{{0,80}})<{EMAIL.pattern}>|{EMAIL.pattern})'
+)
 _URL = re.compile(r"https?://[^\s/]+\S*", re.IGNORECASE)
 _PHONE = re.compile(r"\+?[\d ().-]{7,25}")
 _IBAN = re.compile(r"[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}")
@@ -40,11 +42,12 @@ _THINGS = word_set(
     "order invoice ticket customer account user issue booking reservation employee patient "
     "case claim contract shipment subscription transaction product vendor supplier payee"
 )
-# Under these words a number counts or classifies, or the model is meant to choose the value.
+# The model is meant to choose these values itself.
+_CHOSEN = word_set("idempotency correlation trace nonce timezone zone locale")
+# Under these words a number or a code counts or classifies.
 _NOT_IDS = word_set(
-    "idempotency request correlation trace nonce new page line row column step sequence sort "
-    "status exit error country currency language locale zone timezone region model version "
-    "color colour format encoding algorithm size of max min"
+    "page line row column step sequence sort status exit error country currency language region "
+    "model version color colour format encoding algorithm size of max min"
 )
 _COMPOSED = word_set(
     "name title subject label tag text body content message description note comment summary "
@@ -91,13 +94,17 @@ class Argument:
         if _IBAN.fullmatch(text) or (is_phone and _PHONE.fullmatch(text)):
             return "account"
         has_digit = any(character.isdigit() for character in text)
+        if _CHOSEN.intersection(self.words) or text.lower() in _CONVENTIONAL:
+            return None
+        if words[-1] in _ID_WORDS or self.shape.get("format", str) == "uuid":
+            return "id"
         if " " in text or "\n" in text:
             if words[-1] in _NUMBER_WORDS | {"account"} and _PHONE.fullmatch(text):
                 return "account"
             return "street" if has_digit and {"address", "street"} & {*self.words} else None
-        if _NOT_IDS.intersection(self.words) or text.lower() in _CONVENTIONAL:
+        if _NOT_IDS.intersection(self.words):
             return None
-        if words[-1] in _ID_WORDS or self.shape.get("format", str) == "uuid":
+        if len(words) > 1 and words[-1] in _NUMBER_WORDS and re.fullmatch("[A-Z]{5,}", text):
             return "id"
         if words[-1] in _COMPOSED or not has_digit or _MEASURE.fullmatch(text):
             return None
@@ -110,10 +117,17 @@ class Argument:
 
     @property
     def identifiers(self) -> list[str]:
-        """The ids or addresses in the value. One text may list several email addresses."""
+        """The ids or addresses in the value. One text may list several."""
         if self.role == "email":
             return EMAIL.findall(self.value)
+        if self.role == "id":
+            return listed(str(self.value))
         return [str(self.value).strip()] if self.role else []
+
+
+def listed(text: str) -> list[str]:
+    """Return the parts of a text between its commas."""
+    return [part.strip() for part in text.split(",") if part.strip()]
 
 
 def arguments(args: Mapping[str, Any], schema: Schema | None) -> Iterator[Argument]:

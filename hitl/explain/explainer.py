@@ -14,7 +14,7 @@ from hitl.connectors.agent import Agent
 from hitl.domain.decisions import Decision, Edit
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.explain import evidence, labels, lookups
-from hitl.explain.arguments import EMAIL, LONGEST, Argument, arguments, scalars
+from hitl.explain.arguments import EMAIL, LONGEST, Argument, arguments, listed, scalars
 from hitl.explain.effects import effect_of
 from hitl.explain.explanation import Explanation
 from hitl.explain.findings import ActionWarning, Note
@@ -149,7 +149,8 @@ class _Reading:
         proposed = action.args if action.original_args is None else action.original_args
         # Whatever the model did not propose, a reviewer typed.
         by_model = {str(value).strip() for _key, value in scalars(proposed)}
-        by_model.update(*(EMAIL.findall(text) for text in list(by_model) if len(text) <= LONGEST))
+        for text in [text for text in by_model if len(text) <= LONGEST]:
+            by_model.update(listed(text), EMAIL.findall(text) if "@" in text else ())
         warned = set()
         for one in values:
             if text := in_words(one, display.units):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from decimal import Decimal
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,9 +12,9 @@ from hitl.accounts import rights
 from hitl.accounts.rights import Person
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.errors import NotFound
-from hitl.explain.arguments import EMAIL, LONGEST, Argument, arguments, scalars, word_set, words_of
+from hitl.explain.arguments import EMAIL, LONGEST, Argument, scalars, word_set, words_of
 from hitl.explain.findings import ActionWarning
-from hitl.explain.quantities import money_of
+from hitl.explain.quantities import currencies_in, money_of, number_of
 from hitl.fields.kinds.dates import spell_date
 from hitl.fields.masking import MASK
 from hitl.i18n import _
@@ -48,7 +48,7 @@ class History:
         for argument, who in named[:_MOST_COMPARED]:
             earlier = (
                 _folded(other)
-                for past in self._approved(action.name, who if "@" in who else "")
+                for past in self._approved(action.name, who if "@" in who else who.split()[0][:4])
                 for key, value in scalars(past.args)
                 for other in _recipients(key, value)
             )
@@ -65,34 +65,35 @@ class History:
         amounts = [(one, money) for one in values if (money := money_of(one, units))]
         amounts.sort(key=lambda pair: -abs(pair[1].amount))
         for argument, money in amounts[:_MOST_COMPARED]:
+            size, currencies = abs(Decimal(str(argument.value))), currencies_in(argument.siblings)
             earlier = (
-                abs(other.amount)
+                abs(number)
                 for past in self._approved(action.name)
-                for one in islice(arguments(past.args, action.schema), 200)
-                if one.key == argument.key
-                and (other := money_of(one, units))
-                and other.currency == money.currency
+                for holder in _objects(past.args)
+                if argument.key in holder and currencies_in(holder) == currencies
+                for _key, value in scalars(holder[argument.key])
+                if (number := number_of(value)) is not None
             )
             lower = []
-            for amount in earlier:
-                if amount * _FACTOR >= abs(money.amount):
+            for number in earlier:
+                if number * _FACTOR >= size:
                     break
-                lower.append(amount)
+                lower.append(number)
             else:
                 if len(lower) >= _FEWEST_AMOUNTS:
                     text = _(
                         "{label}: {amount} is far above the highest approved before, {highest}.",
                         label=argument.label,
                         amount=money,
-                        highest=replace(money, amount=max(lower)),
+                        highest=money_of(replace(argument, value=max(lower)), units),
                     )
                     yield ActionWarning("unusual", argument.path, self._qualified(text))
 
     def repeated(self, name: str, args: dict[str, Any]) -> ActionWarning | None:
         """Warn if a call with these very arguments was approved and has started."""
-        texts = [str(value) for _key, value in scalars(args) if type(value) in (str, int)]
-        telling = max(texts, key=len, default="")[:100]
-        for past in self._approved(name, telling) if args else ():
+        # 80 and 80.0 are the same amount, so only the part before the point is sought.
+        texts = {str(v).split(".")[0][:100] for _key, v in scalars(args) if not isinstance(v, bool)}
+        for past in self._approved(name, *sorted(texts, key=len, reverse=True)) if args else ():
             if past.args == args and past.outcome in ("started", "succeeded", "unknown"):
                 day = spell_date(past.at.astimezone().date())
                 if past.outcome == "succeeded":
@@ -102,7 +103,7 @@ class History:
                 return ActionWarning("repeated", (), text)
         return None
 
-    def _approved(self, name: str, holding: str = "") -> Iterator[precedents.Approved]:
+    def _approved(self, name: str, *holding: str) -> Iterator[precedents.Approved]:
         person = self._person
         found = precedents.approved(self._tx, self._review, name, holding)
         if not person.has("auditor"):
@@ -139,6 +140,14 @@ def _recipients(key: str, value: Any) -> list[str]:
     if is_named and {*words} <= _RECIPIENTS | _ACCOUNTS | {"destination"}:
         return EMAIL.findall(text) or [text]
     return EMAIL.findall(text) if words[-1:] in (["email"], ["attendee"]) else []
+
+
+def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _objects(item)
 
 
 def _folded(recipient: str) -> str:

@@ -51,6 +51,11 @@ def names_money(key: str) -> bool:
     return bool(words) and (words[-1] in _MONEY or _currency(words[-1].upper()) is not None)
 
 
+def currencies_in(fields: Mapping[str, Any]) -> list[str]:
+    """Return the values of an object's currency fields."""
+    return [str(v).upper() for key, v in fields.items() if v and "currency" in words_of(key)]
+
+
 def money_of(argument: Argument, units: Mapping[str, str]) -> Money | None:
     """Return the value as money, if its name, its schema or the operator's `units` say so."""
     if (number := number_of(argument.value)) is None:
@@ -69,7 +74,7 @@ def money_of(argument: Argument, units: Mapping[str, str]) -> Money | None:
         in_cents = bool(said or _CENTS.search(" ".join(argument.words)))
         if argument.role or not (in_cents or names_money(argument.key)):
             return None
-    beside = [str(v).upper() for k, v in argument.siblings.items() if "currency" in words_of(k)]
+    beside = currencies_in(argument.siblings)
     named = _currency(" ".join(argument.words).upper()) or _currency(about)
     if len(beside) == 1 and numbers.is_currency(beside[0]):
         currency: str | None = beside[0]

@@ -80,7 +80,9 @@ class Tracer:
         self._people = [one for one in reversed(evidence.statements) if one.origin == "person"]
         self._tools = [one for one in evidence.statements if one.origin == "tool"]
         self._chosen = {str(one.value)[:100].lower() for one in values}
-        self._ids = [_Sought(one.identifiers[0], "id") for one in values if one.role == "id"][:20]
+        self._ids = [
+            _Sought(i, "id") for one in values if one.role == "id" for i in one.identifiers
+        ][:20]
 
     def source(self, argument: Argument, identifier: str) -> Source | None:
         """Return where an id or an address came from. A person's words come before a record."""

@@ -1,8 +1,9 @@
 """Reads what came before a review: its thread's messages and results, and earlier approvals."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -29,6 +30,8 @@ _OF_TOOL = (records.c.rehearsal == sa.false()) & (records.c.name == sa.bindparam
 _NEWEST_FIRST = sa.select(records.c.id).where(_OF_TOOL).order_by(records.c.id.desc())
 _BEYOND_WINDOW = _NEWEST_FIRST.offset(WINDOW).limit(1).correlate(None).scalar_subquery()
 _APPROVED_ARGS = sa.func.coalesce(records.c.edited_args, records.c.args)
+_ARGS_TEXT = sa.func.lower(sa.type_coerce(_APPROVED_ARGS, sa.Text))
+_PATTERNS = [f"like{number}" for number in range(4)]
 _APPROVED = (
     sa.select(records.c.id, records.c.thread_id, records.c.at, records.c.outcome, _APPROVED_ARGS)
     .add_columns(threads.c.started_by)
@@ -40,7 +43,7 @@ _APPROVED = (
     # Written as exclusions, so that no database prefers the index of decisions to that of names.
     .where(records.c.decision != "reject", records.c.decision != "respond")
     .where(records.c.outcome != "not_run")
-    .where(sa.func.lower(sa.type_coerce(_APPROVED_ARGS, sa.Text)).like(sa.bindparam("like"), "!"))
+    .where(*(_ARGS_TEXT.like(sa.bindparam(name), "!") for name in _PATTERNS))
     .order_by(records.c.id.desc())
     .limit(sa.bindparam("size"))
 )
@@ -94,16 +97,14 @@ def sent_content(tx: sa.Connection, run_id: str) -> Any:
 
 
 def approved(
-    tx: sa.Connection, review: StoredReview, name: str, holding: str
+    tx: sa.Connection, review: StoredReview, name: str, holding: Sequence[str]
 ) -> Iterator[Approved]:
     """Yield the agent's earlier approvals of a tool, newest first, reading only as far as needed.
 
-    Their arguments contain the text `holding`.
+    The texts in `holding` narrow the search: a record that has them all is never left out.
     """
-    # The column escapes what is not ASCII, and then no database can ignore its case.
-    text = json.dumps(holding)[1:-1].lower() if holding.isascii() else ""
-    escaped = text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-    values = {"name": name, "agent": review.agent, "until": _until(review), "like": f"%{escaped}%"}
+    patterns = dict(zip(_PATTERNS, map(_pattern, chain(holding, repeat(""))), strict=False))
+    values = {"name": name, "agent": review.agent, "until": _until(review), **patterns}
     before, size = 2**31 - 1, 5
     while True:
         rows = tx.execute(_APPROVED, {**values, "before": before, "size": size}).all()
@@ -111,6 +112,12 @@ def approved(
         if len(rows) < size:
             return
         before, size = rows[-1].id, min(size * 10, 500)
+
+
+def _pattern(text: str) -> str:
+    # The column escapes what is not ASCII, and then no database can ignore its case.
+    stored = json.dumps(text)[1:-1].lower() if text.isascii() else ""
+    return "%" + stored.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
 
 
 def _until(review: StoredReview) -> datetime:

@@ -71,9 +71,14 @@ def roles(args):
 
 def test_ids_and_addresses_are_told_by_name_or_by_look():
     ids = {"order": 7, "userId": "kim", "flight": "HAT110", "invoice_no": "A-7", "users": [3]}
+    ids |= {"page_id": "home", "new_flight": "HAT111", "booking_code": "ZFAWXY", "tax_id": "GB 12"}
     assert set(roles(ids).values()) == {"id"}
     others = {"to": "Kim <k@x.example>, b@x.example", "phone": "555 010 2233", "link": "http://x.y"}
     assert roles(others) == {"to": "email", "phone": "account", "link": "url"}
+
+
+def test_each_id_of_a_list_in_one_text_is_traced_by_itself():
+    assert next(arguments({"order_ids": "A1, A2,"}, None)).identifiers == ["A1", "A2"]
 
 
 def test_counts_dates_prose_and_values_that_the_model_may_choose_are_no_ids():
