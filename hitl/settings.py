@@ -150,7 +150,7 @@ class Settings(BaseSettings):
     model_base_url: str | None = None
     model_timeout: _Positive = MODEL_TIMEOUT
     remote_headers: _Headers = Field(default={}, repr=False)
-    remote_timeout: _Positive = 60
+    remote_timeout: _Positive = 300
     mail_from: str = "office@example.com"
     smtp: Smtp | None = None
     mcp: _Path | None = None

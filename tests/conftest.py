@@ -8,6 +8,7 @@ from hitl import Desk
 from tests.kit import Chat, Ledger
 from tests.people import team  # noqa: F401
 from tests.postgres import PostgresServer, programs
+from tests.remote.fixtures import ag_ui_agent, agent_server  # noqa: F401
 
 
 @pytest.hookimpl(wrapper=True)

@@ -11,7 +11,7 @@ from hitl.store.database import Database
 
 def add_agents(command: argparse.ArgumentParser) -> None:
     """Let the command take any number of agents."""
-    forms = "file.py:name, module:name or a langgraph.json"
+    forms = "file.py:name, module:name, a langgraph.json, langgraph+https://… or ag-ui+https://…"
     command.add_argument("agents", nargs="*", metavar="AGENT", help=forms)
 
 

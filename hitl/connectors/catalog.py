@@ -14,13 +14,17 @@ from jsonschema.exceptions import best_match
 from langgraph.store.base import BaseStore
 
 from hitl import textfiles
+from hitl.connectors.ag_ui import connector as ag_ui
+from hitl.connectors.agent_server import agent as agent_server
 from hitl.connectors.langgraph import connector
 from hitl.connectors.langgraph.loading import loader
 from hitl.connectors.langgraph.loading.loader import Reference, split
+from hitl.connectors.remote.server import LOOP, ServerError
 from hitl.errors import SetupError
 from hitl.runs import loop
 from hitl.runs.connector import ServedAgent
 from hitl.settings import Settings
+from hitl.store import remote
 from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -50,6 +54,14 @@ _TTL = {
     },
 }
 _STORE = Draft202012Validator({"type": "object", "properties": {"index": _INDEX, "ttl": _TTL}})
+
+
+class _Unlisted(SetupError):
+    """A server could not list its graphs. The address of each would start with `prefix`."""
+
+    def __init__(self, prefix: str, cause: ServerError) -> None:
+        super().__init__(f"Cannot list the graphs of {prefix.rstrip('#')}. {cause}")
+        self.prefix = prefix
 
 
 def sources(specs: Iterable[str], settings: Settings) -> dict[str, Any]:
@@ -82,6 +94,10 @@ def load_all(
     """Return the agents that load, and the reason why each other one did not."""
     loop.call(connector.prepare())
     agents, broken = {}, {}
+    # The graphs that have threads here are served all the same, so that their reviews still wait.
+    for unlisted in [source for source in sources.values() if isinstance(source, _Unlisted)]:
+        with database.read() as tx:
+            sources = {**remote.agents_at(tx, unlisted.prefix), **sources}
     for name, source in sources.items():
         try:
             agents[name] = load(name, source, settings, database, store)
@@ -120,6 +136,10 @@ def load(
     """
     if isinstance(source, ServedAgent):
         return source
+    if agent_server.is_source(source):
+        return loop.call(agent_server.load(name, source, settings), LOOP)
+    if ag_ui.is_source(source):
+        return ag_ui.AgUiAgent(name, source, settings)
     # The graphs of one project or file may share any client, so they share a loop.
     own = f"agent {name}"
     if isinstance(source, Reference | str):
@@ -130,7 +150,7 @@ def load(
 
 
 def _is_project(spec: str) -> bool:
-    return spec.lower().endswith(".json")
+    return spec.lower().endswith(".json") and "://" not in spec
 
 
 def _other_name(name: str, project: Path, taken: Container[str]) -> str:
@@ -148,12 +168,25 @@ def _other_name(name: str, project: Path, taken: Container[str]) -> str:
 def _agents(spec: str, settings: Settings) -> dict[str, Any]:
     if spec in _BUILT_IN:
         return {spec: partial(_build, spec, settings)}
+    if agent_server.is_source(spec) or ag_ui.is_source(spec):
+        return _remote_agents(spec, settings)
     if not _is_project(spec):
         return {_name(spec): spec}
     try:
         return _read_project(textfiles.path_of(spec))
     except SetupError as error:
         return {spec: error}
+
+
+def _remote_agents(spec: str, settings: Settings) -> dict[str, Any]:
+    try:
+        if ag_ui.is_source(spec):
+            return {ag_ui.name_of(spec): spec}
+        return loop.call(agent_server.graphs(spec, settings), LOOP)
+    except ServerError as error:
+        return {spec: _Unlisted(agent_server.every_graph(spec), error)}
+    except SetupError as error:  # the address may hold a password, so it is not used as the name
+        return {spec.partition("+")[0]: error}
 
 
 def _build(built_in: str, settings: Settings) -> Any:

@@ -33,20 +33,21 @@ class Watcher:
     ) -> None:
         self._database = database
         self._wake_worker = wake_worker
-        self._tasks = loop.call(self._start([a for a in agents if isinstance(a, SharedAgent)]))
+        shared = [agent for agent in agents if isinstance(agent, SharedAgent)]
+        self._tasks = {a: loop.call(self._start(a), a.loop_name) for a in shared}
 
     def close(self) -> None:
         """Stop looking."""
-        if self._tasks:
-            loop.call(self._stop())
+        while self._tasks:
+            agent, task = self._tasks.popitem()
+            loop.call(self._stop(task), agent.loop_name)
 
-    async def _start(self, agents: list[SharedAgent]) -> list[asyncio.Task[None]]:
-        return [asyncio.create_task(self._watch(agent)) for agent in agents]
+    async def _start(self, agent: SharedAgent) -> asyncio.Task[None]:
+        return asyncio.create_task(self._watch(agent))
 
-    async def _stop(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.wait(self._tasks)
+    async def _stop(self, task: asyncio.Task[None]) -> None:
+        task.cancel()
+        await asyncio.wait([task])
 
     async def _watch(self, agent: SharedAgent) -> None:
         seen: dict[str, str | None] = {}  # the stamp at which each thread was last in step

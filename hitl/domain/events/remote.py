@@ -41,6 +41,7 @@ TEMPLATES = {
     "answered_at_once": N_(
         "Another program answered at the same moment, so either answer may have been followed."
     ),
+    "interrupt_expired": N_("The assistant's own time for an answer has run out."),
     "thread_lost": N_("The assistant's server no longer has this conversation."),
     "no_remote_rehearsal": N_(
         "This assistant's tools run on another server, where the desk cannot hold them back. So "

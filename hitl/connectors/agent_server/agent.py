@@ -1,0 +1,189 @@
+"""A graph on an Agent Server, as the server describes it."""
+
+import logging
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from langgraph.pregel.remote import RemoteGraph
+
+from hitl.connectors.agent import ContextSpec, Inputs
+from hitl.connectors.agent_server.api import Api, Assistant
+from hitl.connectors.agent_server.connector import ServerConnector
+from hitl.connectors.agent_server.pauses import Position
+from hitl.connectors.langgraph.loading import schemas
+from hitl.connectors.langgraph.transcript.facts import AgentFacts
+from hitl.connectors.remote.server import LOOP, Server, ServerError, promptly, url_of
+from hitl.domain.events import Event
+from hitl.domain.values import Schema
+from hitl.errors import SetupError
+from hitl.runs.connector import Connector, SharedAgent, Standing
+from hitl.runs.context import RunContext
+from hitl.settings import Settings
+
+log = logging.getLogger(__name__)
+
+PREFIX = "langgraph+"
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_RESERVED = ("thread_id", "run_id", "task_id", "assistant_id", "graph_id")
+
+
+class ServerContext(ContextSpec):
+    """The context that a graph on a server declares."""
+
+    def __init__(self, schema: Schema, preset: Mapping[str, Any]) -> None:
+        super().__init__()
+        self._whole = schema
+        self.keys = [key for key in schema.get("properties", {}) if not self.is_reserved(key)]
+        self.preset = preset
+
+    @property
+    def schema(self) -> Schema:
+        rest = {k: v for k, v in self._whole.items() if k not in ("required", "description")}
+        return {**rest, "properties": {key: self._whole["properties"][key] for key in self.keys}}
+
+    def is_reserved(self, key: str) -> bool:
+        return key in _RESERVED or key.startswith(("__", "checkpoint_", "langgraph_"))
+
+    def missing(self, values: Mapping[str, Any], requester: str) -> list[str]:
+        # Graphs read their older `config_schema` with defaults of their own.
+        if "config" in str(self._whole.get("title")).lower():
+            return []
+        given = self.build(values, requester)
+        needed = [key for key in self._whole.get("required", []) if key in self.keys]
+        return [k for k in needed if k not in given and not schemas.takes_none(self._whole, k)]
+
+    def build(self, values: Mapping[str, Any], requester: str, thread_id: str = "") -> Any:
+        return {self.user_key: requester, **self.preset, **values}
+
+
+class ServerAgent(SharedAgent):
+    """One graph or assistant of a server. It is served even while that server is down."""
+
+    def __init__(
+        self, name: str, api: Api, graph: str, preset: Mapping[str, Any] | None = None
+    ) -> None:
+        super().__init__(name, {})
+        self.api = api
+        self.address = f"{PREFIX}{str(api.server.http.base_url).rstrip('/')}#{graph}"
+        self.facts = AgentFacts()
+        self.loop_name = LOOP
+        self.no_rehearsal = Event("no_remote_rehearsal")
+        self._graph = graph
+        self._preset = preset or {}
+        self._assistant: Assistant | None = None
+        self._problem = ""
+
+    def connector(self, context: RunContext) -> Connector:
+        return ServerConnector(self, context)
+
+    async def reach(self) -> None:
+        """Read what the server says of the agent. If it cannot be reached, that is done later."""
+        try:
+            await promptly(self.assistant())
+        except ServerError as error:
+            self._problem = str(error)
+            log.warning("The agent “%s” cannot be used yet. %s", self.name, error)
+
+    async def assistant(self) -> Assistant:
+        """Return the server's assistant. The first call that reaches it also reads its schemas."""
+        if self._assistant is None:
+            found = await self._find()
+            described = await self.api.schemas(found.assistant_id)
+            with self.api.server.asking():
+                self._describe(found, described)
+            self._assistant = found
+        return self._assistant
+
+    async def paused_threads(self) -> dict[str, str]:
+        assistant = await self.assistant()
+        key = "assistant_id" if _UUID.fullmatch(self._graph) else "graph_id"
+        return await self.api.paused_threads({key: getattr(assistant, key)})
+
+    async def standing(self, thread_id: str) -> Standing | None:
+        if not (runs := await self.api.runs(thread_id)):
+            return None
+        position = Position(runs, await self.api.state(thread_id))
+        return Standing(position.pause, runs[0].mark, runs[0].created_at)
+
+    def notes(self) -> list[str]:
+        return ["It runs on an Agent Server, which does not list its tools."]
+
+    def obstacles(self) -> list[str]:
+        return [self._problem] if self._problem else []
+
+    async def _find(self) -> Assistant:
+        if _UUID.fullmatch(self._graph):
+            return await self.api.assistant(self._graph)
+        served = await self.api.assistants()
+        if len(fitting := [one for one in served if self._graph in ("", one.graph_id)]) == 1:
+            return fitting[0]
+        names = ", ".join(one.graph_id for one in served) or "none"
+        raise SetupError(
+            f"Cannot load the agent “{self.name}”: end its address with # and one of its "
+            f"server's graphs, which are: {names}."
+        )
+
+    def _describe(self, assistant: Assistant, described: Mapping[str, Any]) -> None:
+        self.description = assistant.description or ""
+        own = {**(assistant.config or {}).get("configurable", {}), **(assistant.context or {})}
+        declared = described.get("context_schema") or described.get("config_schema") or {}
+        self.context = ServerContext(_object(declared), {**own, **self._preset})
+        taken, state = (_object(described.get(k) or {}) for k in ("input_schema", "state_schema"))
+        keys, required = taken["properties"], taken.pop("required", [])
+        is_state = keys.keys() >= state["properties"].keys()  # the state lists results too
+        required = [] if is_state else [key for key in required if key != "messages"]
+        if keys and "messages" not in keys:
+            self.start_form = {**taken, "required": required}
+        elif others := {k: v for k, v in keys.items() if k != "messages" and k[:1] != "_"}:
+            schema = {"type": "object", "properties": others, "$defs": taken.get("$defs", {})}
+            self.inputs = Inputs(schema, required, is_state=is_state)
+        self.facts = AgentFacts(has_start_form=self.start_form is not None)
+
+
+def is_source(source: Any) -> bool:
+    """Return whether this names an agent on an Agent Server."""
+    return isinstance(source, RemoteGraph) or (
+        isinstance(source, str) and source.startswith(PREFIX)
+    )
+
+
+async def graphs(spec: str, settings: Settings) -> dict[str, str]:
+    """Return the address of each graph that `spec` names. Without `#GRAPH`, ask the server."""
+    api, graph = _api(spec, settings)
+    if graph:
+        return {graph: spec}
+    if not (found := await promptly(api.assistants())):
+        raise SetupError(f"{spec} has no graphs.")
+    return {one.graph_id: every_graph(spec) + one.graph_id for one in found}
+
+
+def every_graph(spec: str) -> str:
+    """Return how the address of each graph on this server starts."""
+    return f"{PREFIX}{str(url_of(spec).copy_with(fragment=None)).rstrip('/')}#"
+
+
+async def load(name: str, source: str | RemoteGraph, settings: Settings) -> ServerAgent:
+    """Return the agent, or raise `SetupError` if its server has no such graph."""
+    if isinstance(source, str):
+        agent = ServerAgent(name, *_api(source, settings))
+    elif source.client is None:
+        raise SetupError(f"Cannot load the agent “{name}”: give its RemoteGraph a url or a client.")
+    else:
+        api = Api(Server(source.client.http.client))
+        preset = (source.config or {}).get("configurable")
+        agent = ServerAgent(name, api, source.assistant_id, preset)
+    await agent.reach()
+    return agent
+
+
+def _api(spec: str, settings: Settings) -> tuple[Api, str]:
+    url = url_of(spec)
+    return Api(Server.at(url.copy_with(fragment=None), settings)), url.fragment
+
+
+def _object(schema: Schema) -> Schema:
+    """Return a schema with its properties at the top, where the server may have a reference."""
+    named = schema.get("$defs", {}).get(schema.get("$ref", "").rpartition("/")[2], {})
+    rest = {key: part for key, part in schema.items() if key != "$ref"}
+    return {"type": "object", "properties": {}, **rest, **named}

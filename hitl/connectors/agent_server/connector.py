@@ -1,0 +1,372 @@
+"""Runs a thread on an Agent Server, and finds out there how far an earlier attempt got.
+
+Each of the server's runs carries the id of the desk's run that made it. Before anything is sent a
+second time, the server's list of runs is searched for that mark.
+"""
+
+import asyncio
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any, Protocol
+
+import sqlalchemy as sa
+from langchain_core.messages import AIMessageChunk, BaseMessage
+
+from hitl.connectors.agent import ContextSpec
+from hitl.connectors.agent_server import pauses
+from hitl.connectors.agent_server.api import Api, Assistant, Run, State
+from hitl.connectors.agent_server.pauses import Position
+from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals
+from hitl.connectors.langgraph.running.opening import _result_of
+from hitl.connectors.langgraph.transcript import replies
+from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot
+from hitl.connectors.langgraph.transcript.recorder import Recorder
+from hitl.connectors.remote.connector import RemoteConnector
+from hitl.connectors.remote.delivery import Delivery, repeats_all
+from hitl.connectors.remote.server import ServerError, promptly
+from hitl.domain.events import Event
+from hitl.domain.review import StoredReview
+from hitl.domain.values import Schema
+from hitl.errors import SetupError
+from hitl.runs import ending
+from hitl.runs.connector import NotResumed
+from hitl.runs.context import RunContext
+from hitl.store import entries, runs, threads
+from hitl.store.reviews import NewReview, Origin
+
+# How long a request whose answer was lost gets to show up among the server's runs.
+SETTLE_SECONDS = 2.0
+# The pauses between tries at a server that stopped answering in the middle of a run.
+RETRY_SECONDS = (0.2, 1.0, 3.0)
+_TITLE_LENGTH = 80
+
+
+class Graph(Protocol):
+    """What the connector needs to know about its agent."""
+
+    api: Api
+    address: str
+    facts: AgentFacts
+    context: ContextSpec
+    start_form: Schema | None
+
+    async def assistant(self) -> Assistant: ...
+
+
+class ServerConnector(RemoteConnector):
+    """One attempt at a run on an Agent Server. The server's thread has the desk's thread id."""
+
+    def __init__(self, agent: Graph, context: RunContext) -> None:
+        recorder = Recorder(context, agent.facts, self._snapshot)
+        super().__init__(context, agent.api.server, agent.address, recorder)
+        self._agent = agent
+        self._api = agent.api
+        self._mark = context.run.id
+        self._subgraphs: dict[str, Any] = {}  # the last state that each one streamed
+        self._error: Any = None  # as the stream reported it
+        self._creating: asyncio.Future[Run] | None = None
+        self._position = Position([], State(values={}, next=[]))
+
+    async def start_turn(self) -> None:
+        own = await self._arrive()
+        await self._go_on(own[0] if own else None, None)
+
+    async def resume(self, review: StoredReview, origin: Origin) -> NotResumed | None:
+        if (answers := pauses.answers_to(review)) is None:
+            return NotResumed()
+        delivery, own = Delivery(self.context.run, review), await self._arrive()
+        if own:
+            self.note_arrived()
+            return await self._go_on(own[0], delivery, origin.build)
+        asking = [run for run in self._position.runs if run.run_id == pauses.run_of(origin.build)]
+        if delivery.is_repeat and not asking:  # the runs that could tell are gone
+            if await self.unused_answers(delivery) is None and (
+                doubts := await self.context.write(lambda tx: delivery.calls_in_doubt(tx, False))
+            ):
+                return NotResumed(review=NewReview(doubts))
+            return await self.give_up(delivery)
+        if delivery.is_repeat:
+            await self.forget(delivery)
+        if self._position.pause != origin.build:
+            return await self._withdraw(review)
+        resume = {"command": {"resume": answers}} if answers else {}
+        run = await self._create(delivery, None, **resume)
+        return await self._follow_to_rest(run, delivery, origin.build, is_new=True)
+
+    async def catch_up(self) -> None:
+        await self.load()
+        await self.save()
+        await self._look()
+        await self._write_history()
+        if self._position.runs and self._position.runs[0].is_active:
+            await self._follow(self._position.runs[0], is_new=False)
+            await self._look()
+            await self._write_history()
+
+    async def open_interrupts(self) -> NewReview | None:
+        review = pauses.review_of(self._position, self._subgraphs.values())
+        await self.recorder.write_final_replies(self._position.state.values, finished=not review)
+        return review
+
+    async def cancel(self) -> Event | None:
+        try:
+            await promptly(self._cancel_own_runs())
+        except ServerError as error:
+            if error.status != 404:  # the run has ended by itself
+                return Event("server_not_stopped", sentence=error.sentence)
+        return None
+
+    async def _cancel_own_runs(self) -> None:
+        if self._creating:
+            with suppress(ServerError):
+                await self._creating
+        for run in await self._api.runs(self.thread_id):
+            if run.mark == self._mark and run.is_active:
+                await self._api.cancel(self.thread_id, run.run_id)
+
+    async def _arrive(self) -> list[Run]:
+        """Read where the thread stands, and return the runs that earlier attempts made."""
+        await self.load()
+        await self._look()
+        run = self.context.run
+        if not self._own_runs() and (run.resumed or self.saved.get("sent") == run.id):
+            await asyncio.sleep(SETTLE_SECONDS)
+            await self._look()
+        self.recorder.begin(self._position.state.values, has_begun=bool(self._own_runs()))
+        return self._own_runs()
+
+    def _own_runs(self) -> list[Run]:
+        return [run for run in self._position.runs if run.mark == self._mark]
+
+    async def _look(self) -> None:
+        try:
+            await self._agent.assistant()
+        except SetupError as error:
+            raise self.server.error("server_refused", str(error)) from None
+        found = await self._api.runs(self.thread_id)
+        state = await self._api.state(self.thread_id) if found else State(values={}, next=[])
+        self._position = Position(found, state)
+
+    async def _go_on(
+        self, run: Run | None, delivery: Delivery | None, pause: str | None = None
+    ) -> NotResumed | None:
+        """Follow the run of an earlier attempt. Start one if there is none, or on Try again."""
+        if run is None:
+            run = await self._create(None, None, input=await self._opening())
+        elif self.saved.get("failed") != run.run_id:
+            return await self._follow_to_rest(run, delivery, pause, is_new=False)
+        elif run != self._position.runs[0]:  # another program has taken the thread on since
+            await self.catch_up()
+            return None
+        elif delivery is None:
+            made = {one.run_id for one in self._own_runs()}
+            has_message = (self._position.state.metadata or {}).get("run_id") in made
+            run = await self._create(
+                None, None, input=None if has_message else await self._opening()
+            )
+        else:
+            # The server would run the failed step again, with each call that has no result.
+            question = await self.unused_answers(delivery)
+            if question and not repeats_all(question):
+                return await self.give_up(delivery)
+            if not question and (doubts := await self.context.write(delivery.calls_in_doubt)):
+                return NotResumed(review=NewReview(doubts))
+            run = await self._create(delivery, question)
+        return await self._follow_to_rest(run, delivery, pause, is_new=True)
+
+    async def _create(
+        self, delivery: Delivery | None, question: StoredReview | None, **options: Any
+    ) -> Run:
+        """Journal a run, and ask the server for it once."""
+        options = {**await self._settings(resumes=delivery is not None), **options}
+        known = {run.run_id for run in self._position.runs}
+        await (self.begin(delivery, question) if delivery else self.save(sent=self._mark))
+        creating = self._api.create_run(self.thread_id, self._mark, **options)
+        self._creating = asyncio.ensure_future(creating)
+        try:
+            run = await asyncio.shield(self._creating)  # so that Stop finds the run to cancel
+        except ServerError as error:
+            if error.refused:
+                await (self.undo(delivery) if delivery else self.save(sent=None))
+                raise
+            for seconds in (0, SETTLE_SECONDS):
+                await asyncio.sleep(seconds)
+                await self._look()
+                if made := [run for run in self._own_runs() if run.run_id not in known]:
+                    break
+            else:
+                raise
+            run = made[0]
+        self.note_arrived()
+        return run
+
+    async def _settings(self, resumes: bool) -> dict[str, Any]:
+        """Return how to run. A resume goes on as the run that paused did, whoever started that."""
+        if not resumes:
+            thread = self.context.thread
+            return {
+                "assistant_id": (await self._agent.assistant()).assistant_id,
+                "context": self._agent.context.build(thread.context or {}, thread.started_by),
+                "if_not_exists": "create",
+            }
+        last = self._position.runs[0]
+        given, is_reserved = last.kwargs or {}, self._agent.context.is_reserved
+        config = as_mapping(given.get("config"))
+        values = {**as_mapping(config.get("configurable")), **as_mapping(given.get("context"))}
+        return {
+            "assistant_id": last.assistant_id,
+            "context": {key: value for key, value in values.items() if not is_reserved(key)},
+            "config": {key: config[key] for key in ("recursion_limit", "tags") if key in config},
+            **{key: given.get(key) for key in ("interrupt_before", "interrupt_after")},
+        }
+
+    async def _opening(self) -> Any:
+        """Return the person's message, after a result for each call that has none."""
+        run, state = self.context.run, self._position.state
+        at = state.checkpoint_id
+        await self.context.write(lambda tx: runs.change(tx, run.id, checkpoint_id=at))
+        if self._agent.start_form is not None:
+            return run.message
+        history = messages_of(state.values)
+        left_open = proposals(history) if history and history[-1].type in ("ai", "tool") else []
+        results: list[BaseMessage] = await self.context.read(
+            lambda tx: [_result_of(tx, self.thread_id, proposal) for proposal in left_open]
+        )
+        self.recorder.mark_written(results)
+        if left_open:  # new input drops the results that the unfinished step had written
+            results = [*history[len(history) - _results_at_end(history) :], *results]
+        given = run.message if isinstance(run.message, dict) else {"messages": run.message}
+        new = [{"type": "human", "content": given.get("messages"), "id": run.id}]
+        sent = [result.model_dump(exclude_none=True) for result in results]
+        return {**given, "messages": [*sent, *(new if "messages" in given else [])]}
+
+    async def _follow_to_rest(
+        self, run: Run, delivery: Delivery | None, pause: str | None, *, is_new: bool
+    ) -> NotResumed | None:
+        """Stream one of the desk's own runs to its end, and raise if it failed."""
+        if delivery and pause:
+            await self._note_rival(delivery, pauses.run_of(pause))
+        run = await self._follow(run, is_new=is_new)
+        await self._look()
+        state = self._position.state
+        for inner in reversed(list(state.nested())):
+            await self.note_results(inner.values)
+        await self.recorder.on_state(state.values)
+        if run.status == "success" or (run.status == "interrupted" and self._position.raised):
+            if delivery:
+                await self.context.write(delivery.confirm)
+            return None
+        await self.save(*([delivery.give_up] if delivery else []), failed=run.run_id)
+        code = "server_run_cancelled" if run.status == "interrupted" else "server_run_failed"
+        cause = self._error or next((task.error for task in state.tasks if task.error), run.status)
+        raise self.server.error(code, cause)
+
+    async def _note_rival(self, delivery: Delivery, asking: str) -> None:
+        """Give up on the outcomes if another program's run came between the pause and ours."""
+        found = await self._api.runs(self.thread_id)
+        before = [b for a, b in pairwise(found) if a.mark == self._mark]
+        if before and before[-1].run_id != asking:
+            at_once, key = Event("answered_at_once"), f"rival:{self._mark}"
+            await self.save(
+                lambda tx: delivery.give_up(tx, at_once),
+                lambda tx: entries.add(tx, self.thread_id, "error", at_once, key=key),
+            )
+
+    async def _follow(self, run: Run, *, is_new: bool) -> Run:
+        """Stream a run until the server says that it has ended. Its stream alone proves nothing."""
+        failures = 0
+        while True:
+            with suppress(ServerError):
+                if run.is_active:
+                    await self._stream(run, replay=is_new)
+            is_new = False
+            try:
+                run, failures = await self._api.run(self.thread_id, run.run_id), 0
+            except ServerError:
+                if (failures := failures + 1) == len(RETRY_SECONDS):
+                    raise
+            if not run.is_active:
+                return run
+            await asyncio.sleep(RETRY_SECONDS[failures])
+
+    async def _stream(self, run: Run, *, replay: bool) -> None:
+        parts = self._api.client.runs.join_stream(
+            self.thread_id, run.run_id, last_event_id="-1" if replay else None
+        )
+        while True:
+            with self.server.asking():
+                if (part := await anext(parts, None)) is None:
+                    return
+                mode, _, subgraph = part.event.partition("|")
+                if mode == "messages":
+                    self._on_chunk(*part.data)
+            if mode == "error":
+                said = as_mapping(part.data)
+                self._error = f"{said.get('error')}: {said.get('message')}"
+            elif mode == "custom":
+                await self.recorder.on_custom(part.data)
+            elif mode == "values" and list(as_mapping(part.data)) != ["__interrupt__"]:
+                await self.note_results(part.data)
+                if subgraph:
+                    self._subgraphs[subgraph] = part.data
+                else:
+                    await self.recorder.on_state(part.data)
+
+    def _on_chunk(self, chunk: Any, metadata: Any) -> None:
+        given = as_mapping(chunk)
+        if given.get("type") in ("AIMessageChunk", "ai"):
+            fields = {key: given[key] for key in ("id", "additional_kwargs") if given.get(key)}
+            piece = AIMessageChunk(given.get("content") or "", **fields)
+            self.recorder.on_chunk(piece, as_mapping(metadata))
+
+    async def _withdraw(self, review: StoredReview) -> NotResumed:
+        """Leave the decisions unsent, since the thread no longer stands at their pause."""
+        if not self._position.runs:
+            return NotResumed(Event("thread_lost"))
+        reason = Event("answered_elsewhere")
+        # This comes first, or the results of the other answer would count as this one's.
+        await self.save(lambda tx: ending.withdraw(tx, self.thread_id, review.id, reason))
+        await self.catch_up()
+        return NotResumed(reason, await self.open_interrupts())
+
+    async def _write_history(self) -> None:
+        """Write what was said in the runs of other programs."""
+        values = self._position.state.values
+        messages = messages_of(values)
+        earlier = await self.context.read(lambda tx: entries.latest(tx, self.thread_id))
+        known = {e.details.get("message_id", e.key) for e in earlier if e.role == "user"}
+        asked = {key: one for key, one in replies.by_key(messages).items() if one.type == "human"}
+        place = {id(message): position for position, message in enumerate(messages)}
+        start = max((place[id(one)] for key, one in asked.items() if key in known), default=0)
+        new = {k: one for k, one in asked.items() if k not in known and place[id(one)] >= start}
+        await self.note_results(values)
+        for key, message in new.items():
+            await self.recorder.write_messages(messages[: place[id(message)]], start)
+            start, is_last = place[id(message)], key == next(reversed(new))
+            await self._add_request(message.text, self._mark if is_last else key, message_id=key)
+        if not (known or new):
+            await self._add_request(Event("started_elsewhere"), self._mark)
+        await self.recorder.write_messages(messages, start)
+        self.recorder.begin(values, has_begun=False)
+
+    async def _add_request(self, text: str | Event, key: str, **details: Any) -> None:
+        """Add a message that another program sent. The one that began a turn has its run's key."""
+
+        def write(tx: sa.Connection) -> None:
+            by = str(Event("another_program"))
+            entries.add(tx, self.thread_id, "user", text, key=key, by=by, **details)
+            title = threads.get(tx, self.thread_id).title or " ".join(str(text).split())
+            threads.touch(tx, self.thread_id, title=title[:_TITLE_LENGTH] or by)
+
+        await self.context.write(write)
+
+    async def _snapshot(self, checkpoint_id: str | None) -> Snapshot:
+        if checkpoint_id is None:
+            state = self._position.state
+        else:
+            state = await self._api.state(self.thread_id, checkpoint_id)
+        return Snapshot(as_mapping(state.values), paused=bool(state.tasks))
+
+
+def _results_at_end(history: list[BaseMessage]) -> int:
+    return next(i for i, message in enumerate(reversed(history)) if message.type != "tool")

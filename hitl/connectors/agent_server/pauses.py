@@ -1,0 +1,97 @@
+"""Reads what a thread on an Agent Server waits for, and turns decisions into its resume."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hitl import formats
+from hitl.connectors.agent_server.api import Raised, Run, State
+from hitl.connectors.langgraph.messages import as_mapping, proposals_in
+from hitl.connectors.langgraph.running.pauses import _tie_to_calls
+from hitl.connectors.remote.connector import new_review
+from hitl.domain.review import Interrupt, StoredReview
+from hitl.domain.values import canonical
+from hitl.formats.breakpoints import Breakpoint
+from hitl.store.reviews import NewReview
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where a thread stands: its runs, newest first, and the state that was read after them."""
+
+    runs: list[Run]
+    state: State
+
+    @property
+    def raised(self) -> list[Raised]:
+        """The open interrupts. A task that has ended since may still list its own."""
+        waiting = [task for task in self.state.tasks if not (task.result or task.error)]
+        return list({one.id: one for task in waiting for one in task.interrupts or ()}.values())
+
+    @property
+    def pause(self) -> str | None:
+        """A name for the pause, which changes with every run. None if the thread is not paused.
+
+        The interrupts' ids would not do, since all the questions of one node share an id.
+        """
+        if not self.runs or self.runs[0].is_active:
+            return None
+        if not (self.raised or (self.state.next and self.runs[0].status == "success")):
+            return None
+        asked = canonical([self.state.checkpoint_id, sorted(one.id for one in self.raised)])
+        return f"{self.runs[0].run_id}:{hashlib.sha256(asked.encode()).hexdigest()[:16]}"
+
+
+def run_of(pause: str | None) -> str:
+    """Return the id of the server's run that ended in this pause."""
+    return (pause or "").partition(":")[0]
+
+
+def review_of(position: Position, streamed: Iterable[Any]) -> NewReview | None:
+    """Return the review of a pause. `streamed` has the last states of the run's subgraphs."""
+    if position.pause is None:
+        return None
+    states = [as_mapping(one.values) for one in position.state.nested()]
+    states = [*map(as_mapping, streamed), *reversed(states)]
+    raised = position.raised or [Raised(id="breakpoint", value=_breakpoint(position.state))]
+    asked, proposals = [], {}
+    tied: set[str | None] = set()
+    for one in raised:
+        # The server does not say which state the asking node saw, so each is tried.
+        readings = []
+        for state in states:
+            pause = formats.RaisedInterrupt(one.value, one.response_schema, state)
+            name, actions = formats.read(pause)
+            readings.append((name, *_tie_to_calls(actions, pause, tied)))
+        name, actions, others = max(
+            readings,
+            key=lambda r: (r[0] != "question", len({a.proposal for a in r[1]} - tied - {None})),
+        )
+        actions = [replace(a, proposal=None) if a.proposal in tied else a for a in actions]
+        tied.update(action.proposal for action in actions)
+        proposals |= {proposal.key: proposal for proposal in others}
+        payload = None if name == "breakpoint" else one.value
+        asked.append((Interrupt(one.id, name, len(actions), payload), actions))
+    return new_review(asked, list(proposals.values()), position.pause)
+
+
+def answers_to(review: StoredReview) -> dict[str, Any] | None:
+    """Return each interrupt's answer by its id, or None if the decisions end the turn."""
+    answers = {}
+    for interrupt, _, decisions in review.parts():
+        if interrupt.format == "breakpoint":
+            return {} if decisions[0].type == "approve" else None
+        pause = formats.RaisedInterrupt(interrupt.payload)
+        answers[interrupt.id] = formats.FORMATS[interrupt.format].answer(pause, decisions)
+    return None if any(one is formats.UNANSWERABLE for one in answers.values()) else answers
+
+
+def _breakpoint(state: State) -> Breakpoint:
+    """Return the whole step as one action, since no guard could hold back some of its calls."""
+    *_, inner = (one for one in state.nested() if one.next)
+    values = as_mapping(inner.values)
+    details = {key: value for key, value in values.items() if key != "messages"}
+    if calls := [{call.name: call.args} for call in proposals_in(values)]:
+        details = {"calls": calls}
+    return Breakpoint(", ".join(dict.fromkeys(inner.next)), [], details)

@@ -1,0 +1,124 @@
+"""The part of a connector that is the same for every agent on another server."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from traceback import format_exception
+from typing import Any
+
+import sqlalchemy as sa
+
+from hitl.connectors.langgraph.messages import messages_of
+from hitl.connectors.langgraph.running.pauses import _within_limits
+from hitl.connectors.langgraph.transcript.recorder import Recorder
+from hitl.connectors.remote.delivery import Delivery, note_results
+from hitl.connectors.remote.server import Server, ServerError
+from hitl.domain.events import Event
+from hitl.domain.review import Interrupt, StoredAction, StoredReview
+from hitl.guard.matching import Proposal
+from hitl.runs.connector import Connector, Failure, NotResumed
+from hitl.runs.context import RunContext
+from hitl.store import entries, remote
+from hitl.store.reviews import NewReview
+
+
+class RemoteConnector(Connector):
+    """Keeps what later runs must know, journals a delivery, and explains a failure."""
+
+    def __init__(
+        self, context: RunContext, server: Server, address: str, recorder: Recorder
+    ) -> None:
+        super().__init__(context)
+        self.server = server
+        self.recorder = recorder
+        self.thread_id = context.thread.id
+        self.saved: dict[str, Any] = {}
+        self._address = address
+        self._may_have_arrived = context.run.resumed
+        self._is_confirmed = False
+        self._before: dict[str, Any] = {}  # the saved values that `begin` replaced
+
+    async def uncertain_calls(self) -> list[StoredAction]:
+        return []  # `resume` asks, once it has learned all that the server can tell
+
+    def explain_failure(self, error: BaseException) -> Failure:
+        if isinstance(error, ServerError):
+            trace = str(error)
+        else:  # the transcript's code met a value that no such server should send
+            trace = self.server.without_keys("".join(format_exception(error)))
+            error = self.server.error("server_nonsense", error)
+        code = "decision_in_doubt" if self._may_have_arrived else "decision_kept"
+        if not self.context.run.review_id or self._is_confirmed:
+            code = "try_again"
+        sentence = Event(code, sentence=error.sentence)
+        return Failure(sentence, error.detail, trace, self.context.live_reply.text)
+
+    async def load(self) -> None:
+        """Read what earlier runs and attempts saved."""
+        self.saved = await self.context.read(lambda tx: remote.load(tx, self.thread_id))
+
+    async def save(self, *changes: Callable[[sa.Connection], object], **values: Any) -> None:
+        """Save these values and make these changes, in one transaction that is flushed."""
+        saved = self.saved = {**self.saved, **values}
+
+        def write(tx: sa.Connection) -> None:
+            remote.save(tx, self.thread_id, self._address, saved)
+            for change in changes:
+                change(tx)
+
+        await self.context.write(write, flush=True)
+
+    async def begin(self, delivery: Delivery, question: StoredReview | None, **values: Any) -> None:
+        """Journal that the decisions go out now. That uses up the answers to this `question`."""
+        self._before = {key: self.saved.get(key) for key in ("answered", *values)}
+        await self.save(delivery.begin, answered=question and question.id, **values)
+        self._may_have_arrived = True
+
+    async def undo(self, delivery: Delivery) -> None:
+        """Take back `begin`, since the server surely did nothing."""
+        await self.save(delivery.undo, **self._before)
+        self._may_have_arrived = delivery.is_repeat
+
+    async def forget(self, delivery: Delivery) -> None:
+        """Take back what earlier attempts journaled, since the server never got any of it."""
+        delivery.is_repeat = self._may_have_arrived = False
+        await self.save(delivery.undo)
+
+    def note_arrived(self) -> None:
+        """Note that the agent has the decisions, so that a failure casts no doubt on that."""
+        self._is_confirmed = True
+
+    async def unused_answers(self, delivery: Delivery) -> StoredReview | None:
+        """Return a person's decisions about an uncertain delivery, unless they were acted on."""
+        question = await self.context.read(delivery.last_question)
+        return question if question and question.id != self.saved.get("answered") else None
+
+    async def give_up(self, delivery: Delivery) -> NotResumed:
+        """End the turn without knowing what came of the decisions."""
+        ended = Event("turn_given_up")
+        await self.save(
+            delivery.give_up, lambda tx: entries.add(tx, self.thread_id, "error", ended)
+        )
+        return NotResumed()
+
+    async def note_results(self, state: Any) -> None:
+        """End the approved calls whose results are in this state."""
+        if any(message.type == "tool" for message in messages_of(state)):
+            await self.context.write(self.results_in(state))
+
+    def results_in(self, state: Any) -> Callable[[sa.Connection], None]:
+        """Return the change that `note_results` makes, to be part of another transaction."""
+        return lambda tx: note_results(tx, self.thread_id, messages_of(state))
+
+
+def new_review(
+    asked: Sequence[tuple[Interrupt, list[StoredAction]]],
+    proposals: Sequence[Proposal],
+    pause: str | None = None,
+) -> NewReview:
+    """Return the review of these interrupts. `proposals` are the calls that have no result yet."""
+    actions = [action for _, own in asked for action in own]
+    tied = {action.proposal for action in actions} - {None}
+    others = [proposal.name for proposal in proposals if tied and proposal.key not in tied]
+    shown = [_within_limits(action, len(actions)) for action in actions]
+    interrupts = [replace(interrupt, within=[]) for interrupt, _ in asked]
+    return NewReview(shown, interrupts, others, build=pause)

@@ -1,0 +1,155 @@
+"""The journal of one review's decisions on their way to another server.
+
+An approved call enters the journal as started before its decision is sent, and ends only with a
+result that the server reports. So it has the same states, and the same question after a crash, as a
+call in this process.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+from langchain_core.messages import BaseMessage
+
+from hitl.connectors.langgraph.messages import answered_calls
+from hitl.connectors.langgraph.transcript import content
+from hitl.domain.decisions import Approve, Edit
+from hitl.domain.events import Event
+from hitl.domain.records import Record
+from hitl.domain.review import StoredAction, StoredReview
+from hitl.domain.values import Schema
+from hitl.fields.masking import SecretMask
+from hitl.guard import substitutes
+from hitl.store import calls, records, reviews, runs
+from hitl.store.calls import Attempt, Call
+
+NOT_REPORTED = Event("not_reported")
+
+
+class Delivery:
+    """The decisions that one run takes to its agent. Each method is part of a transaction."""
+
+    def __init__(self, run: runs.Run, review: StoredReview) -> None:
+        self.run = run
+        self.review = review
+        # Answers and plans have no call, so their records follow the delivery itself.
+        self._key = f"delivery:{review.id}"
+        self._started: list[Call] = []
+        self.is_repeat = run.resumed
+
+    def key_at(self, position: int) -> str:
+        """Return the journal's key for the call of the review's action at this position."""
+        return f"{self._key}:{position}"
+
+    def call_at(self, tx: sa.Connection, position: int) -> Call | None:
+        """Return the call of the review's action at this position, if its approval was sent."""
+        return calls.get(tx, self.key_at(position))
+
+    def begin(self, tx: sa.Connection) -> None:
+        """Note that the server may get the decisions from now on. Flush this before sending."""
+        runs.change(tx, self.run.id, resumed=True)
+        for record in records.of_reviews(tx, [self.review.id]):
+            action = self.review.actions[record.position]
+            call = self.call_at(tx, record.position)
+            if record.goes_on and action.kind in ("question", "plan"):
+                records.set_outcome(tx, record, "started", call_key=self._key)
+            elif record.goes_on and (call is None or call.state == "released"):
+                self._started.append(self._start(tx, action, record))
+
+    def undo(self, tx: sa.Connection) -> None:
+        """Note that the server surely did not get what `begin` announced."""
+        if self.is_repeat:  # it may have got them the time before
+            for call in self._started:
+                calls.end(tx, call, "unknown", NOT_REPORTED)
+                calls.end(tx, call, "released")
+            return
+        runs.change(tx, self.run.id, resumed=False)
+        for record in records.of_reviews(tx, [self.review.id]):
+            if record.call_key:
+                calls.forget(tx, self.run.thread_id, record.call_key)
+                records.take_back(tx, record, "not_run", Event("not_delivered"))
+
+    def confirm(self, tx: sa.Connection) -> None:
+        """Note that the agent took the decisions, and has paused again or finished."""
+        for record in records.of_call(tx, self._key):
+            records.set_outcome(tx, record, "succeeded")
+        self.end_calls(tx, NOT_REPORTED)
+
+    def give_up(self, tx: sa.Connection, reason: Event = NOT_REPORTED) -> None:
+        """Note that nobody will learn what came of the decisions."""
+        for record in records.of_call(tx, self._key):
+            records.set_outcome(tx, record, "unknown", reason)
+        self.end_calls(tx, reason)
+
+    def end_calls(self, tx: sa.Connection, reason: Event) -> None:
+        """Mark the calls that have no result as unknown."""
+        for call in calls.of_run(tx, self.run.id, "started", "released"):
+            calls.end(tx, call, "unknown", reason)
+
+    def calls_in_doubt(self, tx: sa.Connection, can_repeat: bool = True) -> list[StoredAction]:
+        """Return an `uncertain` action for each call that was sent and has no result."""
+        self.end_calls(tx, NOT_REPORTED)
+        allowed = ["approve", "respond", "reject"] if can_repeat else ["respond", "reject"]
+        found = [(action, self.call_at(tx, i)) for i, action in enumerate(self.review.actions)]
+        return [
+            _uncertain(call.key, call.name, call.args, action.schema, allowed)
+            for action, call in found
+            if call and call.state == "unknown"
+        ]
+
+    def decisions_in_doubt(self, positions: list[int]) -> StoredAction:
+        """Return the one `uncertain` action for these decisions, none of which lets a call run."""
+        actions = [self.review.actions[position] for position in positions]
+        named = [a.description if a.kind == "question" else a.title for a in actions]
+        about = {"about": ", ".join(named)}
+        return _uncertain(self._key, "send_decision", about, None, ["approve", "reject"])
+
+    def is_given_up(self, question: StoredReview) -> bool:
+        """Return whether a person chose not to send the `decisions_in_doubt` again."""
+        pairs = zip(question.actions, question.decisions, strict=True)
+        return any(a.running_call == self._key and d.type == "reject" for a, d in pairs)
+
+    def last_question(self, tx: sa.Connection) -> StoredReview | None:
+        """Return the desk's latest question about this delivery, which a person has decided."""
+        latest = reviews.latest(tx, self.run.thread_id)[0]
+        is_own = not latest.interrupts and reviews.origin(tx, latest.id).run_id == self.run.id
+        return latest if is_own else None
+
+    def _start(self, tx: sa.Connection, action: StoredAction, record: Record) -> Call:
+        decision = self.review.decisions[record.position]
+        args = decision.args if isinstance(decision, Edit) else action.args
+        key = self.key_at(record.position)
+        attempt = Attempt(key, "", action.proposal, action.name, args, read_only=False)
+        shown = SecretMask(action.schema, args).shown
+        return calls.start(tx, self.run, attempt, [record], shown, None)
+
+
+def repeats_all(question: StoredReview) -> bool:
+    """Return whether a person chose to run everything in this question again."""
+    return all(isinstance(decision, Approve) for decision in question.decisions)
+
+
+def note_results(tx: sa.Connection, thread_id: str, messages: list[BaseMessage]) -> None:
+    """End each open call whose result is among these messages."""
+    # A call that a person gave up on stays unknown. Its result would be the desk's own words.
+    open_results = (None, str(NOT_REPORTED), str(substitutes.MAY_HAVE_RUN))
+    waiting = [
+        call
+        for call in calls.of_thread(tx, thread_id)
+        if call.state in ("started", "unknown") and call.result in open_results
+    ]
+    by_proposal = {call.proposal: call for call in waiting}
+    for position, proposal in answered_calls(messages, 0).items() if waiting else ():
+        is_own = (messages[position].id or "").endswith(":closed")
+        if not is_own and (call := by_proposal.pop(proposal.key, None)):
+            result = content.of_message(messages[position])
+            state: calls.State = "failed" if result.failed else "succeeded"
+            calls.end(tx, call, state, result.event or result.text, **result.details)
+
+
+def _uncertain(
+    key: str, name: str, args: dict[str, Any], schema: Schema | None, allowed: list[str]
+) -> StoredAction:
+    doubt = Event("uncertain_delivery")
+    action = StoredAction("uncertain", name, str(doubt), args, schema, allowed)
+    return replace(action, running_call=key, description_event=doubt)

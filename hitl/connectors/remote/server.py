@@ -1,0 +1,135 @@
+"""Reaches another server over HTTP, and puts whatever goes wrong there into a plain sentence."""
+
+import asyncio
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import httpx
+
+from hitl.domain.events import Event
+from hitl.errors import DeskError, SetupError
+from hitl.fields.masking import scrub
+from hitl.settings import Settings
+
+T = TypeVar("T")
+
+# The event loop of all remote agents, since several may share a client.
+LOOP = "remote agents"
+# How long a server may hold up a desk that opens, or a person who pressed Stop.
+PROMPT_SECONDS = 10.0
+_CONNECT_SECONDS = 5
+_DETAIL_LENGTH = 1000
+_STATUS_EVENTS = {
+    401: "server_denied",
+    403: "server_denied",
+    409: "server_busy",
+    429: "server_busy",
+}
+# These are raised before any byte of a request has left.
+_UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+
+class ServerError(DeskError):
+    """A server failed, or could not be understood. `refused` says that it surely did nothing."""
+
+    def __init__(
+        self, code: str, detail: str = "", *, refused: bool = False, status: int | None = None
+    ) -> None:
+        self.sentence = Event(code)
+        self.detail = detail
+        self.refused = refused
+        self.status = status
+        super().__init__(f"{self.sentence} ({detail})" if detail else str(self.sentence))
+
+
+class Server:
+    """One server, and the HTTP client that carries its keys."""
+
+    def __init__(self, http: httpx.AsyncClient) -> None:
+        self.http = http
+        plain = ("accept", "accept-encoding", "connection", "user-agent")
+        values = [value for name, value in http.headers.items() if name not in plain]
+        # A server may repeat a key without the scheme before it, such as "Bearer".
+        self._secrets = [*values, *(word for value in values for word in value.split()[1:])]
+
+    @classmethod
+    def at(cls, url: httpx.URL, settings: Settings) -> "Server":
+        """Return the server at this address, with the headers that the settings have for it."""
+        headers = httpx.Headers()
+        for address, given in sorted(settings.remote_headers.items(), key=lambda i: len(i[0])):
+            if _is_under(url, httpx.URL(address)):
+                headers.update(given)
+        http = httpx.AsyncClient(
+            base_url=url,
+            headers=headers,
+            follow_redirects=False,  # a redirect would take the headers to another server
+            timeout=httpx.Timeout(settings.remote_timeout, connect=_CONNECT_SECONDS),
+            # A kept connection may have died, and a decision sent over it would be in doubt.
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
+        )
+        return cls(http)
+
+    def without_keys(self, text: str) -> str:
+        """Return the text with the values of the server's headers masked."""
+        return str(scrub(text, [secret for secret in self._secrets if len(secret) > 3]))
+
+    def error(self, code: str, detail: object) -> ServerError:
+        """Return an error with a detail that came from the server."""
+        return ServerError(code, self._detail(detail))
+
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        """Turn a failed request, or an answer of the wrong shape, into a `ServerError`."""
+        try:
+            yield
+        except httpx.HTTPStatusError as error:
+            status = error.response.status_code
+            usual = {3: "server_moved", 4: "server_refused"}.get(status // 100, "server_broken")
+            detail = self._detail(f"HTTP {status} {error.response.text}")
+            # A server may answer 302 or 303 after it has done the work.
+            refused = status // 100 == 4 or status in (301, 307, 308)
+            code = _STATUS_EVENTS.get(status, usual)
+            raise ServerError(code, detail, refused=refused, status=status) from None
+        except _UNSENT as error:
+            raise ServerError("server_unreachable", self._detail(error), refused=True) from None
+        except httpx.TimeoutException as error:
+            raise self.error("server_slow", error) from None
+        except (httpx.NetworkError, httpx.RemoteProtocolError) as error:
+            raise self.error("server_cut_off", error) from None
+        except (httpx.HTTPError, ValueError, TypeError, LookupError, RecursionError) as error:
+            raise self.error("server_nonsense", error) from None
+
+    def _detail(self, cause: object) -> str:
+        text = f"{type(cause).__name__}: {cause}" if isinstance(cause, Exception) else str(cause)
+        return " ".join(self.without_keys(text).split())[:_DETAIL_LENGTH].rstrip(":")
+
+
+async def promptly(asking: Awaitable[T]) -> T:
+    """Wait a short time for a server's answer, and then raise `ServerError`."""
+    try:
+        return await asyncio.wait_for(asking, PROMPT_SECONDS)
+    except TimeoutError:
+        raise ServerError("server_slow") from None
+
+
+def url_of(spec: str) -> httpx.URL:
+    """Return the address in a name such as `ag-ui+https://host/path`, or raise `SetupError`."""
+    kind, _, address = spec.partition("+")
+    try:
+        url = httpx.URL(address)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+        raise SetupError(f"Write a remote agent's address like {kind}+https://HOST.")
+    if url.userinfo or url.query:
+        raise SetupError(
+            f"The address of the agent at {url.host} may not hold a password or a query. "
+            "Put keys in HITL_REMOTE_HEADERS."
+        )
+    return url
+
+
+def _is_under(url: httpx.URL, base: httpx.URL) -> bool:
+    same_server = (url.scheme, url.host, url.port) == (base.scheme, base.host, base.port)
+    return same_server and f"{url.path}/".startswith(f"{base.path.rstrip('/')}/")

@@ -1,0 +1,254 @@
+"""The desk before a real Agent Server, which runs an older LangGraph."""
+
+import json
+from contextlib import ExitStack
+
+import pytest
+from langgraph.pregel.remote import RemoteGraph
+from langgraph_sdk import get_sync_client
+
+from hitl import AlreadyDecided, Desk, DeskError
+from hitl.connectors.agent_server import connector
+from hitl.runs import watching
+from tests.kit import Chat, approve, edit, reject, respond, until
+from tests.remote.servers import Proxy, unique
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    """The desk looks for other programs' pauses only in the tests that are about them."""
+    monkeypatch.setattr(watching, "SECONDS", 600)
+    monkeypatch.setattr(connector, "SETTLE_SECONDS", 0.2)
+    monkeypatch.setattr(connector, "RETRY_SECONDS", (0.05, 0.05))
+
+
+@pytest.fixture
+def proxy(agent_server):
+    with Proxy(agent_server) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def talk(chat, proxy):
+    """Starts a thread with one of the server's graphs."""
+    return lambda graph="refunds": chat(f"{proxy.spec}#{graph}")
+
+
+@pytest.fixture
+def other(agent_server):
+    """Another program that uses the same server."""
+    with get_sync_client(url=agent_server.url, api_key=None) as client:
+        for thread in client.threads.search(status="interrupted", limit=1000):
+            client.threads.delete(thread["thread_id"])
+        yield client
+
+
+def said(text):
+    return {"messages": [{"type": "human", "content": text}]}
+
+
+@pytest.mark.parametrize("graph", ["refunds", "nested"])
+def test_each_decision_reaches_its_own_call(talk, agent_server, graph):
+    chat, (a, b, c, d) = talk(graph), (unique() for _ in range(4))
+    assert chat.send(f"{a}+{b}+{c} {d}") == "waiting"
+    assert [action.args["order"] for action in chat.review.actions] == [a, b, c]
+    assert chat.decide(approve(), edit("refund", order=b, amount=5.5), reject("No")) == "waiting"
+    assert chat.decide(respond("Paid in cash")) == "idle"
+
+    assert [agent_server.amounts(order) for order in (a, b, c, d)] == [[80.0], [5.5], [], []]
+    assert chat.outcomes == ["succeeded", "succeeded", "not_run", "not_run"]
+    assert chat.audit[1].result == f"Refunded 5.5 on {b}"
+    assert chat.last == f"Results | No | Refunded 80.0 on {a} | Refunded 5.5 on {b} | Paid in cash"
+    assert [entry.role for entry in chat.transcript].count("tool") == 2
+
+
+def test_a_reply_streams_and_stop_cancels_the_run_on_the_server(talk, other):
+    chat = talk("talker")
+    chat.desk.send(chat.thread, unique(), by="ana")
+    until(lambda: chat.desk.view.thread(chat.thread).partial_reply == "The first half, ")
+    chat.desk.stop(chat.thread, by="ana")
+    assert chat.wait() == "idle"
+    assert [run["status"] for run in other.runs.list(chat.thread)] == ["interrupted"]
+
+
+def test_other_formats_are_answered_and_a_node_gets_each_answer_once(talk):
+    allow = {"allow_accept": True, "allow_edit": False, "allow_respond": False}
+    inbox = {"action_request": {"action": "post", "args": {"text": "Hi"}}, "config": allow}
+    chat = talk("asker")
+    chat.send(json.dumps(["Which day?", "Which day?", [inbox]]))
+    chat.decide(respond("Monday"))
+    chat.decide(respond(None))
+    assert chat.decide(approve()) == "idle"
+    assert chat.last == 'Got ["Monday", null, [{"type": "accept", "args": null}]]'
+    # The server reports no result for what a node did with an approval.
+    assert chat.outcomes == ["succeeded", "succeeded", "unknown"]
+
+
+def test_a_graph_that_starts_from_a_form_waits_at_its_breakpoint(talk, agent_server):
+    chat, topic = talk("writer"), unique()
+    assert chat.send({"topic": topic}) == "waiting"
+    assert ("write", {"topic": topic}) not in agent_server.calls
+    assert chat.decide(approve()) == "idle"
+    assert f"All about {topic}" in chat.last
+
+
+def test_a_remote_graph_gets_the_context_and_who_asks(open_desk, agent_server):
+    desk = open_desk(RemoteGraph("greeter", url=agent_server.url, api_key="unused"))
+    with pytest.raises(DeskError, match="Office"):
+        desk.start("agent", by="ana")
+    with pytest.raises(DeskError, match="no rehearsals"):
+        desk.start("agent", by="ana", context={"office": "Leeds"}, rehearsal=True)
+    chat = Chat(desk, desk.start("agent", by="ana", context={"office": "Leeds"}))
+    chat.send()
+    assert chat.last == "Leeds ana ana"
+
+
+def test_an_unknown_graph_is_an_error_that_lists_the_graphs(open_desk, agent_server):
+    with pytest.raises(DeskError, match="asker, greeter, nested"):
+        open_desk(f"{agent_server.spec}#refund")
+
+
+def test_try_again_goes_on_after_a_failure_on_the_server(talk, agent_server):
+    chat, signal = talk("printer"), unique()
+    assert chat.send(signal) == "failed"
+    assert chat.last == "The assistant failed on its server. You can try again."
+    assert "jammed" in chat.transcript[-1].details["detail"]
+    agent_server.signal(signal)
+    assert chat.retry() == "idle"
+    assert chat.last == "Printed"
+
+
+def test_try_again_repeats_a_call_that_raised_only_if_a_person_says_so(talk, agent_server):
+    chat, order, later = talk(), unique("broken"), unique()
+    chat.send(order)
+    assert chat.decide(approve()) == "failed"
+    assert chat.retry() == "waiting"
+    assert (chat.review.actions[0].kind, agent_server.amounts(order)) == ("uncertain", [80.0])
+    assert chat.decide(approve()) == "failed"
+    chat.retry()
+    assert chat.decide(reject()) == "idle"
+    assert agent_server.amounts(order) == [80.0, 80.0]
+    assert chat.send(later) == "waiting"
+    assert chat.outcomes == ["unknown", "unknown", "not_run"]
+
+
+def test_a_message_after_a_stopped_review_does_not_run_its_call(talk, agent_server):
+    chat, first, second = talk(), unique(), unique()
+    chat.send(first)
+    chat.desk.stop(chat.thread, by="ana")
+    chat.send(second)
+    assert chat.decide(approve()) == "idle"
+    assert (agent_server.amounts(first), agent_server.amounts(second)) == ([], [80.0])
+
+
+def test_a_resume_whose_answer_is_lost_is_found_and_not_sent_again(talk, proxy, agent_server):
+    chat, first, second = talk(), unique(), unique()
+    chat.send(f"{first} {second}")
+    proxy.cut_once(0)
+    assert chat.decide(approve()) == "waiting"
+    assert (len(proxy.resumes), chat.outcomes) == (1, ["succeeded"])
+    assert (agent_server.amounts(first), agent_server.amounts(second)) == ([80.0], [])
+
+
+@pytest.mark.parametrize("point", ["request", 0])
+def test_a_server_that_goes_down_at_the_resume_gets_it_once(talk, proxy, agent_server, point):
+    chat, order = talk(), unique()
+    chat.send(order)
+    proxy.cut_once(point, then=lambda: setattr(proxy, "is_down", True))
+    assert chat.decide(approve()) == "failed"
+    assert "may have arrived" in chat.last
+    assert chat.outcomes == ["unknown"]
+    proxy.is_down = False
+    assert chat.retry() == "idle"
+    assert (len(proxy.resumes), agent_server.amounts(order)) == (1, [80.0])
+    assert chat.outcomes == ["succeeded"]
+
+
+def test_a_person_is_asked_if_the_server_has_lost_the_runs_that_could_tell(talk, proxy, other):
+    chat = talk()
+    chat.send(unique())
+    proxy.cut_once("request")
+    assert chat.decide(approve()) == "failed"
+    other.threads.delete(chat.thread)
+    assert chat.retry() == "waiting"
+    assert chat.review.actions[0].allowed == ["respond", "reject"]
+    assert chat.decide(reject()) == "idle"
+    assert (proxy.resumes, chat.outcomes) == ([], ["unknown", "not_run"])
+
+
+def test_a_desk_that_closes_in_a_call_learns_its_result_later(open_desk, proxy, agent_server):
+    spec, order = f"{proxy.spec}#refunds", unique("slow")
+    chat = Chat(open_desk(spec))
+    chat.send(order)
+    chat.desk.decide(chat.review.id, [approve()], by="ben")
+    until(lambda: agent_server.amounts(order))
+    chat.desk.close()
+    chat = Chat(open_desk(spec), chat.thread)
+    agent_server.signal(order)
+    assert chat.wait() == "idle"
+    assert (len(proxy.resumes), chat.outcomes) == (1, ["succeeded"])
+
+
+@pytest.mark.both_databases
+def test_a_server_that_is_down_when_the_desk_opens_keeps_its_reviews(database, proxy):
+    with Desk.open([proxy.spec], database) as desk:
+        assert {"refunds", "talker", "writer"} <= set(desk.view.agents)
+        chat = Chat(desk, agent="refunds")
+        chat.send(unique())
+    proxy.is_down = True
+    with Desk.open([proxy.spec, "office"], database) as desk:
+        assert set(desk.view.agents) == {"refunds", "office"}
+        chat = Chat(desk, chat.thread)
+        assert chat.decide(approve()) == "failed"
+        assert chat.last.endswith("The decision has not arrived there. Try again sends it.")
+        assert chat.outcomes == ["not_run"]
+        proxy.is_down = False
+        assert (chat.retry(), chat.outcomes) == ("idle", ["succeeded"])
+
+
+def test_a_decision_on_what_was_answered_elsewhere_is_not_sent(talk, proxy, other, agent_server):
+    chat, first, second = talk(), unique(), unique()
+    chat.send(f"{first} {second}")
+    other.runs.wait(chat.thread, "refunds", command={"resume": {"decisions": [approve()]}})
+    assert chat.decide(approve()) == "waiting"
+    assert chat.review.actions[0].args["order"] == second
+    assert (proxy.resumes, agent_server.amounts(second), chat.outcomes) == ([], [], ["not_run"])
+
+
+def test_another_programs_pause_appears_once_and_is_withdrawn_when_answered_there(
+    database, other, agent_server, monkeypatch
+):
+    monkeypatch.setattr(watching, "SECONDS", 0.2)
+    first, second, third = unique(), unique(), unique()
+    thread = other.threads.create()["thread_id"]
+    other.runs.wait(thread, "refunds", input=said(f"{first} {second} {third}"), context={"a": 1})
+
+    def waiting_for(order):
+        return until(lambda: [r for r in desk.pending() if r.actions[0].args["order"] == order])
+
+    with ExitStack() as stack:
+        for _ in range(2):
+            desk = stack.enter_context(Desk.open([f"{agent_server.spec}#refunds"], database))
+        [review] = waiting_for(first)
+        other.runs.wait(thread, "refunds", command={"resume": {"decisions": [reject("No")]}})
+        waiting_for(second)
+        with pytest.raises(AlreadyDecided, match="Another program"):
+            desk.decide(review.id, [approve()], by="ben")
+        chat = Chat(desk, thread)
+        assert chat.decide(approve()) == "waiting"
+        desk.stop(thread, by="ben")
+
+        # By the time that a later pause is found, the stopped one would have come back.
+        later = other.threads.create()["thread_id"]
+        other.runs.wait(later, "refunds", input=said("later"), context={"a": 1})
+        waiting_for("later")
+        assert [review.thread_id for review in desk.pending()] == [later]
+        assert Chat(desk, later).decide(reject()) == "idle"
+        assert other.runs.list(later)[0]["kwargs"]["context"]["a"] == 1
+
+        requests = [(entry.by, entry.text) for entry in chat.transcript if entry.role == "user"]
+        assert requests == [("Another program", f"{first} {second} {third}")]
+        assert sum("withdrawn" in entry.text for entry in chat.transcript) == 1
+        assert [agent_server.amounts(o) for o in (first, second, third)] == [[], [80.0], []]
