@@ -22,9 +22,10 @@ _NAMED_EMAIL = re.compile(
 _URL = re.compile(r"https?://[^\s/]+\S*", re.IGNORECASE)
 _PHONE = re.compile(r"\+?[\d ().-]{7,25}")
 _IBAN = re.compile(r"[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}")
-# Letters and digits together, such as HAT110, M05KNL, gift_card_5634230 or a UUID.
 _LOOKS_LIKE_ID = re.compile(
-    r"#?(?:(?=.*[A-Za-z])(?=(?:\D*\d){3})[\w-]{5,}|(?=.*\d)(?=.*[A-Z])[A-Z\d]{6,})"
+    r"#?(?=.*[A-Za-z])(?=(?:\D*\d){3})[\w-]{5,}"  # HAT110, gift_card_5634230 or a UUID
+    r"|#?(?=.*\d)(?=.*[A-Z])[A-Z\d]{6,}"  # M05KNL
+    r"|[A-Za-z]+_(?=.*\d)[A-Za-z\d]{3,}"  # ch_91x
 )
 _MEASURE = re.compile(r"\d{4}-\d\d-\d\d.*|[\d.]+(x\d+|[A-Za-z]{1,3})|PT?\d\w*")
 MOST_VALUES = 2000
@@ -145,7 +146,7 @@ def arguments(args: Mapping[str, Any], schema: Schema | None) -> Iterator[Argume
                 return
             place = (outer.key, outer.label, outer.siblings)
             if is_object:
-                place = (key, outer.shape.label(key), outer.value)
+                place = (str(key), outer.shape.label(key), outer.value)
             shape = outer.shape.child(key, value)
             defaults = [shape.keywords.get("default"), *outer.shape.get("default", list)]
             is_offered = outer.is_offered or value in shape.options or value in defaults

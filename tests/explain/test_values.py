@@ -72,6 +72,7 @@ def roles(args):
 def test_ids_and_addresses_are_told_by_name_or_by_look():
     ids = {"order": 7, "userId": "kim", "flight": "HAT110", "invoice_no": "A-7", "users": [3]}
     ids |= {"page_id": "home", "new_flight": "HAT111", "booking_code": "ZFAWXY", "tax_id": "GB 12"}
+    ids |= {"charge": "ch_91x"}
     assert set(roles(ids).values()) == {"id"}
     others = {"to": "Kim <k@x.example>, b@x.example", "phone": "555 010 2233", "link": "http://x.y"}
     assert roles(others) == {"to": "email", "phone": "account", "link": "url"}
