@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -78,9 +79,10 @@ def approvals(tx: sa.Connection, review: StoredReview) -> list[dict[str, Any]]:
 
 
 def changes(tx: sa.Connection, limit: int) -> list[dict[str, Any]]:
-    """Return the newest entries that belong to no audit record, such as changes of rules."""
+    """Return the newest entries that no audit record shows, such as changes of rules."""
     query = sa.select(chain.c.body).filter_by(recorded=False).order_by(chain.c.number.desc())
-    return [json.loads(body) for body in tx.scalars(query.limit(limit))]
+    with tx.scalars(query.execution_options(yield_per=200)) as bodies:
+        return list(islice((e for e in map(json.loads, bodies) if e["event"] != "approval"), limit))
 
 
 def _rows(tx: sa.Connection, query: sa.Select[Any]) -> Iterator[Row]:

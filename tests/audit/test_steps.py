@@ -62,6 +62,7 @@ def test_an_edit_is_credited_to_whoever_made_it(team, later, decision, editor, s
     assert (sorted(set(times)), times[-1]) == (times, record.at)
     credit = f"{editor} edited “Refund”, and"
     assert any(e.text.startswith(credit) for e in c.transcript) == (decision == "edit")
+    assert [change["event"] for change in c.desk.view.trail.changes(1)] == ["rule"]
     assert c.desk.view.trail.page(Filter(search="70.00"), 9, 0)[0][0] == record
     assert fault(c) is None
 

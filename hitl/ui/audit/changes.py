@@ -48,8 +48,6 @@ def _sentence(entry: dict[str, Any], **blanks: str) -> str:
             if entry["on"]:
                 return _("{by} switched on {switch} for a conversation {when}", **blanks)
             return _("{by} switched off {switch} for a conversation {when}", **blanks)
-        case "approval":
-            return _("{by} gave one of several approvals {when}", **blanks)
         case "unlogged":
             blanks["names"] = wording.listed(entry["names"])
             return _("{by} ignored a decision of {names} that is not in the log {when}", **blanks)

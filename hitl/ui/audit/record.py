@@ -8,7 +8,7 @@ from hitl import fields
 from hitl.domain import limits
 from hitl.domain.records import Step
 from hitl.domain.review import StoredAction
-from hitl.domain.values import Schema, title_of
+from hitl.domain.values import Schema
 from hitl.i18n import N_, _
 from hitl.queries import Record
 from hitl.ui import text, wording
@@ -22,6 +22,16 @@ _STEPS = {
     "reject": N_("{name} rejected this {when}"),
     "respond": N_("{name} answered this {when}"),
 }
+_WARNINGS = {
+    "every_row": N_("it affects every row"),
+    "first_time": N_("first time"),
+    "link_mismatch": N_("a misleading link"),
+    "repeated": N_("a repeat"),
+    "runs_download": N_("it runs a download"),
+    "unchecked": N_("not fully checked"),
+    "unsourced": N_("a value that nobody mentioned"),
+    "unusual": N_("an unusual value"),
+}
 _LINE_LENGTH = 160
 
 
@@ -34,7 +44,9 @@ def draw(record: Record, action: StoredAction | None) -> None:
             _draw_values(record, shown.schema)
         _draw_steps(record, shown.schema)
         if record.warnings:
-            names = wording.listed(_(title_of(code)) for code in record.warnings)
+            names = wording.listed(
+                _(_WARNINGS.get(code, code.replace("_", " "))) for code in record.warnings
+            )
             text.write(_("Warnings shown: {names}", names=names), "quiet")
         if record.identity == "self-declared":
             text.write(_("The name is self-declared."), "quiet")
