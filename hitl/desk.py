@@ -10,6 +10,7 @@ from typing import Any, Self
 from hitl.accounts.admin import Admin
 from hitl.accounts.credentials import Accounts
 from hitl.accounts.rights import Access
+from hitl.accounts.rule_reports import RuleLog
 from hitl.connectors import catalog
 from hitl.domain.decisions import Decision, DecisionDict
 from hitl.domain.public import Review
@@ -23,6 +24,7 @@ from hitl.queries import Entry, Filter, Record, Status, View
 from hitl.reviews import deadlines
 from hitl.reviews.reviewer import Reviewer
 from hitl.rules import rulebook
+from hitl.runs.queue import Ticker
 from hitl.runs.watching import Watcher
 from hitl.runs.worker import Worker
 from hitl.settings import Settings
@@ -43,6 +45,9 @@ class Desk:
                     rulebook.sync_file(tx, settings.rules)
             sender = stack.enter_context(closing(Sender(self._database, settings)))
             self._agents, broken = catalog.load_all(sources, self._database, store, settings)
+            rule_log = RuleLog(self._database, self._agents)
+            rule_log.update()
+            stack.enter_context(closing(Ticker("Checking the rules", rule_log.update, 60)))
             worker = Worker(self._database, self._agents)
             self._worker = stack.enter_context(closing(worker))
             sending = {"Notices": sender.tick} if sender.has_channels else {}
@@ -59,7 +64,7 @@ class Desk:
         self.reviewer = self._reviewer
         self.lab = self._lab
         self.is_serving = lambda: worker.is_serving
-        self.admin = partial(Admin, self._database)
+        self.admin = partial(Admin, self._database, agents=self._agents)
 
     @classmethod
     def open(

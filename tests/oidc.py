@@ -16,6 +16,7 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.key = RSAKey.generate_key(2048, {"kid": "only"})
         self.claims = {}
+        self.user_info = {}
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -48,6 +49,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(302)
             self.send_header("Location", f"{asked['redirect_uri']}?{answer}")
             self.end_headers()
+        elif address.path == "/me":
+            self.reply(**self.server.user_info)
         elif address.path == "/keys":
             self.reply(keys=[self.server.key.as_dict(private=False)])
         else:
@@ -55,6 +58,7 @@ class _Handler(BaseHTTPRequestHandler):
                 issuer=url,
                 authorization_endpoint=f"{url}/authorize",
                 token_endpoint=f"{url}/token",
+                userinfo_endpoint=f"{url}/me",
                 jwks_uri=f"{url}/keys",
             )
 

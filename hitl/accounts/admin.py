@@ -1,20 +1,24 @@
 """Manages accounts and rules. Every change is recorded in the audit trail."""
 
 import re
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.accounts import credentials
+from hitl.accounts import credentials, rule_reports
 from hitl.accounts.rights import BUILT_IN_ROLES, Access
+from hitl.accounts.rule_reports import RuleReport
+from hitl.connectors.agent import Agent
 from hitl.domain.records import Filter, Record
 from hitl.errors import DeskError, NotFound
 from hitl.i18n import N_, _
 from hitl.rules import rulebook
+from hitl.rules.catalog import Catalog
 from hitl.rules.rule import Requirements, Rule, role_name
 from hitl.store import chain, outbox, people, records
 from hitl.store.database import Database
@@ -23,6 +27,10 @@ from hitl.store.people import Account
 OPERATOR = N_("The command line")
 LOOK_BACK = 2000  # how many past decisions a preview or a suggestion reads
 _ENOUGH_APPROVALS = 10
+
+
+class StaleForm(DeskError):
+    """Someone else has changed what a form showed, so saving it would undo their work."""
 
 
 @dataclass(frozen=True)
@@ -41,22 +49,43 @@ class Effect:
 class Admin:
     """What an admin can do. `by` is None for the operator at the command line."""
 
-    def __init__(self, database: Database, by: str | None) -> None:
+    def __init__(
+        self, database: Database, by: str | None, agents: Mapping[str, Agent] | None = None
+    ) -> None:
         self._access = Access(database, by)
+        self._agents = agents or {}
 
     def people(self) -> list[Account]:
         """Return all accounts."""
         with self._read() as tx:
             return people.everyone(tx)
 
-    def add(self, name: str, password: str | None, roles: Iterable[str] | None = None) -> Account:
+    def roles(self) -> list[str]:
+        """Return the built-in roles, and then those that an account or a rule names."""
+        with self._read() as tx:
+            named = {role for account in people.everyone(tx) for role in account.roles}
+            named |= {
+                role for r in rulebook.in_force(tx) for role in (r.role, r.escalate_to) if role
+            }
+        return list(dict.fromkeys([*BUILT_IN_ROLES, *sorted(named)]))
+
+    def add(
+        self,
+        name: str,
+        password: str | None,
+        roles: Iterable[str] | None = None,
+        *,
+        only_first: bool = False,
+    ) -> Account:
         """Add an account. By default it is a requester, but the first gets all built-in roles."""
         name = _account_name(name)
         secret = None if password is None else credentials.hashed(password)
         with self._write() as (tx, by):
+            first = not people.exist(tx)
+            if only_first and not first:
+                raise DeskError(_("There is an account already. Sign in first."))
             if people.get(tx, name):
                 raise DeskError(_("There is already an account named {name}.", name=name))
-            first = not people.exist(tx)
             usual = BUILT_IN_ROLES if first else ["requester"]
             account = Account(name, _roles(usual if roles is None else roles), password=secret)
             if first:  # a token made before there were accounts must not sign in to one
@@ -65,22 +94,48 @@ class Admin:
             chain.append(tx, "account", by=by, name=name, roles=account.roles, added=True)
             return account
 
+    def save_account(self, seen: Account, roles: Iterable[str], password: str | None) -> bool:
+        """Save what was changed in a form that showed `seen`, wholly or not at all.
+
+        Return whether someone else had changed the roles meanwhile. Their change is kept.
+        """
+        chosen, shown = set(_roles(roles)), set(seen.roles)
+        secret = None if password is None else credentials.hashed(password)
+        with self._write() as (tx, by):
+            account = _existing(tx, seen.name)
+            if secret and account.password != seen.password:
+                raise StaleForm(
+                    _("Someone else has just changed this password, so nothing was saved.")
+                )
+            merged = (set(account.roles) | (chosen - shown)) - (shown - chosen)
+            self._change(tx, by, account, roles=sorted(merged))
+            if secret:
+                credentials.set_password(tx, account.name, secret, by)
+            return account.roles != seen.roles
+
     def set_roles(self, name: str, roles: Iterable[str]) -> None:
         """Give an account exactly these roles."""
-        self._change(name, roles=_roles(roles))
+        with self._write() as (tx, by):
+            self._change(tx, by, _existing(tx, name), roles=_roles(roles))
 
     def set_disabled(self, name: str, disabled: bool) -> None:
         """Disable an account, ending its sign-ins and tokens, or enable it again."""
-        self._change(name, disabled=disabled)
+        with self._write() as (tx, by):
+            self._change(tx, by, _existing(tx, name), disabled=disabled)
 
     def set_password(self, name: str, password: str) -> None:
         """Set a password, and end the account's sign-ins."""
         secret = credentials.hashed(password)
         with self._write() as (tx, by):
-            name = _existing(tx, name).name
-            people.change(tx, name, password=secret, failures=0, locked_until=None)
-            people.drop_credentials(tx, person=name, kind="session")
-            chain.append(tx, "account", by=by, name=name, new_password=True)
+            credentials.set_password(tx, _existing(tx, name).name, secret, by)
+
+    def unlink(self, seen: Account) -> None:
+        """End the single sign-ins that `seen` was bound to. The next new one binds it again."""
+        with self._write() as (tx, by):
+            if _existing(tx, seen.name).subject != seen.subject:
+                raise StaleForm(_("Someone else has just changed this, so nothing was saved."))
+            people.change(tx, seen.name, subject=None, unlinked_at=time.time())
+            chain.append(tx, "account", by=by, name=seen.name, unlinked=True)
 
     def token(self, name: str) -> str:
         """Return a new API token. On a desk with no accounts, it acts under the given name."""
@@ -101,20 +156,37 @@ class Admin:
         with self._read() as tx:
             return rulebook.with_sources(tx)
 
-    def save_rule(self, rule: Rule, replacing: str | None = None) -> None:
-        """Add a rule, or put it in the place of the one named `replacing`."""
-        with self._write() as (tx, by):
-            if rule.name != replacing and any(r.name == rule.name for r in rulebook.in_force(tx)):
-                raise DeskError(_("There is already a rule named “{name}”.", name=rule.name))
-            _refuse_file_rule(tx, replacing)
-            if replacing and replacing != rule.name:
-                rulebook.remove(tx, replacing, by)
-            rulebook.put(tx, rule, "page", by)
+    def catalog(self) -> Catalog:
+        """Return the agents, actions and arguments that a rule can name."""
+        with self._read() as tx:
+            return Catalog.read(tx, self._agents)
 
-    def remove_rule(self, name: str) -> None:
-        """Remove a rule, unless it is written in the file."""
+    def reports(
+        self, rules: Sequence[Rule], catalog: Catalog, replacing: Rule | None = None
+    ) -> list[RuleReport]:
+        """Return who could decide under each of these rules, and what is wrong with it."""
+        with self._read() as tx:
+            others = [rule for rule in rulebook.in_force(tx) if rule != replacing]
+            accounts = people.everyone(tx)
+        return [rule_reports.report(rule, others, catalog, accounts) for rule in rules]
+
+    def save_rule(self, rule: Rule, replacing: Rule | None = None) -> None:
+        """Add a rule, or put it in the place of `replacing`, if that is still as it was."""
         with self._write() as (tx, by):
-            _refuse_file_rule(tx, name)
+            old_name = replacing and replacing.name
+            if rule.name != old_name and any(r.name == rule.name for r in rulebook.in_force(tx)):
+                raise DeskError(_("There is already a rule named “{name}”.", name=rule.name))
+            if replacing:
+                _check_changeable(tx, replacing.name, replacing)
+                if replacing.name != rule.name:
+                    rulebook.remove(tx, replacing.name, by)
+            if rule != replacing:
+                rulebook.put(tx, rule, "page", by)
+
+    def remove_rule(self, name: str, seen: Rule | None = None) -> None:
+        """Remove a rule, unless it is written in the file or is no longer as `seen`."""
+        with self._write() as (tx, by):
+            _check_changeable(tx, name, seen)
             rulebook.remove(tx, name, by)
 
     def preview(self, rule: Rule, replacing: str | None = None) -> tuple[list[Effect], int]:
@@ -148,19 +220,17 @@ class Admin:
         with self._read() as tx:
             return outbox.backlog(tx)
 
-    def _change(self, name: str, **changes: Any) -> None:
-        with self._write() as (tx, by):
-            account = _existing(tx, name)
-            if all(getattr(account, key) == value for key, value in changes.items()):
-                return
-            people.change(tx, account.name, **changes)
-            admins = [a for a in people.everyone(tx) if "admin" in a.roles and not a.disabled]
-            if self._access.by is not None and not admins:
-                raise DeskError(_("That would leave no admin. Make someone else an admin first."))
-            if changes.get("disabled"):
-                for kind in ("session", "token"):
-                    people.drop_credentials(tx, person=account.name, kind=kind)
-            chain.append(tx, "account", by=by, name=account.name, **changes)
+    def _change(self, tx: sa.Connection, by: str, account: Account, **changes: Any) -> None:
+        if all(getattr(account, key) == value for key, value in changes.items()):
+            return
+        people.change(tx, account.name, **changes)
+        admins = [a for a in people.everyone(tx) if "admin" in a.roles and not a.disabled]
+        if self._access.by is not None and not admins:
+            raise DeskError(_("That would leave no admin. Make someone else an admin first."))
+        if changes.get("disabled"):
+            for kind in ("session", "token"):
+                people.drop_credentials(tx, person=account.name, kind=kind)
+        chain.append(tx, "account", by=by, name=account.name, **changes)
 
     @contextmanager
     def _read(self) -> Iterator[sa.Connection]:
@@ -194,8 +264,18 @@ def _existing(tx: sa.Connection, name: str) -> Account:
     return account
 
 
-def _refuse_file_rule(tx: sa.Connection, name: str | None) -> None:
-    if any(rule.name == name and source == "file" for rule, source in rulebook.with_sources(tx)):
+def _check_changeable(tx: sa.Connection, name: str, seen: Rule | None) -> None:
+    stored = {rule.name: (rule, source) for rule, source in rulebook.with_sources(tx)}
+    rule, source = stored.get(name, (None, None))
+    if source == "file":
         raise DeskError(
             _("“{name}” is written in {file}. Change it there.", name=name, file=rulebook.FILE)
+        )
+    if seen and rule != seen:
+        raise StaleForm(
+            _(
+                "Someone else has changed or removed “{name}” since you opened it, so nothing "
+                "was saved. Look at it again in the list.",
+                name=name,
+            )
         )

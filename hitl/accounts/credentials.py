@@ -2,8 +2,11 @@
 
 import functools
 import hashlib
+import json
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -12,7 +15,7 @@ from argon2.exceptions import InvalidHashError, VerificationError
 
 from hitl.errors import DeskError, NotAllowed
 from hitl.i18n import N_, _
-from hitl.store import people
+from hitl.store import chain, people
 from hitl.store.columns import now, storable
 from hitl.store.database import Database
 
@@ -24,6 +27,9 @@ SHORTEST_PASSWORD = 8
 _hasher = PasswordHasher()
 _WRONG_PASSWORD = N_(
     "That name or password is not right. After several tries, wait a while before the next."
+)
+_WRONG_CURRENT = N_(
+    "Your current password is not right. After several tries, wait a while before the next."
 )
 
 
@@ -42,6 +48,30 @@ def issue(tx: sa.Connection, name: str, kind: people.Kind) -> str:
     return secret
 
 
+def set_password(tx: sa.Connection, name: str, secret: str, by: str) -> None:
+    """Store a password's hash, and end the account's sessions."""
+    people.change(tx, name, password=secret, failures=0, locked_until=None)
+    people.drop_credentials(tx, person=name, kind="session")
+    chain.append(tx, "account", by=by, name=name, new_password=True)
+
+
+@dataclass(frozen=True)
+class ProviderLogin:
+    """One sign-in at an OpenID Connect provider. `id` tells it from the person's next one."""
+
+    email: str
+    verified: bool
+    id: str
+    issuer: str
+    sub: str
+    issued_at: float
+
+    @property
+    def subject(self) -> str:
+        """Who this is at the provider. Unlike an address, it is never given to someone else."""
+        return json.dumps([self.issuer, self.sub])
+
+
 class Accounts:
     """Finds the account that a password, a session or a token belongs to."""
 
@@ -53,8 +83,31 @@ class Accounts:
         with self._database.read() as tx:
             return people.exist(tx)
 
+    def has_password(self, name: str) -> bool:
+        """Return whether the account has a password, and so can change it."""
+        with self._database.read() as tx:
+            account = people.get(tx, name)
+        return bool(account and account.password)
+
     def sign_in(self, name: str, password: str) -> str:
         """Return a new session's secret. Every failure raises the same `NotAllowed`."""
+        with self._with_password(name, password, _WRONG_PASSWORD) as (tx, name):
+            return issue(tx, name, "session")
+
+    def change_password(self, name: str, current: str, new: str, session: str | None) -> None:
+        """Change a person's own password, and end all their sessions but this one."""
+        secret = hashed(new)
+        with self._with_password(name, current, _WRONG_CURRENT) as (tx, name):
+            kept = session and people.holder(tx, _digest(session), "session") == name
+            set_password(tx, name, secret, by=name)
+            if session and kept:
+                people.add_credential(tx, _digest(session), name, "session", now() + SIGN_IN_LASTS)
+
+    @contextmanager
+    def _with_password(
+        self, name: str, password: str, refusal: str
+    ) -> Iterator[tuple[sa.Connection, str]]:
+        """Check a password, and yield a transaction in which it is still the account's."""
         with self._database.write() as tx:
             account = people.get(tx, name)
             locked = account and account.locked_until and account.locked_until > now()
@@ -69,10 +122,12 @@ class Accounts:
         with suppress(VerificationError, InvalidHashError):
             right = _hasher.verify(usable or _dummy_hash(), storable(password))
         if not (account and usable and right):
-            raise NotAllowed(_(_WRONG_PASSWORD))
+            raise NotAllowed(_(refusal))
         with self._database.write() as tx:
+            if (latest := people.get(tx, name)) is None or latest.password != usable:
+                raise NotAllowed(_(refusal))
             people.change(tx, account.name, failures=0, locked_until=None)
-            return issue(tx, account.name, "session")
+            yield tx, account.name
 
     def sign_out(self, secret: str) -> None:
         """End a session, in every tab that uses it."""
@@ -85,10 +140,21 @@ class Accounts:
             name = people.holder(tx, _digest(secret), kind)
             return self._active(tx, name) if name and people.exist(tx) else name
 
-    def provider_account(self, name: str, login: str) -> str | None:
-        """Return the account for an identity provider's login, unless it has signed out."""
+    def provider_account(self, login: ProviderLogin) -> str | None:
+        """Return the account for a provider's login, or None if that login has been ended.
+
+        The first login binds the account to its subject. Raise `NotAllowed` with the reason if
+        the login has no account.
+        """
         with self._database.read() as tx:
-            return None if people.holder(tx, _digest(login), "ended") else self._active(tx, name)
+            account = _provider_account(tx, login)
+        if account and account.subject is None:
+            with self._database.write() as tx:
+                if (account := _provider_account(tx, login)) and account.subject is None:
+                    people.change(tx, account.name, subject=login.subject)
+                    name = account.name
+                    chain.append(tx, "account", by=name, name=name, linked=login.issuer)
+        return account.name if account else None
 
     def end_provider_login(self, name: str, login: str) -> None:
         """Refuse an identity provider's login from now on, since its cookie cannot be revoked."""
@@ -98,6 +164,27 @@ class Accounts:
     def _active(self, tx: sa.Connection, name: str) -> str | None:
         account = people.get(tx, name)
         return account.name if account and not account.disabled else None
+
+
+def _provider_account(tx: sa.Connection, login: ProviderLogin) -> people.Account | None:
+    if people.holder(tx, _digest(login.id), "ended"):
+        return None
+    account = people.get(tx, login.email)
+    if not login.email:
+        refusal = _(
+            "Your provider did not give your email address, so your account cannot be found."
+        )
+    elif not login.verified:
+        refusal = _("Your provider has not verified {email}. Verify it there, then try again.")
+    elif account is None or account.disabled:
+        refusal = _("{email} has no active account here. Ask an admin for one.")
+    elif account.subject not in (None, login.subject):
+        refusal = _("The account {email} belongs to another sign-in. Ask an admin to unlink it.")
+    elif account.subject is None and login.issued_at < (account.unlinked_at or 0):
+        return None  # or a tab that is still open would undo the unlinking
+    else:
+        return account
+    raise NotAllowed(refusal.format(email=login.email))
 
 
 def _digest(secret: str) -> str:

@@ -1,14 +1,19 @@
-"""`hitl check`: which tools of an agent are reviewed, and what it needs to start."""
+"""`hitl check`: which tools of an agent are reviewed, what it needs, and whether rules work."""
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
 
+from hitl.accounts import rule_reports
 from hitl.cli import arguments
 from hitl.connectors import catalog
 from hitl.connectors.agent import Agent
 from hitl.errors import DeskError, SetupError
 from hitl.fields.shape import Shape
+from hitl.rules import rulebook
+from hitl.settings import Settings
+from hitl.store import open_database
 
 _SOMEONE = "someone"
 _REVIEWED = {
@@ -40,7 +45,27 @@ def _check(args: argparse.Namespace) -> int:
         lines = [*_tool_table(agent), *_needs(agent), *obstacles]
         print(agent.name, *(f"  {line}".rstrip() for line in lines), "", sep="\n")
         status = 2 if obstacles else status
+    if lines := _rule_lines(settings, {agent.name: agent for agent in agents}):
+        print("Rules", *(f"  {line}" for line in lines), "", sep="\n")
     return status
+
+
+def _rule_lines(settings: Settings, agents: Mapping[str, Agent]) -> list[str]:
+    """Return what is wrong with the rules that a desk with these settings would follow."""
+    lines, rules = [], rulebook.read_file(settings.rules or [])
+    with ExitStack() as stack:
+        tx = None
+        try:
+            database = stack.enter_context(closing(open_database(settings.database, create=False)))
+            tx = stack.enter_context(database.read())
+        except DeskError as error:
+            lines.append(f"Checked without accounts or past reviews. {error}")
+        for rule, source in rulebook.with_sources(tx) if tx else ():
+            if source == "page" or settings.rules is None:
+                rules.setdefault(rule.name, rule)
+        warnings = rule_reports.warnings(tx, agents, list(rules.values()))
+    lines += [f"Warning: {line}" for line in warnings] or [f"No problem in {len(rules)} rule(s)."]
+    return lines if rules else []
 
 
 def _tool_table(agent: Agent) -> list[str]:

@@ -1,38 +1,36 @@
-"""Turns a rule into a sentence, and into and out of the form that an admin fills in."""
+"""Reads a rule back as a sentence, with the labels that cards use."""
 
 from functools import reduce
 from typing import Any
 
-from hitl.domain.values import Schema, title_of
-from hitl.errors import DeskError
-from hitl.fields.wording import all_of
-from hitl.i18n import N_, _
+from babel.units import format_unit
+
+from hitl.domain.values import title_of
+from hitl.fields.wording import all_of, either, readable
+from hitl.i18n import N_, _, language
+from hitl.rules.catalog import Catalog
+from hitl.rules.conditions import Condition
 from hitl.rules.rule import Rule
 
-_TESTS = {
-    "below": N_("is below"),
-    "at_most": N_("is at most"),
-    "above": N_("is above"),
+TESTS = {
     "at_least": N_("is at least"),
+    "above": N_("is above"),
+    "at_most": N_("is at most"),
+    "below": N_("is below"),
     "equals": N_("is"),
     "one_of": N_("is one of"),
     "contains": N_("contains"),
     "domain": N_("is an address at"),
     "outside_domain": N_("is an address outside"),
 }
-_EFFECTS = {
-    N_("Ask people"): None,
-    N_("Approve by itself"): "approve",
-    N_("Reject by itself"): "reject",
-}
+_UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day"}
 
 
-def sentence(rule: Rule) -> str:
+def sentence(rule: Rule, catalog: Catalog) -> str:
     """Return a sentence that says what the rule does, and to which actions."""
-    tests = [
-        _test(path, test, value, condition.optional)
-        for path, condition in rule.when.items()
-        for test, value in condition.tests.items()
+    conditions = [
+        condition(next((a.label for a in catalog.named_by(rule, path)), path), tests)
+        for path, tests in rule.when.items()
     ]
     effects = {
         _("is approved by itself"): rule.decide == "approve",
@@ -40,101 +38,45 @@ def sentence(rule: Rule) -> str:
         _("needs the {role} role", role=rule.role): rule.role,
         _("needs {number} different people", number=rule.approvals): rule.approvals > 1,
         _("cannot be approved by whoever asked"): rule.not_requester,
-        _("gets a reminder after {time}", time=rule.remind_after): rule.remind_after,
+        _("gets a reminder after {time}", time=time(rule.remind_after)): rule.remind_after,
         _(
-            "goes to {role} after {time}", role=rule.escalate_to, time=rule.escalate_after
+            "goes to {role} after {time}", role=rule.escalate_to, time=time(rule.escalate_after)
         ): rule.escalate_to,
-        _("is rejected after {time}", time=rule.deadline): rule.deadline,
+        _("is rejected after {time}", time=time(rule.deadline)): rule.deadline,
     }
     subject = f"“{_(title_of(rule.tool))}”" if rule.tool else _("Any action")
     if rule.agent:
-        subject = _("{action} of {agent}", action=subject, agent=rule.agent)
+        agent = catalog.agent_titles().get(rule.agent, rule.agent)
+        subject = _("{action} of {agent}", action=subject, agent=agent)
     effect = reduce(
         lambda a, b: _("{first}; {second}", first=a, second=b),
         [words for words, on in effects.items() if on],
     )
-    if not tests:
+    if not conditions:
         return _("{subject} {effect}.", subject=subject, effect=effect)
     return _(
         "{subject}, where {conditions}, {effect}.",
         subject=subject,
-        conditions=all_of(tests),
+        conditions=all_of(conditions),
         effect=effect,
     )
 
 
-def _test(path: str, test: str, value: Any, optional: bool) -> str:
-    wanted = ", ".join(map(str, value)) if test == "one_of" else value
-    words = f"{path} {_(_TESTS[test])} {wanted}"
-    return _("{condition} (if given)", condition=words) if optional else words
+def condition(label: str, given: Condition) -> str:
+    """Return a condition on the argument with this label, such as "Amount is below 100"."""
+    tests = [f"{_(TESTS[t])} {_value(given.tests[t])}" for t in TESTS if t in given.tests]
+    words = f"{label} {all_of(tests)}"
+    return _("{condition} (if given)", condition=words) if given.optional else words
 
 
-def form_schema(agents: list[str], tools: list[str]) -> Schema:
-    """Return the form's schema. It is not translated, or switching language would clear it."""
-
-    def text(title: str, description: str = "") -> Schema:
-        return {"type": "string", "title": title, "description": description}
-
-    def one_of(title: str, names: list[str], worded: list[str], description: str = "") -> Schema:
-        return {**text(title, description), "enum": names, "enumNames": worded}
-
-    value = [{"type": "number"}, {"type": "string"}, {"type": "boolean"}, {"type": "array"}]
-    condition = {
-        "argument": text(
-            N_("Argument"), N_("As the tool names it, such as amount or address.city.")
-        ),
-        "test": one_of(N_("Test"), list(_TESTS), list(_TESTS.values())),
-        "value": {"title": N_("Value"), "anyOf": value},
-        "optional": {"type": "boolean", "title": N_("Only if it is given")},
-    }
-    conditions = {"type": "object", "properties": condition, "required": list(condition)[:3]}
-    after = N_("Such as 30m, 4h or 2d, counted from when the review opens.")
-    properties = {
-        "name": text(N_("Name"), N_("Shown on cards and in the audit trail.")),
-        "tool": text(N_("Tool"), _("Empty for any. Known: {names}", names=", ".join(tools))),
-        "when": {"type": "array", "title": N_("Conditions"), "items": conditions},
-        "effect": one_of(N_("Effect"), list(_EFFECTS), list(_EFFECTS)),
-        "agent": text(N_("Agent"), _("Empty for any. Known: {names}", names=", ".join(agents))),
-        "role": text(N_("Role needed"), N_("Such as finance.")),
-        "approvals": {"type": "integer", "title": N_("People needed"), "minimum": 1, "maximum": 5},
-        "not_requester": {"type": "boolean", "title": N_("Someone other than who asked")},
-        "deadline": text(N_("Reject after"), after),
-        "remind_after": text(N_("Remind after"), after),
-        "escalate_after": text(N_("Pass on after"), after),
-        "escalate_to": text(N_("Pass on to role")),
-        "reason": text(N_("Reason for rejecting"), N_("The agent is told this.")),
-    }
-    return {"type": "object", "properties": properties, "required": ["name", "when", "effect"]}
+def time(duration: str | None) -> str:
+    """Return a rule's duration in words: "4 hours" for "4h"."""
+    if not duration:
+        return ""
+    return format_unit(int(duration[:-1]), f"duration-{_UNITS[duration[-1]]}", locale=language())
 
 
-def to_form(written: dict[str, Any]) -> dict[str, Any]:
-    """Return the form's value for a rule, which may be incomplete."""
-    rows = [
-        {"argument": path, "test": test, "value": value}
-        | ({"optional": True} if tests.get("optional") else {})
-        for path, tests in written.get("when", {}).items()
-        for test, value in tests.items()
-        if test != "optional"
-    ]
-    effect = next(words for words, decide in _EFFECTS.items() if decide == written.get("decide"))
-    rest = {key: value for key, value in written.items() if key not in ("when", "decide")}
-    return {"name": "", "tool": "", "when": rows, "effect": effect, **rest}
-
-
-def from_form(value: dict[str, Any]) -> Rule:
-    """Return the rule that the form holds, or raise `DeskError`."""
-    given = {key: item for key, item in value.items() if item not in (None, "")}
-    when: dict[str, dict[str, Any]] = {}
-    for row in given.pop("when", []):
-        tests = when.setdefault(row["argument"].strip(), {})
-        if row["test"] in tests:
-            raise DeskError(
-                _(
-                    "Two conditions test whether {argument} {test}.",
-                    argument=row["argument"],
-                    test=_(_TESTS[row["test"]]),
-                )
-            )
-        tests |= {row["test"]: row["value"], **({"optional": True} if row.get("optional") else {})}
-    decide = _EFFECTS[given.pop("effect")]
-    return Rule.read({**given, "when": when, "decide": decide})
+def _value(value: Any) -> str:
+    if value and isinstance(value, list):
+        return either([_value(item) for item in value])
+    return f"“{readable(value)}”" if isinstance(value, str) else readable(value)

@@ -37,14 +37,20 @@ def remove(tx: sa.Connection, name: str, by: str) -> None:
         chain.append(tx, "rule", by=by, name=name, rule=None)
 
 
-def sync_file(tx: sa.Connection, written: Sequence[Any]) -> None:
-    """Replace the stored rules that came from the file with the ones that it holds now."""
+def read_file(written: Sequence[Any]) -> dict[str, Rule]:
+    """Return the file's rules by name, or raise `SetupError`."""
     try:
         wanted = {rule.name: rule for rule in map(Rule.read, written)}
     except DeskError as error:
         raise SetupError(f"{FILE}: {error}") from None
     if len(wanted) < len(written):
         raise SetupError(f"{FILE}: two rules have the same name.")
+    return wanted
+
+
+def sync_file(tx: sa.Connection, written: Sequence[Any]) -> None:
+    """Replace the stored rules that came from the file with the ones that it holds now."""
+    wanted = read_file(written)
     known = {rule.name: rule for rule, source in with_sources(tx) if source == "file"}
     for name in known.keys() - wanted.keys():
         remove(tx, name, FILE)

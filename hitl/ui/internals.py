@@ -7,12 +7,13 @@ once, the feature that needs it is switched off, and the pages go on working.
 import functools
 import logging
 import pkgutil
-from collections.abc import Mapping
+import sys
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal
 
 log = logging.getLogger(__name__)
 
-Feature = Literal["translation", "single sign-on", "extra host names"]
+Feature = Literal["translation", "single sign-on", "extra host names", "UserInfo"]
 
 NAMES: dict[Feature, tuple[str, ...]] = {
     "translation": ("streamlit.runtime.scriptrunner:get_script_run_ctx",),
@@ -23,6 +24,7 @@ NAMES: dict[Feature, tuple[str, ...]] = {
         "streamlit.web.server.starlette.starlette_server_config:USER_COOKIE_NAME",
     ),
     "extra host names": ("streamlit.config:set_option",),
+    "UserInfo": ("streamlit.web.server.starlette.starlette_auth_routes:_create_oauth_client",),
 }
 
 
@@ -55,6 +57,26 @@ def set_allowed_hosts(hosts: list[str]) -> None:
     if found := _find("extra host names"):
         [set_option] = found
         set_option("server.allowedHosts", hosts)
+
+
+def after_token_exchange(complete: Callable[[Any, dict[str, Any]], Awaitable[None]]) -> None:
+    """Let `complete` add to the token of each login, before Streamlit keeps its claims."""
+    if not (found := _find("UserInfo")):
+        return
+    [create] = found
+
+    def create_client(provider: str) -> tuple[Any, str]:
+        client, redirect_uri = create(provider)
+        exchange = client.authorize_access_token
+
+        async def exchange_and_complete(request: Any) -> Any:
+            await complete(client, token := await exchange(request))
+            return token
+
+        client.authorize_access_token = exchange_and_complete
+        return client, redirect_uri
+
+    setattr(sys.modules[create.__module__], create.__name__, create_client)
 
 
 def _find(feature: Feature) -> list[Any]:

@@ -20,8 +20,11 @@ from hitl.desk import Desk
 from hitl.errors import SetupError
 from hitl.settings import Settings
 from hitl.ui import internals
+from hitl.ui.auth import user_info
 
 log = logging.getLogger(__name__)
+
+_PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
 _opening = threading.Lock()
 _desk: Desk | None = None
@@ -57,6 +60,7 @@ def serve(given: Desk, options: dict[str, Any]) -> None:
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
     """Open the desk at start-up, so that runs go on with no browser, and close it at the end."""
+    internals.after_token_exchange(user_info.add_email)
     try:
         logs.set_up(_settings())
         await asyncio.to_thread(desk)
@@ -81,6 +85,18 @@ def check_address(address: str | None, opened: Desk | None) -> None:
         " Add one with `hitl user add NAME`. To serve with no sign-in, set"
         " HITL_ALLOW_ANONYMOUS=on, or pass --allow-anonymous to `hitl serve`."
     )
+
+
+def visitor_is_local() -> bool:
+    """Return whether this page's browser is on the server's machine, with no sign of a proxy.
+
+    A proxy on this machine connects from loopback too, but the browser's `Origin` gives it away.
+    """
+    headers = {name.lower(): value for name, value in st.context.headers.items()}
+    urls = [f"//{headers.get('host', '')}", headers.get("origin", ""), _settings().url or "//[::1]"]
+    hosts = [st.get_option("server.address"), *(urlsplit(url).hostname for url in urls)]
+    proxied = any(name.startswith(_PROXY_HEADERS) for name in headers)
+    return not proxied and all(_is_loopback(host or "") for host in hosts)
 
 
 def allow_own_hosts() -> list[str]:

@@ -1,9 +1,12 @@
+import time
 from datetime import timedelta
 
 import pytest
 
 from hitl import DeskError, NotAllowed
 from hitl.accounts import credentials
+from hitl.accounts.credentials import ProviderLogin
+from hitl.rules.rule import Rule
 from hitl.store import columns
 from tests.kit import agent
 
@@ -58,3 +61,70 @@ def test_a_token_made_before_accounts_does_not_become_an_accounts(open_desk):
     assert desk.accounts.holder(token, "token") == "ana"
     desk.admin(None).add("ana", None)
     assert desk.accounts.holder(token, "token") is None
+
+
+def account(admin, name):
+    return next(found for found in admin.people() if found.name == name)
+
+
+@pytest.mark.sqlite_only
+def test_a_form_saves_only_its_own_changes_wholly_or_not_at_all(desk):
+    admin = desk.admin("ana")
+    seen = admin.add("ben", None, ["admin", "reviewer", "auditor"])
+    admin.set_roles("ben", ["reviewer", "auditor", "legal"])
+    with pytest.raises(DeskError, match="at least 8"):
+        admin.save_account(seen, [], "short")
+    assert admin.save_account(seen, ["admin", "reviewer", "finance"], "a new password")
+    assert account(admin, "ben").roles == ["finance", "legal", "reviewer"]
+    with pytest.raises(DeskError, match="just changed this password"):
+        admin.save_account(seen, [], "another password")
+    with pytest.raises(DeskError, match="no admin"):
+        admin.save_account(account(admin, "ana"), [], "another password")
+    with pytest.raises(DeskError, match="account already"):
+        admin.add("second", None, only_first=True)
+    assert account(admin, "ben").roles == ["finance", "legal", "reviewer"]
+    assert desk.accounts.sign_in("ana", "correct horse")
+
+
+@pytest.mark.sqlite_only
+def test_a_stale_form_neither_undoes_nor_revives_a_rule(desk):
+    admin = desk.admin("ana")
+    seen, theirs, mine = (Rule.read({"name": "Big", "approvals": n}) for n in (2, 3, 4))
+    admin.save_rule(seen)
+    admin.save_rule(theirs, seen)
+    for stale in (lambda: admin.save_rule(mine, seen), lambda: admin.remove_rule("Big", seen)):
+        with pytest.raises(DeskError, match="Someone else has changed or removed"):
+            stale()
+    assert admin.rules() == [(theirs, "page")]
+    admin.remove_rule("Big", theirs)
+    with pytest.raises(DeskError, match="Someone else has changed or removed"):
+        admin.save_rule(mine, theirs)
+
+
+@pytest.mark.sqlite_only
+def test_changing_ones_password_needs_the_old_one_and_ends_only_other_sessions(desk):
+    accounts = desk.accounts
+    here, there = (accounts.sign_in("ana", "correct horse") for _ in range(2))
+    with pytest.raises(NotAllowed, match="current password"):
+        accounts.change_password("ana", "a guess", "a new password", here)
+    accounts.change_password("ana", "correct horse", "a new password", here)
+    assert [accounts.holder(secret, "session") for secret in (here, there)] == ["ana", None]
+    assert accounts.sign_in("ana", "a new password")
+
+
+def test_an_account_binds_to_its_first_subject_until_an_admin_unlinks_it(desk):
+    def login(issuer, sub, age=0):
+        return ProviderLogin("kim@example.com", True, sub, issuer, sub, time.time() - age)
+
+    admin, find = desk.admin("ana"), desk.accounts.provider_account
+    admin.add("kim@example.com", None)
+    first = login("one", "7", age=60)
+    assert find(first) == "kim@example.com"
+    for other in (login("one", "8"), login("two", "7")):
+        with pytest.raises(NotAllowed, match="another sign-in"):
+            find(other)
+    admin.unlink(account(admin, "kim@example.com"))
+    assert find(first) is None
+    assert find(login("one", "8")) == "kim@example.com"
+    with pytest.raises(NotAllowed, match="another sign-in"):
+        find(first)

@@ -230,6 +230,22 @@ def test_a_provider_signs_in_only_verified_addresses_that_have_an_account(site, 
     assert second.page.url == link
 
 
+def test_an_address_may_come_from_user_info_and_its_account_stays_with_one_subject(site, tab):
+    site.admin.add("lou@example.com", None, ["auditor"])
+
+    def sign_on(subject, told_for, words):
+        site.provider.claims = {"sub": subject}
+        site.provider.user_info = {"sub": told_for, "email": "lou@example.com"}
+        tab.page.context.clear_cookies()
+        tab.open(f"{site.url}/audit").press("Continue with your organisation")
+        tab.sees(words)
+
+    sign_on("old", "someone else", "did not give your email address")
+    sign_on("old", "old", "ben approved")
+    sign_on("new", "new", "belongs to another sign-in")
+    assert tab.page.request.get(site.file).status == 401
+
+
 def test_the_cookie_is_hidden_from_scripts_and_secure_under_https(site):
     plain = post(site).headers["set-cookie"]
     assert "HttpOnly" in plain and "SameSite=lax" in plain and "Secure" not in plain

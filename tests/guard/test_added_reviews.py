@@ -112,7 +112,6 @@ def test_a_call_that_the_agent_reviews_is_asked_about_once(reviewing, ledger, mo
     assert ledger.calls == [REFUND]
 
 
-@pytest.mark.skip
 def test_so_is_a_call_of_a_tool_that_asks_from_inside(reviewing, ledger):
     @tool
     def book(room: str) -> str:

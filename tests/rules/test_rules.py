@@ -1,13 +1,8 @@
-import tomllib
-
 import pytest
 
 from hitl import Desk, DeskError, NotAllowed
-from hitl.fields import FormValue
-from hitl.rules import phrasing
 from hitl.rules.rule import Requirements, Rule
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject
-from tests.server import ROOT
 
 pytestmark = pytest.mark.both_databases
 
@@ -133,19 +128,6 @@ def test_an_admin_sees_what_a_rule_would_have_done_and_what_is_always_approved(t
         12,
     )
     assert c.desk.admin("root").always_approved() == {("agent", "upload"): 10}
-
-
-def test_the_rules_of_the_docs_come_back_from_the_admins_form_unchanged():
-    page = (ROOT / "docs/operators/rules.md").read_text(encoding="utf-8")
-    rules = [Rule.read(r) for r in tomllib.loads(page.split("```toml")[1].split("```")[0])["rules"]]
-    for rule in rules:
-        form = FormValue(
-            phrasing.form_schema([], []), phrasing.to_form(rule.written()), "Rule"
-        ).read()
-        assert (form.problems, phrasing.from_form(form.value)) == ([], rule)
-    assert phrasing.sentence(rules[0]) == (
-        "“Refund order”, where amount is below 100 and amount is above 0, is approved by itself."
-    )
 
 
 def test_a_tool_allowed_with_a_decision_needs_no_further_review(team, ledger):

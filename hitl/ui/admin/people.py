@@ -1,71 +1,145 @@
-"""The People tab: accounts and their roles."""
-
-from collections.abc import Callable
+"""The People tab: accounts and their roles, or the form for the first admin."""
 
 import streamlit as st
 
-from hitl.accounts.admin import Admin
-from hitl.accounts.rights import BUILT_IN_ROLES
-from hitl.i18n import _
+from hitl.accounts.admin import Admin, StaleForm
+from hitl.errors import NotAllowed
+from hitl.i18n import N_, _
 from hitl.queries import Account
-from hitl.ui import text, wording
+from hitl.ui import server, text, wording
+from hitl.ui.admin import feedback
 from hitl.ui.app import visitor
-from hitl.ui.server import desk
+from hitl.ui.auth import password
+
+_MOST_SHOWN = 25
+_NOT_LOCAL = N_(
+    "The first account can be made only on the server's own machine. There, run “hitl user add "
+    "NAME”, or in a checkout “.venv/bin/hitl user add NAME”."
+)
 
 
 def draw(admin: Admin) -> None:
-    """Draw each account, and a form for a new one."""
-    accounts = admin.people()
-    visitor.draw_message()
-    if not accounts:
-        st.info(
-            _(
-                "There are no accounts, so nobody signs in and names are self-declared. "
-                "To add the first, run: hitl user add NAME"
-            )
-        )
+    """Draw a form for a new account, and the accounts that the search finds."""
+    if not (accounts := admin.people()):
+        _draw_first_admin()
         return
-    roles = list(dict.fromkeys([*BUILT_IN_ROLES, *(r for a in accounts for r in a.roles)]))
-    for account in accounts:
-        own_roles = wording.listed(map(wording.role, account.roles))
-        state = _("disabled") if account.disabled else own_roles or _("no role")
-        with st.expander(text.label(f"{account.name} · {state}"), key=f"person-{account.name}"):
-            _draw_account(account, roles)
-    with st.form("new-person", enter_to_submit=False):
-        text.write(_("Add a person"), "heading")
-        st.text_input(_("Name or email address"), key="new-name")
-        _draw_password(_("Password"), "new-password", _("Leave it empty for single sign-on only."))
-        _draw_roles("new-roles", roles, ["requester"])
-        st.form_submit_button(_("Add"), type="primary", on_click=_as_admin, args=(_add,))
+    roles = admin.roles()
+    with st.expander(_("Add a person"), icon=":material/add:", key="add-person"):
+        _draw_new_person(roles)
+    wanted = st.text_input(_("Find by name or role"), key="find-person", icon=":material/search:")
+    wanted = wanted.strip().lower()
+    found = [a for a in accounts if wanted in f"{a.name} {' '.join(a.roles)} {_state(a)}"]
+    for account in found[:_MOST_SHOWN]:
+        label = text.label(f"{account.name} · {_state(account)}")
+        key = f"person-{account.name}"
+        st.session_state[key] = st.session_state.get(key, False)  # or a new label would close it
+        with st.expander(label, key=key, on_change="rerun") as box:
+            if box.open:
+                _draw_account(account, roles)
+    if len(found) != len(accounts) or len(found) > _MOST_SHOWN:
+        shown = min(len(found), _MOST_SHOWN)
+        text.write(
+            _("Showing {shown} of {count} people.", shown=shown, count=len(accounts)), "quiet"
+        )
+
+
+def _state(account: Account) -> str:
+    own_roles = wording.listed(map(wording.role, account.roles))
+    return _("disabled") if account.disabled else own_roles or _("no role")
+
+
+def _draw_first_admin() -> None:
+    text.write(_("There are no accounts, so nobody signs in and names are self-declared."))
+    if not server.visitor_is_local():
+        st.info(text.label(_(_NOT_LOCAL)))
+        return
+    with st.form("first-admin", enter_to_submit=False):
+        text.write(_("Make the first admin"), "heading")
+        text.write(_("From then on, everyone must sign in, starting with you."), "quiet")
+        st.text_input(_("Name or email address"), key="first-name")
+        password.draw_new(_("Password"), "first-password")
+        st.form_submit_button(_("Make the admin"), type="primary", on_click=_add_first)
+        feedback.draw("first")
+
+
+@feedback.at("first")
+def _add_first() -> None:
+    if not server.visitor_is_local():
+        raise NotAllowed(_(_NOT_LOCAL))
+    name = st.session_state["first-name"]
+    _admin().add(name, password.read_new("first-password"), only_first=True)
+
+
+def _draw_new_person(roles: list[str]) -> None:
+    key = _form_key("new")
+    with st.form(key, border=False, enter_to_submit=False):
+        st.text_input(_("Name or email address"), key=f"{key}-name", autocomplete="off")
+        _draw_password(_("Password"), key, _("Leave it empty for single sign-on only."))
+        _draw_roles(key, roles, ["requester"])
+        st.form_submit_button(_("Add"), type="primary", on_click=_add, args=(key,))
+    feedback.draw("new")
+
+
+@feedback.at("new")
+def _add(key: str) -> None:
+    state = st.session_state
+    name, roles = state[f"{key}-name"], state[f"{key}-roles"]
+    account = _admin().add(name, state[f"{key}-password"] or None, roles)
+    _finish("new", _("Added {name}: {roles}.", name=account.name, roles=_state(account)))
 
 
 def _draw_account(account: Account, roles: list[str]) -> None:
-    name, state = account.name, st.session_state
-    roles_key, password_key = f"roles-{name}-{account.roles}", f"password-{name}"
-
-    def save(admin: Admin) -> None:
-        admin.set_roles(name, state[roles_key])
-        if state[password_key]:
-            admin.set_password(name, state[password_key])
-            state[password_key] = ""
-
-    with st.form(f"account-{name}", border=False, enter_to_submit=False):
-        _draw_roles(roles_key, roles, account.roles)
-        _draw_password(_("New password"), password_key, _("Leave it empty to keep the password."))
+    # A form keeps the account as it first showed it, which is what its changes are relative to.
+    place = f"account-{account.name}"
+    key = _form_key(place)
+    seen = st.session_state[f"{key}-seen"] if f"{key}-roles" in st.session_state else account
+    st.session_state[f"{key}-seen"] = seen
+    with st.form(key, border=False, enter_to_submit=False):
+        _draw_roles(key, list(dict.fromkeys([*roles, *seen.roles])), seen.roles)
+        _draw_password(_("New password"), key, _("Leave it empty to keep the password."))
         with st.container(horizontal=True):
-            st.form_submit_button(_("Save"), type="primary", on_click=_as_admin, args=(save,))
+            st.form_submit_button(_("Save"), type="primary", on_click=_save, args=(seen, key))
+            switch = _("Enable") if account.disabled else _("Disable")
             st.form_submit_button(
-                _("Enable") if account.disabled else _("Disable"),
-                on_click=_as_admin,
-                args=(lambda admin: admin.set_disabled(name, not account.disabled),),
+                switch, on_click=_set_disabled, args=(account.name, not account.disabled)
             )
+            if account.subject:
+                tip = _("Use this if the person has a new identity at your provider.")
+                st.form_submit_button(
+                    _("Unlink single sign-on"), help=tip, on_click=_unlink, args=(account,)
+                )
+    feedback.draw(place)
 
 
-def _add(admin: Admin) -> None:
+def _save(seen: Account, key: str) -> None:
     state = st.session_state
-    admin.add(state["new-name"], state["new-password"] or None, state["new-roles"])
-    state.update({"new-name": "", "new-password": ""})
-    del state["new-roles"]  # the next person must not inherit them unnoticed
+    roles, new_password = state[f"{key}-roles"], state[f"{key}-password"] or None
+    with feedback.at(place := f"account-{seen.name}"):
+        try:
+            was_stale = _admin().save_account(seen, roles, new_password)
+        except StaleForm:
+            _renew(place)
+            raise
+        if was_stale:
+            _finish(
+                place,
+                _("Saved. Someone else had changed these roles, and their change is kept."),
+            )
+        else:
+            _finish(place, _("Saved the account of {name}.", name=seen.name))
+
+
+def _set_disabled(name: str, disabled: bool) -> None:
+    with feedback.at(place := f"account-{name}"):
+        _admin().set_disabled(name, disabled)
+        done = _("{name} can no longer sign in.") if disabled else _("{name} can sign in again.")
+        _finish(place, done.format(name=name))
+
+
+def _unlink(seen: Account) -> None:
+    with feedback.at(place := f"account-{seen.name}"):
+        _admin().unlink(seen)
+        _finish(place, _("Unlinked. The next single sign-on with this address gets the account."))
 
 
 def _draw_roles(key: str, roles: list[str], chosen: list[str]) -> None:
@@ -75,7 +149,7 @@ def _draw_roles(key: str, roles: list[str], chosen: list[str]) -> None:
         _("Roles"),
         roles,
         chosen,
-        key=key,
+        key=f"{key}-roles",
         placeholder=_("Choose or add options"),
         accept_new_options=True,
         help=tip,
@@ -83,9 +157,24 @@ def _draw_roles(key: str, roles: list[str], chosen: list[str]) -> None:
 
 
 def _draw_password(label: str, key: str, tip: str) -> None:
+    key = f"{key}-password"
     st.text_input(label, key=key, type="password", autocomplete="new-password", help=tip)
 
 
-@visitor.reporting_errors()
-def _as_admin(change: Callable[[Admin], None]) -> None:
-    change(desk().admin(visitor.name()))
+def _form_key(place: str) -> str:
+    return f"{place}-{st.session_state.get(f'saves-{place}', 0)}"
+
+
+def _renew(place: str) -> None:
+    """Give the form a new key. Under the old one, the browser would keep what was entered."""
+    st.session_state[f"saves-{place}"] = st.session_state.get(f"saves-{place}", 0) + 1
+
+
+def _finish(place: str, message: str) -> None:
+    _renew(place)
+    feedback.confirm(place, message)
+
+
+def _admin() -> Admin:
+    """Return the visitor as an admin. A callback checks the sign-in again."""
+    return server.desk().admin(visitor.name())

@@ -10,7 +10,7 @@ from hitl.i18n import _
 from hitl.queries import View
 from hitl.ui import text, wording
 from hitl.ui.app import preferences
-from hitl.ui.auth import identity
+from hitl.ui.auth import identity, password
 from hitl.ui.server import desk
 
 
@@ -43,6 +43,7 @@ def draw_name() -> None:
     if signed_in := account():
         with st.container(gap="xsmall"):
             text.spans([(_("Signed in as") + " ", "quiet"), (signed_in, "strong")])
+            password.draw_change(signed_in)
             st.button(_("Sign out"), icon=":material/logout:", on_click=_sign_out)
     else:
         preferences.draw_name_field()

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
 
 import streamlit as st
 
+from hitl.accounts.credentials import ProviderLogin
 from hitl.errors import NotAllowed
 from hitl.i18n import _
 from hitl.ui import internals
@@ -22,15 +23,6 @@ class SignedOut(NotAllowed):
         super().__init__(_("Sign in first."))
 
 
-@dataclass(frozen=True)
-class ProviderLogin:
-    """One sign-in at an OpenID Connect provider. `id` tells it from the person's next one."""
-
-    email: str
-    verified: bool
-    id: str
-
-
 def account(cookies: Mapping[str, str]) -> str | None:
     """Return the account's name or raise `SignedOut`. Return None where nobody signs in."""
     accounts = desk().accounts
@@ -38,9 +30,9 @@ def account(cookies: Mapping[str, str]) -> str | None:
         return None
     if (secret := cookies.get(COOKIE)) and (name := accounts.holder(secret, "session")):
         return name
-    login = provider_login(cookies)
-    if login and login.verified and (name := accounts.provider_account(login.email, login.id)):
-        return name
+    with suppress(NotAllowed):  # the sign-in page gives the reason
+        if (login := provider_login(cookies)) and (name := accounts.provider_account(login)):
+            return name
     raise SignedOut
 
 
@@ -73,4 +65,5 @@ def provider_login(cookies: Mapping[str, str]) -> ProviderLogin | None:
     # Some providers send no such claim, and some send it as text.
     verified = bool(email) and claims.get("email_verified", True) in (True, "true")
     login_id = json.dumps([claims.get(claim) for claim in ("sub", "iat", "nonce")])
-    return ProviderLogin(email, verified, login_id)
+    issuer, sub = str(claims.get("iss")), str(claims.get("sub"))
+    return ProviderLogin(email, verified, login_id, issuer, sub, float(claims.get("iat") or 0))

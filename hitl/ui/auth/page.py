@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from hitl.errors import NotAllowed
 from hitl.i18n import N_, _
 from hitl.ui import internals, text
 from hitl.ui.auth import identity, routes
@@ -56,15 +57,9 @@ def draw_sign_in(page: str) -> None:
 
 def _problem_with_login() -> str | None:
     """Return why someone whom a provider has signed in is still not let in."""
-    if not (login := identity.provider_login(st.context.cookies)):
-        return None
-    if not login.email:
-        return _("Your provider did not give your email address, so your account cannot be found.")
-    if not login.verified:
-        return _(
-            "Your provider has not verified {email}. Verify it there, then try again.",
-            email=login.email,
-        )
-    if desk().accounts.provider_account(login.email, login=""):
-        return None  # the account is in order: they signed out
-    return _("{email} has no active account here. Ask an admin for one.", email=login.email)
+    try:
+        if login := identity.provider_login(st.context.cookies):
+            desk().accounts.provider_account(login)
+    except NotAllowed as refusal:
+        return str(refusal)
+    return None

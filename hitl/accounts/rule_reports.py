@@ -1,0 +1,118 @@
+"""Says who could decide under each rule and what is wrong with it, for pages, checks and logs."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from hitl.accounts.rights import Person
+from hitl.connectors.agent import Agent
+from hitl.fields.wording import all_of
+from hitl.i18n import _
+from hitl.rules import checks, rulebook
+from hitl.rules.catalog import Catalog
+from hitl.rules.rule import Requirements, Rule
+from hitl.store import people
+from hitl.store.database import Database
+from hitl.store.people import Account
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RuleReport:
+    """How a rule stands today. `deciders` is None if there are no accounts, or it asks nobody."""
+
+    rule: Rule
+    problems: list[str]
+    deciders: list[str] | None = None
+    after_escalation: Sequence[str] = ()  # those who can decide only then
+
+
+def report(
+    rule: Rule, others: Sequence[Rule], catalog: Catalog, accounts: Sequence[Account]
+) -> RuleReport:
+    """Return who could decide under a rule, and why it matches nothing or cannot be satisfied."""
+    problems = list(checks.problems(rule, others, catalog))
+    if rule.decide:
+        return RuleReport(rule, problems)
+    needs = Requirements([rule, *checks.always_beside(rule, others)])
+    if not accounts:
+        if needs.roles or rule.escalate_to:
+            problems.append(_("Nobody can satisfy it: it names a role, and there are no accounts."))
+        return RuleReport(rule, problems)
+
+    active = [account for account in accounts if not account.disabled]
+    deciders = _deciders(active, needs, {})
+    problems += _shortage(active, needs, deciders)
+    later = _deciders(active, needs, {rule.name: rule.escalate_to or ""})
+    holders = {account.name for account in active if rule.escalate_to in account.roles}
+    if rule.escalate_to and not holders.intersection(later):
+        sentence = _("Passing it on reaches nobody: no one with the {role} role could decide it.")
+        problems.append(sentence.format(role=rule.escalate_to))
+    return RuleReport(rule, problems, deciders, [name for name in later if name not in deciders])
+
+
+def warnings(
+    tx: sa.Connection | None, agents: Mapping[str, Agent], rules: Sequence[Rule]
+) -> list[str]:
+    """Return a line for each problem of these rules. `tx` is None where there is no database."""
+    if not rules:
+        return []
+    catalog, accounts = Catalog.read(tx, agents), people.everyone(tx) if tx else []
+    return [
+        f"Rule “{rule.name}”: {problem}"
+        for rule in rules
+        for problem in report(rule, rules, catalog, accounts).problems
+    ]
+
+
+class RuleLog:
+    """Logs each problem of the rules in force, once for as long as it lasts."""
+
+    def __init__(self, database: Database, agents: Mapping[str, Agent]) -> None:
+        self._database, self._agents = database, agents
+        self._logged: list[str] = []
+
+    def update(self) -> None:
+        """Check the rules, and log the problems that are new."""
+        with self._database.read() as tx:
+            found = warnings(tx, self._agents, rulebook.in_force(tx))
+        for line in found:
+            if line not in self._logged:
+                log.warning("%s", line)
+        self._logged = found
+
+
+def _deciders(
+    accounts: Sequence[Account], needs: Requirements, escalations: Mapping[str, str]
+) -> list[str]:
+    return [
+        account.name
+        for account in accounts
+        if Person(account.name, roles := frozenset(account.roles)).may_review
+        and not needs.missing_roles(roles, escalations)
+    ]
+
+
+def _shortage(accounts: Sequence[Account], needs: Requirements, deciders: list[str]) -> list[str]:
+    """Return the reason why these deciders are too few, in a list that is empty if they are not."""
+    roles = all_of(sorted(needs.roles) or ["reviewer"])
+    requesters = {account.name for account in accounts if "requester" in account.roles}
+    if not deciders:
+        sentence = _("Nobody can satisfy it: no one who can open reviews has the {roles} role.")
+    elif len(deciders) < needs.approvals:
+        sentence = _(
+            "Nobody can satisfy it: it needs {count} people, and only {names} could decide."
+        )
+    elif (
+        needs.not_requester
+        and len(deciders) == needs.approvals
+        and requesters
+        and requesters <= set(deciders)
+    ):
+        sentence = _("Nobody can satisfy it: without whoever asked, too few people could decide.")
+    else:
+        return []
+    return [sentence.format(roles=roles, count=needs.approvals, names=all_of(deciders or [""]))]

@@ -1,0 +1,80 @@
+"""The Admin page, from a desk with no accounts to two admins at work at once."""
+
+from contextlib import closing
+
+from playwright.sync_api import expect
+
+from hitl.accounts.admin import Admin
+from hitl.rules.rule import Rule
+from hitl.store import open_database
+from tests.browser.test_sign_in import FORM, PASSWORD, sign_in
+from tests.server import Server
+
+
+def open_tab(tab, name):
+    tab.page.get_by_role("tab", name=name).click()
+    return tab
+
+
+def password(tab, label):
+    return tab.page.get_by_label(label, exact=True)
+
+
+def test_from_the_first_admin_to_forms_that_another_admin_has_overtaken(tmp_path, new_tab):
+    (tmp_path / "hitl.toml").write_text('[[rules]]\nname = "Typo"\ntool = "refnd"\napprovals = 2')
+    with (
+        Server(tmp_path, "tests.browser.test_team:refunds") as server,
+        closing(open_database(tmp_path / ".hitl/desk.db")) as database,
+    ):
+        other = Admin(database, None)
+        tab = new_tab(f"{server.url}/admin")
+        tab.sees("no action named “refnd” is known. Did you mean “refund”?")
+        open_tab(tab, "People").field("Name or email address").fill("root")
+        password(tab, "Password").fill(PASSWORD)
+        password(tab, "Once more").fill(PASSWORD)
+        tab.press("Make the admin")
+        tab.sees(FORM)
+        open_tab(sign_in("root", tab=tab), "People").main.get_by_text("Add a person").click()
+
+        tab.field("Name or email address").fill("kim")
+        tab.choose("Roles", "admin")
+        tab.page.keyboard.press("Escape")
+        tab.press("Add")
+        tab.sees("Added kim: admin, requester.")
+        tab.settle()
+        tab.field("Name or email address").fill("lee")
+        tab.press("Add")
+        tab.sees("Added lee: requester.")
+
+        tab.main.get_by_text("kim · admin, requester").click()
+        password(tab, "New password").fill("short")
+        other.set_roles("kim", ["requester"])
+        tab.press("Save")
+        expect(tab.main.locator(".st-key-person-kim")).to_contain_text("at least 8 characters")
+        password(tab, "New password").fill(PASSWORD)
+        tab.press("Save")
+        tab.sees("their change is kept")
+        kim = other.people()[0]
+        assert (kim.roles, bool(kim.password)) == (["requester"], True)
+
+        seen, theirs = (Rule.read({"name": "Slow", "deadline": time}) for time in ("2d", "45m"))
+        other.save_rule(seen)
+        open_tab(tab, "Rules").press("Change")
+        tab.choose("Remind after", "15 minutes")
+        tab.sees("gets a reminder after 15 minutes; is rejected after 2 days")
+        other.save_rule(theirs, seen)
+        tab.press("Save the rule")
+        tab.sees("Someone else has changed or removed “Slow”")
+        tab.press("Cancel")
+        tab.sees("Any action is rejected after 45 minutes.")
+
+        tab.sidebar.get_by_text("Change password").click()
+        password(tab, "Current password").fill(PASSWORD)
+        for label in ("New password", "Once more"):
+            password(tab, label).fill("a better password")
+        tab.press("Change it")
+        expect(tab.sidebar).to_contain_text("Your password is changed")
+        tab.press("Sign out")
+        sign_in("root", "a better password", tab=tab)
+        expect(tab.sidebar).to_contain_text("Signed in as root")
+    assert "Traceback" not in server.log.read_text()
