@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
 
-from benchmarks.speed import click, crowd, explaining, idle, listing, memory, pages, resume, size
+from benchmarks.speed import click, crowd, explaining, idle, listing, memory, pages, resume, search, size
 from benchmarks.speed.table import Row, progress, table
 
 MEASURES: dict[str, Callable[[Path, bool], list[Row]]] = {
@@ -20,6 +20,7 @@ MEASURES: dict[str, Callable[[Path, bool], list[Row]]] = {
     "explain": explaining.measure,
     "inbox": pages.inbox,
     "audit": pages.audit,
+    "search": search.measure,
     "listing": listing.measure,
     "size": size.measure,
     "crowd": crowd.measure,

@@ -85,6 +85,6 @@ def changes(tx: sa.Connection, limit: int) -> list[dict[str, Any]]:
         return list(islice((e for e in map(json.loads, bodies) if e["event"] != "approval"), limit))
 
 
-def _rows(tx: sa.Connection, query: sa.Select[Any]) -> Iterator[Row]:
+def _rows(tx: sa.Connection, query: sa.Executable) -> Iterator[Row]:
     for number, body, stored, recorded in tx.execute(query):
         yield Row(number, str(body), stored, recorded)

@@ -63,7 +63,7 @@ def _fill(tx: sa.Connection) -> None:
                 tx.execute(sa.text(statement), rows)
 
 
-def _batches(tx: sa.Connection) -> Iterator[list[sa.Row[Any]]]:
+def _batches(tx: sa.Connection) -> Iterator[list[Any]]:
     after = 0
     while rows := list(tx.execute(sa.text(_ENTRIES), {"after": after})):
         yield rows
