@@ -98,7 +98,7 @@ def _explain(found: Iterable[ValidationError], root: Schema) -> Iterator[_Violat
                 yield _Violation(path, _(NOT_ALLOWED), value)
         elif keyword == "pattern":
             shape = Shape(dict(error.schema), root)  # type: ignore[arg-type]
-            yield _Violation(path, pattern_message(shape, value), value)
+            yield _Violation(path, pattern_message(shape, str(value)), value)
         else:
             yield _Violation(path, message_for(keyword, expected), value)
 

@@ -16,10 +16,12 @@ _PROBES = {
 
 
 def matches(pattern: str, text: str) -> bool | None:
-    """Return whether the pattern is found in the text, or None if that cannot be told."""
+    """Return whether the pattern is found in the text, or None if it is malformed."""
     try:
         return regex.search(pattern, text, timeout=_SECONDS) is not None
-    except (regex.error, OverflowError, RecursionError, TimeoutError):
+    except TimeoutError:
+        return False
+    except (regex.error, OverflowError, RecursionError):
         return None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from datetime import date
+from datetime import date, time
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from hitl.i18n import N_, _
 from hitl.ui import text
 
 _FIRST_DAY, _LAST_DAY = date(1900, 1, 1), date(2199, 12, 31)
+_QUARTER_HOURS = [time(hour, minute) for hour in range(24) for minute in (0, 15, 30, 45)]
 
 
 def part(role: str, field: Field) -> AbstractContextManager[object]:
@@ -78,7 +79,7 @@ def picker(field: Date | Time) -> None:
             if st.session_state[key] is not None:
                 pick(st.session_state[key])
 
-        return {"value": value, "key": key, "on_change": picked}
+        return {"key": key, "on_change": picked}
 
     has_day = isinstance(field, Date | DateTime)
     with st.popover(
@@ -91,10 +92,18 @@ def picker(field: Date | Time) -> None:
             day = field.day if field.day and _FIRST_DAY <= field.day <= _LAST_DAY else None
             limits: dict[str, Any] = {"min_value": _FIRST_DAY, "max_value": _LAST_DAY}
             st.date_input(
-                _("Day"), format="YYYY-MM-DD", **limits, **common("day", day, field.pick_day)
+                _("Day"), day, format="YYYY-MM-DD", **limits, **common("day", day, field.pick_day)
             )
         if isinstance(field, Time):
-            st.time_input(_("Time"), **common("clock", field.clock, field.pick_clock))
+            # st.time_input offers no list to pick from.
+            st.selectbox(
+                _("Time"),
+                _QUARTER_HOURS,
+                index=_QUARTER_HOURS.index(field.clock) if field.clock in _QUARTER_HOURS else None,
+                format_func="{:%H:%M}".format,
+                placeholder=_("Choose"),
+                **common("clock", field.clock, field.pick_clock),
+            )
 
 
 def pages(holder: Container, messages: dict[str, str]) -> None:

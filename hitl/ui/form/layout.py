@@ -147,6 +147,8 @@ def _note(field: Field, messages: Messages) -> None:
         span: text.Span = (message, "problem" if field.is_marked else "quiet")
     else:
         remark = field.remark if isinstance(field, Entry) and not field.is_cleared else ""
-        span = ("\n".join(filter(None, (remark, field.note))), "quiet")
+        # The note on a date would only repeat the remark, which already has the weekday.
+        note = "" if remark and isinstance(field, Date | Time) else field.note
+        span = ("\n".join(filter(None, (remark, note))), "quiet")
     with part("note", field):
         text.spans([span])

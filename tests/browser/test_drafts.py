@@ -1,0 +1,133 @@
+"""Nothing typed is lost to a reload, a restart or a lost connection, in a real browser."""
+
+import sqlite3
+from contextlib import closing
+from datetime import date
+
+import pytest
+from langchain.tools import tool
+from playwright.sync_api import expect
+
+import hitl
+from tests.kit import Ledger, agent, calls, one_node, until
+from tests.server import Server
+
+RESTORED = "Restored: what you typed"
+NOTE_SOCKETS = """
+    window.sockets = [];
+    window.WebSocket = class extends WebSocket {
+        constructor(...args) { super(...args); window.sockets.push(this); }
+    };
+"""
+
+
+@tool
+def pay(amount: float, day: date, copy_to: list[str]) -> str:
+    """Pays an invoice."""
+    Ledger().add("pay", amount=amount, day=str(day), copy_to=copy_to)
+    return "Paid"
+
+
+def _deliver(state):
+    decision = hitl.gate("delivery", "deliver", {"report": "Sales rose.", "to": ["kim", "sam"]})
+    Ledger().add("decided", **decision)
+
+
+payer = agent(calls(("pay", {"amount": 400.0, "day": "2030-12-26", "copy_to": []})), tools=[pay])
+courier = one_node(_deliver)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drafts")
+    agents = [f"tests.browser.test_drafts:{name}" for name in ("payer", "courier")]
+    with Server(folder, *agents, TEST_LEDGER=folder) as server:
+        yield server
+
+
+def wait_until_stored(server, text):
+    """Wait for the draft to be stored, without touching the page."""
+    with closing(sqlite3.connect(server.folder / ".hitl/desk.db")) as database:
+        query = "SELECT 1 FROM hitl_drafts WHERE instr(body, ?)"
+        until(lambda: database.execute(query, [text]).fetchall())
+
+
+def test_an_edit_survives_and_approve_asks_which_version_is_meant(server, new_tab):
+    tab = new_tab(server.url)
+    tab.say("Go")
+    tab.ready()
+    chat = tab.page.url
+
+    # Neither field loses the focus before the reload.
+    tab.field("Amount").fill("40.25")
+    wait_until_stored(server, "40.25")
+    tab.open(chat).sees(RESTORED)
+    expect(tab.field("Amount")).to_have_value("40.25")
+    tab.ready()
+    tab.press("Reject")
+    tab.field("Reason (optional)").fill("Half a thou")
+    wait_until_stored(server, "Half a thou")
+    tab.open(f"{server.url}/inbox").sees(RESTORED)
+    expect(tab.field("Reason (optional)")).to_have_value("Half a thou")
+
+    stranger = new_tab(chat)
+    expect(stranger.field("Amount")).to_have_value("400")
+    stranger.page.close()
+
+    tab.page.add_init_script(NOTE_SOCKETS)
+    tab.open(chat).ready()
+    tab.page.context.set_offline(True)
+    tab.page.evaluate("sockets[0].close()")
+    expect(tab.field("Amount")).to_be_disabled()
+    tab.page.context.set_offline(False)
+    expect(tab.field("Amount")).to_be_enabled(timeout=90_000)
+    tab.ready()
+    expect(tab.field("Amount")).to_have_value("40.25")
+
+    tab.field("Day").fill("30 Dec")
+    tab.sees("Monday 30 December 2030")
+    wait_until_stored(server, "30 Dec")
+    amount = tab.page.locator('[class*="st-key-hitl-entry-"]').first
+    before = amount.get_attribute("class")
+    server.kill()
+    server.start()
+    # The page reconnects by itself and gets a new session, as it does after a long time offline.
+    expect(amount).not_to_have_attribute("class", before, timeout=90_000)
+    tab.ready()
+    expect(tab.field("Day")).to_have_value("30 Dec")
+
+    tab.press("Add to Copy to")
+    tab.press("Approve")
+    tab.sees("Fill this in, or remove it.")
+    expect(tab.cards.get_by_role("alert").first).to_have_text("Fill this in, or remove it.")
+    tab.field("Copy to item 1").fill("kim")
+    expect(tab.cards.get_by_role("alert")).to_have_count(0)
+    tab.press("Approve")
+    tab.sees("Which version should run?")
+    assert Ledger(server.folder).calls == []
+    tab.press("Use my changes")
+    tab.replies("Paid")
+    sent = {"amount": 40.25, "day": "2030-12-30", "copy_to": ["kim"]}
+    assert Ledger(server.folder).calls == [("pay", sent)]
+
+
+def test_respond_after_a_direct_edit_asks_first(server, new_tab):
+    tab = new_tab(server.url)
+    tab.choose_agent("Courier")
+    tab.say("Go")
+    tab.ready()
+    tab.press("Edit")
+    tab.press("Remove item 2 of To")
+    expect(tab.field("To item 2")).to_have_count(0)
+    tab.press("Respond")
+    tab.field("Your answer").fill("Make it shorter")
+    tab.press("Submit")
+    wait_until_stored(server, "Make it shorter")
+    tab.open(tab.page.url).ready()
+    tab.sees("Respond sends only your text")
+    expect(tab.field("To item 2")).to_have_count(0)
+    tab.press("Undo my changes")
+    expect(tab.main).not_to_contain_text("Respond sends only your text")
+    tab.press("Submit")
+    sent = ("decided", {"type": "respond", "message": "Make it shorter"})
+    until(lambda: sent in Ledger(server.folder).calls)
