@@ -16,7 +16,10 @@ from markdown_it.token import Token
 
 from hitl.i18n import _
 
-Tone = Literal["plain", "quiet", "strong", "title", "heading", "problem", "added", "removed"]
+# A `problem` is announced by screen readers at once. A `warning` looks the same, and is not.
+Tone = Literal[
+    "plain", "quiet", "strong", "title", "heading", "problem", "warning", "added", "removed"
+]
 Span = tuple[str, Tone]
 
 _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})

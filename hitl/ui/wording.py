@@ -46,7 +46,7 @@ def title(name: str) -> str:
 
 def description(action: StoredAction) -> str:
     """Return an action's description, translated if the desk or a built-in agent wrote it."""
-    return events.show(action.description_event or action.description)
+    return _(events.show(action.description_event or action.description))
 
 
 def restart_warning(name: str) -> str:

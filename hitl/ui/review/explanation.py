@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import streamlit as st
 
-from hitl.explain.findings import Path
 from hitl.explain.previews import (
     CodePreview,
     DiffLine,
@@ -15,6 +14,7 @@ from hitl.explain.previews import (
     StepsPreview,
     TablePreview,
 )
+from hitl.fields.shape import Path
 from hitl.i18n import _
 from hitl.queries import ActionWarning, Explanation, Source
 from hitl.ui import text, wording
