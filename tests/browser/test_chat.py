@@ -146,13 +146,14 @@ def test_text_is_shown_as_written_and_fetches_nothing(tab, ledger):
     tab.sign(TRAPS[-50:])
     tab.say(TRAPS)
     expect(tab.field("Text")).to_have_value(TRAPS)
-    expect(tab.main.get_by_text(TRAPS, exact=True).locator("visible=true")).to_have_count(3)
+    expect(tab.main.get_by_text(TRAPS, exact=True).locator("visible=true")).to_have_count(2)
+    tab.sees(f"Its author says: “{TRAPS}”")
     title = tab.sidebar.locator(".st-key-hitl-current button").first.inner_text()
     assert TRAPS[:70] in title.replace("\u2060", "")
     tab.press("Approve")
     tab.sees(f"Noted: {TRAPS}")
     assert ledger.calls == [("note", {"text": TRAPS})]
-    expect(tab.page.locator("img")).to_have_count(0)
+    expect(tab.page.locator("img:not(.stLogo)")).to_have_count(0)
     assert not [url for url in asked if "picture" in url]
 
 
