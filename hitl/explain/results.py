@@ -50,7 +50,8 @@ def mentions(data: Any, matches: Callable[[Any], bool], key: str = "") -> Iterat
             elif matches(item):
                 # A record begins with its id. A mere pair is rather an entry about that id.
                 is_first = position == 0 and (len(data) > 2 or not key)
-                yield Mention(data, name, key, is_first or name.lower() in _ID_KEYS)
+                is_named = name.lower() in _ID_KEYS or f"{name.rpartition('_')[0]}s" == key
+                yield Mention(data, name, key, is_first or is_named)
     elif isinstance(data, list):
         for item in data:
             if isinstance(item, dict | list):

@@ -89,6 +89,7 @@ def test_a_link_to_a_known_site_and_a_respelled_street_get_no_warning():
     ("args", "data", "expected"),
     [
         ({"card_id": "card_4411"}, CARDS, "Visa ending 8902"),
+        ({"seat_id": "S12"}, {"seats": [{"row": 4, "seat_id": "S12"}]}, "Row: 4"),
         ({"user_id": 7}, "[(6, 'Jo Ray'), (7, 'Kim Lee')]", "7, Kim Lee"),
         ({"user_id": 7}, "[{'id': 7, 'name': 'Kim', 'active': True}]", "Kim · Active: Yes"),
         ({"order_id": "A77"}, {"orders": ["A76", "A77"]}, "Listed under “Orders”"),
