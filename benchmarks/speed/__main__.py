@@ -10,7 +10,18 @@ from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
 
-from benchmarks.speed import click, crowd, explaining, idle, listing, memory, pages, resume, search, size
+from benchmarks.speed import (
+    click,
+    crowd,
+    explaining,
+    idle,
+    listing,
+    memory,
+    pages,
+    resume,
+    search,
+    size,
+)
 from benchmarks.speed.table import Row, progress, table
 
 MEASURES: dict[str, Callable[[Path, bool], list[Row]]] = {
