@@ -59,6 +59,10 @@ async def refund(order: str, amount: float) -> str:
 
 
 async def run(request):
+    sent = await request.json()
+    with Path("ledger").open("a") as ledger:
+        for entry in sent.get("resume", []):
+            print(json.dumps(["resume", {"thread": sent["threadId"], **entry}]), file=ledger)
     return await AGUIAdapter.dispatch_request(request, agent=agent)
 
 
