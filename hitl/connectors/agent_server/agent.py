@@ -7,6 +7,7 @@ from typing import Any
 
 from langgraph.pregel.remote import RemoteGraph
 
+from hitl import fields
 from hitl.connectors.agent import ContextSpec, Inputs
 from hitl.connectors.agent_server.api import Api, Assistant
 from hitl.connectors.agent_server.connector import ServerConnector
@@ -54,7 +55,10 @@ class ServerContext(ContextSpec):
         return [k for k in needed if k not in given and not schemas.takes_none(self._whole, k)]
 
     def build(self, values: Mapping[str, Any], requester: str, thread_id: str = "") -> Any:
-        return {self.user_key: requester, **self.preset, **values}
+        who = {self.user_key: requester}
+        # A name cannot stand in a field that takes, say, only numbers.
+        fits = self.user_key not in self.keys or not fields.problems(self.schema, who)
+        return {**(who if fits else {}), **self.preset, **values}
 
 
 class ServerAgent(SharedAgent):
