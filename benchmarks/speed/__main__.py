@@ -15,7 +15,9 @@ from benchmarks.speed import (
     crowd,
     explaining,
     idle,
+    isolation,
     listing,
+    locks,
     memory,
     pages,
     resume,
@@ -35,6 +37,8 @@ MEASURES: dict[str, Callable[[Path, bool], list[Row]]] = {
     "listing": listing.measure,
     "size": size.measure,
     "crowd": crowd.measure,
+    "isolation": isolation.measure,
+    "locks": locks.measure,
     "idle": idle.measure,
     "memory": memory.measure,
 }

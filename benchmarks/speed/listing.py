@@ -31,21 +31,19 @@ def measure(folder: Path, quick: bool) -> list[Row]:
         copying.multiply(folder / DESK_FILE, copying.WAITING, threads)
         copying.multiply(folder / PLAIN_FILE, copying.CHECKPOINTS, threads)
         samplers = [
-            partial(_sample, desk.pending, threads),
             partial(timed, partial(_inbox, desk)),
             partial(_sample, partial(_interrupts, graph), threads),
         ]
-        *ours, plain = by_turns(samplers, rounds)
+        seconds, plain = by_turns(samplers, rounds)
     return [
         Row(
-            f"Listing at {threads:,} waiting threads: {what}",
+            f"Listing at {threads:,} waiting threads: the count and a page",
             duration(seconds),
             f"{duration(plain)}, `get_state` of each",
             f"{plain / seconds:.0f}× faster",
             f"at least {GOAL}× faster",
             plain / seconds >= GOAL,
         )
-        for what, seconds in zip(("all, whole", "the count and a page"), ours, strict=True)
     ]
 
 

@@ -163,7 +163,7 @@ class ToolGuard:
     def admit(self, arrival: Arrival, *, can_wait: bool = True) -> Admission:
         """Journal that the call starts, or say what happens in place of that."""
         try:
-            with self.database.write() as tx:
+            with self.database.write(self.run.thread_id) as tx:
                 run = runs.if_claimed(tx, self.run)
                 if run is None or run.stopped_by or not self.takes_calls:
                     raise RunOver
@@ -196,7 +196,7 @@ class ToolGuard:
         assert call is not None
         while True:
             try:
-                with self.database.write() as tx:
+                with self.database.write(self.run.thread_id) as tx:
                     current = calls.get(tx, call.key)
                     # A person may have settled this call meanwhile, or had it run again.
                     mine = current is not None and current.started_at == call.started_at
@@ -212,7 +212,7 @@ class ToolGuard:
 
     def close_paused(self, key: str, result: SubstituteResult) -> None:
         """End a paused call without entering it again, because it cannot be told of a rejection."""
-        with self.database.write() as tx:
+        with self.database.write(self.run.thread_id) as tx:
             call = calls.get(tx, key)
             if call and call.state == "released" and runs.if_claimed(tx, self.run):
                 calls.end(tx, call, "not_run", result.text)

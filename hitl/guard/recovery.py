@@ -26,7 +26,7 @@ def calls_in_doubt(guard: ToolGuard, can_go_on: Callable[[Call], bool]) -> list[
         if (call.read_only and call.state == "started") or (call in alone and can_go_on(call))
     ]
     if harmless:
-        with guard.database.write() as tx:
+        with guard.database.write(guard.run.thread_id) as tx:
             for call in harmless if runs.if_claimed(tx, guard.run) else []:
                 calls.end(tx, call, "released")
     return [call for call in left if call.state == "started" and call not in harmless]

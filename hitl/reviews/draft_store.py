@@ -33,8 +33,9 @@ class Drafts:
 
     def save(self, review_id: str, body: Body, *, edited: bool) -> None:
         """Store the draft, unless the review has closed."""
-        with self.access.database.write(flush=False) as tx:
-            person = Person.named(tx, self.access.by)
+        with self.access.read() as (tx, person):
+            thread_id = rights.readable_review(tx, person, review_id).thread_id
+        with self.access.database.write(thread_id, flush=False) as tx:
             review = rights.readable_review(tx, person, review_id)
             if review.state == "open":
                 drafts.put(tx, review, self._owner(person), body, edited)

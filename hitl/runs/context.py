@@ -37,7 +37,7 @@ class RunContext:
 
         Without `flush` a power cut may undo it, which suits all that a later attempt writes again.
         """
-        with self.database.write(flush=flush) as tx:
+        with self.database.write(self.thread.id, flush=flush) as tx:
             if not runs.if_claimed(tx, self.run):
                 raise RunOver
             yield tx

@@ -114,7 +114,7 @@ class Runner:
 
     def _commit(self, end: Ending) -> None:
         database = self._context.database
-        with database.write(flush=False) as tx:
+        with database.write(self.run.thread_id, flush=False) as tx:
             if run := runs.if_claimed(tx, self.run):
                 ending.commit(tx, run, end, self._connector)
         database.notify_run_ended()

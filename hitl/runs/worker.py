@@ -79,7 +79,7 @@ class Worker:
         futures.wait([one.ended for one in active], runner.GRACE_SECONDS + 5)
         with suppress(StoreUnavailable):
             for one in active:
-                with self._database.write() as tx:
+                with self._database.write(one.runner.run.thread_id) as tx:
                     if run := runs.if_claimed(tx, one.runner.run):
                         runs.requeue(tx, run, run.crashes)
         self._queue.close()
@@ -105,7 +105,8 @@ class Worker:
             if run.stopped_by and run.id in self._active:
                 loop.submit(self._active[run.id].runner.stop(), self._agents[run.agent].loop_name)
         if free := self._queue.claimable([run for run in unfinished if run.id not in self._active]):
-            with self._database.write(flush=False) as tx:
+            # A claim is a compare-and-set on its run, so it needs no lock that others wait for.
+            with self._database.write(self.id, flush=False) as tx:
                 claimed = [(run, threads.get(tx, run.thread_id)) for run in self._claim(tx, free)]
             for run, thread in claimed:
                 agent = self._agents[run.agent]

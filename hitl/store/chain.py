@@ -35,16 +35,46 @@ class Row(NamedTuple):
     recorded: bool | None = None
 
 
+_Entry = tuple[str, str | None, dict[str, Any]]  # an event, its thread and its facts
+
+
+class _Deferred(NamedTuple):
+    lock: str
+    entries: list[_Entry]
+
+
 def append(tx: sa.Connection, event: str, thread: str | None = None, /, **facts: Any) -> None:
     """Append an entry, in the transaction of the change that it describes.
 
     Give `thread` for the entries that records rest on, so that `of_threads` finds them.
     """
-    number, previous = last(tx)
-    entry = {"number": number + 1, "previous": previous, "event": event, "time": now().isoformat()}
-    body = canonical({**facts, **entry})
-    row = {"number": number + 1, "body": body, "hash": digest(body)}
-    lookups.add(tx, chain, {**row, "recorded": event in RECORDED, "thread": thread})
+    if deferred := tx.info.get("chain"):
+        deferred.entries.append((event, thread, facts))
+    else:
+        _insert(tx, [(event, thread, facts)])
+
+
+def defer(tx: sa.Connection, lock: str) -> None:
+    """Hold this transaction's entries back for `append_deferred`, which runs `lock` first."""
+    tx.info["chain"] = _Deferred(lock, [])
+
+
+def append_deferred(tx: sa.Connection) -> None:
+    """Append the entries that were held back. Other writers then wait until `tx` ends."""
+    if (deferred := tx.info.pop("chain", None)) and deferred.entries:
+        tx.exec_driver_sql(deferred.lock)
+        _insert(tx, deferred.entries)
+
+
+def _insert(tx: sa.Connection, entries: list[_Entry]) -> None:
+    (number, head), new = last(tx), []
+    for event, thread, facts in entries:
+        number += 1
+        entry = {"number": number, "previous": head, "event": event, "time": now().isoformat()}
+        head = digest(body := canonical({**facts, **entry}))
+        row = {"number": number, "body": body, "hash": head}
+        new.append({**row, "recorded": event in RECORDED, "thread": thread})
+    lookups.add(tx, chain, *new)
 
 
 def last(tx: sa.Connection) -> tuple[int, str]:

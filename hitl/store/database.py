@@ -1,8 +1,8 @@
-"""What SQLite and PostgreSQL have in common: transactions, with one writer at a time."""
+"""What SQLite and PostgreSQL have in common: transactions, with one writer for each thread."""
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from hitl import logs
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import N_, _
-from hitl.store import clock, migrations, tables
+from hitl.store import chain, clock, migrations, tables
 from hitl.store.graph import graph_tables
 
 BUSY_SECONDS = 15.0
@@ -28,6 +28,11 @@ def is_postgres(location: str | Path) -> bool:
 def log_on_commit(tx: sa.Connection, event: str, **facts: Any) -> None:
     """Log an event once this transaction has committed."""
     tx.info["events"].append((event, facts))
+
+
+def before_commit(tx: sa.Connection, step: Callable[[], object]) -> None:
+    """Leave a write to a row that other threads need until the transaction is about to commit."""
+    tx.info["before_commit"].append(step)
 
 
 def announce_run(tx: sa.Connection, run_id: str, agent: str) -> None:
@@ -69,19 +74,22 @@ class Database(ABC):
             yield tx
 
     @contextmanager
-    def write(self, *, flush: bool = True) -> Iterator[sa.Connection]:
-        """Begin a transaction that excludes all other writers.
+    def write(self, thread_id: str | None = None, *, flush: bool = True) -> Iterator[sa.Connection]:
+        """Begin a transaction that excludes all other writers, or just those of one thread.
 
         Without `flush`, a power cut may undo it until a later one is flushed. That is enough for
         what a run writes again when it is restarted.
         """
-        with self._only_writer(), self._engine.begin() as tx:
-            self._begin_writing(tx, flush)
-            events = tx.info["events"] = []
-            queued = tx.info["runs"] = []
+        with self._waiting_in_process(thread_id), self._engine.begin() as tx:
+            tx.info.update(events=[], runs=[], before_commit=[], chain=None)
+            self._begin_writing(tx, thread_id, flush)
             yield tx
-            for run_id, agent in queued:
+            for run_id, agent in tx.info["runs"]:
                 self._offer_run(tx, run_id, agent)
+            for step in tx.info["before_commit"]:
+                step()
+            chain.append_deferred(tx)
+            events = tx.info["events"]
         for name, facts in events:
             logs.event(name, **facts)
 
@@ -90,7 +98,7 @@ class Database(ABC):
         return self.write()
 
     @contextmanager
-    def _only_writer(self) -> Iterator[None]:
+    def _waiting_in_process(self, thread_id: str | None) -> Iterator[None]:
         if not self._write_lock.acquire(timeout=BUSY_SECONDS):
             raise StoreUnavailable(_(BUSY))
         try:
@@ -123,7 +131,7 @@ class Database(ABC):
         """Start a transaction for `read`."""
 
     @abstractmethod
-    def _begin_writing(self, tx: sa.Connection, flush: bool) -> None:
+    def _begin_writing(self, tx: sa.Connection, thread_id: str | None, flush: bool) -> None:
         """Start a transaction for `write`."""
 
     def _offer_run(self, tx: sa.Connection, run_id: str, agent: str) -> None:  # noqa: B027

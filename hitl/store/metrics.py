@@ -1,5 +1,6 @@
 """The numbers that an operator watches. Deleting threads never lowers the totals of runs."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -7,31 +8,30 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from hitl.store import lookups, outbox, reviews, runs
 from hitl.store.columns import now
+from hitl.store.database import before_commit
 from hitl.store.tables import run_times
 
 _BOUNDS = (0.1, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0, math.inf)
-_INCREMENT = run_times.update().where(
-    run_times.c.agent == sa.bindparam("of"),
-    run_times.c.status == sa.bindparam("ended"),
-    run_times.c.bucket == sa.bindparam("within"),
-)
-_INCREMENT = _INCREMENT.values(
-    runs=run_times.c.runs + 1, seconds=run_times.c.seconds + sa.bindparam("took")
-)
 
 
 def count_run(tx: sa.Connection, run: runs.Run, status: str) -> float:
     """Count a run that ends now, and return its seconds since it was queued."""
     seconds = max((now() - run.queued_at).total_seconds(), 0)
     bucket = next(number for number, bound in enumerate(_BOUNDS) if seconds <= bound)
-    given = {"of": run.agent, "ended": status, "within": bucket, "took": seconds}
-    if not tx.execute(_INCREMENT, given).rowcount:
-        row = {"agent": run.agent, "status": status, "bucket": bucket}
-        lookups.add(tx, run_times, {**row, "runs": 1, "seconds": seconds})
+    row = {"agent": run.agent, "status": status, "bucket": bucket, "runs": 1, "seconds": seconds}
+    before_commit(tx, lambda: tx.execute(_increment(tx.dialect.name), row))
     return seconds
+
+
+@functools.cache
+def _increment(dialect: str) -> sa.Insert:
+    new = postgresql.insert(run_times) if dialect == "postgresql" else sqlite.insert(run_times)
+    sums = {name: run_times.c[name] + new.excluded[name] for name in ("runs", "seconds")}
+    return new.on_conflict_do_update(index_elements=list(run_times.primary_key), set_=sums)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """A desk on a PostgreSQL server, where Procrastinate hands the runs to workers."""
 
 import hashlib
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import procrastinate
 import psycopg
@@ -11,10 +12,12 @@ from procrastinate.schema import SchemaManager
 
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import _
-from hitl.store import clock, database
+from hitl.store import chain, clock, database
 
-# The hash chain needs one order of all writes anyway, so writers take one lock, as on SQLite.
-_WRITE_LOCK = 0x6869746C
+# A writer holds this lock alone, or shares it and holds its thread's lock alone.
+_DESK_LOCK = 0x6869746C
+# The audit trail's hash chain needs one order, so writers of different threads take turns for it.
+_CHAIN_LOCK = _DESK_LOCK + 1
 # A process that freezes inside a transaction is cut off, or it would hold up all others.
 _FROZEN_SECONDS = 8
 _UNREACHABLE = (
@@ -59,6 +62,8 @@ class Postgres(database.Database):
             "postgresql+psycopg://",
             creator=self._connect,
             pool_pre_ping=True,
+            pool_size=15,
+            max_overflow=0,
             pool_timeout=database.BUSY_SECONDS,
             hide_parameters=True,
         )
@@ -105,10 +110,20 @@ class Postgres(database.Database):
             "SET LOCAL idle_in_transaction_session_timeout = 0"
         )
 
-    def _begin_writing(self, tx: sa.Connection, flush: bool) -> None:
+    def _waiting_in_process(self, thread_id: str | None) -> AbstractContextManager[None]:
+        return super()._waiting_in_process(None) if thread_id is None else self._translate_errors()
+
+    def _begin_writing(self, tx: sa.Connection, thread_id: str | None, flush: bool) -> None:
         # `flush` is ignored: workers survive a crash of the server, and rely on what they wrote.
-        locked = f"SELECT clock_timestamp() FROM pg_advisory_xact_lock({_WRITE_LOCK})"
-        clock.follow_server(tx.exec_driver_sql(locked).scalar_one())
+        if thread_id is None:
+            locks = f"pg_advisory_xact_lock({_DESK_LOCK})"
+        else:
+            own = zlib.crc32(thread_id.encode("utf-8", "replace")) >> 1
+            locks = f"pg_advisory_xact_lock_shared({_DESK_LOCK}), pg_advisory_xact_lock(1, {own})"
+            chain.defer(tx, f"SELECT pg_advisory_xact_lock({_CHAIN_LOCK})")
+        clock.follow_server(
+            tx.exec_driver_sql(f"SELECT clock_timestamp() FROM {locks}").scalar_one()
+        )
 
     def _offer_run(self, tx: sa.Connection, run_id: str, agent: str) -> None:
         defer_run(tx, run_id, agent)

@@ -65,7 +65,7 @@ class Sqlite(database.Database):
     def _begin_reading(self, tx: sa.Connection) -> None:
         tx.connection.cursor().execute("BEGIN")
 
-    def _begin_writing(self, tx: sa.Connection, flush: bool) -> None:
+    def _begin_writing(self, tx: sa.Connection, thread_id: str | None, flush: bool) -> None:
         cursor = tx.connection.cursor()
         if tx.info.get("flush", True) != flush:  # `info` stays with the connection
             cursor.execute(f"PRAGMA synchronous={'FULL' if flush else 'NORMAL'}")

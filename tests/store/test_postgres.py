@@ -12,7 +12,7 @@ from hitl import Desk, DeskError
 from hitl.audit.verify import verify
 from hitl.cli import main
 from hitl.runs import postgres_queue
-from hitl.store import open_database
+from hitl.store import chain, open_database
 from hitl.store.graph import graph_state
 from tests.kit import REFUND, Chat, agent, approve, calls, reject, respond, until
 from tests.server import clean_env
@@ -139,3 +139,15 @@ def test_checkpoints_keep_their_order_under_a_danish_collation(postgres):
             tx.exec_driver_sql(f"INSERT INTO checkpoints VALUES ('t', '', '{name}')")
         latest = graph_state.checkpoint(tx, {"thread_id": "t", "checkpoint_ns": ""})
     assert latest.checkpoint_id == "1ab"
+
+
+def test_one_threads_writer_holds_up_no_other_thread(postgres):
+    with Desk.open({"agent": agent(calls(REFUND))}, postgres.emptied()) as desk:
+        busy, other = Chat(desk), Chat(desk)
+        other.send()
+        with desk._database.write(busy.thread) as tx:
+            tx.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            chain.append(tx, "withdrawal", review_id="r", reason="It waits for its commit.")
+            assert other.decide(approve()) == "idle"
+        with desk._database.read() as tx:
+            assert verify(tx).fault is None
