@@ -1,6 +1,5 @@
-"""Finds whom a report should be emailed to, and saves and sends it."""
+"""Saves a report, and emails it to its recipients."""
 
-import re
 from typing import Annotated
 
 from langchain_core.messages import ToolMessage
@@ -8,7 +7,6 @@ from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, to
 
 import hitl
 from hitl.agents import files, mail
-from hitl.agents.mail import ADDRESS
 from hitl.agents.research import splitting
 from hitl.i18n import N_
 from hitl.settings import Settings
@@ -95,36 +93,3 @@ def _describe(email: mail.Email, result: mail.SendResult) -> str:
         return f"The email to {to} is in the outbox. It was not sent: no mail server is set up."
     refused = f" The mail server refused {', '.join(result.refused)}." if result.refused else ""
     return f"Emailed it to {to}.{refused}"
-
-
-_ADDRESSES = rf"{ADDRESS}(?:\s*(?:,|，|、|和|,? and)\s*{ADDRESS})*"
-_ASKED = re.compile(
-    r"(?P<no>\b(?:do not|don['’]t|never)\s+|不要|不用|别)?"
-    r"(?:(?:\b(?:and|then|also|please)\s+)*\b(?:e-?mail|mail|send|cc)\s+"
-    r"(?:(?:it|this|a copy|the (?:report|results?))\s+)?(?:to\s+)?"
-    r"|(?:并且?|然后|请)?(?:[把将]报告)?(?:用邮件|通过邮件)?(?:发送|发邮件|发|抄送)[给到至]\s*)"
-    rf"(?P<to>{_ADDRESSES})",
-    re.IGNORECASE,
-)
-_NOBODY = re.compile(
-    r"\b(?:do not|don['’]t|no) e-?mail(?: it)?(?=\s*(?:[.,;!]|$))|(?:不要|不用|别)发邮件(?!给)",
-    re.IGNORECASE,
-)
-
-
-def take_recipients(text: str, before: list[str]) -> tuple[str, list[str]]:
-    """Return the text without its words about email, and the updated recipients.
-
-    Only a person's own words come here, so no model or document can add a recipient.
-    """
-    recipients = [] if _NOBODY.search(text) else list(before)
-    for asked in _ASKED.finditer(text):
-        named = [address[0] for address in re.finditer(ADDRESS, asked["to"])]
-        if asked["no"]:
-            recipients = [address for address in recipients if address not in named]
-        else:
-            recipients = named if re.search("instead|改为|改成", text) else [*recipients, *named]
-    rest = _NOBODY.sub("", _ASKED.sub("", text))
-    if rest != text:
-        rest = re.sub(r"\binstead\b|改为$|改成$", "", rest).strip(" \n,.;，。；")
-    return rest.strip(), list(dict.fromkeys(recipients))

@@ -15,8 +15,8 @@ from langgraph.types import Command, Send
 
 import hitl
 from hitl.agents.markdown import escape
-from hitl.agents.research import delivery, library, report, splitting, web_search
-from hitl.agents.research.job import MOST_STEPS, Author, Report, Section, State, Step
+from hitl.agents.research import delivery, library, recipients, report, splitting, web_search
+from hitl.agents.research.job import MOST_STEPS, Author, Plan, Report, Section, State, Step
 from hitl.i18n import N_
 from hitl.settings import Settings
 
@@ -60,8 +60,8 @@ class Planner:
 
     async def plan(self, state: State) -> Command[Literal["plan_gate", "__end__"]]:
         """Plan for the last message, and forget the job before."""
-        request, email_to = delivery.take_recipients(state["messages"][-1].text, [])
-        chinese = splitting.is_chinese(request)
+        asked = recipients.read(state["messages"][-1].text, [])
+        request, chinese = asked.rest, splitting.is_chinese(state["messages"][-1].text)
         if _SMALL_TALK.fullmatch(request):
             ask = "Tell me what to research, and I will show you a plan first."
             reply = AIMessage("请告诉我要研究什么，我会先给出计划。" if chinese else ask)
@@ -71,10 +71,10 @@ class Planner:
         update = {
             "job": uuid.uuid4().hex,
             "chinese": chinese,
-            "email_to": email_to,
+            "email_to": asked.after,
             "plan": await self.author.plan(request, names),
             "found": None,
-            "remark": "",
+            "remark": asked.changes(chinese),
         }
         return Command(goto="plan_gate", update=update)
 
@@ -94,14 +94,22 @@ class Planner:
 
     async def replan(self, state: State) -> dict[str, Any]:
         """Follow the feedback, or say that it was not followed."""
-        feedback, email_to = delivery.take_recipients(state["feedback"], state["email_to"])
-        plan = await self.author.replan(state["plan"], feedback) if feedback else state["plan"]
-        chinese = splitting.is_chinese(state["feedback"])
-        remark = "" if plan else _plan_unchanged(chinese)
-        if email_to != state["email_to"]:
-            to = ", ".join(email_to) or ("无" if chinese else "nobody")
-            remark += f"收件人：{to}。" if chinese else f" The report will be emailed to {to}."
-        return {"plan": plan or state["plan"], "email_to": email_to, "remark": remark.strip()}
+        asked, chinese = _read_feedback(state)
+        plan: Plan | None = state["plan"]
+        if asked.rest and not asked.unclear:
+            plan = await self.author.replan(state["plan"], asked.rest)
+        said = [asked.changes(chinese), "" if plan else _plan_unchanged(chinese)]
+        if asked.after or asked.rest != state["feedback"].strip() or asked.unclear:
+            to = ", ".join(asked.after) or ("无" if chinese else "nobody")
+            said.append(f"收件人：{to}。" if chinese else f"The report will be emailed to {to}.")
+        remark = " ".join(filter(None, said))
+        return {"plan": plan or state["plan"], "email_to": asked.after, "remark": remark}
+
+
+def _read_feedback(state: State) -> tuple[recipients.Reading, bool]:
+    """Return what the feedback says about recipients, and whether to answer it in Chinese."""
+    chinese = state["chinese"] or splitting.is_chinese(state["feedback"])
+    return recipients.read(state["feedback"], state["email_to"]), chinese
 
 
 def _plan_unchanged(chinese: bool) -> str:
@@ -232,12 +240,17 @@ class Reporter:
 
     async def revise(self, state: State) -> dict[str, Any]:
         """Follow the feedback with the passages already found, or say that it was not followed."""
-        feedback, email_to = delivery.take_recipients(state["feedback"], state["email_to"])
-        content = await self.author.revise(state["draft"], feedback) if feedback else state["draft"]
-        update = self._proposal(state, content or state["draft"], email_to)
-        if content is None:
-            update["remark"] = f"{_report_unchanged(state['feedback'])} {update['remark']}"
-        return update
+        asked, chinese = _read_feedback(state)
+        content: Report | None = state["draft"]
+        if asked.rest and not asked.unclear:
+            content = await self.author.revise(state["draft"], asked.rest)
+        said = [
+            asked.changes(chinese),
+            "" if content else _report_unchanged(chinese),
+            delivery.destination(self.settings, asked.after, chinese),
+        ]
+        update = self._proposal(state, content or state["draft"], asked.after)
+        return {**update, "remark": " ".join(filter(None, said))}
 
     async def deliver(self, state: State) -> dict[str, Any]:
         """Call the tool with exactly what was approved."""
@@ -259,8 +272,8 @@ class Reporter:
         }
 
 
-def _report_unchanged(feedback: str) -> str:
-    if splitting.is_chinese(feedback):
+def _report_unchanged(chinese: bool) -> str:
+    if chinese:
         return (
             "我没能理解或执行这条意见，报告未改动。"
             "可以说“缩短一点”“删除第2节”或“标题改为……”，也可以直接编辑。"

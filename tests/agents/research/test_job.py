@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from hitl import Desk, InvalidDecision, NotAllowed
-from hitl.agents.research import delivery, demo_author
+from hitl.agents.research import delivery, demo_author, recipients
 from hitl.agents.research.agent import EXAMPLES
 from hitl.agents.research.writing import FORMATS
 from hitl.errors import SetupError
@@ -112,14 +112,66 @@ def test_demo_follows_all_of_the_feedback_or_none(feedback, titles):
     [
         ("Prices, and email it to a@x.org and b@x.org.", "Prices", "old@x.org a@x.org b@x.org"),
         ("研究价格，并发给a@x.org", "研究价格", "old@x.org a@x.org"),
-        ("What did a@x.org order?", "What did a@x.org order?", "old@x.org"),
+        ("email a@x.org", "", "old@x.org a@x.org"),
+        ("Please send it to OLD@x.org", "", "old@x.org"),
         ("send it to a@x.org instead", "", "a@x.org"),
-        ("Don't send it to old@x.org", "", ""),
+        ("改为发给 a@x.org", "", "a@x.org"),
+        ("Don't send it to Old@x.org", "", ""),
+        ("don't email it to a@x.org", "", "old@x.org"),
         ("不要发邮件", "", ""),
+        ("add email marketing", "add email marketing", "old@x.org"),
     ],
 )
-def test_only_an_address_that_a_person_asks_to_email_is_a_recipient(text, rest, to):
-    assert delivery.take_recipients(text, ["old@x.org"]) == (rest, to.split())
+def test_clear_request_sets_the_recipients(text, rest, to):
+    asked = recipients.read(text, ["old@x.org"])
+    assert (asked.rest, asked.after, asked.unclear) == (rest, to.split(), False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "不需要发给 a@x.org",
+        "没必要发给a@x.org",
+        "发给 a@x.org 而不是 old@x.org",
+        "发给 a@x.org，算了",
+        "如果老板同意，发给 a@x.org",
+        "不用发了",
+        "no need to email it to a@x.org",
+        "email it to a@x.org rather than old@x.org",
+        "to a@x.org rather than b@x.org",
+        "send it to a@x.org, not b@x.org",
+        "send it to a@x.org instead of old@x.org",
+        "Do not, whatever happens, email it to a@x.org",
+        "If Kim agrees, email it to a@x.org",
+        "Email it to a@x.org. Scratch that.",
+        "Find Kim Lee, email a@x.org",
+        "What did a@x.org order?",
+        "send it to Kim",
+        "don't send it to Kim",
+    ],
+)
+def test_unclear_sentence_changes_no_recipient(text):
+    asked = recipients.read(text, ["old@x.org"])
+    assert (asked.after, asked.unclear) == (["old@x.org"], True)
+
+
+def test_card_asks_about_an_unclear_sentence_and_names_each_change(job):
+    def said():
+        return job.review.actions[0].description
+
+    job.send("Research Larkfield: prices, but no need to email it to a@x.org")
+    assert [step["title"] for step in shown(job)["steps"]] == ["Prices"]
+    assert said().startswith("Who should get the report?")
+    job.decide(respond("email it to b@x.org"))
+    assert said().startswith("Added as a recipient: b@x.org.")
+    job.decide(approve())
+    before = shown(job)
+    job.decide(respond("不需要发给 a@x.org"))
+    assert (shown(job), before["email_to"]) == (before, ["b@x.org"])
+    assert said().startswith("报告应该发给谁？")
+    job.decide(respond("send it to c@x.org instead"))
+    assert shown(job)["email_to"] == ["c@x.org"]
+    assert said().startswith("Added as a recipient: c@x.org. No longer a recipient: b@x.org.")
 
 
 def test_feedback_that_is_not_understood_changes_nothing_and_says_so(job):
@@ -172,7 +224,7 @@ def test_gate_can_be_turned_off_but_never_for_an_email(monkeypatch):
         job.send(MARKET)
         assert job.decide(approve()) == "idle"
         assert len(delivered()) == 1
-        researched(job, f"{MARKET}; email kim@example.com")
+        researched(job, f"{MARKET}; email it to kim@example.com")
         assert job.review.actions[0].kind == "delivery"
     args = {"title": "T", "report": "R", "email_to": ["kim@example.com"]}
     call = {"name": "deliver_report", "args": args, "id": "1", "type": "tool_call"}

@@ -95,3 +95,15 @@ def test_prompts_fit_a_small_context_whatever_is_sent(with_model):
     sizes = [sum(len(m["content"].encode()) for m in body["messages"]) for *_, body in seen]
     assert len(sizes) == 8
     assert max(sizes) < 4096 - 256
+
+
+@pytest.mark.slow
+def test_unclear_sentence_about_recipients_is_asked_about_and_never_given_to_the_model(with_model):
+    seen = []
+    job = with_model([PLAN], seen)
+    job.send("Research Larkfield, and email it to a@x.org rather than b@x.org")
+    job.decide(respond("no need to email it to a@x.org"))
+    assert job.review.actions[0].description.startswith("Who should get the report?")
+    assert job.review.actions[0].description.endswith("emailed to nobody.")
+    assert len(seen) == 1
+    assert "x.org" not in str(seen)
