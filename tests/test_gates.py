@@ -106,3 +106,24 @@ def test_a_real_client_can_send_an_attached_text_and_pdf(chat):
     parts = seen[0][2]["messages"][0]["content"]
     assert [part["type"] for part in parts] == ["text", "text", "file"]
     assert "Hello" in parts[1]["text"]
+
+
+@pytest.mark.parametrize(("fails", "state"), [(False, "done"), (True, "stopped")])
+def test_one_list_of_steps_follows_a_review_and_a_failure(chat, fails, state):
+    def work(_):
+        get_stream_writer()({"step": {"id": 1, "title": "Look", "state": "running"}})
+        hitl.gate("plan", "plan", {"steps": ["Look"]})
+
+    def finish(_):
+        if fails:
+            raise OSError("The disk is full.")
+        get_stream_writer()({"step": {"id": 1, "title": "Look", "state": "done"}})
+
+    def states():
+        return [e.details["steps"]["1"]["state"] for e in c.transcript if "steps" in e.details]
+
+    c = chat(StateGraph(MessagesState).add_sequence([work, finish]).add_edge(START, "work"))
+    c.send()
+    assert states() == ["waiting"]
+    c.decide(approve())
+    assert states() == [state]

@@ -10,7 +10,7 @@ from hitl.domain.records import Decider
 from hitl.domain.review import StoredReview
 from hitl.notices import posting
 from hitl.reviews.validation import already_decided
-from hitl.store import calls, entries, records, reviews, runs, threads, timers
+from hitl.store import calls, entries, progress, records, reviews, runs, threads, timers
 from hitl.store.database import log_on_commit
 
 
@@ -43,6 +43,7 @@ def dismiss(
 def end_turn(tx: sa.Connection, thread_id: str, by: Text) -> None:
     """Make the thread idle because someone stopped the agent. No earlier approval stays usable."""
     records.void_approvals(tx, thread_id)
+    progress.end(tx, thread_id)
     entries.add(tx, thread_id, "decision", Event("stopped", sentence=by), by=str(by))
     threads.touch(tx, thread_id, status="idle", draft="")
 

@@ -11,7 +11,7 @@ from hitl.guard import substitutes
 from hitl.notices import posting
 from hitl.reviews import end_turn, open_review
 from hitl.runs.connector import Connector, Failure
-from hitl.store import calls, chain, entries, metrics, records, reviews, runs, threads
+from hitl.store import calls, chain, entries, metrics, progress, records, reviews, runs, threads
 from hitl.store.database import log_on_commit
 from hitl.store.reviews import NewReview
 
@@ -60,8 +60,10 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending, connector: Connecto
             )
         return
     if ending.review:
+        progress.pause(tx, run.thread_id)
         open_review(tx, run, ending.review)
         return
+    progress.end(tx, run.thread_id)
     if failure := ending.failure:
         entries.add(tx, run.thread_id, "error", failure.sentence, detail=failure.detail)
     threads.touch(tx, run.thread_id, status=ending.status, draft="")

@@ -194,7 +194,8 @@ class Steps:
         if None in answers:
             failed = "The web search failed for this step."
             section["notes"].append("这一步的网络搜索失败了。" if chinese else failed)
-            section["state"] = "done" if section["passages"] else "failed"
+            if not section["passages"]:
+                section["text"], section["state"] = "", "failed"
         return section
 
 

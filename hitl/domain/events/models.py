@@ -70,6 +70,7 @@ TEMPLATES = {
     "result_over_limit": N_("The result cannot be shown, because it is {sentence}."),
     "todos_updated": N_("Updated the to-do list."),
     "steps_done": N_("{done} of {total} steps done"),
+    "steps_failed": N_("{done} of {total} steps done, {failed} failed"),
     "picture": N_("A picture"),
     "picture_at": N_("A picture at {address}"),
     "attachment": N_("An attachment ({kind})"),

@@ -71,6 +71,51 @@ def test_steps_run_side_by_side_up_to_the_limit_and_a_failed_search_is_named(mon
     assert "fictional" not in report
 
 
+def progress(job):
+    [entry] = [entry for entry in job.transcript if "steps" in entry.details]
+    return entry.text, [step["state"] for step in entry.details["steps"].values()]
+
+
+def test_progress_is_true_after_stop_and_after_failed_searches(monkeypatch):
+    asked, held = [], {"Rents"}
+    with searxng(asked, held.__contains__) as address:
+        monkeypatch.setenv("HITL_SEARCH_URL", address)
+        monkeypatch.setenv("HITL_PARALLEL_STEPS", "1")
+        with Desk.open(["research"]) as desk:
+            job = Chat(desk, agent="research")
+            job.send("Research bikes: prices, rents and wages")
+            desk.decide(job.review.id, [approve()], by="ben")
+            until(lambda: "Rents" in asked)
+            desk.stop(job.thread, by="ana")
+            job.wait()
+            held.clear()
+            assert progress(job) == ("1 of 3 steps done", ["done", "stopped", "not started"])
+
+            job = Chat(desk, agent="research")
+            job.send("Research bikes: prices and outages")
+            job.decide(approve())
+            assert progress(job) == ("1 of 2 steps done, 1 failed", ["done", "failed"])
+            assert "found nothing" not in job.review.actions[0].args["report"]
+
+
+def test_search_that_a_shutdown_breaks_off_is_done_after_the_restart(monkeypatch):
+    asked, held = [], {"Prices"}
+    monkeypatch.setattr("hitl.runs.runner.GRACE_SECONDS", 0.1)
+    with searxng(asked, held.__contains__) as address:
+        monkeypatch.setenv("HITL_SEARCH_URL", address)
+        with Desk.open(["research"]) as desk:
+            job = Chat(desk, agent="research")
+            job.send("Research bikes: prices")
+            desk.decide(job.review.id, [approve()], by="ben")
+            until(lambda: asked)
+        held.clear()
+        with Desk.open(["research"]) as desk:
+            job = Chat(desk, job.thread, agent="research")
+            job.wait()
+            assert progress(job) == ("1 of 1 steps done", ["done"])
+            assert "Prices rose." in job.review.actions[0].args["report"]
+
+
 @pytest.mark.slow
 def test_mcp_tool_that_the_settings_name_is_searched(monkeypatch):
     Path("web.py").write_text(MCP_SERVER)

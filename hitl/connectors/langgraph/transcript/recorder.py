@@ -14,7 +14,7 @@ from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot
 from hitl.connectors.langgraph.transcript.final_replies import FinalReplies
 from hitl.domain.values import plain
 from hitl.runs.context import RunContext
-from hitl.store import entries, threads, turns, workspace
+from hitl.store import entries, progress, threads, turns, workspace
 from hitl.store.columns import now
 
 Change = Callable[[sa.Connection], None]
@@ -92,7 +92,8 @@ class Recorder:
         """Handle an item of the `custom` stream, which may report the state of a step."""
         step = event.get("step") if isinstance(event, dict) else None
         if isinstance(step, dict) and {"id", "title", "state"} <= step.keys():
-            await self.flush(partial(writing.put_step, run=self._context.run, step=dict(step)))
+            said = [str(step[name]) for name in ("id", "title", "state")]
+            await self.flush(lambda tx: progress.put_step(tx, self._context.run, *said))
 
     async def on_state(self, state: Any) -> None:
         """Write what is new or changed in the state of the graph itself."""

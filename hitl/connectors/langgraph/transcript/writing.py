@@ -1,4 +1,4 @@
-"""Writes a graph's replies, tool results and steps as transcript entries."""
+"""Writes a graph's replies and tool results as transcript entries."""
 
 from collections.abc import Mapping
 
@@ -7,10 +7,9 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from hitl.connectors.langgraph.transcript import content, replies
 from hitl.connectors.langgraph.transcript.facts import AgentFacts
-from hitl.domain.events import Event
 from hitl.domain.records import Outcome
 from hitl.guard.matching import Proposal
-from hitl.store import calls, entries, records, runs, threads, turns
+from hitl.store import calls, entries, records, threads, turns
 
 
 def put_reply(
@@ -68,18 +67,6 @@ def add_unguarded_result(
     for record in decided:
         if record.outcome == "queued":
             records.set_outcome(tx, record, outcome, text, call_key=call.key)
-
-
-def put_step(tx: sa.Connection, run: runs.Run, step: Mapping[str, object]) -> None:
-    """Set the state of one step in the entry that lists the run's steps."""
-    key = f"steps:{run.id}"
-    entries.add(tx, run.thread_id, "tool", "", key=key, steps={})
-    steps = entries.details(tx, run.thread_id, key)["steps"]
-    steps[str(step["id"])] = {"title": str(step["title"]), "state": str(step["state"])}
-    done = sum(one["state"] not in ("waiting", "running") for one in steps.values())
-    text = Event("steps_done", done=done, total=len(steps))
-    entries.amend(tx, run.thread_id, key, text, steps=steps)
-    threads.touch(tx, run.thread_id)
 
 
 def _entry_key(tx: sa.Connection, thread_id: str, key: str) -> str:
