@@ -1,11 +1,14 @@
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 from langgraph.types import interrupt
 
 from hitl import AlreadyDecided, NotFound
-from hitl.store import columns, timers
-from tests.kit import REFUND, Chat, agent, approve, calls, one_node, until
+from hitl.store import columns, open_database, reviews, timers
+from tests.kit import REFUND, Chat, agent, approve, calls, edit, one_node, until
+from tests.server import ROOT
 
 pytestmark = pytest.mark.both_databases
 
@@ -66,3 +69,22 @@ def test_a_question_that_expires_ends_the_turn(team, days_later):
     until(lambda: c.audit)
     assert c.wait() == "idle"
     assert c.outcomes == ["not_run"]
+
+
+@pytest.mark.sqlite_only
+def test_an_edit_starts_the_deadline_of_a_rule_that_it_brings_in(team, ledger, days_later):
+    c = team(agent(calls(REFUND)), {"when": {"amount": {"above": 999}}, "approvals": 2, **RULE})
+    c.send()
+    assert c.decide(edit("refund", order=1, amount=5000.0)) == "waiting"
+    days_later(3)
+    until(lambda: c.audit)
+    assert (c.wait(), c.audit[0].by, ledger.calls) == ("idle", "Deadline of “R0”", [])
+
+
+def test_an_escalation_that_the_release_stored_keeps_its_rule(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as raw, raw:
+        raw.executescript((ROOT / "tests/release/desk/sqlite.sql").read_text(encoding="utf-8"))
+        raw.execute("UPDATE hitl_reviews SET state = 'open' WHERE escalated_to <> '[]'")
+    with closing(open_database(tmp_path / "old.db")) as database, database.read() as tx:
+        found = [review.escalations for review in reviews.recent(tx, 99) if review.escalations]
+    assert found == [{"Urgent": "finance"}]

@@ -21,7 +21,7 @@ from hitl.ui.admin import feedback
 from hitl.ui.form import BLANK, Form
 
 _EXAMPLES = 5
-_MOST_NAMES = 12
+_MOST_NAMES = 6
 _TIMES = ("15m", "30m", "1h", "2h", "4h", "8h", "1d", "2d", "3d", "5d", "7d", "14d", "30d")
 
 

@@ -6,12 +6,15 @@ import streamlit as st
 
 from hitl.accounts.admin import Admin
 from hitl.i18n import _, ngettext
+from hitl.rules import phrasing
 from hitl.rules.draft import RuleDraft
 from hitl.rules.rule import Rule
 from hitl.ui import text, wording
 from hitl.ui.admin import builder, feedback
 from hitl.ui.app import visitor
 from hitl.ui.server import desk
+
+_FEW = 5  # more rules than this get a search field
 
 
 def draw(admin: Admin) -> None:
@@ -38,6 +41,14 @@ def draw(admin: Admin) -> None:
             ),
             "problem",
         )
+    if len(rules) > _FEW:
+        words = st.text_input(_("Find a rule"), key="find-rule", icon=":material/search:")
+        reports = [
+            report
+            for report in reports
+            if words.strip().casefold()
+            in f"{report.rule.name} {phrasing.sentence(report.rule, catalog)}".casefold()
+        ]
     for report in sorted(reports, key=lambda report: not report.problems):
         with st.container(border=True, gap="xsmall"):
             text.write(report.rule.name, "strong")
