@@ -214,7 +214,7 @@ def _question(record: Record, action: StoredAction) -> str:
     asked = record.show("description")
     if record.kind == "question":
         details = {name: value for name, value in record.args.items() if value != asked}
-        return "\n".join(filter(None, [asked, details and _one_line(json.dumps(details))]))
+        return f"{asked}\n{_one_line(json.dumps(details))}" if details else asked
     if record.kind == "tool" and (only_asks(action) or record.decision == "respond"):
         question = record.args.get("question")
         if isinstance(question, str):
