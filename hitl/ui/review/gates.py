@@ -21,7 +21,10 @@ _STEP_STATES = {
     "done": N_("✓ Done"),
     "empty": N_("✓ Found nothing"),
     "failed": N_("✕ Failed"),
+    "stopped": N_("✕ Stopped"),
+    "not started": N_("○ Not started"),
 }
+_UNFINISHED = ("waiting", "running", "failed", "stopped", "not started")
 _ADDRESS = re.compile(r"[^\s,;<>]+@[^\s,;<>]+")
 
 
@@ -63,13 +66,13 @@ def draw_plan(args: dict[str, Any], previous: dict[str, Any] | None = None) -> N
         for step in plan.removed:
             text.spans([(_("Removed: "), "quiet"), (step.title, "removed")])
         if previous == args:
-            text.write(_("Nothing has changed since the last version."), "problem")
+            text.write(_("The plan's steps have not changed."), "problem")
 
 
 def draw_progress(entry: Entry) -> None:
     """Draw a progress bar, and the state of each step of a running plan."""
     steps = entry.details["steps"].values()
-    ended = sum(step["state"] not in ("waiting", "running") for step in steps)
+    ended = sum(step["state"] not in _UNFINISHED for step in steps)
     st.progress(ended / len(steps), text.label(entry.show()))
     for step in steps:
         state = _(_STEP_STATES[step["state"]]) if step["state"] in _STEP_STATES else step["state"]
