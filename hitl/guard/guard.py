@@ -262,8 +262,8 @@ class ToolGuard:
 
     def _match(self, tx: sa.Connection, arrival: Arrival, earlier: Call | None) -> Match:
         if earlier:
-            own = (d for d in self.decisions if d.record.call_key == earlier.key)
-            last = next((d for d in reversed(list(own)) if not d.action.running_call), None)
+            used = [d for d in self.decisions if d.record.call_key == earlier.key]
+            last = next((d for d in reversed(used) if not d.action.running_call), None)
             return Match("approved" if last else "unreviewed", earlier.proposal, last)
         if arrival.match and arrival.match.verdict == "approved":
             return arrival.match  # it has waited for its turn

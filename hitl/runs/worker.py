@@ -113,8 +113,12 @@ class Worker:
                 started = Runner(self._database, agent, thread, run)
                 ended = loop.submit(self._carry_out(started), agent.loop_name)
                 self._active[run.id] = _Attempt(started, ended)
-                # A rule may have queued the next run. One that did not end waits for the poll.
-                ended.add_done_callback(lambda done: done.result() and self._wanted.set())
+                ended.add_done_callback(self._on_attempt_ended)
+
+    def _on_attempt_ended(self, ended: futures.Future[bool]) -> None:
+        # A rule may have queued the next run. A run that did not end waits for the next poll.
+        if ended.result():
+            self.wake()
 
     def _claim(self, tx: sa.Connection, free: list[runs.Run]) -> list[runs.Run]:
         recent = time.monotonic() - _HEAD_START_SECONDS

@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 import procrastinate
 import psycopg
@@ -110,8 +110,10 @@ class Postgres(database.Database):
             "SET LOCAL idle_in_transaction_session_timeout = 0"
         )
 
-    def _waiting_in_process(self, thread_id: str | None) -> AbstractContextManager[None]:
-        return super()._waiting_in_process(None) if thread_id is None else self._translate_errors()
+    @contextmanager
+    def _waiting_in_process(self, thread_id: str | None) -> Iterator[None]:
+        with self._translate_errors() if thread_id else super()._waiting_in_process(None):
+            yield
 
     def _begin_writing(self, tx: sa.Connection, thread_id: str | None, flush: bool) -> None:
         # `flush` is ignored: workers survive a crash of the server, and rely on what they wrote.
