@@ -98,8 +98,8 @@ class Access:
             yield tx, Person.named(tx, self.by)
 
     @contextmanager
-    def write(self) -> Iterator[tuple[sa.Connection, Person]]:
-        with self.database.write() as tx:
+    def write(self, thread_id: str | None = None) -> Iterator[tuple[sa.Connection, Person]]:
+        with self.database.write(thread_id) as tx:
             yield tx, Person.named(tx, self.by)
 
     def person(self) -> Person:

@@ -35,7 +35,7 @@ class Reviewer:
         # A deadline that has passed counts, even if the worker has not noticed it yet.
         if deadlines.fire_due(self.access.database, review.thread_id):
             self.wake_worker()
-        with self.access.write() as (tx, person):
+        with self.access.write(review.thread_id) as (tx, person):
             if allow_tool:
                 _set_grant(tx, person, review.thread_id, allow_tool, on=True)
             deciding.decide(tx, person, reviews.get(tx, review.id), valid, warnings)
@@ -48,7 +48,7 @@ class Reviewer:
             with self.access.read() as (tx, person):
                 seen = rights.readable_review(tx, person, review_id)
             warnings = self.explainer.codes(seen, []) if seen.thread_id == thread_id else []
-        with self.access.write() as (tx, person):
+        with self.access.write(thread_id) as (tx, person):
             thread = rights.readable(tx, person, thread_id)
             if review_id:
                 expected = rights.readable_review(tx, person, review_id)
@@ -65,7 +65,7 @@ class Reviewer:
 
     def set_grant(self, thread_id: str, tool: str | None, on: bool) -> None:
         """Give or withdraw advance approval of one tool's calls, or of plans if `tool` is None."""
-        with self.access.write() as (tx, person):
+        with self.access.write(thread_id) as (tx, person):
             _set_grant(tx, person, thread_id, tool, on)
 
 

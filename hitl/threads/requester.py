@@ -83,7 +83,7 @@ class Requester:
         agent = self.find_agent(thread.agent)
         requester = person.name if adopt else thread.started_by
         values = self._checked_context(agent, context, requester)
-        with self.access.write() as (tx, person):
+        with self.access.write(thread_id) as (tx, person):
             if not rights.own(tx, person, thread.id).is_blank:
                 raise DeskError(
                     _("This conversation has begun. Start a new one to use other settings.")
@@ -105,7 +105,7 @@ class Requester:
                     raise NotAllowed(_("You need the reviewer role to set “{key}”.", key=key))
         contexts.must_be_complete(agent, thread.context or {}, thread.started_by)
         parsed = messaging.parse(agent, message, attachments or {})
-        with self.access.write() as (tx, person):
+        with self.access.write(thread_id) as (tx, person):
             thread = rights.own(tx, person, thread_id)
             if thread.status == "waiting":
                 raise ThreadBusy(_("The assistant is waiting for a decision. Decide that first."))
@@ -125,7 +125,7 @@ class Requester:
 
     def retry(self, thread_id: str) -> None:
         """Queue the thread's failed run again."""
-        with self.access.write() as (tx, person):
+        with self.access.write(thread_id) as (tx, person):
             thread = rights.own(tx, person, thread_id)
             self.find_agent(thread.agent)
             if thread.status != "failed":
@@ -134,7 +134,7 @@ class Requester:
         self.wake_worker()
 
     def rename(self, thread_id: str, title: str) -> None:
-        with self.access.write() as (tx, person):
+        with self.access.write(thread_id) as (tx, person):
             thread = rights.own(tx, person, thread_id)
             if not title.strip():
                 raise DeskError(_("Write a title first."))
