@@ -53,10 +53,13 @@ def test_plan_and_report_are_revised_then_edited_and_delivered_as_approved(tmp_p
         tab.button("Submit").dblclick()
 
         tab.replies("Saved the report.")
+        text = f"# The Larkfield market\n\n{text}"
         assert reports(server) == [text]
         link = tab.page.get_by_role("link", name="Download as Markdown")
         address = link.evaluate("link => link.href")
-        assert tab.page.request.get(address).text() == text
+        download = tab.page.request.get(address)
+        assert download.text() == text
+        assert download.headers["content-disposition"].endswith("The%20Larkfield%20market.md")
         expect(tab.page.get_by_role("link", name="Download as")).to_have_count(4)
 
 

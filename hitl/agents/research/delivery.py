@@ -8,6 +8,7 @@ from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, to
 import hitl
 from hitl.agents import files, mail
 from hitl.agents.research import splitting
+from hitl.domain import filenames
 from hitl.i18n import N_
 from hitl.settings import Settings
 
@@ -64,10 +65,11 @@ def deliver_report(settings: Settings) -> BaseTool:
         saved: list[str] = []
         said, failed = [], False
         try:
-            saved.extend(files.save(settings, "reports", *one) for one in made.items())
+            saved.extend(files.save(settings, "reports", *one, title) for one in made.items())
             said.append("Saved the report.")
             if email_to:
-                attached = [mail.Attachment(f"report{s}", made[s]) for s in (".pdf", ".docx")]
+                name = filenames.from_title(title) or "report"
+                attached = [mail.Attachment(name + s, made[s]) for s in (".pdf", ".docx")]
                 email = mail.Email(
                     email_to, splitting.one_line(title), report, attachments=attached
                 )

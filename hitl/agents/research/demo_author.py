@@ -43,6 +43,11 @@ _ADD = (
 _CHANGE = r"(?:change|replace|rename) (.+?) (?:to|with|by) (.+)|[把将]?(.+?)(?:改为|改成|换成)(.+)"
 _FIRST = r"(?:move|put|do) (.+?) (?:first|to the (?:top|start))|[把将](.+?)[放移]到最前面?"
 _LAST = r"(?:move|put|do) (.+?) (?:last|to the end)|[把将](.+?)[放移]到最后面?"
+# A comma may be inside a number, a full stop may end "U.S.", and 和 may be inside a word.
+_BETWEEN_TOPICS = re.compile(
+    r"[;?\n、；？。]|(?<!\d)[,，]|[,，](?!\d{3}(?!\d|年))(?<!\d,(?=\d))|(?<=\w{4})\.\s|\band\b|以及"
+    r"|(?<=[ -~])和(?=[ -~])"
+)
 
 
 def plan_by_rules(request: str) -> Plan:
@@ -50,7 +55,7 @@ def plan_by_rules(request: str) -> Plan:
     goal = splitting.one_line(request)
     subject = splitting.without_opening(request)
     listed = re.split(r":\s|：", subject, maxsplit=1)[-1]
-    parts = re.split(r"[,;?\n，、；？。]|\.\s|\band\b|以及|和", listed)
+    parts = _BETWEEN_TOPICS.split(listed)
     topics = [re.sub(r"^(?:[-*]|\d+[.)])\s", "", part.strip(" .!")) for part in parts]
     topics = list(dict.fromkeys(topic for topic in topics if splitting.terms(topic))) or [subject]
     if splitting.is_chinese(request):

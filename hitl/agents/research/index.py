@@ -41,7 +41,7 @@ class Index:
     def add(
         self, key: str, folder: str, name: str, parts: Iterable[tuple[str, str]], problem: str = ""
     ) -> None:
-        """Index a document's (place, text) parts, or note why it has none."""
+        """Index a document's (place, text) parts, with a note on what could not be read."""
         rows = [
             (
                 place,
@@ -75,7 +75,7 @@ class Index:
                 db.execute(f"DELETE FROM {statement}", [folder, json.dumps(keys)])
 
     def problems(self, keys: Sequence[str]) -> dict[str, str]:
-        """Return the reason for each of these documents that could not be read, by name."""
+        """Return the note on each of these documents that was not read whole, by name."""
         query = f"SELECT name, problem FROM documents WHERE problem != '' AND key {_AMONG}"
         return dict(self._db.execute(query, [json.dumps(keys)]))
 

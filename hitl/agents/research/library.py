@@ -18,6 +18,7 @@ from hitl.settings import Settings
 SAMPLES = Path(__file__).parent / "samples"
 MOST_PASSAGES = 4
 _MOST_NAMED = 20
+_READER_VERSION = 2  # A new number has every document read again.
 
 
 def attachments(messages: Sequence[BaseMessage]) -> dict[str, bytes]:
@@ -144,12 +145,14 @@ def _contents(path: Path) -> bytes:
 def _add(db: index.Index, key: str, folder: str, name: str, load: Callable[[], bytes]) -> None:
     if db.has(key):
         return
+    notes: list[str] = []
     try:
-        sections = reading.read(_with_suffix(name), load())
+        sections = reading.read(_with_suffix(name), load(), notes)
     except reading.Unreadable as error:
         db.add(key, folder, name, [], str(error).replace(_with_suffix(name), name, 1))
     else:
-        db.add(key, folder, name, [(section.place, section.text) for section in sections])
+        parts = [(section.place, section.text) for section in sections]
+        db.add(key, folder, name, parts, " ".join(notes))
 
 
 def _with_suffix(name: str) -> str:
@@ -158,7 +161,7 @@ def _with_suffix(name: str) -> str:
 
 
 def _key(*parts: str | int) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps([_READER_VERSION, *parts]).encode()).hexdigest()[:32]
 
 
 def _printable(name: str) -> str:

@@ -187,13 +187,14 @@ class Steps:
         answers = [await search.find(query, call_id) for search in self.searches]
 
         section = Section(title=step["title"], text="", passages=[], notes=[], state="empty")
-        if found := library.interleaved([own, *filter(None, answers)]):
+        if found := library.interleaved([own, *(one for one in answers if isinstance(one, list))]):
             section = await self.author.write(goal, step, found, chinese)
         if section["state"] == "empty":
             section["text"] = "这一步没有找到相关内容。" if chinese else "This step found nothing."
-        if None in answers:
+        if failures := [one for one in answers if isinstance(one, web_search.Failure)]:
             failed = "The web search failed for this step."
             section["notes"].append("这一步的网络搜索失败了。" if chinese else failed)
+            section["notes"] += [failure.cause for failure in failures if failure.cause]
             if not section["passages"]:
                 section["text"], section["state"] = "", "failed"
         return section

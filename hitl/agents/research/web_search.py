@@ -25,14 +25,22 @@ _READ_ONLY = {"readOnlyHint": True}
 
 
 @dataclass(frozen=True)
+class Failure:
+    """A search that failed, with a sentence on the cause if that is known."""
+
+    cause: str = ""
+
+
+@dataclass(frozen=True)
 class Search:
     """A search tool, and the name of the argument that takes the query."""
 
     tool: BaseTool
     argument: str = "query"
+    explains_errors: bool = False
 
-    async def find(self, query: str, call_id: str) -> list[Passage] | None:
-        """Return the results, or None if the search failed."""
+    async def find(self, query: str, call_id: str) -> list[Passage] | Failure:
+        """Return the results, or why there are none."""
         args = {self.argument: query}
         call = ToolCall(name=self.tool.name, args=args, id=call_id, type="tool_call")
         try:
@@ -40,9 +48,10 @@ class Search:
         except GraphBubbleUp:
             raise
         except Exception:  # Each MCP client has its own exception types.
-            return None
+            return Failure()
         if result.status == "error":
-            return None
+            # Another tool's error may quote an address that holds a key.
+            return Failure(result.text if self.explains_errors else "")
         strings = [block["text"] for block in result.content_blocks if block["type"] == "text"]
         found = list(_results(result.artifact)) or [
             passage for text in strings for passage in _read(text, self.tool.name)
@@ -52,7 +61,7 @@ class Search:
 
 async def connect(settings: Settings) -> tuple[list[Search], list[str]]:
     """Return the searches that the settings name, and a sentence for any that is not there."""
-    searches = [Search(_searxng(settings.search_url))] if settings.search_url else []
+    searches = [Search(_searxng(url), explains_errors=True)] if (url := settings.search_url) else []
     if not settings.search_tool:
         return searches, []
     tools, warnings = await mcp.load(settings.model_copy(update={"mcp_exempt": ()}))
@@ -78,12 +87,21 @@ def _searxng(address: str) -> BaseTool:
             # Not the error's own text: the address may hold a key.
             raise ToolException("The search server gave no usable answer.") from None
         found = list(_results(answer))[:_MOST_RESULTS]
+        if not found and (engines := _unresponsive(answer)):
+            raise ToolException(f"These search engines did not answer: {engines}.")
         kept = [{"title": p["source"], "url": p["place"], "text": p["text"]} for p in found]
         return f"Results: {len(found)}.", kept
 
     search_web.metadata = dict(_READ_ONLY)
     search_web.handle_tool_error = True
     return search_web
+
+
+def _unresponsive(answer: Any) -> str:
+    """Return the engines that failed, which SearXNG lists as pairs of a name and a cause."""
+    listed = answer.get("unresponsive_engines") if isinstance(answer, dict) else None
+    pairs = [one for one in listed or [] if isinstance(one, list) and len(one) > 1]
+    return splitting.clip(", ".join(f"{one[0]} ({one[1]})" for one in pairs), 400)
 
 
 def _read(text: str, tool_name: str) -> Iterator[Passage]:

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hitl import api
 from hitl.audit import export
+from hitl.domain import filenames
 from hitl.domain.values import plain
 from hitl.errors import DeskError, NotAllowed, NotFound
 from hitl.lab import export as lab_export
@@ -99,7 +100,8 @@ def _chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
 def _file(request: Request, view: View) -> Response:
     path = view.file(**request.path_params)
     shown = "inline" if path.suffix == ".txt" else "attachment"
-    return FileResponse(path, 200, _FILE_POLICY, filename=path.name, content_disposition_type=shown)
+    name = filenames.for_download(path.name)
+    return FileResponse(path, 200, _FILE_POLICY, filename=name, content_disposition_type=shown)
 
 
 def _download(request: Request, view: View) -> Response:

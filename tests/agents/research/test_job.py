@@ -8,6 +8,7 @@ from hitl import Desk, InvalidDecision, NotAllowed
 from hitl.agents.research import delivery, demo_author, recipients
 from hitl.agents.research.agent import EXAMPLES
 from hitl.agents.research.writing import FORMATS
+from hitl.domain import filenames
 from hitl.errors import SetupError
 from hitl.settings import Settings
 from tests.kit import Chat, approve, edit, reject, respond
@@ -196,14 +197,13 @@ def test_revised_then_edited_report_is_delivered_as_approved(job):
 
     text = shown(job)["report"] + "\n\n已核对。"
     job.decide(edit("deliver_report", title="Bikes", report=text, email_to=["lee@example.com"]))
-    assert delivered() == [text.encode()]
+    assert delivered() == [f"# Bikes\n\n{text}".encode()]
+    saved = Path(".hitl/files").glob("reports/*")
+    assert {filenames.for_download(path.name) for path in saved} == {f"Bikes{s}" for s in FORMATS}
     assert [len(delivered(suffix)) for suffix in FORMATS] == [1, 1, 1, 1]
     [sent] = [email.message_from_bytes(m, policy=email.policy.default) for m in delivered(".eml")]
     assert (sent["To"], sent["Subject"]) == ("lee@example.com", "Bikes")
-    assert [part.get_filename() for part in sent.iter_attachments()] == [
-        "report.pdf",
-        "report.docx",
-    ]
+    assert [part.get_filename() for part in sent.iter_attachments()] == ["Bikes.pdf", "Bikes.docx"]
     assert job.outcomes[-1] == "succeeded"
 
 
@@ -292,3 +292,29 @@ def test_broken_document_is_named_among_many_files_of_other_kinds(monkeypatch):
     assert "\n- z.pdf cannot be read" in report
     assert "And 11 more." in report
     assert len(Path(".hitl/research-left-out.txt").read_text().splitlines()) == 31
+
+
+@pytest.mark.parametrize(
+    ("asked", "titles"),
+    [
+        ("研究经济：温和通胀、共和国预算", ["温和通胀", "共和国预算"]),
+        ("研究 Tesla 和 BYD", ["Tesla", "BYD"]),
+        ("Bikes: above 1,000 euros, 1,5 kg locks", ["Above 1,000 euros", "1,5 kg locks"]),
+        ("研究车：1，000元以上，2024，2025年", ["1，000元以上", "2024", "2025年"]),
+        ("Bikes: U.S. prices in 2024, 300 shops", ["U.S. prices in 2024", "300 shops"]),
+    ],
+)
+def test_demo_planner_keeps_words_and_numbers_whole(asked, titles):
+    assert [step["title"] for step in demo_author.plan_by_rules(asked)["steps"]] == titles
+
+
+@pytest.mark.parametrize(
+    ("title", "name"),
+    [
+        ("../../a\\b: c?\n", "a b c.md"),
+        ("青禾市场", "青禾市场.md"),
+        ("长" * 200, "长" * 50 + ".md"),
+    ],
+)
+def test_any_title_gives_a_plain_file_name(title, name):
+    assert filenames.for_download(filenames.unique(title, ".md")) == name

@@ -46,6 +46,12 @@ def texts(name, data):
     return [section.text for section in read(name, data)]
 
 
+def test_pdf_pages_without_text_are_named_as_skipped():
+    notes = []
+    read("a.pdf", pdf("Sales grew.", "", "Costs fell.", "", "", ""), notes)
+    assert notes == ["a.pdf has scanned or blank pages, which were skipped: 2, 4–6."]
+
+
 def test_pdf_pages_keep_their_numbers_past_a_blank_one():
     assert read("A.PDF", pdf("Sales grew.", "", "Costs fell.")) == [
         Section("Sales grew.", "page 1"),

@@ -37,7 +37,9 @@ def searxng(asked, held=lambda topic: False):
             hit = {"title": "News", "url": "https://example.com/n", "content": f"{topic} rose."}
             self.send_response(500 if topic == "Outages" else 200)
             self.end_headers()
-            self.wfile.write(json.dumps({"results": [hit]}).encode())
+            blocked = {"results": [], "unresponsive_engines": [["brave", "CAPTCHA"]]}
+            answer = blocked if topic == "Blocks" else {"results": [hit]}
+            self.wfile.write(json.dumps(answer).encode())
 
         def log_message(self, *args):
             pass
@@ -92,10 +94,12 @@ def test_progress_is_true_after_stop_and_after_failed_searches(monkeypatch):
             assert progress(job) == ("1 of 3 steps done", ["done", "stopped", "not started"])
 
             job = Chat(desk, agent="research")
-            job.send("Research bikes: prices and outages")
+            job.send("Research bikes: prices and blocks")
             job.decide(approve())
             assert progress(job) == ("1 of 2 steps done, 1 failed", ["done", "failed"])
-            assert "found nothing" not in job.review.actions[0].args["report"]
+            report = job.review.actions[0].args["report"]
+            assert "found nothing" not in report
+            assert "These search engines did not answer: brave (CAPTCHA)." in report
 
 
 def test_search_that_a_shutdown_breaks_off_is_done_after_the_restart(monkeypatch):

@@ -52,8 +52,8 @@ def font_names(page):
     return " ".join(font["/BaseFont"] for font in page["/Resources"]["/Font"].values())
 
 
-def test_markdown_is_exactly_what_was_given():
-    assert FORMATS[".md"]("Title", "正文 <b>\r\n\x07") == "正文 <b>\r\n\x07".encode()
+def test_markdown_is_the_title_and_exactly_what_was_given():
+    assert FORMATS[".md"]("Title", "正文 <b>\r\n\x07") == "# Title\n\n正文 <b>\r\n\x07".encode()
 
 
 @rendered

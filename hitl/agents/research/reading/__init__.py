@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from pathlib import PurePath
 
 from hitl import textfiles
@@ -21,15 +22,29 @@ from hitl.agents.research.reading.word import read_word
 __all__ = ["MAX_BYTES", "SUFFIXES", "Section", "Unreadable", "read"]
 
 
-def read(name: str, data: bytes) -> list[Section]:
-    """Return the file's sections in order, at least one. The name's suffix picks the format."""
+def read(name: str, data: bytes, notes: list[str] | None = None) -> list[Section]:
+    """Return the file's sections in order, at least one. The name's suffix picks the format.
+
+    If pages of a PDF are skipped, a sentence that names them is added to `notes`.
+    """
+    suffix = PurePath(name).suffix.lower()
     try:
-        return _sections(PurePath(name).suffix.lower(), data)
+        found = _sections(suffix, data)
     except ReadError as error:
         raise Unreadable(f"{name} cannot be read: {error}.") from None
     except textfiles.LineError as error:
         cause = f"line {error.line} is not text in a known encoding, so save the file as UTF-8"
         raise Unreadable(f"{name} cannot be read: {cause}.") from None
+    skipped = [number for number, section in enumerate(found, 1) if not section.text]
+    if skipped and suffix == ".pdf" and notes is not None:
+        notes.append(f"{name} has scanned or blank pages, which were skipped: {_ranges(skipped)}.")
+    return [section for section in found if section.text]
+
+
+def _ranges(numbers: list[int]) -> str:
+    """Return rising numbers in the form "2, 5–7"."""
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0]))
+    return ", ".join(f"{run[0]}–{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def _sections(suffix: str, data: bytes) -> list[Section]:
@@ -48,7 +63,7 @@ def _sections(suffix: str, data: bytes) -> list[Section]:
     except Exception as error:
         # On a damaged file the parsers raise nearly every built-in exception.
         raise ReadError(f"it is damaged, or it is not really a {suffix} file") from error
-    if not (found := [section for section in found if section.text]):
+    if not any(section.text for section in found):
         raise ReadError("it has no text")
     return found
 
