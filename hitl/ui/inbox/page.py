@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from hitl import i18n
 from hitl.i18n import _
 from hitl.queries.inbox import COUNT_LIMIT
 from hitl.ui import assets, text
@@ -11,6 +12,11 @@ from hitl.ui.inbox import batch, failures, open_review, waiting
 
 def inbox_page() -> None:
     """Draw the Inbox."""
+    with i18n.using(i18n.language()):  # or each of its many labels would read the cookies again
+        _draw()
+
+
+def _draw() -> None:
     assets.run_script("inbox", assets.read("inbox/keys.js"))
     inbox = visitor.view().inbox
     version, wrong = inbox.version(), inbox.count_failures()

@@ -1,0 +1,80 @@
+"""The Inbox page without a browser."""
+
+import pytest
+from langchain.tools import tool
+from streamlit.testing.v1 import AppTest
+
+from hitl.queries import View
+from hitl.ui import server
+from hitl.ui.inbox import waiting
+from tests.kit import Chat, agent, approve, calls, note, until
+from tests.ui.test_app import html, press
+
+PROPOSALS = {
+    "Hello": ("note", {"text": "Hello"}),
+    "Tidy up": ("run_sql", {"query": "DELETE FROM customers"}),
+    "Goodbye": ("note", {"text": "Goodbye"}),
+}
+ALL = {"note": True, "run_sql": True}
+
+
+@tool
+def run_sql(query: str) -> str:
+    """Runs SQL."""
+    return "Done"
+
+
+def inbox():
+    from hitl import ui
+
+    ui.inbox_page()
+
+
+@pytest.fixture
+def chats(open_desk):
+    noting = agent(lambda said: calls(PROPOSALS[said[-1].text]), tools=[run_sql, note], review=ALL)
+    server.use(desk := open_desk(noting))
+    started = [Chat(desk) for _ in PROPOSALS]
+    for chat, request in zip(started, PROPOSALS, strict=True):
+        chat.send(request)
+    yield started
+    server.use(None)
+
+
+@pytest.fixture
+def page(chats):
+    return AppTest.from_function(inbox, default_timeout=60)
+
+
+def test_only_the_rows_in_view_are_explained_and_only_once(chats, page, monkeypatch):
+    explained, warnings = [], View.warnings
+    monkeypatch.setattr(waiting, "PAGE", 2)
+    monkeypatch.setattr(
+        View, "warnings", lambda view, one: explained.append(one.id) or warnings(view, one)
+    )
+    page.run().run()
+    assert explained == [chat.review.id for chat in chats[:2]]
+    [row] = [line for line in html(page).split("</div>") if "⚠" in line]
+    assert "DELETE FROM" in row
+
+
+def test_a_batch_shows_warnings_first_and_can_leave_those_reviews_out(chats, page, ledger):
+    press(page.run(), "Select all")
+    press(page, "Approve selected")
+    shown = html(page)
+    assert shown.index("⚠") < shown.index("Hello")
+    press(page, "Leave these out")
+    press(page, "Approve all 2")
+    until(lambda: "You approved 2 of 3." in html(page.run()))
+    assert [chat.wait() for chat in chats] == ["idle", "waiting", "idle"]
+    assert sorted(args["text"] for _, args in ledger.calls) == ["Goodbye", "Hello"]
+
+
+def test_a_card_that_a_colleague_decides_stays_until_the_person_moves_on(chats, page):
+    page.query_params["review"] = chats[1].review.id
+    page.run()
+    chats[1].decide(approve())
+    assert "no longer waiting" in html(page.run())
+    assert "Approve" not in [button.label for button in page.button]
+    press(page, "Next review")
+    assert page.query_params["review"] in (chats[2].review.id, [chats[2].review.id])
