@@ -81,7 +81,7 @@ class Batch:
         with i18n.using(language):
             for review_id in self.review_ids:
                 try:
-                    result = edited = review_id in drafts.with_edits()
+                    edited = review_id in drafts.with_edits()
                     result = self._decide(reviewer, review_id, decision, edited)
                 except DeskError as refusal:
                     result = Result("not_decided", str(refusal))

@@ -124,11 +124,11 @@ def test_a_reviewer_works_a_busy_inbox_while_a_colleague_decides(site, new_tab, 
     tab.page.get_by_role("searchbox", name="Search").fill("ANA 11")
     expect(row(tab, f"Order: {first}")).to_have_count(0)
     tab.press("Select all")
-    tab.sees("9 selected")  # the orders from 110 to 118
+    tab.sees("4 selected")  # the orders from 110 to 113
     tab.press("Reject selected")
     tab.field("Reason for all of them (optional)").fill("Too late")
-    tab.press("Reject all 8")
-    tab.sees("You rejected 8 of 9.")
+    tab.press("Reject all 3")
+    tab.sees("You rejected 3 of 4.")
     assert [(r.by, r.message) for r in chats[110].audit] == [("ben", "Too late")]
     tab.press("Back to the Inbox")
     tab.press("Went wrong (2)")

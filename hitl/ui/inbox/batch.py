@@ -93,7 +93,7 @@ def _draw_offer(shown: _Offer) -> None:
             text.write(_("Left out: {count}", count=len(shown.left_out)), "heading")
         for row in shown.rows:
             if problem := shown.left_out.get(row.review.id):
-                text.spans([*rows.summary(row), (problem, "problem")])
+                text.spans([*rows.summary(row), (problem, "warning")])
         if warned:
             text.write(_("With a warning: {count}", count=len(warned)), "heading")
             if batch.kind == "approve" and len(warned) < len(included):
@@ -111,7 +111,7 @@ def _draw_offer(shown: _Offer) -> None:
             if included:
                 label = _(_WORDS[batch.kind][0], count=len(included))
                 st.button(label, f"go-{batch.id}", type="primary", on_click=_start, args=(batch,))
-            st.button(_("Back"), on_click=st.query_params.pop, args=("batch", None))
+            st.button(_("Back"), on_click=_go_back)
 
 
 def _draw_in_full(row: Row, warnings: list[str]) -> None:
@@ -134,6 +134,10 @@ def _leave_out_warned(shown: _Offer) -> None:
     calm = {review_id: found for review_id, found in shown.warnings.items() if not found}
     warned = {one: " ".join(found) for one, found in shown.warnings.items() if found}
     _show(_Offer(shown.rows, calm, shown.left_out | warned, Batch(list(calm), shown.batch.kind)))
+
+
+def _go_back() -> None:
+    st.query_params.pop("batch", None)
 
 
 def _start(batch: Batch) -> None:
@@ -160,7 +164,7 @@ def _draw_account(shown: _Offer) -> None:
             result = results[row.review.id]
             said: text.Span = ("✓ " + _(verb), "strong")
             if result.state == "not_decided":
-                said = ("⚠ " + _("Not decided here: {reason}", reason=result.problem), "problem")
+                said = ("⚠ " + _("Not decided here: {reason}", reason=result.problem), "warning")
             elif result.state == "needs_others":
                 said = ("✓ " + _("You have approved this. It waits for someone else."), "strong")
             text.spans([*rows.summary(row), said])

@@ -50,9 +50,8 @@ def draw(review: StoredReview | None, listing: Listing) -> Thread | None:
     with st.container(gap="xsmall"):
         # On a narrow screen, this button's presence shows the card in place of the list.
         if "review" in st.query_params:
-            leave = ("review", None)
             label, icon = _("Back to the list"), ":material/chevron_left:"
-            st.button(label, "inbox-back", icon=icon, on_click=st.query_params.pop, args=leave)
+            st.button(label, "inbox-back", icon=icon, on_click=st.query_params.clear)
         visitor.draw_message()
         if thread:
             _draw_request(thread)

@@ -67,7 +67,7 @@ def warnings(row: Row) -> list[str]:
 
 def marked(sentences: list[str]) -> list[Span]:
     """Return each sentence as a line of its own, after a warning sign."""
-    return [(f"\n⚠ {sentence}", "problem") for sentence in sentences]
+    return [(f"\n⚠ {sentence}", "warning") for sentence in sentences]
 
 
 def relative(moment: datetime) -> str:

@@ -18,7 +18,7 @@ from hitl.ui.inbox import batch, rows, selection
 from hitl.ui.review.state import drafts
 from hitl.ui.server import desk
 
-PAGE = 15
+PAGE = 10
 _MOST_WARNINGS = 2
 _ORDERS: dict[Order, str] = {
     "oldest": N_("Oldest first"),
