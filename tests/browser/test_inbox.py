@@ -39,13 +39,14 @@ def site(tmp_path):
             yield server.url, chats
 
 
-def row(tab, words):
-    return tab.main.locator('[class*="st-key-hitl-row-"]').filter(has_text=words)
+def row(tab, words, part=".hitl-text"):
+    """A part of a row, by its own words: during a redraw, a row holds parts of two reviews."""
+    return tab.main.locator(f'[class*="st-key-hitl-row-"] {part}').filter(has_text=words).first
 
 
 def tick(tab, *orders):
     for order in orders:
-        row(tab, f"Order: {order}").locator("label").click()
+        row(tab, f"Order: {order}", "label").click()
 
 
 def colleague_rejects(chat):
@@ -81,7 +82,7 @@ def test_a_reviewer_works_a_busy_inbox_while_a_colleague_decides(site, new_tab, 
     tab.press("Next")
     moving = first + PAGE
     tick(tab, last)
-    row(tab, f"Order: {moving}").get_by_role("button").click()
+    row(tab, f"Order: {moving}", "button").click()
     expect(tab.field("Order")).to_have_value(str(moving))
     tab.ready()
     tab.field("Amount").fill("1")
@@ -98,7 +99,7 @@ def test_a_reviewer_works_a_busy_inbox_while_a_colleague_decides(site, new_tab, 
     tab.sees("Rule: Within a day.")
     tab.press("Back")
     tab.sees("7 selected")
-    expect(row(tab, f"Order: {last}").get_by_role("checkbox")).to_be_checked()
+    expect(row(tab, f"Order: {last}", "label").get_by_role("checkbox")).to_be_checked()
     tab.press("Approve selected")
     tab.sees("Approve all 6")
     colleague_rejects(chats[first + 6])
@@ -115,10 +116,10 @@ def test_a_reviewer_works_a_busy_inbox_while_a_colleague_decides(site, new_tab, 
     # On a phone the list comes first, and a card takes its place.
     tab.page.set_viewport_size(PHONE)
     tab.open(f"{url}/inbox")
-    box = row(tab, f"Order: {first}").locator("label").bounding_box()
+    box = row(tab, f"Order: {first}", "label").bounding_box()
     assert min(box["width"], box["height"]) >= 44
     expect(tab.cards).to_be_hidden()
-    row(tab, "Cents: 5").get_by_role("button").click()
+    row(tab, "Cents: 5", "button").click()
     tab.press("Approve")
     tab.press("Back to the list")
     tab.page.get_by_role("searchbox", name="Search").fill("ANA 11")
