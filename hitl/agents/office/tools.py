@@ -11,8 +11,8 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.tools import BaseTool, ToolException
 
 import hitl
-from hitl.agents import files, mail
-from hitl.agents.office import forms, results, samples
+from hitl.agents import files, mail, results
+from hitl.agents.office import forms, samples
 from hitl.agents.office.forms import Result
 from hitl.i18n import N_
 from hitl.settings import Settings

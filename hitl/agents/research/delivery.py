@@ -6,7 +6,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, tool
 
 import hitl
-from hitl.agents import files, mail
+from hitl.agents import files, mail, results
 from hitl.agents.research import splitting
 from hitl.domain import filenames
 from hitl.i18n import N_
@@ -66,7 +66,7 @@ def deliver_report(settings: Settings) -> BaseTool:
         said, failed = [], False
         try:
             saved.extend(files.save(settings, "reports", *one, title) for one in made.items())
-            said.append("Saved the report.")
+            said.append(results.REPORT_SAVED.format())
             if email_to:
                 name = filenames.from_title(title) or "report"
                 attached = [mail.Attachment(name + s, made[s]) for s in (".pdf", ".docx")]
@@ -92,6 +92,6 @@ def deliver_report(settings: Settings) -> BaseTool:
 def _describe(email: mail.Email, result: mail.SendResult) -> str:
     to = ", ".join(address for address in email.recipients if address not in result.refused)
     if not result.sent:
-        return f"The email to {to} is in the outbox. It was not sent: no mail server is set up."
-    refused = f" The mail server refused {', '.join(result.refused)}." if result.refused else ""
-    return f"Emailed it to {to}.{refused}"
+        return results.REPORT_IN_OUTBOX.format(to=to)
+    sentence = results.REPORT_PARTLY_EMAILED if result.refused else results.REPORT_EMAILED
+    return sentence.format(to=to, refused=", ".join(result.refused))

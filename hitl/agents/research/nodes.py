@@ -14,6 +14,7 @@ from langgraph.config import get_stream_writer
 from langgraph.types import Command, Send
 
 import hitl
+from hitl.agents import results
 from hitl.agents.markdown import escape
 from hitl.agents.research import delivery, library, recipients, report, splitting, web_search
 from hitl.agents.research.job import MOST_STEPS, Author, Plan, Report, Section, State, Step
@@ -259,8 +260,9 @@ class Reporter:
         args, call_id = state["delivery"], f"deliver-{state['job']}"
         call = ToolCall(name=self.tool.name, args=dict(args), id=call_id, type="tool_call")
         result = await self.tool.ainvoke(call)
+        said = results.in_chinese(result.text) if state["chinese"] else result.text
         # The card has gone, and this keeps the report in the conversation.
-        shown = f"# {escape(args['title'])}\n\n{args['report']}\n\n---\n\n{escape(result.text)}"
+        shown = f"# {escape(args['title'])}\n\n{args['report']}\n\n---\n\n{escape(said)}"
         return {"messages": [AIMessage(shown)]}
 
     def _proposal(self, state: State, content: Report, email_to: list[str]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from hitl.agents.markdown import escape
+from hitl.agents.research import chinese as in_chinese
 from hitl.agents.research import splitting
 from hitl.agents.research.job import Passage, Report, Section
 
@@ -45,21 +46,22 @@ def markdown(content: Report, label: str, notes: list[str]) -> str:
     """Return the report's Markdown, without its title."""
     chinese = content["chinese"]
     sources: list[Passage] = []
+    worded = in_chinese.note if chinese else str
     blocks = [f"*{label}*"]
     for section in filter(None, [content["summary"], *content["sections"]]):
         blocks += [f"## {_line(section['title'])}", renumbered(section, sources, chinese)]
-        blocks += [f"*{_line(note)}*" for note in section["notes"]]
+        blocks += [f"*{_line(worded(note))}*" for note in section["notes"]]
     if notes:
         blocks += ["## 资料说明" if chinese else "## About the sources"]
-        blocks += ["\n".join(f"- {_line(note)}" for note in notes)]
+        blocks += ["\n".join(f"- {_line(worded(note))}" for note in notes)]
     if sources:
         blocks += ["## 来源" if chinese else "## Sources"]
-        blocks += ["\n".join(f"{n}. {_source(p)}" for n, p in enumerate(sources, 1))]
+        blocks += ["\n".join(f"{n}. {_source(p, chinese)}" for n, p in enumerate(sources, 1))]
     return "\n\n".join(filter(None, blocks))
 
 
-def _source(passage: Passage) -> str:
-    place = passage["place"]
+def _source(passage: Passage, chinese: bool) -> str:
+    place = in_chinese.place(passage["place"]) if chinese else passage["place"]
     place = f"<{place}>" if re.fullmatch(r"https?://[^\s<>]+", place) else _line(place)
     where = ", ".join(filter(None, [_line(passage["source"]), place]))
     return f"{where}: “{_line(splitting.clip(passage['text'], _EXCERPT_BYTES))}”"

@@ -5,12 +5,13 @@ from pathlib import Path
 import pytest
 
 from hitl import Desk, InvalidDecision, NotAllowed
-from hitl.agents.research import delivery, demo_author, recipients
+from hitl.agents.research import delivery, demo_author, recipients, splitting
 from hitl.agents.research.agent import EXAMPLES
 from hitl.agents.research.writing import FORMATS
 from hitl.domain import filenames
 from hitl.errors import SetupError
 from hitl.settings import Settings
+from tests.agents.research.test_reading import pdf
 from tests.kit import Chat, approve, edit, reject, respond
 
 MARKET = "Research the Larkfield market: prices, customers and battery safety"
@@ -318,3 +319,29 @@ def test_demo_planner_keeps_words_and_numbers_whole(asked, titles):
 )
 def test_any_title_gives_a_plain_file_name(title, name):
     assert filenames.for_download(filenames.unique(title, ".md")) == name
+
+
+@pytest.mark.parametrize(
+    ("text", "chinese"),
+    [
+        ("研究 Tesla Model Y 和 BYD Seal U", True),
+        ("研究 The Bank of the West", True),
+        ("对比 Apple Vision Pro Max, Meta Quest", True),
+        ("Bank of America Merrill Lynch 的利润", True),
+        ("Research the 比亚迪 market", False),
+        ("比亚迪 sales in western Europe", False),
+        ("Tesla", False),
+    ],
+)
+def test_names_do_not_decide_the_language_of_a_job(text, chinese):
+    assert splitting.is_chinese(text) is chinese
+
+
+def test_chinese_job_has_its_places_notes_and_result_in_chinese(job):
+    files = {"a.pdf": pdf("Walrus feed costs 90 euros.", ""), "b.pdf": b"broken"}
+    report = researched(job, "研究 Walrus Feed Costs，并发给 kim@example.com", **files)
+    assert "a.pdf, 第 1 页" in report
+    assert "a.pdf 的第 2 页是扫描页或空白页，已跳过。" in report
+    assert "无法读取 b.pdf：文件已损坏" in report
+    job.decide(approve())
+    assert "报告已保存。给 kim@example.com 的邮件已存入发件箱。" in job.last

@@ -8,10 +8,9 @@ from datetime import datetime
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall
 
-from hitl.agents import demo_model
+from hitl.agents import demo_model, results
 from hitl.agents.demo_model import Outcome, call
 from hitl.agents.markdown import escape, quote
-from hitl.agents.office import results
 from hitl.agents.office.demo import messages, requests
 from hitl.agents.office.demo.patterns import pattern
 from hitl.agents.office.demo.requests import Intent, Request
