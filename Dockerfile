@@ -9,10 +9,11 @@ RUN apt-get update \
     && install -d -o desk /data
 
 COPY . /source
-RUN pip install --no-cache-dir "/source[postgres]" && rm -rf /source
+RUN pip install --no-cache-dir "/source[postgres,mcp]" && rm -rf /source
 
 USER desk
-WORKDIR /home/desk
+# Mount the folder with hitl.toml, and any files that it names, here.
+WORKDIR /settings
 ENV HITL_DATA_DIR=/data HITL_LOG_FORMAT=json
 VOLUME /data
 EXPOSE 8501

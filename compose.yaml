@@ -10,6 +10,7 @@ x-desk: &desk
     PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}
   volumes:
     - files:/data
+    - ./settings:/settings:ro
   depends_on:
     database:
       condition: service_healthy

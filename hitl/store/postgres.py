@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import procrastinate
 import psycopg
@@ -32,6 +33,8 @@ _SORTED_BY_LANGUAGE = sa.text(
     "AND table_name IN ('checkpoints', 'writes') AND column_name = 'checkpoint_id' "
     "AND collation_name IS DISTINCT FROM 'C'"
 )
+# The last of Procrastinate's migrations in a desk that notes none, as the first release did.
+_FIRST_JOB_TABLES = "03.04.00_50_post_add_retry_failed_job_procedure.sql"
 
 RUN_TASK = "hitl.run"
 # This app is never opened, because each job is deferred on the caller's own connection.
@@ -131,8 +134,23 @@ class Postgres(database.Database):
         defer_run(tx, run_id, agent)
 
     def _set_up(self, tx: sa.Connection) -> None:
-        if not sa.inspect(tx).has_table("procrastinate_jobs"):
-            tx.connection.cursor().execute(SchemaManager.get_schema())
+        _migrate_job_tables(tx)
         # Checkpoints are ordered by their ids. Danish, for one, would put "aa" after "z".
         for table in tx.scalars(_SORTED_BY_LANGUAGE).all():
             tx.exec_driver_sql(f'ALTER TABLE {table} ALTER checkpoint_id TYPE text COLLATE "C"')
+
+
+def _migrate_job_tables(tx: sa.Connection) -> None:
+    """Create or update Procrastinate's tables. A comment on one names its last migration."""
+    cursor = tx.connection.cursor()
+    scripts = sorted(Path(SchemaManager.get_migrations_path()).glob("*.sql"))
+    if sa.inspect(tx).has_table("procrastinate_jobs"):
+        noted = tx.scalar(sa.text("SELECT obj_description('procrastinate_jobs'::regclass)"))
+        due = [script for script in scripts if script.name > (noted or _FIRST_JOB_TABLES)]
+        statements = [script.read_text(encoding="utf-8") for script in due]
+    else:
+        statements = [SchemaManager.get_schema()]
+    for statement in statements:
+        cursor.execute(statement)
+    if statements:
+        cursor.execute(f"COMMENT ON TABLE procrastinate_jobs IS '{scripts[-1].name}'")

@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 
 import pytest
+from procrastinate.schema import SchemaManager
 
 from hitl import Desk, DeskError
 from hitl.audit.verify import verify
@@ -151,3 +152,14 @@ def test_one_threads_writer_holds_up_no_other_thread(postgres):
             assert other.decide(approve()) == "idle"
         with desk._database.read() as tx:
             assert verify(tx).fault is None
+
+
+def test_a_newer_procrastinates_migrations_are_applied_once(postgres, tmp_path, monkeypatch):
+    url = postgres.new_database()
+    open_database(url).close()
+    (tmp_path / "03.00.00_01_applied.sql").write_text("SELECT 1 / 0")
+    (tmp_path / "99.00.00_01_new.sql").write_text("ALTER TABLE procrastinate_jobs ADD later int")
+    monkeypatch.setattr(SchemaManager, "get_migrations_path", lambda: str(tmp_path))
+    open_database(url).close()
+    with closing(open_database(url)) as database, database.read() as tx:
+        assert tx.exec_driver_sql("SELECT later FROM procrastinate_jobs").all() == []
