@@ -140,6 +140,16 @@ class Agent:
         """Return the function that looks up a preview for the tool's arguments, if it has one."""
         return None
 
+    def output_as_json(self, output: tuple[str, bytes], text: str) -> dict[str, Any]:
+        """Return what a call's stored output holds beside its text, for a scenario."""
+        return {}
+
+    def output_from_json(
+        self, saved: Mapping[str, Any], tool: str, call_id: str, text: str, failed: bool
+    ) -> tuple[str, bytes] | None:
+        """Undo `output_as_json`, for the call with this id."""
+        return None
+
     def diagram(self) -> Diagram | None:
         """Return the agent's steps for the Lab, or None if they cannot be drawn."""
         return None

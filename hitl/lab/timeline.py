@@ -1,6 +1,6 @@
 """A thread as a tester sees it: every message, model turn, call and decision, with its cost."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
@@ -31,6 +31,11 @@ class Event:
     entry: Entry | None = None
     turn: ModelTurn | None = None
     record: Record | None = None
+    # What only a scenario needs. `recording.complete` fills these in.
+    inside_tool: bool = False  # whether it happened in a tool's body, which no replay runs
+    sent: Any = None
+    files: dict[str, bytes] = field(default_factory=dict)
+    output: dict[str, Any] = field(default_factory=dict)
 
     @property
     def tokens(self) -> tuple[int, int] | None:
@@ -69,7 +74,11 @@ def read(tx: sa.Connection, thread: Thread) -> Timeline:
     started = {call.key: call for call in calls.of_thread(tx, thread.id)}
     model_turns = turns.of_thread(tx, thread.id)
     keys = {turn.key for turn in model_turns}
-    events = [_turn_event(turn, list(records_by_id.values())) for turn in model_turns]
+    shown = {entry.key: entry for entry in transcript}
+    events = [
+        replace(_turn_event(turn, list(records_by_id.values())), entry=shown.get(turn.key))
+        for turn in model_turns
+    ]
     for entry in transcript:
         record = records_by_id.get(entry.details.get("record", 0))
         # A result that a person typed in a rehearsal is already shown with its call.

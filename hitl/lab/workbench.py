@@ -12,12 +12,13 @@ from hitl.accounts.rights import Access, Person
 from hitl.connectors.agent import Agent
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import REQUESTER_KEYS, Thread
-from hitl.errors import DeskError, NotFound
+from hitl.errors import DeskError, InvalidDecision, NotFound
 from hitl.i18n import N_, _
-from hitl.lab import timeline
+from hitl.lab import recording, timeline
+from hitl.lab.timeline import Timeline
 from hitl.reviews.reviewer import Reviewer
 from hitl.store import branching, calls, entries, reviews, runs, threads, turns
-from hitl.threads import contexts
+from hitl.threads import contexts, messaging
 from hitl.threads.requester import Requester
 
 _INSIDE_A_TOOL = N_("This was asked inside a tool, and a rehearsal runs no tool.")
@@ -32,12 +33,18 @@ class Workbench:
     requester: Requester
     reviewer: Reviewer
 
-    def timeline(self, thread_id: str) -> timeline.Timeline:
+    def timeline(self, thread_id: str) -> Timeline:
         """Return every step of the thread. The secrets in its context are masked."""
         with self.access.read() as (tx, person):
             thread = rights.readable(tx, person, thread_id)
             context = contexts.masked(tx, self.agents.get(thread.agent), thread)
             return timeline.read(tx, replace(thread, context=context or None))
+
+    def recording(self, thread_id: str) -> Timeline:
+        """Return the timeline with all that a scenario needs, such as attachments."""
+        found = self.timeline(thread_id)
+        with self.access.read() as (tx, _person):
+            return recording.complete(tx, found, self.agents.get(found.thread.agent))
 
     def branches(self, thread_id: str) -> list[Thread]:
         """Return this person's branches of the thread, oldest first."""
@@ -99,7 +106,7 @@ class Workbench:
     def reword(self, thread_id: str, entry_id: int, message: str) -> str:
         """Start a rehearsal in which an earlier message has other words, and return its id.
 
-        The inputs that were sent beside the message stay the same.
+        The files and inputs that were sent beside the message stay the same.
         """
         if not message.strip():
             raise DeskError(_("Write a message first."))
@@ -115,12 +122,33 @@ class Workbench:
         sent = run.message if "sent" in entry.details else {}
         dropped = () if person.is_named(thread.started_by) else REQUESTER_KEYS
         inputs = {key: value for key, value in sent.items() if key not in dropped}
-        self.requester.send(branch.id, {**inputs, "messages": message} if sent else message)
+        files = messaging.attached_files(run.message, entry.details.get("attached", []))
+        self.requester.send(branch.id, {**inputs, "messages": message} if sent else message, files)
         return branch.id
 
     def start_strict(self, agent: str, context: Mapping[str, Any] | None = None) -> str:
         """Start a rehearsal that asks for every call's result, even a repeated call's."""
         return self.requester.start(agent, context, rehearsal="strict")
+
+    def stage_output(
+        self, thread_id: str, key: str, saved: Mapping[str, Any], text: str, failed: bool
+    ) -> None:
+        """Prepare the whole output of a call that waits for its result in a rehearsal."""
+        with self.access.write() as (tx, person):
+            thread, call = rights.own(tx, person, thread_id), calls.get(tx, key)
+            if not (thread.rehearsal and call and call.thread_id == thread.id):
+                raise NotFound(_(threads.MISSING))
+            # A proposal is named by its model turn and its call's id, and either may have colons.
+            proposal = call.proposal or ""
+            keys = (t.key for t in turns.of_thread(tx, thread.id) if proposal.startswith(t.key))
+            call_id = proposal.removeprefix(next(keys, "")).partition(":")[2]
+            agent = self.requester.find_agent(thread.agent)
+            try:
+                output = agent.output_from_json(saved, call.name, call_id, text, failed)
+            except (TypeError, ValueError, NotImplementedError) as error:
+                raise InvalidDecision(_("“output” cannot be read: {error}", error=error)) from None
+            if output:
+                calls.stage_output(tx, call, output)
 
     def _copy_thread(
         self,

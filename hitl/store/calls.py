@@ -87,7 +87,8 @@ def end(
     **details: Any,
 ) -> None:
     """Note how a call ended."""
-    output_type, data = output or (None, None)
+    staged = (call.output_type, call.output) if call.state == "released" else (None, None)
+    output_type, data = output or staged
     values = {
         "state": state,
         "result": result and str(result),
@@ -96,6 +97,12 @@ def end(
     }
     lookups.change(tx, calls, {**values, "ended_at": now()}, key=call.key)
     _follow(tx, call, state, result, **details)
+
+
+def stage_output(tx: sa.Connection, call: Call, output: tuple[str, bytes]) -> None:
+    """Give a call that waits in a rehearsal the output with which it will end."""
+    values = {"output_type": output[0], "output": output[1]}
+    lookups.change(tx, calls, values, key=call.key, state="released")
 
 
 def forget(tx: sa.Connection, thread_id: str, key: str) -> None:

@@ -86,6 +86,14 @@ def set_partial_reply(tx: sa.Connection, thread_id: str, text: str) -> None:
     tx.execute(threads.update().where(running).values(draft=secrets.masked(tx, thread_id, text)))
 
 
+def lineage(tx: sa.Connection, thread_id: str) -> list[Thread]:
+    """Return the thread, the one that it branched from, and so on, as far as they still exist."""
+    found = [get(tx, thread_id)]
+    while found[-1].parent_id and (rows := lookups.find(tx, threads, id=found[-1].parent_id)):
+        found.append(_thread(rows[0]))
+    return found
+
+
 def branches(tx: sa.Connection, thread_id: str) -> list[Thread]:
     """Return the threads that branched from this one, oldest first."""
     first_run = sa.select(sa.func.min(runs.c.queued_at)).where(runs.c.thread_id == threads.c.id)
@@ -96,8 +104,12 @@ def branches(tx: sa.Connection, thread_id: str) -> list[Thread]:
 def search_recent(
     tx: sa.Connection, started_by: str | None, search: str, limit: int
 ) -> list[Thread]:
-    """Return the newest titled threads that have `search` in their title or their transcript."""
-    query = threads.select().where(threads.c.title.is_not(None))
+    """Return the newest titled threads that have `search` in their title or their transcript.
+
+    Branches and the replays of scenarios belong to the Lab, and are left out.
+    """
+    query = threads.select().where(threads.c.title.is_not(None), threads.c.parent_id.is_(None))
+    query = query.where(threads.c.rehearsal.is_distinct_from("strict"))
     if started_by is not None:
         query = query.where(threads.c.started_by == started_by)
     if search:

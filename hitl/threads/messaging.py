@@ -21,6 +21,7 @@ from hitl.i18n import _
 from hitl.store.columns import storable
 
 _TEXT = (".txt", ".md", ".markdown", ".csv", ".tsv", ".json", ".log", ".xml", ".yaml", ".yml")
+_ATTACHED = "\n\nAttached file {name}:\n"
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 
@@ -160,7 +161,7 @@ def _content_block(name: str, data: bytes, documents: bool) -> dict[str, Any]:
             pass  # the agent gets the file as bytes
         else:
             if not documents:
-                return {"type": "text", "text": f"\n\nAttached file {name}:\n{text}"}
+                return {"type": "text", "text": _ATTACHED.format(name=name) + text}
             return {"type": "text-plain", "text": text, "mime_type": "text/plain", "title": name}
     known = _WORD if suffix == ".docx" else mimetypes.guess_type(f"file{suffix}")[0]
     return {
@@ -169,6 +170,20 @@ def _content_block(name: str, data: bytes, documents: bool) -> dict[str, Any]:
         "mime_type": known or "application/octet-stream",
         "extras": {"filename": name},
     }
+
+
+def attached_files(content: Any, names: list[str]) -> dict[str, bytes]:
+    """Return the files with these names from a message's `content`, so they can be sent again."""
+    if not names:
+        return {}
+    blocks = content["messages"] if isinstance(content, Mapping) else content
+    files = {}
+    for name, block in zip(names, blocks[-len(names) :], strict=True):
+        if "base64" in block:
+            files[name] = base64.b64decode(block["base64"])
+        else:
+            files[name] = block["text"].removeprefix(_ATTACHED.format(name=name)).encode()
+    return files
 
 
 def describe_missing(schema: Schema, keys: list[str]) -> str:

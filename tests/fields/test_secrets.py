@@ -143,7 +143,7 @@ def test_no_spelling_reaches_the_transcript_the_trail_the_lab_or_the_log(chat, c
     c = chat(agent(calls(("connect", args)), tools=[connect]))
     c.send()
     c.decide(approve())
-    timeline = c.desk.lab("ana").timeline(c.thread)
+    timeline = c.desk.lab("ana").recording(c.thread)
     writers = [*FORMATS.values(), as_yaml]
     shown = repr([c.transcript, c.audit, [write(timeline) for write in writers]])
     assert ("TULIP" in shown + caplog.text, MASK in shown) == (False, True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from hitl.domain.review import StoredAction
 from hitl.fields.masking import MASK, SecretMask
+from hitl.i18n import _
 from hitl.lab.scenarios import notation
 from hitl.lab.scenarios.scenario import KEYS, Step
 
@@ -58,11 +59,16 @@ def _is_mask(value: Any) -> bool:
 
 @dataclass(eq=False)
 class Departure(Exception):
-    """The first difference from the scenario. `detail` is a diff, or what the agent said."""
+    """The first difference from the scenario. `detail` is a diff, or what the agent said.
+
+    `fix` holds the keys that the step needs to expect what happened, with None for a key to drop.
+    It is empty if the whole step must go, and None if no change to the step would do.
+    """
 
     line: int
     cause: str
     detail: str = ""
+    fix: dict[str, Any] | None = None
 
     def __str__(self) -> str:
         return f"line {self.line}: {self.cause}\n{self.detail}".rstrip()
@@ -90,9 +96,14 @@ def departure_with_diff(
         return Departure(line, cause, "\n".join(f"  {row}" for row in after))
     rows = list(difflib.unified_diff(before, after, lineterm="", n=10))[3:]
     marked = ["  …" if row[0] == "@" else f"{row[0]} {row[1:]}" for row in rows]
-    return Departure(line, cause, "\n".join(["--- expected", "+++ actual", *marked]))
+    return Departure(
+        line, cause, "\n".join([f"--- {_('expected')}", f"+++ {_('actual')}", *marked])
+    )
 
 
 def describe(what: Step | StoredAction) -> str:
     """Return the words that name a step or an action in a sentence."""
-    return "a question" if what.kind == "question" else f"{KEYS.get(what.kind, '')} “{what.name}”"
+    if what.kind == "question":
+        return _("a question")
+    words = {"plan": _("plan “{name}”"), "delivery": _("delivery “{name}”")}
+    return words.get(what.kind, _("call “{name}”")).format(name=what.name)

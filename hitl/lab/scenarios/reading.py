@@ -1,9 +1,11 @@
 """The format of a scenario file, and reading one with errors that name the line."""
 
+import base64
 import difflib
 import json
 import re
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -18,22 +20,25 @@ from pydantic import (
 )
 
 from hitl import textfiles
+from hitl.lab.scenarios.leeway import Leeway
 from hitl.lab.scenarios.notation import items, line_of, pairs, parse, text_of, value_of
 from hitl.lab.scenarios.scenario import KEYS, MARKER, Exchange, Scenario, Step
 from hitl.textfiles import LineError
 
 _MARKER_LINE = re.compile(rb"(?:^|\r)[^\w#\n]*" + MARKER.encode(), re.M | re.I)
-_ACTION_KEYS = ("args", "args_include", "decision", "answer")
+_ACTION_KEYS = ("args", "args_include", "may_vary", "decision", "answer")
 _REVIEW_KEYS = (*_ACTION_KEYS, "reason", "changes", "removes")
 # Each key that starts a step, with the other keys that such a step may have.
 _STEP_KEYS = {
-    "user": (),
-    "call": (*_REVIEW_KEYS, "result", "error"),
+    "user": ("attachments", "sent_on"),
+    "call": (*_REVIEW_KEYS, "result", "error", "output"),
+    "never": ("args", "args_include", "may_vary"),
     "question": _ACTION_KEYS,
     "plan": _REVIEW_KEYS,
     "delivery": _REVIEW_KEYS,
     "together": (),
     "reply_contains": (),
+    "reply_like": (),
     "stop": (),
 }
 _KINDS = {key: kind for kind, key in KEYS.items()}
@@ -75,8 +80,21 @@ def _arguments(node: yaml.Node) -> dict[str, Any] | None:
     return None if node.value == "any" else _mapping(node, "the arguments")
 
 
-def _message(node: yaml.Node) -> str | dict[str, Any]:
-    return _mapping(node) if isinstance(node, yaml.MappingNode) else _nonblank(node)
+def _message(node: yaml.Node) -> Any:
+    return text_of(node) if isinstance(node, yaml.ScalarNode) else value_of(node)
+
+
+def _attachments(node: yaml.Node) -> dict[str, bytes]:
+    files = {}
+    for name, (line, item) in pairs(node, "the attachments").items():
+        if isinstance(item, yaml.ScalarNode):
+            files[name] = text_of(item).encode()
+            continue
+        try:
+            files[name] = base64.b64decode(_mapping(item)["base64"])
+        except (KeyError, TypeError, ValueError):
+            raise LineError(line, "an attachment is its text, or “base64:” and its bytes") from None
+    return files
 
 
 def _result(node: yaml.Node) -> str:
@@ -140,7 +158,13 @@ class _WrittenStep(_Mapping):
     """One item of `steps`. It has one key of `_STEP_KEYS`, and those that go with that one."""
 
     what = "a step"
-    user: Annotated[str | dict[str, Any], BeforeValidator(_message)] = ""
+    user: Annotated[Any, BeforeValidator(_message)] = ""
+    attachments: Annotated[dict[str, bytes], BeforeValidator(_attachments)] = {}
+    sent_on: Annotated[date | None, BeforeValidator(text_of)] = None
+    never: _Nonblank = ""
+    reply_like: _Nonblank = ""
+    may_vary: Annotated[dict[str, Leeway], BeforeValidator(_mapping)] = {}
+    output: Annotated[dict[str, Any], BeforeValidator(_mapping)] = {}
     call: _Nonblank = ""
     question: _Text = ""
     plan: _Nonblank = ""
@@ -188,6 +212,8 @@ class _WrittenStep(_Mapping):
             message=read_answer(self.answer) if self.answer else self.reason,
             changes=self.changes,
             removes=self.removes,
+            output=self.output,
+            may_vary=self.may_vary,
             result=self.error if self.result is None else self.result,
             failed=self.error is not None,
         )
@@ -227,11 +253,21 @@ def _exchanges(steps: list[_WrittenStep]) -> list[Exchange]:
     for step in steps:
         key, line = step.kind_key(), step.line_of()
         if key == "user":
-            exchanges.append(Exchange(line, step.user))
-        elif not exchanges or (exchanges[-1].stops and key != "reply_contains"):
+            if isinstance(step.user, str) and not (step.user.strip() or step.attachments):
+                raise LineError(line, "a text is empty")
+            exchanges.append(Exchange(line, step.user, step.attachments, step.sent_on))
+        elif not exchanges or (exchanges[-1].stops and not key.startswith("reply_")):
             raise LineError(line, "a “- user:” step must come first")
         elif key == "reply_contains":
             exchanges[-1].replies += step.reply_contains
+        elif key == "reply_like":
+            exchanges[-1].reply_like = line, step.reply_like
+        elif key == "never":
+            args, partial = step.args or step.args_include, step.args is None
+            forbidden = Step(
+                line, "tool", step.never.strip(), args, partial, may_vary=step.may_vary
+            )
+            exchanges[-1].forbidden.append(forbidden)
         elif key != "stop":
             group = [_WrittenStep.model_validate(node) for node in step.together] or [step]
             exchanges[-1].groups.append([one.to_step() for one in group])

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hitl.connectors import catalog
 from hitl.desk import Desk
 from hitl.errors import DeskError, InvalidDecision, SetupError
+from hitl.i18n import _
 from hitl.lab.scenarios.following import Follower
 from hitl.lab.scenarios.matching import Departure
 from hitl.lab.scenarios.scenario import Exchange, Scenario
@@ -15,6 +17,57 @@ from hitl.settings import Settings
 
 RUN_SECONDS = 300.0
 _BY = "scenario"
+
+
+def replay(
+    desk: Desk, scenario: Scenario, by: str, timeout: float = RUN_SECONDS
+) -> Departure | None:
+    """Play the scenario as this person's rehearsal, and return its first departure, if any."""
+    try:
+        thread = desk.lab(by).start_strict(scenario.agent, scenario.context)
+    except DeskError as error:
+        return Departure(scenario.agent_line, _("the context is refused. {error}", error=error))
+    try:
+        for exchange in scenario.exchanges:
+            _follow(desk, thread, exchange, by, timeout)
+    except Departure as found:
+        masked = desk.view.of(by).masked
+        cause, detail, fix = masked(thread, [found.cause, found.detail, found.fix])
+        return replace(found, cause=cause, detail=detail, fix=fix)
+    return None
+
+
+def _follow(desk: Desk, thread: str, exchange: Exchange, by: str, timeout: float) -> None:
+    try:
+        desk.send(thread, exchange.message, by=by, attachments=exchange.attachments)
+    except DeskError as error:
+        raise Departure(exchange.line, _("the message is refused. {error}", error=error)) from None
+    follower = Follower(exchange)
+    try:
+        while (status := desk.wait(thread, timeout)) == "waiting":
+            [review] = desk.view.open_reviews(thread)
+            if (decisions := follower.answer(review)) is None:
+                desk.stop(thread, by=by)
+                continue
+            for action in review.actions:
+                if (step := follower.ran.get(key := action.running_call or "")) and step.output:
+                    desk.lab(by).stage_output(
+                        thread, key, step.output, step.result or "", step.failed
+                    )
+            desk.decide(review.id, [one.to_dict() for one in decisions], by=by)
+    except InvalidDecision as error:
+        raise Departure(follower.line, _("the decision is refused. {error}", error=error)) from None
+    except TimeoutError:
+        desk.stop(thread, by=by)
+        cause = _(
+            "after this step, the run took more than {seconds} seconds.", seconds=f"{timeout:g}"
+        )
+        raise Departure(follower.line, cause) from None
+    entries = desk.transcript(thread)
+    if status == "failed":
+        raise Departure(follower.line, _("after this step, the run failed."), entries[-1].show())
+    start = max(i for i, entry in enumerate(entries) if entry.role == "user")
+    follower.finish([e.text for e in entries[start:] if e.role == "assistant" and e.text.strip()])
 
 
 class ScenarioPlayer:
@@ -38,43 +91,8 @@ class ScenarioPlayer:
 
     def play(self, scenario: Scenario) -> str | None:
         """Return the first departure, or None. Raise `SetupError` if the agent does not load."""
-        desk = self._desk(scenario)
-        try:
-            thread = desk.lab(_BY).start_strict(scenario.agent, scenario.context)
-        except DeskError as error:
-            refused = Departure(scenario.agent_line, f"the context is refused. {error}")
-            return f"{scenario.path}, {refused}"
-        try:
-            for exchange in scenario.exchanges:
-                try:
-                    desk.send(thread, exchange.message, by=_BY)
-                except DeskError as error:
-                    raise Departure(exchange.line, f"the message is refused. {error}") from None
-                self._follow(desk, thread, exchange)
-        except Departure as departure:
-            return f"{scenario.path}, {desk.view.of(_BY).masked(thread, str(departure))}"
-        return None
-
-    def _follow(self, desk: Desk, thread: str, exchange: Exchange) -> None:
-        follower = Follower(exchange)
-        try:
-            while (status := desk.wait(thread, self._timeout)) == "waiting":
-                [review] = desk.view.open_reviews(thread)
-                if (decisions := follower.answer(review)) is None:
-                    desk.stop(thread, by=_BY)
-                else:
-                    desk.decide(review.id, [one.to_dict() for one in decisions], by=_BY)
-        except InvalidDecision as error:
-            raise Departure(follower.line, f"the decision is refused. {error}") from None
-        except TimeoutError:
-            desk.stop(thread, by=_BY)
-            cause = f"after this step, the run took more than {self._timeout:g} seconds."
-            raise Departure(follower.line, cause) from None
-        entries = desk.transcript(thread)
-        if status == "failed":
-            raise Departure(follower.line, "after this step, the run failed.", entries[-1].text)
-        start = max(i for i, entry in enumerate(entries) if entry.role == "user")
-        follower.finish("\n".join(e.text for e in entries[start:] if e.role == "assistant"))
+        departure = replay(self._desk(scenario), scenario, _BY, self._timeout)
+        return departure and f"{scenario.path}, {departure}"
 
     def _desk(self, scenario: Scenario) -> Desk:
         name = scenario.agent

@@ -1,61 +1,188 @@
 """Saving a thread's timeline as a scenario."""
 
-from typing import Any
+import base64
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from pydantic import TypeAdapter
 
 from hitl.domain.records import Record
-from hitl.domain.values import same
-from hitl.lab.scenarios import notation
+from hitl.domain.values import canonical, same
+from hitl.lab.scenarios import leeway, notation
+from hitl.lab.scenarios.leeway import Leeway
 from hitl.lab.scenarios.scenario import KEYS, MARKER
 from hitl.lab.timeline import Event, Timeline
 
 Written = dict[str, Any]
+Replies = Literal["outcome", "exact", "free"]
+Argument = tuple[str, str]  # the names of an action and of one of its arguments
+_CHOICES: TypeAdapter[tuple[Replies, list[tuple[Argument, Leeway | None]]]] = TypeAdapter(
+    tuple[Replies, list[tuple[Argument, Leeway | None]]]
+)
 
 
-def as_yaml(timeline: Timeline) -> str:
+@dataclass(frozen=True)
+class Choices:
+    """What must stay the same. An argument that is not listed gets the suggested leeway."""
+
+    replies: Replies = "outcome"
+    arguments: Mapping[Argument, Leeway | None] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        """Return the choices as they go into an address."""
+        return json.dumps([self.replies, list(self.arguments.items())])
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Undo `to_json`, or raise `ValueError`."""
+        replies, arguments = _CHOICES.validate_json(text)
+        return cls(replies, dict(arguments))
+
+
+def as_yaml(recording: Timeline, choices: Choices | None = None) -> str:
     """Return the text of a scenario that expects what happened in this thread."""
-    writer = _StepWriter()
-    for event in timeline.events:
-        writer.add(event)
-    if timeline.thread.status in ("waiting", "running"):
-        writer.groups.append([{"stop": True}])
-    steps = [g[0] if len(g) == 1 else {"together": g} for g in writer.groups if g]
-    about: Written = {MARKER: timeline.thread.title or "", "agent": timeline.thread.agent}
-    if timeline.thread.context:
-        about["context"] = timeline.thread.context
-    return writer.comment + notation.dump({**about, "steps": steps})
+    writer = _StepWriter(recording.events, choices or Choices())
+    writer.end_exchange(is_unfinished=recording.thread.status != "idle")
+    return writer.text(recording)
+
+
+def suggestions(recording: Timeline) -> dict[Argument, Leeway | None]:
+    """Return each argument that a scenario of this thread compares, with its suggested leeway."""
+    return _StepWriter(recording.events, Choices()).suggested
+
+
+def from_correction(recording: Timeline, record: Record) -> str:
+    """Return a scenario that ends by expecting a reviewer's edit, or forbidding what they rejected.
+
+    Return an empty text if a replay cannot reach that review.
+    """
+    events = recording.events
+    last = max(
+        (i for i, e in enumerate(events) if e.record and e.record.review_id == record.review_id),
+        default=-1,
+    )
+    writer = _StepWriter(events[: last + 1], Choices())
+    if (step := writer.decided.get(record.id)) is None:
+        return ""
+    changed = step.get("changes", {})
+    for one in writer.review:
+        for key in ("changes", "removes", "reason", "answer"):
+            one.pop(key, None)
+        one["decision"] = "stop"
+    key = "args" if "args" in step else "args_include"
+    if record.edited_args is None:
+        writer.groups[-1] = [one for one in writer.groups[-1] if one is not step]
+        rejected = {k: step[k] for k in (key, "may_vary") if k in step}
+        writer.groups.append([{"never": record.name, **rejected}])
+    else:
+        compared = {*step.get(key, {}), *changed}
+        step[key] = {k: v for k, v in record.edited_args.items() if k in compared}
+        varying = step.pop("may_vary", {}).items()
+        if kept := {k: kind for k, kind in varying if k not in changed or kind != "wording"}:
+            step["may_vary"] = kept
+    writer.groups.append([{"stop": True}])
+    return writer.text(recording)
 
 
 class _StepWriter:
     """Turns a timeline's events into groups of steps. Steps within a group have no order."""
 
-    def __init__(self) -> None:
+    def __init__(self, events: list[Event], choices: Choices) -> None:
         self.groups: list[list[Written]] = [[]]
-        self.comment = ""
+        self.suggested: dict[Argument, Leeway | None] = {}
+        self.decided: dict[int, Written] = {}  # by the id of the record
+        self.review: list[Written] = []  # the decisions of the last event's review
+        self._choices = choices
+        self._comment = ""
         self._proposals: set[str] = set()
         self._started: set[str] = set()
         self._approved: dict[str, Written] = {}  # by the key of the call that followed
-        self._review: list[Written] = []  # the decisions of the last event's review
         self._review_id: str | None = None
         self._gate: str | None = None  # the review of a node, if the group is that
         self._delegating = False
+        self._asked = self._seen = ""  # what people wrote, and that with the tools' results
+        self._message: Written = {}
+        self._sent_on = self._reply = ""
+        self._stopped = self._failed = False
+        for event in events:
+            self._add(event)
 
-    def add(self, event: Event) -> None:
+    def text(self, recording: Timeline) -> str:
+        thread = recording.thread
+        about: Written = {MARKER: thread.title or "", "agent": thread.agent}
+        if thread.context:
+            about["context"] = thread.context
+        steps = [g[0] if len(g) == 1 else {"together": g} for g in self.groups if g]
+        return self._comment + notation.dump({**about, "steps": steps})
+
+    def end_exchange(self, is_unfinished: bool) -> None:
+        """Write what is expected of the reply to the latest message."""
+        if self._stopped or not self._message:
+            return
+        if is_unfinished:
+            self._start_group([{"stop": True}])
+        elif self._reply and self._choices.replies != "free":
+            key = "reply_contains" if self._choices.replies == "exact" else "reply_like"
+            self._start_group([{key: self._reply}])
+
+    def _add(self, event: Event) -> None:
+        if event.inside_tool:
+            if event.record:
+                self._comment = (
+                    "# A review from inside a tool is left out: no tool runs in a replay.\n"
+                )
+            return
         if event.record:
             self._decision(event.record)
             return
         if event.kind == "message":
-            self._start_group([{"user": event.raw.get("sent") or event.text}])
-            if event.raw.get("attached"):
-                self.comment = "# The attachments of this conversation are not replayed.\n"
-        elif event.turn:
-            self._proposals |= {f"{event.turn.key}:{c['id']}" for c in _proposed(event)}
-            if not event.turn.subagent:
+            self._user(event)
+        elif event.kind == "model":
+            self._reply = (
+                event.entry.text if event.entry and event.entry.text.strip() else self._reply
+            )
+            if event.turn:
+                self._proposals |= {f"{event.turn.key}:{c['id']}" for c in _proposed(event)}
+            if event.turn and not event.turn.subagent and not event.raw.get("hidden"):
                 self._start_group()
         elif event.kind == "call" and event.name and event.entry:
             self._call(event, event.entry.key)
         elif event.entry and event.entry.role == "decision":
             self._stop()
-        self._review, self._review_id = [], None
+        self._failed = bool(event.entry and event.entry.role == "error")
+        self.review, self._review_id = [], None
+
+    def _user(self, event: Event) -> None:
+        self.end_exchange(is_unfinished=self._failed)
+        self._message = {"user": event.sent or event.raw.get("sent") or event.text}
+        if event.files:
+            self._message["attachments"] = {k: _attachment(v) for k, v in event.files.items()}
+        self._start_group([self._message])
+        self._sent_on = event.at.astimezone().date().isoformat()
+        self._reply, self._stopped = "", False
+        self._asked += f"{event.text}\n"
+        self._seen += canonical(self._message)
+
+    def _expect(self, step: Written, name: str, args: dict[str, Any], is_prose: bool) -> None:
+        """Give a step its arguments. A plan's or a report's own words are not compared unasked."""
+        varying = {}
+        for key, value in args.items():
+            suggested = leeway.suggest(key, value, self._asked, self._seen)
+            if is_prose and (suggested == "wording" or value == ""):
+                suggested = "anything"
+            self.suggested[name, key] = self.suggested.get((name, key)) or suggested
+            if kind := self._choices.arguments.get((name, key), suggested):
+                varying[key] = kind
+        if is_prose:
+            args = {k: v for k, v in args.items() if varying.get(k) != "anything"}
+            varying = {k: kind for k, kind in varying.items() if k in args}
+        step["args_include" if is_prose else "args"] = args
+        if varying:
+            step["may_vary"] = varying
+        if {"date", "weekday"} & {*varying.values()}:
+            self._message["sent_on"] = self._sent_on
 
     def _start_group(self, *closed: list[Written]) -> None:
         self.groups += [*closed, []]
@@ -69,11 +196,15 @@ class _StepWriter:
         if gate != self._gate and record.review_id != self._review_id and not self._delegating:
             self._start_group()
         if record.review_id != self._review_id:
-            self._review = []
+            self.review = []
         self._gate, self._review_id = gate, record.review_id
-        step = _decided(record)
+        step = self.decided[record.id] = {KEYS[record.kind]: record.name}
+        if record.kind != "question":
+            self._expect(step, record.name, record.args, is_prose=record.kind != "tool")
+        step |= _decided(record)
+        self._asked += f"{record.message or ''}\n"
         self.groups[-1].append(step)
-        self._review.append(step)
+        self.review.append(step)
         if record.call_key and record.kind == "tool":
             self._approved[record.call_key] = step
 
@@ -89,18 +220,31 @@ class _StepWriter:
         if (step := self._approved.get(key)) is None:
             if self._gate and not self._delegating:
                 self._start_group()
-            step = {"call": event.name, "args": args}
+            step = {"call": event.name}
+            delivers = any(one.get("delivery") == event.name for one in self.decided.values())
+            self._expect(step, event.name, args, is_prose=delivers)
             self.groups[-1].append(step)
         step["result" if state == "succeeded" else "error"] = event.text
+        if event.output:
+            step["output"] = event.output
+        self._seen += event.text
 
     def _stop(self) -> None:
+        self._stopped = True
         # Stopping at a review is on record as a rejection of all its actions.
-        if self._review and all(step.get("decision") == "reject" for step in self._review):
-            for step in self._review:
+        if self.review and all(step.get("decision") == "reject" for step in self.review):
+            for step in self.review:
                 step.pop("reason", None)
                 step["decision"] = "stop"
         else:
             self._start_group([{"stop": True}])
+
+
+def _attachment(data: bytes) -> str | dict[str, str]:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return {"base64": base64.encodebytes(data).decode()}
 
 
 def _proposed(event: Event) -> list[dict[str, Any]]:
@@ -108,13 +252,11 @@ def _proposed(event: Event) -> list[dict[str, Any]]:
 
 
 def _decided(record: Record) -> Written:
-    step: Written = {KEYS[record.kind]: record.name}
+    step: Written = {}
     if record.kind == "question":
         step["question"] = record.description
         if record.decision == "respond":
             return {**step, "answer": record.message}
-    elif record.kind == "tool":  # a plan or a delivery is prose, which is not compared unasked
-        step["args"] = record.args
     step["decision"] = record.decision
     if (edited := record.edited_args) is not None:
         before = record.args

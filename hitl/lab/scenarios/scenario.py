@@ -1,8 +1,11 @@
 """A scenario as it is replayed: the messages to send, and the actions to expect."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
+
+from hitl.lab.scenarios.leeway import Leeway
 
 # The key that marks a file as a scenario. `hitl_pytest` looks for it too.
 MARKER = "hitl_scenario"
@@ -25,6 +28,8 @@ class Step:
     removes: list[str] = field(default_factory=list)
     result: str | None = None
     failed: bool = False
+    output: dict[str, Any] = field(default_factory=dict)  # what the result holds beside its text
+    may_vary: dict[str, Leeway] = field(default_factory=dict)
 
 
 @dataclass
@@ -32,9 +37,13 @@ class Exchange:
     """A message and the steps that follow. Groups come in order, and steps within one in any."""
 
     line: int
-    message: str | dict[str, Any]
+    message: Any
+    attachments: dict[str, bytes] = field(default_factory=dict)
+    sent_on: date | None = None
     groups: list[list[Step]] = field(default_factory=list)
     replies: list[tuple[int, str]] = field(default_factory=list)  # a line and the text to find
+    reply_like: tuple[int, str] | None = None
+    forbidden: list[Step] = field(default_factory=list)
     stops: bool = False
 
 

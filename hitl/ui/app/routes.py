@@ -31,7 +31,6 @@ _POLICY = (
     "form-action 'self'; frame-ancestors 'self'"
 )
 _FILE_POLICY = {"Content-Security-Policy": "sandbox; default-src 'none'"}
-_CONVERSATION_FORMATS = {**lab_export.FORMATS, "yaml": saving.as_yaml}
 _PROBED = ("/api/v1/health", "/api/v1/metrics")
 _STATUS = {identity.SignedOut: 401, NotAllowed: 403, NotFound: 404}
 
@@ -82,13 +81,25 @@ def _export_audit(request: Request, view: View) -> Response:
 
 
 def _export_conversation(request: Request, view: View) -> Response:
-    kind = request.path_params["kind"]
-    if kind not in _CONVERSATION_FORMATS:
+    kind, thread_id = request.path_params["kind"], request.path_params["thread_id"]
+    lab = desk().lab(view.person().name)
+    try:
+        given = request.query_params.get("choices")
+        choices = saving.Choices.from_json(given) if given else None
+    except ValueError:
         return PlainTextResponse("There is no such export.", 404)
-    timeline = desk().lab(view.person().name).timeline(request.path_params["thread_id"])
-    headers = {"Content-Disposition": f'attachment; filename="conversation.{kind}"'}
-    body = _CONVERSATION_FORMATS[kind](timeline).encode("utf-8", "backslashreplace")
-    return PlainTextResponse(body, headers=headers)
+    if kind == "yaml":
+        body = saving.as_yaml(lab.recording(thread_id), choices)
+    elif kind in lab_export.FORMATS:
+        body = lab_export.FORMATS[kind](lab.timeline(thread_id))
+    else:
+        return PlainTextResponse("There is no such export.", 404)
+    return _text_file(f"conversation.{kind}", body)
+
+
+def _text_file(name: str, body: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return PlainTextResponse(body.encode("utf-8", "backslashreplace"), headers=headers)
 
 
 def _chunks(lines: Iterator[bytes]) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ from hitl.ui import text, wording
 from hitl.ui.app import polling, visitor
 from hitl.ui.chat import navigation
 from hitl.ui.chat.conversation import draw_rehearsal_warning
-from hitl.ui.lab import compare
+from hitl.ui.lab import compare, saving
 from hitl.ui.lab.timeline import draw_timeline
 from hitl.ui.review import card
 from hitl.ui.server import desk
@@ -96,12 +96,12 @@ def _draw_downloads(timeline: Timeline) -> None:
     kinds = {
         "md": _("Download Markdown"),
         "json": _("Download JSON"),
-        "yaml": _("Save as scenario"),
     }
     with st.container(horizontal=True):
         for kind, words in kinds.items():
             address = f"export/conversation/{timeline.thread.id}.{kind}"
             st.link_button(words, address, icon=":material/download:")
+        saving.draw(timeline.thread.id)
 
 
 def _draw_graph(timeline: Timeline) -> None:

@@ -50,7 +50,7 @@ steps:
 
 
 def saved(c):
-    return as_yaml(c.desk.lab("ana").timeline(c.thread))
+    return as_yaml(c.desk.lab("ana").recording(c.thread))
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_a_saved_conversation_reads_plainly_and_passes(chat, replay):
     c = chat(graph)
     c.send()
     c.decide(edit("refund", order=1042, amount=5.0))
-    assert saved(c) == REFUNDED
+    assert saved(c).startswith(REFUNDED + "  - reply_like: ")
     assert replay(REFUNDED + "  - reply_contains: Refunded 5.0\n", graph) is None
 
 
@@ -140,7 +140,7 @@ def test_parallel_calls_may_come_in_any_order(chat, replay, mode):
     if c.decide(*(by_order[a.args.get("order")] for a in c.review.actions)) == "failed":
         c.retry()
     text = saved(c) + "  - reply_contains: [Too much, Paid, The bank did not confirm]\n"
-    assert ("together:" in text, "error: " in text, "nothing" in text) == (True, True, False)
+    assert ("together:" in text, "error: " in text, "call: nothing" in text) == (True, True, False)
     assert replay(text, agent(calls(*reversed(made)), mode=mode)) is None
 
 
@@ -148,7 +148,7 @@ def test_subagents_calls_are_replayed_but_not_the_handing_on(chat, replay):
     c = chat(deep_agent())
     c.send()
     c.decide(approve(), reject())
-    assert ("task" in saved(c), saved(c).count("- call:")) == (False, 2)
+    assert ("call: task" in saved(c), saved(c).count("- call:")) == (False, 2)
     assert replay(saved(c), deep_agent()) is None
 
 
@@ -185,7 +185,7 @@ def test_a_branch_is_saved_with_what_came_before_it(chat, replay):
     branch = Chat(c.desk, c.desk.lab("ana").branch(c.audit[0].review_id).thread_id)
     branch.decide(edit("refund", order=1042, amount=5.0))
     branch.decide(respond({"result": "Refunded 5.0 on 1042"}))
-    assert saved(branch) == REFUNDED
+    assert saved(branch).startswith(REFUNDED + "  - reply_like: ")
 
 
 def test_a_review_from_inside_a_tool_is_left_out(chat, replay):

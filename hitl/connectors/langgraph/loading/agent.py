@@ -5,12 +5,13 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from langchain_core.messages import ToolMessage
 from langgraph.channels import DeltaChannel
 from langgraph.prebuilt import ToolNode
 
 from hitl.connectors import agent
 from hitl.connectors.agent import Diagram, ToolInfo
-from hitl.connectors.langgraph.loading import inputs
+from hitl.connectors.langgraph.loading import inputs, tool_outputs
 from hitl.connectors.langgraph.loading.context import ContextSchema, Graph
 from hitl.connectors.langgraph.messages import as_mapping
 from hitl.connectors.langgraph.persistence.saver import DatabaseSaver
@@ -120,6 +121,16 @@ class LoadedGraph(agent.Agent):
         about = (found.tool.metadata or {}).get("approval_desk") if found else None
         function = about.get("preview") if isinstance(about, Mapping) else None
         return function if callable(function) else None
+
+    def output_as_json(self, output: tuple[str, bytes], text: str) -> dict[str, Any]:
+        return tool_outputs.to_json(self.saver.serde.loads_typed(output), text)
+
+    def output_from_json(
+        self, saved: Mapping[str, Any], tool: str, call_id: str, text: str, failed: bool
+    ) -> tuple[str, bytes]:
+        status = "error" if failed else "success"
+        result = ToolMessage(text, name=tool, tool_call_id=call_id, status=status)
+        return self.saver.serde.dumps_typed(tool_outputs.from_json(saved, result))
 
     def diagram(self) -> Diagram | None:
         try:

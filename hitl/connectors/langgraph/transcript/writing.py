@@ -52,6 +52,11 @@ def add_unguarded_result(
     decided = records.of_proposal(tx, thread_id, call.key)
     if (decided and decided[-1].outcome == "not_run") or calls.of_proposal(tx, thread_id, call.key):
         return
+    # A branch has the entries of the calls before it, but their journal stays with its original.
+    for original in threads.lineage(tx, thread_id)[1:]:
+        made = calls.of_proposal(tx, original.id, call.key)
+        if made and entries.find(tx, thread_id, made.key):
+            return
     # A node may have asked about the call, and then made it with arguments of its own.
     if any(record.call_key for record in decided):
         return

@@ -1,0 +1,72 @@
+"""Adds to a timeline what a replay needs: the inputs as they were sent, and the tools' outputs."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from hitl.connectors.agent import Agent
+from hitl.domain.transcript import Entry
+from hitl.fields.masking import SecretMask
+from hitl.guard import decisions
+from hitl.lab.timeline import Event, Timeline
+from hitl.store import calls, runs, secrets, threads
+from hitl.store.calls import Call
+from hitl.threads import messaging
+
+
+def complete(tx: sa.Connection, timeline: Timeline, agent: Agent | None) -> Timeline:
+    """Return the timeline with each event's part of the recording. Secrets are masked."""
+    thread_id = timeline.thread.id
+    lineage = threads.lineage(tx, thread_id)
+    journal = {call.key: call for one in lineage for call in calls.of_thread(tx, one.id)}
+    # A rehearsal does run deepagents' `task`, so what happens inside that is replayed.
+    bodies = {key: call for key, call in journal.items() if "subagent_type" not in call.args}
+    decided = decisions.of_records(tx, [e.record for e in timeline.events if e.record])
+    asked_inside = {
+        one.record.id
+        for one in decided
+        if one.interrupt and bodies.keys() & set(one.interrupt.within_of(one.action))
+    }
+
+    def completed(event: Event) -> Event:
+        if event.record:
+            return replace(event, inside_tool=event.record.id in asked_inside)
+        if event.kind == "message" and event.entry:
+            return _with_inputs(tx, thread_id, event, event.entry, agent)
+        if not (call := event.entry and journal.get(event.entry.key)):
+            return event
+        output = {}
+        if agent and call.output_type and call.output is not None:
+            output = agent.output_as_json((call.output_type, call.output), call.result or "")
+        inside = any(_is_inside(call, outer) for outer in bodies.values())
+        return replace(event, output=secrets.masked(tx, thread_id, output), inside_tool=inside)
+
+    return replace(timeline, events=[completed(event) for event in timeline.events])
+
+
+def _with_inputs(
+    tx: sa.Connection, thread_id: str, event: Event, entry: Entry, agent: Agent | None
+) -> Event:
+    if not runs.exists(tx, entry.key):  # a branch's original may have been pruned
+        return event
+    content = runs.get(tx, entry.key).message
+    if agent and agent.start_form:
+        shown = SecretMask(agent.start_form, content).shown
+        return replace(event, sent=secrets.masked(tx, thread_id, shown))
+    files = messaging.attached_files(content, entry.details.get("attached", []))
+    for name, data in files.items():
+        with suppress(UnicodeDecodeError):
+            files[name] = secrets.masked(tx, thread_id, data.decode()).encode()
+    return replace(event, files=files)
+
+
+def _is_inside(call: Call, outer: Call) -> bool:
+    """Return whether the body of `outer` made the call, by itself or through a graph."""
+    if call.thread_id != outer.thread_id or call.key == outer.key:
+        return False
+    if call.task.startswith(f"{outer.task}|"):
+        return True
+    ends_later = not outer.ended_at or call.started_at < outer.ended_at
+    is_during = call.task == outer.task and outer.started_at <= call.started_at and ends_later
+    return is_during and bool(outer.proposal) and not call.proposal
