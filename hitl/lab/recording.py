@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import sqlalchemy as sa
 
 from hitl.connectors.agent import Agent
+from hitl.domain.thread import REQUESTER_KEYS
 from hitl.domain.transcript import Entry
 from hitl.fields.masking import SecretMask
 from hitl.guard import decisions
@@ -43,6 +45,19 @@ def complete(tx: sa.Connection, timeline: Timeline, agent: Agent | None) -> Time
         return replace(event, output=secrets.masked(tx, thread_id, output), inside_tool=inside)
 
     return replace(timeline, events=[completed(event) for event in timeline.events])
+
+
+def anonymous(timeline: Timeline) -> Timeline:
+    """Return the timeline without the context and the inputs that say who is asking."""
+
+    def without(values: Any) -> Any:
+        return values and {key: one for key, one in values.items() if key not in REQUESTER_KEYS}
+
+    thread = replace(timeline.thread, context=without(timeline.thread.context))
+    events = [
+        replace(e, raw={**e.raw, "sent": without(e.raw.get("sent"))}) for e in timeline.events
+    ]
+    return replace(timeline, thread=thread, events=events)
 
 
 def _with_inputs(

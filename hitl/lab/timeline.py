@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from hitl.domain.records import Record
 from hitl.domain.thread import Thread
 from hitl.domain.transcript import Entry
-from hitl.domain.values import canonical, same
+from hitl.domain.values import Schema, canonical, same
 from hitl.store import calls, entries, records, reviews, turns
 from hitl.store.turns import ModelTurn
 
@@ -49,6 +49,13 @@ class Event:
         return [(call["name"], call["args"]) for call in self.raw.get("tool_calls") or []]
 
     @property
+    def values(self) -> dict[str, Any] | None:
+        """The arguments of a call, or those of a decision as the reviewer left them."""
+        if self.record:
+            return self.record.approved_args or self.record.args
+        return self.raw.get("args") if self.kind == "call" else None
+
+    @property
     def fingerprint(self) -> str:
         """What must be equal for two steps to count as the same. It leaves out who and when."""
         record = self.record
@@ -64,6 +71,7 @@ class Timeline:
     thread: Thread
     events: list[Event]
     node: str | None
+    schemas: dict[str, Schema | None]  # by the action's name, for the labels of its values
 
 
 def read(tx: sa.Connection, thread: Thread) -> Timeline:
@@ -87,7 +95,23 @@ def read(tx: sa.Connection, thread: Thread) -> Timeline:
         ):
             events.append(_entry_event(entry, record, started.get(entry.key)))
     events.sort(key=lambda event: event.at)
-    return Timeline(thread, events, _current_node(tx, thread, model_turns, list(started.values())))
+    node = _current_node(tx, thread, model_turns, list(started.values()))
+    actions = (action for review in reviews.several(tx, decided) for action in review.actions)
+    return Timeline(
+        thread, events, node, {a.name: a.schema for a in actions if a.kind != "question"}
+    )
+
+
+def turning_point(parent: Timeline, branch: Timeline) -> Event | None:
+    """Return the decision or message that sets a branch apart, or None if there is none yet."""
+    copied = {event.entry.key for event in parent.events if event.entry}
+    own = [
+        event
+        for event in branch.events
+        if event.kind in ("decision", "message") and event.entry and event.entry.key not in copied
+    ]
+    known = {event.fingerprint for event in parent.events}
+    return next((event for event in own if event.fingerprint not in known), own[0] if own else None)
 
 
 def first_difference(left: Timeline, right: Timeline) -> int | None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,7 +16,8 @@ from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import REQUESTER_KEYS, Thread
 from hitl.errors import DeskError, InvalidDecision, NotFound
 from hitl.i18n import N_, _
-from hitl.lab import recording, timeline
+from hitl.lab import corrections, recording, timeline
+from hitl.lab.corrections import Correction
 from hitl.lab.timeline import Timeline
 from hitl.reviews.reviewer import Reviewer
 from hitl.store import branching, calls, entries, reviews, runs, threads, turns
@@ -38,18 +41,41 @@ class Workbench:
         with self.access.read() as (tx, person):
             thread = rights.readable(tx, person, thread_id)
             context = contexts.masked(tx, self.agents.get(thread.agent), thread)
-            return timeline.read(tx, replace(thread, context=context or None))
+            found = timeline.read(tx, replace(thread, context=context or None))
+        agent = self.agents.get(thread.agent)
+        tools = {tool.name: tool.schema for tool in agent.list_tools()} if agent else {}
+        return replace(found, schemas=tools | found.schemas)
 
     def recording(self, thread_id: str) -> Timeline:
         """Return the timeline with all that a scenario needs, such as attachments."""
         found = self.timeline(thread_id)
-        with self.access.read() as (tx, _person):
-            return recording.complete(tx, found, self.agents.get(found.thread.agent))
+        with self.access.read() as (tx, person):
+            found = recording.complete(tx, found, self.agents.get(found.thread.agent))
+        # Someone else's replay must not reach what the graph keeps for this requester.
+        return found if person.is_named(found.thread.started_by) else recording.anonymous(found)
 
     def branches(self, thread_id: str) -> list[Thread]:
         """Return this person's branches of the thread, oldest first."""
         with self.access.read() as (tx, person):
             return [thread for thread in threads.branches(tx, thread_id) if person.owns(thread)]
+
+    def tree(self, thread_id: str) -> list[tuple[int, Thread]]:
+        """Return the thread's first ancestor and this person's branches below it, with depths."""
+        with self.access.read() as (tx, person):
+            rights.readable(tx, person, thread_id)
+            readable = partial(rights.may_read, tx, person)
+            *_later, root = takewhile(readable, threads.lineage(tx, thread_id))
+        found, waiting = [], [(0, root)]
+        while waiting:
+            found.append(waiting.pop())
+            depth, thread = found[-1]
+            waiting += [(depth + 1, branch) for branch in reversed(self.branches(thread.id))]
+        return found
+
+    def corrections(self) -> list[Correction]:
+        """Return the latest edits and rejections that this person may read, newest first."""
+        with self.access.read() as (tx, person):
+            return corrections.latest(tx, person)
 
     def mark(self, thread_id: str, turn: str, good: bool, note: str) -> None:
         """Mark a model turn as good or bad."""

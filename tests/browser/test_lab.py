@@ -43,10 +43,13 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         tab.sees("Marked good by Guest. Looks it up first")
 
         tab.press("Try all four")
+        tab.field("Amount").fill("sixty")
+        tab.press("Make the branches")
+        tab.sees("No branches were made")
         tab.field("Amount").fill("60")
         tab.field("For Respond").fill("Paid by hand")
         tab.press("Make the branches")
-        tab.choose("Right", "Branch 3: Guest edited and approved “Refund order”.")
+        tab.choose("Right", "3. Edit · Refund order · Amount → 60")
         tab.sees("It waits here")
         tab.button("Go to it").last.click()
         tab.field("Result").fill("Refunded sixty")
@@ -54,6 +57,12 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         tab.sees("Refunded sixty")
         tab.page.get_by_role("tab", name="Graph").click()
         tab.sees("▶ End")
+
+        tab.page.get_by_role("tab", name="Timeline").click()
+        tab.press("Save as scenario")
+        tab.press("Keep in the Lab")
+        tab.press("Run all")
+        tab.sees("1 of 1 passed")
 
         assert server.files("receipts") == [receipt]
         expect(tab.sidebar.get_by_role("link", name="Inbox (")).to_have_count(0)

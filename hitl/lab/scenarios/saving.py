@@ -3,7 +3,7 @@
 import base64
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 from pydantic import TypeAdapter
@@ -83,7 +83,9 @@ def from_correction(recording: Timeline, record: Record) -> str:
         if kept := {k: kind for k, kind in varying if k not in changed or kind != "wording"}:
             step["may_vary"] = kept
     writer.groups.append([{"stop": True}])
-    return writer.text(recording)
+    mark = "✗" if record.edited_args is None else "✎"
+    title = f"{recording.thread.title} ({mark} {record.name})"
+    return writer.text(replace(recording, thread=replace(recording.thread, title=title)))
 
 
 class _StepWriter:

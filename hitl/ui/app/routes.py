@@ -18,8 +18,10 @@ from hitl.audit import export
 from hitl.domain import filenames
 from hitl.domain.values import plain
 from hitl.errors import DeskError, NotAllowed, NotFound
+from hitl.lab import corrections
 from hitl.lab import export as lab_export
 from hitl.lab.scenarios import saving
+from hitl.lab.scenarios.collection import Collection
 from hitl.queries import Filter, View
 from hitl.ui.auth import identity
 from hitl.ui.auth import routes as auth_routes
@@ -97,6 +99,16 @@ def _export_conversation(request: Request, view: View) -> Response:
     return _text_file(f"conversation.{kind}", body)
 
 
+def _export_corrections(request: Request, view: View) -> Response:
+    found = desk().lab(view.person().name).corrections()
+    return _text_file("corrections.jsonl", corrections.as_json_lines(found))
+
+
+def _export_scenario(request: Request, view: View) -> Response:
+    kept = Collection(desk(), view.person().name)
+    return _text_file("scenario.yaml", kept.text(request.path_params["name"]))
+
+
 def _text_file(name: str, body: str) -> Response:
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return PlainTextResponse(body.encode("utf-8", "backslashreplace"), headers=headers)
@@ -148,6 +160,8 @@ ROUTES = [
     Route("/files/{thread_id}/{entry_id:int}", _as_visitor(_download)),
     Route("/export/audit.{kind}", _as_visitor(_export_audit)),
     Route("/export/conversation/{thread_id}.{kind}", _as_visitor(_export_conversation)),
+    Route("/export/corrections.jsonl", _as_visitor(_export_corrections)),
+    Route("/export/scenarios/{name}.yaml", _as_visitor(_export_scenario)),
     Route(auth_routes.PATH, auth_routes.post, methods=["POST"]),
     Mount("/api/v1", api.build(desk)),
 ]

@@ -8,7 +8,7 @@ from hitl.ui import text, wording
 from hitl.ui.app import polling, visitor
 from hitl.ui.chat import navigation
 from hitl.ui.chat.conversation import draw_rehearsal_warning
-from hitl.ui.lab import compare, saving
+from hitl.ui.lab import compare, corrections, saving, scenarios
 from hitl.ui.lab.timeline import draw_timeline
 from hitl.ui.review import card
 from hitl.ui.server import desk
@@ -17,8 +17,33 @@ _MAX_LISTED = 50
 
 
 def lab_page() -> None:
-    """Draw a conversation's timeline, its branches and its agent's graph."""
+    """Draw one conversation, the reviewers' corrections, or the kept scenarios."""
     text.write(_("Lab"), "title")
+    views = {"conversation": _("Conversations"), "corrections": _("Corrections")}
+    if visitor.view().person().has("requester"):
+        views["scenarios"] = _("Scenarios")
+    chosen = st.session_state.get("lab-view", "conversation")
+    # The control reports its choice by label, so each language needs its own.
+    key = f"lab-view-{language()}"
+    st.session_state[key] = chosen = chosen if chosen in views else "conversation"
+    st.segmented_control(
+        _("Lab"),
+        list(views),
+        required=True,
+        format_func=views.__getitem__,
+        key=key,
+        on_change=lambda: st.session_state.update({"lab-view": st.session_state[key]}),
+        label_visibility="collapsed",
+    )
+    if chosen == "conversation":
+        _draw_conversation()
+        return
+    (corrections if chosen == "corrections" else scenarios).draw()
+    polling.watch()
+
+
+def _draw_conversation() -> None:
+    """Draw a conversation's timeline, its branches and its agent's graph."""
     if (thread_id := _choose_thread()) is None:
         visitor.draw_message()
         st.info(_("Have a conversation first. Then look into it here, and try other decisions."))
@@ -32,8 +57,7 @@ def lab_page() -> None:
     if thread.rehearsal:
         review = next(iter(view.open_reviews(thread.id)), None)
         card.draw(desk(), visitor.name, review, thread.id)
-    original = thread.parent_id or thread.id
-    branches = lab.branches(original)
+    tree = lab.tree(thread.id)
     names = [_("Timeline"), _("Branches"), _("Graph")]
     if wanted := st.session_state.pop("lab_next_tab", None):
         st.session_state[f"lab-tab-{language()}"] = names[wanted]
@@ -44,11 +68,11 @@ def lab_page() -> None:
             _draw_downloads(timeline)
     elif second.open:
         with second:
-            compare.draw(original, branches, thread.id)
+            compare.draw(tree, thread.id)
     else:
         with third:
             _draw_graph(timeline)
-    watched = [thread, *branches]
+    watched = [thread, *(one for _depth, one in tree)]
     busy = any(one.status == "running" for one in watched)
     polling.watch(
         lambda: any(visitor.view().thread(one.id).version != one.version for one in watched),

@@ -1,11 +1,13 @@
 """Saving a conversation as a scenario, with the tester's choice of what must stay the same."""
 
+from functools import partial
 from urllib.parse import urlencode
 
 import streamlit as st
 
 from hitl.i18n import N_, _
 from hitl.lab.scenarios import saving
+from hitl.lab.scenarios.collection import Collection
 from hitl.lab.scenarios.leeway import Leeway
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
@@ -52,4 +54,14 @@ def _draw_choices(thread_id: str, key: str) -> None:
                 arguments[action, name] = kind
     choices = saving.Choices(replies, arguments)
     address = f"export/conversation/{thread_id}.yaml?{urlencode({'choices': choices.to_json()})}"
-    st.link_button(_("Download the file"), address, icon=":material/download:")
+    with st.container(horizontal=True):
+        if visitor.view().person().has("requester"):
+            keep = partial(_keep, thread_id, choices)
+            st.button(_("Keep in the Lab"), f"{key}-keep", type="primary", on_click=keep)
+        st.link_button(_("Download the file"), address, icon=":material/download:")
+
+
+@visitor.reporting_errors()
+def _keep(thread_id: str, choices: saving.Choices) -> None:
+    Collection(desk(), visitor.name()).keep(thread_id, choices)
+    st.session_state.update({"lab-view": "scenarios", f"save-{thread_id}": False})

@@ -8,6 +8,8 @@ import streamlit as st
 
 from hitl import fields
 from hitl.domain.decisions import Decision, Respond
+from hitl.domain.values import Schema
+from hitl.fields.diff import changes
 from hitl.i18n import N_, _
 from hitl.lab.timeline import Event, Timeline
 from hitl.queries import ModelTurn, Record
@@ -41,7 +43,7 @@ def draw_timeline(timeline: Timeline) -> None:
     for number, event in list(enumerate(timeline.events, 1))[-shown:]:
         key = f"{timeline.thread.id}-{number}"
         with st.container(border=True, gap="xsmall", key=f"hitl-event-{key}"):
-            draw_summary(event, number)
+            draw_summary(event, number, timeline)
             text.fold(
                 [(_("Raw payload"), "quiet")], json.dumps(event.raw, indent=2, ensure_ascii=False)
             )
@@ -54,7 +56,7 @@ def draw_timeline(timeline: Timeline) -> None:
                 _draw_other_message(timeline.thread.id, event.entry.id, words, key)
 
 
-def draw_summary(event: Event, number: int) -> None:
+def draw_summary(event: Event, number: int, timeline: Timeline) -> None:
     """Draw what happened at one step."""
     facts = [] if event.seconds is None else [_("{seconds} s", seconds=round(event.seconds, 2))]
     if event.tokens:
@@ -64,16 +66,29 @@ def draw_summary(event: Event, number: int) -> None:
     text.spans([(heading, "strong"), ("".join(f" · {fact}" for fact in facts), "quiet")])
     if words := event_text(event):
         text.write(words if len(words) <= 600 else f"{words[:600]}…")
+    if event.record:
+        draw_decision(event.record, timeline.schemas.get(event.name))
     for tool, args in event.proposals:
         proposes = _("Proposes “{action}”", action=wording.title(tool))
-        text.fold([(proposes, "plain")], fields.readable(args))
+        text.fold([(proposes, "plain")], fields.readable(args, timeline.schemas.get(tool)))
     for flag in event.flags:
         text.write(f"⚑ {_(_FLAGS[flag])}", "problem")
 
 
 def event_text(event: Event) -> str:
     """Return a step's text, in the reader's language if the desk wrote it."""
-    return event.entry.show() if event.entry and event.kind in ("decision", "note") else event.text
+    return event.entry.show() if event.entry and not event.turn else event.text
+
+
+def draw_decision(record: Record, schema: Schema | None) -> None:
+    """Draw what a reviewer changed, and their reason or answer."""
+    if record.edited_args is not None:
+        rows = [
+            (c.label, c.before, c.after) for c in changes(record.args, record.edited_args, schema)
+        ]
+        text.table([_("Field"), _("Before"), _("After")], rows)
+    if isinstance(record.message, str) and record.message:
+        text.write(f"“{record.show('message')}”")
 
 
 def _draw_marking(thread_id: str, turn: ModelTurn, key: str) -> None:
@@ -138,6 +153,8 @@ def _draw_all_four(record: Record, key: str) -> None:
         state.read_widgets(card)
         card.draft.editing = True
         card.choose("edit")
+        if "edit" in action.allowed and card.draft.hint == "fix_a_field":
+            return
         if "edit" in action.allowed and card.draft.choice and (edit := card.decision()):
             given["edit"] = edit
         if card.draft.response.strip():
@@ -154,4 +171,6 @@ def _draw_all_four(record: Record, key: str) -> None:
         state.form(card).draw()
     if "respond" in action.allowed:
         st.text_input(_("For Respond"), key=state.key(card, "respond-text"))
+    if card.draft.hint == "fix_a_field" and not card.draft.valid:
+        st.error(_("No branches were made. Correct the marked field first."))
     st.button(_("Make the branches"), f"make-{key}", type="primary", on_click=start)

@@ -1,0 +1,97 @@
+"""The Scenarios view: running kept scenarios, and reading or accepting their departures."""
+
+from functools import partial
+from itertools import count
+from urllib.parse import quote
+
+import streamlit as st
+
+from hitl.i18n import _
+from hitl.lab.scenarios.collection import Collection, Trial
+from hitl.lab.scenarios.matching import Departure
+from hitl.ui import text
+from hitl.ui.app import visitor
+from hitl.ui.server import desk
+
+_MOST_REPEATS = 50
+
+
+def draw() -> None:
+    """Draw this person's scenarios, each with the result of its latest run."""
+    visitor.draw_message()
+    kept = _kept()
+    if not (names := kept.names()):
+        st.info(_("There are no scenarios yet. Save a conversation or a correction as one."))
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        repeat = st.number_input(_("Times to run each"), 1, _MOST_REPEATS, key="repeat", width=160)
+        wanted = names if st.button(_("Run all"), type="primary") else []
+    text.write(_("A run calls the assistant's model, but no tool."), "quiet")
+    if (one := st.session_state.pop("lab_run", None)) in names:
+        wanted = [one]
+    place = st.empty()
+    done, total = count(), len(wanted) * repeat
+
+    def tick() -> None:
+        number = next(done)
+        place.progress(number / total, _("{done} of {total} runs done", done=number, total=total))
+
+    if wanted:
+        tick()
+    for name in wanted:
+        _trials()[name] = kept.run(name, repeat, tick)
+    place.empty()
+    for name in names:
+        with st.container(border=True, gap="xsmall"):
+            _draw_scenario(kept, name)
+
+
+def _draw_scenario(kept: Collection, name: str) -> None:
+    text.write(kept.title(name), "strong")
+    if trial := _trials().get(name):
+        _draw_trial(name, trial)
+    with st.container(horizontal=True, gap="xsmall"):
+        run = partial(st.session_state.update, lab_run=name)
+        st.button(_("Run it"), f"run-{name}", on_click=run, size="small")
+        st.link_button(_("Download the file"), f"export/scenarios/{quote(name)}.yaml", size="small")
+        with st.popover(_("Delete"), key=f"ask-{name}", size="small"):
+            st.button(_("Delete for good"), f"delete-{name}", on_click=partial(_remove, name))
+
+
+def _draw_trial(name: str, trial: Trial) -> None:
+    if trial.error:
+        text.write(trial.error, "problem")
+        return
+    tries = trial.passed + len(trial.departures)
+    rate = _("{passed} of {tries} passed", passed=trial.passed, tries=tries)
+    (st.error if trial.departures else st.success)(f"{rate} ({trial.passed / tries:.0%})")
+    for number, departure in enumerate({str(one): one for one in trial.departures}.values()):
+        text.write(departure.cause[:1].upper() + departure.cause[1:], "problem")
+        if departure.detail:
+            text.code(departure.detail)
+        if departure.fix is None:
+            text.write(_("If this is right, have the conversation again and save that."), "quiet")
+        else:
+            accept = partial(_accept, name, trial, departure)
+            st.button(_("Accept this change"), f"accept-{name}-{number}", on_click=accept)
+
+
+@visitor.reporting_errors()
+def _accept(name: str, trial: Trial, departure: Departure) -> None:
+    _kept().accept(name, trial, departure)
+    st.session_state["lab_run"] = name
+
+
+@visitor.reporting_errors()
+def _remove(name: str) -> None:
+    _kept().remove(name)
+    _trials().pop(name, None)
+
+
+def _kept() -> Collection:
+    return Collection(desk(), visitor.name())
+
+
+def _trials() -> dict[str, Trial]:
+    trials: dict[str, Trial] = st.session_state.setdefault("lab_trials", {})
+    return trials
