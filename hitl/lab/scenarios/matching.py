@@ -97,7 +97,7 @@ def departure_with_diff(
     rows = list(difflib.unified_diff(before, after, lineterm="", n=10))[3:]
     marked = ["  …" if row[0] == "@" else f"{row[0]} {row[1:]}" for row in rows]
     return Departure(
-        line, cause, "\n".join([f"--- {_('expected')}", f"+++ {_('actual')}", *marked])
+        line, cause, "\n".join(["--- " + _("expected"), "+++ " + _("actual"), *marked])
     )
 
 

@@ -60,7 +60,8 @@ def _follow(desk: Desk, thread: str, exchange: Exchange, by: str, timeout: float
     except TimeoutError:
         desk.stop(thread, by=by)
         cause = _(
-            "after this step, the run took more than {seconds} seconds.", seconds=f"{timeout:g}"
+            "after this step, the run took more than {seconds} seconds.",
+            seconds=format(timeout, "g"),
         )
         raise Departure(follower.line, cause) from None
     entries = desk.transcript(thread)

@@ -106,7 +106,9 @@ def _choose_thread() -> str | None:
             tip = _("A conversation in which no tool runs, for safe demos.")
             with st.popover(_("New rehearsal"), help=tip):
                 for name, agent in view.agents.items():
-                    if st.button(text.label(view.agent_title(name)), f"rehearse-{agent.name}"):
+                    reason = agent.no_rehearsal and text.label(agent.no_rehearsal.translated())
+                    label, button = text.label(view.agent_title(name)), f"rehearse-{agent.name}"
+                    if st.button(label, button, disabled=bool(reason), help=reason):
                         thread_id = desk().start(name, by=visitor.name(), rehearsal=True)
                         navigation.show_thread(thread_id)
                         st.switch_page("pages/chat.py")

@@ -40,6 +40,10 @@ def draw_timeline(timeline: Timeline) -> None:
     if len(timeline.events) > shown:
         paging.draw_show_more(_("Show earlier"), "lab_shown", shown + PAGE_SIZE)
     may_branch = visitor.view().person().has("requester")
+    agent = visitor.view().agents.get(timeline.thread.agent)
+    if agent and agent.no_rehearsal:
+        may_branch = False
+        text.write(agent.no_rehearsal.translated(), "quiet")
     for number, event in list(enumerate(timeline.events, 1))[-shown:]:
         key = f"{timeline.thread.id}-{number}"
         with st.container(border=True, gap="xsmall", key=f"hitl-event-{key}"):
