@@ -108,6 +108,6 @@ def as_json_lines(corrections: Iterable[Correction]) -> str:
 
 
 def _is_correction(record: Record) -> bool:
-    """Return whether a person judged the agent's proposal, unlike a rule, a deadline or Stop."""
+    """Return whether a person judged the agent's proposal, unlike a rule or a deadline."""
     by_desk = record.identity == "rule" or "message" in (record.events or {})
     return record.kind in ("tool", "plan", "delivery") and not by_desk

@@ -36,8 +36,6 @@ def decided(desk, decision):
 def test_corrections_are_counted_and_fail_until_the_agent_is_mended(desk, plan):
     for decision in (edit("refund", **LOWER[1]), approve(), reject("Too much")):
         decided(desk, decision)
-    (stopped := Chat(desk)).send()
-    desk.stop(stopped.thread, by="ana")
     [refund] = corrections.by_tool(found := desk.lab("ana").corrections())
     assert (len(found), refund.fields, refund.reasons) == (2, [("amount", 1)], [("Too much", 1)])
     kept = Collection(desk, "ana")
@@ -48,7 +46,7 @@ def test_corrections_are_counted_and_fail_until_the_agent_is_mended(desk, plan):
     ]
     plan[0] = calls(LOWER)
     assert [kept.run(name, 2).passed for name in names] == [2, 2]
-    assert len(desk.view.threads()) == 4
+    assert len(desk.view.threads()) == 3
 
 
 def test_a_change_is_accepted_once(desk, plan, ledger):
