@@ -45,7 +45,7 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         tab.press("Try all four")
         tab.field("Amount").fill("sixty")
         tab.press("Make the branches")
-        tab.sees("No branches were made")
+        expect(tab.page.get_by_text("No branches were made")).to_be_visible()
         tab.field("Amount").fill("60")
         tab.field("For Respond").fill("Paid by hand")
         tab.press("Make the branches")

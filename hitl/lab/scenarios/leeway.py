@@ -24,7 +24,7 @@ _RELATIVE = re.compile(
     re.I,
 )
 _PROSE_NAME = re.compile(
-    r"body|text|message|subject|title|description|content|summary|reason|note|query|comment"
+    r"body|(?<!con)text|message|subject|title|description|content|summary|reason|note|query|comment"
     r"|report|agenda|goal|steps|question|topic",
     re.I,
 )
@@ -67,8 +67,13 @@ def suggest(name: str, value: Any, asked: str, seen: str) -> Leeway | None:
         return "date" if _RELATIVE.search(asked) else None
     if _CODE_NAME.search(name) or any(_CODE.search(t) and len(t) <= SHORT_TEXT for t in texts):
         return None
-    is_prose = _PROSE_NAME.search(name) or any(len(text.split()) > 5 for text in texts)
+    is_prose = names_prose(name) or any(len(text.split()) > 5 for text in texts)
     return "wording" if is_prose and any(map(_WORDS.search, texts)) else None
+
+
+def names_prose(name: str) -> bool:
+    """Return whether an argument of this name usually holds the model's own words."""
+    return bool(_PROSE_NAME.search(name))
 
 
 def allow(expected: Any, actual: Any, leeway: Leeway, days: int) -> Any:

@@ -172,7 +172,7 @@ class _StepWriter:
         varying = {}
         for key, value in args.items():
             suggested = leeway.suggest(key, value, self._asked, self._seen)
-            if is_prose and (suggested == "wording" or value == ""):
+            if is_prose and (suggested == "wording" or leeway.names_prose(key)):
                 suggested = "anything"
             self.suggested[name, key] = self.suggested.get((name, key)) or suggested
             if kind := self._choices.arguments.get((name, key), suggested):
