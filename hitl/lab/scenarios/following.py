@@ -248,6 +248,6 @@ def _count_same_args(step: Step, action: StoredAction) -> int:
 
 def _closeness(step: Step, action: StoredAction) -> tuple[bool, int, float]:
     """Rank a step for an action. A question's wording counts only among several at once."""
-    words = (canonical(args).split() for args in (step.args, action.args))
-    likeness = SequenceMatcher(None, *words).quick_ratio() if step.may_vary else 1
+    expected, actual = (canonical(args).split() for args in (step.args, action.args))
+    likeness = SequenceMatcher(None, expected, actual).quick_ratio() if step.may_vary else 1
     return step.name == action.description, _count_same_args(step, action), likeness

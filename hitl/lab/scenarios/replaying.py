@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,8 +31,8 @@ def replay(
             _follow(desk, thread, exchange, by, timeout)
     except Departure as found:
         masked = desk.view.of(by).masked
-        cause, detail, fix = masked(thread, [found.cause, found.detail, found.fix])
-        return replace(found, cause=cause, detail=detail, fix=fix)
+        cause, detail = masked(thread, [found.cause, found.detail])
+        return Departure(found.line, cause, detail, masked(thread, found.fix))
     return None
 
 
@@ -93,7 +92,7 @@ class ScenarioPlayer:
     def play(self, scenario: Scenario) -> str | None:
         """Return the first departure, or None. Raise `SetupError` if the agent does not load."""
         departure = replay(self._desk(scenario), scenario, _BY, self._timeout)
-        return departure and f"{scenario.path}, {departure}"
+        return f"{scenario.path}, {departure}" if departure else None
 
     def _desk(self, scenario: Scenario) -> Desk:
         name = scenario.agent

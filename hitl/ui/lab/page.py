@@ -106,7 +106,8 @@ def _choose_thread() -> str | None:
             tip = _("A conversation in which no tool runs, for safe demos.")
             with st.popover(_("New rehearsal"), help=tip):
                 for name, agent in view.agents.items():
-                    reason = agent.no_rehearsal and text.label(agent.no_rehearsal.translated())
+                    why_not = agent.no_rehearsal
+                    reason = text.label(why_not.translated()) if why_not else None
                     label, button = text.label(view.agent_title(name)), f"rehearse-{agent.name}"
                     if st.button(label, button, disabled=bool(reason), help=reason):
                         thread_id = desk().start(name, by=visitor.name(), rehearsal=True)
