@@ -157,7 +157,8 @@ def _draw_all_four(record: Record, key: str) -> None:
         state.read_widgets(card)
         card.draft.editing = True
         card.choose("edit")
-        if "edit" in action.allowed and card.draft.hint == "fix_a_field":
+        st.session_state[f"refused-{key}"] = "edit" in action.allowed and not card.draft.valid
+        if st.session_state[f"refused-{key}"]:
             return
         if "edit" in action.allowed and card.draft.choice and (edit := card.decision()):
             given["edit"] = edit
@@ -175,6 +176,6 @@ def _draw_all_four(record: Record, key: str) -> None:
         state.form(card).draw()
     if "respond" in action.allowed:
         st.text_input(_("For Respond"), key=state.key(card, "respond-text"))
-    if card.draft.hint == "fix_a_field" and not card.draft.valid:
+    if st.session_state.get(f"refused-{key}"):
         st.error(_("No branches were made. Correct the marked field first."))
     st.button(_("Make the branches"), f"make-{key}", type="primary", on_click=start)
