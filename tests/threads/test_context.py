@@ -296,7 +296,7 @@ def test_a_saved_scenario_replays_with_the_context_and_inputs(open_desk, tmp_pat
     desk = open_desk(case=case)
     c = Chat(desk, desk.start("case", by="ana", context={"site": "south"}))
     c.send({"messages": "Hi", "customer": "Acme"})
-    saved = saving.as_yaml(c.desk.lab("ana").timeline(c.thread))
+    saved = saving.as_yaml(c.desk.lab("ana").recording(c.thread))
     path = tmp_path / "case.yaml"
     path.write_text(f"{saved}  - reply_contains: [\"Acme: ['Hi']\", south]\n")
     stage = ScenarioPlayer([f"{__name__}:case"])
