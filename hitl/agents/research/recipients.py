@@ -79,6 +79,8 @@ def _requested(asked: re.Match[str], before: list[str]) -> list[str] | None:
     known = {address.casefold(): address for address in before}
     found = re.finditer(ADDRESS, asked["named"] or "")
     named = [known.setdefault(address[0].casefold(), address[0]) for address in found]
+    if not named and (asked["to"] or asked["cc"] or asked["gei"]):
+        return None
     if asked["no"]:
         return [address for address in before if named and address not in named]
     # In "Find Kim Lee, email kim@example.com", the address may only describe Kim.

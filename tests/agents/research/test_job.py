@@ -150,6 +150,7 @@ def test_clear_request_sets_the_recipients(text, rest, to):
         "What did a@x.org order?",
         "send it to Kim",
         "don't send it to Kim",
+        "don't send it to",
     ],
 )
 def test_unclear_sentence_changes_no_recipient(text):
