@@ -269,9 +269,6 @@ class AgUiConnector(RemoteConnector):
         request = {"content": json.dumps(body), "headers": {"content-type": "application/json"}}
         with self.server.asking():
             async with aconnect_sse(self.server.http, "POST", str(self._url), **request) as source:
-                if not source.response.is_success:
-                    await source.response.aread()
-                    source.response.raise_for_status()
                 sent = source.aiter_sse()
                 while True:
                     coming = asyncio.ensure_future(anext(sent, None))

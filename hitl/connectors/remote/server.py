@@ -64,6 +64,7 @@ class Server:
             base_url=url,
             headers=headers,
             follow_redirects=False,  # a redirect would take the headers to another server
+            event_hooks={"response": [_must_succeed]},
             timeout=httpx.Timeout(settings.remote_timeout, connect=_CONNECT_SECONDS),
             # A kept connection may have died, and a decision sent over it would be in doubt.
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
@@ -128,6 +129,12 @@ def url_of(spec: str) -> httpx.URL:
             "Put keys in HITL_REMOTE_HEADERS."
         )
     return url
+
+
+async def _must_succeed(response: httpx.Response) -> None:
+    if not response.is_success:
+        await response.aread()
+        response.raise_for_status()
 
 
 def _is_under(url: httpx.URL, base: httpx.URL) -> bool:

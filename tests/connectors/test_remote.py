@@ -1,0 +1,232 @@
+"""Servers that are down, slow, refusing or talking nonsense, and the keys that are sent to them.
+
+A small server plays answers that the real agents cannot be made to give.
+"""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler
+
+import pytest
+
+from hitl import Desk, DeskError
+from hitl.errors import SetupError
+from hitl.settings import Settings
+from tests.kit import Chat, approve, reject, respond
+from tests.server import free_port, serving
+
+KEY = "sk-only-for-this-server"
+STREAM = {"content-type": "text/event-stream"}
+FLAG = {"type": "object", "properties": {"approved": {"type": "boolean"}}}
+
+
+class Stage:
+    """Plays its answers in order, and then repeats the last. None is no answer at all."""
+
+    def __init__(self):
+        self.answers, self.headers, self.bodies = [], [], []
+        self.over = threading.Event()
+        stage = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                stage.headers.append({k.lower(): v for k, v in self.headers.items()})
+                body = self.rfile.read(int(self.headers.get("content-length", 0)))
+                stage.bodies.append(json.loads(body or "null"))
+                answer = stage.answers.pop(0) if stage.answers[1:] else stage.answers[0]
+                if answer is None:
+                    stage.over.wait()
+                    return
+                status, headers, text = answer
+                self.send_response(status)
+                for name, value in headers.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(text.encode())
+
+            do_GET = do_POST
+
+            def log_message(self, *args):
+                pass
+
+        self.handler = Handler
+
+
+@pytest.fixture
+def stage():
+    stage = Stage()
+    with serving(stage.handler) as stage.url:
+        yield stage
+        stage.over.set()
+
+
+def events(*sent):
+    return 200, STREAM, "".join(f"data: {json.dumps(event)}\n\n" for event in sent)
+
+
+def finished(*interrupts):
+    outcome = {"outcome": {"type": "interrupt", "interrupts": interrupts}} if interrupts else {}
+    return {"type": "RUN_FINISHED", "threadId": "t", "runId": "r", **outcome}
+
+
+def call(call_id="c1", args='{"order": 7}'):
+    named = {"toolCallId": call_id, "toolCallName": "refund", "parentMessageId": "m1"}
+    return {"type": "TOOL_CALL_CHUNK", **named, "delta": args}
+
+
+def approval(call_id="c1", **more):
+    return {"id": f"i-{call_id}", "reason": "tool_call", "toolCallId": call_id, **more}
+
+
+@pytest.mark.parametrize("form", ["langgraph+{}#refunds", "ag-ui+{}/refunds"])
+@pytest.mark.parametrize(
+    ("answer", "sentence"),
+    [
+        ((401, {}, f"Bad key {KEY}"), "refused access"),
+        ((429, {}, ""), "is busy"),
+        ((404, {}, "No such page"), "refused the request"),
+        ((502, {}, "<html>Bad gateway</html>"), "reported an error"),
+        ((200, {"content-type": "text/html"}, "<html>Sign in</html>"), "cannot read"),
+        ((200, STREAM, '[{"graph_id": 7}]\n\ndata: [1]\n\n'), "cannot read"),
+        ((200, STREAM, "data: {\n\n"), "cannot read"),
+    ],
+)
+def test_a_bad_answer_gives_a_plain_sentence_without_the_key(
+    chat, stage, form, answer, sentence, monkeypatch, caplog
+):
+    headers = {stage.url: {"Authorization": f"Bearer {KEY}"}}
+    monkeypatch.setenv("HITL_REMOTE_HEADERS", json.dumps(headers))
+    stage.answers = [answer]
+    talk = chat(form.format(stage.url))
+    assert talk.send() == "failed"
+    assert sentence in talk.last
+    assert stage.headers[-1]["authorization"] == f"Bearer {KEY}"
+    assert KEY not in caplog.text + repr(talk.transcript[-1].details)
+    assert "Traceback" not in caplog.text
+
+
+@pytest.mark.parametrize("form", ["langgraph+{}#refunds", "ag-ui+{}"])
+def test_a_server_that_is_down_or_silent_gives_a_plain_sentence(chat, stage, form, monkeypatch):
+    talk = chat(form.format(f"http://127.0.0.1:{free_port()}"))
+    talk.send()
+    assert talk.last == "The assistant's server cannot be reached. You can try again."
+    talk.desk.close()
+
+    monkeypatch.setenv("HITL_REMOTE_TIMEOUT", "1")
+    stage.answers = [None]
+    talk = chat(form.format(stage.url))
+    talk.send()
+    assert "did not answer in time" in talk.last
+
+
+@pytest.mark.parametrize("form", ["langgraph+{}/app#refunds", "ag-ui+{}/app"])
+def test_keys_go_only_to_their_own_server(chat, stage, form, monkeypatch):
+    other = Stage()
+    with serving(other.handler) as elsewhere:
+        headers = {
+            f"{stage.url}/app": {"x-own": KEY},
+            f"{stage.url}/ap": {"x-api-key": "for another path"},
+            elsewhere: {"x-api-key": "for another port"},
+        }
+        monkeypatch.setenv("HITL_REMOTE_HEADERS", json.dumps(headers))
+        monkeypatch.setenv("LANGSMITH_API_KEY", "from the environment")
+        stage.answers = [(307, {"location": elsewhere}, "")]
+        talk = chat(form.format(stage.url))
+        talk.send()
+    assert "has another address" in talk.last
+    assert {(sent["x-own"], sent.get("x-api-key")) for sent in stage.headers} == {(KEY, None)}
+    assert other.headers == []
+
+
+@pytest.mark.parametrize(
+    "given",
+    [KEY, {"x-api-key": KEY}, {"host": {"a": KEY}}, {"https://host": {"a": f"{KEY}\nb: c"}}, [KEY]],
+)
+def test_wrong_headers_are_refused_without_being_quoted(given, monkeypatch):
+    monkeypatch.setenv("HITL_REMOTE_HEADERS", json.dumps(given))
+    with pytest.raises(SetupError, match="HITL_REMOTE_HEADERS must be like") as refusal:
+        Settings.load()
+    assert KEY not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "spec", ["langgraph+ftp://x", "ag-ui+", f"ag-ui+http://a:{KEY}@127.0.0.1:1/", "langgraph+x:y"]
+)
+def test_a_wrong_address_is_refused_without_being_quoted(spec, database):
+    with pytest.raises(SetupError, match="address") as refusal:
+        Desk.open([spec], database)
+    assert KEY not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("schema", "yes", "no"),
+    [
+        (None, {"approved": True}, {"approved": False}),
+        (FLAG, {"approved": True}, {"approved": False}),
+        ({"type": "boolean"}, True, False),
+    ],
+)
+def test_a_card_offers_only_the_decisions_that_the_schema_carries(chat, stage, schema, yes, no):
+    asked = [approval(name, responseSchema=schema) for name in ("c1", "c2")]
+    stage.answers = [events(call("c1"), call("c2"), finished(*asked)), events(finished())]
+    talk = chat(f"ag-ui+{stage.url}")
+    talk.send()
+    assert [action.allowed for action in talk.review.actions] == [["approve", "reject"]] * 2
+    assert talk.decide(approve(), reject("No")) == "idle"
+    sent = [(entry["interruptId"], entry["payload"]) for entry in stage.bodies[1]["resume"]]
+    assert sent == [("i-c1", yes), ("i-c2", no)]
+    assert talk.outcomes == ["unknown", "not_run"]  # the server reported no result
+
+
+def test_other_interrupts_are_questions_and_the_state_and_context_go_back(open_desk, stage):
+    day = {"id": "a", "reason": "input_required", "message": "Which day?"}
+    count = {"id": "b", "reason": "input_required", "responseSchema": {"type": "integer"}}
+    snapshot = {"type": "STATE_SNAPSHOT", "snapshot": {"step": 1}}
+    delta = {"type": "STATE_DELTA", "delta": [{"op": "replace", "path": "/step", "value": 2}]}
+    later = {"type": "FROM_A_LATER_VERSION"}
+    stage.answers = [events(snapshot, later, delta, finished(day, count)), events(finished())]
+    desk = open_desk(f"ag-ui+{stage.url}")
+    talk = Chat(desk, desk.start("agent", by="ana", context={"office": "Leeds"}))
+    talk.send()
+    assert talk.review.actions[0].description == "Which day?"
+    with pytest.raises(DeskError):
+        talk.decide(reject(), respond("three"))
+    assert talk.decide(reject(), respond(3)) == "idle"
+    assert stage.bodies[1]["resume"] == [
+        {"interruptId": "a", "status": "cancelled"},
+        {"interruptId": "b", "status": "resolved", "payload": 3},
+    ]
+    assert stage.bodies[1]["state"] == {"step": 2}
+    assert stage.bodies[1]["forwardedProps"] == {"user_id": "ana", "office": "Leeds"}
+    assert talk.outcomes == ["not_run", "succeeded"]
+
+
+def test_a_refused_decision_is_kept_and_one_that_may_have_arrived_is_asked_about(chat, stage):
+    result = {"type": "TOOL_CALL_RESULT", "messageId": "m2", "toolCallId": "c1", "content": "Done"}
+    refused, broken = (403, {}, ""), (504, {}, "")
+    paused, done = events(call(), finished(approval())), events(result, finished())
+    stage.answers = [paused, refused, broken, refused, done]
+    talk = chat(f"ag-ui+{stage.url}")
+    talk.send()
+    assert (talk.decide(approve()), talk.outcomes) == ("failed", ["not_run"])
+    assert (talk.retry(), talk.outcomes) == ("waiting", ["unknown"])
+    assert talk.review.actions[0].kind == "uncertain"
+    assert (talk.decide(approve()), talk.outcomes) == ("failed", ["unknown", "unknown"])
+    assert (talk.retry(), talk.outcomes) == ("idle", ["succeeded", "succeeded"])
+    assert stage.bodies[-1]["resume"] == stage.bodies[1]["resume"]
+
+
+def test_an_approval_that_could_mean_either_of_two_calls_is_not_shown(chat, stage):
+    start = {"type": "TOOL_CALL_START", "toolCallId": "c1", "toolCallName": "refund"}
+    stage.answers = [events(start, start, finished(approval()))]
+    talk = chat(f"ag-ui+{stage.url}")
+    assert talk.send() == "failed"
+    assert "Several calls" in talk.transcript[-1].details["detail"]
+
+
+def test_a_decision_after_the_agents_own_time_limit_is_not_sent(chat, stage):
+    stage.answers = [events(call(), finished(approval(expiresAt="2001-01-01T00:00:00Z")))]
+    talk = chat(f"ag-ui+{stage.url}")
+    talk.send()
+    assert (talk.decide(approve()), talk.outcomes) == ("idle", ["not_run"])
+    assert len(stage.bodies) == 1
