@@ -316,7 +316,7 @@ class ServerConnector(RemoteConnector):
         given = as_mapping(chunk)
         if given.get("type") in ("AIMessageChunk", "ai"):
             fields = {key: given[key] for key in ("id", "additional_kwargs") if given.get(key)}
-            piece = AIMessageChunk(given.get("content") or "", **fields)
+            piece = AIMessageChunk(content=given.get("content") or "", **fields)
             self.recorder.on_chunk(piece, as_mapping(metadata))
 
     async def _withdraw(self, review: StoredReview) -> NotResumed:

@@ -13,6 +13,7 @@ from hitl.connectors.remote.connector import new_review
 from hitl.domain.review import Interrupt, StoredReview
 from hitl.domain.values import canonical
 from hitl.formats.breakpoints import Breakpoint
+from hitl.guard.matching import Proposal
 from hitl.store.reviews import NewReview
 
 
@@ -55,7 +56,8 @@ def review_of(position: Position, streamed: Iterable[Any]) -> NewReview | None:
     states = [as_mapping(one.values) for one in position.state.nested()]
     states = [*map(as_mapping, streamed), *reversed(states)]
     raised = position.raised or [Raised(id="breakpoint", value=_breakpoint(position.state))]
-    asked, proposals = [], {}
+    asked = []
+    proposals: dict[str, Proposal] = {}
     tied: set[str | None] = set()
     for one in raised:
         # The server does not say which state the asking node saw, so each is tried.
