@@ -10,9 +10,10 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from hitl import Desk, DeskError
+from hitl.connectors.remote.delivery import own_result
 from hitl.errors import SetupError
 from hitl.settings import Settings
-from tests.kit import Chat, approve, reject, respond
+from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject, respond
 from tests.server import free_port, serving
 
 KEY = "sk-only-for-this-server"
@@ -230,3 +231,10 @@ def test_a_decision_after_the_agents_own_time_limit_is_not_sent(chat, stage):
     talk.send()
     assert (talk.decide(approve()), talk.outcomes) == ("idle", ["not_run"])
     assert len(stage.bodies) == 1
+
+
+def test_the_note_that_a_newer_server_adds_to_an_edited_calls_result_is_left_out(chat):
+    talk = chat(agent(calls(REFUND), lambda messages: messages[-1].text))
+    talk.send()
+    talk.decide(edit("refund", order=1042, amount=5.5))
+    assert own_result(talk.last) == "Refunded 5.5 on 1042" != talk.last

@@ -5,6 +5,7 @@ result that the server reports. So it has the same states, and the same question
 call in this process.
 """
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,9 @@ from hitl.store import calls, records, reviews, runs
 from hitl.store.calls import Attempt, Call
 
 NOT_REPORTED = Event("not_reported")
+_EDIT_NOTE = re.compile(
+    r"\A.* Executed instead: \S+ with arguments \{.*\}\.(\n\nTool response:\n?|\Z)"
+)
 
 
 class Delivery:
@@ -144,7 +148,12 @@ def note_results(tx: sa.Connection, thread_id: str, messages: list[BaseMessage])
         if not is_own and (call := by_proposal.pop(proposal.key, None)):
             result = content.of_message(messages[position])
             state: calls.State = "failed" if result.failed else "succeeded"
-            calls.end(tx, call, state, result.event or result.text, **result.details)
+            calls.end(tx, call, state, result.event or own_result(result.text), **result.details)
+
+
+def own_result(text: str) -> str:
+    """Return a tool's result without the note that LangChain adds for the model after an edit."""
+    return _EDIT_NOTE.sub("", text)
 
 
 def _uncertain(
