@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 
 from hitl.connectors.ag_ui import interrupts
 from hitl.connectors.ag_ui.conversation import Conversation
-from hitl.connectors.langgraph.running.opening import _result_of
+from hitl.connectors.langgraph.running.opening import result_of
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot
 from hitl.connectors.langgraph.transcript.recorder import Recorder
 from hitl.connectors.remote.connector import RemoteConnector, new_review
@@ -166,7 +166,7 @@ class AgUiConnector(RemoteConnector):
         waiting, texts = self._open_interrupts(), {}
         left = self._conversation.open_calls()
         results = await self.context.read(
-            lambda tx: [_result_of(tx, self.thread_id, call) for call in left]
+            lambda tx: [result_of(tx, self.thread_id, call) for call in left]
         )
         for call, result in zip(left, results, strict=True):
             if any(one.tool_call_id == call.id for one in waiting):

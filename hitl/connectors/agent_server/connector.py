@@ -17,7 +17,7 @@ from hitl.connectors.agent_server import pauses
 from hitl.connectors.agent_server.api import Api, Assistant, Run, State
 from hitl.connectors.agent_server.pauses import Position
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals
-from hitl.connectors.langgraph.running.opening import _result_of
+from hitl.connectors.langgraph.running.opening import result_of
 from hitl.connectors.langgraph.transcript import replies
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot
 from hitl.connectors.langgraph.transcript.recorder import Recorder
@@ -230,7 +230,7 @@ class ServerConnector(RemoteConnector):
         history = messages_of(state.values)
         left_open = proposals(history) if history and history[-1].type in ("ai", "tool") else []
         results: list[BaseMessage] = await self.context.read(
-            lambda tx: [_result_of(tx, self.thread_id, proposal) for proposal in left_open]
+            lambda tx: [result_of(tx, self.thread_id, proposal) for proposal in left_open]
         )
         self.recorder.mark_written(results)
         if left_open:  # new input drops the results that the unfinished step had written

@@ -8,7 +8,7 @@ from typing import Any
 from hitl import formats
 from hitl.connectors.agent_server.api import Raised, Run, State
 from hitl.connectors.langgraph.messages import as_mapping, proposals_in
-from hitl.connectors.langgraph.running.pauses import _tie_to_calls
+from hitl.connectors.langgraph.running.pauses import tie_to_calls
 from hitl.connectors.remote.connector import new_review
 from hitl.domain.review import Interrupt, StoredReview
 from hitl.domain.values import canonical
@@ -65,7 +65,7 @@ def review_of(position: Position, streamed: Iterable[Any]) -> NewReview | None:
         for state in states:
             pause = formats.RaisedInterrupt(one.value, one.response_schema, state)
             name, actions = formats.read(pause)
-            readings.append((name, *_tie_to_calls(actions, pause, tied)))
+            readings.append((name, *tie_to_calls(actions, pause, tied)))
         name, actions, others = max(
             readings,
             key=lambda r: (r[0] != "question", len({a.proposal for a in r[1]} - tied - {None})),

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.connectors.langgraph.messages import messages_of
-from hitl.connectors.langgraph.running.pauses import _within_limits
+from hitl.connectors.langgraph.running.pauses import within_limits
 from hitl.connectors.langgraph.transcript.recorder import Recorder
 from hitl.connectors.remote.delivery import Delivery, note_results
 from hitl.connectors.remote.server import Server, ServerError
@@ -119,6 +119,6 @@ def new_review(
     actions = [action for _, own in asked for action in own]
     tied = {action.proposal for action in actions} - {None}
     others = [proposal.name for proposal in proposals if tied and proposal.key not in tied]
-    shown = [_within_limits(action, len(actions)) for action in actions]
+    shown = [within_limits(action, len(actions)) for action in actions]
     interrupts = [replace(interrupt, within=[]) for interrupt, _ in asked]
     return NewReview(shown, interrupts, others, build=pause)

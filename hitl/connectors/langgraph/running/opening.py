@@ -33,13 +33,14 @@ async def opening(stream: GraphStream, state: StateSnapshot) -> Any:
     results: list[BaseMessage] = []
     if history and history[-1].type in ("ai", "tool") and (left_open := proposals(history)):
         results = await stream.context.read(
-            lambda tx: [_result_of(tx, run.thread_id, proposal) for proposal in left_open]
+            lambda tx: [result_of(tx, run.thread_id, proposal) for proposal in left_open]
         )
     stream.recorder.mark_written(results)
     return context.turn_input(stream.agent, run.message, run.id, results)
 
 
-def _result_of(tx: sa.Connection, thread_id: str, proposal: Proposal) -> ToolMessage:
+def result_of(tx: sa.Connection, thread_id: str, proposal: Proposal) -> ToolMessage:
+    """Return what the model is told of a call that its turn left without a result."""
     call = calls.of_proposal(tx, thread_id, proposal.key)
     decided = records.of_proposal(tx, thread_id, proposal.key)
     result = substitutes.ended(call) if call else substitutes.NOT_RUN

@@ -122,7 +122,7 @@ def new_review(
 ) -> NewReview:
     """Return the review for these interrupts."""
     actions = [action for one in opened for action in one.actions]
-    actions = [_within_limits(action, len(actions)) for action in actions]
+    actions = [within_limits(action, len(actions)) for action in actions]
     tied = {action.proposal for action in actions}
     others = {p.key: p.name for one in opened for p in one.others if p.key not in tied}
     interrupts = [one.interrupt for one in opened]
@@ -147,7 +147,7 @@ def _open(
     else:
         if asked and asked.call_id:
             actions = [replace(action, proposal=asked.call_id) for action in actions]
-        actions, others = _tie_to_calls(actions, pause, tied)
+        actions, others = tie_to_calls(actions, pause, tied)
         tied.update(action.proposal for action in actions)
     entered = [call for call, tool in within if not rehearsal.only_hands_on(tool)]
     reenters = entered[-1].name if entered else None
@@ -166,7 +166,8 @@ def _open(
     return OpenInterrupt(interrupt, actions, pause, task, others)
 
 
-def _within_limits(action: StoredAction, count: int) -> StoredAction:
+def within_limits(action: StoredAction, count: int) -> StoredAction:
+    """Return the action, which cannot be approved if it or its review is too large to show."""
     if count > limits.ACTIONS:
         excess = Event("too_many_actions", count=count, most=limits.ACTIONS)
     elif too := limits.excess(action.args):
@@ -177,7 +178,7 @@ def _within_limits(action: StoredAction, count: int) -> StoredAction:
     return replace(action, over_limit=excess, allowed=allowed)
 
 
-def _tie_to_calls(
+def tie_to_calls(
     actions: list[StoredAction], pause: formats.RaisedInterrupt, taken: set[str | None]
 ) -> tuple[list[StoredAction], list[Proposal]]:
     """Find each action's call in the model's message. A batch has no ids, but keeps its order."""
