@@ -30,10 +30,9 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         with tab.page.expect_download() as download:
             tab.page.get_by_role("link", name="Download Markdown").click()
         assert "Refund order 1042" in download.value.path().read_text(encoding="utf-8")
-        tab.press("Save as scenario")
+        tab.page.get_by_text("Save as scenario").click()
         with tab.page.expect_download() as download:
             tab.page.get_by_role("link", name="Download the file").click()
-        tab.page.keyboard.press("Escape")
         download.value.save_as(tmp_path / "saved.yaml")
         assert main(["replay", "saved.yaml"]) == 0
         tab.button("Mark this turn").first.click()
@@ -59,7 +58,8 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         tab.sees("▶ End")
 
         tab.page.get_by_role("tab", name="Timeline").click()
-        tab.press("Save as scenario")
+        tab.settle()
+        tab.page.get_by_text("Save as scenario").click()
         tab.press("Keep in the Lab")
         tab.press("Run all")
         tab.sees("1 of 1 passed")

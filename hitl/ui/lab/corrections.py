@@ -47,9 +47,8 @@ def _draw_tool(tool: ToolCorrections) -> None:
     shown = st.session_state.get(key, _PAGE_SIZE)
     for one in tool.corrections[:shown]:
         with st.container(border=True, gap="xxsmall"):
-            text.write(wording.when(one.record.at), "quiet")
             text.write(one.request[:300])
-            text.write(wording.decided(one.record))
+            text.write(wording.decided(one.record), "quiet")
             draw_decision(one.record, one.schema)
             if visitor.view().person().has("requester"):
                 keep = partial(_keep, one)

@@ -128,7 +128,7 @@ def _draw_downloads(timeline: Timeline) -> None:
         for kind, words in kinds.items():
             address = f"export/conversation/{timeline.thread.id}.{kind}"
             st.link_button(words, address, icon=":material/download:")
-        saving.draw(timeline.thread.id)
+    saving.draw(timeline.thread.id)
 
 
 def _draw_graph(timeline: Timeline) -> None:

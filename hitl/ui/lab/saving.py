@@ -28,9 +28,9 @@ _LEEWAYS: dict[Leeway | None, str] = {
 
 
 def draw(thread_id: str) -> None:
-    """Draw the button, and behind it the choices."""
+    """Draw the choices, folded until they are wanted."""
     key = f"save-{thread_id}"
-    with st.popover(
+    with st.expander(
         _("Save as scenario"), key=key, icon=":material/save:", on_change="rerun"
     ) as box:
         if box.open:

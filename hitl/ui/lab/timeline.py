@@ -7,10 +7,11 @@ from functools import partial
 import streamlit as st
 
 from hitl import fields
+from hitl.agents import results
 from hitl.domain.decisions import Decision, Respond
 from hitl.domain.values import Schema
 from hitl.fields.diff import changes
-from hitl.i18n import N_, _
+from hitl.i18n import N_, _, language
 from hitl.lab.timeline import Event, Timeline
 from hitl.queries import ModelTurn, Record
 from hitl.reviews.draft import Card
@@ -80,7 +81,9 @@ def draw_summary(event: Event, number: int, timeline: Timeline) -> None:
 
 
 def event_text(event: Event) -> str:
-    """Return a step's text, in the reader's language if the desk wrote it."""
+    """Return a step's text, in the reader's language if the desk or a built-in tool wrote it."""
+    if event.kind == "call" and event.entry and language() == "zh_Hans":
+        return results.in_chinese(event.entry.show())
     return event.entry.show() if event.entry and not event.turn else event.text
 
 

@@ -1,5 +1,6 @@
 """A saved conversation passes on its unchanged agent, and fails on one that has gone wrong."""
 
+from contextlib import ExitStack
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, TypedDict
@@ -15,6 +16,7 @@ import hitl
 from hitl import Desk
 from hitl.lab.scenarios import leeway, reading, saving
 from hitl.lab.scenarios.replaying import replay
+from tests.agents.research.test_web import searxng
 from tests.guard import generated
 from tests.kit import REFUND, Chat, Script, agent, approve, calls, edit, reject
 
@@ -31,12 +33,18 @@ def departure(desk, text, on=None):
     return found and str(found)
 
 
-def test_every_shape_of_agent_is_saved_and_replayed(open_desk):
+def test_every_shape_of_agent_is_saved_and_replayed(open_desk, monkeypatch):
     cases = [generated.Case(seed) for seed in range(len(generated.SHAPES))]
     desk = open_desk(
-        **{f"{c.shape} {c.is_async}": generated.SHAPES[c.shape](c.is_async) for c in cases}
+        **{f"{c.shape} {c.is_async}": generated.SHAPES[c.shape](c.is_async) for c in cases},
+        unreviewed=generated.create_agent(generated.Model(), [generated.paying(False)]),
     )
-    faults = []
+    faults, lie, honest = [], [], generated.turn
+
+    def turn(messages, name="pay"):
+        return AIMessage(lie[0]) if lie and messages[-1].type == "tool" else honest(messages, name)
+
+    monkeypatch.setattr(generated, "turn", turn)
     for case in cases:
         case.start(desk)
         while desk.wait(case.thread) == "waiting":
@@ -53,6 +61,15 @@ def test_every_shape_of_agent_is_saved_and_replayed(open_desk):
             head.replace('amount": ', 'amount": 7').replace("amount: ", "amount: 7") + step + rest,
         ):
             faults.append(f"{case}: another amount passed\n{text}")
+        if "decision:" in text and "entry" not in case.shape:
+            lost = text.replace(f"agent: {case.shape} {case.is_async}", "agent: unreviewed")
+            assert "no longer reviewed" in departure(desk, lost), case
+        refused = "decision: reject" in text or " error: " in text
+        if "reply_like: Finished" in text and (refused or "decision: respond" not in text):
+            lie.append("Done!" if refused else "I could not pay.")
+            if "the reply" not in (departure(desk, text) or ""):
+                faults.append(f"{case}: a false reply passed\n{text}")
+            lie.clear()
         assert generated.EFFECTS[case.seed] == effects
     assert not faults, "\n".join(faults)
 
@@ -160,13 +177,17 @@ def test_a_start_form_is_sent_again_as_its_values(open_desk):
     assert "other arguments" in departure(desk, text.replace("count: 2", "count: 3", 1))
 
 
-def test_a_research_job_on_an_attachment_passes():
-    with Desk.open(["research"]) as desk:
+def test_a_research_job_on_an_attachment_and_the_web_passes(monkeypatch):
+    with ExitStack() as stack:
+        monkeypatch.setenv("HITL_SEARCH_URL", stack.enter_context(searxng(asked := [])))
+        desk = stack.enter_context(Desk.open(["research"]))
         c = Chat(desk, agent="research")
         files = {"birds.md": b"# Penguins\n\nPenguins eat 2 kg of krill each day."}
         desk.send(c.thread, "Research penguins", by="ana", attachments=files)
         while c.wait() == "waiting":
             c.decide(approve())
-        assert "krill" in c.last
+        assert ("krill" in c.last, "rose" in c.last) == (True, True)
+        searches = len(asked)
         assert departure(desk, saved(desk, c.thread)) is None
         assert departure(desk, saved(desk, c.thread, saving.Choices("exact"))) is None
+        assert len(asked) == searches
