@@ -49,6 +49,7 @@ class ModelCall:
     chunks: list[AIMessageChunk] = field(default_factory=list)
     hidden: bool = False
     timed_out: bool = False
+    began: float = field(default_factory=time.monotonic)
     _active_at: float = field(default_factory=time.monotonic)
     _stream_open: bool = False
     _tail: bytes = b"\n"
@@ -134,6 +135,7 @@ class ModelWatcher(BaseCallbackHandler):
         self._in_nodes: dict[str, list[_FaultyReply]] = {}  # by task, until its node ends
         self._in_state: list[_FaultyReply] = []
         self._has_result = False
+        self._hidden: dict[str, list[tuple[AIMessage, float]]] = {}  # by task
 
     def on_tool_start(self, *args: Any, run_id: UUID, **kwargs: Any) -> None:
         self._inside_tools.add(run_id)
@@ -163,8 +165,15 @@ class ModelWatcher(BaseCallbackHandler):
             if isinstance(message := getattr(generation, "message", None), AIMessage):
                 tool_protocol.make_call_ids_distinct(message)
 
+    def take_hidden_replies(self, task: str) -> list[tuple[AIMessage, float]]:
+        """Return, once, the replies of a task's hidden model calls and the seconds of each."""
+        return self._hidden.pop(task, [])
+
     def check_reply(self, call: ModelCall, reply: AIMessage) -> None:
         """Raise if the reply is faulty and holds a tool call. Remember any other faulty reply."""
+        if call.hidden and not (call.outer and call.outer.hidden):
+            took = time.monotonic() - call.began
+            self._hidden.setdefault(_task(call.config), []).append((reply, took))
         if (fault := call.fault_of(reply)) is None:
             return
         faulty = _FaultyReply(call, fault, reply)

@@ -139,12 +139,12 @@ class GraphStream:
                         self._sent_calls(task), "paused" if is_paused else "ended"
                     )
                     unfinished |= {task.name} if data["interrupts"] else set()
-                    await self.recorder.on_task_end(
-                        _new_replies(task, data["result"]),
-                        task.name.partition(":")[0],
-                        task.subagent,
-                        time.monotonic() - task.began,
-                    )
+                    new, node = _new_replies(task, data["result"]), task.name.partition(":")[0]
+                    for reply, took in self.watch.take_hidden_replies(task.name):
+                        if all(one.text != reply.text for one in new):
+                            self.recorder.on_hidden_call(reply, node, task.subagent, took)
+                    seconds = time.monotonic() - task.began
+                    await self.recorder.on_task_end(new, node, task.subagent, seconds)
                     if tasks:  # the next state, which would save its replies, may be long in coming
                         await self.recorder.flush()
                     for interrupt in data["interrupts"]:

@@ -1,5 +1,6 @@
 """Keeps a run's transcript up to date while its graph streams."""
 
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -87,6 +88,15 @@ class Recorder:
             self._pending.append(partial(turns.add, turn=turn))
         if any(reply.id in self._hidden for reply in new_replies):
             await self.flush()  # only its model turn tells a later attempt that a reply is hidden
+
+    def on_hidden_call(
+        self, reply: AIMessage, node: str, subagent: str | None, seconds: float
+    ) -> None:
+        """Keep for the Lab a model's reply that a node used, but did not add to the messages."""
+        message = {"text": str(reply.text), **plain(reply), "hidden": True}
+        key = f"hidden-{uuid.uuid4()}"
+        turn = turns.ModelTurn(self._thread_id, key, now(), seconds, node, subagent, message)
+        self._pending.append(partial(turns.add, turn=turn))
 
     async def on_custom(self, event: Any) -> None:
         """Handle an item of the `custom` stream, which may report the state of a step."""
