@@ -55,7 +55,7 @@ def measure(folder: Path, quick: bool) -> list[Row]:
             my_box,
             other_box,
             "the plain app",
-            None,
+            0.8,
         ),
     ]
 

@@ -17,7 +17,7 @@ from hitl.store import open_database
 
 
 def measure(folder: Path, quick: bool) -> list[Row]:
-    """On a fresh thread and on a long one, beside both of LangGraph's ways to run a graph."""
+    """On a fresh thread and on a long one, beside `ainvoke`, which is how the desk runs a graph."""
     messages, rounds = (20, 3) if quick else (200, 41)
     with (
         open_desk(folder) as desk,
@@ -32,7 +32,6 @@ def measure(folder: Path, quick: bool) -> list[Row]:
         starts: list[Callable[[], Conversation]] = [
             partial(OnDesk, desk),
             partial(OnGraph, ainvoke),
-            partial(OnGraph, partial(graph.invoke, durability="sync")),
         ]
         fresh = by_turns([lambda s=start: _sample(s()) for start in starts], rounds, warm_up=2)
         # Each sample adds a turn, so the middle one is made to fall on the length that is named.
@@ -40,9 +39,8 @@ def measure(folder: Path, quick: bool) -> list[Row]:
         grown = [start().grow(turns) for start in starts]
         long = by_turns([partial(_sample, thread) for thread in grown], rounds, warm_up=0)
     return [
-        times(f"`decide` to idle, {thread}", ours, raw, f"raw `{way}`", 2)
-        for thread, (ours, *raws) in {"fresh thread": fresh, f"{messages} messages": long}.items()
-        for way, raw in zip(("ainvoke", "invoke"), raws, strict=True)
+        times(f"`decide` to idle, {thread}", ours, raw, "raw `ainvoke`", 1.5)
+        for thread, (ours, raw) in {"fresh thread": fresh, f"{messages} messages": long}.items()
     ]
 
 

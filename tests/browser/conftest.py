@@ -4,6 +4,13 @@ from playwright.sync_api import sync_playwright
 from tests.browser import chromium
 from tests.browser.tab import DESKTOP, Tab
 
+# While a fold slides open, Playwright scrolls to a button that is still cut off. The button then
+# moves between the mouse's press and its release, and the click is lost.
+OPEN_FOLDS_AT_ONCE = """
+const animate = Element.prototype.animate;
+HTMLDetailsElement.prototype.animate = function (frames) { return animate.call(this, frames, 0); };
+"""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -24,6 +31,7 @@ def new_tab(browser):
 
     def new(url, viewport=DESKTOP, **options):
         contexts.append(context := browser.new_context(viewport=viewport, **options))
+        context.add_init_script(OPEN_FOLDS_AT_ONCE)
         context.on("request", note)
         return Tab(context.new_page()).open(url)
 

@@ -236,12 +236,12 @@ async def _task_holds() -> bool:
     async def look(state: Any, config: RunnableConfig) -> None:
         info = config["configurable"][_RUNTIME].execution_info
         seen.extend([task_state(config)["messages"][0].text, info.node_attempt])
-        seen.append(is_sent_task(config))
+        seen.extend([is_sent_task(config), "" in config["configurable"]["checkpoint_map"]])
 
     builder = StateGraph(MessagesState).add_node("look", look)
     builder.add_conditional_edges(START, lambda state: Send("look", state))
     await builder.compile().ainvoke({"messages": [HumanMessage("text")]})
-    return seen == ["text", 1, True]
+    return seen == ["text", 1, True, True] and "messages" in builder.schemas[builder.input_schema]
 
 
 async def _answers_hold() -> bool:
