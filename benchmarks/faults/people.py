@@ -44,6 +44,8 @@ def converse(system: System, trial: Trial) -> None:
     """Take the conversation from wherever it stands to its end."""
     thread = send(system, trial)
     for _ in range(MOST_REVIEWS):
+        if system.retry_if_set_aside(thread):
+            trial.ledger.add("retried")
         if (pause := system.pause(thread)) is None:
             break
         decide(system, trial, pause, "ben")

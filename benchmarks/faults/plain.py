@@ -37,6 +37,9 @@ class Plain:
         if state.tasks and not _at_breakpoint(thread, state):
             self._invoke(thread, None)
 
+    def retry_if_set_aside(self, thread: str) -> bool:
+        return False
+
     def pause(self, thread: str) -> Pause | None:
         state = self._state(thread)
         if _at_breakpoint(thread, state):

@@ -11,6 +11,7 @@ from benchmarks.faults.processes import fork, kill_after
 from benchmarks.faults.trial import PATIENCE_SECONDS, Trial
 from benchmarks.faults.with_desk import WithDesk
 from hitl import Desk
+from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.guard.guard import ToolGuard
 from hitl.reviews import deciding
 from hitl.runs import ending, runner
@@ -33,6 +34,7 @@ POINTS = {
     "before the decision commits": Point(deciding, "decide", after=True),
     "after the decision commits": Point(Desk, "decide", after=True),
     "after the run is claimed": Point(runner.Runner, "__init__", after=False),
+    "before the graph gets the answer": Point(GraphStream, "go", after=False),
     "before the start commits": Point(ToolGuard, "_judge", after=True),
     "before the body": Point(ToolGuard, "admit", after=True),
     "in the body": Point(agents, "await_answer", after=False),

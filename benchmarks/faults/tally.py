@@ -12,9 +12,10 @@ TRIALS = "Conversations"
 KILLS = "Kills"
 IN_RECOVERY = "Kills of a recovering process"
 WARNED = "Calls put to a person as uncertain"
+SET_ASIDE = "Runs set aside, then tried again"
 RAISED = "Deciding raised an unexpected error"
 FAULTS = [*checks.FAULTS, RAISED]
-ROWS = [TRIALS, KILLS, IN_RECOVERY, WARNED, *FAULTS]
+ROWS = [TRIALS, KILLS, IN_RECOVERY, WARNED, SET_ASIDE, *FAULTS]
 
 
 def of(label: str, trials: Iterable[Trial]) -> Counter[str]:
@@ -27,6 +28,7 @@ def of(label: str, trials: Iterable[Trial]) -> Counter[str]:
         counts[KILLS] += kills
         counts[IN_RECOVERY] += max(kills - 1, 0)
         counts[WARNED] += len({(one["review"], one["call"]) for one in warnings})
+        counts[SET_ASIDE] += len(trial.ledger.events("retried"))
         found = checks.faults(trial) | ({RAISED} if trial.ledger.events("raised") else set())
         counts.update(found)
         if found:

@@ -87,6 +87,9 @@ class System(Protocol):
     def recover(self, thread: str) -> None:
         """What the program does for a thread after a restart."""
 
+    def retry_if_set_aside(self, thread: str) -> bool:
+        """Press Try again if the kills had the run set aside. Whether they had."""
+
     def pause(self, thread: str) -> Pause | None:
         """Wait for the thread to rest, and give its open review."""
 

@@ -29,6 +29,15 @@ class WithDesk:
     def recover(self, thread: str) -> None:
         """Opening the desk was enough."""
 
+    def retry_if_set_aside(self, thread: str) -> bool:
+        if self.desk.wait(thread, PATIENCE_SECONDS) != "failed":
+            return False
+        errors = [entry for entry in self.desk.transcript(thread) if entry.role == "error"]
+        if not (errors and errors[-1].event and errors[-1].event.code == "run_set_aside"):
+            return False
+        self.desk.retry(thread, by="ana")
+        return True
+
     def pause(self, thread: str) -> Pause | None:
         if self.desk.wait(thread, PATIENCE_SECONDS) != "waiting":
             return None

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,7 @@ EXPECTED = {
     "before the decision commits": (["submitted", "submitted"], 0, 1),
     "after the decision commits": (["submitted"], 0, 1),
     "after the run is claimed": (["submitted"], 0, 1),
+    "before the graph gets the answer": (["submitted"], 0, 1),
     "before the start commits": (["submitted"], 0, 1),
     "before the body": (["submitted", "warned"], 0, 1),
     "in the body": (["submitted", "warned"], 1, 2),
@@ -77,9 +79,10 @@ def campaign(tmp_path_factory):
     return json.loads(done.stdout)
 
 
+@pytest.mark.parametrize("kind", AGENTS)
 @pytest.mark.parametrize("point", POINTS)
-def test_a_kill_at_a_named_point_has_its_exact_outcome(campaign, point):
-    trial = Trial("", "", [["0.0"]], Ledger(Path(campaign["points"][point])))
+def test_a_kill_at_a_named_point_has_its_exact_outcome(campaign, point, kind):
+    trial = Trial("", "", [["0.0"]], Ledger(Path(campaign["points"][f"{point}/{kind}"])))
     events = [event["event"] for event in trial.ledger.events()]
     reviews = [event for event in events if event in ("submitted", "warned")]
     before = events[: events.index("killed")].count("started")
@@ -182,9 +185,9 @@ def short_campaign():
     gc.freeze()
     folder, ledgers = Path.cwd(), {}
     database = str(folder / "desk.db")
-    for number, (name, point) in enumerate(POINTS.items()):
+    for number, (place, kind) in enumerate(product(POINTS, AGENTS)):
+        name, point = f"{place}/{kind}", POINTS[place]
         ledgers[name] = str(folder / f"point-{number}")
-        kind = list(AGENTS)[number % len(AGENTS)]
         kill_at(point, database, Approving(name, kind, [["0.0"]], Ledger(Path(ledgers[name]))))
     where = (WithDesk, database, folder, 1)
     trials = [

@@ -129,6 +129,7 @@ class Resuming:
         """Go on with these answers. Return false if one was refused, and is asked for again."""
         await self._stream.context.note_resumed()
         self._gone_on = True
+        self._stream.hook.wake(answers)
         try:
             await self._stream.go(Command(resume=answers) if answers else None)
         except Exception as error:

@@ -97,6 +97,12 @@ class ToolHook:
         busy = [*self.wrappers, *(arrival.request.task for arrival in list(self.guard.present))]
         return any(task.startswith(tuple(tasks)) for task in busy)
 
+    def wake(self, interrupt_ids: Collection[str]) -> None:
+        """Let the calls that paused for these interrupts be entered again, to take an answer."""
+        for name, raised in list(self.paused.items()):
+            if any(one.id in interrupt_ids for one in answers.interrupts_of(raised)):
+                del self.paused[name]
+
     @contextmanager
     def scope(
         self, name: str, config: RunnableConfig, first: int | None
