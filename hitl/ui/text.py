@@ -112,6 +112,18 @@ def description(text: str) -> None:
     st.html(f'<div class="hitl-prose">{body}</div>')
 
 
+def without_marks(text: str) -> str:
+    """Return the words that `description` would draw, for a place that shows only plain text."""
+    if not is_markdown(text):
+        return text
+    blocks = []
+    for token in _faithful.parse(textwrap.dedent(text)):
+        _keep_literal_marks(inline := token.children or [])
+        words = ("\n" if one.type.endswith("break") else one.content for one in inline)
+        blocks.append("".join(words) if inline else token.content)
+    return "\n".join(filter(None, blocks))
+
+
 def is_markdown(text: str) -> bool:
     """Return whether the text has a Markdown heading, code block, table or bold phrase."""
     return bool(_SURELY_MARKDOWN.search(text))

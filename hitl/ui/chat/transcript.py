@@ -221,7 +221,7 @@ def _question(record: Record, action: StoredAction) -> str:
         if isinstance(question, str):
             return question
     if only_asks(action):
-        return _one_line(json.dumps(record.args)) if record.args else asked
+        return _one_line(json.dumps(record.args)) if record.args else text.without_marks(asked)
     return ""
 
 
