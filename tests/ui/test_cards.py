@@ -170,6 +170,16 @@ def test_a_markdown_description_is_drawn_and_hides_and_fetches_nothing(asked):
     assert [text for text in exact if f"<p>{text}</p>" not in page.html] == []
 
 
+def test_a_dismissed_notice_is_quoted_without_its_markdown_marks(asked):
+    config = {"allow_ignore": True, "allow_respond": True, "allow_edit": False}
+    notice = described("**Subject**: Maintenance\n**Cost**: 2*3*4")
+    page = asked({**notice, "config": {**config, "allow_accept": False}})
+    page.chat.decide({"type": "reject"})
+    page.app.run()
+    assert "Subject: Maintenance · Cost: 2*3*4" in page.html
+    assert "**" not in page.html
+
+
 def test_a_plain_description_stays_exactly_as_written(asked):
     plain = "Removes **/tmp/** and *old* files:\n- 2**3**4"
     assert plain in asked(described(plain)).html
