@@ -101,13 +101,12 @@ def description(text: str) -> None:
     if not is_markdown(text):
         write(text)
         return
-    tokens = _faithful.parse(_encodable(textwrap.dedent(text)))
+    tokens = _parse_description(text)
     for token in tokens:
         if token.type in ("heading_open", "heading_close"):
             token.tag = "h3"  # under the card's own heading, and no larger
         if token.type == "heading_open":
             token.attrSet("style", "font-size: 1rem; padding: 0 0 0.5rem")
-        _keep_literal_marks(token.children or [])
     body = _faithful.renderer.render(tokens, _faithful.options, {})
     st.html(f'<div class="hitl-prose">{body}</div>')
 
@@ -117,8 +116,8 @@ def without_marks(text: str) -> str:
     if not is_markdown(text):
         return text
     blocks = []
-    for token in _faithful.parse(textwrap.dedent(text)):
-        _keep_literal_marks(inline := token.children or [])
+    for token in _parse_description(text):
+        inline = token.children or []
         words = ("\n" if one.type.endswith("break") else one.content for one in inline)
         blocks.append("".join(words) if inline else token.content)
     return "\n".join(filter(None, blocks))
@@ -127,6 +126,13 @@ def without_marks(text: str) -> str:
 def is_markdown(text: str) -> bool:
     """Return whether the text has a Markdown heading, code block, table or bold phrase."""
     return bool(_SURELY_MARKDOWN.search(text))
+
+
+def _parse_description(text: str) -> list[Token]:
+    tokens = _faithful.parse(_encodable(textwrap.dedent(text)))
+    for token in tokens:
+        _keep_literal_marks(token.children or [])
+    return tokens
 
 
 def _keep_literal_marks(tokens: list[Token]) -> None:
