@@ -26,6 +26,7 @@ TEMPLATES = {
     "by_deadline": N_("Deadline of “{rule}”"),
     "by_tool_grant": N_("Allowed for this conversation (switched on by {name})"),
     "by_plan_grant": N_("Auto-accept plans (switched on by {name})"),
+    "by_command_line": N_("The command line"),
     "rule_forbids": N_("The rule “{rule}” does not allow it."),
     "deadline_passed": N_("Nobody decided in time."),
     # Descriptions of actions that the desk itself asks about.
