@@ -1,6 +1,5 @@
 """Lists the values in an action's arguments, and tells ids, addresses and amounts apart."""
 
-import functools
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -8,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from hitl.domain.values import Schema, title_of
+from hitl.domain.values import Schema
+from hitl.explain.names import word_set, words_of
 from hitl.fields.masking import MASK
 from hitl.fields.shape import Path, Shape
 
@@ -32,11 +32,6 @@ MOST_VALUES = 2000
 LONGEST = 2000  # characters of an id, or of a list of addresses
 
 
-def word_set(text: str) -> frozenset[str]:
-    """Return the words of a text that lists them between spaces."""
-    return frozenset(text.split())
-
-
 _ID_WORDS = word_set("id uuid guid sku arn isbn pnr identifier")
 _NUMBER_WORDS = word_set("number no num nr ref reference code key")
 _THINGS = word_set(
@@ -56,12 +51,6 @@ _COMPOSED = word_set(
 )
 _CONVENTIONAL = word_set("me primary default root all self current none null auto latest")
 _PHONE_WORDS = word_set("phone telephone mobile tel fax msisdn")
-
-
-@functools.lru_cache(4096)
-def words_of(name: str) -> tuple[str, ...]:
-    """Return the words of an identifier, in lower case."""
-    return tuple(re.findall(r"[^\W\d_]+", title_of(name[:200]).lower()))
 
 
 @dataclass(frozen=True)
@@ -122,11 +111,11 @@ class Argument:
         if self.role == "email":
             return EMAIL.findall(self.value)
         if self.role == "id":
-            return listed(str(self.value))
+            return comma_separated(str(self.value))
         return [str(self.value).strip()] if self.role else []
 
 
-def listed(text: str) -> list[str]:
+def comma_separated(text: str) -> list[str]:
     """Return the parts of a text between its commas."""
     return [part.strip() for part in text.split(",") if part.strip()]
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from hitl.explain.arguments import Argument, word_set, words_of
-from hitl.explain.previews import Effect, Preview, gravest
+from hitl.explain.arguments import Argument
+from hitl.explain.explanation import Effect, Preview, gravest
+from hitl.explain.names import word_set, words_of
 from hitl.i18n import N_, _
 
 _VERBS: dict[Effect, frozenset[str]] = {
@@ -43,8 +44,9 @@ _RUNNERS = word_set(
     "run execute exec query sql shell bash sh terminal command cmd select postgres postgresql pg "
     "mysql sqlite snowflake bigquery duckdb"
 )
-# Getting one of these may take it, make it or pay it.
+# A tool such as `get_lock` or `get_refund` may change something, although its verb only reads.
 _TAKEN = word_set("next new lock lease token refund loan sale ride")
+_FACTS = word_set("status details info")
 _OPERATIONS = word_set("action operation op method mode verb")
 # An argument of this name lets a tool do more than its name says.
 _OPEN_ENDED = word_set("command cmd script code sql statement mutation output destination dest")
@@ -84,7 +86,7 @@ def effect_of(
 
 
 def named_effect(name: str) -> Effect:
-    """Return the effect that a tool's name gives away."""
+    """Return the effect that a tool's name implies."""
     words = list(words_of(re.split(r"__|[.:/]", name)[-1]))
     while len(words) > 1 and words[0] in _SERVICES:
         del words[0]
@@ -106,11 +108,7 @@ def _clause_effect(words: list[str]) -> Effect:
     if verbs := [effect for word in words if (effect := _verb(word))]:
         return gravest(verbs)
     # In `order_status` and `email_search` the first word is a noun after all.
-    is_noun = len(words) > 1 and words[-1] in _LEADING_VERBS["reads"] | {
-        "status",
-        "details",
-        "info",
-    }
+    is_noun = len(words) > 1 and words[-1] in _LEADING_VERBS["reads"] | _FACTS
     return gravest([] if is_noun else leading)
 
 

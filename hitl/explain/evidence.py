@@ -10,7 +10,7 @@ from hitl.domain.review import StoredReview
 from hitl.domain.thread import Thread
 from hitl.explain import results
 from hitl.explain.arguments import scalars
-from hitl.explain.previews import EarlierCall
+from hitl.explain.previews.files import EarlierCall
 from hitl.fields import readable
 from hitl.store import precedents, secrets, workspace
 
@@ -39,6 +39,7 @@ class Statement:
 
     @cached_property
     def folded(self) -> str:
+        """The searchable text in lower case."""
         return self.searchable.lower()
 
     @cached_property

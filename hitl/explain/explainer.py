@@ -14,12 +14,11 @@ from hitl.connectors.agent import Agent
 from hitl.domain.decisions import Decision, Edit
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.explain import evidence, labels, lookups
-from hitl.explain.arguments import EMAIL, LONGEST, Argument, arguments, listed, scalars
+from hitl.explain.arguments import EMAIL, LONGEST, Argument, arguments, comma_separated, scalars
 from hitl.explain.effects import effect_of
-from hitl.explain.explanation import Explanation
-from hitl.explain.findings import ActionWarning, Note
+from hitl.explain.explanation import ActionWarning, Explanation, Note, Preview
 from hitl.explain.history import History
-from hitl.explain.previews import Preview, previews
+from hitl.explain.previews import previews
 from hitl.explain.quantities import in_words, money_of
 from hitl.explain.sources import Tracer
 from hitl.fields.masking import MASK, SecretMask
@@ -73,8 +72,12 @@ class Explainer:
             known = secrets.known(tx, thread.id)
             context = contexts.masked(tx, self.agents.get(thread.agent), thread)
             said = evidence.gather(tx, thread, review, context)
-            reading = _Reading(review, self.displays, said, History(tx, person, review), known)
-            found = [reading.explain(a, edits.get(n, a.args)) for n, a in enumerate(review.actions)]
+            explainer = _ReviewExplainer(
+                review, self.displays, said, History(tx, person, review), known
+            )
+            found = [
+                explainer.explain(a, edits.get(n, a.args)) for n, a in enumerate(review.actions)
+            ]
         return found, known
 
     def _start_lookups(
@@ -91,7 +94,7 @@ class Explainer:
                 yield position, lookups.start(function, review.id, args)
 
 
-class _Reading:
+class _ReviewExplainer:
     """Explains the actions of one review, in order."""
 
     def __init__(
@@ -112,7 +115,7 @@ class _Reading:
         if action.kind not in _CALLS or action.over_limit:
             return Explanation(title, "unknown", "")
         found = Explanation(title, "unknown", _("The desk cannot tell what this does."))
-        with _or_warn(found):
+        with _warning_on_failure(found):
             display = self._displays.get(action.name) or ToolDisplay()
             mask = SecretMask(action.schema, edited, self._secrets)
             self._secrets += set(mask.texts).difference(self._secrets)
@@ -150,7 +153,7 @@ class _Reading:
         # Whatever the model did not propose, a reviewer typed.
         by_model = {str(value).strip() for _key, value in scalars(proposed)}
         for text in [text for text in by_model if len(text) <= LONGEST]:
-            by_model.update(listed(text), EMAIL.findall(text) if "@" in text else ())
+            by_model.update(comma_separated(text), EMAIL.findall(text) if "@" in text else ())
         warned = set()
         for one in values:
             if text := in_words(one, display.units):
@@ -192,7 +195,7 @@ class _Reading:
 
 
 @contextmanager
-def _or_warn(found: Explanation) -> Iterator[None]:
+def _warning_on_failure(found: Explanation) -> Iterator[None]:
     """Turn a failure into a warning. An explanation must never stand in a decision's way."""
     try:
         yield

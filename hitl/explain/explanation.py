@@ -1,9 +1,132 @@
-"""What the desk can tell a reviewer about one action."""
+"""An explanation and its parts, as plain data whose sentences are in the reader's language.
 
+A `path` holds the keys and indices that lead to a value. An empty one means the whole action.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
-from hitl.explain.findings import ActionWarning, Note, Source
-from hitl.explain.previews import Effect, Preview
+from hitl.fields.shape import Path
+
+Effect = Literal["reads", "changes", "deletes", "sends", "unknown"]
+Kind = Literal["sql", "shell", "file", "email", "message", "markdown", "code", "table", "none"]
+Mark = Literal["same", "added", "removed"]
+
+# What cannot be told may do anything, so only a certain deletion is graver.
+_GRAVITY: tuple[Effect, ...] = ("reads", "changes", "sends", "unknown", "deletes")
+
+
+def gravest(effects: Iterable[Effect]) -> Effect:
+    """Return the gravest of the effects, or `unknown` if there is none."""
+    return max(effects, key=_GRAVITY.index, default="unknown")
+
+
+@dataclass(frozen=True)
+class ActionWarning:
+    """Something that a reviewer should look at before approving."""
+
+    code: str
+    path: Path
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a value came from: a person's words, or the record in a tool's result."""
+
+    path: Path
+    origin: Literal["person", "tool"]
+    text: str
+    name: str = ""  # the person's name, or the tool's title
+
+
+@dataclass(frozen=True)
+class Note:
+    """A value in plain words, such as a date with its weekday or an amount with its currency."""
+
+    path: Path
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preview:
+    """What one argument will do. A bare `Preview` only says why nothing more can be shown.
+
+    `effect` is `None` when the preview only draws a value, and tells nothing about the action.
+    """
+
+    path: Path
+    effect: Effect | None = None
+    summary: str = ""
+    warnings: tuple[ActionWarning, ...] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    """One thing that a statement or a command does, as a sentence."""
+
+    effect: Effect
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepsPreview(Preview):
+    """SQL or a shell command, in plain words."""
+
+    language: Literal["sql", "shell"]
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class DiffLine:
+    """One line of a diff, in pieces that mark the changed words. A `gap` stands for many lines."""
+
+    mark: Mark | Literal["gap"]
+    pieces: tuple[tuple[str, Mark], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilePreview(Preview):
+    """An edit or a write. `replaces` is `None` when nothing shows whether the file exists."""
+
+    file: str
+    replaces: bool | None
+    diff: tuple[DiffLine, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessagePreview(Preview):
+    """An email or a message, as its recipient will see it.
+
+    `html` is safe to draw: it fetches nothing, and each link is text followed by its address.
+    """
+
+    headers: tuple[tuple[str, str], ...]
+    html: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkdownPreview(Preview):
+    """A document. `html` is as safe to draw as that of a message."""
+
+    html: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodePreview(Preview):
+    """Source code. `language` is a name such as `python`, or empty."""
+
+    code: str
+    language: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TablePreview(Preview):
+    """The first rows of a table. The summary says how many there are in all."""
+
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from hitl.accounts import rights
 from hitl.accounts.rights import Person
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.errors import NotFound
-from hitl.explain.arguments import EMAIL, LONGEST, Argument, scalars, word_set, words_of
-from hitl.explain.findings import ActionWarning
+from hitl.explain.arguments import EMAIL, LONGEST, Argument, scalars
+from hitl.explain.explanation import ActionWarning
+from hitl.explain.names import word_set, words_of
 from hitl.explain.quantities import currencies_in, money_of, number_of
 from hitl.fields.kinds.dates import spell_date
 from hitl.fields.masking import MASK
@@ -104,6 +105,7 @@ class History:
         return None
 
     def _approved(self, name: str, *holding: str) -> Iterator[precedents.Approved]:
+        """Return the tool's earlier approvals that the reader may see and that hold these texts."""
         person = self._person
         found = precedents.approved(self._tx, self._review, name, holding)
         if not person.has("auditor"):
@@ -123,6 +125,7 @@ class History:
         return self._readable.get(thread_id, False)
 
     def _qualified(self, text: str) -> str:
+        """Add to a warning that it rests on only some threads, if it does."""
         if self._sees_all:
             return text
         return text + " " + _("Only the conversations that you may open were compared.")

@@ -13,7 +13,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hitl.domain.values import plain
-from hitl.explain.previews import Preview, previews
+from hitl.explain.explanation import Preview
+from hitl.explain.previews import previews
 from hitl.fields import readable
 from hitl.fields.masking import scrub
 from hitl.i18n import _

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hitl.domain.values import plain, structured, title_of
-from hitl.explain.arguments import word_set
+from hitl.explain.names import word_set
 from hitl.fields.wording import exact_text
 from hitl.i18n import _
 

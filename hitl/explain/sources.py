@@ -9,10 +9,11 @@ from typing import Any
 
 from hitl.domain.values import title_of
 from hitl.explain import results
-from hitl.explain.arguments import Argument, Role, scalars, words_of
+from hitl.explain.arguments import Argument, Role, scalars
 from hitl.explain.effects import named_effect
 from hitl.explain.evidence import Evidence, Statement
-from hitl.explain.findings import ActionWarning, Source
+from hitl.explain.explanation import ActionWarning, Source
+from hitl.explain.names import words_of
 from hitl.explain.quantities import Money, names_money, number_of
 from hitl.i18n import _
 
@@ -171,7 +172,7 @@ class Tracer:
     def _records(
         self, argument: Argument, sought: _Sought, result: Statement
     ) -> Iterator[tuple[tuple[int, ...], str, str]]:
-        """Yield each description of the value in a result, after its rank and before the tool."""
+        """Yield a rank, a description and the tool's name for each mention of the value."""
         found = list(results.mentions(result.data, sought.equals))[:50]
         is_nested = any(mention.is_own and mention.heading for mention in found)
         if isinstance(result.data, dict) and sought.within(result.asked) and not is_nested:

@@ -60,7 +60,7 @@ def problems(schema: Schema | None, value: Any, original: Any = BLANK) -> list[P
     excused = Counter(violation.identity() for violation in earlier)
     unmoved = {(violation.path, violation.identity()) for violation in earlier}
     found: dict[Path, Problem] = {}
-    # Of two like faults, the one that is where it always was gets the excuse.
+    # Of two violations that are alike, the one at the old path counts as the old one.
     for violation in sorted(
         _violations(schema, value), key=lambda f: (f.path, f.identity()) not in unmoved
     ):

@@ -36,7 +36,7 @@ class Slot:
     build: Callable[["Slot"], "Field"]
     depth: int = 0
     new: bool = False
-    """Nothing was proposed for what holds this slot, so there is no absence to preserve."""
+    """Whether a person added the row or the group that this slot is in."""
     peers: tuple[Any, ...] = ()
     """What other items of the same list hold in this place."""
 
@@ -89,7 +89,7 @@ class Field(ABC):
     def _edited(self) -> bool: ...
 
     @abstractmethod
-    def _value(self, path: Path, findings: ReadState) -> Any: ...
+    def _value(self, path: Path, state: ReadState) -> Any: ...
 
     @abstractmethod
     def _dump(self, secret: bool) -> Entries: ...
@@ -127,10 +127,10 @@ class Field(ABC):
         """Return the field to draw in this one's place."""
         return self
 
-    def read(self, path: Path, findings: ReadState) -> Any:
+    def read(self, path: Path, state: ReadState) -> Any:
         """Return the current value, or BLANK to leave it out."""
-        findings.fields[path] = self
-        return self._cleared_to if self.is_cleared else self._value(path, findings)
+        state.fields[path] = self
+        return self._cleared_to if self.is_cleared else self._value(path, state)
 
     def actions(self) -> Actions:
         """Return what can be done besides typing. It stays the same as a person types."""
@@ -149,6 +149,7 @@ class Field(ABC):
         """Prepare to be filled in. Only a group has anything to do."""
 
     def restore(self) -> None:
+        """Undo `clear`."""
         self.is_cleared = False
 
     @property
@@ -161,6 +162,7 @@ class Field(ABC):
             yield from child.walk()
 
     def _untouched(self) -> Any:
+        """Return the value to send while nothing has been entered."""
         slot = self.slot
         return None if slot.new and slot.required and slot.shape.nullable else slot.original
 
@@ -237,7 +239,7 @@ class Entry(Field):
         # The old widget would put its text back.
         self.id = _new_id()
 
-    def _value(self, path: Path, findings: ReadState) -> Any:
+    def _value(self, path: Path, state: ReadState) -> Any:
         if not self._edited:
             return self._untouched()
         try:
@@ -245,7 +247,7 @@ class Entry(Field):
                 raise InvalidEntry(_("Secrets are not kept in drafts. Type it again."))
             return self.parse(self.entry)
         except InvalidEntry as error:
-            findings.invalid[path] = str(error)
+            state.invalid[path] = str(error)
             # Not the original, or a field with a typing mistake would pass for unchanged.
             return self.entry
 

@@ -33,7 +33,7 @@ class FormValue:
         self.root = field_for(slot)
         self._checked: tuple[tuple[str, str] | None, list[Problem]] = (None, [])
         self._refused: tuple[Any, Mapping[Path, str]] = (None, {})
-        # Until someone tries to send, a field that they have not reached yet is no mistake.
+        # Until someone tries to send, an untouched field is not marked as a mistake.
         self.marks_untouched = False
 
     def is_of(self, schema: Schema | None, value: Any) -> bool:
@@ -50,17 +50,17 @@ class FormValue:
 
         Any change ends them all, since a tool may refuse one field because of another.
         """
-        findings, beside = ReadState(), dict[Path, str]()
-        value = self._read(findings).value
+        state, beside = ReadState(), dict[Path, str]()
+        value = self._read(state).value
         for path, reason in reasons.items():
-            beside.setdefault(findings.nearest(path), from_validator(reason))
+            beside.setdefault(state.nearest(path), from_validator(reason))
         self._refused, self.marks_untouched = (value, beside), True
 
     def annotate(self, notes: Mapping[Path, str]) -> dict[str, str]:
         """Give each field its note and its mark, ready for drawing, and return `messages`."""
-        findings, messages = ReadState(), self.messages()
-        self.root.read((), findings)
-        by_field = {field: notes.get(path, "") for path, field in findings.fields.items()}
+        state, messages = ReadState(), self.messages()
+        self.root.read((), state)
+        by_field = {field: notes.get(path, "") for path, field in state.fields.items()}
         for field in self.root.walk():
             field.note = by_field.get(field, "")
             field.is_marked = field.id in messages and (field.touched or self.marks_untouched)
@@ -68,23 +68,23 @@ class FormValue:
 
     def messages(self) -> dict[str, str]:
         """Return the message for each field that has a problem, by the field's id."""
-        findings = ReadState()
+        state = ReadState()
         messages: dict[str, str] = {}
-        for problem in self._read(findings).problems:
-            path = findings.nearest(problem.path)
+        for problem in self._read(state).problems:
+            path = state.nearest(problem.path)
             prefix = "" if path == problem.path else f"{problem.label}: "
-            messages.setdefault(findings.fields[path].id, prefix + problem.message)
+            messages.setdefault(state.fields[path].id, prefix + problem.message)
         return messages
 
-    def _read(self, findings: ReadState) -> Reading:
-        value = deepcopy(self.root.read((), findings))
+    def _read(self, state: ReadState) -> Reading:
+        value = deepcopy(self.root.read((), state))
         if value is BLANK:
             return Reading(None, [Problem((), self.root.label, _(REQUIRED))])
         checked = self._check(value)
         refused_value, reasons = self._refused
         found = dict(reasons) if reasons and same(value, refused_value) else {}
-        found |= {problem.path: problem.message for problem in checked} | findings.invalid
-        order = {path: index for index, path in enumerate(findings.fields)}
+        found |= {problem.path: problem.message for problem in checked} | state.invalid
+        order = {path: index for index, path in enumerate(state.fields)}
         paths = sorted(found, key=lambda path: order.get(path, len(order)))
         return Reading(value, [Problem(p, self._label(p, value), found[p]) for p in paths])
 

@@ -9,7 +9,7 @@ from hitl.i18n import N_, _
 
 Mark = Literal["", "New", "Changed", "Moved", "Removed"]
 MARKS = (N_("New"), N_("Changed"), N_("Moved"), N_("Removed"))
-"""A mark stays in English, and a page translates it."""
+"""These put the marks into the catalog. A mark stays in English until a page draws it."""
 
 # A planner's notes to its own code, which say nothing about what will be done.
 _BOOKKEEPING = ("locale", "has_enough_context")

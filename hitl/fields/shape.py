@@ -154,7 +154,7 @@ class Shape:
     branches: tuple[Schema, ...] = ()
     """Every alternative of a union, of which `keywords` suits the value best."""
     english: bool = False
-    """Whether its words stay in English whoever is looking, as those that are stored must."""
+    """Whether its labels stay in English in every language. Text that is stored needs this."""
 
     @classmethod
     def of(cls, schema: Any, value: Any, root: Any = None) -> "Shape":

@@ -5,8 +5,7 @@ from hitl.connectors.agent import Agent
 from hitl.domain.records import Filter, Identity, Outcome, Record
 from hitl.domain.thread import Grant, Status, Thread
 from hitl.domain.transcript import Entry, Role
-from hitl.explain.explanation import Explanation
-from hitl.explain.findings import ActionWarning, Note, Source
+from hitl.explain.explanation import ActionWarning, Explanation, Note, Source
 from hitl.queries.view import Conversation, Line, View
 from hitl.store.metrics import Metrics
 from hitl.store.people import Account

@@ -200,7 +200,7 @@ class Card:
         if self.is_question:
             if choice == previous:  # a second press goes back to answering
                 draft.choice = None
-        elif choice == "edit" and has_preview(self.action) and not draft.editing:
+        elif choice == "edit" and is_shown_as_text(self.action) and not draft.editing:
             draft.choice, draft.editing = None, True
         elif choice in ("approve", "edit"):
             draft.chosen_value = draft.value
@@ -405,7 +405,7 @@ def only_asks(action: StoredAction) -> bool:
     return action.kind == "tool" and not (approvable or action.over_limit or action.final)
 
 
-def has_preview(action: StoredAction) -> bool:
+def is_shown_as_text(action: StoredAction) -> bool:
     """Return whether the action is a plan or a delivery that is shown as text until Edit."""
     if action.kind == "plan":
         return plan_of(action.args) is not None

@@ -4,7 +4,7 @@ import pytest
 
 from hitl.explain.arguments import arguments
 from hitl.explain.effects import effect_of
-from hitl.explain.previews import Preview
+from hitl.explain.explanation import Preview
 from hitl.explain.quantities import in_words
 
 

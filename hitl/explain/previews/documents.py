@@ -6,8 +6,8 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
+from hitl.explain.explanation import CodePreview, MarkdownPreview, TablePreview
 from hitl.explain.previews.markup import inert
-from hitl.explain.previews.model import CodePreview, MarkdownPreview, TablePreview
 from hitl.fields import readable
 from hitl.fields.hidden import reveal
 from hitl.fields.shape import Path

@@ -9,8 +9,8 @@ from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
-from hitl.explain.previews.model import DiffLine, EarlierCall, FilePreview, Mark
-from hitl.explain.previews.names import first_text, words_of
+from hitl.explain.explanation import DiffLine, FilePreview, Mark
+from hitl.explain.names import first_text, parts_of
 from hitl.explain.previews.steps import quoted
 from hitl.fields.diff import compare_words
 from hitl.fields.hidden import reveal
@@ -27,6 +27,15 @@ _LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)
 _LONGEST = 200_000
 _CONTEXT = 2
 _MOST_LINES = 200
+
+
+@dataclass(frozen=True)
+class EarlierCall:
+    """A call of the same thread that has run without an error."""
+
+    name: str
+    args: Mapping[str, Any]
+    result: str
 
 
 @dataclass(frozen=True)
@@ -108,7 +117,7 @@ def _change(name: str, args: Mapping[str, Any], certain: bool = False) -> _Chang
     if pairs and (not isinstance(edits, list) or len(pairs) == len(edits)):
         everywhere = any(each.get("replace_all") for each in [args, *(edits or [])])
         return _Change(first_text(args, _NEW) or "edits", args[file], pairs, everywhere=everywhere)
-    verbs = words_of(name) | words_of(str(args.get("command", "")))
+    verbs = parts_of(name) | parts_of(str(args.get("command", "")))
     if (content := first_text(args, _CONTENT)) and (certain or verbs & _WRITES):
         appends = (
             "append" in verbs or args.get("append") is True or args.get("mode") in ("a", "append")
@@ -130,7 +139,7 @@ def _known(
     for call in earlier:
         if re.match(r"\s*Error\b", call.result):
             continue
-        key, verbs = first_text(call.args, _FILE), words_of(call.name)
+        key, verbs = first_text(call.args, _FILE), parts_of(call.name)
         if not key or posixpath.normpath(call.args[key]) != file:
             if verbs & {"ls", "glob", "list"} and listed.search(call.result):
                 exists = True

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import nh3
 from lxml import etree, html
 
-from hitl.explain.findings import ActionWarning
+from hitl.explain.explanation import ActionWarning
 from hitl.explain.previews.steps import quoted
 from hitl.fields.hidden import reveal, without_hidden
 from hitl.fields.shape import Path

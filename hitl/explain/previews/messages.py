@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from hitl.explain.explanation import Effect, MessagePreview
+from hitl.explain.names import parts_of, snake_case
 from hitl.explain.previews.markup import inert, link_warnings
-from hitl.explain.previews.model import Effect, MessagePreview
-from hitl.explain.previews.names import snake_case, words_of
 from hitl.explain.previews.steps import listed
 from hitl.fields import readable
 from hitl.fields.hidden import reveal
@@ -53,7 +53,7 @@ def preview(
     recipients = listed(each for names in _RECIPIENTS.values() for each in _header(args, names))
     effect: Effect | None = None
     summary = ""
-    if sends and ("draft" not in words_of(name) or "send" in words_of(name)):
+    if sends and ("draft" not in parts_of(name) or "send" in parts_of(name)):
         effect = "sends"
         summary = _("Sends this to {who}.", who=recipients) if recipients else _("Sends this.")
     return MessagePreview(
@@ -70,7 +70,7 @@ def _is_html(args: Mapping[str, Any], key: str, field: Mapping[str, Any]) -> boo
     declared = [key, field.get("contentMediaType"), field.get("format")]
     declared += [args.get(other) for other in ("content_type", "mime_type", "body_type", "format")]
     declared += [other for other, value in args.items() if value is True]
-    return any("html" in words_of(str(each)) for each in declared) or bool(_TAG.search(args[key]))
+    return any("html" in parts_of(str(each)) for each in declared) or bool(_TAG.search(args[key]))
 
 
 def _header(args: Mapping[str, Any], names: str) -> list[str]:

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from hitl.explain.findings import ActionWarning
-from hitl.explain.previews.model import Step, StepsPreview, gravest
+from hitl.explain.explanation import ActionWarning, Step, StepsPreview, gravest
 from hitl.fields.hidden import reveal
 from hitl.fields.shape import Path
 from hitl.i18n import _, ngettext

@@ -214,7 +214,7 @@ class Group(Container):
                 member.name.load(name)
         self._reshaped = entries["reshaped"]
 
-    def _value(self, path: Path, findings: ReadState) -> Any:
+    def _value(self, path: Path, state: ReadState) -> Any:
         if not self.is_open:
             return self._untouched()
         order: dict[str | None, int] = {key: index for index, key in enumerate(self._given)}
@@ -224,17 +224,17 @@ class Group(Container):
             key = member.name.entry if member.name and member.name.touched else member.key
             if member.name and (key is None or key != member.key):
                 if not (key or "").strip() or key in taken:
-                    findings.fields[(*path, index)] = member.name
+                    state.fields[(*path, index)] = member.name
                     twice = key and key in taken
                     message = _("This name is used twice.") if twice else _("Give it a name.")
-                    findings.invalid[(*path, index)] = message
+                    state.invalid[(*path, index)] = message
                     continue
                 taken.add(key)
-            value = member.field.read((*path, str(key)), findings)
+            value = member.field.read((*path, str(key)), state)
             if value is not BLANK:
                 values[order.get(member.key, len(order) + index)] = key, value
             elif member.name:
-                findings.invalid[(*path, str(key))] = _(REQUIRED)
+                state.invalid[(*path, str(key))] = _(REQUIRED)
         return dict(values[position] for position in sorted(values))
 
     def _name(self, key: Any) -> Text:
@@ -318,14 +318,14 @@ class Items(Container):
             self.items[-1].load(inside)
         self._renumber()
 
-    def _value(self, path: Path, findings: ReadState) -> Any:
+    def _value(self, path: Path, state: ReadState) -> Any:
         if not self.items and is_unset(self.slot.original):
             untouched = self._untouched()
             return [] if untouched is BLANK and self.slot.new and self.slot.required else untouched
-        values = [item.read((*path, index), findings) for index, item in enumerate(self.items)]
+        values = [item.read((*path, index), state) for index, item in enumerate(self.items)]
         for index, value in enumerate(values):
             if value is BLANK:
-                findings.invalid[(*path, index)] = _("Fill this in, or remove it.")
+                state.invalid[(*path, index)] = _("Fill this in, or remove it.")
         return ["" if value is BLANK else value for value in values]
 
     def _item(self, shape: Shape, value: Any) -> Field:

@@ -153,7 +153,7 @@ class Time(Entry):
         # A pattern for a time may also be one for a length, such as 45:10.
         if pattern and patterns.matches(pattern, entry):
             return entry
-        parsed, proposed = self._parse_time(entry), self._proposed()
+        parsed, proposed = self._parse_time(entry), self._parsed(self.start)
         is_short = (
             not proposed.second if proposed else pattern and patterns.matches(pattern, "14:30")
         )
@@ -166,8 +166,8 @@ class Time(Entry):
     @property
     def day(self) -> date | None:
         """Return the entry's day, also while its time is still missing."""
-        with suppress(InvalidEntry):
-            return self._parse_time(self.entry).day
+        if current := self._parsed(self.entry):
+            return current.day
         with suppress(InvalidEntry):
             return read_date(self.entry)
         return None
@@ -175,8 +175,8 @@ class Time(Entry):
     @property
     def clock(self) -> time | None:
         """Return the entry's time, also while its day is still missing."""
-        with suppress(InvalidEntry):
-            return self._parse_time(self.entry).clock
+        if current := self._parsed(self.entry):
+            return current.clock
         with suppress(ValueError):
             return time.fromisoformat(self.entry)
         return None
@@ -190,7 +190,7 @@ class Time(Entry):
         self._pick(self.day, clock)
 
     def _pick(self, day: date | None, clock: time | None) -> None:
-        current = self._current() or self._proposed()
+        current = self._parsed(self.entry) or self._parsed(self.start)
         zone = current.zone if current else ""
         if current:
             day, clock = day or current.day, clock or current.clock
@@ -198,35 +198,25 @@ class Time(Entry):
         parts = (day.isoformat() if day else "", clock.isoformat(precision) + zone if clock else "")
         self.replace_entry(" ".join(filter(None, parts)))
 
-    def _current(self) -> _ParsedTime | None:
-        with suppress(InvalidEntry):
-            return self._parse_time(self.entry)
-        return None
-
     @property
     def remark(self) -> str:
-        try:
-            parsed, proposed = self._parse_time(self.entry), self._proposed()
-        except InvalidEntry:
+        parsed, proposed = self._parsed(self.entry), self._parsed(self.start)
+        if not parsed:
             return ""
         was = _zone_name(proposed.zone if proposed else "")
         zone = _zone_name(parsed.zone) if parsed.zone else was
+        clock = format(parsed.clock, "%H:%M")
         if not (parsed.day or parsed.zone or (proposed and proposed.zone)):
-            return format(parsed.clock, "%H:%M") if self._edited else ""
+            return clock if self._edited else ""
         if proposed and zone != was:
             zone = _("{zone} (was {was})", zone=zone, was=was)
         if parsed.day:
-            return _(
-                "{day}, {time}, {zone}",
-                day=spell_date(parsed.day),
-                time=format(parsed.clock, "%H:%M"),
-                zone=zone,
-            )
-        return _("{time}, {zone}", time=format(parsed.clock, "%H:%M"), zone=zone)
+            return _("{day}, {time}, {zone}", day=spell_date(parsed.day), time=clock, zone=zone)
+        return _("{time}, {zone}", time=clock, zone=zone)
 
-    def _proposed(self) -> _ParsedTime | None:
+    def _parsed(self, entry: str) -> _ParsedTime | None:
         with suppress(InvalidEntry):
-            return self._parse_time(self.start)
+            return self._parse_time(entry)
         return None
 
     def _parse_time(self, entry: str) -> _ParsedTime:

@@ -84,10 +84,10 @@ class Variant(Field):
             self.active.load(inside)
         self.choose(names[entries["chosen"]])
 
-    def _value(self, path: Path, findings: ReadState) -> Any:
-        value = self.active.read(path, findings)
+    def _value(self, path: Path, state: ReadState) -> Any:
+        value = self.active.read(path, state)
         if value is BLANK and self.chosen != self._first:
-            findings.invalid[path] = _(REQUIRED)
+            state.invalid[path] = _(REQUIRED)
         return value
 
 

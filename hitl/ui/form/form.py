@@ -37,48 +37,49 @@ class Form:
 
     def draw(self, notes: Mapping[Path, str] | None = None) -> None:
         """Draw the fields. `notes` go under the fields at those paths in the current value."""
-        draft = self._draft()
-        messages = draft.annotate(notes or {})
-        with st.container(key=f"hitl-form-{draft.root.id}", gap=None):
+        form = self._fields()
+        messages = form.annotate(notes or {})
+        with st.container(key=f"hitl-form-{form.root.id}", gap=None):
             if self._editable:
-                draw_fields(draft.root, messages)
+                draw_fields(form.root, messages)
             else:
-                draw_read_only(draft.root)
+                draw_read_only(form.root)
 
     def read(self) -> Reading:
         """Return what the fields hold. In a callback, that includes what came with the click."""
-        return self._draft().read()
+        return self._fields().read()
 
     def entries(self) -> Entries:
         """Return what was entered, mistakes included, as JSON without secrets."""
-        return self._draft().root.dump()
+        return self._fields().root.dump()
 
     def refuse(self, reasons: Mapping[Path, str]) -> None:
         """Show the tool's own reasons beside the fields, until one of them changes."""
-        self._draft().refuse(reasons)
+        self._fields().refuse(reasons)
 
     def mark_all(self) -> None:
         """Mark the problems in fields that nobody has touched too, after a try to send."""
-        self._draft().marks_untouched = True
+        self._fields().marks_untouched = True
 
     def reset(self, entries: Entries | None = None) -> None:
         """Go back to the proposed value, and then enter these entries."""
-        draft = FormValue(self._schema, self._value, self._label)
-        draft.root.load(entries or {})
-        st.session_state[self._key] = draft
+        form = FormValue(self._schema, self._value, self._label)
+        form.root.load(entries or {})
+        st.session_state[self._key] = form
 
     def forget(self) -> None:
         """Drop what was typed. Streamlit drops the state of widgets that are no longer drawn."""
         st.session_state.pop(self._key, None)
 
-    def _draft(self) -> FormValue:
+    def _fields(self) -> FormValue:
+        """Return the session's fields, with what their widgets hold now."""
         kept = st.session_state.get(self._key)
         if kept is None or not kept.is_of(self._schema, self._value):
             self.reset()
-        draft: FormValue = st.session_state[self._key]
-        draft.root.naming = partial(_, self._label)
+        form: FormValue = st.session_state[self._key]
+        form.root.naming = partial(_, self._label)
         # A button's callback may run before those of the fields that changed with the click.
-        for field in draft.root.walk():
+        for field in form.root.walk():
             if isinstance(field, Entry):
                 collect(field)
-        return draft
+        return form

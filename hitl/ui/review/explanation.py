@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import streamlit as st
 
-from hitl.explain.previews import (
+from hitl.explain.explanation import (
     CodePreview,
     DiffLine,
     FilePreview,

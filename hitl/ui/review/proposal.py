@@ -7,7 +7,7 @@ from hitl.domain import events
 from hitl.domain.review import StoredAction
 from hitl.i18n import N_, _
 from hitl.queries import Explanation
-from hitl.reviews.draft import Card, has_preview, only_asks
+from hitl.reviews.draft import Card, is_shown_as_text, only_asks
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
 from hitl.ui.review import gates
@@ -30,7 +30,7 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
         _draw_heading(card, explanation.title)
     with st.container(gap="xsmall", key=key(card, "hitl-explanation")):
         draw_warnings(explanation.warnings)
-        if not has_preview(action):  # a plan or a delivery is drawn whole below
+        if not is_shown_as_text(action):  # a plan or a delivery is drawn whole below
             draw_effect(explanation)
             draw_previews(explanation.previews)
     if action.original_args is not None:
@@ -44,7 +44,7 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
         if "respond" in action.allowed:
             _draw_answer(card, editable)
     elif not action.over_limit:
-        if has_preview(action) and not card.draft.editing:
+        if is_shown_as_text(action) and not card.draft.editing:
             gates.draw(action, card.mask.shown)
         else:
             form(card, editable=editable).draw(notes(explanation))

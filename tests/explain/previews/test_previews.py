@@ -7,7 +7,9 @@ import pytest
 from lxml import html
 
 from hitl import i18n
-from hitl.explain.previews import EarlierCall, Preview, previews
+from hitl.explain.explanation import Preview
+from hitl.explain.previews import previews
+from hitl.explain.previews.files import EarlierCall
 
 
 def lines(preview):

@@ -156,7 +156,7 @@ def take_start(text: str, *, evening: bool = False) -> tuple[str | None, str]:
 
 
 def take_range(text: str) -> tuple[int | None, str]:
-    """Return the minutes in a span such as "2 to 3:30 pm", and the text without its end.."""
+    """Return the minutes in a span such as "2 to 3:30 pm", and the text without its end."""
     if not (match := _RANGE.search(text)):
         return None, text
     start, end = (take_start(f"at {match[name]}")[0] for name in ("start", "end"))

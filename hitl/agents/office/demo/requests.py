@@ -138,7 +138,7 @@ def _ends_here(current: Request, cut: re.Match[str], following: Request) -> bool
 
 
 def stands_alone(request: Request) -> bool:
-    """Return whether a request is plain and whole enough to end the notice or email before it.."""
+    """Return whether a request is plain and whole enough to end the notice or email before it."""
     if request.tool is None or request.missing:
         return False
     if request.literal:

@@ -6,10 +6,10 @@ from itertools import pairwise
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from hitl.explain.previews.model import StepsPreview
+from hitl.explain.explanation import StepsPreview
 from hitl.explain.previews.shell.arguments import Word
 from hitl.explain.previews.shell.commands import Commands
-from hitl.explain.previews.shell.findings import Findings
+from hitl.explain.previews.shell.step_list import StepList
 from hitl.explain.previews.steps import steps_preview
 from hitl.fields.shape import Path
 from hitl.i18n import _
@@ -35,7 +35,7 @@ def preview(text: str, path: Path) -> StepsPreview:
     reader.read(text)
     found, warnings = reader.found, {}
     if not found.steps:
-        found.say("unknown", _("No step that does anything was found in this command."))
+        found.add("unknown", _("No step that does anything was found in this command."))
     if found.runs_download():
         warning = _("This downloads something and runs it. It could do anything on the computer.")
         warnings[warning] = "runs_download"
@@ -46,7 +46,7 @@ class _Reader:
     """Walks the syntax tree, and hands each command's words to `Commands`."""
 
     def __init__(self) -> None:
-        self.found = Findings()
+        self.found = StepList()
         self._commands = Commands(self.found, self.read)
         self._assigned: set[str] = {"_", "REPLY"}
         self._redirects: dict[int, list[Node]] = {}
@@ -79,7 +79,7 @@ class _Reader:
             case "variable_assignment" | "for_statement":
                 self._assign(_text(node.named_children[0]))
             case "test_command":
-                self.found.say("reads", _("Checks a condition."))
+                self.found.add("reads", _("Checks a condition."))
             case "function_definition":
                 self.found.unknown(_text(node.named_children[0]))
             case "command_substitution" if "\\`" in _text(node):

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from hitl.explain.previews.shell.arguments import Arguments, Word, named
-from hitl.explain.previews.shell.findings import Findings, file_name
+from hitl.explain.previews.shell.by_options import BY_OPTIONS
 from hitl.explain.previews.shell.programs import INTERPRETERS, PROGRAMS, SHELLS, SILENT, WRAPPERS
-from hitl.explain.previews.shell.tools import TOOLS
+from hitl.explain.previews.shell.step_list import StepList, file_name
 from hitl.explain.previews.steps import listed, quoted
 from hitl.i18n import _
 
@@ -31,7 +31,7 @@ _XARGS_VALUED = """
 class Commands:
     """Adds the steps of commands to `found`. `read_script` does so for shell code inside one."""
 
-    found: Findings
+    found: StepList
     read_script: Callable[[str], None]
     input_is_file_names: bool = False
 
@@ -58,11 +58,11 @@ class Commands:
             self._xargs(rest)
         elif name == "find":
             self._find(rest)
-        elif name in TOOLS:
+        elif name in BY_OPTIONS:
             start = len(self.found.steps)
-            TOOLS[name](self.found, name, rest)
+            BY_OPTIONS[name](self.found, name, rest)
             if all(step.effect == "reads" for step in self.found.steps[start:]):
-                self._doubt_options(name, rest)
+                self._check_computed_options(name, rest)
         elif name in PROGRAMS:
             self._program(name, rest)
         elif name not in SILENT and not (name == "set" and rest and rest[0].text[:1] in "-+"):
@@ -74,12 +74,12 @@ class Commands:
         """Describe an environment variable that is set for one command."""
         if not _HARMLESS_SETTING.match(text):
             name = quoted(text.partition("=")[0])
-            self.found.say("unknown", _("Sets {name}, whose effect is unknown.", name=name))
+            self.found.add("unknown", _("Sets {name}, whose effect is unknown.", name=name))
 
-    def _doubt_options(self, name: str, words: list[Word]) -> None:
+    def _check_computed_options(self, name: str, words: list[Word]) -> None:
         if any(word.computed for word in words):
             text = _("What {program} does depends on text that is not shown.", program=quoted(name))
-            self.found.say("unknown", text)
+            self.found.add("unknown", text)
 
     def _program(self, name: str, words: list[Word]) -> None:
         program = PROGRAMS[name]
@@ -113,19 +113,19 @@ class Commands:
                 others=named(operands[:-1]),
                 last=named(operands[-1:]),
             )
-        self.found.say(program.effect, text)
+        self.found.add(program.effect, text)
         self.found.save(args.values(program.saves))
         if name in ("cp", "mv", "install") and operands:
             if any(file_name(word.text) in self.found.files_saved for word in operands[:-1]):
                 self.found.files_saved.add(file_name(operands[-1].text))
             if name == "cp" and operands[0].text == "/dev/null":
-                self.found.say("deletes", _("Erases {what} for good.", what=named(operands[1:])))
+                self.found.add("deletes", _("Erases {what} for good.", what=named(operands[1:])))
         if (
             program.effect == "reads"
             and name not in ("printf", "test", "[")
             and (program.saves or program.unless or program.most)
         ):
-            self._doubt_options(name, words)
+            self._check_computed_options(name, words)
 
     def _wrapper(self, name: str, words: list[Word], stdin: Word | None) -> None:
         valued, skipped = WRAPPERS[name]
@@ -137,7 +137,7 @@ class Commands:
         if args.has(opaque.get(name, "")):
             self.found.unknown(name)
         elif (name == "command" and args.has("-v -V")) or (name == "env" and not command):
-            self.found.say("reads", _("Shows facts about the computer."))
+            self.found.add("reads", _("Shows facts about the computer."))
         elif not command and name != "exec":
             self.found.runs_input |= name == "sudo"
             self.found.unknown(name)
@@ -177,14 +177,14 @@ class Commands:
             self.found.runs_input |= code.computed or code.text.lstrip().startswith(
                 ("$", "`", "{}")
             )
-            self.found.say("unknown", _("Runs instructions that are not shown here."))
+            self.found.add("unknown", _("Runs instructions that are not shown here."))
 
     def _interpreter(self, name: str, words: list[Word], stdin: Word | None) -> None:
         inline = "-c -m" if name.startswith("python") else "-e -E -c -r --eval"
         args = Arguments(words, inline, leading=True)
         code = args.values(inline) or ([stdin] if stdin else [])
         if name == "perl" and args.has("-i"):
-            self.found.say("changes", _("Edits the text of {what}.", what=named(args.operands)))
+            self.found.add("changes", _("Edits the text of {what}.", what=named(args.operands)))
         if code:
             self.found.runs_input |= any(
                 word.computed or re.search(r"\b(exec|eval)\b", word.text) for word in code
@@ -196,14 +196,14 @@ class Commands:
     def _run_file(self, operands: list[Word]) -> None:
         if not operands or operands[0].variable or operands[0].text in ("-", "/dev/stdin"):
             self.found.runs_input = True
-            self.found.say("unknown", _("Runs instructions that are not shown here."))
+            self.found.add("unknown", _("Runs instructions that are not shown here."))
         else:
             self.found.files_run.add(file_name(operands[0].text))
             self.found.unknown(operands[0].text)
 
     def _ssh(self, words: list[Word]) -> None:
         args = Arguments(words, "-p -i -l -o -F -J -L -R -D -S -b -c -E", leading=True)
-        self.found.say("sends", _("Exchanges data with {what}.", what=named(args.operands[:1])))
+        self.found.add("sends", _("Exchanges data with {what}.", what=named(args.operands[:1])))
         start, command = len(self.found.steps), args.operands[1:]
         if command:
             self._script(Word(" ".join(w.text for w in command), any(w.variable for w in command)))
@@ -230,7 +230,7 @@ class Commands:
         item, tests, loose = Word("{}", True, label=_("what was found")), [], list(places)
         for word in rest:
             if word.text == "-delete":
-                self.found.say("deletes", _("Deletes {what}.", what=item.label))
+                self.found.add("deletes", _("Deletes {what}.", what=item.label))
             elif word.text in _FIND_RUNS:
                 command: list[Word] = []
                 for each in rest:
@@ -247,9 +247,9 @@ class Commands:
                     self.found.unreadable()  # a mistyped action, such as one with a stray space
                 if len(self.found.steps) == start and not word.text.startswith("-print"):
                     tests.append((word.text, given.text))
-        self.found.say("reads", _search(named(places or [Word(".")]), tests))
+        self.found.add("reads", _search(named(places or [Word(".")]), tests))
         self.found.steps.insert(start, self.found.steps.pop())
-        self._doubt_options("find", loose)
+        self._check_computed_options("find", loose)
 
 
 def _filled(command: list[Word], mark: str, item: Word) -> list[Word]:
@@ -268,11 +268,10 @@ def _search(place: str, tests: list[tuple[str, str]]) -> str:
     """Return what find looks for, from the tests before its first action."""
     if not tests:
         return _("Finds everything in {place}.", place=place)
-    if any(test in ("!", "-not", "-o", "-or", ",", "-prune") for test, _given in tests):
-        return _("Looks in {place} for files that meet certain conditions.", place=place)
+    is_compound = any(test in ("!", "-not", "-o", "-or", ",", "-prune") for test, _given in tests)
     said = [_test(test, given) for test, given in tests]
     conditions = [*filter(None, said), *([] if all(said) else [_("meets other conditions")])]
-    if not any(said):
+    if is_compound or not any(said):
         return _("Looks in {place} for files that meet certain conditions.", place=place)
     return _(
         "Finds everything in {place} that {conditions}.", place=place, conditions=listed(conditions)

@@ -2,7 +2,7 @@
 
 import re
 
-from hitl.explain.previews.model import Effect
+from hitl.explain.explanation import Effect
 
 # Inside square brackets, a pattern's delimiter is an ordinary character.
 _BRACKETS = r"\[\^?+\]?+(?:\[:\w+:\]|[^\]\n])*+\]"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hitl.explain.previews.model import Effect
+from hitl.explain.explanation import Effect
 from hitl.i18n import N_
 
 

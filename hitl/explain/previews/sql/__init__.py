@@ -8,8 +8,8 @@ import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
-from hitl.explain.previews.model import StepsPreview, gravest
-from hitl.explain.previews.sql.statements import Reading, not_understood
+from hitl.explain.explanation import StepsPreview, gravest
+from hitl.explain.previews.sql.statements import Interpretation, not_understood
 from hitl.explain.previews.steps import steps_preview
 from hitl.fields.shape import Path
 
@@ -62,9 +62,9 @@ def preview(text: str, path: Path) -> StepsPreview:
     return steps_preview("sql", path, chosen.steps, chosen.warnings)
 
 
-def _read(text: str, dialect: str) -> Reading | None:
+def _read(text: str, dialect: str) -> Interpretation | None:
     """Return what the text does in a dialect, or `None` if it is not valid there."""
-    reading = Reading()
+    reading = Interpretation()
     try:
         for statement in sqlglot.parse(text, dialect):
             if statement and not isinstance(statement, exp.Semicolon):

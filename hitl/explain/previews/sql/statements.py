@@ -1,10 +1,10 @@
-"""Says what parsed SQL statements do. Only a kind of statement that is known to read "reads"."""
+"""Says what parsed SQL statements do. Any kind that is not listed here is unknown."""
 
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from hitl.explain.previews.model import Effect, Step
+from hitl.explain.explanation import Effect, Step
 from hitl.explain.previews.sql.conditions import may_match_every_row, name, row_filter, rows, value
 from hitl.explain.previews.steps import listed, quoted
 from hitl.i18n import _
@@ -35,7 +35,7 @@ def not_understood() -> Step:
 
 
 @dataclass
-class Reading:
+class Interpretation:
     """The steps and warnings of some statements, as one dialect reads them."""
 
     steps: list[Step] = field(default_factory=list)
@@ -43,11 +43,8 @@ class Reading:
 
     def add(self, statement: exp.Expr) -> None:
         """Describe a statement, together with the changes and functions inside it."""
-        if isinstance(statement, exp.Describe) and "ANALY" not in statement.text("style").upper():
-            self._say("reads", _("Looks up how the database or a query is organised."))
-            return
-        if isinstance(statement, exp.Pragma) and _pragma(statement) in _READING_PRAGMAS.split():
-            self._say("reads", _("Looks up how the database or a query is organised."))
+        if _only_describes(statement):
+            self._add_step("reads", _("Looks up how the database or a query is organised."))
             return
         for node in statement.walk():
             if node is not statement and isinstance(node, _CHANGES):
@@ -60,11 +57,11 @@ class Reading:
         elif not isinstance(statement.this, _CHANGES):
             self._statement(statement.this)
 
-    def _say(self, effect: Effect, text: str) -> None:
+    def _add_step(self, effect: Effect, text: str) -> None:
         self.steps.append(Step(effect, text))
 
     def _delete_all(self, text: str) -> None:
-        self._say("deletes", text)
+        self._add_step("deletes", text)
         self.warnings[text] = "every_row"
 
     def _side_effect(self, node: exp.Expr) -> None:
@@ -72,19 +69,21 @@ class Reading:
             node.name.lower() if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc) else ""
         )
         if isinstance(node, exp.Into):
-            self._say("changes", _("Saves the result as {name}.", name=name(node.this or node)))
+            self._add_step(
+                "changes", _("Saves the result as {name}.", name=name(node.this or node))
+            )
         elif (
             isinstance(node, exp.NextValueFor)
             or function in ("nextval", "setval")
             or (isinstance(node, exp.Column) and node.table and node.name.lower() == "nextval")
         ):
-            self._say("changes", _("Moves a counter in the database."))
+            self._add_step("changes", _("Moves a counter in the database."))
         elif isinstance(node, exp.Func) and (
             (function and function not in _PURE_FUNCTIONS.split())
             or (isinstance(node.parent, exp.Dot) and node.arg_key == "expression")
         ):
             called = quoted(function or node.key)
-            self._say(
+            self._add_step(
                 "unknown", _("Uses the function {name}, whose effect is unknown.", name=called)
             )
         elif isinstance(node, exp.Identifier) and node.sql().lower() in _VERBS.split():
@@ -94,9 +93,9 @@ class Reading:
         match node:
             case exp.Select() if node.args.get("from_"):
                 what = listed(map(value, node.selects))
-                self._say("reads", _("Reads {what} from {rows}.", what=what, rows=rows(node)))
+                self._add_step("reads", _("Reads {what} from {rows}.", what=what, rows=rows(node)))
             case exp.Select() | exp.Values():
-                self._say(
+                self._add_step(
                     "reads", _("Works out {what}.", what=listed(map(value, node.expressions)))
                 )
             case exp.SetOperation():
@@ -105,16 +104,16 @@ class Reading:
             case exp.Subquery():
                 self._statement(node.this)
             case exp.Show():
-                self._say("reads", _("Looks up how the database or a query is organised."))
+                self._add_step("reads", _("Looks up how the database or a query is organised."))
             case exp.Insert():
                 self._insert(node)
             case exp.Update() | exp.Delete():
                 self._change_rows(node)
             case exp.Merge():
                 table = name(node.this)
-                self._say("changes", _("Merges other rows into {table}.", table=table))
+                self._add_step("changes", _("Merges other rows into {table}.", table=table))
                 if any(w.text("then").upper() == "DELETE" for w in node.find_all(exp.When)):
-                    self._say("deletes", _("Deletes some rows of {table}.", table=table))
+                    self._add_step("deletes", _("Deletes some rows of {table}.", table=table))
             case exp.TruncateTable():
                 tables = listed(map(name, node.expressions))
                 self._delete_all(_("Deletes {rows}.", rows=rows(node, tables)))
@@ -122,19 +121,19 @@ class Reading:
             case exp.Drop():
                 self._drop(node)
             case exp.Alter():
-                self._say("changes", _("Changes how {name} is set up.", name=name(node.this)))
+                self._add_step("changes", _("Changes how {name} is set up.", name=name(node.this)))
                 for drop in node.find_all(exp.Drop, exp.DropPartition):
                     self._drop(drop)
             case exp.Create():
                 self._create(node)
             case exp.Grant() | exp.Revoke():
-                self._say("changes", _("Changes who may use the data."))
+                self._add_step("changes", _("Changes who may use the data."))
             case exp.Transaction() | exp.Use():
                 pass
             case exp.Commit():
-                self._say("changes", _("Makes the changes so far permanent."))
+                self._add_step("changes", _("Makes the changes so far permanent."))
             case exp.Rollback():
-                self._say("changes", _("Undoes changes that are not yet permanent."))
+                self._add_step("changes", _("Undoes changes that are not yet permanent."))
             case _:
                 self.steps.append(not_understood())
 
@@ -154,10 +153,10 @@ class Reading:
                 map(_setting, columns, cells) if len(columns) == len(cells) else map(value, cells)
             )
             text = _("Adds a row to {table}, with {values}.", table=table, values=listed(values))
-        self._say("changes", text)
+        self._add_step("changes", text)
         conflict = node.args.get("conflict")
         if node.text("alternative").upper() == "REPLACE" or (conflict and conflict.expressions):
-            self._say("changes", _("Overwrites any row that already has the same key."))
+            self._add_step("changes", _("Overwrites any row that already has the same key."))
 
     def _change_rows(self, node: exp.Update | exp.Delete) -> None:
         targets = node.args.get("tables") or [node.this]
@@ -165,14 +164,14 @@ class Reading:
         targets = [aliased.get(target.name, target) for target in targets]
         table = listed(map(name, targets))
         if isinstance(node, exp.Delete):
-            self._say("deletes", _("Deletes {rows}.", rows=rows(node, table)))
+            self._add_step("deletes", _("Deletes {rows}.", rows=rows(node, table)))
             warning = _("Deletes {rows}.", rows=rows(exp.Delete(), table))
         else:
             values = listed(
                 _setting(each.this, each.expression) if isinstance(each, exp.EQ) else value(each)
                 for each in node.expressions
             )
-            self._say(
+            self._add_step(
                 "changes", _("Changes {rows}: {values}.", rows=rows(node, table), values=values)
             )
             warning = _("Changes every row of {table}.", table=table)
@@ -193,18 +192,18 @@ class Reading:
         elif kind == "COLUMN":
             self._delete_all(_("Deletes the column {name} from every row.", name=names))
         else:
-            self._say("deletes", _("Removes {name} from the database.", name=names))
+            self._add_step("deletes", _("Removes {name} from the database.", name=names))
         self._cascade(bool(node.args.get("cascade")))
 
     def _cascade(self, cascades: bool) -> None:
         if cascades:
-            self._say("deletes", _("Also deletes whatever depends on it."))
+            self._add_step("deletes", _("Also deletes whatever depends on it."))
 
     def _create(self, node: exp.Create) -> None:
         created, kind = name(node.this), node.text("kind").upper()
         if node.args.get("replace") and kind in ("TABLE", "DATABASE", "SCHEMA"):
             self._delete_all(_("Deletes {name} altogether, with every row in it.", name=created))
-        self._say("changes", _("Creates {name} in the database.", name=created))
+        self._add_step("changes", _("Creates {name} in the database.", name=created))
         if kind == "TABLE":
             for change in node.find_all(*_CHANGES):
                 self._statement(change)
@@ -216,6 +215,9 @@ def _setting(column: exp.Expr, cell: exp.Expr) -> str:
     return _("{column} set to {value}", column=value(column), value=value(cell))
 
 
-def _pragma(node: exp.Pragma) -> str:
+def _only_describes(node: exp.Expr) -> bool:
+    """Return whether this is an EXPLAIN that does not run its statement, or a PRAGMA that reads."""
+    if not isinstance(node, exp.Pragma):
+        return isinstance(node, exp.Describe) and "ANALY" not in node.text("style").upper()
     subject = node.this.this if isinstance(node.this, exp.EQ) else node.this
-    return str(subject.name).lower()
+    return str(subject.name).lower() in _READING_PRAGMAS.split()

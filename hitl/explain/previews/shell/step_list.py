@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from hitl.explain.previews.model import Effect, Step
+from hitl.explain.explanation import Effect, Step
 from hitl.explain.previews.shell.arguments import Word, named
 from hitl.explain.previews.steps import quoted
 from hitl.i18n import _
@@ -11,7 +11,7 @@ _NOT_FILES = {"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1"
 
 
 @dataclass
-class Findings:
+class StepList:
     """The steps so far, and what is needed to tell whether a download is run."""
 
     steps: list[Step] = field(default_factory=list)
@@ -22,17 +22,17 @@ class Findings:
     files_saved: set[str] = field(default_factory=set)
     files_run: set[str] = field(default_factory=set)
 
-    def say(self, effect: Effect, text: str) -> None:
+    def add(self, effect: Effect, text: str) -> None:
         """Add a step."""
         self.steps.append(Step(effect, text))
 
     def unknown(self, program: str) -> None:
         """Add a program whose effect cannot be told."""
-        self.say("unknown", _("Runs {program}, whose effect is unknown.", program=quoted(program)))
+        self.add("unknown", _("Runs {program}, whose effect is unknown.", program=quoted(program)))
 
     def unreadable(self) -> None:
         """Add a part of the command that could not be parsed with certainty."""
-        self.say(
+        self.add(
             "unknown", _("Part of this command could not be understood. Its effect is unknown.")
         )
 
@@ -43,11 +43,11 @@ class Findings:
                 continue
             self.files_saved.add(file_name(file.text))
             if file.text.startswith(("/dev/tcp/", "/dev/udp/")):
-                self.say("sends", _("Exchanges data with {what}.", what=named([file])))
+                self.add("sends", _("Exchanges data with {what}.", what=named([file])))
             elif append:
-                self.say("changes", _("Adds to the end of {what}.", what=named([file])))
+                self.add("changes", _("Adds to the end of {what}.", what=named([file])))
             else:
-                self.say("changes", _("Writes {what}, replacing what it held.", what=named([file])))
+                self.add("changes", _("Writes {what}, replacing what it held.", what=named([file])))
 
     def runs_download(self) -> bool:
         """Return whether the command both downloads something and may run it."""

@@ -1,8 +1,22 @@
 """Matches the names of tools and arguments, however their words are joined."""
 
+import functools
 import re
 from collections.abc import Mapping
 from typing import Any
+
+from hitl.domain.values import title_of
+
+
+def word_set(text: str) -> frozenset[str]:
+    """Return the words of a text that lists them between spaces."""
+    return frozenset(text.split())
+
+
+@functools.lru_cache(4096)
+def words_of(name: str) -> tuple[str, ...]:
+    """Return the words of a name in order, in lower case and without digits."""
+    return tuple(re.findall(r"[^\W\d_]+", title_of(name[:200]).lower()))
 
 
 def snake_case(name: str) -> str:
@@ -10,8 +24,8 @@ def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).lower()
 
 
-def words_of(name: str) -> set[str]:
-    """Return the words of a name, in lower case."""
+def parts_of(name: str) -> set[str]:
+    """Return the parts of a name in lower case. Unlike words, they keep their digits."""
     return set(snake_case(name).split("_")) - {""}
 
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from hitl.explain.previews.model import Effect
+from hitl.explain.explanation import Effect
 from hitl.explain.previews.shell.arguments import Arguments, Word, named
 from hitl.explain.previews.shell.filters import awk_effect, sed_effect
-from hitl.explain.previews.shell.findings import Findings, file_name
+from hitl.explain.previews.shell.step_list import StepList, file_name
 from hitl.i18n import N_, _
 
 _PACKAGES: dict[str, tuple[Effect, str]] = {
@@ -55,7 +55,7 @@ _CURL_SENDS = """
 """
 
 
-def _subcommand(found: Findings, name: str, words: list[Word]) -> None:
+def _subcommand(found: StepList, name: str, words: list[Word]) -> None:
     if name == "git" and [word.text for word in words[:1]] == ["-C"]:
         words = words[2:]
     verb, args = words[0].text if words else "", Arguments(words[1:])
@@ -67,17 +67,17 @@ def _subcommand(found: Findings, name: str, words: list[Word]) -> None:
         elif args.has("--hard") or (branch and args.has("-d -D --delete")):
             verb = "rm"
         elif verb == "push" and args.has("-f --force-with-lease --mirror"):
-            found.say("deletes", _("May overwrite other people's work on the server."))
+            found.add("deletes", _("May overwrite other people's work on the server."))
         found.downloads |= verb == "clone"
         found.unpacks |= verb == "clone"
     known = next((each for verbs, each in table.items() if verb in verbs.split()), None)
     if known is None or args.has(_STARTS_PROGRAM):
         found.unknown(f"{name} {verb}".strip())
     else:
-        found.say(known[0], _(known[1]))
+        found.add(known[0], _(known[1]))
 
 
-def _filter(found: Findings, name: str, words: list[Word]) -> None:
+def _filter(found: StepList, name: str, words: list[Word]) -> None:
     """Describe sed or awk."""
     sed = name.endswith("sed")
     inline = "-e --expression" if sed else "-e --source"
@@ -98,16 +98,16 @@ def _filter(found: Findings, name: str, words: list[Word]) -> None:
     if args.has(opaque) or strange or hidden:
         effect = "unknown"
     if args.has("-i -I --in-place"):
-        found.say("changes", _("Edits the text of {what}.", what=named(files)))
+        found.add("changes", _("Edits the text of {what}.", what=named(files)))
     elif effect != "unknown":
-        found.say("reads", _("Shows {what} in another form.", what=named(files)))
+        found.add("reads", _("Shows {what} in another form.", what=named(files)))
     if effect == "changes":
-        found.say("changes", _("Creates or overwrites files."))
+        found.add("changes", _("Creates or overwrites files."))
     elif effect == "unknown":
         found.unknown(name)
 
 
-def _download(found: Findings, name: str, words: list[Word]) -> None:
+def _download(found: StepList, name: str, words: list[Word]) -> None:
     """Describe curl or wget. Any request may make a server act, so none only reads."""
     output = "-o --output" if name == "curl" else "-O --output-document"
     others = f"-X -H -u -A -e -m -w -b -x -K {_CURL_SENDS}" if name == "curl" else "-P -U -t -T -o"
@@ -116,18 +116,18 @@ def _download(found: Findings, name: str, words: list[Word]) -> None:
     method = "".join(word.text.upper() for word in args.values("-X --request --method"))
     found.downloads = True
     if method == "DELETE":
-        found.say("deletes", _("Asks {address} to delete something.", address=address))
+        found.add("deletes", _("Asks {address} to delete something.", address=address))
     elif args.has(_CURL_SENDS) or method not in ("", "GET", "HEAD"):
-        found.say("sends", _("Sends data to {address}.", address=address))
+        found.add("sends", _("Sends data to {address}.", address=address))
     else:
-        found.say("sends", _("Contacts {address} and downloads its answer.", address=address))
+        found.add("sends", _("Contacts {address} and downloads its answer.", address=address))
     files = args.values(output)
     if args.has("-O --remote-name") if name == "curl" else not files:
         files += [Word(file_name(word.text) or "index.html") for word in args.operands]
     found.save([file for file in files if file.text != "-"])
 
 
-def _tar(found: Findings, name: str, words: list[Word]) -> None:
+def _tar(found: StepList, name: str, words: list[Word]) -> None:
     if words and not words[0].text.startswith("-"):
         words = [
             Word("-" + words[0].text.replace("f", "") + "f" * ("f" in words[0].text)),
@@ -138,47 +138,47 @@ def _tar(found: Findings, name: str, words: list[Word]) -> None:
     if args.has("-I -F --to-command --use-compress-program --checkpoint-action --info-script"):
         found.unknown(name)
     if args.has("--remove-files --delete"):
-        found.say("deletes", _("Deletes {what}.", what=named(args.operands)))
+        found.add("deletes", _("Deletes {what}.", what=named(args.operands)))
     if args.has("-x --extract --get"):
         _unpack(found, archive)
     elif args.has("-c -r -u -A --create --append --update"):
-        found.say("changes", _("Packs files into an archive."))
+        found.add("changes", _("Packs files into an archive."))
     elif args.has("-t --list") and not args.has("--index-file --rsh-command --volno-file"):
-        found.say("reads", _("Lists the files in {what}.", what=archive))
+        found.add("reads", _("Lists the files in {what}.", what=archive))
     else:
         found.unknown(name)
 
 
-def _unpack(found: Findings, archive: str) -> None:
+def _unpack(found: StepList, archive: str) -> None:
     found.unpacks = True
-    found.say("changes", _("Unpacks {what}, replacing any file of the same name.", what=archive))
+    found.add("changes", _("Unpacks {what}, replacing any file of the same name.", what=archive))
 
 
-def _zip(found: Findings, name: str, words: list[Word]) -> None:
+def _zip(found: StepList, name: str, words: list[Word]) -> None:
     args = Arguments(words, "-d -x -P" if name == "unzip" else "-x -P")
     if name == "zip":
-        found.say("changes", _("Packs files into an archive."))
+        found.add("changes", _("Packs files into an archive."))
         if args.has("-m -d --move --delete"):
-            found.say("deletes", _("Deletes {what}.", what=named(args.operands[1:])))
+            found.add("deletes", _("Deletes {what}.", what=named(args.operands[1:])))
     elif words and words[0].text in ("-l", "-p", "-t") and len(args.options) == 1:
-        found.say("reads", _("Shows {what}.", what=named(args.operands[:1])))
+        found.add("reads", _("Shows {what}.", what=named(args.operands[:1])))
     else:
         _unpack(found, named(args.operands[:1]))
 
 
-def _compress(found: Findings, name: str, words: list[Word]) -> None:
+def _compress(found: StepList, name: str, words: list[Word]) -> None:
     args = Arguments(words, "-S -C -F -M -T -b -p --suffix")
     what = named(args.operands)
     if args.has("-c -l -t --stdout --list --test") or not (
         args.operands or args.has("--files0 --files")
     ):
-        found.say("reads", _("Shows {what} in another form.", what=what))
+        found.add("reads", _("Shows {what} in another form.", what=what))
     else:
         found.unpacks = True
-        found.say("changes", _("Replaces {what} with a packed or unpacked copy.", what=what))
+        found.add("changes", _("Replaces {what} with a packed or unpacked copy.", what=what))
 
 
-def _copy_far(found: Findings, name: str, words: list[Word]) -> None:
+def _remote_copy(found: StepList, name: str, words: list[Word]) -> None:
     """Describe rsync or scp."""
     valued = "-P -i -o -l" if name == "scp" else "-e -f --rsh --exclude --include --filter"
     args = Arguments(words, valued)
@@ -187,44 +187,44 @@ def _copy_far(found: Findings, name: str, words: list[Word]) -> None:
     text = _(
         "Copies {others} to {last}, replacing any file of the same name.", others=others, last=last
     )
-    found.say("sends" if remote else "changes", text)
+    found.add("sends" if remote else "changes", text)
     if any(option.startswith("--del") for option, _given in args.options):
-        found.say("deletes", _("Deletes the files in {last} that the source lacks.", last=last))
+        found.add("deletes", _("Deletes the files in {last} that the source lacks.", last=last))
     if args.has("--remove-source-files"):
-        found.say("deletes", _("Deletes {what}.", what=others))
+        found.add("deletes", _("Deletes {what}.", what=others))
 
 
-def _tee(found: Findings, name: str, words: list[Word]) -> None:
+def _tee(found: StepList, name: str, words: list[Word]) -> None:
     args = Arguments(words)
     found.save(args.operands, append=args.has("-a --append"))
 
 
-def _dd(found: Findings, name: str, words: list[Word]) -> None:
+def _dd(found: StepList, name: str, words: list[Word]) -> None:
     given = {key: [Word(text)] for key, _equals, text in (w.text.partition("=") for w in words)}
-    found.say("reads", _("Shows {what}.", what=named(given.get("if", []))))
+    found.add("reads", _("Shows {what}.", what=named(given.get("if", []))))
     found.save(given.get("of", []))
 
 
-def _crontab(found: Findings, name: str, words: list[Word]) -> None:
+def _crontab(found: StepList, name: str, words: list[Word]) -> None:
     args = Arguments(words, "-u")
     if args.has("-r"):
-        found.say("deletes", _("Deletes all scheduled tasks."))
+        found.add("deletes", _("Deletes all scheduled tasks."))
     elif args.has("-l") and not args.has("-e") and not args.operands:
-        found.say("reads", _("Shows facts about the computer."))
+        found.add("reads", _("Shows facts about the computer."))
     else:
-        found.say("changes", _("Replaces the scheduled tasks."))
+        found.add("changes", _("Replaces the scheduled tasks."))
 
 
-_GROUPS: dict[str, Callable[[Findings, str, list[Word]], None]] = {
+_GROUPS: dict[str, Callable[[StepList, str, list[Word]], None]] = {
     " ".join(_SUBCOMMANDS): _subcommand,
     "sed gsed awk gawk mawk nawk": _filter,
     "curl wget": _download,
     "tar": _tar,
     "zip unzip": _zip,
     "gzip gunzip bzip2 bunzip2 xz unxz pigz compress uncompress": _compress,
-    "rsync scp": _copy_far,
+    "rsync scp": _remote_copy,
     "tee": _tee,
     "dd": _dd,
     "crontab": _crontab,
 }
-TOOLS = {name: describe for names, describe in _GROUPS.items() for name in names.split()}
+BY_OPTIONS = {name: describe for names, describe in _GROUPS.items() for name in names.split()}
