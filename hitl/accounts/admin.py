@@ -14,9 +14,10 @@ from hitl.accounts import credentials, rule_reports
 from hitl.accounts.rights import BUILT_IN_ROLES, Access
 from hitl.accounts.rule_reports import RuleReport
 from hitl.connectors.agent import Agent
+from hitl.domain.events import Event, Text
 from hitl.domain.records import Filter, Record
 from hitl.errors import DeskError, NotFound
-from hitl.i18n import N_, _
+from hitl.i18n import _
 from hitl.rules import rulebook
 from hitl.rules.catalog import Catalog
 from hitl.rules.rule import Requirements, Rule, role_name
@@ -24,7 +25,7 @@ from hitl.store import chain, outbox, people, records
 from hitl.store.database import Database
 from hitl.store.people import Account
 
-OPERATOR = N_("The command line")
+OPERATOR = Event("by_command_line")
 LOOK_BACK = 2000  # how many past decisions a preview or a suggestion reads
 _ENOUGH_APPROVALS = 10
 
@@ -130,7 +131,7 @@ class Admin:
             credentials.set_password(tx, _existing(tx, name).name, secret, by)
 
     def unlink(self, seen: Account) -> None:
-        """End the single sign-ins that `seen` was bound to. The next new one binds it again."""
+        """Unlink an account from its single sign-on identity. The next sign-in links it again."""
         with self._write() as (tx, by):
             if _existing(tx, seen.name).subject != seen.subject:
                 raise StaleForm(_("Someone else has just changed this, so nothing was saved."))
@@ -140,14 +141,14 @@ class Admin:
     def token(self, name: str) -> str:
         """Return a new API token. On a desk with no accounts, it acts under the given name."""
         with self._write() as (tx, by):
-            name = _existing(tx, name).name if people.exist(tx) else _account_name(name)
+            name = _token_owner(tx, name)
             chain.append(tx, "account", by=by, name=name, new_token=True)
             return credentials.issue(tx, name, "token")
 
     def revoke_tokens(self, name: str) -> None:
         """End all API tokens of this name."""
         with self._write() as (tx, by):
-            name = _existing(tx, name).name if people.exist(tx) else _account_name(name)
+            name = _token_owner(tx, name)
             people.drop_credentials(tx, person=name, kind="token")
             chain.append(tx, "account", by=by, name=name, tokens_revoked=True)
 
@@ -205,7 +206,7 @@ class Admin:
         return effects, len(past)
 
     def always_approved(self) -> dict[tuple[str, str], int]:
-        """Return the approvals, by agent and tool, of tools that people have always approved."""
+        """Count the approvals, by agent and tool, of tools that people have always approved."""
         with self._read() as tx:
             past = records.newest(tx, Filter(), LOOK_BACK)
         by_people = [r for r in past if r.kind == "tool" and r.identity != "rule"]
@@ -220,7 +221,7 @@ class Admin:
         with self._read() as tx:
             return outbox.backlog(tx)
 
-    def _change(self, tx: sa.Connection, by: str, account: Account, **changes: Any) -> None:
+    def _change(self, tx: sa.Connection, by: Text, account: Account, **changes: Any) -> None:
         if all(getattr(account, key) == value for key, value in changes.items()):
             return
         people.change(tx, account.name, **changes)
@@ -239,7 +240,7 @@ class Admin:
             yield tx
 
     @contextmanager
-    def _write(self) -> Iterator[tuple[sa.Connection, str]]:
+    def _write(self) -> Iterator[tuple[sa.Connection, Text]]:
         with self._access.write() as (tx, person):
             person.must_have("admin")
             yield tx, person.name or OPERATOR
@@ -262,6 +263,10 @@ def _existing(tx: sa.Connection, name: str) -> Account:
     if (account := people.get(tx, name)) is None:
         raise NotFound(_("There is no account named {name}.", name=name))
     return account
+
+
+def _token_owner(tx: sa.Connection, name: str) -> str:
+    return _existing(tx, name).name if people.exist(tx) else _account_name(name)
 
 
 def _check_changeable(tx: sa.Connection, name: str, seen: Rule | None) -> None:

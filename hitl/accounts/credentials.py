@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
 
+from hitl.domain.events import Text
 from hitl.errors import DeskError, NotAllowed
 from hitl.i18n import N_, _
 from hitl.store import chain, people
@@ -25,7 +26,7 @@ LONGEST_WAIT = timedelta(minutes=15)
 SHORTEST_PASSWORD = 8
 
 _hasher = PasswordHasher()
-_WRONG_PASSWORD = N_(
+WRONG_PASSWORD = N_(
     "That name or password is not right. After several tries, wait a while before the next."
 )
 _WRONG_CURRENT = N_(
@@ -48,7 +49,7 @@ def issue(tx: sa.Connection, name: str, kind: people.Kind) -> str:
     return secret
 
 
-def set_password(tx: sa.Connection, name: str, secret: str, by: str) -> None:
+def set_password(tx: sa.Connection, name: str, secret: str, by: Text) -> None:
     """Store a password's hash, and end the account's sessions."""
     people.change(tx, name, password=secret, failures=0, locked_until=None)
     people.drop_credentials(tx, person=name, kind="session")
@@ -91,7 +92,7 @@ class Accounts:
 
     def sign_in(self, name: str, password: str) -> str:
         """Return a new session's secret. Every failure raises the same `NotAllowed`."""
-        with self._with_password(name, password, _WRONG_PASSWORD) as (tx, name):
+        with self._with_password(name, password, WRONG_PASSWORD) as (tx, name):
             return issue(tx, name, "session")
 
     def change_password(self, name: str, current: str, new: str, session: str | None) -> None:
@@ -138,7 +139,10 @@ class Accounts:
         """Return who owns this session or token, if it and their account are still active."""
         with self._database.read() as tx:
             name = people.holder(tx, _digest(secret), kind)
-            return self._active(tx, name) if name and people.exist(tx) else name
+            if not (name and people.exist(tx)):
+                return name
+            account = people.get(tx, name)
+        return account.name if account and not account.disabled else None
 
     def provider_account(self, login: ProviderLogin) -> str | None:
         """Return the account for a provider's login, or None if that login has been ended.
@@ -160,10 +164,6 @@ class Accounts:
         """Refuse an identity provider's login from now on, since its cookie cannot be revoked."""
         with self._database.write() as tx:
             people.add_credential(tx, _digest(login), name, "ended", now() + timedelta(days=31))
-
-    def _active(self, tx: sa.Connection, name: str) -> str | None:
-        account = people.get(tx, name)
-        return account.name if account and not account.disabled else None
 
 
 def _provider_account(tx: sa.Connection, login: ProviderLogin) -> people.Account | None:

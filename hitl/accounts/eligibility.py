@@ -93,6 +93,11 @@ def tally(
     )
 
 
+def forbidden(rule: str, action: StoredAction) -> str:
+    """Return the sentence that says that the rule with this name forbids the action."""
+    return _("The rule “{rule}” does not allow “{action}”.", rule=rule, action=_(action.title))
+
+
 def _to_approve(
     rules: list[Rule], agent: str, action: StoredAction, decision: Approve | Edit
 ) -> Requirements:
@@ -101,8 +106,7 @@ def _to_approve(
     if isinstance(decision, Edit):
         needs = proposed.after_edit(Requirements.of(rules, agent, action.name, decision.args))
     if needs.forbidden_by:
-        refusal = _("The rule “{rule}” does not allow “{action}”.")
-        raise NotAllowed(refusal.format(rule=needs.forbidden_by.name, action=_(action.title)))
+        raise NotAllowed(forbidden(needs.forbidden_by.name, action))
     if not isinstance(decision, Edit):
         return needs
     # A person may judge a value that the agent proposed, but may not bring in one of their own.

@@ -22,7 +22,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class RuleReport:
-    """How a rule stands today. `deciders` is None if there are no accounts, or it asks nobody."""
+    """A rule's problems, and who could decide under it today.
+
+    `deciders` is None if there are no accounts, or if the rule decides by itself.
+    """
 
     rule: Rule
     problems: list[str]
@@ -37,7 +40,7 @@ def report(
     problems = list(checks.problems(rule, others, catalog))
     if rule.decide:
         return RuleReport(rule, problems)
-    needs = Requirements([rule, *checks.always_beside(rule, others)])
+    needs = Requirements([rule, *checks.also_applying(rule, others)])
     if not accounts:
         if needs.roles or rule.escalate_to:
             problems.append(_("Nobody can satisfy it: it names a role, and there are no accounts."))
@@ -45,7 +48,8 @@ def report(
 
     active = [account for account in accounts if not account.disabled]
     deciders = _deciders(active, needs, {})
-    problems += _shortage(active, needs, deciders)
+    if shortage := _shortage(active, needs, deciders):
+        problems.append(shortage)
     later = _deciders(active, needs, {rule.name: rule.escalate_to or ""})
     holders = {account.name for account in active if rule.escalate_to in account.roles}
     if rule.escalate_to and not holders.intersection(later):
@@ -96,8 +100,8 @@ def _deciders(
     ]
 
 
-def _shortage(accounts: Sequence[Account], needs: Requirements, deciders: list[str]) -> list[str]:
-    """Return the reason why these deciders are too few, in a list that is empty if they are not."""
+def _shortage(accounts: Sequence[Account], needs: Requirements, deciders: list[str]) -> str | None:
+    """Return the reason why these deciders are too few, if they are."""
     roles = all_of(sorted(needs.roles) or ["reviewer"])
     requesters = {account.name for account in accounts if "requester" in account.roles}
     if not deciders:
@@ -114,5 +118,5 @@ def _shortage(accounts: Sequence[Account], needs: Requirements, deciders: list[s
     ):
         sentence = _("Nobody can satisfy it: without whoever asked, too few people could decide.")
     else:
-        return []
-    return [sentence.format(roles=roles, count=needs.approvals, names=all_of(deciders or [""]))]
+        return None
+    return sentence.format(roles=roles, count=needs.approvals, names=all_of(deciders or [""]))

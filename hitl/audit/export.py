@@ -41,7 +41,7 @@ def with_proof(tx: sa.Connection, wanted: Filter) -> Iterator[Facts]:
     found = records.stream(tx, wanted)
     if given:
         carried = _with_own_entries(tx, found)
-    else:  # the records share the whole chain out among them
+    else:  # the whole chain is divided evenly among the records
         rows, share = chain.rows(tx), math.ceil(length / max(count, 1))
         carried = ((record, list(islice(rows, share))) for record in found)
     for record, own in carried:

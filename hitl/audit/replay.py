@@ -94,7 +94,7 @@ class Replay(Generic[T]):
                     other=entry["number"],
                 )
             if follows and entry["previous"] != self.head:
-                # An entry that is rewritten along with its hash is given away by the next one.
+                # An entry that is rewritten along with its hash is detected at the next one.
                 return _(
                     "Entry {number} was changed: entry {other} does not follow from it.",
                     number=max(self.count, 1),

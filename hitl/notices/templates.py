@@ -21,7 +21,7 @@ _HEADINGS = {
     "call.uncertain": "Approved, with an unknown result",
 }
 # Apprise escapes a body for most services, but many take a title as markup, and some find
-# mentions and links in plain text. These look the same to a reader, and mean nothing to any.
+# mentions and links in plain text. These look the same to a reader, and no service acts on them.
 _LOOKALIKES = str.maketrans("<>[]*`", "‹›［］∗ˋ")
 
 

@@ -46,10 +46,15 @@ class Trail:
 
     _access: Access
 
-    def kinds(self) -> tuple[list[str], list[str]]:
-        """Return the people and the action names that occur in the trail."""
+    def deciders(self) -> dict[str, Record]:
+        """Return one record of each person or rule that has decided, by their stored name."""
         with self._read(Filter()) as tx:
-            return records.distinct(tx, "person"), records.distinct(tx, "name")
+            return {record.by: record for record in records.one_of_each(tx, "person")}
+
+    def action_names(self) -> list[str]:
+        """Return the names of the actions that occur in the trail."""
+        with self._read(Filter()) as tx:
+            return [record.name for record in records.one_of_each(tx, "name")]
 
     def page(
         self, wanted: Filter, limit: int, skip: int

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hitl import i18n
-from hitl.accounts.eligibility import Eligibility
+from hitl.accounts.eligibility import Eligibility, forbidden
 from hitl.domain.decisions import Approve, Decision, Reject
 from hitl.domain.review import StoredReview
 from hitl.errors import DeskError
-from hitl.i18n import N_, _
+from hitl.i18n import _
 from hitl.reviews.draft import is_quick_to_approve
 from hitl.reviews.draft_store import Drafts
 from hitl.reviews.reviewer import Reviewer
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 
 Kind = Literal["approve", "reject"]
 MOST = 500  # reviews in one batch, all of which are shown on one page first
-_EDITED = N_("You have changes on this that you have not submitted. Open it to decide.")
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,7 @@ def obstacle(
         return None
     for action, rule in zip(review.actions, eligibility.rejected_by_rule, strict=True):
         if rule:
-            refusal = _("The rule “{rule}” does not allow “{action}”.")
-            return refusal.format(rule=rule, action=_(action.title))
+            return forbidden(rule, action)
     return eligibility.cannot_approve
 
 
@@ -64,7 +62,7 @@ class Batch:
         return self._once.locked()
 
     def start(self, reviewer: Reviewer, drafts: Drafts, reason: str = "") -> None:
-        """Begin to decide, unless that has begun.
+        """Start deciding. A second call does nothing.
 
         The work has a thread of its own, because Streamlit ends a page's thread at the next click.
         """
@@ -108,7 +106,7 @@ def _read(reviewer: Reviewer, review_id: str) -> StoredReview:
 
 def _needs_its_card(review: StoredReview, kind: Kind, edited: bool) -> str | None:
     if edited:
-        return _(_EDITED)
+        return _("You have changes on this that you have not submitted. Open it to decide.")
     for action in review.actions:
         rejectable = "reject" in action.allowed and action.kind != "uncertain"
         if not (is_quick_to_approve(action) if kind == "approve" else rejectable):

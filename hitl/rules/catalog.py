@@ -79,7 +79,7 @@ class Catalog:
         }
         for review in reversed(reviews.recent(tx, _LOOK_BACK) if tx else []):
             for action in review.actions if review.agent in agents else ():
-                # Of a tool call, the agent's list is the truth: the tool may be gone by now.
+                # A past call adds no tool to an agent that lists its own, since it may be gone.
                 is_listed = action.proposal and not action.running_call
                 if action.kind != "uncertain" and not (is_listed and review.agent in with_tools):
                     schema = None if action.kind == "question" else action.schema

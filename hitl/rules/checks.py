@@ -36,14 +36,14 @@ def problems(rule: Rule, others: Sequence[Rule], catalog: Catalog) -> Iterator[s
         yield _("It decides nothing: the agent does not allow that decision on this action.")
     for path, condition in rule.when.items() if actions else ():
         yield from _condition_problems(rule, path, condition, catalog)
-    for other in always_beside(rule, others):
+    for other in also_applying(rule, others):
         if rule.decide != "reject" and other.decide == "reject":
             yield _("It has no effect: “{rule}” rejects all that it matches.", rule=other.name)
         elif rule.decide == "approve" and other.requires_people:
             yield _("It approves nothing: “{rule}” asks people about all of it.", rule=other.name)
 
 
-def always_beside(rule: Rule, others: Sequence[Rule]) -> list[Rule]:
+def also_applying(rule: Rule, others: Sequence[Rule]) -> list[Rule]:
     """Return the other rules that plainly apply whenever this one does."""
     return [
         other

@@ -82,7 +82,7 @@ class Condition(BaseModel):
         return found if found or self.optional else [None]
 
     def unreadable(self, args: dict[str, Any], path: str) -> list[Any]:
-        """Return the argument's values of which a restricting rule cannot tell if they pass."""
+        """Return the argument's values that a restricting rule cannot test."""
         return [v for v in self._values(args, path, "loose") if self.holds(v, "loose") is None]
 
     def holds(self, value: Any, reading: Reading) -> bool | None:
@@ -96,7 +96,7 @@ class Condition(BaseModel):
 
 
 def bare_name(name: str) -> str:
-    """Return what is the same in "Refund order", `refund_order` and `refundOrder`."""
+    """Return a name without case and separators, so "Refund order" equals `refund_order`."""
     return re.sub(r"[\s_-]", "", name).casefold()
 
 
@@ -132,7 +132,7 @@ def _run_test(name: str, wanted: Any, value: Any, reading: Reading) -> bool | No
 
 
 def _test_addresses(text: str, domain: str, inside: bool, reading: Reading) -> bool | None:
-    """Return whether an address in the text is inside the domain, or else whether one is not."""
+    """Return whether the text has an address inside the domain, or outside it if not `inside`."""
     written = [text]
     if reading != "exact":
         listed = getaddresses([_fold(text).replace(";", ",").strip(" ,")])

@@ -119,7 +119,7 @@ class Rule(BaseModel):
         return self.model_dump(exclude_defaults=True)
 
     def covers(self, agent: str, name: str) -> bool:
-        """Return whether the rule is about this action. Only one that approves is strict here."""
+        """Return whether the rule names this action. A rule that approves needs exact spelling."""
         spell = str if self.decide == "approve" else bare_name
         pairs = (self.agent, agent), (self.tool, name)
         return all(own is None or spell(own) == spell(given) for own, given in pairs)
@@ -185,7 +185,7 @@ class Requirements:
 
     @classmethod
     def of_review(cls, rules: Sequence[Rule], review: StoredReview) -> "Requirements":
-        """Return the requirements of a review's actions, but for those that are final."""
+        """Return the requirements of a review's actions, except those with a final decision."""
         undecided = (action for action in review.actions if not action.final)
         return cls.together(cls.of_action(rules, review.agent, action) for action in undecided)
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from hitl.domain.events import Text
 from hitl.errors import DeskError, SetupError
 from hitl.rules.rule import Rule
 from hitl.store import chain, lookups
@@ -24,14 +25,14 @@ def in_force(tx: sa.Connection) -> list[Rule]:
     return [rule for rule, _ in with_sources(tx)]
 
 
-def put(tx: sa.Connection, rule: Rule, source: Source, by: str) -> None:
+def put(tx: sa.Connection, rule: Rule, source: Source, by: Text) -> None:
     """Add or replace a rule, and record that in the audit trail."""
     tx.execute(rules.delete().filter_by(name=rule.name))
     tx.execute(rules.insert(), {"name": rule.name, "source": source, "body": rule.written()})
     chain.append(tx, "rule", by=by, name=rule.name, rule=rule.written())
 
 
-def remove(tx: sa.Connection, name: str, by: str) -> None:
+def remove(tx: sa.Connection, name: str, by: Text) -> None:
     """Remove a rule, and record that in the audit trail."""
     if tx.execute(rules.delete().filter_by(name=name)).rowcount:
         chain.append(tx, "rule", by=by, name=name, rule=None)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from hitl.domain import events
 from hitl.domain.review import StoredReview
 from hitl.domain.values import canonical
 from hitl.store import lookups
@@ -46,8 +47,12 @@ class _Deferred(NamedTuple):
 def append(tx: sa.Connection, event: str, thread: str | None = None, /, **facts: Any) -> None:
     """Append an entry, in the transaction of the change that it describes.
 
-    Give `thread` for the entries that records rest on, so that `of_threads` finds them.
+    Give `thread` for the entries that records rest on, so that `of_threads` finds them. A fact
+    that is an `Event` is stored in English, with its code and parameters under `events`.
     """
+    if coded := {name: fact for name, fact in facts.items() if isinstance(fact, events.Event)}:
+        facts |= {name: str(fact) for name, fact in coded.items()}
+        facts["events"] = {name: events.to_json(fact) for name, fact in coded.items()}
     if deferred := tx.info.get("chain"):
         deferred.entries.append((event, thread, facts))
     else:
@@ -55,7 +60,7 @@ def append(tx: sa.Connection, event: str, thread: str | None = None, /, **facts:
 
 
 def defer(tx: sa.Connection, lock: str) -> None:
-    """Hold this transaction's entries back for `append_deferred`, which runs `lock` first."""
+    """Keep this transaction's entries until `append_deferred`, which runs the SQL `lock` first."""
     tx.info["chain"] = _Deferred(lock, [])
 
 
@@ -109,10 +114,19 @@ def approvals(tx: sa.Connection, review: StoredReview) -> list[dict[str, Any]]:
 
 
 def changes(tx: sa.Connection, limit: int) -> list[dict[str, Any]]:
-    """Return the newest entries that no audit record shows, such as changes of rules."""
+    """Return the newest entries that no audit record shows, such as changes of rules.
+
+    A fact that was given as an `Event` is one again.
+    """
     query = sa.select(chain.c.body).filter_by(recorded=False).order_by(chain.c.number.desc())
     with tx.scalars(query.execution_options(yield_per=200)) as bodies:
-        return list(islice((e for e in map(json.loads, bodies) if e["event"] != "approval"), limit))
+        found = list(
+            islice((e for e in map(json.loads, bodies) if e["event"] != "approval"), limit)
+        )
+    for entry in found:
+        for name, coded in entry.pop("events", {}).items():
+            entry[name] = events.from_json(coded) or entry[name]
+    return found
 
 
 def _rows(tx: sa.Connection, query: sa.Executable) -> Iterator[Row]:

@@ -135,8 +135,8 @@ def form_digest(action: Mapping[str, Any]) -> str:
 def as_shown(tx: sa.Connection) -> Iterator[tuple[Record, bool, str | None]]:
     """Yield each record that a reader can reach, for verification.
 
-    With it come whether its search text is right, and the `form_digest` of its action if the
-    review is still stored.
+    Each comes with a flag that says whether its stored search text is right, and with the
+    `form_digest` of its action if the review is still stored.
     """
     rehearsals = sa.select(threads.c.id).where(threads.c.rehearsal.is_not(None))
     query = (
@@ -163,13 +163,13 @@ def timings(tx: sa.Connection, wanted: Filter, limit: int) -> list[tuple[str, st
     return [(name, decision, (at - asked).total_seconds()) for name, decision, at, asked in rows]
 
 
-def distinct(tx: sa.Connection, column: Literal["person", "name"]) -> list[str]:
-    """Return a column's distinct values. It steps through the index, to stay quick."""
-    found: list[str] = []
-    first = sa.select(sa.func.min(records.c[column])).where(_NOT_REHEARSAL)
-    while value := tx.scalar(first.where(records.c[column] > found[-1]) if found else first):
-        found.append(value)
-    return found
+def one_of_each(tx: sa.Connection, column: Literal["person", "name"]) -> Iterator[Record]:
+    """Yield one record for each value of a column. It steps through the index, to stay quick."""
+    later = _NOT_REHEARSAL & (records.c[column] > sa.bindparam("last"))
+    query, last = records.select().where(later).order_by(records.c[column]).limit(1), ""
+    while row := tx.execute(query, {"last": last}).first():
+        last = getattr(row, column)
+        yield _record(row)
 
 
 def in_trail(tx: sa.Connection, thread_id: str) -> bool:

@@ -19,7 +19,7 @@ def at(place: str) -> Iterator[None]:
 
 
 def confirm(place: str, message: str) -> None:
-    """Keep the news of a success for `draw` at this place."""
+    """Keep a success message for `draw` at this place."""
     st.session_state["admin_feedback"] = place, message, True
 
 

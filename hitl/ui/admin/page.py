@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from hitl.domain import events
 from hitl.i18n import _
 from hitl.ui import text
 from hitl.ui.admin import people, rules
@@ -19,8 +18,8 @@ def admin_page() -> None:
             warning = _(
                 "{count} notice(s) wait for {channel}. {problem}",
                 count=waiting,
-                channel=events.show(channel),
-                problem=events.show(problem),
+                channel=channel,
+                problem=problem,
             )
             st.warning(text.label(warning))
     first, second = st.tabs(_tab_names(), key="admin-tab", on_change="rerun")

@@ -23,7 +23,11 @@ def draw() -> None:
         found = visitor.view().trail.changes(_MAX_SHOWN) if box.open else []
         for entry in found:
             when = wording.when(datetime.fromisoformat(entry["time"]))
-            details = {key: value for key, value in entry.items() if key not in _BOOKKEEPING}
+            details = {
+                key: events.show(value) if key == "reason" else value
+                for key, value in entry.items()
+                if key not in _BOOKKEEPING
+            }
             by = events.show(entry["by"]) if "by" in entry else _("The desk")
             text.fold([(_sentence(entry, by=by, when=when), "plain")], fields.readable(details))
         if box.open and not found:

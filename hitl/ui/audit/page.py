@@ -7,7 +7,6 @@ import streamlit as st
 from babel.dates import format_timedelta
 
 from hitl import i18n
-from hitl.domain import events
 from hitl.domain.decisions import DECISION_TYPES
 from hitl.domain.records import MAX_SEARCH_LENGTH
 from hitl.i18n import N_, _
@@ -25,7 +24,11 @@ _OUTCOMES = ("succeeded", "failed", "not_run", "unknown", "queued", "started")
 def audit_filters() -> Filter:
     """Draw the heading and the filters, and return what they select."""
     text.write(_("Audit"), "title")
-    people, names = visitor.view().trail.kinds()
+    trail = visitor.view().trail
+    people = {
+        by: found.show("by") if found.identity == "rule" else wording.person(by)
+        for by, found in trail.deciders().items()
+    }
     search = st.text_input(
         _("Search"),
         key="audit-search",
@@ -35,8 +38,10 @@ def audit_filters() -> Filter:
         args=("audit",),
     )
     with st.container(horizontal=True, key="hitl-filters", gap="xsmall"):
-        person = paging.draw_filter(N_("Person"), people, "audit", events.show)
-        name = paging.draw_filter(N_("Action"), names, "audit", wording.title)
+        person = paging.draw_filter(
+            N_("Person"), list(people), "audit", lambda by: people.get(by, by)
+        )
+        name = paging.draw_filter(N_("Action"), trail.action_names(), "audit", wording.title)
         decision = paging.draw_filter(N_("Decision"), DECISION_TYPES, "audit", wording.decision)
         outcome = paging.draw_filter(N_("Outcome"), _OUTCOMES, "audit", transcript.outcome_name)
         since = _draw_date_filter(_("From (date)"), "audit-since", 0)

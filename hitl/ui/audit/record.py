@@ -64,7 +64,7 @@ def _draw_values(record: Record, schema: Schema | None) -> None:
 
 
 def _draw_steps(record: Record, schema: Schema | None) -> None:
-    """Draw who did what. The record's own line already tells a lone decision, and a lone edit."""
+    """Draw who did what, except a single decision or edit, which the heading already shows."""
     decisions = [step for step in record.steps if step.type != "ask"]
     told = len(decisions) == 1 and decisions[0].at == record.at
     before = record.args

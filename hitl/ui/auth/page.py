@@ -5,15 +5,12 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from hitl.accounts.credentials import WRONG_PASSWORD
 from hitl.errors import NotAllowed
-from hitl.i18n import N_, _
+from hitl.i18n import _
 from hitl.ui import internals, text
 from hitl.ui.auth import identity, routes
 from hitl.ui.server import desk
-
-_WRONG = N_(
-    "That name or password is not right. After several tries, wait a while before the next."
-)
 
 # A real form, because password managers need one, and only a response can set an HttpOnly cookie.
 _FORM = """
@@ -38,7 +35,7 @@ def draw_sign_in(page: str) -> None:
     link = f"/{page}?{query}" if query else f"/{page}"
     with st.container(key="hitl-sign-in"):
         text.write(_("Sign in to Approval Desk"), "title")
-        if problem := _(_WRONG) if refused else _problem_with_login():
+        if problem := _(WRONG_PASSWORD) if refused else _problem_with_login():
             text.write(problem, "problem")
         providers = identity.providers()
         if providers and not internals.available("single sign-on"):

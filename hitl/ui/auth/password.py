@@ -11,7 +11,7 @@ from hitl.ui.server import desk
 
 
 def draw_change(name: str) -> None:
-    """Draw a line that opens to the form, if the account has a password."""
+    """Draw the form in an expander, if the account has a password."""
     if not desk().accounts.has_password(name):
         return
     with st.expander(

@@ -73,7 +73,7 @@ def draw() -> bool:
 
 @st.cache_resource(ttl=24 * 60 * 60, max_entries=200, show_spinner=False)
 def _offers(account: str | None, batch_id: str | None) -> dict[str, _Offer]:
-    """Return the place of a batch, which is outside the session so that it outlasts a reload."""
+    """Return the store for one batch. It is outside the session, so it outlasts a reload."""
     return {}
 
 
