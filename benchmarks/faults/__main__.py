@@ -17,7 +17,7 @@ SYSTEMS: dict[str, type[System]] = {"desk": WithDesk, "plain": Plain}
 
 
 def main() -> int:
-    """The exit status."""
+    """Run the campaign, and return the exit status."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
     parser.add_argument("--kills", type=int, default=300)
     parser.add_argument("--races", type=int, default=1000, help="half threads, half processes")

@@ -23,7 +23,7 @@ TOOL_SECONDS = 0.02
 
 
 def await_answer() -> None:
-    """The wait for a remote service's answer, which comes after the effect."""
+    """Wait as if for a remote service's answer, which comes after the effect."""
     time.sleep(TOOL_SECONDS)
 
 

@@ -15,7 +15,7 @@ FAULTS = [TWICE, REJECTED, ALTERED, TWO_WINNERS, LOST, STUCK]
 
 
 def faults(trial: Trial) -> set[str]:
-    """Every kind of fault that the trial shows."""
+    """Return every kind of fault that the trial shows."""
     events = trial.ledger.events()
     ended = next(iter(trial.ledger.events("ended")), {})
     found = set() if ended.get("replied") else {STUCK}

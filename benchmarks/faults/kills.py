@@ -13,14 +13,14 @@ from benchmarks.faults.ledger import Ledger
 from benchmarks.faults.processes import FORK, fork, kill_after
 from benchmarks.faults.trial import PATIENCE_SECONDS, System, Trial
 
-# How likely the process that recovers from a kill is to be shot at too.
+# How likely the process that recovers from a kill is to be killed too.
 AGAIN = 0.6
 
 
 def run(
     system: type[System], database: str, folder: Path, seed: int, kills: int
 ) -> Iterator[Trial]:
-    """Finished trials, until this many kills have landed in unfinished conversations."""
+    """Yield finished trials, until this many kills have landed in unfinished conversations."""
     lengths: dict[tuple[str, int], float] = {}
     for number in count():
         if kills <= 0:
@@ -28,27 +28,27 @@ def run(
         trial = Trial.draw(f"kill-{seed}", number, folder, most_turns=2)
         if (shape := (trial.agent, len(trial.turns))) not in lengths:
             rehearsal = replace(trial, ledger=Ledger(trial.ledger.path.with_suffix(".rehearsal")))
-            lengths[shape] = live(system, database, rehearsal)
+            lengths[shape] = play(system, database, rehearsal)
         chance = random.Random(trial.seed)
         length = lengths[shape]
         while kills > 0:
             moment = chance.uniform(0, length)
-            live(system, database, trial, moment)
+            play(system, database, trial, moment)
             if trial.ledger.events("ended"):
                 break
             trial.ledger.add("killed")
             kills -= 1
-            # Recovery has only the rest of the cycle to do, so it is shot at sooner.
+            # Recovery has only the rest of the cycle to do, so it is killed sooner.
             length = max(length - moment, lengths[shape] / 3)
             if chance.random() > AGAIN:
                 break
         if not trial.ledger.events("ended"):
-            live(system, database, trial)
+            play(system, database, trial)
         yield trial
 
 
-def live(system: type[System], database: str, trial: Trial, seconds: float | None = None) -> float:
-    """One process's life, cut short this long after it opens the database. Gives its length."""
+def play(system: type[System], database: str, trial: Trial, seconds: float | None = None) -> float:
+    """Play the trial in a process that is killed after `seconds`, and return how long it ran."""
     opened = FORK.Event()
     child = fork(_converse, system, database, trial, opened)
     opened.wait(PATIENCE_SECONDS)

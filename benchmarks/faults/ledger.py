@@ -18,6 +18,6 @@ class Ledger:
             file.write(json.dumps({"event": event, **facts}) + "\n")
 
     def events(self, *kinds: str) -> list[dict[str, Any]]:
-        """The events of these kinds, or all, in order."""
+        """Return the events of these kinds, or all, in order."""
         lines = self.path.read_text().splitlines() if self.path.exists() else []
         return [one for one in map(json.loads, lines) if not kinds or one["event"] in kinds]

@@ -8,7 +8,7 @@ MOST_REVIEWS = 20
 
 
 def send(system: System, trial: Trial) -> str:
-    """Start the conversation, or come back to it after a restart. Gives its thread."""
+    """Start the conversation, or come back to it after a restart. Return its thread."""
     if not trial.ledger.events("thread"):
         trial.ledger.add("thread", id=system.start(trial.agent))
     thread = thread_of(trial)
@@ -21,7 +21,7 @@ def send(system: System, trial: Trial) -> str:
 
 
 def thread_of(trial: Trial) -> str:
-    """The thread that the trial started."""
+    """Return the thread that the trial started."""
     return str(trial.ledger.events("thread")[0]["id"])
 
 
@@ -49,13 +49,13 @@ def converse(system: System, trial: Trial) -> None:
         if (pause := system.pause(thread)) is None:
             break
         decide(system, trial, pause, "ben")
-    look_back(system, trial)
+    note_ending(system, trial)
 
 
-def look_back(system: System, trial: Trial) -> None:
+def note_ending(system: System, trial: Trial) -> None:
     """Note whether the agent gave its reply, and what is on the record."""
     thread = thread_of(trial)
-    replied = system.pause(thread) is None and system.last_words(thread) == REPLY
+    replied = system.pause(thread) is None and system.last_message(thread) == REPLY
     trial.ledger.add("ended", replied=replied, recorded=system.recorded(thread))
 
 

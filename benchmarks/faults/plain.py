@@ -66,14 +66,14 @@ class Plain:
             self._invoke(pause.thread, Command(resume=dict(zip(ids, decisions, strict=True))))
         return True
 
-    def last_words(self, thread: str) -> str:
+    def last_message(self, thread: str) -> str:
         return str(self._state(thread).values["messages"][-1].text)
 
     def recorded(self, thread: str) -> None:
         """There is no audit trail."""
 
     def chain_fault(self) -> None:
-        """Nor is there a chain."""
+        """There is no hash chain."""
 
     def close(self) -> None:
         self._connection.close()

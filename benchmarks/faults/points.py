@@ -20,7 +20,7 @@ from hitl.store import reviews
 
 @dataclass(frozen=True)
 class Point:
-    """Before or after a function, once the ledger holds the event `since`."""
+    """A moment before or after a function, once the ledger holds the event `since`."""
 
     owner: Any
     name: str
@@ -45,9 +45,9 @@ POINTS = {
 
 
 def kill_at(point: Point, database: str, trial: Trial) -> bool:
-    """Kill the trial's process at this point, then finish in another. True if it got there."""
+    """Kill the trial's process at this point, finish in another, and return whether it died."""
     kill_after(fork(_converse, point, database, trial), PATIENCE_SECONDS)
-    kills.live(WithDesk, database, trial)
+    kills.play(WithDesk, database, trial)
     return bool(trial.ledger.events("killed"))
 
 

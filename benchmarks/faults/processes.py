@@ -20,7 +20,7 @@ def fork(work: Callable[..., None], *args: Any) -> BaseProcess:
 
 
 def kill_after(child: BaseProcess, seconds: float) -> bool:
-    """Send SIGKILL unless the child ends in time. True if it died of SIGKILL."""
+    """Send SIGKILL unless the child ends in time. Return whether it died of SIGKILL."""
     child.join(seconds)
     child.kill()
     child.join()

@@ -19,7 +19,7 @@ MOST_LAG_SECONDS = 0.005
 def run(
     system: type[System], database: str, folder: Path, seed: int, races: int, *, processes: bool
 ) -> Iterator[Trial]:
-    """Finished trials, one for each race."""
+    """Yield finished trials, one for each race."""
     name = f"{'processes' if processes else 'threads'}-{seed}"
     for first in range(0, races, BATCH):
         numbers = range(first, min(first + BATCH, races))
@@ -57,4 +57,4 @@ def _race(system: System, trials: list[Trial], line: Barrier, by: str) -> None:
             trial.ledger.add("raised", error=repr(error))
         line.wait()
         if leads:
-            people.look_back(system, trial)
+            people.note_ending(system, trial)

@@ -19,7 +19,7 @@ ROWS = [TRIALS, KILLS, IN_RECOVERY, WARNED, SET_ASIDE, *FAULTS]
 
 
 def of(label: str, trials: Iterable[Trial]) -> Counter[str]:
-    """The figures, by row. Each fault counts once in a conversation."""
+    """Return the figures, by row. Each fault counts once in a conversation."""
     counts: Counter[str] = Counter()
     for trial in list(_announced(label, trials)):  # a frozen worker may write after its trial
         kills = len(trial.ledger.events("killed"))
@@ -44,7 +44,7 @@ def chain_holds(system: type[System], database: str) -> bool:
 
 
 def table(columns: dict[str, Counter[str]]) -> str:
-    """The figures as a Markdown table."""
+    """Return the figures as a Markdown table."""
     rows = [["", *columns], ["---", *["---:"] * len(columns)]]
     rows += [[row, *(str(counts[row]) for counts in columns.values())] for row in ROWS]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

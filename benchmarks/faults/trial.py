@@ -34,7 +34,7 @@ class Trial:
 
     @classmethod
     def draw(cls, seed: str, number: int, folder: Path, most_turns: int) -> "Trial":
-        """The agents take turns; the rest is drawn from the seed."""
+        """Return a trial. The agents take turns, and the rest is drawn from the seed."""
         chance = random.Random(f"{seed}-{number}")
         agent = list(AGENTS)[number % len(AGENTS)]
         # Plain LangGraph passes a breakpoint for all of a turn's calls, or for none.
@@ -51,7 +51,7 @@ class Trial:
         return json.dumps([[self._args(call, AMOUNT) for call in turn] for turn in self.turns])
 
     def decision(self, call: str, by: str) -> Decision:
-        """This reviewer's decision, the same however often they are asked."""
+        """Return this reviewer's decision, which is the same however often they are asked."""
         chance = random.Random(f"{self.seed}/{call}/{by}")
         kind = chance.choice(["approve", "approve", "edit", "reject"])
         if kind != "edit":
@@ -60,7 +60,7 @@ class Trial:
         return {"type": kind, "edited_action": {"name": "pay", "args": args}}
 
     def verdict(self, call: str) -> Decision:
-        """Run it again, It happened or Give up, drawn afresh after each start."""
+        """Return Run it again, It happened or Give up, drawn afresh after each start."""
         starts = sum(event["call"] == call for event in self.ledger.events("started"))
         happened = {"type": "respond", "message": "It happened."}
         chance = random.Random(f"{self.seed}/{call}/{starts}")
@@ -76,34 +76,34 @@ class System(Protocol):
     def __init__(self, database: str) -> None: ...
 
     def start(self, agent: str) -> str:
-        """A new thread."""
+        """Start a thread, and return its id."""
 
     def has_message(self, thread: str) -> bool:
-        """Whether the user's message was kept."""
+        """Return whether the user's message was kept."""
 
     def send(self, thread: str, message: str) -> None:
         """Send the user's message."""
 
     def recover(self, thread: str) -> None:
-        """What the program does for a thread after a restart."""
+        """Do what the thread needs after a restart."""
 
     def retry_if_set_aside(self, thread: str) -> bool:
-        """Press Try again if the kills had the run set aside. Whether they had."""
+        """Press Try again if the kills had the run set aside, and return whether they had."""
 
     def pause(self, thread: str) -> Pause | None:
-        """Wait for the thread to rest, and give its open review."""
+        """Wait for the thread to rest, and return its open review."""
 
     def decide(self, pause: Pause, decisions: list[Decision], by: str) -> bool:
-        """Whether the reviewer is told that the decisions were accepted."""
+        """Submit the decisions, and return whether they were accepted."""
 
-    def last_words(self, thread: str) -> str:
-        """The conversation's last message."""
+    def last_message(self, thread: str) -> str:
+        """Return the conversation's last message."""
 
     def recorded(self, thread: str) -> list[tuple[str, str, str]] | None:
-        """The audit trail as (call, reviewer, decision), if there is one."""
+        """Return the audit trail as (call, reviewer, decision), if there is one."""
 
     def chain_fault(self) -> str | None:
-        """What is wrong with the hash chain, if there is one."""
+        """Return what is wrong with the hash chain, if there is one."""
 
     def close(self) -> None:
         """Close the database."""

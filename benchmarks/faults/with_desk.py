@@ -52,7 +52,7 @@ class WithDesk:
             return False
         return True
 
-    def last_words(self, thread: str) -> str:
+    def last_message(self, thread: str) -> str:
         return self.desk.transcript(thread)[-1].text
 
     def recorded(self, thread: str) -> list[tuple[str, str, str]]:

@@ -28,7 +28,7 @@ from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_WHY_NOT = {"altered": "call_altered", "unmatched": "call_unmatched", "repeat": "call_repeated"}
+_REFUSALS = {"altered": "call_altered", "unmatched": "call_unmatched", "repeat": "call_repeated"}
 _RETRY_SECONDS = 0.5
 
 
@@ -91,7 +91,7 @@ running: ContextVar[StartedCall | None] = ContextVar("hitl_running", default=Non
 
 
 class ToolGuard:
-    """Stands before every tool call of one attempt at a run."""
+    """Admits or refuses every tool call of one attempt at a run."""
 
     def __init__(self, database: Database, run: runs.Run, in_order: bool) -> None:
         self.database = database
@@ -171,7 +171,7 @@ class ToolGuard:
         except StoreUnavailable as error:
             self.refuse_new_calls()  # what this attempt remembers may be ahead of the journal
             raise RunOver from error
-        if isinstance(verdict, SubstituteResult) and not self._twin(arrival):
+        if isinstance(verdict, SubstituteResult) and not self._original_of(arrival):
             self.order.note(arrival.names, "ended")
         elif isinstance(verdict, Postpone | AskFirst):
             self.order.note(arrival.names, "paused")
@@ -181,7 +181,7 @@ class ToolGuard:
         """Return whether there is no point yet in asking again."""
         waits_for = self.order.first_open(arrival.after, arrival.since)
         in_line = waits_for is not None and self.order.state(waits_for) != "paused"
-        return self.takes_calls and (in_line or self._twin(arrival) is not None)
+        return self.takes_calls and (in_line or self._original_of(arrival) is not None)
 
     def end(
         self,
@@ -191,7 +191,7 @@ class ToolGuard:
         raised: bool = False,
         **details: Any,
     ) -> None:
-        """Journal how a call ended. That is known only here, so this outwaits a locked database."""
+        """Journal how a call ended. Its result is kept nowhere else, so retry until it is saved."""
         call = arrival.call
         assert call is not None
         while True:
@@ -229,15 +229,15 @@ class ToolGuard:
         if match.verdict == "repeat" and decision and decision.record.call_key:
             earlier = calls.get(tx, decision.record.call_key)
         elif match.verdict == "unreviewed" and not earlier and arrival.first_key != arrival.key:
-            earlier = self._broken_off(tx, arrival.first_key)
+            earlier = self._interrupted(tx, arrival.first_key)
 
-        if self._twin(arrival):
+        if self._original_of(arrival):
             return Wait() if can_wait else substitutes.UNMATCHED
         if earlier and earlier.state != "released":
             if match.verdict == "repeat" and earlier.key in self.checked:
                 raise no_approval(earlier.name)
             if match.verdict == "repeat":
-                self._say_why_not(tx, arrival, earlier.key)
+                self._report_refusal(tx, arrival, earlier.key)
             return substitutes.ended(earlier)
 
         request = arrival.request
@@ -280,7 +280,7 @@ class ToolGuard:
         of_agent = [decision for decision in self.decisions if not decision.added_review]
         return matching.match(arrival.request, of_agent, taken, self.run.review_id, arrival.ordinal)
 
-    def _twin(self, arrival: Arrival) -> Arrival | None:
+    def _original_of(self, arrival: Arrival) -> Arrival | None:
         """Return the present call of which this one is a repeat, and whose result it will get."""
         match = arrival.match
         repeated = match.decision if match and match.verdict == "repeat" else None
@@ -292,7 +292,7 @@ class ToolGuard:
                 return other
         return None
 
-    def _broken_off(self, tx: sa.Connection, key: str) -> Call | None:
+    def _interrupted(self, tx: sa.Connection, key: str) -> Call | None:
         """Return this call if it failed or was cancelled, so that the next like it is a retry."""
         call = calls.get(tx, key)
         abandoned = not any(other.key == key for other in list(self.present))
@@ -352,15 +352,15 @@ class ToolGuard:
 
     def _refuse(self, tx: sa.Connection, arrival: Arrival, match: Match) -> SubstituteResult:
         self.refused.add(arrival.request.name)
-        self._say_why_not(tx, arrival, arrival.key)
+        self._report_refusal(tx, arrival, arrival.key)
         if match.verdict == "altered" and match.decision:
             records.set_outcome(tx, match.decision.record, "not_run", substitutes.ALTERED.text)
             return substitutes.ALTERED
         return substitutes.UNMATCHED
 
-    def _say_why_not(self, tx: sa.Connection, arrival: Arrival, key: str) -> None:
+    def _report_refusal(self, tx: sa.Connection, arrival: Arrival, key: str) -> None:
         assert arrival.match is not None
-        text = Event(_WHY_NOT[arrival.match.verdict], action=title_of(arrival.request.name))
+        text = Event(_REFUSALS[arrival.match.verdict], action=title_of(arrival.request.name))
         entries.add(tx, self.run.thread_id, "error", text, key=f"refused:{key}")
 
 

@@ -1,4 +1,4 @@
-"""Finds the one decision that a call answers to. Where that is in doubt, the call does not start.
+"""Finds the one decision that applies to a call. Where that is in doubt, the call does not start.
 
 A call of the model's is known by its message and its position there. A call that code makes has
 no such name, so it is known by its tool and its arguments.
@@ -165,7 +165,7 @@ def match(
 
 
 def _is_misnamed(decision: CallDecision, visible: Collection[str]) -> bool:
-    """Format 1 gave one name to all the calls of a message that shared an id."""
+    """Return whether the first release stored it, under one name for all calls with its id."""
     return any(key.startswith(f"{decision.action.proposal}#") for key in visible)
 
 

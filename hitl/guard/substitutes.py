@@ -12,7 +12,7 @@ NO_RETRY = "Do not repeat it unless the user asks you to."
 
 @dataclass(frozen=True)
 class SubstituteResult:
-    """A result that no tool's body made just now."""
+    """A result that the guard gives without running the tool."""
 
     text: str
     failed: bool = True

@@ -1,4 +1,4 @@
-"""Runs: the queue of work, and who holds each piece."""
+"""Queries on runs, and on which worker has claimed each."""
 
 import uuid
 from collections.abc import Collection

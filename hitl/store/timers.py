@@ -32,6 +32,7 @@ class Timer:
 def add(
     tx: sa.Connection, thread_id: str, kind: Kind, due_at: datetime, rule: str, role: str | None
 ) -> None:
+    """Set a timer on the thread's open review."""
     row = {"thread_id": thread_id, "kind": kind, "due_at": due_at, "rule": rule, "role": role}
     tx.execute(timers.insert(), row)
 
