@@ -56,7 +56,7 @@ _TTL = {
 _STORE = Draft202012Validator({"type": "object", "properties": {"index": _INDEX, "ttl": _TTL}})
 
 
-class _Unlisted(SetupError):
+class _GraphsUnknown(SetupError):
     """A server could not list its graphs. The address of each would start with `prefix`."""
 
     def __init__(self, prefix: str, cause: ServerError) -> None:
@@ -77,7 +77,7 @@ def sources(specs: Iterable[str], settings: Settings) -> dict[str, Any]:
             continue
         if project:
             projects.add(project)
-        for name, source in _agents(spec, settings).items():
+        for name, source in _sources_of(spec, settings).items():
             if name not in found:
                 found[name] = source
             elif project:
@@ -95,7 +95,7 @@ def load_all(
     loop.call(connector.prepare())
     agents, broken = {}, {}
     # The graphs that have threads here are served all the same, so that their reviews still wait.
-    for unlisted in [source for source in sources.values() if isinstance(source, _Unlisted)]:
+    for unlisted in [source for source in sources.values() if isinstance(source, _GraphsUnknown)]:
         with database.read() as tx:
             sources = {**remote.agents_at(tx, unlisted.prefix), **sources}
     for name, source in sources.items():
@@ -132,7 +132,7 @@ def load(
 ) -> ServedAgent:
     """Return one agent, or raise `SetupError`. Without a database it can only describe itself.
 
-    This is where each kind of agent is told by its source.
+    The form of the source decides which connector loads it.
     """
     if isinstance(source, ServedAgent):
         return source
@@ -165,11 +165,11 @@ def _other_name(name: str, project: Path, taken: Container[str]) -> str:
     return other
 
 
-def _agents(spec: str, settings: Settings) -> dict[str, Any]:
+def _sources_of(spec: str, settings: Settings) -> dict[str, Any]:
     if spec in _BUILT_IN:
         return {spec: partial(_build, spec, settings)}
     if agent_server.is_source(spec) or ag_ui.is_source(spec):
-        return _remote_agents(spec, settings)
+        return _remote_sources(spec, settings)
     if not _is_project(spec):
         return {_name(spec): spec}
     try:
@@ -178,13 +178,13 @@ def _agents(spec: str, settings: Settings) -> dict[str, Any]:
         return {spec: error}
 
 
-def _remote_agents(spec: str, settings: Settings) -> dict[str, Any]:
+def _remote_sources(spec: str, settings: Settings) -> dict[str, Any]:
     try:
         if ag_ui.is_source(spec):
             return {ag_ui.name_of(spec): spec}
         return loop.call(agent_server.graphs(spec, settings), LOOP)
     except ServerError as error:
-        return {spec: _Unlisted(agent_server.every_graph(spec), error)}
+        return {spec: _GraphsUnknown(agent_server.address_prefix(spec), error)}
     except SetupError as error:  # the address may hold a password, so it is not used as the name
         return {spec.partition("+")[0]: error}
 

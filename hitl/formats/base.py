@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Protocol
 
-from hitl.domain.decisions import (
-    Decision,
-)
+from hitl.domain.decisions import Decision
 from hitl.domain.review import StoredAction
 from hitl.domain.values import Schema
 

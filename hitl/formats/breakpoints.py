@@ -6,9 +6,7 @@ They take no answer either: any resume goes on. The guard applies each call's ed
 from dataclasses import dataclass
 from typing import Any
 
-from hitl.domain.decisions import (
-    Decision,
-)
+from hitl.domain.decisions import Decision
 from hitl.domain.events import Event
 from hitl.domain.review import StoredAction
 from hitl.formats.base import RaisedInterrupt

@@ -4,10 +4,7 @@ from typing import Any
 
 import json_repair
 
-from hitl.domain.decisions import (
-    Decision,
-    Respond,
-)
+from hitl.domain.decisions import Decision, Respond
 from hitl.domain.review import StoredAction
 from hitl.domain.values import plain
 from hitl.formats.base import RaisedInterrupt

@@ -3,11 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.decisions import (
-    Approve,
-    Decision,
-    Respond,
-)
+from hitl.domain.decisions import Approve, Decision, Respond
 from hitl.domain.review import StoredAction
 from hitl.domain.values import plain
 from hitl.formats.base import RaisedInterrupt

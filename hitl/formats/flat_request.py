@@ -7,10 +7,7 @@ gets its response without a list around it, and that no response means a rejecti
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.decisions import (
-    Decision,
-    Reject,
-)
+from hitl.domain.decisions import Decision, Reject
 from hitl.domain.review import StoredAction
 from hitl.formats import agent_inbox
 from hitl.formats.base import UNANSWERABLE, RaisedInterrupt

@@ -4,12 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.decisions import (
-    DECISION_TYPES,
-    Decision,
-    DecisionDict,
-    Edit,
-)
+from hitl.domain.decisions import DECISION_TYPES, Decision, DecisionDict, Edit
 from hitl.domain.review import StoredAction
 from hitl.domain.values import Schema, plain, with_originals
 from hitl.formats.base import RaisedInterrupt

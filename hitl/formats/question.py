@@ -3,10 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hitl.domain.decisions import (
-    Decision,
-    Respond,
-)
+from hitl.domain.decisions import Decision, Respond
 from hitl.domain.review import StoredAction
 from hitl.domain.values import plain
 from hitl.formats import yes_no

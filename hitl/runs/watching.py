@@ -26,7 +26,7 @@ ANOTHER_PROGRAM = Event("another_program")
 
 
 class Watcher:
-    """Looks at each shared agent every few seconds. Several processes may do so at once."""
+    """Polls each shared agent every few seconds. Several processes may do so at once."""
 
     def __init__(
         self, database: Database, agents: Iterable[ServedAgent], wake_worker: Callable[[], None]
@@ -37,7 +37,7 @@ class Watcher:
         self._tasks = {a: loop.call(self._start(a), a.loop_name) for a in shared}
 
     def close(self) -> None:
-        """Stop looking."""
+        """Stop polling."""
         while self._tasks:
             agent, task = self._tasks.popitem()
             loop.call(self._stop(task), agent.loop_name)
@@ -54,17 +54,17 @@ class Watcher:
         logged: set[str] = set()
         while True:
             await asyncio.sleep(SECONDS)
-            errors = await self._look(agent, seen)
+            errors = await self._poll(agent, seen)
             for error in {str(e): e for e in errors if str(e) not in logged}.values():
                 trace = None if isinstance(error, DeskError) else error
                 log.warning("Cannot look for pauses of “%s”: %s", agent.name, error, exc_info=trace)
             logged = set(map(str, errors))
 
-    async def _look(self, agent: SharedAgent, seen: dict[str, str | None]) -> list[Exception]:
+    async def _poll(self, agent: SharedAgent, seen: dict[str, str | None]) -> list[Exception]:
         """Bring each changed thread in step. One that fails does not hold up the others."""
         try:
             paused = await agent.paused_threads()
-            waiting = await asyncio.to_thread(self._waiting, agent.name)
+            waiting = await asyncio.to_thread(self._waiting_threads, agent.name)
         except Exception as error:
             return [error]
         stamps, errors = {**dict.fromkeys(waiting), **paused}, []
@@ -72,15 +72,15 @@ class Watcher:
             del seen[thread_id]
         for thread_id, stamp in stamps.items():
             try:
-                if seen.get(thread_id, "") != stamp and await self._compare(agent, thread_id):
+                if seen.get(thread_id, "") != stamp and await self._sync_thread(agent, thread_id):
                     seen[thread_id] = stamp
             except Exception as error:
                 errors.append(error)
         return errors
 
-    async def _compare(self, agent: SharedAgent, thread_id: str) -> bool:
+    async def _sync_thread(self, agent: SharedAgent, thread_id: str) -> bool:
         """Bring one thread in step. Return false if it needs another look."""
-        thread = await asyncio.to_thread(self._thread, thread_id)
+        thread = await asyncio.to_thread(self._read_thread, thread_id)
         if thread and (thread.agent != agent.name or thread.status == "running"):
             return thread.agent != agent.name
         if (standing := await agent.standing(thread_id)) is None:
@@ -90,17 +90,17 @@ class Watcher:
             with self._database.write(flush=False) as tx:
                 # If the desk's thread has changed, the server's answer may be out of date.
                 unchanged = _find(tx, thread_id) == thread
-                return unchanged and _follow(tx, agent.name, thread_id, thread, standing)
+                return unchanged and _queue_catch_up(tx, agent.name, thread_id, thread, standing)
 
         in_step = await asyncio.to_thread(commit)
         self._wake_worker()
         return in_step
 
-    def _waiting(self, agent: str) -> list[str]:
+    def _waiting_threads(self, agent: str) -> list[str]:
         with self._database.read() as tx:
             return [t.id for t in threads.by_update_time(tx, agent=agent, status="waiting")]
 
-    def _thread(self, thread_id: str) -> Thread | None:
+    def _read_thread(self, thread_id: str) -> Thread | None:
         with self._database.read() as tx:
             return _find(tx, thread_id)
 
@@ -112,10 +112,13 @@ def _find(tx: sa.Connection, thread_id: str) -> Thread | None:
         return None
 
 
-def _follow(
+def _queue_catch_up(
     tx: sa.Connection, agent: str, thread_id: str, thread: Thread | None, standing: Standing
 ) -> bool:
-    """Queue a run that catches up with the thread, if another program has moved it on."""
+    """Queue a run that catches up with the thread, if another program has moved it on.
+
+    Return false if the thread must be looked at again, even though it has not changed.
+    """
     if thread is None:
         # A thread that was pruned here keeps its records, and its old pause must not come back.
         decided = records.newest(tx, Filter(thread_id, since=standing.since), 1)

@@ -81,14 +81,14 @@ class AgUiConnector(RemoteConnector):
         super().__init__(context, server, f"{PREFIX}{url}", recorder)
         self._url = url
         self._conversation = Conversation({})
-        self._was_heard = False  # whether the agent has sent any event
+        self._has_replied = False  # whether the agent has sent any event
 
     async def start_turn(self) -> None:
-        run, has_begun = self.context.run, await self._arrive()
+        run, has_begun = self.context.run, await self._load_thread()
         if has_begun and self.saved["ended"] == "finished":
             return
         if has_begun:
-            await self._must_be_asked_for()
+            await self._fail_once_after_crash()
         resume = await self._close_open_calls()
         if not has_begun:
             self._conversation.add_request(run.id, run.message)
@@ -97,28 +97,31 @@ class AgUiConnector(RemoteConnector):
 
     async def resume(self, review: StoredReview, origin: Origin) -> NotResumed | None:
         delivery, question = Delivery(self.context.run, review), None
-        if await self._arrive() and self.saved["ended"] == "finished":
+        if await self._load_thread() and self.saved["ended"] == "finished":
             return None
         raised = [core.Interrupt.model_validate(one.payload) for one in review.interrupts]
         if not delivery.is_repeat:
             if any(map(interrupts.has_expired, raised)):
                 return NotResumed(Event("interrupt_expired"))
-        elif question := await self.unused_answers(delivery):
+        elif question := await self.pending_answer(delivery):
             if delivery.is_given_up(question):
                 return await self.give_up(delivery)
-        elif doubts := await self._doubts(delivery):
+        elif doubts := await self._uncertain_actions(delivery):
             return NotResumed(review=NewReview(doubts))
         else:
             self.note_arrived()
-            await self._must_be_asked_for()
-        resume = [await self._entry(delivery, i, raised[i]) for i in self._unanswered(delivery)]
+            await self._fail_once_after_crash()
+        resume = [
+            await self._resume_entry(delivery, i, raised[i])
+            for i in self._positions_to_send(delivery)
+        ]
         await self.begin(delivery, question, run=self.context.run.id, ended=None)
         try:
             await self._request(resume, delivery)
         except ServerError as error:
             if error.refused and resume:
                 await self.undo(delivery)
-            elif doubts := await self._doubts(delivery):
+            elif doubts := await self._uncertain_actions(delivery):
                 said, detail = error.sentence, error.detail
                 await self.context.write(
                     lambda tx: entries.add(tx, self.thread_id, "error", said, detail=detail)
@@ -136,7 +139,7 @@ class AgUiConnector(RemoteConnector):
         await self.recorder.write_final_replies(state, finished=review is None)
         return review
 
-    async def _arrive(self) -> bool:
+    async def _load_thread(self) -> bool:
         """Read the conversation, and return whether an earlier attempt at this run sent it."""
         await self.load()
         self._conversation = Conversation(self.saved)
@@ -144,7 +147,7 @@ class AgUiConnector(RemoteConnector):
         self.recorder.begin(self._conversation.as_state(), has_begun)
         return has_begun
 
-    async def _must_be_asked_for(self) -> None:
+    async def _fail_once_after_crash(self) -> None:
         """Fail after a crash, since going on unasked could repeat a call that needs no review."""
         if self.saved["ended"] is None:
             await self.save(ended="failed")
@@ -176,21 +179,23 @@ class AgUiConnector(RemoteConnector):
         self.recorder.mark_written(self._conversation.as_state()["messages"])
         return [interrupts.entry(i, Reject(texts.get(i.tool_call_id or ""))) for i in waiting]
 
-    def _unanswered(self, delivery: Delivery) -> list[int]:
+    def _positions_to_send(self, delivery: Delivery) -> list[int]:
         """Return the positions of the review's actions, but for calls that have their result."""
         waiting = {call.key for call in Conversation(self.saved).open_calls()}
         actions = enumerate(delivery.review.actions)
         return [i for i, action in actions if action.proposal in (None, *waiting)]
 
-    async def _doubts(self, delivery: Delivery) -> list[StoredAction]:
+    async def _uncertain_actions(self, delivery: Delivery) -> list[StoredAction]:
         """Return what a person must be asked before the decisions could be sent again."""
         doubts = await self.context.write(delivery.calls_in_doubt)
         asked = {action.running_call for action in doubts}
-        if others := [i for i in self._unanswered(delivery) if delivery.key_at(i) not in asked]:
+        if others := [
+            i for i in self._positions_to_send(delivery) if delivery.key_at(i) not in asked
+        ]:
             doubts.append(delivery.decisions_in_doubt(others))
         return doubts
 
-    async def _entry(
+    async def _resume_entry(
         self, delivery: Delivery, position: int, raised: core.Interrupt
     ) -> core.ResumeEntry:
         """Return a decision's entry. A call that must not run again is declined with a reason."""
@@ -205,10 +210,10 @@ class AgUiConnector(RemoteConnector):
         """Send the conversation once, and follow the agent's run to its end."""
         try:
             raised = await self._follow(resume)
-            with self.server.asking():
+            with self.server.plain_errors():
                 self._review_of(raised)
         except ServerError:
-            await self.save(ended="failed", **({"interrupts": []} if self._was_heard else {}))
+            await self.save(ended="failed", **({"interrupts": []} if self._has_replied else {}))
             raise
         await self._save_results()
         await self.save(
@@ -222,7 +227,7 @@ class AgUiConnector(RemoteConnector):
         conversation, has_result = self._conversation, False
         async with aclosing(self._events(resume)) as events:
             async for event in events:
-                self._was_heard = True
+                self._has_replied = True
                 if has_result and not isinstance(event, core.ReasoningEncryptedValueEvent):
                     await self._save_results()
                     has_result = False
@@ -239,7 +244,7 @@ class AgUiConnector(RemoteConnector):
                         conversation.live_text = ""
                         await self.recorder.on_state(conversation.as_state())
                     case core.BaseEvent():
-                        with self.server.asking():
+                        with self.server.plain_errors():
                             conversation.apply(event)
                         has_result |= isinstance(event, core.ToolCallResultEvent)
                         self.context.live_reply.show(conversation.live_text)
@@ -267,14 +272,14 @@ class AgUiConnector(RemoteConnector):
             **({"resume": [one.model_dump(by_alias=True) for one in resume]} if resume else {}),
         }
         request = {"content": json.dumps(body), "headers": {"content-type": "application/json"}}
-        with self.server.asking():
+        with self.server.plain_errors():
             async with aconnect_sse(self.server.http, "POST", str(self._url), **request) as source:
                 sent = source.aiter_sse()
                 while True:
                     coming = asyncio.ensure_future(anext(sent, None))
                     try:
                         await asyncio.wait([coming], timeout=_RESULT_SECONDS)
-                        if not coming.done() and self._was_heard:
+                        if not coming.done() and self._has_replied:
                             yield None
                         if (item := await coming) is None:
                             return

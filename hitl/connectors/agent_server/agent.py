@@ -8,13 +8,13 @@ from typing import Any
 from langgraph.pregel.remote import RemoteGraph
 
 from hitl import fields
-from hitl.connectors.agent import ContextSpec, Inputs
+from hitl.connectors.agent import Inputs
 from hitl.connectors.agent_server.api import Api, Assistant
 from hitl.connectors.agent_server.connector import ServerConnector
-from hitl.connectors.agent_server.pauses import Position
-from hitl.connectors.langgraph.loading import schemas
+from hitl.connectors.agent_server.pauses import ServerThread
+from hitl.connectors.langgraph.loading.context import DeclaredContext
 from hitl.connectors.langgraph.transcript.facts import AgentFacts
-from hitl.connectors.remote.server import LOOP, Server, ServerError, promptly, url_of
+from hitl.connectors.remote.server import LOOP, Server, ServerError, url_of, within_short_limit
 from hitl.domain.events import Event
 from hitl.domain.values import Schema
 from hitl.errors import SetupError
@@ -26,33 +26,21 @@ log = logging.getLogger(__name__)
 
 PREFIX = "langgraph+"
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_RESERVED = ("thread_id", "run_id", "task_id", "assistant_id", "graph_id")
 
 
-class ServerContext(ContextSpec):
+class ServerContext(DeclaredContext):
     """The context that a graph on a server declares."""
 
-    def __init__(self, schema: Schema, preset: Mapping[str, Any]) -> None:
-        super().__init__()
-        self._whole = schema
-        self.keys = [key for key in schema.get("properties", {}) if not self.is_reserved(key)]
-        self.preset = preset
-
-    @property
-    def schema(self) -> Schema:
-        rest = {k: v for k, v in self._whole.items() if k not in ("required", "description")}
-        return {**rest, "properties": {key: self._whole["properties"][key] for key in self.keys}}
-
-    def is_reserved(self, key: str) -> bool:
-        return key in _RESERVED or key.startswith(("__", "checkpoint_", "langgraph_"))
+    def __init__(self, declared: Schema, preset: Mapping[str, Any]) -> None:
+        super().__init__(declared, preset)
+        self.keys = list(self.schema["properties"])
 
     def missing(self, values: Mapping[str, Any], requester: str) -> list[str]:
-        # Graphs read their older `config_schema` with defaults of their own.
-        if "config" in str(self._whole.get("title")).lower():
-            return []
-        given = self.build(values, requester)
-        needed = [key for key in self._whole.get("required", []) if key in self.keys]
-        return [k for k in needed if k not in given and not schemas.takes_none(self._whole, k)]
+        needed, given = (
+            self._needed(str(self._declared.get("title"))),
+            self.build(values, requester),
+        )
+        return [key for key in needed if key in self.keys and key not in given]
 
     def build(self, values: Mapping[str, Any], requester: str, thread_id: str = "") -> Any:
         who = {self.user_key: requester}
@@ -81,10 +69,10 @@ class ServerAgent(SharedAgent):
     def connector(self, context: RunContext) -> Connector:
         return ServerConnector(self, context)
 
-    async def reach(self) -> None:
+    async def try_to_describe(self) -> None:
         """Read what the server says of the agent. If it cannot be reached, that is done later."""
         try:
-            await promptly(self.assistant())
+            await within_short_limit(self.assistant())
         except ServerError as error:
             self._problem = str(error)
             log.warning("The agent “%s” cannot be used yet. %s", self.name, error)
@@ -94,7 +82,7 @@ class ServerAgent(SharedAgent):
         if self._assistant is None:
             found = await self._find()
             described = await self.api.schemas(found.assistant_id)
-            with self.api.server.asking():
+            with self.api.server.plain_errors():
                 self._describe(found, described)
             self._assistant = found
         return self._assistant
@@ -107,8 +95,8 @@ class ServerAgent(SharedAgent):
     async def standing(self, thread_id: str) -> Standing | None:
         if not (runs := await self.api.runs(thread_id)):
             return None
-        position = Position(runs, await self.api.state(thread_id))
-        return Standing(position.pause, runs[0].mark, runs[0].created_at)
+        thread = ServerThread(runs, await self.api.state(thread_id))
+        return Standing(thread.pause, runs[0].mark, runs[0].created_at)
 
     def notes(self) -> list[str]:
         return ["It runs on an Agent Server, which does not list its tools."]
@@ -132,8 +120,10 @@ class ServerAgent(SharedAgent):
         self.description = assistant.description or ""
         own = {**(assistant.config or {}).get("configurable", {}), **(assistant.context or {})}
         declared = described.get("context_schema") or described.get("config_schema") or {}
-        self.context = ServerContext(_object(declared), {**own, **self._preset})
-        taken, state = (_object(described.get(k) or {}) for k in ("input_schema", "state_schema"))
+        self.context = ServerContext(_with_properties(declared), {**own, **self._preset})
+        taken, state = (
+            _with_properties(described.get(k) or {}) for k in ("input_schema", "state_schema")
+        )
         keys, required = taken["properties"], taken.pop("required", [])
         is_state = keys.keys() >= state["properties"].keys()  # the state lists results too
         required = [] if is_state else [key for key in required if key != "messages"]
@@ -157,12 +147,12 @@ async def graphs(spec: str, settings: Settings) -> dict[str, str]:
     api, graph = _api(spec, settings)
     if graph:
         return {graph: spec}
-    if not (found := await promptly(api.assistants())):
+    if not (found := await within_short_limit(api.assistants())):
         raise SetupError(f"{spec} has no graphs.")
-    return {one.graph_id: every_graph(spec) + one.graph_id for one in found}
+    return {one.graph_id: address_prefix(spec) + one.graph_id for one in found}
 
 
-def every_graph(spec: str) -> str:
+def address_prefix(spec: str) -> str:
     """Return how the address of each graph on this server starts."""
     return f"{PREFIX}{str(url_of(spec).copy_with(fragment=None)).rstrip('/')}#"
 
@@ -177,7 +167,7 @@ async def load(name: str, source: str | RemoteGraph, settings: Settings) -> Serv
         api = Api(Server(source.client.http.client))
         preset = (source.config or {}).get("configurable")
         agent = ServerAgent(name, api, source.assistant_id, preset)
-    await agent.reach()
+    await agent.try_to_describe()
     return agent
 
 
@@ -186,7 +176,7 @@ def _api(spec: str, settings: Settings) -> tuple[Api, str]:
     return Api(Server.at(url.copy_with(fragment=None), settings)), url.fragment
 
 
-def _object(schema: Schema) -> Schema:
+def _with_properties(schema: Schema) -> Schema:
     """Return a schema with its properties at the top, where the server may have a reference."""
     named = schema.get("$defs", {}).get(schema.get("$ref", "").rpartition("/")[2], {})
     rest = {key: part for key, part in schema.items() if key != "$ref"}

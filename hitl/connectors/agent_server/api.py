@@ -46,7 +46,7 @@ class Run(BaseModel):
         return self.status in ("pending", "running")
 
 
-class Raised(BaseModel):
+class OpenInterrupt(BaseModel):
     """An interrupt. Without its id, an answer could reach another one."""
 
     id: str
@@ -60,7 +60,7 @@ class Task(BaseModel):
     name: str
     error: Any = None
     result: Any = None
-    interrupts: list[Raised] | None = None
+    interrupts: list[OpenInterrupt] | None = None
     state: "State | None" = None
 
 
@@ -105,24 +105,24 @@ class Api:
 
     async def assistants(self) -> list[Assistant]:
         """Return the assistant that the server made for each of its graphs."""
-        with self.server.asking():
+        with self.server.plain_errors():
             own = {"created_by": "system"}
             found = await self.client.assistants.search(metadata=own, limit=1000)
             return sorted(_ASSISTANTS.validate_python(found), key=lambda one: one.graph_id)
 
     async def assistant(self, assistant_id: str) -> Assistant:
-        with self.server.asking():
+        with self.server.plain_errors():
             return Assistant.model_validate(await self.client.assistants.get(assistant_id))
 
     async def schemas(self, assistant_id: str) -> dict[str, Any]:
-        with self.server.asking():
+        with self.server.plain_errors():
             return _SCHEMAS.validate_python(await self.client.assistants.get_schemas(assistant_id))
 
     async def paused_threads(self, metadata: Mapping[str, str]) -> dict[str, str]:
         """Return when each interrupted thread with this metadata last changed."""
         found: dict[str, str] = {}
         while True:
-            with self.server.asking():
+            with self.server.plain_errors():
                 page = _THREADS.validate_python(
                     await self.client.threads.search(
                         metadata=dict(metadata),
@@ -142,7 +142,7 @@ class Api:
     async def runs(self, thread_id: str) -> list[Run]:
         """Return the thread's latest runs, newest first. An unknown thread has none."""
         try:
-            with self.server.asking():
+            with self.server.plain_errors():
                 found = _RUNS.validate_python(await self.client.runs.list(thread_id, limit=_PAGE))
         except ServerError as error:
             if error.status != 404:
@@ -152,11 +152,11 @@ class Api:
         return sorted(found, key=lambda run: run.created_at, reverse=True)
 
     async def run(self, thread_id: str, run_id: str) -> Run:
-        with self.server.asking():
+        with self.server.plain_errors():
             return Run.model_validate(await self.client.runs.get(thread_id, run_id))
 
     async def state(self, thread_id: str, checkpoint_id: str | None = None) -> State:
-        with self.server.asking():
+        with self.server.plain_errors():
             return State.model_validate(
                 await self.client.threads.get_state(
                     thread_id, checkpoint_id=checkpoint_id, subgraphs=True
@@ -165,7 +165,7 @@ class Api:
 
     async def create_run(self, thread_id: str, mark: str, **options: Any) -> Run:
         """Start a run that can be found again by its mark. A busy thread refuses it."""
-        with self.server.asking():
+        with self.server.plain_errors():
             return Run.model_validate(
                 await self.client.runs.create(
                     thread_id,
@@ -180,5 +180,5 @@ class Api:
             )
 
     async def cancel(self, thread_id: str, run_id: str) -> None:
-        with self.server.asking():
+        with self.server.plain_errors():
             await self.client.runs.cancel(thread_id, run_id, wait=True)

@@ -9,21 +9,19 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any, Protocol
 
-import sqlalchemy as sa
 from langchain_core.messages import AIMessageChunk, BaseMessage
 
 from hitl.connectors.agent import ContextSpec
-from hitl.connectors.agent_server import pauses
+from hitl.connectors.agent_server import history, pauses
 from hitl.connectors.agent_server.api import Api, Assistant, Run, State
-from hitl.connectors.agent_server.pauses import Position
+from hitl.connectors.agent_server.pauses import ServerThread
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals
 from hitl.connectors.langgraph.running.opening import result_of
-from hitl.connectors.langgraph.transcript import replies
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot
 from hitl.connectors.langgraph.transcript.recorder import Recorder
 from hitl.connectors.remote.connector import RemoteConnector
 from hitl.connectors.remote.delivery import Delivery, repeats_all
-from hitl.connectors.remote.server import ServerError, promptly
+from hitl.connectors.remote.server import ServerError, within_short_limit
 from hitl.domain.events import Event
 from hitl.domain.review import StoredReview
 from hitl.domain.values import Schema
@@ -31,17 +29,16 @@ from hitl.errors import SetupError
 from hitl.runs import ending
 from hitl.runs.connector import NotResumed
 from hitl.runs.context import RunContext
-from hitl.store import entries, runs, threads
+from hitl.store import entries, runs
 from hitl.store.reviews import NewReview, Origin
 
 # How long a request whose answer was lost gets to show up among the server's runs.
 SETTLE_SECONDS = 2.0
 # The pauses between tries at a server that stopped answering in the middle of a run.
 RETRY_SECONDS = (0.2, 1.0, 3.0)
-_TITLE_LENGTH = 80
 
 
-class Graph(Protocol):
+class ServerGraph(Protocol):
     """What the connector needs to know about its agent."""
 
     api: Api
@@ -54,9 +51,13 @@ class Graph(Protocol):
 
 
 class ServerConnector(RemoteConnector):
-    """One attempt at a run on an Agent Server. The server's thread has the desk's thread id."""
+    """One attempt at a run on an Agent Server. The server's thread has the desk's thread id.
 
-    def __init__(self, agent: Graph, context: RunContext) -> None:
+    It saves `sent`, the desk's run whose message may have been sent, and `failed`, the server's run
+    whose failure the person has been shown.
+    """
+
+    def __init__(self, agent: ServerGraph, context: RunContext) -> None:
         recorder = Recorder(context, agent.facts, self._snapshot)
         super().__init__(context, agent.api.server, agent.address, recorder)
         self._agent = agent
@@ -65,52 +66,53 @@ class ServerConnector(RemoteConnector):
         self._subgraphs: dict[str, Any] = {}  # the last state that each one streamed
         self._error: Any = None  # as the stream reported it
         self._creating: asyncio.Future[Run] | None = None
-        self._position = Position([], State(values={}, next=[]))
+        self._thread = ServerThread([], State(values={}, next=[]))
 
     async def start_turn(self) -> None:
-        own = await self._arrive()
-        await self._go_on(own[0] if own else None, None)
+        own = await self._load_thread()
+        await self._continue(own[0] if own else None, None)
 
     async def resume(self, review: StoredReview, origin: Origin) -> NotResumed | None:
         if (answers := pauses.answers_to(review)) is None:
             return NotResumed()
-        delivery, own = Delivery(self.context.run, review), await self._arrive()
+        delivery, own = Delivery(self.context.run, review), await self._load_thread()
         if own:
             self.note_arrived()
-            return await self._go_on(own[0], delivery, origin.build)
-        asking = [run for run in self._position.runs if run.run_id == pauses.run_of(origin.build)]
-        if delivery.is_repeat and not asking:  # the runs that could tell are gone
-            if await self.unused_answers(delivery) is None and (
+            return await self._continue(own[0], delivery, origin.build)
+        known = {run.run_id for run in self._thread.runs}
+        if delivery.is_repeat and pauses.run_of(origin.build) not in known:
+            # The server has lost the runs that could tell whether the decisions arrived.
+            if await self.pending_answer(delivery) is None and (
                 doubts := await self.context.write(lambda tx: delivery.calls_in_doubt(tx, False))
             ):
                 return NotResumed(review=NewReview(doubts))
             return await self.give_up(delivery)
         if delivery.is_repeat:
             await self.forget(delivery)
-        if self._position.pause != origin.build:
+        if self._thread.pause != origin.build:
             return await self._withdraw(review)
         resume = {"command": {"resume": answers}} if answers else {}
         run = await self._create(delivery, None, **resume)
-        return await self._follow_to_rest(run, delivery, origin.build, is_new=True)
+        return await self._finish(run, delivery, origin.build, is_new=True)
 
     async def catch_up(self) -> None:
         await self.load()
         await self.save()
-        await self._look()
+        await self._read_thread()
         await self._write_history()
-        if self._position.runs and self._position.runs[0].is_active:
-            await self._follow(self._position.runs[0], is_new=False)
-            await self._look()
+        if self._thread.runs and self._thread.runs[0].is_active:
+            await self._follow(self._thread.runs[0], is_new=False)
+            await self._read_thread()
             await self._write_history()
 
     async def open_interrupts(self) -> NewReview | None:
-        review = pauses.review_of(self._position, self._subgraphs.values())
-        await self.recorder.write_final_replies(self._position.state.values, finished=not review)
+        review = pauses.review_of(self._thread, self._subgraphs.values())
+        await self.recorder.write_final_replies(self._thread.state.values, finished=not review)
         return review
 
     async def cancel(self) -> Event | None:
         try:
-            await promptly(self._cancel_own_runs())
+            await within_short_limit(self._cancel_own_runs())
         except ServerError as error:
             if error.status != 404:  # the run has ended by itself
                 return Event("server_not_stopped", sentence=error.sentence)
@@ -124,62 +126,62 @@ class ServerConnector(RemoteConnector):
             if run.mark == self._mark and run.is_active:
                 await self._api.cancel(self.thread_id, run.run_id)
 
-    async def _arrive(self) -> list[Run]:
+    async def _load_thread(self) -> list[Run]:
         """Read where the thread stands, and return the runs that earlier attempts made."""
         await self.load()
-        await self._look()
+        await self._read_thread()
         run = self.context.run
         if not self._own_runs() and (run.resumed or self.saved.get("sent") == run.id):
             await asyncio.sleep(SETTLE_SECONDS)
-            await self._look()
-        self.recorder.begin(self._position.state.values, has_begun=bool(self._own_runs()))
+            await self._read_thread()
+        self.recorder.begin(self._thread.state.values, has_begun=bool(self._own_runs()))
         return self._own_runs()
 
     def _own_runs(self) -> list[Run]:
-        return [run for run in self._position.runs if run.mark == self._mark]
+        return [run for run in self._thread.runs if run.mark == self._mark]
 
-    async def _look(self) -> None:
+    async def _read_thread(self) -> None:
         try:
             await self._agent.assistant()
         except SetupError as error:
             raise self.server.error("server_refused", str(error)) from None
         found = await self._api.runs(self.thread_id)
         state = await self._api.state(self.thread_id) if found else State(values={}, next=[])
-        self._position = Position(found, state)
+        self._thread = ServerThread(found, state)
 
-    async def _go_on(
+    async def _continue(
         self, run: Run | None, delivery: Delivery | None, pause: str | None = None
     ) -> NotResumed | None:
         """Follow the run of an earlier attempt. Start one if there is none, or on Try again."""
         if run is None:
-            run = await self._create(None, None, input=await self._opening())
+            run = await self._create(None, None, input=await self._turn_input())
         elif self.saved.get("failed") != run.run_id:
-            return await self._follow_to_rest(run, delivery, pause, is_new=False)
-        elif run != self._position.runs[0]:  # another program has taken the thread on since
+            return await self._finish(run, delivery, pause, is_new=False)
+        elif run != self._thread.runs[0]:  # another program has taken the thread on since
             await self.catch_up()
             return None
         elif delivery is None:
             made = {one.run_id for one in self._own_runs()}
-            has_message = (self._position.state.metadata or {}).get("run_id") in made
+            has_message = (self._thread.state.metadata or {}).get("run_id") in made
             run = await self._create(
-                None, None, input=None if has_message else await self._opening()
+                None, None, input=None if has_message else await self._turn_input()
             )
         else:
             # The server would run the failed step again, with each call that has no result.
-            question = await self.unused_answers(delivery)
+            question = await self.pending_answer(delivery)
             if question and not repeats_all(question):
                 return await self.give_up(delivery)
             if not question and (doubts := await self.context.write(delivery.calls_in_doubt)):
                 return NotResumed(review=NewReview(doubts))
             run = await self._create(delivery, question)
-        return await self._follow_to_rest(run, delivery, pause, is_new=True)
+        return await self._finish(run, delivery, pause, is_new=True)
 
     async def _create(
         self, delivery: Delivery | None, question: StoredReview | None, **options: Any
     ) -> Run:
         """Journal a run, and ask the server for it once."""
-        options = {**await self._settings(resumes=delivery is not None), **options}
-        known = {run.run_id for run in self._position.runs}
+        options = {**await self._run_options(resumes=delivery is not None), **options}
+        known = {run.run_id for run in self._thread.runs}
         await (self.begin(delivery, question) if delivery else self.save(sent=self._mark))
         creating = self._api.create_run(self.thread_id, self._mark, **options)
         self._creating = asyncio.ensure_future(creating)
@@ -191,7 +193,7 @@ class ServerConnector(RemoteConnector):
                 raise
             for seconds in (0, SETTLE_SECONDS):
                 await asyncio.sleep(seconds)
-                await self._look()
+                await self._read_thread()
                 if made := [run for run in self._own_runs() if run.run_id not in known]:
                     break
             else:
@@ -200,7 +202,7 @@ class ServerConnector(RemoteConnector):
         self.note_arrived()
         return run
 
-    async def _settings(self, resumes: bool) -> dict[str, Any]:
+    async def _run_options(self, resumes: bool) -> dict[str, Any]:
         """Return how to run. A resume goes on as the run that paused did, whoever started that."""
         if not resumes:
             thread = self.context.thread
@@ -209,7 +211,7 @@ class ServerConnector(RemoteConnector):
                 "context": self._agent.context.build(thread.context or {}, thread.started_by),
                 "if_not_exists": "create",
             }
-        last = self._position.runs[0]
+        last = self._thread.runs[0]
         given, is_reserved = last.kwargs or {}, self._agent.context.is_reserved
         config = as_mapping(given.get("config"))
         values = {**as_mapping(config.get("configurable")), **as_mapping(given.get("context"))}
@@ -220,39 +222,39 @@ class ServerConnector(RemoteConnector):
             **{key: given.get(key) for key in ("interrupt_before", "interrupt_after")},
         }
 
-    async def _opening(self) -> Any:
+    async def _turn_input(self) -> Any:
         """Return the person's message, after a result for each call that has none."""
-        run, state = self.context.run, self._position.state
+        run, state = self.context.run, self._thread.state
         at = state.checkpoint_id
         await self.context.write(lambda tx: runs.change(tx, run.id, checkpoint_id=at))
         if self._agent.start_form is not None:
             return run.message
-        history = messages_of(state.values)
-        left_open = proposals(history) if history and history[-1].type in ("ai", "tool") else []
+        said = messages_of(state.values)
+        left_open = proposals(said) if said and said[-1].type in ("ai", "tool") else []
         results: list[BaseMessage] = await self.context.read(
             lambda tx: [result_of(tx, self.thread_id, proposal) for proposal in left_open]
         )
         self.recorder.mark_written(results)
         if left_open:  # new input drops the results that the unfinished step had written
-            results = [*history[len(history) - _results_at_end(history) :], *results]
+            results = [*said[len(said) - _results_at_end(said) :], *results]
         given = run.message if isinstance(run.message, dict) else {"messages": run.message}
         new = [{"type": "human", "content": given.get("messages"), "id": run.id}]
         sent = [result.model_dump(exclude_none=True) for result in results]
         return {**given, "messages": [*sent, *(new if "messages" in given else [])]}
 
-    async def _follow_to_rest(
+    async def _finish(
         self, run: Run, delivery: Delivery | None, pause: str | None, *, is_new: bool
     ) -> NotResumed | None:
         """Stream one of the desk's own runs to its end, and raise if it failed."""
         if delivery and pause:
-            await self._note_rival(delivery, pauses.run_of(pause))
+            await self._check_for_other_answer(delivery, pauses.run_of(pause))
         run = await self._follow(run, is_new=is_new)
-        await self._look()
-        state = self._position.state
+        await self._read_thread()
+        state = self._thread.state
         for inner in reversed(list(state.nested())):
             await self.note_results(inner.values)
         await self.recorder.on_state(state.values)
-        if run.status == "success" or (run.status == "interrupted" and self._position.raised):
+        if run.status == "success" or (run.status == "interrupted" and self._thread.interrupts):
             if delivery:
                 await self.context.write(delivery.confirm)
             return None
@@ -261,11 +263,11 @@ class ServerConnector(RemoteConnector):
         cause = self._error or next((task.error for task in state.tasks if task.error), run.status)
         raise self.server.error(code, cause)
 
-    async def _note_rival(self, delivery: Delivery, asking: str) -> None:
+    async def _check_for_other_answer(self, delivery: Delivery, paused_run: str) -> None:
         """Give up on the outcomes if another program's run came between the pause and ours."""
         found = await self._api.runs(self.thread_id)
         before = [b for a, b in pairwise(found) if a.mark == self._mark]
-        if before and before[-1].run_id != asking:
+        if before and before[-1].run_id != paused_run:
             at_once, key = Event("answered_at_once"), f"rival:{self._mark}"
             await self.save(
                 lambda tx: delivery.give_up(tx, at_once),
@@ -294,7 +296,7 @@ class ServerConnector(RemoteConnector):
             self.thread_id, run.run_id, last_event_id="-1" if replay else None
         )
         while True:
-            with self.server.asking():
+            with self.server.plain_errors():
                 if (part := await anext(parts, None)) is None:
                     return
                 mode, _, subgraph = part.event.partition("|")
@@ -321,7 +323,7 @@ class ServerConnector(RemoteConnector):
 
     async def _withdraw(self, review: StoredReview) -> NotResumed:
         """Leave the decisions unsent, since the thread no longer stands at their pause."""
-        if not self._position.runs:
+        if not self._thread.runs:
             return NotResumed(Event("thread_lost"))
         reason = Event("answered_elsewhere")
         # This comes first, or the results of the other answer would count as this one's.
@@ -330,43 +332,18 @@ class ServerConnector(RemoteConnector):
         return NotResumed(reason, await self.open_interrupts())
 
     async def _write_history(self) -> None:
-        """Write what was said in the runs of other programs."""
-        values = self._position.state.values
-        messages = messages_of(values)
-        earlier = await self.context.read(lambda tx: entries.latest(tx, self.thread_id))
-        known = {e.details.get("message_id", e.key) for e in earlier if e.role == "user"}
-        asked = {key: one for key, one in replies.by_key(messages).items() if one.type == "human"}
-        place = {id(message): position for position, message in enumerate(messages)}
-        start = max((place[id(one)] for key, one in asked.items() if key in known), default=0)
-        new = {k: one for k, one in asked.items() if k not in known and place[id(one)] >= start}
+        values = self._thread.state.values
         await self.note_results(values)
-        for key, message in new.items():
-            await self.recorder.write_messages(messages[: place[id(message)]], start)
-            start, is_last = place[id(message)], key == next(reversed(new))
-            await self._add_request(message.text, self._mark if is_last else key, message_id=key)
-        if not (known or new):
-            await self._add_request(Event("started_elsewhere"), self._mark)
-        await self.recorder.write_messages(messages, start)
+        await history.write(self.context, self.recorder, messages_of(values))
         self.recorder.begin(values, has_begun=False)
-
-    async def _add_request(self, text: str | Event, key: str, **details: Any) -> None:
-        """Add a message that another program sent. The one that began a turn has its run's key."""
-
-        def write(tx: sa.Connection) -> None:
-            by = str(Event("another_program"))
-            entries.add(tx, self.thread_id, "user", text, key=key, by=by, **details)
-            title = threads.get(tx, self.thread_id).title or " ".join(str(text).split())
-            threads.touch(tx, self.thread_id, title=title[:_TITLE_LENGTH] or by)
-
-        await self.context.write(write)
 
     async def _snapshot(self, checkpoint_id: str | None) -> Snapshot:
         if checkpoint_id is None:
-            state = self._position.state
+            state = self._thread.state
         else:
             state = await self._api.state(self.thread_id, checkpoint_id)
         return Snapshot(as_mapping(state.values), paused=bool(state.tasks))
 
 
-def _results_at_end(history: list[BaseMessage]) -> int:
-    return next(i for i, message in enumerate(reversed(history)) if message.type != "tool")
+def _results_at_end(messages: list[BaseMessage]) -> int:
+    return next(i for i, message in enumerate(reversed(messages)) if message.type != "tool")

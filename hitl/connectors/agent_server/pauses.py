@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hitl import formats
-from hitl.connectors.agent_server.api import Raised, Run, State
+from hitl.connectors.agent_server.api import OpenInterrupt, Run, State
 from hitl.connectors.langgraph.messages import as_mapping, proposals_in
 from hitl.connectors.langgraph.running.pauses import tie_to_calls
 from hitl.connectors.remote.connector import new_review
@@ -18,14 +18,14 @@ from hitl.store.reviews import NewReview
 
 
 @dataclass(frozen=True)
-class Position:
-    """Where a thread stands: its runs, newest first, and the state that was read after them."""
+class ServerThread:
+    """A thread on the server: its runs, newest first, and the state that was read after them."""
 
     runs: list[Run]
     state: State
 
     @property
-    def raised(self) -> list[Raised]:
+    def interrupts(self) -> list[OpenInterrupt]:
         """The open interrupts. A task that has ended since may still list its own."""
         waiting = [task for task in self.state.tasks if not (task.result or task.error)]
         return list({one.id: one for task in waiting for one in task.interrupts or ()}.values())
@@ -38,9 +38,9 @@ class Position:
         """
         if not self.runs or self.runs[0].is_active:
             return None
-        if not (self.raised or (self.state.next and self.runs[0].status == "success")):
+        if not (self.interrupts or (self.state.next and self.runs[0].status == "success")):
             return None
-        asked = canonical([self.state.checkpoint_id, sorted(one.id for one in self.raised)])
+        asked = canonical([self.state.checkpoint_id, sorted(one.id for one in self.interrupts)])
         return f"{self.runs[0].run_id}:{hashlib.sha256(asked.encode()).hexdigest()[:16]}"
 
 
@@ -49,13 +49,13 @@ def run_of(pause: str | None) -> str:
     return (pause or "").partition(":")[0]
 
 
-def review_of(position: Position, streamed: Iterable[Any]) -> NewReview | None:
+def review_of(thread: ServerThread, streamed: Iterable[Any]) -> NewReview | None:
     """Return the review of a pause. `streamed` has the last states of the run's subgraphs."""
-    if position.pause is None:
+    if thread.pause is None:
         return None
-    states = [as_mapping(one.values) for one in position.state.nested()]
+    states = [as_mapping(one.values) for one in thread.state.nested()]
     states = [*map(as_mapping, streamed), *reversed(states)]
-    raised = position.raised or [Raised(id="breakpoint", value=_breakpoint(position.state))]
+    raised = thread.interrupts or [OpenInterrupt(id="breakpoint", value=_breakpoint(thread.state))]
     asked = []
     proposals: dict[str, Proposal] = {}
     tied: set[str | None] = set()
@@ -75,7 +75,7 @@ def review_of(position: Position, streamed: Iterable[Any]) -> NewReview | None:
         proposals |= {proposal.key: proposal for proposal in others}
         payload = None if name == "breakpoint" else one.value
         asked.append((Interrupt(one.id, name, len(actions), payload), actions))
-    return new_review(asked, list(proposals.values()), position.pause)
+    return new_review(asked, list(proposals.values()), thread.pause)
 
 
 def answers_to(review: StoredReview) -> dict[str, Any] | None:

@@ -22,7 +22,11 @@ from hitl.store.reviews import NewReview
 
 
 class RemoteConnector(Connector):
-    """Keeps what later runs must know, journals a delivery, and explains a failure."""
+    """Saves what later runs must know, journals the sending of decisions, and explains failures.
+
+    `saved` holds the thread's saved values. Its key `answered` names the last review of uncertain
+    actions that was acted on, so that one **Run it again** leads to one request.
+    """
 
     def __init__(
         self, context: RunContext, server: Server, address: str, recorder: Recorder
@@ -34,8 +38,8 @@ class RemoteConnector(Connector):
         self.saved: dict[str, Any] = {}
         self._address = address
         self._may_have_arrived = context.run.resumed
-        self._is_confirmed = False
-        self._before: dict[str, Any] = {}  # the saved values that `begin` replaced
+        self._has_arrived = False
+        self._replaced: dict[str, Any] = {}  # the saved values that `begin` replaced
 
     async def uncertain_calls(self) -> list[StoredAction]:
         return []  # `resume` asks, once it has learned all that the server can tell
@@ -47,7 +51,7 @@ class RemoteConnector(Connector):
             trace = self.server.without_keys("".join(format_exception(error)))
             error = self.server.error("server_nonsense", error)
         code = "decision_in_doubt" if self._may_have_arrived else "decision_kept"
-        if not self.context.run.review_id or self._is_confirmed:
+        if not self.context.run.review_id or self._has_arrived:
             code = "try_again"
         sentence = Event(code, sentence=error.sentence)
         return Failure(sentence, error.detail, trace, self.context.live_reply.text)
@@ -68,14 +72,14 @@ class RemoteConnector(Connector):
         await self.context.write(write, flush=True)
 
     async def begin(self, delivery: Delivery, question: StoredReview | None, **values: Any) -> None:
-        """Journal that the decisions go out now. That uses up the answers to this `question`."""
-        self._before = {key: self.saved.get(key) for key in ("answered", *values)}
+        """Journal that the decisions are about to be sent, and mark `question` as acted on."""
+        self._replaced = {key: self.saved.get(key) for key in ("answered", *values)}
         await self.save(delivery.begin, answered=question and question.id, **values)
         self._may_have_arrived = True
 
     async def undo(self, delivery: Delivery) -> None:
         """Take back `begin`, since the server surely did nothing."""
-        await self.save(delivery.undo, **self._before)
+        await self.save(delivery.undo, **self._replaced)
         self._may_have_arrived = delivery.is_repeat
 
     async def forget(self, delivery: Delivery) -> None:
@@ -85,9 +89,9 @@ class RemoteConnector(Connector):
 
     def note_arrived(self) -> None:
         """Note that the agent has the decisions, so that a failure casts no doubt on that."""
-        self._is_confirmed = True
+        self._has_arrived = True
 
-    async def unused_answers(self, delivery: Delivery) -> StoredReview | None:
+    async def pending_answer(self, delivery: Delivery) -> StoredReview | None:
         """Return a person's decisions about an uncertain delivery, unless they were acted on."""
         question = await self.context.read(delivery.last_question)
         return question if question and question.id != self.saved.get("answered") else None

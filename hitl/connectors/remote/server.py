@@ -17,7 +17,7 @@ T = TypeVar("T")
 # The event loop of all remote agents, since several may share a client.
 LOOP = "remote agents"
 # How long a server may hold up a desk that opens, or a person who pressed Stop.
-PROMPT_SECONDS = 10.0
+_SHORT_LIMIT_SECONDS = 10.0
 _CONNECT_SECONDS = 5
 _DETAIL_LENGTH = 1000
 _STATUS_EVENTS = {
@@ -64,7 +64,7 @@ class Server:
             base_url=url,
             headers=headers,
             follow_redirects=False,  # a redirect would take the headers to another server
-            event_hooks={"response": [_must_succeed]},
+            event_hooks={"response": [_raise_for_status]},
             timeout=httpx.Timeout(settings.remote_timeout, connect=_CONNECT_SECONDS),
             # A kept connection may have died, and a decision sent over it would be in doubt.
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
@@ -80,7 +80,7 @@ class Server:
         return ServerError(code, self._detail(detail))
 
     @contextmanager
-    def asking(self) -> Iterator[None]:
+    def plain_errors(self) -> Iterator[None]:
         """Turn a failed request, or an answer of the wrong shape, into a `ServerError`."""
         try:
             yield
@@ -106,10 +106,10 @@ class Server:
         return " ".join(self.without_keys(text).split())[:_DETAIL_LENGTH].rstrip(":")
 
 
-async def promptly(asking: Awaitable[T]) -> T:
-    """Wait a short time for a server's answer, and then raise `ServerError`."""
+async def within_short_limit(request: Awaitable[T]) -> T:
+    """Return the request's result, or raise `ServerError` if it takes more than ten seconds."""
     try:
-        return await asyncio.wait_for(asking, PROMPT_SECONDS)
+        return await asyncio.wait_for(request, _SHORT_LIMIT_SECONDS)
     except TimeoutError:
         raise ServerError("server_slow") from None
 
@@ -131,7 +131,7 @@ def url_of(spec: str) -> httpx.URL:
     return url
 
 
-async def _must_succeed(response: httpx.Response) -> None:
+async def _raise_for_status(response: httpx.Response) -> None:
     if not response.is_success:
         await response.aread()
         response.raise_for_status()

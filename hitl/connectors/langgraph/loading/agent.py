@@ -143,7 +143,7 @@ class LoadedGraph(agent.Agent):
     def notes(self) -> list[str]:
         return [
             f"The subgraph {subgraph} expects context that the agent lacks: {', '.join(lacking)}."
-            for subgraph, lacking in self.context.unserved(self.graph)
+            for subgraph, lacking in self.context.unmet_subgraphs(self.graph)
         ]
 
     def obstacles(self) -> list[str]:

@@ -26,38 +26,53 @@ _RESERVED = ("thread_id", "run_id", "task_id", "assistant_id", "graph_id")
 _RESERVED_PREFIXES = ("__", "checkpoint_", "langgraph_")
 
 
-class ContextSchema(ContextSpec):
+class DeclaredContext(ContextSpec):
+    """The context of a LangGraph graph, here or on a server, as its JSON Schema declares it."""
+
+    def __init__(self, declared: Schema, preset: Mapping[str, Any]) -> None:
+        super().__init__()
+        self._declared = declared
+        self.preset = preset
+
+    @property
+    def schema(self) -> Schema:
+        schema = {k: v for k, v in self._declared.items() if k not in ("required", "description")}
+        if listed := schema.get("properties"):
+            schema["properties"] = {
+                k: part for k, part in listed.items() if not self.is_reserved(k)
+            }
+        return schema
+
+    def is_reserved(self, key: str) -> bool:
+        return key in _RESERVED or key.startswith(_RESERVED_PREFIXES)
+
+    def _needed(self, class_name: str) -> list[str]:
+        """Return the required keys that a graph cannot do without."""
+        # Graphs read their older `config_schema` with defaults of their own. LangGraph keeps it in
+        # the same attribute as a context schema, so only its name tells the two apart.
+        required = [] if "config" in class_name.lower() else self._declared.get("required", [])
+        return [key for key in required if not schemas.takes_none(self._declared, key)]
+
+
+class ContextSchema(DeclaredContext):
     """The values that a graph takes as its context. With no class, it takes any."""
 
     def __init__(self, graph: Graph) -> None:
         self.cls = _context_class(graph)
-        self.preset = (graph.config or {}).get("configurable") or {}
+        declared = schemas.json_schema(self.cls) if self.cls else {"type": "object"}
+        super().__init__(declared, (graph.config or {}).get("configurable") or {})
         # LangGraph fails on any context if the schema is, say, `dict[str, str]`.
         self._takes_context = isinstance(graph.context_schema, type | None)
         self.user_key = schemas.key_of(self.cls, "user_id")
         self.keys = list(schemas.annotations(self.cls)) if self.cls else []
-        self._whole: Schema = schemas.json_schema(self.cls) if self.cls else {"type": "object"}
-
-    @property
-    def schema(self) -> Schema:
-        schema = {k: v for k, v in self._whole.items() if k not in ("required", "description")}
-        if self.cls:
-            listed = schema["properties"].items()
-            schema["properties"] = {key: part for key, part in listed if not self.is_reserved(key)}
-        return schema
 
     def is_reserved(self, key: str) -> bool:
-        return key not in REQUESTER_KEYS and (
-            key in _RESERVED or key.startswith(_RESERVED_PREFIXES)
-        )
+        return key not in REQUESTER_KEYS and super().is_reserved(key)
 
     def missing(self, values: Mapping[str, Any], requester: str) -> list[str]:
-        needed: list[str] = self._whole.get("required", [])
-        if self.cls and is_typeddict(self.cls):
-            # Graphs read their older `config_schema` with defaults of their own. LangGraph keeps
-            # it in the same attribute as a context schema, so only its name tells the two apart.
-            is_config = "config" in self.cls.__name__.lower()
-            needed = [k for k in needed if not (is_config or schemas.takes_none(self._whole, k))]
+        needed: list[str] = self._declared.get("required", [])
+        if self.cls and is_typeddict(self.cls):  # any other class enforces its required keys
+            needed = self._needed(self.cls.__name__)
         supplied = self._arguments(values, requester, "")
         return [key for key in needed if key not in supplied]
 
@@ -85,7 +100,7 @@ class ContextSchema(ContextSpec):
         who = {key: thread.started_by for key in REQUESTER_KEYS if key not in self.preset}
         return {**who, **(thread.context or {}), "thread_id": thread.id}
 
-    def unserved(self, graph: Graph) -> Iterator[tuple[str, list[str]]]:
+    def unmet_subgraphs(self, graph: Graph) -> Iterator[tuple[str, list[str]]]:
         """Yield each subgraph that declares context fields which this context lacks."""
         for name, subgraph in _subgraph_nodes(graph):
             cls = subgraph.context_schema
@@ -95,7 +110,7 @@ class ContextSchema(ContextSpec):
 
     def _arguments(self, values: Mapping[str, Any], requester: str, thread: str) -> dict[str, Any]:
         found = {key: self.preset[key] for key in self.keys if key in self.preset}
-        takes_others = bool(self._whole.get("additionalProperties"))
+        takes_others = bool(self._declared.get("additionalProperties"))
         found |= {key: value for key, value in values.items() if takes_others or key in self.keys}
         if "thread_id" in self.keys:
             found["thread_id"] = thread

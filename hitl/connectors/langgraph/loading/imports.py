@@ -20,7 +20,7 @@ from typing import Any
 from hitl.errors import SetupError
 
 # For each folder of agents' code, the folders in which its imports look first.
-_neighbours: dict[Path, tuple[Path, ...]] = {}
+_search_folders: dict[Path, tuple[Path, ...]] = {}
 # For each alias, its folder and the module that it stands for.
 _aliases: dict[str, tuple[Path, ModuleSpec]] = {}
 
@@ -49,7 +49,7 @@ def file(path: Path, folders: Sequence[Path]) -> ModuleType:
         root = root.parent
     project = [folder.parent for folder in path.parents[:3] if folder.name == "src"]
     home = _register([root, path.parent, *project, *folders])
-    if Path.cwd() not in _neighbours:
+    if Path.cwd() not in _search_folders:
         _register([Path.cwd()])
     if root != path.parent and "." not in path.stem:
         name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
@@ -79,7 +79,7 @@ def _register(folders: Sequence[Path]) -> Path:
         found += [folder, folder / "src", *([folder.parent] if _is_package(folder) else [])]
     group = tuple(dict.fromkeys(folder for folder in found if folder.is_dir()))
     for folder in group:
-        _neighbours[folder] = group
+        _search_folders[folder] = group
         if str(folder) not in sys.path:
             sys.path.append(str(folder))
     if _FINDER not in sys.meta_path:
@@ -91,7 +91,7 @@ def _register(folders: Sequence[Path]) -> Path:
 def _real_name(home: Path, name: str) -> str:
     """Return the name under which code in `home` gets the module that it calls `name`."""
     top, dot, rest = name.partition(".")
-    return _real_top_name(_neighbours[home], top) + dot + rest
+    return _real_top_name(_search_folders[home], top) + dot + rest
 
 
 def _real_top_name(folders: tuple[Path, ...], name: str) -> str:
@@ -105,7 +105,7 @@ def _real_top_name(folders: tuple[Path, ...], name: str) -> str:
     if plain is None or (taken_by := _folder_of(plain)) == folder:
         return name
     # As in Python, a bare folder or a package's inner module does not hide a library.
-    if (own.origin is None or _is_package(folder)) and taken_by not in _neighbours:
+    if (own.origin is None or _is_package(folder)) and taken_by not in _search_folders:
         return name
     if own.origin is None:  # its own list of places would follow `sys.path`
         own.submodule_search_locations = [str(folder / name)]
@@ -163,7 +163,7 @@ class _Finder:
             spec, home = found, home or (_folder_of(found) if found.origin else None)
         else:
             return None
-        if home not in _neighbours:
+        if home not in _search_folders:
             return None
         if home and spec.origin and isinstance(spec.loader, SourceFileLoader):
             spec.loader = _Loader(name, spec.origin, home)

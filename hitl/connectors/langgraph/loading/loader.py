@@ -53,7 +53,7 @@ async def load(
 
     Without a database, the agent can be inspected but not run.
     """
-    with _explained(name):
+    with _as_setup_error(name):
         if store is None:
             store = await asyncio.to_thread(_default_store, name, source, database)
         graph = await hosting.hosted(await _graph(source, store), database, store)
@@ -69,7 +69,7 @@ def split(spec: str) -> tuple[str, str]:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _as_setup_error(name: str) -> Iterator[None]:
     try:
         yield
     except SetupError as error:

@@ -97,7 +97,7 @@ def typed(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
     for name in values.keys() & hints.keys():
         # What Pydantic cannot convert was checked against its JSON Schema, and stays as it is.
         with suppress(Exception):
-            result[name] = TypeAdapter(_bare(hints[name])).validate_python(values[name])
+            result[name] = TypeAdapter(_without_marks(hints[name])).validate_python(values[name])
     return result
 
 
@@ -132,17 +132,17 @@ def _resolved(hint: Any, module: str) -> Any:
         return _Unresolved
 
 
-def _bare(annotation: Any) -> Any:
+def _without_marks(annotation: Any) -> Any:
     """Return the type without the marks that only a TypedDict may carry."""
     origin, args = get_origin(annotation), get_args(annotation)
     if origin in (Required, NotRequired, ReadOnly):
-        return _bare(args[0])
-    return Annotated[(_bare(args[0]), *args[1:])] if origin is Annotated else annotation
+        return _without_marks(args[0])
+    return Annotated[(_without_marks(args[0]), *args[1:])] if origin is Annotated else annotation
 
 
 def _field_schema(annotation: Any) -> Schema | None:
     try:
-        found: Schema = plain(TypeAdapter(_bare(annotation)).json_schema())
+        found: Schema = plain(TypeAdapter(_without_marks(annotation)).json_schema())
     except Exception as error:
         # Before Python 3.12, Pydantic refuses `typing.TypedDict`, though JSON can carry one.
         return {} if getattr(error, "code", "") == "typed-dict-version" else None

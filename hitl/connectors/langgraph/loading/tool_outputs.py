@@ -14,7 +14,7 @@ def to_json(output: Any, text: str) -> dict[str, Any]:
     """Return what the output holds beside its text. That is nothing for most tools."""
     if isinstance(output, ToolMessage):
         content = None if output.content == text else output.content
-        return _given(content=plain(content), artifact=plain(output.artifact))
+        return _without_none(content=plain(content), artifact=plain(output.artifact))
     if isinstance(output, Command):
         update = dict(as_mapping(output.update))
         said = convert_to_messages(update.pop("messages", []))
@@ -25,7 +25,7 @@ def to_json(output: Any, text: str) -> dict[str, Any]:
         return {
             **(to_json(result, text) if result else {}),
             "update": plain(update),
-            **_given(messages=others or None, goto=goto or None, graph=output.graph),
+            **_without_none(messages=others or None, goto=goto or None, graph=output.graph),
         }
     return {} if isinstance(output, str) else {"value": plain(output)}
 
@@ -44,8 +44,8 @@ def from_json(saved: Mapping[str, Any], result: ToolMessage) -> Any:
 
 def _message(message: BaseMessage) -> dict[str, Any]:
     keys = {"type", "content", "id", "name", "tool_calls", "tool_call_id"}
-    return _given(**plain(message.model_dump(include=keys)))
+    return _without_none(**plain(message.model_dump(include=keys)))
 
 
-def _given(**values: Any) -> dict[str, Any]:
+def _without_none(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}

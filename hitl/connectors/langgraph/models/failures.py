@@ -90,13 +90,13 @@ def is_from_model(error: BaseException) -> bool:
 
 def sentence(error: BaseException) -> Text:
     """Return the sentence that tells the person what happened, and what to do next."""
-    error = _first(error)
+    error = _ungrouped(error)
     if isinstance(error, DeskError):
         return str(error)
     if isinstance(error, RecursionError):
         return Event("too_many_steps")
     # An agent may raise an error of its own from the model's.
-    for one in _chain(error):
+    for one in causes(error):
         if code := _model_failure(one):
             return Event(code, reason=_reason(one)) if code in _WITH_REASON else Event(code)
     if isinstance(error, TimeoutError) or "Timeout" in type(error).__name__:
@@ -108,7 +108,7 @@ def sentence(error: BaseException) -> Text:
 
 def cause(error: BaseException) -> str:
     """Return the error's own message, on one line and without API keys."""
-    error = _first(error)
+    error = _ungrouped(error)
     text = without_keys(str(error), error) if is_from_model(error) else str(error)
     return " ".join(text.split())[:2000] or type(error).__name__
 
@@ -121,7 +121,7 @@ def detail(error: BaseException) -> str:
 def without_keys(text: str, error: BaseException) -> str:
     """Return the text without the API keys that a provider may have repeated in its error."""
     keys = {value for name, value in os.environ.items() if name.endswith("_API_KEY")}
-    for one in _chain(error):
+    for one in causes(error):
         keys.update(key.get_secret_value() for key in getattr(one, "model_keys", ()))
     for key in sorted((key for key in keys if len(key) >= 8), key=len, reverse=True):
         text = text.replace(key, "…")
@@ -139,7 +139,7 @@ def _model_failure(error: BaseException) -> str | None:
         return _BY_FAULT[fault]
     if not is_from_model(error):
         return None
-    words = " ".join(f"{one} {getattr(one, 'body', '')}" for one in _chain(error))
+    words = " ".join(f"{one} {getattr(one, 'body', '')}" for one in causes(error))
     status = _status(error)
     by_status = _BY_STATUS.get(
         status, "model_service_error" if status >= 500 else "model_request_refused"
@@ -157,13 +157,13 @@ def _model_failure(error: BaseException) -> str | None:
 
 
 def _status(error: BaseException) -> int:
-    codes = (getattr(one, name, None) for one in _chain(error) for name in ("status_code", "code"))
+    codes = (getattr(one, name, None) for one in causes(error) for name in ("status_code", "code"))
     return next((code for code in codes if isinstance(code, int)), 0)
 
 
 def _reason(error: BaseException) -> str:
     """Return the provider's own explanation, without the JSON around it."""
-    bodies = (getattr(one, name, None) for one in _chain(error) for name in ("body", "details"))
+    bodies = (getattr(one, name, None) for one in causes(error) for name in ("body", "details"))
     text = next(filter(None, map(_message_in, bodies)), None) or str(error)
     text = " ".join(without_keys(text, error).split()) or type(error).__name__
     return text if len(text) <= 400 else f"{text[:400]}…"
@@ -175,17 +175,18 @@ def _message_in(body: Any) -> str | None:
     return body if isinstance(body, str) else None
 
 
-def _first(error: BaseException) -> BaseException:
+def _ungrouped(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
 
 
-def _chain(error: BaseException) -> Iterator[BaseException]:
-    """Yield the error, and then each error that it was raised from."""
-    seen: set[int] = set()
-    one: BaseException | None = error
-    while one is not None and id(one) not in seen:
-        seen.add(id(one))
-        yield one
-        one = one.__cause__
+def causes(error: BaseException) -> Iterator[BaseException]:
+    """Yield the error, each error that it was raised from, and the members of any group."""
+    waiting, seen = [error], set()
+    while waiting:
+        if id(error := waiting.pop()) not in seen:
+            seen.add(id(error))
+            yield error
+            waiting += error.exceptions if isinstance(error, BaseExceptionGroup) else []
+            waiting += [error.__cause__] if error.__cause__ else []

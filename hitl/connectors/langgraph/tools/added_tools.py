@@ -39,7 +39,7 @@ def watch() -> None:
     def noting(request: ModelRequest[Any], **overrides: Any) -> ModelRequest[Any]:
         changed = override(request, **overrides)
         if "tools" in overrides:
-            _note(changed.tools)
+            _remember(changed.tools)
         return changed
 
     noting.notes_tools = True  # type: ignore[attr-defined]
@@ -56,12 +56,12 @@ def offered(name: str, subagent: str | None, thread_id: str) -> BaseTool | None:
 def middleware_of(node: Any) -> list[AgentMiddleware[Any, Any]]:
     """Return the middleware whose hooks a node of `create_agent` calls."""
     hooks = [getattr(node, name, None) for name in ("func", "afunc")]
-    return [thing for thing in _reachable(hooks, _wrapped) if isinstance(thing, AgentMiddleware)]
+    return [thing for thing in _reachable(hooks, _enclosed) if isinstance(thing, AgentMiddleware)]
 
 
 def held(name: str, middleware: Iterable[AgentMiddleware[Any, Any]]) -> BaseTool | None:
     """Return the tool of this name that the middleware can reach, unless there are several."""
-    tools = (thing for thing in _reachable(middleware, _used) if isinstance(thing, BaseTool))
+    tools = (thing for thing in _reachable(middleware, _references) if isinstance(thing, BaseTool))
     named = [tool for tool in tools if tool.name == name]
     return named[0] if len(named) == 1 else None
 
@@ -72,7 +72,7 @@ def global_names(code: CodeType) -> list[str]:
     return [*code.co_names, *(name for const in inner for name in global_names(const))]
 
 
-def _note(tools: Iterable[Any]) -> None:
+def _remember(tools: Iterable[Any]) -> None:
     try:
         config = get_config()
     except RuntimeError:  # no graph is running
@@ -101,7 +101,7 @@ def _reachable(roots: Iterable[Any], parts: Callable[[Any], Iterable[Any]]) -> I
                 waiting.extend(islice(parts(thing), _MOST_OBJECTS))
 
 
-def _wrapped(thing: Any) -> Iterator[Any]:
+def _enclosed(thing: Any) -> Iterator[Any]:
     """Yield what a function closes over, or the object of a method."""
     if inspect.ismethod(thing):
         yield thing.__self__
@@ -109,7 +109,7 @@ def _wrapped(thing: Any) -> Iterator[Any]:
         yield from _closed_over(thing)
 
 
-def _used(thing: Any) -> Iterator[Any]:
+def _references(thing: Any) -> Iterator[Any]:
     """Yield what a piece of middleware holds or names. Graphs, models and tools are not opened."""
     if isinstance(thing, Runnable | str | bytes) or inspect.ismodule(thing):
         return
@@ -125,7 +125,9 @@ def _used(thing: Any) -> Iterator[Any]:
         for value in (thing.__globals__.get(name) for name in names):
             if inspect.ismodule(value):  # as in `plugins.give_leave`
                 yield from (vars(value).get(name) for name in names)
-            elif not callable(value) or isinstance(value, BaseTool) or _beside(value, thing):
+            elif (
+                not callable(value) or isinstance(value, BaseTool) or _in_same_package(value, thing)
+            ):
                 yield value
     else:
         yield from getattr(thing, "__dict__", {}).values()
@@ -139,7 +141,7 @@ def _closed_over(function: FunctionType) -> Iterator[Any]:
             yield cell.cell_contents
 
 
-def _beside(helper: Any, function: FunctionType) -> bool:
+def _in_same_package(helper: Any, function: FunctionType) -> bool:
     """Return whether both come from one package, which keeps the search out of libraries."""
     package = str(getattr(helper, "__module__", "")).partition(".")[0]
     return package == str(function.__module__).partition(".")[0]

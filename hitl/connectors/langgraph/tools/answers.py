@@ -42,7 +42,7 @@ class Answers:
         return [self._answer(one) for one in asked if one[0].record.review_id != without_review]
 
     def saved_by_task(self, scope: str, review_id: str | None) -> int:
-        """Return how many of the scope's earlier answers format 1 left in its task's own list."""
+        """Return how many of the scope's answers the first release left in its task's own list."""
         earlier = (one[0] for one in self._asked.get(scope, []))
         return sum(
             bool(d.interrupt and not d.interrupt.scope)

@@ -1,11 +1,12 @@
 """What the guard needs to know about MCP tools, from either of LangChain's two clients."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
+
+from hitl.connectors.langgraph.models import failures
 
 _CLIENTS = ("langchain.mcp", "langchain_mcp_adapters")
 # A closed connection, and a time-out in version 2 and in version 1 of the `mcp` package.
@@ -44,7 +45,7 @@ def lost_connection(tool: BaseTool, ended_with: Any) -> bool:
     """
     if not isinstance(ended_with, BaseException):
         return bool(_SAID_LOST.match(_error_text(ended_with)))
-    for error in _causes(ended_with):
+    for error in failures.causes(ended_with):
         kinds = {kind.__name__ for kind in type(error).__mro__}
         code = getattr(getattr(error, "error", None), "code", None)
         if kinds & {"McpError", "MCPError"} and code in _NO_ANSWER:
@@ -56,18 +57,8 @@ def lost_connection(tool: BaseTool, ended_with: Any) -> bool:
 
 
 def _error_text(output: Any) -> str:
-    """A tool that is invoked with bare arguments returns its content, without a message."""
+    """Return the text of a failed result. Given bare arguments, a tool returns only content."""
     if isinstance(output, ToolMessage):
         return output.text if output.status == "error" else ""
     first = output[0] if isinstance(output, list) and output else None
     return str(first.get("text", "")) if isinstance(first, dict) else ""
-
-
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    waiting, seen = [error], set()
-    while waiting:
-        if id(error := waiting.pop()) not in seen:
-            seen.add(id(error))
-            yield error
-            waiting += error.exceptions if isinstance(error, BaseExceptionGroup) else []
-            waiting += [error.__cause__] if error.__cause__ else []

@@ -18,7 +18,7 @@ def reviewed_tools(tools: Tools) -> list[ToolInfo]:
     listed = [
         tool
         for tool in tools.all
-        if _tool_nodes(tool) or id(tool.tool) not in run or not _only_described(tool)
+        if _tool_nodes(tool) or id(tool.tool) not in run or not _only_in_prebuilt_agents(tool)
     ]
     return sorted(dict.fromkeys(map(_info, listed)), key=lambda info: info.subagent or "")
 
@@ -33,7 +33,7 @@ def _tool_nodes(tool: Tool) -> list[Place]:
     ]
 
 
-def _only_described(tool: Tool) -> bool:
+def _only_in_prebuilt_agents(tool: Tool) -> bool:
     """Return whether only graphs from `create_agent` hold it. Their other nodes run no tool."""
     return all({"model", "tools"} <= place.graph.nodes.keys() for place in tool.places)
 

@@ -19,7 +19,7 @@ from hitl.i18n import N_
 from hitl.store import calls, threads
 from hitl.store.calls import Call
 
-RESULT = {
+_RESULT_SCHEMA = {
     "type": "object",
     "properties": {
         "result": {"type": "string", "title": N_("Result"), "format": "multiline"},
@@ -67,7 +67,7 @@ def question(call: Call, agent: LoadedGraph) -> StoredAction:
         call.name,
         str(asked),
         args,
-        RESULT,
+        _RESULT_SCHEMA,
         ["respond"],
         running_call=call.key,
         description_event=asked,

@@ -144,6 +144,7 @@ class _GuardedCall:
 
     @property
     def must_wait(self) -> bool:
+        """Whether an earlier call of the same model turn still holds this one back."""
         return not self._hook.over and self._guard.must_wait(self._arrival)
 
     def admit(self, can_wait: bool = True) -> bool:
@@ -155,7 +156,7 @@ class _GuardedCall:
                 [n for n, e in self._hook.paused.items() if e is again], "paused"
             )
             raise GraphInterrupt(answers.interrupts_of(again))
-        with _halting():
+        with _halt_if_run_over():
             verdict = self._guard.admit(self._arrival, can_wait=can_wait)
         if isinstance(verdict, Postpone):
             raise self._pause(verdict)
@@ -186,7 +187,7 @@ class _GuardedCall:
         """Keep the output, to give it back if the graph comes to this call again."""
         assert self.started is not None
         if mcp.lost_connection(self._tool, output):
-            return self._lost()
+            return self._lost_connection()
         result = content.of_output(output)
         if len(result.text) > limits.RESULT_CHARACTERS:
             text = result.text[: limits.SHORTENED_CHARACTERS]
@@ -226,19 +227,19 @@ class _GuardedCall:
         if isinstance(error, GraphBubbleUp) or is_invalid_resume(error):
             self._end("released")
         elif mcp.lost_connection(self._tool, error):
-            return self._lost()
+            return self._lost_connection()
         else:
             self._hook.failures.append((call, error))
             self._end("failed", failures.cause(error), raised=True)
         raise error
 
-    def _lost(self) -> Any:
+    def _lost_connection(self) -> Any:
         assert self.started is not None
         self._end("unknown", substitutes.MAY_HAVE_RUN)
         return self._output(substitutes.ended(replace(self.started.call, state="unknown")))
 
     def _end(self, *outcome: Any, **details: Any) -> None:
-        with _halting():
+        with _halt_if_run_over():
             self._guard.end(self._arrival, *outcome, **details)
 
     def _ask_first(self, can_wait: bool) -> GraphInterrupt:
@@ -283,10 +284,11 @@ class _GuardedCall:
         interrupts = (
             decision.interrupt for decision in self._guard.decisions if decision.interrupt
         )
-        in_format_1 = any(
+        # The first release numbered a call's subgraphs with its task, and stored no `within`.
+        is_old_review = any(
             a.within is None and a.task.startswith(f"{call.task}|") for a in interrupts
         )
-        if in_format_1 or (self.started.is_first_of_task and internals.is_sent_task(config)):
+        if is_old_review or (self.started.is_first_of_task and internals.is_sent_task(config)):
             return None
         return first_number(call.key)
 
@@ -360,7 +362,7 @@ def install() -> None:
     def guarded_run(tool: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
         if (hook := active.get()) is None:
             return run(tool, tool_input, *args, **options)
-        with _arrive(hook, tool, tool_input, options) as call:
+        with _guarded_call(hook, tool, tool_input, options) as call:
             while not call.admit(can_wait=not _is_on_event_loop()):
                 while call.must_wait:
                     time.sleep(_POLL_SECONDS)
@@ -377,7 +379,7 @@ def install() -> None:
     async def guarded_arun(tool: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
         if (hook := active.get()) is None:
             return await arun(tool, tool_input, *args, **options)
-        with _arrive(hook, tool, tool_input, options) as call:
+        with _guarded_call(hook, tool, tool_input, options) as call:
             while not await asyncio.to_thread(call.admit):
                 while call.must_wait:
                     await asyncio.sleep(_POLL_SECONDS)
@@ -422,7 +424,7 @@ async def check() -> None:
 
 
 @contextmanager
-def _arrive(
+def _guarded_call(
     hook: ToolHook, tool: BaseTool, tool_input: Any, options: Mapping[str, Any]
 ) -> Iterator[_GuardedCall]:
     config, outer = ensure_config(), running.get()
@@ -476,7 +478,7 @@ def _wrapper_scope(call: Mapping[str, Any]) -> Iterator[None]:
 
 
 @contextmanager
-def _halting() -> Iterator[None]:
+def _halt_if_run_over() -> Iterator[None]:
     try:
         yield
     except RunOver as error:
@@ -496,7 +498,7 @@ def _is_on_event_loop() -> bool:
 
 
 def _with_edit_notice(output: Any, call: Call) -> Any:
-    """The model's history keeps its own arguments, so its result says which ones ran."""
+    """Return the result with a note of the arguments that ran, which the model's history lacks."""
     if not isinstance(output, ToolMessage) or not isinstance(output.content, str):
         return output
     notice = (
