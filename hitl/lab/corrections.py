@@ -16,7 +16,7 @@ from hitl.domain.values import Schema, same
 from hitl.errors import NotFound
 from hitl.store import entries, records, reviews, secrets
 
-MOST = 500  # of the edits, and of the rejections
+_MOST_OF_EACH = 500  # edits and rejections are counted apart
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ def latest(tx: sa.Connection, person: Person) -> list[Correction]:
         return [entry for entry in entries.latest(tx, thread_id) if entry.role == "user"]
 
     found = [
-        r for kind in ("edit", "reject") for r in records.newest(tx, Filter(decision=kind), MOST)
+        r
+        for kind in ("edit", "reject")
+        for r in records.newest(tx, Filter(decision=kind), _MOST_OF_EACH)
     ]
     found = [r for r in found if _is_correction(r) and messages(r.thread_id) is not None]
     actions = {r.id: r.actions for r in reviews.several(tx, {r.review_id for r in found})}

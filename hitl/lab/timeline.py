@@ -125,10 +125,8 @@ def first_difference(left: Timeline, right: Timeline) -> int | None:
 def _entry_event(entry: Entry, record: Record | None, call: calls.Call | None) -> Event:
     if record:
         waited = (record.at - record.asked_at).total_seconds()
-        raw = record.facts()
-        return Event(
-            "decision", entry.at, entry.text, raw, record.name, waited, [], entry, None, record
-        )
+        event = Event("decision", entry.at, entry.text, record.facts(), record.name, waited)
+        return replace(event, entry=entry, record=record)
     kinds: dict[str, Kind] = {"user": "message", "assistant": "model", "tool": "call"}
     took = (call.ended_at - call.started_at).total_seconds() if call and call.ended_at else None
     raw = {"text": entry.text, **{k: v for k, v in entry.details.items() if k != "pictures"}}

@@ -24,7 +24,7 @@ from hitl.store import branching, calls, entries, reviews, runs, threads, turns
 from hitl.threads import contexts, messaging
 from hitl.threads.requester import Requester
 
-_INSIDE_A_TOOL = N_("This was asked inside a tool, and a rehearsal runs no tool.")
+INSIDE_A_TOOL = N_("This was asked inside a tool, and a rehearsal runs no tool.")
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Workbench:
             started = calls.of_thread(tx, review.thread_id)
             inside_tools = tuple(f"{call.task}|" for call in started if call.name != "task")
             if any(interrupt.task.startswith(inside_tools) for interrupt in review.interrupts):
-                raise DeskError(_(_INSIDE_A_TOOL))
+                raise DeskError(_(INSIDE_A_TOOL))
             actions = [_as_first_proposed(action, started) for action in review.actions]
             thread = self._copy_thread(
                 tx, person, review.thread_id, review.opened_at, origin.checkpoint_id, origin.pause
@@ -207,5 +207,5 @@ def _as_first_proposed(action: StoredAction, started: list[calls.Call]) -> Store
         return action
     call = next((call for call in started if call.key == action.running_call), None)
     if action.kind != "tool" or call is None or call.proposal is None:
-        raise DeskError(_(_INSIDE_A_TOOL))
+        raise DeskError(_(INSIDE_A_TOOL))
     return replace(action, running_call=None, proposal=call.proposal)

@@ -9,7 +9,7 @@ import hitl
 from hitl.agents import files, mail, results
 from hitl.agents.research import splitting
 from hitl.domain import filenames
-from hitl.i18n import N_
+from hitl.i18n import N_, _
 from hitl.settings import Settings
 
 SCHEMA = {
@@ -35,14 +35,13 @@ def needs_review(settings: Settings, email_to: list[str]) -> bool:
     return settings.delivery_gate or bool(email_to)
 
 
-def destination(settings: Settings, email_to: list[str], chinese: bool) -> str:
+def destination(settings: Settings, email_to: list[str]) -> str:
     """Return the sentence that tells the reviewer where the report will go."""
-    to = ", ".join(email_to)
-    if chinese:
-        mailed = f"并发邮件给 {to}" if settings.smtp else f"给 {to} 的邮件只存入发件箱"
-        return f"报告将保存到数据目录，{mailed if to else '不发邮件'}。"
-    mailed = f"emails it to {to}" if settings.smtp else f"puts an email to {to} in the outbox"
-    return f"Saves the report in the data folder, and {mailed if to else 'emails nobody'}."
+    if not (to := ", ".join(email_to)):
+        return _("Saves the report in the data folder, and emails nobody.")
+    if settings.smtp:
+        return _("Saves the report in the data folder, and emails it to {to}.", to=to)
+    return _("Saves the report in the data folder, and puts an email to {to} in the outbox.", to=to)
 
 
 def deliver_report(settings: Settings) -> BaseTool:
@@ -66,7 +65,7 @@ def deliver_report(settings: Settings) -> BaseTool:
         said, failed = [], False
         try:
             saved.extend(files.save(settings, "reports", *one, title) for one in made.items())
-            said.append(results.REPORT_SAVED.format())
+            said.append(results.REPORT_SAVED)
             if email_to:
                 name = filenames.from_title(title) or "report"
                 attached = [mail.Attachment(name + s, made[s]) for s in (".pdf", ".docx")]

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 
 from hitl.agents.research import report, splitting
 from hitl.agents.research.job import MOST_STEPS, Passage, Plan, Report, Section, Step
+from hitl.i18n import _
 
 
 class DemoAuthor:
     """An `Author` that follows rules. It quotes what was found, and writes nothing of its own."""
 
-    def label(self, chinese: bool) -> str:
-        if chinese:
-            return "这是演示模型生成的摘录式报告：只引用检索到的原文，不作归纳。"
-        return "This is an extractive report: the demo model quotes the passages that it found."
+    def label(self) -> str:
+        return _("This is an extractive report: the demo model quotes the passages that it found.")
 
     async def plan(self, request: str, names: list[str]) -> Plan:
         return plan_by_rules(request)
@@ -24,7 +23,7 @@ class DemoAuthor:
     async def other_queries(self, step: Step) -> list[str]:
         return []
 
-    async def write(self, goal: str, step: Step, found: list[Passage], chinese: bool) -> Section:
+    async def write(self, goal: str, step: Step, found: list[Passage]) -> Section:
         text = report.quoted(found)
         return Section(title=step["title"], text=text, passages=found, notes=[], state="done")
 
@@ -58,13 +57,9 @@ def plan_by_rules(request: str) -> Plan:
     parts = _BETWEEN_TOPICS.split(listed)
     topics = [re.sub(r"^(?:[-*]|\d+[.)])\s", "", part.strip(" .!")) for part in parts]
     topics = list(dict.fromkeys(topic for topic in topics if splitting.terms(topic))) or [subject]
-    if splitting.is_chinese(request):
-        reasoning = "请求中的每个主题各占一步，每一步在资料中检索。"
-    else:
-        reasoning = "Each topic in your request is one step, which searches the sources for it."
+    reasoning = _("Each topic in your request is one step, which searches the sources for it.")
     if len(topics) > MOST_STEPS:
-        cut = f"只列出前 {MOST_STEPS} 个。", f" Only the first {MOST_STEPS} fit in a plan."
-        reasoning += cut[not splitting.is_chinese(request)]
+        reasoning += " " + _("Only the first {count} fit in a plan.", count=MOST_STEPS)
     return Plan(goal=goal, reasoning=reasoning, steps=[_step(t) for t in topics[:MOST_STEPS]])
 
 
@@ -72,18 +67,18 @@ def replan_by_rules(old: Plan, feedback: str) -> Plan | None:
     """Follow every instruction, or return None. Numbers refer to the plan as it was shown."""
     titles = [step["title"] for step in old["steps"]]
     steps = dict(enumerate(old["steps"]))
-    for count, instruction in enumerate(instructions(feedback), len(titles)):
-        if (said := match(REMOVE, instruction)) and (meant := positions(said[0], titles)):
+    for count, instruction in enumerate(_instructions(feedback), len(titles)):
+        if (said := _match(_REMOVE, instruction)) and (meant := _positions(said[0], titles)):
             steps = {n: step for n, step in steps.items() if n not in meant}
-        elif len(said := match(_CHANGE, instruction)) == 2 and (
-            meant := positions(said[0], titles)
+        elif len(said := _match(_CHANGE, instruction)) == 2 and (
+            meant := _positions(said[0], titles)
         ):
             steps[meant[0]] = _step(said[1])
-        elif (said := match(_FIRST, instruction)) and (meant := positions(said[0], titles)):
+        elif (said := _match(_FIRST, instruction)) and (meant := _positions(said[0], titles)):
             steps = {**{n: steps[n] for n in meant if n in steps}, **steps}
-        elif (said := match(_LAST, instruction)) and (meant := positions(said[0], titles)):
+        elif (said := _match(_LAST, instruction)) and (meant := _positions(said[0], titles)):
             steps |= {n: steps.pop(n) for n in meant if n in steps}
-        elif (said := match(_ADD, instruction)) and said[0]:
+        elif (said := _match(_ADD, instruction)) and said[0]:
             steps[count] = _step(said[0])
         else:
             return None
@@ -112,12 +107,12 @@ def revise_by_rules(old: Report, feedback: str, shorten: bool = True) -> Report 
     """Follow every instruction about the report, or return None."""
     titles = [section["title"] for section in old["sections"]]
     title, sections = old["title"], dict(enumerate(old["sections"]))
-    for instruction in instructions(feedback):
-        if (said := match(_TITLE, instruction)) and said[0]:
+    for instruction in _instructions(feedback):
+        if (said := _match(_TITLE, instruction)) and said[0]:
             title = splitting.clip(splitting.one_line(said[0]), 190)
-        elif (said := match(REMOVE, instruction)) and (meant := positions(said[0], titles)):
+        elif (said := _match(_REMOVE, instruction)) and (meant := _positions(said[0], titles)):
             sections = {n: section for n, section in sections.items() if n not in meant}
-        elif shorten and match(_SHORTER, instruction):
+        elif shorten and _match(_SHORTER, instruction):
             sections = {n: _shorter(section) for n, section in sections.items()}
         else:
             return None
@@ -152,22 +147,22 @@ _BETWEEN = re.compile(
     re.IGNORECASE,
 )
 _POLITE = re.compile(r"^(?:(?:please|also|can you|could you)\s+|请|再)+|,? please$", re.IGNORECASE)
-REMOVE = r"(?:remove|drop|delete|skip|leave out) (.+)|(?:删除|删掉|去掉|移除|不要)(.+)"
+_REMOVE = r"(?:remove|drop|delete|skip|leave out) (.+)|(?:删除|删掉|去掉|移除|不要)(.+)"
 
 
-def instructions(feedback: str) -> list[str]:
+def _instructions(feedback: str) -> list[str]:
     """Split the feedback into separate instructions."""
     parts = (_POLITE.sub("", part.strip(" .!?！？")) for part in _BETWEEN.split(feedback))
     return [part for part in parts if part]
 
 
-def match(pattern: str, instruction: str) -> list[str]:
+def _match(pattern: str, instruction: str) -> list[str]:
     """Return the pattern's groups if the instruction matches it, or else an empty list."""
     found = re.fullmatch(pattern, instruction, re.IGNORECASE)
     return [group.strip(" \"'“”:：") for group in found.groups() if group] if found else []
 
 
-def positions(named: str, titles: Sequence[str]) -> list[int]:
+def _positions(named: str, titles: Sequence[str]) -> list[int]:
     """Return the indexes of the items named by number or title, or none if any is unclear."""
     if (whole := _position(named, titles)) is not None:
         return [whole]

@@ -14,7 +14,6 @@ from hitl.agents.research.job import Passage
 
 PASSAGE_BYTES = 600
 _CANDIDATES = 200
-_HEADING_BYTES = 60
 _TABLES = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
@@ -49,7 +48,7 @@ class Index:
                 splitting.indexed(piece),
                 splitting.indexed(f"{Path(name).stem} {place}"),
             )
-            for place, text in _joined(parts)
+            for place, text in parts
             for piece in splitting.passages(text, PASSAGE_BYTES)
         ]
         with self._db as db:
@@ -133,18 +132,6 @@ def opened(data_dir: Path) -> Iterator[Index]:
         connection.executescript(_TABLES)
     with closing(connection):
         yield Index(connection)
-
-
-def _joined(parts: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Join each heading of a plain text to the paragraph after it, which it would outrank alone."""
-    joined: list[tuple[str, str]] = []
-    for place, text in parts:
-        before, heading = joined[-1] if joined else ("", "")
-        if before.startswith("paragraph") and len(heading.encode()) < _HEADING_BYTES:
-            joined[-1] = before, f"{heading} {text}"
-        else:
-            joined.append((place, text))
-    return joined
 
 
 def _any(terms: Sequence[str]) -> str:

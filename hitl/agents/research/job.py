@@ -1,8 +1,11 @@
 """The state of a research job, which is plain data as checkpoints need, and its author."""
 
+from contextlib import AbstractContextManager
 from typing import Annotated, Any, Literal, NotRequired, Protocol, TypedDict
 
 from langgraph.graph import MessagesState
+
+from hitl import i18n
 
 MOST_STEPS = 10  # The hint on the plan form repeats this number.
 
@@ -46,7 +49,6 @@ class Report(TypedDict):
     title: str
     summary: Section | None
     sections: list[Section]
-    chinese: bool
 
 
 class Sources(TypedDict):
@@ -69,16 +71,21 @@ class State(MessagesState):
     plan: Plan
     feedback: str
     remark: str
-    shelf: Sources
+    shelf: Sources  # Stored checkpoints hold this key and `draft`, so both keep their names.
     found: Annotated[dict[str, Section], _merge_sections]  # by step number; None empties it
-    draft: Report  # Stored checkpoints hold these keys, so they keep their names.
+    draft: Report
     delivery: dict[str, Any]
 
 
-class Author(Protocol):
-    """The planner and writer of a job: a model, or the demo's rules."""
+def in_language(chinese: bool) -> AbstractContextManager[None]:
+    """Make `_` translate into a job's language, which is that of its request."""
+    return i18n.using("zh_Hans" if chinese else "en")
 
-    def label(self, chinese: bool) -> str:
+
+class Author(Protocol):
+    """The planner and writer of a job: a model, or the demo's rules. Call it `in_language`."""
+
+    def label(self) -> str:
         """Return the sentence in which the report says how it was made."""
 
     async def plan(self, request: str, names: list[str]) -> Plan:
@@ -90,7 +97,7 @@ class Author(Protocol):
     async def other_queries(self, step: Step) -> list[str]:
         """Return more queries for a step whose own words found nothing."""
 
-    async def write(self, goal: str, step: Step, found: list[Passage], chinese: bool) -> Section:
+    async def write(self, goal: str, step: Step, found: list[Passage]) -> Section:
         """Write a step's section from its passages."""
 
     async def summarize(self, content: Report) -> Section | None:

@@ -11,14 +11,17 @@ from pathlib import Path
 
 from langchain_core.messages import BaseMessage
 
+from hitl.agents import results
 from hitl.agents.research import index, reading, splitting
 from hitl.agents.research.job import Passage, Sources
+from hitl.i18n import _, language
 from hitl.settings import Settings
 
 SAMPLES = Path(__file__).parent / "samples"
 MOST_PASSAGES = 4
 _MOST_NAMED = 20
-_READER_VERSION = 2  # A new number has every document read again.
+_HEADING_BYTES = 60
+_READER_VERSION = 3  # A new number has every document read again.
 
 
 def attachments(messages: Sequence[BaseMessage]) -> dict[str, bytes]:
@@ -45,7 +48,7 @@ def names(settings: Settings, attached: dict[str, bytes]) -> list[str]:
     return [*attached, *(_printable(path.name) for path in paths)]
 
 
-def update_index(settings: Settings, attached: dict[str, bytes], chinese: bool) -> Sources:
+def update_index(settings: Settings, attached: dict[str, bytes]) -> Sources:
     """Index what is new or changed, and say what is left out."""
     # Only a conversation that holds these very bytes can come to these keys.
     own = {_key(name, hashlib.sha256(data).hexdigest()): name for name, data in attached.items()}
@@ -58,8 +61,8 @@ def update_index(settings: Settings, attached: dict[str, bytes], chinese: bool) 
         problems = list(db.problems(list(own)).values())
         problems += _shortened(settings, [*closed, *_documents_first(db.problems(keys))])
     if folder == SAMPLES:
-        label = "The sources are fictional sample documents. Attach your own to research them."
-        problems.insert(0, "资料来自虚构的示例文档。可以附上自己的文件。" if chinese else label)
+        label = _("The sources are fictional sample documents. Attach your own to research them.")
+        problems.insert(0, label)
     return Sources(keys=[*keys, *own], notes=problems)
 
 
@@ -91,7 +94,11 @@ def _shortened(settings: Settings, problems: list[str]) -> list[str]:
         return problems
     listed = settings.data_dir / "research-left-out.txt"
     listed.write_text("\n".join(problems), encoding="utf-8")
-    rest = f"And {more:,} more. {listed.name} in the data folder names them all."
+    rest = _(
+        "And {count} more. {name} in the data folder names them all.",
+        count=format(more, ","),
+        name=listed.name,
+    )
     return [*problems[:_MOST_NAMED], rest]
 
 
@@ -105,24 +112,26 @@ def _index_folder(
     db: index.Index, folder: Path, settings: Settings, problems: list[str]
 ) -> list[str]:
     keys = []
+    group = f"{language()}:{folder}"
     for path in _files(folder, settings, problems):
         name = _printable(path.relative_to(folder).as_posix())
         try:
             stat = path.stat()
             key = _key(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-            _add(db, key, str(folder), name, partial(_contents, path))
+            _add(db, key, group, name, partial(_contents, path))
         except OSError as error:
-            problems.append(f"{name} cannot be opened: {error.strerror}.")
+            problems.append(_("{name} cannot be opened: {cause}.", name=name, cause=_cause(error)))
         else:
             keys.append(key)
-    db.keep_only(str(folder), keys)
+    db.keep_only(group, keys)
     return keys
 
 
 def _files(folder: Path, settings: Settings, problems: list[str]) -> Iterator[Path]:
     def closed(error: OSError) -> None:
         name = _printable(Path(error.filename).name)
-        problems.append(f"The folder {name} cannot be opened: {error.strerror}.")
+        problem = _("The folder {name} cannot be opened: {cause}.", name=name, cause=_cause(error))
+        problems.append(problem)
 
     # The data directory holds the reports of other conversations.
     own = {settings.data_dir.resolve(), settings.files_dir.resolve()}
@@ -133,6 +142,10 @@ def _files(folder: Path, settings: Settings, problems: list[str]) -> Iterator[Pa
         for name in sorted(files):
             if not name.startswith((".", "~$")) and (path := Path(parent, name)).is_file():
                 yield path
+
+
+def _cause(error: OSError) -> str:
+    return results.translated(error.strerror or "")
 
 
 def _contents(path: Path) -> bytes:
@@ -152,7 +165,19 @@ def _add(db: index.Index, key: str, folder: str, name: str, load: Callable[[], b
         db.add(key, folder, name, [], str(error).replace(_with_suffix(name), name, 1))
     else:
         parts = [(section.place, section.text) for section in sections]
-        db.add(key, folder, name, parts, " ".join(notes))
+        is_plain = _with_suffix(name).lower().endswith(".txt")
+        db.add(key, folder, name, _joined(parts) if is_plain else parts, " ".join(notes))
+
+
+def _joined(parts: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Join each heading of a plain text to the paragraph after it, which it would outrank alone."""
+    joined: list[tuple[str, str]] = []
+    for place, text in parts:
+        if joined and len(joined[-1][1].encode()) < _HEADING_BYTES:
+            joined[-1] = joined[-1][0], f"{joined[-1][1]} {text}"
+        else:
+            joined.append((place, text))
+    return joined
 
 
 def _with_suffix(name: str) -> str:
@@ -161,7 +186,9 @@ def _with_suffix(name: str) -> str:
 
 
 def _key(*parts: str | int) -> str:
-    return hashlib.sha256(json.dumps([_READER_VERSION, *parts]).encode()).hexdigest()[:32]
+    """Return a document's key. Each language has its own, since places and notes are worded."""
+    named = json.dumps([_READER_VERSION, language(), *parts])
+    return hashlib.sha256(named.encode()).hexdigest()[:32]
 
 
 def _printable(name: str) -> str:

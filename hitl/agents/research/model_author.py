@@ -11,6 +11,7 @@ from langchain_core.utils.json import parse_partial_json
 from hitl.agents.research import demo_author, report, splitting
 from hitl.agents.research.job import MOST_STEPS, Passage, Plan, Report, Section, Step
 from hitl.agents.research.splitting import clip
+from hitl.i18n import _
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +38,10 @@ class ModelAuthor:
     def __init__(self, model: BaseChatModel) -> None:
         self._model = model
 
-    def label(self, chinese: bool) -> str:
-        if chinese:
-            return "本报告由语言模型根据检索到的原文撰写，请对照来源核实。"
-        return "A language model wrote this from the passages found. Check it against the sources."
+    def label(self) -> str:
+        return _(
+            "A language model wrote this from the passages found. Check it against the sources."
+        )
 
     async def plan(self, request: str, names: list[str]) -> Plan:
         by_rules = demo_author.plan_by_rules(request)
@@ -48,9 +49,7 @@ class ModelAuthor:
         steps, reasoning = await self._steps(prompt)
         if steps:
             return {**by_rules, "steps": steps, "reasoning": reasoning}
-        if splitting.is_chinese(request):
-            return {**by_rules, "reasoning": "模型没有给出可用的计划，以下步骤取自你的请求。"}
-        reasoning = "The model gave no usable plan, so these steps are taken from your request."
+        reasoning = _("The model gave no usable plan, so these steps are taken from your request.")
         return {**by_rules, "reasoning": reasoning}
 
     async def replan(self, plan: Plan, feedback: str) -> Plan | None:
@@ -78,43 +77,40 @@ class ModelAuthor:
         lines = (re.sub(r"^\W*\d+[.)、]", "", line) for line in reply.splitlines())
         return [line for line in lines if splitting.terms(line)][:3]
 
-    async def write(self, goal: str, step: Step, found: list[Passage], chinese: bool) -> Section:
+    async def write(self, goal: str, step: Step, found: list[Passage]) -> Section:
         section = Section(title=step["title"], text="", passages=found, notes=[], state="done")
         task = f"Report: {clip(goal, 300)}\nWrite the section: {clip(_describe(step), 500)}"
-        text = await self._prose(_WRITER, f"{_numbered(found)}\n\n{task}\n{_language(chinese)}")
+        text = await self._prose(_WRITER, f"{_numbered(found)}\n\n{task}\n{_language()}")
         if re.fullmatch(r"\W*NOTHING\W*", text, re.IGNORECASE):
             return {**section, "passages": [], "state": "empty"}
-        return _checked(section, text, chinese)
+        return _checked(section, text)
 
     async def summarize(self, content: Report) -> Section | None:
         written = [section for section in content["sections"] if section["passages"]]
         if len(written) < 2:
             return None
         sources: list[Passage] = []
-        chinese = content["chinese"]
         shown = "\n\n".join(
-            clip(report.renumbered(section, sources, chinese), 2800 // len(written))
-            for section in written
+            clip(report.renumbered(section, sources), 2800 // len(written)) for section in written
         )
         text = await self._prose(
             "Sum up these findings in three sentences. Keep their citations, such as [1].",
-            f"{shown}\n\nSum up: {clip(content['title'], 200)}\n{_language(chinese)}",
+            f"{shown}\n\nSum up: {clip(content['title'], 200)}\n{_language()}",
         )
         if not _cites(text, sources):
             return None
-        title = "摘要" if chinese else "Summary"
-        return Section(title=title, text=text, passages=sources, notes=[], state="done")
+        return Section(title=_("Summary"), text=text, passages=sources, notes=[], state="done")
 
     async def revise(self, content: Report, feedback: str) -> Report | None:
         new = demo_author.revise_by_rules(content, feedback, shorten=False)
         if new is None:
-            sections = [await self._revised(s, feedback, content) for s in content["sections"]]
+            sections = [await self._revised(s, feedback) for s in content["sections"]]
             new = {**content, "sections": sections}
         if new["sections"] != content["sections"]:
             new["summary"] = await self.summarize(new)
         return None if new == content else new
 
-    async def _revised(self, section: Section, feedback: str, content: Report) -> Section:
+    async def _revised(self, section: Section, feedback: str) -> Section:
         if not section["passages"]:
             return section
         own = section["text"].removesuffix(report.quoted(section["passages"])).strip()
@@ -127,7 +123,7 @@ class ModelAuthor:
         )
         if not text or re.fullmatch(r"\W*UNCHANGED\W*", text, re.IGNORECASE):
             return section
-        return _checked(section, text, content["chinese"])
+        return _checked(section, text)
 
     async def _steps(self, prompt: str) -> tuple[list[Step], str]:
         for form in _FORMS:
@@ -151,7 +147,7 @@ class ModelAuthor:
         return "".join([chunk.text async for chunk in chunks])
 
 
-def _checked(section: Section, text: str, chinese: bool) -> Section:
+def _checked(section: Section, text: str) -> Section:
     """Put the text in the section, and quote the passages with it if it cites none of them."""
     # Small models begin by repeating the prompt's heading.
     heading = rf"(?:Section )?\W*{re.escape(section['title'])}[^\w\n]*\n+"
@@ -159,11 +155,9 @@ def _checked(section: Section, text: str, chinese: bool) -> Section:
     if _cites(text, section["passages"]):
         return {**section, "text": text, "notes": []}
     if text:
-        note = "The model cited no passage for its text. Check it against the quotations."
-        note = "模型的文字没有注明来源，请对照引文核实。" if chinese else note
+        note = _("The model cited no passage for its text. Check it against the quotations.")
     else:
-        note = "The model gave no usable answer, so the passages are quoted."
-        note = "模型没有给出可用的回答，因此直接引用原文。" if chinese else note
+        note = _("The model gave no usable answer, so the passages are quoted.")
     quoted = report.quoted(section["passages"])
     return {**section, "text": f"{text}\n\n{quoted}".strip(), "notes": [note]}
 
@@ -174,7 +168,7 @@ def _cites(text: str, passages: list[Passage]) -> bool:
 
 def _numbered(passages: list[Passage], size: int = 600) -> str:
     # A document's own footnote marks would be taken for ours.
-    bodies = (report.replace_citations(passage["text"], lambda _: "") for passage in passages)
+    bodies = (report.replace_citations(passage["text"], lambda _number: "") for passage in passages)
     return "\n\n".join(
         f"[{number}] ({clip(passage['source'], 50)}) {clip(text, size)}"
         for number, (passage, text) in enumerate(zip(passages, bodies, strict=True), 1)
@@ -185,8 +179,9 @@ def _describe(step: Step, separator: str = " ") -> str:
     return separator.join(filter(None, [step["title"], step.get("description")]))
 
 
-def _language(chinese: bool) -> str:
-    return "用中文写。" if chinese else "Use the language of the report's title."
+def _language() -> str:
+    """Return the prompt's last line, which names the language to write in."""
+    return _("Use the language of the report's title.")
 
 
 _THINKING = re.compile(r"<think>.*?(?:</think>|$)", re.DOTALL)

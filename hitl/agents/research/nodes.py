@@ -17,8 +17,18 @@ import hitl
 from hitl.agents import results
 from hitl.agents.markdown import escape
 from hitl.agents.research import delivery, library, recipients, report, splitting, web_search
-from hitl.agents.research.job import MOST_STEPS, Author, Plan, Report, Section, State, Step
-from hitl.i18n import N_
+from hitl.agents.research.job import (
+    MOST_STEPS,
+    Author,
+    Passage,
+    Plan,
+    Report,
+    Section,
+    State,
+    Step,
+    in_language,
+)
+from hitl.i18n import N_, _
 from hitl.settings import Settings
 
 _TEXT = {"type": "string", "format": "multiline"}
@@ -47,6 +57,14 @@ _PLAN = {
     },
     "required": ["goal", "steps"],
 }
+_PLAN_UNCHANGED = N_(
+    "I did not understand that, or could not do it, so the plan is unchanged. A plan has 1 to "
+    "{most} steps. Try “add a competitor analysis” or “remove step 2”, or press Edit."
+)
+_REPORT_UNCHANGED = N_(
+    "I did not understand that, or could not do it, so the report is unchanged. Try “make it "
+    "shorter”, “remove section 2” or “change the title to …”, or press Edit."
+)
 _SMALL_TALK = re.compile(
     r"\W*(?:hi|hello|hey|help|thanks|thank you|ok|你好|您好|谢谢|好的)?\W*", re.I
 )
@@ -61,22 +79,21 @@ class Planner:
 
     async def plan(self, state: State) -> Command[Literal["plan_gate", "__end__"]]:
         """Plan for the last message, and forget the job before."""
-        asked = recipients.read(state["messages"][-1].text, [])
-        request, chinese = asked.rest, splitting.is_chinese(state["messages"][-1].text)
-        if _SMALL_TALK.fullmatch(request):
-            ask = "Tell me what to research, and I will show you a plan first."
-            reply = AIMessage("请告诉我要研究什么，我会先给出计划。" if chinese else ask)
-            return Command(goto="__end__", update={"messages": [reply]})
+        text = state["messages"][-1].text
+        asked, chinese = recipients.read(text, []), splitting.is_chinese(text)
+        if _SMALL_TALK.fullmatch(asked.rest):
+            return _end(N_("Tell me what to research, and I will show you a plan first."), chinese)
         attached = library.attachments(state["messages"])
-        names = await asyncio.to_thread(library.names, self.settings, attached)
-        update = {
-            "job": uuid.uuid4().hex,
-            "chinese": chinese,
-            "email_to": asked.after,
-            "plan": await self.author.plan(request, names),
-            "found": None,
-            "remark": asked.changes(chinese),
-        }
+        with in_language(chinese):
+            names = await asyncio.to_thread(library.names, self.settings, attached)
+            update = {
+                "job": uuid.uuid4().hex,
+                "chinese": chinese,
+                "email_to": asked.after,
+                "plan": await self.author.plan(asked.rest, names),
+                "found": None,
+                "remark": asked.changes(),
+            }
         return Command(goto="plan_gate", update=update)
 
     def gate(self, state: State) -> Command[Literal["prepare", "replan", "__end__"]]:
@@ -86,43 +103,37 @@ class Planner:
         if decision["type"] == "respond":
             return Command(goto="replan", update={"feedback": str(decision["message"])})
         if decision["type"] == "reject":
-            ended = "The job has ended. Nothing was researched."
-            reply = AIMessage("任务已结束，没有进行任何研究。" if state["chinese"] else ended)
-            return Command(goto="__end__", update={"messages": [reply]})
+            return _end(N_("The job has ended. Nothing was researched."), state["chinese"])
         if decision["type"] == "edit":
             plan = decision["edited_action"]["args"]
         return Command(goto="prepare", update={"plan": plan, "remark": ""})
 
     async def replan(self, state: State) -> dict[str, Any]:
         """Follow the feedback, or say that it was not followed."""
-        asked, chinese = _read_feedback(state)
+        asked = recipients.read(state["feedback"], state["email_to"])
         plan: Plan | None = state["plan"]
         if asked.rest and not asked.unclear:
-            plan = await self.author.replan(state["plan"], asked.rest)
-        said = [asked.changes(chinese), "" if plan else _plan_unchanged(chinese)]
-        if asked.after or asked.rest != state["feedback"].strip() or asked.unclear:
-            to = ", ".join(asked.after) or ("无" if chinese else "nobody")
-            said.append(f"收件人：{to}。" if chinese else f"The report will be emailed to {to}.")
+            with in_language(state["chinese"]):
+                plan = await self.author.replan(state["plan"], asked.rest)
+        with in_language(_answers_in_chinese(state)):
+            said = [asked.changes(), "" if plan else _(_PLAN_UNCHANGED, most=MOST_STEPS)]
+            if asked.after:
+                said.append(_("The report will be emailed to {to}.", to=", ".join(asked.after)))
+            elif asked.unclear or asked.rest != state["feedback"].strip():
+                said.append(_("The report will be emailed to nobody."))
         remark = " ".join(filter(None, said))
         return {"plan": plan or state["plan"], "email_to": asked.after, "remark": remark}
 
 
-def _read_feedback(state: State) -> tuple[recipients.Reading, bool]:
-    """Return what the feedback says about recipients, and whether to answer it in Chinese."""
-    chinese = state["chinese"] or splitting.is_chinese(state["feedback"])
-    return recipients.read(state["feedback"], state["email_to"]), chinese
+def _end(reply: str, chinese: bool) -> Command[Any]:
+    """Return the command that ends the turn with this reply, in the job's language."""
+    with in_language(chinese):
+        return Command(goto="__end__", update={"messages": [AIMessage(_(reply))]})
 
 
-def _plan_unchanged(chinese: bool) -> str:
-    if chinese:
-        return (
-            f"我没能理解或执行这条意见，计划未改动。计划须有 1 到 {MOST_STEPS} 步。"
-            "可以说“增加竞争对手分析”或“删除第2步”，也可以直接编辑。"
-        )
-    return (
-        "I did not understand that, or could not do it, so the plan is unchanged. A plan has 1 to "
-        f"{MOST_STEPS} steps. Try “add a competitor analysis” or “remove step 2”, or press Edit."
-    )
+def _answers_in_chinese(state: State) -> bool:
+    """Return whether to answer feedback in Chinese. A reviewer may use it on an English job."""
+    return state["chinese"] or splitting.is_chinese(state["feedback"])
 
 
 class StepTask(TypedDict):
@@ -150,9 +161,8 @@ class Steps:
         for number, step in enumerate(state["plan"]["steps"], 1):
             _show_progress(str(number), step, "waiting")
         attached = library.attachments(state["messages"])
-        sources = await asyncio.to_thread(
-            library.update_index, self.settings, attached, state["chinese"]
-        )
+        with in_language(state["chinese"]):
+            sources = await asyncio.to_thread(library.update_index, self.settings, attached)
         return {"shelf": sources}
 
     def send_tasks(self, state: State) -> list[Send]:
@@ -177,7 +187,7 @@ class Steps:
         return {"found": {state["number"]: section}}
 
     async def _research(self, task: StepTask) -> Section:
-        step, goal, chinese = task["step"], task["goal"], task["chinese"]
+        step, goal = task["step"], task["goal"]
         wanted = [step["title"], step.get("description") or ""]
         own = await asyncio.to_thread(library.search, self.settings, task["keys"], wanted, goal)
         if not own and task["keys"] and (wanted := await self.author.other_queries(step)):
@@ -186,16 +196,22 @@ class Steps:
         query = splitting.clip(f"{splitting.subject(goal)}: {step['title']}", 400)
         call_id = f"search-{task['job']}-{task['number']}"
         answers = [await search.find(query, call_id) for search in self.searches]
+        with in_language(task["chinese"]):
+            return await self._section(task, [own, *answers])
 
+    async def _section(
+        self, task: StepTask, answers: list[list[Passage] | web_search.Failure]
+    ) -> Section:
+        """Write a step's section from what its searches found, and note those that failed."""
+        step = task["step"]
         section = Section(title=step["title"], text="", passages=[], notes=[], state="empty")
-        if found := library.interleaved([own, *(one for one in answers if isinstance(one, list))]):
-            section = await self.author.write(goal, step, found, chinese)
+        if found := library.interleaved([one for one in answers if isinstance(one, list)]):
+            section = await self.author.write(task["goal"], step, found)
         if section["state"] == "empty":
-            section["text"] = "这一步没有找到相关内容。" if chinese else "This step found nothing."
+            section["text"] = _("This step found nothing.")
         if failures := [one for one in answers if isinstance(one, web_search.Failure)]:
-            failed = "The web search failed for this step."
-            section["notes"].append("这一步的网络搜索失败了。" if chinese else failed)
-            section["notes"] += [failure.cause for failure in failures if failure.cause]
+            section["notes"].append(_("The web search failed for this step."))
+            section["notes"] += [results.translated(one.cause) for one in failures if one.cause]
             if not section["passages"]:
                 section["text"], section["state"] = "", "failed"
         return section
@@ -219,9 +235,9 @@ class Reporter:
             title=splitting.clip(splitting.subject(state["plan"]["goal"]), 190),
             summary=None,
             sections=[state["found"][number] for number in sorted(state["found"], key=int)],
-            chinese=state["chinese"],
         )
-        content["summary"] = await self.author.summarize(content)
+        with in_language(state["chinese"]):
+            content["summary"] = await self.author.summarize(content)
         asks = delivery.needs_review(self.settings, state["email_to"])
         update = self._proposal(state, content, state["email_to"])
         return Command(goto="delivery_gate" if asks else "deliver", update=update)
@@ -235,23 +251,24 @@ class Reporter:
         if decision["type"] == "respond":
             return Command(goto="revise", update={"feedback": str(decision["message"])})
         if decision["type"] == "reject":
-            reply = AIMessage("报告没有交付。" if state["chinese"] else "Nothing was delivered.")
-            return Command(goto="__end__", update={"messages": [reply]})
+            return _end(N_("Nothing was delivered."), state["chinese"])
         if decision["type"] == "edit":
             args = decision["edited_action"]["args"]
         return Command(goto="deliver", update={"delivery": args})
 
     async def revise(self, state: State) -> dict[str, Any]:
         """Follow the feedback with the passages already found, or say that it was not followed."""
-        asked, chinese = _read_feedback(state)
+        asked = recipients.read(state["feedback"], state["email_to"])
         content: Report | None = state["draft"]
         if asked.rest and not asked.unclear:
-            content = await self.author.revise(state["draft"], asked.rest)
-        said = [
-            asked.changes(chinese),
-            "" if content else _report_unchanged(chinese),
-            delivery.destination(self.settings, asked.after, chinese),
-        ]
+            with in_language(state["chinese"]):
+                content = await self.author.revise(state["draft"], asked.rest)
+        with in_language(_answers_in_chinese(state)):
+            said = [
+                asked.changes(),
+                "" if content else _(_REPORT_UNCHANGED),
+                delivery.destination(self.settings, asked.after),
+            ]
         update = self._proposal(state, content or state["draft"], asked.after)
         return {**update, "remark": " ".join(filter(None, said))}
 
@@ -260,29 +277,20 @@ class Reporter:
         args, call_id = state["delivery"], f"deliver-{state['job']}"
         call = ToolCall(name=self.tool.name, args=dict(args), id=call_id, type="tool_call")
         result = await self.tool.ainvoke(call)
-        said = results.in_chinese(result.text) if state["chinese"] else result.text
+        with in_language(state["chinese"]):
+            said = results.translated(result.text)
         # The card has gone, and this keeps the report in the conversation.
         shown = f"# {escape(args['title'])}\n\n{args['report']}\n\n---\n\n{escape(said)}"
         return {"messages": [AIMessage(shown)]}
 
     def _proposal(self, state: State, content: Report, email_to: list[str]) -> dict[str, Any]:
-        label = self.author.label(content["chinese"])
-        text = report.markdown(content, label, state["shelf"]["notes"])
+        """Return the update that puts this report before the delivery gate."""
+        with in_language(state["chinese"]):
+            text = report.markdown(content, self.author.label(), state["shelf"]["notes"])
+            remark = delivery.destination(self.settings, email_to)
         return {
             "draft": content,
             "email_to": email_to,
             "delivery": {"title": content["title"], "report": text, "email_to": email_to},
-            "remark": delivery.destination(self.settings, email_to, content["chinese"]),
+            "remark": remark,
         }
-
-
-def _report_unchanged(chinese: bool) -> str:
-    if chinese:
-        return (
-            "我没能理解或执行这条意见，报告未改动。"
-            "可以说“缩短一点”“删除第2节”或“标题改为……”，也可以直接编辑。"
-        )
-    return (
-        "I did not understand that, or could not do it, so the report is unchanged. Try “make it "
-        "shorter”, “remove section 2” or “change the title to …”, or press Edit."
-    )

@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 
 from hitl.agents.mail import ADDRESS
+from hitl.i18n import _
 
 # A request is a whole clause, and it ends the message, so that nothing after it can take it back.
 _REQUEST = re.compile(
@@ -45,19 +46,19 @@ class Reading:
     after: list[str]
     unclear: bool = False
 
-    def changes(self, chinese: bool) -> str:
+    def changes(self) -> str:
         """Return the sentences that name each change, or that ask what was meant."""
         if self.unclear:
-            return _question(chinese)
-        added = ", ".join(one for one in self.after if one not in self.before)
-        removed = ", ".join(one for one in self.before if one not in self.after)
-        said = []
-        if added:
-            said.append(f"新增收件人：{added}。" if chinese else f"Added as a recipient: {added}.")
-        if removed:
-            said.append(
-                f"移除收件人：{removed}。" if chinese else f"No longer a recipient: {removed}."
+            return _(
+                "Who should get the report? I was not sure what you meant, so I changed no "
+                "recipient. Respond with only “email it to …” or “don't email it to …” and the "
+                "address, or edit the recipients on the report."
             )
+        said = []
+        if added := ", ".join(one for one in self.after if one not in self.before):
+            said.append(_("Added as a recipient: {addresses}.", addresses=added))
+        if removed := ", ".join(one for one in self.before if one not in self.after):
+            said.append(_("No longer a recipient: {addresses}.", addresses=removed))
         return " ".join(said)
 
 
@@ -87,16 +88,3 @@ def _requested(asked: re.Match[str], before: list[str]) -> list[str] | None:
     if not named or (asked.start() and not (asked["to"] or asked["cc"] or asked["gei"])):
         return None
     return list(dict.fromkeys(named if asked["only"] or asked["instead"] else [*before, *named]))
-
-
-def _question(chinese: bool) -> str:
-    if chinese:
-        return (
-            "报告应该发给谁？我不确定你的意思，所以没有改动收件人。"
-            "请单独回复“发给……”或“不要发给……”并写明邮箱地址，也可以在交付报告前直接编辑收件人。"
-        )
-    return (
-        "Who should get the report? I was not sure what you meant, so I changed no recipient. "
-        "Respond with only “email it to …” or “don't email it to …” and the address, or edit the "
-        "recipients on the report."
-    )

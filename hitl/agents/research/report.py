@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 
 from hitl.agents.markdown import escape
-from hitl.agents.research import chinese as in_chinese
 from hitl.agents.research import splitting
 from hitl.agents.research.job import Passage, Report, Section
+from hitl.i18n import _
 
 _CITATION = re.compile(r" ?(?<!\\)[\[【]\^?(\d{1,6}(?:\s*[,，、–-]\s*\d{1,6})*)[\]】]")
 _EXCERPT_BYTES = 160
@@ -24,12 +24,12 @@ def replace_citations(text: str, new: Callable[[int], str]) -> str:
     )
 
 
-def renumbered(section: Section, sources: list[Passage], chinese: bool) -> str:
+def renumbered(section: Section, sources: list[Passage]) -> str:
     """Return the section's text with citations into `sources`, adding the passages it lacks."""
 
     def new(number: int) -> str:
         if not 1 <= number <= len(section["passages"]):
-            return "（无此来源）" if chinese else "(no such source)"
+            return _("(no such source)")
         if (passage := section["passages"][number - 1]) not in sources:
             sources.append(passage)
         return f"[{sources.index(passage) + 1}]"
@@ -44,24 +44,22 @@ def quoted(passages: list[Passage]) -> str:
 
 def markdown(content: Report, label: str, notes: list[str]) -> str:
     """Return the report's Markdown, without its title."""
-    chinese = content["chinese"]
     sources: list[Passage] = []
-    worded = in_chinese.note if chinese else str
     blocks = [f"*{label}*"]
     for section in filter(None, [content["summary"], *content["sections"]]):
-        blocks += [f"## {_line(section['title'])}", renumbered(section, sources, chinese)]
-        blocks += [f"*{_line(worded(note))}*" for note in section["notes"]]
+        blocks += [f"## {_line(section['title'])}", renumbered(section, sources)]
+        blocks += [f"*{_line(note)}*" for note in section["notes"]]
     if notes:
-        blocks += ["## 资料说明" if chinese else "## About the sources"]
-        blocks += ["\n".join(f"- {_line(worded(note))}" for note in notes)]
+        blocks += ["## " + _("About the sources")]
+        blocks += ["\n".join(f"- {_line(note)}" for note in notes)]
     if sources:
-        blocks += ["## 来源" if chinese else "## Sources"]
-        blocks += ["\n".join(f"{n}. {_source(p, chinese)}" for n, p in enumerate(sources, 1))]
+        blocks += ["## " + _("Sources")]
+        blocks += ["\n".join(f"{n}. {_source(p)}" for n, p in enumerate(sources, 1))]
     return "\n\n".join(filter(None, blocks))
 
 
-def _source(passage: Passage, chinese: bool) -> str:
-    place = in_chinese.place(passage["place"]) if chinese else passage["place"]
+def _source(passage: Passage) -> str:
+    place = passage["place"]
     place = f"<{place}>" if re.fullmatch(r"https?://[^\s<>]+", place) else _line(place)
     where = ", ".join(filter(None, [_line(passage["source"]), place]))
     return f"{where}: “{_line(splitting.clip(passage['text'], _EXCERPT_BYTES))}”"

@@ -87,7 +87,7 @@ def clip(text: str, size: int) -> str:
 
 
 def passages(text: str, size: int) -> list[str]:
-    """Split the text into pieces of at most `size` bytes, between sentences if possible.."""
+    """Split the text into pieces of at most `size` bytes, between sentences if possible."""
     pieces: list[str] = []
     for paragraph in map(one_line, re.split(r"\n\s*\n", text)):
         if pieces and len(_bytes(pieces[-1])) < size // 4:  # a heading belongs to what follows

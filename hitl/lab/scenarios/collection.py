@@ -18,6 +18,7 @@ from hitl.lab.scenarios import notation, reading, saving
 from hitl.lab.scenarios.matching import Departure
 from hitl.lab.scenarios.replaying import replay
 from hitl.lab.scenarios.scenario import MARKER
+from hitl.lab.workbench import INSIDE_A_TOOL
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Collection:
         """Keep a scenario that holds the agent to this edit or rejection, and return its name."""
         recording = self._desk.lab(self._by).recording(record.thread_id)
         if not (text := saving.from_correction(recording, record)):
-            raise DeskError(_("This was asked inside a tool, and a rehearsal runs no tool."))
+            raise DeskError(_(INSIDE_A_TOOL))
         return self._add(recording.thread.title, text)
 
     def remove(self, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Following one exchange of a scenario: deciding each review, or finding the departure."""
+"""Follows one exchange of a scenario: decides each review, or finds the departure."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -100,7 +100,7 @@ class Follower:
         ):
             return _("the reply says that an action was not carried out, but it was.")
         # A reply may spell a date that has moved in any way.
-        if any({"date", "weekday"} & {*step.may_vary.values()} for step in steps):
+        if any(leeway.moves_with_time(step.may_vary.values()) for step in steps):
             return None
         known = leeway.facts([[step.args, step.changes, step.result] for step in steps])
         if lost := leeway.swapped_facts(expected, reply) & known:
@@ -199,7 +199,7 @@ class Follower:
                 shown = SecretMask(action.schema, action.args).shown
                 kept = {name: shown[name] for name in step.args or {} if name in shown}
                 fix = {"args_include": kept} if step.partial else {"args": shown}
-                if self._days and {"date", "weekday"} & {*step.may_vary.values()}:
+                if self._days and leeway.moves_with_time(step.may_vary.values()):
                     fix = None  # today's dates would be moved a second time
             elif running:
                 cause = N_("{step} is no longer reviewed.")

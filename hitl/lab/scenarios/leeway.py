@@ -1,7 +1,7 @@
 """How far an argument or a reply may vary in a replay, and still count as the same."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, timedelta
 from typing import Any, Literal
 
@@ -74,6 +74,11 @@ def suggest(name: str, value: Any, asked: str, seen: str) -> Leeway | None:
 def names_prose(name: str) -> bool:
     """Return whether an argument of this name usually holds the model's own words."""
     return bool(_PROSE_NAME.search(name))
+
+
+def moves_with_time(leeways: Iterable[Leeway]) -> bool:
+    """Return whether one of the leeways makes a date depend on the day of the replay."""
+    return any(one in ("date", "weekday") for one in leeways)
 
 
 def allow(expected: Any, actual: Any, leeway: Leeway, days: int) -> Any:

@@ -102,8 +102,8 @@ class _StepWriter:
         self._started: set[str] = set()
         self._approved: dict[str, Written] = {}  # by the key of the call that followed
         self._review_id: str | None = None
-        self._gate: str | None = None  # the review of a node, if the group is that
-        self._delegating = False
+        self._gate: str | None = None  # the review's id, if the group is a node's review
+        self._delegating = False  # whether the group has the steps of subagents
         self._asked = self._seen = ""  # what people wrote, and that with the tools' results
         self._message: Written = {}
         self._sent_on = self._reply = ""
@@ -137,26 +137,27 @@ class _StepWriter:
                 )
             return
         if event.record:
-            self._decision(event.record)
+            self._add_decision(event.record)
             return
         if event.kind == "message":
-            self._user(event)
+            self._add_message(event)
         elif event.kind == "model":
             self._reply = (
                 event.entry.text if event.entry and event.entry.text.strip() else self._reply
             )
             if event.turn:
-                self._proposals |= {f"{event.turn.key}:{c['id']}" for c in _proposed(event)}
-            if event.turn and not event.turn.subagent and not event.raw.get("hidden"):
-                self._start_group()
+                proposed = event.raw.get("tool_calls") or []
+                self._proposals |= {f"{event.turn.key}:{call['id']}" for call in proposed}
+                if not event.turn.subagent and not event.raw.get("hidden"):
+                    self._start_group()
         elif event.kind == "call" and event.name and event.entry:
-            self._call(event, event.entry.key)
+            self._add_call(event, event.entry.key)
         elif event.entry and event.entry.role == "decision":
-            self._stop()
+            self._add_stop()
         self._failed = bool(event.entry and event.entry.role == "error")
         self.review, self._review_id = [], None
 
-    def _user(self, event: Event) -> None:
+    def _add_message(self, event: Event) -> None:
         self.end_exchange(is_unfinished=self._failed)
         self._message = {"user": event.sent or event.raw.get("sent") or event.text}
         if event.files:
@@ -183,14 +184,14 @@ class _StepWriter:
         step["args_include" if is_prose else "args"] = args
         if varying:
             step["may_vary"] = varying
-        if {"date", "weekday"} & {*varying.values()}:
+        if leeway.moves_with_time(varying.values()):
             self._message["sent_on"] = self._sent_on
 
     def _start_group(self, *closed: list[Written]) -> None:
         self.groups += [*closed, []]
         self._gate, self._delegating = None, False
 
-    def _decision(self, record: Record) -> None:
+    def _add_decision(self, record: Record) -> None:
         # A tool that asks from inside does not run in a replay, so it does not ask.
         if record.kind not in KEYS or record.call_key in self._started:
             return
@@ -210,7 +211,7 @@ class _StepWriter:
         if record.call_key and record.kind == "tool":
             self._approved[record.call_key] = step
 
-    def _call(self, event: Event, key: str) -> None:
+    def _add_call(self, event: Event, key: str) -> None:
         args, state = event.raw.get("args") or {}, event.raw.get("state")
         if event.name == "task" and "subagent_type" in args:
             self._delegating = True
@@ -231,7 +232,7 @@ class _StepWriter:
             step["output"] = event.output
         self._seen += event.text
 
-    def _stop(self) -> None:
+    def _add_stop(self) -> None:
         self._stopped = True
         # Stopping at a review is on record as a rejection of all its actions.
         if self.review and all(step.get("decision") == "reject" for step in self.review):
@@ -247,10 +248,6 @@ def _attachment(data: bytes) -> str | dict[str, str]:
         return data.decode()
     except UnicodeDecodeError:
         return {"base64": base64.encodebytes(data).decode()}
-
-
-def _proposed(event: Event) -> list[dict[str, Any]]:
-    return event.raw.get("tool_calls") or []
 
 
 def _decided(record: Record) -> Written:

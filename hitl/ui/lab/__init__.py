@@ -1,1 +1,1 @@
-"""The Lab page: the timeline, the branches and the graph of one conversation."""
+"""The Lab page: conversations with their branches, corrections and scenarios."""

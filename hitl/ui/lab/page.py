@@ -81,6 +81,7 @@ def _draw_conversation() -> None:
 
 
 def _choose_thread() -> str | None:
+    """Draw the menu of conversations, and return the chosen one's id if there are any."""
     view = visitor.view()
     wanted = navigation.current_thread_id()
     found = {thread.id: thread for thread in view.threads(limit=_MAX_LISTED)}
@@ -103,27 +104,27 @@ def _choose_thread() -> str | None:
                 on_change=lambda: navigation.show_thread(st.session_state[key]),
             )
         if view.person().has("requester"):
-            tip = _("A conversation in which no tool runs, for safe demos.")
-            with st.popover(_("New rehearsal"), help=tip):
-                for name, agent in view.agents.items():
-                    why_not = agent.no_rehearsal
-                    reason = text.label(why_not.translated()) if why_not else None
-                    label, button = text.label(view.agent_title(name)), f"rehearse-{agent.name}"
-                    if st.button(label, button, disabled=bool(reason), help=reason):
-                        thread_id = desk().start(name, by=visitor.name(), rehearsal=True)
-                        navigation.show_thread(thread_id)
-                        st.switch_page("pages/chat.py")
+            _draw_new_rehearsal()
     if not found:
         return None
     navigation.put_in_address(current)
     return current
 
 
+def _draw_new_rehearsal() -> None:
+    view = visitor.view()
+    tip = _("A conversation in which no tool runs, for safe demos.")
+    with st.popover(_("New rehearsal"), help=tip):
+        for name, agent in view.agents.items():
+            reason = text.label(agent.no_rehearsal.translated()) if agent.no_rehearsal else None
+            label = text.label(view.agent_title(name))
+            if st.button(label, f"rehearse-{agent.name}", disabled=bool(reason), help=reason):
+                navigation.show_thread(desk().start(name, by=visitor.name(), rehearsal=True))
+                st.switch_page("pages/chat.py")
+
+
 def _draw_downloads(timeline: Timeline) -> None:
-    kinds = {
-        "md": _("Download Markdown"),
-        "json": _("Download JSON"),
-    }
+    kinds = {"md": _("Download Markdown"), "json": _("Download JSON")}
     with st.container(horizontal=True):
         for kind, words in kinds.items():
             address = f"export/conversation/{timeline.thread.id}.{kind}"

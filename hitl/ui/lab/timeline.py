@@ -11,7 +11,7 @@ from hitl.agents import results
 from hitl.domain.decisions import Decision, Respond
 from hitl.domain.values import Schema
 from hitl.fields.diff import changes
-from hitl.i18n import N_, _, language
+from hitl.i18n import N_, _
 from hitl.lab.timeline import Event, Timeline
 from hitl.queries import ModelTurn, Record
 from hitl.reviews.draft import Card
@@ -69,7 +69,7 @@ def draw_summary(event: Event, number: int, timeline: Timeline) -> None:
     name = f" · {wording.title(event.name)}" if event.name else ""
     heading = f"{number}. {_(_KINDS[event.kind])}{name}"
     text.spans([(heading, "strong"), ("".join(f" · {fact}" for fact in facts), "quiet")])
-    if words := event_text(event):
+    if words := _event_text(event):
         text.write(words if len(words) <= 600 else f"{words[:600]}…")
     if event.record:
         draw_decision(event.record, timeline.schemas.get(event.name))
@@ -80,10 +80,10 @@ def draw_summary(event: Event, number: int, timeline: Timeline) -> None:
         text.write(f"⚑ {_(_FLAGS[flag])}", "problem")
 
 
-def event_text(event: Event) -> str:
+def _event_text(event: Event) -> str:
     """Return a step's text, in the reader's language if the desk or a built-in tool wrote it."""
-    if event.kind == "call" and event.entry and language() == "zh_Hans":
-        return results.in_chinese(event.entry.show())
+    if event.kind == "call" and event.entry:
+        return results.translated(event.entry.show())
     return event.entry.show() if event.entry and not event.turn else event.text
 
 

@@ -2,7 +2,6 @@
 
 import io
 import random
-import re
 import subprocess
 import sys
 import zipfile
@@ -13,7 +12,7 @@ import pytest
 from pypdf import PdfWriter
 from reportlab.pdfgen.canvas import Canvas
 
-from hitl.agents.research import chinese
+from hitl import i18n
 from hitl.agents.research.reading import MAX_BYTES, Section, Unreadable, read
 
 TABLE = "地区,销售额,备注\n华东,1200,增长\n华北,900,下降\n"
@@ -195,9 +194,10 @@ REFUSED = {
 @pytest.mark.parametrize("name", REFUSED)
 def test_unreadable_file_is_named_with_the_cause(name):
     data, cause = REFUSED[name]
-    with pytest.raises(Unreadable, match=rf"^{name} cannot be read: .*{cause}.*\.$") as refused:
+    with pytest.raises(Unreadable, match=rf"^{name} cannot be read: .*{cause}.*\.$"):
         read(name, data())
-    assert re.fullmatch(f"无法读取 {name}：[^a-z].*。", chinese.note(str(refused.value)))
+    with i18n.using("zh_Hans"), pytest.raises(Unreadable, match=f"^无法读取 {name}：[^a-z].*。$"):
+        read(name, data())
 
 
 @pytest.mark.parametrize("name", ["a.pdf", "a.docx", "a.html", "a.csv", "a.md"])

@@ -18,6 +18,7 @@ from hitl.agents.research.reading.sections import (
 )
 from hitl.agents.research.reading.tables import read_csv
 from hitl.agents.research.reading.word import read_word
+from hitl.i18n import _
 
 __all__ = ["MAX_BYTES", "SUFFIXES", "Section", "Unreadable", "read"]
 
@@ -31,47 +32,50 @@ def read(name: str, data: bytes, notes: list[str] | None = None) -> list[Section
     try:
         found = _sections(suffix, data)
     except ReadError as error:
-        raise Unreadable(f"{name} cannot be read: {error}.") from None
-    except textfiles.LineError as error:
-        cause = f"line {error.line} is not text in a known encoding, so save the file as UTF-8"
-        raise Unreadable(f"{name} cannot be read: {cause}.") from None
+        raise Unreadable(_("{name} cannot be read: {cause}.", name=name, cause=error)) from None
     skipped = [number for number, section in enumerate(found, 1) if not section.text]
     if skipped and suffix == ".pdf" and notes is not None:
-        notes.append(f"{name} has scanned or blank pages, which were skipped: {_ranges(skipped)}.")
+        note = _("{name} has scanned or blank pages, which were skipped: {pages}.")
+        notes.append(note.format(name=name, pages=_ranges(skipped)))
     return [section for section in found if section.text]
 
 
 def _ranges(numbers: list[int]) -> str:
     """Return rising numbers in the form "2, 5–7"."""
-    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0]))
+    grouped = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    runs = ([n for _index, n in run] for _offset, run in grouped)
     return ", ".join(f"{run[0]}–{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def _sections(suffix: str, data: bytes) -> list[Section]:
     if suffix == ".doc":
-        raise ReadError("it is in the old Word format, so save it as .docx")
+        raise ReadError(_("it is in the old Word format, so save it as .docx"))
     if suffix not in _READERS:
-        raise ReadError("it is not a PDF, Word, Markdown, text, HTML or CSV file")
+        raise ReadError(_("it is not a PDF, Word, Markdown, text, HTML or CSV file"))
     if len(data) > MAX_BYTES:
-        raise ReadError(f"it is larger than {MAX_BYTES // 2**20} MB")
+        raise ReadError(_("it is larger than {size} MB", size=MAX_BYTES // 2**20))
     if not data:
-        raise ReadError("it is empty")
+        raise ReadError(_("it is empty"))
     try:
         found = [Section(tidy(s.text), tidy(s.place)) for s in _READERS[suffix](data)]
-    except (ReadError, textfiles.LineError):
+    except ReadError:
         raise
+    except textfiles.LineError as error:
+        cause = _("line {number} is not text in a known encoding, so save the file as UTF-8")
+        raise ReadError(cause.format(number=error.line)) from None
     except Exception as error:
         # On a damaged file the parsers raise nearly every built-in exception.
-        raise ReadError(f"it is damaged, or it is not really a {suffix} file") from error
+        cause = _("it is damaged, or it is not really a {suffix} file", suffix=suffix)
+        raise ReadError(cause) from error
     if not any(section.text for section in found):
-        raise ReadError("it has no text")
+        raise ReadError(_("it has no text"))
     return found
 
 
 def read_plain(data: bytes) -> Iterator[Section]:
     """Yield a section for each paragraph. Lines are not counted, since editors wrap them."""
     for number, text in enumerate(tidy(textfiles.decode(data)).split("\n\n"), 1):
-        yield Section(text, f"paragraph {number}")
+        yield Section(text, _("paragraph {number}", number=number))
 
 
 _MOST_PAGES = 2_000
@@ -88,17 +92,18 @@ def read_pdf(data: bytes) -> list[Section]:
         reader = PdfReader(io.BytesIO(data))
         # A file that only forbids printing or editing opens with the empty password.
         if reader.is_encrypted and not reader.decrypt(""):
-            raise ReadError("it is protected by a password")
+            raise ReadError(_("it is protected by a password"))
         if len(reader.pages) > _MOST_PAGES:
-            raise ReadError(f"it has more than {_MOST_PAGES:,} pages")
-        pages = enumerate(reader.pages, 1)
-        found = list(
-            capped(Section(_unwrapped(page.extract_text()), f"page {n}") for n, page in pages)
+            raise ReadError(_("it has more than {count} pages", count=format(_MOST_PAGES, ",")))
+        pages = (
+            Section(_unwrapped(page.extract_text()), _("page {number}", number=number))
+            for number, page in enumerate(reader.pages, 1)
         )
+        found = list(capped(pages))
     except LimitReachedError:
-        raise ReadError("it unpacks to far more than a document would") from None
+        raise ReadError(_("it unpacks to far more than a document would")) from None
     if not any(section.text for section in found):
-        raise ReadError("it has no text, so it is probably a scan")
+        raise ReadError(_("it has no text, so it is probably a scan"))
     return found
 
 

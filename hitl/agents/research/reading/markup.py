@@ -16,6 +16,7 @@ from hitl.agents.research.reading.sections import (
     tidy,
 )
 from hitl.agents.research.reading.tables import table_text
+from hitl.i18n import _
 
 _DECLARED = re.compile(rb"""<(?:meta[^>]*?charset|\?xml[^>]*?encoding)\s*=\s*["']?([\w-]+)""", re.I)
 # Browsers read these labels as the larger set, and pages rely on it.
@@ -41,7 +42,7 @@ def paragraphs(page: str) -> list[Paragraph]:
     parser = etree.HTMLParser(encoding="utf-8", no_network=True, huge_tree=True)
     root = etree.fromstring(page.encode(errors="replace") or b" ", parser)
     if any("depth" in str(entry) for entry in parser.error_log):
-        raise ReadError("it is nested too deeply")
+        raise ReadError(_("it is nested too deeply"))
     return [] if root is None else _inside(root)
 
 

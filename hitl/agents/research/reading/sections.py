@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from hitl.i18n import _
+
 MAX_BYTES = 20 * 2**20
 MAX_CHARACTERS = 20_000_000
 _LONGEST_PLACE = 80
@@ -51,7 +53,9 @@ def capped(sections: Iterable[Section]) -> Iterator[Section]:
     total = 0
     for section in sections:
         if (total := total + len(section.text)) > MAX_CHARACTERS:
-            raise ReadError(f"it holds more than {MAX_CHARACTERS:,} characters")
+            raise ReadError(
+                _("it holds more than {count} characters", count=format(MAX_CHARACTERS, ","))
+            )
         yield section
 
 
@@ -67,5 +71,5 @@ def by_heading(paragraphs: Iterable[Paragraph]) -> Iterator[Section]:
             groups[-1][1].append(text)
     for heading, body in groups:
         long = len(heading) > _LONGEST_PLACE
-        place = f"{heading[:_LONGEST_PLACE]}…" if long else heading or "start"
+        place = f"{heading[:_LONGEST_PLACE]}…" if long else heading or _("start")
         yield Section("\n\n".join([heading, *body] if long or not body else body), place)

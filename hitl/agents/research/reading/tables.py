@@ -10,6 +10,7 @@ from itertools import chain, islice, repeat
 
 from hitl import textfiles
 from hitl.agents.research.reading.sections import ReadError, Section, capped, tidy
+from hitl.i18n import _
 
 _SEPARATORS = "\t;,|"
 _SAMPLE = 200
@@ -37,14 +38,15 @@ def _sections(text: str) -> Iterator[Section]:
         separator = max(_SEPARATORS, key=lambda candidate: _fit(text, candidate))
     rows = _rows(text, separator)
     sample = list(islice(rows, _SAMPLE))
-    start = _header_index([cells for _, cells in sample])
+    start = _header_index([cells for _number, cells in sample])
     if start >= len(sample) - 1 or _is_data(sample[start][1]):
         start, header = len(sample), []
     else:
         header = sample.pop(start)[1]
     for index, (number, cells) in enumerate(chain(sample, rows)):
         if cells != header:
-            yield Section(_row_text(header if index >= start else [], cells), f"row {number}")
+            place = _("row {number}", number=number)
+            yield Section(_row_text(header if index >= start else [], cells), place)
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -62,21 +64,22 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             csv.reader(lines(), delimiter=separator, skipinitialspace=True), 1
         ):
             if ended:
-                raise ReadError(f"a quote in row {number} is never closed")
+                raise ReadError(_("a quote in row {number} is never closed", number=number))
             cells = [" ".join(tidy(cell).split()) for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
                 yield number, cells
     except csv.Error:
-        raise ReadError(f"row {number + 1} has an unclosed quote or a very long cell") from None
+        cause = _("row {number} has an unclosed quote or a very long cell", number=number + 1)
+        raise ReadError(cause) from None
 
 
 def _fit(text: str, separator: str) -> tuple[int, int]:
     """Return how many rows this separator cuts to the width of their header, and that width."""
     rows: list[list[str]] = []
     with suppress(ReadError):
-        for _, cells in islice(_rows(text, separator), _SAMPLE):
+        for _number, cells in islice(_rows(text, separator), _SAMPLE):
             rows.append(cells)
     start = _header_index(rows)
     width = len(rows[start]) if rows else 0

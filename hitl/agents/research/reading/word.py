@@ -9,9 +9,14 @@ from lxml import etree
 
 from hitl.agents.research.reading.sections import Paragraph, ReadError, Section, by_heading
 from hitl.agents.research.reading.tables import table_text
+from hitl.i18n import N_, _
 
 _MOST_UNPACKED = 50 * 2**20
 _OLD_CONTAINER = b"\xd0\xcf\x11\xe0"
+_NOTES = {
+    "word/footnotes.xml": N_("footnote {number}"),
+    "word/endnotes.xml": N_("endnote {number}"),
+}
 _SIGNS = {"tab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 
 
@@ -19,8 +24,8 @@ def read_word(data: bytes) -> Iterator[Section]:
     """Read the XML directly, since python-docx skips insertions, form fields and text boxes."""
     if data.startswith(_OLD_CONTAINER):
         if "EncryptedPackage".encode("utf-16-le") in data:
-            raise ReadError("it is protected by a password")
-        raise ReadError("it is in the old Word format, so save it as .docx")
+            raise ReadError(_("it is protected by a password"))
+        raise ReadError(_("it is in the old Word format, so save it as .docx"))
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         names = archive.namelist()
         main = [name for name in names if re.fullmatch(r"word/document\d*\.xml", name)]
@@ -28,10 +33,10 @@ def read_word(data: bytes) -> Iterator[Section]:
         if "word/styles.xml" in names:
             headings = _heading_styles(_part(archive, "word/styles.xml"))
         yield from by_heading(_paragraphs(_part(archive, main[0]), headings))
-        for kind in ("footnote", "endnote"):
-            if (name := f"word/{kind}s.xml") in names:
+        for name, place in _NOTES.items():
+            if name in names:
                 notes = filter(None, map(_words, _part(archive, name)))
-                yield from (Section(note, f"{kind} {n}") for n, note in enumerate(notes, 1))
+                yield from (Section(note, _(place, number=n)) for n, note in enumerate(notes, 1))
 
 
 def _part(archive: zipfile.ZipFile, name: str) -> etree._Element:
@@ -40,7 +45,7 @@ def _part(archive: zipfile.ZipFile, name: str) -> etree._Element:
         raise zipfile.BadZipFile("Word never packs this way, and unpacking it has no bound")
     with archive.open(entry) as packed:
         if entry.file_size > _MOST_UNPACKED:
-            raise ReadError("it unpacks to far more than a document would")
+            raise ReadError(_("it unpacks to far more than a document would"))
         xml = packed.read(_MOST_UNPACKED)
     root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False, no_network=True))
     # Text that was deleted or moved away, and the second copy of each text box.

@@ -1,4 +1,4 @@
-"""All that the transcript needs to know about an agent. None of it needs the graph at hand."""
+"""What the transcript needs to know about an agent, whether its graph is local or remote."""
 
 from collections.abc import Awaitable, Callable, Container, Mapping
 from dataclasses import dataclass, field
