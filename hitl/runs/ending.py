@@ -79,7 +79,7 @@ def withdraw(tx: sa.Connection, thread_id: str, review_id: str, reason: Event) -
             said = Event("decision_withdrawn", sentence=reason)
             records.take_back(tx, record, "not_run", said)
     if not threads.get(tx, thread_id).rehearsal:
-        chain.append(tx, "withdrawal", review_id=review_id, reason=str(reason))
+        chain.append(tx, "withdrawal", review_id=review_id, reason=reason)
     entries.add(tx, thread_id, "error", Event("review_withdrawn", sentence=reason))
 
 

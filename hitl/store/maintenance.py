@@ -9,6 +9,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from hitl.domain.events import Text
 from hitl.errors import DeskError
 from hitl.store import chain, tables
 from hitl.store.database import Database
@@ -76,7 +77,7 @@ def deletable(tx: sa.Connection, before: datetime) -> list[str]:
     return sorted(parents.keys() - kept, key=lambda thread_id: -len(list(ancestry(thread_id))))
 
 
-def prune(database: Database, before: datetime, by: str) -> int:
+def prune(database: Database, before: datetime, by: Text) -> int:
     """Delete the threads that were last active before that time, and return how many.
 
     Their audit records and the hash chain stay.

@@ -61,6 +61,11 @@ def requeue(tx: sa.Connection, run: Run, crashes: int = 0) -> None:
     _announce(tx, run)
 
 
+def stop(tx: sa.Connection, run: Run, by: str) -> None:
+    """Ask for an unfinished run to be stopped. A worker then ends it."""
+    change(tx, run.id, stopped_by=run.stopped_by or by)
+
+
 def change(tx: sa.Connection, run_id: str, **changes: Any) -> None:
     """Set columns of a run."""
     lookups.change(tx, runs, changes, id=run_id)
