@@ -1,10 +1,13 @@
 import gc
 import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
 
 from hitl import Desk
+from hitl.store import open_database
+from hitl.store.database import is_postgres
 from tests.kit import Chat, Ledger
 from tests.people import team  # noqa: F401
 from tests.postgres import PostgresServer, programs
@@ -48,11 +51,9 @@ def pytest_collection_finish():
 def pytest_collection_modifyitems(items):
     """Mark every test that needs PostgreSQL as slow, before `-m` selects."""
     for item in items:
-        params = item.callspec.params if hasattr(item, "callspec") else {}
-        if (
-            "postgres" in getattr(item, "fixturenames", ())
-            or params.get("database") == "postgresql"
-        ):
+        params = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        texts = [param for param in params if isinstance(param, str)]
+        if "postgres" in getattr(item, "fixturenames", ()) or "postgresql" in texts:
             item.add_marker(pytest.mark.slow)
 
 
@@ -72,6 +73,14 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def empty_desk(tmp_path_factory):
+    """A SQLite file with today's tables. To copy it is far quicker than to run the migrations."""
+    path = tmp_path_factory.mktemp("empty") / "desk.db"
+    open_database(path).close()
+    return path
+
+
 @pytest.fixture
 def database(request, tmp_path):
     if getattr(request, "param", "sqlite") == "postgresql":
@@ -80,12 +89,16 @@ def database(request, tmp_path):
 
 
 @pytest.fixture
-def open_desk(database, ledger):
+def open_desk(database, ledger, empty_desk):
     """Opens desks on the test's one database."""
+
+    def open_one(graph=None, **named):
+        if not (is_postgres(database) or os.path.exists(database)):
+            shutil.copy(empty_desk, database)
+        return stack.enter_context(Desk.open(named or {"agent": graph}, database))
+
     with ExitStack() as stack:
-        yield lambda graph=None, **named: stack.enter_context(
-            Desk.open(named or {"agent": graph}, database)
-        )
+        yield open_one
         ledger.signal("bank")
 
 
