@@ -21,8 +21,7 @@ from hitl.domain.values import title_of
 from hitl.errors import NotFound
 from hitl.explain import labels
 from hitl.explain.explainer import Edits, Explainer
-from hitl.explain.explanation import Explanation
-from hitl.explain.findings import ActionWarning
+from hitl.explain.explanation import ActionWarning, Explanation
 from hitl.i18n import _
 from hitl.queries.inbox import Inbox
 from hitl.queries.trail import Trail

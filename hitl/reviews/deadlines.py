@@ -62,7 +62,7 @@ def _fire(tx: sa.Connection, timer: timers.Timer, review: StoredReview) -> None:
             escalations={**review.escalations, timer.rule: timer.role},
         )
         by = Event("by_rule", rule=timer.rule)
-        chain.append(tx, "escalation", by=str(by), review_id=review.id, role=timer.role)
+        chain.append(tx, "escalation", by=by, review_id=review.id, role=timer.role)
         event = Event("escalated", sentence=by, role=timer.role)
         entries.add(tx, review.thread_id, "decision", event, by=str(by))
         threads.touch(tx, review.thread_id)

@@ -57,8 +57,7 @@ class Reviewer:
             if not (waiting := reviews.waiting(tx, thread.id)):
                 rights.own(tx, person, thread.id)
             if thread.status == "running":
-                run = runs.last(tx, thread.id)
-                runs.change(tx, run.id, stopped_by=run.stopped_by or person.name)
+                runs.stop(tx, runs.last(tx, thread.id), person.name)
             for review in waiting:
                 deciding.stop(tx, person, review, warnings)
         self.wake_worker()

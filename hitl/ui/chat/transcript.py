@@ -12,7 +12,7 @@ from hitl.domain import events, limits
 from hitl.domain.review import StoredAction
 from hitl.domain.values import structured
 from hitl.fields.hidden import reveal
-from hitl.i18n import N_, _, language, ngettext
+from hitl.i18n import N_, _, ngettext
 from hitl.queries import Entry, Line, Record
 from hitl.reviews.draft import HAPPENED, only_asks
 from hitl.ui import text, wording
@@ -160,7 +160,7 @@ def _draw_error(entry: Entry, last: bool) -> None:
 def _draw_call(entry: Entry) -> None:
     state = entry.details["state"]
     outcome = "" if state == "succeeded" else f" · {outcome_name(state)}"
-    result = entry.show() if state in _NO_RESULT else _result(entry.text)
+    result = entry.show() if state in _NO_RESULT else results.translated(entry.text)
     result = "" if entry.details.get("replied") else result
     args = entry.details.get("args")
     inside = [fields.readable(args) if args and not limits.excess(args) else "", _readable(result)]
@@ -177,7 +177,9 @@ def draw_decision(record: Record, action: StoredAction, with_result: bool = True
     outcome = f" · {outcome_name(record.outcome)}" if _has_outcome(record, action) else ""
     asked = record.show("description") if record.kind == "question" else ""
     what = _question(record, action)
-    returned = record.show("result") if record.outcome in _NO_RESULT else _result(record.result)
+    returned = results.translated(record.result or "")
+    if record.outcome in _NO_RESULT:
+        returned = record.show("result")
     returned = returned if with_result else ""
     result = _readable(returned)
     args = events.show(action.over_limit or "") or (
@@ -253,11 +255,6 @@ def _draw_files(thread_id: str, entry: Entry) -> None:
         else:
             words = _(_OPEN[kind]) if kind in _OPEN else _("Open the {kind}", kind=kind)
         text.link(words, routes.file_url(thread_id, entry.id, number))
-
-
-def _result(result: str | None) -> str:
-    """Return a built-in tool's result in the reader's language, and any other as it is."""
-    return results.in_chinese(result or "") if language() == "zh_Hans" else result or ""
 
 
 def _readable(result: str) -> str:

@@ -1,3 +1,0 @@
-from hitl.explain.explanation import ActionWarning, Note, Source
-
-__all__ = ["ActionWarning", "Note", "Source"]
