@@ -24,11 +24,13 @@ from hitl.queries import Entry, Filter, Record, Status, View
 from hitl.reviews import deadlines
 from hitl.reviews.reviewer import Reviewer
 from hitl.rules import rulebook
-from hitl.runs.queue import Ticker
+from hitl.runs.sqlite_worker import SqliteWorker
+from hitl.runs.ticker import Ticker
 from hitl.runs.watching import Watcher
 from hitl.runs.worker import Worker
 from hitl.settings import Settings
 from hitl.store import open_database
+from hitl.store.sqlite import Sqlite
 from hitl.threads.requester import Requester
 
 
@@ -48,10 +50,10 @@ class Desk:
             rule_log = RuleLog(self._database, self._agents)
             rule_log.update()
             stack.enter_context(closing(Ticker("Checking the rules", rule_log.update, 60)))
-            worker = Worker(self._database, self._agents)
-            self._worker = stack.enter_context(closing(worker))
-            sending = {"Notices": sender.tick} if sender.has_channels else {}
-            worker.begin({"Deadlines": self._fire_deadlines, **sending})
+            if sender.has_channels:
+                stack.enter_context(closing(Ticker("Notices", sender.tick)))
+            worker = self._worker = stack.enter_context(closing(self._start_worker()))
+            stack.enter_context(closing(Ticker("Deadlines", self._fire_deadlines)))
             stack.enter_context(
                 closing(Watcher(self._database, self._agents.values(), worker.wake))
             )
@@ -209,6 +211,13 @@ class Desk:
         if not isinstance(by, str) or not by.strip():
             raise DeskError(_("Say who you are first: the record needs a name."))
         return Access(self._database, by.strip())
+
+    def _start_worker(self) -> Worker:
+        if isinstance(self._database, Sqlite):
+            return SqliteWorker(self._database, self._agents)
+        from hitl.runs.postgres_worker import PostgresWorker  # its libraries are optional
+
+        return PostgresWorker(self._database, self._agents)
 
     def _fire_deadlines(self) -> None:
         if deadlines.fire_due(self._database):

@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 # Sync tools, sync nodes and a run's queries all wait on its loop's pool, so it must be large.
 _THREADS = 512
-_DESK = ""  # the name of the loop for the desk's own work
+_DESK = ""  # the name of the loop for work outside any run
+QUEUE = "queue"  # the name of the loop on which Procrastinate runs, and nothing else
 _current: ContextVar[str] = ContextVar("hitl_loop", default=_DESK)
 _starting = threading.Lock()
 
@@ -69,7 +70,7 @@ def abandon_threads() -> None:
 @functools.cache
 def _start(pid: int, name: str) -> asyncio.AbstractEventLoop:
     # On Windows, psycopg needs a selector loop, and an agent's subprocesses need the default one.
-    loop = asyncio.SelectorEventLoop() if name == _DESK else asyncio.new_event_loop()
+    loop = asyncio.SelectorEventLoop() if name == QUEUE else asyncio.new_event_loop()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS, thread_name_prefix="hitl"))
     threading.Thread(target=_serve, args=(loop,), name="hitl-loop", daemon=True).start()
     return loop

@@ -4,7 +4,6 @@ Each worker holds a lock on a file beside the database. The system frees it the 
 process dies, so there is no lease to wait out, and a process that merely hangs keeps its runs.
 """
 
-import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,11 +13,11 @@ from filelock import FileLock, Timeout
 class Presence:
     """This worker's lock file, and a view of the other workers'."""
 
-    def __init__(self, database: Path) -> None:
+    def __init__(self, database: Path, worker: str) -> None:
         self._folder = _folder_of(database)
         self._folder.mkdir(exist_ok=True)
-        self.id = uuid.uuid4().hex
-        self._lock = FileLock(self._folder / self.id, thread_local=False)
+        self._file = self._folder / worker
+        self._lock = FileLock(self._file, thread_local=False)
         self._lock.acquire()
 
     def alive(self, worker: str) -> bool:
@@ -28,7 +27,7 @@ class Presence:
     def leave(self) -> None:
         """Give up this worker's runs."""
         self._lock.release()
-        _is_locked(self._folder / self.id)
+        _is_locked(self._file)
 
 
 def anyone_at(database: Path) -> bool:

@@ -52,9 +52,8 @@ class Runner:
         """Do the work and commit how it ended. Return false if it is left for a later attempt."""
         self._work = asyncio.create_task(self._advance())
         try:
-            if (end := await self._ending()) is not None:
-                await asyncio.to_thread(self._commit, end)
-            return end is not None
+            end = await self._ending()
+            return end is not None and await asyncio.to_thread(self._commit, end)
         finally:
             self._guard.close()
 
@@ -112,9 +111,10 @@ class Runner:
         while self._guard.present and not self._stopped and clock.time() < deadline:
             await asyncio.sleep(0.02)
 
-    def _commit(self, end: Ending) -> None:
+    def _commit(self, end: Ending) -> bool:
         database = self._context.database
         with database.write(self.run.thread_id, flush=False) as tx:
             if run := runs.if_claimed(tx, self.run):
                 ending.commit(tx, run, end, self._connector)
         database.notify_run_ended()
+        return run is not None

@@ -1,35 +1,31 @@
-"""Takes runs from the queue: one at a time for each thread, and many threads at once."""
+"""What the workers of both databases share: claiming a run, starting an attempt, and closing."""
 
 import logging
 import threading
 import time
+import uuid
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from concurrent import futures
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-
-import sqlalchemy as sa
 
 from hitl import logs
 from hitl.errors import StoreUnavailable
 from hitl.runs import loop, runner
 from hitl.runs.connector import ServedAgent
-from hitl.runs.queue import LocalQueue, PeriodicTasks, Queue
-from hitl.runs.runner import Runner
+from hitl.runs.runner import MOST_CRASHES, Runner
 from hitl.store import runs, threads
 from hitl.store.database import Database
-from hitl.store.sqlite import Sqlite
 
 log = logging.getLogger(__name__)
 
-# How soon another process's run, stop or death is noticed. This process's own wake it at once.
-POLL_SECONDS = 0.5
-# A worker that has not been able to look at the queue for this long is not serving runs.
+# A worker that has not been able to serve runs for this long reports that it is unhealthy.
 UNHEALTHY_SECONDS = 20.0
-# A run whose worker has died this often may be the cause. Such runs go one at a time, each with a
-# head start, so that a run which only shared that worker is not blamed for further deaths.
+# A run whose worker has died this often may be the cause. Such suspects go one at a time, each with
+# a head start, so that a run which only shared that worker is not blamed for further deaths.
 SUSPECT_CRASHES = 2
-_HEAD_START_SECONDS = 60.0
+HEAD_START_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -39,117 +35,137 @@ class _Attempt:
     began: float = field(default_factory=time.monotonic)
 
 
-class Worker:
-    """Carries out the runs of the agents that this process has loaded, each on its own loop."""
+class Worker(ABC):
+    """Carries out the runs of the agents that this process has loaded, each on its agent's loop.
+
+    A subclass finds the runs, and calls `_take_up` for each until it is over.
+    """
 
     def __init__(self, database: Database, agents: Mapping[str, ServedAgent]) -> None:
+        self.id = uuid.uuid4().hex
         self._database = database
         self._agents = agents
-        self._queue = _queue_of(database, list(agents))
-        self.id = self._queue.id
-        self._active: dict[str, _Attempt] = {}
-        self._wanted = threading.Event()
+        self._active: dict[str, _Attempt] = {}  # by the run's id
+        self._lock = threading.RLock()  # for `_active` and `_closing`
+        self._starting_suspect = threading.Lock()
         self._closing = False
-        self._looked_at = time.monotonic()
-        self._thread = threading.Thread(target=self._serve, name="hitl-worker", daemon=True)
+        self._looked_at = time.monotonic()  # when the queue last answered
+        self._errors: tuple[float, float] | None = None  # the first and last of an unbroken series
 
     @property
     def is_serving(self) -> bool:
-        """Whether a queued run would be started."""
-        return not self._closing and time.monotonic() - self._looked_at < UNHEALTHY_SECONDS
+        """Whether a queued run would be carried out."""
+        now = time.monotonic()
+        first, last = self._errors or (now, now)
+        failing = last - first > UNHEALTHY_SECONDS and now - last < UNHEALTHY_SECONDS
+        return not (self._closing or failing) and now - self._looked_at < UNHEALTHY_SECONDS
 
-    def begin(self, periodic: PeriodicTasks) -> None:
-        """Start taking runs, and doing the periodic tasks."""
-        self._thread.start()
-        self._queue.start(self.wake, periodic)
-
+    @abstractmethod
     def wake(self) -> None:
         """Look at the queue now."""
-        self._wanted.set()
 
     def close(self) -> None:
         """Let running tools finish, and leave unfinished runs to the next worker."""
-        self._closing = True
-        self.wake()
-        self._thread.join()
-        active = list(self._active.values())
+        with self._lock:
+            self._closing = True
+            active = list(self._active.values())
         for one in active:
             loop.submit(one.runner.suspend(), self._agents[one.runner.run.agent].loop_name)
         # An agent that blocks its loop never gets to suspend its run.
         futures.wait([one.ended for one in active], runner.GRACE_SECONDS + 5)
         with suppress(StoreUnavailable):
             for one in active:
-                with self._database.write(one.runner.run.thread_id) as tx:
-                    if run := runs.if_claimed(tx, one.runner.run):
-                        runs.requeue(tx, run, run.crashes)
-        self._queue.close()
+                self._release(one.runner.run)
         loop.abandon_threads()
 
-    def _serve(self) -> None:
-        while not self._closing:
-            self._wanted.clear()
-            try:
-                self._look()
-                self._looked_at = time.monotonic()
-            except Exception as error:
-                known = isinstance(error, StoreUnavailable)
-                log.warning("Runs must wait: %s", error, exc_info=not known)
-            self._wanted.wait(POLL_SECONDS)
+    def _is_held_elsewhere(self, run: runs.Run) -> bool:
+        """Return whether another worker has this run, and must keep it."""
+        return False
 
-    def _look(self) -> None:
-        """Start the runs that nobody is working on, and stop those that a person has stopped."""
-        self._active = {key: one for key, one in self._active.items() if not one.ended.done()}
-        with self._database.read() as tx:
-            unfinished = runs.unfinished(tx, list(self._agents))
-        for run in unfinished:
-            if run.stopped_by and run.id in self._active:
-                loop.submit(self._active[run.id].runner.stop(), self._agents[run.agent].loop_name)
-        if free := self._queue.claimable([run for run in unfinished if run.id not in self._active]):
-            # A claim is a compare-and-set on its run, so it needs no lock that others wait for.
-            with self._database.write(self.id, flush=False) as tx:
-                claimed = [(run, threads.get(tx, run.thread_id)) for run in self._claim(tx, free)]
-            for run, thread in claimed:
-                agent = self._agents[run.agent]
-                started = Runner(self._database, agent, thread, run)
-                ended = loop.submit(self._carry_out(started), agent.loop_name)
+    def _take_up(self, run_id: str, thread_id: str) -> futures.Future[bool]:
+        """Start an attempt if the run may have one. The result says whether the run is over."""
+        with ExitStack() as until_started:
+            with self._database.write(thread_id, flush=False) as tx:
+                run = runs.find(tx, run_id)
+                if run is None or run.state == "done":
+                    return _finished(True)
+                if (
+                    active := self._active.get(run_id)
+                ) and active.runner.run.attempt == run.attempt:
+                    return active.ended
+                if self._closing or self._is_held_elsewhere(run):
+                    return _finished(False)
+                crashes = run.crashes + (run.worker not in (None, self.id))
+                if _is_suspect(crashes) and not run.stopped_by:
+                    until_started.enter_context(self._starting_suspect)
+                    if self._must_wait_for_suspect(crashes):
+                        if run.worker:
+                            runs.release(tx, run, crashes)
+                        return _finished(False)
+                run, thread = runs.claim(tx, run, self.id, crashes), threads.get(tx, thread_id)
+            return self._start(Runner(self._database, self._agents[run.agent], thread, run))
+
+    def _stop(self, run_id: str) -> None:
+        """Break off this worker's attempt at a run, if it has one."""
+        if active := self._active.get(run_id):
+            loop.submit(active.runner.stop(), self._agents[active.runner.run.agent].loop_name)
+
+    def _note_error(self, error: Exception) -> None:
+        """Log an error that kept a run from being served, and count it against the health."""
+        known = isinstance(error, StoreUnavailable)
+        log.warning("A run will be taken up again: %s", error, exc_info=None if known else error)
+        now = time.monotonic()
+        first, last = self._errors or (now, now)
+        self._errors = (first if now - last < UNHEALTHY_SECONDS else now, now)
+
+    def _must_wait_for_suspect(self, crashes: int) -> bool:
+        """Return whether another suspect is running that must still be the only one.
+
+        A run that one more death would set aside never runs beside another suspect.
+        """
+        recent = time.monotonic() - HEAD_START_SECONDS
+        with self._lock:
+            return any(
+                one.began > recent or MOST_CRASHES - 1 in (crashes, one.runner.run.crashes)
+                for one in self._active.values()
+                if _is_suspect(one.runner.run.crashes)
+            )
+
+    def _start(self, started: Runner) -> futures.Future[bool]:
+        run = started.run
+        with self._lock:
+            if not self._closing:
+                ended = loop.submit(self._carry_out(started), self._agents[run.agent].loop_name)
                 self._active[run.id] = _Attempt(started, ended)
-                ended.add_done_callback(self._on_attempt_ended)
+                return ended
+        self._release(run)
+        return _finished(False)
 
-    def _on_attempt_ended(self, ended: futures.Future[bool]) -> None:
-        # A rule may have queued the next run. A run that did not end waits for the next poll.
-        if ended.result():
-            self.wake()
-
-    def _claim(self, tx: sa.Connection, free: list[runs.Run]) -> list[runs.Run]:
-        recent = time.monotonic() - _HEAD_START_SECONDS
-        has_suspect = any(
-            one.runner.run.crashes >= SUSPECT_CRASHES and one.began > recent
-            for one in self._active.values()
-        )
-        claimed = []
-        for run in free:
-            crashes = run.crashes + (run.worker not in (None, self.id))
-            if crashes >= SUSPECT_CRASHES and has_suspect and not run.stopped_by:
-                if run.worker and runs.if_claimed(tx, run):
-                    runs.requeue(tx, run, crashes)
-            elif mine := runs.claim(tx, run, self.id, crashes):
-                has_suspect |= crashes >= SUSPECT_CRASHES
-                claimed.append(mine)
-        return claimed
-
-    async def _carry_out(self, attempt: Runner) -> bool:
-        logs.run_ids.set(attempt.run.ids)
+    async def _carry_out(self, started: Runner) -> bool:
+        logs.run_ids.set(started.run.ids)
         try:
-            return await attempt.carry_out()
+            if over := await started.carry_out():
+                self._errors = None
+            return over
         except Exception as error:
-            known = isinstance(error, StoreUnavailable)
-            log.warning("A run will be taken up again: %s", error, exc_info=not known)
+            self._note_error(error)
             return False
+        finally:
+            with self._lock:
+                if (active := self._active.get(started.run.id)) and active.runner is started:
+                    del self._active[started.run.id]
+
+    def _release(self, run: runs.Run) -> None:
+        with self._database.write(run.thread_id) as tx:
+            if runs.if_claimed(tx, run):
+                runs.release(tx, run, run.crashes)
 
 
-def _queue_of(database: Database, agents: list[str]) -> Queue:
-    if isinstance(database, Sqlite):
-        return LocalQueue(database)
-    from hitl.runs.postgres_queue import PostgresQueue  # Procrastinate is an optional dependency
+def _is_suspect(crashes: int) -> bool:
+    return SUSPECT_CRASHES <= crashes < MOST_CRASHES
 
-    return PostgresQueue(database, agents)
+
+def _finished(over: bool) -> futures.Future[bool]:
+    future: futures.Future[bool] = futures.Future()
+    future.set_result(over)
+    return future

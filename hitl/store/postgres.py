@@ -1,19 +1,16 @@
 """A desk on a PostgreSQL server, where Procrastinate hands the runs to workers."""
 
-import hashlib
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager
 
-import procrastinate
 import psycopg
 import sqlalchemy as sa
-from procrastinate.schema import SchemaManager
+from procrastinate.exceptions import ConnectorException
 
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import _
-from hitl.store import chain, clock, database
+from hitl.store import chain, clock, database, jobs
 
 # A writer holds this lock alone, or shares it and holds its thread's lock alone.
 _DESK_LOCK = 0x6869746C
@@ -21,7 +18,7 @@ _DESK_LOCK = 0x6869746C
 _CHAIN_LOCK = _DESK_LOCK + 1
 # A process that freezes inside a transaction is cut off, or it would hold up all others.
 _FROZEN_SECONDS = 8
-_UNREACHABLE = (
+UNREACHABLE = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
     psycopg.errors.IdleInTransactionSessionTimeout,
@@ -33,23 +30,29 @@ _SORTED_BY_LANGUAGE = sa.text(
     "AND table_name IN ('checkpoints', 'writes') AND column_name = 'checkpoint_id' "
     "AND collation_name IS DISTINCT FROM 'C'"
 )
-# The last of Procrastinate's migrations in a desk that notes none, as the first release did.
-_FIRST_JOB_TABLES = "03.04.00_50_post_add_retry_failed_job_procedure.sql"
-
-RUN_TASK = "hitl.run"
-# This app is never opened, because each job is deferred on the caller's own connection.
-_jobs = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
 
 
-def queue_of(agent: str) -> str:
-    """Return the short name of the job queue that this agent's workers listen to."""
-    return hashlib.sha256(agent.encode("utf-8", "replace")).hexdigest()[:24]
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    """Turn failures of the database itself, not of a query, into `StoreUnavailable`."""
+    try:
+        yield
+    except (sa.exc.DBAPIError, sa.exc.TimeoutError, psycopg.Error, ConnectorException) as error:
+        wraps = isinstance(error, sa.exc.DBAPIError | ConnectorException)
+        cause = error.__cause__ if wraps else error
+        if isinstance(cause, psycopg.errors.LockNotAvailable | sa.exc.TimeoutError):
+            raise StoreUnavailable(_(database.BUSY)) from error
+        if isinstance(cause, psycopg.errors.DiskFull):
+            raise StoreUnavailable(_(database.FULL)) from error
+        if not isinstance(cause, UNREACHABLE):
+            raise
+        raise StoreUnavailable(_("The database is out of reach. Try again in a moment.")) from error
 
 
-def defer_run(tx: sa.Connection, run_id: str, agent: str) -> None:
-    """Defer the job that makes one worker look at the run, as part of this transaction."""
-    connection = tx.connection.driver_connection
-    _jobs.configure_task(RUN_TASK, queue=queue_of(agent), connection=connection).defer(run=run_id)
+def uptime_seconds(tx: sa.Connection) -> float:
+    """Return how long ago the server started, on its own clock."""
+    uptime = tx.exec_driver_sql("SELECT now() - pg_postmaster_start_time()").scalar_one()
+    return abs(float(uptime.total_seconds()))  # the clock may have been set back since
 
 
 class Postgres(database.Database):
@@ -72,21 +75,8 @@ class Postgres(database.Database):
         )
         super().__init__(engine, str(parts.get("dbname", "")), create)
 
-    @contextmanager
-    def _translate_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (sa.exc.DBAPIError, sa.exc.TimeoutError, psycopg.Error) as error:
-            cause = getattr(error, "orig", error)
-            if isinstance(cause, psycopg.errors.LockNotAvailable | sa.exc.TimeoutError):
-                raise StoreUnavailable(_(database.BUSY)) from error
-            if isinstance(cause, psycopg.errors.DiskFull):
-                raise StoreUnavailable(_(database.FULL)) from error
-            if not isinstance(cause, _UNREACHABLE):
-                raise
-            raise StoreUnavailable(
-                _("The database is out of reach. Try again in a moment.")
-            ) from error
+    def _translate_errors(self) -> AbstractContextManager[None]:
+        return translated_errors()
 
     @contextmanager
     def write_concurrently(self) -> Iterator[sa.Connection]:
@@ -119,6 +109,7 @@ class Postgres(database.Database):
             yield
 
     def _begin_writing(self, tx: sa.Connection, thread_id: str | None, flush: bool) -> None:
+        tx.info["jobs"] = jobs
         # `flush` is ignored: workers survive a crash of the server, and rely on what they wrote.
         if thread_id is None:
             locks = f"pg_advisory_xact_lock({_DESK_LOCK})"
@@ -130,27 +121,8 @@ class Postgres(database.Database):
             tx.exec_driver_sql(f"SELECT clock_timestamp() FROM {locks}").scalar_one()
         )
 
-    def _offer_run(self, tx: sa.Connection, run_id: str, agent: str) -> None:
-        defer_run(tx, run_id, agent)
-
     def _set_up(self, tx: sa.Connection) -> None:
-        _migrate_job_tables(tx)
+        jobs.migrate(tx)
         # Checkpoints are ordered by their ids. Danish, for one, would put "aa" after "z".
         for table in tx.scalars(_SORTED_BY_LANGUAGE).all():
             tx.exec_driver_sql(f'ALTER TABLE {table} ALTER checkpoint_id TYPE text COLLATE "C"')
-
-
-def _migrate_job_tables(tx: sa.Connection) -> None:
-    """Create or update Procrastinate's tables. A comment on one names its last migration."""
-    cursor = tx.connection.cursor()
-    scripts = sorted(Path(SchemaManager.get_migrations_path()).glob("*.sql"))
-    if sa.inspect(tx).has_table("procrastinate_jobs"):
-        noted = tx.scalar(sa.text("SELECT obj_description('procrastinate_jobs'::regclass)"))
-        due = [script for script in scripts if script.name > (noted or _FIRST_JOB_TABLES)]
-        statements = [script.read_text(encoding="utf-8") for script in due]
-    else:
-        statements = [SchemaManager.get_schema()]
-    for statement in statements:
-        cursor.execute(statement)
-    if statements:
-        cursor.execute(f"COMMENT ON TABLE procrastinate_jobs IS '{scripts[-1].name}'")

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from hitl.domain.thread import Thread
 from hitl.store import lookups, threads
 from hitl.store.columns import now
-from hitl.store.database import announce_run, log_on_commit
+from hitl.store.database import log_on_commit
 from hitl.store.tables import runs
 
 _UNFINISHED = runs.select().where((runs.c.state == "queued") | (runs.c.state == "running"))
@@ -55,15 +55,17 @@ def enqueue(
     return run
 
 
-def requeue(tx: sa.Connection, run: Run, crashes: int = 0) -> None:
+def requeue(tx: sa.Connection, run: Run) -> None:
     """Queue a run again, to go on from where it was."""
-    change(tx, run.id, state="queued", worker=None, queued_at=now(), crashes=crashes)
+    change(tx, run.id, state="queued", worker=None, queued_at=now(), crashes=0)
     _announce(tx, run)
 
 
 def stop(tx: sa.Connection, run: Run, by: str) -> None:
     """Ask for an unfinished run to be stopped. A worker then ends it."""
     change(tx, run.id, stopped_by=run.stopped_by or by)
+    if run.worker and (jobs := tx.info.get("jobs")):
+        jobs.defer_stop(tx, run)
 
 
 def change(tx: sa.Connection, run_id: str, **changes: Any) -> None:
@@ -74,6 +76,11 @@ def change(tx: sa.Connection, run_id: str, **changes: Any) -> None:
 def get(tx: sa.Connection, run_id: str) -> Run:
     """Return the run with this id."""
     return Run(**lookups.find(tx, runs, id=run_id)[0]._mapping)
+
+
+def find(tx: sa.Connection, run_id: str) -> Run | None:
+    """Return the run with this id, or None if there is none."""
+    return next((Run(**row._mapping) for row in lookups.find(tx, runs, id=run_id)), None)
 
 
 def exists(tx: sa.Connection, run_id: str) -> bool:
@@ -94,14 +101,17 @@ def unfinished(tx: sa.Connection, agents: Collection[str] | None = None) -> list
     return [Run(**row._mapping) for row in rows if agents is None or row.agent in agents]
 
 
-def claim(tx: sa.Connection, run: Run, worker: str, crashes: int = 0) -> Run | None:
-    """Take the run, if nobody has taken or ended it since it was read."""
-    taken = {"state": "running", "worker": worker, "attempt": run.attempt + 1, "crashes": crashes}
-    won = lookups.change(tx, runs, taken, id=run.id, attempt=run.attempt, state=run.state)
-    if not won:
-        return None
-    log_on_commit(tx, "run started", **run.ids, agent=run.agent, attempt=run.attempt + 1)
-    return get(tx, run.id)
+def claim(tx: sa.Connection, run: Run, worker: str, crashes: int) -> Run:
+    """Take a run that this transaction has read, and return it as the new attempt has it."""
+    claimed = replace(run, state="running", worker=worker, attempt=run.attempt + 1, crashes=crashes)
+    change(tx, run.id, state="running", worker=worker, attempt=claimed.attempt, crashes=crashes)
+    log_on_commit(tx, "run started", **run.ids, agent=run.agent, attempt=claimed.attempt)
+    return claimed
+
+
+def release(tx: sa.Connection, run: Run, crashes: int) -> None:
+    """Give up a claim, so that the next worker does not count it as a crash."""
+    change(tx, run.id, state="queued", worker=None, crashes=crashes)
 
 
 def if_claimed(tx: sa.Connection, run: Run) -> Run | None:
@@ -112,4 +122,5 @@ def if_claimed(tx: sa.Connection, run: Run) -> Run | None:
 
 def _announce(tx: sa.Connection, run: Run) -> None:
     threads.touch(tx, run.thread_id, status="running")
-    announce_run(tx, run.id, run.agent)
+    if jobs := tx.info.get("jobs"):  # only on PostgreSQL
+        jobs.defer_run(tx, run)

@@ -62,6 +62,18 @@ def test_the_worker_recovers_from_any_error_and_says_when_it_has_not(chat, monke
     assert c.desk.is_serving()
 
 
+@pytest.mark.both_databases
+def test_health_says_when_runs_are_claimed_but_cannot_be_carried_out(chat, monkeypatch):
+    c = chat(agent("Hello"))
+    with monkeypatch.context() as patch:
+        patch.setattr(worker, "UNHEALTHY_SECONDS", 1.2)
+        patch.setattr(runner.Runner, "_commit", lambda *args: 1 / 0)
+        c.desk.send(c.thread, "Go", by="ana")
+        until(lambda: not c.desk.is_serving())
+    assert c.wait() == "idle"
+    until(c.desk.is_serving)
+
+
 def test_a_huge_result_is_shortened_and_says_so(chat, monkeypatch):
     monkeypatch.setattr(limits, "RESULT_CHARACTERS", 20)
     monkeypatch.setattr(limits, "SHORTENED_CHARACTERS", 8)

@@ -1,7 +1,6 @@
 """Several processes on one PostgreSQL desk."""
 
 import re
-import signal
 import subprocess
 import sys
 from contextlib import closing
@@ -12,74 +11,15 @@ from procrastinate.schema import SchemaManager
 from hitl import Desk, DeskError
 from hitl.audit.verify import verify
 from hitl.cli import main
-from hitl.runs import postgres_queue
 from hitl.store import chain, open_database
 from hitl.store.graph import graph_state
-from tests.kit import REFUND, Chat, agent, approve, calls, reject, respond, until
+from tests.kit import REFUND, Chat, agent, approve, calls, reject
 from tests.server import clean_env
-
-UPLOAD = ("upload", {"name": "a"})
-uploader = agent(calls(UPLOAD), calls(("note", {"text": "after"})))
-WORKER = """
-import sys
-from hitl.cli import main
-from hitl.runs import postgres_queue
-postgres_queue.SILENT_SECONDS = 2
-main(["worker", "tests.store.test_postgres:uploader"])
-"""
 
 
 @pytest.fixture
 def database(postgres):
     return postgres.new_database()
-
-
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
-def test_another_takes_over_from_a_worker_that_died_or_froze(
-    database, open_desk, ledger, monkeypatch, fate
-):
-    monkeypatch.setattr(postgres_queue, "SILENT_SECONDS", 2)
-    with monkeypatch.context() as idle:
-        idle.setattr(postgres_queue.PostgresQueue, "claimable", lambda self, unfinished: [])
-        command, env = [sys.executable, "-c", WORKER], clean_env(HITL_DATABASE=database)
-        worker = subprocess.Popen(command, env=env)
-        try:
-            c = Chat(open_desk(uploader=uploader), agent="uploader")
-            c.send()
-            c.desk.decide(c.review.id, [approve()], by="ben")
-            until(lambda: ledger.calls)
-            worker.send_signal(fate)
-            idle.undo()
-            assert c.wait() == "waiting"
-            assert c.review.actions[0].kind == "uncertain"
-            assert c.decide(respond("It is there")) == "idle"
-            before = c.transcript
-            ledger.signal("bank")
-            worker.send_signal(signal.SIGCONT)
-            worker.terminate()
-            assert worker.wait(60) == (0 if fate == signal.SIGSTOP else -fate)
-        finally:
-            worker.kill()
-    assert (ledger.calls, c.transcript) == ([UPLOAD, ("note", {"text": "after"})], before)
-    assert c.send() == "waiting"
-    assert c.decide(reject()) == "idle"
-
-
-def test_a_restart_of_the_database_is_ridden_out(postgres, chat, ledger):
-    c = chat(agent(calls(UPLOAD), calls(REFUND)))
-    c.send()
-    c.desk.decide(c.review.id, [approve()], by="ben")
-    until(lambda: ledger.calls)
-    postgres.stop()
-    try:
-        ledger.signal("bank")
-        with pytest.raises(DeskError, match="out of reach"):
-            c.desk.start("agent", by="ana")
-    finally:
-        postgres.start()
-    assert c.wait() == "waiting"
-    assert c.decide(approve()) == "idle"
-    assert ledger.calls == [UPLOAD, REFUND]
 
 
 def test_a_sqlite_desk_moves_whole(database, tmp_path, ledger, capsys):
