@@ -4,7 +4,7 @@ from hitl.ui.admin.page import admin_page
 from hitl.ui.app.frame import frame, navigate, show_error
 from hitl.ui.app.routes import MIDDLEWARE, ROUTES
 from hitl.ui.audit.page import audit_charts, audit_filters, audit_records
-from hitl.ui.chat.composer import message_box
+from hitl.ui.chat.composer import input_forms
 from hitl.ui.chat.conversation import history, live_end
 from hitl.ui.chat.navigation import current_conversation
 from hitl.ui.chat.sidebar import conversation_list
@@ -25,10 +25,10 @@ __all__ = [
     "frame",
     "history",
     "inbox_page",
+    "input_forms",
     "lab_page",
     "lifespan",
     "live_end",
-    "message_box",
     "navigate",
     "review_card",
     "show_error",

@@ -9,11 +9,14 @@ import logging
 import pkgutil
 import sys
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, Literal
+
+import streamlit as st
 
 log = logging.getLogger(__name__)
 
-Feature = Literal["translation", "single sign-on", "extra host names", "UserInfo"]
+Feature = Literal["translation", "single sign-on", "extra host names", "UserInfo", "scrolling"]
 
 NAMES: dict[Feature, tuple[str, ...]] = {
     "translation": ("streamlit.runtime.scriptrunner:get_script_run_ctx",),
@@ -25,6 +28,7 @@ NAMES: dict[Feature, tuple[str, ...]] = {
     ),
     "extra host names": ("streamlit.config:set_option",),
     "UserInfo": ("streamlit.web.server.starlette.starlette_auth_routes:_create_oauth_client",),
+    "scrolling": ("streamlit:_main",),
 }
 
 
@@ -39,6 +43,15 @@ def in_page() -> bool:
         return False
     [get_context] = found
     return get_context(suppress_warning=True) is not None
+
+
+def chat_foot() -> AbstractContextManager[object]:
+    """Return the place for a fragment's `st.chat_input`.
+
+    The page keeps scrolling to its end only if that is called in the main body itself.
+    """
+    [place] = _find("scrolling") or [st.bottom]
+    return place
 
 
 def login_cookie(cookies: Mapping[str, str]) -> bytes | None:

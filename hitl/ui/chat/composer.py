@@ -11,15 +11,32 @@ from hitl.errors import DeskError, StoreUnavailable, ThreadBusy
 from hitl.i18n import _
 from hitl.queries import Agent, Conversation, Thread
 from hitl.threads import contexts
-from hitl.ui import text, wording
+from hitl.ui import internals, text, wording
 from hitl.ui.app import visitor
 from hitl.ui.chat import navigation
 from hitl.ui.form import BLANK, Form
 from hitl.ui.server import desk
 
 
-def message_box(conversation: Conversation) -> None:
-    """Draw the message box, or the form of an agent that starts from one."""
+def message_box(thread: Thread) -> None:
+    """Draw the message box at the foot of the page, unless the agent starts from a form."""
+    agent = visitor.view().agents.get(thread.agent)
+    if agent and agent.start_form is not None:
+        return
+    waiting = thread.status == "waiting"
+    with internals.chat_foot():
+        st.chat_input(
+            _("Waiting for the decision above") if waiting else _("Message the assistant"),
+            key="message",
+            disabled=waiting,
+            accept_file="multiple",
+            on_submit=_submit,
+            args=(thread.id,),
+        )
+
+
+def input_forms(conversation: Conversation) -> None:
+    """Draw the thread's settings, and the form that starts the agent or goes with a message."""
     thread = conversation.thread
     agent = visitor.view().agents.get(thread.agent)
     if agent:
@@ -27,23 +44,11 @@ def message_box(conversation: Conversation) -> None:
     if not conversation.own:
         owner = wording.person(thread.started_by)
         text.write(_("This conversation belongs to {name}.", name=owner), "quiet")
-        return
-    ready = thread.status in ("idle", "failed")
-    if agent and agent.start_form is not None:
-        if ready:
+    elif agent and thread.status in ("idle", "failed"):
+        if agent.start_form is None:
+            _draw_inputs(conversation, agent)
+        else:
             _draw_start_form(conversation, agent.start_form)
-        return
-    if agent and ready:
-        _draw_inputs(conversation, agent)
-    waiting = thread.status == "waiting"
-    st.chat_input(
-        _("Waiting for the decision above") if waiting else _("Message the assistant"),
-        key="message",
-        disabled=waiting,
-        accept_file="multiple",
-        on_submit=_submit,
-        args=(thread.id,),
-    )
 
 
 def send(thread_id: str, message: str, files: Mapping[str, bytes] | None = None) -> None:
@@ -75,6 +80,7 @@ def _submit(thread_id: str) -> None:
     for number, file in enumerate(getattr(typed, "files", []), 1):
         files[f"({number}) {file.name}" if file.name in files else file.name] = file.getvalue()
     send(thread_id, getattr(typed, "text", typed), files)
+    st.rerun()  # the whole page, and not only the part that drew the box
 
 
 def _draw_start_form(conversation: Conversation, schema: Schema) -> None:

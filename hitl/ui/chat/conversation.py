@@ -1,9 +1,9 @@
 """The body of the chat: its heading, its history, and its live end.
 
-The live end holds the open review, the reply as it streams, Stop and Try again. A click or a typed
-field there redraws only that part, so the outcome of a decision shows at once. The whole page
-always follows a moment later, because the browser may have sent a click in the sidebar together
-with the field that lost the focus.
+The live end holds the open review, the reply as it streams, Stop, Try again and the message box. A
+click or a typed field there redraws only that part, so the outcome of a decision shows at once. The
+whole page always follows a moment later, because the browser may have sent a click in the sidebar
+together with the field that lost the focus.
 """
 
 import streamlit as st
@@ -33,7 +33,7 @@ def history(conversation: Conversation) -> None:
 
 
 def live_end(conversation: Conversation) -> None:
-    """Draw everything between the history and the message box."""
+    """Draw what follows the history and changes with a decision."""
     st.session_state["whole_page"] = True
     st.fragment(_draw_live_end)(conversation)
 
@@ -105,6 +105,8 @@ def _draw_live_end(page: Conversation) -> None:
             _draw_stop_or_retry(thread)
         if not partial:  # the redraw that follows would wipe it
             visitor.draw_message()
+    if page.own:
+        composer.message_box(thread)
 
 
 def _poll(drawn: Thread) -> bool:
