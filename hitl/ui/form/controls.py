@@ -13,6 +13,7 @@ from hitl.fields.kinds import Date, DateTime, Items, Time, Variant
 from hitl.fields.kinds.containers import Container
 from hitl.i18n import N_, _
 from hitl.ui import text
+from hitl.ui.form.presses import in_order, once
 
 _FIRST_DAY, _LAST_DAY = date(1900, 1, 1), date(2199, 12, 31)
 _QUARTER_HOURS = [time(hour, minute) for hour in range(24) for minute in (0, 15, 30, 45)]
@@ -35,11 +36,10 @@ def button(
     """Draw a small button. `verb` is untranslated, and only screen readers get `name`."""
     st.button(
         f"{_(verb)} *{text.label(name)}*",
-        key=f"hitl-button-{verb.lower().replace(' ', '-')}-{field.id}",
         icon=f":material/{icon}:",
         type="tertiary",
-        on_click=act,
         disabled=disabled,
+        **in_order(f"hitl-button-{verb.lower().replace(' ', '-')}-{field.id}", act),
     )
 
 
@@ -62,10 +62,9 @@ def menu(field: Field, actions: Actions) -> None:
     st.menu_button(
         f"{form} *{text.label(name)}*".strip(),
         list(actions),
-        key=key,
         type="tertiary",
         format_func=text.label,
-        on_click=lambda: actions[st.session_state[key]](),
+        **in_order(key, lambda: actions[st.session_state[key]]()),
     )
 
 
@@ -73,13 +72,8 @@ def picker(field: Date | Time) -> None:
     """Draw a button that opens a calendar or a list of times, which fill the field in."""
 
     def common(name: str, value: Any, pick: Callable[[Any], None]) -> dict[str, Any]:
-        key = f"hitl-picked-{name}-{field.id}-{value}"  # so that it follows what is typed
-
-        def picked() -> None:
-            if st.session_state[key] is not None:
-                pick(st.session_state[key])
-
-        return {"key": key, "on_change": picked}
+        # The value is in the key, so that the picker follows what is typed.
+        return once(f"hitl-picked-{name}-{field.id}-{value}", value, pick)
 
     has_day = isinstance(field, Date | DateTime)
     with st.popover(
@@ -122,22 +116,13 @@ def pages(holder: Container, messages: dict[str, str]) -> None:
         )
         others = _("{number} more on other pages.", number=format(total - len(span), ","))
         text.spans([(shown + " ", "plain"), (others, "strong")])
-        st.pagination(
-            holder.pages,
-            default=holder.page,
-            key=key,
-            on_change=lambda: holder.go_to_page(st.session_state[key]),
-        )
+        turn = once(key, holder.page, holder.go_to_page)
+        st.pagination(holder.pages, default=holder.page, **turn)
     if messages and (troubled := holder.invalid_on_other_pages(messages)):
         words = _(
             "{number} with a problem on other pages: go to {field}",
             number=len(troubled),
             field=troubled[0].label,
         )
-        st.button(
-            text.label(words),
-            key=f"hitl-trouble-{holder.id}",
-            icon=":material/error:",
-            on_click=holder.go_to_row,
-            args=(troubled[0],),
-        )
+        go = in_order(f"hitl-trouble-{holder.id}", partial(holder.go_to_row, troubled[0]))
+        st.button(text.label(words), icon=":material/error:", **go)

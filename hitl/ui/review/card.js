@@ -11,6 +11,9 @@ if (!window.hitlClicks) {
     if (event.repeat || card.getAnimations().length) {
       event.preventDefault();
       event.stopImmediatePropagation();
+    } else if (event.type === "click" && document.activeElement.matches("input, textarea")) {
+      // A tap or a screen reader may leave the focus in a field, whose text must go with the press.
+      document.activeElement.blur();
     }
   };
   for (const type of ["click", "keydown", "keyup"]) window.addEventListener(type, ignore, true);

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import datetime
+from functools import partial
 
 import streamlit as st
 
@@ -14,6 +15,7 @@ from hitl.i18n import _
 from hitl.queries import Explanation
 from hitl.reviews.draft import Card, ReviewCards
 from hitl.ui import text, wording
+from hitl.ui.form import presses
 from hitl.ui.review import controls, proposal
 from hitl.ui.review.state import ReviewState, form, key
 
@@ -29,11 +31,18 @@ def draw(
     review: StoredReview | None,
     place: str,
     last_message_at: datetime | None = None,
+    *,
+    in_fragment: bool = False,
 ) -> None:
     """Draw an open review, under any that someone else decided while it was shown in this place.
 
-    Those are dropped once the thread has a message that is newer than their decision.
+    Those are dropped once the thread has a message that is newer than their decision. A caller
+    that draws the review inside a fragment of its own says so with `in_fragment`.
     """
+    if not in_fragment:
+        again = partial(draw, desk, by, review, place, last_message_at, in_fragment=True)
+        presses.uninterrupted(place, again)
+        return
     with st.container(key=f"hitl-reviews-{place}"):
         for review_id, state in list(_states().items()):
             if state.place == place and (review is None or review.id != review_id):

@@ -13,6 +13,7 @@ from hitl.queries import Eligibility
 from hitl.reviews.draft import WHICH_VERSION, Card
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
+from hitl.ui.form.presses import in_order
 from hitl.ui.review.explanation import draw_warnings
 from hitl.ui.review.state import ReviewState, form, key
 
@@ -83,7 +84,7 @@ def draw(state: ReviewState, card: Card) -> None:
             _draw_message_field(state, card)
         if draft.editing and draft.choice is None:
             edit = partial(state.press, cards.choose, card, "edit")
-            st.button(_("Show my changes"), key(card, "show"), on_click=edit, type="primary")
+            st.button(_("Show my changes"), type="primary", **in_order(key(card, "show"), edit))
         if draft.refusal_text is not None:
             _ask_how_to_refuse(state, card)
         elif cards.is_single and (draft.choice not in (None, WHICH_VERSION) or card.is_question):
@@ -93,7 +94,8 @@ def draw(state: ReviewState, card: Card) -> None:
         elif draft.hint:
             text.write(_(_HINTS[draft.hint]), "problem")
         if draft.hint and card.is_changed and not card.is_question:
-            st.button(_("Undo my changes"), key(card, "undo"), on_click=state.undo, args=(card,))
+            undo = partial(state.undo, card)
+            st.button(_("Undo my changes"), **in_order(key(card, "undo"), undo))
 
 
 def _draw_choices(state: ReviewState, card: Card) -> None:
@@ -103,13 +105,13 @@ def _draw_choices(state: ReviewState, card: Card) -> None:
         for choice in cards.offered(card):
             if card.is_question and choice == "respond":  # Submit sends the answer
                 continue
+            press = partial(state.press, cards.choose, card, choice)
             primary = draft.choice == choice or (suggests and cards.submits_at_once(choice))
             st.button(
                 _(_UNCERTAIN_LABELS[choice]) if uncertain else wording.decision(choice),
-                key=key(card, choice),
                 icon=None if uncertain else f":material/{_ICONS[choice]}:",
                 type="primary" if primary else "secondary",
-                on_click=partial(state.press, cards.choose, card, choice),
+                **in_order(key(card, choice), press, last=cards.submits_at_once(choice)),
             )
 
 
@@ -124,8 +126,8 @@ def _draw_message_field(state: ReviewState, card: Card) -> None:
             st.caption(_("Recent reasons:"), width="content")
             for number, reason in enumerate(reasons):
                 use = partial(st.session_state.update, {field: reason})
-                button = key(card, f"reason{number}")
-                st.button(text.label(reason), button, on_click=use, size="small")
+                button = in_order(key(card, f"reason{number}"), use)
+                st.button(text.label(reason), size="small", **button)
 
 
 def _ask_which_version(state: ReviewState, card: Card) -> None:
@@ -135,11 +137,13 @@ def _ask_which_version(state: ReviewState, card: Card) -> None:
     if warnings := state.view.warnings(card.review)[card.position]:
         text.write(_("About the original:"), "quiet")
         draw_warnings(warnings)
-    changes = partial(state.press, state.cards.use_changes, card)
-    original = partial(state.use_original, card)
+    changes = in_order(
+        key(card, "use-changes"), partial(state.press, state.cards.use_changes, card)
+    )
+    original = in_order(key(card, "use-original"), partial(state.use_original, card))
     with st.container(horizontal=True, gap="xsmall"):
-        st.button(_("Use my changes"), key(card, "use-changes"), on_click=changes, type="primary")
-        st.button(_("Use the original"), key(card, "use-original"), on_click=original)
+        st.button(_("Use my changes"), type="primary", **changes)
+        st.button(_("Use the original"), **original)
 
 
 def _ask_how_to_refuse(state: ReviewState, card: Card) -> None:
@@ -154,11 +158,11 @@ def _ask_how_to_refuse(state: ReviewState, card: Card) -> None:
         text.write(_("It will get No.") if chosen else _("It will get your text."), "strong")
     with st.container(horizontal=True, gap="xsmall"):
         for as_no, label in ((True, _("Send No")), (False, _("Send my text"))):
+            press = partial(state.press, state.cards.confirm_refusal, card, as_no)
             st.button(
                 label,
-                key(card, f"as-no-{as_no}"),
-                on_click=partial(state.press, state.cards.confirm_refusal, card, as_no),
                 type="primary" if as_no == (chosen is not False) else "secondary",
+                **in_order(key(card, f"as-no-{as_no}"), press),
             )
 
 
@@ -209,10 +213,11 @@ def draw_footer(state: ReviewState) -> None:
             _draw_submit(state)
             if cards.quick_to_approve:
                 approve = partial(_approve_rest, state)
-                st.button(_("Approve the rest"), f"rest-{review.id}", on_click=approve)
+                st.button(_("Approve the rest"), **in_order(f"rest-{review.id}", approve))
         if _offers_stop(state):
             tip = _("Nothing here runs, and the assistant waits for your next message.")
-            st.button(_("Stop the assistant"), f"stop-{review.id}", tip, on_click=state.stop)
+            stop = in_order(f"stop-{review.id}", state.stop)
+            st.button(_("Stop the assistant"), help=tip, **stop)
     if tool := cards.allowable_tool:
         label = _("Allow “{action}” for this conversation", action=wording.title(tool))
         tip = _("If you approve, later calls here run without asking. The sidebar takes it back.")
@@ -244,4 +249,5 @@ def _offers_stop(state: ReviewState) -> bool:
 
 
 def _draw_submit(state: ReviewState) -> None:
-    st.button(_("Submit"), f"submit-{state.cards.review.id}", type="primary", on_click=state.submit)
+    submit = in_order(f"submit-{state.cards.review.id}", state.submit, last=True)
+    st.button(_("Submit"), type="primary", **submit)
