@@ -6,8 +6,8 @@ import sqlalchemy as sa
 
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond, verb
 from hitl.domain.events import Event, Text
-from hitl.domain.records import Decider
-from hitl.domain.review import StoredReview
+from hitl.domain.records import Decider, Record
+from hitl.domain.review import StoredAction, StoredReview
 from hitl.notices import posting
 from hitl.reviews.validation import already_decided
 from hitl.store import calls, entries, progress, records, reviews, runs, threads, timers
@@ -72,22 +72,19 @@ def _close(
     timers.clear(tx, review.thread_id)
 
     added = records.add(tx, review, deciders, chosen)
-    for action, decider, record in zip(actions, deciders, added, strict=True):
-        code = verb(action.kind, record.decision).replace(" ", "_")
-        who = record.people if record.approvers else decider.by
-        event = Event(code, sentence=who, action=action.title)
-        if record.edited_by_another:
-            event = Event("approved_an_edit", name=record.edited_by, **event.params)
-        entries.add(
-            tx,
-            review.thread_id,
-            "decision",
-            event,
-            by=record.by,
-            review=review.id,
-            record=record.id,
-        )
+    sentences = map(_sentence, actions, deciders, added)
+    entries.add_decisions(tx, review, zip(added, sentences, strict=True))
     return review
+
+
+def _sentence(action: StoredAction, decider: Decider, record: Record) -> Event:
+    """Return what the transcript says of a decision."""
+    code = verb(action.kind, record.decision).replace(" ", "_")
+    who = record.people if record.approvers else decider.by
+    event = Event(code, sentence=who, action=action.title)
+    if record.edited_by_another:
+        return Event("approved_an_edit", name=record.edited_by, **event.params)
+    return event
 
 
 def _apply_to_journal(tx: sa.Connection, review: StoredReview) -> None:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from hitl.store import tables
+from hitl.store import secrets, tables
 from hitl.store.graph.graph_tables import checkpoints, writes
 
 _WRITE_COLUMNS = [column.name for column in writes.c if column.name != "thread_id"]
@@ -54,9 +54,9 @@ def copy_graph(
 
 def copy_transcript(tx: sa.Connection, source: str, target: str, before: datetime) -> None:
     """Copy the transcript and the model turns up to that time, and the secrets to mask in them."""
+    secrets.learn(tx, target, secrets.known(tx, source))
     for table, order in ((tables.entries, "id"), (tables.turns, "at")):
         _copy(tx, table, target, (table.c.thread_id == source) & (table.c.at < before), order)
-    _copy(tx, tables.secrets, target, tables.secrets.c.thread_id == source)
 
 
 def _copy(

@@ -1,12 +1,15 @@
 """Stores the entries of transcripts."""
 
 import uuid
+from collections.abc import Iterable
 from typing import Any
 
 import sqlalchemy as sa
 
 from hitl.domain import events
 from hitl.domain.events import Event, Text
+from hitl.domain.records import Record
+from hitl.domain.review import StoredReview
 from hitl.domain.transcript import Entry, Role
 from hitl.store import lookups, secrets
 from hitl.store.columns import now
@@ -29,9 +32,18 @@ def add(
 ) -> None:
     """Append an entry, unless one with this key is there."""
     if key is None or _find(tx, thread_id, key) is None:
-        row = {"thread_id": thread_id, "key": key or uuid.uuid4().hex, "role": role}
-        content = _content(tx, thread_id, text, details)
-        lookups.add(tx, entries, {**row, **content, "person": by, "at": now()})
+        lookups.add(tx, entries, _row(tx, thread_id, role, text, key, by, details))
+
+
+def add_decisions(
+    tx: sa.Connection, review: StoredReview, decided: Iterable[tuple[Record, Event]]
+) -> None:
+    """Append the entry of each of a review's audit records, with its sentence."""
+    rows = []
+    for record, event in decided:
+        details = {"review": review.id, "record": record.id}
+        rows.append(_row(tx, review.thread_id, "decision", event, None, record.by, details))
+    lookups.add(tx, entries, *rows)
 
 
 def put(
@@ -46,8 +58,7 @@ def put(
 
 def attach(tx: sa.Connection, thread_id: str, key: str, **details: Any) -> None:
     """Store bulky content that only `details` reads. It is masked and pruned like an entry."""
-    row = {"thread_id": thread_id, "key": key, "role": _ATTACHED, "person": None, "at": now()}
-    lookups.add(tx, entries, {**row, **_content(tx, thread_id, "", details)})
+    lookups.add(tx, entries, _row(tx, thread_id, _ATTACHED, "", key, None, details))
 
 
 def remove(tx: sa.Connection, thread_id: str, key: str) -> None:
@@ -114,6 +125,19 @@ def get(tx: sa.Connection, thread_id: str, entry_id: int) -> Entry | None:
     query = _ENTRIES.where(entries.c.thread_id == thread_id, entries.c.id == entry_id)
     row = tx.execute(query).first()
     return _entry(row) if row else None
+
+
+def _row(
+    tx: sa.Connection,
+    thread_id: str,
+    role: str,
+    text: Text,
+    key: str | None,
+    by: str | None,
+    details: dict[str, Any],
+) -> dict[str, object]:
+    row = {"thread_id": thread_id, "key": key or uuid.uuid4().hex, "role": role, "person": by}
+    return {**row, **_content(tx, thread_id, text, details), "at": now()}
 
 
 def _content(

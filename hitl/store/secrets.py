@@ -23,6 +23,7 @@ def learn(tx: sa.Connection, thread_id: str, texts: Iterable[str]) -> None:
     if not (texts := set(texts)) or not (new := texts - set(known(tx, thread_id))):
         return
     tx.execute(secrets.insert(), [{"thread_id": thread_id, "text": text} for text in new])
+    _read_in(tx).pop(thread_id)
     for row in tx.execute(entries.select().where(entries.c.thread_id == thread_id)).all():
         masked = {"text": scrub(row.text, new), "details": _details(row.details, new)}
         if masked != {"text": row.text, "details": row.details}:
@@ -34,7 +35,9 @@ def learn(tx: sa.Connection, thread_id: str, texts: Iterable[str]) -> None:
 
 def known(tx: sa.Connection, thread_id: str) -> list[str]:
     """Return the thread's secrets."""
-    return [row.text for row in lookups.find(tx, secrets, thread_id=thread_id)]
+    if thread_id not in (read := _read_in(tx)):
+        read[thread_id] = [row.text for row in lookups.find(tx, secrets, thread_id=thread_id)]
+    return list(read[thread_id])
 
 
 def masked(tx: sa.Connection, thread_id: str, value: T) -> T:
@@ -50,6 +53,14 @@ def masked_entry(
     if found := known(tx, thread_id):
         text, details = scrub(text, found), _details(details, found)
     return {"text": text, "details": details}
+
+
+def _read_in(tx: sa.Connection) -> dict[str, list[str]]:
+    """Return the secrets that this transaction has read so far, by thread."""
+    if tx.info.get("secrets read in") is not tx.get_transaction():  # `info` outlives it
+        tx.info.update({"secrets read in": tx.get_transaction(), "secrets": {}})
+    read: dict[str, list[str]] = tx.info["secrets"]
+    return read
 
 
 def _details(details: dict[str, object], found: Iterable[str]) -> dict[str, object]:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from hitl.domain.thread import REQUESTER_KEYS, Grant, Rehearsal, Status, Thread
 from hitl.errors import NotFound
 from hitl.i18n import N_
-from hitl.store import chain, lookups, secrets
+from hitl.store import chain, clock, lookups, secrets
 from hitl.store.columns import now
 from hitl.store.tables import entries, grants, reviews, runs, threads
 
@@ -71,6 +71,7 @@ def has_begun(tx: sa.Connection, thread_id: str) -> bool:
 def get(tx: sa.Connection, thread_id: str) -> Thread:
     """Return the thread, or raise `NotFound`."""
     for row in lookups.find(tx, threads, id=str(thread_id)):
+        clock.continue_from(row.updated_at)  # so that what is written next in it sorts last
         return _thread(row)
     raise NotFound(MISSING)
 
