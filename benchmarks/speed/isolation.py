@@ -1,7 +1,9 @@
 """One agent's reply beside a careless agent, against the same reply alone."""
 
 import threading
+from functools import partial
 from pathlib import Path
+from statistics import mean, median
 
 from benchmarks.speed import agent
 from benchmarks.speed.conversations import DESK_FILE, OnDesk
@@ -16,22 +18,34 @@ def measure(folder: Path, quick: bool) -> list[Row]:
     rounds, count = (2, 20) if quick else (15, 2000)
     blocking, released = threading.Event(), threading.Event()
 
-    async def block(state: object) -> None:
+    async def sleep(state: object) -> None:
         blocking.set()
         released.wait()
 
+    async def compute(state: object) -> None:
+        blocking.set()
+        while not released.is_set():
+            pass
+
     flood = kit.agent(kit.calls(*[("refund", {"order": n, "amount": 1.0}) for n in range(count)]))
-    agents = {"clerk": agent.build(), "blocks": kit.one_node(block), "floods": flood}
-    with Desk.open(agents, folder / DESK_FILE) as desk:
+    careless = {"sleeps": kit.one_node(sleep), "computes": kit.one_node(compute), "floods": flood}
+    with Desk.open({"clerk": agent.build(), **careless}, folder / DESK_FILE) as desk:
 
         def reply() -> float:
             return timed(OnDesk(desk).ask)
 
-        [alone] = by_turns([reply], rounds)
-        desk.send(desk.start("blocks", by="ana"), "Go", by="ana")
-        blocking.wait()
-        [blocked] = by_turns([reply], rounds)
-        released.set()
+        def reply_beside(name: str) -> float:
+            blocking.clear()
+            released.clear()
+            desk.send(thread := desk.start(name, by="ana"), "Go", by="ana")
+            blocking.wait()
+            seconds = reply()
+            released.set()
+            desk.wait(thread)
+            return seconds
+
+        samplers = [reply, partial(reply_beside, "sleeps"), partial(reply_beside, "computes")]
+        alone, sleeping, computing = by_turns(samplers, rounds)
 
         chat, samples = kit.Chat(desk, agent="floods"), []
         chat.send()
@@ -39,8 +53,11 @@ def measure(folder: Path, quick: bool) -> list[Row]:
         rejecting.start()
         while rejecting.is_alive() or not samples:
             samples.append(reply())
-    flooded = sum(samples) / len(samples)
+    flooded = f"A reply, while {count:,} calls are rejected"
     return [
-        times("A reply, while another agent blocks its loop", blocked, alone, "alone", 3),
-        times(f"A reply, while {count:,} calls are rejected (mean)", flooded, alone, "alone", 3),
+        times("A reply, while another agent blocks its loop", sleeping, alone, "alone", 3),
+        times("A reply, while another agent computes without pause", computing, alone, "alone", 3),
+        times(f"{flooded} (median)", median(samples), alone, "alone", 3),
+        times(f"{flooded} (mean)", mean(samples), alone, "alone", 3),
+        times(f"{flooded} (slowest)", max(samples), alone, "alone", None),
     ]

@@ -1,6 +1,7 @@
 """The server and its one desk, which is open from before the first browser until shutdown."""
 
 import asyncio
+import gc
 import importlib.util
 import ipaddress
 import logging
@@ -66,6 +67,7 @@ async def lifespan(app: object) -> AsyncIterator[None]:
         await asyncio.to_thread(desk)
     except SetupError as error:
         log.error("%s", error)  # each page tries again, and shows the error
+    gc.freeze()  # or each full collection stops every page while it walks the imported libraries
     try:
         check_address(st.get_option("server.address"), _desk)
         yield

@@ -96,7 +96,8 @@ def _draw_live_end(page: Conversation) -> None:
         with slot.container(key="hitl-latest"):
             transcript.draw_lines(thread.id, new)
     sent = [line.entry.at for line in now.lines if line.entry.role == "user"]
-    card.draw(desk(), visitor.name, now.review, thread.id, max(sent, default=None))
+    last_sent = max(sent, default=None)
+    card.draw(desk(), visitor.name, now.review, thread.id, last_sent, in_fragment=True)
 
     seconds = polling.FAST_SECONDS if thread.status == "running" else polling.SLOW_SECONDS
     polling.watch(lambda: _poll(thread) or partial, _CATCH_UP_SECONDS if partial else seconds)
