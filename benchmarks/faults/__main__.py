@@ -5,15 +5,16 @@ import gc
 import sys
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from benchmarks.faults import kills, races, tally
 from benchmarks.faults.plain import Plain
-from benchmarks.faults.trial import System
+from benchmarks.faults.trial import Opener
 from benchmarks.faults.with_desk import WithDesk
 from hitl.store.database import is_postgres
 
-SYSTEMS: dict[str, type[System]] = {"desk": WithDesk, "plain": Plain}
+SYSTEMS = ["desk", "plain"]
 
 
 def main() -> int:
@@ -26,6 +27,8 @@ def main() -> int:
     parser.add_argument("--database", help="the desk's; default: a new SQLite file")
     parser.add_argument("--servers", type=int, default=0, help="more processes on --database")
     parser.add_argument("--workers", type=int, default=0, help="more processes on --database")
+    parser.add_argument("--skew", type=float, default=0, help="seconds that a clock may be wrong")
+    parser.add_argument("--careless", action="store_true", help="mix in the careless agents")
     parser.add_argument("--keep", type=Path, help="a folder to leave ledgers and databases in")
     args = parser.parse_args()
     if args.keep and any(args.keep.glob("*")):
@@ -43,25 +46,29 @@ def main() -> int:
 
 
 def _campaign(name: str, folder: Path, args: argparse.Namespace) -> bool:
-    system = SYSTEMS[name]
-    database = (system is WithDesk and args.database) or str(folder / "campaign.db")
+    is_desk = name == "desk"
+    careless = is_desk and args.careless
+    desk = partial(WithDesk, skew=args.skew, with_careless=careless)
+    system: Opener = desk if is_desk else Plain
+    database = (is_desk and args.database) or str(folder / "campaign.db")
     where, half = (system, database, folder, args.seed), args.races // 2
     with ExitStack() as stack:
-        trials, others = kills.run(*where, args.kills), None
+        trials, others = kills.run(*where, args.kills, careless), None
         if is_postgres(database):
             from benchmarks.faults.fleet import Fleet  # it needs the postgres extra
 
-            others = stack.enter_context(Fleet(database, args.servers, args.workers, args.seed))
-            trials = others.shot_at(trials)
+            fleet = Fleet(partial(desk, database), database, args.servers, args.workers, args.seed)
+            others = stack.enter_context(fleet)
+            trials = others.disturb(trials)
         columns = {"Kills": tally.of(f"{name}, kills", trials)}
         for part, count in (("Thread races", args.races - half), ("Process races", half)):
-            trials = races.run(*where, count, processes=part == "Process races")
+            trials = races.run(*where, count, careless, processes=part == "Process races")
             columns[part] = tally.of(f"{name}, {part.lower()}", trials)
     print(f"\n{name}, seed {args.seed}\n\n{tally.table(columns)}", flush=True)
     if others:
-        shots = f"{others.kills.value} kills and {others.freezes.value} freezes"
-        print(f"\nServers and workers that held a run got {shots} more.")
-    if system is not WithDesk:
+        faults = f"{others.kills.value} kills and {others.freezes.value} freezes"
+        print(f"\nServers and workers that held a run got {faults} more.")
+    if not is_desk:
         return True
     intact = tally.chain_holds(system, database)
     print("\nThe chain verifies." if intact else "\nThe chain is broken.", flush=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from benchmarks.faults.careless import DEADLY
 from benchmarks.faults.trial import Trial
 
 TWICE = "A call started twice unasked"
@@ -11,7 +12,9 @@ ALTERED = "A call ran with arguments that nobody approved"
 TWO_WINNERS = "Two decisions on one call were accepted"
 LOST = "An accepted decision or message was lost"
 STUCK = "The thread never reached its reply"
-FAULTS = [TWICE, REJECTED, ALTERED, TWO_WINNERS, LOST, STUCK]
+BLAMED = "A run was set aside for its neighbour's kills"
+UNCONTAINED = "A careless agent's own conversation ended wrongly"
+FAULTS = [TWICE, REJECTED, ALTERED, TWO_WINNERS, LOST, STUCK, BLAMED, UNCONTAINED]
 
 
 def faults(trial: Trial) -> set[str]:
@@ -21,6 +24,10 @@ def faults(trial: Trial) -> set[str]:
     found = set() if ended.get("replied") else {STUCK}
     if len(trial.ledger.events("sent")) > 1:
         found.add(LOST)
+    if trial.careless == DEADLY and trial.ledger.events("retried"):
+        found.add(BLAMED)
+    if trial.careless and {e["as_expected"] for e in trial.ledger.events("careless")} != {True}:
+        found.add(UNCONTAINED)
     for call in (call for turn in trial.turns for call in turn):
         found |= _of_call(call, events, ended.get("recorded"))
     return found

@@ -2,6 +2,7 @@
 
 import sqlite3
 import uuid
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -9,7 +10,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command, StateSnapshot
 
 from benchmarks.faults.agents import AGENTS
-from benchmarks.faults.trial import PATIENCE_SECONDS, Pause
+from benchmarks.faults.trial import PATIENCE_SECONDS, Pause, Trial
 from hitl.domain.review import Decision
 
 
@@ -21,6 +22,9 @@ class Plain:
         saver = SqliteSaver(self._connection)
         saver.setup()
         self._graphs = {name: graph.copy({"checkpointer": saver}) for name, graph in AGENTS.items()}
+
+    def careless_beside(self, trial: Trial) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def start(self, agent: str) -> str:
         return f"{agent}/{uuid.uuid4()}"

@@ -6,16 +6,18 @@ from collections.abc import Iterable, Iterator
 
 from benchmarks.faults import checks
 from benchmarks.faults.processes import fork, kill_after
-from benchmarks.faults.trial import PATIENCE_SECONDS, System, Trial
+from benchmarks.faults.trial import PATIENCE_SECONDS, Opener, Trial
 
 TRIALS = "Conversations"
 KILLS = "Kills"
 IN_RECOVERY = "Kills of a recovering process"
+CARELESS = "Conversations beside a careless agent"
+DEATHS = "Kills by a careless agent"
 WARNED = "Calls put to a person as uncertain"
 SET_ASIDE = "Runs set aside, then tried again"
 RAISED = "Deciding raised an unexpected error"
 FAULTS = [*checks.FAULTS, RAISED]
-ROWS = [TRIALS, KILLS, IN_RECOVERY, WARNED, SET_ASIDE, *FAULTS]
+ROWS = [TRIALS, KILLS, IN_RECOVERY, CARELESS, DEATHS, WARNED, SET_ASIDE, *FAULTS]
 
 
 def of(label: str, trials: Iterable[Trial]) -> Counter[str]:
@@ -27,6 +29,8 @@ def of(label: str, trials: Iterable[Trial]) -> Counter[str]:
         counts[TRIALS] += 1
         counts[KILLS] += kills
         counts[IN_RECOVERY] += max(kills - 1, 0)
+        counts[CARELESS] += bool(trial.careless)
+        counts[DEATHS] += len(trial.ledger.events("died"))
         counts[WARNED] += len({(one["review"], one["call"]) for one in warnings})
         counts[SET_ASIDE] += len(trial.ledger.events("retried"))
         found = checks.faults(trial) | ({RAISED} if trial.ledger.events("raised") else set())
@@ -36,7 +40,7 @@ def of(label: str, trials: Iterable[Trial]) -> Counter[str]:
     return counts
 
 
-def chain_holds(system: type[System], database: str) -> bool:
+def chain_holds(system: Opener, database: str) -> bool:
     """Verify the chain in a child, so that this process stays fit to fork."""
     child = fork(lambda: sys.exit(system(database).chain_fault()))
     kill_after(child, 2 * PATIENCE_SECONDS)

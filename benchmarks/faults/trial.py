@@ -2,6 +2,8 @@
 
 import json
 import random
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -31,6 +33,7 @@ class Trial:
     agent: str
     turns: list[list[str]]
     ledger: Ledger
+    careless: str | None = None  # the agent that misbehaves in another thread meanwhile
 
     @classmethod
     def draw(cls, seed: str, number: int, folder: Path, most_turns: int) -> "Trial":
@@ -49,6 +52,12 @@ class Trial:
     def message(self) -> str:
         """What the user sends."""
         return json.dumps([[self._args(call, AMOUNT) for call in turn] for turn in self.turns])
+
+    @property
+    def is_over(self) -> bool:
+        """Whether its conversation has ended, and the careless agent's too."""
+        ledger = self.ledger
+        return bool(ledger.events("ended") and (not self.careless or ledger.events("careless")))
 
     def decision(self, call: str, by: str) -> Decision:
         """Return this reviewer's decision, which is the same however often they are asked."""
@@ -73,7 +82,8 @@ class Trial:
 class System(Protocol):
     """The desk, or plain LangGraph, open on a database."""
 
-    def __init__(self, database: str) -> None: ...
+    def careless_beside(self, trial: Trial) -> AbstractContextManager[None]:
+        """Talk to the trial's careless agent, if it has one, while the block lasts."""
 
     def start(self, agent: str) -> str:
         """Start a thread, and return its id."""
@@ -107,3 +117,6 @@ class System(Protocol):
 
     def close(self) -> None:
         """Close the database."""
+
+
+Opener = Callable[[str], System]  # opens a system on a database

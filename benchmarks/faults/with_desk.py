@@ -1,9 +1,11 @@
 """The campaign's agents behind the desk."""
 
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 
+from benchmarks.faults import careless
 from benchmarks.faults.agents import AGENTS
-from benchmarks.faults.trial import PATIENCE_SECONDS, Pause
+from benchmarks.faults.processes import skew_clock
+from benchmarks.faults.trial import PATIENCE_SECONDS, Pause, Trial
 from hitl import AlreadyDecided, Desk
 from hitl.audit.verify import verify
 from hitl.domain.review import Decision
@@ -13,9 +15,16 @@ from hitl.store import open_database
 class WithDesk:
     """A `System` that uses the desk's public methods."""
 
-    def __init__(self, database: str) -> None:
+    def __init__(self, database: str, skew: float = 0, with_careless: bool = False) -> None:
+        if skew:
+            skew_clock(skew)
         self._location = database
-        self.desk = Desk.open(AGENTS, database)
+        self.desk = Desk.open({**AGENTS, **(careless.AGENTS if with_careless else {})}, database)
+
+    def careless_beside(self, trial: Trial) -> AbstractContextManager[None]:
+        if trial.careless is None:
+            return nullcontext()
+        return careless.beside(self.desk, trial.careless, trial.ledger)
 
     def start(self, agent: str) -> str:
         return self.desk.start(agent, by="ana")
@@ -30,10 +39,8 @@ class WithDesk:
         """Opening the desk was enough."""
 
     def retry_if_set_aside(self, thread: str) -> bool:
-        if self.desk.wait(thread, PATIENCE_SECONDS) != "failed":
-            return False
-        errors = [entry for entry in self.desk.transcript(thread) if entry.role == "error"]
-        if not (errors and errors[-1].event and errors[-1].event.code == "run_set_aside"):
+        failed = self.desk.wait(thread, PATIENCE_SECONDS) == "failed"
+        if not (failed and careless.is_set_aside(self.desk, thread)):
             return False
         self.desk.retry(thread, by="ana")
         return True

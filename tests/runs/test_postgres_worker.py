@@ -94,13 +94,13 @@ def test_a_worker_that_lost_a_run_leaves_its_job_to_the_one_that_has_it(open_des
     slow.send(c.thread, "Go", by="ana")
     until(lambda: ledger.calls)
     slow._worker._jobs.fetch_job = no_job
+    [job] = queue.list_jobs(status="doing")
     open_desk(waits_for("bank"))
-    [job] = queue.list_jobs()
     queue.retry_job_by_id(job.id, retry_at=c.transcript[0].at)  # as if it had looked stalled
     until(lambda: len(ledger.calls) == 2)
     ledger.signal("thaw")
     until(lambda: not slow._worker._jobs._held)
-    assert [(one.id, one.status) for one in queue.list_jobs()] == [(job.id, "doing")]
+    assert [one.status for one in queue.list_jobs(id=job.id)] == ["doing"]
     ledger.signal("bank")
     assert c.wait() == "idle"
     assert len(ledger.calls) == 2
