@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -93,7 +94,7 @@ def open_desk(database, ledger, empty_desk):
     """Opens desks on the test's one database."""
 
     def open_one(graph=None, **named):
-        if not (is_postgres(database) or os.path.exists(database)):
+        if not (is_postgres(database) or Path(database).exists()):
             shutil.copy(empty_desk, database)
         return stack.enter_context(Desk.open(named or {"agent": graph}, database))
 
