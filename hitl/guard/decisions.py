@@ -62,11 +62,14 @@ def is_added_review(scope: str | None) -> bool:
 def of_records(tx: sa.Connection, found: Collection[Record]) -> list[CallDecision]:
     """Return the decisions behind these audit records."""
     by_id = {review.id: review for review in reviews.several(tx, {r.review_id for r in found})}
+    interrupt_at = {
+        review.id: [interrupt for interrupt in review.interrupts for _ in range(interrupt.count)]
+        for review in by_id.values()
+    }
     decisions = []
     for record in found:
         review, position = by_id[record.review_id], record.position
-        interrupts = [interrupt for interrupt in review.interrupts for _ in range(interrupt.count)]
-        interrupt = interrupts[position] if interrupts else None
+        interrupt = interrupt_at[review.id][position] if review.interrupts else None
         decisions.append(
             CallDecision(
                 record,

@@ -9,6 +9,7 @@ import asyncio
 import functools
 import logging
 import os
+import sys
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, thread
@@ -69,6 +70,9 @@ def abandon_threads() -> None:
 
 @functools.cache
 def _start(pid: int, name: str) -> asyncio.AbstractEventLoop:
+    # Each query gives up the interpreter's lock, and by default would wait 5 ms to get it back
+    # from an agent that computes without pause.
+    sys.setswitchinterval(min(sys.getswitchinterval(), 0.0005))
     # On Windows, psycopg needs a selector loop, and an agent's subprocesses need the default one.
     loop = asyncio.SelectorEventLoop() if name == QUEUE else asyncio.new_event_loop()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS, thread_name_prefix="hitl"))
