@@ -1,5 +1,6 @@
 """How far decisions on different threads go side by side on PostgreSQL."""
 
+import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -86,6 +87,12 @@ def _delay_round_trips(stack: ExitStack) -> None:
     def delayed(original: Any) -> Any:
         return lambda *args, **options: time.sleep(DELAY_SECONDS) or original(*args, **options)
 
+    async def execute(*args: Any, **options: Any) -> Any:  # Procrastinate's own statements
+        await asyncio.sleep(DELAY_SECONDS)
+        return await at_once(*args, **options)
+
+    at_once = psycopg.AsyncCursor.execute
+    stack.enter_context(patch.object(psycopg.AsyncCursor, "execute", execute))
     for owner, name in (
         (psycopg.Cursor, "execute"),
         (psycopg.Cursor, "executemany"),

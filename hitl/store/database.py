@@ -35,11 +35,6 @@ def before_commit(tx: sa.Connection, step: Callable[[], object]) -> None:
     tx.info["before_commit"].append(step)
 
 
-def announce_run(tx: sa.Connection, run_id: str, agent: str) -> None:
-    """Tell the workers about a run that this transaction queues, if the transaction commits."""
-    tx.info["runs"].append((run_id, agent))
-
-
 class Database(ABC):
     """A desk's database, which threads and processes can share."""
 
@@ -81,11 +76,9 @@ class Database(ABC):
         what a run writes again when it is restarted.
         """
         with self._waiting_in_process(thread_id), self._engine.begin() as tx:
-            tx.info.update(events=[], runs=[], before_commit=[], chain=None)
+            tx.info.update(events=[], before_commit=[], chain=None)
             self._begin_writing(tx, thread_id, flush)
             yield tx
-            for run_id, agent in tx.info["runs"]:
-                self._offer_run(tx, run_id, agent)
             for step in tx.info["before_commit"]:
                 step()
             chain.append_deferred(tx)
@@ -133,9 +126,6 @@ class Database(ABC):
     @abstractmethod
     def _begin_writing(self, tx: sa.Connection, thread_id: str | None, flush: bool) -> None:
         """Start a transaction for `write`."""
-
-    def _offer_run(self, tx: sa.Connection, run_id: str, agent: str) -> None:  # noqa: B027
-        """Put a queued run in the job queue, if this kind of database has one."""
 
     def _set_up(self, tx: sa.Connection) -> None:  # noqa: B027
         """Create the tables that only this kind of database needs."""
