@@ -2,24 +2,23 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from hitl.domain.values import Schema
+from hitl.domain.values import Schema, structured, title_of
 from hitl.explain.names import word_set, words_of
 from hitl.fields.masking import MASK
 from hitl.fields.shape import Path, Shape
+from hitl.fields.wording import exact_text
 
 # An "account" is a telephone or bank number, which people write with spaces and dashes.
 Role = Literal["id", "email", "url", "account", "street"]
 
 EMAIL = re.compile(r"[\w.+'%-]{1,64}@[\w-]+(?:\.[\w-]+)+")
-_NAMED_EMAIL = re.compile(
-    rf'(?:(?:"[^"]{{0,80}}" ?|[^<>,;"]{{0,80}})<{EMAIL.pattern}>|{EMAIL.pattern})'
-)
-_URL = re.compile(r"https?://[^\s/]+\S*", re.IGNORECASE)
+UUID = re.compile(r"[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}", re.IGNORECASE)
+_URL = re.compile(r"(https?://|www\.)[^\s/]+\S*", re.IGNORECASE)
 _PHONE = re.compile(r"\+?[\d ().-]{7,25}")
 _IBAN = re.compile(r"[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}")
 _LOOKS_LIKE_ID = re.compile(
@@ -27,6 +26,7 @@ _LOOKS_LIKE_ID = re.compile(
     r"|#?(?=.*\d)(?=.*[A-Z])[A-Z\d]{6,}"  # M05KNL
     r"|[A-Za-z]+_(?=.*\d)[A-Za-z\d]{3,}"  # ch_91x
 )
+_ID_AS_KEY = re.compile(r"[A-Za-z]+[_-]?(?=(?:\D*\d){5})[\w-]+")  # item_88213, but not address2
 _MEASURE = re.compile(r"\d{4}-\d\d-\d\d.*|[\d.]+(x\d+|[A-Za-z]{1,3})|PT?\d\w*")
 MOST_VALUES = 2000
 LONGEST = 2000  # characters of an id, or of a list of addresses
@@ -36,14 +36,17 @@ _ID_WORDS = word_set("id uuid guid sku arn isbn pnr identifier")
 _NUMBER_WORDS = word_set("number no num nr ref reference code key")
 _THINGS = word_set(
     "order invoice ticket customer account user issue booking reservation employee patient "
-    "case claim contract shipment subscription transaction product vendor supplier payee"
+    "case claim contract shipment subscription transaction product vendor supplier payee "
+    "acct txn card recipient owner assignee"
 )
+_CHINESE_ID = re.compile("(编号|[单账帐卡工]号)$")
 # The model is meant to choose these values itself.
 _CHOSEN = word_set("idempotency correlation trace nonce timezone zone locale")
 # Under these words a number or a code counts or classifies.
 _NOT_IDS = word_set(
     "page line row column step sequence sort status exit error country currency language region "
-    "model version color colour format encoding algorithm size of max min"
+    "model version color colour format encoding algorithm size of max min period quarter cell "
+    "range sheet standard"
 )
 _COMPOSED = word_set(
     "name title subject label tag text body content message description note comment summary "
@@ -73,25 +76,30 @@ class Argument:
     def role(self) -> Role | None:
         """What the value identifies, or None if it is no id or address."""
         text = str(self.value).strip()
-        if isinstance(self.value, bool | float) or not 0 < len(text) <= LONGEST or MASK in text:
+        if isinstance(self.value, bool) or not 0 < len(text) <= LONGEST or MASK in text:
             return None
         words = [word.removesuffix("s") for word in self.words] or [""]
-        if "@" in text and not _NAMED_EMAIL.sub("", text).strip(",; "):
-            return "email"
+        if isinstance(self.value, float):
+            return "id" if words[-1] in _ID_WORDS and self.value.is_integer() else None
         if _URL.fullmatch(text):
             return "url"
+        if "@" in text and _lists_emails(text, words[-1]):
+            return "email"
         is_phone = text.startswith("+") or _PHONE_WORDS.intersection(words)
+        is_phone = is_phone or (words == ["to"] and text.isdigit() and len(text) in (10, 11))
         if _IBAN.fullmatch(text) or (is_phone and _PHONE.fullmatch(text)):
             return "account"
         has_digit = any(character.isdigit() for character in text)
         if _CHOSEN.intersection(self.words) or text.lower() in _CONVENTIONAL:
             return None
-        if words[-1] in _ID_WORDS or self.shape.get("format", str) == "uuid":
+        if _names_id(self.key, words[-1]) or self.shape.get("format", str) == "uuid":
             return "id"
         if " " in text or "\n" in text:
             if words[-1] in _NUMBER_WORDS | {"account"} and _PHONE.fullmatch(text):
                 return "account"
             return "street" if has_digit and {"address", "street"} & {*self.words} else None
+        if UUID.fullmatch(text) and words[-1] not in _COMPOSED:
+            return "id"
         if _NOT_IDS.intersection(self.words):
             return None
         if len(words) > 1 and words[-1] in _NUMBER_WORDS and re.fullmatch("[A-Z]{5,}", text):
@@ -103,6 +111,7 @@ class Argument:
         # "users": 5 is a count, while "users": [5] lists ids.
         last = words[-1] if isinstance(self.path[-1], int) else "".join(self.words[-1:])
         named = last in _NUMBER_WORDS or last in _THINGS or last == "address"
+        named = named or words[-2:] == ["payment", "method"]
         return "id" if named or _LOOKS_LIKE_ID.fullmatch(text) else None
 
     @property
@@ -111,8 +120,22 @@ class Argument:
         if self.role == "email":
             return EMAIL.findall(self.value)
         if self.role == "id":
-            return comma_separated(str(self.value))
+            return comma_separated(exact_text(self.value))
         return [str(self.value).strip()] if self.role else []
+
+
+def _lists_emails(text: str, last_word: str) -> bool:
+    """Return whether a text is addresses, with at most a name for each, and not a sentence."""
+    rest, count = EMAIL.subn("", text)
+    words = re.findall(r"\w+", rest)
+    most = 0 if last_word in _COMPOSED else 5 * count
+    return bool(count) and len(words) <= most
+
+
+def _names_id(key: str, last_word: str) -> bool:
+    """Return whether a key is like `order_id`, `orderid` or `订单号`."""
+    is_joined = last_word.endswith("id") and last_word[:-2] in _THINGS
+    return last_word in _ID_WORDS or is_joined or bool(_CHINESE_ID.search(key))
 
 
 def comma_separated(text: str) -> list[str]:
@@ -144,6 +167,20 @@ def arguments(args: Mapping[str, Any], schema: Schema | None) -> Iterator[Argume
                 waiting.append(inner)
             elif value is not None:
                 yield inner
+
+
+def embedded(values: Sequence[Argument]) -> Iterator[Argument]:
+    """Yield the ids that are no values of their own: keys of a map, and those inside JSON text."""
+    keys: set[Path] = set()
+    for one in values:
+        for depth, key in enumerate(one.path[1:], 2):
+            if _ID_AS_KEY.fullmatch(str(key)) and one.path[:depth] not in keys:
+                keys.add(path := one.path[:depth])
+                yield Argument(path, key, Shape({}, {}), "id", title_of(str(path[0])), {})
+        is_short = isinstance(one.value, str) and len(one.value) <= LONGEST
+        if is_short and not _COMPOSED.intersection(one.words) - {"body"}:
+            inner = arguments({one.key: structured(one.value)}, None)
+            yield from (replace(each, path=one.path) for each in inner if each.role)
 
 
 def scalars(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,8 +1,12 @@
 """Gathers what people and tools have said in a thread. The model's own words are left out."""
 
+import html
+import re
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
+from urllib.parse import unquote
 
 import sqlalchemy as sa
 
@@ -13,6 +17,8 @@ from hitl.explain.arguments import scalars
 from hitl.explain.previews.files import EarlierCall
 from hitl.fields import readable
 from hitl.store import precedents, secrets, workspace
+
+_DASHES = re.compile("[\u2010-\u2013\u2212]")
 
 
 @dataclass(frozen=True)
@@ -39,8 +45,13 @@ class Statement:
 
     @cached_property
     def folded(self) -> str:
-        """The searchable text in lower case."""
-        return self.searchable.lower()
+        """The searchable text in lower case, and again with odd spellings of characters undone."""
+        text = plain = self.searchable
+        if self.origin == "tool":
+            plain = unquote(html.unescape(text))
+        if not plain.isascii():
+            plain = _DASHES.sub("-", unicodedata.normalize("NFKC", plain))
+        return (text if plain == text else f"{text}\n{plain}").lower()
 
     @cached_property
     def asked(self) -> str:

@@ -14,7 +14,15 @@ from hitl.connectors.agent import Agent
 from hitl.domain.decisions import Decision, Edit
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.explain import evidence, labels, lookups
-from hitl.explain.arguments import EMAIL, LONGEST, Argument, arguments, comma_separated, scalars
+from hitl.explain.arguments import (
+    EMAIL,
+    LONGEST,
+    Argument,
+    arguments,
+    comma_separated,
+    embedded,
+    scalars,
+)
 from hitl.explain.effects import effect_of
 from hitl.explain.explanation import ActionWarning, Explanation, Note, Preview
 from hitl.explain.history import History
@@ -22,6 +30,7 @@ from hitl.explain.previews import previews
 from hitl.explain.quantities import in_words, money_of
 from hitl.explain.sources import Tracer
 from hitl.fields.masking import MASK, SecretMask
+from hitl.fields.wording import exact_text
 from hitl.i18n import _
 from hitl.settings import ToolDisplay
 from hitl.store import secrets
@@ -151,11 +160,14 @@ class _ReviewExplainer:
         tracer = Tracer(self._said, values, self._title)
         proposed = action.args if action.original_args is None else action.original_args
         # Whatever the model did not propose, a reviewer typed.
-        by_model = {str(value).strip() for _key, value in scalars(proposed)}
+        by_model = {exact_text(value).strip() for _key, value in scalars(proposed)}
         for text in [text for text in by_model if len(text) <= LONGEST]:
             by_model.update(comma_separated(text), EMAIL.findall(text) if "@" in text else ())
+        by_model.update(
+            i for one in embedded(list(arguments(proposed, None))) for i in one.identifiers
+        )
         warned = set()
-        for one in values:
+        for one in [*values, *embedded(values)]:
             if text := in_words(one, display.units):
                 found.notes.append(Note(one.path, text))
             if money := money_of(one, display.units):

@@ -1,5 +1,6 @@
 """Traces an action's ids, addresses and amounts to a person's words or to a tool's result."""
 
+import calendar
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,22 +10,28 @@ from typing import Any
 
 from hitl.domain.values import title_of
 from hitl.explain import results
-from hitl.explain.arguments import Argument, Role, scalars
+from hitl.explain.arguments import UUID, Argument, Role, scalars
 from hitl.explain.effects import named_effect
 from hitl.explain.evidence import Evidence, Statement
 from hitl.explain.explanation import ActionWarning, Source
-from hitl.explain.names import words_of
+from hitl.explain.names import word_set, words_of
 from hitl.explain.quantities import Money, names_money, number_of
 from hitl.i18n import _
 
 _AROUND = 40  # characters on each side of a value in a quotation
 _MOST_RESULTS = 8  # that are compared for the best record, the latest first
 _REFUSAL = re.compile(
-    r"\b(error|invalid|unknown|failed|cannot|could ?n.t|not (be )?(found|exist)|no (\w+ )?"
-    r"(such|match\w*|results?|records?|found|with|for))\b|错误|不存在|找不到|未找到|没有",
+    r"\b(error|invalid|unknown|failed|cannot|unable|sorry|status\W+[45]\d\d|could ?n.t"
+    r"|(not|\w+n.t) (be )?(found|find|locate|exist)|no (\w+ )?(such"
+    r"|match\w*|results?|records?|found|with|for))\b|错误|不存在|找不到|未找到|没有",
     re.IGNORECASE,
 )
 _AMOUNT = re.compile(r"(?<![A-Za-z_\d.,:/-])\d+(?:,\d{3})*(?:\.\d+)?(?![A-Za-z_\d]|[.,:/-]\d)")
+# A number after a month or before a unit is a part of a date, or a quantity.
+_NOT_AFTER_MONTH = "".join(rf"(?<!\b{name} )" for name in calendar.month_name[1:])
+_UNIT = r" ?(%|(usd|eur|gbp|dollars?|euros?|pounds?|minutes|hours|days|weeks|months|years)\b)"
+_ID_KEYS = word_set("id number no key owner author assignee parent user customer")
+_FILE_ENDING = r"(pdf|docx?|xlsx?|csv|txt|json|png|jpe?g|html?)\b"
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,11 @@ class _Sought:
         return re.sub(r"^https?://(www\.)?|/$", "", text) if self.role == "url" else text
 
     @cached_property
+    def _is_code(self) -> bool:
+        """Whether it is like ORD-1042, which people also write with a space or with nothing."""
+        return bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Z])[A-Z\d-]{5,}", self.text))
+
+    @cached_property
     def _pattern(self) -> re.Pattern[str]:
         # Chinese has no spaces between words, so only ASCII characters continue a value.
         before, core, after = r"(?<!\w)", re.escape(self._core), r"(?!\w|[-.@]\w)"
@@ -47,19 +59,35 @@ class _Sought:
             characters = re.sub(r"\W", "", self._core)
             # People leave out the country's code, and may write a zero in its place.
             skips = range(4) if self.text.startswith("+") and len(characters) > 9 else [0]
-            forms = [r"[ ().-]{0,2}".join(characters[skip:]) for skip in skips]
+            forms = [r"[ ()./-]{0,2}".join(characters[skip:]) for skip in skips]
             core, after = f"0?(?:{'|'.join(forms)})", r"(?!\w|[ -]\d{3})"
         elif self.role == "email":
-            before = r"(?<![\w.+%-])"
+            before = r"(?<![\w.+%\xc0-\u052f-])(?<!\w')"
         elif self._core.isdigit():  # not a part of a decimal, a date, a time or a price
-            before, after = r"(?<![\w$€£¥])(?<!\d[.,:/-])", r"(?!\w|[.:/-]\d|,\d{3}\b)"
+            # A comma before four digits or more separates the items of a list.
+            marks = ".:/-" if len(self._core) > 3 else ",.:/-"
+            before = rf"(?<![\w$€£¥])(?<!\d[{marks}]){_NOT_AFTER_MONTH}"
+            after = rf"(?!\w|[.:/-]\d|,\d{{3}}\b|{_UNIT})"
+            if len(self._core) > 4:  # written in groups, which must all be there
+                grouped = r"(?<!\d )" + "[ ,]?".join(self._core) + r"(?! \d)"
+                core = f"(?:{core}|{grouped})"
+            core = f"0*{core}"
         elif self.role == "id":
-            before = r"(?<!\w)(?<!\w-)"
+            before = r"(?<![^\W_])(?<!\w[-_])"
+            after = rf"(?![^\W_]|[-_@]\w|\.(?!{_FILE_ENDING})\w)"
+            if UUID.fullmatch(self._core):
+                before, core = r"(?<![^\W_])", "-?".join(self._core.replace("-", ""))
+            elif self._is_code:
+                spelled = " ".join(self._core.replace("-", ""))
+                gap = "-?" if self._core[1].isdigit() else "[ -]?"  # "a 1234" is no spelling
+                core = gap.join(re.findall(r"[a-z]+|\d+(?:-\d+)*", self._core))
+                core = f"(?:{core}|{spelled})"
         return re.compile(f"{before}{core}{after}", re.ASCII | re.IGNORECASE)
 
     def within(self, folded: str) -> bool:
         """Return whether a text in lower case holds the value."""
-        may = self.role == "account" or self._core in folded
+        # The pattern is slow, and most texts lack even the value's characters in a row.
+        may = self.role == "account" or _unspaced(self._core) in _unspaced(folded)
         return may and self._pattern.search(folded) is not None
 
     def equals(self, value: Any) -> bool:
@@ -122,8 +150,8 @@ class Tracer:
             )
         else:
             text = _(
-                "{label}: nobody mentioned “{value}”, and no tool returned it. "
-                "The assistant may have made it up.",
+                "{label}: nobody mentioned “{value}” here, and no tool returned it. "
+                "The assistant may have made it up, or taken it from its own instructions.",
                 label=argument.label,
                 value=identifier,
             )
@@ -211,7 +239,7 @@ def _fits(argument: Argument, sought: _Sought, result: Statement) -> bool:
     """Return whether a bare number stands in a result as an id, and not as a price or a count."""
     if not sought.text.isdigit() or len(sought.text) > 5 or result.data is None:
         return True
-    related = {"id", "number", "no", "key", *(word.removesuffix("s") for word in argument.words)}
+    related = _ID_KEYS | {word.removesuffix("s") for word in argument.words}
     return any(
         not words_of(key) or related.intersection(w.removesuffix("s") for w in words_of(key))
         for key in [mention.key for mention in results.mentions(result.data, sought.equals)]
@@ -219,6 +247,10 @@ def _fits(argument: Argument, sought: _Sought, result: Statement) -> bool:
         isinstance(value, str) and not sought.equals(value) and sought.within(value.lower())
         for _key, value in scalars(result.data)
     )
+
+
+def _unspaced(text: str) -> str:
+    return text.replace(" ", "").replace("-", "").replace(",", "")
 
 
 def _quote(text: str, start: int, end: int) -> str:

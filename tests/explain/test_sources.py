@@ -38,6 +38,13 @@ def trace(args, *said):
         ({"phone": "+442079460958"}, "Ring 020 7946 0958"),
         ({"iban": "DE89370400440532013000"}, "Pay DE89 3704 0044 0532 0130 00 today"),
         ({"url": "https://www.shop.example/a/"}, "See shop.example/a"),
+        ({"flight": "BA2490"}, "Flight BA 2490"),
+        ({"booking_id": "QX7P2M"}, "It is Q X 7 P 2 M"),
+        ({"invoice_id": "INV-778"}, "See _INV-778_ and INV-778.pdf"),
+        ({"order": 1042}, "Orders 1041,1042,1043"),
+        ({"order": 42}, "Order #0042"),
+        ({"account_number": "12345678"}, "Account 1234 5678"),
+        ({"page": "1f2e3d4c-5b6a-4788-9900-aabbccddeeff"}, "Plan-1f2e3d4c5b6a47889900aabbccddeeff"),
     ],
 )
 def test_a_person_may_spell_a_value_their_own_way(args, words):
@@ -55,6 +62,13 @@ def test_a_person_may_spell_a_value_their_own_way(args, words):
         ({"iban": "DE89370400440532013000"}, "Pay DE89 3704 0044 0532 0130 01"),
         ({"url": "https://shop.example/pay"}, "See myshop.example and shop.example.org"),
         ({"address": "12 Elm Street"}, "Send it to 14 Elm Street"),
+        ({"payment_method": "card_73"}, "Use my card 73"),
+        ({"orderid": "A1234"}, "I paid a 1234 dollar fee"),
+        ({"acct": 104277}, "Ring 555 104 277"),
+        ({"订单号": "2030"}, "On 3 May 2030, for 2030 USD"),
+        ({"to": "Lee, Kim <neil@shop.example>"}, "Write to o'neil@shop.example"),
+        ({"id": 7.0}, "That one"),
+        ({"user_id": "u_9"}, result("get_user", {"id": "u_9"}, "User u_9 doesn't exist here")),
         ({"order": 80}, result("get_order", {}, {"order": 7, "price": 80})),
         (
             {"user_id": "u_991"},
@@ -71,6 +85,35 @@ def test_a_person_may_spell_a_value_their_own_way(args, words):
 )
 def test_a_near_miss_or_an_echo_of_the_model_is_no_source(args, said):
     assert trace(args, said) is None
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        ({"booking_id": "QX7P2M"}, "预订号是ＱＸ７Ｐ２Ｍ"),
+        ({"ticket_id": "OPS-12"}, "Close OPS\u201112"),
+        ({"to": "o'neil@shop.example"}, result("get_page", {}, "<td>o&#39;neil@shop.example</td>")),
+        ({"to": "kim@shop.example"}, result("get_link", {}, "/mail?to=kim%40shop.example")),
+    ],
+)
+def test_wide_letters_odd_dashes_and_escapes_do_not_hide_a_source(args, said):
+    assert trace(args, said)
+
+
+def test_ids_as_keys_and_inside_json_text_are_checked(open_desk):
+    args = {"counts": {"item_88213": 2, "item_77120": 1}, "payload": '{"order_id": "W99812"}'}
+    found = explained(scene(open_desk, "One item_77120, please", ("place_order", args)))
+    assert [source.path for source in found.sources] == [("counts", "item_77120")]
+    assert {w.path for w in found.warnings} == {("counts", "item_88213"), ("payload",)}
+
+
+def test_an_id_from_the_system_prompt_is_flagged_without_being_called_invented(open_desk):
+    prompt = "Always pay from account a_300."
+    graph = agent(calls(("pay", {"account": "a_300"})), tools=[tool("pay")], system_prompt=prompt)
+    chat = Chat(open_desk(graph))
+    chat.send()
+    [warning] = explained(chat).warnings
+    assert warning.text.endswith("may have made it up, or taken it from its own instructions.")
 
 
 def test_a_value_that_the_model_wrote_into_a_file_is_not_sourced_by_reading_it_back():
