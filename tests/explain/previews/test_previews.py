@@ -25,7 +25,7 @@ def email(body):
     ("name", "args", "expected"),
     [
         ("ask", {"query": "delete from orders"}, ("StepsPreview", "deletes")),
-        ("db_query", {"query": "vacuum"}, ("StepsPreview", "unknown")),
+        ("db_query", {"query": "vacuum"}, ("StepsPreview", "changes")),
         ("batch", {"statements": ["SELECT 1 -- a", "DROP TABLE t"]}, ("StepsPreview", "deletes")),
         ("terminal", {"commands": ["ls", "rm a"]}, ("StepsPreview", "deletes")),
         ("shell", {"command": ["bash", "-c", "rm a"]}, ("StepsPreview", "deletes")),
@@ -175,6 +175,15 @@ def test_plain_text_stays_as_written():
         ("请访问bank.com登录", "https://evil.test", True),
         ("help@bank.com", "mailto:help@evil.test", True),
         ("www.bank.com", "javascript:go()", True),
+        ("bank.com", "steam://run/1", True),
+        ("bank.com", "javascript://bank.com/%0ago()", True),
+        ("ｂａｎｋ．ｃｏｍ", "https://evil.test", True),
+        ("bank.cоm", "https://evil.test", True),
+        ("bank.finance/login", "https://evil.test", True),
+        ("bank.pl", "https://evil.test", True),
+        ("<img alt='bank.com'>", "https://evil.test", True),
+        ("help@bank.com", "mailto:other@bank.com", True),
+        ("setup.py and README.md", "https://files.test", False),
         ("www.Bank.com", "https://login.bank.com/a", False),
         ("请访问bank.com", "https://bank.com", False),
         ("https://bank.com/a.com", "https://bank.com/a.com", False),
@@ -187,9 +196,25 @@ def test_link_whose_text_names_another_site_is_a_warning(text, address, warned):
     assert [warning.code for warning in warnings] == ["link_mismatch"] * warned
 
 
-@pytest.mark.parametrize("link", ["[bank.com](https://evil.test)", "<https://evil.test|bank.com>"])
+@pytest.mark.parametrize(
+    "link",
+    [
+        "[bank.com](https://evil.test)",
+        "<https://evil.test|bank.com>",
+        '[bank.com](<https://evil.test> "Bank")',
+        "[bank.com][1]\n\n[1]: https://evil.test",
+        "Hi<br>[bank.com](https://evil.test)",
+        "<a/href=//evil.test>bank.com</a>",
+    ],
+)
 def test_chat_links_are_checked_too(link):
     assert email(link).warnings[0].text == "A link reads “bank.com” but leads to “evil.test”."
+
+
+def test_an_address_is_in_view_whatever_its_scheme_and_a_disguised_one_is_a_warning():
+    assert "steam://run/1" in email('<a href="steam://run/1">Play</a>').html
+    [warning] = email("Sign in at https://bank.com@evil.test/login").warnings
+    assert warning.text.endswith("leads to “evil.test”.")
 
 
 def test_written_table_is_drawn_as_one():

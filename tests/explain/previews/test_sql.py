@@ -6,6 +6,7 @@ from hitl.explain.previews import previews
 
 EFFECTS = {
     "reads": [
+        "SELECT commit FROM builds",
         "SELECT * FROM orders",
         "SELECT `Total sum` FROM `Open orders` WHERE `No.` = '7';",
         "SELECT TOP 3 [Full name] FROM people",
@@ -25,6 +26,8 @@ EFFECTS = {
         "PRAGMA table_info(orders)",
     ],
     "changes": [
+        "COPY t FROM '/tmp/a.csv'",
+        "RENAME TABLE t TO u",
         "SELECT * INTO copy FROM t",
         "SELECT nextval('numbers')",
         "WITH u AS (UPDATE t SET a = 1 WHERE b = 2 RETURNING *) SELECT * FROM u",
@@ -56,6 +59,8 @@ EFFECTS = {
         "DROP VIEW v",
     ],
     "unknown": [
+        "SELECT * FROM t\nRECONFIGURE",
+        "SELECT 1\nCOMMIT",
         "SELECT purge_orders()",
         "SELECT * FROM dblink_exec('DELETE FROM t')",
         "SELECT a FROM t WHERE pg_terminate_backend(a)",
@@ -66,8 +71,8 @@ EFFECTS = {
         "SELECT 1 /*!50000 , purge() */",
         "CALL clean_up()",
         "DO $$ BEGIN DELETE FROM t; END $$",
-        "PRAGMA writable_schema = 1",
-        "COPY t FROM '/tmp/a'",
+        "PRAGMA writable_schema(1)",
+        "COPY t TO '/tmp/a'",
         "SELEKT everything",
         "-- nothing",
         "SELECT " + "(" * 3000,
@@ -144,6 +149,10 @@ def test_ordinary_statement_has_no_warning(sql):
 @pytest.mark.parametrize(
     ("sql", "summary"),
     [
+        (
+            "DELETE FROM t WHERE at < '2029-01-01'",
+            "Deletes the rows of “t” where “at” is before “2029-01-01”.",
+        ),
         ("DELETE FROM customers", "Deletes every row of “customers”."),
         (
             "UPDATE pay SET sum = sum * 2 WHERE team = 'A' AND (age > 60 OR boss IS NOT NULL)",

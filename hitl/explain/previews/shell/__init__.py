@@ -33,13 +33,13 @@ def preview(text: str, path: Path) -> StepsPreview:
     """Return what the command does."""
     reader = _Reader()
     reader.read(text)
-    found, warnings = reader.found, {}
+    found = reader.found
     if not found.steps:
         found.add("unknown", _("No step that does anything was found in this command."))
     if found.runs_download():
         warning = _("This downloads something and runs it. It could do anything on the computer.")
-        warnings[warning] = "runs_download"
-    return steps_preview("shell", path, found.steps, warnings)
+        found.warnings[warning] = "runs_download"
+    return steps_preview("shell", path, found.steps, found.warnings)
 
 
 class _Reader:
@@ -78,6 +78,9 @@ class _Reader:
                 return
             case "variable_assignment" | "for_statement":
                 self._assign(_text(node.named_children[0]))
+            case "unset_command":
+                for variable in node.named_children:
+                    self._assign(_text(variable))
             case "test_command":
                 self.found.add("reads", _("Checks a condition."))
             case "function_definition":

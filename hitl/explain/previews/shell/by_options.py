@@ -32,12 +32,15 @@ _SUBCOMMANDS: dict[str, dict[str, tuple[Effect, str]]] = {
         "push": ("sends", N_("Sends the project's changes to a server.")),
     },
     "docker kubectl": {
-        "ps images logs inspect get describe version": ("reads", N_("Looks at running services.")),
+        "ps ls images logs inspect get describe version": (
+            "reads",
+            N_("Looks at running services."),
+        ),
         "start stop restart kill apply scale": (
             "changes",
             N_("Starts, stops or changes services."),
         ),
-        "rm rmi delete": ("deletes", N_("Deletes services or their data.")),
+        "rm rmi delete prune": ("deletes", N_("Deletes services or their data.")),
     },
     "systemctl": {
         "status is-active list-units": ("reads", N_("Looks at running services.")),
@@ -48,7 +51,15 @@ _SUBCOMMANDS: dict[str, dict[str, tuple[Effect, str]]] = {
     },
     "pip pip3 npm apt apt-get yum dnf brew": _PACKAGES,
 }
-_STARTS_PROGRAM = "--output --ext-diff --open-files-in-pager -O --exec --python --log --log-file"
+# With these, a subcommand may start another program or write a file.
+_STARTS_PROGRAM = """
+    --output --ext-diff --open-files-in-pager -O --exec --python --log --log-file --report
+    --profile-output --kubeconfig --cache-dir --logs-dir
+"""
+# The harmless options that may stand before a subcommand, each with the words that it takes up.
+_BEFORE_SUBCOMMAND = {"git -C": 2, "git --no-pager": 1, "kubectl -n": 2, "kubectl --namespace": 2}
+_DOCKER_OBJECTS = ("builder", "container", "image", "network", "system", "volume")
+_LISTS_BRANCHES = ("-a", "-r", "-v", "-l", "--all", "--list", "--show-current")
 _CURL_SENDS = """
     -d -F -T --data --data-raw --data-binary --data-urlencode --json --form --upload-file
     --post-data --post-file --body-data --body-file
@@ -56,17 +67,23 @@ _CURL_SENDS = """
 
 
 def _subcommand(found: StepList, name: str, words: list[Word]) -> None:
-    if name == "git" and [word.text for word in words[:1]] == ["-C"]:
-        words = words[2:]
+    while words and (skipped := _BEFORE_SUBCOMMAND.get(f"{name} {words[0].text}")):
+        words = words[skipped:]
+    if name == "docker" and words and words[0].text in _DOCKER_OBJECTS:
+        words = words[1:]
     verb, args = words[0].text if words else "", Arguments(words[1:])
     table = next(table for names, table in _SUBCOMMANDS.items() if name in names.split())
     if name == "git":
         branch = verb in ("branch", "tag", "push")
+        drops_stash = verb == "stash" and any(w.text in ("drop", "clear") for w in words[1:2])
         if verb in ("branch", "tag", "remote") and not args.operands:
-            verb = "log" if all(o in ("-a", "-r", "-v", "-l") for o, _v in args.options) else verb
-        elif args.has("--hard") or (branch and args.has("-d -D --delete")):
+            verb = "log" if all(o in _LISTS_BRANCHES for o, _v in args.options) else verb
+        elif args.has("--hard") or (branch and args.has("-d -D --delete")) or drops_stash:
             verb = "rm"
-        elif verb == "push" and args.has("-f --force-with-lease --mirror"):
+        elif verb == "push" and (
+            args.has("-f --force-with-lease --mirror --prune")
+            or any(word.text.startswith((":", "+")) for word in args.operands)
+        ):
             found.add("deletes", _("May overwrite other people's work on the server."))
         found.downloads |= verb == "clone"
         found.unpacks |= verb == "clone"
@@ -205,6 +222,19 @@ def _dd(found: StepList, name: str, words: list[Word]) -> None:
     found.save(given.get("of", []))
 
 
+def _database(found: StepList, name: str, words: list[Word]) -> None:
+    """Describe a database client's SQL. The client has commands of its own, so more may happen."""
+    from hitl.explain.previews import sql
+
+    inline = "-c --command" if name == "psql" else "-e --execute"
+    args = Arguments(words, inline)
+    for statement in args.operands[1:] if name == "sqlite3" else args.values(inline):
+        parsed = sql.preview(statement.text, ())
+        found.steps += [step for step in parsed.steps if step.effect != "unknown"]
+        found.warnings |= {warning.text: warning.code for warning in parsed.warnings}
+    found.unknown(name)
+
+
 def _crontab(found: StepList, name: str, words: list[Word]) -> None:
     args = Arguments(words, "-u")
     if args.has("-r"):
@@ -223,7 +253,8 @@ _GROUPS: dict[str, Callable[[StepList, str, list[Word]], None]] = {
     "zip unzip": _zip,
     "gzip gunzip bzip2 bunzip2 xz unxz pigz compress uncompress": _compress,
     "rsync scp": _remote_copy,
-    "tee": _tee,
+    "tee sponge": _tee,
+    "psql mysql mariadb sqlite3": _database,
     "dd": _dd,
     "crontab": _crontab,
 }

@@ -7,7 +7,14 @@ from itertools import takewhile
 
 from hitl.explain.previews.shell.arguments import Arguments, Word, named
 from hitl.explain.previews.shell.by_options import BY_OPTIONS
-from hitl.explain.previews.shell.programs import INTERPRETERS, PROGRAMS, SHELLS, SILENT, WRAPPERS
+from hitl.explain.previews.shell.programs import (
+    INTERPRETERS,
+    NETWORK,
+    PROGRAMS,
+    SHELLS,
+    SILENT,
+    WRAPPERS,
+)
 from hitl.explain.previews.shell.step_list import StepList, file_name
 from hitl.explain.previews.steps import listed, quoted
 from hitl.i18n import _
@@ -52,6 +59,8 @@ class Commands:
             self._script(Word(" ".join(w.text for w in code), any(w.variable for w in code)))
         elif name.rstrip("0123456789.") in INTERPRETERS:
             self._interpreter(name, rest, stdin)
+        elif name == "trap" and len(rest) > 1:
+            self._script(rest[0])
         elif name == "ssh":
             self._ssh(rest)
         elif name == "xargs":
@@ -99,7 +108,8 @@ class Commands:
         too_many = program.most is not None and (
             len(operands) > program.most or any(word.label or "*" in word.text for word in operands)
         )
-        if args.has(program.unless) or too_many or sets_clock:
+        has_command = "+" in program.unless and any(word.text.startswith("+") for word in words)
+        if args.has(program.unless) or too_many or sets_clock or has_command:
             self.found.unknown(name)
             return
         if name == "rm" and args.has("-r -R --recursive"):
@@ -113,7 +123,9 @@ class Commands:
                 others=named(operands[:-1]),
                 last=named(operands[-1:]),
             )
-        self.found.add(program.effect, text)
+        # A name that is looked up can carry data out, as in `dig $(cat key).host.example`.
+        leaks = program.sentence == NETWORK and any(word.computed for word in words)
+        self.found.add("sends" if leaks else program.effect, text)
         self.found.save(args.values(program.saves))
         if name in ("cp", "mv", "install") and operands:
             if any(file_name(word.text) in self.found.files_saved for word in operands[:-1]):

@@ -20,7 +20,7 @@ class Program:
     saves: str = ""
     """The options whose value is a file that it writes."""
     unless: str = ""
-    """The options with which its effect is unknown."""
+    """The options with which its effect is unknown. "+" stands for any word that starts with it."""
     most: int | None = None
     """The number of operands beyond which its effect is unknown."""
 
@@ -32,14 +32,14 @@ _SEARCHES = N_("Searches {rest} for {first}.")
 _LISTS = N_("Lists the files in {what}.")
 _INSPECTS = N_("Shows facts about {what}.")
 _SYSTEM = N_("Shows facts about the computer.")
-_NETWORK = N_("Looks up {what} on the network.")
+NETWORK = N_("Looks up {what} on the network.")
 _SORTS = N_("Sorts {what}.")
 _COPIES = N_("Copies {others} to {last}, replacing any file of the same name.")
 _GREP = "-e -f -m -A -B -C -d --regexp --file --include --exclude --exclude-dir"
 
 _GROUPS = {
-    "cat tac nl zcat bzcat xzcat gzcat more strings": Program("reads", _SHOWS),
-    "less zless": Program("reads", _SHOWS, saves="-o -O --log-file --LOG-FILE"),
+    "cat tac nl zcat bzcat xzcat gzcat strings": Program("reads", _SHOWS),
+    "less zless more": Program("reads", _SHOWS, saves="-o -O --log-file --LOG-FILE", unless="+"),
     "head tail": Program("reads", _SHOWS_PART, "-n -c"),
     "cut": Program("reads", _SHOWS_PART, "-d -f -c -b"),
     "jq": Program("reads", N_("Picks {first} out of {rest}.")),
@@ -70,9 +70,10 @@ _GROUPS = {
     "which whereis type locate whatis apropos": Program("reads", _INSPECTS),
     "file": Program("reads", _INSPECTS, unless="-C --compile"),
     "man": Program("reads", _INSPECTS, unless="-P -H -C --pager --html --config-file"),
-    """pwd whoami who w id groups uname uptime df free ps pstree pgrep pidof top lsof nproc arch tty
+    """pwd whoami who w id groups uname uptime df free ps pstree pgrep pidof top nproc arch tty
     lscpu lsblk lsusb lspci lsmod printenv locale users last logname netstat vmstat iostat getent
     getconf dirs finger lsb_release""": Program("reads", _SYSTEM),
+    "lsof": Program("reads", _SYSTEM, "-c -u -p", unless="-D"),
     "jobs": Program("reads", _SYSTEM, unless="-x"),
     "bc factor": Program("reads", N_("Works out {what}.")),
     "hostname": Program("reads", _SYSTEM, unless="-F -b --file --boot", most=0),
@@ -85,7 +86,7 @@ _GROUPS = {
     "test [": Program("reads", N_("Checks a condition."), unless="-v"),
     "sleep wait": Program("reads", N_("Waits.")),
     "cd pushd": Program("reads", N_("Goes to {what}.")),
-    "dig host nslookup whois ping traceroute": Program("reads", _NETWORK, "-c -t -W"),
+    "dig host nslookup whois ping traceroute": Program("reads", NETWORK, "-c -t -W"),
     "rm unlink": Program("deletes", N_("Deletes {what}.")),
     "rmdir": Program("deletes", N_("Deletes {what}, if empty.")),
     "shred srm wipefs mkfs mkfs.ext4 mkfs.xfs mkfs.vfat": Program(

@@ -15,6 +15,8 @@ class StepList:
     """The steps so far, and what is needed to tell whether a download is run."""
 
     steps: list[Step] = field(default_factory=list)
+    warnings: dict[str, str] = field(default_factory=dict)
+    """The code of each warning, by its text."""
     downloads: bool = False
     unpacks: bool = False
     runs_input: bool = False

@@ -1,5 +1,7 @@
 """Puts SQL values and conditions into words, and finds conditions that leave no row out."""
 
+import re
+
 from sqlglot import exp
 from sqlglot.optimizer.simplify import simplify
 
@@ -19,6 +21,12 @@ _COMPARISONS: dict[type[exp.Expr], tuple[str, str]] = {
     exp.ILike: (N_("{left} fits the pattern {right}"), N_("{left} does not fit {right}")),
     exp.In: (N_("{left} is among {right}"), N_("{left} is not among {right}")),
     exp.Between: (N_("{left} is between {right}"), N_("{left} is not between {right}")),
+}
+_FOR_DATES = {
+    "{left} is above {right}": N_("{left} is after {right}"),
+    "{left} is below {right}": N_("{left} is before {right}"),
+    "{left} is at least {right}": N_("{left} is {right} or later"),
+    "{left} is at most {right}": N_("{left} is {right} or earlier"),
 }
 _TOTALS: dict[type[exp.Expr], str] = {
     exp.Sum: N_("the total of {value}"),
@@ -71,6 +79,8 @@ def condition(node: exp.Expr, negated: bool = False) -> str:
             others = node.expressions or [node.args.get("query") or node.expression]
         if all(others):
             sentence = _COMPARISONS[type(node)][negated != bool(node.args.get("negate"))]
+            if re.match(r"\d{4}-\d\d-\d\d", others[0].name):
+                sentence = _FOR_DATES.get(sentence, sentence)
             return _(sentence, left=value(node.this), right=listed(map(value, others)))
     if negated:
         return _("it is not so that ({condition})", condition=condition(node))

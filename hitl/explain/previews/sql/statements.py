@@ -19,13 +19,18 @@ _PURE_FUNCTIONS = """
     pg_database_size pg_relation_size pg_size_pretty pg_total_relation_size pg_typeof
     pragma_table_info printf quote regexp_matches row_to_json sec_to_time sqlite_version std
     strcmp strftime subdate time time_format time_to_sec timediff to_json to_jsonb total typeof
-    unix_timestamp unixepoch user version weekday yearweek
+    plainto_tsquery to_tsquery to_tsvector ts_rank unix_timestamp unixepoch user
+    version weekday yearweek
 """
 _READING_PRAGMAS = """
     database_list foreign_key_list index_info index_list table_info table_list table_xinfo
 """
 # SQL Server needs no semicolon, and sqlglot reads `SELECT 1 DELETE FROM t` as naming a column.
 _VERBS = "alter create delete drop exec execute grant insert kill merge shutdown truncate update"
+# These statements are one word, so they pass for an alias. A column may well have such a name.
+_LONE_VERBS = "checkpoint commit reconfigure revert rollback setuser"
+# sqlglot leaves these statements as text.
+_UPKEEP = "CLUSTER OPTIMIZE REFRESH REINDEX RENAME VACUUM"
 _CHANGES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 
 
@@ -86,7 +91,7 @@ class Interpretation:
             self._add_step(
                 "unknown", _("Uses the function {name}, whose effect is unknown.", name=called)
             )
-        elif isinstance(node, exp.Identifier) and node.sql().lower() in _VERBS.split():
+        elif isinstance(node, exp.Identifier) and _may_be_verb(node):
             self.steps.append(not_understood())
 
     def _statement(self, node: exp.Expr) -> None:
@@ -126,6 +131,10 @@ class Interpretation:
                     self._drop(drop)
             case exp.Create():
                 self._create(node)
+            case exp.Copy() if node.args.get("kind"):  # COPY FROM
+                self._add_step("changes", _("Adds rows to {table}.", table=name(node.this)))
+            case _ if _changes_setup(node):
+                self._add_step("changes", _("Changes how the database is set up or stored."))
             case exp.Grant() | exp.Revoke():
                 self._add_step("changes", _("Changes who may use the data."))
             case exp.Transaction() | exp.Use():
@@ -213,6 +222,20 @@ class Interpretation:
 
 def _setting(column: exp.Expr, cell: exp.Expr) -> str:
     return _("{column} set to {value}", column=value(column), value=value(cell))
+
+
+def _may_be_verb(node: exp.Identifier) -> bool:
+    is_alias = node.arg_key == "alias" or isinstance(node.parent, exp.TableAlias)
+    word = node.sql().lower()
+    return word in _VERBS.split() or (is_alias and word in _LONE_VERBS.split())
+
+
+def _changes_setup(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Command):
+        return node.name.upper() in _UPKEEP.split()
+    if isinstance(node, exp.Pragma):
+        return isinstance(node.this, exp.EQ)
+    return isinstance(node, exp.Comment | exp.Analyze | exp.Refresh)
 
 
 def _only_describes(node: exp.Expr) -> bool:
