@@ -100,9 +100,11 @@ class MessagePreview(Preview):
     """An email or a message, as its recipient will see it.
 
     `html` is safe to draw: it fetches nothing, and each link is text followed by its address.
+    `is_plain` says that the body is plain text, which looks the same in its field.
     """
 
     headers: tuple[tuple[str, str], ...]
+    is_plain: bool
     html: str
 
 

@@ -13,10 +13,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hitl.domain.values import plain
-from hitl.explain.explanation import Preview
+from hitl.explain.explanation import Preview, TablePreview
 from hitl.explain.previews import previews
 from hitl.fields import readable
 from hitl.fields.masking import scrub
+from hitl.fields.shape import Shape
 from hitl.i18n import _
 
 log = logging.getLogger(__name__)
@@ -41,9 +42,12 @@ class Lookup:
             return [Preview(path=(), summary=_("The tool's own preview could not be loaded."))]
         if not (found := scrub(self.result.result(), secrets)):
             return []
-        rows = [found] if isinstance(found, dict) else found
-        if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
-            drawn = previews("", {"rows": rows}, kind="table")
+        if isinstance(found, dict):  # one record is drawn from top to bottom, to fit a phone
+            labels = Shape({}, {}).labels(found)
+            rows = tuple((labels[key], readable(value)) for key, value in found.items())
+            return [TablePreview(path=(), columns=(), rows=rows)]
+        if isinstance(found, list) and all(isinstance(row, dict) for row in found):
+            drawn = previews("", {"rows": found}, kind="table")
         else:
             text = found if isinstance(found, str) else readable(found)
             drawn = previews("", {"text": text}, kind="markdown")

@@ -185,6 +185,8 @@ def decided_on(record: Record) -> str:
 
 def _granted_by(record: Record) -> str | None:
     """Return who approved the action in advance, if someone did."""
+    if isinstance(by := record.stored("by"), events.Event):
+        return person(by.params["name"]) if by.code in ("by_tool_grant", "by_plan_grant") else None
     # The English name is read, because the first release stored no event with it.
     found = _GRANT.fullmatch(record.by) if record.identity == "rule" else None
     return person(found[1]) if found else None

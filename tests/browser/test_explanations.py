@@ -1,5 +1,6 @@
 """The explanation on the card, and the card in someone else's app."""
 
+import re
 import sys
 
 import pytest
@@ -28,7 +29,8 @@ def test_previews_are_inert_follow_edits_and_open_at_the_top_on_a_phone(tmp_path
         expect(email.locator(".hitl-document")).to_contain_text("https://pay.example.net/x")
         expect(email).to_contain_text("From the conversation")
         expect(page.locator(".hitl-document h1")).to_have_text("Opening hours")
-        expect(program.locator("pre")).to_contain_text("<script>")
+        expect(tab.field("Code", program)).to_have_value(re.compile("<script>"))
+        expect(tab.field("Code", program)).to_have_css("font-family", re.compile("monospace"))
         expect(rows.get_by_role("cell", name="Leeds")).to_be_visible()
         expect(tab.cards.locator("a, img, iframe, link, script, style")).to_have_count(0)
 

@@ -10,7 +10,7 @@ from hitl.explain.explanation import CodePreview, MarkdownPreview, TablePreview
 from hitl.explain.previews.markup import inert
 from hitl.fields import readable
 from hitl.fields.hidden import reveal
-from hitl.fields.shape import Path
+from hitl.fields.shape import Path, Shape
 from hitl.i18n import _, ngettext
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True})
@@ -48,8 +48,9 @@ def table(value: str | list[Any], path: Path) -> TablePreview:
         delimiter = max(",\t;", key=value.partition("\n")[0].count)
         columns, *rows = csv.reader(io.StringIO(value, newline=""), delimiter=delimiter)
     elif all(isinstance(row, dict) for row in value):
-        columns = list(dict.fromkeys(key for row in value[:_MOST_ROWS] for key in row))
-        rows = [[row.get(key, "") for key in columns] for row in value[:_MOST_ROWS]]
+        keys = list(dict.fromkeys(key for row in value[:_MOST_ROWS] for key in row))
+        rows = [[row.get(key, "") for key in keys] for row in value[:_MOST_ROWS]]
+        columns = list(Shape({}, {}).labels(keys).values())
     else:
         rows = [row if isinstance(row, list) else [row] for row in value]
     width = max(map(len, [columns, *rows]))

@@ -7,7 +7,7 @@ from typing import Any
 
 from hitl.explain.explanation import Effect, MessagePreview
 from hitl.explain.names import parts_of, snake_case
-from hitl.explain.previews.markup import inert, link_warnings
+from hitl.explain.previews.markup import inert, link_warnings, links_in
 from hitl.explain.previews.steps import listed
 from hitl.fields import readable
 from hitl.fields.hidden import reveal
@@ -27,10 +27,8 @@ _HEADERS = {
     N_("Attachments"): "attachment attachments",
 }
 _TAG = re.compile(
-    r"<(a\s[^<>]*href|img\s[^<>]*src|br\s*/?>|/(p|div|b|i|td|li|h\d|span|strong|html)>)", re.I
+    r"<(a[\s/][^<>]*href|img\s[^<>]*src|br\s*/?>|/(p|div|b|i|td|li|h\d|span|strong|html)>)", re.I
 )
-# Chat programs draw `[text](address)` and `<address|text>` as links.
-_CHAT_LINK = re.compile(r"\[([^\[\]\n]+)\]\((\w+:[^()\s]+)\)|<(\w+:[^<>|\s]+)\|([^<>\n]+)>")
 
 
 def has_recipient(args: Mapping[str, Any]) -> bool:
@@ -43,12 +41,11 @@ def preview(
 ) -> MessagePreview:
     """Return the message whose body is the argument `key`, which has the schema `field`."""
     body, path = args[key], (key,)
-    if _is_html(args, key, field):
+    if is_html := _is_html(args, key, field):
         shown, warnings = inert(body, path)
     else:
         shown = "<p>" + html.escape(reveal(body)).replace("\n", "<br>") + "</p>"
-        links = [(a or d, b or c) for a, b, c, d in _CHAT_LINK.findall(body)]
-        warnings = link_warnings(links, path)
+        warnings = link_warnings(links_in(body), path)
     headers = [(_(label), _header(args, names)) for label, names in _HEADERS.items()]
     recipients = listed(each for names in _RECIPIENTS.values() for each in _header(args, names))
     effect: Effect | None = None
@@ -62,6 +59,7 @@ def preview(
         summary=summary,
         warnings=warnings,
         headers=tuple((label, ", ".join(values)) for label, values in headers if values),
+        is_plain=not is_html,
         html=shown,
     )
 

@@ -79,18 +79,20 @@ def _draw_preview(preview: Preview) -> None:
             [(step.text, "plain" if step.effect == "reads" else "strong") for step in preview.steps]
         )
         return
-    if preview.summary and not (isinstance(preview, MessagePreview) and preview.headers):
-        text.write(preview.summary, "strong" if isinstance(preview, FilePreview) else "quiet")
+    if isinstance(preview, MessagePreview) and not preview.is_plain:
+        text.document(preview.html, preview.headers)
+        return
+    if preview.summary:
+        is_grave = isinstance(preview, FilePreview | CodePreview)
+        text.write(preview.summary, "strong" if is_grave else "quiet")
+    # A plain message, code, or a diff that only adds lines would repeat the field that holds it.
     match preview:
-        # A diff that only adds lines would repeat the field that holds them.
         case FilePreview(diff=diff) if any(line.mark in ("same", "removed") for line in diff):
             text.diff([(line.mark, _spans(line)) for line in diff])
-        case MessagePreview():
-            text.document(preview.html, preview.headers)
         case MarkdownPreview():
             text.document(preview.html)
         case CodePreview():
-            text.code(preview.code)
+            st.html('<span class="hitl-has-code"></span>')  # see style.css
         case TablePreview():
             text.table(preview.columns, preview.rows)
 

@@ -199,7 +199,7 @@ def _step(request: Request, looked_up: dict[object, Outcome], chinese: bool) -> 
     if found and request.tool == "look_up_order":
         return report(found, chinese)
     if found and _refunds_the_rest(request):
-        if not (facts := results.ORDER_FOUND.parse(found.text)):
+        if not (facts := results.parse(results.ORDER_FOUND, found.text)):
             return report(found, chinese)
         if not float(facts["left"]):
             return nothing_left(args["order"], chinese)
