@@ -7,12 +7,12 @@ from hitl.ui import review_card
 
 desk = st.cache_resource(lambda: Desk.open(["office"]))()  # one desk for all visitors
 user = "ana"  # take this from your own sign-in
-if "thread" not in st.query_params:
-    st.query_params["thread"] = desk.start("office", by=user)
-thread = st.query_params["thread"]
+# The same key gives this person the same thread, also after a reload.
+thread = desk.start("office", by=user, key="returns")
 
 st.title("Returns")
-if st.button("Refund order 1044") and not desk.pending(thread):
+# A thread takes no message while it runs or waits for a decision.
+if st.button("Refund order 1044") and desk.wait(thread) != "waiting":
     desk.send(thread, "Refund order 1044", by=user)
     desk.wait(thread)
 for entry in desk.transcript(thread, by=user):

@@ -92,14 +92,14 @@ def load_all(
 
 def add_reviews(agents: Collection[ServedAgent], tools: Collection[str]) -> None:
     """Make these tools pause in every agent, or raise `SetupError` if none has one of them."""
+    for agent in agents if tools else ():
+        agent.add_reviews(tools)
     for name in tools:
         if name != "*" and not any(agent.has_tool(name) for agent in agents):
             known = sorted({tool.name for agent in agents for tool in agent.list_tools()})
             raise SetupError(
                 f"There is no tool “{name}” to review. The tools are: {', '.join(known) or 'none'}."
             )
-    for agent in agents if tools else ():
-        agent.add_reviews(tools)
 
 
 def load(

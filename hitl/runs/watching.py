@@ -132,9 +132,12 @@ def _queue_catch_up(
             runs.enqueue(tx, thread)
         return bool(waiting[0].interrupts)
     if thread.status == "failed" and thread.started_by == str(ANOTHER_PROGRAM):
-        # Nobody here owns it, so nobody could press Try again.
+        # Nobody here owns it, so nobody could press Try again. Only a pause is tried unasked, since
+        # a step that failed may have had an effect.
         run = runs.last(tx, thread_id)
-        if now() > thread.updated_at + timedelta(seconds=2 ** min(run.attempt, 12)):
+        if standing.pause and now() > thread.updated_at + timedelta(
+            seconds=2 ** min(run.attempt, 12)
+        ):
             runs.requeue(tx, run)
         return False
     asked = {reviews.origin(tx, review.id).build for review in reviews.latest(tx, thread_id)}

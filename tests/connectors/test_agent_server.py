@@ -92,6 +92,24 @@ def test_a_graph_that_starts_from_a_form_waits_at_its_breakpoint(talk, agent_ser
     assert ("write", {"topic": topic}) not in agent_server.calls
     assert chat.decide(approve()) == "idle"
     assert f"All about {topic}" in chat.last
+    assert chat.outcomes == ["succeeded"]
+
+
+def test_an_entrypoint_that_takes_one_text_gets_just_that(talk):
+    chat = talk("shouter")
+    assert (chat.send("hello"), chat.last) == ("idle", "HELLO")
+
+
+def test_the_calls_at_a_breakpoint_have_their_own_cards_and_run_only_together(talk, agent_server):
+    chat, (a, b, c) = talk("stepper"), (unique() for _ in range(3))
+    chat.send(f"{a} {b}+{c}")
+    assert chat.decide(approve()) == "waiting"
+    shown = [(action.name, action.args["order"], action.allowed) for action in chat.review.actions]
+    assert shown == [("refund", order, ["approve", "reject"]) for order in (b, c)]
+    assert "only together" in chat.review.actions[0].description
+    assert chat.decide(approve(), reject()) == "idle"
+    assert [agent_server.amounts(order) for order in (a, b, c)] == [[80.0], [], []]
+    assert chat.outcomes == ["succeeded", "not_run", "not_run"]
 
 
 def test_a_remote_graph_gets_the_context_and_who_asks(open_desk, agent_server):
@@ -113,7 +131,10 @@ def test_an_unknown_graph_is_an_error_that_lists_the_graphs(open_desk, agent_ser
 def test_try_again_goes_on_after_a_failure_on_the_server(talk, agent_server):
     chat, signal = talk("printer"), unique()
     assert chat.send(signal) == "failed"
-    assert chat.last == "The assistant failed on its server. You can try again."
+    assert chat.last == (
+        "The assistant failed on its server. "
+        "Check before you try again: it may repeat an action that needed no approval."
+    )
     assert "jammed" in chat.transcript[-1].details["detail"]
     agent_server.signal(signal)
     assert chat.retry() == "idle"
@@ -215,6 +236,42 @@ def test_a_decision_on_what_was_answered_elsewhere_is_not_sent(talk, proxy, othe
     assert chat.decide(approve()) == "waiting"
     assert chat.review.actions[0].args["order"] == second
     assert (proxy.resumes, agent_server.amounts(second), chat.outcomes) == ([], [], ["not_run"])
+
+
+@pytest.mark.parametrize(
+    ("word", "outcome", "sentence"),
+    [("order", "unknown", "at the same moment"), ("slow", "not_run", "withdrawn")],
+)
+def test_another_program_answers_while_the_resume_is_on_its_way(
+    talk, proxy, other, agent_server, word, outcome, sentence
+):
+    """The other program's run has ended when the resume arrives, or it is still in its tool."""
+    chat, first, second = talk(), unique(word), unique()
+    chat.send(f"{first} {second}")
+    answer = {"resume": {"decisions": [edit("refund", order=first, amount=1.0)]}}
+
+    def answer_first(point):
+        if point == "request":
+            start = other.runs.create if word == "slow" else other.runs.wait
+            start(chat.thread, "refunds", command=answer)
+        else:
+            agent_server.signal(first)
+
+    proxy.on_resume = answer_first
+    assert chat.decide(approve()) == "waiting"
+    assert chat.review.actions[0].args["order"] == second
+    assert (agent_server.amounts(first), agent_server.amounts(second)) == ([1.0], [])
+    assert chat.outcomes == [outcome]
+    assert any(sentence in entry.text for entry in chat.transcript)
+
+
+def test_another_programs_pause_in_a_thread_of_the_desk_appears_too(talk, other, monkeypatch):
+    monkeypatch.setattr(watching, "SECONDS", 0.2)
+    chat = talk("asker")
+    assert chat.send("[]") == "idle"
+    other.runs.wait(chat.thread, "asker", input=said('["Which day?"]'))
+    [review] = until(lambda: chat.desk.pending(chat.thread))
+    assert review.actions[0].description == "Which day?"
 
 
 def test_another_programs_pause_appears_once_and_is_withdrawn_when_answered_there(

@@ -8,6 +8,7 @@ import threading
 from http.server import BaseHTTPRequestHandler
 
 import pytest
+from ag_ui import core
 
 from hitl import Desk, DeskError
 from hitl.connectors.remote.delivery import own_result
@@ -85,6 +86,7 @@ def approval(call_id="c1", **more):
     [
         ((401, {}, f"Bad key {KEY}"), "refused access"),
         ((429, {}, ""), "is busy"),
+        ((408, {}, ""), "did not answer in time"),
         ((404, {}, "No such page"), "refused the request"),
         ((502, {}, "<html>Bad gateway</html>"), "reported an error"),
         ((200, {"content-type": "text/html"}, "<html>Sign in</html>"), "cannot read"),
@@ -104,6 +106,14 @@ def test_a_bad_answer_gives_a_plain_sentence_without_the_key(
     assert stage.headers[-1]["authorization"] == f"Bearer {KEY}"
     assert KEY not in caplog.text + repr(talk.transcript[-1].details)
     assert "Traceback" not in caplog.text
+
+
+def test_a_wrong_answer_that_quotes_the_key_leaves_no_part_of_it(chat, stage, monkeypatch, caplog):
+    monkeypatch.setenv("HITL_REMOTE_HEADERS", json.dumps({stage.url: {"x-api-key": KEY * 3}}))
+    stage.answers = [(200, {}, json.dumps({"unknown key": KEY * 3}))]
+    talk = chat(f"langgraph+{stage.url}#refunds")
+    assert talk.send() == "failed"
+    assert KEY[-12:] not in caplog.text + repr(talk.transcript[-1].details)
 
 
 @pytest.mark.parametrize("form", ["langgraph+{}#refunds", "ag-ui+{}"])
@@ -200,6 +210,38 @@ def test_other_interrupts_are_questions_and_the_state_and_context_go_back(open_d
     assert stage.bodies[1]["state"] == {"step": 2}
     assert stage.bodies[1]["forwardedProps"] == {"user_id": "ana", "office": "Leeds"}
     assert talk.outcomes == ["not_run", "succeeded"]
+
+
+def test_attachments_go_as_the_protocols_parts_and_a_refused_message_is_not_kept(chat, stage):
+    stage.answers = [(413, {}, "Too large"), events(finished())]
+    talk = chat(f"ag-ui+{stage.url}")
+    files = {"a.txt": b"Hi", "b.png": b"1", "c.mp3": b"2", "d.pdf": b"3", "e.svg": b"4"}
+    talk.desk.send(talk.thread, "Read these", by="ana", attachments=files)
+    assert (talk.wait(), talk.send("Never mind")) == ("failed", "idle")
+
+    [message] = core.RunAgentInput.model_validate(stage.bodies[0]).messages
+    kinds = [part.type for part in message.content]
+    assert kinds == ["text", "text", "image", "audio", "document", "document"]
+    pdf = message.content[4]
+    assert (pdf.source.value, pdf.metadata) == ("Mw==", {"filename": "d.pdf"})
+    assert [one["content"] for one in stage.bodies[1]["messages"]] == ["Never mind"]
+
+
+def test_a_person_is_warned_once_try_again_could_repeat_an_unreviewed_call(chat, stage):
+    stage.answers = [(429, {}, ""), events(call()), (429, {}, ""), events(finished())]
+    talk = chat(f"ag-ui+{stage.url}")
+    talk.send()
+    assert talk.last.endswith("You can try again.")
+    for _ in range(2):  # the warning outlasts a try that the server refuses
+        assert talk.retry() == "failed"
+        assert talk.last.endswith("it may repeat an action that needed no approval.")
+    assert talk.retry() == "idle"
+    assert [len(body["messages"]) for body in stage.bodies] == [1, 1, 1, 1]
+
+
+def test_a_review_cannot_be_added_to_a_remote_agent(database, stage):
+    with pytest.raises(SetupError, match="whose tools run elsewhere"):
+        Desk.open([f"ag-ui+{stage.url}"], database, review=["refund"])
 
 
 def test_a_refused_decision_is_kept_and_one_that_may_have_arrived_is_asked_about(chat, stage):

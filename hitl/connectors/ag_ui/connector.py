@@ -89,11 +89,17 @@ class AgUiConnector(RemoteConnector):
             return
         if has_begun:
             await self._fail_once_after_crash()
+        before = {"run": self.saved.get("run"), **self._conversation.to_json()}
         resume = await self._close_open_calls()
         if not has_begun:
             self._conversation.add_request(run.id, run.message)
         await self.save(run=run.id, ended=None, **self._conversation.to_json())
-        await self._request(resume, None)
+        try:
+            await self._request(resume, None)
+        except ServerError as error:
+            if error.refused:  # a message that is too large, say, must not go with every later one
+                await self.save(**before)
+            raise
 
     async def resume(self, review: StoredReview, origin: Origin) -> NotResumed | None:
         delivery, question = Delivery(self.context.run, review), None
@@ -150,7 +156,7 @@ class AgUiConnector(RemoteConnector):
     async def _fail_once_after_crash(self) -> None:
         """Fail after a crash, since going on unasked could repeat a call that needs no review."""
         if self.saved["ended"] is None:
-            await self.save(ended="failed")
+            await self.note_broken_off(ended="failed")
             raise ServerError("server_cut_off")
 
     def _open_interrupts(self) -> list[core.Interrupt]:
@@ -212,8 +218,9 @@ class AgUiConnector(RemoteConnector):
             raised = await self._follow(resume)
             with self.server.plain_errors():
                 self._review_of(raised)
-        except ServerError:
-            await self.save(ended="failed", **({"interrupts": []} if self._has_replied else {}))
+        except ServerError as error:
+            save = self.save if error.refused else self.note_broken_off
+            await save(ended="failed", **({"interrupts": []} if self._has_replied else {}))
             raise
         await self._save_results()
         await self.save(

@@ -136,10 +136,13 @@ def _call_ids(message: Json) -> list[str]:
 
 
 def _part(block: Json) -> Json:
+    """Return one of LangChain's content blocks in the protocol's form."""
     if block["type"] == "text":
         return block
     source = {"type": "data", "value": block["base64"], "mimeType": block["mime_type"]}
-    return {"type": "image" if block["type"] == "image" else "document", "source": source}
+    medium = block["mime_type"].partition("/")[0]
+    kind = medium if medium in (block["type"], "audio", "video") else "document"
+    return {"type": kind, "source": source, "metadata": block["extras"]}
 
 
 def _converted(message: Json) -> BaseMessage | None:

@@ -127,7 +127,9 @@ class ServerAgent(SharedAgent):
         keys, required = taken["properties"], taken.pop("required", [])
         is_state = keys.keys() >= state["properties"].keys()  # the state lists results too
         required = [] if is_state else [key for key in required if key != "messages"]
-        if keys and "messages" not in keys:
+        if taken["type"] != "object":  # an `@entrypoint` may take one text, say
+            self.start_form = dict(described["input_schema"])
+        elif keys and "messages" not in keys:
             self.start_form = {**taken, "required": required}
         elif others := {k: v for k, v in keys.items() if k != "messages" and k[:1] != "_"}:
             schema = {"type": "object", "properties": others, "$defs": taken.get("$defs", {})}

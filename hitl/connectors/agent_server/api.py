@@ -163,6 +163,15 @@ class Api:
                 )
             )
 
+    async def create_thread(self, thread_id: str) -> None:
+        """Make the thread, unless it exists.
+
+        A run that makes its own thread leaves its metadata there. The runs of other programs would
+        then inherit its mark, and pass for the desk's own.
+        """
+        with self.server.plain_errors():
+            await self.client.threads.create(thread_id=thread_id, if_exists="do_nothing")
+
     async def create_run(self, thread_id: str, mark: str, **options: Any) -> Run:
         """Start a run that can be found again by its mark. A busy thread refuses it."""
         with self.server.plain_errors():

@@ -92,7 +92,14 @@ class ServerConnector(RemoteConnector):
         if self._thread.pause != origin.build:
             return await self._withdraw(review)
         resume = {"command": {"resume": answers}} if answers else {}
-        run = await self._create(delivery, None, **resume)
+        try:
+            run = await self._create(delivery, None, **resume)
+        except ServerError as error:
+            if error.status == 409:  # the thread is busy, perhaps with another program's answer
+                await self._read_thread()
+                if self._thread.pause != origin.build:
+                    return await self._withdraw(review)
+            raise
         return await self._finish(run, delivery, origin.build, is_new=True)
 
     async def catch_up(self) -> None:
@@ -154,6 +161,8 @@ class ServerConnector(RemoteConnector):
     ) -> NotResumed | None:
         """Follow the run of an earlier attempt. Start one if there is none, or on Try again."""
         if run is None:
+            if not self._thread.runs:
+                await self._api.create_thread(self.thread_id)
             run = await self._create(None, None, input=await self._turn_input())
         elif self.saved.get("failed") != run.run_id:
             return await self._finish(run, delivery, pause, is_new=False)
@@ -209,7 +218,6 @@ class ServerConnector(RemoteConnector):
             return {
                 "assistant_id": (await self._agent.assistant()).assistant_id,
                 "context": self._agent.context.build(thread.context or {}, thread.started_by),
-                "if_not_exists": "create",
             }
         last = self._thread.runs[0]
         given, is_reserved = last.kwargs or {}, self._agent.context.is_reserved
@@ -257,8 +265,10 @@ class ServerConnector(RemoteConnector):
         if run.status == "success" or (run.status == "interrupted" and self._thread.interrupts):
             if delivery:
                 await self.context.write(delivery.confirm)
+            if self._thread.runs and self._thread.runs[0].run_id != run.run_id:
+                await self.catch_up()  # another program had queued a run behind this one
             return None
-        await self.save(*([delivery.give_up] if delivery else []), failed=run.run_id)
+        await self.note_broken_off(*([delivery.give_up] if delivery else []), failed=run.run_id)
         code = "server_run_cancelled" if run.status == "interrupted" else "server_run_failed"
         cause = self._error or next((task.error for task in state.tasks if task.error), run.status)
         raise self.server.error(code, cause)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from hitl import formats
@@ -10,7 +10,8 @@ from hitl.connectors.agent_server.api import OpenInterrupt, Run, State
 from hitl.connectors.langgraph.messages import as_mapping, proposals_in
 from hitl.connectors.langgraph.running.pauses import tie_to_calls
 from hitl.connectors.remote.connector import new_review
-from hitl.domain.review import Interrupt, StoredReview
+from hitl.domain.events import Event
+from hitl.domain.review import Interrupt, StoredAction, StoredReview
 from hitl.domain.values import canonical
 from hitl.formats.breakpoints import Breakpoint
 from hitl.guard.matching import Proposal
@@ -73,7 +74,9 @@ def review_of(thread: ServerThread, streamed: Iterable[Any]) -> NewReview | None
         actions = [replace(a, proposal=None) if a.proposal in tied else a for a in actions]
         tied.update(action.proposal for action in actions)
         proposals |= {proposal.key: proposal for proposal in others}
-        payload = None if name == "breakpoint" else one.value
+        payload = one.value
+        if name == "breakpoint":
+            payload, actions = None, _all_or_none(actions)
         asked.append((Interrupt(one.id, name, len(actions), payload), actions))
     return new_review(asked, list(proposals.values()), thread.pause)
 
@@ -83,17 +86,27 @@ def answers_to(review: StoredReview) -> dict[str, Any] | None:
     answers = {}
     for interrupt, _, decisions in review.parts():
         if interrupt.format == "breakpoint":
-            return {} if decisions[0].type == "approve" else None
+            return {} if all(one.type == "approve" for one in decisions) else None
         pause = formats.RaisedInterrupt(interrupt.payload)
         answers[interrupt.id] = formats.FORMATS[interrupt.format].answer(pause, decisions)
     return None if any(one is formats.UNANSWERABLE for one in answers.values()) else answers
 
 
 def _breakpoint(state: State) -> Breakpoint:
-    """Return the whole step as one action, since no guard could hold back some of its calls."""
-    *_, inner = (one for one in state.nested() if one.next)
-    values = as_mapping(inner.values)
-    details = {key: value for key, value in values.items() if key != "messages"}
-    if calls := [{call.name: call.args} for call in proposals_in(values)]:
-        details = {"calls": calls}
-    return Breakpoint(", ".join(dict.fromkeys(inner.next)), [], details)
+    """Return the step that waits, with the calls that are open in each graph that it stops."""
+    stopped = [one for one in state.nested() if one.next and not any(t.state for t in one.tasks)]
+    nodes = ", ".join(dict.fromkeys(node for one in stopped for node in one.next))
+    calls = {call.key: asdict(call) for one in stopped for call in proposals_in(one.values)}
+    details = {
+        k: v for one in stopped for k, v in as_mapping(one.values).items() if k != "messages"
+    }
+    return Breakpoint(nodes, list(calls.values()), details)
+
+
+def _all_or_none(actions: list[StoredAction]) -> list[StoredAction]:
+    """Return a breakpoint's actions without Edit. No guard could change or hold back one call."""
+    said = Event("breakpoint_of_several" if actions[1:] else "breakpoint")
+    return [
+        replace(one, allowed=["approve", "reject"], description=str(said), description_event=said)
+        for one in actions
+    ]

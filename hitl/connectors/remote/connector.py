@@ -25,7 +25,8 @@ class RemoteConnector(Connector):
     """Saves what later runs must know, journals the sending of decisions, and explains failures.
 
     `saved` holds the thread's saved values. Its key `answered` names the last review of uncertain
-    actions that was acted on, so that one **Run it again** leads to one request.
+    actions that was acted on, so that one **Run it again** leads to one request. `broke_off` names
+    the last run in which the agent stopped short, at a point that the desk cannot know.
     """
 
     def __init__(
@@ -52,7 +53,8 @@ class RemoteConnector(Connector):
             error = self.server.error("server_nonsense", error)
         code = "decision_in_doubt" if self._may_have_arrived else "decision_kept"
         if not self.context.run.review_id or self._has_arrived:
-            code = "try_again"
+            may_repeat = self.saved.get("broke_off") == self.context.run.id
+            code = "try_again_may_repeat" if may_repeat else "try_again"
         sentence = Event(code, sentence=error.sentence)
         return Failure(sentence, error.detail, trace, self.context.live_reply.text)
 
@@ -86,6 +88,12 @@ class RemoteConnector(Connector):
         """Take back what earlier attempts journaled, since the server never got any of it."""
         delivery.is_repeat = self._may_have_arrived = False
         await self.save(delivery.undo)
+
+    async def note_broken_off(
+        self, *changes: Callable[[sa.Connection], object], **values: Any
+    ) -> None:
+        """Save that the agent stopped short, so that Try again may repeat an unreviewed call."""
+        await self.save(*changes, broke_off=self.context.run.id, **values)
 
     def note_arrived(self) -> None:
         """Note that the agent has the decisions, so that a failure casts no doubt on that."""

@@ -77,6 +77,11 @@ class Delivery:
         """Note that the agent took the decisions, and has paused again or finished."""
         for record in records.of_call(tx, self._key):
             records.set_outcome(tx, record, "succeeded")
+        for position, action in enumerate(self.review.actions):
+            # A step without calls leaves no result. The server's word that it went on is all.
+            is_step = action.description_event == Event("breakpoint") and not action.proposal
+            if is_step and (call := self.call_at(tx, position)):
+                calls.end(tx, call, "succeeded", Event("step_done"))
         self.end_calls(tx, NOT_REPORTED)
 
     def give_up(self, tx: sa.Connection, reason: Event = NOT_REPORTED) -> None:
@@ -141,6 +146,7 @@ def note_results(tx: sa.Connection, thread_id: str, messages: list[BaseMessage])
         call
         for call in calls.of_thread(tx, thread_id)
         if call.state in ("started", "unknown") and call.result in open_results
+        if not _was_declined_later(tx, call)
     ]
     by_proposal = {call.proposal: call for call in waiting}
     for position, proposal in answered_calls(messages, 0).items() if waiting else ():
@@ -154,6 +160,12 @@ def note_results(tx: sa.Connection, thread_id: str, messages: list[BaseMessage])
 def own_result(text: str) -> str:
     """Return a tool's result without the note that LangChain adds for the model after an edit."""
     return _EDIT_NOTE.sub("", text)
+
+
+def _was_declined_later(tx: sa.Connection, call: Call) -> bool:
+    """Return whether a second review stopped the call. Its result is then that person's answer."""
+    decided = records.of_proposal(tx, call.thread_id, call.proposal) if call.proposal else []
+    return any(record.kind == "tool" and not record.goes_on for record in decided[-1:])
 
 
 def _uncertain(

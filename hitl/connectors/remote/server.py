@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import httpx
+from pydantic import ValidationError
 
 from hitl.domain.events import Event
 from hitl.errors import DeskError, SetupError
@@ -23,6 +24,7 @@ _DETAIL_LENGTH = 1000
 _STATUS_EVENTS = {
     401: "server_denied",
     403: "server_denied",
+    408: "server_slow",
     409: "server_busy",
     429: "server_busy",
 }
@@ -88,8 +90,8 @@ class Server:
             status = error.response.status_code
             usual = {3: "server_moved", 4: "server_refused"}.get(status // 100, "server_broken")
             detail = self._detail(f"HTTP {status} {error.response.text}")
-            # A server may answer 302 or 303 after it has done the work.
-            refused = status // 100 == 4 or status in (301, 307, 308)
+            # A server may answer 302 or 303 after it has done the work, and a gateway 408 or 499.
+            refused = status in (301, 307, 308) or (status // 100 == 4 and status not in (408, 499))
             code = _STATUS_EVENTS.get(status, usual)
             raise ServerError(code, detail, refused=refused, status=status) from None
         except _UNSENT as error:
@@ -102,6 +104,10 @@ class Server:
             raise self.error("server_nonsense", error) from None
 
     def _detail(self, cause: object) -> str:
+        if isinstance(
+            cause, ValidationError
+        ):  # its text may quote part of a key, which no mask finds
+            cause = [(error["loc"], error["msg"]) for error in cause.errors()]
         text = f"{type(cause).__name__}: {cause}" if isinstance(cause, Exception) else str(cause)
         return " ".join(self.without_keys(text).split())[:_DETAIL_LENGTH].rstrip(":")
 

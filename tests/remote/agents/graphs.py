@@ -12,6 +12,7 @@ from langchain.tools import tool
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langgraph.func import entrypoint
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
@@ -111,11 +112,17 @@ def write(state):
     return {"report": f"All about {state['topic']}"}
 
 
+@entrypoint()
+def shouter(words: str) -> str:
+    return words.upper()
+
+
 decisions = {"allowed_decisions": ["approve", "edit", "reject", "respond"]}
 refunds = create_agent(
     Clerk(), [refund], middleware=[HumanInTheLoopMiddleware({"refund": decisions})]
 )
 nested = StateGraph(MessagesState).add_node("clerk", refunds).add_edge(START, "clerk").compile()
+stepper = create_agent(Clerk(), [refund], interrupt_before=["tools"])
 talker = create_agent(Talker(), [])
 asker = chain(ask)
 greeter = chain(greet, context=Branch)
