@@ -21,6 +21,12 @@ TEMPLATES = {
     "server_run_cancelled": N_("The assistant was stopped on its server."),
     # What to do next.
     "try_again": N_("{sentence} You can try again."),
+    "try_again_may_repeat": N_(
+        "{sentence} Check before you try again: it may repeat an action that needed no approval."
+    ),
+    "breakpoint_of_several": N_(
+        "These actions run only together. If you reject one, none runs, and the turn ends."
+    ),
     "decision_kept": N_("{sentence} The decision has not arrived there. Try again sends it."),
     "decision_in_doubt": N_(
         "{sentence} The decision may have arrived. Try again first finds out what came of it."
@@ -29,6 +35,7 @@ TEMPLATES = {
     "turn_given_up": N_("The assistant does not go on from here. You can send a new message."),
     # Outcomes.
     "not_delivered": N_("The decision did not reach the assistant's server."),
+    "step_done": N_("The assistant's server went on with this step."),
     "not_reported": N_("The assistant's server did not report what came of it."),
     "uncertain_delivery": N_(
         "The decision was sent to the assistant's server, which did not report what came of it. "
