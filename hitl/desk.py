@@ -47,7 +47,7 @@ class Desk:
                     rulebook.sync_file(tx, settings.rules)
             sender = stack.enter_context(closing(Sender(self._database, settings)))
             self._agents, broken = catalog.load_all(sources, self._database, store, settings)
-            rule_log = RuleLog(self._database, self._agents)
+            rule_log = RuleLog(self._database, self._agents, settings.tools)
             rule_log.update()
             stack.enter_context(closing(Ticker("Checking the rules", rule_log.update, 60)))
             if sender.has_channels:
@@ -66,7 +66,7 @@ class Desk:
         self.reviewer = self._reviewer
         self.lab = self._lab
         self.is_serving = lambda: worker.is_serving
-        self.admin = partial(Admin, self._database, agents=self._agents)
+        self.admin = partial(Admin, self._database, agents=self._agents, displays=settings.tools)
 
     @classmethod
     def open(

@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.accounts import credentials, rule_reports
+from hitl.accounts import credentials, eligibility, rule_reports
 from hitl.accounts.rights import BUILT_IN_ROLES, Access
 from hitl.accounts.rule_reports import RuleReport
 from hitl.connectors.agent import Agent
@@ -19,9 +19,9 @@ from hitl.domain.records import Filter, Record
 from hitl.errors import DeskError, NotFound
 from hitl.i18n import _
 from hitl.rules import rulebook
-from hitl.rules.catalog import Catalog
+from hitl.rules.catalog import Catalog, Displays
 from hitl.rules.rule import Requirements, Rule, role_name
-from hitl.store import chain, outbox, people, records
+from hitl.store import chain, outbox, people, records, reviews
 from hitl.store.database import Database
 from hitl.store.people import Account
 
@@ -51,10 +51,14 @@ class Admin:
     """What an admin can do. `by` is None for the operator at the command line."""
 
     def __init__(
-        self, database: Database, by: str | None, agents: Mapping[str, Agent] | None = None
+        self,
+        database: Database,
+        by: str | None,
+        agents: Mapping[str, Agent] | None = None,
+        displays: Displays | None = None,
     ) -> None:
         self._access = Access(database, by)
-        self._agents = agents or {}
+        self._agents, self._displays = agents or {}, displays or {}
 
     def people(self) -> list[Account]:
         """Return all accounts."""
@@ -160,7 +164,7 @@ class Admin:
     def catalog(self) -> Catalog:
         """Return the agents, actions and arguments that a rule can name."""
         with self._read() as tx:
-            return Catalog.read(tx, self._agents)
+            return Catalog.read(tx, self._agents, self._displays)
 
     def reports(
         self, rules: Sequence[Rule], catalog: Catalog, replacing: Rule | None = None
@@ -197,12 +201,15 @@ class Admin:
             past = records.newest(tx, Filter(), LOOK_BACK)
         effects = []
         for record in past:
+            if rule.matches(record.agent, record.name, record.args) is False:
+                continue
+            if not rule.decide:
+                effects.append(Effect(record, "ask"))
+                continue
             needs = Requirements.of([rule, *others], record.agent, record.name, record.args)
             decides = rule in (needs.approval, needs.rejection)
-            if decides and rule.decide and record.kind not in ("question", "uncertain"):
+            if decides and record.kind not in ("question", "uncertain"):
                 effects.append(Effect(record, rule.decide))
-            elif not rule.decide and rule in needs.rules:
-                effects.append(Effect(record, "ask"))
         return effects, len(past)
 
     def always_approved(self) -> dict[tuple[str, str], int]:
@@ -215,6 +222,16 @@ class Admin:
         return {
             k: n for k, n in counts.most_common() if n >= _ENOUGH_APPROVALS and k not in not_always
         }
+
+    def shortages(self) -> Counter[str]:
+        """Count the waiting reviews that too few people could approve, by the reason."""
+        with self._read() as tx:
+            needs, accounts = rulebook.requirements_by_id(tx), people.everyone(tx)
+            found = (
+                eligibility.shortage(tx, accounts, review, needs(review.id))
+                for review in reviews.in_inbox(tx)
+            )
+            return Counter(filter(None, found))
 
     def backlog(self) -> Sequence[tuple[str, int, str | None]]:
         """Return each channel's label, its number of unsent notices, and its last problem."""

@@ -6,15 +6,16 @@ from typing import Self
 
 import sqlalchemy as sa
 
+from hitl.accounts import rights
 from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Edit
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.errors import NotAllowed
-from hitl.fields.wording import label_at
-from hitl.i18n import _
+from hitl.fields.wording import all_of, label_at
+from hitl.i18n import _, ngettext
 from hitl.rules import rulebook
 from hitl.rules.rule import Requirements, Rule
-from hitl.store import entries, timers
+from hitl.store import entries, people, timers
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Eligibility:
     cannot_approve: str | None
     rejected_by_rule: list[str | None]  # for each action
     grantable: bool  # whether they may approve its tool for the rest of the thread
+    shortage: str | None = None  # why the team has too few people who could approve it
 
     @property
     def waits_for_them(self) -> bool:
@@ -54,17 +56,41 @@ class Eligibility:
             n for n, a in zip(each, review.actions, strict=True) if not a.final
         )
         earlier = _valid_approvers(tx, review, needs)
+        cannot_decide = person.missing_role(needs, review)
+        is_enough = not (cannot_decide or needs.not_requester or needs.approvals > 1)
         return cls(
             because=[rule.name for rule in needs.rules if not rule.decide],
             roles=sorted(needs.roles),
             approvals=needs.approvals,
             approved_by=earlier,
             deadline=timers.expiry(tx, review.thread_id),
-            cannot_decide=person.missing_role(needs, review),
+            cannot_decide=cannot_decide,
             cannot_approve=_why_not_approve(tx, person, review, needs, earlier),
             rejected_by_rule=[n.forbidden_by.name if n.forbidden_by else None for n in each],
             grantable=person.has("reviewer") and not (needs.requires_people or needs.rejection),
+            shortage=None if is_enough else shortage(tx, people.everyone(tx), review, needs),
         )
+
+
+def shortage(
+    tx: sa.Connection, accounts: list[people.Account], review: StoredReview, needs: Requirements
+) -> str | None:
+    """Return a sentence if too few of these accounts could approve the review today."""
+    if not (accounts or needs.roles):
+        return None
+    able = rights.deciders(accounts, needs, review.escalations)
+    if not able:
+        return ngettext(
+            "Nobody can decide: no one has the {roles} role.",
+            "Nobody can decide: no one has all of the roles {roles}.",
+            len(roles := sorted(needs.roles) or ["reviewer"]),
+            roles=all_of(roles),
+        )
+    if len(able) <= needs.approvals:  # among more, the requester makes no difference
+        able = [name for name in able if not _is_barred_requester(tx, Person(name), review, needs)]
+    if len(able) < needs.approvals:
+        return _("Too few people have the right to approve.")
+    return None
 
 
 def tally(

@@ -1,6 +1,7 @@
 """What a person may do. With no accounts, anyone may do anything under a name of their own."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -78,6 +79,12 @@ class Person:
                 roles=all_of(sorted(needs.roles)),
             )
         if missing := needs.missing_roles(self.roles, review.escalations):
+            if len(needs.roles) > 1:
+                return _(
+                    "This needs someone who has all of these roles: {roles}. You lack {missing}.",
+                    roles=all_of(sorted(needs.roles)),
+                    missing=all_of(sorted(missing)),
+                )
             return _("This needs someone with the {roles} role.", roles=all_of(sorted(missing)))
         return None
 
@@ -105,6 +112,16 @@ class Access:
     def person(self) -> Person:
         with self.read() as (_tx, person):
             return person
+
+
+def deciders(
+    accounts: Iterable[people.Account], needs: Requirements, escalations: Mapping[str, str]
+) -> list[str]:
+    """Return the names of the active accounts that have every role that is required."""
+    is_enough = functools.cache(
+        lambda roles: Person("", roles).may_review and not needs.missing_roles(roles, escalations)
+    )
+    return [a.name for a in accounts if not a.disabled and is_enough(frozenset(a.roles))]
 
 
 def readable(tx: sa.Connection, person: Person, thread_id: str) -> Thread:

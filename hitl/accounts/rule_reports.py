@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from hitl.accounts.rights import Person
+from hitl.accounts import rights
 from hitl.connectors.agent import Agent
 from hitl.fields.wording import all_of
 from hitl.i18n import _
 from hitl.rules import checks, rulebook
-from hitl.rules.catalog import Catalog
+from hitl.rules.catalog import Catalog, Displays
 from hitl.rules.rule import Requirements, Rule
 from hitl.store import people
 from hitl.store.database import Database
@@ -47,10 +47,10 @@ def report(
         return RuleReport(rule, problems)
 
     active = [account for account in accounts if not account.disabled]
-    deciders = _deciders(active, needs, {})
+    deciders = rights.deciders(active, needs, {})
     if shortage := _shortage(active, needs, deciders):
         problems.append(shortage)
-    later = _deciders(active, needs, {rule.name: rule.escalate_to or ""})
+    later = rights.deciders(active, needs, {rule.name: rule.escalate_to or ""})
     holders = {account.name for account in active if rule.escalate_to in account.roles}
     if rule.escalate_to and not holders.intersection(later):
         sentence = _("Passing it on reaches nobody: no one with the {role} role could decide it.")
@@ -59,12 +59,12 @@ def report(
 
 
 def warnings(
-    tx: sa.Connection | None, agents: Mapping[str, Agent], rules: Sequence[Rule]
+    tx: sa.Connection | None, agents: Mapping[str, Agent], displays: Displays, rules: Sequence[Rule]
 ) -> list[str]:
     """Return a line for each problem of these rules. `tx` is None where there is no database."""
     if not rules:
         return []
-    catalog, accounts = Catalog.read(tx, agents), people.everyone(tx) if tx else []
+    catalog, accounts = Catalog.read(tx, agents, displays), people.everyone(tx) if tx else []
     return [
         f"Rule “{rule.name}”: {problem}"
         for rule in rules
@@ -75,29 +75,18 @@ def warnings(
 class RuleLog:
     """Logs each problem of the rules in force, once for as long as it lasts."""
 
-    def __init__(self, database: Database, agents: Mapping[str, Agent]) -> None:
-        self._database, self._agents = database, agents
+    def __init__(self, database: Database, agents: Mapping[str, Agent], displays: Displays) -> None:
+        self._database, self._agents, self._displays = database, agents, displays
         self._logged: list[str] = []
 
     def update(self) -> None:
         """Check the rules, and log the problems that are new."""
         with self._database.read() as tx:
-            found = warnings(tx, self._agents, rulebook.in_force(tx))
+            found = warnings(tx, self._agents, self._displays, rulebook.in_force(tx))
         for line in found:
             if line not in self._logged:
                 log.warning("%s", line)
         self._logged = found
-
-
-def _deciders(
-    accounts: Sequence[Account], needs: Requirements, escalations: Mapping[str, str]
-) -> list[str]:
-    return [
-        account.name
-        for account in accounts
-        if Person(account.name, roles := frozenset(account.roles)).may_review
-        and not needs.missing_roles(roles, escalations)
-    ]
 
 
 def _shortage(accounts: Sequence[Account], needs: Requirements, deciders: list[str]) -> str | None:

@@ -63,7 +63,7 @@ def _rule_lines(settings: Settings, agents: Mapping[str, Agent]) -> list[str]:
         for rule, source in rulebook.with_sources(tx) if tx else ():
             if source == "page" or settings.rules is None:
                 rules.setdefault(rule.name, rule)
-        warnings = rule_reports.warnings(tx, agents, list(rules.values()))
+        warnings = rule_reports.warnings(tx, agents, settings.tools, list(rules.values()))
     lines += [f"Warning: {line}" for line in warnings] or [f"No problem in {len(rules)} rule(s)."]
     return lines if rules else []
 

@@ -1,7 +1,7 @@
 """The agents, actions and arguments that a rule can name, under the labels that cards use."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import sqlalchemy as sa
@@ -12,10 +12,13 @@ from hitl.fields.shape import BLANK, Shape, infer
 from hitl.fields.wording import place
 from hitl.i18n import _
 from hitl.rules.rule import Rule
+from hitl.settings import ToolDisplay
 from hitl.store import reviews
 
 _LOOK_BACK = 300  # how many open reviews, and how many decided ones, are read
 _DEEPEST = 3
+
+Displays = Mapping[str, ToolDisplay]
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,11 @@ class KnownAction:
     schema: Schema | None
     is_reviewed: bool
     decisions: tuple[str, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)  # the operator's, by field name
 
     def arguments(self) -> dict[str, Argument]:
         """Return the arguments that a condition can test, by their paths."""
-        return dict(_arguments(Shape.of(self.schema, {}), [], []))
+        return dict(_arguments(Shape.of(self.schema, {}), [], [], self.labels))
 
     def argument(self, path: str, by_label: bool) -> Argument | None:
         """Return the argument at a path, or None if the schema leaves no room for one there."""
@@ -51,7 +55,7 @@ class KnownAction:
             forms = [replace(shape, keywords=branch) for branch in shape.branches] or [shape]
             if not (holder := next((form for form in forms if form.allows(key)), None)):
                 return None
-            labels.append(holder.label(key))
+            labels.append(self.labels.get(key) or holder.label(key))
             shape = _single(holder.child(key, BLANK))
         return Argument(place(labels), shape)
 
@@ -62,9 +66,12 @@ class Catalog:
 
     agents: Mapping[str, Agent]
     actions: list[KnownAction]
+    displays: Displays
 
     @classmethod
-    def read(cls, tx: sa.Connection | None, agents: Mapping[str, Agent]) -> Self:
+    def read(
+        cls, tx: sa.Connection | None, agents: Mapping[str, Agent], displays: Displays
+    ) -> Self:
         """Return the catalog of these agents. `tx` is None where there is no database yet."""
         listed = [
             KnownAction(name, tool.name, tool.schema, tool.reviewed != "no", tool.decisions)
@@ -89,7 +96,15 @@ class Catalog:
                     asked[review.agent, action.name] = known
         kept = [a for a in listed if a.is_reviewed or (a.agent, a.name) not in asked]
         reviewed = {(action.agent, action.name) for action in kept}
-        return cls(agents, [*kept, *(a for key, a in asked.items() if key not in reviewed)])
+        actions = [
+            replace(a, labels=displays[a.name].labels) if a.name in displays else a
+            for a in [*kept, *(a for key, a in asked.items() if key not in reviewed)]
+        ]
+        return cls(agents, actions, displays)
+
+    def title(self, name: str) -> str:
+        """Return what cards call the action with this name."""
+        return (name in self.displays and self.displays[name].title) or _(title_of(name))
 
     def agent_titles(self) -> dict[str, str]:
         """Return each agent's title, by its name."""
@@ -98,7 +113,7 @@ class Catalog:
     def action_titles(self, agent: str | None) -> dict[str, str]:
         """Return the title of each action that waits for a review, of one agent or of all."""
         names = {a.name for a in self.actions if a.is_reviewed and agent in (None, a.agent)}
-        return {name: _(title_of(name)) for name in sorted(names)}
+        return {name: self.title(name) for name in sorted(names)}
 
     def arguments(self, agent: str | None, tool: str | None) -> dict[str, Argument]:
         """Return the arguments of the reviewed actions with this agent and name, by their paths."""
@@ -119,13 +134,15 @@ class Catalog:
         return [argument for argument in found if argument]
 
 
-def _arguments(shape: Shape, path: list[str], labels: list[str]) -> Iterator[tuple[str, Argument]]:
-    for key, label in shape.labels(shape.properties).items():
-        child = _single(shape.child(key, BLANK))
+def _arguments(
+    shape: Shape, path: list[str], labels: list[str], own: Mapping[str, str]
+) -> Iterator[tuple[str, Argument]]:
+    for key, usual in shape.labels(shape.properties).items():
+        child, label = _single(shape.child(key, BLANK)), own.get(key) or usual
         if "." in key:  # a rule cannot name it
             continue
         if child.properties and len(path) < _DEEPEST:
-            yield from _arguments(child, [*path, key], [*labels, label])
+            yield from _arguments(child, [*path, key], [*labels, label], own)
         elif child.types != ["object"]:
             yield ".".join([*path, key]), Argument(place([*labels, label]), child)
 

@@ -73,7 +73,7 @@ def _condition_problems(
         if not any(_can_hold(single, argument.shape, reading) for argument in arguments):
             yield _(
                 "A condition cannot work: it is never true that {condition}.",
-                condition=phrasing.condition(arguments[0].label, single),
+                condition=phrasing.condition(arguments[0].label, single, rule),
             )
 
 

@@ -9,8 +9,10 @@ import re
 import unicodedata
 from contextlib import suppress
 from email.utils import getaddresses
+from functools import lru_cache
 from typing import Any, Literal, Self
 
+import regex  # type: ignore[import-untyped]
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -29,7 +31,8 @@ from hitl.i18n import _
 Scalar = StrictBool | StrictInt | StrictFloat | str
 Number = StrictInt | StrictFloat
 # "converted" is "loose", and also reads "9001" as a number, as a tool's own validation would.
-Reading = Literal["exact", "loose", "converted"]
+# "cautious" is "loose", but only a single plain address can fail a test of its domain.
+Reading = Literal["exact", "loose", "converted", "cautious"]
 
 COMPARISONS = {
     "below": operator.lt,
@@ -39,6 +42,7 @@ COMPARISONS = {
 }
 DOMAIN = re.compile(r"[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+")
 _ADDRESS = re.compile(rf"[A-Za-z0-9._+'-]+@({DOMAIN.pattern})")
+_INVISIBLE = regex.compile(r"(?!\s)[\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}]")
 _CONVERTERS: dict[str | None, TypeAdapter[Any]] = {
     "number": TypeAdapter(int | float),
     "boolean": TypeAdapter(bool),
@@ -71,7 +75,7 @@ class Condition(BaseModel):
     @property
     def tests(self) -> dict[str, Any]:
         """The tests that are set, each with the value that it compares to."""
-        return self.model_dump(exclude_none=True, exclude={"optional"})
+        return {k: v for k, v in vars(self).items() if v is not None and k != "optional"}
 
     def results(self, args: dict[str, Any], path: str, reading: Reading) -> list[bool | None]:
         """Return whether the argument passes, or for a list whether each item does.
@@ -95,6 +99,7 @@ class Condition(BaseModel):
         return [value for value in values if not (self.optional and is_unset(value))]
 
 
+@lru_cache(4096)
 def bare_name(name: str) -> str:
     """Return a name without case and separators, so "Refund order" equals `refund_order`."""
     return re.sub(r"[\s_-]", "", name).casefold()
@@ -141,6 +146,8 @@ def _test_addresses(text: str, domain: str, inside: bool, reading: Reading) -> b
     domain = domain.lower().removeprefix("@")
     if any(match and (match[1].lower() == domain) == inside for match in found):
         return True
+    if reading == "cautious" and not _ADDRESS.fullmatch(text):
+        return None
     # Mail programs disagree about odd addresses, so each @ must be in one that stands as written.
     plain = all(match and match[0].lower() in text.lower() for match in found)
     return False if plain and len(found) == text.count("@") and (found or not text) else None
@@ -149,4 +156,4 @@ def _test_addresses(text: str, domain: str, inside: bool, reading: Reading) -> b
 def _fold(text: str) -> str:
     """Return the text without case, letter variants, invisible characters and runs of spaces."""
     letters = unicodedata.normalize("NFKC", text).casefold()
-    return re.sub(r"\s+", " ", "".join(c for c in letters if unicodedata.category(c) != "Cf"))
+    return re.sub(r"\s+", " ", _INVISIBLE.sub("", letters))

@@ -113,7 +113,7 @@ class RuleDraft:
                 raise DeskError(_("Condition {number} repeats an earlier test.", number=number))
             if tests["optional"] != row.optional:
                 raise DeskError(
-                    _("Tick “Only if it is given” for all conditions on a field, or for none.")
+                    _("Tick “Skip if it is not given” for all conditions on a field, or for none.")
                 )
             tests[row.test] = row.value
         return when

@@ -5,7 +5,6 @@ from typing import Any
 
 from babel.units import format_unit
 
-from hitl.domain.values import title_of
 from hitl.fields.wording import all_of, either, readable
 from hitl.i18n import N_, _, language
 from hitl.rules.catalog import Catalog
@@ -29,7 +28,7 @@ _UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day"}
 def sentence(rule: Rule, catalog: Catalog) -> str:
     """Return a sentence that says what the rule does, and to which actions."""
     conditions = [
-        condition(next((a.label for a in catalog.named_by(rule, path)), path), tests)
+        condition(next((a.label for a in catalog.named_by(rule, path)), path), tests, rule)
         for path, tests in rule.when.items()
     ]
     effects = {
@@ -44,7 +43,7 @@ def sentence(rule: Rule, catalog: Catalog) -> str:
         ): rule.escalate_to,
         _("is rejected after {time}", time=time(rule.deadline)): rule.deadline,
     }
-    subject = f"“{_(title_of(rule.tool))}”" if rule.tool else _("Any action")
+    subject = f"“{catalog.title(rule.tool)}”" if rule.tool else _("Any action")
     if rule.agent:
         agent = catalog.agent_titles().get(rule.agent, rule.agent)
         subject = _("{action} of {agent}", action=subject, agent=agent)
@@ -62,11 +61,15 @@ def sentence(rule: Rule, catalog: Catalog) -> str:
     )
 
 
-def condition(label: str, given: Condition) -> str:
+def condition(label: str, given: Condition, rule: Rule) -> str:
     """Return a condition on the argument with this label, such as "Amount is below 100"."""
     tests = [f"{_(TESTS[t])} {_value(given.tests[t])}" for t in TESTS if t in given.tests]
     words = f"{label} {all_of(tests)}"
-    return _("{condition} (if given)", condition=words) if given.optional else words
+    if not given.optional:
+        return words
+    if rule.decide == "reject":
+        return _("{condition} (if given)", condition=words)
+    return _("{condition} (or is not given)", condition=words)
 
 
 def time(duration: str | None) -> str:

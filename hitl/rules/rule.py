@@ -132,12 +132,14 @@ class Rule(BaseModel):
             return False
         if self.decide == "approve":  # every item of a list must fit; for other rules, any
             return all(all(c.results(args, path, "exact")) for path, c in self.when.items())
+        reading = reading if self.decide else "cautious"
         found = [
             True in results or (None if None in results else False)
             for path, condition in self.when.items()
             if (results := condition.results(args, path, reading))
         ]
-        if False in found or (self.when and not found):
+        # With all its conditions skipped, a rule rejects nothing, but still asks for its people.
+        if False in found or (self.decide and self.when and not found):
             return False
         return None if None in found else True
 

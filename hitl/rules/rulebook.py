@@ -1,28 +1,49 @@
 """The rules in force. They are kept in the database, so every process follows the same ones."""
 
-from collections.abc import Sequence
+import functools
+import json
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from hitl.domain.events import Text
 from hitl.errors import DeskError, SetupError
-from hitl.rules.rule import Rule
-from hitl.store import chain, lookups
+from hitl.rules.rule import Requirements, Rule
+from hitl.store import chain, lookups, reviews
 from hitl.store.tables import rules
 
 Source = Literal["file", "page"]
 FILE = "hitl.toml"
+_MOST_REMEMBERED = 20_000
 
 
 def with_sources(tx: sa.Connection) -> list[tuple[Rule, Source]]:
     """Return each rule, and where it was written."""
-    return [(Rule.read(row.body), row.source) for row in lookups.find(tx, rules, "name")]
+    return [(_parse(json.dumps(row.body)), row.source) for row in lookups.find(tx, rules, "name")]
 
 
 def in_force(tx: sa.Connection) -> list[Rule]:
     """Return all rules, sorted by name."""
     return [rule for rule, _ in with_sources(tx)]
+
+
+def requirements_by_id(tx: sa.Connection) -> Callable[[str], Requirements]:
+    """Return a function that gives the requirements of an open review, for lists of many.
+
+    An open review's actions never change, so each is matched once for each set of rules.
+    """
+    current = in_force(tx)
+    known = _remembered(json.dumps([rule.written() for rule in current]))
+    if len(known) > _MOST_REMEMBERED:
+        known.clear()
+
+    def find(review_id: str) -> Requirements:
+        if (needs := known.get(review_id)) is None:
+            needs = known[review_id] = Requirements.of_review(current, reviews.get(tx, review_id))
+        return needs
+
+    return find
 
 
 def put(tx: sa.Connection, rule: Rule, source: Source, by: Text) -> None:
@@ -58,3 +79,14 @@ def sync_file(tx: sa.Connection, written: Sequence[Any]) -> None:
     for name, rule in wanted.items():
         if known.get(name) != rule:
             put(tx, rule, "file", FILE)
+
+
+@functools.lru_cache(1000)
+def _parse(body: str) -> Rule:
+    return Rule.read(json.loads(body))
+
+
+@functools.lru_cache(2)
+def _remembered(all_rules: str) -> dict[str, Requirements]:
+    """Return the requirements that were worked out under these rules, by the review's id."""
+    return {}

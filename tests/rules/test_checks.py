@@ -124,3 +124,15 @@ def test_the_rules_of_the_docs_come_back_from_the_builder_unchanged(office):
     assert phrasing.sentence(rules[0], catalog) == (
         "“Refund order”, where Amount is above 0 and is below 100, is approved by itself."
     )
+
+
+def test_the_builder_and_the_hints_use_the_operators_titles(open_desk):
+    Path("hitl.toml").write_text('[tools.refund]\ntitle = "Pay back"\nlabels.amount = "Euros"')
+    desk = open_desk(agent())
+    catalog = desk.admin(None).catalog()
+    assert catalog.action_titles(None)["refund"] == "Pay back"
+    assert catalog.arguments(None, "refund")["amount"].label == "Euros"
+    rule = {"name": "R", "tool": "refund", "when": {"amount": {"above": 9}}, "approvals": 2}
+    assert phrasing.sentence(Rule.read(rule), catalog).startswith("“Pay back”, where Euros is")
+    assert "Did you mean “refund”?" in problems(desk, {**rule, "tool": "Pay back"})
+    assert "Did you mean “amount”?" in problems(desk, {**rule, "when": {"Euros": {"above": 9}}})

@@ -23,7 +23,7 @@ PEOPLE = {
 }
 # The model knows only what a value means. The desk gets one of its spellings.
 SPELLINGS = {
-    "KP": ["KP", "kp", " KP ", "\uff2b\uff30", "K\u200bP"],
+    "KP": ["KP", "kp", " KP ", "\uff2b\uff30", "K\u200bP", "KP\ufe0f", "\u3164KP\x7f"],
     "DE": ["DE", "de "],
     "out": ["x@other.test", "X@Other.Test ", "X <x@other.test>", "a@ours.test, x@other.test"],
     "in": ["a@ours.test", "Ann <a@ours.test>"],
@@ -74,6 +74,7 @@ def some_rule(chance, name):
         return {"name": name, **rule}, lambda n, args: n == "pay_out" and args["amount"] < 1000
     rule = {"decide": "reject"}
     if kind > 2:
+        holds = (lambda args: args["cc"] != "a@ours.test") if "cc" in when else holds
         rule = {
             "role": chance.choice(["finance", "finance", "cfo", None]),
             "approvals": chance.choice([1, 1, 2]),

@@ -195,3 +195,38 @@ def test_nobody_approves_a_forbidden_number_that_came_as_text(team):
     assert c.send() == "waiting"
     with pytest.raises(NotAllowed, match="does not allow"):
         c.decide(approve())
+
+
+@pytest.mark.parametrize("effect", [{"role": "finance"}, {"approvals": 2}, {"deadline": "1d"}])
+@pytest.mark.parametrize("args", [{}, {"cc": None}, {"cc": []}, {"cc": "Ann <a@example.com>"}])
+def test_a_rule_that_asks_for_people_applies_unless_a_plain_value_rules_it_out(effect, args):
+    when = {"cc": {"outside_domain": "example.com", "optional": True}}
+    asking = Rule.read({"name": "Asks", "when": when, **effect})
+    rejecting = Rule.read({"name": "Rejects", "when": when, "decide": "reject"})
+    assert Requirements.of([asking, rejecting], "agent", "mail", args).rules == [asking]
+    assert Requirements.of([asking], "agent", "mail", {"cc": "a@example.com"}).rules == []
+
+
+def test_a_review_that_too_few_people_could_approve_is_marked_until_that_changes(team):
+    rules = {"tool": "refund", "role": "finance"}, {"tool": "upload", "role": "legal"}
+    c = team(agent(calls(REFUND, ("upload", {"name": "a"}))), *rules)
+    c.send()
+    admin = c.desk.admin(None)
+
+    def shortage():
+        found = c.desk.view.of("ana").eligibility(c.review).shortage
+        assert admin.shortages() == ({found: 1} if found else {})
+        return found
+
+    admin.set_roles("ben", ["legal"])
+    assert shortage() == "Nobody can decide: no one has all of the roles finance and legal."
+    with pytest.raises(NotAllowed, match=r"all of these roles: finance and legal\. You lack legal"):
+        c.desk.decide(c.review.id, [approve(), approve()], by="cy")
+    admin.set_roles("ana", ["requester", "finance", "legal"])
+    assert shortage() is None
+    admin.save_rule(Rule.read({"name": "Not their own", "not_requester": True}))
+    assert shortage() == "Too few people have the right to approve."
+    admin.set_roles("cy", ["finance", "legal"])
+    assert shortage() is None
+    admin.set_disabled("cy", True)
+    assert shortage() == "Too few people have the right to approve."

@@ -114,7 +114,7 @@ def _draw_condition(draft: RuleDraft, row: ConditionDraft, arguments: dict[str, 
         with st.container(horizontal=True, vertical_alignment="center"):
             tip = _("The condition is skipped when the action leaves this field out.")
             row.optional = st.checkbox(
-                _("Only if it is given"), row.optional, key=f"{row.id}-optional", help=tip
+                _("Skip if it is not given"), row.optional, key=f"{row.id}-optional", help=tip
             )
             remove = draft.conditions.remove
             st.button(

@@ -41,6 +41,9 @@ def draw(admin: Admin) -> None:
             ),
             "problem",
         )
+    for reason, count in admin.shortages().items():
+        stuck = ngettext("{count} review is stuck.", "{count} reviews are stuck.", count)
+        st.warning(text.label(f"{stuck} {reason}"), icon=":material/warning:")
     if len(rules) > _FEW:
         words = st.text_input(_("Find a rule"), key="find-rule", icon=":material/search:")
         reports = [
