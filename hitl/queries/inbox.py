@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import islice
 from typing import Any
 
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from hitl.accounts import rights
 from hitl.accounts.eligibility import Eligibility
 from hitl.accounts.rights import Access, Person
-from hitl.domain.records import Filter, Record
+from hitl.domain.records import Filter, Record, normalized, search_text
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import Thread
 from hitl.domain.transcript import Entry
@@ -23,7 +23,6 @@ from hitl.fields.masking import SecretMask, scrub
 from hitl.fields.shape import Shape
 from hitl.fields.wording import describe
 from hitl.rules import rulebook
-from hitl.rules.rule import Requirements
 from hitl.store import entries, inbox, records, reviews, secrets, threads
 from hitl.store.columns import now
 from hitl.store.inbox import Order as Order
@@ -73,7 +72,7 @@ class Inbox:
     ) -> list[StoredReview]:
         """Return a page of the open reviews that have every word of `search`."""
         with self._as_decider() as (tx, person):
-            words, sees_all = search.casefold().split(), person.has("reviewer") and not for_me
+            words, sees_all = normalized(search).split(), person.has("reviewer") and not for_me
             if sees_all and not words:
                 return list(islice(reviews.in_inbox(tx, agent, name, skip, order), limit))
             found = reviews.in_inbox(tx, agent, name, order=order)
@@ -107,13 +106,16 @@ class Inbox:
         with self._access.read() as (tx, person):
             if person.has("reviewer"):
                 return reviews.count_open(tx)
-            found = _visible(tx, person, reviews.in_inbox(tx), False) if person.may_review else []
+            if not (person.may_review and person.roles):
+                return 0
+            needs, waiting = rulebook.requirements_by_id(tx), inbox.escalations(tx)
+            found = (i for i in waiting if not needs(i).missing_roles(person.roles, waiting[i]))
             return len(list(islice(found, COUNT_LIMIT)))
 
-    def version(self) -> tuple[int, datetime | None]:
-        """Return a value that changes when a review comes or goes. This is cheap enough to poll."""
+    def version(self) -> object:
+        """Return a value that changes when a review or a failure comes or goes, for polling."""
         with self._as_decider() as (tx, _person):
-            return reviews.count_open(tx), inbox.last_opened(tx)
+            return reviews.count_open(tx), inbox.last_opened(tx), list(_recent_failures(tx))
 
     def failures(self, limit: int, skip: int = 0) -> list[Failure]:
         """Return a page of what went wrong lately in the threads that they may read."""
@@ -188,7 +190,7 @@ def _matching(
     def has_words(review: StoredReview, actions: list[StoredAction]) -> bool:
         shown = [[title(action.name), action.name, action.args] for action in actions]
         questions = [action.description for action in actions if action.kind == "question"]
-        text = "\n".join(_texts([*requests[review.id], shown, questions])).casefold()
+        text = search_text([*requests[review.id], shown, questions], [])
         return all(word in text for word in words)
 
     # Masking is slow, so it only confirms a match. A search must not find a secret.
@@ -197,22 +199,29 @@ def _matching(
             yield review
 
 
-def _texts(value: Any) -> Iterator[str]:
-    """Yield every text and number in a JSON value."""
-    left = [value]
-    while left:
-        if isinstance(item := left.pop(), dict | list):
-            left += item.values() if isinstance(item, dict) else item
-        elif item is not None:
-            yield str(item)
+def _recent_failures(tx: sa.Connection) -> Iterator[tuple[str, str | None, int | None]]:
+    return inbox.failures(tx, now() - timedelta(FAILURE_DAYS))
 
 
 def _readable_failures(
     tx: sa.Connection, person: Person
 ) -> Iterator[tuple[Thread, str | None, int | None]]:
-    for thread_id, review_id, record_id in inbox.failures(tx, now() - timedelta(FAILURE_DAYS)):
+    for thread_id, review_id, record_id in _recent_failures(tx):
+        if not review_id and _failed_in_approved_call(tx, thread_id):
+            continue  # the call is listed
         if rights.may_read(tx, person, thread := threads.get(tx, thread_id)):
             yield thread, review_id, record_id
+
+
+def _failed_in_approved_call(tx: sa.Connection, thread_id: str) -> bool:
+    error = _last_error(tx, thread_id)
+    in_call = bool(error and error.event and error.event.code == "call_failed")
+    return in_call and any(map(inbox.went_wrong, records.of_turn(tx, thread_id)))
+
+
+def _last_error(tx: sa.Connection, thread_id: str) -> Entry | None:
+    errors = [entry for entry in entries.last_turn(tx, thread_id) if entry.role == "error"]
+    return errors[-1] if errors else None
 
 
 def _failure(
@@ -221,16 +230,15 @@ def _failure(
     if review_id:
         [record] = [r for r in records.of_reviews(tx, [review_id]) if r.id == record_id]
         return Failure(thread, record, None)
-    errors = [entry for entry in entries.last_turn(tx, thread.id) if entry.role == "error"]
-    return Failure(thread, None, errors[-1] if errors else None)
+    return Failure(thread, None, _last_error(tx, thread.id))
 
 
 def _visible(
     tx: sa.Connection, person: Person, found: Iterator[StoredReview], for_me: bool
 ) -> Iterator[StoredReview]:
-    rules = rulebook.in_force(tx)
+    rules, needs = rulebook.in_force(tx), rulebook.requirements_by_id(tx)
     for review in found:
-        if person.missing_role(Requirements.of_review(rules, review), review):
+        if person.missing_role(needs(review.id), review):
             continue
         if not for_me or Eligibility.of(tx, person, review, rules).waits_for_them:
             yield review

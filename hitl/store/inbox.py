@@ -54,6 +54,12 @@ def still_waiting(tx: sa.Connection, review_ids: Collection[str]) -> set[str]:
     return {row.id for row in tx.execute(query) if row.state == "open"}
 
 
+def escalations(tx: sa.Connection) -> dict[str, dict[str, str]]:
+    """Return the escalations of each waiting review, by its id."""
+    query = sa.select(reviews.c.id, reviews.c.escalations).where(IS_WAITING)
+    return {row.id: row.escalations for row in tx.execute(query)}
+
+
 def last_opened(tx: sa.Connection) -> datetime | None:
     """Return when the newest waiting review was opened."""
     opened: datetime | None = tx.scalar(

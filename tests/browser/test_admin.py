@@ -48,14 +48,19 @@ def test_from_the_first_admin_to_forms_that_another_admin_has_overtaken(tmp_path
 
         tab.main.get_by_text("kim · admin, requester").click()
         password(tab, "New password").fill("short")
+        form = tab.main.locator(".st-key-person-kim")
+        form.get_by_role("combobox", name="Roles").fill("finance")
+        tab.page.get_by_role("option", name="finance").click()
+        tab.page.keyboard.press("Escape")
         other.set_roles("kim", ["requester"])
         tab.press("Save")
-        expect(tab.main.locator(".st-key-person-kim")).to_contain_text("at least 8 characters")
+        expect(form.get_by_text("at least 8 characters")).to_be_in_viewport()
+        assert other.people()[0].roles == ["requester"]
         password(tab, "New password").fill(PASSWORD)
         tab.press("Save")
         tab.sees("their change is kept")
         kim = other.people()[0]
-        assert (kim.roles, bool(kim.password)) == (["requester"], True)
+        assert (kim.roles, bool(kim.password)) == (["finance", "requester"], True)
 
         seen, theirs = (Rule.read({"name": "Slow", "deadline": time}) for time in ("2d", "45m"))
         other.save_rule(seen)

@@ -132,7 +132,7 @@ def test_a_reviewer_works_a_busy_inbox_while_a_colleague_decides(site, new_tab, 
     tab.sees("You rejected 3 of 4.")
     assert [(r.by, r.message) for r in chats[110].audit] == [("ben", "Too late")]
     tab.press("Back to the Inbox")
-    tab.press("Went wrong (2)")
+    tab.press("Went wrong (1)")
     tab.sees("It was approved, but failed.")
     tab.sees("The bank did not confirm")
     assert refunded(ledger) == approved

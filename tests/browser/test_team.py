@@ -12,6 +12,7 @@ from tests.kit import agent, calls
 from tests.server import Server
 
 PEOPLE = {"root": ["admin", "reviewer"], "ana": ["requester", "finance"], "cy": ["finance"]}
+PEOPLE["ivo"] = ["admin"]  # he cannot open reviews, so he could decide nothing
 
 refunds = agent(lambda said: calls(("refund", {"order": 7, "amount": float(said[-1].text)})))
 

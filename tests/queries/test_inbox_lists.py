@@ -5,6 +5,7 @@ import pytest
 from hitl.errors import NotAllowed
 from hitl.queries import inbox
 from hitl.queries.inbox import telling_values
+from hitl.rules.rule import Rule
 from tests.browser.agents import sign_in
 from tests.kit import TOOLS, Chat, agent, approve, calls, reject
 
@@ -45,6 +46,7 @@ def test_waiting_reviews_are_searched_and_sorted(team):
     assert titles(order="requester", limit=2, skip=1) == "enter send"
     searches = {"1042": "pay", "zoe REFUND": "pay", "zoe charge": "", "äRGER 报告": "send"}
     searches |= {"%": "send", "Sign in kim": "enter", "hunter": "", "bill": "bill"}
+    searches |= {"1,042 80.00": "pay"}
     assert {words: titles(search=words) for words in searches} == searches
     [row] = lists.rows([lists.waiting(name="sign_in")[0].id, "gone"])
     assert (row.asked_by, row.actions[0].args["password"]) == ("bo", "••••••••")
@@ -66,7 +68,7 @@ def test_what_went_wrong_is_listed_for_those_who_may_read_it(team, monkeypatch):
         assert lists.count_failures() == len(found)
         return [(one.thread.title, one.record and one.record.outcome) for one in found]
 
-    bill = [("bill", None), ("bill", "failed")]
+    bill = [("bill", "failed")]  # its run failed too, which is the same news
     assert seen(None) == seen("ana") == [("nonsense", None), *bill]
     assert seen("ben") == seen("cy") == bill
     assert desk.view.inbox.failures(1)[0].error.role == "error"
@@ -83,6 +85,18 @@ def test_a_teams_role_gets_no_row_of_anothers_review(team):
     lists = desk.view.of("cy").inbox
     assert [row.thread_title for row in lists.rows(ids)] == ["bill"]
     assert lists.waiting(search="1042") == []
+
+
+def test_a_teams_count_follows_the_rules_and_the_reviews(team):
+    desk = team(agent(propose), {"tool": "charge", "role": "finance"}).desk
+    lists, admin = desk.view.of("cy").inbox, desk.admin(None)
+    chats = [ask(desk, request) for request in ("pay", "pay", "bill")]
+    assert lists.count() == len(lists.waiting()) == 1
+    admin.save_rule(Rule.read({"name": "Refunds", "tool": "refund", "role": "finance"}))
+    assert lists.count() == len(lists.waiting()) == 3
+    admin.remove_rule("R0")
+    desk.decide(chats[0].review.id, [reject()], by="cy")
+    assert lists.count() == len(lists.waiting()) == 1
 
 
 def test_telling_values_put_short_ones_first_and_skip_empty_ones():

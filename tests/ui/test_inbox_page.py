@@ -5,8 +5,9 @@ from langchain.tools import tool
 from streamlit.testing.v1 import AppTest
 
 from hitl.queries import View
+from hitl.rules.rule import Rule
 from hitl.ui import server
-from hitl.ui.inbox import waiting
+from hitl.ui.inbox import batch, waiting
 from tests.kit import Chat, agent, approve, calls, note, until
 from tests.ui.test_app import html, press
 
@@ -58,9 +59,16 @@ def test_only_the_rows_in_view_are_explained_and_only_once(chats, page, monkeypa
     assert "DELETE FROM" in row
 
 
-def test_a_batch_shows_warnings_first_and_can_leave_those_reviews_out(chats, page, ledger):
+def test_a_batch_shows_warnings_first_and_can_leave_those_reviews_out(
+    chats, page, ledger, monkeypatch
+):
+    monkeypatch.setattr(batch, "_CHECK_SECONDS", -1)  # as if the batch were very large
     press(page.run(), "Select all")
     press(page, "Approve selected")
+    assert "Checking the selected reviews" in html(page)
+    assert [button.label for button in page.main.button] == ["Back"]
+    monkeypatch.setattr(batch, "_CHECK_SECONDS", 600)
+    page.run()
     shown = html(page)
     assert shown.index("⚠") < shown.index("Hello")
     press(page, "Leave these out")
@@ -68,6 +76,19 @@ def test_a_batch_shows_warnings_first_and_can_leave_those_reviews_out(chats, pag
     until(lambda: "You approved 2 of 3." in html(page.run()))
     assert [chat.wait() for chat in chats] == ["idle", "waiting", "idle"]
     assert sorted(args["text"] for _, args in ledger.calls) == ["Goodbye", "Hello"]
+
+
+def test_a_batch_that_a_restart_has_lost_says_so(page):
+    page.query_params["batch"] = "from-before"
+    assert "What the batch had decided stays decided" in html(page.run())
+    press(page, "Back to the Inbox")
+    assert "Hello" in html(page)
+
+
+def test_a_row_that_nobody_can_decide_is_marked(chats, page):
+    rule = Rule.read({"name": "SQL", "tool": "run_sql", "role": "dba"})
+    chats[0].desk.admin(None).save_rule(rule)
+    assert html(page.run()).count("Nobody can decide: no one has the dba role.") == 1
 
 
 def test_a_card_that_a_colleague_decides_stays_until_the_person_moves_on(chats, page):

@@ -8,10 +8,10 @@ from hitl.i18n import N_, _
 from hitl.queries import Account
 from hitl.ui import server, text, wording
 from hitl.ui.admin import feedback
-from hitl.ui.app import visitor
+from hitl.ui.app import paging, visitor
 from hitl.ui.auth import password
 
-_MOST_SHOWN = 25
+_PAGE = 25
 _NOT_LOCAL = N_(
     "The first account can be made only on the server's own machine. There, run “hitl user add "
     "NAME”, or in a checkout “.venv/bin/hitl user add NAME”."
@@ -26,21 +26,26 @@ def draw(admin: Admin) -> None:
     roles = admin.roles()
     with st.expander(_("Add a person"), icon=":material/add:", key="add-person"):
         _draw_new_person(roles)
-    wanted = st.text_input(_("Find by name or role"), key="find-person", icon=":material/search:")
-    wanted = wanted.strip().lower()
+    wanted = st.text_input(
+        _("Find by name or role"),
+        key="find-person",
+        icon=":material/search:",
+        on_change=paging.set_page,
+        args=("people",),
+    )
+    wanted, start = wanted.strip().lower(), paging.page("people") * _PAGE
     found = [a for a in accounts if wanted in f"{a.name} {' '.join(a.roles)} {_state(a)}"]
-    for account in found[:_MOST_SHOWN]:
+    for account in (shown := found[start : start + _PAGE]):
         label = text.label(f"{account.name} · {_state(account)}")
         key = f"person-{account.name}"
         st.session_state[key] = st.session_state.get(key, False)  # or a new label would close it
         with st.expander(label, key=key, on_change="rerun") as box:
             if box.open:
                 _draw_account(account, roles)
-    if len(found) != len(accounts) or len(found) > _MOST_SHOWN:
-        shown = min(len(found), _MOST_SHOWN)
-        text.write(
-            _("Showing {shown} of {count} people.", shown=shown, count=len(accounts)), "quiet"
-        )
+    if len(shown) < len(accounts):
+        note = _("Showing {shown} of {count} people.", shown=len(shown), count=len(accounts))
+        text.write(note, "quiet")
+    paging.draw_buttons("people", len(found) > start + _PAGE, _("Previous"), _("Next"))
 
 
 def _state(account: Account) -> str:

@@ -9,9 +9,9 @@ from hitl import fields
 from hitl.domain import events
 from hitl.i18n import N_, _
 from hitl.ui import text, wording
-from hitl.ui.app import visitor
+from hitl.ui.app import paging, visitor
 
-_MAX_SHOWN = 50
+_STEP = 50
 _BOOKKEEPING = ("number", "previous", "event", "time", "by", "review_id", "thread_id")
 
 
@@ -20,8 +20,9 @@ def draw() -> None:
     with st.expander(
         _("Changes to rules and people"), key="audit-changes", on_change="rerun"
     ) as box:
-        found = visitor.view().trail.changes(_MAX_SHOWN) if box.open else []
-        for entry in found:
+        most = st.session_state.get("audit-changes-shown", _STEP)
+        found = visitor.view().trail.changes(most + 1) if box.open else []
+        for entry in found[:most]:
             when = wording.when(datetime.fromisoformat(entry["time"]))
             details = {
                 key: events.show(value) if key == "reason" else value
@@ -30,6 +31,8 @@ def draw() -> None:
             }
             by = events.show(entry["by"]) if "by" in entry else _("The desk")
             text.fold([(_sentence(entry, by=by, when=when), "plain")], fields.readable(details))
+        if found[most:]:
+            paging.draw_show_more(_("Show earlier"), "audit-changes-shown", most + _STEP)
         if box.open and not found:
             text.write(_("None yet."), "quiet")
 

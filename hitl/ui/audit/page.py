@@ -66,7 +66,7 @@ def audit_charts(wanted: Filter) -> None:
 def audit_records(wanted: Filter) -> None:
     """Draw a page of records, newest first, and the exports of all that match."""
     changes.draw()
-    verification.draw()
+    has_result = verification.draw()
     found = visitor.view().trail.page(wanted, PAGE + 1, paging.page("audit") * PAGE)
     if not found:
         empty = _(
@@ -87,7 +87,7 @@ def audit_records(wanted: Filter) -> None:
     for decided, action in found[:PAGE]:
         record.draw(decided, action)
     paging.draw_buttons("audit", len(found) > PAGE, _("Newer"), _("Older"))
-    polling.watch()
+    polling.watch(has_result)
 
 
 def _draw_date_filter(label: str, key: str, days_later: int) -> datetime | None:

@@ -11,6 +11,7 @@ from hitl.domain.review import StoredAction
 from hitl.domain.values import Schema
 from hitl.i18n import N_, _
 from hitl.queries import Record
+from hitl.queries.inbox import telling_values
 from hitl.ui import text, wording
 from hitl.ui.chat import transcript
 from hitl.ui.form import draw_changes
@@ -32,7 +33,6 @@ _WARNINGS = {
     "unsourced": N_("a value that nobody mentioned"),
     "unusual": N_("an unusual value"),
 }
-_LINE_LENGTH = 160
 
 
 def draw(record: Record, action: StoredAction | None) -> None:
@@ -41,7 +41,7 @@ def draw(record: Record, action: StoredAction | None) -> None:
     with st.container(border=True, gap="xxsmall", key=f"hitl-record-{record.id}"):
         transcript.draw_decision(record, shown)
         if record.kind == "tool" and record.args and not limits.excess(record.args):
-            _draw_values(record, shown.schema)
+            text.write(telling_values(record.approved_args or record.args, shown.schema))
         _draw_steps(record, shown.schema)
         if record.warnings:
             names = wording.listed(
@@ -54,13 +54,6 @@ def draw(record: Record, action: StoredAction | None) -> None:
             text.link(_("Open the conversation"), f"./?thread={record.thread_id}")
         else:
             text.write(_("The conversation has been deleted."), "quiet")
-
-
-def _draw_values(record: Record, schema: Schema | None) -> None:
-    """Draw the start of the arguments, so that a list of like actions can be told apart."""
-    lines = fields.readable(record.approved_args or record.args, schema).splitlines()
-    line = " · ".join(part.strip() for part in lines if part.strip())
-    text.write(line if len(line) <= _LINE_LENGTH else line[: _LINE_LENGTH - 1] + "…")
 
 
 def _draw_steps(record: Record, schema: Schema | None) -> None:

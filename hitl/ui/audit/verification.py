@@ -1,42 +1,48 @@
 """Lets an auditor verify the trail, and shows its head."""
 
+import logging
 import threading
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 import streamlit as st
 
+from hitl import i18n
 from hitl.audit.verify import Verification
 from hitl.errors import DeskError
 from hitl.i18n import _
+from hitl.queries.trail import Trail
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 
+log = logging.getLogger(__name__)
 
-@dataclass(frozen=True)
-class _Result:
-    found: Verification
-    earlier_head: str
-    at: datetime
+_QUICK_SECONDS = 0.5
 
 
 class _Check:
-    """A visitor's latest verification. A long one outlasts the run of the page that began it."""
+    """One verification, on its own thread, because Streamlit ends a page's at the next click."""
 
-    def __init__(self) -> None:
-        self.result: _Result | None = None
-        self._running = threading.Lock()
+    def __init__(self, trail: Trail, earlier_head: str) -> None:
+        self.earlier_head, self.at = earlier_head, datetime.now(UTC)
+        self.found: Verification | None = None
+        self.problem = _("This page ran into a problem. Reload it to go on.")
+        self.finished = threading.Event()
+        threading.Thread(target=self._run, args=(trail, i18n.language()), daemon=True).start()
 
-    def run(self, earlier_head: str) -> None:
-        """Verify the trail. A second press waits for the first one's result."""
-        trail, self.result = visitor.view().trail, None
-        with self._running:
-            if not (self.result and self.result.earlier_head == earlier_head):
-                self.result = _Result(trail.verify(earlier_head), earlier_head, datetime.now(UTC))
+    def _run(self, trail: Trail, language: str) -> None:
+        try:
+            with i18n.using(language):
+                self.found = trail.verify(self.earlier_head)
+        except DeskError as error:
+            self.problem = str(error)
+        except Exception:
+            log.exception("Verifying the audit trail failed.")
+        self.finished.set()
 
 
-def draw() -> None:
-    """Draw the button that verifies, and the result of its last press."""
+def draw() -> Callable[[], bool]:
+    """Draw the button that verifies, and its result. Return a test for whether a new one is in."""
     with st.expander(_("Verify the trail"), key="audit-verify"):
         about = _(
             "This checks that no record was changed or removed. It ends with the head, a "
@@ -45,25 +51,30 @@ def draw() -> None:
         )
         text.write(about, "quiet")
         earlier = st.text_input(_("Earlier head (optional)"), key="audit-head").strip()
-        check: _Check = st.session_state.setdefault("audit-check", _Check())
-        try:
-            if st.button(_("Verify"), key="audit-verify-now"):
-                with st.spinner(_("Verifying…"), show_time=True):
-                    check.run(earlier)
-        except DeskError as error:
-            text.write(str(error), "problem")
-        if check.result and check.result.earlier_head == earlier:
-            _draw_result(check.result)
+        check: _Check | None = st.session_state.get("audit-check")
+        pressed = st.button(_("Verify"), key="audit-verify-now")
+        if pressed and (check is None or check.finished.is_set()):
+            check = st.session_state["audit-check"] = _Check(visitor.view().trail, earlier)
+            check.finished.wait(_QUICK_SECONDS)
+        if check and not check.finished.is_set():
+            note = _("Verifying… A long trail can take minutes. You can go on using this page.")
+            st.info(note, icon="spinner")
+            return check.finished.is_set
+        if check and check.earlier_head == earlier:
+            _draw_result(check)
+    return bool
 
 
-def _draw_result(result: _Result) -> None:
-    found = result.found
+def _draw_result(check: _Check) -> None:
+    if (found := check.found) is None:
+        text.write(check.problem, "problem")
+        return
     if found.fault:
         text.write(_("The audit trail does not verify. {fault}", fault=found.fault), "problem")
         return
-    blanks = {"when": wording.when(result.at), "count": format(found.entries, ",")}
+    blanks = {"when": wording.when(check.at), "count": format(found.entries, ",")}
     text.write(_("✓ The trail verified {when}. Entries: {count}.", **blanks), "strong")
-    if result.earlier_head:
+    if check.earlier_head:
         text.write(_("It still holds everything up to the earlier head."))
     text.write(_("Head"), "quiet")
     st.code(found.head, language=None, wrap_lines=True)

@@ -1,5 +1,6 @@
 """Deciding the selected reviews together: all of them in full, one button, then an account."""
 
+import time
 from dataclasses import dataclass
 
 import streamlit as st
@@ -19,17 +20,26 @@ _WORDS = {
     "approve": (N_("Approve all {count}"), N_("You approved {done} of {count}."), N_("Approved")),
     "reject": (N_("Reject all {count}"), N_("You rejected {done} of {count}."), N_("Rejected")),
 }
+_ORDER = ("not_decided", "needs_others", "decided")
 _QUICK_SECONDS = 0.5
+_CHECK_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class _Offer:
-    """The reviews as they were shown. The batch holds those that are not `left_out`."""
+    """The reviews as they were shown. The batch holds those that are not `left_out`.
+
+    `warnings` is filled a part at a time, since that takes a while for a large batch.
+    """
 
     rows: list[Row]
     warnings: dict[str, list[str]]
     left_out: dict[str, str]
     batch: Batch
+
+    @property
+    def included(self) -> list[Row]:
+        return [row for row in self.rows if row.review.id not in self.left_out]
 
 
 def offer(kind: Kind) -> None:
@@ -39,27 +49,31 @@ def offer(kind: Kind) -> None:
     if not chosen:
         st.session_state["none-ticked"] = True
         return
-    warnings, left_out = {}, {}
-    with st.spinner(_("Checking the selected reviews…")):
-        for row in chosen:
-            review = row.review
-            if review.state != "open":
-                left_out[review.id] = wording.already_decided(review)
-            elif problem := obstacle(review, kind, row.eligibility, review.id in edited):
-                left_out[review.id] = problem
-            else:
-                warnings[review.id] = rows.warnings(row)
-    _show(_Offer(chosen, warnings, left_out, Batch(list(warnings), kind)))
+    left_out = {}
+    for row in chosen:
+        review = row.review
+        if review.state != "open":
+            left_out[review.id] = wording.already_decided(review)
+        elif problem := obstacle(review, kind, row.eligibility, review.id in edited):
+            left_out[review.id] = problem
+    included = [row.review.id for row in chosen if row.review.id not in left_out]
+    _show(_Offer(chosen, {}, left_out, Batch(included, kind)))
 
 
 def draw() -> bool:
     """Draw the batch that the address names, and return whether there is one."""
-    shown = _offers(visitor.account(), st.query_params.get("batch")).get("offer")
-    if shown is None:
+    if (batch_id := st.query_params.get("batch")) is None:
         return False
+    if (shown := _offers(visitor.account(), batch_id).get("offer")) is None:
+        _draw_gone()
+        return True
     batch = shown.batch
     with st.container(key="hitl-batch"):
-        if not batch.started:
+        if not _check_some(shown):
+            text.write(_("Checking the selected reviews…"), "heading")
+            polling.watch(lambda: _go_on_checking(shown), _QUICK_SECONDS)
+            st.button(_("Back"), on_click=_go_back)
+        elif not batch.started:
             _draw_offer(shown)
             polling.watch(lambda: batch.started)
         elif batch.wait(_QUICK_SECONDS):
@@ -67,12 +81,12 @@ def draw() -> bool:
             polling.watch()
         else:
             text.write(_("Deciding. This goes on even if you leave the page."), "heading")
-            polling.watch(lambda: _draw_progress(batch), _QUICK_SECONDS)
+            polling.watch(lambda: _follow(batch), _QUICK_SECONDS)
     return True
 
 
 @st.cache_resource(ttl=24 * 60 * 60, max_entries=200, show_spinner=False)
-def _offers(account: str | None, batch_id: str | None) -> dict[str, _Offer]:
+def _offers(account: str | None, batch_id: str) -> dict[str, _Offer]:
     """Return the store for one batch. It is outside the session, so it outlasts a reload."""
     return {}
 
@@ -82,24 +96,50 @@ def _show(shown: _Offer) -> None:
     st.query_params["batch"] = shown.batch.id
 
 
+def _draw_gone() -> None:
+    text.write(_("This batch is no longer known"), "title")
+    about = _(
+        "The server may have restarted. What the batch had decided stays decided, and is in the "
+        "audit trail. The reviews that it had not reached still wait in the Inbox."
+    )
+    text.write(about)
+    st.button(_("Back to the Inbox"), type="primary", on_click=_go_back)
+    polling.watch()
+
+
+def _check_some(shown: _Offer) -> bool:
+    """Look for warnings for a moment, and return whether every review has been checked."""
+    end = time.monotonic() + _CHECK_SECONDS
+    for row in shown.included:
+        if row.review.id not in shown.warnings:
+            if time.monotonic() > end:
+                return False
+            shown.warnings[row.review.id] = rows.warnings(row)
+    return True
+
+
+def _go_on_checking(shown: _Offer) -> bool:
+    _draw_progress(len(shown.warnings), len(shown.included))
+    return _check_some(shown)
+
+
 def _draw_offer(shown: _Offer) -> None:
-    batch, warnings = shown.batch, shown.warnings
-    included = [row for row in shown.rows if row.review.id in warnings]
-    warned = [row for row in included if warnings[row.review.id]]
+    batch, warnings, included = shown.batch, shown.warnings, shown.included
     heading = _("Approve these together") if batch.kind == "approve" else _("Reject these together")
     text.write(heading, "title")
+    warned = [row for row in included if warnings[row.review.id]]
     with card.ignoring_early_clicks(f"batch{batch.id}"):
-        if shown.left_out:
-            text.write(_("Left out: {count}", count=len(shown.left_out)), "heading")
-        for row in shown.rows:
-            if problem := shown.left_out.get(row.review.id):
-                text.spans([*rows.summary(row), (problem, "warning")])
         if warned:
             text.write(_("With a warning: {count}", count=len(warned)), "heading")
             if batch.kind == "approve" and len(warned) < len(included):
                 st.button(_("Leave these out"), on_click=_leave_out_warned, args=(shown,))
         for row in warned:
             _draw_in_full(row, warnings[row.review.id])
+        if shown.left_out:
+            text.write(_("Left out: {count}", count=len(shown.left_out)), "heading")
+        for row in shown.rows:
+            if problem := shown.left_out.get(row.review.id):
+                text.spans([*rows.summary(row), (problem, "warning")])
         if others := [row for row in included if not warnings[row.review.id]]:
             title = _("The others: {count}") if warned or shown.left_out else _("Reviews: {count}")
             text.write(title.format(count=len(others)), "heading")
@@ -145,10 +185,13 @@ def _start(batch: Batch) -> None:
     batch.start(desk().reviewer(by), drafts(desk(), by), reason)
 
 
-def _draw_progress(batch: Batch) -> bool:
-    done, count = len(batch.results), len(batch.review_ids)
-    st.progress(done / count, _("{number} of {count}", number=done, count=count))
+def _follow(batch: Batch) -> bool:
+    _draw_progress(len(batch.results), len(batch.review_ids))
     return batch.wait(0)
+
+
+def _draw_progress(done: int, count: int) -> None:
+    st.progress(done / count, _("{number} of {count}", number=done, count=count))
 
 
 def _draw_account(shown: _Offer) -> None:
@@ -158,9 +201,11 @@ def _draw_account(shown: _Offer) -> None:
     done = [one for one, result in results.items() if result.state != "not_decided"]
     _label, total, verb = _WORDS[batch.kind]
     text.write(_(total, done=len(done), count=len(results)), "title")
+    if waiting := sum(result.state == "needs_others" for result in results.values()):
+        text.write(_("Of those, still waiting for someone else: {count}", count=waiting))
     with card.ignoring_early_clicks(f"account{batch.id}"):
         st.button(_("Back to the Inbox"), type="primary", on_click=_leave, args=(done,))
-        for row in sorted(shown.rows, key=lambda row: not results[row.review.id].problem):
+        for row in sorted(shown.rows, key=lambda row: _ORDER.index(results[row.review.id].state)):
             result = results[row.review.id]
             said: text.Span = ("✓ " + _(verb), "strong")
             if result.state == "not_decided":

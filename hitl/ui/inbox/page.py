@@ -19,12 +19,12 @@ def inbox_page() -> None:
 def _draw() -> None:
     assets.run_script("inbox", assets.read("inbox/keys.js"))
     inbox = visitor.view().inbox
-    version, wrong = inbox.version(), inbox.count_failures()
+    version = inbox.version()
     if batch.draw():
         return
     with st.container(key="hitl-inbox-top", horizontal=True, vertical_alignment="center"):
         text.write(_("Inbox"), "title")
-        shows_failures = _draw_switch(wrong)
+        shows_failures = _draw_switch(inbox.count_failures())
     thread = None
     if shows_failures:
         failures.draw()
@@ -42,7 +42,7 @@ def _draw() -> None:
         view = visitor.view()
         if thread and view.thread(thread.id) != thread:
             return True
-        return (view.inbox.version(), view.inbox.count_failures()) != (version, wrong)
+        return view.inbox.version() != version
 
     polling.watch(has_changed)
 

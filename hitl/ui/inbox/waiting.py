@@ -137,6 +137,8 @@ def _draw_row(row: Row, warnings: list[str], edited: bool, selected: selection.S
     if more := len(warnings) - len(notes):
         notes[-1] += f" (+{more})"
     parts = [*summary, (rows.origin(row), "quiet"), *rows.marked(notes)]
+    if shortage := row.eligibility.shortage:
+        parts += rows.marked([shortage])
     if edited:
         parts.append(("\n✎ " + _("You have changes that you have not submitted."), "strong"))
     with st.container(key=f"hitl-row-{review_id}", horizontal=True, wrap=False, gap=None):
