@@ -156,12 +156,20 @@ class Recorder:
         places = {key: positions[id(message)] for key, message in changed.items()}
         answered = answered_calls(messages, min(places.values())) if places else {}
         calls = {key: answered.get(place) for key, place in places.items()}
-        journaled = self._context.guard.journaled
+        guard = self._context.guard
+        outcomes = {one.record.proposal: one.record.outcome for one in guard.decisions}
+        # The guard has shown the calls that it started, and a decision those that it declined.
+        unshown = {
+            key: message
+            for key, message in changed.items()
+            if not (call := calls[key])
+            or not (call.key in guard.journaled or outcomes.get(call.key) == "not_run")
+        }
 
         def write(tx: sa.Connection) -> None:
             for key in removed:
                 writing.remove_reply(tx, self._thread_id, key)
-            for key, message in changed.items():
+            for key, message in unshown.items():
                 if isinstance(message, AIMessage):
                     writing.put_reply(tx, self._thread_id, key, message, speaker)
                 elif (call := calls[key]) and replies.is_shown_result(message):
@@ -169,7 +177,7 @@ class Recorder:
             threads.touch(tx, self._thread_id, draft="")
 
         self._context.live_reply.show("")
-        if removed or not all(call and call.key in journaled for call in calls.values()):
+        if removed or unshown:
             self._pending.append(write)
         await self.flush()
         self._written |= {key: _fingerprint(message) for key, message in changed.items()}
