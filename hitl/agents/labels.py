@@ -11,6 +11,7 @@ TITLES = (
     N_("Delete customer"),
     N_("Plan"),
     N_("Deliver report"),
+    N_("Search web"),
     N_("Question"),
 )
 DESCRIPTIONS = (
@@ -20,9 +21,13 @@ DESCRIPTIONS = (
     N_("Shows what was paid for a sample order, and how much can still be refunded."),
     N_("Refunds a sample order, never by more than was paid."),
     N_("Deletes a sample customer for good. Their orders stay, without the name."),
+    N_("Searches the web."),
     N_("Saves the report, and emails it to any recipients."),
 )
 # Labels made from keys, where a call is shown without its schema.
-KEYS = (N_("Cc"), N_("Day"), N_("Minutes"), N_("Details"), N_("Address to visit"))
-# The forms' own validators, as `hitl.connectors.langgraph.tools.arguments` ends their sentences.
+KEYS = (N_("Cc"), N_("Day"), N_("Minutes"), N_("Details"), N_("Address to visit"), N_("Query"))
+# The sample orders' items, and the reasons for a refund.
+REASONS = (N_("Customer request"), N_("Damaged"), N_("Late delivery"), N_("Wrong item"))
+ITEMS = (N_("desk lamp"), N_("notebooks"), N_("office chair"), N_("standing desks"))
+# The forms' own validators, as a card ends their sentences.
 PROBLEMS = (N_("it cannot be blank."), N_("it should be a number with at most two decimals."))

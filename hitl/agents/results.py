@@ -23,7 +23,13 @@ REFUND_TOO_LARGE = N_(
 )
 CUSTOMER_DELETED = N_("Deleted sample customer {number}, {name}.")
 NO_SUCH_CUSTOMER = N_("There is no customer “{customer}”. The sample customers are: {known}.")
+FIELD_MISSING = N_("“{field}” is missing.")
+FIELD_MALFORMED = N_("“{field}” is not in the right form. {hint}")
+FIELD_INVALID = N_("“{field}” is not valid: {cause}.")
 
+SEARCHED = N_("Search results: {count}.")
+SEARCH_FAILED = N_("The search server gave no usable answer.")
+ENGINES_FAILED = N_("These search engines did not answer: {names}.")
 REPORT_SAVED = N_("Saved the report.")
 REPORT_EMAILED = N_("Emailed it to {to}.")
 REPORT_PARTLY_EMAILED = N_("Emailed it to {to}. The mail server refused {refused}.")
@@ -34,13 +40,25 @@ _SYSTEM_ERRORS = [
     N_("Permission denied"),
     N_("No such file or directory"),
     N_("No space left on device"),
+    N_("Read-only file system"),
+    N_("Not a directory"),
+    N_("File exists"),
 ]
 # Parts of results, and the failures of sending and saving.
 _OTHERS = [
     N_("Saved the report. {cause}"),
     N_("a deleted customer"),
-    N_("The search server gave no usable answer."),
-    N_("These search engines did not answer: {names}."),
+    N_("it cannot be blank"),
+    N_("it should be a number with at most two decimals"),
+    N_("it should be greater than {limit}"),
+    N_("it should be greater than or equal to {limit}"),
+    N_("it should be less than or equal to {limit}"),
+    N_("The sample records are not available: {cause}."),
+    N_("The sample records belong to a newer version of Approval Desk."),
+    N_("database is locked"),
+    N_("file is not a database"),
+    N_("There is no customer “{customer}”. The sample customers are: none."),
+    N_("'{name}' cannot be the name of an attachment."),
     N_("Nothing could be saved in {folder}: {cause}."),
     N_("The email needs a recipient."),
     N_("'{address}' is not an email address."),
@@ -62,8 +80,10 @@ _OTHERS = [
 _NAMED = [
     text for name, text in list(globals().items()) if name.isupper() and isinstance(text, str)
 ]
-# Of two sentences that begin alike, the longer is the one that was meant.
-_SENTENCES = sorted([*_NAMED, *_OTHERS, *_SYSTEM_ERRORS], key=len, reverse=True)
+# Of two sentences that begin alike, the one with more words of its own was meant.
+_SENTENCES = sorted(
+    [*_NAMED, *_OTHERS, *_SYSTEM_ERRORS], key=lambda one: -len(re.sub(r"{\w+}", "", one))
+)
 _LONGEST = 4000  # Another tool's long result would be slow to compare.
 
 
@@ -89,6 +109,8 @@ def translated(text: str) -> str:
         if (values := parse(sentence, text)) is not None:
             for name in values.keys() & {"cause", "customer"}:
                 values[name] = translated(values[name])
+            for name in values.keys() & {"field", "hint", "item"}:
+                values[name] = _(values[name])
             return _(sentence).format(**values)
     return text
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import AfterValidator, BaseModel, Field, ValidatorFunctionWrapHandler, WrapValidator
 
-from hitl.agents import mail
+from hitl.agents import mail, results
 from hitl.i18n import N_
 
 Result = tuple[str, dict[str, list[str]]]
@@ -124,8 +124,8 @@ def tool(form: type[BaseModel], function: Callable[..., Result]) -> BaseTool:
 def _problem(form: type[BaseModel], problem: dict[str, Any]) -> str:
     field = form.model_fields[problem["loc"][0]]
     if problem["type"] == "missing":
-        return f"“{field.title}” is missing."
+        return results.FIELD_MISSING.format(field=field.title)
     if problem["type"] == "string_pattern_mismatch":
-        return f"“{field.title}” is not in the right form. {field.description}"
+        return results.FIELD_MALFORMED.format(field=field.title, hint=field.description)
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return f"“{field.title}” is not valid: {reason}."
+    return results.FIELD_INVALID.format(field=field.title, cause=reason)

@@ -1,23 +1,29 @@
 """The office assistant's tools."""
 
 import sqlite3
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from email.utils import parseaddr
+from typing import Annotated, Any
 
 from icalendar import Alarm, Calendar, Event
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.tools import BaseTool, ToolException
+from langgraph.prebuilt import InjectedState
 
 import hitl
+from hitl import i18n
 from hitl.agents import files, mail, results
 from hitl.agents.office import forms, samples
+from hitl.agents.office.demo import requests
 from hitl.agents.office.forms import Result
-from hitl.i18n import N_
+from hitl.i18n import N_, _
 from hitl.settings import Settings
 
 REVIEW_ABOVE = 50
+_State = Annotated[dict[str, Any] | None, InjectedState]
 
 
 def own_tools(settings: Settings) -> list[BaseTool]:
@@ -110,7 +116,7 @@ class Office:
         )
         return text, {"files": []}
 
-    def refund_order(self, order: int, amount: float, reason: str) -> Result:
+    def refund_order(self, order: int, amount: float, reason: str, state: _State = None) -> Result:
         """Refunds a sample order, never by more than was paid."""
         if amount > REVIEW_ABOVE:
             hitl.require_approval()
@@ -124,21 +130,22 @@ class Office:
             database.execute(
                 "UPDATE orders SET refunded = refunded + ? WHERE number = ?", (cents, order)
             )
+            with _in_requesters_language(state):
+                receipt = _receipt(row, cents, reason)
             # Inside the transaction, so that there is no refund without its receipt.
-            file = files.save(
-                self.settings, "receipts", ".txt", _receipt(row, cents, reason).encode()
-            )
+            file = files.save(self.settings, "receipts", ".txt", receipt.encode())
         return results.REFUNDED.format(**facts, left=_money(left - cents)), {"files": [file]}
 
-    def delete_customer(self, customer: str) -> Result:
+    def delete_customer(self, customer: str, state: _State = None) -> Result:
         """Deletes a sample customer for good. Their orders stay, without the name."""
         hitl.require_approval()
         with samples.transaction(self.settings) as database:
             row = _find_customer(database, customer)
             database.execute("DELETE FROM customers WHERE number = ?", (row["number"],))
-            now = datetime.now(UTC)
-            record = f"Sample customer {row['number']} was deleted on {now:%Y-%m-%d %H:%M} UTC.\n"
-            file = files.save(self.settings, "deletions", ".txt", record.encode())
+            with _in_requesters_language(state):
+                record = _("Sample customer {number} was deleted on {time}.")
+            record = record.format(number=row["number"], time=_now())
+            file = files.save(self.settings, "deletions", ".txt", f"{record}\n".encode())
         text = results.CUSTOMER_DELETED.format(number=row["number"], name=row["name"])
         return text, {"files": [file]}
 
@@ -171,16 +178,33 @@ def _find_order(database: sqlite3.Connection, order: int) -> sqlite3.Row:
     return row
 
 
+def _in_requesters_language(state: _State) -> AbstractContextManager[None]:
+    """Make `_` translate into the language in which the person has written to the agent."""
+    written = [
+        message.text for message in (state or {}).get("messages", []) if message.type == "human"
+    ]
+    chinese = requests.follow(written, (), datetime.now(UTC).date()).chinese
+    return i18n.using("zh_Hans" if chinese else "en")
+
+
 def _receipt(row: sqlite3.Row, cents: int, reason: str) -> str:
-    return (
+    return _(
         "Refund receipt (sample data: no money moved)\n\n"
-        f"Date: {datetime.now(UTC):%Y-%m-%d %H:%M} UTC\n"
-        f"Order: {row['number']} ({row['item']})\n"
-        f"Reason: {reason}\n"
-        f"Paid: {_money(row['paid'])}\n"
-        f"Refunded now: {_money(cents)}\n"
-        f"Refunded in all: {_money(row['refunded'] + cents)}\n"
+        "Date: {time}\nOrder: {order} ({item})\nReason: {reason}\n"
+        "Paid: {paid}\nRefunded now: {amount}\nRefunded in all: {total}\n"
+    ).format(
+        time=_now(),
+        order=row["number"],
+        item=_(row["item"]),
+        reason=_(reason),
+        paid=_money(row["paid"]),
+        amount=_money(cents),
+        total=_money(row["refunded"] + cents),
     )
+
+
+def _now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def _money(cents: int) -> str:

@@ -115,6 +115,7 @@ class Planner:
         if asked.rest and not asked.unclear:
             with in_language(state["chinese"]):
                 plan = await self.author.replan(state["plan"], asked.rest)
+        asked = asked if plan else asked.in_doubt()
         with in_language(_answers_in_chinese(state)):
             said = [asked.changes(), "" if plan else _(_PLAN_UNCHANGED, most=MOST_STEPS)]
             if asked.after:
@@ -263,6 +264,7 @@ class Reporter:
         if asked.rest and not asked.unclear:
             with in_language(state["chinese"]):
                 content = await self.author.revise(state["draft"], asked.rest)
+        asked = asked if content else asked.in_doubt()
         with in_language(_answers_in_chinese(state)):
             said = [
                 asked.changes(),

@@ -5,7 +5,7 @@ requests are understood. Any other mention of an address or of sending leads to 
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hitl.agents.mail import ADDRESS
 from hitl.i18n import _
@@ -45,6 +45,13 @@ class Reading:
     before: list[str]
     after: list[str]
     unclear: bool = False
+
+    def in_doubt(self) -> "Reading":
+        """Return the reading for a message whose other words were not understood.
+
+        Those words might have denied the request, so a change of recipients becomes a question.
+        """
+        return self if self.after == self.before else replace(self, after=self.before, unclear=True)
 
     def changes(self) -> str:
         """Return the sentences that name each change, or that ask what was meant."""

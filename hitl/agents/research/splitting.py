@@ -17,8 +17,8 @@ _STOP_WORDS = re.compile(
     "identify|review|study|investigate|main|key|points|attached|attachments?|documents?|files?"
 )
 _CHINESE_STOP_WORDS = re.compile(
-    "研究|调研|调查|分析|报告|总结|概况|概述|情况|附件|文档|文件|一下|一份|这份|这些|关于|有关|"
-    "哪些|什么|如何|怎么样|多少|以及|[请的了和与及吗呢]"
+    "研究|调研|调查|分析|对比|比较|报告|总结|概况|概述|情况|附件|文档|文件|一下|一份|这份|这些|"
+    "关于|有关|哪些|什么|如何|怎么样|多少|以及|[请的了和与及吗呢]"
 )
 _OPENING = re.compile(
     r"^(?:please\s+)?(?:research|investigate|study|look into|find out about|tell me about|"

@@ -12,7 +12,7 @@ from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool, ToolException, tool
 from langgraph.errors import GraphBubbleUp
 
-from hitl.agents import mcp
+from hitl.agents import mcp, results
 from hitl.agents.research import splitting
 from hitl.agents.research.index import PASSAGE_BYTES
 from hitl.agents.research.job import Passage
@@ -85,12 +85,12 @@ def _searxng(address: str) -> BaseTool:
                 answer = (await client.get(url)).raise_for_status().json()
         except (httpx.HTTPError, ValueError):
             # Not the error's own text: the address may hold a key.
-            raise ToolException("The search server gave no usable answer.") from None
+            raise ToolException(results.SEARCH_FAILED) from None
         found = list(_results(answer))[:_MOST_RESULTS]
         if not found and (engines := _unresponsive(answer)):
-            raise ToolException(f"These search engines did not answer: {engines}.")
+            raise ToolException(results.ENGINES_FAILED.format(names=engines))
         kept = [{"title": p["source"], "url": p["place"], "text": p["text"]} for p in found]
-        return f"Results: {len(found)}.", kept
+        return results.SEARCHED.format(count=len(found)), kept
 
     search_web.metadata = dict(_READ_ONLY)
     search_web.handle_tool_error = True

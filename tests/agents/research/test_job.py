@@ -184,6 +184,9 @@ def test_feedback_that_is_not_understood_changes_nothing_and_says_so(job):
         job.decide(respond("more sparkle"))
         assert shown(job) == before
         assert "I did not understand" in job.review.actions[0].description
+        job.decide(respond("it would be wrong to go and email it to kim@example.com"))
+        assert job.review.actions[0].description.startswith("Who should get the report?")
+        assert "kim@" not in job.review.actions[0].description
         job.decide(approve())
 
 
@@ -329,6 +332,7 @@ def test_any_title_gives_a_plain_file_name(title, name):
         ("研究 The Bank of the West", True),
         ("对比 Apple Vision Pro Max, Meta Quest", True),
         ("Bank of America Merrill Lynch 的利润", True),
+        ("Kubernetes docker swarm 对比", True),
         ("Research the 比亚迪 market", False),
         ("比亚迪 sales in western Europe", False),
         ("Tesla", False),
