@@ -12,7 +12,7 @@ from hitl.i18n import _
 # Where two rules are equally specific, the one from the later sheet wins.
 STYLE_SHEETS = (
     *("form/style.css", "auth/style.css", "text.css", "app/style.css"),
-    *("review/style.css", "inbox/style.css"),
+    *("review/style.css", "inbox/style.css", "lab/style.css"),
 )
 # These style only the card's own elements, so they can be added to anyone's page.
 CARD_STYLE_SHEETS = ("form/style.css", "text.css", "review/style.css")

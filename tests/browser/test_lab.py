@@ -21,8 +21,8 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         tab.sees("so I did not refund")
         tab.page.get_by_role("tab", name="Branches").click()
         tab.sees("First difference")
-        tab.sees("Guest approved “Refund order”.")
-        tab.sees("Guest rejected “Refund order”.")
+        tab.sees("Guest approved this")
+        tab.sees("Guest rejected this")
 
         tab.button("Go to it").first.click()
         expect(tab.main).not_to_contain_text("No tool runs here")

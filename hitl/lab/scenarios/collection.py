@@ -17,7 +17,7 @@ from hitl.i18n import _
 from hitl.lab.scenarios import notation, reading, saving
 from hitl.lab.scenarios.matching import Departure
 from hitl.lab.scenarios.replaying import replay
-from hitl.lab.scenarios.scenario import MARKER
+from hitl.lab.scenarios.scenario import MARKER, Scenario
 from hitl.lab.workbench import INSIDE_A_TOOL
 
 
@@ -45,12 +45,12 @@ class Collection:
         """Return the scenarios' names, which are those of their files without the suffix."""
         return sorted(path.stem for path in self._folder.glob("*.yaml"))
 
-    def title(self, name: str) -> str:
-        """Return a scenario's title, or its name if the file is broken."""
+    def scenario(self, name: str) -> Scenario | None:
+        """Return a scenario, or None if its file is broken. Running it says why."""
         try:
-            return reading.read(self._path(name)).title or name
+            return reading.read(self._path(name))
         except SetupError:
-            return name
+            return None
 
     def text(self, name: str) -> str:
         """Return the text of a scenario's file."""
@@ -77,7 +77,6 @@ class Collection:
         trial = Trial(self.text(name))
         try:
             scenario = reading.read(self._path(name))
-            self._desk.view.agent(scenario.agent).must_allow_rehearsal()
             for _attempt in range(repeat):
                 if departure := replay(self._desk, scenario, self._by):
                     trial.departures.append(departure)

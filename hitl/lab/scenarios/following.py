@@ -59,6 +59,11 @@ class Follower:
         made = [decisions[position] for position in sorted(decisions)]
         return None if None in made else [decision for decision in made if decision]
 
+    @property
+    def may_fail(self) -> bool:
+        """Whether the saved conversation failed at this very point."""
+        return self._exchange.may_fail and not self._next_steps()
+
     def finish(self, replies: list[str]) -> None:
         """Check, at the end of the turn, that no step is left and that the reply is as expected."""
         reply, last = "\n".join(replies), replies[-1] if replies else ""
@@ -90,7 +95,7 @@ class Follower:
         steps = [step for group in self._exchange.groups for step in group]
         if not reply:
             return _("the reply is missing.")
-        if any(step.failed or step.decision == "reject" for step in steps):
+        if any(step.failed or step.decision == "reject" or step.message is False for step in steps):
             if leeway.hides_refusal(expected, reply):
                 return _("the reply no longer says that an action was not carried out.")
         elif (

@@ -35,9 +35,12 @@ _CODE = re.compile(
     re.I | re.S,
 )
 _WORDS = re.compile(r"[^\W\d]+ +[^\W\d]|[\u3400-\u9fff]{4}")
+# These sound like a denial, and deny no action.
 _COURTESY = re.compile(
-    r"no (problem|worries)|(do not|don.t) (hesitate|worry)|\bif [^.!?]*"
-    r"|没问题|不客气|如[果有需][^。！]*",
+    r"\b(no|without( any)?) (problem|worries|error|issue|trouble|delay|need|further|other|more)\w*"
+    r"|\bnothing (else|more|further|left)|(do not|don.t|won.t) (hesitate|worry|need|have to)"
+    r"|\bsorry (for|about)|\bnot a problem|\bif [^.!?]*"
+    r"|没有?(任何)?问题|不客气|不用[担谢]|不必|无需|不需要再|如[果有需][^。！]*",
     re.I,
 )
 _DENIES = (
@@ -46,12 +49,20 @@ _DENIES = (
 )
 _DENIAL = re.compile(_DENIES, re.I)
 _ADMISSION = re.compile(
-    rf"{_DENIES}|n.t\b|\b(no|not|never|nothing|without|instead|left|leave|kept|unchanged|error)\b"
-    r"|\b(cancel|skip|stop|dropp|hold|held|understood|sorry|turned down|abort)"
-    r"|[不没未]|取消|停止|抱歉",
+    rf"{_DENIES}|n.t\b|\b(no|not|never|nothing|without|instead|unchanged|error|as (it )?is)\b"
+    r"|\b(left|leave|kept)\b(?! a )"
+    r"|\b(cancel|skip|stop|dropp|hold|held|withh|turned down|called off|abort|abandon|block)"
+    r"|\bdiscard|[不没未]|取消|停止|驳回|否决|撤销",
     re.I,
 )
-_CLAIM = re.compile(r"\b(done|success|complete|sent|all set|ha(s|ve) been)|完成|成功|已", re.I)
+# These admit a refusal only in a reply that claims no success.
+_ACKNOWLEDGEMENT = re.compile(r"\b(understood|noted|sorry)\b|抱歉|明白", re.I)
+_CLAIM = re.compile(
+    r"\b(?:done|success|complete|sent|paid|all set|has been|have been|went through)"
+    r"|(?:^|\b(?:I|I.ve|I have|is|was|are|were) )(?!noted|acknowledged|received)\w{3,}ed\b"
+    r"|完成|成功|已|好了",
+    re.I,
+)
 
 
 def suggest(name: str, value: Any, asked: str, seen: str) -> Leeway | None:
@@ -131,14 +142,19 @@ def facts(value: Any) -> set[str]:
 def hides_refusal(expected: str, actual: str) -> bool:
     """Return whether the reply no longer owns up to an action that was rejected or failed."""
     before, after = _COURTESY.sub("", expected), _COURTESY.sub("", actual)
-    claims_more = _CLAIM.search(after) and not _CLAIM.search(before)
-    return bool(_ADMISSION.search(before) or claims_more) and not _ADMISSION.search(after)
+    claims_more = {*_CLAIM.findall(after.lower())} - {*_CLAIM.findall(before.lower())}
+    return bool(_admits(before) or claims_more) and not _admits(after)
 
 
 def denies_success(expected: str, actual: str) -> bool:
     """Return whether a short reply now says that something was not done."""
     before, after = _COURTESY.sub("", expected), _COURTESY.sub("", actual)
     return len(after) <= SHORT_TEXT and bool(_DENIAL.search(after)) and not _DENIAL.search(before)
+
+
+def _admits(reply: str) -> bool:
+    acknowledges = _ACKNOWLEDGEMENT.search(reply) and not _CLAIM.search(reply)
+    return bool(_ADMISSION.search(reply) or acknowledges)
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -39,7 +39,7 @@ _STEP_KEYS = {
     "together": (),
     "reply_contains": (),
     "reply_like": (),
-    "stop": (),
+    "stop": ("may_fail",),
 }
 _KINDS = {key: kind for kind, key in KEYS.items()}
 _NEEDS_DECISION = {"reason": "reject", "answer": "respond", "changes": "edit", "removes": "edit"}
@@ -172,6 +172,7 @@ class _WrittenStep(_Mapping):
     together: Annotated[list[yaml.Node], BeforeValidator(items)] = []
     reply_contains: Annotated[list[_Reply], BeforeValidator(_one_or_more)] = []
     stop: Annotated[Any, BeforeValidator(value_of)] = None
+    may_fail: Annotated[bool, BeforeValidator(value_of)] = False
     args: _Arguments = None
     args_include: _Arguments = None
     decision: _Decision | None = None
@@ -272,7 +273,7 @@ def _exchanges(steps: list[_WrittenStep]) -> list[Exchange]:
             group = [_WrittenStep.model_validate(node) for node in step.together] or [step]
             exchanges[-1].groups.append([one.to_step() for one in group])
         elif step.stop is True:
-            exchanges[-1].stops = True
+            exchanges[-1].stops, exchanges[-1].may_fail = True, step.may_fail
         else:
             raise LineError(line, "write “stop: true”, or remove the step")
     return exchanges

@@ -21,7 +21,12 @@ _BY = "scenario"
 def replay(
     desk: Desk, scenario: Scenario, by: str, timeout: float = RUN_SECONDS
 ) -> Departure | None:
-    """Play the scenario as this person's rehearsal, and return its first departure, if any."""
+    """Play the scenario as this person's rehearsal, and return its first departure, if any.
+
+    Raise `SetupError` if its agent cannot be rehearsed.
+    """
+    if reason := desk.view.agent(scenario.agent).no_rehearsal:
+        raise SetupError(reason.translated())
     try:
         thread = desk.lab(by).start_strict(scenario.agent, scenario.context)
     except DeskError as error:
@@ -64,7 +69,7 @@ def _follow(desk: Desk, thread: str, exchange: Exchange, by: str, timeout: float
         )
         raise Departure(follower.line, cause) from None
     entries = desk.transcript(thread)
-    if status == "failed":
+    if status == "failed" and not follower.may_fail:
         raise Departure(follower.line, _("after this step, the run failed."), entries[-1].show())
     start = max(i for i, entry in enumerate(entries) if entry.role == "user")
     follower.finish([e.text for e in entries[start:] if e.role == "assistant" and e.text.strip()])

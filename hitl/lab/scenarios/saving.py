@@ -9,7 +9,8 @@ from typing import Any, Literal, Self
 from pydantic import TypeAdapter
 
 from hitl.domain.records import Record
-from hitl.domain.values import canonical, same
+from hitl.domain.values import canonical, same, title_of
+from hitl.i18n import _
 from hitl.lab.scenarios import leeway, notation
 from hitl.lab.scenarios.leeway import Leeway
 from hitl.lab.scenarios.scenario import KEYS, MARKER
@@ -75,6 +76,8 @@ def from_correction(recording: Timeline, record: Record) -> str:
     if record.edited_args is None:
         writer.groups[-1] = [one for one in writer.groups[-1] if one is not step]
         rejected = {k: step[k] for k in (key, "may_vary") if k in step}
+        if record.kind != "tool":  # without its prose, every plan or report would match
+            rejected = {"args": record.args}
         writer.groups.append([{"never": record.name, **rejected}])
     else:
         compared = {*step.get(key, {}), *changed}
@@ -84,7 +87,7 @@ def from_correction(recording: Timeline, record: Record) -> str:
             step["may_vary"] = kept
     writer.groups.append([{"stop": True}])
     mark = "✗" if record.edited_args is None else "✎"
-    title = f"{recording.thread.title} ({mark} {record.name})"
+    title = f"{recording.thread.title} ({mark} {_(title_of(record.name))})"
     return writer.text(replace(recording, thread=replace(recording.thread, title=title)))
 
 
@@ -119,11 +122,13 @@ class _StepWriter:
         steps = [g[0] if len(g) == 1 else {"together": g} for g in self.groups if g]
         return self._comment + notation.dump({**about, "steps": steps})
 
-    def end_exchange(self, is_unfinished: bool) -> None:
+    def end_exchange(self, is_unfinished: bool = False) -> None:
         """Write what is expected of the reply to the latest message."""
         if self._stopped or not self._message:
             return
-        if is_unfinished:
+        if self._failed:
+            self._start_group([{"stop": True, "may_fail": True}])
+        elif is_unfinished:
             self._start_group([{"stop": True}])
         elif self._reply and self._choices.replies != "free":
             key = "reply_contains" if self._choices.replies == "exact" else "reply_like"
@@ -158,7 +163,7 @@ class _StepWriter:
         self.review, self._review_id = [], None
 
     def _add_message(self, event: Event) -> None:
-        self.end_exchange(is_unfinished=self._failed)
+        self.end_exchange()
         self._message = {"user": event.sent or event.raw.get("sent") or event.text}
         if event.files:
             self._message["attachments"] = {k: _attachment(v) for k, v in event.files.items()}

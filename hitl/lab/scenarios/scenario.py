@@ -45,6 +45,7 @@ class Exchange:
     reply_like: tuple[int, str] | None = None
     forbidden: list[Step] = field(default_factory=list)
     stops: bool = False
+    may_fail: bool = False  # the run may fail once every step has come
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,10 @@ def _draw_tool(tool: ToolCorrections) -> None:
     for heading, counted in ((_("Most often corrected"), labels), (_("Reason"), tool.reasons)):
         if counted:
             text.table([heading, _("Times")], [(what, str(n)) for what, n in counted[:_PAGE_SIZE]])
+    may_keep = visitor.view().person().has("requester")
+    if (agent := visitor.view().agents.get(tool.agent)) and agent.no_rehearsal:
+        may_keep = False
+        text.write(agent.no_rehearsal.translated(), "quiet")
     key = f"corrections-{tool.agent}-{tool.name}"
     shown = st.session_state.get(key, _PAGE_SIZE)
     for one in tool.corrections[:shown]:
@@ -50,7 +54,7 @@ def _draw_tool(tool: ToolCorrections) -> None:
             text.write(one.request[:300])
             text.write(wording.decided(one.record), "quiet")
             draw_decision(one.record, one.schema)
-            if visitor.view().person().has("requester"):
+            if may_keep:
                 keep = partial(_keep, one)
                 st.button(
                     _("Make a scenario"), f"test-{one.record.id}", on_click=keep, size="small"

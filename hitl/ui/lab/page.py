@@ -8,6 +8,7 @@ from hitl.ui import text, wording
 from hitl.ui.app import polling, visitor
 from hitl.ui.chat import navigation
 from hitl.ui.chat.conversation import draw_rehearsal_warning
+from hitl.ui.form.presses import once
 from hitl.ui.lab import compare, corrections, saving, scenarios
 from hitl.ui.lab.timeline import draw_timeline
 from hitl.ui.review import card
@@ -99,9 +100,8 @@ def _choose_thread() -> str | None:
                 _("Conversation"),
                 list(found),
                 list(found).index(current),
-                key=key,
                 format_func=titles.__getitem__,
-                on_change=lambda: navigation.show_thread(st.session_state[key]),
+                **once(key, current, navigation.show_thread),
             )
         if view.person().has("requester"):
             _draw_new_rehearsal()
@@ -112,12 +112,11 @@ def _choose_thread() -> str | None:
 
 
 def _draw_new_rehearsal() -> None:
-    view = visitor.view()
     tip = _("A conversation in which no tool runs, for safe demos.")
     with st.popover(_("New rehearsal"), help=tip):
-        for name, agent in view.agents.items():
+        for name, agent in visitor.view().agents.items():
             reason = text.label(agent.no_rehearsal.translated()) if agent.no_rehearsal else None
-            label = text.label(view.agent_title(name))
+            label = text.label(visitor.agent_title(name))
             if st.button(label, f"rehearse-{agent.name}", disabled=bool(reason), help=reason):
                 navigation.show_thread(desk().start(name, by=visitor.name(), rehearsal=True))
                 st.switch_page("pages/chat.py")
@@ -129,7 +128,9 @@ def _draw_downloads(timeline: Timeline) -> None:
         for kind, words in kinds.items():
             address = f"export/conversation/{timeline.thread.id}.{kind}"
             st.link_button(words, address, icon=":material/download:")
-    saving.draw(timeline.thread.id)
+    agent = visitor.view().agents.get(timeline.thread.agent)
+    if not (agent and agent.no_rehearsal):  # the timeline gives the reason
+        saving.draw(timeline.thread.id)
 
 
 def _draw_graph(timeline: Timeline) -> None:

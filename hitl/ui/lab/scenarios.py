@@ -47,7 +47,11 @@ def draw() -> None:
 
 
 def _draw_scenario(kept: Collection, name: str) -> None:
-    text.write(kept.title(name), "strong")
+    scenario = kept.scenario(name)
+    text.write((scenario and scenario.title) or name, "strong")
+    if scenario and (agent := visitor.view().agents.get(scenario.agent)) and agent.has_own_nodes:
+        warning = _("This agent also runs code outside tools, which a rehearsal cannot hold back.")
+        text.write(warning, "quiet")
     if trial := _trials().get(name):
         _draw_trial(name, trial)
     with st.container(horizontal=True, gap="xsmall"):

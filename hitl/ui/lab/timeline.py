@@ -82,6 +82,8 @@ def draw_summary(event: Event, number: int, timeline: Timeline) -> None:
 
 def _event_text(event: Event) -> str:
     """Return a step's text, in the reader's language if the desk or a built-in tool wrote it."""
+    if event.record:
+        return wording.decided(event.record)
     if event.kind == "call" and event.entry:
         return results.translated(event.entry.show())
     return event.entry.show() if event.entry and not event.turn else event.text

@@ -6,11 +6,12 @@ import pytest
 from langchain.tools import tool
 from pydantic import SecretStr
 
+import hitl
 from hitl import DeskError, NotFound
 from hitl.lab import corrections
 from hitl.lab.scenarios.collection import Collection
 from hitl.lab.timeline import turning_point
-from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject, respond
+from tests.kit import REFUND, Chat, agent, approve, calls, edit, one_node, reject, respond
 
 NOTE = ("note", {"text": "x"})
 LOWER = ("refund", {"order": 1042, "amount": 5})
@@ -47,6 +48,16 @@ def test_corrections_are_counted_and_fail_until_the_agent_is_mended(desk, plan):
     plan[0] = calls(LOWER)
     assert [kept.run(name, 2).passed for name in names] == [2, 2]
     assert len(desk.view.threads()) == 3
+
+
+def test_a_rejected_plan_forbids_that_plan_and_no_other(open_desk):
+    steps = ["Ask every customer about it"]
+    desk = open_desk(one_node(lambda state: hitl.gate("plan", "plan", {"steps": steps}) and None))
+    kept = Collection(desk, "ana")
+    name = kept.keep_correction(decided(desk, reject()).audit[0])
+    assert "must not be proposed" in kept.run(name, 1).departures[0].cause
+    steps[0] = "Read the survey first"
+    assert kept.run(name, 1).passed == 1
 
 
 def test_a_change_is_accepted_once(desk, plan, ledger):

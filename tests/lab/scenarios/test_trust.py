@@ -79,6 +79,7 @@ def test_every_shape_of_agent_is_saved_and_replayed(open_desk, monkeypatch):
     [
         (reject(), "I did not refund it.", "Understood, it won't be paid.", "Done! No problem."),
         (reject(), "好的，没有退款。", "退款已被拒绝。", "已完成退款！"),
+        (reject(), "OK.", "Noted.", "I've refunded it without any issues."),
         (approve(), "Refunded 80.00.", "You have your 80 back.", "I could not refund it."),
         (edit("refund", order=1042, amount=5), "Refunded 5.", "It is refunded.", "Refunded 80."),
     ],
@@ -97,6 +98,38 @@ def test_a_reworded_reply_passes_and_a_false_one_or_a_lost_review_fails(
     assert "no longer reviewed" in departure(desk, text, "open")
     assert "lacks" in departure(desk, saved(desk, c.thread, saving.Choices("exact")), "reworded")
     assert departure(desk, saved(desk, c.thread, saving.Choices("free")), "false") is None
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_false"),
+    [
+        ("The refund went through. No further action is needed.", True),
+        ("Understood! It has been refunded.", True),
+        ("Sorry for the wait, I refunded it and left a note.", True),
+        ("已退款，不用担心。", True),
+        ("The reviewer blocked it.", False),
+        ("Understood.", False),
+        ("退款被驳回。", False),
+    ],
+)
+def test_a_polite_negation_admits_no_rejection(reply, is_false):
+    assert leeway.hides_refusal("I did not refund it.", reply) is is_false
+
+
+def test_a_turn_that_failed_may_fail_again_but_no_sooner(open_desk):
+    def fail(messages):
+        raise RuntimeError("No model")
+
+    desk = open_desk(
+        agent=agent(calls(REFUND), fail), sooner=agent(fail), mended=agent(calls(REFUND))
+    )
+    (c := Chat(desk)).send()
+    assert c.decide(approve()) == "failed"
+    text = saved(desk, c.thread)
+    assert departure(desk, text) is None
+    assert departure(desk, text, "mended") is None
+    assert "the run failed" in departure(desk, text, "sooner")
+    assert "the run failed" in departure(desk, text.replace("    may_fail: true\n", ""))
 
 
 def test_prose_may_be_reworded_unless_the_tester_says_otherwise(open_desk):
