@@ -112,6 +112,14 @@ def test_the_calls_at_a_breakpoint_have_their_own_cards_and_run_only_together(ta
     assert chat.outcomes == ["succeeded", "not_run", "not_run"]
 
 
+def test_an_answer_in_a_second_review_is_no_result_of_the_first_approval(talk, agent_server):
+    chat, order = talk("twice"), unique()
+    chat.send(order)
+    assert chat.decide(approve()) == "waiting"
+    chat.decide(respond("Paid in cash"))
+    assert (agent_server.amounts(order), chat.outcomes) == ([], ["unknown", "not_run"])
+
+
 def test_a_remote_graph_gets_the_context_and_who_asks(open_desk, agent_server):
     desk = open_desk(RemoteGraph("greeter", url=agent_server.url, api_key="unused"))
     with pytest.raises(DeskError, match="Office"):

@@ -123,6 +123,12 @@ refunds = create_agent(
 )
 nested = StateGraph(MessagesState).add_node("clerk", refunds).add_edge(START, "clerk").compile()
 stepper = create_agent(Clerk(), [refund], interrupt_before=["tools"])
+twice = create_agent(
+    Clerk(),
+    [refund],
+    middleware=[HumanInTheLoopMiddleware({"refund": decisions})],
+    interrupt_after=["model"],
+)
 talker = create_agent(Talker(), [])
 asker = chain(ask)
 greeter = chain(greet, context=Branch)
