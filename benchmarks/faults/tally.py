@@ -43,7 +43,8 @@ def of(label: str, trials: Iterable[Trial]) -> Counter[str]:
 def chain_holds(system: Opener, database: str) -> bool:
     """Verify the chain in a child, so that this process stays fit to fork."""
     child = fork(lambda: sys.exit(system(database).chain_fault()))
-    kill_after(child, 2 * PATIENCE_SECONDS)
+    if kill_after(child, 10 * PATIENCE_SECONDS):
+        _say("Verifying the chain took too long.")
     return child.exitcode == 0
 
 

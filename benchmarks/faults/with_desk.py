@@ -9,6 +9,7 @@ from benchmarks.faults.trial import PATIENCE_SECONDS, Pause, Trial
 from hitl import AlreadyDecided, Desk
 from hitl.audit.verify import verify
 from hitl.domain.review import Decision
+from hitl.runs.worker import LAST_HEAD_START_SECONDS
 from hitl.store import open_database
 
 
@@ -19,6 +20,8 @@ class WithDesk:
         if skew:
             skew_clock(skew)
         self._location = database
+        # After repeated kills, a run gives a head start to a careless one that was killed with it.
+        self._patience = PATIENCE_SECONDS + (LAST_HEAD_START_SECONDS if with_careless else 0)
         self.desk = Desk.open({**AGENTS, **(careless.AGENTS if with_careless else {})}, database)
 
     def careless_beside(self, trial: Trial) -> AbstractContextManager[None]:
@@ -39,14 +42,14 @@ class WithDesk:
         """Opening the desk was enough."""
 
     def retry_if_set_aside(self, thread: str) -> bool:
-        failed = self.desk.wait(thread, PATIENCE_SECONDS) == "failed"
+        failed = self.desk.wait(thread, self._patience) == "failed"
         if not (failed and careless.is_set_aside(self.desk, thread)):
             return False
         self.desk.retry(thread, by="ana")
         return True
 
     def pause(self, thread: str) -> Pause | None:
-        if self.desk.wait(thread, PATIENCE_SECONDS) != "waiting":
+        if self.desk.wait(thread, self._patience) != "waiting":
             return None
         [review] = self.desk.pending(thread)
         calls = [action.args.get("call", action.name) for action in review.actions]

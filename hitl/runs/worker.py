@@ -10,6 +10,8 @@ from concurrent import futures
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
+import sqlalchemy as sa
+
 from hitl import logs
 from hitl.errors import StoreUnavailable
 from hitl.runs import loop, runner
@@ -25,7 +27,8 @@ UNHEALTHY_SECONDS = 20.0
 # A run whose worker has died this often may be the cause. Such suspects go one at a time, each with
 # a head start, so that a run which only shared that worker is not blamed for further deaths.
 SUSPECT_CRASHES = 2
-HEAD_START_SECONDS = 60.0
+HEAD_START_SECONDS = 10.0
+LAST_HEAD_START_SECONDS = 60.0  # before a run starts that one more death would set aside
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ class Worker(ABC):
                 crashes = run.crashes + (run.worker not in (None, self.id))
                 if _is_suspect(crashes) and not run.stopped_by:
                     until_started.enter_context(self._starting_suspect)
-                    if self._must_wait_for_suspect(crashes):
+                    if not self._admit_suspect(tx, crashes):
                         if run.worker:
                             runs.release(tx, run, crashes)
                         return _finished(False)
@@ -118,18 +121,23 @@ class Worker(ABC):
         first, last = self._errors or (now, now)
         self._errors = (first if now - last < UNHEALTHY_SECONDS else now, now)
 
-    def _must_wait_for_suspect(self, crashes: int) -> bool:
-        """Return whether another suspect is running that must still be the only one.
+    def _admit_suspect(self, tx: sa.Connection, crashes: int) -> bool:
+        """Return whether a suspect may start, because the others have had their head start.
 
-        A run that one more death would set aside never runs beside another suspect.
+        They have outlived it, so the next death is not counted against them.
         """
-        recent = time.monotonic() - HEAD_START_SECONDS
+        is_last_chance = crashes == MOST_CRASHES - 1
+        recent = time.monotonic() - (
+            LAST_HEAD_START_SECONDS if is_last_chance else HEAD_START_SECONDS
+        )
         with self._lock:
-            return any(
-                one.began > recent or MOST_CRASHES - 1 in (crashes, one.runner.run.crashes)
-                for one in self._active.values()
-                if _is_suspect(one.runner.run.crashes)
-            )
+            others = [one for one in self._active.values() if _is_suspect(one.runner.run.crashes)]
+        if any(one.began > recent for one in others):
+            return False
+        for run in (one.runner.run for one in others):
+            if runs.if_claimed(tx, run):
+                runs.change(tx, run.id, crashes=run.crashes - 1)
+        return True
 
     def _start(self, started: Runner) -> futures.Future[bool]:
         run = started.run

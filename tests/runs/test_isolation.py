@@ -118,8 +118,10 @@ def test_the_clock_follows_the_database_server_and_never_goes_back(monkeypatch):
 POISON = """
 import os, sys
 from hitl import Desk
-from hitl.runs import runner
-from tests.kit import Chat, Ledger, one_node, until
+from hitl.runs import postgres_worker, worker
+from tests.kit import Ledger, one_node, until
+
+postgres_worker.SILENT_SECONDS = 0.5
 
 def deadly(state):
     until(lambda: Ledger().calls)
@@ -127,16 +129,19 @@ def deadly(state):
 
 def bystander(state):
     Ledger().add("began")
-    until(lambda: os.environ["START"] not in "01")  # it shares the first two deaths
+    worker.HEAD_START_SECONDS = worker.LAST_HEAD_START_SECONDS = 0  # as if it had outlived them
+    until(lambda: Ledger().signalled("set-aside"))  # so it is there at every death
 
+agents = {"other": one_node(bystander), "deadly": one_node(deadly)}
 for start in range(10):
-    os.environ["START"] = str(start)
     if (child := os.fork()) == 0:
-        with Desk.open({"deadly": one_node(deadly), "other": one_node(bystander)}, "d.db") as desk:
-            threads = [desk.start(name, by="ana", key=name) for name in ("other", "deadly")]
-            for thread in threads if start == 0 else ():
+        with Desk.open(agents, sys.argv[1]) as desk:
+            other, killer = [desk.start(name, by="ana", key=name) for name in agents]
+            for thread in (other, killer) if start == 0 else ():
                 desk.send(thread, "Go", by="ana")
-            print(start, [desk.wait(t) for t in threads], desk.transcript(threads[1])[-1].text)
+            status = desk.wait(killer)
+            Ledger().signal("set-aside")
+            print(start, [desk.wait(other), status], desk.transcript(killer)[-1].text)
         sys.exit(0)
     if os.waitpid(child, 0)[1] == 0:
         break
@@ -164,14 +169,17 @@ print("closed")
 """
 
 
-def run(script, monkeypatch):
+def run(script, monkeypatch, *args):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    return subprocess.check_output([sys.executable, "-c", script], text=True, timeout=200)
+    return subprocess.check_output([sys.executable, "-c", script, *args], text=True, timeout=200)
 
 
 @pytest.mark.slow
-def test_a_run_that_keeps_killing_its_worker_is_set_aside_and_its_neighbour_is_not(monkeypatch):
-    said = run(POISON, monkeypatch)
+@pytest.mark.both_databases
+def test_a_run_that_keeps_killing_its_worker_is_set_aside_and_its_neighbour_is_not(
+    monkeypatch, database
+):
+    said = run(POISON, monkeypatch, database)
     assert said.startswith(f"{runner.MOST_CRASHES} ['idle', 'failed'] The server stopped")
 
 
