@@ -89,12 +89,18 @@ def test_an_edit_survives_and_approve_asks_which_version_is_meant(server, new_ta
     wait_until_stored(server, "30 Dec")
     amount = tab.page.locator('[class*="st-key-hitl-entry-"]').first
     before = amount.get_attribute("class")
+    # What is typed now goes nowhere, and the page does not know it yet.
+    tab.page.evaluate("() => { sockets.at(-1).send = () => {} }")
+    tab.field("Amount").fill("40.75")
+    tab.field("Reason (optional)").fill("Half a thousand")
     server.kill()
     server.start()
     # The page reconnects by itself and gets a new session, as it does after a long time offline.
     expect(amount).not_to_have_attribute("class", before, timeout=90_000)
     tab.ready()
     expect(tab.field("Day")).to_have_value("30 Dec")
+    wait_until_stored(server, "40.75")
+    wait_until_stored(server, "Half a thousand")
 
     tab.press("Add to Copy to")
     tab.press("Approve")
@@ -107,7 +113,7 @@ def test_an_edit_survives_and_approve_asks_which_version_is_meant(server, new_ta
     assert Ledger(server.folder).calls == []
     tab.press("Use my changes")
     tab.replies("Paid")
-    sent = {"amount": 40.25, "day": "2030-12-30", "copy_to": ["kim"]}
+    sent = {"amount": 40.75, "day": "2030-12-30", "copy_to": ["kim"]}
     assert Ledger(server.folder).calls == [("pay", sent)]
 
 
