@@ -13,6 +13,8 @@ ACTIONS = 100
 # A tool's result that is longer than the first of these is shortened to the second.
 RESULT_CHARACTERS = 5_000_000
 SHORTENED_CHARACTERS = 100_000
+# Of a result that is larger than this with its pictures and its artifact, only the text is kept.
+RESULT_BYTES = 30_000_000
 
 _STORABLE = range(-(2**63), 2**64)  # by LangGraph's checkpoints
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from hitl.domain import limits
 from hitl.domain.events import Event
 from hitl.domain.thread import Thread
 from hitl.errors import StoreUnavailable
@@ -101,7 +102,7 @@ class Runner:
         await self._let_tools_finish()
         failure, thread_id = self._connector.explain_failure(error), self.run.thread_id
         trace = await self._context.read(lambda tx: secrets.masked(tx, thread_id, failure.trace))
-        log.warning("A run failed.\n%s", trace)
+        log.warning("A run failed.\n%s", trace[: limits.SHORTENED_CHARACTERS])
         return Ending(failure=failure, unfinished_reply=failure.partial_reply)
 
     async def _let_tools_finish(self) -> None:
