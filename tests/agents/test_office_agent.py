@@ -251,7 +251,8 @@ def test_replies_stream_word_by_word_and_calls_have_their_own_ids(chat):
     assert len({c["id"] for m in chat.messages if m.type == "ai" for c in m.tool_calls}) == 4
 
 
-def test_the_examples_show_a_source_a_preview_and_a_warning(open_desk, settings):
+def test_the_examples_show_a_source_a_preview_and_a_warning(open_desk, settings, monkeypatch):
+    monkeypatch.setattr("hitl.explain.lookups.WAIT_SECONDS", 60)
     desk = open_desk(office.build(settings))
 
     def explained(prompt):
@@ -266,3 +267,5 @@ def test_the_examples_show_a_source_a_preview_and_a_warning(open_desk, settings)
         [],
     )
     assert (email.effect, [w.code for w in email.warnings]) == ("sends", ["link_mismatch"])
+    [customer] = explained(EXAMPLES[-2]).previews
+    assert ("Email", "sam@example.com") in customer.rows

@@ -315,3 +315,12 @@ def test_the_operators_title_label_and_unit_are_on_the_card_and_in_its_line(aske
     page.app.run()
     assert "✎ Pay back<" in page.html
     assert ">Sum\n<" in page.html
+
+
+@pytest.mark.parametrize(("body", "panels"), [("See you at noon.", 0), ("<p>See you.</p>", 1)])
+def test_only_a_formatted_message_is_drawn_beside_its_fields(asked, body, panels):
+    request = {"name": "send_email", "args": {"to": "kim@example.com", "body": body}}
+    allowed = {"action_name": "send_email", "allowed_decisions": ["approve", "edit"]}
+    page = asked({"action_requests": [request], "review_configs": [allowed]})
+    assert page.html.count('class="hitl-panel hitl-document"') == panels
+    assert body in [field.value for field in [*page.app.text_input, *page.app.text_area]]

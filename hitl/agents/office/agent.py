@@ -24,7 +24,7 @@ from hitl.errors import SetupError
 from hitl.i18n import N_
 from hitl.settings import Settings
 
-# The refund's card shows where its values came from. The last email's link draws a warning.
+# The refund's card shows sources, the deletion's a preview, and the last email's a warning.
 EXAMPLES = (
     "Draft a notice: The office closes at 3 pm on Friday.",
     "Refund order 1042",

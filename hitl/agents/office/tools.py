@@ -34,13 +34,15 @@ def own_tools(settings: Settings) -> list[BaseTool]:
         send_email.description = N_(
             "Sends an email to the office outbox, where it stays as a file."
         )
+    delete_customer = forms.tool(forms.CustomerForm, office.delete_customer)
+    delete_customer.metadata = {"approval_desk": {"preview": office.show_customer}}
     return [
         forms.tool(forms.NoticeForm, office.draft_notice),
         send_email,
         forms.tool(forms.MeetingForm, office.schedule_meeting),
         forms.tool(forms.OrderForm, office.look_up_order),
         forms.tool(forms.RefundForm, office.refund_order),
-        forms.tool(forms.CustomerForm, office.delete_customer),
+        delete_customer,
     ]
 
 
@@ -148,6 +150,12 @@ class Office:
             file = files.save(self.settings, "deletions", ".txt", f"{record}\n".encode())
         text = results.CUSTOMER_DELETED.format(number=row["number"], name=row["name"])
         return text, {"files": [file]}
+
+    def show_customer(self, args: dict[str, object]) -> dict[str, object]:
+        """Return the customer whom a call would delete, for the card's preview."""
+        with samples.transaction(self.settings) as database:
+            row = _find_customer(database, str(args["customer"]))
+        return {N_("Name"): row["name"], N_("Email"): row["email"], N_("Number"): row["number"]}
 
 
 def _alarm(title: str) -> Alarm:

@@ -169,13 +169,23 @@ def _ask_how_to_refuse(state: ReviewState, card: Card) -> None:
 def draw_requirements(review: StoredReview, eligibility: Eligibility) -> None:
     """Say why a review needs this person and who else it waits for, where that is not plain."""
     sentences = []
-    if eligibility.roles:
+    roles = wording.all_of(map(wording.role, eligibility.roles))
+    if len(eligibility.roles) > 1:
+        sentences.append(
+            ngettext(
+                "This needs one person who has all of the roles {roles}.",
+                "This needs {count} different people who each have all of the roles {roles}.",
+                eligibility.approvals,
+                roles=roles,
+            )
+        )
+    elif eligibility.roles:
         sentences.append(
             ngettext(
                 "This needs one person with the {roles} role.",
                 "This needs {count} different people with the {roles} role.",
                 eligibility.approvals,
-                roles=wording.all_of(map(wording.role, eligibility.roles)),
+                roles=roles,
             )
         )
     elif eligibility.approvals > 1:
@@ -199,6 +209,11 @@ def draw_requirements(review: StoredReview, eligibility: Eligibility) -> None:
         sentences.append(eligibility.cannot_approve)
     if sentences:
         st.info(text.label(" ".join(sentences)), icon=":material/group:")
+    if eligibility.shortage:
+        advice = _("Ask an admin.")
+        if len(review.actions) > 1:
+            advice = _("Ask an admin, or stop the assistant and ask for one thing at a time.")
+        st.warning(text.label(f"{eligibility.shortage} {advice}"), icon=":material/warning:")
 
 
 def draw_footer(state: ReviewState) -> None:
