@@ -152,6 +152,9 @@ def _checked(section: Section, text: str) -> Section:
     # Small models begin by repeating the prompt's heading.
     heading = rf"(?:Section )?\W*{re.escape(section['title'])}[^\w\n]*\n+"
     text = re.sub(rf"\A{heading}", "", text, flags=re.IGNORECASE)
+    # They also copy the passages with their numbers, which cites nothing for their own claims.
+    sources = "|".join(re.escape(clip(one["source"], 50)) for one in section["passages"])
+    text = re.sub(rf"(?m)^\s*\[\d+\] \((?:{sources})\) .*\n*", "", text).strip()
     if _cites(text, section["passages"]):
         return {**section, "text": text, "notes": []}
     if text:

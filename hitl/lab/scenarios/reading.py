@@ -84,6 +84,13 @@ def _message(node: yaml.Node) -> Any:
     return text_of(node) if isinstance(node, yaml.ScalarNode) else value_of(node)
 
 
+def _day(node: yaml.Node) -> date:
+    try:
+        return date.fromisoformat(text_of(node))
+    except ValueError:
+        raise LineError(line_of(node), "write the date as in 2031-01-31") from None
+
+
 def _attachments(node: yaml.Node) -> dict[str, bytes]:
     files = {}
     for name, (line, item) in pairs(node, "the attachments").items():
@@ -160,7 +167,7 @@ class _WrittenStep(_Mapping):
     what = "a step"
     user: Annotated[Any, BeforeValidator(_message)] = ""
     attachments: Annotated[dict[str, bytes], BeforeValidator(_attachments)] = {}
-    sent_on: Annotated[date | None, BeforeValidator(text_of)] = None
+    sent_on: Annotated[date | None, BeforeValidator(_day)] = None
     never: _Nonblank = ""
     reply_like: _Nonblank = ""
     may_vary: Annotated[dict[str, Leeway], BeforeValidator(_mapping)] = {}

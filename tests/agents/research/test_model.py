@@ -71,11 +71,13 @@ def test_invented_citations_are_dropped_and_revision_only_rewrites(with_model):
 
 @pytest.mark.slow
 def test_uncited_text_is_flagged_and_a_failed_request_quotes_the_passages(with_model):
-    job = with_model([PLAN, "Bikes are free.", 500, '{"summary": 1}'])
+    copied = "[1] (larkfield-market.md) The average price is 4,200.\n\n"
+    job = with_model([PLAN, f"{copied}Bikes are free.", 500, '{"summary": 1}'])
     job.send("Research Larkfield")
     job.decide(approve())
     report = shown(job)["report"]
     assert "Bikes are free.\n\n> The average price" in report
+    assert "(larkfield-market.md)" not in report
     assert "The model cited no passage" in report
     assert "> The main risks are theft" in report
     assert "no usable answer" in report

@@ -54,6 +54,7 @@ def test_a_file_saved_on_windows_reads_the_same(encoding):
     ("steps", "told"),
     [
         ("  - call: a\n    reslt: b\n", "line 6: a step takes no “reslt”. The nearest is “result”"),
+        ("    sent_on: 31/01/2031\n", "line 5: write the date as in 2031-01-31"),
         ("  - stop: false\n", "line 5: write “stop: true”"),
         ("  - together: []\n", "line 5: the steps must be a list"),
         ("  - together:\n    - user: a\n", "line 6: “user” cannot be inside"),
