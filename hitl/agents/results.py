@@ -94,15 +94,6 @@ def parse(sentence: str, text: str) -> dict[str, str] | None:
     return match.groupdict() if match else None
 
 
-class _Parsed(str):
-    """Keeps `ORDER_FOUND.parse` working until its one caller uses `parse`."""
-
-    parse = parse
-
-
-ORDER_FOUND = _Parsed(ORDER_FOUND)
-
-
 def translated(text: str) -> str:
     """Return a built-in tool's result in the reader's language, and any other text as it is."""
     for sentence in _SENTENCES if len(text) <= _LONGEST else ():
