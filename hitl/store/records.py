@@ -139,15 +139,16 @@ def as_shown(tx: sa.Connection) -> Iterator[tuple[Record, bool, str | None]]:
     `form_digest` of its action if the review is still stored.
     """
     rehearsals = sa.select(threads.c.id).where(threads.c.rehearsal.is_not(None))
-    query = (
-        sa.select(records, reviews.c.actions)
-        .outerjoin(reviews, reviews.c.id == records.c.review_id)
-        .where(_NOT_REHEARSAL | records.c.thread_id.not_in(rehearsals))
-    )
-    for row in tx.execute(query.execution_options(yield_per=500)):
-        record = _record(row)
-        form = None if row.actions is None else form_digest(row.actions[record.position])
-        yield record, row.search == storable(search_text(record.args, record.steps)), form
+    query = _IN_ORDER.where(_NOT_REHEARSAL | records.c.thread_id.not_in(rehearsals))
+    for rows in tx.execute(query.execution_options(yield_per=500)).partitions():
+        # A join would read all of a review's actions again for each of its records.
+        wanted = reviews.c.id.in_({row.review_id for row in rows})
+        stored = tx.execute(sa.select(reviews.c.id, reviews.c.actions).where(wanted))
+        actions = {review.id: review.actions for review in stored}
+        for row in rows:
+            record, own = _record(row), actions.get(row.review_id)
+            form = None if own is None else form_digest(own[record.position])
+            yield record, row.search == storable(search_text(record.args, record.steps)), form
 
 
 def newest(tx: sa.Connection, wanted: Filter, limit: int, skip: int = 0) -> list[Record]:
@@ -278,7 +279,6 @@ def _where(tx: sa.Connection, **values: str) -> list[Record]:
 
 def _record(row: sa.Row[Any]) -> Record:
     columns = row._asdict()
-    for unshown in ("search", "actions"):
-        columns.pop(unshown, None)
+    del columns["search"]
     steps = [Step.from_json(step) for step in columns.pop("steps")]
     return Record(by=columns.pop("person"), steps=steps, **columns)
