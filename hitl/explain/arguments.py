@@ -85,8 +85,8 @@ class Argument:
             return "url"
         if "@" in text and _lists_emails(text, words[-1]):
             return "email"
-        is_phone = text.startswith("+") or _PHONE_WORDS.intersection(words)
-        is_phone = is_phone or (words == ["to"] and text.isdigit() and len(text) in (10, 11))
+        is_to_number = words == ["to"] and text.isdigit() and len(text) in (10, 11)
+        is_phone = is_to_number or text.startswith("+") or _PHONE_WORDS.intersection(words)
         if _IBAN.fullmatch(text) or (is_phone and _PHONE.fullmatch(text)):
             return "account"
         has_digit = any(character.isdigit() for character in text)

@@ -39,7 +39,7 @@ _HOST = re.compile(
 _ENDINGS = word_set(
     "app bank biz cloud com dev edu example gov info net online org shop site store test uk xyz"
 )
-_ENDINGS |= {code.lower() for code in Locale("en").territories if code.isalpha()}
+_ENDINGS |= {code.lower() for code in map(str, Locale("en").territories) if code.isalpha()}
 _ENDINGS -= word_set("cc md ml mm pm ps py rs sh so tf")
 _SCHEME = re.compile(r"(?<![a-z\d+.-])[a-z][a-z\d+.-]{0,40}(?=:)")
 # What stands before the "@" is a user's name, and the site comes after it.

@@ -37,7 +37,7 @@ def drafts(desk: Desk, by: str) -> Drafts:
     return Drafts(desk.reviewer(by).access, browser)
 
 
-def _read_card(card: Card) -> None:
+def read_widgets(card: Card) -> None:
     """Copy what a card's widgets hold into its draft."""
     state, draft = st.session_state, card.draft
     draft.reason = state.get(key(card, "reject-text"), draft.reason)
@@ -96,7 +96,7 @@ class ReviewState:
         cards, state = self.cards, st.session_state
         cards.draft.allow_tool = state.setdefault(self.allow_tool_key, cards.draft.allow_tool)
         for card in cards.cards:
-            _read_card(card)
+            read_widgets(card)
         before = cards.dump()
         try:
             drafts(self.desk, self.by()).sync(cards, self.synced)
