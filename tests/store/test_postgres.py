@@ -90,6 +90,7 @@ def test_one_threads_writer_holds_up_no_other_thread(postgres):
             tx.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             chain.append(tx, "withdrawal", review_id="r", reason="It waits for its commit.")
             assert other.decide(approve()) == "idle"
+            assert Chat(desk).send() == "waiting"
         with desk._database.read() as tx:
             assert verify(tx).fault is None
 
