@@ -24,6 +24,7 @@ _CATCH_UP_SECONDS = 0.1
 def history(conversation: Conversation) -> None:
     """Draw the latest part of the conversation, or a welcome if it has not begun."""
     thread = conversation.thread
+    draw_rehearsal_warning(thread)
     with st.container(key="hitl-transcript"):
         _draw_heading(conversation)
         if conversation.has_earlier:
@@ -39,23 +40,23 @@ def live_end(conversation: Conversation) -> None:
 
 
 def draw_rehearsal_warning(thread: Thread) -> None:
-    """Say that the thread is a rehearsal, if it is one."""
+    """Say that the thread is a rehearsal, if it is one. Outside any container, it stays in view."""
     if not thread.rehearsal:
         return
     warning = _(
         "**Rehearsal.** No tool runs here, and nothing goes to the Inbox or the audit trail."
     )
+    with st.container(key="hitl-rehearsal"):
+        st.warning(warning, icon=":material/theater_comedy:")
     agent = visitor.view().agents.get(thread.agent)
     if agent and agent.has_own_nodes:
         more = _("This agent also runs code outside tools, which a rehearsal cannot hold back.")
-        warning = f"{warning} {more}"
-    st.warning(warning, icon=":material/theater_comedy:")
+        text.write(more, "problem")
 
 
 def _draw_heading(conversation: Conversation) -> None:
     thread = conversation.thread
     text.write(visitor.agent_title(thread.agent), "title")
-    draw_rehearsal_warning(thread)
     if (agent := visitor.view().agents.get(thread.agent)) is None:
         st.warning(
             _("This agent is not running here. You can read the conversation, but not go on.")
