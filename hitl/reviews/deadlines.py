@@ -44,7 +44,7 @@ def fire_due(database: Database, thread_id: str | None = None) -> bool:
         due = timers.due(tx, thread_id)
     # After a long stop, nobody is reminded of a review that has expired since.
     for timer in sorted(due, key=lambda timer: timer.kind != "expire"):
-        with database.write() as tx:
+        with database.write(timer.thread_id) as tx:
             if timers.take(tx, timer):
                 for review in reviews.waiting(tx, timer.thread_id):
                     _fire(tx, timer, review)

@@ -72,6 +72,7 @@ class Database(ABC):
     def write(self, thread_id: str | None = None, *, flush: bool = True) -> Iterator[sa.Connection]:
         """Begin a transaction that excludes all other writers, or just those of one thread.
 
+        Writers that share rows outside any thread give a common word in place of a thread's id.
         Without `flush`, a power cut may undo it until a later one is flushed. That is enough for
         what a run writes again when it is restarted.
         """

@@ -107,13 +107,13 @@ class DatabaseStore(ThreadedStore):
 
     def _refresh(self, rows: list[sa.Row[Any]]) -> None:
         if expiring := [row for row in rows if row.ttl_minutes is not None]:
-            with self._database.write() as tx:
+            with self._database.write("store") as tx:
                 store_items.refresh(tx, expiring)
 
     def _write(self, puts: list[PutOp]) -> None:
         # The embedder may be slow, so it is asked before the transaction begins.
         contents = [None if put.value is None else self._content(put) for put in puts]
-        with self._database.write() as tx:
+        with self._database.write("store") as tx:
             store_items.delete_expired(tx)
             for put, content in zip(puts, contents, strict=True):
                 if content is None:
