@@ -65,6 +65,7 @@ def test_a_reviewer_works_a_busy_inbox_while_a_colleague_decides(site, new_tab, 
     expect(row(tab, f"Order: {first}")).to_contain_text("Asked by ana")
     expect(row(tab, f"Order: {first}")).to_contain_text("Deadline in 24 hours")
     expect(tab.main.locator('[class*="st-key-pick-"]')).to_have_count(PAGE)
+    expect(tab.main.locator('[class*="st-key-tick-"] input')).to_have_count(PAGE)
 
     # Keys move, tick and open. Enter decides nothing, however often it is pressed.
     tab.ready()

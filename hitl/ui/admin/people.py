@@ -14,7 +14,7 @@ from hitl.ui.auth import password
 _PAGE = 25
 _NOT_LOCAL = N_(
     "The first account can be made only on the server's own machine. There, run “hitl user add "
-    "NAME”, or in a checkout “.venv/bin/hitl user add NAME”."
+    "NAME”, or in a checkout “.venv/bin/python -m hitl user add NAME”."
 )
 
 

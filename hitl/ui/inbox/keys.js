@@ -20,7 +20,7 @@ if (!window.hitlInboxKeys) {
     } else if (step) {
       (row ? (rows[rows.indexOf(row) + step] ?? row) : rows[0])?.querySelector("button").focus();
     } else if (key.toLowerCase() === "x") {
-      row?.querySelector("input").click();
+      row?.querySelector("input")?.click();
     } else if (key === "/") {
       document.querySelector(".st-key-inbox-search input").focus();
     } else {
