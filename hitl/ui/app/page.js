@@ -1,4 +1,4 @@
-// Mends two things that Streamlit offers no setting for. `words` is set by assets.py.
+// Mends three things that Streamlit offers no setting for. `words` is set by assets.py.
 window.hitlWords = words;
 
 // On a phone the sidebar covers the page, so it closes once a conversation has been picked.
@@ -13,6 +13,16 @@ if (!window.hitlSidebar) {
       setTimeout(() => document.querySelector('[data-testid="stSidebarCollapseButton"] button')?.click());
     }
   }, true);
+}
+
+// Another page of a list is read from its top.
+if (!window.hitlPaging) {
+  window.hitlPaging = true;
+  window.addEventListener("click", ({ target }) => {
+    if (target.closest?.('[class*="st-key-hitl-paging-"] button')) {
+      document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
+    }
+  });
 }
 
 // Streamlit's own notice of a lost connection is written for programmers, and only in English.

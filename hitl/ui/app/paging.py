@@ -42,7 +42,7 @@ def draw_filter(
 def draw_buttons(name: str, has_more: bool, back: str, forward: str) -> None:
     """Draw the buttons that lead to the previous and the next page, where there is one."""
     now = page(name)
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, key=f"hitl-paging-{name}"):
         if now:
             st.button(back, icon=":material/chevron_left:", on_click=set_page, args=(name, now - 1))
         if has_more:

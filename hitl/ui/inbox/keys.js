@@ -39,16 +39,14 @@ if (!window.hitlInboxKeys) {
 
   window.addEventListener("click", ({ target }) => {
     const list = target.closest?.("button")?.closest(".st-key-hitl-inbox-list");
-    const toTop = () => document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
-    if (list && target.closest(".st-key-hitl-inbox-pages")) {
+    if (list && target.closest(".st-key-hitl-paging-inbox")) {
       list.querySelector(".st-key-hitl-inbox-rows").scrollTo(0, 0);
-      toTop();
     } else if (list && target.closest(ROW)) {
       // The card takes the focus as a whole, so Tab leads on and a second Enter presses nothing.
       pane().tabIndex = -1;
       pane().focus({ preventScroll: true });
       listSize.observe(list);
-      if (pane().getBoundingClientRect().top <= 0) toTop();
+      if (pane().getBoundingClientRect().top <= 0) document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
     }
   });
 }

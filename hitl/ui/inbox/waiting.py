@@ -96,8 +96,7 @@ def draw_list(listing: Listing, open_id: str | None) -> None:
             _draw_row(row, warnings[review_id], review_id in edited, selected)
     if open_id:
         st.html(f"<style>.st-key-hitl-row-{open_id} {{ --open: 1 }}</style>")
-    with st.container(key="hitl-inbox-pages"):
-        paging.draw_buttons("inbox", listing.has_more, _("Previous"), _("Next"))
+    paging.draw_buttons("inbox", listing.has_more, _("Previous"), _("Next"))
     with st.container(key="hitl-inbox-keys"):
         text.write(_("Keys: J and K move, Enter opens, X ticks, / searches."), "quiet")
 
