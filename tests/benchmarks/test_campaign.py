@@ -12,10 +12,12 @@ from itertools import product
 from pathlib import Path
 
 import pytest
+import requests
 from langchain_mcp_adapters.client import MultiServerMCPClient
 
 from benchmarks.faults import checks, kills, races, tally
 from benchmarks.faults.agents import AGENTS
+from benchmarks.faults.careless import DEADLY
 from benchmarks.faults.ledger import Ledger
 from benchmarks.faults.points import POINTS, kill_at
 from benchmarks.faults.processes import fork, kill_after
@@ -118,6 +120,13 @@ def test_the_checks_see_each_fault(tmp_path, decision, amounts, fault):
     assert {fault, checks.STUCK} <= checks.faults(trial)
 
 
+def test_the_checks_see_a_careless_agent_that_was_not_contained(tmp_path):
+    trial = Trial("", "", [], Ledger(tmp_path / "events"), careless=DEADLY)
+    trial.ledger.add("ended", replied=True)
+    trial.ledger.add("retried")
+    assert checks.faults(trial) == {checks.BLAMED, checks.UNCONTAINED}
+
+
 def test_sigterm_lets_a_running_tool_finish(tmp_path, ledger, database, open_desk):
     transfer = ("transfer", {"amount": 5})
     source = f"from tests.kit import agent, calls\nbank = agent(calls({transfer!r}))\n"
@@ -131,6 +140,11 @@ def test_sigterm_lets_a_running_tool_finish(tmp_path, ledger, database, open_des
         first.desk.decide(first.review.id, [approve()], by="ben")
     with Server(tmp_path, served, HITL_DATABASE=database) as server:
         until(lambda: ledger.calls)
+        probe = {"Host": "10.0.0.7:8501"}  # as an orchestrator names the machine
+        answers = [
+            requests.get(f"{server.url}/api/v1/{to}", headers=probe) for to in ("health", "metrics")
+        ]
+        assert [answer.status_code for answer in answers] == [200, 401]
         server.process.terminate()
         until(lambda: not listening(server))
         assert server.process.poll() is None

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+import time_machine
 from langchain.agents import create_agent
 from langchain.tools import tool
 from langgraph.checkpoint.base import id as checkpoint_ids
@@ -103,6 +104,29 @@ def test_a_thread_goes_on_after_the_clock_is_set_back(open_desk, ledger, monkeyp
     assert c.decide(approve()) == "idle"
     times = [entry.at for entry in c.transcript]
     assert (ledger.calls, times) == ([REFUND] * 2, sorted(times))
+
+
+@pytest.mark.both_databases
+def test_a_deadline_passes_after_the_clock_is_set_back(team, monkeypatch):
+    monkeypatch.setattr(clock, "_server_offset", None)
+    monkeypatch.setattr(clock, "_last", clock._last)
+    c = team(agent(calls(REFUND)), {"deadline": "1s"}, accounts=False)
+    c.send()
+    with time_machine.travel(time.time() - 600):
+        until(lambda: c.audit)
+        assert (c.wait(), c.outcomes) == ("idle", ["not_run"])
+
+
+def test_a_run_follows_the_last_in_its_thread_though_this_process_is_behind(chat, monkeypatch):
+    monkeypatch.setattr(clock, "_server_offset", None)
+    monkeypatch.setattr(clock, "_last", clock._last)
+    c = chat(agent("Hello"))
+    with time_machine.travel(time.time() + 600):
+        c.send("First")
+    clock._last = (0.0, 0.0)  # as in another process, which was open all along
+    c.send("Second")
+    with c.desk._database.read() as tx:
+        assert "Second" in str(runs.last(tx, c.thread).message)
 
 
 def test_the_clock_follows_the_database_server_and_never_goes_back(monkeypatch):

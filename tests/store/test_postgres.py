@@ -44,7 +44,7 @@ def test_a_sqlite_desk_moves_whole(database, tmp_path, ledger, capsys):
 
 
 def test_a_short_campaign_with_two_servers_and_three_workers_breaks_no_promise(database):
-    fleet = ["--only=desk", f"--database={database}", "--servers=2", "--workers=3"]
+    fleet = ["--only=desk", f"--database={database}", "--servers=2", "--workers=3", "--skew=600"]
     command = [sys.executable, "-m", "benchmarks.faults", *fleet, "--kills=2", "--races=4"]
     done = subprocess.run(command, env=clean_env(), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
