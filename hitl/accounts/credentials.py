@@ -25,6 +25,7 @@ FREE_TRIES = 3
 LONGEST_WAIT = timedelta(minutes=15)
 SHORTEST_PASSWORD = 8
 
+_SIGN_IN = "sign-in"  # writers with this key wait for each other, and hold up no thread
 _hasher = PasswordHasher()
 WRONG_PASSWORD = N_(
     "That name or password is not right. After several tries, wait a while before the next."
@@ -109,7 +110,7 @@ class Accounts:
         self, name: str, password: str, refusal: str
     ) -> Iterator[tuple[sa.Connection, str]]:
         """Check a password, and yield a transaction in which it is still the account's."""
-        with self._database.write() as tx:
+        with self._database.write(_SIGN_IN) as tx:
             account = people.get(tx, name)
             locked = account and account.locked_until and account.locked_until > now()
             if account and not locked:
@@ -124,7 +125,7 @@ class Accounts:
             right = _hasher.verify(usable or _dummy_hash(), storable(password))
         if not (account and usable and right):
             raise NotAllowed(_(refusal))
-        with self._database.write() as tx:
+        with self._database.write(_SIGN_IN) as tx:
             if (latest := people.get(tx, name)) is None or latest.password != usable:
                 raise NotAllowed(_(refusal))
             people.change(tx, account.name, failures=0, locked_until=None)
@@ -132,7 +133,7 @@ class Accounts:
 
     def sign_out(self, secret: str) -> None:
         """End a session, in every tab that uses it."""
-        with self._database.write() as tx:
+        with self._database.write(_SIGN_IN) as tx:
             people.drop_credentials(tx, digest=_digest(secret), kind="session")
 
     def holder(self, secret: str, kind: people.Kind) -> str | None:
@@ -162,7 +163,7 @@ class Accounts:
 
     def end_provider_login(self, name: str, login: str) -> None:
         """Refuse an identity provider's login from now on, since its cookie cannot be revoked."""
-        with self._database.write() as tx:
+        with self._database.write(_SIGN_IN) as tx:
             people.add_credential(tx, _digest(login), name, "ended", now() + timedelta(days=31))
 
 

@@ -76,7 +76,7 @@ class _ChannelSender:
 
     def _renew(self) -> None:
         if now() - self._claimed_at > CLAIM / 4:
-            with self._database.write() as tx:
+            with self._database.write(self._channel.id) as tx:
                 # Read inside the transaction, or a renewal could undo the wait after a failure.
                 if item := self._claimed:
                     self._claimed_at = now()
@@ -90,7 +90,7 @@ class _ChannelSender:
             log.warning("Notices must wait: %s", error)
 
     def _claim(self) -> outbox.Item | None:
-        with self._database.write() as tx:
+        with self._database.write(self._channel.id) as tx:
             self._claimed_at = now()
             self._claimed = outbox.claim(tx, self._channel.id, now() + CLAIM)
             return self._claimed
@@ -105,7 +105,7 @@ class _ChannelSender:
 
     def _finish(self, item: outbox.Item, problem: str | None) -> None:
         self._claimed = None
-        with self._database.write() as tx:
+        with self._database.write(self._channel.id) as tx:
             if problem is None:
                 outbox.remove(tx, item)
                 return
