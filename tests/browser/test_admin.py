@@ -62,6 +62,13 @@ def test_from_the_first_admin_to_forms_that_another_admin_has_overtaken(tmp_path
         kim = other.people()[0]
         assert (kim.roles, bool(kim.password)) == (["finance", "requester"], True)
 
+        for number in range(40):
+            other.add(f"temp{number:02}", None)
+        tab.main.get_by_text("kim · finance, requester").click()
+        tab.press("Next")
+        tab.sees("temp39")
+        expect(tab.main.get_by_role("heading", name="Admin")).to_be_in_viewport()
+
         seen, theirs = (Rule.read({"name": "Slow", "deadline": time}) for time in ("2d", "45m"))
         other.save_rule(seen)
         open_tab(tab, "Rules").press("Change")

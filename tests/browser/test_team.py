@@ -14,7 +14,14 @@ from tests.server import Server
 PEOPLE = {"root": ["admin", "reviewer"], "ana": ["requester", "finance"], "cy": ["finance"]}
 PEOPLE["ivo"] = ["admin"]  # he cannot open reviews, so he could decide nothing
 
-refunds = agent(lambda said: calls(("refund", {"order": 7, "amount": float(said[-1].text)})))
+
+def _propose(said):
+    amount, *files = said[-1].text.split()
+    uploads = [("upload", {"name": name}) for name in files]
+    return calls(("refund", {"order": 7, "amount": float(amount)}), *uploads)
+
+
+refunds = agent(_propose)
 
 
 @pytest.fixture
@@ -71,6 +78,14 @@ def test_a_large_refund_runs_only_after_two_finance_people_approve(visit, ledger
     ana.sees("cy and dee approved this")
     ana.replies("Refunded 5000.0")
     assert ledger.calls == [("refund", {"order": 7, "amount": 5000.0})]
+
+    # The upload needs a reviewer, and nobody is both that and in finance.
+    ana.say("6000 receipt.pdf")
+    ana.sees("Nobody can decide: no one has all of the roles finance and reviewer.")
+    cy.open(ana.page.url).sees("who each have all of the roles finance and reviewer")
+    expect(cy.button("Approve")).to_have_count(0)
+    admin.page.get_by_role("tab", name="Rules").click()
+    admin.sees("1 review is stuck.")
 
 
 def test_reviews_are_approved_together_and_a_tool_is_allowed_and_taken_back(visit, ledger):

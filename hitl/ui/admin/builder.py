@@ -60,6 +60,7 @@ def draw(admin: Admin, draft: RuleDraft) -> None:
     with st.container(border=True):
         rule, needs_reading = _draw_reading(admin, draft, catalog)
     st.session_state["rule_shown"] = rule
+    above_buttons = st.container()
     with st.container(horizontal=True):
         pressed = st.button(_("Save the rule"), type="primary")
         st.button(_("Cancel"), on_click=open_draft, args=(None,))
@@ -71,7 +72,8 @@ def draw(admin: Admin, draft: RuleDraft) -> None:
             feedback.confirm("rules", _("Saved the rule “{name}”.", name=draft.rule().name))
             open_draft(None)
             st.rerun()
-    feedback.draw("builder")
+    with above_buttons:
+        feedback.draw("builder")
 
 
 def draw_report(report: RuleReport, catalog: Catalog) -> None:

@@ -24,9 +24,13 @@ def confirm(place: str, message: str) -> None:
 
 
 def draw(place: str) -> None:
-    """Show the message that was kept for this place, once."""
+    """Show the message that was kept for this place, once.
+
+    Call it just above a form's buttons, since what is under them may be off the screen.
+    """
+    slot = st.empty()  # it is always there, so that the buttons are not drawn anew
     kept, message, succeeded = st.session_state.get("admin_feedback", (None, "", False))
     if kept == place:
         del st.session_state["admin_feedback"]
-        show, icon = (st.success, "check") if succeeded else (st.error, "error")
+        show, icon = (slot.success, "check") if succeeded else (slot.error, "error")
         show(text.label(message), icon=f":material/{icon}:")

@@ -63,8 +63,8 @@ def _draw_first_admin() -> None:
         text.write(_("From then on, everyone must sign in, starting with you."), "quiet")
         st.text_input(_("Name or email address"), key="first-name")
         password.draw_new(_("Password"), "first-password")
-        st.form_submit_button(_("Make the admin"), type="primary", on_click=_add_first)
         feedback.draw("first")
+        st.form_submit_button(_("Make the admin"), type="primary", on_click=_add_first)
 
 
 @feedback.at("first")
@@ -81,8 +81,8 @@ def _draw_new_person(roles: list[str]) -> None:
         st.text_input(_("Name or email address"), key=f"{key}-name", autocomplete="off")
         _draw_password(_("Password"), key, _("Leave it empty for single sign-on only."))
         _draw_roles(key, roles, ["requester"])
+        feedback.draw("new")
         st.form_submit_button(_("Add"), type="primary", on_click=_add, args=(key,))
-    feedback.draw("new")
 
 
 @feedback.at("new")
@@ -102,6 +102,7 @@ def _draw_account(account: Account, roles: list[str]) -> None:
     with st.form(key, border=False, enter_to_submit=False):
         _draw_roles(key, list(dict.fromkeys([*roles, *seen.roles])), seen.roles)
         _draw_password(_("New password"), key, _("Leave it empty to keep the password."))
+        feedback.draw(place)
         with st.container(horizontal=True):
             st.form_submit_button(_("Save"), type="primary", on_click=_save, args=(seen, key))
             switch = _("Enable") if account.disabled else _("Disable")
@@ -113,7 +114,6 @@ def _draw_account(account: Account, roles: list[str]) -> None:
                 st.form_submit_button(
                     _("Unlink single sign-on"), help=tip, on_click=_unlink, args=(account,)
                 )
-    feedback.draw(place)
 
 
 def _save(seen: Account, key: str) -> None:
