@@ -28,7 +28,7 @@ from hitl.connectors.langgraph import internals
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import proposals_in
 from hitl.connectors.langgraph.models import failures
-from hitl.connectors.langgraph.tools import answers, mcp, rehearsal
+from hitl.connectors.langgraph.tools import answers, mcp, rehearsal, shortening
 from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.transcript import content
 from hitl.domain import limits
@@ -188,17 +188,13 @@ class _GuardedCall:
         assert self.started is not None
         if mcp.lost_connection(self._tool, output):
             return self._lost_connection()
+        output = shortening.shorten_messages(output, self._hook.agent.saver.serde)
         result = content.of_output(output)
         if len(result.text) > limits.RESULT_CHARACTERS:
-            text = result.text[: limits.SHORTENED_CHARACTERS]
-            text = f"Shortened: this result had {len(result.text):,} characters.\n\n{text}"
-            self._end("failed" if result.failed else "succeeded", text)
-            # Code that called the tool itself gets it all, this once.
-            return (
-                output.model_copy(update={"content": text})
-                if isinstance(output, ToolMessage)
-                else output
+            self._end(
+                "failed" if result.failed else "succeeded", shortening.shorten_text(result.text)
             )
+            return output  # code that called the tool itself gets it all, this once
         if self.started.edited is not None:
             output = _with_edit_notice(output, self.started.call)
         try:
