@@ -87,7 +87,7 @@ class Watcher:
             return True
 
         def commit() -> bool:
-            with self._database.write(flush=False) as tx:
+            with self._database.write(thread_id, flush=False) as tx:
                 # If the desk's thread has changed, the server's answer may be out of date.
                 unchanged = _find(tx, thread_id) == thread
                 return unchanged and _queue_catch_up(tx, agent.name, thread_id, thread, standing)

@@ -282,6 +282,7 @@ def test_another_programs_pause_in_a_thread_of_the_desk_appears_too(talk, other,
     assert review.actions[0].description == "Which day?"
 
 
+@pytest.mark.both_databases
 def test_another_programs_pause_appears_once_and_is_withdrawn_when_answered_there(
     database, other, agent_server, monkeypatch
 ):
