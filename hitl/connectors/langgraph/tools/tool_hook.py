@@ -190,7 +190,7 @@ class _GuardedCall:
             return self._lost_connection()
         output = shortening.shorten_messages(output, self._hook.agent.saver.serde)
         result = content.of_output(output)
-        if len(result.text) > limits.RESULT_CHARACTERS:
+        if len(result.text) > limits.RESULT_CHARACTERS and not isinstance(output, ToolMessage):
             self._end(
                 "failed" if result.failed else "succeeded", shortening.shorten_text(result.text)
             )
