@@ -3,9 +3,10 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
@@ -35,6 +36,14 @@ def before_commit(tx: sa.Connection, step: Callable[[], object]) -> None:
     tx.info["before_commit"].append(step)
 
 
+class _Line:
+    """The writers in this process that wait for their turn in one thread."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.commits = 0
+
+
 class Database(ABC):
     """A desk's database, which threads and processes can share."""
 
@@ -42,6 +51,8 @@ class Database(ABC):
         self._engine = engine
         # Waiting in the database itself is slow, so this process's writers queue here first.
         self._write_lock = threading.Lock()
+        self._lines: WeakValueDictionary[str, _Line] = WeakValueDictionary()
+        self._lines_lock = threading.Lock()
         self._run_ended = threading.Condition()
         self.runs_ended = 0
         try:
@@ -76,7 +87,8 @@ class Database(ABC):
         Without `flush`, a power cut may undo it until a later one is flushed. That is enough for
         what a run writes again when it is restarted.
         """
-        with self._waiting_in_process(thread_id), self._engine.begin() as tx:
+        in_line = self._in_line(thread_id) if thread_id else nullcontext()
+        with in_line, self._waiting_in_process(thread_id), self._engine.begin() as tx:
             tx.info.update(events=[], before_commit=[], chain=None)
             self._begin_writing(tx, thread_id, flush)
             yield tx
@@ -87,9 +99,28 @@ class Database(ABC):
         for name, facts in events:
             logs.event(name, **facts)
 
-    def write_concurrently(self) -> AbstractContextManager[sa.Connection]:
+    def write_concurrently(self, thread_id: str | None) -> AbstractContextManager[sa.Connection]:
         """Begin a transaction that lets others write at the same time, where the database can."""
-        return self.write()
+        return self.write(thread_id)
+
+    @contextmanager
+    def _in_line(self, thread_id: str) -> Iterator[None]:
+        """Let one writer of a thread at a time compete for the database's lock and connections.
+
+        An agent that makes hundreds of calls at once would otherwise crowd out all other threads.
+        """
+        with self._lines_lock:
+            line = self._lines.setdefault(thread_id, _Line())
+        commits = line.commits
+        while not line.lock.acquire(timeout=BUSY_SECONDS):
+            if line.commits == commits:  # a long line is no fault, as long as it moves
+                raise StoreUnavailable(_(BUSY))
+            commits = line.commits
+        try:
+            yield
+            line.commits += 1
+        finally:
+            line.lock.release()
 
     @contextmanager
     def _waiting_in_process(self, thread_id: str | None) -> Iterator[None]:

@@ -79,8 +79,12 @@ class Postgres(database.Database):
         return translated_errors()
 
     @contextmanager
-    def write_concurrently(self) -> Iterator[sa.Connection]:
-        with self._translate_errors(), self._engine.begin() as tx:
+    def write_concurrently(self, thread_id: str | None) -> Iterator[sa.Connection]:
+        with (
+            self._in_line(f"beside {thread_id}"),
+            self._translate_errors(),
+            self._engine.begin() as tx,
+        ):
             yield tx
 
     def _connect(self) -> psycopg.Connection[tuple[object, ...]]:

@@ -53,7 +53,7 @@ class Requester:
             raise DeskError(_("The key must be text of 1 to {most} characters.", most=KEY_LENGTH))
         values = self._checked_context(agent, {} if context is None else context, self.access.by)
         # The thread has no id to lock yet, and two starts with one key must take turns.
-        with self.access.write(f"start {key}" if key else f"start by {self.access.by}") as (tx, person):
+        with self.access.write(f"start {key or self.access.by}") as (tx, person):
             person.must_have("requester")
             if key and (earlier := threads.with_key(tx, person.name, key)):
                 if (earlier.agent, bool(earlier.rehearsal)) != (agent.name, bool(rehearsal)):
@@ -69,7 +69,7 @@ class Requester:
 
     def start_blank(self, agent_name: str) -> str:
         """Start a thread whose context `set_up` will supply later, and return its id."""
-        with self.access.write(f"start by {self.access.by}") as (tx, person):
+        with self.access.write(f"start {self.access.by}") as (tx, person):
             person.must_have("requester")
             return threads.add(tx, self.find_agent(agent_name).name, person.name)
 

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -13,7 +14,7 @@ from hitl.audit.verify import verify
 from hitl.cli import main
 from hitl.store import chain, open_database
 from hitl.store.graph import graph_state
-from tests.kit import REFUND, Chat, agent, approve, calls, reject
+from tests.kit import REFUND, Chat, agent, approve, calls, reject, until
 from tests.server import clean_env
 
 
@@ -93,6 +94,20 @@ def test_one_threads_writer_holds_up_no_other_thread(postgres):
             assert Chat(desk).send() == "waiting"
         with desk._database.read() as tx:
             assert verify(tx).fault is None
+
+
+def test_a_crowd_of_writers_in_one_thread_leaves_connections_for_the_others(postgres):
+    def write(thread_id):
+        with database.write(thread_id) as tx:
+            return tx.exec_driver_sql("SELECT 1").scalar()
+
+    with closing(open_database(postgres.emptied())) as database, ThreadPoolExecutor(40) as pool:
+        with database.write("flood") as tx:
+            tx.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            crowd = [pool.submit(write, "flood") for _ in range(40)]
+            until(lambda: all(one.running() for one in crowd))
+            assert write("other") == 1
+        assert [one.result() for one in crowd] == [1] * 40
 
 
 def test_a_newer_procrastinates_migrations_are_applied_once(postgres, tmp_path, monkeypatch):

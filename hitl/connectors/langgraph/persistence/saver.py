@@ -232,7 +232,7 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
     def _write(self, run: runs.Run | None = None) -> Iterator[sa.Connection]:
         """Yield a transaction, unless another worker has taken over the run that is writing."""
         run = run or current_run.get()
-        with self.database.write_concurrently() as tx:
+        with self.database.write_concurrently(run.thread_id if run else None) as tx:
             if run and not runs.if_claimed(tx, run):
                 raise StoreUnavailable("Another worker has taken this run over.")
             yield tx
