@@ -50,8 +50,8 @@ def chat_foot() -> AbstractContextManager[object]:
 
     The page keeps scrolling to its end only if that is called in the main body itself.
     """
-    [place] = _find("scrolling") or [st.bottom]
-    return place
+    places: list[AbstractContextManager[object]] = [*_find("scrolling"), st.bottom]
+    return places[0]
 
 
 def login_cookie(cookies: Mapping[str, str]) -> bytes | None:
