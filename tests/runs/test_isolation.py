@@ -1,6 +1,7 @@
 """A careless agent, a dying process or a wrong clock costs nobody else anything."""
 
 import asyncio
+import re
 import subprocess
 import sys
 import time
@@ -11,7 +12,9 @@ import pytest
 import time_machine
 from langchain.agents import create_agent
 from langchain.tools import tool
+from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.base import id as checkpoint_ids
+from langgraph.types import Command
 
 from hitl.domain import limits
 from hitl.runs import runner, worker
@@ -75,14 +78,42 @@ def test_health_says_when_runs_are_claimed_but_cannot_be_carried_out(chat, monke
     until(c.desk.is_serving)
 
 
-def test_a_huge_result_is_shortened_and_says_so(chat, monkeypatch):
-    monkeypatch.setattr(limits, "RESULT_CHARACTERS", 20)
+HUGE = "x" * 3000
+TEXT_CUT = r"3,000 characters\.\n\nx{8}"
+ONLY_TEXT = r"[\d,]+ bytes, so only its text was kept\.\n\nHere"
+
+
+def result(content, **fields):
+    return ToolMessage(content, tool_call_id="call_0", **fields)
+
+
+@pytest.mark.parametrize(
+    ("output", "kept"),
+    [
+        (HUGE, TEXT_CUT),
+        (Command(update={"messages": [result(HUGE)]}), TEXT_CUT),
+        (result("Here", artifact=HUGE), ONLY_TEXT),
+        ([{"type": "text", "text": "Here"}, {"type": "image", "base64": HUGE}], ONLY_TEXT),
+    ],
+    ids=["text", "command", "artifact", "picture"],
+)
+def test_a_huge_result_is_shortened_and_says_so(chat, database, monkeypatch, output, kept):
+    monkeypatch.setattr(limits, "RESULT_CHARACTERS", 200)
     monkeypatch.setattr(limits, "SHORTENED_CHARACTERS", 8)
-    c = chat(agent(calls(REFUND)))
+    monkeypatch.setattr(limits, "RESULT_BYTES", 2000)
+
+    @tool
+    def dump() -> object:
+        """Returns too much."""
+        return output
+
+    c = chat(agent(calls(("dump", {})), tools=[dump]))
     c.send()
     c.decide(approve())
-    assert c.audit[0].result == "Shortened: this result had 21 characters.\n\nRefunded"
+    assert re.fullmatch(f"Shortened: this result had {kept}", c.audit[0].result)
     assert c.last == f"Results | {c.audit[0].result}"
+    c.desk.close()
+    assert HUGE[:100].encode() not in Path(database).read_bytes()
 
 
 @pytest.mark.both_databases
