@@ -27,12 +27,17 @@ _LOOKS_LIKE_ID = re.compile(
     r"|[A-Za-z]+_(?=.*\d)[A-Za-z\d]{3,}"  # ch_91x
 )
 _ID_AS_KEY = re.compile(r"[A-Za-z]+[_-]?(?=(?:\D*\d){5})[\w-]+")  # item_88213, but not address2
+# The 8812 of projects/8812/tasks, or the cus_9f3K22 of /v1/customers/cus_9f3K22/refunds.
+_ID_IN_RESOURCE = re.compile(
+    r"(?<![^/])(?:accounts|customers|invoices|issues|orders|projects|tasks|tickets|users)"
+    r"/((?:[a-z]+_)?[A-Za-z]*\d[\w-]*)(?![^/?])"
+)
 _MEASURE = re.compile(r"\d{4}-\d\d-\d\d.*|[\d.]+(x\d+|[A-Za-z]{1,3})|PT?\d\w*")
 MOST_VALUES = 2000
 LONGEST = 2000  # characters of an id, or of a list of addresses
 
 
-_ID_WORDS = word_set("id uuid guid sku arn isbn pnr identifier")
+_ID_WORDS = word_set("id uuid guid sku arn isbn pnr identifier username")
 _NUMBER_WORDS = word_set("number no num nr ref reference code key")
 _THINGS = word_set(
     "order invoice ticket customer account user issue booking reservation employee patient "
@@ -53,6 +58,7 @@ _COMPOSED = word_set(
     "query pattern command sql path file filename branch slug reason password string str"
 )
 _CONVENTIONAL = word_set("me primary default root all self current none null auto latest")
+_RESOURCES = word_set("path endpoint route resource parent")
 _PHONE_WORDS = word_set("phone telephone mobile tel fax msisdn")
 
 
@@ -170,7 +176,7 @@ def arguments(args: Mapping[str, Any], schema: Schema | None) -> Iterator[Argume
 
 
 def embedded(values: Sequence[Argument]) -> Iterator[Argument]:
-    """Yield the ids that are no values of their own: keys of a map, and those inside JSON text."""
+    """Yield the ids that are no values of their own, but in keys, API paths or JSON text."""
     keys: set[Path] = set()
     for one in values:
         for depth, key in enumerate(one.path[1:], 2):
@@ -178,6 +184,9 @@ def embedded(values: Sequence[Argument]) -> Iterator[Argument]:
                 keys.add(path := one.path[:depth])
                 yield Argument(path, key, Shape({}, {}), "id", title_of(str(path[0])), {})
         is_short = isinstance(one.value, str) and len(one.value) <= LONGEST
+        if is_short and one.words and one.words[-1] in _RESOURCES:
+            ids = _ID_IN_RESOURCE.findall(one.value) if not one.role else []
+            yield from (replace(one, value=text, key="id") for text in ids)
         if is_short and not _COMPOSED.intersection(one.words) - {"body"}:
             inner = arguments({one.key: structured(one.value)}, None)
             yield from (replace(each, path=one.path) for each in inner if each.role)

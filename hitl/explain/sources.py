@@ -67,7 +67,7 @@ class _Sought:
             # A comma before four digits or more separates the items of a list.
             marks = ".:/-" if len(self._core) > 3 else ",.:/-"
             before = rf"(?<![\w$€£¥])(?<!\d[{marks}]){_NOT_AFTER_MONTH}"
-            after = rf"(?!\w|[.:/-]\d|,\d{{3}}\b|{_UNIT})"
+            after = rf"(?:\.0)?(?!\w|[.:/-]\d|,\d{{3}}\b|{_UNIT})"
             if len(self._core) > 4:  # written in groups, which must all be there
                 grouped = r"(?<!\d )" + "[ ,]?".join(self._core) + r"(?! \d)"
                 core = f"(?:{core}|{grouped})"
@@ -77,6 +77,8 @@ class _Sought:
             after = rf"(?![^\W_]|[-_@]\w|\.(?!{_FILE_ENDING})\w)"
             if UUID.fullmatch(self._core):
                 before, core = r"(?<![^\W_])", "-?".join(self._core.replace("-", ""))
+            elif re.fullmatch(r"(?=.*[a-f])[\da-f]{7,12}", self.text):  # a commit's short hash
+                core += rf"(?:[\da-f]{{{40 - len(self.text)}}})?"
             elif self._is_code:
                 spelled = " ".join(self._core.replace("-", ""))
                 gap = "-?" if self._core[1].isdigit() else "[ -]?"  # "a 1234" is no spelling
@@ -91,6 +93,7 @@ class _Sought:
         return may and self._pattern.search(folded) is not None
 
     def equals(self, value: Any) -> bool:
+        value = int(value) if isinstance(value, float) and value.is_integer() else value
         return isinstance(value, str | int) and str(value).lower().lstrip("#") == self._core
 
     def quote(self, statement: Statement) -> str:

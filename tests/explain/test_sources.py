@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hitl.explain.arguments import arguments
+from hitl.explain.arguments import arguments, embedded
 from hitl.explain.evidence import Evidence, Statement
 from hitl.explain.sources import Tracer
 from tests.explain.scenes import codes, explained, scene, tool
@@ -43,6 +43,8 @@ def trace(args, *said):
         ({"invoice_id": "INV-778"}, "See _INV-778_ and INV-778.pdf"),
         ({"order": 1042}, "Orders 1041,1042,1043"),
         ({"order": 42}, "Order #0042"),
+        ({"customer_id": 77}, "The sheet lists her as 77.0"),
+        ({"sha": "9fceb02"}, "Undo 9fceb02d0ae598e95dc970b74767f19372d61af8"),
         ({"account_number": "12345678"}, "Account 1234 5678"),
         ({"page": "1f2e3d4c-5b6a-4788-9900-aabbccddeeff"}, "Plan-1f2e3d4c5b6a47889900aabbccddeeff"),
     ],
@@ -105,6 +107,14 @@ def test_ids_as_keys_and_inside_json_text_are_checked(open_desk):
     found = explained(scene(open_desk, "One item_77120, please", ("place_order", args)))
     assert [source.path for source in found.sources] == [("counts", "item_77120")]
     assert {w.path for w in found.warnings} == {("counts", "item_88213"), ("payload",)}
+
+
+def test_a_username_and_the_ids_in_an_api_path_are_checked():
+    assert trace({"username": "jdoe"}, "It is John") is None
+    args = {"path": "/v1/customers/cus_9f3K22/refunds", "parent": "projects/88/tasks/9"}
+    found = embedded(list(arguments(args, None)))
+    assert [one.identifiers for one in found] == [["cus_9f3K22"], ["88"], ["9"]]
+    assert not list(embedded(list(arguments({"path": "reports/2030/q1.txt"}, None))))
 
 
 def test_an_id_from_the_system_prompt_is_flagged_without_being_called_invented(open_desk):

@@ -29,6 +29,12 @@ EFFECTS = {
         dig shop.example; lsof -u kim
     """,
     "changes": r"""
+        date -s tomorrow
+        hostname new
+        uniq a b
+        git config user.name Kim
+        sysctl -w a.b=1
+        yq -i '.a = 1' f.yml
         echo hi > a
         > a
         ls &>> a
@@ -60,6 +66,12 @@ EFFECTS = {
         pip install x
     """,
     "deletes": r"""
+        echo rm a | sh
+        aws --profile p s3 rm s3://a/b
+        terraform destroy
+        docker exec -it web rm a
+        kubectl exec web -- rm a
+        ls | parallel rm
         trap 'rm a' EXIT; ls
         git stash drop
         git push origin :main
@@ -107,6 +119,13 @@ EFFECTS = {
         git push
     """,
     "unknown": r"""
+        echo ls | sh
+        docker exec web ls
+        aws s3 sync a s3://b --delete
+        git config alias.x '!rm a'
+        ip netns exec a wipe
+        hostname $(cat name)
+        uniq $(ls)
         less '+!rm a' b
         lsof -Db
         unset PATH; ls
@@ -124,7 +143,6 @@ EFFECTS = {
         find . $'\x2ddelete'
         find . -del\⏎ete
         echo -i | xargs sed s/a/b/ f
-        echo rm a | sh
         echo ${a:-`rm a`}
         echo `echo \`rm a\``
         cat <<E⏎`rm a`⏎E
@@ -136,9 +154,6 @@ EFFECTS = {
         awk -f script f
         sed 's/a/b/e' f
         sed '1e rm a' f
-        uniq a b
-        hostname new
-        date -s tomorrow
         rg --pre rm a
         git -c core.pager=a log
         git diff --output=a

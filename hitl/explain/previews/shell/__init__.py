@@ -50,6 +50,7 @@ class _Reader:
         self._commands = Commands(self.found, self.read)
         self._assigned: set[str] = {"_", "REPLY"}
         self._redirects: dict[int, list[Node]] = {}
+        self._piped: dict[int, Word] = {}
         self._scripts = 0
 
     def read(self, text: str) -> None:
@@ -71,6 +72,7 @@ class _Reader:
                 self._note_redirects(node)
             case "pipeline":
                 self._commands.input_is_file_names = bool(_LISTS_FILES.match(_text(node)))
+                self._note_echoed(node)
             case "file_redirect":
                 self._redirect(node)
             case "heredoc_redirect":
@@ -114,10 +116,19 @@ class _Reader:
         if last:
             self._redirects[last.id] = node.children_by_field_name("redirect")
 
+    def _note_echoed(self, pipeline: Node) -> None:
+        """Give the text that `echo` writes to the next command, which may be a shell."""
+        for first, second in pairwise(pipeline.named_children):
+            name = first.child_by_field_name("name")
+            if name and _text(name) == "echo":
+                words = self._words(first.children_by_field_name("argument"))
+                # Marked as variable, since echo may turn its options and escapes into other text.
+                self._piped[second.id] = Word(" ".join(word.text for word in words), True)
+
     def _command(self, node: Node) -> None:
         parts = node.children_by_field_name("name") + node.children_by_field_name("argument")
         own = node.children_by_field_name("redirect")
-        stdin = None
+        stdin = self._piped.pop(node.id, None)
         redirects = own + self._redirects.pop(node.id, [])
         for redirect in redirects:
             redirects += redirect.children_by_field_name("redirect")

@@ -7,6 +7,7 @@ from hitl.explain.explanation import Effect
 from hitl.explain.previews.shell.arguments import Arguments, Word, named
 from hitl.explain.previews.shell.filters import awk_effect, sed_effect
 from hitl.explain.previews.shell.step_list import StepList, file_name
+from hitl.explain.previews.steps import quoted
 from hitl.i18n import N_, _
 
 _PACKAGES: dict[str, tuple[Effect, str]] = {
@@ -44,7 +45,7 @@ _SUBCOMMANDS: dict[str, dict[str, tuple[Effect, str]]] = {
     },
     "systemctl": {
         "status is-active list-units": ("reads", N_("Looks at running services.")),
-        "start stop restart reload enable disable": (
+        "start stop restart reload enable disable mask unmask": (
             "changes",
             N_("Starts, stops or changes services."),
         ),
@@ -60,6 +61,9 @@ _STARTS_PROGRAM = """
 _BEFORE_SUBCOMMAND = {"git -C": 2, "git --no-pager": 1, "kubectl -n": 2, "kubectl --namespace": 2}
 _DOCKER_OBJECTS = ("builder", "container", "image", "network", "system", "volume")
 _LISTS_BRANCHES = ("-a", "-r", "-v", "-l", "--all", "--list", "--show-current")
+_GIT_DISCARDS = ("stash drop", "stash clear", "worktree remove", "reflog expire", "reflog delete")
+# For the tools of cloud providers, whose subcommands are too many to list.
+_CLOUD_DELETES = re.compile(r"rm|rb|(delete|destroy|terminate|remove|purge|uninstall)(-[a-z-]+)?")
 _CURL_SENDS = """
     -d -F -T --data --data-raw --data-binary --data-urlencode --json --form --upload-file
     --post-data --post-file --body-data --body-file
@@ -75,11 +79,16 @@ def _subcommand(found: StepList, name: str, words: list[Word]) -> None:
     table = next(table for names, table in _SUBCOMMANDS.items() if name in names.split())
     if name == "git":
         branch = verb in ("branch", "tag", "push")
-        drops_stash = verb == "stash" and any(w.text in ("drop", "clear") for w in words[1:2])
+        second = args.operands[0].text if args.operands else ""
+        discards = f"{verb} {second}" in _GIT_DISCARDS
         if verb in ("branch", "tag", "remote") and not args.operands:
             verb = "log" if all(o in _LISTS_BRANCHES for o, _v in args.options) else verb
-        elif args.has("--hard") or (branch and args.has("-d -D --delete")) or drops_stash:
+        elif args.has("--hard") or (branch and args.has("-d -D --delete")) or discards:
             verb = "rm"
+        elif verb == "remote" and second in ("add", "rename", "set-url", "remove", "rm"):
+            verb = "add"
+        elif verb == "config" and len(args.operands) == 2 and second.startswith("user."):
+            verb = "add"  # other settings, such as an alias, can make git run anything later
         elif verb == "push" and (
             args.has("-f --force-with-lease --mirror --prune")
             or any(word.text.startswith((":", "+")) for word in args.operands)
@@ -235,6 +244,35 @@ def _database(found: StepList, name: str, words: list[Word]) -> None:
     found.unknown(name)
 
 
+def _cloud(found: StepList, name: str, words: list[Word]) -> None:
+    """Describe a cloud provider's tool. Only a subcommand that plainly deletes is recognised."""
+    operands = Arguments(words, "--profile --region --project -n --namespace").operands
+    for position, word in enumerate(operands[:4]):
+        if _CLOUD_DELETES.fullmatch(word.text):
+            command = " ".join([name, *(each.text for each in operands[: position + 1])])
+            found.add("deletes", _("Deletes something with {program}.", program=quoted(command)))
+            return
+    found.unknown(name)
+
+
+def _network(found: StepList, name: str, words: list[Word]) -> None:
+    """Describe ip, route or sysctl where they change a setting."""
+    verbs = ("add", "del", "delete", "set", "flush", "change", "replace")
+    operands = [word.text for word in Arguments(words).operands]
+    if "exec" not in operands and any(text in verbs or "=" in text for text in operands[:2]):
+        found.change_setting(name)
+    else:
+        found.unknown(name)
+
+
+def _yq(found: StepList, name: str, words: list[Word]) -> None:
+    args = Arguments(words)
+    if args.has("-i --inplace --in-place"):
+        found.add("changes", _("Edits the text of {what}.", what=named(args.operands[-1:])))
+    else:
+        found.unknown(name)
+
+
 def _crontab(found: StepList, name: str, words: list[Word]) -> None:
     args = Arguments(words, "-u")
     if args.has("-r"):
@@ -255,6 +293,9 @@ _GROUPS: dict[str, Callable[[StepList, str, list[Word]], None]] = {
     "rsync scp": _remote_copy,
     "tee sponge": _tee,
     "psql mysql mariadb sqlite3": _database,
+    "aws az gcloud gsutil gh helm terraform": _cloud,
+    "ip route sysctl": _network,
+    "yq": _yq,
     "dd": _dd,
     "crontab": _crontab,
 }

@@ -13,6 +13,7 @@ from hitl.explain.previews.shell.programs import (
     PROGRAMS,
     SHELLS,
     SILENT,
+    SYSTEM,
     WRAPPERS,
 )
 from hitl.explain.previews.shell.step_list import StepList, file_name
@@ -61,10 +62,14 @@ class Commands:
             self._interpreter(name, rest, stdin)
         elif name == "trap" and len(rest) > 1:
             self._script(rest[0])
+        elif name in ("docker", "kubectl") and rest and rest[0].text == "exec":
+            self._in_container(name, rest[1:])
         elif name == "ssh":
             self._ssh(rest)
-        elif name == "xargs":
+        elif name in ("xargs", "parallel"):
             self._xargs(rest)
+            if name == "parallel":  # its arguments are shell code, and may hold Perl
+                self.found.unknown(name)
         elif name == "find":
             self._find(rest)
         elif name in BY_OPTIONS:
@@ -104,14 +109,17 @@ class Commands:
             operands = operands or [Word("~" if name == "cd" else ".")]
         elif name in ("echo", "printf"):
             operands = [replace(words[0], text=" ".join(w.text for w in words))] if words else []
-        sets_clock = name == "date" and any(word.text[:1].isdigit() for word in operands)
-        too_many = program.most is not None and (
-            len(operands) > program.most or any(word.label or "*" in word.text for word in operands)
-        )
         has_command = "+" in program.unless and any(word.text.startswith("+") for word in words)
-        if args.has(program.unless) or too_many or sets_clock or has_command:
+        uncounted = program.most is not None and any(w.label or "*" in w.text for w in operands)
+        if args.has(program.unless) or has_command or uncounted:
             self.found.unknown(name)
             return
+        too_many = program.most is not None and len(operands) > program.most
+        sets_clock = name == "date" and any(word.text[:1].isdigit() for word in operands)
+        if args.has(program.sets) or sets_clock or (too_many and program.sentence == SYSTEM):
+            self.found.change_setting(name)
+            return
+        written = [operands.pop()] if too_many else []
         if name == "rm" and args.has("-r -R --recursive"):
             text = _("Deletes {what}, with everything inside.", what=named(operands))
         else:
@@ -126,7 +134,7 @@ class Commands:
         # A name that is looked up can carry data out, as in `dig $(cat key).host.example`.
         leaks = program.sentence == NETWORK and any(word.computed for word in words)
         self.found.add("sends" if leaks else program.effect, text)
-        self.found.save(args.values(program.saves))
+        self.found.save(args.values(program.saves) + written)
         if name in ("cp", "mv", "install") and operands:
             if any(file_name(word.text) in self.found.files_saved for word in operands[:-1]):
                 self.found.files_saved.add(file_name(operands[-1].text))
@@ -135,7 +143,7 @@ class Commands:
         if (
             program.effect == "reads"
             and name not in ("printf", "test", "[")
-            and (program.saves or program.unless or program.most)
+            and (program.saves or program.unless or program.sets or program.most)
         ):
             self._check_computed_options(name, words)
 
@@ -222,6 +230,15 @@ class Commands:
         else:
             self._run_file([])
         self._qualify(start, _("On the other computer"))
+
+    def _in_container(self, name: str, words: list[Word]) -> None:
+        """Describe `docker exec` or `kubectl exec`. The container's programs may be any."""
+        valued = "-u -w -e -n -c --user --workdir --env --namespace --container"
+        after_container = Arguments(words, valued, leading=True).operands[1:]
+        start = len(self.found.steps)
+        self.describe(Arguments(after_container, valued, leading=True).operands)
+        self._qualify(start, _("In a container"))
+        self.found.unknown(f"{name} exec")
 
     def _xargs(self, words: list[Word]) -> None:
         args = Arguments(words, _XARGS_VALUED, leading=True)

@@ -21,8 +21,10 @@ class Program:
     """The options whose value is a file that it writes."""
     unless: str = ""
     """The options with which its effect is unknown. "+" stands for any word that starts with it."""
+    sets: str = ""
+    """The options with which it changes a setting of the computer."""
     most: int | None = None
-    """The number of operands beyond which its effect is unknown."""
+    """The number of operands beyond which it writes the last as a file, or changes a setting."""
 
 
 _SHOWS = N_("Shows {what}.")
@@ -31,7 +33,7 @@ _REARRANGES = N_("Shows {what} in another form.")
 _SEARCHES = N_("Searches {rest} for {first}.")
 _LISTS = N_("Lists the files in {what}.")
 _INSPECTS = N_("Shows facts about {what}.")
-_SYSTEM = N_("Shows facts about the computer.")
+SYSTEM = N_("Shows facts about the computer.")
 NETWORK = N_("Looks up {what} on the network.")
 _SORTS = N_("Sorts {what}.")
 _COPIES = N_("Copies {others} to {last}, replacing any file of the same name.")
@@ -72,15 +74,15 @@ _GROUPS = {
     "man": Program("reads", _INSPECTS, unless="-P -H -C --pager --html --config-file"),
     """pwd whoami who w id groups uname uptime df free ps pstree pgrep pidof top nproc arch tty
     lscpu lsblk lsusb lspci lsmod printenv locale users last logname netstat vmstat iostat getent
-    getconf dirs finger lsb_release""": Program("reads", _SYSTEM),
-    "lsof": Program("reads", _SYSTEM, "-c -u -p", unless="-D"),
-    "jobs": Program("reads", _SYSTEM, unless="-x"),
+    getconf dirs finger lsb_release""": Program("reads", SYSTEM),
+    "lsof": Program("reads", SYSTEM, "-c -u -p", unless="-D"),
+    "jobs": Program("reads", SYSTEM, unless="-x"),
     "bc factor": Program("reads", N_("Works out {what}.")),
-    "hostname": Program("reads", _SYSTEM, unless="-F -b --file --boot", most=0),
-    "mount": Program("reads", _SYSTEM, "-t", unless="-a --all --source --target -L -U", most=0),
-    "ifconfig": Program("reads", _SYSTEM, most=1),
-    "history": Program("reads", _SYSTEM, unless="-c -d -w -a -r -n -s"),
-    "date cal": Program("reads", N_("Shows a date or a time."), "-d -r --date", unless="-s --set"),
+    "hostname": Program("reads", SYSTEM, sets="-F -b --file --boot", most=0),
+    "mount": Program("reads", SYSTEM, "-t", sets="-a -o --all --source --target -L -U", most=0),
+    "ifconfig": Program("reads", SYSTEM, most=1),
+    "history": Program("reads", SYSTEM, sets="-c -d -w -a -r -n -s"),
+    "date cal": Program("reads", N_("Shows a date or a time."), "-d -r --date", sets="-s --set"),
     "echo yes seq expr": Program("reads", N_("Shows the text {what}.")),
     "printf": Program("reads", N_("Shows the text {what}."), unless="-v"),
     "test [": Program("reads", N_("Checks a condition."), unless="-v"),
@@ -131,7 +133,7 @@ WRAPPERS = {
     "stdbuf": ("-i -o -e", 0),
     "time": ("-f", 0),
     "exec": ("-a", 0),
-    **dict.fromkeys(["nohup", "command", "builtin", "busybox", "setsid"], ("", 0)),
+    **dict.fromkeys(["nohup", "coproc", "command", "builtin", "busybox", "setsid"], ("", 0)),
 }
 SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash"}
 INTERPRETERS = {"python", "perl", "ruby", "node", "php", "lua", "pwsh", "fish", "csh", "tcsh"}

@@ -32,6 +32,10 @@ class StepList:
         """Add a program whose effect cannot be told."""
         self.add("unknown", _("Runs {program}, whose effect is unknown.", program=quoted(program)))
 
+    def change_setting(self, program: str) -> None:
+        """Add a program that changes a setting of the computer."""
+        self.add("changes", _("Changes a setting with {program}.", program=quoted(program)))
+
     def unreadable(self) -> None:
         """Add a part of the command that could not be parsed with certainty."""
         self.add(

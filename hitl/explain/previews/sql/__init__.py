@@ -3,31 +3,73 @@
 import logging
 import re
 from contextlib import suppress
+from itertools import islice
 
 import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
-from hitl.explain.explanation import StepsPreview, gravest
+from hitl.explain.explanation import Step, StepsPreview, gravest
+from hitl.explain.previews.sql.fragments import fragments, split_script
 from hitl.explain.previews.sql.statements import Interpretation, not_understood
 from hitl.explain.previews.steps import steps_preview
 from hitl.fields.shape import Path
+from hitl.i18n import _
 
 # sqlglot would log each statement that it only half understands, with the values in it.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 _DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "snowflake")
+_MOST_FRAGMENTS = 10
 # Databases disagree on where the strings and comments that have these marks end.
 _AMBIGUOUS = re.compile(r"[\\#$\[]|--|/\*|//|\|\|")
 # MySQL and MariaDB run what stands in such a comment.
 _RUNNING_COMMENT = re.compile(r"/\*M?!\d*(.*?)\*/", re.DOTALL)
+# sqlglot parses none of these.
+_SERVER_COMMAND = re.compile(r"(CHECKPOINT|DBCC|FLUSH|RECONFIGURE|SETUSER)( \w+)?;?", re.I)
+_LOADS_FILE = re.compile(r"LOAD DATA\b[^;(]*\bINTO TABLE\b[^;(]*;?", re.I)
+_SAVES_FILE = re.compile(r"\bINTO\s+(?:OUT|DUMP)FILE\s+'[^']*'", re.I)
 _EXPLAIN = re.compile(
     r"\s*(\([^()]*\)|(?:(?:ANALY[SZ]E|VERBOSE|QUERY\s+PLAN)\s+)*)(.*)", re.I | re.S
 )
 
 
 def preview(text: str, path: Path) -> StepsPreview:
-    """Return what the SQL does. The database is not known, so the gravest reading is shown."""
+    """Return what the SQL does, or as much of that as can be told."""
+    whole = _gravest_reading(text)
+    if whole.effect == "unknown" and (script := _as_script(text)):
+        whole = script
+    elif whole.effect == "unknown":
+        for part in map(_gravest_reading, islice(fragments(text), _MOST_FRAGMENTS)):
+            known = [step for step in part.steps if step.effect != "unknown"]
+            whole.steps += [step for step in known if step not in whole.steps]
+            whole.warnings |= part.warnings
+    return steps_preview("sql", path, whole.steps, whole.warnings)
+
+
+def _as_script(text: str) -> Interpretation | None:
+    """Read the statements one by one. The split is a guess, so it never proves a mere read."""
+    parts, script = split_script(text), Interpretation()
+    if len(parts) > _MOST_FRAGMENTS or _AMBIGUOUS.search(text):
+        return None
+    for part in parts:
+        if _SERVER_COMMAND.fullmatch(part):
+            script.steps.append(Step("changes", _("Changes how the database is set up or stored.")))
+        elif _LOADS_FILE.fullmatch(part):
+            script.steps.append(Step("changes", _("Loads rows from a file into a table.")))
+        elif not re.fullmatch(r"(?i)use \w+;?", part):
+            query, saves = _SAVES_FILE.subn(" ", part)
+            reading = _gravest_reading(query)
+            script.steps += (
+                reading.steps + [Step("changes", _("Creates or overwrites files."))] * saves
+            )
+            script.warnings |= reading.warnings
+    is_known = all(step.effect != "unknown" for step in script.steps)
+    return script if is_known and script.effect in ("changes", "deletes") else None
+
+
+def _gravest_reading(text: str) -> Interpretation:
+    """Return the gravest of the dialects' readings, since the database is not known."""
     readings, ambiguous = [], _AMBIGUOUS.search(text)
     valid, invalid = [], []
     for dialect in _DIALECTS:
@@ -47,7 +89,7 @@ def preview(text: str, path: Path) -> StepsPreview:
     readings = [reading for reading in readings if reading.steps]
     understood = [each for each in readings if each.steps != [not_understood()]] or readings
     if not understood:
-        return steps_preview("sql", path, [not_understood()], {})
+        return Interpretation([not_understood()])
     effect = gravest(step.effect for reading in understood for step in reading.steps)
     chosen = max(
         (each for each in understood if any(step.effect == effect for step in each.steps)),
@@ -59,7 +101,7 @@ def preview(text: str, path: Path) -> StepsPreview:
     )
     if doubtful:
         chosen.steps.append(not_understood())
-    return steps_preview("sql", path, chosen.steps, chosen.warnings)
+    return chosen
 
 
 def _read(text: str, dialect: str) -> Interpretation | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from hitl.explain.explanation import Effect, Step
+from hitl.explain.explanation import Effect, Step, gravest
 from hitl.explain.previews.sql.conditions import may_match_every_row, name, row_filter, rows, value
 from hitl.explain.previews.steps import listed, quoted
 from hitl.i18n import _
@@ -22,6 +22,10 @@ _PURE_FUNCTIONS = """
     plainto_tsquery to_tsquery to_tsvector ts_rank unix_timestamp unixepoch user
     version weekday yearweek
 """
+_SERVER_FUNCTIONS = """
+    get_lock lo_export lo_import pg_advisory_lock pg_cancel_backend pg_reload_conf
+    pg_terminate_backend set_config system$cancel_all_queries system$cancel_query writefile
+"""
 _READING_PRAGMAS = """
     database_list foreign_key_list index_info index_list table_info table_list table_xinfo
 """
@@ -30,7 +34,7 @@ _VERBS = "alter create delete drop exec execute grant insert kill merge shutdown
 # These statements are one word, so they pass for an alias. A column may well have such a name.
 _LONE_VERBS = "checkpoint commit reconfigure revert rollback setuser"
 # sqlglot leaves these statements as text.
-_UPKEEP = "CLUSTER OPTIMIZE REFRESH REINDEX RENAME VACUUM"
+_UPKEEP = "CLUSTER GRANT OPTIMIZE REFRESH REINDEX RENAME REVOKE VACUUM"
 _CHANGES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 
 
@@ -46,11 +50,18 @@ class Interpretation:
     steps: list[Step] = field(default_factory=list)
     warnings: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def effect(self) -> Effect:
+        """The gravest effect of the steps."""
+        return gravest(step.effect for step in self.steps)
+
     def add(self, statement: exp.Expr) -> None:
         """Describe a statement, together with the changes and functions inside it."""
         if _only_describes(statement):
             self._add_step("reads", _("Looks up how the database or a query is organised."))
             return
+        if isinstance(statement, exp.Pragma) and isinstance(statement.this, exp.Anonymous):
+            statement = exp.Pragma(this=exp.EQ())  # `PRAGMA a(1)` means `PRAGMA a = 1`
         for node in statement.walk():
             if node is not statement and isinstance(node, _CHANGES):
                 if not isinstance(node.parent, exp.When) and not isinstance(statement, exp.Create):
@@ -83,6 +94,11 @@ class Interpretation:
             or (isinstance(node, exp.Column) and node.table and node.name.lower() == "nextval")
         ):
             self._add_step("changes", _("Moves a counter in the database."))
+        elif function in _SERVER_FUNCTIONS.split():
+            text = _("Changes the server's state with the function {name}.", name=quoted(function))
+            self._add_step("changes", text)
+        elif function == "lo_unlink":
+            self._add_step("deletes", _("Removes {name} from the database.", name=value(node)))
         elif isinstance(node, exp.Func) and (
             (function and function not in _PURE_FUNCTIONS.split())
             or (isinstance(node.parent, exp.Dot) and node.arg_key == "expression")
@@ -112,6 +128,8 @@ class Interpretation:
                 self._add_step("reads", _("Looks up how the database or a query is organised."))
             case exp.Insert():
                 self._insert(node)
+            case exp.MultitableInserts():
+                pass  # `add` has described each insert
             case exp.Update() | exp.Delete():
                 self._change_rows(node)
             case exp.Merge():
@@ -235,6 +253,8 @@ def _changes_setup(node: exp.Expr) -> bool:
         return node.name.upper() in _UPKEEP.split()
     if isinstance(node, exp.Pragma):
         return isinstance(node.this, exp.EQ)
+    if isinstance(node, exp.Set):
+        return any(item.text("kind").upper() in ("GLOBAL", "PERSIST") for item in node.expressions)
     return isinstance(node, exp.Comment | exp.Analyze | exp.Refresh)
 
 
