@@ -81,7 +81,8 @@ class Person:
         if missing := needs.missing_roles(self.roles, review.escalations):
             if len(needs.roles) > 1:
                 return _(
-                    "This needs someone who has all of these roles: {roles}. You lack {missing}.",
+                    "This needs someone who has all of these roles: {roles}. "
+                    "You lack the {missing} role.",
                     roles=all_of(sorted(needs.roles)),
                     missing=all_of(sorted(missing)),
                 )

@@ -220,7 +220,7 @@ def test_a_review_that_too_few_people_could_approve_is_marked_until_that_changes
 
     admin.set_roles("ben", ["legal"])
     assert shortage() == "Nobody can decide: no one has all of the roles finance and legal."
-    with pytest.raises(NotAllowed, match=r"all of these roles: finance and legal\. You lack legal"):
+    with pytest.raises(NotAllowed, match=r"roles: finance and legal\. You lack the legal role"):
         c.desk.decide(c.review.id, [approve(), approve()], by="cy")
     admin.set_roles("ana", ["requester", "finance", "legal"])
     assert shortage() is None
