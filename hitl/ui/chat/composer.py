@@ -24,6 +24,9 @@ def message_box(thread: Thread) -> None:
     if agent and agent.start_form is not None:
         return
     waiting = thread.status == "waiting"
+    # Kept until the box is drawn, since a redraw that is cut short would drop the widget's value.
+    if refused := st.session_state.get("refused-message"):
+        st.session_state["message"] = refused
     with internals.chat_foot():
         st.chat_input(
             _("Waiting for the decision above") if waiting else _("Message the assistant"),
@@ -33,6 +36,7 @@ def message_box(thread: Thread) -> None:
             on_submit=_submit,
             args=(thread.id,),
         )
+    st.session_state.pop("refused-message", None)
 
 
 def input_forms(conversation: Conversation) -> None:
@@ -71,7 +75,7 @@ def send(thread_id: str, message: str, files: Mapping[str, bytes] | None = None)
         else:
             visitor.tell(str(error))
         if message:
-            st.session_state["message"] = message
+            st.session_state["refused-message"] = message
 
 
 def _submit(thread_id: str) -> None:
