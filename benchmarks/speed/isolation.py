@@ -1,5 +1,6 @@
 """One agent's reply beside a careless agent, against the same reply alone."""
 
+import gc
 import threading
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,7 @@ def measure(folder: Path, quick: bool) -> list[Row]:
     flood = kit.agent(kit.calls(*[("refund", {"order": n, "amount": 1.0}) for n in range(count)]))
     careless = {"sleeps": kit.one_node(sleep), "computes": kit.one_node(compute), "floods": flood}
     with Desk.open({"clerk": agent.build(), **careless}, folder / DESK_FILE) as desk:
+        gc.freeze()  # as `hitl serve` and `hitl worker` do
 
         def reply() -> float:
             return timed(OnDesk(desk).ask)

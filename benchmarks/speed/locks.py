@@ -66,10 +66,10 @@ def _time_under_lock(stack: ExitStack) -> list[float]:
     since: dict[object, float] = {}
     append, commit = chain.append_deferred, psycopg.Connection.commit
 
-    def appending(tx: Any) -> None:
-        if (deferred := tx.info.get("chain")) and deferred.entries:
+    def appending(tx: Any, lock: Any) -> None:
+        if tx.info["chain"]:
             since[tx.connection.driver_connection] = time.perf_counter()
-        append(tx)
+        append(tx, lock)
 
     def committing(connection: Any) -> None:
         commit(connection)

@@ -1,6 +1,7 @@
 """`hitl serve` and `hitl worker`: the commands that keep a desk open."""
 
 import argparse
+import gc
 import signal
 import sys
 import threading
@@ -51,6 +52,7 @@ def _work(args: argparse.Namespace) -> None:
     terminated = threading.Event()
     signal.signal(signal.SIGTERM, lambda number, frame: terminated.set())
     with _open_desk(args.agents, arguments.load_settings(args)) as desk:
+        gc.freeze()  # or each full collection stops every run while it walks the imported libraries
         print(f"Working for: {', '.join(desk.view.agents)}", flush=True)
         while not terminated.wait(1):
             pass

@@ -121,10 +121,9 @@ class ToolGuard:
         """Note that nobody waits any longer for the calls that are running."""
         self._state = "closed"
 
-    def load_decisions(self) -> None:
+    def load_decisions(self, tx: sa.Connection) -> None:
         """Read the decisions of this turn. No others can be made while the run lasts."""
-        with self.database.read() as tx:
-            self.decisions = decisions.of_turn(tx, self.run.thread_id)
+        self.decisions = decisions.of_turn(tx, self.run.thread_id)
 
     def begin_pass(self, only: Collection[str] | None = None) -> None:
         """Begin a pass over the graph. With `only`, no calls but those paused ones are entered."""

@@ -63,7 +63,7 @@ def anonymous(timeline: Timeline) -> Timeline:
 def _with_inputs(
     tx: sa.Connection, thread_id: str, event: Event, entry: Entry, agent: Agent | None
 ) -> Event:
-    if not runs.exists(tx, entry.key):  # a branch's original may have been pruned
+    if not runs.find(tx, entry.key):  # a branch's original may have been pruned
         return event
     content = runs.get(tx, entry.key).message
     if agent and agent.start_form:

@@ -62,10 +62,10 @@ def _close(
                 decisions[position] = Edit(action.name, action.args)
 
     names = list(dict.fromkeys(decider.by for decider in deciders))
-    was_open = reviews.close(tx, review.id, actions, decisions, names)
-    review = reviews.get(tx, review.id)
-    if not was_open:
-        raise already_decided(review)
+    changed = None if actions == review.actions else actions
+    if (closed := reviews.close(tx, review, decisions, names, changed)) is None:
+        raise already_decided(reviews.get(tx, review.id))
+    review = closed
     ids = {"thread_id": review.thread_id, "review_id": review.id}
     types = [decision.type for decision in decisions]
     log_on_commit(tx, "review decided", **ids, by=review.decided_by, decisions=types)

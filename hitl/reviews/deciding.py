@@ -87,6 +87,7 @@ def _without_unlogged(
         for action in review.actions
     ]
     approved_by = [name for name in review.approved_by if name not in names]
+    reviews.change(tx, review.id, actions=[a.to_json() for a in actions], approved_by=approved_by)
     return replace(review, actions=actions, approved_by=approved_by)
 
 
@@ -105,7 +106,7 @@ def _wait_for_others(
         reviews.change(tx, review.id, approved_by=tally.approvers)
         waiting = reviews.get(tx, review.id)
     else:  # a new review, so that nobody can approve what they have not seen
-        reviews.close(tx, review.id, review.actions, decisions, [person.name])
+        reviews.close(tx, review, decisions, [person.name])
         waiting = reviews.follow_up(tx, review.id, actions, tally.approvers)
         deadlines.set_timers(tx, waiting, before=review)
 

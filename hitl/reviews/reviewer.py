@@ -38,7 +38,7 @@ class Reviewer:
         with self.access.write(review.thread_id) as (tx, person):
             if allow_tool:
                 _set_grant(tx, person, review.thread_id, allow_tool, on=True)
-            deciding.decide(tx, person, reviews.get(tx, review.id), valid, warnings)
+            deciding.decide(tx, person, reviews.refreshed(tx, review), valid, warnings)
         self.wake_worker()
 
     def stop(self, thread_id: str, review_id: str | None = None) -> None:

@@ -93,8 +93,8 @@ def _record_outcomes(
         for one in guard.decisions
         if one.action.kind == "tool" and not one.is_whole_step and connector.guards(one.action.name)
     }
-    for record in records.of_turn(tx, run.thread_id) if run.review_id else []:
-        if record.proposal or record.call_key or record.result or not record.goes_on:
+    for record in records.without_call(tx, run.thread_id) if run.review_id else []:
+        if record.result or not record.goes_on:
             continue
         if record.id in of_tools:
             # A node was told to go on, and may have done the work without calling the tool.

@@ -71,8 +71,8 @@ def abandon_threads() -> None:
 @functools.cache
 def _start(pid: int, name: str) -> asyncio.AbstractEventLoop:
     # Each query gives up the interpreter's lock, and by default would wait 5 ms to get it back
-    # from an agent that computes without pause. A shorter interval slows hundreds of threads.
-    sys.setswitchinterval(min(sys.getswitchinterval(), 0.001))
+    # from an agent that computes without pause. A shorter interval slows dozens of busy threads.
+    sys.setswitchinterval(min(sys.getswitchinterval(), 0.0002))
     # On Windows, psycopg needs a selector loop, and an agent's subprocesses need the default one.
     loop = asyncio.SelectorEventLoop() if name == QUEUE else asyncio.new_event_loop()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS, thread_name_prefix="hitl"))

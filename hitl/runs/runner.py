@@ -3,8 +3,11 @@
 import asyncio
 import logging
 
+import sqlalchemy as sa
+
 from hitl.domain import limits
 from hitl.domain.events import Event
+from hitl.domain.review import StoredReview
 from hitl.domain.thread import Thread
 from hitl.errors import StoreUnavailable
 from hitl.guard.guard import RunOver
@@ -74,13 +77,14 @@ class Runner:
             elif review_id is None:
                 await connector.start_turn()
             else:
-                await asyncio.to_thread(self._guard.load_decisions)
-                review, origin = await self._context.read(
-                    lambda tx: (reviews.get(tx, review_id), reviews.origin(tx, review_id))
-                )
+                review, origin = await self._context.read(lambda tx: self._decided(tx, review_id))
                 if not_resumed := await connector.resume(review, origin):
                     return Ending(review=not_resumed.review, withdrawn=not_resumed.reason)
             return Ending(review=await connector.open_interrupts())
+
+    def _decided(self, tx: sa.Connection, review_id: str) -> tuple[StoredReview, reviews.Origin]:
+        self._guard.load_decisions(tx)
+        return reviews.get(tx, review_id), reviews.origin(tx, review_id)
 
     async def _ending(self) -> Ending | None:
         try:

@@ -141,13 +141,13 @@ def _queue_catch_up(
             runs.requeue(tx, run)
         return False
     asked = {reviews.origin(tx, review.id).build for review in reviews.latest(tx, thread_id)}
-    if standing.pause and standing.pause not in asked and not runs.exists(tx, standing.run_id):
+    if standing.pause and standing.pause not in asked and not runs.find(tx, standing.run_id):
         runs.enqueue(tx, thread)
     return True
 
 
 def _withdraw(tx: sa.Connection, review: StoredReview) -> None:
-    reviews.close(tx, review.id, review.actions, [], [ANOTHER_PROGRAM])
+    reviews.close(tx, review, [], [ANOTHER_PROGRAM])
     timers.clear(tx, review.thread_id)
     ending.withdraw(tx, review.thread_id, review.id, Event("answered_elsewhere"))
     posting.post(tx, "settled", reviews.get(tx, review.id))

@@ -8,6 +8,19 @@ from hitl.store import secrets, tables
 from hitl.store.graph.graph_tables import checkpoints, writes
 
 _WRITE_COLUMNS = [column.name for column in writes.c if column.name != "thread_id"]
+_THREAD = sa.bindparam("thread", type_=sa.Text)
+_NEWEST = sa.select(sa.func.max(checkpoints.c.checkpoint_id)).where(
+    checkpoints.c.thread_id == _THREAD, checkpoints.c.checkpoint_id >= sa.bindparam("checkpoint")
+)
+_REVIEWS = sa.select(sa.func.count()).where(tables.reviews.c.thread_id == _THREAD)
+_PAUSE = sa.select(_REVIEWS.scalar_subquery(), _NEWEST.scalar_subquery())
+_SAVE_WRITES = tables.paused_writes.insert().from_select(
+    ["pause", *_WRITE_COLUMNS],
+    sa.select(sa.bindparam("name", type_=sa.Text), *writes.c[*_WRITE_COLUMNS]).where(
+        writes.c.thread_id == _THREAD,
+        writes.c.checkpoint_id.in_(_NEWEST.group_by(checkpoints.c.checkpoint_ns)),
+    ),
+)
 
 
 def save_paused_writes(tx: sa.Connection, thread_id: str, checkpoint_id: str) -> str:
@@ -15,16 +28,11 @@ def save_paused_writes(tx: sa.Connection, thread_id: str, checkpoint_id: str) ->
 
     Resuming replaces those writes, and a branch from this review needs them as they were.
     """
-    own = checkpoints.c.thread_id == thread_id
-    newest = sa.func.max(checkpoints.c.checkpoint_id)
-    heads = sa.select(newest).where(own, checkpoints.c.checkpoint_id >= checkpoint_id)
-    last = tx.scalars(heads.group_by(checkpoints.c.checkpoint_ns)).all()
-    count = sa.select(sa.func.count()).select_from(tables.reviews).filter_by(thread_id=thread_id)
+    ids = {"thread": thread_id, "checkpoint": checkpoint_id}
+    count, newest = tx.execute(_PAUSE, ids).one()
     # One checkpoint can pause several times. Ids sort by time, so the newest bounds the copy.
-    name = f"{thread_id}/{tx.scalar(count)}/{max(last, default=checkpoint_id)}"
-    rows = sa.select(sa.literal(name), *(writes.c[column] for column in _WRITE_COLUMNS))
-    rows = rows.where(writes.c.thread_id == thread_id, writes.c.checkpoint_id.in_(last))
-    tx.execute(tables.paused_writes.insert().from_select(["pause", *_WRITE_COLUMNS], rows))
+    name = f"{thread_id}/{count}/{newest or checkpoint_id}"
+    tx.execute(_SAVE_WRITES, {**ids, "name": name})
     return name
 
 

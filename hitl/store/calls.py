@@ -17,6 +17,11 @@ from hitl.store.tables import calls
 # One that is not run had paused to ask, and was ended there by a rejection.
 State = Literal["started", "released", "succeeded", "failed", "unknown", "not_run"]
 
+_OF_TASK = sa.select(calls.c.key).filter_by(
+    thread_id=sa.bindparam("thread"), task=sa.bindparam("task")
+)
+_FIRST_OF_TASK = _OF_TASK.order_by(calls.c.started_at).limit(1)
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -57,18 +62,19 @@ def start(
     A call that a `wrapper` of the same name makes has no transcript entry but the wrapper's.
     """
     row = {**vars(attempt), "run_id": run.id, "state": "started", "started_at": now()}
-    for record in records.of_call(tx, attempt.key):
+    unended: dict[str, Any] = dict.fromkeys(("result", "output_type", "output", "ended_at"))
+    call = Call(**row, **unended, thread_id=run.thread_id)
+    was_released = not lookups.put(tx, calls, vars(call))
+    for record in records.of_call(tx, attempt.key) if was_released else ():
         if record.outcome == "started":
             records.count_start(tx, record)
     for record in approvals:
         records.set_outcome(tx, record, "started", call_key=attempt.key)
-    if lookups.change(tx, calls, row, key=attempt.key):  # it was released
+    if was_released:
+        lookups.change(tx, calls, row, key=attempt.key)
         [call] = _where(tx, key=attempt.key)
         _follow(tx, call, "started", None, args=shown)
         return call
-    unended: dict[str, Any] = dict.fromkeys(("result", "output_type", "output", "ended_at"))
-    call = Call(**row, **unended, thread_id=run.thread_id)
-    lookups.add(tx, calls, vars(call))
     details = {"name": call.name, "state": call.state, "args": shown}
     if wrapper:
         entries.amend(tx, run.thread_id, wrapper.key, "", args=shown)
@@ -107,7 +113,7 @@ def stage_output(tx: sa.Connection, call: Call, output: tuple[str, bytes]) -> No
 
 def forget(tx: sa.Connection, thread_id: str, key: str) -> None:
     """Remove a call that was announced, and is now known not to have started."""
-    tx.execute(calls.delete().filter_by(key=key))
+    lookups.remove(tx, calls, key=key)
     entries.remove(tx, thread_id, key)
 
 
@@ -139,7 +145,8 @@ def of_task(tx: sa.Connection, thread_id: str, task: str) -> list[Call]:
 
 def first_of_task(tx: sa.Connection, thread_id: str, task: str) -> str:
     """Return the key of the first call that a task made."""
-    return of_task(tx, thread_id, task)[0].key
+    key: str = tx.execute(_FIRST_OF_TASK, {"thread": thread_id, "task": task}).scalar_one()
+    return key
 
 
 def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> Call | None:
@@ -161,4 +168,4 @@ def _follow(
 
 
 def _where(tx: sa.Connection, **values: str) -> list[Call]:
-    return [Call(**row._mapping) for row in lookups.find(tx, calls, "started_at", False, **values)]
+    return [Call(**row._mapping) for row in lookups.find(tx, calls, "started_at", **values)]

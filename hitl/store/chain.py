@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -39,11 +39,6 @@ class Row(NamedTuple):
 _Entry = tuple[str, str | None, dict[str, Any]]  # an event, its thread and its facts
 
 
-class _Deferred(NamedTuple):
-    lock: str
-    entries: list[_Entry]
-
-
 def append(tx: sa.Connection, event: str, thread: str | None = None, /, **facts: Any) -> None:
     """Append an entry, in the transaction of the change that it describes.
 
@@ -53,22 +48,17 @@ def append(tx: sa.Connection, event: str, thread: str | None = None, /, **facts:
     if coded := {name: fact for name, fact in facts.items() if isinstance(fact, events.Event)}:
         facts |= {name: str(fact) for name, fact in coded.items()}
         facts["events"] = {name: events.to_json(fact) for name, fact in coded.items()}
-    if deferred := tx.info.get("chain"):
-        deferred.entries.append((event, thread, facts))
+    if (deferred := tx.info.get("chain")) is not None:
+        deferred.append((event, thread, facts))
     else:
         _insert(tx, [(event, thread, facts)])
 
 
-def defer(tx: sa.Connection, lock: str) -> None:
-    """Keep this transaction's entries until `append_deferred`, which runs the SQL `lock` first."""
-    tx.info["chain"] = _Deferred(lock, [])
-
-
-def append_deferred(tx: sa.Connection) -> None:
-    """Append the entries that were held back. Other writers then wait until `tx` ends."""
-    if (deferred := tx.info.pop("chain", None)) and deferred.entries:
-        tx.exec_driver_sql(deferred.lock)
-        _insert(tx, deferred.entries)
+def append_deferred(tx: sa.Connection, lock: Callable[[sa.Connection], None]) -> None:
+    """Append the entries that a thread's transaction has held back, after taking the lock."""
+    if deferred := tx.info.pop("chain"):
+        lock(tx)
+        _insert(tx, deferred)
 
 
 def _insert(tx: sa.Connection, entries: list[_Entry]) -> None:

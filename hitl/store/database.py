@@ -89,12 +89,12 @@ class Database(ABC):
         """
         in_line = self._in_line(thread_id) if thread_id else nullcontext()
         with in_line, self._waiting_in_process(thread_id), self._engine.begin() as tx:
-            tx.info.update(events=[], before_commit=[], chain=None)
+            tx.info.update(events=[], before_commit=[], chain=[] if thread_id else None)
             self._begin_writing(tx, thread_id, flush)
             yield tx
             for step in tx.info["before_commit"]:
                 step()
-            chain.append_deferred(tx)
+            chain.append_deferred(tx, self._lock_chain)
             events = tx.info["events"]
         for name, facts in events:
             logs.event(name, **facts)
@@ -158,6 +158,9 @@ class Database(ABC):
     @abstractmethod
     def _begin_writing(self, tx: sa.Connection, thread_id: str | None, flush: bool) -> None:
         """Start a transaction for `write`."""
+
+    def _lock_chain(self, tx: sa.Connection) -> None:  # noqa: B027
+        """Keep other threads' writers from the audit chain until the transaction ends."""
 
     def _set_up(self, tx: sa.Connection) -> None:  # noqa: B027
         """Create the tables that only this kind of database needs."""

@@ -20,7 +20,7 @@ def put(
 ) -> None:
     """Replace the owner's draft of the review. An empty one is deleted."""
     key = {"owner": owner, "review_id": review.id}
-    tx.execute(drafts.delete().filter_by(**key))
+    lookups.remove(tx, drafts, **key)
     if body:
         row = {"thread_id": review.thread_id, "body": body, "edited": edited}
         lookups.add(tx, drafts, key | row)
@@ -33,4 +33,4 @@ def with_edits(tx: sa.Connection, owner: str) -> set[str]:
 
 def delete_all(tx: sa.Connection, review_id: str) -> None:
     """Delete everyone's drafts of the review."""
-    tx.execute(drafts.delete().filter_by(review_id=review_id))
+    lookups.remove(tx, drafts, review_id=review_id)

@@ -18,6 +18,11 @@ from hitl.store.tables import entries
 # The role of a row that holds an entry's bulky content, and is no entry itself.
 _ATTACHED = "attached"
 _ENTRIES = entries.select().where(entries.c.role != _ATTACHED)
+_KEY = ("thread_id", "key")
+_WITH_PREFIX = _ENTRIES.where(
+    entries.c.thread_id == sa.bindparam("thread"), entries.c.key.startswith(sa.bindparam("prefix"))
+)
+_NEWEST_FIRST = _ENTRIES.filter_by(thread_id=sa.bindparam("thread")).order_by(entries.c.id.desc())
 
 
 def add(
@@ -31,8 +36,7 @@ def add(
     **details: Any,
 ) -> None:
     """Append an entry, unless one with this key is there."""
-    if key is None or _find(tx, thread_id, key) is None:
-        lookups.add(tx, entries, _row(tx, thread_id, role, text, key, by, details))
+    lookups.put(tx, entries, _row(tx, thread_id, role, text, key, by, details), key=_KEY)
 
 
 def add_decisions(
@@ -50,10 +54,8 @@ def put(
     tx: sa.Connection, thread_id: str, role: Role, text: Text, *, key: str, **details: Any
 ) -> None:
     """Append an entry, or replace in its place the one that has this key."""
-    if row := _find(tx, thread_id, key):
-        lookups.change(tx, entries, _content(tx, thread_id, text, details), id=row.id)
-    else:
-        add(tx, thread_id, role, text, key=key, **details)
+    row = _row(tx, thread_id, role, text, key, None, details)
+    lookups.put(tx, entries, row, key=_KEY, replace=("text", "details"))
 
 
 def attach(tx: sa.Connection, thread_id: str, key: str, **details: Any) -> None:
@@ -63,8 +65,7 @@ def attach(tx: sa.Connection, thread_id: str, key: str, **details: Any) -> None:
 
 def remove(tx: sa.Connection, thread_id: str, key: str) -> None:
     """Delete the entry with this key, if there is one."""
-    if row := _find(tx, thread_id, key):
-        tx.execute(entries.delete().filter_by(id=row.id))
+    lookups.remove(tx, entries, thread_id=thread_id, key=key)
 
 
 def amend(
@@ -84,8 +85,7 @@ def details(tx: sa.Connection, thread_id: str, key: str) -> dict[str, Any]:
 
 def latest(tx: sa.Connection, thread_id: str, limit: int | None = None) -> list[Entry]:
     """Return the last `limit` entries, oldest first."""
-    query = _ENTRIES.where(entries.c.thread_id == thread_id)
-    rows = tx.execute(query.order_by(entries.c.id.desc()).limit(limit)).all()
+    rows = tx.execute(_NEWEST_FIRST.limit(limit), {"thread": thread_id}).all()
     return [_entry(row) for row in reversed(rows)]
 
 
@@ -99,8 +99,8 @@ def turn(tx: sa.Connection, thread_id: str) -> list[Entry]:
 
 def with_prefix(tx: sa.Connection, thread_id: str, prefix: str) -> list[Entry]:
     """Return the entries whose keys start with this prefix."""
-    query = _ENTRIES.where(entries.c.thread_id == thread_id, entries.c.key.startswith(prefix))
-    return [_entry(row) for row in tx.execute(query)]
+    rows = tx.execute(_WITH_PREFIX, {"thread": thread_id, "prefix": prefix})
+    return [_entry(row) for row in rows]
 
 
 def find(tx: sa.Connection, thread_id: str, key: str) -> Entry | None:

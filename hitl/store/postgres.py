@@ -10,7 +10,7 @@ from procrastinate.exceptions import ConnectorException
 
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import _
-from hitl.store import chain, clock, database, jobs
+from hitl.store import clock, database, jobs
 
 # A writer holds this lock alone, or shares it and holds its thread's lock alone.
 _DESK_LOCK = 0x6869746C
@@ -120,10 +120,12 @@ class Postgres(database.Database):
         else:
             own = zlib.crc32(thread_id.encode("utf-8", "replace")) >> 1
             locks = f"pg_advisory_xact_lock_shared({_DESK_LOCK}), pg_advisory_xact_lock(1, {own})"
-            chain.defer(tx, f"SELECT pg_advisory_xact_lock({_CHAIN_LOCK})")
         clock.follow_server(
             tx.exec_driver_sql(f"SELECT clock_timestamp() FROM {locks}").scalar_one()
         )
+
+    def _lock_chain(self, tx: sa.Connection) -> None:
+        tx.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_CHAIN_LOCK})")
 
     def _set_up(self, tx: sa.Connection) -> None:
         jobs.migrate(tx)

@@ -31,6 +31,7 @@ from hitl.store.tables import entries, records, reviews, threads
 _NOT_REHEARSAL = records.c.rehearsal == sa.false()
 _IN_ORDER = records.select().order_by(records.c.id)
 _OF_REVIEWS = _IN_ORDER.where(records.c.review_id.in_(sa.bindparam("ids", expanding=True)))
+_WITHOUT_CALL = _OF_REVIEWS.where(records.c.proposal.is_(None), records.c.call_key.is_(None))
 _WITHOUT_OUTCOME = _IN_ORDER.where(
     records.c.thread_id == sa.bindparam("thread"), records.c.outcome.in_(["queued", "started"])
 )
@@ -185,9 +186,12 @@ def of_reviews(tx: sa.Connection, review_ids: Collection[str]) -> list[Record]:
 
 def of_turn(tx: sa.Connection, thread_id: str) -> list[Record]:
     """Return the thread's records since a person's last message, oldest first."""
-    decided = tx.scalars(_DECIDED_IN_TURN, {"thread": thread_id})
-    found = of_reviews(tx, {details["review"] for details in decided if "review" in details})
-    return [record for record in found if record.thread_id == thread_id]
+    return _of_turn(tx, thread_id, _OF_REVIEWS)
+
+
+def without_call(tx: sa.Connection, thread_id: str) -> list[Record]:
+    """Return those records `of_turn` that are tied to no call, neither proposed nor started."""
+    return _of_turn(tx, thread_id, _WITHOUT_CALL)
 
 
 def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> list[Record]:
@@ -273,8 +277,14 @@ def _condition(wanted: Filter) -> sa.ColumnElement[bool]:
     return sa.and_(sa.true(), *terms)
 
 
+def _of_turn(tx: sa.Connection, thread_id: str, query: sa.Executable) -> list[Record]:
+    decided = tx.scalars(_DECIDED_IN_TURN, {"thread": thread_id})
+    ids = list({details["review"] for details in decided if "review" in details})
+    return [_record(row) for row in tx.execute(query, {"ids": ids}) if row.thread_id == thread_id]
+
+
 def _where(tx: sa.Connection, **values: str) -> list[Record]:
-    return [_record(row) for row in lookups.find(tx, records, "id", False, **values)]
+    return [_record(row) for row in lookups.find(tx, records, "id", **values)]
 
 
 def _record(row: sa.Row[Any]) -> Record:

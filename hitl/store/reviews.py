@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,7 +16,7 @@ from hitl.errors import NotFound
 from hitl.fields.masking import SecretMask
 from hitl.i18n import N_
 from hitl.store import branching, drafts, lookups, secrets, threads
-from hitl.store.columns import now
+from hitl.store.columns import now, storable
 from hitl.store.database import log_on_commit
 from hitl.store.inbox import IS_WAITING, ORDERS, Order
 from hitl.store.runs import Run
@@ -30,6 +30,10 @@ _COLUMNS = (  # in the order of the fields of `Review`
 _SELECT = sa.select(*(reviews.c[name] for name in _COLUMNS))
 _BY_ID = _SELECT.where(reviews.c.id.in_(sa.bindparam("ids", expanding=True)))
 _ONE = _SELECT.where(reviews.c.id == sa.bindparam("id"))
+_ORIGIN = _ONE.with_only_columns(*reviews.c["run_id", "checkpoint_id", "build", "pause"])
+_PROGRESS = _ONE.with_only_columns(
+    *reviews.c["state", "approved_by", "escalated_to", "escalations"]
+)
 _OPEN = _SELECT.where(reviews.c.thread_id == sa.bindparam("thread"), reviews.c.state == "open")
 _COUNT = sa.select(sa.func.count()).where(IS_WAITING)
 MISSING = N_("There is no such review.")
@@ -91,14 +95,19 @@ def get(tx: sa.Connection, review_id: str) -> StoredReview:
     raise NotFound(MISSING)
 
 
+def refreshed(tx: sa.Connection, review: StoredReview) -> StoredReview:
+    """Return the review as it is now. Its actions, which may be many, stay while it is open."""
+    row = tx.execute(_PROGRESS, {"id": review.id}).first()
+    return replace(review, **row._mapping) if row and row.state == "open" else get(tx, review.id)
+
+
 def several(tx: sa.Connection, review_ids: Collection[str]) -> list[StoredReview]:
     """Return these reviews, in no particular order."""
     return [_review(row) for row in tx.execute(_BY_ID, {"ids": list(review_ids)})]
 
 
 def origin(tx: sa.Connection, review_id: str) -> Origin:
-    [row] = lookups.find(tx, reviews, id=review_id)
-    return Origin(row.run_id, row.checkpoint_id, row.build, row.pause)
+    return Origin(*tx.execute(_ORIGIN, {"id": review_id}).one())
 
 
 def waiting(tx: sa.Connection, thread_id: str) -> list[StoredReview]:
@@ -162,22 +171,28 @@ def kinds_open(tx: sa.Connection) -> tuple[list[str], list[str]]:
 
 def close(
     tx: sa.Connection,
-    review_id: str,
-    actions: list[StoredAction],
+    review: StoredReview,
     decisions: list[Decision],
     by: list[Text],
-) -> bool:
-    """Mark the review as decided, and drop its drafts. Return true only if it was still open."""
-    values = {
+    actions: list[StoredAction] | None = None,
+) -> StoredReview | None:
+    """Mark the review as decided, drop its drafts, and return it. Return None if it was not open.
+
+    `actions`, if given, are stored in place of the review's own.
+    """
+    values: dict[str, Any] = {
         "state": "decided",
-        "actions": [action.to_json() for action in actions],
-        "decisions": [decision.to_dict() for decision in decisions],
-        "decided_by": ", ".join(map(str, by)),
-        "deciders": list(map(events.to_json, by)),
+        "decided_by": storable(", ".join(map(str, by))),
         "decided_at": now(),
     }
-    drafts.delete_all(tx, review_id)
-    return bool(lookups.change(tx, reviews, values, id=review_id, state="open"))
+    closed = replace(review, decisions=decisions, deciders=by, **values)
+    values |= {"decisions": [one.to_dict() for one in decisions]}
+    values |= {"deciders": list(map(events.to_json, by))}
+    if actions is not None:
+        closed = replace(closed, actions=actions)
+        values |= {"actions": [action.to_json() for action in actions]}
+    drafts.delete_all(tx, review.id)
+    return closed if lookups.change(tx, reviews, values, id=review.id, state="open") else None
 
 
 def follow_up(

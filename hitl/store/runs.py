@@ -16,6 +16,11 @@ from hitl.store.tables import runs
 
 _UNFINISHED = runs.select().where((runs.c.state == "queued") | (runs.c.state == "running"))
 _UNFINISHED = _UNFINISHED.order_by(runs.c.queued_at)
+_CLAIMED = (
+    sa.select(runs.c.resumed, runs.c.stopped_by)
+    .filter_by(id=sa.bindparam("run"), attempt=sa.bindparam("attempt"), state="running")
+    .with_for_update()
+)
 
 
 @dataclass(frozen=True)
@@ -83,11 +88,6 @@ def find(tx: sa.Connection, run_id: str) -> Run | None:
     return next((Run(**row._mapping) for row in lookups.find(tx, runs, id=run_id)), None)
 
 
-def exists(tx: sa.Connection, run_id: str) -> bool:
-    """Return whether there is a run with this id."""
-    return bool(lookups.find(tx, runs, id=run_id))
-
-
 def last(tx: sa.Connection, thread_id: str) -> Run:
     """Return the newest run of a thread that has one. An unfinished one counts as newest."""
     query = runs.select().where(runs.c.thread_id == thread_id)
@@ -116,8 +116,9 @@ def release(tx: sa.Connection, run: Run, crashes: int) -> None:
 
 def if_claimed(tx: sa.Connection, run: Run) -> Run | None:
     """Return the run as it is now, if this attempt still has it. It stays so until `tx` ends."""
-    rows = lookups.find(tx, runs, lock=True, id=run.id, state="running", attempt=run.attempt)
-    return Run(**rows[0]._mapping) if rows else None
+    # Every write of a run asks this, so its message, which may hold large files, is not read.
+    row = tx.execute(_CLAIMED, {"run": run.id, "attempt": run.attempt}).first()
+    return replace(run, resumed=row.resumed, stopped_by=row.stopped_by) if row else None
 
 
 def _announce(tx: sa.Connection, run: Run) -> None:

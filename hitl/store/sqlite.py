@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import _
-from hitl.store import chain, database
+from hitl.store import database
 
 
 class Sqlite(database.Database):
@@ -71,8 +71,6 @@ class Sqlite(database.Database):
             cursor.execute(f"PRAGMA synchronous={'FULL' if flush else 'NORMAL'}")
             tx.info["flush"] = flush
         cursor.execute("BEGIN IMMEDIATE")
-        if thread_id:
-            chain.defer(tx, "SELECT 1")  # no lock is needed, but one insert is quicker than many
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from hitl.store import lookups
 from hitl.store.columns import now
 from hitl.store.tables import timers
 
@@ -14,7 +15,6 @@ Kind = Literal["remind", "escalate", "expire"]
 _DUE = timers.select().where(timers.c.due_at <= sa.bindparam("now"))
 _DUE = _DUE.order_by(timers.c.due_at).limit(100)
 _DUE_IN = _DUE.where(timers.c.thread_id == sa.bindparam("thread"))
-_CLEAR = timers.delete().where(timers.c.thread_id == sa.bindparam("thread"))
 
 
 @dataclass(frozen=True)
@@ -58,4 +58,4 @@ def take(tx: sa.Connection, timer: Timer) -> bool:
 
 def clear(tx: sa.Connection, thread_id: str) -> None:
     """Remove the thread's timers."""
-    tx.execute(_CLEAR, {"thread": thread_id})
+    lookups.remove(tx, timers, thread_id=thread_id)

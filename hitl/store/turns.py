@@ -30,22 +30,19 @@ class ModelTurn:
 
 def add(tx: sa.Connection, turn: ModelTurn) -> None:
     """Add a model turn, unless it is there."""
-    if not lookups.find(tx, turns, thread_id=turn.thread_id, key=turn.key):
-        lookups.add(tx, turns, vars(turn))
+    lookups.put(tx, turns, vars(turn))
 
 
-def rewrite(tx: sa.Connection, thread_id: str, key: str, text: str) -> None:
-    """Give a model turn the text that the graph put in place of the model's."""
-    for row in lookups.find(tx, turns, thread_id=thread_id, key=key):
-        if row.message.get("text") != text:
-            message = {**row.message, "text": text, "content": text, "additional_kwargs": {}}
-            lookups.change(tx, turns, {"message": message}, thread_id=thread_id, key=key)
+def rewrite(tx: sa.Connection, thread_id: str, key: str, text: str) -> dict[str, Any]:
+    """Give a model turn the text that the graph put in place of the model's.
 
-
-def is_hidden(tx: sa.Connection, thread_id: str, key: str) -> bool:
-    """Return whether the turn came from a model call that was tagged as hidden."""
+    Return its message as it was, which is empty if there is no such turn.
+    """
     found = lookups.find(tx, turns, thread_id=thread_id, key=key)
-    return any(row.message.get("hidden") for row in found)
+    if (was := dict(found[0].message) if found else {}) and was.get("text") != text:
+        message = {**was, "text": text, "content": text, "additional_kwargs": {}}
+        lookups.change(tx, turns, {"message": message}, thread_id=thread_id, key=key)
+    return was
 
 
 def of_thread(tx: sa.Connection, thread_id: str) -> list[ModelTurn]:

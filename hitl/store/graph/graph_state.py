@@ -1,11 +1,9 @@
 """Queries on LangGraph's checkpoints, their tasks' writes, and the messages in them."""
 
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from hitl.store import lookups
 from hitl.store.graph.graph_tables import KEY, checkpoints, writes
@@ -93,18 +91,19 @@ def history(tx: sa.Connection, thread_id: str, digest: bytes) -> Sequence[sa.Row
 
 def add(tx: sa.Connection, table: sa.Table, rows: Sequence[Values], replace: bool) -> None:
     """Add rows. One that is there already is replaced, or else it stays as it is."""
-    tx.execute(_insert(tx.dialect.name, table, replace), rows)
+    others = tuple(column.name for column in table.c if replace and not column.primary_key)
+    lookups.put(tx, table, *rows, replace=others)
 
 
 def add_message(tx: sa.Connection, row: Values) -> bool:
     """Add a message, and return whether it was new."""
-    return bool(tx.execute(_insert(tx.dialect.name, messages, False), row).rowcount)
+    return bool(lookups.put(tx, messages, row))
 
 
 def delete(tx: sa.Connection, where: Values) -> None:
     """Delete the checkpoints that have these values, with their writes."""
     for table in (checkpoints, writes):
-        tx.execute(table.delete().filter_by(**where))
+        lookups.remove(tx, table, **where)
 
 
 def delete_after(tx: sa.Connection, where: Values, checkpoint_id: str) -> None:
@@ -127,13 +126,4 @@ def replace_results(tx: sa.Connection, key: Values, task_ids: Sequence[str], wri
 def delete_thread(tx: sa.Connection, thread_id: str) -> None:
     """Delete a thread's checkpoints, writes and messages."""
     delete(tx, {"thread_id": thread_id})
-    tx.execute(messages.delete().filter_by(thread_id=thread_id))
-
-
-@functools.cache
-def _insert(dialect: str, table: sa.Table, replace: bool) -> sa.Insert:
-    new = postgresql.insert(table) if dialect == "postgresql" else sqlite.insert(table)
-    if not replace:
-        return new.on_conflict_do_nothing().execution_options(preserve_rowcount=True)
-    others = {c.name: new.excluded[c.name] for c in table.c if not c.primary_key}
-    return new.on_conflict_do_update(index_elements=list(table.primary_key), set_=others)
+    lookups.remove(tx, messages, thread_id=thread_id)

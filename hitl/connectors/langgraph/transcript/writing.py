@@ -17,8 +17,8 @@ def put_reply(
 ) -> None:
     """Add or replace a reply's entry. Remove it if the reply is hidden or has nothing to show."""
     key, shown = _entry_key(tx, thread_id, key), content.of_message(reply)
-    turns.rewrite(tx, thread_id, key, shown.text)
-    hidden = replies.is_hidden(reply) or turns.is_hidden(tx, thread_id, key)
+    from_model = turns.rewrite(tx, thread_id, key, shown.text)
+    hidden = replies.is_hidden(reply) or from_model.get("hidden")
     # JSON is meant for a node. `final_replies` shows it if it ends the turn.
     text = shown.text if replies.data_in(shown.text) is None else ""
     if hidden or not (text.strip() or shown.details):
