@@ -71,7 +71,7 @@ def load_all(
     sources: Mapping[str, Any], database: Database, store: BaseStore | None, settings: Settings
 ) -> tuple[dict[str, ServedAgent], dict[str, str]]:
     """Return the agents that load, and the reason why each other one did not."""
-    loop.call(connector.prepare())
+    connector.prepare()
     agents, broken = {}, {}
     # The graphs that have threads here are served all the same, so that their reviews still wait.
     for unlisted in [source for source in sources.values() if isinstance(source, _GraphsUnknown)]:

@@ -22,7 +22,7 @@ from typing_extensions import TypedDict
 
 import hitl
 from hitl.audit.verify import verify
-from hitl.connectors.langgraph import internals
+from hitl.connectors.langgraph import connector, internals
 from hitl.guard import order
 from hitl.store import open_database
 from tests.kit import (
@@ -118,6 +118,7 @@ def test_a_guard_that_cannot_see_the_models_calls_still_refuses(chat, ledger, mo
 )
 def test_a_desk_refuses_to_open_when_a_private_name_has_changed(open_desk, monkeypatch, name):
     monkeypatch.setattr(internals, name, "renamed")
+    connector.check_versions.cache_clear()
     with pytest.raises(hitl.DeskError, match="cannot guard tools on langgraph"):
         open_desk(agent())
 
@@ -125,6 +126,7 @@ def test_a_desk_refuses_to_open_when_a_private_name_has_changed(open_desk, monke
 @pytest.mark.sqlite_only
 def test_a_desk_refuses_to_open_when_a_private_method_is_gone(open_desk, monkeypatch):
     monkeypatch.delattr(BaseTool, "_filter_injected_args")
+    connector.check_versions.cache_clear()
     with pytest.raises(hitl.DeskError, match="cannot guard tools on langgraph"):
         open_desk(agent())
 

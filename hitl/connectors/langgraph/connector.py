@@ -1,6 +1,7 @@
 """The connector for a LangGraph graph that runs in this process."""
 
 import asyncio
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from traceback import format_exception
@@ -21,6 +22,7 @@ from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import title_of
 from hitl.guard import recovery
 from hitl.guard.guard import RunOver
+from hitl.runs import loop
 from hitl.runs.connector import Connector, Failure, NotResumed, ServedAgent
 from hitl.runs.context import RunContext
 from hitl.store.calls import Call
@@ -34,11 +36,17 @@ class GraphAgent(LoadedGraph, ServedAgent):
         return GraphConnector(self, context)
 
 
-async def prepare() -> None:
+def prepare() -> None:
     """Put the tool hook in place, or raise `SetupError` if the libraries have changed under it."""
-    await internals.check()
+    check_versions()
     tool_hook.install()
-    await tool_hook.check()
+    loop.call(tool_hook.check())  # each time, since other code may have replaced the hook
+
+
+@functools.cache
+def check_versions() -> None:
+    """Try the private APIs that the desk uses, until that has succeeded once in this process."""
+    loop.call(internals.check())
 
 
 class GraphConnector(Connector):
