@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from hitl.domain.values import title_of
@@ -132,8 +133,8 @@ class Tracer:
     def amount_source(self, argument: Argument, money: Money) -> Source | None:
         """Return who named this amount. A result counts only beside one of the action's ids."""
         wanted = {abs(money.amount), Decimal(str(argument.value))}
-        related = [one for one in self._tools if any(i.within(one.folded) for i in self._ids)]
-        for said in [*self._people, *reversed(related)]:
+        related = (t for t in reversed(self._tools) if any(i.within(t.folded) for i in self._ids))
+        for said in chain(self._people, related):
             is_echo = any(number_of(value) in wanted for _key, value in scalars(said.args))
             if not is_echo and (text := next(self._amounts(said, wanted), "")):
                 name = said.name if said.origin == "person" else self._title(said.name)

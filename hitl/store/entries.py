@@ -23,6 +23,7 @@ _WITH_PREFIX = _ENTRIES.where(
     entries.c.thread_id == sa.bindparam("thread"), entries.c.key.startswith(sa.bindparam("prefix"))
 )
 _NEWEST_FIRST = _ENTRIES.filter_by(thread_id=sa.bindparam("thread")).order_by(entries.c.id.desc())
+_LATEST = _NEWEST_FIRST.limit(sa.bindparam("most"))
 
 
 def add(
@@ -85,7 +86,8 @@ def details(tx: sa.Connection, thread_id: str, key: str) -> dict[str, Any]:
 
 def latest(tx: sa.Connection, thread_id: str, limit: int | None = None) -> list[Entry]:
     """Return the last `limit` entries, oldest first."""
-    rows = tx.execute(_NEWEST_FIRST.limit(limit), {"thread": thread_id}).all()
+    query = _NEWEST_FIRST if limit is None else _LATEST
+    rows = tx.execute(query, {"thread": thread_id, "most": limit}).all()
     return [_entry(row) for row in reversed(rows)]
 
 

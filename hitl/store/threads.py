@@ -149,7 +149,7 @@ def by_update_time(
 
 def list_grants(tx: sa.Connection, thread_id: str) -> list[Grant]:
     """Return the thread's grants."""
-    rows = tx.execute(grants.select().where(grants.c.thread_id == thread_id))
+    rows = lookups.find(tx, grants, thread_id=thread_id)
     return [Grant(row.kind, row.name, row.person) for row in rows]
 
 
