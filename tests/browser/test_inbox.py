@@ -121,6 +121,7 @@ def test_a_reviewer_works_a_busy_inbox_while_a_colleague_decides(site, new_tab, 
     assert min(box["width"], box["height"]) >= 44
     expect(tab.cards).to_be_hidden()
     row(tab, "Cents: 5", "button").click()
+    expect(tab.page.get_by_role("searchbox", name="Search")).to_be_hidden()
     tab.press("Approve")
     tab.press("Back to the list")
     tab.page.get_by_role("searchbox", name="Search").fill("ANA 11")

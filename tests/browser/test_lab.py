@@ -18,6 +18,7 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         tab.page.get_by_text("Save as scenario").scroll_into_view_if_needed()
         expect(tab.main.get_by_role("heading", name="Lab")).not_to_be_in_viewport()
         expect(tab.page.get_by_text("No tool runs here")).to_be_in_viewport(ratio=1)
+        expect(tab.button("Reject")).to_have_css("scroll-margin-top", "152px")  # clear of it
         tab.press("Reject")
         tab.field("Reason (optional)").fill("Not faulty")
         tab.press("Submit")

@@ -28,6 +28,7 @@ PEOPLE = {
 
 def sign_in(name, password=PASSWORD, *, tab):
     """Fill in and send the form that the tab shows."""
+    expect(tab.sidebar).to_be_hidden()
     tab.field("Name").fill(name)
     tab.page.get_by_label("Password").fill(password)
     with tab.page.expect_navigation():

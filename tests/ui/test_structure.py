@@ -54,3 +54,9 @@ def test_the_card_imports_no_page():
 def test_every_style_sheet_has_a_place_in_the_order():
     found = [path.relative_to(UI).as_posix() for path in UI.rglob("*.css")]
     assert sorted(found) == sorted(assets.STYLE_SHEETS)
+
+
+def test_no_style_makes_the_browser_restyle_the_whole_page_at_each_change():
+    """It would if `:has` on one of the page's outer elements chose the style of those inside."""
+    outer = re.compile(r'(\.stApp|"stMain\w*"\]):has\([^)]*\) [^{]')
+    assert [name for name in assets.STYLE_SHEETS if outer.search(assets.read(name))] == []

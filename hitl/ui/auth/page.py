@@ -26,6 +26,11 @@ _FORM = """
   <button type="submit">{sign_in}</button>
 </form>
 """
+# Streamlit keeps an emptied sidebar, which on a phone would cover the form.
+_AROUND_THE_FORM = """<style>
+[data-testid="stSidebar"], [data-testid="stExpandSidebarButton"] { display: none !important; }
+.st-key-language-switch { width: 100% !important; max-width: 22rem !important; margin: 0 auto; }
+</style>"""
 
 
 def draw_sign_in(page: str) -> None:
@@ -33,6 +38,7 @@ def draw_sign_in(page: str) -> None:
     refused = st.query_params.pop(routes.REFUSED, None)
     query = urlencode(st.query_params.to_dict())
     link = f"/{page}?{query}" if query else f"/{page}"
+    st.html(_AROUND_THE_FORM)
     with st.container(key="hitl-sign-in"):
         text.write(_("Sign in to Approval Desk"), "title")
         if problem := _(WRONG_PASSWORD) if refused else _problem_with_login():
