@@ -10,7 +10,7 @@ VALUE_BYTES = 1_000_000
 ATTACHED_BYTES = 20_000_000
 NESTING = 32
 ACTIONS = 100
-# A tool's result that is longer than the first of these is shortened to the second.
+# A tool's result or an error that is longer than the first of these is shortened to the second.
 RESULT_CHARACTERS = 5_000_000
 SHORTENED_CHARACTERS = 100_000
 # Of a result that is larger than this with its pictures and its artifact, only the text is kept.

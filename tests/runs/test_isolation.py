@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import time_machine
 from langchain.agents import create_agent
+from langchain.agents.middleware import ToolRetryMiddleware
 from langchain.tools import tool
 from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.base import id as checkpoint_ids
@@ -114,6 +115,36 @@ def test_a_huge_result_is_shortened_and_says_so(chat, database, monkeypatch, out
     assert c.last == f"Results | {c.audit[0].result}"
     c.desk.close()
     assert HUGE[:100].encode() not in Path(database).read_bytes()
+
+
+@tool
+def explode() -> str:
+    """Fails at length."""
+    raise ValueError(HUGE)
+
+
+def exploding(*middleware):
+    return agent(calls(("explode", {})), tools=[explode], review={}, middleware=middleware)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        exploding,
+        lambda: exploding(ToolRetryMiddleware(max_retries=0)),
+        lambda: one_node(lambda state: explode.func()),
+    ],
+    ids=["tool", "told to the model", "node"],
+)
+def test_a_huge_error_is_shortened_and_says_so(chat, database, monkeypatch, build):
+    monkeypatch.setattr(limits, "RESULT_CHARACTERS", 2000)
+    monkeypatch.setattr(limits, "SHORTENED_CHARACTERS", 8)
+    c = chat(build())
+    c.send()
+    c.desk.close()
+    stored = Path(database).read_bytes()
+    assert HUGE[:100].encode() not in stored
+    assert b"Shortened: this result had 3,000 characters." in stored
 
 
 @pytest.mark.both_databases

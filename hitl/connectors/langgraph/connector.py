@@ -16,7 +16,7 @@ from hitl.connectors.langgraph.running import faulty_ending, pauses
 from hitl.connectors.langgraph.running.opening import opening
 from hitl.connectors.langgraph.running.resuming import Resuming
 from hitl.connectors.langgraph.running.streaming import RUN_MARK, GraphStream
-from hitl.connectors.langgraph.tools import rehearsal, tool_hook
+from hitl.connectors.langgraph.tools import rehearsal, shortening, tool_hook
 from hitl.domain.events import Event, Text
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import title_of
@@ -101,6 +101,7 @@ class GraphConnector(Connector):
         return pauses.new_review(opened, checkpoint_id, self._agent) if opened else None
 
     def explain_failure(self, error: BaseException) -> Failure:
+        shortening.shorten_error(error)
         sentence: Text = failures.sentence(error)
         for call, raised in self._stream.hook.failures:
             # asyncio hands on a copy of a `TimeoutError`, so identity would not do.

@@ -33,6 +33,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from hitl.connectors.langgraph.internals import ERROR, continue_ids_from
 from hitl.connectors.langgraph.persistence import histories
+from hitl.connectors.langgraph.tools.shortening import shorten_error
 from hitl.errors import StoreUnavailable
 from hitl.store import runs
 from hitl.store.database import Database
@@ -135,6 +136,8 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         task = {**_key(config), "task_id": task_id, "task_path": task_path}
         rows = []
         for position, (channel, value) in enumerate(writes):
+            if channel == ERROR and isinstance(value, BaseException):
+                shorten_error(value)
             kind, body = self.serde.dumps_typed(value)
             index = WRITES_IDX_MAP.get(channel, position)
             rows.append({**task, "idx": index, "channel": channel, "type": kind, "value": body})

@@ -1,4 +1,4 @@
-"""Shortens a tool's result that is too large to keep, before the graph stores it."""
+"""Shortens a tool's result, or an error's message, that is too large to keep."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,6 +7,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.types import Command
 
+from hitl.connectors.langgraph.models.failures import causes
 from hitl.domain import limits
 
 
@@ -14,6 +15,17 @@ def shorten_text(text: str) -> str:
     """Return the beginning of a result that is too long, after a note that says so."""
     note = f"Shortened: this result had {len(text):,} characters."
     return f"{note}\n\n{text[: limits.SHORTENED_CHARACTERS]}"
+
+
+def shorten_error(error: BaseException) -> None:
+    """Shorten the messages of an error and its causes in place, so that each keeps its class."""
+    for one in causes(error):
+        if any(map(_is_too_long, one.args)):
+            one.args = tuple(shorten_text(str(a)) if _is_too_long(a) else a for a in one.args)
+
+
+def _is_too_long(text: object) -> bool:
+    return isinstance(text, str | bytes) and len(text) > limits.RESULT_CHARACTERS
 
 
 def shorten_messages(output: Any, serde: SerializerProtocol) -> Any:

@@ -225,6 +225,7 @@ class _GuardedCall:
         elif mcp.lost_connection(self._tool, error):
             return self._lost_connection()
         else:
+            shortening.shorten_error(error)
             self._hook.failures.append((call, error))
             self._end("failed", failures.cause(error), raised=True)
         raise error
