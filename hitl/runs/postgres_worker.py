@@ -164,7 +164,7 @@ class PostgresWorker(Worker):
 
     def _defer(self, run: runs.Run) -> None:
         with self._database.write(run.thread_id) as tx:
-            jobs.defer_run(tx, run)
+            jobs.defer_run(tx, run.id, run.thread_id, run.agent)
 
     async def _shut_down(self) -> None:
         # A library may swallow a cancellation that comes at the wrong moment.

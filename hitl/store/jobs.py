@@ -7,8 +7,6 @@ import procrastinate
 import sqlalchemy as sa
 from procrastinate.schema import SchemaManager
 
-from hitl.store.runs import Run
-
 RUN_TASK = "hitl.run"
 STOP_TASK = "hitl.stop"
 # The last of Procrastinate's migrations in a desk that notes none, as the first release did.
@@ -23,17 +21,17 @@ def queue_of(agent: str) -> str:
     return hashlib.sha256(agent.encode("utf-8", "replace")).hexdigest()[:24]
 
 
-def defer_run(tx: sa.Connection, run: Run) -> None:
+def defer_run(tx: sa.Connection, run_id: str, thread_id: str, agent: str) -> None:
     """Defer the job that carries out a run. Its lock allows one such job in a thread at a time."""
-    connection, queue = tx.connection.driver_connection, queue_of(run.agent)
-    job = _app.configure_task(RUN_TASK, queue=queue, lock=run.thread_id, connection=connection)
-    job.defer(run=run.id)
+    connection, queue = tx.connection.driver_connection, queue_of(agent)
+    job = _app.configure_task(RUN_TASK, queue=queue, lock=thread_id, connection=connection)
+    job.defer(run=run_id)
 
 
-def defer_stop(tx: sa.Connection, run: Run) -> None:
+def defer_stop(tx: sa.Connection, run_id: str, worker: str) -> None:
     """Defer the job that stops a claimed run, on the queue that only its worker listens to."""
     connection = tx.connection.driver_connection
-    _app.configure_task(STOP_TASK, queue=run.worker, connection=connection).defer(run=run.id)
+    _app.configure_task(STOP_TASK, queue=worker, connection=connection).defer(run=run_id)
 
 
 def migrate(tx: sa.Connection) -> None:

@@ -1,4 +1,8 @@
-"""Queries on runs, and on which worker has claimed each."""
+"""Queries on runs, and on which worker has claimed each.
+
+On PostgreSQL a run is also a job. That needs optional libraries, so such a database hands its
+`jobs` module over in each transaction's `info`.
+"""
 
 import uuid
 from collections.abc import Collection
@@ -70,7 +74,7 @@ def stop(tx: sa.Connection, run: Run, by: str) -> None:
     """Ask for an unfinished run to be stopped. A worker then ends it."""
     change(tx, run.id, stopped_by=run.stopped_by or by)
     if run.worker and (jobs := tx.info.get("jobs")):
-        jobs.defer_stop(tx, run)
+        jobs.defer_stop(tx, run.id, run.worker)
 
 
 def change(tx: sa.Connection, run_id: str, **changes: Any) -> None:
@@ -123,5 +127,5 @@ def if_claimed(tx: sa.Connection, run: Run) -> Run | None:
 
 def _announce(tx: sa.Connection, run: Run) -> None:
     threads.touch(tx, run.thread_id, status="running")
-    if jobs := tx.info.get("jobs"):  # only on PostgreSQL
-        jobs.defer_run(tx, run)
+    if jobs := tx.info.get("jobs"):
+        jobs.defer_run(tx, run.id, run.thread_id, run.agent)
