@@ -62,13 +62,15 @@ def main() -> int:
 
 def _run(name: str, quick: bool) -> list[Row]:
     progress(f"{name}...")
-    began = time.monotonic()
+    began, own_main = time.monotonic(), sys.modules["__main__"]
     try:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             rows = MEASURES[name](Path(folder), quick)
     except Exception:  # the other measures' minutes are not thrown away
         traceback.print_exc()
         rows = [Row(f"`{name}` did not finish", broken=True)]
+    # Streamlit's `AppTest` leaves its script in this place, where a spawned process would run it.
+    sys.modules["__main__"] = own_main
     for row in rows:
         progress(f"  {row.measure}: {row.ours}, beside {row.beside or 'nothing'}")
     progress(f"{name} took {time.monotonic() - began:.0f} s")
