@@ -63,9 +63,9 @@ def anonymous(timeline: Timeline) -> Timeline:
 def _with_inputs(
     tx: sa.Connection, thread_id: str, event: Event, entry: Entry, agent: Agent | None
 ) -> Event:
-    if not runs.find(tx, entry.key):  # a branch's original may have been pruned
+    if (run := runs.find(tx, entry.key)) is None:  # a branch's original may have been pruned
         return event
-    content = runs.get(tx, entry.key).message
+    content = run.message
     if agent and agent.start_form:
         shown = SecretMask(agent.start_form, content).shown
         return replace(event, sent=secrets.masked(tx, thread_id, shown))
