@@ -2,6 +2,7 @@
 
 import gc
 import threading
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
@@ -30,8 +31,11 @@ def measure(folder: Path, quick: bool) -> list[Row]:
 
     flood = kit.agent(kit.calls(*[("refund", {"order": n, "amount": 1.0}) for n in range(count)]))
     careless = {"sleeps": kit.one_node(sleep), "computes": kit.one_node(compute), "floods": flood}
-    with Desk.open({"clerk": agent.build(), **careless}, folder / DESK_FILE) as desk:
+    with ExitStack() as stack:
+        agents = {"clerk": agent.build(), **careless}
+        desk = stack.enter_context(Desk.open(agents, folder / DESK_FILE))
         gc.freeze()  # as `hitl serve` and `hitl worker` do
+        stack.callback(gc.unfreeze)  # later measures run in this process too
 
         def reply() -> float:
             return timed(OnDesk(desk).ask)

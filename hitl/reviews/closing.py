@@ -62,8 +62,7 @@ def _close(
                 decisions[position] = Edit(action.name, action.args)
 
     names = list(dict.fromkeys(decider.by for decider in deciders))
-    changed = None if actions == review.actions else actions
-    if (closed := reviews.close(tx, review, decisions, names, changed)) is None:
+    if (closed := reviews.close(tx, replace(review, actions=actions), decisions, names)) is None:
         raise already_decided(reviews.get(tx, review.id))
     review = closed
     ids = {"thread_id": review.thread_id, "review_id": review.id}

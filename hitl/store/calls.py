@@ -17,10 +17,12 @@ from hitl.store.tables import calls
 # One that is not run had paused to ask, and was ended there by a rejection.
 State = Literal["started", "released", "succeeded", "failed", "unknown", "not_run"]
 
-_OF_TASK = sa.select(calls.c.key).filter_by(
-    thread_id=sa.bindparam("thread"), task=sa.bindparam("task")
+_FIRST_OF_TASK = (
+    sa.select(calls.c.key)
+    .filter_by(thread_id=sa.bindparam("thread"), task=sa.bindparam("task"))
+    .order_by(calls.c.started_at)
+    .limit(1)
 )
-_FIRST_OF_TASK = _OF_TASK.order_by(calls.c.started_at).limit(1)
 
 
 @dataclass(frozen=True)

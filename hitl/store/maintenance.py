@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from hitl.domain.events import Text
 from hitl.errors import DeskError
-from hitl.store import chain, tables
+from hitl.store import chain, lookups, tables
 from hitl.store.database import Database
 from hitl.store.graph import graph_tables
 from hitl.store.sqlite import Sqlite
@@ -107,8 +107,8 @@ def _delete(tx: sa.Connection, thread_id: str, before: datetime) -> bool:
         return False
     pauses = sa.select(reviews.c.pause).filter_by(thread_id=thread_id)
     tx.execute(paused_writes.delete().where(paused_writes.c.pause.in_(pauses)))
-    tx.execute(records.delete().filter_by(thread_id=thread_id, rehearsal=True))
+    lookups.remove(tx, records, thread_id=thread_id, rehearsal=True)
     for table in _PER_THREAD:
-        tx.execute(table.delete().filter_by(thread_id=thread_id))
+        lookups.remove(tx, table, thread_id=thread_id)
     tx.execute(threads.delete().where(this))
     return True

@@ -75,4 +75,4 @@ def holder(tx: sa.Connection, digest: str, kind: Kind) -> str | None:
 
 def drop_credentials(tx: sa.Connection, **which: str) -> None:
     """Delete the credentials with these values of `digest`, `person` or `kind`."""
-    tx.execute(credentials.delete().filter_by(**which))
+    lookups.remove(tx, credentials, **which)

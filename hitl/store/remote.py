@@ -16,9 +16,8 @@ def load(tx: sa.Connection, thread_id: str) -> dict[str, Any]:
 
 def save(tx: sa.Connection, thread_id: str, address: str, saved: dict[str, Any]) -> None:
     """Replace the thread's saved values, and note where its agent is."""
-    row = {"address": address, "saved": saved}
-    if not lookups.change(tx, remote_threads, row, thread_id=thread_id):
-        lookups.add(tx, remote_threads, {**row, "thread_id": thread_id})
+    row = {"thread_id": thread_id, "address": address, "saved": saved}
+    lookups.put(tx, remote_threads, row, replace=("address", "saved"))
 
 
 def agents_at(tx: sa.Connection, prefix: str) -> dict[str, str]:

@@ -170,29 +170,27 @@ def kinds_open(tx: sa.Connection) -> tuple[list[str], list[str]]:
 
 
 def close(
-    tx: sa.Connection,
-    review: StoredReview,
-    decisions: list[Decision],
-    by: list[Text],
-    actions: list[StoredAction] | None = None,
+    tx: sa.Connection, review: StoredReview, decisions: list[Decision], by: list[Text]
 ) -> StoredReview | None:
-    """Mark the review as decided, drop its drafts, and return it. Return None if it was not open.
+    """Store the review as decided, with its actions as given, and drop its drafts.
 
-    `actions`, if given, are stored in place of the review's own.
+    Return the closed review, or None if it was no longer open.
     """
-    values: dict[str, Any] = {
+    ending: dict[str, Any] = {
         "state": "decided",
         "decided_by": storable(", ".join(map(str, by))),
         "decided_at": now(),
     }
-    closed = replace(review, decisions=decisions, deciders=by, **values)
-    values |= {"decisions": [one.to_dict() for one in decisions]}
-    values |= {"deciders": list(map(events.to_json, by))}
-    if actions is not None:
-        closed = replace(closed, actions=actions)
-        values |= {"actions": [action.to_json() for action in actions]}
+    values = {
+        **ending,
+        "actions": [action.to_json() for action in review.actions],
+        "decisions": [decision.to_dict() for decision in decisions],
+        "deciders": list(map(events.to_json, by)),
+    }
     drafts.delete_all(tx, review.id)
-    return closed if lookups.change(tx, reviews, values, id=review.id, state="open") else None
+    if not lookups.change(tx, reviews, values, id=review.id, state="open"):
+        return None
+    return replace(review, decisions=decisions, deciders=by, **ending)
 
 
 def follow_up(

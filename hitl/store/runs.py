@@ -119,8 +119,11 @@ def release(tx: sa.Connection, run: Run, crashes: int) -> None:
 
 
 def if_claimed(tx: sa.Connection, run: Run) -> Run | None:
-    """Return the run as it is now, if this attempt still has it. It stays so until `tx` ends."""
-    # Every write of a run asks this, so its message, which may hold large files, is not read.
+    """Return the run if this attempt still has it, which stays so until `tx` ends.
+
+    Only `resumed` and `stopped_by` are read anew. Every write of a run asks this, and its message
+    may hold large files.
+    """
     row = tx.execute(_CLAIMED, {"run": run.id, "attempt": run.attempt}).first()
     return replace(run, resumed=row.resumed, stopped_by=row.stopped_by) if row else None
 

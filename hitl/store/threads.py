@@ -161,7 +161,7 @@ def set_grant(tx: sa.Connection, thread_id: str, grant: Grant, on: bool) -> bool
     if on:
         tx.execute(grants.insert(), {**key, "person": grant.by})
     else:
-        tx.execute(grants.delete().filter_by(**key))
+        lookups.remove(tx, grants, **key)
     if not get(tx, thread_id).rehearsal:
         chain.append(tx, "grant", **key, by=grant.by, on=on)
     return True

@@ -115,6 +115,18 @@ def test_an_approver_written_into_a_review_does_not_count_and_is_found(team, dat
     assert "named cy as having decided" in fault(c)
 
 
+def test_a_rejection_written_into_a_review_is_not_shown_to_the_next_approver(team, database):
+    c = team(agent(calls(REFUND)), TWO)
+    c.send()
+    final = json.dumps({"by": "cy", "decision": reject()})
+    actions = f"json_set(actions, '$[0].final', json('{final}'))"
+    write(database, f"UPDATE hitl_reviews SET actions = {actions}")
+    assert decide(c, "dee", approve()) == "waiting"
+    with c.desk._access("dee").read() as (tx, _):
+        assert reviews.get(tx, c.review.id).actions[0].final is None
+    assert "named cy as having decided" in fault(c)
+
+
 def test_an_edit_written_into_a_review_is_found(chat, database):
     c = chat(agent(calls(REFUND)))
     c.send()

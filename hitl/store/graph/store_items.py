@@ -60,7 +60,7 @@ def put(
 
 def delete(tx: sa.Connection, thread_id: str, namespace: Namespace, key: str) -> None:
     """Delete an item, if it is there."""
-    tx.execute(items.delete().filter_by(thread_id=thread_id, namespace=_joined(namespace), key=key))
+    lookups.remove(tx, items, thread_id=thread_id, namespace=_joined(namespace), key=key)
 
 
 def delete_expired(tx: sa.Connection) -> None:
