@@ -77,3 +77,4 @@ class Tab:
         self.settle()
         review = self.page.locator('[class*="st-key-hitl-review-"]').last
         review.evaluate("card => Promise.all(card.getAnimations().map(a => a.finished))")
+        self.page.wait_for_function("!window.hitlRestoring")

@@ -1,14 +1,17 @@
 """Nothing typed is lost to a reload, a restart or a lost connection, in a real browser."""
 
+import re
 import sqlite3
 from contextlib import closing
 from datetime import date
+from typing import Literal
 
 import pytest
 from langchain.tools import tool
 from playwright.sync_api import expect
 
 import hitl
+from tests.browser.tab import Tab
 from tests.kit import Ledger, agent, calls, one_node, until
 from tests.server import Server
 
@@ -19,6 +22,12 @@ NOTE_SOCKETS = """
         constructor(...args) { super(...args); window.sockets.push(this); }
     };
 """
+DROP_WHAT_IS_SENT = "() => { sockets.at(-1).send = () => {} }"
+KEEP_PRESSING_APPROVE = """setInterval(() => {
+    if (document.body.textContent.includes("Which version")) return;
+    if (!document.querySelector('[data-test-script-state="notRunning"]')) return;
+    document.querySelector('[class*="st-key-approve-"] button')?.click();
+}, 20)"""
 
 
 @tool
@@ -28,19 +37,33 @@ def pay(amount: float, day: date, copy_to: list[str]) -> str:
     return "Paid"
 
 
+@tool
+def ship(
+    speed: Literal["next_day_air", "next_day", "slow"],
+    extras: list[Literal["wrap", "card", "bow"]],
+    insured: bool,
+    note: str,
+) -> str:
+    """Ships a parcel."""
+    Ledger().add("ship", speed=speed, extras=extras, insured=insured, note=note)
+    return "Shipped"
+
+
 def _deliver(state):
     decision = hitl.gate("delivery", "deliver", {"report": "Sales rose.", "to": ["kim", "sam"]})
     Ledger().add("decided", **decision)
 
 
 payer = agent(calls(("pay", {"amount": 400.0, "day": "2030-12-26", "copy_to": []})), tools=[pay])
+PARCEL = {"speed": "slow", "extras": ["wrap", "card"], "insured": True, "note": "Gift"}
+shipper = agent(calls(("ship", PARCEL)), tools=[ship])
 courier = one_node(_deliver)
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("drafts")
-    agents = [f"tests.browser.test_drafts:{name}" for name in ("payer", "courier")]
+    agents = [f"tests.browser.test_drafts:{name}" for name in ("payer", "shipper", "courier")]
     with Server(folder, *agents, TEST_LEDGER=folder) as server:
         yield server
 
@@ -50,6 +73,15 @@ def wait_until_stored(server, text):
     with closing(sqlite3.connect(server.folder / ".hitl/desk.db")) as database:
         query = "SELECT 1 FROM hitl_drafts WHERE instr(body, ?)"
         until(lambda: database.execute(query, [text]).fetchall())
+
+
+def parcel_card(server, new_tab):
+    tab = new_tab(server.url)
+    tab.page.add_init_script(NOTE_SOCKETS)
+    tab.open(server.url).choose_agent("Shipper")
+    tab.say("Go")
+    tab.ready()
+    return tab
 
 
 def test_an_edit_survives_and_approve_asks_which_version_is_meant(server, new_tab):
@@ -90,7 +122,7 @@ def test_an_edit_survives_and_approve_asks_which_version_is_meant(server, new_ta
     amount = tab.page.locator('[class*="st-key-hitl-entry-"]').first
     before = amount.get_attribute("class")
     # What is typed now goes nowhere, and the page does not know it yet.
-    tab.page.evaluate("() => { sockets.at(-1).send = () => {} }")
+    tab.page.evaluate(DROP_WHAT_IS_SENT)
     tab.field("Amount").fill("40.75")
     tab.field("Reason (optional)").fill("Half a thousand")
     server.kill()
@@ -115,6 +147,52 @@ def test_an_edit_survives_and_approve_asks_which_version_is_meant(server, new_ta
     tab.replies("Paid")
     sent = {"amount": 40.75, "day": "2030-12-30", "copy_to": ["kim"]}
     assert Ledger(server.folder).calls == [("pay", sent)]
+
+
+def test_what_is_picked_while_the_connection_is_dead_is_picked_again(server, new_tab):
+    tab = parcel_card(server, new_tab)
+    allow = tab.page.get_by_text("Allow “Ship” for this conversation")
+    allow.click()
+    tab.field("Note").fill("Fragile")
+    wait_until_stored(server, "Fragile")
+    other = Tab(tab.page.context.new_page()).open(tab.page.url)
+
+    tab.page.evaluate(DROP_WHAT_IS_SENT)
+    tab.field("Note").click()  # a field that is only looked at keeps the other tab's newer text
+    tab.choose("Speed", "next_day")
+    tab.press("Remove wrap")
+    tab.choose("Extras", "bow")
+    tab.page.keyboard.press("Escape")
+    tab.cards.get_by_text("No", exact=True).click()
+    allow.click()
+    other.field("Note").fill("Very fragile")
+    wait_until_stored(server, "Very fragile")
+    other.page.close()
+    tab.page.set_viewport_size({"width": 390, "height": 400})  # the menus are out of view
+    server.kill()
+    server.start()
+
+    expect(tab.field("Note")).to_have_value("Very fragile", timeout=90_000)
+    expect(tab.page.get_by_role("checkbox", name="Allow")).not_to_be_checked()
+    tab.ready()
+    tab.press("Approve")
+    tab.press("Use my changes")
+    tab.replies("Shipped")
+    sent = {"speed": "next_day", "extras": ["card", "bow"], "insured": False}
+    assert ("ship", {**sent, "note": "Very fragile"}) in Ledger(server.folder).calls
+
+
+def test_approve_pressed_as_the_page_comes_back_does_not_run_the_original(server, new_tab):
+    tab = parcel_card(server, new_tab)
+    before = Ledger(server.folder).calls
+    tab.page.evaluate(DROP_WHAT_IS_SENT)
+    tab.choose("Speed", "next_day")
+    tab.page.evaluate(KEEP_PRESSING_APPROVE)
+    server.kill()
+    server.start()
+    expect(tab.main).to_contain_text(re.compile("Which version|Shipped"), timeout=90_000)
+    assert Ledger(server.folder).calls == before
+    expect(tab.page.get_by_role("combobox", name="Speed")).to_have_value("next_day")
 
 
 def test_respond_after_a_direct_edit_asks_first(server, new_tab):

@@ -8,7 +8,9 @@ if (!window.hitlClicks) {
   const ignore = (event) => {
     const card = event.target.closest?.("button")?.closest('[class*="st-key-hitl-review-"]');
     if (!card || (event.key && event.key !== "Enter" && event.key !== " ")) return;
-    if (event.repeat || card.getAnimations().length) {
+    // unsent.js is entering lost changes again, for which it presses a tag's button itself.
+    const restoring = window.hitlRestoring && !event.target.closest("[data-tag]");
+    if (event.repeat || restoring || card.getAnimations().length) {
       event.preventDefault();
       event.stopImmediatePropagation();
     } else if (event.type === "click" && document.activeElement.matches("input, textarea")) {

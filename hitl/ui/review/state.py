@@ -114,7 +114,8 @@ class ReviewState:
 
     def draw_note(self) -> None:
         """Say if the draft was restored, or could not be stored."""
-        assets.run_script(f"typing-{self.cards.review.id}", assets.read("form/typing.js"))
+        scripts = assets.read("form/typing.js") + assets.read("form/unsent.js")
+        assets.run_script(f"typing-{self.cards.review.id}", scripts)
         with st.container(key=f"hitl-draft-{self.cards.review.id}"):
             if self.unsaved:
                 text.write(_("What you typed could not be saved. Keep this page open."), "problem")
