@@ -182,6 +182,8 @@ class Card:
             draft.choice, draft.hint = None, "choose_again" if valid else "fix_a_field"
         if valid and draft.hint in ("fix_a_field", "fix_answer", "give_answer"):
             draft.hint = None
+        if draft.hint == "warned" and self.is_changed:  # the edit may have ended the warning
+            draft.hint = "choose_yourself"
         if self._responds_after_editing:
             draft.hint = "edit_or_respond"
         elif draft.hint == "edit_or_respond":

@@ -262,3 +262,5 @@ def test_approving_the_rest_leaves_out_a_card_with_a_warning():
     warned.warned = True
     cards.approve_rest()
     assert (calm.decision(), warned.decision(), warned.draft.hint) == (Approve(), None, "warned")
+    warned.enter({**REFUND.args, "amount": 1.0})
+    assert (warned.decision(), warned.draft.hint) == (None, "choose_yourself")
