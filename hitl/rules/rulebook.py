@@ -49,7 +49,7 @@ def requirements_by_id(tx: sa.Connection) -> Callable[[str], Requirements]:
 def put(tx: sa.Connection, rule: Rule, source: Source, by: Text) -> None:
     """Add or replace a rule, and record that in the audit trail."""
     lookups.remove(tx, rules, name=rule.name)
-    tx.execute(rules.insert(), {"name": rule.name, "source": source, "body": rule.written()})
+    lookups.add(tx, rules, {"name": rule.name, "source": source, "body": rule.written()})
     chain.append(tx, "rule", by=by, name=rule.name, rule=rule.written())
 
 

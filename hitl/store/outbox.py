@@ -37,12 +37,12 @@ def set_channels(tx: sa.Connection, wanted: Mapping[str, str]) -> None:
             tx.execute(outbox.update().filter_by(channel=channel).values(fresh))
     tx.execute(channels.delete())
     for channel, label in wanted.items():
-        tx.execute(channels.insert(), {"id": channel, "label": label})
+        lookups.add(tx, channels, {"id": channel, "label": label})
 
 
 def add(tx: sa.Connection, channel: str, notice: dict[str, Any]) -> None:
     """Queue a notice."""
-    tx.execute(outbox.insert(), {"channel": channel, "notice": notice, "tries": 0, "due_at": now()})
+    lookups.add(tx, outbox, {"channel": channel, "notice": notice, "tries": 0, "due_at": now()})
 
 
 def due(tx: sa.Connection, channel: str) -> Item | None:

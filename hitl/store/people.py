@@ -62,7 +62,7 @@ def add_credential(
     gone = (credentials.c.expires_at < now()) | (credentials.c.digest == digest)
     tx.execute(credentials.delete().where(gone))
     row = {"digest": digest, "person": name, "kind": kind, "expires_at": expires_at}
-    tx.execute(credentials.insert(), row)
+    lookups.add(tx, credentials, row)
 
 
 def holder(tx: sa.Connection, digest: str, kind: Kind) -> str | None:

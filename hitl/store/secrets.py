@@ -22,7 +22,7 @@ def learn(tx: sa.Connection, thread_id: str, texts: Iterable[str]) -> None:
     """Remember these secrets, and mask them in the thread's earlier entries and its title."""
     if not (texts := set(texts)) or not (new := texts - set(known(tx, thread_id))):
         return
-    tx.execute(secrets.insert(), [{"thread_id": thread_id, "text": text} for text in new])
+    lookups.add(tx, secrets, *[{"thread_id": thread_id, "text": text} for text in new])
     _read_in(tx).pop(thread_id)
     for row in tx.execute(entries.select().where(entries.c.thread_id == thread_id)).all():
         masked = {"text": scrub(row.text, new), "details": _details(row.details, new)}

@@ -159,7 +159,7 @@ def set_grant(tx: sa.Connection, thread_id: str, grant: Grant, on: bool) -> bool
     if on == bool(tx.execute(grants.select().filter_by(**key)).first()):
         return False
     if on:
-        tx.execute(grants.insert(), {**key, "person": grant.by})
+        lookups.add(tx, grants, {**key, "person": grant.by})
     else:
         lookups.remove(tx, grants, **key)
     if not get(tx, thread_id).rehearsal:

@@ -34,7 +34,7 @@ def add(
 ) -> None:
     """Set a timer on the thread's open review."""
     row = {"thread_id": thread_id, "kind": kind, "due_at": due_at, "rule": rule, "role": role}
-    tx.execute(timers.insert(), row)
+    lookups.add(tx, timers, row)
 
 
 def due(tx: sa.Connection, thread_id: str | None = None) -> list[Timer]:

@@ -11,18 +11,12 @@ from langchain.tools import tool
 from playwright.sync_api import expect
 
 import hitl
+from tests.browser.connection import SLOW_SOCKET, drop_requests
 from tests.browser.tab import Tab
 from tests.kit import Ledger, agent, calls, one_node, until
 from tests.server import Server
 
 RESTORED = "Restored: what you typed"
-NOTE_SOCKETS = """
-    window.sockets = [];
-    window.WebSocket = class extends WebSocket {
-        constructor(...args) { super(...args); window.sockets.push(this); }
-    };
-"""
-DROP_WHAT_IS_SENT = "() => { sockets.at(-1).send = () => {} }"
 KEEP_PRESSING_APPROVE = """setInterval(() => {
     if (document.body.textContent.includes("Which version")) return;
     if (!document.querySelector('[data-test-script-state="notRunning"]')) return;
@@ -77,7 +71,7 @@ def wait_until_stored(server, text):
 
 def parcel_card(server, new_tab):
     tab = new_tab(server.url)
-    tab.page.add_init_script(NOTE_SOCKETS)
+    tab.page.add_init_script(SLOW_SOCKET)
     tab.open(server.url).choose_agent("Shipper")
     tab.say("Go")
     tab.ready()
@@ -106,7 +100,7 @@ def test_an_edit_survives_and_approve_asks_which_version_is_meant(server, new_ta
     expect(stranger.field("Amount")).to_have_value("400")
     stranger.page.close()
 
-    tab.page.add_init_script(NOTE_SOCKETS)
+    tab.page.add_init_script(SLOW_SOCKET)
     tab.open(chat).ready()
     tab.page.context.set_offline(True)
     tab.page.evaluate("sockets[0].close()")
@@ -122,7 +116,7 @@ def test_an_edit_survives_and_approve_asks_which_version_is_meant(server, new_ta
     amount = tab.page.locator('[class*="st-key-hitl-entry-"]').first
     before = amount.get_attribute("class")
     # What is typed now goes nowhere, and the page does not know it yet.
-    tab.page.evaluate(DROP_WHAT_IS_SENT)
+    drop_requests(tab)
     tab.field("Amount").fill("40.75")
     tab.field("Reason (optional)").fill("Half a thousand")
     server.kill()
@@ -157,7 +151,7 @@ def test_what_is_picked_while_the_connection_is_dead_is_picked_again(server, new
     wait_until_stored(server, "Fragile")
     other = Tab(tab.page.context.new_page()).open(tab.page.url)
 
-    tab.page.evaluate(DROP_WHAT_IS_SENT)
+    drop_requests(tab)
     tab.field("Note").click()  # a field that is only looked at keeps the other tab's newer text
     tab.choose("Speed", "next_day")
     tab.press("Remove wrap")
@@ -185,7 +179,7 @@ def test_what_is_picked_while_the_connection_is_dead_is_picked_again(server, new
 def test_approve_pressed_as_the_page_comes_back_does_not_run_the_original(server, new_tab):
     tab = parcel_card(server, new_tab)
     before = Ledger(server.folder).calls
-    tab.page.evaluate(DROP_WHAT_IS_SENT)
+    drop_requests(tab)
     tab.choose("Speed", "next_day")
     tab.page.evaluate(KEEP_PRESSING_APPROVE)
     server.kill()

@@ -6,26 +6,19 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.connection import SLOW_SOCKET, holding
 from tests.browser.tab import PHONE
 from tests.kit import Ledger, until
 from tests.server import ROOT, Server
 
 pytestmark = pytest.mark.slow
 
-# The server hears nothing more from the page until `release()`.
-HOLD_WHAT_IS_SENT = """() => {
-    const { send } = WebSocket.prototype, held = [];
-    WebSocket.prototype.send = function (data) { held.push([this, data.slice()]) };
-    window.release = () => {
-        WebSocket.prototype.send = send;
-        for (const [socket, data] of held) socket.send(data);
-    };
-}"""
-
 
 def test_previews_are_inert_follow_edits_and_open_at_the_top_on_a_phone(tmp_path, new_tab):
     with Server(tmp_path, "tests.browser.previewed:everything", TEST_LEDGER=tmp_path) as server:
         tab = new_tab(server.url, PHONE)
+        tab.page.add_init_script(SLOW_SOCKET)
+        tab.open(server.url)
         requests = []
         tab.page.on("request", lambda request: requests.append(request.url))
         tab.say("Tidy up, and write to kim@example.com")
@@ -51,11 +44,10 @@ def test_previews_are_inert_follow_edits_and_open_at_the_top_on_a_phone(tmp_path
         # The warning goes while the mouse is down, and the button moves from under it.
         query = "DELETE FROM orders WHERE id = 7"
         tab.settle()
-        tab.page.evaluate(HOLD_WHAT_IS_SENT)
-        tab.field("Query").fill(query)
-        tab.button("Edit", sql).hover()
-        tab.page.mouse.down()
-        tab.page.evaluate("release()")
+        with holding(tab, "requests"):
+            tab.field("Query").fill(query)
+            tab.button("Edit", sql).hover()
+            tab.page.mouse.down()
         expect(sql.locator(".hitl-warnings")).to_have_count(0)
         tab.page.mouse.up()
         expect(sql).to_contain_text("Will run with these changes")

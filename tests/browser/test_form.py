@@ -1,6 +1,6 @@
 """A hard form in a real browser: what was built on the page is what the tool gets."""
 
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import pytest
@@ -8,30 +8,12 @@ from langchain.tools import tool
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
+from tests.browser.connection import SLOW_SOCKET, holding
 from tests.browser.tab import PHONE
 from tests.kit import Ledger, agent, calls, until
 from tests.server import Server
 
 STEPS = [{"title": f"Step {n}", "hours": n} for n in range(1, 201)]
-# A slow connection. While `held` names a direction, the messages that go that way wait.
-SLOW_SOCKET = """
-    Object.assign(window, { held: null, waiting: [], sent: 0 });
-    window.WebSocket = class extends WebSocket {
-        constructor(...args) {
-            super(...args);
-            this.addEventListener("message", (event) => {
-                if (held !== "answers") return;
-                event.stopImmediatePropagation();
-                waiting.push(() => this.dispatchEvent(new MessageEvent("message", event)));
-            });
-        }
-        send(data) {
-            const copy = data.slice();
-            sent += 1;
-            held === "requests" ? waiting.push(() => super.send(copy)) : super.send(copy);
-        }
-    };
-"""
 TYPE_AND_TAP = """(field, button) => {
     field.focus();
     document.execCommand("insertText", false, "Late ");
@@ -71,13 +53,6 @@ def server(tmp_path_factory):
 
 def ran(server, name):
     return [args for called, args in Ledger(server.folder).calls if called == name]
-
-
-@contextmanager
-def holding(tab, direction):
-    tab.page.evaluate("direction => held = direction", direction)
-    yield
-    tab.page.evaluate("held = null; waiting.splice(0).forEach((deliver) => deliver())")
 
 
 def test_a_new_key_and_a_row_on_another_page_reach_the_tool(server, new_tab):

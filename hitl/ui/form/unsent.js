@@ -6,7 +6,7 @@ if (!window.hitlUnsent) {
   const pause = (milliseconds = 100) => new Promise((done) => setTimeout(done, milliseconds));
   const all = (within, selector) => [...within.querySelectorAll(selector)];
 
-  const type = (field, text) => {
+  const fill = (field, text) => {
     field.focus();
     // React notices a new value only if the element's own setter is bypassed.
     Reflect.set(Object.getPrototypeOf(field), "value", text, field);
@@ -16,7 +16,7 @@ if (!window.hitlUnsent) {
     let option;
     for (let tries = 0; tries < 20 && !option; tries++) {
       // Typing opens the menu, with the option in view. A page that scrolls closes it again.
-      if (menu.ariaExpanded !== "true") for (const each of ["", text]) type(menu, each);
+      if (menu.ariaExpanded !== "true") for (const each of ["", text]) fill(menu, each);
       await pause();
       option = all(document, '[role="option"]').find((each) => each.textContent === text);
     }
@@ -54,7 +54,7 @@ if (!window.hitlUnsent) {
     {
       selector: 'textarea, [type="text"], [type="password"]',
       read: (field) => field.value,
-      enter: type,
+      enter: fill,
     },
   ];
   const anyField = `[class*="st-key-hitl-review-"] :is(${kinds.map((kind) => kind.selector)})`;
