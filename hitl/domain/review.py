@@ -1,13 +1,14 @@
 """Reviews, actions and interrupts with all that the desk stores about them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self
 
 from hitl.domain import decisions, events, public
 from hitl.domain.decisions import Decision
 from hitl.domain.events import Event, Text
+from hitl.domain.findings import Findings
 
 # The keys of a stored action that differ from the names of its fields.
 _STORED_KEYS = {
@@ -50,6 +51,10 @@ class StoredAction(public.Action):
     over_limit: Text | None = None
     # The event behind `description`, if the desk wrote that.
     description_event: Event | None = None
+    # What checking these arguments found, or None if they have not been checked.
+    findings: Findings | None = field(default=None, compare=False)
+    # Why it waits for a person, although a rule or a grant covers it.
+    held: Text | None = field(default=None, compare=False)
 
     def to_public(self) -> public.Action:
         """Return the action without its internal fields."""
@@ -59,8 +64,9 @@ class StoredAction(public.Action):
     def to_json(self) -> dict[str, Any]:
         """Return the action as it is stored."""
         values = dict(vars(self))
-        for name in ("rejected_by", "over_limit", "description_event"):
+        for name in ("rejected_by", "over_limit", "description_event", "held"):
             values[name] = events.to_json(values[name])
+        values["findings"] = self.findings and vars(self.findings)
         if self.final:
             values["final"] = {"by": self.final.by, "decision": self.final.decision.to_dict()}
         return {_STORED_KEYS.get(name, name): value for name, value in values.items()}
@@ -69,10 +75,12 @@ class StoredAction(public.Action):
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         """Undo `to_json`."""
         values = {_FIELD_NAMES.get(key, key): v for key, v in stored.items() if v is not None}
-        for name in values.keys() & ("rejected_by", "over_limit", "description_event"):
+        for name in values.keys() & ("rejected_by", "over_limit", "description_event", "held"):
             values[name] = events.from_json(values[name])
         if final := values.get("final"):
             values["final"] = FinalDecision(final["by"], decisions.from_dict(final["decision"]))
+        if findings := values.get("findings"):
+            values["findings"] = Findings(**findings)
         return cls(**values)
 
 
