@@ -1,10 +1,10 @@
 import pytest
 
-from tests.guard import generated
+from tests.guard.generated.playing import play
 
 pytestmark = [pytest.mark.both_databases, pytest.mark.slow]
 
 
-@pytest.mark.parametrize("first", [0, 1040])
-def test_the_effects_are_exactly_the_approved_calls_and_the_trail_agrees(database, first):
-    assert generated.play(range(first, first + 48), database) == []
+def test_the_desk_does_what_plain_langgraph_does_with_the_calls_as_they_were_decided(database):
+    wrong = [str(verdict) for verdict in play(range(72), database) if verdict.faults]
+    assert not wrong, "\n\n".join(wrong)
