@@ -18,6 +18,7 @@ from benchmarks.speed import (
     isolation,
     listing,
     locks,
+    many_calls,
     memory,
     pages,
     resume,
@@ -28,6 +29,7 @@ from benchmarks.speed.table import Row, progress, table
 
 MEASURES: dict[str, Callable[[Path, bool], list[Row]]] = {
     "resume": resume.measure,
+    "calls": many_calls.measure,
     "click": click.measure,
     "conversation": pages.conversation,
     "explain": explaining.measure,
