@@ -52,7 +52,7 @@ class Desk:
             stack.enter_context(closing(Ticker("Checking the rules", rule_log.update, 60)))
             if sender.has_channels:
                 stack.enter_context(closing(Ticker("Notices", sender.tick)))
-            worker = self._worker = stack.enter_context(closing(self._start_worker()))
+            worker = self._worker = stack.enter_context(closing(self._start_worker(settings)))
             stack.enter_context(closing(Ticker("Deadlines", self._fire_deadlines)))
             stack.enter_context(
                 closing(Watcher(self._database, self._agents.values(), worker.wake))
@@ -155,13 +155,22 @@ class Desk:
     def explain(self, review_id: str, by: str | None = None) -> list[Explanation]:
         """Return an explanation of each of the review's actions, in order. No tool runs."""
         view = self.view.of(by)
-        return view.explain(view.review(review_id))
+        return view.explain_to_program(view.review(review_id))
 
     def decide(
-        self, review_id: str, decisions: Sequence[DecisionDict | Decision], *, by: str
+        self,
+        review_id: str,
+        decisions: Sequence[DecisionDict | Decision],
+        *,
+        by: str,
+        shown: Sequence[Sequence[str]] | None = None,
     ) -> None:
-        """Decide a review, with one decision for each action, in order."""
-        self._reviewer(by).decide(review_id, decisions)
+        """Decide a review, with one decision for each action, in order.
+
+        `shown` has, for each action, the codes of the warnings that the person saw. An approval is
+        then refused if a new warning has come up since.
+        """
+        self._reviewer(by).decide(review_id, decisions, shown=shown)
 
     def stop(self, thread_id: str, *, by: str, review_id: str | None = None) -> None:
         """End the turn. An open review counts as rejected, and the agent does not continue.
@@ -212,12 +221,13 @@ class Desk:
             raise DeskError(_("Say who you are first: the record needs a name."))
         return Access(self._database, by.strip())
 
-    def _start_worker(self) -> Worker:
+    def _start_worker(self, settings: Settings) -> Worker:
+        explainer = Explainer(Access(self._database, None), self._agents, settings.tools)
         if isinstance(self._database, Sqlite):
-            return SqliteWorker(self._database, self._agents)
+            return SqliteWorker(self._database, self._agents, explainer)
         from hitl.runs.postgres_worker import PostgresWorker  # its libraries are optional
 
-        return PostgresWorker(self._database, self._agents)
+        return PostgresWorker(self._database, self._agents, explainer)
 
     def _fire_deadlines(self) -> None:
         if deadlines.fire_due(self._database):

@@ -49,5 +49,5 @@ def _draw(page: AppTest, explained: bool) -> float:
     return seconds
 
 
-def _say_nothing(self: Explainer, review: StoredReview, edits: Any) -> tuple[Any, ...]:
+def _say_nothing(self: Explainer, review: StoredReview, edits: Any, budget: Any) -> tuple[Any, ...]:
     return [Explanation(action.title, "unknown", "") for action in review.actions], []

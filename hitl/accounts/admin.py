@@ -207,7 +207,8 @@ class Admin:
                 effects.append(Effect(record, "ask"))
                 continue
             needs = Requirements.of([rule, *others], record.agent, record.name, record.args)
-            decides = rule in (needs.approval, needs.rejection)
+            approving = (one for one in needs.approving if {*record.warnings} <= {*one.despite})
+            decides = rule in (next(approving, None), needs.rejection)
             if decides and record.kind not in ("question", "uncertain"):
                 effects.append(Effect(record, rule.decide))
         return effects, len(past)

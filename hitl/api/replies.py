@@ -100,7 +100,7 @@ class ExplainedReview(Review):
     @classmethod
     def of(cls, view: View, review: domain.StoredReview) -> Self:
         shown = vars(Review.of(view, review))
-        return cls(**shown, state=review.state, explanations=view.explain(review))
+        return cls(**shown, state=review.state, explanations=view.explain_to_program(review))
 
 
 @dataclass(frozen=True)

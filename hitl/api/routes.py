@@ -64,6 +64,11 @@ class Decide(_Body):
     """One decision for each action, in order."""
 
     decisions: list[DecisionDict] = Field(examples=[[{"type": "approve"}]])
+    shown: list[list[str]] | None = Field(
+        None,
+        description="For each action, the codes of the warnings that the person saw. "
+        "An approval is then refused if a new warning has come up since.",
+    )
 
 
 @public.get("/health", response_model=Health)
@@ -160,7 +165,7 @@ def decide(review_id: str, body: Decide, caller: Caller) -> Response:
     pairs = zip(review.actions, body.decisions, strict=False)
     decisions = [_unmasked(action, decision, known) for action, decision in pairs]
     decisions += body.decisions[len(decisions) :]  # for the desk to refuse
-    caller.desk.decide(review_id, decisions, by=caller.name)
+    caller.desk.decide(review_id, decisions, by=caller.name, shown=body.shown)
     # The agent may have paused again by now. Only a review of the same pause has the same time.
     same = [r for r in view.open_reviews(review.thread_id) if r.opened_at == review.opened_at]
     return reply(Decided(review.thread_id, not same, Review.of(view, same[0]) if same else None))

@@ -13,6 +13,7 @@ WARNINGS = {
     "repeated": N_("a repeat"),
     "runs_download": N_("it runs a download"),
     "unchecked": N_("not fully checked"),
+    "unreadable": N_("a part that could not be read"),
     "unsourced": N_("a value that nobody mentioned"),
     "unusual": N_("an unusual value"),
 }

@@ -1,17 +1,22 @@
-"""Puts together the explanations of a review's actions, as one person may see them."""
+"""Puts together the explanations of a review's actions, as one person may see them.
+
+What follows from a call and its thread is checked once, before the review opens, and kept as the
+action's findings. Only the comparison with earlier approvals depends on the reader and the moment.
+"""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
+from hitl import i18n
 from hitl.accounts import rights
 from hitl.accounts.rights import Access
 from hitl.connectors.agent import Agent
-from hitl.domain.decisions import Decision, Edit
+from hitl.domain.findings import Findings
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.explain import evidence, labels, lookups
 from hitl.explain.arguments import (
@@ -24,9 +29,9 @@ from hitl.explain.arguments import (
     scalars,
 )
 from hitl.explain.effects import effect_of
-from hitl.explain.explanation import ActionWarning, Explanation, Note, Preview
+from hitl.explain.explanation import ActionWarning, Explanation, Note, codes_of
 from hitl.explain.history import History
-from hitl.explain.previews import previews
+from hitl.explain.parsing import Budget, NotParsed, OverBudget
 from hitl.explain.quantities import in_words, money_of
 from hitl.explain.sources import Tracer
 from hitl.fields.masking import MASK, SecretMask
@@ -50,44 +55,109 @@ class Explainer:
     agents: Mapping[str, Agent]
     displays: labels.Displays
 
+    def check(self, review: StoredReview) -> list[StoredAction]:
+        """Return the actions with their findings. Call this outside any transaction."""
+        if not any(map(_is_call, review.actions)):
+            return review.actions
+        found, checker = self._examine(review, {}, Budget())
+        actions = [
+            replace(action, findings=Findings(one.effect, {}, [], n in checker.out_of_time))
+            for n, (action, one) in enumerate(zip(review.actions, found, strict=True))
+        ]
+        worded = {i18n.language(): found}
+        if any(one.warnings for one in found):
+            for language in i18n.LANGUAGES.keys() - worded.keys():
+                with i18n.using(language):
+                    again = self._examine(replace(review, actions=actions), {}, Budget())
+                worded[language] = again[0]
+        complete = self._compared(review, {}, found)
+        for n, action in enumerate(actions):
+            own = {name: list(map(vars, each[n].warnings)) for name, each in worded.items()}
+            codes = codes_of(complete[n].warnings)
+            findings = Findings(found[n].effect, own, codes, n in checker.out_of_time)
+            actions[n] = replace(action, findings=findings)
+        return actions
+
     def explain(self, review: StoredReview, edits: Edits | None = None) -> list[Explanation]:
         """Return an explanation of each action, with the previews that its tool looks up."""
-        explained, known = self._explain(review, edits or {})
+        budget = Budget()
+        explained, known = self._explain(review, edits or {}, budget)
         started = dict(self._start_lookups(review, edits or {}))
         for position, lookup in started.items():
-            explained[position].previews.extend(lookup.previews(known))
+            explained[position].previews.extend(lookup.previews(known, budget))
         return explained
 
     def warnings(
         self, review: StoredReview, edits: Edits | None = None
     ) -> list[list[ActionWarning]]:
-        """Return each action's warnings. This calls no code of the agent's."""
-        return [one.warnings for one in self._explain(review, edits or {})[0]]
+        """Return each action's warnings. This waits for no parser, and for no code of the agent."""
+        if edits or any(_is_call(action) and not action.findings for action in review.actions):
+            found = self._explain(review, edits or {}, Budget(waits=False))[0]
+        else:
+            titles = (labels.title(action.name, self.displays) for action in review.actions)
+            found = self._compared(review, {}, [Explanation(t, "unknown", "") for t in titles])
+        return [one.warnings for one in found]
 
-    def codes(self, review: StoredReview, decisions: Sequence[Decision]) -> list[list[str]]:
-        """Return the codes of each action's warnings, as it was proposed and as it was edited."""
-        edits = {n: one.args for n, one in enumerate(decisions) if isinstance(one, Edit)}
-        versions = [self.warnings(review), *([self.warnings(review, edits)] if edits else [])]
-        return [
-            list(dict.fromkeys(warning.code for warnings in each for warning in warnings))
-            for each in zip(*versions, strict=True)
-        ]
-
-    def _explain(self, review: StoredReview, edits: Edits) -> tuple[list[Explanation], list[str]]:
+    def _explain(
+        self, review: StoredReview, edits: Edits, budget: Budget
+    ) -> tuple[list[Explanation], list[str]]:
         """Return the explanations, and the secrets that were masked in them."""
+        found, checker = self._examine(review, edits, budget)
+        return self._compared(review, edits, found), checker.secrets
+
+    def _examine(
+        self, review: StoredReview, edits: Edits, budget: Budget
+    ) -> tuple[list[Explanation], "_Checker"]:
+        """Explain each action from its arguments and its thread alone."""
         review = labels.labelled(review, self.displays)
         with self.access.read() as (tx, person):
             thread = rights.readable(tx, person, review.thread_id)
             known = secrets.known(tx, thread.id)
             context = contexts.masked(tx, self.agents.get(thread.agent), thread)
             said = evidence.gather(tx, thread, review, context)
-            explainer = _ReviewExplainer(
-                review, self.displays, said, History(tx, person, review), known
-            )
-            found = [
-                explainer.explain(a, edits.get(n, a.args)) for n, a in enumerate(review.actions)
-            ]
-        return found, known
+        checker = _Checker(review, self.displays, said, _secrets(review, edits, known), budget)
+        return [checker.explain(n, edits.get(n)) for n in range(len(review.actions))], checker
+
+    def _compared(
+        self, review: StoredReview, edits: Edits, examined: Sequence[Explanation]
+    ) -> list[Explanation]:
+        """Return the explanations with the stored warnings, and those from earlier approvals."""
+        review = labels.labelled(review, self.displays)
+        explained = [replace(one, warnings=list(one.warnings)) for one in examined]
+        with self.access.read() as (tx, person):
+            rights.readable(tx, person, review.thread_id)
+            known = _secrets(review, edits, secrets.known(tx, review.thread_id))
+            history = History(tx, person, review)
+            for n, (action, found) in enumerate(zip(review.actions, explained, strict=True)):
+                effect: str = found.effect
+                if action.findings and n not in edits:
+                    # An edit of another action may have put an end to a repeat.
+                    skipped = {*codes_of(found.warnings), *(["repeated"] if edits else [])}
+                    stored = _stored_warnings(action.findings)
+                    found.warnings.extend(one for one in stored if one.code not in skipped)
+                    effect = action.findings.effect
+                if _is_call(action) and effect != "reads" and action.kind != "uncertain":
+                    with _warning_on_failure(found):
+                        args = SecretMask(action.schema, edits.get(n, action.args), known).shown
+                        self._compare(found, history, action, args, sends=effect == "sends")
+        return explained
+
+    def _compare(
+        self,
+        found: Explanation,
+        history: History,
+        action: StoredAction,
+        args: dict[str, Any],
+        *,
+        sends: bool,
+    ) -> None:
+        units = (self.displays.get(action.name) or ToolDisplay()).units
+        values = list(arguments(args, action.schema))
+        if sends or any(money_of(one, units) for one in values):
+            found.warnings.extend(history.first_times(action, found.title, values))
+        found.warnings.extend(history.unusual(action, values, units))
+        if not (_has_secret(values) or "repeated" in codes_of(found.warnings)):
+            found.warnings.extend(filter(None, [history.repeated(action.name, args)]))
 
     def _start_lookups(
         self, review: StoredReview, edits: Edits
@@ -103,35 +173,45 @@ class Explainer:
                 yield position, lookups.start(function, review.id, args)
 
 
-class _ReviewExplainer:
-    """Explains the actions of one review, in order."""
+class _Checker:
+    """Explains the actions of one review, in order, from their arguments and their thread."""
 
     def __init__(
         self,
         review: StoredReview,
         displays: labels.Displays,
         said: evidence.Evidence,
-        history: History,
         known: list[str],
+        budget: Budget,
     ) -> None:
-        self._review, self._displays, self._said, self._history = review, displays, said, history
-        self._secrets = known
+        self._review, self._displays, self._said, self._budget = review, displays, said, budget
         self._title = partial(labels.title, displays=displays)
         self._earlier: list[tuple[str, dict[str, Any]]] = []
+        self.secrets = known
+        self.out_of_time: set[int] = set()  # the positions of such actions
 
-    def explain(self, action: StoredAction, edited: dict[str, Any]) -> Explanation:
+    def explain(self, position: int, edited: dict[str, Any] | None) -> Explanation:
+        action = self._review.actions[position]
         title = self._title(action.name)
-        if action.kind not in _CALLS or action.over_limit:
+        if not _is_call(action):
             return Explanation(title, "unknown", "")
         found = Explanation(title, "unknown", _("The desk cannot tell what this does."))
-        with _warning_on_failure(found):
+        with _warning_on_failure(found, partial(self.out_of_time.add, position)):
+            if edited is None and action.findings and action.findings.out_of_time:
+                raise OverBudget
             display = self._displays.get(action.name) or ToolDisplay()
-            mask = SecretMask(action.schema, edited, self._secrets)
-            self._secrets += set(mask.texts).difference(self._secrets)
-            args = mask.shown
+            given = action.args if edited is None else edited
+            args = SecretMask(action.schema, given, self.secrets).shown
             values = list(arguments(args, action.schema))
             has_more = any(islice(scalars(args), len(values), None))
-            drawn = self._previews(action, args, display)
+            drawn = self._budget.previews(
+                action.name,
+                args,
+                action.schema,
+                kind=display.preview,
+                earlier=self._said.calls,
+                files=self._said.files,
+            )
             effect, summary = effect_of(action.name, action.description, values, drawn)
             if effect == "reads" and has_more:
                 effect, summary = found.effect, found.summary
@@ -141,17 +221,9 @@ class _ReviewExplainer:
             if has_more:
                 text = _("There are too many values here to check them all.")
                 found.warnings.append(ActionWarning("unchecked", (), text))
-            if effect != "reads" and action.kind != "uncertain":
-                self._compare(found, action, args, values, display)
+            if effect != "reads" and action.kind != "uncertain" and not _has_secret(values):
+                found.warnings.extend(self._repeats(action.name, args))
         return found
-
-    def _previews(
-        self, action: StoredAction, args: dict[str, Any], display: ToolDisplay
-    ) -> list[Preview]:
-        calls, files = self._said.calls, self._said.files
-        return previews(
-            action.name, args, action.schema, kind=display.preview, earlier=calls, files=files
-        )
 
     def _trace(
         self, found: Explanation, action: StoredAction, values: list[Argument], display: ToolDisplay
@@ -168,6 +240,7 @@ class _ReviewExplainer:
         )
         warned = set()
         for one in [*values, *embedded(values)]:
+            self._budget.check()
             if text := in_words(one, display.units):
                 found.notes.append(Note(one.path, text))
             if money := money_of(one, display.units):
@@ -181,37 +254,56 @@ class _ReviewExplainer:
                     warned.add(identifier)
                     found.warnings.extend(filter(None, [tracer.unsourced(one, identifier)]))
 
-    def _compare(
-        self,
-        found: Explanation,
-        action: StoredAction,
-        args: dict[str, Any],
-        values: list[Argument],
-        display: ToolDisplay,
-    ) -> None:
-        """Add the warnings that come from earlier calls."""
-        if found.effect == "sends" or any(money_of(one, display.units) for one in values):
-            found.warnings.extend(self._history.first_times(action, found.title, values))
-        found.warnings.extend(self._history.unusual(action, values, display.units))
-        # Calls that differ only in a secret look alike once it is masked.
-        if any(MASK in str(one.value) for one in values):
-            return
-        call, text = (action.name, args), ""
+    def _repeats(self, name: str, args: dict[str, Any]) -> list[ActionWarning]:
+        """Warn of a call that is also earlier in the review, or has run in the thread."""
+        call, text = (name, args), ""
         if call in self._earlier:
             text = _("This is the same as an action above, so it would run twice.")
         elif not self._review.rehearsal and call in [(c.name, c.args) for c in self._said.calls]:
             text = _("The same action has already run in this conversation.")
         self._earlier.append(call)
-        warning = ActionWarning("repeated", (), text) if text else self._history.repeated(*call)
-        found.warnings.extend(filter(None, [warning]))
+        return [ActionWarning("repeated", (), text)] if text else []
+
+
+def _is_call(action: StoredAction) -> bool:
+    return action.kind in _CALLS and not action.over_limit
+
+
+def _has_secret(values: Sequence[Argument]) -> bool:
+    """Return whether a value is masked. Calls that differ only in a secret then look alike."""
+    return any(MASK in str(one.value) for one in values)
+
+
+def _secrets(review: StoredReview, edits: Edits, known: list[str]) -> list[str]:
+    """Return the thread's secrets, with those of the review's calls and of their edits."""
+    masks = (
+        SecretMask(action.schema, args)
+        for n, action in enumerate(review.actions)
+        if _is_call(action)
+        for args in [action.args, *([edits[n]] if n in edits else [])]
+    )
+    return list(dict.fromkeys([*known, *(text for mask in masks for text in mask.texts)]))
+
+
+def _stored_warnings(findings: Findings) -> list[ActionWarning]:
+    stored = findings.warnings.get(i18n.language()) or findings.warnings.get("en", [])
+    return [ActionWarning(one["code"], tuple(one["path"]), one["text"]) for one in stored]
 
 
 @contextmanager
-def _warning_on_failure(found: Explanation) -> Iterator[None]:
+def _warning_on_failure(
+    found: Explanation, over_budget: Callable[[], None] = lambda: None
+) -> Iterator[None]:
     """Turn a failure into a warning. An explanation must never stand in a decision's way."""
     try:
         yield
+    except NotParsed:
+        text = _("This has not been checked yet. Open it to have it checked.")
+        found.warnings.append(ActionWarning("unchecked", (), text))
     except Exception as error:
-        log.warning("An action could not be explained: %s.", type(error).__name__)
+        if isinstance(error, OverBudget):
+            over_budget()
+        else:
+            log.warning("An action could not be explained: %s.", type(error).__name__)
         text = _("The desk could not finish checking this. Read it with care.")
         found.warnings.append(ActionWarning("unchecked", (), text))

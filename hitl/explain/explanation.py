@@ -31,6 +31,11 @@ class ActionWarning:
     text: str
 
 
+def codes_of(warnings: Iterable[ActionWarning]) -> list[str]:
+    """Return the warnings' codes, each of them once."""
+    return list(dict.fromkeys(warning.code for warning in warnings))
+
+
 @dataclass(frozen=True)
 class Source:
     """Where a value came from: a person's words, or the record in a tool's result."""

@@ -14,7 +14,7 @@ from typing import Any
 
 from hitl.domain.values import plain
 from hitl.explain.explanation import Preview, TablePreview
-from hitl.explain.previews import previews
+from hitl.explain.parsing import Budget, OverBudget
 from hitl.fields import readable
 from hitl.fields.masking import scrub
 from hitl.fields.shape import Shape
@@ -34,7 +34,7 @@ class Lookup:
     result: futures.Future[Any]
     deadline: float
 
-    def previews(self, secrets: Iterable[str]) -> list[Preview]:
+    def previews(self, secrets: Iterable[str], budget: Budget) -> list[Preview]:
         """Return what the function found, or a preview that says why there is nothing."""
         if not futures.wait([self.result], max(0, self.deadline - time.monotonic())).done:
             return [Preview(path=(), summary=_("The tool's own preview is not ready yet."))]
@@ -46,11 +46,14 @@ class Lookup:
             labels = Shape({}, {}).labels(found)
             rows = tuple((labels[key], readable(value)) for key, value in found.items())
             return [TablePreview(path=(), columns=(), rows=rows)]
-        if isinstance(found, list) and all(isinstance(row, dict) for row in found):
-            drawn = previews("", {"rows": found}, kind="table")
-        else:
-            text = found if isinstance(found, str) else readable(found)
-            drawn = previews("", {"text": text}, kind="markdown")
+        try:
+            if isinstance(found, list) and all(isinstance(row, dict) for row in found):
+                drawn = budget.previews("", {"rows": found}, kind="table")
+            else:
+                text = found if isinstance(found, str) else readable(found)
+                drawn = budget.previews("", {"text": text}, kind="markdown")
+        except (OverBudget, OSError):
+            return [Preview(path=(), summary=_("The tool's own preview could not be loaded."))]
         # Whether it arrives in time is chance, so it must not change what the trail records.
         return [replace(preview, path=(), effect=None, warnings=()) for preview in drawn]
 

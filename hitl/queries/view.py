@@ -25,6 +25,7 @@ from hitl.explain.explanation import ActionWarning, Explanation
 from hitl.i18n import _
 from hitl.queries.inbox import Inbox
 from hitl.queries.trail import Trail
+from hitl.reviews import shown as shown_warnings
 from hitl.rules import rulebook
 from hitl.settings import Settings
 from hitl.store import entries, metrics, records, reviews, secrets, threads, workspace
@@ -193,11 +194,15 @@ class View:
         """Explain each action. `edits` holds the reviewer's arguments, by the action's position."""
         return self._explainer.explain(review, edits)
 
-    def warnings(
-        self, review: StoredReview, edits: Edits | None = None
-    ) -> list[list[ActionWarning]]:
-        """Return each action's warnings, without waiting for any tool's own preview."""
-        return self._explainer.warnings(review, edits)
+    def explain_to_program(self, review: StoredReview) -> list[Explanation]:
+        """Explain each action, and remember the warnings for the record of the decision."""
+        explained = self.explain(review)
+        shown_warnings.note(self._access, review, explained)
+        return explained
+
+    def warnings(self, review: StoredReview) -> list[list[ActionWarning]]:
+        """Return each action's warnings, without waiting for a parser or a tool's own preview."""
+        return self._explainer.warnings(review)
 
     def title(self, action: StoredAction | Record) -> str:
         """Return what the pages call an action: the operator's title, or its name in words."""

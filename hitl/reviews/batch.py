@@ -16,6 +16,7 @@ from hitl.i18n import _
 from hitl.reviews.draft import is_quick_to_approve
 from hitl.reviews.draft_store import Drafts
 from hitl.reviews.reviewer import Reviewer
+from hitl.reviews.shown import Shown
 from hitl.store import reviews
 
 log = logging.getLogger(__name__)
@@ -54,6 +55,7 @@ class Batch:
         self.review_ids = list(review_ids)
         self.kind = kind
         self.results: dict[str, Result] = {}
+        self.shown: dict[str, Shown] = {}  # the warnings that the page gave for each review
         self._once = threading.Lock()
         self._finished = threading.Event()
 
@@ -95,7 +97,8 @@ class Batch:
         review = _read(reviewer, review_id)
         if review.state == "open" and (problem := _needs_its_card(review, self.kind, edited)):
             return Result("not_decided", problem)
-        reviewer.decide(review_id, [decision] * len(review.actions))
+        decisions = [decision] * len(review.actions)
+        reviewer.decide(review_id, decisions, shown=self.shown.get(review_id))
         return Result("needs_others" if _read(reviewer, review_id).state == "open" else "decided")
 
 

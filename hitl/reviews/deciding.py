@@ -140,5 +140,7 @@ def _as_decided(action: StoredAction, decision: Decision, by: str) -> StoredActi
     if isinstance(decision, Edit):
         original = action.args if action.original_args is None else action.original_args
         allowed = list(dict.fromkeys(["approve", *action.allowed]))
-        return replace(action, args=decision.args, original_args=original, allowed=allowed)
+        return replace(
+            action, args=decision.args, original_args=original, allowed=allowed, findings=None
+        )
     return replace(action, allowed=[decision.type], final=FinalDecision(by, decision))

@@ -99,6 +99,16 @@ class Card:
         blank = ActionDraft(valid=False) if self.is_question else ActionDraft(self.mask.shown)
         self.draft = draft or blank
         self.warned = False  # whether the card shows a warning
+        # The codes of the warnings that were last drawn, for the action and for its changed form.
+        self.shown_for_original: list[str] = []
+        self.shown_for_changes: list[str] = []
+
+    def show(self, codes: list[str]) -> None:
+        """Note the warnings that the card is drawn with."""
+        self.warned = bool(codes)
+        self.shown_for_changes = codes if self.is_changed else []
+        if not self.is_changed:
+            self.shown_for_original = codes
 
     def dump(self) -> dict[str, Any]:
         """Return what was typed and chosen, as JSON. It is empty for an untouched card."""
@@ -382,6 +392,13 @@ class ReviewCards:
     def decisions(self) -> list[Decision | None]:
         """Return each card's decision in order, with None for a card that has none yet."""
         return [card.decision() for card in self.cards]
+
+    def shown(self) -> list[list[str]]:
+        """Return the codes of the warnings that each card has shown."""
+        return [
+            card.shown_for_original + (card.shown_for_changes if card.is_changed else [])
+            for card in self.cards
+        ]
 
     def masked_payloads(self) -> list[Any]:
         """Return the interrupts' payloads without the actions' secrets, however short those are."""

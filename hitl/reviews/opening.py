@@ -1,18 +1,23 @@
 """Opens a review, and decides it at once if rules or grants cover all of its actions."""
 
+import logging
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import sqlalchemy as sa
 
 from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Reject
 from hitl.domain.events import Event
+from hitl.domain.findings import MILD
 from hitl.domain.records import Decider, Filter, Record
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import Grant
 from hitl.domain.values import same
-from hitl.errors import NotAllowed
+from hitl.errors import NotAllowed, StoreUnavailable
+from hitl.explain.explainer import Explainer
 from hitl.fields.masking import SecretMask
 from hitl.guard.decisions import earlier_approval
 from hitl.notices import posting
@@ -20,11 +25,57 @@ from hitl.reviews import closing, deadlines
 from hitl.rules import rulebook
 from hitl.rules.rule import Requirements
 from hitl.store import entries, records, reviews, threads
+from hitl.store.columns import now
 from hitl.store.reviews import NewReview
 from hitl.store.runs import Run
 
+log = logging.getLogger(__name__)
+
 # An agent that never stops asking must not be kept going for ever by a rule.
 MOST_IN_A_ROW = 25
+
+
+@dataclass(frozen=True)
+class _Automatic:
+    """A decision that needs no person. `despite` has the warnings that do not stand in its way."""
+
+    decision: Decision
+    decider: Decider
+    despite: Collection[str] | None = None  # None if no warning does
+
+    def holds_for(self, action: StoredAction) -> bool:
+        return self.despite is None or {*_warnings(action)} <= {*self.despite}
+
+
+def checked(explainer: Explainer, run: Run, new: NewReview) -> NewReview:
+    """Return the review with its actions' findings. This parses, so no transaction may be open."""
+    with explainer.access.database.read() as tx:
+        rehearsal = bool(threads.get(tx, run.thread_id).rehearsal)
+    unsaved = StoredReview(
+        id="",
+        thread_id=run.thread_id,
+        actions=new.actions,
+        interrupts=new.interrupts,
+        decisions=[],
+        deciders=[],
+        agent=run.agent,
+        opened_at=now(),
+        unreviewed=new.unreviewed,
+        state="open",
+        rehearsal=rehearsal,
+        approved_by=[],
+        escalated_to=[],
+        escalations={},
+        decided_by=None,
+        decided_at=None,
+    )
+    try:
+        return replace(new, actions=explainer.check(unsaved))
+    except StoreUnavailable:
+        raise
+    except Exception as error:  # it must still open, and then counts as warned
+        log.warning("A review could not be checked: %s.", type(error).__name__)
+        return new
 
 
 def open_review(tx: sa.Connection, run: Run, new: NewReview) -> StoredReview:
@@ -35,9 +86,30 @@ def open_review(tx: sa.Connection, run: Run, new: NewReview) -> StoredReview:
     rejections = records.rejections(tx, run.thread_id)
     last_decided = records.of_reviews(tx, [run.review_id]) if run.review_id else []
     actions = [_with_history(action, rejections, last_decided) for action in new.actions]
+    offers = _offers(tx, run, actions)
+    chosen = [
+        next((one for one in own if one.holds_for(action)), None)
+        for action, own in zip(actions, offers, strict=True)
+    ]
+    automatic = [one for one in chosen if one]
+    is_covered = len(automatic) == len(actions)
+    too_many = is_covered and _in_a_row(tx, run.thread_id) + len(actions) > MOST_IN_A_ROW
+    for position, (own, one) in enumerate(zip(offers, chosen, strict=True)):
+        if own and not one:
+            held = Event("held_for_warning", sentence=own[0].decider.by)
+            actions[position] = replace(actions[position], held=held)
+    if too_many and actions:
+        actions[0] = replace(actions[0], held=Event("held_in_a_row", most=MOST_IN_A_ROW))
+
     review = reviews.add(tx, run, replace(new, actions=actions))
     threads.touch(tx, run.thread_id, status="waiting", draft="")
-    _apply_rules(tx, review)
+    if is_covered and not too_many:
+        pairs = zip(automatic, actions, strict=True)
+        deciders = [replace(one.decider, warnings=_warnings(action)) for one, action in pairs]
+        closing.close_and_resume(tx, review, [one.decision for one in automatic], deciders)
+    else:
+        deadlines.set_timers(tx, review)
+        posting.post(tx, "opened", review)
     return review
 
 
@@ -58,64 +130,64 @@ def _with_history(
     return action
 
 
-def _apply_rules(tx: sa.Connection, review: StoredReview) -> None:
-    """Decide the review if rules cover all of it. Otherwise set its timers and send notices."""
-    rules = [] if review.rehearsal else rulebook.in_force(tx)
-    granted = threads.list_grants(tx, review.thread_id)
-    needs = [Requirements.of_action(rules, review.agent, action) for action in review.actions]
-    automatic = [
-        found
-        for action, own in zip(review.actions, needs, strict=True)
-        if (
-            found := _by_rule(action, own)
-            or _by_earlier_approval(tx, action, own)
-            or _by_grant(tx, action, own, granted)
-        )
+def _warnings(action: StoredAction) -> list[str]:
+    """Return the codes of an action's warnings. A call that was not checked counts as warned."""
+    if action.findings:
+        return action.findings.codes
+    return [] if action.kind in ("plan", "question") else ["unchecked"]
+
+
+def _offers(tx: sa.Connection, run: Run, actions: list[StoredAction]) -> list[list[_Automatic]]:
+    """Return, for each action, the automatic decisions that cover it, in order of precedence."""
+    rules = [] if threads.get(tx, run.thread_id).rehearsal else rulebook.in_force(tx)
+    granted = threads.list_grants(tx, run.thread_id)
+    needs = [Requirements.of_action(rules, run.agent, action) for action in actions]
+    return [
+        [
+            *_by_rules(action, own),
+            *_by_earlier_approval(tx, action, own),
+            *_by_grants(tx, action, own, granted),
+        ]
+        for action, own in zip(actions, needs, strict=True)
     ]
-    if len(automatic) == len(review.actions) and not _too_many_in_a_row(tx, review.thread_id):
-        decisions = [decision for decision, _ in automatic]
-        closing.close_and_resume(tx, review, decisions, [decider for _, decider in automatic])
-    else:
-        deadlines.set_timers(tx, review)
-        posting.post(tx, "opened", review)
 
 
-def _by_rule(action: StoredAction, needs: Requirements) -> tuple[Decision, Decider] | None:
-    rule = needs.rejection or needs.approval
-    if not rule or action.kind in ("question", "uncertain") or rule.decide not in action.allowed:
-        return None
-    decider = Decider(Event("by_rule", rule=rule.name), "rule")
-    if not needs.rejection:
-        return Approve(), decider
-    if rule.reason:
-        return Reject(rule.reason), decider
-    reason = Event("rule_forbids", rule=rule.name)
-    return Reject(str(reason)), replace(decider, reason=reason)
+def _by_rules(action: StoredAction, needs: Requirements) -> Iterator[_Automatic]:
+    for rule in [needs.rejection] if needs.rejection else needs.approving:
+        if action.kind in ("question", "uncertain") or rule.decide not in action.allowed:
+            return
+        decider = Decider(Event("by_rule", rule=rule.name), "rule")
+        if not needs.rejection:
+            yield _Automatic(Approve(), decider, rule.despite)
+        elif rule.reason:
+            yield _Automatic(Reject(rule.reason), decider)
+        else:
+            reason = Event("rule_forbids", rule=rule.name)
+            yield _Automatic(Reject(str(reason)), replace(decider, reason=reason))
 
 
 def _by_earlier_approval(
     tx: sa.Connection, action: StoredAction, needs: Requirements
-) -> tuple[Decision, Decider] | None:
+) -> Iterator[_Automatic]:
     """Approve a call that asks again, with the arguments that it was just approved with."""
-    if needs.forbidden_by or not (record := earlier_approval(tx, action)):
-        return None
-    return Approve(), Decider(Event("by_earlier_approval", name=record.by), "rule")
+    if not needs.forbidden_by and (record := earlier_approval(tx, action)):
+        yield _Automatic(Approve(), Decider(Event("by_earlier_approval", name=record.by), "rule"))
 
 
-def _by_grant(
+def _by_grants(
     tx: sa.Connection, action: StoredAction, needs: Requirements, granted: list[Grant]
-) -> tuple[Decision, Decider] | None:
+) -> Iterator[_Automatic]:
     if needs.requires_people or needs.rejection or "approve" not in action.allowed:
-        return None
+        return
     for grant in (g for g in granted if g.kind == action.kind and g.name in ("", action.name)):
         with suppress(NotAllowed):  # a grant lasts only while its giver could give it again
             Person.named(tx, grant.by).must_have("reviewer")
             name = Event("by_tool_grant" if grant.name else "by_plan_grant", name=grant.by)
-            return Approve(), Decider(name, "rule")
-    return None
+            yield _Automatic(Approve(), Decider(name, "rule"), MILD)
 
 
-def _too_many_in_a_row(tx: sa.Connection, thread_id: str) -> bool:
+def _in_a_row(tx: sa.Connection, thread_id: str) -> int:
+    """Return how many actions were decided automatically since a person last wrote or decided."""
     asked_at = entries.last_turn(tx, thread_id)[0].at
     since = records.newest(tx, Filter(thread_id, since=asked_at), MOST_IN_A_ROW)
-    return len(since) == MOST_IN_A_ROW and all(record.identity == "rule" for record in since)
+    return len(list(takewhile(lambda record: record.identity == "rule", since)))

@@ -12,6 +12,8 @@ from hitl.connectors.agent import Agent
 from hitl.domain.thread import Grant
 from hitl.explain.explainer import Explainer
 from hitl.reviews import deadlines, deciding, validation
+from hitl.reviews import shown as shown_warnings
+from hitl.reviews.shown import Shown
 from hitl.store import reviews, runs, threads
 
 
@@ -25,13 +27,23 @@ class Reviewer:
     explainer: Explainer
 
     def decide(
-        self, review_id: str, decisions: Sequence[Any], *, allow_tool: str | None = None
+        self,
+        review_id: str,
+        decisions: Sequence[Any],
+        *,
+        allow_tool: str | None = None,
+        shown: Shown | None = None,
     ) -> None:
-        """Decide a review. With `allow_tool`, also approve its later calls in the thread."""
+        """Decide a review. With `allow_tool`, also approve its later calls in the thread.
+
+        With `shown`, refuse an approval that has a warning which is not among those.
+        """
         with self.access.read() as (tx, person):
             review = rights.readable_review(tx, person, review_id)
+            warnings = shown or shown_warnings.last_given(tx, person.name, review)
         valid = validation.validate(review, decisions, self.find_agent(review.agent))
-        warnings = self.explainer.codes(review, valid)
+        if shown is not None:
+            shown_warnings.check(self.explainer, review, valid, shown)
         # A deadline that has passed counts, even if the worker has not noticed it yet.
         if deadlines.fire_due(self.access.database, review.thread_id):
             self.wake_worker()
@@ -41,25 +53,23 @@ class Reviewer:
             deciding.decide(tx, person, reviews.refreshed(tx, review), valid, warnings)
         self.wake_worker()
 
-    def stop(self, thread_id: str, review_id: str | None = None) -> None:
+    def stop(self, thread_id: str, review_id: str | None = None, shown: Shown = ()) -> None:
         """End the thread's turn. With `review_id`, do so only if that review is still open."""
-        warnings = []
-        if review_id:  # only someone who names the review is known to have seen it
-            with self.access.read() as (tx, person):
-                seen = rights.readable_review(tx, person, review_id)
-            warnings = self.explainer.codes(seen, []) if seen.thread_id == thread_id else []
         with self.access.write(thread_id) as (tx, person):
             thread = rights.readable(tx, person, thread_id)
             if review_id:
                 expected = rights.readable_review(tx, person, review_id)
                 if expected.state != "open":
                     raise validation.already_decided(expected)
+                # Only someone who names the review is known to have seen it.
+                if expected.thread_id == thread.id:
+                    shown = shown or shown_warnings.last_given(tx, person.name, expected)
             if not (waiting := reviews.waiting(tx, thread.id)):
                 rights.own(tx, person, thread.id)
             if thread.status == "running":
                 runs.stop(tx, runs.last(tx, thread.id), person.name)
             for review in waiting:
-                deciding.stop(tx, person, review, warnings)
+                deciding.stop(tx, person, review, shown)
         self.wake_worker()
 
     def set_grant(self, thread_id: str, tool: str | None, on: bool) -> None:

@@ -17,7 +17,7 @@ _ASKING = (
     *("deadline", "remind_after", "escalate_after", "escalate_to"),
 )
 # The keys that belong to each value of `decide`.
-_OWN_KEYS = {None: _ASKING, "approve": (), "reject": ("reason",)}
+_OWN_KEYS = {None: _ASKING, "approve": ("despite",), "reject": ("reason",)}
 
 
 @dataclass

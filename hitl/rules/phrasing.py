@@ -5,6 +5,7 @@ from typing import Any
 
 from babel.units import format_unit
 
+from hitl.domain.findings import WARNINGS
 from hitl.fields.wording import all_of, either, readable
 from hitl.i18n import N_, _, language
 from hitl.rules.catalog import Catalog
@@ -32,7 +33,7 @@ def sentence(rule: Rule, catalog: Catalog) -> str:
         for path, tests in rule.when.items()
     ]
     effects = {
-        _("is approved by itself"): rule.decide == "approve",
+        _approval(rule): rule.decide == "approve",
         _("is rejected by itself"): rule.decide == "reject",
         _("needs the {role} role", role=rule.role): rule.role,
         _("needs {number} different people", number=rule.approvals): rule.approvals > 1,
@@ -77,6 +78,13 @@ def time(duration: str | None) -> str:
     if not duration:
         return ""
     return format_unit(int(duration[:-1]), f"duration-{_UNITS[duration[-1]]}", locale=language())
+
+
+def _approval(rule: Rule) -> str:
+    if not rule.despite:
+        return _("is approved by itself, unless it has a warning")
+    names = either([f"“{_(WARNINGS[code])}”" for code in rule.despite])
+    return _("is approved by itself, unless it has a warning other than {names}", names=names)
 
 
 def _value(value: Any) -> str:

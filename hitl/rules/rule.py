@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from hitl.domain.findings import MILD, WARNINGS
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.errors import DeskError
 from hitl.i18n import N_, _
@@ -49,6 +50,14 @@ def role_name(text: str) -> str:
     return name
 
 
+def _warning_codes(codes: list[str]) -> list[str]:
+    for code in codes:
+        if code not in WARNINGS:
+            cause = _("there is no warning “{code}”; the warnings are {codes}")
+            raise ValueError(cause.format(code=code, codes=", ".join(WARNINGS)))
+    return list(dict.fromkeys(codes))
+
+
 Duration = Annotated[str, AfterValidator(lambda text: duration(text) and text)]
 Role = Annotated[str, AfterValidator(role_name)]
 
@@ -63,6 +72,7 @@ class Rule(BaseModel):
     tool: str | None = None
     when: dict[str, Condition] = {}
     decide: Literal["approve", "reject"] | None = None
+    despite: Annotated[list[str], AfterValidator(_warning_codes)] = list(MILD)
     reason: str | None = None
     role: Role | None = None
     approvals: Annotated[StrictInt, Field(ge=1, le=5)] = 1
@@ -83,6 +93,8 @@ class Rule(BaseModel):
             raise ValueError(_("a rule that decides by itself cannot also wait for people"))
         if self.decide == "approve" and not self.tool:
             raise ValueError(_("a rule that approves must name its tool"))
+        if self.decide != "approve" and self.despite != list(MILD):
+            raise ValueError(_("only a rule that approves takes despite"))
         if bool(self.escalate_after) != bool(self.escalate_to):
             raise ValueError(_("escalate_after and escalate_to go together"))
         for early in filter(None, (self.remind_after, self.escalate_after)):
@@ -246,8 +258,8 @@ class Requirements:
         return bool(self.undetermined) or any(rule.requires_people for rule in self.rules)
 
     @property
-    def approval(self) -> Rule | None:
-        """The rule that approves the action, unless a stricter one prevents that."""
+    def approving(self) -> list[Rule]:
+        """The rules that approve the action, unless a stricter one prevents that."""
         if self.rejection or self.requires_people:
-            return None
-        return next((rule for rule in self.rules if rule.decide == "approve"), None)
+            return []
+        return [rule for rule in self.rules if rule.decide == "approve"]

@@ -16,6 +16,7 @@ from procrastinate.jobs import Job, Status
 from psycopg_pool import AsyncConnectionPool
 
 from hitl.errors import StoreUnavailable
+from hitl.explain.explainer import Explainer
 from hitl.runs import loop
 from hitl.runs.connector import ServedAgent
 from hitl.runs.job_manager import RETRY_SECONDS, DeskJobManager
@@ -36,9 +37,11 @@ _DAY_SECONDS = 24 * 3600
 class PostgresWorker(Worker):
     """Runs Procrastinate's worker, on a loop that no agent can block."""
 
-    def __init__(self, database: Database, agents: Mapping[str, ServedAgent]) -> None:
+    def __init__(
+        self, database: Database, agents: Mapping[str, ServedAgent], explainer: Explainer
+    ) -> None:
         assert isinstance(database, postgres.Postgres)
-        super().__init__(database, agents)
+        super().__init__(database, agents, explainer)
         self._stopped: set[str] = set()  # the runs for which a stop job has come
         self._pool = AsyncConnectionPool(
             database.url,

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -10,7 +11,9 @@ from hitl.domain.events import Event
 from hitl.domain.review import StoredReview
 from hitl.domain.thread import Thread
 from hitl.errors import StoreUnavailable
+from hitl.explain.explainer import Explainer
 from hitl.guard.guard import RunOver
+from hitl.reviews import opening
 from hitl.runs import ending
 from hitl.runs.connector import Failure, ServedAgent
 from hitl.runs.context import RunContext
@@ -30,9 +33,15 @@ class Runner:
     """Carries out a claimed run. An attempt that commits no ending is taken up again."""
 
     def __init__(
-        self, database: Database, agent: ServedAgent, thread: Thread, run: runs.Run
+        self,
+        database: Database,
+        agent: ServedAgent,
+        thread: Thread,
+        run: runs.Run,
+        explainer: Explainer,
     ) -> None:
         self.run = run
+        self._explainer = explainer
         in_order = not (agent.parallel_calls or thread.rehearsal)
         self._context = RunContext(database, run, thread, calls_in_order=in_order)
         self._guard = self._context.guard
@@ -118,6 +127,8 @@ class Runner:
 
     def _commit(self, end: Ending) -> bool:
         database = self._context.database
+        if end.review:
+            end = replace(end, review=opening.checked(self._explainer, self.run, end.review))
         with database.write(self.run.thread_id, flush=False) as tx:
             if run := runs.if_claimed(tx, self.run):
                 ending.commit(tx, run, end, self._connector)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import Future
 
+from hitl.explain.explainer import Explainer
 from hitl.runs.connector import ServedAgent
 from hitl.runs.presence import Presence
 from hitl.runs.ticker import Ticker
@@ -19,8 +20,10 @@ POLL_SECONDS = 0.5
 class SqliteWorker(Worker):
     """Takes up each unfinished run that no living process has."""
 
-    def __init__(self, database: Sqlite, agents: Mapping[str, ServedAgent]) -> None:
-        super().__init__(database, agents)
+    def __init__(
+        self, database: Sqlite, agents: Mapping[str, ServedAgent], explainer: Explainer
+    ) -> None:
+        super().__init__(database, agents, explainer)
         self._presence = Presence(database.path, self.id)
         self._wanted = threading.Event()
         self._ticker = Ticker("Runs", self._look, POLL_SECONDS, self._wanted)

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from hitl import logs
 from hitl.errors import StoreUnavailable
+from hitl.explain.explainer import Explainer
 from hitl.runs import loop, runner
 from hitl.runs.connector import ServedAgent
 from hitl.runs.runner import MOST_CRASHES, Runner
@@ -44,10 +45,13 @@ class Worker(ABC):
     A subclass finds the runs, and calls `_take_up` for each until it is over.
     """
 
-    def __init__(self, database: Database, agents: Mapping[str, ServedAgent]) -> None:
+    def __init__(
+        self, database: Database, agents: Mapping[str, ServedAgent], explainer: Explainer
+    ) -> None:
         self.id = uuid.uuid4().hex
         self._database = database
         self._agents = agents
+        self._explainer = explainer
         self._active: dict[str, _Attempt] = {}  # by the run's id
         self._lock = threading.RLock()  # for `_active` and `_closing`
         self._starting_suspect = threading.Lock()
@@ -106,7 +110,8 @@ class Worker(ABC):
                             runs.release(tx, run, crashes)
                         return _finished(False)
                 run, thread = runs.claim(tx, run, self.id, crashes), threads.get(tx, thread_id)
-            return self._start(Runner(self._database, self._agents[run.agent], thread, run))
+            agent = self._agents[run.agent]
+            return self._start(Runner(self._database, agent, thread, run, self._explainer))
 
     def _stop(self, run_id: str) -> None:
         """Break off this worker's attempt at a run, if it has one."""

@@ -102,8 +102,8 @@ def test_a_huge_argument_leaves_the_other_values_checked(open_desk, big, expecte
 
 
 def test_a_failure_while_explaining_is_a_warning_and_blocks_no_decision(open_desk, monkeypatch):
-    chat = scene(open_desk, "Go", ("get_order", {"order": 7}))
     monkeypatch.setattr(explainer, "effect_of", lambda *args: 1 / 0)
+    chat = scene(open_desk, "Go", ("get_order", {"order": 7}))
     assert (explained(chat).effect, codes(explained(chat))) == ("unknown", ["unchecked"])
     assert chat.decide(approve()) == "idle"
 

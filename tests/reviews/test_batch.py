@@ -71,7 +71,7 @@ def test_a_second_start_does_nothing_and_a_fault_in_one_review_stops_no_other(
     batch = Batch([chat.review.id for chat in chats], "reject")
     decide, go_on, tried = Reviewer.decide, threading.Event(), []
 
-    def held(reviewer, review_id, decisions):
+    def held(reviewer, review_id, decisions, shown):
         tried.append((review_id, i18n.language()))
         go_on.wait(60)
         if review_id == batch.review_ids[1]:

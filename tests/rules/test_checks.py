@@ -122,7 +122,8 @@ def test_the_rules_of_the_docs_come_back_from_the_builder_unchanged(office):
             row.value = FormValue(row.value_schema(shape), row.start_value()).read().value
         assert draft.rule() == rule
     assert phrasing.sentence(rules[0], catalog) == (
-        "“Refund order”, where Amount is above 0 and is below 100, is approved by itself."
+        "“Refund order”, where Amount is above 0 and is below 100, is approved by itself, "
+        "unless it has a warning other than “first time”."
     )
 
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 from langchain.tools import tool
 
 from hitl import NotAllowed, NotFound
+from hitl.domain.findings import WARNINGS
 from hitl.reviews import deadlines
 from hitl.rules.rule import Rule
 from hitl.store import columns, timers
@@ -71,6 +72,7 @@ def some_rule(chance, name):
     when, holds = chance.choice(CONDITIONS[3:] if kind < 2 else CONDITIONS)
     if kind == 2:
         rule = {"decide": "approve", "tool": "pay_out", "when": CONDITIONS[1][0]}
+        rule["despite"] = list(WARNINGS)
         return {"name": name, **rule}, lambda n, args: n == "pay_out" and args["amount"] < 1000
     rule = {"decide": "reject"}
     if kind > 2:

@@ -18,7 +18,7 @@ OURS = {
 def ruling(rules, name, args):
     read = [Rule.read({"name": f"R{i}", **rule}) for i, rule in enumerate(rules)]
     needs = Requirements.of(read, "agent", name, args)
-    return "reject" if needs.rejection else "approve" if needs.approval else "ask"
+    return "reject" if needs.rejection else "approve" if needs.approving else "ask"
 
 
 @pytest.mark.parametrize("amount", ["5", None, True, [], {}, [5, 500], 100, "__import__('os')"])
@@ -75,6 +75,7 @@ def test_a_wrong_rule_is_named(rule, cause):
 
 def test_rules_in_the_file_decide_and_each_change_is_in_the_trail(tmp_path, database, ledger):
     toml = '[[rules]]\nname = "Small"\ntool = "refund"\ndecide = "approve"\nwhen.amount.below = {}'
+    toml += '\ndespite = ["unsourced", "repeated"]'
     for limit, status in [(100, "idle"), (100, "idle"), (50, "waiting")]:
         (tmp_path / "hitl.toml").write_text(toml.format(limit))
         with Desk.open({"agent": agent(calls(REFUND))}, database) as desk:
@@ -101,26 +102,28 @@ def test_a_rule_rejects_and_nobody_can_approve_or_edit_past_it(team, ledger):
 
 def test_a_tool_allowed_for_a_conversation_runs_unasked_until_that_is_taken_back(team, ledger):
     big = ("refund", {"order": 1, "amount": 5000.0})
-    turn = lambda messages: calls(big if messages[-1].text == "Big" else REFUND)  # noqa: E731
+    other = ("refund", {"order": 2077, "amount": 20.0})
+    turn = lambda said: calls({"Big": big, "2077": other}.get(said[-1].text, REFUND))  # noqa: E731
     c = team(agent(turn), {"when": {"amount": {"above": 1000}}, "role": "finance"})
     c.send()
     with pytest.raises(NotAllowed):
         c.desk.auto_accept(c.thread, True, by="ana", tool="refund")
     c.desk.auto_accept(c.thread, True, by="ben", tool="refund")
     assert c.decide(approve()) == "idle"
-    assert c.send() == "idle"
+    assert c.send("2077") == "idle"
     assert c.audit[-1].by == "Allowed for this conversation (switched on by ben)"
     assert c.send("Big") == "waiting"
     c.desk.stop(c.thread, by="ana")
     c.desk.auto_accept(c.thread, False, by="ben", tool="refund")
     assert c.send() == "waiting"
-    assert ledger.calls == [REFUND] * 2
+    assert c.review.actions[0].held is None
+    assert ledger.calls == [REFUND, other]
 
 
 def test_an_admin_sees_what_a_rule_would_have_done_and_what_is_always_approved(team):
     small = ("refund", {"order": 1, "amount": 5.0})
     c = team(agent(calls(small, REFUND, *[("upload", {"name": "a"})] * 10)))
-    c.send()
+    c.send("Orders 1 and 1042")
     c.desk.decide(c.review.id, [reject(), *[approve()] * 11], by="ben")
     effects, tried = c.desk.admin("root").preview(Rule.read({"name": "New", **SMALL}))
     assert ([(e.record.args["amount"], e.differs) for e in effects], tried) == (
@@ -131,11 +134,12 @@ def test_an_admin_sees_what_a_rule_would_have_done_and_what_is_always_approved(t
 
 
 def test_a_tool_allowed_with_a_decision_needs_no_further_review(team, ledger):
-    c = team(agent(calls(REFUND), calls(REFUND)))
-    c.send()
+    other = ("refund", {"order": 2077, "amount": 20.0})
+    c = team(agent(calls(REFUND), calls(other)))
+    c.send("Orders 1042 and 2077")
     c.desk.reviewer("ben").decide(c.review.id, [approve()], allow_tool="refund")
     assert c.wait() == "idle"
-    assert ledger.calls == [REFUND] * 2
+    assert ledger.calls == [REFUND, other]
 
 
 def test_a_refused_decision_allows_no_tool_and_leaves_no_trace(team):

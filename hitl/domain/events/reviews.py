@@ -29,6 +29,13 @@ TEMPLATES = {
     "by_command_line": N_("The command line"),
     "rule_forbids": N_("The rule “{rule}” does not allow it."),
     "deadline_passed": N_("Nobody decided in time."),
+    # Why an action waits for a person, although a rule or a grant covers it.
+    "held_for_warning": N_(
+        "{sentence} does not apply to an action with such a warning, so a person must decide."
+    ),
+    "held_in_a_row": N_(
+        "This needs a person, because at most {most} actions in a row are decided automatically."
+    ),
     # Descriptions of actions that the desk itself asks about.
     "breakpoint": N_("Approve lets this step run. Reject ends the turn."),
     "uncertain_call": N_(

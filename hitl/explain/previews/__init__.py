@@ -84,6 +84,18 @@ def previews(
     return [action.preview(key, found) for key, found in action.kinds().items()]
 
 
+def changes_a_file(name: str, args: Mapping[str, Any], kind: Kind | None) -> bool:
+    """Return whether the action has a file's preview. This parses nothing."""
+    return kind in (None, "file") and file_changes.is_change(name, args, kind == "file")
+
+
+def has_any(
+    name: str, args: Mapping[str, Any], schema: Mapping[str, Any] | None, kind: Kind | None
+) -> bool:
+    """Return whether an argument has a preview of its own. This parses nothing."""
+    return kind != "none" and bool(_Action(name, args, schema or {}, kind).kinds())
+
+
 @dataclass(frozen=True)
 class _Action:
     name: str
@@ -249,6 +261,10 @@ def _failed(path: tuple[str, ...], kind: str, error: Exception) -> Preview:
 
 
 def _missing(path: tuple[str, ...], kind: str, reason: str) -> Preview:
+    if kind in ("message", "html"):  # its links were not checked
+        return Preview(
+            path=path, summary=reason, warnings=(ActionWarning("unreadable", path, reason),)
+        )
     if kind not in ("sql", "shell"):
         return Preview(path=path, summary=reason)
     summary = _("{reason} What it does is unknown.", reason=reason)

@@ -103,6 +103,11 @@ def preview(
     )
 
 
+def is_change(name: str, args: Mapping[str, Any], certain: bool) -> bool:
+    """Return whether the call edits or writes a file."""
+    return _change(name, args, certain) is not None
+
+
 def _change(name: str, args: Mapping[str, Any], certain: bool = False) -> _Change | None:
     if not (file := first_text(args, _FILE)):
         return None

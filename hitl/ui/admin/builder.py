@@ -9,6 +9,7 @@ import streamlit as st
 from hitl import fields
 from hitl.accounts.admin import Admin
 from hitl.accounts.rule_reports import RuleReport
+from hitl.domain.findings import MILD, WARNINGS
 from hitl.errors import DeskError
 from hitl.fields.shape import Shape
 from hitl.i18n import N_, _, language
@@ -139,6 +140,8 @@ def _draw_effect(draft: RuleDraft, known_roles: list[str]) -> None:
     _choose(draft, "decide", _("Effect"), effects)
     if keys["decide"] == "reject":
         _text(draft, "reason", _("Reason for rejecting"), help=_("The agent is told this."))
+    if keys["decide"] == "approve":
+        _choose_warnings(draft)
     if keys["decide"]:
         return
 
@@ -165,6 +168,19 @@ def _draw_effect(draft: RuleDraft, known_roles: list[str]) -> None:
         choose_time("escalate_after", _("Pass on after"))
     with right:
         _choose(draft, "escalate_to", _("Pass on to role"), {None: _("Nobody"), **roles})
+
+
+def _choose_warnings(draft: RuleDraft) -> None:
+    codes = {_(name): code for code, name in WARNINGS.items()}
+    picked = st.multiselect(
+        _("Even with these warnings"),
+        list(codes),
+        [_(WARNINGS[code]) for code in draft.keys.get("despite", MILD)],
+        key=f"{draft.id}-despite-{language()}",
+        help=_("An action with any other warning goes to a person."),
+        placeholder=_("None"),
+    )
+    draft.keys["despite"] = [codes[name] for name in picked]
 
 
 def _draw_reading(admin: Admin, draft: RuleDraft, catalog: Catalog) -> tuple[Rule | None, bool]:

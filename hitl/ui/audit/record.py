@@ -6,6 +6,7 @@ import streamlit as st
 
 from hitl import fields
 from hitl.domain import limits
+from hitl.domain.findings import WARNINGS
 from hitl.domain.records import Step
 from hitl.domain.review import StoredAction
 from hitl.domain.values import Schema
@@ -23,16 +24,6 @@ _STEPS = {
     "reject": N_("{name} rejected this {when}"),
     "respond": N_("{name} answered this {when}"),
 }
-_WARNINGS = {
-    "every_row": N_("it affects every row"),
-    "first_time": N_("first time"),
-    "link_mismatch": N_("a misleading link"),
-    "repeated": N_("a repeat"),
-    "runs_download": N_("it runs a download"),
-    "unchecked": N_("not fully checked"),
-    "unsourced": N_("a value that nobody mentioned"),
-    "unusual": N_("an unusual value"),
-}
 
 
 def draw(record: Record, action: StoredAction | None) -> None:
@@ -45,9 +36,11 @@ def draw(record: Record, action: StoredAction | None) -> None:
         _draw_steps(record, shown.schema)
         if record.warnings:
             names = wording.listed(
-                _(_WARNINGS.get(code, code.replace("_", " "))) for code in record.warnings
+                _(WARNINGS.get(code, code.replace("_", " "))) for code in record.warnings
             )
-            text.write(_("Warnings shown: {names}", names=names), "quiet")
+            unseen = record.identity == "rule"
+            label = _("Warnings: {names}") if unseen else _("Warnings shown: {names}")
+            text.write(label.format(names=names), "quiet")
         if record.identity == "self-declared":
             text.write(_("The name is self-declared."), "quiet")
         if action:

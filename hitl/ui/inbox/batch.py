@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import streamlit as st
 
 from hitl import fields
+from hitl.explain.explanation import codes_of
 from hitl.i18n import N_, _
 from hitl.queries.inbox import Row
 from hitl.reviews.batch import MOST, Batch, Kind, Result, obstacle
@@ -114,7 +115,9 @@ def _check_some(shown: _Offer) -> bool:
         if row.review.id not in shown.warnings:
             if time.monotonic() > end:
                 return False
-            shown.warnings[row.review.id] = rows.warnings(row)
+            found = visitor.view().warnings(row.review)
+            shown.batch.shown[row.review.id] = list(map(codes_of, found))
+            shown.warnings[row.review.id] = rows.warnings(row, found)
     return True
 
 

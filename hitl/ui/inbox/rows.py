@@ -8,9 +8,9 @@ from hitl import i18n
 from hitl.domain import events
 from hitl.domain.review import StoredAction
 from hitl.i18n import _
+from hitl.queries import ActionWarning
 from hitl.queries.inbox import Row, one_line, telling_values
 from hitl.ui import wording
-from hitl.ui.app import visitor
 from hitl.ui.server import desk
 from hitl.ui.text import Span
 
@@ -46,10 +46,10 @@ def origin(row: Row) -> str:
     return " · ".join(facts)
 
 
-def warnings(row: Row) -> list[str]:
-    """Return all that the review's cards would warn of. This reads its whole conversation."""
+def warnings(row: Row, of_actions: list[list[ActionWarning]]) -> list[str]:
+    """Return all that the review's cards would warn of, given the warnings of each action."""
     found = []
-    for action, explained in zip(row.actions, visitor.view().warnings(row.review), strict=True):
+    for action, explained in zip(row.actions, of_actions, strict=True):
         found += [warning.text for warning in explained]
         if action.kind == "uncertain":
             found.append(_("This may already have happened"))

@@ -153,7 +153,9 @@ def _warnings(listed: list[Row]) -> dict[str, list[str]]:
     key = f"inbox-warnings-{i18n.language()}"
     kept: dict[str, list[str]] = st.session_state.get(key, {})
     found = {
-        row.review.id: kept[row.review.id] if row.review.id in kept else rows.warnings(row)
+        row.review.id: kept[row.review.id]
+        if row.review.id in kept
+        else rows.warnings(row, visitor.view().warnings(row.review))
         for row in listed
     }
     st.session_state[key] = found

@@ -11,6 +11,7 @@ import streamlit as st
 from hitl.desk import Desk
 from hitl.domain import events, limits
 from hitl.domain.review import StoredReview
+from hitl.explain.explanation import codes_of
 from hitl.i18n import _
 from hitl.queries import Explanation
 from hitl.reviews.draft import Card, ReviewCards
@@ -96,7 +97,7 @@ def _draw_open(state: ReviewState, review: StoredReview) -> None:
             _draw_too_many(state)
         else:
             for card, explanation in _explained(state):
-                card.warned = bool(explanation.warnings)
+                card.show(codes_of(explanation.warnings))
                 with st.container(border=True, key=key(card, "hitl-card")):
                     proposal.draw(card, explanation, state.cards.is_editable(card))
                     controls.draw(state, card)

@@ -8,6 +8,7 @@ import streamlit as st
 from hitl import fields
 from hitl.domain import limits
 from hitl.domain.review import StoredReview
+from hitl.explain.explanation import codes_of
 from hitl.i18n import N_, _, ngettext
 from hitl.queries import Eligibility
 from hitl.reviews.draft import WHICH_VERSION, Card
@@ -134,7 +135,9 @@ def _ask_which_version(state: ReviewState, card: Card) -> None:
     text.write(_("You changed this. Which version should run?"), "strong")
     draw_changes(card.changes())
     # The warnings at the top of the card are those of the changed version.
-    if warnings := state.view.warnings(card.review)[card.position]:
+    warnings = state.view.warnings(card.review)[card.position]
+    card.shown_for_original = codes_of(warnings)
+    if warnings:
         text.write(_("About the original:"), "quiet")
         draw_warnings(warnings)
     changes = in_order(
@@ -235,7 +238,10 @@ def draw_footer(state: ReviewState) -> None:
             st.button(_("Stop the assistant"), help=tip, **stop)
     if tool := cards.allowable_tool:
         label = _("Allow “{action}” for this conversation", action=wording.title(tool))
-        tip = _("If you approve, later calls here run without asking. The sidebar takes it back.")
+        tip = _(
+            "If you approve, later calls here run without asking, unless they have a warning. "
+            "The sidebar takes it back."
+        )
         st.checkbox(text.label(label), key=state.allow_tool_key, help=tip)
     if state.error:
         text.write(state.error, "problem")

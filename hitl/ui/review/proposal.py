@@ -30,6 +30,8 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
         _draw_heading(card, explanation.title)
     with st.container(gap="xsmall", key=key(card, "hitl-explanation")):
         draw_warnings(explanation.warnings)
+        if action.held and not card.review.rehearsal:
+            text.write(events.show(action.held), "quiet")
         if not is_shown_as_text(action):  # a plan or a delivery is drawn whole below
             draw_effect(explanation)
             draw_previews(explanation.previews)

@@ -156,7 +156,8 @@ class ReviewState:
                 )
             return
         reviewer, tool = self.desk.reviewer(self.by()), self.cards.tool_to_allow
-        if self._send(lambda: reviewer.decide(review.id, decisions, allow_tool=tool)):
+        shown = self.cards.shown()
+        if self._send(lambda: reviewer.decide(review.id, decisions, allow_tool=tool, shown=shown)):
             for card in self.cards.cards:
                 card.draft.choice = None  # the review stays open if it needs another person
             with suppress(TimeoutError):
@@ -165,7 +166,8 @@ class ReviewState:
     def stop(self) -> None:
         """Reject every action, and end the turn."""
         review, by = self.cards.review, self.by()
-        self._send(lambda: self.desk.stop(review.thread_id, by=by, review_id=review.id))
+        shown = self.cards.shown()
+        self._send(lambda: self.desk.reviewer(by).stop(review.thread_id, review.id, shown))
 
     def _is_current(self) -> bool:
         """Read the widgets, and return whether the screen showed the person's latest draft."""

@@ -38,9 +38,9 @@ class StepList:
 
     def unreadable(self) -> None:
         """Add a part of the command that could not be parsed with certainty."""
-        self.add(
-            "unknown", _("Part of this command could not be understood. Its effect is unknown.")
-        )
+        text = _("Part of this command could not be understood. Its effect is unknown.")
+        self.add("unknown", text)
+        self.warnings[text] = "unreadable"
 
     def save(self, files: list[Word], append: bool = False) -> None:
         """Add the writing of each file, unless it only stands for the screen or for nowhere."""

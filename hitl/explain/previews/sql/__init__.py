@@ -44,6 +44,8 @@ def preview(text: str, path: Path) -> StepsPreview:
             known = [step for step in part.steps if step.effect != "unknown"]
             whole.steps += [step for step in known if step not in whole.steps]
             whole.warnings |= part.warnings
+    if (unread := not_understood()) in whole.steps:
+        whole.warnings[unread.text] = "unreadable"
     return steps_preview("sql", path, whole.steps, whole.warnings)
 
 
