@@ -1,12 +1,15 @@
-"""Made the files in `desk/` and `surface.json`, by using the release, commit d0d9150.
+"""Made the files in `format2/`, by using that release, commit 708a2f0.
 
 They are frozen: when a test here fails, mend the product. To add a case, run this again with a
-checkout of that commit, PostgreSQL, Chromium and the `time-machine` package:
+checkout of that commit in which `scripts/test` has run, PostgreSQL, Chromium and `time-machine`:
 
     PYTHONPATH=CHECKOUT python tests/release/make.py
+
+That checkout's own copy of this script made the files in `format1/`, with commit d0d9150.
 """
 
 import json
+import lzma
 import os
 import re
 import shutil
@@ -17,22 +20,25 @@ import sys
 import tempfile
 from contextlib import chdir, closing
 from pathlib import Path
+from unittest import mock
 
 import observing
-import surface
 import time_machine
-from hitl.runtime.worker import Worker
+from observing import DESK, Chat
 
-from hitl import Desk, settings
+from hitl import Desk
 from hitl.audit.verify import verify
-from hitl.lab.export import FORMATS
-from tests.kit import Chat, approve, edit, reject, respond, until
+from hitl.lab.scenarios.collection import Collection
+from hitl.store import tables
+from tests.kit import approve, edit, reject, respond, until
 
-HERE = Path(__file__).resolve().parent
-DESK = HERE / "desk"
-AGENTS = [str(DESK / "langgraph.json"), "office", "research"]
+OUT = observing.HERE / "format2"
+MORE = [
+    *("added", "added_node", "approved_inside", "again", "again_per_call", "again_held"),
+    *("queued_held", "drafted", "memory"),
+]
+AGENTS = [str(DESK / "langgraph.json"), *map(observing.spec, MORE), "office", "research"]
 PEOPLE = {"ben": ["reviewer"], "cy": ["finance"], "dee": ["finance"], "eve": ["auditor"]}
-SHOWN = ["decisions", "rules", "trouble", "withdrawn", "chinese"]
 NOTES = Path("notes.json")
 
 
@@ -47,14 +53,15 @@ def refunds(*orders, amount=80.0):
 class Session:
     """One life of the desk's process. Its notes pass to the next."""
 
-    def __init__(self, database):
-        self.desk = Desk.open(AGENTS, database)
+    def __init__(self, database, review=None):
+        agents = AGENTS if review else [*AGENTS, os.environ["REMOTE"]]
+        self.desk = Desk.open(agents, database, review=review)
         self.notes = json.loads(NOTES.read_text()) if NOTES.exists() else {"threads": {}}
 
-    def begin(self, name, agent, message, status="waiting"):
-        chat = Chat(self.desk, agent=agent)
+    def begin(self, name, agent, message, status="waiting", **options):
+        chat = Chat(self.desk, self.desk.start(agent, by="ana", **options))
         self.notes["threads"][name] = chat.thread
-        assert chat.send(message) == status, chat.transcript
+        assert chat.send(message) == status, chat.last
         return chat
 
     def chat(self, name):
@@ -70,9 +77,9 @@ class Session:
 
 
 def first(database):
-    """Finish some conversations, leave others waiting, and die in the middle of a call."""
-    session = Session(database)
-    desk, begin, admin = session.desk, session.begin, session.desk.admin(None)
+    """Add the people, and open the reviews that `--review` adds and the one that gets a draft."""
+    session = Session(database, review=["refund"])
+    begin, admin = session.begin, session.desk.admin(None)
     admin.add("ana", observing.PASSWORD, None)
     for name, roles in PEOPLE.items():
         admin.add(name, None, roles)
@@ -80,12 +87,52 @@ def first(database):
     session.notes["tokens"] = {name: admin.token(name) for name in ("ana", "dee", "gone")}
     admin.set_disabled("gone", True)
 
+    begin("drafted", "drafted", refunds(91))
+    begin("added", "added", refunds(81, 82) + "\n" + call("note", text="seen"))
+    assert begin("added_node", "added_node", refunds(83, 84)).decide(approve()) == "waiting"
+    session.die()
+
+
+def type_a_draft(database):
+    """Change an amount on a card, and leave without submitting it."""
+    from playwright.sync_api import sync_playwright
+
+    from hitl.store import open_database
+    from tests.browser import chromium
+    from tests.browser.tab import Tab
+    from tests.server import Server
+
+    thread = json.loads(NOTES.read_text())["threads"]["drafted"]
+    env = {"HITL_DATABASE": database, "PYTHONPATH": os.environ["PYTHONPATH"]}
+    with (
+        Server(Path.cwd(), observing.spec("drafted"), **env) as server,
+        sync_playwright() as playwright,
+        closing(open_database(database)) as opened,
+    ):
+        context = chromium.launch(playwright).new_context()
+        observing.sign_in(context, server.url)
+        tab = Tab(context.new_page()).open(f"{server.url}/?thread={thread}")
+        tab.ready()
+        tab.field("Amount").fill("40.25")
+
+        def is_stored():
+            with opened.read() as tx:
+                return "40.25" in str(tx.execute(tables.drafts.select()).all())
+
+        until(is_stored)
+
+
+def second(database):
+    """Finish some conversations, leave others waiting, and die in the middle of a call."""
+    session = Session(database)
+    desk, begin = session.desk, session.begin
+
     chat = begin("decisions", "batched", refunds(1, 2, 3, 4))
     review = chat.review
     chat.decide(
         approve(), edit("refund", order=2, amount=60.5), reject("Too late"), respond("Paid")
     )
-    (DESK / "scenario.yaml").write_text(FORMATS["yaml"](desk.lab("ana").timeline(chat.thread)))
+    Collection(desk, "ana").keep(chat.thread)
     session.notes["threads"]["branch"] = desk.lab("ana").branch(review.id).thread_id
     chat.send(call("log_in", user="ana", password="tulip-4471"))
     chat.decide(approve())
@@ -125,84 +172,93 @@ def first(database):
     begin("subagent", "delegating", call("task", subagent_type="clerk", description=refunds(51)))
     begin("node_asks", "node_asks", refunds(61, 62)).decide(approve())
     begin("queued", "queued", refunds(71, 72, 73))
+    begin("queued_held", "queued_held", refunds(74, 75, 76))
+    begin("approved_inside", "approved_inside", call("book", guest="Lee")).decide(approve())
+    for agent in ("again", "again_per_call", "again_held"):
+        chat = begin(agent, agent, refunds(85) + "\nthen\n" + refunds(85))
+        assert chat.decide(reject("Not yet")) == "waiting"
+    facts = [call("remember", key="tea", text="green"), call("remember", key="茶", text="绿")]
+    begin("memory", "memory", "\n".join(facts), "idle", context={"site": "south"})
+    assert begin("remote", "refunds", "901 902+903").decide(approve()) == "waiting"
     session.start_transfer(begin("uncertain", "batched", call("transfer", amount=100)), 100)
     session.die()
 
 
-def second(database):
+def third(database):
     """Find the uncertain call, withdraw a review, and die in a call that nobody recovers."""
     os.environ["QUESTION"] = "Which size?"
     session = Session(database)
-    assert session.desk.wait(session.chat("uncertain").thread, 180) == "waiting"
+    assert session.chat("uncertain").wait() == "waiting"
     assert session.chat("withdrawn").decide(respond("Red")) == "waiting"
     session.chat("withdrawn").decide(respond("Large"))
     session.start_transfer(session.begin("killed", "killed", call("transfer", amount=200)), 200)
     session.die()
 
 
-def third(database):
-    """Decide a review while no worker runs, and note what the desk says of every thread."""
-    Worker.begin = lambda self, chores: None
+def fourth(database):
+    """Decide two reviews while no worker runs, and note what the desk says of every thread."""
+    Desk._start_worker = mock.Mock()
     session = Session(database)
     desk, notes = session.desk, session.notes
     decisions = [reject(), approve(), edit("refund", order=73, amount=7.5)]
     desk.decide(session.chat("queued").review.id, decisions, by="ben")
+    decisions = [reject(), approve(), edit("refund", order=76, amount=7.5)]
+    desk.decide(session.chat("queued_held").review.id, decisions, by="ben")
+    notes["remote"] = os.environ["REMOTE"].removeprefix("ag-ui+")
     notes["seen"] = {
-        name: observing.thread(desk, thread)
+        name: observing.thread(desk, thread, 2)
         for name, thread in notes["threads"].items()
-        if name not in ("killed", "queued")
+        if name not in ("killed", "queued", "queued_held")
     }
+    assert notes["seen"]["remote"]["pending"]
     with desk._database.read() as tx:
         notes["head"] = verify(tx).head
     session.die()
 
 
 def use(database):
-    shutil.copy(DESK / "hitl.toml", ".")
-    env = {**os.environ, "TEST_LEDGER": str(Path.cwd()), "TRANSFER_SECONDS": "600"}
-    for life in ("first", "second", "third"):
-        ended = subprocess.run([sys.executable, __file__, life, database], env=env)
-        assert ended.returncode == -signal.SIGKILL
+    from tests.remote import servers
+
+    # The remote agent's orders are text, which would fall under the rules' short deadlines.
+    rules = (DESK / "hitl.toml").read_text()
+    Path("hitl.toml").write_text(
+        rules.replace('tool = "refund"', 'agent = "batched"\ntool = "refund"')
+    )
+    with servers.ag_ui_agent(Path("remote").resolve()) as remote:
+        env = {"TEST_LEDGER": str(Path.cwd()), "TRANSFER_SECONDS": "600", "REMOTE": remote.spec}
+        for life in ("first", "second", "third", "fourth"):
+            ended = subprocess.run([sys.executable, __file__, life, database], env=os.environ | env)
+            assert ended.returncode == -signal.SIGKILL
+            if life == "first":
+                type_a_draft(database)
     return json.loads(NOTES.read_text())
 
 
-def save(path, value):
-    path.write_text(json.dumps(value, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+def save(kind, notes, dump):
+    text = json.dumps(notes, indent=1, ensure_ascii=False) + "\n"
+    (OUT / f"{kind}.json").write_text(text, encoding="utf-8")
+    (OUT / f"{kind}.sql.xz").write_bytes(lzma.compress(dump.encode()))
 
 
 def on_sqlite():
-    from playwright.sync_api import sync_playwright
-
-    from tests.browser import chromium
-    from tests.server import Server
-
     notes = use("desk.db")
     with closing(sqlite3.connect("desk.db")) as connection:
-        (DESK / "sqlite.sql").write_text("\n".join(connection.iterdump()) + "\n", encoding="utf-8")
-    save(DESK / "sqlite.json", notes)
-    threads = {name: notes["threads"][name] for name in SHOWN}
-    env = {"HITL_DATABASE": "desk.db", "TEST_LEDGER": Path.cwd()}
-    with Server(Path.cwd(), *AGENTS, **env) as server, sync_playwright() as playwright:
-        browser = chromium.launch(playwright)
-        shown = {to: observing.pages(browser, server.url, to, threads) for to in observing.LOCALES}
-    save(DESK / "pages.json", shown)
+        save("sqlite", notes, "\n".join(connection.iterdump()) + "\n")
+    shutil.rmtree(OUT / "scenarios", ignore_errors=True)
+    shutil.copytree(".hitl/scenarios", OUT / "scenarios")
 
 
 def on_postgresql():
     from tests.postgres import PostgresServer, programs
 
     with PostgresServer() as server:
-        save(DESK / "postgresql.json", use(url := server.new_database()))
+        notes = use(url := server.new_database())
         pg_dump = (programs() / "pg_ctl").resolve().with_name("pg_dump")
         command = [pg_dump, "--inserts", "--no-owner", "--no-privileges", url]
         dump = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     # Comments, psql's own commands and the time-outs differ between versions of PostgreSQL.
     dump = re.sub(r"(?m)^(--( .*)?|\\(un)?restrict .*|SET \w+_timeout .*)\n", "", dump)
-    (DESK / "postgresql.sql").write_text(dump, encoding="utf-8")
-
-
-def record_surface():
-    save(HERE / "surface.json", {"parts": surface.describe(), "settings": settings._NAMES})
+    save("postgresql", notes, dump)
 
 
 if __name__ == "__main__":
@@ -211,6 +267,6 @@ if __name__ == "__main__":
         time_machine.travel(1_740_000_000 + 3600 * len(list(Path().glob("life-*")))).start()
         Path(f"life-{sys.argv[1]}").touch()
         globals()[sys.argv[1]](sys.argv[2])
-    for step in sys.argv[1:] or ["record_surface", "on_sqlite", "on_postgresql"]:
+    for step in sys.argv[1:] or ["on_sqlite", "on_postgresql"]:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             globals()[step]()

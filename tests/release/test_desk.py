@@ -1,6 +1,7 @@
-"""A desk that the release used opens whole, and each of its reviews can be finished."""
+"""A desk that a release used opens whole, and each of its reviews can be finished."""
 
 import json
+import lzma
 import shutil
 import sqlite3
 from contextlib import ExitStack, closing
@@ -9,35 +10,38 @@ from pathlib import Path
 import psycopg
 import pytest
 import requests
+from playwright.sync_api import expect
 
 from hitl import AlreadyDecided, Desk, DeskError, InvalidDecision, NotAllowed
-from hitl.cli import main
 from tests.browser.conftest import browser  # noqa: F401
-from tests.kit import Chat, approve, edit, reject, respond
+from tests.browser.tab import Tab
+from tests.kit import approve, edit, reject, respond
 from tests.release import observing
+from tests.release.observing import DESK, HERE, Chat, command, spec
 from tests.server import Server
 
-DESK = Path(__file__).with_name("desk")
 PROJECT = str(DESK / "langgraph.json")
-
-
-def read(name):
-    return (DESK / name).read_text(encoding="utf-8")
+since_format_2 = pytest.mark.parametrize("format", [2])
 
 
 class Released:
-    """A fresh copy of the released desk, with the notes that were made with it."""
+    """A fresh copy of a released desk, with the notes that were made with it."""
 
-    def __init__(self, kind, request, stack):
-        self.notes, self._stack = json.loads(read(f"{kind}.json")), stack
+    def __init__(self, format, kind, request, stack):
+        self.folder, self._stack = HERE / f"format{format}", stack
+        self.notes = json.loads((self.folder / f"{kind}.json").read_bytes())
+        dump = lzma.decompress((self.folder / f"{kind}.sql.xz").read_bytes()).decode()
+        if "ag_ui_agent" in request.fixturenames:  # which listens on another port today
+            url = request.getfixturevalue("ag_ui_agent").url
+            dump = dump.replace(self.notes["remote"], f"{url}/refunds")
         if kind == "sqlite":
             self.database = "desk.db"
             with closing(sqlite3.connect(self.database)) as connection:
-                connection.executescript(read("sqlite.sql"))
+                connection.executescript(dump)
         else:
             self.database = request.getfixturevalue("postgres").new_database()
             with psycopg.connect(self.database) as connection:
-                connection.execute(read("postgresql.sql"))
+                connection.execute(dump)
                 # The killed workers died long ago, whatever this machine's clock says.
                 connection.execute(
                     "UPDATE public.procrastinate_workers SET last_heartbeat = '2025-01-01'"
@@ -45,41 +49,46 @@ class Released:
 
     def open(self, agent):
         """Serve one agent, so that only its unfinished runs go on."""
-        agents = (
-            [agent] if agent in ("office", "research") else {agent: f"{DESK}/agents.py:{agent}"}
-        )
-        return self._stack.enter_context(Desk.open(agents, self.database))
+        is_named = agent in ("office", "research") or ":" in agent
+        agents = [agent] if is_named else {agent: spec(agent)}
+        review = ["refund"] if agent.startswith("added") else None
+        return self._stack.enter_context(Desk.open(agents, self.database, review=review))
 
     def chat(self, name, agent):
         return Chat(self.open(agent), self.notes["threads"][name])
 
     def verifies(self):
-        command = ["audit", "verify", "--head", self.notes["head"], "--database", self.database]
-        return main(command) == 0
+        head = self.notes["head"]
+        return command("audit", "verify", "--head", head, "--database", self.database) == 0
 
 
 def effects():
     return Path("effects").read_text("utf-8").splitlines() if Path("effects").exists() else []
 
 
+@pytest.fixture(params=[1, 2], ids="format{}".format)
+def format(request):
+    return request.param
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
-def released(request):
+def released(format, request):
     """Whatever a test does, the chain must still verify and hold its old head."""
     with ExitStack() as stack:
-        yield (copy := Released(request.param, request, stack))
+        yield (copy := Released(format, request.param, request, stack))
     assert copy.verifies()
 
 
-def test_every_thread_reads_as_it_did(released):
+def test_every_thread_reads_as_it_did(released, format):
     assert released.verifies()
     desk = released.open("batched")
     for name, seen in released.notes["seen"].items():
-        assert observing.thread(desk, released.notes["threads"][name]) == seen, name
+        assert observing.thread(desk, released.notes["threads"][name], format) == seen, name
     assert effects() == []
 
 
-def test_a_changed_record_does_not_verify(request):
-    copy = Released("sqlite", request, None)
+def test_a_changed_record_does_not_verify(format, request):
+    copy = Released(format, "sqlite", request, None)
     with closing(sqlite3.connect(copy.database)) as connection, connection:
         connection.execute("UPDATE hitl_records SET args = '{}' WHERE id = 1")
     assert not copy.verifies()
@@ -120,12 +129,32 @@ WAITING = [
     ("uncertain", "batched", [respond("It arrived")], [], [DONE, NOT_RUN]),
     ("uncertain", "batched", [reject()], [], ["unknown", NOT_RUN]),
 ]
+WAITING_SINCE_FORMAT_2 = [
+    ("added", "added", [approve(), reject()], ["refund 81 80.0"], [DONE, NOT_RUN]),
+    (
+        *("added", "added", [respond("Paid"), edit("refund", order=82, amount=7.5)]),
+        *(["refund 82 7.5"], [NOT_RUN, DONE]),
+    ),
+    ("added_node", "added_node", [approve()], ["refund 84 80.0"], [DONE, DONE]),
+    ("added_node", "added_node", [reject()], [], [DONE, NOT_RUN]),
+    *[
+        case
+        for name in ("again", "again_per_call", "again_held")
+        for case in [
+            (name, name, [approve()], ["refund 85 80.0"], [NOT_RUN, DONE]),
+            (name, name, [reject()], [], [NOT_RUN, NOT_RUN]),
+        ]
+    ],
+]
+CASES = [(1, *case) for case in WAITING] + [(2, *case) for case in WAITING + WAITING_SINCE_FORMAT_2]
 
 
 @pytest.mark.parametrize(
-    ("name", "agent", "decisions", "expected", "outcomes"),
-    WAITING,
-    ids=["-".join([case[0], *(decision["type"] for decision in case[2])]) for case in WAITING],
+    ("format", "name", "agent", "decisions", "expected", "outcomes"),
+    CASES,
+    ids=[
+        "-".join([f"format{c[0]}", c[1], *(decision["type"] for decision in c[3])]) for c in CASES
+    ],
 )
 def test_a_waiting_review_is_finished(released, name, agent, decisions, expected, outcomes):
     chat = released.chat(name, agent)
@@ -135,7 +164,7 @@ def test_a_waiting_review_is_finished(released, name, agent, decisions, expected
     held_up = ["note seen"] if name == "batched" else []
     assert (sorted(effects()), chat.outcomes) == (held_up + expected, outcomes)
     assert chat.last.startswith("Results")
-    assert "daisy-9902" not in repr([chat.transcript, chat.audit])
+    assert "daisy-9902" not in repr([chat.desk.transcript(chat.thread), chat.audit])
     with pytest.raises(AlreadyDecided, match="ben"):
         chat.desk.decide(review.id, decisions, by="ana")
     assert chat.send("Thanks") == "idle"
@@ -147,6 +176,40 @@ def test_a_decided_review_whose_run_was_queued_is_carried_out(released):
     assert chat.wait() == "idle"
     assert chat.outcomes == [NOT_RUN, DONE, DONE]
     assert sorted(effects()) == ["refund 72 80.0", "refund 73 7.5"]
+
+
+@since_format_2
+def test_a_decided_breakpoint_whose_run_was_queued_is_carried_out(released):
+    chat = released.chat("queued_held", "queued_held")
+    assert chat.wait() == "idle"
+    assert chat.outcomes == [NOT_RUN, DONE, DONE]
+    assert sorted(effects()) == ["refund 75 80.0", "refund 76 7.5"]
+
+
+@since_format_2
+def test_an_approved_tool_that_asks_from_inside_gets_its_answers(released):
+    chat = released.chat("approved_inside", "approved_inside")
+    assert chat.decide(respond("Monday")) == "waiting"
+    assert chat.decide(respond("12:30")) == "idle"
+    assert (effects(), chat.outcomes) == (["book Lee Monday 12:30"], [DONE] * 3)
+
+
+@since_format_2
+def test_the_store_and_a_threads_context_are_kept(released):
+    chat = released.chat("memory", "memory")
+    assert chat.send("recall {}") == "idle"
+    assert chat.last == "Results | tea=green, 茶=绿"
+
+
+@pytest.mark.slow
+@since_format_2
+def test_a_remote_review_is_finished(ag_ui_agent, released):
+    earlier = len(ag_ui_agent.calls)
+    chat = released.chat("remote", ag_ui_agent.spec)
+    assert chat.decide(reject("Too late"), approve()) == "idle"
+    refunded = [args["order"] for name, args in ag_ui_agent.calls[earlier:] if name == "refund"]
+    assert (refunded, chat.outcomes) == (["903"], [DONE, NOT_RUN, DONE])
+    assert "Refunded 80.0 on 901 | Too late | Refunded 80.0 on 903" in chat.last
 
 
 def test_a_call_in_which_the_release_was_killed_is_put_to_a_person(released):
@@ -173,7 +236,8 @@ def test_a_half_approved_review_needs_one_more_person_with_the_role(released):
 
 def test_a_failed_run_goes_on_without_repeating_its_call(released):
     chat = released.chat("trouble", "batched")
-    assert chat.retry() == "idle"
+    chat.desk.retry(chat.thread, by="ana")
+    assert chat.wait() == "idle"
     assert effects() == []
     assert chat.outcomes == [NOT_RUN, "failed"]
 
@@ -209,7 +273,7 @@ def test_rules_and_allowed_tools_stay_in_force(released, with_file):
     chat = released.chat("rules", "batched")
     assert chat.send('refund {"order": 8, "amount": 80.0}') == "idle"
     assert chat.send('refund {"order": 666, "amount": 80.0}') == "idle"
-    other = Chat(chat.desk, agent="batched")
+    other = Chat(chat.desk, chat.desk.start("batched", by="ana"))
     assert other.send('refund {"order": 9, "amount": 4.5}') == "idle"
     assert other.send('refund {"order": 9, "amount": 5.0}') == "waiting"
     assert effects() == ["refund 8 80.0", "refund 9 4.5"]
@@ -221,7 +285,7 @@ def test_rules_and_allowed_tools_stay_in_force(released, with_file):
 def test_the_rules_file_sets_up_a_new_desk():
     shutil.copy(DESK / "hitl.toml", ".")
     with Desk.open([PROJECT]) as desk:
-        chat = Chat(desk, agent="batched")
+        chat = Chat(desk, desk.start("batched", by="ana"))
         assert chat.send('refund {"order": 1, "amount": 2.0}') == "idle"
         assert chat.send('refund {"order": 13, "amount": 2.0}\nlog_in {}') == "waiting"
         with pytest.raises((InvalidDecision, NotAllowed), match="Closed orders"):
@@ -229,15 +293,15 @@ def test_the_rules_file_sets_up_a_new_desk():
     assert effects() == ["refund 1 2.0"]
 
 
-def test_the_saved_scenario_still_passes():
-    shutil.copy(DESK / "scenario.yaml", ".")
-    assert main(["replay", "scenario.yaml", "--agent", PROJECT]) == 0
+def test_the_saved_scenario_still_passes(format):
+    [scenario] = (HERE / f"format{format}").rglob("*.yaml")
+    assert command("replay", str(scenario), "--agent", PROJECT) == 0
     assert effects() == []
 
 
 @pytest.mark.slow
 def test_passwords_tokens_and_stored_sentences_work_on_a_server(request, tmp_path, browser):  # noqa: F811
-    notes = Released("sqlite", request, None).notes
+    notes = Released(1, "sqlite", request, None).notes
     with Server(tmp_path, PROJECT, "office", HITL_DATABASE="desk.db") as server:
 
         def api(by, path, body=None):
@@ -247,7 +311,7 @@ def test_passwords_tokens_and_stored_sentences_work_on_a_server(request, tmp_pat
                 method, f"{server.url}/api/v1{path}", json=body, headers=headers
             )
 
-        for language, pages in json.loads(read("pages.json")).items():
+        for language, pages in json.loads((HERE / "format1/pages.json").read_bytes()).items():
             threads = {name: notes["threads"][name] for name in pages}
             shown = observing.pages(browser, server.url, language, threads)
             for name, lines in pages.items():
@@ -260,3 +324,25 @@ def test_passwords_tokens_and_stored_sentences_work_on_a_server(request, tmp_pat
         assert decided.json()["settled"]
         assert api("ana", f"/threads/{review['thread_id']}?wait=60").json()["status"] == "idle"
     assert "pay 1200 for dee" in effects()
+
+
+@pytest.mark.slow
+@since_format_2
+def test_a_draft_a_kept_scenario_and_a_token_work_on_a_server(released, tmp_path, browser):  # noqa: F811
+    shutil.copytree(released.folder / "scenarios", ".hitl/scenarios")
+    thread, token = released.notes["threads"]["drafted"], released.notes["tokens"]["ana"]
+    env = {"HITL_DATABASE": released.database}
+    with (
+        Server(tmp_path, spec("drafted"), spec("batched"), **env) as server,
+        browser.new_context() as context,
+    ):
+        observing.sign_in(context, server.url)
+        tab = Tab(context.new_page()).open(f"{server.url}/?thread={thread}")
+        expect(tab.field("Amount")).to_have_value("40.25")
+        tab.open(f"{server.url}/lab").main.get_by_text("Scenarios", exact=True).click()
+        tab.press("Run all")
+        tab.sees("1 of 1 passed")
+        headers = {"Authorization": f"Bearer {token}"}
+        found = requests.get(f"{server.url}/api/v1/threads/{thread}", headers=headers)
+        assert found.json()["status"] == "waiting"
+    assert effects() == []
