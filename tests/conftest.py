@@ -13,7 +13,7 @@ from tests.caches import shared_caches  # noqa: F401
 from tests.kit import Chat, Ledger
 from tests.people import team  # noqa: F401
 from tests.postgres import PostgresServer, programs
-from tests.remote.fixtures import ag_ui_agent, agent_server  # noqa: F401
+from tests.remote.fixtures import adapters, ag_ui_agent, agent_server, newest_server  # noqa: F401
 
 
 @pytest.hookimpl(wrapper=True)

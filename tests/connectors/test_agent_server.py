@@ -1,6 +1,7 @@
-"""The desk before a real Agent Server, which runs an older LangGraph."""
+"""The desk before a real Agent Server on an older LangGraph, and before the newest one."""
 
 import json
+import re
 from contextlib import ExitStack
 
 import pytest
@@ -14,6 +15,7 @@ from tests.kit import Chat, approve, edit, reject, respond, until
 from tests.remote.servers import Proxy, unique
 
 pytestmark = pytest.mark.slow
+both_versions = pytest.mark.parametrize("version", ["agent_server", "newest_server"])
 
 
 @pytest.fixture(autouse=True)
@@ -49,9 +51,11 @@ def said(text):
     return {"messages": [{"type": "human", "content": text}]}
 
 
+@both_versions
 @pytest.mark.parametrize("graph", ["refunds", "nested"])
-def test_each_decision_reaches_its_own_call(talk, agent_server, graph):
-    chat, (a, b, c, d) = talk(graph), (unique() for _ in range(4))
+def test_each_decision_reaches_its_own_call(chat, request, version, graph):
+    agent_server = request.getfixturevalue(version)
+    chat, (a, b, c, d) = chat(f"{agent_server.spec}#{graph}"), (unique() for _ in range(4))
     assert chat.send(f"{a}+{b}+{c} {d}") == "waiting"
     assert [action.args["order"] for action in chat.review.actions] == [a, b, c]
     assert chat.decide(approve(), edit("refund", order=b, amount=5.5), reject("No")) == "waiting"
@@ -60,7 +64,9 @@ def test_each_decision_reaches_its_own_call(talk, agent_server, graph):
     assert [agent_server.amounts(order) for order in (a, b, c, d)] == [[80.0], [5.5], [], []]
     assert chat.outcomes == ["succeeded", "succeeded", "not_run", "not_run"]
     assert chat.audit[1].result == f"Refunded 5.5 on {b}"
-    assert chat.last == f"Results | No | Refunded 80.0 on {a} | Refunded 5.5 on {b} | Paid in cash"
+    assert re.search(
+        f"No.* Refunded 80.0 on {a} .*Refunded 5.5 on {b} .* in cash$", chat.last, re.S
+    )
     assert [entry.role for entry in chat.transcript].count("tool") == 2
 
 
@@ -129,6 +135,53 @@ def test_a_remote_graph_gets_the_context_and_who_asks(open_desk, agent_server):
     chat = Chat(desk, desk.start("agent", by="ana", context={"office": "Leeds"}))
     chat.send()
     assert chat.last == "Leeds ana ana"
+
+
+@pytest.mark.parametrize(("form", "seen"), [("config", True), ("context", None)])
+def test_a_resume_keeps_another_programs_settings_in_their_form(
+    open_desk, newest_server, monkeypatch, form, seen
+):
+    """Of a context, the graph gets only the keys that it declares. Of a config, it gets all."""
+    monkeypatch.setattr(watching, "SECONDS", 0.2)
+    values = {"dry_run": True, "office": "Leeds"}
+    given = {form: {"configurable": values} if form == "config" else values}
+    with get_sync_client(url=newest_server.url, api_key=None) as other:
+        thread = other.threads.create()["thread_id"]
+        other.runs.wait(thread, "rehearser", input=said("Go"), **given)
+        desk = open_desk(f"{newest_server.spec}#rehearser")
+        until(desk.pending)
+        chat = Chat(desk, thread)
+        chat.decide(respond("Yes"))
+        assert chat.last == f"Saw [{seen}, 'Leeds']"
+        assert other.runs.list(thread)[0]["kwargs"]["context"]["dry_run"] is True
+
+
+def test_a_remote_graphs_own_settings_reach_the_newest_server(open_desk, newest_server):
+    settings = {"configurable": {"dry_run": True, "office": "Leeds"}}
+    graph = RemoteGraph("rehearser", url=newest_server.url, api_key="unused", config=settings)
+    chat = Chat(open_desk(graph))
+    chat.send()
+    chat.decide(respond("Yes"))
+    assert chat.last == "Saw [True, 'Leeds']"
+
+
+@pytest.mark.parametrize("key", ["an-owner", "no-assistants"])
+def test_a_graph_that_access_rules_hide_runs_by_its_name(chat, newest_server, monkeypatch, key):
+    headers = {newest_server.url: {"authorization": key}}
+    monkeypatch.setenv("HITL_REMOTE_HEADERS", json.dumps(headers))
+    chat, order = chat(f"{newest_server.spec}#refunds"), unique()
+    assert (chat.send(order), chat.decide(approve())) == ("waiting", "idle")
+    assert (newest_server.amounts(order), chat.outcomes) == ([80.0], ["succeeded"])
+
+
+def test_a_result_counts_before_its_step_has_ended_and_a_huge_one_is_shortened(talk, agent_server):
+    chat, huge, slow = talk(), unique("huge"), unique("slow")
+    chat.send(f"{huge}+{slow}")
+    chat.desk.decide(chat.review.id, [approve(), approve()], by="ben")
+    until(lambda: chat.outcomes == ["succeeded", "started"])
+    chat.desk.stop(chat.thread, by="ana")
+    assert (chat.wait(), chat.outcomes) == ("idle", ["succeeded", "unknown"])
+    assert chat.audit[0].result.startswith("Shortened")
 
 
 def test_an_unknown_graph_is_an_error_that_lists_the_graphs(open_desk, agent_server):

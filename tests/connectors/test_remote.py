@@ -1,10 +1,12 @@
 """Servers that are down, slow, refusing or talking nonsense, and the keys that are sent to them.
 
-A small server plays answers that the real agents cannot be made to give.
+A small server plays answers that the real agents cannot be made to give, and those of Mastra and
+Microsoft Agent Framework as their sources write them.
 """
 
 import json
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 
 import pytest
@@ -44,7 +46,8 @@ class Stage:
                 for name, value in headers.items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(text.encode())
+                with suppress(OSError):  # the desk may have had enough
+                    self.wfile.write(text.encode())
 
             do_GET = do_POST
 
@@ -74,6 +77,10 @@ def finished(*interrupts):
 def call(call_id="c1", args='{"order": 7}'):
     named = {"toolCallId": call_id, "toolCallName": "refund", "parentMessageId": "m1"}
     return {"type": "TOOL_CALL_CHUNK", **named, "delta": args}
+
+
+def result(content="Done"):
+    return {"type": "TOOL_CALL_RESULT", "messageId": "m2", "toolCallId": "c1", "content": content}
 
 
 def approval(call_id="c1", **more):
@@ -245,9 +252,8 @@ def test_a_review_cannot_be_added_to_a_remote_agent(database, stage):
 
 
 def test_a_refused_decision_is_kept_and_one_that_may_have_arrived_is_asked_about(chat, stage):
-    result = {"type": "TOOL_CALL_RESULT", "messageId": "m2", "toolCallId": "c1", "content": "Done"}
     refused, broken = (403, {}, ""), (504, {}, "")
-    paused, done = events(call(), finished(approval())), events(result, finished())
+    paused, done = events(call(), finished(approval())), events(result(), finished())
     stage.answers = [paused, refused, broken, refused, done]
     talk = chat(f"ag-ui+{stage.url}")
     talk.send()
@@ -273,6 +279,119 @@ def test_a_decision_after_the_agents_own_time_limit_is_not_sent(chat, stage):
     talk.send()
     assert (talk.decide(approve()), talk.outcomes) == ("idle", ["not_run"])
     assert len(stage.bodies) == 1
+    stage.answers = [events(finished())]
+    assert talk.send("Hello") == "idle"
+    assert stage.bodies[1]["resume"] == [{"interruptId": "i-c1", "status": "cancelled"}]
+
+
+def test_a_change_that_does_not_fit_the_state_is_skipped_whole(chat, stage):
+    fits, misfit = {"op": "add", "path": "/a", "value": 1}, {"op": "remove", "path": "/b"}
+    stage.answers = [events({"type": "STATE_DELTA", "delta": [fits, misfit]}, finished())]
+    talk = chat(f"ag-ui+{stage.url}")
+    assert (talk.send(), talk.send(), stage.bodies[1]["state"]) == ("idle", "idle", {})
+
+
+def decided(chat, stage, paused, resumed, decision):
+    stage.answers = [paused, resumed]
+    talk = chat(f"ag-ui+{stage.url}")
+    talk.send()
+    [talk.card] = talk.review.actions
+    talk.decide(decision)
+    return talk
+
+
+def test_a_result_counts_though_the_server_dies_right_after_it(chat, stage):
+    talk = decided(chat, stage, events(call(), finished(approval())), events(result()), approve())
+    assert (talk.wait(), talk.outcomes) == ("failed", ["succeeded"])
+
+
+def test_a_huge_result_is_shortened_for_the_trail_and_the_agent(chat, stage):
+    huge = events(result("x" * 5_000_001), finished())
+    talk = decided(chat, stage, events(call(), finished(approval())), huge, approve())
+    stage.answers = [events(finished())]
+    talk.send()
+    kept = talk.audit[0].result
+    assert kept.startswith("Shortened") and len(kept) < 101_000
+    assert stage.bodies[-1]["messages"][2]["content"] == kept
+
+
+WORDS = {"type": "TEXT_MESSAGE_CHUNK", "messageId": "m", "delta": "x" * 50_000}
+
+
+@pytest.mark.parametrize(
+    ("form", "answer", "sentence"),
+    [
+        ("ag-ui+{}", (200, STREAM, "data: " + "x" * 400_000), "more than the desk can take"),
+        ("ag-ui+{}", (200, STREAM, "data: x\n" * 50_000), "more than the desk can take"),
+        ("ag-ui+{}", events(*[WORDS] * 8, finished()), "more than the desk can take"),
+        ("ag-ui+{}", (500, {}, "x" * 400_000), "reported an error"),
+        ("langgraph+{}#a", (200, {}, " " * 400_000), "more than the desk can take"),
+    ],
+    ids=["line", "event", "reply", "error", "answer"],
+)
+def test_a_server_cannot_send_without_limit(chat, stage, form, answer, sentence, monkeypatch):
+    for module in ("server", "connector"):
+        monkeypatch.setattr(f"hitl.connectors.remote.{module}.MOST_BYTES", 300_000)
+    stage.answers = [answer]
+    talk = chat(form.format(stage.url))
+    assert talk.send() == "failed"
+    assert sentence in talk.last
+
+
+def mastra(**said):
+    about = {"mastra": {"type": "mastra_tool_approval", "toolName": "refund", **said}}
+    return approval(reason="mastra:tool_approval", responseSchema=FLAG, metadata=about)
+
+
+@pytest.mark.parametrize(
+    ("decision", "said", "outcome"),
+    [
+        (approve(), '{"paid": 7}', "succeeded"),
+        (approve(), '{"error": "No funds"}', "failed"),
+        (reject(), "Declined", "not_run"),
+    ],
+)
+def test_mastras_call_is_read_from_its_interrupt(chat, stage, decision, said, outcome):
+    paused = events(finished(mastra(args={"order": 7})))
+    talk = decided(chat, stage, paused, events(call(), result(said), finished()), decision)
+    assert (talk.card.name, talk.card.args, talk.outcomes) == ("refund", {"order": 7}, [outcome])
+    assert stage.bodies[1]["resume"][0]["payload"] == {"approved": outcome != "not_run"}
+
+
+def test_microsofts_result_does_not_say_whether_the_call_worked(chat, stage):
+    asks = {**call("c2", '{"function_call_id": "c1"}'), "toolCallName": "confirm_changes"}
+    about = {"function_call": {"call_id": "c1", "name": "refund", "arguments": {"order": 7}}}
+    paused = events(call(), asks, finished(approval(metadata={"agent_framework": about})))
+    stage.answers = [paused, events(result("Error: Function failed.")), events(finished())]
+    talk = chat(f"ag-ui+{stage.url}")
+    talk.send()
+    assert talk.review.unreviewed == []
+    assert (talk.decide(approve()), talk.retry(), talk.outcomes) == ("failed", "idle", ["unknown"])
+    assert talk.audit[0].result.endswith("whether it worked: Error: Function failed.")
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        [finished(approval(message="Go ahead?"))],
+        [call(args='{"order": '), finished(approval())],
+        [finished(mastra())],
+        [finished({"id": "a", "reason": "acme:gate"})],
+        [finished({"id": "a", "reason": "acme:gate", "responseSchema": FLAG})],
+    ],
+)
+def test_an_action_that_cannot_be_shown_can_only_be_rejected(chat, stage, sent):
+    talk = decided(chat, stage, events(*sent), events(finished()), reject())
+    assert (talk.card.allowed, talk.outcomes) == (["reject"], ["not_run"])
+    [entry] = stage.bodies[1]["resume"]
+    assert entry["status"] == "cancelled" or entry["payload"] == {"approved": False}
+
+
+def test_a_confirmation_takes_no_text_that_its_agent_could_read_as_a_yes(chat, stage):
+    paused = events(finished({"id": "a", "reason": "confirmation", "message": "Pay?"}))
+    talk = decided(chat, stage, paused, events(finished()), reject())
+    assert talk.card.allowed == ["approve", "reject"]
+    assert stage.bodies[1]["resume"] == [{"interruptId": "a", "status": "cancelled"}]
 
 
 def test_the_note_that_a_newer_server_adds_to_an_edited_calls_result_is_left_out(chat):

@@ -20,3 +20,13 @@ def agent_server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def ag_ui_agent(tmp_path_factory):
     yield from _serve(servers.ag_ui_agent, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def newest_server(tmp_path_factory):
+    yield from _serve(servers.newest_server, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def adapters(tmp_path_factory):
+    yield from _serve(servers.adapters, tmp_path_factory)

@@ -1,4 +1,4 @@
-"""Real remote agents in an environment of their own, and a proxy that breaks their connections."""
+"""Real remote agents in environments of their own, and a proxy that breaks their connections."""
 
 import json
 import os
@@ -16,19 +16,20 @@ import httpx
 from tests.kit import Ledger, until
 from tests.server import ROOT, free_port
 
-ENVIRONMENT = ROOT / ".venv/remote-agents"
+OLDER, NEWEST = ROOT / ".venv/remote-agents", ROOT / ".venv/remote-agents-newest"
 AGENTS = Path(__file__).parent / "agents"
 OFFLINE = {
     "LANGGRAPH_CLI_NO_ANALYTICS": "1",
     "LANGGRAPH_NO_VERSION_CHECK": "true",
     "LANGSMITH_TRACING": "false",
     "LANGCHAIN_TRACING_V2": "false",
+    "OTEL_SDK_DISABLED": "true",
     "LANGGRAPH_DISABLE_FILE_PERSISTENCE": "true",
 }
 
 
 def is_installed():
-    return (ENVIRONMENT / "installed.txt").exists()
+    return all((environment / "installed.txt").exists() for environment in (OLDER, NEWEST))
 
 
 def unique(word="order"):
@@ -50,22 +51,30 @@ class Remote(Ledger):
         return [args["amount"] for _, args in self.calls if args.get("order") == order]
 
 
-def agent_server(folder):
+def agent_server(folder, environment=OLDER):
     options = ["--no-browser", "--no-reload", "--allow-blocking", "--n-jobs-per-worker", "10"]
     command = ["-m", "langgraph_cli", "dev", *options, "--host", "127.0.0.1", "--port"]
-    return _running(folder, command, "langgraph+{}")
+    return _running(folder, environment, command, "langgraph+{}")
+
+
+def newest_server(folder):
+    return agent_server(folder, NEWEST)
 
 
 def ag_ui_agent(folder):
-    return _running(folder, ["clerk.py"], "ag-ui+{}/refunds")
+    return _running(folder, OLDER, ["clerk.py"], "ag-ui+{}/refunds")
+
+
+def adapters(folder):
+    return _running(folder, NEWEST, ["adapters.py"], "ag-ui+{}")
 
 
 @contextmanager
-def _running(folder, arguments, form):
+def _running(folder, environment, arguments, form):
     shutil.copytree(AGENTS, folder, dirs_exist_ok=True)
     remote, log = Remote(folder, free_port(), form), Path(folder) / "server.log"
     env = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
-    command = [ENVIRONMENT / "bin/python", *arguments, str(remote.port)]
+    command = [environment / "bin/python", *arguments, str(remote.port)]
     with log.open("w") as out:
         process = subprocess.Popen(command, cwd=folder, env=env | OFFLINE, stdout=out, stderr=out)
 

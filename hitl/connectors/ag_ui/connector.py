@@ -17,14 +17,16 @@ from httpx_sse import aconnect_sse
 from pydantic import TypeAdapter
 
 from hitl.connectors.ag_ui import interrupts
+from hitl.connectors.ag_ui.adapters import adapter_of, named_call
 from hitl.connectors.ag_ui.conversation import Conversation
+from hitl.connectors.langgraph.messages import as_mapping
 from hitl.connectors.langgraph.running.opening import result_of
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot
 from hitl.connectors.langgraph.transcript.recorder import Recorder
 from hitl.connectors.remote.connector import RemoteConnector, new_review
 from hitl.connectors.remote.delivery import Delivery
 from hitl.connectors.remote.server import LOOP, Server, ServerError, url_of
-from hitl.domain.decisions import Reject
+from hitl.domain.decisions import Decision, Reject
 from hitl.domain.events import Event
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.guard import substitutes
@@ -74,6 +76,8 @@ class AgUiConnector(RemoteConnector):
 
     Beside the conversation it saves `interrupts`, which the agent is not known to have had an
     answer to, `run`, which sent the last request, and `ended`, which says how that request ended.
+    `holds_pause` says that a LangGraph agent may be paused, in which case it takes no message.
+    A pause that cannot be declined is left behind, and the agent gets a new id for the `thread`.
     """
 
     def __init__(self, server: Server, url: httpx.URL, context: RunContext) -> None:
@@ -82,6 +86,7 @@ class AgUiConnector(RemoteConnector):
         self._url = url
         self._conversation = Conversation({})
         self._has_replied = False  # whether the agent has sent any event
+        self._has_new_result = False  # whether one may have come that is not saved
 
     async def start_turn(self) -> None:
         run, has_begun = self.context.run, await self._load_thread()
@@ -106,32 +111,38 @@ class AgUiConnector(RemoteConnector):
         if await self._load_thread() and self.saved["ended"] == "finished":
             return None
         raised = [core.Interrupt.model_validate(one.payload) for one in review.interrupts]
+        has_expired = any(map(interrupts.has_expired, raised))
+        is_sent_once = not all(map(interrupts.can_be_answered_again, review.interrupts))
         if not delivery.is_repeat:
-            if any(map(interrupts.has_expired, raised)):
+            if has_expired:
                 return NotResumed(Event("interrupt_expired"))
+            if anew := await self._read_better(review, raised):
+                return NotResumed(Event("asked_anew"), anew)
+        elif is_sent_once:
+            return await self.give_up(delivery)
         elif question := await self.pending_answer(delivery):
-            if delivery.is_given_up(question):
+            if has_expired:  # the next message cancels them
+                await self.save(interrupts=[one.payload for one in review.interrupts])
+            if has_expired or delivery.is_given_up(question):
                 return await self.give_up(delivery)
         elif doubts := await self._uncertain_actions(delivery):
             return NotResumed(review=NewReview(doubts))
         else:
             self.note_arrived()
             await self._fail_once_after_crash()
-        resume = [
-            await self._resume_entry(delivery, i, raised[i])
-            for i in self._positions_to_send(delivery)
-        ]
+        if (resume := await self._resume_entries(delivery, raised)) is None:
+            return await self.give_up(delivery)
         await self.begin(delivery, question, run=self.context.run.id, ended=None)
         try:
             await self._request(resume, delivery)
         except ServerError as error:
             if error.refused and resume:
                 await self.undo(delivery)
+            elif is_sent_once:
+                await self._show(error)
+                return await self.give_up(delivery)
             elif doubts := await self._uncertain_actions(delivery):
-                said, detail = error.sentence, error.detail
-                await self.context.write(
-                    lambda tx: entries.add(tx, self.thread_id, "error", said, detail=detail)
-                )
+                await self._show(error)
                 return NotResumed(review=NewReview(doubts))
             else:
                 self.note_arrived()
@@ -149,9 +160,15 @@ class AgUiConnector(RemoteConnector):
         """Read the conversation, and return whether an earlier attempt at this run sent it."""
         await self.load()
         self._conversation = Conversation(self.saved)
+        self.marks_failures = self._conversation.adapter != "agent_framework"
         has_begun = bool(self.saved.get("run") == self.context.run.id)
         self.recorder.begin(self._conversation.as_state(), has_begun)
         return has_begun
+
+    async def _show(self, error: ServerError) -> None:
+        await self.context.write(
+            lambda tx: entries.add(tx, self.thread_id, "error", error.sentence, detail=error.detail)
+        )
 
     async def _fail_once_after_crash(self) -> None:
         """Fail after a crash, since going on unasked could repeat a call that needs no review."""
@@ -163,27 +180,40 @@ class AgUiConnector(RemoteConnector):
         return [core.Interrupt.model_validate(one) for one in self.saved.get("interrupts") or []]
 
     def _review_of(self, raised: list[core.Interrupt]) -> NewReview | None:
-        if len({one.id for one in raised}) < len(raised):
-            raise ValueError("Several interrupts have the same id.")
-        calls = self._conversation.open_calls()
-        return (
-            new_review([interrupts.read(one, calls) for one in raised], calls) if raised else None
-        )
+        talk, calls = self._conversation, self._conversation.open_calls()
+        asked = interrupts.read(raised, {**as_mapping(talk.state), **talk.as_state()}, calls)
+        return new_review(asked, calls) if raised else None
+
+    async def _read_better(
+        self, review: StoredReview, raised: list[core.Interrupt]
+    ) -> NewReview | None:
+        """Return the review anew if it was stored with other cards than it would have now."""
+        if not any(map(adapter_of, raised)):
+            return None
+        now = self._review_of(self._conversation.end_run(raised))
+        if now is None or [a.kind for a in now.actions] == [a.kind for a in review.actions]:
+            return None
+        await self._save_results(interrupts=self.saved.get("interrupts"))
+        return now
 
     async def _close_open_calls(self) -> list[core.ResumeEntry]:
         """Decline what the last turn left open, and give each of its other calls a result."""
-        waiting, texts = self._open_interrupts(), {}
+        waiting = self._open_interrupts()
         left = self._conversation.open_calls()
         results = await self.context.read(
             lambda tx: [result_of(tx, self.thread_id, call) for call in left]
         )
-        for call, result in zip(left, results, strict=True):
-            if any(one.tool_call_id == call.id for one in waiting):
-                texts[call.id] = result.text
-            else:
-                self._conversation.add_result(f"{call.key}:closed", call.id, result.text)
+        reasons = {call.id: result.text for call, result in zip(left, results, strict=True)}
+        resume = interrupts.refusals(waiting, reasons)
+        if resume is None or self.saved.get("holds_pause"):
+            await self.save(thread=str(uuid.uuid4()), interrupts=[], holds_pause=False)
+            resume, waiting = [], []
+        asked = {named.id if (named := named_call(one)) else one.tool_call_id for one in waiting}
+        for call in left:
+            if call.id not in asked:
+                self._conversation.add_result(f"{call.key}:closed", call.id, reasons[call.id])
         self.recorder.mark_written(self._conversation.as_state()["messages"])
-        return [interrupts.entry(i, Reject(texts.get(i.tool_call_id or ""))) for i in waiting]
+        return resume
 
     def _positions_to_send(self, delivery: Delivery) -> list[int]:
         """Return the positions of the review's actions, but for calls that have their result."""
@@ -201,24 +231,41 @@ class AgUiConnector(RemoteConnector):
             doubts.append(delivery.decisions_in_doubt(others))
         return doubts
 
-    async def _resume_entry(
-        self, delivery: Delivery, position: int, raised: core.Interrupt
-    ) -> core.ResumeEntry:
-        """Return a decision's entry. A call that must not run again is declined with a reason."""
+    async def _resume_entries(
+        self, delivery: Delivery, raised: list[core.Interrupt]
+    ) -> list[core.ResumeEntry] | None:
+        """Return the resume, or None if the decisions cannot be said to this agent."""
+        review, positions = delivery.review, self._positions_to_send(delivery)
+        decisions = {i: await self._decision_to_send(delivery, i) for i in positions}
+        is_changed = decisions and list(decisions.values()) != review.decisions
+        if is_changed and adapter_of(raised[0]) == "langgraph":
+            return None  # once a graph has had its answer, even a no would run the rest of its step
+        answers, start = [], 0
+        for stored, one in zip(review.interrupts, raised, strict=True):
+            own = [decisions[i] for i in range(start, start + stored.count) if i in decisions]
+            answers += [interrupts.Answer(one, stored.format, own)] if own else []
+            start += stored.count
+        return interrupts.entries(answers)
+
+    async def _decision_to_send(self, delivery: Delivery, position: int) -> Decision:
+        """Return the person's decision, or a rejection for a call that must not run again."""
         call = await self.context.read(lambda tx: delivery.call_at(tx, position))
         if call is None or call.state == "released":
-            return interrupts.entry(raised, delivery.review.decisions[position])
+            return delivery.review.decisions[position]
         said = substitutes.ended(call).text
         done = f"The call has already run, and was not repeated. {said}"
-        return interrupts.entry(raised, Reject(done if call.state == "succeeded" else said))
+        return Reject(done if call.state == "succeeded" else said)
 
     async def _request(self, resume: list[core.ResumeEntry], delivery: Delivery | None) -> None:
         """Send the conversation once, and follow the agent's run to its end."""
         try:
-            raised = await self._follow(resume)
+            reported = await self._follow(resume)
             with self.server.plain_errors():
+                raised = self._conversation.end_run(reported)
                 self._review_of(raised)
         except ServerError as error:
+            if self._has_new_result:
+                await self._save_results()
             save = self.save if error.refused else self.note_broken_off
             await save(ended="failed", **({"interrupts": []} if self._has_replied else {}))
             raise
@@ -227,17 +274,18 @@ class AgUiConnector(RemoteConnector):
             *([delivery.confirm] if delivery else []),
             ended="finished",
             interrupts=[one.model_dump(mode="json", by_alias=True) for one in raised],
+            holds_pause=any(adapter_of(one) == "langgraph" for one in raised),
         )
 
     async def _follow(self, resume: list[core.ResumeEntry]) -> list[core.Interrupt]:
         """Take in the run's events, and return the interrupts that it ended with."""
-        conversation, has_result = self._conversation, False
+        conversation = self._conversation
         async with aclosing(self._events(resume)) as events:
             async for event in events:
                 self._has_replied = True
-                if has_result and not isinstance(event, core.ReasoningEncryptedValueEvent):
+                may_mark_result = isinstance(event, core.ReasoningEncryptedValueEvent)
+                if self._has_new_result and not may_mark_result:
                     await self._save_results()
-                    has_result = False
                 match event:
                     case core.RunErrorEvent():
                         raise self.server.error("server_run_failed", event.message)
@@ -253,14 +301,15 @@ class AgUiConnector(RemoteConnector):
                     case core.BaseEvent():
                         with self.server.plain_errors():
                             conversation.apply(event)
-                        has_result |= isinstance(event, core.ToolCallResultEvent)
+                        self._has_new_result |= _brings_result(event)
                         self.context.live_reply.show(conversation.live_text)
         raise self.server.error("server_cut_off", "The stream ended before the run did.")
 
-    async def _save_results(self) -> None:
+    async def _save_results(self, interrupts: Any = ()) -> None:
         """Save the conversation so far, and end the calls that it has results for."""
-        state = self._conversation.as_state()
-        await self.save(self.results_in(state), interrupts=[], **self._conversation.to_json())
+        talk, self._has_new_result = self._conversation, False
+        state, saved = talk.as_state(), {**talk.to_json(), "adapter": talk.adapter}
+        await self.save(self.results_in(state), interrupts=list(interrupts or ()), **saved)
         await self.recorder.on_state(state)
 
     async def _events(
@@ -269,7 +318,7 @@ class AgUiConnector(RemoteConnector):
         """Yield the events of one run, and None whenever they pause for a moment."""
         thread = self.context.thread
         body = {
-            "threadId": thread.id,
+            "threadId": self.saved.get("thread") or thread.id,
             "runId": str(uuid.uuid4()),
             "protocolVersion": core.PROTOCOL_VERSION,
             **self._conversation.to_json(),
@@ -294,7 +343,15 @@ class AgUiConnector(RemoteConnector):
                         coming.cancel()
                     # A later version of the protocol may have more kinds of event.
                     if item.data and (data := item.json())["type"] in _KNOWN_EVENTS:
+                        if not data["type"].endswith(("RAW", "_SNAPSHOT")):
+                            self.count_kept(len(str({**data, "rawEvent": None})))
                         yield _EVENT.validate_python(data)
+
+
+def _brings_result(event: core.BaseEvent) -> bool:
+    if isinstance(event, core.MessagesSnapshotEvent):
+        return any(message.role == "tool" for message in event.messages)
+    return isinstance(event, core.ToolCallResultEvent)
 
 
 async def _no_snapshot(checkpoint_id: str | None) -> Snapshot:

@@ -1,19 +1,25 @@
 """An AG-UI thread's messages and state, which the client builds from events and sends back."""
 
 import copy
+import json
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import jsonpatch
 from ag_ui import core
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
+from hitl.connectors.ag_ui import adapters
 from hitl.connectors.langgraph.messages import answered_calls, as_mapping, proposals
+from hitl.connectors.remote.connector import shortened
 from hitl.domain.values import structured
 from hitl.guard.matching import Proposal
 
 Json = dict[str, Any]
+
+_MISFITS = (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError, LookupError)
 
 
 class Conversation:
@@ -22,6 +28,9 @@ class Conversation:
     def __init__(self, saved: Mapping[str, Any]) -> None:
         self.messages: list[Json] = copy.deepcopy(saved.get("messages") or [])
         self.state: Any = saved.get("state") or {}
+        self.adapter: adapters.Adapter | None = saved.get("adapter")  # known from its first pause
+        self._paused: list[core.Interrupt] = []  # by the custom events of this run
+        self._new_calls: list[Json] = []  # those that this run announced
         self.live_text = ""  # the reply that is being written
         # A chunk without an id continues the message or the call before it.
         self._last_message = self._last_call = ""
@@ -45,6 +54,19 @@ class Conversation:
             place += 1
         result = {"id": message_id, "role": "tool", "toolCallId": call_id, "content": content}
         self.messages.insert(place, {**result, **more})
+
+    def end_run(self, reported: list[core.Interrupt]) -> list[core.Interrupt]:
+        """Return what the run waits for, and add each call that only its interrupt describes."""
+        raised = adapters.open_interrupts(reported, [*self._paused, *self._confirmations()])
+        for one in raised:
+            self.adapter = adapters.adapter_of(one) or self.adapter
+            if named := adapters.named_call(one):
+                if all(call.id != named.id for call in self.open_calls()):
+                    self._add_call(named.id, named.name, None)
+                # If the agent announced something else, this is what it would run.
+                written = {"name": named.name, "arguments": json.dumps(named.args)}
+                self._call(named.id)["function"] = written
+        return raised
 
     def apply(self, event: core.BaseEvent) -> None:
         """Take in one event. Raises `LookupError` or `ValueError` if it does not fit."""
@@ -71,8 +93,11 @@ class Conversation:
             case core.ToolCallArgsEvent():
                 self._call(event.tool_call_id)["function"]["arguments"] += event.delta
             case core.ToolCallResultEvent():
-                content = _json(event)["content"]
-                self.add_result(event.message_id, event.tool_call_id, content)
+                # ADK gives a call that waits for its confirmation a result, which only says so.
+                asked = filter(None, map(adapters.named_call, self._confirmations()))
+                if all(call.id != event.tool_call_id for call in asked):
+                    content = shortened(_json(event)["content"])
+                    self.add_result(event.message_id, event.tool_call_id, content)
                 self._last_call = ""
             case core.ReasoningEncryptedValueEvent() if event.subtype == "message":
                 for message in (m for m in self.messages if m["id"] == event.entity_id):
@@ -81,17 +106,21 @@ class Conversation:
                 self._call(event.entity_id)["encryptedValue"] = event.encrypted_value
             case core.MessagesSnapshotEvent():
                 self.messages = _json(event)["messages"]
+                for result in (one for one in self.messages if one["role"] == "tool"):
+                    result["content"] = shortened(result["content"])
+            case core.CustomEvent():
+                self._paused += filter(None, [adapters.from_custom_event(event)])
             case core.StateSnapshotEvent():
                 self.state = event.snapshot
             case core.StateDeltaEvent():
-                try:
+                # The protocol's own client also skips a change that does not fit.
+                with suppress(*_MISFITS):
                     self.state = jsonpatch.apply_patch(self.state, _json(event)["delta"])
-                except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException) as error:
-                    raise ValueError(f"A change to the state does not fit it: {error}") from None
 
     def as_state(self) -> dict[str, list[BaseMessage]]:
         """Return the messages as a graph's state holds them, for the transcript."""
-        return {"messages": [found for one in self.messages if (found := _converted(one))]}
+        converted = (_converted(one, self.adapter) for one in self.messages)
+        return {"messages": [found for found in converted if found]}
 
     def open_calls(self) -> list[Proposal]:
         """Return the calls that have no result, in order."""
@@ -99,6 +128,9 @@ class Conversation:
         answered = {call.key for call in answered_calls(messages, 0).values()}
         made = (proposals([one]) for one in messages if isinstance(one, AIMessage))
         return [call for calls in made for call in calls if call.key not in answered]
+
+    def _confirmations(self) -> list[core.Interrupt]:
+        return [found for call in self._new_calls if (found := adapters.from_call(call))]
 
     def _message(self, message_id: str, role: str) -> Json:
         """Return the message with this id, which is added if this turn has none."""
@@ -121,6 +153,7 @@ class Conversation:
         parent_id = parent_id or (last["id"] if last["role"] == "assistant" else uuid.uuid4().hex)
         call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": ""}}
         self._message(parent_id, "assistant").setdefault("toolCalls", []).append(call)
+        self._new_calls.append(call)
 
     def _call(self, call_id: str) -> Json:
         calls: list[Json] = [call for one in self.messages for call in one.get("toolCalls", [])]
@@ -145,7 +178,7 @@ def _part(block: Json) -> Json:
     return {"type": kind, "source": source, "metadata": block["extras"]}
 
 
-def _converted(message: Json) -> BaseMessage | None:
+def _converted(message: Json, adapter: adapters.Adapter | None) -> BaseMessage | None:
     text = message.get("content") or ""
     if isinstance(text, list):
         text = "\n".join(part["text"] for part in text if part["type"] == "text")
@@ -154,7 +187,8 @@ def _converted(message: Json) -> BaseMessage | None:
     if message["role"] == "tool":
         # The protocol's result cannot say that a call failed. Pydantic AI says so in this field.
         claims = as_mapping(structured(message.get("encryptedValue") or "")).get("pydantic_ai")
-        outcome = as_mapping(claims).get("outcome", "failed" if message.get("error") else "success")
+        has_failed = message.get("error") or adapters.says_failed(adapter, text)
+        outcome = as_mapping(claims).get("outcome", "failed" if has_failed else "success")
         return ToolMessage(
             text or message.get("error") or "",
             id=message["id"] + (":closed" if outcome == "interrupted" else ""),
@@ -166,6 +200,8 @@ def _converted(message: Json) -> BaseMessage | None:
     calls: list[Any] = []
     broken: list[Any] = []
     for call in message.get("toolCalls", []):
+        if adapters.is_own_call(call):
+            continue
         name, written = call["function"]["name"], call["function"]["arguments"]
         args = structured(written or "{}")
         found = {

@@ -63,7 +63,7 @@ class ServerAgent(SharedAgent):
         self.no_rehearsal = Event("no_remote_rehearsal")
         self._graph = graph
         self._preset = preset or {}
-        self._assistant: Assistant | None = None
+        self._assistant_id: str | None = None
         self._problem = ""
 
     def connector(self, context: RunContext) -> Connector:
@@ -72,25 +72,28 @@ class ServerAgent(SharedAgent):
     async def try_to_describe(self) -> None:
         """Read what the server says of the agent. If it cannot be reached, that is done later."""
         try:
-            await within_short_limit(self.assistant())
+            await within_short_limit(self.assistant_id())
         except ServerError as error:
             self._problem = str(error)
             log.warning("The agent “%s” cannot be used yet. %s", self.name, error)
 
-    async def assistant(self) -> Assistant:
-        """Return the server's assistant. The first call that reaches it also reads its schemas."""
-        if self._assistant is None:
-            found = await self._find()
-            described = await self.api.schemas(found.assistant_id)
-            with self.api.server.plain_errors():
-                self._describe(found, described)
-            self._assistant = found
-        return self._assistant
+    async def assistant_id(self) -> str:
+        """Return the name to run it by. The first call that reaches it also reads its schemas."""
+        if self._assistant_id is None:
+            if found := await self._find():
+                described = await self.api.schemas(found.assistant_id)
+                with self.api.server.plain_errors():
+                    self._describe(found, described)
+                self._graph = self._graph or found.graph_id
+            else:
+                self.context = ServerContext(_with_properties({}), self._preset)
+            self._assistant_id = found.assistant_id if found else self._graph
+        return self._assistant_id
 
     async def paused_threads(self) -> dict[str, str]:
-        assistant = await self.assistant()
+        await self.assistant_id()
         key = "assistant_id" if _UUID.fullmatch(self._graph) else "graph_id"
-        return await self.api.paused_threads({key: getattr(assistant, key)})
+        return await self.api.paused_threads({key: self._graph})
 
     async def standing(self, thread_id: str) -> Standing | None:
         if not (runs := await self.api.runs(thread_id)):
@@ -104,10 +107,13 @@ class ServerAgent(SharedAgent):
     def obstacles(self) -> list[str]:
         return [self._problem] if self._problem else []
 
-    async def _find(self) -> Assistant:
+    async def _find(self) -> Assistant | None:
+        """Return the assistant, or None if access rules hide it. It then still runs by name."""
         if _UUID.fullmatch(self._graph):
             return await self.api.assistant(self._graph)
-        served = await self.api.assistants()
+        served = await (self.api.visible_assistants() if self._graph else self.api.assistants())
+        if self._graph and not served:
+            return None
         if len(fitting := [one for one in served if self._graph in ("", one.graph_id)]) == 1:
             return fitting[0]
         names = ", ".join(one.graph_id for one in served) or "none"
@@ -150,7 +156,7 @@ async def graphs(spec: str, settings: Settings) -> dict[str, str]:
     if graph:
         return {graph: spec}
     if not (found := await within_short_limit(api.assistants())):
-        raise SetupError(f"{spec} has no graphs.")
+        raise SetupError(f"{spec} lists no graphs. End the address with # and a graph's name.")
     return {one.graph_id: address_prefix(spec) + one.graph_id for one in found}
 
 

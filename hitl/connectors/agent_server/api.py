@@ -7,12 +7,23 @@ from uuid import UUID
 from langgraph_sdk.client import LangGraphClient
 from pydantic import AfterValidator, AwareDatetime, BaseModel, TypeAdapter
 
+from hitl.connectors.langgraph.messages import as_mapping
 from hitl.connectors.langgraph.running.streaming import RUN_MARK
+from hitl.connectors.remote.connector import shortened
 from hitl.connectors.remote.server import Server, ServerError
 
 _PAGE = 100
 # These ids become parts of paths, and keys in the database.
 _Id = Annotated[str, AfterValidator(lambda text: str(UUID(text)))]
+
+
+def with_short_results(values: Any) -> Any:
+    """Shorten each tool's result in a state that is past the limit, and return that state."""
+    for messages in as_mapping(values).values():
+        for message in messages if isinstance(messages, list) else ():
+            if as_mapping(message).get("type") == "tool" and "content" in message:
+                message["content"] = shortened(message["content"])
+    return values
 
 
 class Assistant(BaseModel):
@@ -67,7 +78,7 @@ class Task(BaseModel):
 class State(BaseModel):
     """The state of a thread, or of one of its subgraphs."""
 
-    values: Any
+    values: Annotated[Any, AfterValidator(with_short_results)]
     next: list[str]
     tasks: list[Task] = []
     checkpoint: dict[str, Any] | None = None
@@ -110,6 +121,15 @@ class Api:
             found = await self.client.assistants.search(metadata=own, limit=1000)
             return sorted(_ASSISTANTS.validate_python(found), key=lambda one: one.graph_id)
 
+    async def visible_assistants(self) -> list[Assistant]:
+        """Return `assistants`, or none if the server's access rules forbid listing them."""
+        try:
+            return await self.assistants()
+        except ServerError as error:
+            if error.status != 403:
+                raise
+            return []
+
     async def assistant(self, assistant_id: str) -> Assistant:
         with self.server.plain_errors():
             return Assistant.model_validate(await self.client.assistants.get(assistant_id))
@@ -147,7 +167,7 @@ class Api:
         except ServerError as error:
             if error.status != 404:
                 raise
-            await self.assistants()  # a proxy before a server that is down may say 404 too
+            await self.visible_assistants()  # a proxy before a dead server may say 404 too
             return []
         return sorted(found, key=lambda run: run.created_at, reverse=True)
 

@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessageChunk, BaseMessage
 
 from hitl.connectors.agent import ContextSpec
 from hitl.connectors.agent_server import history, pauses
-from hitl.connectors.agent_server.api import Api, Assistant, Run, State
+from hitl.connectors.agent_server.api import Api, Run, State, with_short_results
 from hitl.connectors.agent_server.pauses import ServerThread
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals
 from hitl.connectors.langgraph.running.opening import result_of
@@ -21,7 +21,7 @@ from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot
 from hitl.connectors.langgraph.transcript.recorder import Recorder
 from hitl.connectors.remote.connector import RemoteConnector
 from hitl.connectors.remote.delivery import Delivery, repeats_all
-from hitl.connectors.remote.server import ServerError, within_short_limit
+from hitl.connectors.remote.server import TOO_MUCH, ServerError, within_short_limit
 from hitl.domain.events import Event
 from hitl.domain.review import StoredReview
 from hitl.domain.values import Schema
@@ -47,7 +47,7 @@ class ServerGraph(Protocol):
     context: ContextSpec
     start_form: Schema | None
 
-    async def assistant(self) -> Assistant: ...
+    async def assistant_id(self) -> str: ...
 
 
 class ServerConnector(RemoteConnector):
@@ -64,6 +64,7 @@ class ServerConnector(RemoteConnector):
         self._api = agent.api
         self._mark = context.run.id
         self._subgraphs: dict[str, Any] = {}  # the last state that each one streamed
+        self._values: Any = None  # the last state that the graph itself streamed
         self._error: Any = None  # as the stream reported it
         self._creating: asyncio.Future[Run] | None = None
         self._thread = ServerThread([], State(values={}, next=[]))
@@ -149,7 +150,7 @@ class ServerConnector(RemoteConnector):
 
     async def _read_thread(self) -> None:
         try:
-            await self._agent.assistant()
+            await self._agent.assistant_id()
         except SetupError as error:
             raise self.server.error("server_refused", str(error)) from None
         found = await self._api.runs(self.thread_id)
@@ -214,19 +215,24 @@ class ServerConnector(RemoteConnector):
     async def _run_options(self, resumes: bool) -> dict[str, Any]:
         """Return how to run. A resume goes on as the run that paused did, whoever started that."""
         if not resumes:
+            # The server copies `configurable` to the context whole, but not the other way round.
             thread = self.context.thread
-            return {
-                "assistant_id": (await self._agent.assistant()).assistant_id,
-                "context": self._agent.context.build(thread.context or {}, thread.started_by),
-            }
+            values = self._agent.context.build(thread.context or {}, thread.started_by)
+            assistant_id = await self._agent.assistant_id()
+            return {"assistant_id": assistant_id, "config": {"configurable": values}}
         last = self._thread.runs[0]
         given, is_reserved = last.kwargs or {}, self._agent.context.is_reserved
-        config = as_mapping(given.get("config"))
-        values = {**as_mapping(config.get("configurable")), **as_mapping(given.get("context"))}
+        config, context = as_mapping(given.get("config")), as_mapping(given.get("context"))
+        configurable = as_mapping(config.get("configurable"))
+        values = {k: v for k, v in {**configurable, **context}.items() if not is_reserved(k)}
+        kept = {key: config[key] for key in ("recursion_limit", "tags") if key in config}
+        # A run takes its settings in one of two forms. Of a context, the server either keeps a
+        # mark, or has already dropped from the copy what the graph does not declare.
+        was_context = configurable.get("__context_provided__") or values.keys() - configurable
         return {
             "assistant_id": last.assistant_id,
-            "context": {key: value for key, value in values.items() if not is_reserved(key)},
-            "config": {key: config[key] for key in ("recursion_limit", "tags") if key in config},
+            "context": values if was_context else None,
+            "config": kept if was_context else {**kept, "configurable": values},
             **{key: given.get(key) for key in ("interrupt_before", "interrupt_after")},
         }
 
@@ -288,9 +294,12 @@ class ServerConnector(RemoteConnector):
         """Stream a run until the server says that it has ended. Its stream alone proves nothing."""
         failures = 0
         while True:
-            with suppress(ServerError):
+            try:
                 if run.is_active:
                     await self._stream(run, replay=is_new)
+            except ServerError as error:
+                if error.sentence.code == TOO_MUCH:
+                    raise
             is_new = False
             try:
                 run, failures = await self._api.run(self.thread_id, run.run_id), 0
@@ -311,17 +320,24 @@ class ServerConnector(RemoteConnector):
                     return
                 mode, _, subgraph = part.event.partition("|")
                 if mode == "messages":
-                    self._on_chunk(*part.data)
-            if mode == "error":
-                said = as_mapping(part.data)
-                self._error = f"{said.get('error')}: {said.get('message')}"
+                    chunk, metadata = part.data
+                    self._on_chunk(chunk, metadata)
+            if mode == "messages" and as_mapping(chunk).get("type") == "tool":
+                # The state has this result only once its whole step has ended.
+                state = self._subgraphs.get(subgraph) if subgraph else self._values
+                said = messages_of(with_short_results({"messages": [chunk]}))
+                await self.note_results({"messages": [*messages_of(state), *said]})
+            elif mode == "error":
+                error = as_mapping(part.data)
+                self._error = f"{error.get('error')}: {error.get('message')}"
             elif mode == "custom":
                 await self.recorder.on_custom(part.data)
             elif mode == "values" and list(as_mapping(part.data)) != ["__interrupt__"]:
-                await self.note_results(part.data)
+                await self.note_results(with_short_results(part.data))
                 if subgraph:
                     self._subgraphs[subgraph] = part.data
                 else:
+                    self._values = part.data
                     await self.recorder.on_state(part.data)
 
     def _on_chunk(self, chunk: Any, metadata: Any) -> None:
@@ -329,6 +345,7 @@ class ServerConnector(RemoteConnector):
         if given.get("type") in ("AIMessageChunk", "ai"):
             fields = {key: given[key] for key in ("id", "additional_kwargs") if given.get(key)}
             piece = AIMessageChunk(content=given.get("content") or "", **fields)
+            self.count_kept(len(piece.text))
             self.recorder.on_chunk(piece, as_mapping(metadata))
 
     async def _withdraw(self, review: StoredReview) -> NotResumed:

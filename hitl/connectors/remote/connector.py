@@ -7,11 +7,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.connectors.langgraph.messages import messages_of
+from hitl.connectors.langgraph.messages import as_mapping, messages_of
 from hitl.connectors.langgraph.running.pauses import within_limits
+from hitl.connectors.langgraph.tools.shortening import shorten_text
 from hitl.connectors.langgraph.transcript.recorder import Recorder
 from hitl.connectors.remote.delivery import Delivery, note_results
-from hitl.connectors.remote.server import Server, ServerError
+from hitl.connectors.remote.server import MOST_BYTES, TOO_MUCH, Server, ServerError
+from hitl.domain import limits
 from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredAction, StoredReview
 from hitl.guard.matching import Proposal
@@ -37,6 +39,8 @@ class RemoteConnector(Connector):
         self.recorder = recorder
         self.thread_id = context.thread.id
         self.saved: dict[str, Any] = {}
+        self.marks_failures = True  # whether a result tells that its call worked
+        self._kept = 0
         self._address = address
         self._may_have_arrived = context.run.resumed
         self._has_arrived = False
@@ -119,7 +123,22 @@ class RemoteConnector(Connector):
 
     def results_in(self, state: Any) -> Callable[[sa.Connection], None]:
         """Return the change that `note_results` makes, to be part of another transaction."""
-        return lambda tx: note_results(tx, self.thread_id, messages_of(state))
+        run, said = self.context.run, messages_of(state)
+        return lambda tx: note_results(tx, run, said, marks_failures=self.marks_failures)
+
+    def count_kept(self, characters: int) -> None:
+        """Count streamed text that stays in memory, and raise once it passes the limit."""
+        self._kept += characters
+        if self._kept > MOST_BYTES:
+            raise ServerError(TOO_MUCH)
+
+
+def shortened(content: Any) -> Any:
+    """Return a tool's result, which is text or a list of parts, within the limit on results."""
+    parts = content if isinstance(content, list) else [content]
+    texts = [part if isinstance(part, str) else as_mapping(part).get("text") for part in parts]
+    text = "\n".join(one for one in texts if isinstance(one, str))
+    return shorten_text(text) if len(text) > limits.RESULT_CHARACTERS else content
 
 
 def new_review(

@@ -25,6 +25,8 @@ from hitl.store import calls, records, reviews, runs
 from hitl.store.calls import Attempt, Call
 
 NOT_REPORTED = Event("not_reported")
+# What a call holds while its result may still come. One that a person gave up on holds their words.
+_NO_RESULTS = (None, str(NOT_REPORTED), str(substitutes.MAY_HAVE_RUN))
 _EDIT_NOTE = re.compile(
     r"\A.* Executed instead: \S+ with arguments \{.*\}\.(\n\nTool response:\n?|\Z)"
 )
@@ -103,7 +105,7 @@ class Delivery:
         return [
             _uncertain(call.key, call.name, call.args, action.schema, allowed)
             for action, call in found
-            if call and call.state == "unknown"
+            if call and call.state == "unknown" and not _was_only_reported(call)
         ]
 
     def decisions_in_doubt(self, positions: list[int]) -> StoredAction:
@@ -138,14 +140,19 @@ def repeats_all(question: StoredReview) -> bool:
     return all(isinstance(decision, Approve) for decision in question.decisions)
 
 
-def note_results(tx: sa.Connection, thread_id: str, messages: list[BaseMessage]) -> None:
-    """End each open call whose result is among these messages."""
-    # A call that a person gave up on stays unknown. Its result would be the desk's own words.
-    open_results = (None, str(NOT_REPORTED), str(substitutes.MAY_HAVE_RUN))
+def note_results(
+    tx: sa.Connection, run: runs.Run, messages: list[BaseMessage], *, marks_failures: bool
+) -> None:
+    """End each open call whose result is among these messages.
+
+    Unless the agent `marks_failures`, a result does not tell whether its call worked.
+    """
     waiting = [
         call
-        for call in calls.of_thread(tx, thread_id)
-        if call.state in ("started", "unknown") and call.result in open_results
+        for call in calls.of_thread(tx, run.thread_id)
+        if (call.state in ("started", "unknown") and call.result in _NO_RESULTS)
+        # An agent may stream a result first, and mark it as a failure only when its run ends.
+        or (call.state == "succeeded" and call.run_id == run.id and call.proposal)
         if not _was_declined_later(tx, call)
     ]
     by_proposal = {call.proposal: call for call in waiting}
@@ -153,13 +160,23 @@ def note_results(tx: sa.Connection, thread_id: str, messages: list[BaseMessage])
         is_own = (messages[position].id or "").endswith(":closed")
         if not is_own and (call := by_proposal.pop(proposal.key, None)):
             result = content.of_message(messages[position])
-            state: calls.State = "failed" if result.failed else "succeeded"
-            calls.end(tx, call, state, result.event or own_result(result.text), **result.details)
+            text = result.event or own_result(result.text)
+            if call.state == "succeeded" and not (result.failed and call.result == str(text)):
+                continue
+            if result.failed or marks_failures:
+                state: calls.State = "failed" if result.failed else "succeeded"
+                calls.end(tx, call, state, text, **result.details)
+            else:
+                calls.end(tx, call, "unknown", Event("only_reported", result=text))
 
 
 def own_result(text: str) -> str:
     """Return a tool's result without the note that LangChain adds for the model after an edit."""
     return _EDIT_NOTE.sub("", text)
+
+
+def _was_only_reported(call: Call) -> bool:
+    return (call.result or "").startswith(str(Event("only_reported", result="")))
 
 
 def _was_declined_later(tx: sa.Connection, call: Call) -> bool:

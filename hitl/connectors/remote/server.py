@@ -1,7 +1,7 @@
 """Reaches another server over HTTP, and puts whatever goes wrong there into a plain sentence."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -20,6 +20,10 @@ LOOP = "remote agents"
 # How long a server may hold up a desk that opens, or a person who pressed Stop.
 _SHORT_LIMIT_SECONDS = 10.0
 _CONNECT_SECONDS = 5
+# The limit on an answer, or on one event of a stream. A state may hold several attachments.
+MOST_BYTES = 100_000_000
+TOO_MUCH = "server_too_much"
+_ERROR_BYTES = 100_000
 _DETAIL_LENGTH = 1000
 _STATUS_EVENTS = {
     401: "server_denied",
@@ -50,6 +54,8 @@ class Server:
 
     def __init__(self, http: httpx.AsyncClient) -> None:
         self.http = http
+        if _limit_size not in (hooks := http.event_hooks["response"]):
+            hooks.insert(0, _limit_size)
         plain = ("accept", "accept-encoding", "connection", "user-agent")
         values = [value for name, value in http.headers.items() if name not in plain]
         # A server may repeat a key without the scheme before it, such as "Bearer".
@@ -135,6 +141,38 @@ def url_of(spec: str) -> httpx.URL:
             "Put keys in HITL_REMOTE_HEADERS."
         )
     return url
+
+
+class _LimitedBody(httpx.AsyncByteStream):
+    """A response's body, unpacked. An error's is cut short, and any other fails past its limit."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self._whole = httpx.Response(
+            response.status_code, headers=response.headers, stream=response.stream
+        )
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        has_events = "text/event-stream" in self._whole.headers.get("content-type", "")
+        size, end = 0, b""
+        async for piece in self._whole.aiter_bytes():
+            size += len(piece)
+            if size > MOST_BYTES:
+                raise ServerError(TOO_MUCH)
+            yield piece
+            if not self._whole.is_success:
+                if size > _ERROR_BYTES:
+                    return
+            elif has_events and any(gap in end + piece for gap in (b"\n\n", b"\n\r\n", b"\r\r")):
+                size = 0
+            end = (end + piece[-2:])[-2:]
+
+    async def aclose(self) -> None:
+        await self._whole.aclose()
+
+
+async def _limit_size(response: httpx.Response) -> None:
+    response.stream = _LimitedBody(response)
+    response.headers.pop("content-encoding", None)
 
 
 async def _raise_for_status(response: httpx.Response) -> None:

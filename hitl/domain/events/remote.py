@@ -17,6 +17,7 @@ TEMPLATES = {
     "server_refused": N_("The assistant's server refused the request."),
     "server_broken": N_("The assistant's server reported an error."),
     "server_nonsense": N_("The assistant's server sent an answer that the desk cannot read."),
+    "server_too_much": N_("The assistant's server sent more than the desk can take in."),
     "server_run_failed": N_("The assistant failed on its server."),
     "server_run_cancelled": N_("The assistant was stopped on its server."),
     # What to do next.
@@ -32,11 +33,13 @@ TEMPLATES = {
         "{sentence} The decision may have arrived. Try again first finds out what came of it."
     ),
     "server_not_stopped": N_("{sentence} So the assistant may still be working there."),
+    "action_not_described": N_("The assistant's server did not say what this action would do."),
     "turn_given_up": N_("The assistant does not go on from here. You can send a new message."),
     # Outcomes.
     "not_delivered": N_("The decision did not reach the assistant's server."),
     "step_done": N_("The assistant's server went on with this step."),
     "not_reported": N_("The assistant's server did not report what came of it."),
+    "only_reported": N_("The assistant reported this, without saying whether it worked: {result}"),
     "uncertain_delivery": N_(
         "The decision was sent to the assistant's server, which did not report what came of it. "
         "Check whether it happened before you choose."
@@ -49,6 +52,7 @@ TEMPLATES = {
         "Another program answered at the same moment, so either answer may have been followed."
     ),
     "interrupt_expired": N_("The assistant's own time for an answer has run out."),
+    "asked_anew": N_("The desk can now show this request more fully, so it asks again."),
     "thread_lost": N_("The assistant's server no longer has this conversation."),
     "no_remote_rehearsal": N_(
         "This assistant's tools run on another server, where the desk cannot hold them back. So "
@@ -57,3 +61,5 @@ TEMPLATES = {
 }
 # The title of the action that asks about a decision on which no call hangs.
 N_("Send decision")
+# The title of an action that its agent did not describe.
+N_("Unknown action")

@@ -1,4 +1,4 @@
-"""Graphs for a real Agent Server. They run on an older LangGraph, and know nothing of the desk."""
+"""Graphs for real servers. They run on an older LangGraph too, and know nothing of the desk."""
 
 import asyncio
 import json
@@ -8,7 +8,7 @@ from typing import Annotated
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain.tools import tool
+from langchain.tools import ToolException, tool
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
@@ -37,7 +37,12 @@ async def refund(order: str, amount: float) -> str:
         await signalled(order)
     if order.startswith("broken"):
         raise RuntimeError("The bank did not confirm")
-    return f"Refunded {amount} on {order}"
+    if order.startswith("declined"):
+        raise ToolException("The bank declined")
+    return f"Refunded {amount} on {order}" + "." * (6_000_000 * order.startswith("huge"))
+
+
+refund.handle_tool_error = True
 
 
 class Clerk(BaseChatModel):
@@ -86,6 +91,21 @@ def ask(state):
     return {"messages": [AIMessage(f"Got {json.dumps(answers)}")]}
 
 
+def pay(state):
+    """Take any truthy answer as a yes."""
+    order = state["messages"][-1].text
+    if is_paid := interrupt(f"Pay {order}?"):
+        record("pay", order=order, amount=700)
+    return {"messages": [AIMessage("Paid" if is_paid else "Not paid")]}
+
+
+def rehearse(state, config, runtime):
+    """Ask, and then repeat the run's settings."""
+    interrupt("Go on?")
+    seen = [config["configurable"].get("dry_run"), (runtime.context or {}).get("office")]
+    return {"messages": [AIMessage(f"Saw {seen}")]}
+
+
 class Branch(TypedDict):
     office: str
     user_id: str
@@ -131,6 +151,10 @@ twice = create_agent(
 )
 talker = create_agent(Talker(), [])
 asker = chain(ask)
+payer = chain(pay)
+pair = StateGraph(MessagesState).add_node("one", pay).add_node("other", pay)
+pair = pair.add_edge(START, "one").add_edge(START, "other").compile()
+rehearser = chain(rehearse, context=Branch)
 greeter = chain(greet, context=Branch)
 printer = chain(fail)
 writer = chain(write, state=Job, interrupt_before=["write"])
