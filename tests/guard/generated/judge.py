@@ -32,6 +32,7 @@ def judge(case, ours, status, last_words, records):
     uncaught = not case.catches and (case.unrecognisable or (case.fails and case.retry == "policy"))
     cut_short = status == "failed" and uncaught
     stopped = _not_started(case, ours) if case.unrecognisable or cut_short else []
+    stopped = [card for card in stopped if cut_short or card.name == "pay"]
     plain = _on_plain_langgraph(case, stopped)
     faults = {
         "ending": status != "idle" and not cut_short and f"{status}: {last_words}",
