@@ -45,7 +45,7 @@ def _print_counts(verdicts):
         print("By fault:", ", ".join(f"{kind} {count}" for kind, count in kinds.most_common()))
     apart = [verdict for verdict in verdicts if verdict.case.unrecognisable]
     closed = sum(verdict.failed_closed and not verdict.faults for verdict in apart)
-    print(f"{len(apart)} cases change a call's values and give it no id: {closed} failed closed.")
+    print(f"{len(apart)} cases change an approved call's values: {closed} failed closed.")
     print(f"{len(wrong)} of {len(verdicts)} cases went wrong.")
 
 

@@ -108,14 +108,8 @@ class Case:
 
     @property
     def unrecognisable(self):
-        """Whether an approved call arrives with other values, and with no id of its own."""
-        shared = self.ids == "equal" and len(self.calls) > 1
-        return (
-            self.shape.build is own_node
-            and self.shape.review != "added"
-            and (self.tidy, self.to) == ("lower-cases", "Bob")
-            and (not self.passes_id or self.ids == "empty" or shared)
-        )
+        """Whether the code changes the values of a call after it was approved."""
+        return self.shape.review != "added" and (self.tidy, self.to) == ("lower-cases", "Bob")
 
     def shown_as(self, call):
         """The name on the card that a call must get, or None if it needs no review."""

@@ -111,9 +111,10 @@ def _results(case, ours, plain):
         return f"the node read {ours.readings}, and on plain LangGraph {plain.readings}"
     if len(ours.told) != len(case.calls):
         return f"{len(case.calls)} calls got these results: {ours.told}"
-    if case.fails and case.repeats:  # how a refused retry is worded is the desk's own affair
-        claimed = [text for *_, text in ours.told if DATA.search(text)]
-        return claimed and f"every payment failed, but the model was told {claimed}"
+    if case.repeats:  # a refused retry gets an error in the desk's own words, and no data
+        got, wanted = (DATA.findall(" ".join(text for *_, text in w.told)) for w in (ours, plain))
+        wanted = [] if case.fails else wanted
+        return sorted(got) != sorted(wanted) and f"the attempts got {got}, and not {wanted}"
     left, missing = list(ours.told), []
     for wanted in plain.told:
         if got := next((got for got in left if _same_result(case, got, wanted)), None):

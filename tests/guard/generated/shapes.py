@@ -157,7 +157,7 @@ def sent(build):
             begun.append(asyncio.ensure_future(pay.ainvoke(args)))
             if (await asyncio.wait(begun[-1:], timeout=seconds))[0]:
                 break
-        return str((await asyncio.gather(*begun, return_exceptions=True))[0])
+        return " ".join(map(str, await asyncio.gather(*begun, return_exceptions=True)))
 
     async def branch(args):
         make = impatiently if build.retry and not build.plain else pay.ainvoke

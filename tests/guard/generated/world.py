@@ -14,7 +14,7 @@ from langgraph.types import interrupt
 
 WORLDS = {}  # by seed, which every message and every call carries
 SWITCHES = ("allow_accept", "allow_edit", "allow_ignore", "allow_respond")
-DATA = re.compile(r"Paid \d|Reading \d")  # found only in what a tool that ran has returned
+DATA = re.compile(r"Paid \d+|Reading \d+")  # found only in what a tool that ran has returned
 
 
 @dataclass
