@@ -8,6 +8,7 @@ sends anything.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from time import monotonic
 from typing import Any, Literal
 
 from hitl import fields
@@ -27,6 +28,8 @@ HAPPENED = N_("It happened.")
 WHICH_VERSION = "which_version"
 # The choices that hold only for the value that the form had when they were made.
 APPROVING = ("approve", "edit", WHICH_VERSION)
+# A press this soon after a warning appeared on an open card was aimed at the card without it.
+_NOTICE_SECONDS = 2.0
 
 # What the reviewer must do before a card has a decision.
 Hint = Literal[
@@ -99,16 +102,27 @@ class Card:
         blank = ActionDraft(valid=False) if self.is_question else ActionDraft(self.mask.shown)
         self.draft = draft or blank
         self.warned = False  # whether the card shows a warning
-        # The codes of the warnings that were last drawn, for the action and for its changed form.
-        self.shown_for_original: list[str] = []
-        self.shown_for_changes: list[str] = []
+        # For each warning of the action as proposed, from when it counts as shown.
+        self._shown_from: dict[str, float] | None = None
+        self._shown_for_changes: list[str] = []
 
     def show(self, codes: list[str]) -> None:
-        """Note the warnings that the card is drawn with."""
+        """Note the warnings that the card is drawn with, which are those of what its form holds."""
         self.warned = bool(codes)
-        self.shown_for_changes = codes if self.is_changed else []
+        self._shown_for_changes = codes if self.is_changed else []
         if not self.is_changed:
-            self.shown_for_original = codes
+            self.show_original(codes)
+
+    def show_original(self, codes: list[str]) -> None:
+        """Note the warnings that are drawn for the action as it was proposed."""
+        start = 0.0 if self._shown_from is None else monotonic() + _NOTICE_SECONDS
+        self._shown_from = {code: (self._shown_from or {}).get(code, start) for code in codes}
+
+    @property
+    def shown(self) -> list[str]:
+        """The codes of the warnings that the reviewer has had before them."""
+        codes = [code for code, start in (self._shown_from or {}).items() if start <= monotonic()]
+        return codes + (self._shown_for_changes if self.is_changed else [])
 
     def dump(self) -> dict[str, Any]:
         """Return what was typed and chosen, as JSON. It is empty for an untouched card."""
@@ -392,13 +406,6 @@ class ReviewCards:
     def decisions(self) -> list[Decision | None]:
         """Return each card's decision in order, with None for a card that has none yet."""
         return [card.decision() for card in self.cards]
-
-    def shown(self) -> list[list[str]]:
-        """Return the codes of the warnings that each card has shown."""
-        return [
-            card.shown_for_original + (card.shown_for_changes if card.is_changed else [])
-            for card in self.cards
-        ]
 
     def masked_payloads(self) -> list[Any]:
         """Return the interrupts' payloads without the actions' secrets, however short those are."""

@@ -55,11 +55,26 @@ def check(
     # A program's edit has not been parsed, and its decision does not wait for that.
     exempt = {*MILD, "unchecked"} if edits else {*MILD}
     current = explainer.warnings(review, edits)
-    for decision, warnings, codes in zip(decisions, current, shown, strict=True):
-        new = [one.text for one in warnings if one.code not in exempt and one.code not in codes]
+    for n, (decision, warnings) in enumerate(zip(decisions, current, strict=True)):
+        known = {*exempt, *shown[n]}
+        if _repeats_a_refused_action(review, decisions, n):
+            known.add("repeated")
+        new = [one.text for one in warnings if one.code not in known]
         if new and isinstance(decision, Approve | Edit):
             refusal = _("Nothing was approved, because there is a new warning: {warning}")
             raise InvalidDecision(refusal.format(warning=new[0]))
+
+
+def _repeats_a_refused_action(
+    review: StoredReview, decisions: Sequence[Decision], position: int
+) -> bool:
+    """Return whether an equal action above will not run. Its card may have been changed first."""
+    action = review.actions[position]
+    return any(
+        (other.name, other.args) == (action.name, action.args)
+        and not isinstance(decision, Approve | Edit)
+        for other, decision in zip(review.actions[:position], decisions, strict=False)
+    )
 
 
 def _is_well_formed(shown: Any, count: int) -> bool:

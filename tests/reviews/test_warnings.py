@@ -4,6 +4,7 @@ import pytest
 
 from hitl import DeskError, InvalidDecision, i18n
 from hitl.explain import parsing
+from hitl.reviews import draft
 from hitl.reviews.batch import Batch
 from hitl.reviews.draft_store import Drafts
 from hitl.rules.rule import Rule
@@ -103,6 +104,27 @@ def test_a_warning_that_is_new_since_the_card_was_drawn_is_shown_first(second_ma
         desk.decide(review, [approve()], by="ben", shown=["repeated"])
     desk.decide(review, [approve()], by="ben", shown=[["repeated"]])
     assert recorded(desk, review) == ["repeated"]
+
+
+def test_a_warning_that_appears_just_before_a_press_does_not_count_as_shown(
+    second_mail, monkeypatch
+):
+    desk, review = second_mail
+    card = draft.Card(desk.view.review(review), 0)
+    monkeypatch.setattr(draft, "monotonic", lambda: 100.0)
+    card.show(["unsourced"])
+    card.show(["unsourced", "repeated"])
+    assert card.shown == ["unsourced"]
+    monkeypatch.setattr(draft, "monotonic", lambda: 110.0)
+    card.show(["unsourced", "repeated"])
+    assert card.shown == ["unsourced", "repeated"]
+
+
+def test_the_twin_of_a_rejected_action_needs_no_warning_of_a_repeat(chat, ledger):
+    c = chat(agent(calls(REFUND, REFUND)))
+    c.send("Order 1042")
+    c.desk.decide(c.review.id, [reject(), approve()], by="ben", shown=[[], []])
+    assert (c.wait(), ledger.calls) == ("idle", [REFUND])
 
 
 def test_a_new_warning_keeps_a_review_out_of_a_batch_but_not_from_being_rejected(second_mail):

@@ -178,7 +178,7 @@ def _choose_warnings(draft: RuleDraft) -> None:
         [_(WARNINGS[code]) for code in draft.keys.get("despite", MILD)],
         key=f"{draft.id}-despite-{language()}",
         help=_("An action with any other warning goes to a person."),
-        placeholder=_("None"),
+        placeholder=_("No warning"),
     )
     draft.keys["despite"] = [codes[name] for name in picked]
 

@@ -136,7 +136,7 @@ def _ask_which_version(state: ReviewState, card: Card) -> None:
     draw_changes(card.changes())
     # The warnings at the top of the card are those of the changed version.
     warnings = state.view.warnings(card.review)[card.position]
-    card.shown_for_original = codes_of(warnings)
+    card.show_original(codes_of(warnings))
     if warnings:
         text.write(_("About the original:"), "quiet")
         draw_warnings(warnings)

@@ -156,7 +156,7 @@ class ReviewState:
                 )
             return
         reviewer, tool = self.desk.reviewer(self.by()), self.cards.tool_to_allow
-        shown = self.cards.shown()
+        shown = [card.shown for card in self.cards.cards]
         if self._send(lambda: reviewer.decide(review.id, decisions, allow_tool=tool, shown=shown)):
             for card in self.cards.cards:
                 card.draft.choice = None  # the review stays open if it needs another person
@@ -166,7 +166,7 @@ class ReviewState:
     def stop(self) -> None:
         """Reject every action, and end the turn."""
         review, by = self.cards.review, self.by()
-        shown = self.cards.shown()
+        shown = [card.shown for card in self.cards.cards]
         self._send(lambda: self.desk.reviewer(by).stop(review.thread_id, review.id, shown))
 
     def _is_current(self) -> bool:
