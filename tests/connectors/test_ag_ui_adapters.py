@@ -101,6 +101,14 @@ def test_an_answer_in_doubt_is_not_sent_again_since_the_next_question_could_take
     assert (chat.send("[]"), chat.last, len(proxy.resumes)) == ("idle", "Got []", 1)
 
 
+def test_a_breakpoint_that_the_adapter_does_not_report_gets_a_word(talk, adapters):
+    chat, order = talk("/stepper"), unique()
+    assert chat.send(order) == "idle"
+    assert "gave no result for “Refund”" in chat.last
+    chat.send(unique())
+    assert adapters.amounts(order) == []
+
+
 def test_a_failure_that_only_the_last_snapshot_marks_is_recorded(talk):
     chat = talk("/refunds")
     chat.send(unique("declined"))

@@ -9,9 +9,11 @@ import json
 import uuid
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 import httpx
+import sqlalchemy as sa
 from ag_ui import core
 from httpx_sse import aconnect_sse
 from pydantic import TypeAdapter
@@ -29,7 +31,9 @@ from hitl.connectors.remote.server import LOOP, Server, ServerError, url_of
 from hitl.domain.decisions import Decision, Reject
 from hitl.domain.events import Event
 from hitl.domain.review import StoredAction, StoredReview
+from hitl.domain.values import title_of
 from hitl.guard import substitutes
+from hitl.guard.matching import Proposal
 from hitl.runs.connector import Connector, NotResumed, ServedAgent
 from hitl.runs.context import RunContext
 from hitl.settings import Settings
@@ -258,6 +262,7 @@ class AgUiConnector(RemoteConnector):
 
     async def _request(self, resume: list[core.ResumeEntry], delivery: Delivery | None) -> None:
         """Send the conversation once, and follow the agent's run to its end."""
+        known = {call.key for call in self._conversation.open_calls()}
         try:
             reported = await self._follow(resume)
             with self.server.plain_errors():
@@ -270,12 +275,18 @@ class AgUiConnector(RemoteConnector):
             await save(ended="failed", **({"interrupts": []} if self._has_replied else {}))
             raise
         await self._save_results()
+        left = [call for call in self._conversation.open_calls() if call.key not in known]
         await self.save(
             *([delivery.confirm] if delivery else []),
+            *(partial(self._say_left_open, call) for call in left if not raised),
             ended="finished",
             interrupts=[one.model_dump(mode="json", by_alias=True) for one in raised],
             holds_pause=any(adapter_of(one) == "langgraph" for one in raised),
         )
+
+    def _say_left_open(self, call: Proposal, tx: sa.Connection) -> None:
+        said = Event("call_left_open", action=title_of(call.name))
+        entries.add(tx, self.thread_id, "error", said)
 
     async def _follow(self, resume: list[core.ResumeEntry]) -> list[core.Interrupt]:
         """Take in the run's events, and return the interrupts that it ended with."""

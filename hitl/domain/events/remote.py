@@ -34,6 +34,10 @@ TEMPLATES = {
     ),
     "server_not_stopped": N_("{sentence} So the assistant may still be working there."),
     "action_not_described": N_("The assistant's server did not say what this action would do."),
+    "call_left_open": N_(
+        "The assistant gave no result for “{action}”. It may be waiting in a way that the desk "
+        "cannot answer."
+    ),
     "turn_given_up": N_("The assistant does not go on from here. You can send a new message."),
     # Outcomes.
     "not_delivered": N_("The decision did not reach the assistant's server."),

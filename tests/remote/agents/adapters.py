@@ -49,7 +49,7 @@ class Clerk(BaseLlm):
 app = FastAPI()
 app.get("/ok")(lambda: "ok")
 for folder, options in {"": {}, "/outcome": {"emit_interrupt_outcome": True}}.items():
-    for name in ("refunds", "nested", "asker", "payer", "pair"):
+    for name in ("refunds", "nested", "asker", "payer", "pair", "stepper"):
         graph = getattr(graphs, name).copy({"checkpointer": InMemorySaver()})
         served = LangGraphAgent(name=name, graph=graph, **options)
         add_langgraph_fastapi_endpoint(app, served, f"{folder}/{name}")
