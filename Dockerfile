@@ -9,7 +9,8 @@ RUN apt-get update \
     && install -d -o desk /data
 
 COPY . /source
-RUN pip install --no-cache-dir "/source[postgres,mcp]" && rm -rf /source
+RUN pip install --no-cache-dir -c /source/constraints.txt "/source[postgres,mcp]" \
+    && rm -rf /source
 
 USER desk
 # Mount the folder with hitl.toml, and any files that it names, here.

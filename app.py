@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from hitl import ui
+from hitl import DeskError
 
 
 def main() -> None:
@@ -13,11 +13,22 @@ def main() -> None:
     ui.navigate(Path(__file__).with_name("pages"))
 
 
-# Streamlit finds the app by reading this file, so the call must stand here literally.
-app = st.App(
-    main,
-    lifespan=ui.lifespan,
-    routes=ui.ROUTES,
-    middleware=ui.MIDDLEWARE,
-    on_script_error=ui.show_error,
-)
+def refuse() -> None:
+    """Stands in for every page if a library is of a version that the desk cannot use."""
+    st.text(refusal)
+
+
+# Streamlit finds the app by reading this file, so each call must stand here literally.
+try:
+    from hitl import ui
+except DeskError as error:
+    refusal = str(error)
+    app = st.App(refuse)
+else:
+    app = st.App(
+        main,
+        lifespan=ui.lifespan,
+        routes=ui.ROUTES,
+        middleware=ui.MIDDLEWARE,
+        on_script_error=ui.show_error,
+    )

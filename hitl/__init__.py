@@ -11,6 +11,7 @@ from hitl.errors import (
     NotFound,
     ThreadBusy,
 )
+from hitl.libraries import importing
 
 # These names load on first use, so that a command which needs no agent starts without LangChain.
 _MODULES = {
@@ -33,7 +34,8 @@ else:
             return import_module("hitl.ui")
         if name not in _MODULES:
             raise AttributeError(f"module 'hitl' has no attribute {name!r}")
-        return getattr(import_module(_MODULES[name]), name)
+        with importing():
+            return getattr(import_module(_MODULES[name]), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_MODULES})

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 
 from hitl.errors import DeskError
+from hitl.libraries import importing
 
 # For each command, its module in this package and its help. The module's `add_<command>` function
 # adds the arguments. Only the chosen command is imported, since some take seconds to load.
@@ -25,17 +26,9 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status."""
-    argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(prog="hitl", description="Approval Desk")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    chosen = next((word for word in argv if word in _COMMANDS), None)
-    for name, (module, summary) in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary)
-        if name == chosen:
-            resolve_name(f"{__name__}.{module}:add_{name}")(command)
-    args = parser.parse_args(argv)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     try:
+        args = _parse(sys.argv[1:] if argv is None else argv)
         return int(args.run(args) or 0)
     except DeskError as error:
         print(f"hitl: {error}", file=sys.stderr)
@@ -45,3 +38,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="hitl", description="Approval Desk")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    chosen = next((word for word in argv if word in _COMMANDS), None)
+    for name, (module, summary) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if name == chosen:
+            with importing():
+                add_arguments = resolve_name(f"{__name__}.{module}:add_{name}")
+            add_arguments(command)
+    return parser.parse_args(argv)
