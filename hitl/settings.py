@@ -260,14 +260,14 @@ def _export_env() -> dict[str, str]:
     # `.env` is also a common name for a virtual environment's folder.
     given = textfiles.read_env(_ENV) if _ENV.is_file() else {}
     for variable in sorted({*given, *os.environ} - {*map(_variable, _NAMES)}):
-        prefix, name = variable[:4].upper(), variable[4:].lstrip("_-.")
-        if sorted(prefix) != sorted("HITL"):
+        prefix, _, name = variable.partition("_")
+        if prefix.upper() != "HITL":
             continue
         place = textfiles.place_of(_ENV, variable) if variable in given else "The environment"
         if meant := _nearest(name):
             raise SetupError(f"{place}: {variable} is no setting. Did you mean {_variable(meant)}?")
-        if prefix == "HITL":  # not an error: an agent may have variables of its own
-            _warn_once(f"{place}: {variable} is no setting of Approval Desk.")
+        # Not an error: an agent may have variables of its own.
+        _warn_once(f"{place}: {variable} is no setting of Approval Desk.")
     for variable, value in given.items():
         textfiles.export(_ENV, variable, value)
     return given

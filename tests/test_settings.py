@@ -20,12 +20,19 @@ def test_a_wrong_value_is_named(monkeypatch):
         Settings.load()
 
 
+@pytest.mark.parametrize("name", ["LITHIC_WEBHOOK_SECRET", "HILT_MODEL", "HITLIST_URL", "LITH_URL"])
+def test_another_programs_variable_is_left_alone(name, monkeypatch, caplog):
+    monkeypatch.setenv(name, "theirs")
+    settings = Settings.load()
+    assert (settings.webhook_secret, settings.model, settings.url) == (None, None, None)
+    assert caplog.text == ""
+
+
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
         (".env", "\nHITL_MODLE=x", r"\.env, line 2: HITL_MODLE .* Did you mean HITL_MODEL\?"),
         (".env", "hitl_model=x", "Did you mean HITL_MODEL"),
-        (".env", "HILT_MODEL=x", "Did you mean HITL_MODEL"),
         (".env", "A=1\nHITL_MCP_TIMEOUT=soon", r"\.env, line 2: .* whole number"),
         ("hitl.toml", '# agents\nagents = ["a"]', r"hitl.toml, line 2: .* Did you mean agent\?"),
         ("hitl.toml", '[hitl]\nmodel = "x"', "line 1: .* no section"),
