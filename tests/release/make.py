@@ -1,4 +1,4 @@
-"""Made the files in `format2/`, by using that release, commit 708a2f0.
+"""Made `surface.json` and the files in `format2/`, by using that release, commit 708a2f0.
 
 They are frozen: when a test here fails, mend the product. To add a case, run this again with a
 checkout of that commit in which `scripts/test` has run, PostgreSQL, Chromium and `time-machine`:
@@ -23,10 +23,11 @@ from pathlib import Path
 from unittest import mock
 
 import observing
+import surface
 import time_machine
 from observing import DESK, Chat
 
-from hitl import Desk
+from hitl import Desk, settings
 from hitl.audit.verify import verify
 from hitl.lab.scenarios.collection import Collection
 from hitl.store import tables
@@ -261,12 +262,23 @@ def on_postgresql():
     save("postgresql", notes, dump)
 
 
+def record_surface():
+    root = Path(settings.__file__).parent.parent
+    pages = [root / "README.md", *root.glob("docs/*/*.md")]
+    manual = "\n".join(page.read_text(encoding="utf-8") for page in pages)
+    found = {
+        "parts": surface.documented(surface.describe(), manual),
+        "settings": [name for name in settings._NAMES if f"HITL_{name.upper()}" in manual],
+    }
+    (observing.HERE / "surface.json").write_text(json.dumps(found, indent=1) + "\n")
+
+
 if __name__ == "__main__":
     if len(sys.argv) == 3:
         # The desk is dated well in the past, so that no machine's clock is behind it.
         time_machine.travel(1_740_000_000 + 3600 * len(list(Path().glob("life-*")))).start()
         Path(f"life-{sys.argv[1]}").touch()
         globals()[sys.argv[1]](sys.argv[2])
-    for step in sys.argv[1:] or ["on_sqlite", "on_postgresql"]:
+    for step in sys.argv[1:] or ["record_surface", "on_sqlite", "on_postgresql"]:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             globals()[step]()

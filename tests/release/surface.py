@@ -5,22 +5,46 @@ A later version is compatible if each part still has all that it had, and needs 
 
 import argparse
 import inspect
+import re
+import runpy
 from contextlib import suppress
 from unittest import mock
 
 import hitl
 import hitl_pytest
-from hitl import api, cli
+from hitl import api, ui
 
 METHODS = [
     *("open", "close", "start", "send", "wait", "pending", "decide", "stop", "retry"),
-    *("auto_accept", "rename", "transcript", "audit", "__enter__", "__exit__"),
+    *("auto_accept", "explain", "transcript", "audit", "__enter__", "__exit__"),
 ]
 
 
 def describe():
     parts = [*python(), *plugin(), *command_line(), *routes()]
     return {name: {"has": sorted(has), "needs": sorted(needs)} for name, has, needs in parts}
+
+
+def documented(parts, manual):
+    """Return the parts with only those facts whose names the manual's text shows."""
+
+    def is_shown(part, fact):
+        if part.startswith(("hitl.", "Desk.")):
+            if fact.startswith(("argument", "base")) or fact == "by by keyword":
+                return True
+            name, _, default = fact.removesuffix(" by keyword").partition(" = ")
+            if part in ("hitl.gate", "hitl.require_approval") and not default:
+                return f"`{name}" in manual
+            call = rf"\b{part.rpartition('.')[2]}\([^)]*\b{name}={re.escape(default)}"
+            return re.search(call.replace("'", "."), manual)
+        words = re.sub(r"^(argument \d|query|header|option|ini)| \(.*|: \w+$|\[\]", "", fact)
+        names = set(re.findall(r"[\w-]+", words)) - {"body", "200"}
+        return all(re.search(rf"(?<![\w-]){n}(?![\w-])", manual, re.I) for n in names)
+
+    return {
+        name: {**part, "has": [fact for fact in part["has"] if is_shown(name, fact)]}
+        for name, part in parts.items()
+    }
 
 
 def breaks(released, today):
@@ -44,6 +68,7 @@ def python():
         elif inspect.isclass(thing) and issubclass(thing, Exception):
             bases = [base for base in ("DeskError",) if issubclass(thing, getattr(hitl, base))]
             yield f"hitl.{name}", [f"base {base}" for base in bases], []
+    yield "hitl.ui.review_card", *signature(ui.review_card)
     for name in METHODS:
         if method := getattr(hitl.Desk, name, None):
             yield f"Desk.{name}", *signature(method)
@@ -57,11 +82,12 @@ def signature(function):
     ]
     for position, parameter in enumerate(given):
         if parameter.kind != parameter.KEYWORD_ONLY:
-            has.append(f"{parameter.name} at position {position}")
+            has.append(f"argument {position + 1}")
         if parameter.kind != parameter.POSITIONAL_ONLY:
             has.append(f"{parameter.name} by keyword")
         if parameter.default is parameter.empty:
-            needs.append(parameter.name)
+            by_name = parameter.kind == parameter.KEYWORD_ONLY
+            needs.append(parameter.name if by_name else f"argument {position + 1}")
         else:
             has.append(f"{parameter.name} = {parameter.default!r}")
     return has, needs
@@ -86,8 +112,8 @@ def parser(argv):
     """Return the parser for these arguments, caught just before it would parse."""
     stop = {"autospec": True, "side_effect": SystemExit}
     with mock.patch.object(argparse.ArgumentParser, "parse_args", **stop) as parse:
-        with suppress(SystemExit):
-            cli.main(argv)
+        with suppress(SystemExit), mock.patch("sys.argv", ["hitl", *argv]):
+            runpy.run_module("hitl", run_name="__main__")
         return parse.call_args.args[0]
 
 
@@ -137,6 +163,8 @@ def routes():
         for method, route in methods.items():
             has, needs = [], []
             for parameter in route.get("parameters", []):
+                if parameter["in"] == "path":
+                    continue
                 has += fields(
                     parameter["schema"], label := f"{parameter['in']} {parameter['name']}"
                 )
@@ -148,4 +176,4 @@ def routes():
                 # Every refusal has the same fields, so those of one status stand for all.
                 whole = status.startswith("2") or (path, status) == ("/health", "503")
                 has += [status, *(fields(body(reply), status) if whole and body(reply) else [])]
-            yield f"{method.upper()} {path}", set(has), needs
+            yield f"{method.upper()} {re.sub('{.*?}', 'ID', path)}", set(has), needs

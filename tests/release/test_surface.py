@@ -1,4 +1,4 @@
-"""Programs that were written for the release keep working: the surface may only grow."""
+"""Programs that were written from the release's manual keep working."""
 
 import copy
 import json
@@ -20,8 +20,8 @@ def test_no_name_flag_route_or_field_is_lost_and_none_is_newly_required():
 
 def test_additions_pass_and_removals_fail():
     today = copy.deepcopy(RELEASED["parts"])
-    today["Desk.explain"] = {"has": [], "needs": ["review_id"]}
-    today["Desk.start"]["has"].append("title by keyword")
+    today["Desk.archive"] = {"has": [], "needs": ["argument 1"]}
+    today["Desk.start"]["has"].append("colour by keyword")
     assert surface.breaks(RELEASED["parts"], today) == []
 
     del today["GET /audit"]
