@@ -60,9 +60,14 @@ def must_be_complete(agent: Agent, values: Mapping[str, Any], requester: str) ->
 
 
 def form(agent: Agent, requester: str) -> Schema | None:
-    """Return the schema of the settings that a person may fill in, or None if there are none."""
+    """Return the schema of the settings that a person may fill in, or None if there are none.
+
+    Where the agent lists no settings and takes any, the person gives their names too.
+    """
     context = agent.context
     schema, properties = context.schema, {}
+    if not schema.get("properties") and schema.get("additionalProperties") is not False:
+        return {"type": "object", "additionalProperties": True, "required": []}
     for key, part in schema.get("properties", {}).items():
         if key in (*REQUESTER_KEYS, context.user_key):
             continue

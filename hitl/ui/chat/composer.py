@@ -122,6 +122,9 @@ def _draw_settings(conversation: Conversation, agent: Agent) -> None:
                 else _("These are optional. They cannot be changed after your first message."),
                 "quiet",
             )
+            if "properties" not in schema:
+                advice = _("Add a setting only if this assistant's author has told you its name.")
+                text.write(advice, "quiet")
             _form("settings", thread.id, schema).draw()
 
 
