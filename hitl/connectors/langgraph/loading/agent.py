@@ -7,7 +7,6 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langgraph.channels import DeltaChannel
-from langgraph.prebuilt import ToolNode
 
 from hitl.connectors import agent
 from hitl.connectors.agent import Diagram, ToolInfo
@@ -153,5 +152,4 @@ class LoadedGraph(agent.Agent):
     def _tool_facts(self, name: str) -> ToolFacts | None:
         if (found := self.tools.find(name, None)) is None:
             return None
-        nodes = [place.graph.nodes[place.node].bound for place in found.places]
-        return ToolFacts(found.tool.return_direct, any(isinstance(n, ToolNode) for n in nodes))
+        return ToolFacts(found.tool.return_direct, any(place.tool_node for place in found.places))

@@ -136,7 +136,8 @@ def _resolve(reference: Reference) -> Any:
         module = imports.module(where, reference.dependencies)
     else:
         module = imports.file(reference.base / path_of(where), reference.dependencies)
-    graphs = [k for k, v in vars(module).items() if isinstance(v, Pregel | StateGraph)]
+    # `isinstance` would wake any lazy proxy among the module's variables.
+    graphs = [k for k, v in vars(module).items() if issubclass(type(v), Pregel | StateGraph)]
     hint = f" It has {', '.join(graphs)}." if graphs else ""
     if not attribute:
         raise SetupError(f"name the graph too, as in {where}:{graphs[-1] if graphs else 'agent'}")

@@ -11,15 +11,17 @@ import inspect
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from itertools import islice
-from types import CodeType, FunctionType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.config import get_config
+
+from hitl.connectors.langgraph.tools import looking
+from hitl.connectors.langgraph.tools.looking import is_a
 
 _MOST_OBJECTS = 5000
 _MOST_THREADS = 256
@@ -55,21 +57,15 @@ def offered(name: str, subagent: str | None, thread_id: str) -> BaseTool | None:
 
 def middleware_of(node: Any) -> list[AgentMiddleware[Any, Any]]:
     """Return the middleware whose hooks a node of `create_agent` calls."""
-    hooks = [getattr(node, name, None) for name in ("func", "afunc")]
-    return [thing for thing in _reachable(hooks, _enclosed) if isinstance(thing, AgentMiddleware)]
+    hooks = [inspect.getattr_static(node, name, None) for name in ("func", "afunc")]
+    return [thing for thing in _reachable(hooks, _enclosed) if is_a(thing, AgentMiddleware)]
 
 
 def held(name: str, middleware: Iterable[AgentMiddleware[Any, Any]]) -> BaseTool | None:
     """Return the tool of this name that the middleware can reach, unless there are several."""
-    tools = (thing for thing in _reachable(middleware, _references) if isinstance(thing, BaseTool))
-    named = [tool for tool in tools if tool.name == name]
+    tools = filter(_is_tool, _reachable(middleware, _references))
+    named: list[BaseTool] = [tool for tool in tools if tool.name == name]
     return named[0] if len(named) == 1 else None
-
-
-def global_names(code: CodeType) -> list[str]:
-    """Return the global names that code uses, in its comprehensions too."""
-    inner = (const for const in code.co_consts if isinstance(const, CodeType))
-    return [*code.co_names, *(name for const in inner for name in global_names(const))]
 
 
 def _remember(tools: Iterable[Any]) -> None:
@@ -97,51 +93,43 @@ def _reachable(roots: Iterable[Any], parts: Callable[[Any], Iterable[Any]]) -> I
         if id(thing := waiting.popleft()) not in seen:
             seen[id(thing)] = thing
             yield thing
-            with suppress(Exception):  # other people's objects may change or refuse to be read
-                waiting.extend(islice(parts(thing), _MOST_OBJECTS))
+            waiting.extend(islice(parts(thing), _MOST_OBJECTS))
 
 
 def _enclosed(thing: Any) -> Iterator[Any]:
     """Yield what a function closes over, or the object of a method."""
-    if inspect.ismethod(thing):
+    if is_a(thing, MethodType):
         yield thing.__self__
-    elif inspect.isfunction(thing):
-        yield from _closed_over(thing)
+    elif is_a(thing, FunctionType):
+        yield from (value for _name, value in looking.closed_over(thing))
 
 
 def _references(thing: Any) -> Iterator[Any]:
     """Yield what a piece of middleware holds or names. Graphs, models and tools are not opened."""
-    if isinstance(thing, Runnable | str | bytes) or inspect.ismodule(thing):
+    if issubclass(type(thing), Runnable | ModuleType):
         return
-    if isinstance(thing, dict):
-        yield from thing.values()
-    elif isinstance(thing, list | tuple | set | frozenset):
-        yield from thing
-    elif inspect.ismethod(thing):
-        yield from (thing.__self__, thing.__func__)
-    elif inspect.isfunction(thing):
-        yield from _closed_over(thing)
-        names = global_names(thing.__code__)
-        for value in (thing.__globals__.get(name) for name in names):
-            if inspect.ismodule(value):  # as in `plugins.give_leave`
-                yield from (vars(value).get(name) for name in names)
-            elif (
-                not callable(value) or isinstance(value, BaseTool) or _in_same_package(value, thing)
-            ):
-                yield value
+    yield from _enclosed(thing)
+    if is_a(thing, MethodType):
+        yield thing.__func__
+    elif is_a(thing, FunctionType):
+        for value in looking.named(thing).values():
+            if is_a(value, ModuleType):  # as in `plugins.give_leave`
+                yield from looking.named(thing, value).values()
+            elif _is_tool(value) or not callable(value) or _package(value) == _package(thing):
+                yield value  # the package keeps the search out of libraries
     else:
-        yield from getattr(thing, "__dict__", {}).values()
-        if isinstance(thing, AgentMiddleware):
+        yield from (value for _key, value in looking.items(thing))
+        yield from looking.elements(thing)
+        yield from looking.attributes(thing)
+        if is_a(thing, AgentMiddleware):
             yield from type(thing).__mro__[: type(thing).__mro__.index(AgentMiddleware)]
 
 
-def _closed_over(function: FunctionType) -> Iterator[Any]:
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # a variable that is not assigned yet
-            yield cell.cell_contents
+def _is_tool(thing: Any) -> bool:
+    return issubclass(type(thing), BaseTool)
 
 
-def _in_same_package(helper: Any, function: FunctionType) -> bool:
-    """Return whether both come from one package, which keeps the search out of libraries."""
-    package = str(getattr(helper, "__module__", "")).partition(".")[0]
-    return package == str(function.__module__).partition(".")[0]
+def _package(thing: Any) -> str:
+    """Return the top package in which a function, a class or an object's class was written."""
+    written = thing if issubclass(type(thing), FunctionType | type) else type(thing)
+    return str(written.__module__).partition(".")[0]

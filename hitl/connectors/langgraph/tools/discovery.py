@@ -3,21 +3,23 @@
 import hashlib
 import inspect
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import FunctionType
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import Runnable, RunnableBinding
+from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from pydantic import BaseModel, ValidationError
 
-from hitl.connectors.langgraph.tools import added_tools, mcp
+from hitl.connectors.langgraph.tools import added_tools, looking, mcp
+from hitl.connectors.langgraph.tools.looking import is_a
 from hitl.domain.values import Schema, plain, title_of
 from hitl.fields import Problem
 from hitl.i18n import _
@@ -33,6 +35,16 @@ class Place:
 
     graph: Pregel[Any, Any, Any, Any]
     node: str
+
+    @property
+    def tool_node(self) -> ToolNode | None:
+        """The `ToolNode` that this node is, also if it has fallbacks, retries or other steps."""
+        parts = [self.graph.nodes[self.node].bound]
+        for part in parts:
+            if is_a(part, ToolNode):
+                return part
+            parts += [one for one in _wrapped(part) if all(one is not seen for seen in parts)]
+        return None
 
 
 @dataclass(frozen=True)
@@ -128,18 +140,19 @@ class Tools:
         if depth > _DEPTH or (id(thing), subagent, place) in self._seen:
             return
         self._seen.add((id(thing), subagent, place))
-        if isinstance(thing, BaseChatModel) or (isinstance(thing, BaseTool) and mcp.is_mcp(thing)):
+        kind = type(thing)
+        if issubclass(kind, BaseChatModel) or (issubclass(kind, BaseTool) and mcp.is_mcp(thing)):
             self._clients.append(thing)
-        if isinstance(thing, BaseTool) and place:
+        if issubclass(kind, BaseTool) and place:
             found = self._found.setdefault((id(thing), subagent), Tool(thing, subagent))
             found.places.append(place)
-        if isinstance(thing, Pregel) and "model" in thing.nodes:
+        if issubclass(kind, Pregel) and "model" in thing.nodes:
             hooked = added_tools.middleware_of(thing.nodes["model"].bound)
             self._middleware.setdefault(subagent, []).extend(hooked)
         for name, part in _parts(thing):
-            inner = isinstance(part, Pregel) and not isinstance(thing, RunnableBinding)
-            owner = (inner_name(part) or name) if inner else subagent
-            within = Place(thing, name) if isinstance(thing, Pregel) and name else place
+            inner = is_a(part, Pregel)
+            owner = (inner_name(part) or name or subagent) if inner else subagent
+            within = Place(thing, name) if issubclass(kind, Pregel) and name else place
             self._walk(part, owner, within, depth + 1)
 
 
@@ -151,26 +164,37 @@ def inner_name(graph: Any) -> str | None:
 
 def _parts(thing: Any) -> Iterator[tuple[str | None, Any]]:
     """Yield what a part of a graph holds. Hand-written nodes keep tools in plain variables."""
-    if isinstance(thing, Pregel):
+    kind = type(thing)
+    if issubclass(kind, Pregel):
         yield from ((name, node.bound) for name, node in thing.nodes.items())
-    elif isinstance(thing, ToolNode):
+    elif issubclass(kind, ToolNode):
         yield from thing.tools_by_name.items()
-    elif isinstance(thing, RunnableBinding):
-        yield None, thing.bound
-    elif isinstance(thing, Mapping) and len(thing) <= _WIDTH:
-        yield from ((str(key), value) for key, value in thing.items())
-    elif isinstance(thing, list | tuple) and len(thing) <= _WIDTH:
-        yield from ((None, item) for item in thing if isinstance(item, BaseTool))
-    elif inspect.isfunction(thing):
-        with suppress(ValueError):  # a variable that is not assigned yet
-            yield from inspect.getclosurevars(thing).nonlocals.items()
-        names = added_tools.global_names(thing.__code__)
-        used = {name: thing.__globals__.get(name) for name in names}
-        yield from ((k, v) for k, v in used.items() if not inspect.isfunction(v))
-    elif isinstance(thing, Runnable):
+    elif issubclass(kind, Runnable):
         for name in ("func", "afunc", "coroutine"):
-            if inspect.isfunction(function := getattr(thing, name, None)):
+            if is_a(function := inspect.getattr_static(thing, name, None), FunctionType):
                 yield None, function
+        yield from ((None, inner) for inner in _wrapped(thing))
+    elif kind is FunctionType:
+        yield from looking.closed_over(thing)
+        yield from ((k, v) for k, v in looking.named(thing).items() if not is_a(v, FunctionType))
+    elif 0 < len(items := looking.items(thing)) <= _WIDTH:
+        yield from ((str(key) if is_a(key, str) else None, value) for key, value in items)
+    elif len(elements := looking.elements(thing)) <= _WIDTH:
+        yield from ((None, item) for item in elements if issubclass(type(item), BaseTool))
+
+
+def _wrapped(runnable: Any) -> list[Any]:
+    """Return the runnables that this one is made of, such as its steps or its fallbacks."""
+    if issubclass(type(runnable), Pregel | ToolNode | BaseTool | BaseChatModel):
+        return []
+    held = looking.attributes(runnable)
+    held += [inner for part in held for inner in _contents(part)]
+    held += [inner for part in held if is_a(part, tuple) for inner in _contents(part)]  # branches
+    return list({id(one): one for one in held if issubclass(type(one), Runnable)}.values())
+
+
+def _contents(container: Any) -> list[Any]:
+    return [*looking.elements(container), *(value for _key, value in looking.items(container))]
 
 
 def _json_schema(model: Any) -> Schema:
