@@ -16,7 +16,7 @@ PEOPLE["ivo"] = ["admin"]  # he cannot open reviews, so he could decide nothing
 
 
 def _propose(said):
-    amount, *files = said[-1].text.split()
+    amount, *files = said[-1].text.removesuffix(" for order 7").split()
     uploads = [("upload", {"name": name}) for name in files]
     return calls(("refund", {"order": 7, "amount": float(amount)}), *uploads)
 
@@ -108,7 +108,7 @@ def test_reviews_are_approved_together_and_a_tool_is_allowed_and_taken_back(visi
     root.main.get_by_text("Allow “Refund” for this conversation").click()
     root.press("Approve")
     ana.replies("Refunded 3.0")
-    ana.say("4")
+    ana.say("4 for order 7")
     ana.replies("Refunded 4.0")
     ana.press("Take it back")
     expect(ana.button("Take it back")).to_have_count(0)

@@ -1,3 +1,4 @@
+import lzma
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -83,7 +84,9 @@ def test_an_edit_starts_the_deadline_of_a_rule_that_it_brings_in(team, ledger, d
 
 def test_an_escalation_that_the_release_stored_keeps_its_rule(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.db")) as raw, raw:
-        raw.executescript((ROOT / "tests/release/desk/sqlite.sql").read_text(encoding="utf-8"))
+        raw.executescript(
+            lzma.decompress((ROOT / "tests/release/format1/sqlite.sql.xz").read_bytes()).decode()
+        )
         raw.execute("UPDATE hitl_reviews SET state = 'open' WHERE escalated_to <> '[]'")
     with closing(open_database(tmp_path / "old.db")) as database, database.read() as tx:
         found = [review.escalations for review in reviews.recent(tx, 99) if review.escalations]
