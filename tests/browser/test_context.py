@@ -21,6 +21,7 @@ def _words(state, context, config):
 
 
 clerk = saying(_words, Case, context_schema=Branch)
+unlisted = saying(lambda state, context, config: f"Locker {config['locker']!r}")
 
 
 def test_settings_and_inputs_reach_the_graph_and_a_refused_message_is_kept(tmp_path, new_tab):
@@ -48,3 +49,18 @@ def test_settings_and_inputs_reach_the_graph_and_a_refused_message_is_kept(tmp_p
         tab.sees("Office: Leeds")
         expect(tab.main).not_to_contain_text("Tone")
         assert "sk-typed-here" not in tab.page.content()
+
+
+def test_a_setting_that_no_schema_lists_is_given_by_its_name(tmp_path, new_tab):
+    with Server(tmp_path, f"{__name__}:unlisted") as server:
+        tab = new_tab(server.url)
+        tab.main.get_by_text("Settings of this conversation").click()
+        tab.main.get_by_role("button", name="Add a field").click()
+        tab.field("Name").fill("checkpoint_id")
+        tab.field("Value").fill("0042")
+        tab.say("Hello")
+        tab.sees("cannot set “checkpoint_id”")
+
+        tab.field("Name").fill("locker")
+        tab.say("Hello")
+        tab.replies("Locker '0042'")
