@@ -7,7 +7,11 @@ from pathlib import Path
 
 Tables = Mapping[str, Sequence[str]]  # each table, and the columns that must differ in a copy
 
-_THREADS: Tables = {"hitl_threads": ["id"], "hitl_reviews": ["id", "thread_id", "run_id"]}
+_THREADS: Tables = {
+    "hitl_threads": ["id"],
+    "hitl_reviews": ["id", "thread_id", "run_id"],
+    "hitl_actions": ["thread_id", "review_id", "call_key"],
+}
 WAITING: Tables = {**_THREADS, "hitl_runs": ["id", "thread_id"], "hitl_entries": ["thread_id"]}
 DECIDED: Tables = {
     **_THREADS,
@@ -18,6 +22,7 @@ HISTORY: Tables = {
     "hitl_entries": ["key"],
     "hitl_runs": ["id"],
     "hitl_reviews": ["id", "run_id"],
+    "hitl_actions": ["review_id", "turn_id", "call_key", "proposal"],
     "hitl_records": ["review_id", "call_key", "proposal"],
 }
 CHECKPOINTS: Tables = {"checkpoints": ["thread_id"], "writes": ["thread_id"]}

@@ -15,7 +15,7 @@ from hitl.fields.wording import all_of, label_at
 from hitl.i18n import _, ngettext
 from hitl.rules import rulebook
 from hitl.rules.rule import Requirements, Rule
-from hitl.store import entries, people, timers
+from hitl.store import people, threads, timers
 
 
 @dataclass(frozen=True)
@@ -177,4 +177,4 @@ def _valid_approvers(tx: sa.Connection, review: StoredReview, needs: Requirement
 def _is_barred_requester(
     tx: sa.Connection, person: Person, review: StoredReview, needs: Requirements
 ) -> bool:
-    return needs.not_requester and person.is_named(entries.last_turn(tx, review.thread_id)[0].by)
+    return needs.not_requester and person.is_named(threads.get(tx, review.thread_id).requester)

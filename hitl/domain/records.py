@@ -119,11 +119,6 @@ class Record:
         return lets_proceed(self.kind, self.decision)
 
     @property
-    def was_taken_back(self) -> bool:
-        """Whether the agent refused this decision, or no longer asked for it."""
-        return bool(self.result) and (self.outcome == "not_run" or not self.call_key)
-
-    @property
     def approved_args(self) -> dict[str, Any] | None:
         """The arguments that may run, or None if nothing may."""
         return {"approve": self.args, "edit": self.edited_args}.get(self.decision)

@@ -1,6 +1,6 @@
 """Reviews, actions and interrupts with all that the desk stores about them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self
@@ -10,6 +10,8 @@ from hitl.domain.decisions import Decision
 from hitl.domain.events import Event, Text
 from hitl.domain.findings import Findings
 
+# Prefix of the scope of the interrupts that `--review` adds.
+ADDED_REVIEW = "review:"
 # The keys of a stored action that differ from the names of its fields.
 _STORED_KEYS = {
     "subagent": "asker",
@@ -94,19 +96,16 @@ class Interrupt:
     payload: Any
     task: str = ""
     code: str | None = None  # a fingerprint of the running tool that raised it
-    # The running calls that it was raised in, innermost first. The first release stored none.
-    within: list[str] | None = None
+    # The running calls that it was raised in, innermost first.
+    within: list[str] = field(default_factory=list)
     # Set if the desk delivers the answer itself, because one call asked and not its whole task.
     scope: str | None = None
     serialized: list[str] | None = None  # the payload, if it holds values that are not JSON
 
-    def scope_of(self, actions: Sequence[StoredAction]) -> str | None:
-        """Return the scope. The first release stored it only on the actions."""
-        return self.scope or (actions[0].running_call if self.within is None else None)
-
-    def within_of(self, action: StoredAction) -> list[str]:
-        """Return the running calls that it was raised in, as far as they are known."""
-        return self.within or ([action.running_call] if action.running_call else [])
+    @property
+    def is_added_review(self) -> bool:
+        """Whether the desk raised it for a tool that `--review` names, and not the agent."""
+        return (self.scope or "").startswith(ADDED_REVIEW)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,9 @@ class Thread:
     parent_id: str | None
     context: dict[str, Any] | None = None
     start_key: str | None = None
+    turn_id: str | None = None  # the id of the run that began its present turn
+    requester: str | None = None  # whose message that was; None before the first
+    requested_at: datetime | None = None
 
     @property
     def is_blank(self) -> bool:

@@ -1,6 +1,6 @@
 """`interrupt_before` and `interrupt_after`. They have no payload, so the connector makes one.
 
-They take no answer either: any resume goes on. The guard applies each call's edit or rejection.
+They take no answer either: any resume goes on. Edits and rejections go into the graph's state.
 """
 
 from dataclasses import dataclass

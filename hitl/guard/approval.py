@@ -5,11 +5,11 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from hitl.domain.records import Record
+from hitl.domain.records import Decider
 from hitl.domain.values import title_of
 from hitl.errors import NotAllowed
-from hitl.guard import decisions, guard
-from hitl.store import calls, people, records
+from hitl.guard import guard
+from hitl.store import actions, calls, people
 
 
 @dataclass(frozen=True)
@@ -30,23 +30,31 @@ def require_approval(role: str | None = None) -> Approval:
     if running is None:
         raise NotAllowed("This needs an approval, and was called outside the desk.")
     name = title_of(running.call.name)
-    running.guard.checked.add(running.call.key)
     with running.guard.database.read() as tx:
         call = calls.get(tx, running.call.key)
-        decided = decisions.of_records(tx, records.of_call(tx, running.call.key))
-        fitting = [d.record for d in decided if call and decisions.equal(d.approved, call.args)]
-        if not (call and call.state == "started" and fitting):
-            raise guard.no_approval(running.call.name)
         # Whoever had an uncertain call run again did not approve it in the first place.
-        record = ([record for record in fitting if record.kind != "uncertain"] or fitting)[-1]
-        if role is not None and (lacking := _lacking(tx, record, role)):
+        found = sorted(actions.of_call(tx, running.call.key), key=_is_first_approval)
+        # The guard has compared the arguments, unless the tool asked from inside.
+        fitting = [
+            one for one in found if not one.action.running_call or one.approved == running.call.args
+        ]
+        if not (call and call.state == "started" and fitting):
+            raise NotAllowed(
+                f"“{name}” needs an approval for exactly these arguments, and has none."
+            )
+        approval = fitting[-1]
+        if role is not None and (lacking := _lacking(tx, approval.decider, role)):
             raise NotAllowed(f"“{name}” needs the {role} role, which {lacking} does not have.")
-    return Approval(record.by, record.at, call.key)
+    return Approval(str(approval.decider.by), approval.decided_at, call.key)
 
 
-def _lacking(tx: sa.Connection, record: Record, role: str) -> str | None:
-    for name in record.approvers or [record.by]:
-        account = people.get(tx, name) if record.identity == "verified" else None
+def _is_first_approval(decided: actions.DecidedAction) -> bool:
+    return decided.action.kind != "uncertain"
+
+
+def _lacking(tx: sa.Connection, decider: Decider, role: str) -> str | None:
+    for name in decider.approvers or [str(decider.by)]:
+        account = people.get(tx, name) if decider.identity == "verified" else None
         if account is None or account.disabled or role.lower() not in account.roles:
             return name
     return None

@@ -1,4 +1,8 @@
-"""The guard: a call starts at most once, only as it was decided, and in the order of its card."""
+"""The guard: a call starts at most once, only as it was decided, and in the order of its card.
+
+`matching` finds the decision that a call answers to. The journal answers a replayed call, which is
+one with the same task, caller, tool, arguments and occurrence.
+"""
 
 import hashlib
 import logging
@@ -6,6 +10,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -14,21 +19,21 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from hitl.domain.events import Event
+from hitl.domain.review import ADDED_REVIEW
 from hitl.domain.values import canonical, title_of
-from hitl.errors import NotAllowed, StoreUnavailable
+from hitl.errors import StoreUnavailable
 from hitl.fields.masking import SecretMask
-from hitl.guard import decisions, matching, substitutes
-from hitl.guard.decisions import CallDecision
+from hitl.guard import matching, substitutes
 from hitl.guard.matching import Match, Request
 from hitl.guard.order import CallOrder
 from hitl.guard.substitutes import SubstituteResult
-from hitl.store import calls, entries, records, runs, secrets
+from hitl.store import actions, calls, entries, runs, secrets
+from hitl.store.actions import DecidedAction
 from hitl.store.calls import Attempt, Call
 from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_REFUSALS = {"altered": "call_altered", "unmatched": "call_unmatched", "repeat": "call_repeated"}
 _RETRY_SECONDS = 0.5
 
 
@@ -42,24 +47,25 @@ class Arrival:
 
     request: Request
     key: str  # the same whenever the graph comes back to this call
-    first_key: str  # that of the task's first identical call, of which this may be a retry
-    ordinal: int
+    occurrence: int
     scope: str  # that of a review which the desk adds for it; the same in a branch of the thread
+    is_retry: bool  # an earlier attempt of its task has made the same call in this pass
     since: float = field(default_factory=time.monotonic)
     match: Match | None = None
-    after: list[str] = field(default_factory=list)  # the calls that must end first
     call: Call | None = None  # once it has started
 
     @property
     def names(self) -> list[str]:
         """The names under which other calls may wait for this one."""
-        proposal = self.match.proposal if self.match else None
+        proposal = self.match and self.match.may_start and self.match.proposal
         return [self.key, *([proposal] if proposal else [])]
 
 
 @dataclass(frozen=True)
 class Wait:
-    """The call must wait while `ToolGuard.must_wait` says so, and then ask again."""
+    """The call must ask again once `change` is done, or after `order.ARRIVAL_SECONDS`."""
+
+    change: Future[None]
 
 
 @dataclass(frozen=True)
@@ -81,8 +87,7 @@ class StartedCall:
     guard: "ToolGuard"
     call: Call
     callers: tuple[Call, ...]
-    edited: dict[str, Any] | None  # the arguments to run with, if the guard applies an edit
-    is_first_of_task: bool
+    edited: dict[str, Any] | None  # the arguments to run with, if the graph has not applied an edit
 
 
 Admission = StartedCall | SubstituteResult | Wait | Postpone | AskFirst
@@ -96,15 +101,15 @@ class ToolGuard:
     def __init__(self, database: Database, run: runs.Run, in_order: bool) -> None:
         self.database = database
         self.run = run
-        self.decisions: list[CallDecision] = []
-        self._state: Literal["open", "draining", "closed"] = "open"
+        self.decisions: list[DecidedAction] = []
         self.present: list[Arrival] = []
+        self.scopes: set[str] = set()  # those of all calls that have arrived
         self.journaled: set[str] = set()  # the model's calls that have started
-        self.checked: set[str] = set()  # the calls that have asked for their own approval
-        self.refused: set[str] = set()  # the names of the tools of which a call was refused
-        self._in_order = in_order
-        self._lock = threading.RLock()
+        self.refused: set[str] = set()  # the tools of which a call was not what was decided
         self.order = CallOrder(())
+        self._state: Literal["open", "draining", "closed"] = "open"
+        self._in_order = in_order
+        self._lock = threading.Lock()
         self.begin_pass()
 
     @property
@@ -116,48 +121,56 @@ class ToolGuard:
         """Let no more calls start. Those that are running still have their results journaled."""
         if self._state == "open":
             self._state = "draining"
+        self.order.wake()
 
     def close(self) -> None:
         """Note that nobody waits any longer for the calls that are running."""
         self._state = "closed"
+        self.order.wake()
 
     def load_decisions(self, tx: sa.Connection) -> None:
         """Read the decisions of this turn. No others can be made while the run lasts."""
-        self.decisions = decisions.of_turn(tx, self.run.thread_id)
+        self.decisions = actions.with_interrupts(tx, actions.of_turn(tx, self.run.thread_id))
+
+    def decisions_on(self, tool: str) -> list[DecidedAction]:
+        """Return the turn's decisions on calls of this tool, oldest first."""
+        return [one for one in self.decisions if one.action.name == tool and is_on_a_call(one)]
 
     def begin_pass(self, only: Collection[str] | None = None) -> None:
         """Begin a pass over the graph. With `only`, no calls but those paused ones are entered."""
         self._only = only
         self._seen: Counter[tuple[Any, ...]] = Counter()
+        self._claims: dict[object, str] = {}  # by proposal or approval, the key of its call
         self.order = CallOrder(self.order.ended)
 
     @contextmanager
     def arrival(self, request: Request) -> Iterator[Arrival]:
         """Name a call, and count it as present until the block ends."""
         caller = request.caller.key if request.caller else None
-        args = canonical(request.args)
-        base = (self.run.thread_id, request.task, caller, request.name, request.call_id, args)
+        # An id that is not in the state may be another one when the task runs again.
+        is_saved = any(proposal.id == request.call_id for proposal in request.proposals)
+        call_id = request.call_id if is_saved else None
+        base = (request.task, caller, request.name, call_id, canonical(request.args))
         with self._lock:
             # Code may make the same call twice on purpose. A retried task counts from 0 again.
-            ordinal = self._seen[*base, request.task_attempt]
+            occurrence = self._seen[*base, request.task_attempt]
             self._seen[*base, request.task_attempt] += 1
-            alike = matching.candidates(request, self.decisions)
-            if alike and alike[0].id == request.call_id:
-                ordinal = min(ordinal, len(alike) - 1)
-            first = 0 if ordinal >= len(alike) else ordinal
-            scope = decisions.ADDED_REVIEW + _key(*base[1:], ordinal)
-            arrival = Arrival(request, _key(*base, ordinal), _key(*base, first), ordinal, scope)
+            key, scope = _key(self.run.thread_id, *base, occurrence), _key(*base, occurrence)
+            is_retry = any(self._seen[*base, n] > occurrence for n in range(request.task_attempt))
+            arrival = Arrival(request, key, occurrence, ADDED_REVIEW + scope, is_retry)
             self.present.append(arrival)
+            self.scopes.add(arrival.scope)
         order = self.order
         try:
             yield arrival
         finally:
             with self._lock:
                 self.present.remove(arrival)
-                if arrival.call:  # if it is still present, it was cancelled
-                    order.note([n for n in arrival.names if order.state(n) == "present"], "ended")
-                elif not any(other.key == arrival.key for other in self.present):
+                if arrival.call:  # if it is still coming, it was cancelled
+                    order.note([n for n in arrival.names if order.state(n) == "coming"], "ended")
+                elif order.state(arrival.key) == "coming" and not self._is_running(arrival):
                     order.forget(arrival.names)
+                    self._claims = {k: v for k, v in self._claims.items() if v != arrival.key}
 
     def admit(self, arrival: Arrival, *, can_wait: bool = True) -> Admission:
         """Journal that the call starts, or say what happens in place of that."""
@@ -170,26 +183,13 @@ class ToolGuard:
         except StoreUnavailable as error:
             self.refuse_new_calls()  # what this attempt remembers may be ahead of the journal
             raise RunOver from error
-        if isinstance(verdict, SubstituteResult) and not self._original_of(arrival):
+        if isinstance(verdict, SubstituteResult) and not self._is_running(arrival):
             self.order.note(arrival.names, "ended")
         elif isinstance(verdict, Postpone | AskFirst):
             self.order.note(arrival.names, "paused")
         return verdict
 
-    def must_wait(self, arrival: Arrival) -> bool:
-        """Return whether there is no point yet in asking again."""
-        waits_for = self.order.first_open(arrival.after, arrival.since)
-        in_line = waits_for is not None and self.order.state(waits_for) != "paused"
-        return self.takes_calls and (in_line or self._original_of(arrival) is not None)
-
-    def end(
-        self,
-        arrival: Arrival,
-        state: calls.State,
-        *outcome: Any,
-        raised: bool = False,
-        **details: Any,
-    ) -> None:
+    def end(self, arrival: Arrival, state: calls.State, *outcome: Any, **details: Any) -> None:
         """Journal how a call ended. Its result is kept nowhere else, so retry until it is saved."""
         call = arrival.call
         assert call is not None
@@ -207,7 +207,10 @@ class ToolGuard:
                 if self._state == "closed":
                     raise RunOver from error
                 time.sleep(_RETRY_SECONDS)
-        self.order.note(arrival.names, "paused" if state == "released" else "ended", raised=raised)
+        if state == "released":
+            self.order.note(arrival.names, "paused")
+        else:
+            self.order.note(arrival.names, "raised" if details.get("error") else "ended")
 
     def close_paused(self, key: str, result: SubstituteResult) -> None:
         """End a paused call without entering it again, because it cannot be told of a rejection."""
@@ -217,156 +220,137 @@ class ToolGuard:
                 calls.end(tx, call, "not_run", result.text)
 
     def _judge(self, tx: sa.Connection, arrival: Arrival, can_wait: bool) -> Admission:
-        earlier = calls.get(tx, arrival.key)
-        with self._lock:
-            match = arrival.match = self._match(tx, arrival, earlier)
-        decision = match.decision
-        if match.verdict == "declined" and decision:
-            return substitutes.declined(decision.record, arrival.request.call_id)
-        if match.verdict in ("altered", "unmatched"):
+        request, earlier = arrival.request, calls.get(tx, arrival.key)
+        if arrival.match is None:
+            arrival.match = self._match(arrival, earlier)
+            is_retry = arrival.is_retry and earlier and earlier.state != "released"
+            if is_retry and not arrival.match.decided:
+                # The author's retry of an unreviewed call is a call of its own.
+                arrival.key = _key(arrival.key, request.task_attempt)
+                earlier = calls.get(tx, arrival.key)
+        match = arrival.match
+        if not match.may_start:
             return self._refuse(tx, arrival, match)
-        if match.verdict == "repeat" and decision and decision.record.call_key:
-            earlier = calls.get(tx, decision.record.call_key)
-        elif match.verdict == "unreviewed" and not earlier and arrival.first_key != arrival.key:
-            earlier = self._interrupted(tx, arrival.first_key)
-
-        if self._original_of(arrival):
-            return Wait() if can_wait else substitutes.UNMATCHED
         if earlier and earlier.state != "released":
-            if match.verdict == "repeat" and earlier.key in self.checked:
-                raise no_approval(earlier.name)
-            if match.verdict == "repeat":
-                self._report_refusal(tx, arrival, earlier.key)
-            return substitutes.ended(earlier)
+            if earlier.state == "started" and can_wait and self._is_running(arrival):
+                return Wait(self.order.change(arrival.key))
+            # An error that has failed the run or its task once is now given as a result.
+            is_first_try = self.run.attempt == request.task_attempt == 1
+            return substitutes.ended(earlier, raises=is_first_try or request.call_id is None)
 
-        request = arrival.request
         in_wrapper = request.caller and request.caller.name == request.name
-        if request.needs_review and not (earlier or decision or in_wrapper):
-            return AskFirst() if self._only is None else Postpone()
-
-        arrival.key = earlier.key if earlier else arrival.key
-        arrival.after = self._calls_before(tx, arrival)
-        self.order.note(arrival.names, "present")
+        if not (earlier or match.decided):
+            if request.needs_review and not in_wrapper:
+                return AskFirst() if self._only is None else Postpone()
+            if request.follows_pause:
+                return Postpone()
+        self.order.note(arrival.names, "coming")
         # Code that blocks the event loop cannot wait for a call that has yet to come.
         since = arrival.since if can_wait else float("-inf")
-        if waits_for := self.order.first_open(arrival.after, since):
-            state = self.order.state(waits_for)
-            if state == "paused" or not (can_wait or state == "ended"):
-                return Postpone(waits_for)
+        if first := self.order.obstacle(self._calls_before(tx, arrival, match), since):
+            if self.order.state(first) == "paused":
+                return Postpone(first)
             if can_wait:
-                return Wait()
+                return Wait(self.order.change(first))
+            if self.order.state(first) != "raised":
+                return Postpone(first)
         if self._only is not None and arrival.key not in self._only:
             return Postpone()
         return self._start(tx, arrival, match)
 
-    def _match(self, tx: sa.Connection, arrival: Arrival, earlier: Call | None) -> Match:
+    def _match(self, arrival: Arrival, earlier: Call | None) -> Match:
+        decisions = self.decisions_on(arrival.request.name)
         if earlier:
-            used = [d for d in self.decisions if d.record.call_key == earlier.key]
-            last = next((d for d in reversed(used) if not d.action.running_call), None)
-            return Match("approved" if last else "unreviewed", earlier.proposal, last)
-        if arrival.match and arrival.match.verdict == "approved":
-            return arrival.match  # it has waited for its turn
-        for own in (d for d in reversed(self.decisions) if d.added_review == arrival.scope):
-            if own.approved is None:
-                return Match("declined", own.action.proposal, own)
-            return Match("approved", own.action.proposal, own, [own])
-        taken: set[object] = set()
-        for other in self.present:
-            if other.key != arrival.key and other.match and other.match.verdict != "repeat":
-                taken |= {other.match.proposal, *other.match.approvals}
-        if len(alike := matching.candidates(arrival.request, self.decisions)) > 1:
-            taken |= {p.key for p in alike if calls.of_proposal(tx, self.run.thread_id, p.key)}
-        of_agent = [decision for decision in self.decisions if not decision.added_review]
-        return matching.match(arrival.request, of_agent, taken, self.run.review_id, arrival.ordinal)
+            used = [d for d in decisions if d.call_key == earlier.key and not d.action.running_call]
+            found = Match(True, earlier.proposal, used[-1] if used else None)
+        else:
 
-    def _original_of(self, arrival: Arrival) -> Arrival | None:
-        """Return the present call of which this one is a repeat, and whose result it will get."""
-        match = arrival.match
-        repeated = match.decision if match and match.verdict == "repeat" else None
-        for other in list(self.present):
-            if other is arrival or other.match is None or other.match.verdict == "repeat":
-                continue
-            same_call = other.key == arrival.key and (other.call or other.since < arrival.since)
-            if same_call or (repeated and other.match.decision is repeated):
-                return other
-        return None
+            def is_taken(claim: object) -> bool:
+                return self._claims.get(claim, arrival.key) != arrival.key
 
-    def _interrupted(self, tx: sa.Connection, key: str) -> Call | None:
-        """Return this call if it failed or was cancelled, so that the next like it is a retry."""
-        call = calls.get(tx, key)
-        abandoned = not any(other.key == key for other in list(self.present))
-        return (
-            call if call and abandoned and call.state in ("failed", "started", "unknown") else None
-        )
+            where = arrival.scope, arrival.occurrence
+            found = matching.match(arrival.request, decisions, *where, is_taken)
+        if found.may_start or (found.decided and found.decided.approved is None):
+            with self._lock:
+                for claim in filter(None, (found.proposal, *found.approvals)):
+                    self._claims.setdefault(claim, arrival.key)
+        return found
 
-    def _calls_before(self, tx: sa.Connection, arrival: Arrival) -> list[str]:
+    def _is_running(self, arrival: Arrival) -> bool:
+        """Return whether an earlier attempt of the task is still inside this very call."""
+        others = (one for one in list(self.present) if one is not arrival)
+        return any(one.key == arrival.key and one.call for one in others)
+
+    def _calls_before(self, tx: sa.Connection, arrival: Arrival, match: Match) -> list[str]:
         """Return the names of the calls that must end before this one starts."""
-        request, proposal = arrival.request, arrival.match and arrival.match.proposal
-        current = [d for d in self.decisions if d.record.review_id == self.run.review_id]
+        request = arrival.request
+        current = [one for one in self.decisions if one.review_id == self.run.review_id]
         # A paused call gets its answer before the other calls of its task go on.
-        answered = [key for d in current if d.interrupt for key in d.interrupt.within_of(d.action)]
-        own = {arrival.key, *(caller.key for caller in request.callers)}
+        answered = {key: None for one in current if one.interrupt for key in one.interrupt.within}
         paused = {key: call for key in answered if (call := calls.get(tx, key))}
         siblings = [
             key
             for key, call in paused.items()
             if call.task == request.task and call.state in ("released", "started")
         ]
-        before = [] if own & set(siblings) else siblings
-        if not (proposal and self._in_order) or self._only is not None:
+        own = {arrival.key, *(caller.key for caller in request.callers)}
+        before = [] if own.intersection(siblings) else siblings
+        if not (match.proposal and self._in_order) or self._only is not None:
             return before
 
         # A tool that asks from inside is ordered among the cards of that review alone.
-        asked_inside = any(d.action.running_call == arrival.key for d in current)
-        cards: list[str] = []
-        for decision in current if asked_inside else self.decisions:
-            inside = paused.get(decision.action.running_call or "")
-            name = inside.proposal if inside else decision.action.proposal
-            if name == proposal:
+        asked_inside = any(one.action.running_call == arrival.key for one in current)
+        proposals, cards = {proposal.key for proposal in request.proposals}, list[str]()
+        for one in current if asked_inside else self.decisions:
+            inside = paused.get(one.action.running_call or "")
+            name = inside.proposal if inside else one.action.proposal
+            if name == match.proposal:
                 return [*before, *cards]
-            open_still = decision.record.outcome in ("queued", "started") or decision.is_unused
-            if open_still and any(p.key == name for p in request.proposals):
-                cards.append(str(name))
+            if name in proposals and (one.state in ("unused", "in_use") or one.is_usable):
+                cards.append(name)
         return before
 
     def _start(self, tx: sa.Connection, arrival: Arrival, match: Match) -> StartedCall:
-        request, thread_id = arrival.request, self.run.thread_id
-        edited = request.edited(match.decision) if match.decision else None
+        request, decided = arrival.request, match.decided
+        is_edit = decided and decided.decision.type == "edit"
+        edited = decided.approved if decided and is_edit else None
+        edited = None if request.has(edited) else edited  # the graph has applied it
         args = request.args if edited is None else edited
-        attempt = Attempt(
-            arrival.key, request.task, match.proposal, request.name, args, request.read_only
-        )
+        facts = request.read_only, request.counts_with_task
+        attempt = Attempt(arrival.key, request.task, match.proposal, request.name, args, *facts)
         mask = SecretMask(request.schema, args)
-        secrets.learn(tx, thread_id, mask.texts)
+        secrets.learn(tx, self.run.thread_id, mask.texts)
         # A wrapper and the tool inside it are one action to the reader.
         wrapper = request.caller if request.caller and request.caller.name == request.name else None
-        approvals = [decision.record for decision in match.approvals]
-        call = arrival.call = calls.start(tx, self.run, attempt, approvals, mask.shown, wrapper)
-        for decision in match.approvals:
-            decision.record = replace(decision.record, call_key=call.key)
+        arrival.call = calls.start(tx, self.run, attempt, match.approvals, mask.shown, wrapper)
         if match.proposal:
             self.journaled.add(match.proposal)
-        first = calls.first_of_task(tx, thread_id, request.task) == call.key
-        return StartedCall(self, call, tuple(request.callers), edited, first)
+        return StartedCall(self, arrival.call, tuple(request.callers), edited)
 
     def _refuse(self, tx: sa.Connection, arrival: Arrival, match: Match) -> SubstituteResult:
-        self.refused.add(arrival.request.name)
-        self._report_refusal(tx, arrival, arrival.key)
-        if match.verdict == "altered" and match.decision:
-            records.set_outcome(tx, match.decision.record, "not_run", substitutes.ALTERED.text)
-            return substitutes.ALTERED
-        return substitutes.UNMATCHED
+        """Return the error for a call that may not start. The chat says why, if no card did."""
+        request, decided = arrival.request, match.decided
+        assert decided is not None
+        is_own = match.proposal is not None and match.proposal == decided.action.proposal
+        if decided.approved is None and (is_own or request.has(decided.action.args)):
+            return substitutes.declined(decided, request.call_id)
+        self.refused.add(request.name)
+        code, result = "call_unmatched", substitutes.UNMATCHED
+        if request.has(decided.approved) or (is_own and decided.call_key):
+            code, result = "call_repeated", substitutes.REPEATED
+            if (first := calls.get(tx, decided.call_key or "")) and first.state == "failed":
+                failure = substitutes.ended(first, raises=request.call_id is None)
+                result = replace(failure, output=None)
+        text = Event(code, action=title_of(request.name))
+        entries.add(tx, self.run.thread_id, "error", text, key=f"refused:{arrival.key}")
+        return result
 
-    def _report_refusal(self, tx: sa.Connection, arrival: Arrival, key: str) -> None:
-        assert arrival.match is not None
-        text = Event(_REFUSALS[arrival.match.verdict], action=title_of(arrival.request.name))
-        entries.add(tx, self.run.thread_id, "error", text, key=f"refused:{key}")
 
-
-def no_approval(tool: str) -> NotAllowed:
-    """Return the error for a call of this tool that needs an approval and has none."""
-    name = title_of(tool)
-    return NotAllowed(f"“{name}” needs an approval for exactly these arguments, and has none.")
+def is_on_a_call(decided: DecidedAction) -> bool:
+    """Return whether a call could answer to the decision, which is not on a question or a step."""
+    at_breakpoint = decided.interrupt is not None and decided.interrupt.format == "breakpoint"
+    is_step = at_breakpoint and not decided.action.proposal
+    return decided.action.kind != "question" and not is_step
 
 
 def _key(*parts: Any) -> str:

@@ -1,15 +1,11 @@
-"""Finds the one decision that applies to a call. Where that is in doubt, the call does not start.
+"""Which decision, if any, a call answers to. Nothing is matched for being similar."""
 
-A call of the model's is known by its message and its position there. A call that code makes has
-no such name, so it is known by its tool and its arguments.
-"""
-
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from hitl.domain.values import Schema
-from hitl.guard.decisions import CallDecision, carries, equal
+from hitl.domain.values import Schema, same
+from hitl.store.actions import DecidedAction
 from hitl.store.calls import Call
 
 
@@ -30,203 +26,133 @@ class Request:
     task: str  # the step of the agent that makes it
     name: str
     args: dict[str, Any]
+    # Whether it has these arguments, once the tool's schema has read both.
+    has: Callable[[dict[str, Any] | None], bool]
     call_id: str | None = None
-    # The calls of the model's latest message, as far as the task can see them.
+    # The models' latest messages, by key, and their calls, as far as the task can see them.
+    latest_replies: Collection[str] = ()
     proposals: Sequence[Proposal] = ()
     # The running calls that it is made from, innermost first.
     callers: Sequence[Call] = ()
-    # The arguments that the framework fills in, whatever was proposed.
-    injected: Collection[str] = ()
     schema: Schema | None = None
     read_only: bool = False
+    counts_with_task: bool = False  # see `Call`
     task_attempt: int = 1
     needs_review: bool = False  # even if the agent itself asks for none
+    follows_pause: bool = False  # the desk has paused its caller, which went on all the same
 
     @property
     def caller(self) -> Call | None:
         """The tool whose own body makes this call, with no subagent between them."""
         return self.callers[0] if self.callers and self.callers[0].task == self.task else None
 
-    def carries(self, wanted: dict[str, Any]) -> bool:
-        """Return whether the call has these values, as far as its tool takes them from callers."""
-        takes = (self.schema or {}).get("properties")
-        args = self.args
-        if takes and args.keys() == {"input"} and "input" not in takes:
-            args = {next(iter(takes)): args["input"]}  # code gave the tool one bare text
-        return carries(
-            args,
-            {
-                name: value
-                for name, value in wanted.items()
-                if name not in self.injected and (name in args or not takes or name in takes)
-            },
-        )
-
-    def fits(self, decision: CallDecision) -> bool:
-        """Return whether this is the decided call, as it was proposed or as it was edited."""
-        approved = decision.approved
-        return decision.action.name == self.name and (
-            self.carries(decision.action.args) or (approved is not None and self.carries(approved))
-        )
-
-    def edited(self, decision: CallDecision) -> dict[str, Any] | None:
-        """Return the arguments to run with if nothing has applied the edit yet, else None.
-
-        At a breakpoint, for example, the graph itself never hears of an edit.
-        """
-        proposed, approved = decision.action.args, decision.approved or {}
-        removed = proposed.keys() - approved.keys()
-        if self.carries(approved) and not removed & self.args.keys():
-            return None
-        added = {k: v for k, v in self.args.items() if k not in proposed and k not in approved}
-        return {**approved, **added}
-
-
-# "unreviewed": nobody was asked about it. "approved": it may start, once. "declined": it was
-# rejected or answered. "repeat": its approval is used up. "altered": it is a decided call, with
-# other arguments. "unmatched": it may or may not be one that was decided.
-Verdict = Literal["unreviewed", "approved", "declined", "repeat", "altered", "unmatched"]
-
 
 @dataclass(frozen=True)
 class Match:
-    """What the decisions say about a call."""
+    """Whether a call may start, and the decision that says so. With none, it is unreviewed."""
 
-    verdict: Verdict
+    may_start: bool
     proposal: str | None = None
-    decision: CallDecision | None = None
-    # All the approvals that starting uses up. An agent may ask twice about one call.
-    approvals: list[CallDecision] = field(default_factory=list)
-
-
-def candidates(request: Request, decisions: Sequence[CallDecision]) -> list[Proposal]:
-    """Return the model's calls that this one may be. Several means that they are all alike."""
-
-    def alike(proposal: Proposal) -> bool:
-        own = (d for d in decisions if d.action.proposal == proposal.key)
-        same_call = proposal.name == request.name and equal(proposal.args, request.args)
-        return same_call or any(map(request.fits, own))
-
-    if request.caller:
-        return []
-    with_id = [p for p in request.proposals if p.id == request.call_id]
-    if len(with_id) == 1:
-        return with_id
-    named = [p for p in with_id if p.name == request.name]
-    return [p for p in with_id or request.proposals if alike(p)] or named or with_id
+    decided: DecidedAction | None = None
+    # The approvals that starting uses up. An agent may ask twice about one call.
+    approvals: list[DecidedAction] = field(default_factory=list)
 
 
 def match(
     request: Request,
-    decisions: Sequence[CallDecision],
-    taken: Collection[object],
-    review_id: str | None,
-    earlier_starts: int,
+    decisions: Sequence[DecidedAction],
+    scope: str,
+    occurrence: int,
+    is_taken: Callable[[object], bool],
 ) -> Match:
-    """Match a call that has never started.
+    """Match a call that has never started against the turn's decisions on its tool.
 
-    `taken` holds the approvals and proposals that other calls have claimed. `review_id` is the
-    review that this run carries out. `earlier_starts` counts the identical calls that the same
-    task has made before this one.
+    `scope` is that of a review which the desk would add for this very call. `occurrence` counts the
+    identical calls that came before it. `is_taken` says whether another call has claimed a
+    proposal's key or an approval.
     """
+    latest = {one.action.proposal: one for one in decisions}
+    proposal = _proposal_of(request, latest, is_taken)
+    added = [one for one in decisions if one.interrupt and one.interrupt.is_added_review]
+    for one in reversed(added):
+        if one.interrupt and one.interrupt.scope == scope:
+            return Match(one.approved is not None, one.action.proposal or proposal, one, [one])
+
     callers = {call.key for call in request.callers}
-    named = [d for d in decisions if d.action.name == request.name and d.action.kind != "question"]
-    if inside := [d for d in named if d.action.running_call in callers and d.action.kind == "tool"]:
-        return _match_inside(request, inside, earlier_starts)
+    if asked := [one for one in decisions if one.action.running_call in callers]:
+        # A tool has asked about this call itself. The approval is on record under that tool.
+        approvals = [one for one in asked if request.has(one.approved)]
+        if occurrence < len(approvals):
+            return Match(True, None, approvals[occurrence])
+        return Match(False, None, asked[-1])
 
-    found = [
-        _match_proposal(request, proposal, decisions) for proposal in candidates(request, decisions)
+    if proposal and (last := latest.get(proposal)):
+        is_free = not (last.call_key or is_taken(proposal)) and last.approved is not None
+        is_shown = request.has(last.approved) or request.has(last.action.args)
+        own = [one for one in decisions if one.action.proposal == proposal and one.is_usable]
+        return Match(is_free and is_shown, proposal, last, list({*own, last}))
+
+    skipped = set(added)
+    others = [one for one in decisions if one not in skipped and not one.action.running_call]
+    return _match_arguments(request, proposal, others, is_taken)
+
+
+def _proposal_of(
+    request: Request, latest: dict[str | None, DecidedAction], is_taken: Callable[[object], bool]
+) -> str | None:
+    """Return the model's call that this one is: by its id, or else by equal arguments."""
+    named = [] if request.caller else [p for p in request.proposals if p.name == request.name]
+    with_id = [p for p in named if p.id == request.call_id]
+    if len(with_id) == 1:
+        return with_id[0].key
+    approved = {key: one.approved for key, one in latest.items()}
+    equal = [
+        p.key for p in with_id or named if request.has(p.args) or request.has(approved.get(p.key))
     ]
-    # Among identical calls it does not matter which is which, as long as each counts once. If
-    # one of them was reviewed, another without a decision has not been asked about yet.
-    found = [one for one in found if one.decision] or found
-    rank = ["approved", "declined", "altered", "unreviewed", "repeat"]
-    found.sort(key=lambda m: (m.proposal in taken, rank.index(m.verdict)))
-    if found and found[0].verdict != "unreviewed":
-        best = found[0]
-        used = best.verdict == "approved" and best.proposal in taken
-        return Match("repeat", best.proposal, best.decision) if used else best
+    # Identical calls may change places, as long as each counts once. Where the agent has asked
+    # about one of them, it has yet to ask about the others.
+    if not request.needs_review:
+        equal = [key for key in equal if key in latest] or equal
 
-    visible = {proposal.key for proposal in request.proposals}
-    # A decision on one of the model's calls counts here only if that call is out of sight.
-    loose = [
-        d
-        for d in named
-        if not d.action.running_call
-        and not d.is_whole_step
-        and (
-            not d.action.proposal
-            or not found
-            or (d.record.review_id == review_id and _is_misnamed(d, visible))
-        )
-        and (d.action.proposal not in visible or request.caller)
-    ]
-    return _match_arguments(request, found[0].proposal if found else None, loose, taken, review_id)
+    def rank(key: str) -> tuple[bool, bool, bool]:
+        is_used = is_taken(key) or (key in latest and bool(latest[key].call_key))
+        return is_used, not request.has(approved.get(key)), approved.get(key) is None
 
-
-def _is_misnamed(decision: CallDecision, visible: Collection[str]) -> bool:
-    """Return whether the first release stored it, under one name for all calls with its id."""
-    return any(key.startswith(f"{decision.action.proposal}#") for key in visible)
-
-
-def _match_proposal(
-    request: Request, proposal: Proposal, decisions: Sequence[CallDecision]
-) -> Match:
-    own = [d for d in decisions if d.action.proposal == proposal.key]
-    if not own:
-        return Match("unreviewed", proposal.key)
-    last = own[-1]
-    if last.approved is None:
-        return Match("declined", proposal.key, last)
-    if last.record.call_key:
-        return Match("repeat", proposal.key, last)
-    if not request.fits(last):
-        return Match("altered", proposal.key, last)
-    return Match("approved", proposal.key, last, [d for d in own if d is last or d.is_unused])
+    return min(equal, key=rank, default=None)
 
 
 def _match_arguments(
     request: Request,
     proposal: str | None,
-    decisions: list[CallDecision],
-    taken: Collection[object],
-    review_id: str | None,
+    decisions: list[DecidedAction],
+    is_taken: Callable[[object], bool],
 ) -> Match:
-    """Match a call against decisions that name no call of the model's."""
-    fitting = [d for d in decisions if request.fits(d)]
-    fitting = [d for d in fitting if d.interrupt and d.interrupt.task == request.task] or fitting
-    refusals = [d for d in fitting if d.approved is None]
-    unused = [d for d in fitting if d.is_unused and d not in taken]
-    # An approval that says more of the call goes before one that leaves arguments open.
-    for approval in sorted(unused, key=lambda d: -len(d.approved or {})):
-        overruled = (
-            later.record.id > approval.record.id
-            and later.record.review_id != approval.record.review_id
-            for later in refusals
-        )
-        if not any(overruled):
-            return Match("approved", proposal, approval, [approval])
-    if refusals:
-        return Match("declined", proposal, refusals[-1])
-    used = [d for d in fitting if d.record.call_key or d in taken]
-    # A later call of the model's is no repeat, even with the same arguments.
-    if used and (proposal is None or used[-1].record.review_id == review_id):
-        return Match("repeat", proposal, used[-1])
-    for decision in decisions:
-        blind = not (decision.action.proposal and request.proposals)
-        refused_just_now = decision.approved is None and decision.record.review_id == review_id
-        if blind and decision.action.kind == "tool" and (decision.is_unused or refused_just_now):
-            return Match("unmatched", proposal, decision)
-    return Match("unreviewed", proposal)
+    """Match a call on which, as a call of the model's, nothing was decided."""
+    unbound = [one for one in decisions if not one.action.proposal]
+    for one in unbound if proposal or request.caller else decisions:
+        if one.is_usable and not is_taken(one) and request.has(one.approved):
+            return Match(True, proposal, one, [one])
+
+    # A decided tool is closed until its model next speaks.
+    closed = [
+        one
+        for one in decisions
+        if one.action.kind == "tool" and {*request.latest_replies} <= {*one.latest_replies}
+    ]
+    if proposal:  # it needed no review, unless a refusal that names no call was meant for it
+        stops = [one for one in closed if not one.action.proposal and _is_overruled(one)]
+    else:
+        stops = [
+            one
+            for one in (closed if request.caller else [*closed, *unbound])
+            if _is_overruled(one) and request.has(one.action.args)
+        ]
+    if not (stops or proposal or request.caller or request.needs_review):
+        stops = [one for one in closed if request.has(one.approved)] or closed
+    equal = [one for one in stops if request.has(one.action.args)]
+    return Match(False, proposal, (equal or stops)[-1]) if stops else Match(True, proposal)
 
 
-def _match_inside(request: Request, decisions: list[CallDecision], earlier_starts: int) -> Match:
-    """Match the call that a tool makes after it has asked about that call itself."""
-    approvals = [d for d in decisions if d.approved is not None and request.carries(d.approved)]
-    fitting = [d for d in decisions if request.fits(d)]
-    if earlier_starts < len(approvals):
-        # The approval is on record under the tool that asked.
-        return Match("unreviewed", None, approvals[earlier_starts])
-    if fitting and fitting[-1].approved is None:
-        return Match("declined", None, fitting[-1])
-    return Match("unmatched", None, decisions[-1])
+def _is_overruled(decided: DecidedAction) -> bool:
+    """Return whether the action may not run as it was proposed."""
+    return not same(decided.approved, decided.action.args)

@@ -6,7 +6,7 @@ from hitl.domain.events import Event
 from hitl.domain.review import StoredAction
 from hitl.domain.values import Schema
 from hitl.guard.guard import ToolGuard
-from hitl.store import calls, records, runs
+from hitl.store import actions, calls, runs
 from hitl.store.calls import Call
 
 
@@ -18,12 +18,10 @@ def calls_in_doubt(guard: ToolGuard, can_go_on: Callable[[Call], bool]) -> list[
     """
     with guard.database.read() as tx:
         left = calls.of_run(tx, guard.run.id, "started", "failed", "unknown")
-        unreviewed = [call for call in left if not records.of_call(tx, call.key)]
+        unreviewed = [call for call in left if not actions.of_call(tx, call.key)]
         alone = [c for c in unreviewed if len(calls.of_task(tx, c.thread_id, c.task)) == 1]
     harmless = [
-        call
-        for call in unreviewed
-        if (call.read_only and call.state == "started") or (call in alone and can_go_on(call))
+        call for call in unreviewed if call.read_only or (call in alone and can_go_on(call))
     ]
     if harmless:
         with guard.database.write(guard.run.thread_id) as tx:

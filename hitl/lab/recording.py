@@ -10,9 +10,8 @@ from hitl.connectors.agent import Agent
 from hitl.domain.thread import REQUESTER_KEYS
 from hitl.domain.transcript import Entry
 from hitl.fields.masking import SecretMask
-from hitl.guard import decisions
 from hitl.lab.timeline import Event, Timeline
-from hitl.store import calls, runs, secrets, threads
+from hitl.store import actions, calls, runs, secrets, threads
 from hitl.store.calls import Call
 from hitl.threads import messaging
 
@@ -24,16 +23,17 @@ def complete(tx: sa.Connection, timeline: Timeline, agent: Agent | None) -> Time
     journal = {call.key: call for one in lineage for call in calls.of_thread(tx, one.id)}
     # A rehearsal does run deepagents' `task`, so what happens inside that is replayed.
     bodies = {key: call for key, call in journal.items() if "subagent_type" not in call.args}
-    decided = decisions.of_records(tx, [e.record for e in timeline.events if e.record])
+    review_ids = {event.record.review_id for event in timeline.events if event.record}
+    decided = [one for review_id in review_ids for one in actions.of_review(tx, review_id)]
     asked_inside = {
-        one.record.id
-        for one in decided
-        if one.interrupt and bodies.keys() & set(one.interrupt.within_of(one.action))
+        (one.review_id, one.position)
+        for one in actions.with_interrupts(tx, decided)
+        if one.interrupt and bodies.keys() & set(one.interrupt.within)
     }
 
     def completed(event: Event) -> Event:
-        if event.record:
-            return replace(event, inside_tool=event.record.id in asked_inside)
+        if record := event.record:
+            return replace(event, inside_tool=(record.review_id, record.position) in asked_inside)
         if event.kind == "message" and event.entry:
             return _with_inputs(tx, thread_id, event, event.entry, agent)
         if not (call := event.entry and journal.get(event.entry.key)):

@@ -21,6 +21,7 @@ from hitl.lab.corrections import Correction
 from hitl.lab.timeline import Timeline
 from hitl.reviews.reviewer import Reviewer
 from hitl.store import branching, calls, entries, reviews, runs, threads, turns
+from hitl.store.actions import latest_replies
 from hitl.threads import contexts, messaging
 from hitl.threads.requester import Requester
 
@@ -104,12 +105,14 @@ class Workbench:
                 tx, person, review.thread_id, review.opened_at, origin.checkpoint_id, origin.pause
             )
             run = runs.enqueue(tx, thread)
+            threads.begin_turn(tx, thread.id, run.id, person.name)
             runs.change(tx, run.id, state="done")
             threads.touch(tx, thread.id, status="waiting")
             copy = reviews.NewReview(
                 actions, review.interrupts, review.unreviewed, origin.checkpoint_id, origin.build
             )
-            return reviews.add(tx, run, copy)
+            replies = latest_replies(tx, review.id)
+            return reviews.add(tx, run, replace(copy, latest_replies=replies))
 
     def try_each(self, review_id: str, position: int, given: Mapping[str, Any]) -> list[str]:
         """Start a branch for each decision that one action allows, and return their ids.

@@ -60,14 +60,13 @@ def _facts(
     tx: sa.Connection, thread: Thread, actions: list[str], decided: list[Record]
 ) -> dict[str, Any]:
     """Return a notice's data. Every type of notice has the same keys."""
-    turn = entries.last_turn(tx, thread.id)
     deciders = (name for record in decided for name in record.approvers or [record.by])
     return {
         "review_id": None,
         "thread_id": thread.id,
         "agent": thread.agent,
         "actions": secrets.masked(tx, thread.id, actions),
-        "asked_by": turn[0].by if turn else None,
+        "asked_by": thread.requester,
         "roles": [],
         "approved_by": [],
         "escalated_to": [],

@@ -10,7 +10,7 @@ from hitl.domain.records import Decider, Record
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.notices import posting
 from hitl.reviews.validation import already_decided
-from hitl.store import calls, entries, progress, records, reviews, runs, threads, timers
+from hitl.store import actions, calls, entries, progress, records, reviews, runs, threads, timers
 from hitl.store.database import log_on_commit
 
 
@@ -42,7 +42,7 @@ def dismiss(
 
 def end_turn(tx: sa.Connection, thread_id: str, by: Text) -> None:
     """Make the thread idle because someone stopped the agent. No earlier approval stays usable."""
-    records.void_approvals(tx, thread_id)
+    actions.void_approvals(tx, thread_id)
     progress.end(tx, thread_id)
     entries.add(tx, thread_id, "decision", Event("stopped", sentence=by), by=str(by))
     threads.touch(tx, thread_id, status="idle", draft="")
@@ -54,15 +54,16 @@ def _close(
     # The record and the agent know each action as it was proposed. To approve an earlier
     # reviewer's version is therefore an edit.
     chosen: list[str] = [decision.type for decision in decisions]
-    actions, decisions = list(review.actions), list(decisions)
+    proposed, decisions = list(review.actions), list(decisions)
     for position, action in enumerate(review.actions):
         if action.original_args is not None:
-            actions[position] = replace(action, args=action.original_args, original_args=None)
+            proposed[position] = replace(action, args=action.original_args, original_args=None)
             if isinstance(decisions[position], Approve):
                 decisions[position] = Edit(action.name, action.args)
 
     names = list(dict.fromkeys(decider.by for decider in deciders))
-    if (closed := reviews.close(tx, replace(review, actions=actions), decisions, names)) is None:
+    closed = reviews.close(tx, replace(review, actions=proposed), decisions, names, deciders)
+    if closed is None:
         raise already_decided(reviews.get(tx, review.id))
     review = closed
     ids = {"thread_id": review.thread_id, "review_id": review.id}
@@ -71,7 +72,7 @@ def _close(
     timers.clear(tx, review.thread_id)
 
     added = records.add(tx, review, deciders, chosen)
-    sentences = map(_sentence, actions, deciders, added)
+    sentences = map(_sentence, proposed, deciders, added)
     entries.add_decisions(tx, review, zip(added, sentences, strict=True))
     return review
 

@@ -17,6 +17,7 @@ from hitl.notices import posting
 from hitl.reviews import closing, deadlines
 from hitl.reviews.validation import already_decided
 from hitl.store import chain, entries, reviews, secrets, threads
+from hitl.store.actions import rewrite
 
 
 def decide(
@@ -87,8 +88,10 @@ def _without_unlogged(
         for action in review.actions
     ]
     approved_by = [name for name in review.approved_by if name not in names]
-    reviews.change(tx, review.id, actions=[a.to_json() for a in actions], approved_by=approved_by)
-    return replace(review, actions=actions, approved_by=approved_by)
+    review = replace(review, actions=actions, approved_by=approved_by)
+    reviews.change(tx, review.id, approved_by=approved_by)
+    rewrite(tx, review)
+    return review
 
 
 def _wait_for_others(

@@ -12,19 +12,20 @@ from hitl.accounts.rights import Person
 from hitl.domain.decisions import Approve, Decision, Reject
 from hitl.domain.events import Event
 from hitl.domain.findings import MILD
-from hitl.domain.records import Decider, Filter, Record
+from hitl.domain.records import Decider
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import Grant
 from hitl.domain.values import same
 from hitl.errors import NotAllowed, StoreUnavailable
 from hitl.explain.explainer import Explainer
 from hitl.fields.masking import SecretMask
-from hitl.guard.decisions import earlier_approval
 from hitl.notices import posting
 from hitl.reviews import closing, deadlines
 from hitl.rules import rulebook
 from hitl.rules.rule import Requirements
-from hitl.store import entries, records, reviews, threads
+from hitl.store import actions as stored
+from hitl.store import reviews, threads
+from hitl.store.actions import DecidedAction
 from hitl.store.columns import now
 from hitl.store.reviews import NewReview
 from hitl.store.runs import Run
@@ -83,9 +84,8 @@ def open_review(tx: sa.Connection, run: Run, new: NewReview) -> StoredReview:
 
     Call this last in the transaction that ends the run, since a rule may queue the next one.
     """
-    rejections = records.rejections(tx, run.thread_id)
-    last_decided = records.of_reviews(tx, [run.review_id]) if run.review_id else []
-    actions = [_with_history(action, rejections, last_decided) for action in new.actions]
+    refusals = stored.refusals(tx, run.thread_id)
+    actions = [_with_history(action, refusals, run) for action in new.actions]
     offers = _offers(tx, run, actions)
     chosen = [
         next((one for one in own if one.holds_for(action)), None)
@@ -113,20 +113,17 @@ def open_review(tx: sa.Connection, run: Run, new: NewReview) -> StoredReview:
     return review
 
 
-def _with_history(
-    action: StoredAction, rejections: list[Record], last_decided: list[Record]
-) -> StoredAction:
+def _with_history(action: StoredAction, refusals: list[DecidedAction], run: Run) -> StoredAction:
     """Note who rejected the same call before, or which version of a plan was sent back."""
-    if action.kind == "tool":
-        for record in reversed(rejections):
-            if record.name == action.name and same(
-                record.args, SecretMask(action.schema, action.args).shown
-            ):
-                return replace(action, rejected_by=record.stored("by"))
-    elif action.kind in ("plan", "delivery"):
-        for record in last_decided:
-            if (record.kind, record.name, record.decision) == (action.kind, action.name, "respond"):
-                return replace(action, previous_args=record.args)
+    for one in reversed(refusals):
+        if (one.action.kind, one.action.name) != (action.kind, action.name):
+            continue
+        said = one.decision.type
+        if action.kind == "tool" and said == "reject" and same(one.action.args, action.args):
+            return replace(action, rejected_by=one.decider.by)
+        was_just_sent_back = said == "respond" and one.review_id == run.review_id
+        if action.kind in ("plan", "delivery") and was_just_sent_back:
+            return replace(action, previous_args=SecretMask(action.schema, one.action.args).shown)
     return action
 
 
@@ -170,8 +167,14 @@ def _by_earlier_approval(
     tx: sa.Connection, action: StoredAction, needs: Requirements
 ) -> Iterator[_Automatic]:
     """Approve a call that asks again, with the arguments that it was just approved with."""
-    if not needs.forbidden_by and (record := earlier_approval(tx, action)):
-        yield _Automatic(Approve(), Decider(Event("by_earlier_approval", name=record.by), "rule"))
+    if needs.forbidden_by or not action.running_call or "approve" not in action.allowed:
+        return
+    match stored.with_interrupts(tx, stored.of_call(tx, action.running_call)):
+        case [first] if first.interrupt and first.interrupt.is_added_review:
+            is_same = (first.action.name, first.approved) == (action.name, action.args)
+            if is_same and action.kind == "tool":
+                by = Event("by_earlier_approval", name=str(first.decider.by))
+                yield _Automatic(Approve(), Decider(by, "rule"))
 
 
 def _by_grants(
@@ -188,6 +191,5 @@ def _by_grants(
 
 def _in_a_row(tx: sa.Connection, thread_id: str) -> int:
     """Return how many actions were decided automatically since a person last wrote or decided."""
-    asked_at = entries.last_turn(tx, thread_id)[0].at
-    since = records.newest(tx, Filter(thread_id, since=asked_at), MOST_IN_A_ROW)
-    return len(list(takewhile(lambda record: record.identity == "rule", since)))
+    newest_first = reversed(stored.of_turn(tx, thread_id))
+    return len(list(takewhile(lambda one: one.decider.identity == "rule", newest_first)))

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from hitl.domain.events import Event
+from hitl.domain.records import Outcome
 from hitl.domain.thread import Status
 from hitl.domain.values import title_of
 from hitl.guard import substitutes
+from hitl.guard.guard import is_on_a_call
 from hitl.notices import posting
 from hitl.reviews import end_turn, open_review
 from hitl.runs.connector import Connector, Failure
-from hitl.store import calls, chain, entries, metrics, progress, records, reviews, runs, threads
+from hitl.store import actions, calls, chain, entries, metrics, progress, reviews, runs, threads
 from hitl.store.database import log_on_commit
 from hitl.store.reviews import NewReview
 
@@ -74,10 +76,9 @@ def withdraw(tx: sa.Connection, thread_id: str, review_id: str, reason: Event) -
     if reviews.get(tx, review_id).state == "withdrawn":
         return
     reviews.change(tx, review_id, state="withdrawn")
-    for record in records.of_reviews(tx, [review_id]):
-        if record.outcome in ("queued", "started"):
-            said = Event("decision_withdrawn", sentence=reason)
-            records.take_back(tx, record, "not_run", said)
+    for decided in actions.of_review(tx, review_id):
+        outcome: Outcome | None = "not_run" if decided.state in ("unused", "in_use") else None
+        actions.take_back(tx, decided, outcome, Event("decision_withdrawn", sentence=reason))
     if not threads.get(tx, thread_id).rehearsal:
         chain.append(tx, "withdrawal", review_id=review_id, reason=reason)
     entries.add(tx, thread_id, "error", Event("review_withdrawn", sentence=reason))
@@ -88,25 +89,23 @@ def _record_outcomes(
 ) -> None:
     """Give an outcome to each approval for which the journal will never have one."""
     guard, broke_off = connector.context.guard, bool(run.stopped_by or ending.failure)
-    of_tools = {
-        one.record.id
-        for one in guard.decisions
-        if one.action.kind == "tool" and not one.is_whole_step and connector.guards(one.action.name)
-    }
-    for record in records.without_call(tx, run.thread_id) if run.review_id else []:
-        if record.result or not record.goes_on:
-            continue
-        if record.id in of_tools:
+    decisions = actions.of_turn(tx, run.thread_id) if run.review_id else []
+    without_call = [d for d in decisions if d.state == "unused" and not d.call_key]
+    for one in actions.with_interrupts(tx, [d for d in without_call if not d.action.proposal]):
+        action = one.action
+        if one.interrupt and one.interrupt.is_added_review:
+            continue  # it can only ever run through the guard
+        if action.kind == "tool" and is_on_a_call(one) and connector.guards(action.name):
             # A node was told to go on, and may have done the work without calling the tool.
             finished = run.resumed and not (broke_off or ending.review)
-            if finished and record.name not in guard.refused:
-                records.set_outcome(tx, record, "unknown")
-        elif record.review_id != run.review_id:
+            if finished and action.name not in guard.refused:
+                actions.note_outcome(tx, one, "unknown")
+        elif one.review_id != run.review_id:
             continue
         elif run.resumed:  # no tool stands for it, so the run that it let go on is its outcome
-            is_open = broke_off and record.kind != "question"
-            records.set_outcome(tx, record, "unknown" if is_open else "succeeded")
+            is_open = broke_off and action.kind != "question"
+            actions.note_outcome(tx, one, "unknown" if is_open else "succeeded")
         else:
-            records.set_outcome(tx, record, "not_run")
+            actions.note_outcome(tx, one, "not_run")
     if ending.review is None:
-        records.void_approvals(tx, run.thread_id)
+        actions.void_approvals(tx, run.thread_id)

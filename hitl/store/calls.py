@@ -7,8 +7,8 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from hitl.domain.events import Text
-from hitl.domain.records import Record
-from hitl.store import entries, lookups, records, threads
+from hitl.store import actions, entries, lookups, records, threads
+from hitl.store.actions import DecidedAction
 from hitl.store.columns import now
 from hitl.store.runs import Run
 from hitl.store.tables import calls
@@ -16,13 +16,6 @@ from hitl.store.tables import calls
 # A released call may start again: it paused to ask something, or a person said so.
 # One that is not run had paused to ask, and was ended there by a rejection.
 State = Literal["started", "released", "succeeded", "failed", "unknown", "not_run"]
-
-_FIRST_OF_TASK = (
-    sa.select(calls.c.key)
-    .filter_by(thread_id=sa.bindparam("thread"), task=sa.bindparam("task"))
-    .order_by(calls.c.started_at)
-    .limit(1)
-)
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,9 @@ class Attempt:
     name: str
     args: dict[str, Any]
     read_only: bool
+    # Its subgraphs are numbered with those of its task, as they are without the desk. Any other
+    # call has numbers of its own, which stay the same when a call before it is not entered again.
+    counts_with_task: bool
 
 
 @dataclass(frozen=True)
@@ -49,13 +45,14 @@ class Call(Attempt):
     output: bytes | None
     started_at: datetime
     ended_at: datetime | None
+    error: dict[str, Any] | None
 
 
 def start(
     tx: sa.Connection,
     run: Run,
     attempt: Attempt,
-    approvals: list[Record],
+    approvals: list[DecidedAction],
     shown: Any,
     wrapper: Call | None,
 ) -> Call:
@@ -64,15 +61,18 @@ def start(
     A call that a `wrapper` of the same name makes has no transcript entry but the wrapper's.
     """
     row = {**vars(attempt), "run_id": run.id, "state": "started", "started_at": now()}
-    unended: dict[str, Any] = dict.fromkeys(("result", "output_type", "output", "ended_at"))
+    unended: dict[str, Any] = dict.fromkeys(
+        ("result", "output_type", "output", "ended_at", "error")
+    )
     call = Call(**row, **unended, thread_id=run.thread_id)
     was_released = not lookups.put(tx, calls, vars(call))
-    for record in records.of_call(tx, attempt.key) if was_released else ():
-        if record.outcome == "started":
-            records.count_start(tx, record)
-    for record in approvals:
-        records.set_outcome(tx, record, "started", call_key=attempt.key)
+    for decided in actions.of_call(tx, attempt.key) if was_released else ():
+        if decided.state == "in_use":
+            records.count_start(tx, decided.review_id, decided.position)
+    for decided in approvals:
+        actions.note_outcome(tx, decided, "started", call_key=attempt.key)
     if was_released:
+        del row["counts_with_task"]
         lookups.change(tx, calls, row, key=attempt.key)
         [call] = _where(tx, key=attempt.key)
         _follow(tx, call, "started", None, args=shown)
@@ -92,6 +92,7 @@ def end(
     state: State,
     result: Text | None = None,
     output: tuple[str, bytes] | None = None,
+    error: dict[str, Any] | None = None,
     **details: Any,
 ) -> None:
     """Note how a call ended."""
@@ -102,6 +103,7 @@ def end(
         "result": result and str(result),
         "output_type": output_type,
         "output": data,
+        "error": error,
     }
     lookups.change(tx, calls, {**values, "ended_at": now()}, key=call.key)
     _follow(tx, call, state, result, **details)
@@ -145,12 +147,6 @@ def of_task(tx: sa.Connection, thread_id: str, task: str) -> list[Call]:
     return _where(tx, thread_id=thread_id, task=task)
 
 
-def first_of_task(tx: sa.Connection, thread_id: str, task: str) -> str:
-    """Return the key of the first call that a task made."""
-    key: str = tx.execute(_FIRST_OF_TASK, {"thread": thread_id, "task": task}).scalar_one()
-    return key
-
-
 def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> Call | None:
     """Return the call that came of one of the model's proposals."""
     found = _where(tx, thread_id=thread_id, proposal=proposal)
@@ -160,11 +156,11 @@ def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> Call | None
 def _follow(
     tx: sa.Connection, call: Call, state: State, result: Text | None, **details: Any
 ) -> None:
-    for record in records.of_call(tx, call.key):
+    for decided in actions.of_call(tx, call.key):
         if state == "not_run":  # it had started, and what it did before it asked is not known
-            records.set_outcome(tx, record, "unknown", result)
+            actions.note_outcome(tx, decided, "unknown", result)
         elif state != "released":
-            records.set_outcome(tx, record, state, result)
+            actions.note_outcome(tx, decided, state, result)
     entries.amend(tx, call.thread_id, call.key, result or "", state=state, **details)
     threads.touch(tx, call.thread_id)
 

@@ -7,16 +7,14 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from hitl.domain.records import Record
-from hitl.store.tables import entries, records, reviews, threads, timers
+from hitl.store.tables import actions, records, reviews, threads, timers
 
 Order = Literal["oldest", "newest", "deadline", "action", "requester"]
 
 IS_WAITING = (reviews.c.state == "open") & (reviews.c.rehearsal == sa.false())
 _ASKED_BY = (
-    sa.select(entries.c.person)
-    .where(entries.c.thread_id == reviews.c.thread_id, entries.c.role == "user")
-    .order_by(entries.c.id.desc())
-    .limit(1)
+    sa.select(actions.c.requester)
+    .where(actions.c.review_id == reviews.c.id, actions.c.position == 0)
     .scalar_subquery()
 )
 _DEADLINE = (

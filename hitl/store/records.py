@@ -26,25 +26,16 @@ from hitl.domain.values import canonical
 from hitl.fields.masking import SecretMask
 from hitl.store import chain, lookups, secrets
 from hitl.store.columns import storable
-from hitl.store.tables import entries, records, reviews, threads
+from hitl.store.tables import actions, records, threads
 
 _NOT_REHEARSAL = records.c.rehearsal == sa.false()
 _IN_ORDER = records.select().order_by(records.c.id)
 _OF_REVIEWS = _IN_ORDER.where(records.c.review_id.in_(sa.bindparam("ids", expanding=True)))
-_WITHOUT_CALL = _OF_REVIEWS.where(records.c.proposal.is_(None), records.c.call_key.is_(None))
-_WITHOUT_OUTCOME = _IN_ORDER.where(
-    records.c.thread_id == sa.bindparam("thread"), records.c.outcome.in_(["queued", "started"])
+_TURN = sa.select(threads.c.turn_id).where(threads.c.id == sa.bindparam("thread"))
+_REVIEWS_OF_TURN = sa.select(actions.c.review_id).where(
+    actions.c.thread_id == sa.bindparam("thread"), actions.c.turn_id == _TURN.scalar_subquery()
 )
-_OWN_ENTRIES = entries.c.thread_id == sa.bindparam("thread")
-_LAST_MESSAGE = sa.select(sa.func.max(entries.c.id)).where(_OWN_ENTRIES, entries.c.role == "user")
-_REQUEST = sa.select(entries.c.person, entries.c.at).where(
-    entries.c.id == _LAST_MESSAGE.correlate(None).scalar_subquery()
-)
-_DECIDED_IN_TURN = sa.select(entries.c.details).where(
-    _OWN_ENTRIES,
-    entries.c.role == "decision",
-    entries.c.id > sa.func.coalesce(_LAST_MESSAGE.correlate(None).scalar_subquery(), 0),
-)
+_OF_TURN = _IN_ORDER.where(records.c.review_id.in_(_REVIEWS_OF_TURN))
 
 
 def add(
@@ -55,8 +46,8 @@ def add(
     `types` are what the last deciders chose: "approve" where they approved another's edit.
     """
     assert review.decided_at is not None
-    requests = tx.execute(_REQUEST, {"thread": review.thread_id})
-    asked = [Step("ask", person, at) for person, at in requests if person]
+    requests = lookups.find(tx, actions, review_id=review.id, position=0)
+    asked = [Step("ask", row.requester, row.requested_at) for row in requests if row.requester]
     approvals, rows = chain.approvals(tx, review), []
     for position, (decider, kind) in enumerate(zip(deciders, types, strict=True)):
         row = _row(tx, review, position, decider)
@@ -76,39 +67,29 @@ def add(
 
 def set_outcome(
     tx: sa.Connection,
-    record: Record,
+    review_id: str,
+    position: int,
     outcome: Outcome,
-    result: Text | None = None,
-    call_key: str | None = None,
+    result: Text | None,
+    call_key: str | None,
 ) -> None:
     """Store what has come of a decision."""
+    [record] = _where(tx, review_id=review_id, position=position)
     text = result and storable(secrets.masked(tx, record.thread_id, str(result)))
     if (outcome, text) == (record.outcome, record.result):
         return
     coded = {name: event for name, event in (record.events or {}).items() if name != "result"}
     coded |= _events(tx, record.thread_id, result=result)
-    values = {"outcome": outcome, "result": text, "call_key": call_key or record.call_key}
+    values = {"outcome": outcome, "result": text, "call_key": call_key}
     lookups.change(tx, records, {**values, "events": coded or None}, id=record.id)
     if not record.rehearsal:
         logged = {"outcome": outcome, "result": text, "result_event": coded.get("result")}
         chain.append(tx, "outcome", record.thread_id, id=record.id, **logged)
 
 
-def take_back(tx: sa.Connection, record: Record, outcome: Outcome, reason: Text) -> None:
-    """Store that the agent never took this decision, and detach it from any call."""
-    set_outcome(tx, record, outcome, reason)
-    lookups.change(tx, records, {"call_key": None}, id=record.id)
-
-
-def void_approvals(tx: sa.Connection, thread_id: str) -> None:
-    """Give a last outcome to each of the thread's approvals that has none, as its turn ends."""
-    for record in without_outcome(tx, thread_id):
-        # A call that had started was waiting for an answer of its own.
-        set_outcome(tx, record, "not_run" if record.outcome == "queued" else "unknown")
-
-
-def count_start(tx: sa.Connection, record: Record) -> None:
+def count_start(tx: sa.Connection, review_id: str, position: int) -> None:
     """Store that the record's call, which had paused, was entered again."""
+    [record] = _where(tx, review_id=review_id, position=position)
     starts = (record.starts or 1) + 1
     lookups.change(tx, records, {"starts": starts}, id=record.id)
     if not record.rehearsal:
@@ -142,13 +123,12 @@ def as_shown(tx: sa.Connection) -> Iterator[tuple[Record, bool, str | None]]:
     rehearsals = sa.select(threads.c.id).where(threads.c.rehearsal.is_not(None))
     query = _IN_ORDER.where(_NOT_REHEARSAL | records.c.thread_id.not_in(rehearsals))
     for rows in tx.execute(query.execution_options(yield_per=500)).partitions():
-        # A join would read all of a review's actions again for each of its records.
-        wanted = reviews.c.id.in_({row.review_id for row in rows})
-        stored = tx.execute(sa.select(reviews.c.id, reviews.c.actions).where(wanted))
-        actions = {review.id: review.actions for review in stored}
+        wanted = actions.c.review_id.in_({row.review_id for row in rows})
+        stored = tx.execute(sa.select(*actions.c["review_id", "position", "body"]).where(wanted))
+        bodies = {(action.review_id, action.position): action.body for action in stored}
         for row in rows:
-            record, own = _record(row), actions.get(row.review_id)
-            form = None if own is None else form_digest(own[record.position])
+            record, body = _record(row), bodies.get((row.review_id, row.position))
+            form = None if body is None else form_digest(body)
             yield record, row.search == storable(search_text(record.args, record.steps)), form
 
 
@@ -186,32 +166,7 @@ def of_reviews(tx: sa.Connection, review_ids: Collection[str]) -> list[Record]:
 
 def of_turn(tx: sa.Connection, thread_id: str) -> list[Record]:
     """Return the thread's records since a person's last message, oldest first."""
-    return _of_turn(tx, thread_id, _OF_REVIEWS)
-
-
-def without_call(tx: sa.Connection, thread_id: str) -> list[Record]:
-    """Return those records `of_turn` that are tied to no call, neither proposed nor started."""
-    return _of_turn(tx, thread_id, _WITHOUT_CALL)
-
-
-def of_proposal(tx: sa.Connection, thread_id: str, proposal: str) -> list[Record]:
-    """Return the records of the decisions on one of the model's calls, oldest first."""
-    return _where(tx, thread_id=thread_id, proposal=proposal)
-
-
-def without_outcome(tx: sa.Connection, thread_id: str) -> list[Record]:
-    """Return the thread's approvals that have no outcome yet."""
-    return [_record(row) for row in tx.execute(_WITHOUT_OUTCOME, {"thread": thread_id})]
-
-
-def of_call(tx: sa.Connection, call_key: str) -> list[Record]:
-    """Return the records that take their outcome from this call."""
-    return _where(tx, call_key=call_key)
-
-
-def rejections(tx: sa.Connection, thread_id: str) -> list[Record]:
-    """Return the thread's rejections, oldest first."""
-    return _where(tx, thread_id=thread_id, decision="reject")
+    return [_record(row) for row in tx.execute(_OF_TURN, {"thread": thread_id})]
 
 
 def _row(
@@ -277,13 +232,7 @@ def _condition(wanted: Filter) -> sa.ColumnElement[bool]:
     return sa.and_(sa.true(), *terms)
 
 
-def _of_turn(tx: sa.Connection, thread_id: str, query: sa.Executable) -> list[Record]:
-    decided = tx.scalars(_DECIDED_IN_TURN, {"thread": thread_id})
-    ids = list({details["review"] for details in decided if "review" in details})
-    return [_record(row) for row in tx.execute(query, {"ids": ids}) if row.thread_id == thread_id]
-
-
-def _where(tx: sa.Connection, **values: str) -> list[Record]:
+def _where(tx: sa.Connection, **values: Any) -> list[Record]:
     return [_record(row) for row in lookups.find(tx, records, "id", **values)]
 
 

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,19 +11,20 @@ import sqlalchemy as sa
 from hitl.domain import events
 from hitl.domain.decisions import Decision, from_dict
 from hitl.domain.events import Text
+from hitl.domain.records import Decider
 from hitl.domain.review import Interrupt, StoredAction, StoredReview
 from hitl.errors import NotFound
 from hitl.fields.masking import SecretMask
 from hitl.i18n import N_
-from hitl.store import branching, drafts, lookups, secrets, threads
+from hitl.store import actions, branching, drafts, lookups, secrets, threads
 from hitl.store.columns import now, storable
 from hitl.store.database import log_on_commit
 from hitl.store.inbox import IS_WAITING, ORDERS, Order
 from hitl.store.runs import Run
 from hitl.store.tables import records, reviews
 
-_COLUMNS = (  # in the order of the fields of `Review`
-    *("id", "thread_id", "actions", "asks", "decisions", "deciders", "agent", "opened_at"),
+_COLUMNS = (  # as `_reviews` unpacks them
+    *("id", "thread_id", "asks", "deciders", "agent", "opened_at"),
     *("unreviewed", "state", "rehearsal", "approved_by", "escalated_to", "escalations"),
     *("decided_by", "decided_at"),
 )
@@ -39,7 +40,6 @@ _COUNT = sa.select(sa.func.count()).where(IS_WAITING)
 MISSING = N_("There is no such review.")
 _UNDECIDED: dict[str, Any] = {
     "state": "open",
-    "decisions": [],
     "decided_by": None,
     "decided_at": None,
     "deciders": None,
@@ -55,6 +55,7 @@ class NewReview:
     unreviewed: list[str] = field(default_factory=list)
     checkpoint_id: str | None = None
     build: str | None = None
+    latest_replies: list[str] = field(default_factory=list)  # the keys of the models' messages
 
 
 @dataclass(frozen=True)
@@ -85,13 +86,13 @@ def add(tx: sa.Connection, run: Run, new: NewReview) -> StoredReview:
         "approved_by": [],
         "escalated_to": [],
     }
-    return _insert(tx, row, new.actions)
+    return _insert(tx, row, new.actions, new.latest_replies)
 
 
 def get(tx: sa.Connection, review_id: str) -> StoredReview:
     """Return the review, open or closed, or raise `NotFound`."""
-    for row in tx.execute(_ONE, {"id": str(review_id)}):
-        return _review(row)
+    for review in _reviews(tx, tx.execute(_ONE, {"id": str(review_id)})):
+        return review
     raise NotFound(MISSING)
 
 
@@ -103,7 +104,7 @@ def refreshed(tx: sa.Connection, review: StoredReview) -> StoredReview:
 
 def several(tx: sa.Connection, review_ids: Collection[str]) -> list[StoredReview]:
     """Return these reviews, in no particular order."""
-    return [_review(row) for row in tx.execute(_BY_ID, {"ids": list(review_ids)})]
+    return _reviews(tx, tx.execute(_BY_ID, {"ids": list(review_ids)}))
 
 
 def origin(tx: sa.Connection, review_id: str) -> Origin:
@@ -112,7 +113,7 @@ def origin(tx: sa.Connection, review_id: str) -> Origin:
 
 def waiting(tx: sa.Connection, thread_id: str) -> list[StoredReview]:
     """Return the thread's open review, as a list of one or none."""
-    return [_review(row) for row in tx.execute(_OPEN, {"thread": thread_id})]
+    return _reviews(tx, tx.execute(_OPEN, {"thread": thread_id}))
 
 
 def in_inbox(
@@ -131,21 +132,21 @@ def in_inbox(
         query = query.where(names.contains(json.dumps(name), autoescape=True))
     query, size = query.order_by(*ORDERS[order]), 32
     while rows := tx.execute(query.limit(size).offset(skip)).all():
-        yield from map(_review, rows)
+        yield from _reviews(tx, rows)
         skip, size = skip + len(rows), min(size * 4, 4096)
 
 
 def latest(tx: sa.Connection, thread_id: str) -> list[StoredReview]:
     """Return the thread's last few reviews, open or closed, newest first."""
     query = _SELECT.filter_by(thread_id=thread_id).order_by(reviews.c.opened_at.desc())
-    return [_review(row) for row in tx.execute(query.limit(20))]
+    return _reviews(tx, tx.execute(query.limit(20)))
 
 
 def recent(tx: sa.Connection, limit: int) -> list[StoredReview]:
     """Return the newest open reviews and then the newest decided ones, up to `limit` of each."""
     query = _SELECT.where(reviews.c.rehearsal == sa.false()).order_by(reviews.c.opened_at.desc())
     queries = (query.where(reviews.c.state == state).limit(limit) for state in ("open", "decided"))
-    return [_review(row) for each in queries for row in tx.execute(each)]
+    return _reviews(tx, [row for each in queries for row in tx.execute(each)])
 
 
 def had_recent_plan(tx: sa.Connection, agent: str) -> bool:
@@ -170,35 +171,38 @@ def kinds_open(tx: sa.Connection) -> tuple[list[str], list[str]]:
 
 
 def close(
-    tx: sa.Connection, review: StoredReview, decisions: list[Decision], by: list[Text]
+    tx: sa.Connection,
+    review: StoredReview,
+    decisions: list[Decision],
+    by: list[Text],
+    deciders: Sequence[Decider] = (),
 ) -> StoredReview | None:
     """Store the review as decided, with its actions as given, and drop its drafts.
 
-    Return the closed review, or None if it was no longer open.
+    The decisions take effect only with their `deciders`. Return the closed review, or None if it
+    was no longer open.
     """
     ending: dict[str, Any] = {
         "state": "decided",
         "decided_by": storable(", ".join(map(str, by))),
         "decided_at": now(),
     }
-    values = {
-        **ending,
-        "actions": [action.to_json() for action in review.actions],
-        "decisions": [decision.to_dict() for decision in decisions],
-        "deciders": list(map(events.to_json, by)),
-    }
     drafts.delete_all(tx, review.id)
+    values = {**ending, "deciders": list(map(events.to_json, by))}
     if not lookups.change(tx, reviews, values, id=review.id, state="open"):
         return None
-    return replace(review, decisions=decisions, deciders=by, **ending)
+    closed = replace(review, decisions=decisions, deciders=by, **ending)
+    actions.rewrite(tx, closed, deciders)
+    return closed
 
 
 def follow_up(
-    tx: sa.Connection, review_id: str, actions: list[StoredAction], approved_by: list[str]
+    tx: sa.Connection, review_id: str, changed: list[StoredAction], approved_by: list[str]
 ) -> StoredReview:
     """Open a copy of a closed review with changed actions, and return it."""
     row = tx.execute(reviews.select().where(reviews.c.id == review_id)).one()._asdict()
-    return _insert(tx, {**row, "approved_by": approved_by}, actions)
+    replies = actions.latest_replies(tx, review_id)
+    return _insert(tx, {**row, "approved_by": approved_by}, changed, replies)
 
 
 def change(tx: sa.Connection, review_id: str, **changes: Any) -> None:
@@ -206,26 +210,28 @@ def change(tx: sa.Connection, review_id: str, **changes: Any) -> None:
     lookups.change(tx, reviews, changes, id=review_id)
 
 
-def _insert(tx: sa.Connection, row: dict[str, Any], actions: list[StoredAction]) -> StoredReview:
+def _insert(
+    tx: sa.Connection, row: dict[str, Any], new: list[StoredAction], latest_replies: list[str]
+) -> StoredReview:
     review_id, thread_id = uuid.uuid4().hex, row["thread_id"]
-    for action in (action for action in actions if action.kind != "question"):
+    for action in (action for action in new if action.kind != "question"):
         secrets.learn(tx, thread_id, SecretMask(action.schema, action.args).texts)
-    stored = [action.to_json() for action in actions]
-    lookups.add(tx, reviews, {**row, **_UNDECIDED, "id": review_id, "actions": stored})
+    lookups.add(tx, reviews, {**row, **_UNDECIDED, "id": review_id})
+    actions.add(tx, thread_id, review_id, new, latest_replies)
     ids = {"thread_id": thread_id, "review_id": review_id}
     log_on_commit(tx, "review opened", **ids, actions=row["names"])
     return get(tx, review_id)
 
 
-def _review(row: Sequence[Any]) -> StoredReview:
-    """Convert a row of `_SELECT`. Reading its columns by name would double the time."""
-    review_id, thread_id, actions, interrupts, decisions, deciders, *rest = row
-    return StoredReview(
-        review_id,
-        thread_id,
-        [StoredAction.from_json(action) for action in actions],
-        [Interrupt(**interrupt) for interrupt in interrupts],
-        [from_dict(decision) for decision in decisions],
-        [events.from_json(name) for name in deciders or []],
-        *rest,
-    )
+def _reviews(tx: sa.Connection, rows: Iterable[Sequence[Any]]) -> list[StoredReview]:
+    """Convert rows of `_SELECT`, with their actions. Reading columns by name is twice as slow."""
+    found = {}
+    for review_id, thread_id, asks, deciders, *rest in rows:
+        interrupts = [Interrupt(**interrupt) for interrupt in asks]
+        names = [events.from_json(name) for name in deciders or []]
+        found[review_id] = StoredReview(review_id, thread_id, [], interrupts, [], names, *rest)
+    for review_id, body, decision in actions.bodies(tx, found) if found else ():
+        found[review_id].actions.append(StoredAction.from_json(body))
+        if decision:
+            found[review_id].decisions.append(from_dict(decision))
+    return list(found.values())

@@ -26,6 +26,9 @@ threads = sa.Table(
     sa.Column("parent_id", StorableText),  # the thread that it branched from
     sa.Column("context", Json),  # the values that were given for the graph's context
     sa.Column("start_key", StorableText),  # the idempotency key of whoever started it
+    sa.Column("turn_id", StorableText),  # of its present turn; its own id before any message
+    sa.Column("requester", StorableText),  # whose message began that turn, and when
+    sa.Column("requested_at", UtcDateTime),
     sa.Index("hitl_threads_by_start_key", "started_by", "start_key", unique=True),
     sa.Index("hitl_threads_by_parent", "parent_id"),
     sa.Index("hitl_threads_by_time", "updated_at"),
@@ -92,7 +95,6 @@ reviews = sa.Table(
     sa.Column("pause", sa.Text),  # names its rows in `paused_writes`
     sa.Column("rehearsal", sa.Boolean, nullable=False),
     sa.Column("build", sa.Text),  # which loading of the agent's code asked
-    sa.Column("actions", Json, nullable=False),
     sa.Column("asks", Json, nullable=False),  # its interrupts
     sa.Column("unreviewed", Json, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
@@ -100,13 +102,38 @@ reviews = sa.Table(
     sa.Column("approved_by", Json, nullable=False),  # so far, where it takes several people
     sa.Column("escalated_to", Json, nullable=False),
     sa.Column("escalations", Json, nullable=False, server_default="{}"),  # the role, by rule
-    sa.Column("decisions", Json, nullable=False),
     sa.Column("decided_by", StorableText),
     sa.Column("decided_at", UtcDateTime),
     sa.Column("deciders", Json),  # the names in `decided_by`, each as text or as an event
     sa.Index("hitl_reviews_by_state", "state", "rehearsal", "opened_at", "id"),
     sa.Index("hitl_reviews_by_kind", "state", "rehearsal", "agent", "names"),
     sa.Index("hitl_reviews_by_thread", "thread_id", "state"),
+)
+
+actions = sa.Table(
+    "hitl_actions",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _thread_id(),
+    sa.Column("review_id", StorableText, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("turn_id", StorableText, nullable=False),
+    sa.Column("requester", StorableText),
+    sa.Column("requested_at", UtcDateTime),
+    sa.Column("proposal", StorableText),  # the model's message and the call's place in it
+    sa.Column("latest_replies", Json, nullable=False),
+    sa.Column("body", Json, nullable=False),
+    sa.Column("decision", Json),
+    sa.Column("decided_by", Json),  # as text or as an event
+    sa.Column("identity", sa.Text),
+    sa.Column("approvers", Json),
+    sa.Column("decided_at", UtcDateTime),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("call_key", sa.Text),
+    sa.Index("hitl_actions_by_review", "review_id", "position", unique=True),
+    sa.Index("hitl_actions_by_turn", "thread_id", "turn_id"),
+    sa.Index("hitl_actions_by_proposal", "thread_id", "proposal"),
+    sa.Index("hitl_actions_by_call", "call_key"),
 )
 
 drafts = sa.Table(
@@ -154,7 +181,6 @@ records = sa.Table(
     sa.Index("hitl_records_by_thread", "thread_id", "proposal"),
     sa.Index("hitl_records_in_order", "rehearsal", "id"),
     sa.Index("hitl_records_by_outcome", "outcome", "at"),
-    sa.Index("hitl_records_by_call", "call_key"),
     sa.Index("hitl_records_by_person", "rehearsal", "person", "id"),
     sa.Index("hitl_records_by_name", "rehearsal", "name", "id"),
     sa.Index("hitl_records_by_decision", "rehearsal", "decision", "id"),
@@ -179,6 +205,8 @@ calls = sa.Table(
     sa.Column("output", sa.LargeBinary),
     sa.Column("started_at", UtcDateTime, nullable=False),
     sa.Column("ended_at", UtcDateTime),
+    sa.Column("error", Json),  # what the tool raised, so that a replay raises the same
+    sa.Column("counts_with_task", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("hitl_calls_by_run", "run_id", "state"),
     sa.Index("hitl_calls_by_thread", "thread_id", "proposal"),
 )

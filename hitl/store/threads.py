@@ -51,6 +51,7 @@ def add(
         "parent_id": parent_id,
         "context": context or None,
         "start_key": key,
+        "turn_id": thread_id,
     }
     lookups.add(tx, threads, row)
     return thread_id
@@ -62,10 +63,10 @@ def with_key(tx: sa.Connection, by: str, key: str) -> Thread | None:
     return _thread(rows[0]) if rows else None
 
 
-def has_begun(tx: sa.Connection, thread_id: str) -> bool:
-    """Return whether a message was sent in the thread."""
-    sent = sa.exists().where(entries.c.thread_id == thread_id, entries.c.role == "user")
-    return bool(tx.scalar(sa.select(sent)))
+def begin_turn(tx: sa.Connection, thread_id: str, turn_id: str, requester: str | None) -> None:
+    """Begin a new turn, to which no earlier decision applies."""
+    turn = {"turn_id": turn_id, "requester": requester, "requested_at": now()}
+    lookups.change(tx, threads, turn, id=thread_id)
 
 
 def get(tx: sa.Connection, thread_id: str) -> Thread:

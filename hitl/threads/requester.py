@@ -112,10 +112,11 @@ class Requester:
                 raise ThreadBusy(_("The assistant is waiting for a decision. Decide that first."))
             if thread.status == "running":
                 raise ThreadBusy(_("The assistant is still working. Wait for it, or stop it."))
-            if parsed.error_if_first and not threads.has_begun(tx, thread.id):
+            if parsed.error_if_first and not thread.requester:
                 raise DeskError(parsed.error_if_first)
             secrets.learn(tx, thread.id, parsed.secrets)
             run = runs.enqueue(tx, thread, message=parsed.content)
+            threads.begin_turn(tx, thread.id, run.id, person.name)
             entries.add(
                 tx, thread.id, "user", parsed.text, key=run.id, by=person.name, **parsed.details
             )

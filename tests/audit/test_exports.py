@@ -125,7 +125,7 @@ def test_a_file_that_is_no_export_is_refused_with_its_cause(check, text, cause):
 
 
 def test_an_export_of_a_released_desk_holds_its_old_head(request, hitl, check):
-    head = Released("sqlite", request, None).notes["head"]
+    head = Released(1, "sqlite", request, None).notes["head"]
     for name in ("old.csv", "old.jsonl"):
         assert hitl("audit", "export", "-o", name)[0] == 0
         assert check(name, "--head", head)[0] == 0

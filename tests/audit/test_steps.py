@@ -90,7 +90,7 @@ def test_each_action_keeps_its_own_steps_and_warnings_and_the_next_review_starts
 
 def test_a_released_record_shows_what_its_entries_know(request):
     """The release logged a first approval, but neither the requester nor the warnings."""
-    released = Released("sqlite", request, None)
+    released = Released(1, "sqlite", request, None)
     with closing(open_database(released.database)) as database, database.read() as tx:
         stored = tx.execute(tables.records.select()).all()
     edited = next(row for row in stored if row.decision == "edit" and not row.rehearsal)
@@ -119,8 +119,7 @@ def test_a_rejection_written_into_a_review_is_not_shown_to_the_next_approver(tea
     c = team(agent(calls(REFUND)), TWO)
     c.send()
     final = json.dumps({"by": "cy", "decision": reject()})
-    actions = f"json_set(actions, '$[0].final', json('{final}'))"
-    write(database, f"UPDATE hitl_reviews SET actions = {actions}")
+    write(database, f"UPDATE hitl_actions SET body = json_set(body, '$.final', json('{final}'))")
     assert decide(c, "dee", approve()) == "waiting"
     with c.desk._access("dee").read() as (tx, _):
         assert reviews.get(tx, c.review.id).actions[0].final is None
@@ -130,9 +129,7 @@ def test_a_rejection_written_into_a_review_is_not_shown_to_the_next_approver(tea
 def test_an_edit_written_into_a_review_is_found(chat, database):
     c = chat(agent(calls(REFUND)))
     c.send()
-    write(
-        database, "UPDATE hitl_reviews SET actions = json_set(actions, '$[0].proposed', json('{}'))"
-    )
+    write(database, "UPDATE hitl_actions SET body = json_set(body, '$.proposed', json('{}'))")
     c.decide(approve())
     assert "an edit that nobody made" in fault(c)
 
@@ -159,8 +156,8 @@ def test_a_change_to_anything_that_a_record_shows_is_found(team, database):
     scripts += [
         f"UPDATE hitl_records SET events = json_set(events, '$.result', json('{event}'))",
         "UPDATE hitl_records SET events = NULL",
-        "UPDATE hitl_reviews SET actions = json_set(actions, '$[0].excess', 'hidden')",
-        "UPDATE hitl_reviews SET actions = json_set(actions, '$[0].schema.title', 'Tip')",
+        "UPDATE hitl_actions SET body = json_set(body, '$.excess', 'hidden')",
+        "UPDATE hitl_actions SET body = json_set(body, '$.schema.title', 'Tip')",
     ]
     assert fault(c) is None
     for script in scripts:

@@ -86,7 +86,7 @@ def test_a_decision_holds_across_a_later_pause(chat, ledger, decision, ran):
     steps = [
         ("gate", lambda state: hitl.gate("tool", *REFUND) and None),
         ("ask", lambda state: interrupt("Anything else?") and None),
-        ("act", lambda state: [refund.invoke(REFUND[1]) for _ in range(2)] and None),
+        ("act", lambda state: refund.invoke(REFUND[1]) and None),
     ]
     c = chat(StateGraph(MessagesState).add_sequence(steps).add_edge(START, "gate"))
     c.send()

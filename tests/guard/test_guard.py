@@ -5,7 +5,7 @@ from deepagents import create_deep_agent
 from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
 from langchain.tools import ToolRuntime, tool
 from langchain_core.exceptions import ModelRateLimitError
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, ToolException
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import RetryPolicy, interrupt
@@ -49,27 +49,26 @@ def test_a_tool_that_raises_is_recorded_and_never_repeated(chat, ledger, mode, t
     assert ledger.calls == [CHARGE]
 
 
-@pytest.mark.parametrize("review", [None, {}])
-def test_the_agents_own_retry_middleware_does_not_repeat_it(chat, ledger, review):
+@pytest.mark.parametrize(("review", "starts"), [(None, 1), ({}, 4)])
+def test_retry_middleware_repeats_only_an_unreviewed_call(chat, ledger, review, starts):
     retries = ToolRetryMiddleware(max_retries=3, initial_delay=0)
     c = chat(agent(calls(CHARGE), review=review, middleware=[retries]))
     if c.send() == "waiting":
         c.decide(approve())
     assert c.wait() == "idle"
-    assert ledger.calls == [CHARGE]
+    assert ledger.calls == [CHARGE] * starts
 
 
-def test_neither_does_a_retried_node_or_runnable_though_code_may_repeat_a_call(chat, ledger):
+def test_a_retried_node_repeats_its_unreviewed_calls_and_try_again_does_not(chat, ledger):
     def work(state):
-        note.invoke({"text": "twice"})
-        note.invoke({"text": "twice"})
-        charge.with_retry(wait_exponential_jitter=False).invoke({"cents": 1999})
+        note.invoke({"text": "x"})
+        charge.invoke({"cents": 1999})
 
-    policy = RetryPolicy(initial_interval=0, jitter=False, retry_on=Exception)
+    policy = RetryPolicy(initial_interval=0, jitter=False, retry_on=Exception, max_attempts=2)
     c = chat(StateGraph(MessagesState).add_node(work, retry_policy=policy).add_edge(START, "work"))
     assert c.send() == "failed"
     assert c.retry() == "failed"
-    assert ledger.calls == [("note", {"text": "twice"})] * 2 + [CHARGE]
+    assert ledger.calls == [("note", {"text": "x"}), CHARGE] * 2
 
 
 def test_a_finished_call_gets_its_recorded_result_when_its_node_runs_again(chat, ledger):
@@ -202,7 +201,7 @@ def test_an_approval_given_in_a_node_covers_one_call_of_that_tool(chat):
     def ask(state):
         interrupt({"action_requests": [{"name": "wipe", "args": {}}]})
         approvers.append(wipe.invoke({}))
-        with pytest.raises(hitl.NotAllowed):
+        with pytest.raises(ToolException, match="start once"):
             wipe.invoke({})
 
     c = chat(one_node(ask))

@@ -4,7 +4,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from hitl.ui import server
-from tests.kit import REFUND, Chat, agent, calls, one_node, until
+from tests.kit import REFUND, Chat, agent, calls, one_node
 
 
 def whole_app():
@@ -68,13 +68,18 @@ def test_a_waiting_review_is_not_a_missing_reply(page):
     assert "ended without a reply" not in say(page.run(), "Refund it")
 
 
-def test_a_ticked_tool_is_allowed_with_the_approval(page, ledger):
+def test_a_ticked_tool_is_allowed_with_the_approval_but_not_against_a_warning(page, ledger):
     say(page.run(), "Refund it")
     page.checkbox[0].check()
     press(page, "Approve")
     Chat(server.desk(), page.session_state["thread_id"]).wait()
     assert "Guest allowed “Refund”" in say(page.run(), "Again")
-    until(lambda: ledger.calls == [REFUND, REFUND])
+    c = Chat(server.desk(), page.session_state["thread_id"])
+    assert (c.wait(), ledger.calls) == (
+        "waiting",
+        [REFUND],
+    )  # it repeats the first, so it is warned
+    assert "Guest" in str(c.review.actions[0].held)
 
 
 def test_the_card_works_in_a_script_that_has_none_of_the_pages(open_desk, ledger):

@@ -38,6 +38,7 @@ async def _add_request(context: RunContext, text: str | Event, key: str, **detai
     thread_id, by = context.thread.id, str(Event("another_program"))
 
     def add(tx: sa.Connection) -> None:
+        threads.begin_turn(tx, thread_id, key, by)
         entries.add(tx, thread_id, "user", text, key=key, by=by, **details)
         title = threads.get(tx, thread_id).title or " ".join(str(text).split())
         threads.touch(tx, thread_id, title=title[:_TITLE_LENGTH] or by)

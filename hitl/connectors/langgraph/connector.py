@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from traceback import format_exception
 
+import sqlalchemy as sa
 from langgraph.types import StateSnapshot
 
 from hitl.connectors.langgraph import internals
@@ -16,7 +17,7 @@ from hitl.connectors.langgraph.running import faulty_ending, pauses
 from hitl.connectors.langgraph.running.opening import opening
 from hitl.connectors.langgraph.running.resuming import Resuming
 from hitl.connectors.langgraph.running.streaming import RUN_MARK, GraphStream
-from hitl.connectors.langgraph.tools import rehearsal, shortening, tool_hook
+from hitl.connectors.langgraph.tools import passes, rehearsal, shortening, tool_hook
 from hitl.domain.events import Event, Text
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import title_of
@@ -25,6 +26,8 @@ from hitl.guard.guard import RunOver
 from hitl.runs import loop
 from hitl.runs.connector import Connector, Failure, NotResumed, ServedAgent
 from hitl.runs.context import RunContext
+from hitl.store import entries
+from hitl.store.actions import DecidedAction
 from hitl.store.calls import Call
 from hitl.store.reviews import NewReview, Origin
 
@@ -62,7 +65,7 @@ class GraphConnector(Connector):
         try:
             with model_calls.watching(self._stream.watch):
                 yield
-        except tool_hook.Halt as error:
+        except passes.Halt as error:
             raise RunOver from error
 
     async def uncertain_calls(self) -> list[StoredAction]:
@@ -91,14 +94,16 @@ class GraphConnector(Connector):
         if not stream.passes:
             await recorder.on_state(state.values)
         opened = await pauses.open_now(stream, state)
+        if stuck := await self._cannot_repeat(opened):
+            await self.context.write(lambda tx: self._give_up(tx, stuck))
+            return None
         if not opened:
             await faulty_ending.check(stream, state.values)
         await recorder.write_final_replies(state.values, finished=not opened)
         for task in (one.task for one in opened if one.task.subagent):
             said = messages_of(task.state)
             await recorder.write_messages(said, turn_start(said), task.subagent)
-        checkpoint_id = state.config["configurable"].get("checkpoint_id")
-        return pauses.new_review(opened, checkpoint_id, self._agent) if opened else None
+        return pauses.new_review(opened, state, self._agent) if opened else None
 
     def explain_failure(self, error: BaseException) -> Failure:
         shortening.shorten_error(error)
@@ -106,7 +111,10 @@ class GraphConnector(Connector):
         for call, raised in self._stream.hook.failures:
             # asyncio hands on a copy of a `TimeoutError`, so identity would not do.
             if repr(raised) == repr(error) and not failures.is_from_model(error):
-                sentence = Event("call_failed", action=title_of(call.name))
+                is_repeated = call.read_only and not self.context.guard.decisions_on(call.name)
+                sentence = Event(
+                    "read_failed" if is_repeated else "call_failed", action=title_of(call.name)
+                )
                 break
         partial = str(getattr(error, "partial_reply", ""))
         if partial and faulty_ending.has_guardrail(self._stream.graph):
@@ -116,6 +124,31 @@ class GraphConnector(Connector):
 
     def guards(self, tool: str) -> bool:
         return self._agent.tools.find(tool, None) is not None
+
+    async def _cannot_repeat(self, opened: list[pauses.OpenInterrupt]) -> DecidedAction | None:
+        """Return the added review whose node makes another call each time that it runs again."""
+        guard = self.context.guard
+        asked = {
+            (one.interrupt.task, one.actions[0].name): one.key
+            for one in opened
+            if one.interrupt.is_added_review
+        }
+        for decided in guard.decisions:
+            interrupt, action = decided.interrupt, decided.action
+            if not (interrupt and interrupt.is_added_review) or action.proposal:
+                continue
+            scope = asked.get((interrupt.task, action.name))
+            if scope and decided.review_id == guard.run.review_id:
+                if interrupt.scope in guard.scopes:
+                    continue
+                guard.scopes.clear()  # it may only have been slower than the new call
+                await self._stream.go(None)
+                return None if {scope, interrupt.scope} & guard.scopes else decided
+        return None
+
+    def _give_up(self, tx: sa.Connection, decided: DecidedAction) -> None:
+        said = Event("call_not_repeatable", action=title_of(decided.action.name))
+        entries.add(tx, self.context.thread.id, "error", said, key=f"stuck:{decided.review_id}")
 
     async def _begin(self) -> tuple[StateSnapshot, bool]:
         """Return the thread's state, and whether an earlier attempt at this run has changed it."""

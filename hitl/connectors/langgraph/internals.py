@@ -25,6 +25,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.func import task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime
+from langgraph.pregel import _runner
 from langgraph.pregel._write import ChannelWrite
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
@@ -136,13 +137,6 @@ def next_interrupt_id(config: RunnableConfig) -> str | None:
     return None
 
 
-def skip_task_answers(config: RunnableConfig, count: int) -> None:
-    """Make the task's own `interrupt()` calls pass over up to `count` of its saved answers."""
-    if (scratchpad := config.get("configurable", {}).get(_SCRATCHPAD)) is not None:
-        for _ in range(min(count, len(scratchpad.resume))):
-            scratchpad.interrupt_counter()
-
-
 @contextmanager
 def configured(config: RunnableConfig) -> Iterator[None]:
     """Make this the config that `interrupt()` and subgraphs see inside the block."""
@@ -161,6 +155,29 @@ def with_store(store: BaseStore) -> RunnableConfig:
 def wrappers_of(node: ToolNode) -> tuple[Any, Any]:
     """Return the node's `wrap_tool_call` and `awrap_tool_call`, each of which may be None."""
     return node._wrap_tool_call, node._awrap_tool_call
+
+
+def is_plain_tool_node(node: Any) -> bool:
+    """Return whether this is LangGraph's own `ToolNode`, with no wrapper around its calls."""
+    return type(node) is ToolNode and not any(wrappers_of(node))
+
+
+def around_tasks(around: Callable[[RunnableConfig], Any]) -> None:
+    """Run each task of every graph, with its retries, inside `with around(its config)`."""
+    runner: Any = _runner
+    run_task, arun_task = runner.run_with_retry, runner.arun_with_retry
+
+    @functools.wraps(run_task)
+    def run(task: Any, *args: Any, **options: Any) -> Any:
+        with around(task.config):
+            return run_task(task, *args, **options)
+
+    @functools.wraps(arun_task)
+    async def arun(task: Any, *args: Any, **options: Any) -> Any:
+        with around(task.config):
+            return await arun_task(task, *args, **options)
+
+    runner.run_with_retry, runner.arun_with_retry = run, arun
 
 
 def around_wrapped_calls(

@@ -16,6 +16,9 @@ from pydantic import BaseModel
 from hitl.domain.values import plain
 from hitl.guard.matching import Proposal
 
+# Where a message that the desk has rewritten keeps the keys that its calls had before.
+CALL_KEYS = "hitl_call_keys"
+
 
 def as_mapping(state: Any) -> Mapping[str, Any]:
     """Return a graph's state by key, whatever class holds it."""
@@ -31,21 +34,38 @@ def messages_of(state: Any) -> list[BaseMessage]:
     values = as_mapping(state)
     if "messages" in values:
         return _converted(values["messages"])
-    return next(iter(_histories(values)), [])
+    return next(iter(histories_in(values).values()), [])
 
 
 def proposals_in(state: Any, *, answered: bool = False) -> list[Proposal]:
     """Return the calls of the model's latest message in each history that the state keeps."""
-    values = as_mapping(state)
-    others = _histories({key: value for key, value in values.items() if key != "messages"})
-    histories = [_converted(values.get("messages")), *others]
+    histories = histories_in(as_mapping(state)).values()
     found = (one for history in histories for one in proposals(history, answered=answered))
     return list({proposal.key: proposal for proposal in found}.values())
 
 
-def _histories(values: Mapping[str, Any]) -> list[list[BaseMessage]]:
-    lists = (value for value in values.values() if isinstance(value, list))
-    return [_converted(one) for one in lists if any(isinstance(m, BaseMessage) for m in one[-3:])]
+def latest_replies(state: Any) -> list[str]:
+    """Return the key of the model's latest message in each history that the state keeps."""
+    keys = []
+    for history in histories_in(as_mapping(state)).values():
+        for position in reversed(range(len(history))):
+            if isinstance(message := history[position], AIMessage):
+                # A rewritten message is still the one that its calls' keys name.
+                told = message.response_metadata.get(CALL_KEYS)
+                key = message_key(message, position).removesuffix(":approved")
+                keys.append(told[0].partition(":")[0] if told and not message.id else key)
+                break
+    return keys
+
+
+def histories_in(values: Mapping[str, Any]) -> dict[str, list[BaseMessage]]:
+    """Return the state's lists of messages by their keys, `messages` first."""
+    found = {"messages": _converted(values["messages"])} if "messages" in values else {}
+    for key, value in values.items():
+        is_list = key not in found and isinstance(value, list)
+        if is_list and any(isinstance(one, BaseMessage) for one in value[-3:]):
+            found[key] = _converted(value)
+    return found
 
 
 def _converted(found: Any) -> list[BaseMessage]:
@@ -101,9 +121,10 @@ def turn_start(messages: list[BaseMessage]) -> int:
 def _proposals_of(message: AIMessage, position: int) -> list[Proposal]:
     """A call's key is its message and its id, and also its place if that id is not its alone."""
     ids = Counter(call["id"] for call in message.tool_calls)
-    found = []
+    kept, found = message.response_metadata.get(CALL_KEYS, ()), []
     for place, call in enumerate(message.tool_calls):
         key = f"{message_key(message, position)}:{call['id']}"
         key += f"#{place}" if ids[call["id"]] > 1 else ""
+        key = kept[place] if len(kept) == len(message.tool_calls) else key
         found.append(Proposal(key, call["id"] or "", call["name"], plain(call["args"])))
     return found

@@ -1,7 +1,6 @@
 """The part of a connector that is the same for every agent on another server."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from traceback import format_exception
 from typing import Any
 
@@ -151,5 +150,5 @@ def new_review(
     tied = {action.proposal for action in actions} - {None}
     others = [proposal.name for proposal in proposals if tied and proposal.key not in tied]
     shown = [within_limits(action, len(actions)) for action in actions]
-    interrupts = [replace(interrupt, within=[]) for interrupt, _ in asked]
+    interrupts = [interrupt for interrupt, _ in asked]
     return NewReview(shown, interrupts, others, build=pause)

@@ -14,14 +14,14 @@ from langchain_core.messages import BaseMessage
 
 from hitl.connectors.langgraph.messages import answered_calls
 from hitl.connectors.langgraph.transcript import content
-from hitl.domain.decisions import Approve, Edit
+from hitl.domain.decisions import Approve
 from hitl.domain.events import Event
-from hitl.domain.records import Record
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import Schema
 from hitl.fields.masking import SecretMask
 from hitl.guard import substitutes
-from hitl.store import calls, records, reviews, runs
+from hitl.store import actions, calls, reviews, runs
+from hitl.store.actions import DecidedAction
 from hitl.store.calls import Attempt, Call
 
 NOT_REPORTED = Event("not_reported")
@@ -54,13 +54,12 @@ class Delivery:
     def begin(self, tx: sa.Connection) -> None:
         """Note that the server may get the decisions from now on. Flush this before sending."""
         runs.change(tx, self.run.id, resumed=True)
-        for record in records.of_reviews(tx, [self.review.id]):
-            action = self.review.actions[record.position]
-            call = self.call_at(tx, record.position)
-            if record.goes_on and action.kind in ("question", "plan"):
-                records.set_outcome(tx, record, "started", call_key=self._key)
-            elif record.goes_on and (call is None or call.state == "released"):
-                self._started.append(self._start(tx, action, record))
+        for one in actions.of_review(tx, self.review.id):
+            call = self.call_at(tx, one.position)
+            if one.goes_on and one.action.kind in ("question", "plan"):
+                actions.note_outcome(tx, one, "started", call_key=self._key)
+            elif one.goes_on and (call is None or call.state == "released"):
+                self._started.append(self._start(tx, one))
 
     def undo(self, tx: sa.Connection) -> None:
         """Note that the server surely did not get what `begin` announced."""
@@ -70,15 +69,15 @@ class Delivery:
                 calls.end(tx, call, "released")
             return
         runs.change(tx, self.run.id, resumed=False)
-        for record in records.of_reviews(tx, [self.review.id]):
-            if record.call_key:
-                calls.forget(tx, self.run.thread_id, record.call_key)
-                records.take_back(tx, record, "not_run", Event("not_delivered"))
+        for one in actions.of_review(tx, self.review.id):
+            if one.call_key:
+                calls.forget(tx, self.run.thread_id, one.call_key)
+                actions.take_back(tx, one, "not_run", Event("not_delivered"))
 
     def confirm(self, tx: sa.Connection) -> None:
         """Note that the agent took the decisions, and has paused again or finished."""
-        for record in records.of_call(tx, self._key):
-            records.set_outcome(tx, record, "succeeded")
+        for one in actions.of_call(tx, self._key):
+            actions.note_outcome(tx, one, "succeeded")
         for position, action in enumerate(self.review.actions):
             # A step without calls leaves no result. The server's word that it went on is all.
             is_step = action.description_event == Event("breakpoint") and not action.proposal
@@ -88,8 +87,8 @@ class Delivery:
 
     def give_up(self, tx: sa.Connection, reason: Event = NOT_REPORTED) -> None:
         """Note that nobody will learn what came of the decisions."""
-        for record in records.of_call(tx, self._key):
-            records.set_outcome(tx, record, "unknown", reason)
+        for one in actions.of_call(tx, self._key):
+            actions.note_outcome(tx, one, "unknown", reason)
         self.end_calls(tx, reason)
 
     def end_calls(self, tx: sa.Connection, reason: Event) -> None:
@@ -110,8 +109,8 @@ class Delivery:
 
     def decisions_in_doubt(self, positions: list[int]) -> StoredAction:
         """Return the one `uncertain` action for these decisions, none of which lets a call run."""
-        actions = [self.review.actions[position] for position in positions]
-        named = [a.description if a.kind == "question" else a.title for a in actions]
+        asked = [self.review.actions[position] for position in positions]
+        named = [a.description if a.kind == "question" else a.title for a in asked]
         about = {"about": ", ".join(named)}
         return _uncertain(self._key, "send_decision", about, None, ["approve", "reject"])
 
@@ -126,13 +125,11 @@ class Delivery:
         is_own = not latest.interrupts and reviews.origin(tx, latest.id).run_id == self.run.id
         return latest if is_own else None
 
-    def _start(self, tx: sa.Connection, action: StoredAction, record: Record) -> Call:
-        decision = self.review.decisions[record.position]
-        args = decision.args if isinstance(decision, Edit) else action.args
-        key = self.key_at(record.position)
-        attempt = Attempt(key, "", action.proposal, action.name, args, read_only=False)
+    def _start(self, tx: sa.Connection, decided: DecidedAction) -> Call:
+        action, args, key = decided.action, decided.approved or {}, self.key_at(decided.position)
+        attempt = Attempt(key, "", action.proposal, action.name, args, False, False)
         shown = SecretMask(action.schema, args).shown
-        return calls.start(tx, self.run, attempt, [record], shown, None)
+        return calls.start(tx, self.run, attempt, [decided], shown, None)
 
 
 def repeats_all(question: StoredReview) -> bool:
@@ -181,8 +178,8 @@ def _was_only_reported(call: Call) -> bool:
 
 def _was_declined_later(tx: sa.Connection, call: Call) -> bool:
     """Return whether a second review stopped the call. Its result is then that person's answer."""
-    decided = records.of_proposal(tx, call.thread_id, call.proposal) if call.proposal else []
-    return any(record.kind == "tool" and not record.goes_on for record in decided[-1:])
+    decided = actions.of_proposal(tx, call.thread_id, call.proposal) if call.proposal else []
+    return any(one.action.kind == "tool" and not one.goes_on for one in decided[-1:])
 
 
 def _uncertain(

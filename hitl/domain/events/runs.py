@@ -17,6 +17,11 @@ TEMPLATES = {
         "“{action}” failed, and may have had its effect all the same. It will not be repeated: "
         "Try again lets the assistant go on without it."
     ),
+    "read_failed": N_("“{action}” failed. Try again repeats it."),
+    "call_not_repeatable": N_(
+        "“{action}” did not run, and the assistant has stopped. It changes the details each time "
+        "that it goes on, so no decision can apply. Tell whoever built it."
+    ),
     "call_stopped": N_(
         "“{action}” was running when the assistant was stopped, so it may have happened. Check "
         "that before you ask for it again. You can send a new message now."

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, TypedDict
 
 import pytest
-from langchain.agents import AgentState
+from langchain.agents import AgentState, create_agent
 from langchain.tools import InjectedToolCallId, tool
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.graph import START, StateGraph
@@ -17,8 +17,8 @@ from hitl import Desk
 from hitl.lab.scenarios import leeway, reading, saving
 from hitl.lab.scenarios.replaying import replay
 from tests.agents.research.test_web import searxng
-from tests.guard import generated
 from tests.kit import REFUND, Chat, Script, agent, approve, calls, edit, reject
+from tests.lab.scenarios import shapes
 
 
 def saved(desk, thread, choices=None):
@@ -34,22 +34,22 @@ def departure(desk, text, on=None):
 
 
 def test_every_shape_of_agent_is_saved_and_replayed(open_desk, monkeypatch):
-    cases = [generated.Case(seed) for seed in range(len(generated.SHAPES))]
+    cases = [shapes.Case(seed) for seed in range(len(shapes.SHAPES))]
     desk = open_desk(
-        **{f"{c.shape} {c.is_async}": generated.SHAPES[c.shape](c.is_async) for c in cases},
-        unreviewed=generated.create_agent(generated.Model(), [generated.paying(False)]),
+        **{f"{c.shape} {c.is_async}": shapes.SHAPES[c.shape](c.is_async) for c in cases},
+        unreviewed=create_agent(shapes.Model(), [shapes.paying(False)]),
     )
-    faults, lie, honest = [], [], generated.turn
+    faults, lie, honest = [], [], shapes.turn
 
     def turn(messages, name="pay"):
         return AIMessage(lie[0]) if lie and messages[-1].type == "tool" else honest(messages, name)
 
-    monkeypatch.setattr(generated, "turn", turn)
+    monkeypatch.setattr(shapes, "turn", turn)
     for case in cases:
         case.start(desk)
         while desk.wait(case.thread) == "waiting":
-            generated._decide(desk, case)
-        text, effects = saved(desk, case.thread), list(generated.EFFECTS[case.seed])
+            shapes.decide_all(desk, case)
+        text, effects = saved(desk, case.thread), list(shapes.EFFECTS[case.seed])
         if found := departure(desk, text):
             faults.append(f"{case}: {found}\n{text}")
         # The message spells out the calls, so another message makes the agent propose others.
@@ -70,7 +70,7 @@ def test_every_shape_of_agent_is_saved_and_replayed(open_desk, monkeypatch):
             if "the reply" not in (departure(desk, text) or ""):
                 faults.append(f"{case}: a false reply passed\n{text}")
             lie.clear()
-        assert generated.EFFECTS[case.seed] == effects
+        assert shapes.EFFECTS[case.seed] == effects
     assert not faults, "\n".join(faults)
 
 
@@ -181,7 +181,7 @@ def test_attachments_artifacts_and_state_updates_reach_the_agent_again(open_desk
         return {"messages": [AIMessage(f"Seen: {sent} {found} {state['tier']}")]}
 
     model = Script(turns=[calls(("find", {})), calls(("promote", {})), "Ready"])
-    inner = generated.create_agent(model, [find, promote], state_schema=State)
+    inner = create_agent(model, [find, promote], state_schema=State)
     graph = StateGraph(State).add_sequence([("inner", inner), report]).add_edge(START, "inner")
     c = Chat(desk := open_desk(agent=graph.compile()))
     desk.send(c.thread, "", by="ana", attachments={"a.txt": b"alpha\n", "b.png": b"\x89PNG\xff"})

@@ -163,6 +163,13 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
                 key = {**graph, "checkpoint_id": checkpoint_id}
                 graph_state.replace_results(tx, key, task_ids, failure)
 
+    def go_back(self, run: runs.Run, config: RunnableConfig) -> None:
+        """Delete the checkpoints that follow this one in its graph."""
+        key = _key(config)
+        with self._write(run) as tx:
+            checkpoint_id = key.pop("checkpoint_id")
+            graph_state.delete_after(tx, key, checkpoint_id)
+
     def delete_thread(self, thread_id: str) -> None:
         with self._write() as tx:
             graph_state.delete_thread(tx, str(thread_id))

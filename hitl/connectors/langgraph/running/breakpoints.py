@@ -14,12 +14,21 @@ from hitl.formats.breakpoints import Breakpoint
 
 
 @dataclass(frozen=True)
+class Held:
+    """A graph or a subgraph that stands at a breakpoint, and its state there."""
+
+    graph: Graph
+    state: StateSnapshot
+
+
+@dataclass(frozen=True)
 class OpenBreakpoint:
     """A breakpoint at which the thread stands."""
 
     id: str
     value: Breakpoint
     task: Task
+    held: Held | None = None  # unless only a function or a tool knows its graph
 
 
 async def find(stream: GraphStream, state: StateSnapshot, *, at_rest: bool) -> list[OpenBreakpoint]:
@@ -62,7 +71,10 @@ def _open_breakpoints(
         values = as_mapping(state.values)
         value = _breakpoint(stream, nodes, values)
         yield OpenBreakpoint(
-            f"breakpoint:{where['checkpoint_id']}", value, Task("", values, subagent)
+            f"breakpoint:{where['checkpoint_id']}",
+            value,
+            Task("", values, subagent),
+            Held(graph, state),
         )
 
 

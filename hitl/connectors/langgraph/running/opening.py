@@ -12,7 +12,7 @@ from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.tool_hook import as_message
 from hitl.guard import substitutes
 from hitl.guard.matching import Proposal
-from hitl.store import calls, records, runs
+from hitl.store import actions, calls, runs
 
 
 async def opening(stream: GraphStream, state: StateSnapshot) -> Any:
@@ -42,7 +42,7 @@ async def opening(stream: GraphStream, state: StateSnapshot) -> Any:
 def result_of(tx: sa.Connection, thread_id: str, proposal: Proposal) -> ToolMessage:
     """Return what the model is told of a call that its turn left without a result."""
     call = calls.of_proposal(tx, thread_id, proposal.key)
-    decided = records.of_proposal(tx, thread_id, proposal.key)
+    decided = actions.of_proposal(tx, thread_id, proposal.key)
     result = substitutes.ended(call) if call else substitutes.NOT_RUN
     if not call and decided and not decided[-1].goes_on:
         result = substitutes.declined(decided[-1], proposal.id)

@@ -1,24 +1,27 @@
 """Turns the interrupts open on a thread into one review."""
 
+import hashlib
+import inspect
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from langgraph import types
 from langgraph.types import StateSnapshot
 
 from hitl import formats
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
-from hitl.connectors.langgraph.messages import proposals_in
+from hitl.connectors.langgraph.messages import CALL_KEYS, histories_in, latest_replies, proposals_in
 from hitl.connectors.langgraph.running import breakpoints, volatile
 from hitl.connectors.langgraph.running.streaming import GraphStream, Task
 from hitl.connectors.langgraph.tools import answers, rehearsal
 from hitl.connectors.langgraph.tools.tool_hook import POSTPONED
 from hitl.domain import limits
 from hitl.domain.events import Event
-from hitl.domain.review import Interrupt, StoredAction
+from hitl.domain.review import ADDED_REVIEW, Interrupt, StoredAction
 from hitl.domain.values import plain, same
-from hitl.guard.decisions import is_added_review
 from hitl.guard.matching import Proposal
 from hitl.store.reviews import NewReview
 
@@ -38,25 +41,36 @@ class OpenInterrupt:
         """The name under which it is found again after a restart."""
         return self.interrupt.scope or self.interrupt.id
 
+    @property
+    def is_told(self) -> bool:
+        """Whether the model's message that it is about has been rewritten with decisions."""
+        latest = (one for history in histories_in(self.task.state).values() for one in history[-1:])
+        return any(CALL_KEYS in message.response_metadata for message in latest)
+
     def asks_the_same(
         self,
         interrupt: Interrupt,
         actions: list[StoredAction],
         again: "OpenInterrupt | None" = None,
+        asked_a_model: bool = False,
     ) -> bool:
         """Return whether decisions made on `actions` are decisions on this interrupt.
 
-        `again` is the same interrupt raised once more, which shows what is new each time.
+        `again` is the same interrupt raised once more, which shows what is new each time. Unchanged
+        code may also word a question anew, if it does so each time or has `asked_a_model`.
         """
         if interrupt.format != self.interrupt.format and same(
             interrupt.payload, self.interrupt.payload
         ):
             return True  # a later release reads this payload better
         then, now = [_gist(a) for a in actions], [_gist(a) for a in self.actions]
-        alike = same(then, now) or (
-            again is not None
-            and volatile.same_but_for(then, now, [_gist(a) for a in again.actions])
-        )
+        alike = same(then, now)
+        if again and not alike:
+            third = [_gist(a) for a in again.actions]
+            alike = volatile.same_but_for(then, now, third)
+            is_unchanged = interrupt.code is not None and interrupt.code == self.interrupt.code
+            if is_unchanged and all(a.kind == "question" for a in [*actions, *self.actions]):
+                alike = alike or volatile.same_but_for_wording(then, now, third, asked_a_model)
         pairs = zip(self.actions, actions, strict=False)
         return alike and all(set(then.allowed) <= set(now.allowed) for now, then in pairs)
 
@@ -64,7 +78,7 @@ class OpenInterrupt:
 async def open_now(stream: GraphStream, state: StateSnapshot) -> list[OpenInterrupt]:
     """Return all that a graph at rest waits for."""
     # A task reports only the first of its calls that pause, but added reviews are shown together.
-    added = [one.raised for one in stream.hook.asked.values() if is_added_review(one.scope)]
+    added = [one.raised for one in stream.hook.asked.values() if _is_added(one.scope)]
     opened = interrupts(stream, [*state.interrupts, *added])
     if added:
         keys = [p.key for one in opened for p in proposals_in(one.task.state)]
@@ -80,9 +94,7 @@ def interrupts(
     Unless they are asked `anew`, they are those of the run's own review, raised again.
     """
     decided = (
-        d
-        for d in stream.guard.decisions
-        if anew or d.record.review_id != stream.guard.run.review_id
+        d for d in stream.guard.decisions if anew or d.review_id != stream.guard.run.review_id
     )
     tied = {decision.action.proposal for decision in decided}
     opened = []
@@ -98,6 +110,23 @@ def code_of(name: str, subagent: str | None, agent: LoadedGraph) -> str | None:
     """Return a fingerprint of this tool's code."""
     found = agent.tools.find(name, subagent)
     return found.fingerprint if found else None
+
+
+def _node_code(stream: GraphStream, actions: list[StoredAction], task: Task) -> str | None:
+    """Return a fingerprint of the function of a node that asks a question."""
+    if actions and actions[0].kind == "question":
+        name = task.name.rpartition("|")[2].partition(":")[0]
+        graphs: list[Any] = [stream.graph, *dict(stream.graph.get_subgraphs(recurse=True)).values()]
+        nodes = [graph.nodes[name].bound for graph in graphs if name in graph.nodes]
+        with suppress(AttributeError, OSError, TypeError):
+            bodies = [node.afunc if node.func is None else node.func for node in nodes]
+            sources = "".join(map(inspect.getsource, bodies))
+            return hashlib.sha256(sources.encode()).hexdigest() if sources else None
+    return None
+
+
+def _is_added(scope: str | None) -> bool:
+    return (scope or "").startswith(ADDED_REVIEW)
 
 
 def _task_of_call(stream: GraphStream, interrupt_id: str) -> Task:
@@ -117,16 +146,17 @@ async def at_breakpoints(
     ]
 
 
-def new_review(
-    opened: list[OpenInterrupt], checkpoint_id: str | None, agent: LoadedGraph
-) -> NewReview:
+def new_review(opened: list[OpenInterrupt], state: StateSnapshot, agent: LoadedGraph) -> NewReview:
     """Return the review for these interrupts."""
     actions = [action for one in opened for action in one.actions]
     actions = [within_limits(action, len(actions)) for action in actions]
     tied = {action.proposal for action in actions}
     others = {p.key: p.name for one in opened for p in one.others if p.key not in tied}
     interrupts = [one.interrupt for one in opened]
-    return NewReview(actions, interrupts, list(others.values()), checkpoint_id, agent.build)
+    checkpoint_id = state.config["configurable"].get("checkpoint_id")
+    states = [state.values, *(one.task.state for one in opened)]
+    replies = sorted({key for values in states for key in latest_replies(values)})
+    return NewReview(actions, interrupts, [*others.values()], checkpoint_id, agent.build, replies)
 
 
 def _open(
@@ -140,10 +170,12 @@ def _open(
     asked = stream.hook.asked.get(interrupt_id)
     within, scope = (asked.within, asked.scope) if asked else ([], None)
     others: list[Proposal] = []
-    if within and within[0][0].task == task.name and not is_added_review(scope):
+    if within and within[0][0].task == task.name and not _is_added(scope):
         actions = [
             replace(action, running_call=within[0][0].key, proposal=None) for action in actions
         ]
+    elif asked and _is_added(scope):
+        actions = [replace(action, proposal=asked.proposal) for action in actions]
     else:
         if asked and asked.call_id:
             actions = [replace(action, proposal=asked.call_id) for action in actions]
@@ -158,7 +190,9 @@ def _open(
         len(actions),
         plain(pause.value),
         task.name,
-        code_of(reenters, task.subagent, stream.agent) if reenters else None,
+        code_of(reenters, task.subagent, stream.agent)
+        if reenters
+        else _node_code(stream, actions, task),
         [call.key for call, _ in within],
         scope,
         answers.serialized(pause.value, stream.saver.serde) if scope else None,
@@ -184,6 +218,10 @@ def tie_to_calls(
     """Find each action's call in the model's message. A batch has no ids, but keeps its order."""
     # Of identical calls, one that nobody was asked about comes first.
     free = sorted(proposals_in(pause.state), key=lambda proposal: proposal.key in taken)
+    # Other middleware, such as a call limit, may have answered a call that is asked about.
+    waiting = {proposal.key for proposal in free}
+    made = proposals_in(pause.state, answered=True)
+    free += [p for p in made if p.key not in waiting and p.key not in taken]
     named = [a.proposal for a in actions if a.proposal]
     tied = []
     for action in actions:
@@ -199,7 +237,7 @@ def tie_to_calls(
         tied.append(replace(action, proposal=proposal.key if proposal else None))
     # A pause that names its call holds up no other.
     holds_others = not named and any(action.proposal for action in tied)
-    return tied, [p for p in free if p.key not in taken] if holds_others else []
+    return tied, [p for p in free if p.key in waiting - taken] if holds_others else []
 
 
 def _describe(action: StoredAction, subagent: str | None, stream: GraphStream) -> StoredAction:
@@ -226,10 +264,4 @@ def _first_sentence(text: str) -> str:
 def _gist(action: StoredAction) -> list[object]:
     # A tool's description may be written afresh each time. A question's is the question.
     text = action.description if action.kind == "question" else ""
-    return [
-        action.kind,
-        action.name,
-        action.args,
-        re.sub(r"#\d+$", "", action.proposal or ""),
-        text,
-    ]
+    return [action.kind, action.name, action.args, text]

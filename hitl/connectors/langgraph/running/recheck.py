@@ -11,8 +11,6 @@ from hitl.connectors.langgraph.running import pauses
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.domain.events import Event
 from hitl.domain.review import StoredReview
-from hitl.guard.decisions import is_added_review
-from hitl.store import calls
 from hitl.store.reviews import Origin
 
 GONE = Event("no_longer_asked")
@@ -38,13 +36,12 @@ async def compare(
     stream: GraphStream, review: StoredReview, origin: Origin, state: StateSnapshot
 ) -> Recheck:
     """Run the paused nodes up to their interrupts again, with no answer and no new tool call."""
-    approved = {d.record.call_key for d in stream.guard.decisions if not d.action.running_call}
-    made = await stream.context.read(lambda tx: calls.of_thread(tx, stream.thread.id))
+    approved = {d.call_key for d in stream.guard.decisions if not d.action.running_call}
     parts, entered = [], set[str]()
     for interrupt, actions, decisions in review.parts():
-        if is_added_review(interrupt.scope):
+        if interrupt.is_added_review:
             continue  # its decision is bound to one call with exactly those arguments
-        first, within = actions[0], interrupt.within_of(actions[0])
+        first, within = actions[0], interrupt.within
         code = pauses.code_of(first.reenters or first.name, first.subagent, stream.agent)
         unchanged = interrupt.code is not None and interrupt.code == code
         # Where the tool itself asks, only its own code stands between a refusal and the effect.
@@ -59,15 +56,7 @@ async def compare(
         # A call that a person approved is not entered merely to hear its question again.
         if not (unchanged and approved.intersection(within)):
             parts.append((interrupt, actions))
-            # Format 1 did not note the calls around a subagent's interrupt.
-            around = (
-                call
-                for call in made
-                if interrupt.within is None
-                and call.task in interrupt.task
-                and call.state == "released"
-            )
-            entered |= {*within, *(call.key for call in around)}
+            entered.update(within)
     if not state.tasks:
         return Recheck(reason=GONE)
     if not parts or any(interrupt.format == "breakpoint" for interrupt in review.interrupts):
@@ -78,10 +67,11 @@ async def compare(
     again: dict[str, pauses.OpenInterrupt] = {}
     found = Recheck()
     for interrupt, actions in parts:
-        key = interrupt.scope_of(actions) or interrupt.id
+        key = interrupt.scope or interrupt.id
         if key in now and not now[key].asks_the_same(interrupt, actions):
             again = again or await _asked_now(stream, entered)
-            if not now[key].asks_the_same(interrupt, actions, again.get(key)):
+            asked_a_model = interrupt.task in stream.asked_a_model
+            if not now[key].asks_the_same(interrupt, actions, again.get(key), asked_a_model):
                 return Recheck(await _left_open(stream), DIFFERENT)
         elif key not in now:
             # A model's call that is no longer paused for still comes to the guard.

@@ -12,17 +12,18 @@ from langgraph.types import Command, StateSnapshot
 from hitl import formats
 from hitl.connectors.langgraph.internals import ERROR, RESUME
 from hitl.connectors.langgraph.models import failures
-from hitl.connectors.langgraph.running import pauses, recheck
+from hitl.connectors.langgraph.running import breakpoints, pauses, recheck, telling
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.answers import Answers
-from hitl.connectors.langgraph.tools.tool_hook import Halt
+from hitl.connectors.langgraph.tools.passes import Halt
 from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredReview
 from hitl.errors import StoreUnavailable
 from hitl.guard import substitutes
 from hitl.guard.guard import RunOver
 from hitl.runs.connector import NotResumed
-from hitl.store import entries, records
+from hitl.store import actions as stored
+from hitl.store import entries
 from hitl.store.reviews import Origin
 
 
@@ -44,7 +45,7 @@ class Resuming:
         """Run the graph to its next pause or its end. Or say why it cannot go on."""
         stream = self._stream
         stops = await pauses.at_breakpoints(stream, state)
-        if any(one.interrupt.id not in self._parts for one in stops):
+        if any(not self._is_decided(one) for one in stops):
             return None  # an earlier attempt got as far as the next breakpoint
         for interrupt, actions, decisions in self._parts.values():
             whole_step = interrupt.format == "breakpoint" and not actions[0].proposal
@@ -53,6 +54,8 @@ class Resuming:
             if not actions[0].running_call and self._is_unanswerable(interrupt):
                 return NotResumed()
         await self._close_unanswerable()
+        if stops and not self._run.resumed and await self._tell(state):
+            return None
         if self._run.resumed:
             # Some answers may be in already, and one given twice would answer the next question.
             await self._pass({})
@@ -64,7 +67,7 @@ class Resuming:
         if recheck.needed(stream, self._review, self._origin):
             found = await recheck.compare(stream, self._review, self._origin, state)
             if found.reason:
-                again = pauses.new_review(found.opened, self._origin.checkpoint_id, stream.agent)
+                again = pauses.new_review(found.opened, state, stream.agent)
                 return NotResumed(found.reason, again if found.opened else None)
             if found.unasked:
                 self._parts = {k: part for k, part in self._parts.items() if k not in found.unasked}
@@ -75,13 +78,27 @@ class Resuming:
             await self._pass({})  # breakpoints take no answer, and calls fetch their own
         return None
 
+    async def _tell(self, state: StateSnapshot) -> bool:
+        """Write the decisions into the state. Return whether that led to another breakpoint."""
+        for found in await breakpoints.find(self._stream, state, at_rest=False):
+            if found.held and found.value.calls:
+                await telling.tell(self._stream, found.held)
+        stops = await pauses.at_breakpoints(self._stream, await self._stream.state())
+        return not all(map(self._is_decided, stops))
+
+    def _is_decided(self, stop: pauses.OpenInterrupt) -> bool:
+        """Return whether this is a breakpoint of the review. Telling the graph changes its id."""
+        reviewed = {action.proposal for action in self._review.actions} - {None}
+        is_told = stop.is_told and all(action.proposal in reviewed for action in stop.actions)
+        return is_told or stop.interrupt.id in self._parts
+
     def _waiting(self, state: StateSnapshot) -> list[types.Interrupt]:
         """Return the open interrupts whose answers go to LangGraph, in the order of their cards."""
         raised = {one.id: one for one in state.interrupts}
         return [
             raised[interrupt.id]
-            for interrupt, actions, _ in self._parts.values()
-            if interrupt.id in raised and not interrupt.scope_of(actions)
+            for interrupt, _, _ in self._parts.values()
+            if interrupt.id in raised and not interrupt.scope
         ]
 
     def _answer(self, interrupt: Interrupt, payload: Any) -> Any:
@@ -97,9 +114,9 @@ class Resuming:
         guard = self._stream.guard
         for one in reversed(guard.decisions):
             interrupt, call = one.interrupt, one.action.running_call
-            refused = one.record.review_id == self._review.id and one.approved is None
+            refused = one.review_id == self._review.id and one.approved is None
             if interrupt and call and refused and self._is_unanswerable(interrupt):
-                result = substitutes.declined(one.record, None)
+                result = substitutes.declined(one, None)
                 await asyncio.to_thread(guard.close_paused, call, result)
 
     def _note_unasked(self, tx: sa.Connection) -> None:
@@ -150,9 +167,9 @@ class Resuming:
             return None
         hook = self._stream.hook
         tools_failed = {call.task for call, _ in hook.failures}
-        for interrupt, actions, _ in self._parts.values():
+        for interrupt, _, _ in self._parts.values():
             own = not any(task.startswith(interrupt.task) for task in tools_failed)
-            if scope := interrupt.scope_of(actions):
+            if scope := interrupt.scope:
                 if scope in hook.refused_answers:
                     hook.answers.take_back(scope)
                     return interrupt
@@ -161,14 +178,12 @@ class Resuming:
         return None
 
     def _note_refusal(self, tx: sa.Connection, refused: Interrupt, cause: str) -> None:
-        interrupts = [
-            interrupt for interrupt in self._review.interrupts for _ in range(interrupt.count)
-        ]
-        for record in records.of_reviews(tx, [self._review.id]):
-            if interrupts[record.position].id != refused.id:
-                continue
-            if record.outcome == "queued" or refused.scope:
-                records.take_back(tx, record, "failed" if record.goes_on else "not_run", cause)
+        for one in self._stream.guard.decisions:
+            is_refused = one.interrupt and one.interrupt.id == refused.id
+            if is_refused and one.review_id == self._review.id:
+                state = stored.of_review(tx, one.review_id)[one.position].state
+                if state == "unused" or refused.scope:
+                    stored.take_back(tx, one, "failed" if one.goes_on else "not_run", cause)
         text = Event("answer_refused")
         entries.add(tx, self._run.thread_id, "error", text, detail=cause)
 

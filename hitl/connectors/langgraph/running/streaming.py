@@ -16,9 +16,10 @@ from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals_in
 from hitl.connectors.langgraph.models.model_watch import ModelWatcher
 from hitl.connectors.langgraph.persistence.saver import current_run
-from hitl.connectors.langgraph.tools import tool_hook
+from hitl.connectors.langgraph.tools import passes
 from hitl.connectors.langgraph.tools.answers import Answers
-from hitl.connectors.langgraph.tools.tool_hook import POSTPONED, ToolHook
+from hitl.connectors.langgraph.tools.passes import Pass
+from hitl.connectors.langgraph.tools.tool_hook import POSTPONED
 from hitl.connectors.langgraph.transcript.recorder import Recorder
 from hitl.runs.context import RunContext
 
@@ -54,9 +55,8 @@ class GraphStream:
         }
         self.paused: dict[str, Task] = {}  # by interrupt id, the innermost task that raised it
         self.passes = 0
-        self.hook = ToolHook(
-            guard, agent, Answers([], self.saver.serde), bool(thread.rehearsal), {}
-        )
+        self.asked_a_model: set[str] = set()  # the tasks that did
+        self.hook = Pass(guard, agent, Answers([], self.saver.serde), bool(thread.rehearsal), {})
         self._inner: dict[tuple[str, ...], Task] = {}  # each subgraph's last state
 
     async def state(self) -> StateSnapshot:
@@ -85,7 +85,7 @@ class GraphStream:
     async def _pass(self, step: Any, only: Collection[str] | None, options: dict[str, Any]) -> None:
         self.guard.begin_pass(only)
         last, withheld = self.hook, None if only is None else self.guard.run.review_id
-        hook = self.hook = ToolHook(
+        hook = self.hook = Pass(
             self.guard, self.agent, last.answers, last.rehearsing, last.paused, withheld
         )
         hook.unanswered = last.unanswered
@@ -94,6 +94,7 @@ class GraphStream:
             unfinished = await self._stream(step, config, options)
         finally:
             hook.over = True
+            self.guard.order.wake()
         # A task pauses as soon as one of its calls does, and leaves the others running.
         while hook.is_busy_with(unfinished):
             await asyncio.sleep(0.005)
@@ -106,7 +107,7 @@ class GraphStream:
         tasks: dict[str, Task] = {}
         states: dict[tuple[str, ...], Mapping[str, Any]] = {}
         subagents: dict[tuple[str, ...], str | None] = {}
-        token, mark = tool_hook.active.set(self.hook), current_run.set(self.guard.run)
+        token, mark = passes.active.set(self.hook), current_run.set(self.guard.run)
         stream: Any = self.graph.astream(
             step,
             config,
@@ -120,6 +121,7 @@ class GraphStream:
             async for where, mode, data in stream:
                 if mode == "messages":
                     self.recorder.on_chunk(*data)
+                    self.asked_a_model.add(data[1].get("langgraph_checkpoint_ns", ""))
                 elif mode == "custom":
                     await self.recorder.on_custom(data)
                 elif mode == "values":
@@ -132,7 +134,10 @@ class GraphStream:
                 elif "input" in data:
                     tasks[data["id"]] = self._task(where, data, states.get(where, {}))
                     subagents[where] = tasks[data["id"]].subagent
-                    self.guard.order.expect(self._sent_calls(tasks[data["id"]]))
+                    sent = self._sent_calls(tasks[data["id"]])
+                    self.guard.order.note(
+                        [k for k in sent if not self.guard.order.state(k)], "coming"
+                    )
                 elif task := tasks.pop(data["id"], None):
                     is_paused = data["interrupts"] or data["error"] or not data["result"]
                     self.guard.order.note(
@@ -151,7 +156,7 @@ class GraphStream:
                         self.paused.setdefault(interrupt["id"], task)
         finally:
             await stream.aclose()
-            tool_hook.active.reset(token)
+            passes.active.reset(token)
             current_run.reset(mark)
             await self.recorder.flush()
         return unfinished | {task.name for task in tasks.values()}

@@ -33,6 +33,21 @@ def same_but_for(then: Any, now: Any, again: Any) -> bool:
     return numbers and _is_fresh(str(then), str(now), str(again))
 
 
+def same_but_for_wording(then: Any, now: Any, again: Any, every_text: bool) -> bool:
+    """Return whether they differ only in texts that are new each time, or in `every_text`."""
+    if isinstance(then, dict) and isinstance(now, dict) and isinstance(again, dict):
+        if not then.keys() == now.keys() == again.keys():
+            return False
+        then, now, again = [[one[key] for key in then] for one in (then, now, again)]
+    if isinstance(then, list) and isinstance(now, list) and isinstance(again, list):
+        triples = zip(then, now, again, strict=False)
+        return len(then) == len(now) == len(again) and all(
+            same_but_for_wording(*triple, every_text) for triple in triples
+        )
+    is_text = isinstance(then, str) and isinstance(now, str)
+    return (is_text and (every_text or now != again)) or same_but_for(then, now, again)
+
+
 def _is_fresh(then: str, now: str, again: str) -> bool:
     return then == now or now != again or _is_present_time(now)
 

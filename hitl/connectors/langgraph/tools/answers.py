@@ -18,43 +18,31 @@ from langgraph.errors import GraphInterrupt
 from hitl import formats
 from hitl.domain.review import Interrupt
 from hitl.domain.values import is_json
-from hitl.guard.decisions import CallDecision
+from hitl.store.actions import DecidedAction
 
 
 class Answers:
     """The answers that each scope has been given in this turn, in the order of its questions."""
 
-    def __init__(self, decisions: Iterable[CallDecision], serde: SerializerProtocol) -> None:
+    def __init__(self, decisions: Iterable[DecidedAction], serde: SerializerProtocol) -> None:
         self._serde = serde
-        self._asked: dict[str, list[list[CallDecision]]] = {}
-        for _, group in groupby(
-            decisions, lambda d: (d.record.review_id, d.interrupt and d.interrupt.id)
-        ):
+        self._asked: dict[str, list[list[DecidedAction]]] = {}
+        for _, group in groupby(decisions, lambda d: (d.review_id, d.interrupt and d.interrupt.id)):
             first, *rest = group
-            scope = first.interrupt and first.interrupt.scope_of([first.action])
-            void = first.withdrawn or any(one.record.was_taken_back for one in (first, *rest))
-            if scope and not void:
+            scope = first.interrupt and first.interrupt.scope
+            if scope and all(one.state != "taken_back" for one in (first, *rest)):
                 self._asked.setdefault(scope, []).append([first, *rest])
 
     def of(self, scope: str, without_review: str | None = None) -> list[Any]:
         """Return the scope's answers, leaving out those of one review if it is named."""
         asked = self._asked.get(scope, [])
-        return [self._answer(one) for one in asked if one[0].record.review_id != without_review]
-
-    def saved_by_task(self, scope: str, review_id: str | None) -> int:
-        """Return how many of the scope's answers the first release left in its task's own list."""
-        earlier = (one[0] for one in self._asked.get(scope, []))
-        return sum(
-            bool(d.interrupt and not d.interrupt.scope)
-            for d in earlier
-            if d.record.review_id != review_id
-        )
+        return [self._answer(one) for one in asked if one[0].review_id != without_review]
 
     def take_back(self, scope: str) -> None:
         """Forget the scope's last answer, so that it asks again."""
         del self._asked.get(scope, [])[-1:]
 
-    def _answer(self, decided: list[CallDecision]) -> Any:
+    def _answer(self, decided: list[DecidedAction]) -> Any:
         interrupt = decided[0].interrupt
         assert interrupt is not None
         pause = formats.RaisedInterrupt(payload_of(interrupt, self._serde))

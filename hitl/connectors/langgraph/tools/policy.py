@@ -1,6 +1,8 @@
 """Reads from a graph, without running it, which of its tools are reviewed."""
 
 from dataclasses import replace
+from inspect import getattr_static
+from types import MethodType
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.prebuilt import ToolNode
@@ -52,8 +54,8 @@ def _info_at(place: Place, tool: Tool) -> ToolInfo:
     name = tool.tool.name
     found = ToolInfo(name, tool.subagent, tool.schema)
     for node in place.graph.nodes.values():
-        hook = getattr(node.bound, "func", None) or getattr(node.bound, "afunc", None)
-        owner = getattr(hook, "__self__", None)
+        hook = getattr_static(node.bound, "func", None) or getattr_static(node.bound, "afunc", None)
+        owner = hook.__self__ if type(hook) is MethodType else None
         if isinstance(owner, HumanInTheLoopMiddleware) and (given := owner.interrupt_on.get(name)):
             decisions = tuple(given["allowed_decisions"])
             if not given.get("when"):

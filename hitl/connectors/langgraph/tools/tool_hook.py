@@ -6,133 +6,48 @@ give back a recorded result. Outside a run they behave as before.
 
 import asyncio
 import functools
-import hashlib
-import itertools
 import json
-import time
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+import sys
+from collections.abc import Iterator, Mapping
+from concurrent import futures
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import ToolMessage, add_notification_metadata
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Interrupt
 
 from hitl.connectors.langgraph import internals
-from hitl.connectors.langgraph.loading.agent import LoadedGraph
-from hitl.connectors.langgraph.messages import proposals_in
+from hitl.connectors.langgraph.messages import latest_replies, proposals_in
 from hitl.connectors.langgraph.models import failures
-from hitl.connectors.langgraph.tools import answers, mcp, rehearsal, shortening
-from hitl.connectors.langgraph.tools.answers import Answers
+from hitl.connectors.langgraph.tools import answers, arguments, mcp, passes, rehearsal, shortening
+from hitl.connectors.langgraph.tools.passes import CallInterrupt, Halt, Pass, Stop, active
 from hitl.connectors.langgraph.transcript import content
 from hitl.domain import limits
 from hitl.domain.decisions import DECISION_TYPES
-from hitl.domain.values import canonical, plain
-from hitl.guard import substitutes
-from hitl.guard.decisions import ADDED_REVIEW
-from hitl.guard.guard import (
-    Arrival,
-    AskFirst,
-    Postpone,
-    RunOver,
-    StartedCall,
-    ToolGuard,
-    Wait,
-    running,
-)
+from hitl.domain.review import ADDED_REVIEW
+from hitl.domain.values import is_json, plain
+from hitl.guard import order, substitutes
+from hitl.guard.guard import Arrival, AskFirst, Postpone, RunOver, StartedCall, Wait, running
 from hitl.guard.matching import Request
 from hitl.guard.substitutes import SubstituteResult
 from hitl.store.calls import Call
 
 # The value of the interrupt with which a postponed call pauses its task. No review shows it.
 POSTPONED = "Approval Desk: this call waits for an earlier one."
-_POLL_SECONDS = 0.005
+# How long the first call that needs an added review waits for the model's others to join it.
 _JOINING_SECONDS = 1.0
-
-
-class Halt(GraphBubbleUp):
-    """No call may start now. Tool nodes and retry middleware let this class through."""
-
-
-@dataclass
-class CallInterrupt:
-    """An interrupt that left a call."""
-
-    raised: Interrupt
-    task: str  # that of the call
-    scope: str | None = None  # set if the desk, and not LangGraph, will deliver its answer
-    call_id: str | None = None  # that of the model's call, if its `wrap_tool_call` asked
-    within: list[tuple[Call, BaseTool]] = field(default_factory=list)  # innermost first
-
-
-@dataclass
-class ToolHook:
-    """Connects one pass over a graph to the guard, and notes what its calls did."""
-
-    guard: ToolGuard
-    agent: LoadedGraph
-    answers: Answers
-    rehearsing: bool
-    # What each paused call raised, by its names. Without a new answer it is not entered again.
-    paused: dict[str, GraphInterrupt]
-    withheld: str | None = None  # the review whose answers are not given in this pass
-    over: bool = False
-    asked: dict[str, CallInterrupt] = field(default_factory=dict)
-    failures: list[tuple[Call, Exception]] = field(default_factory=list)
-    refused_answers: set[str] = field(default_factory=set)  # by scope
-    unanswered: list[Call] = field(default_factory=list)  # in a rehearsal, calls with no result
-    wrappers: list[str] = field(default_factory=list)  # the tasks whose wrappers are at work
-    counters: defaultdict[object, Iterator[int]] = field(
-        default_factory=lambda: defaultdict(itertools.count)
-    )
-
-    def is_busy_with(self, tasks: Collection[str]) -> bool:
-        """Return whether a call of one of these tasks, or of a graph inside one, is at work."""
-        busy = [*self.wrappers, *(arrival.request.task for arrival in list(self.guard.present))]
-        return any(task.startswith(tuple(tasks)) for task in busy)
-
-    def wake(self, interrupt_ids: Collection[str]) -> None:
-        """Let the calls that paused for these interrupts be entered again, to take an answer."""
-        for name, raised in list(self.paused.items()):
-            if any(one.id in interrupt_ids for one in answers.interrupts_of(raised)):
-                del self.paused[name]
-
-    @contextmanager
-    def scope(
-        self, name: str, config: RunnableConfig, first: int | None
-    ) -> Iterator[RunnableConfig]:
-        """Yield a config under which `interrupt()` gets the answers of this scope alone."""
-        given = self.answers.of(name, self.withheld)
-        own = internals.isolated(config, given, first)
-        try:
-            yield own
-        except GraphInterrupt as raised:
-            renamed = answers.in_scope(raised, internals.next_interrupt_id(own), name, len(given))
-            for one in answers.interrupts_of(raised):
-                self.asked.setdefault(
-                    one.id,
-                    CallInterrupt(one, _task_of(config), name if one.id in renamed else None),
-                )
-            raise
-        except Exception as error:
-            if is_invalid_resume(error):
-                self.refused_answers.add(name)
-            raise
-
-
-active: ContextVar[ToolHook | None] = ContextVar("hitl_tool_hook", default=None)
 
 
 class _GuardedCall:
     """One use of `run` or `arun`. Its methods block, so async code calls them on a thread."""
 
-    def __init__(self, hook: ToolHook, tool: BaseTool, tool_input: Any, arrival: Arrival) -> None:
+    def __init__(self, hook: Pass, tool: BaseTool, tool_input: Any, arrival: Arrival) -> None:
         self._hook = hook
         self._guard = hook.guard
         self._tool = tool
@@ -142,13 +57,8 @@ class _GuardedCall:
         self.started: StartedCall | None = None
         self.substitute: Any = None
 
-    @property
-    def must_wait(self) -> bool:
-        """Whether an earlier call of the same model turn still holds this one back."""
-        return not self._hook.over and self._guard.must_wait(self._arrival)
-
-    def admit(self, can_wait: bool = True) -> bool:
-        """Ask the guard, and return false if the call must wait and ask again."""
+    def admit(self, can_wait: bool = True) -> futures.Future[None] | None:
+        """Ask the guard. If the call must wait, return a future after which to ask again."""
         if self._hook.over:  # its task has paused without it, and will make it again
             raise Halt
         if again := self._hook.paused.get(self._arrival.key):
@@ -156,12 +66,12 @@ class _GuardedCall:
                 [n for n, e in self._hook.paused.items() if e is again], "paused"
             )
             raise GraphInterrupt(answers.interrupts_of(again))
-        with _halt_if_run_over():
+        with self._halting():
             verdict = self._guard.admit(self._arrival, can_wait=can_wait)
         if isinstance(verdict, Postpone):
-            raise self._pause(verdict)
+            raise self._stop(self._pause(verdict))
         if isinstance(verdict, AskFirst):
-            raise self._ask_first(can_wait)
+            raise self._stop(self._ask_first(can_wait))
         if isinstance(verdict, SubstituteResult):
             self.substitute = self._output(verdict)
         elif isinstance(verdict, StartedCall):
@@ -169,16 +79,17 @@ class _GuardedCall:
             if self._hook.rehearsing and not rehearsal.only_hands_on(self._tool):
                 self.substitute = self._rehearse(verdict.call)
                 self.started = None
-        return not isinstance(verdict, Wait)
+        return verdict.change if isinstance(verdict, Wait) else None
 
     @contextmanager
     def body(self, options: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
         """Yield the input and the options with which the tool's body runs."""
         assert self.started is not None
         call, config = self.started.call, ensure_config(options.get("config"))
+        first = None if call.counts_with_task else first_number(call.key)
         token = running.set(self.started)
         try:
-            with self._hook.scope(call.key, config, self._first_number(config)) as own:
+            with self._hook.scope(call.key, config, first) as own:
                 yield self._tool_input(own), {**options, "config": own}
         finally:
             running.reset(token)
@@ -186,6 +97,8 @@ class _GuardedCall:
     def returned(self, output: Any) -> Any:
         """Keep the output, to give it back if the graph comes to this call again."""
         assert self.started is not None
+        if raised := self._hook.stopped.get(self.started.call.key):  # its body caught the `Stop`
+            return self.raised(Stop(raised))
         if mcp.lost_connection(self._tool, output):
             return self._lost_connection()
         output = shortening.shorten_messages(output, self._hook.agent.saver.serde)
@@ -195,7 +108,7 @@ class _GuardedCall:
                 "failed" if result.failed else "succeeded", shortening.shorten_text(result.text)
             )
             return output  # code that called the tool itself gets it all, this once
-        if self.started.edited is not None:
+        if self._is_edit_untold():
             output = _with_edit_notice(output, self.started.call)
         try:
             kept = self._hook.agent.saver.serde.dumps_typed(output)
@@ -209,26 +122,50 @@ class _GuardedCall:
         )
         return output
 
-    def raised(self, error: Exception) -> Any:
+    def raised(self, error: Exception | Stop) -> Any:
         """Journal an exception and raise it. A call that pauses is entered again; no other is."""
         assert self.started is not None
         call = self.started.call
-        if isinstance(error, GraphInterrupt):
-            for one in answers.interrupts_of(error):
-                self._hook.asked[one.id].within.append((call, self._tool))
-            if any(one.value != POSTPONED for one in answers.interrupts_of(error)):
-                self._hook.paused.update(dict.fromkeys(self._arrival.names, error))
-        if isinstance(error, Halt):
+        if not isinstance(error, GraphBubbleUp | Stop) and call.key in self._hook.stopped:
+            error = Stop(self._hook.stopped[call.key])
+        cause = error.raised if isinstance(error, Stop) else error
+        if isinstance(cause, GraphInterrupt):
+            for one in answers.interrupts_of(cause):
+                asked = CallInterrupt(one, call.task)
+                self._hook.asked.setdefault(one.id, asked).within.append((call, self._tool))
+            if any(one.value != POSTPONED for one in answers.interrupts_of(cause)):
+                self._hook.paused.update(dict.fromkeys(self._arrival.names, cause))
+        if isinstance(cause, Halt):
             raise error
-        if isinstance(error, GraphBubbleUp) or is_invalid_resume(error):
+        if isinstance(cause, GraphBubbleUp) or is_invalid_resume(cause):
             self._end("released")
-        elif mcp.lost_connection(self._tool, error):
+        elif mcp.lost_connection(self._tool, cause):
             return self._lost_connection()
         else:
-            shortening.shorten_error(error)
-            self._hook.failures.append((call, error))
-            self._end("failed", failures.cause(error), raised=True)
-        raise error
+            shortening.shorten_error(cause)
+            self._hook.failures.append((call, cause))
+            self._end("failed", failures.cause(cause), error=_described(cause))
+        # A subagent's task has turned the `Stop` into an interrupt, which could be caught again.
+        raise Stop(cause) if self._hook.stopped.get(call.key) is cause else error
+
+    def _is_edit_untold(self) -> bool:
+        """Return whether the call ran as edited, and no code of the agent's tells its model so."""
+        decided = self._arrival.match and self._arrival.match.decided
+        if not (self.started and decided and decided.decision.type == "edit"):
+            return False
+        at_breakpoint = decided.interrupt is not None and decided.interrupt.format == "breakpoint"
+        return at_breakpoint or self.started.edited is not None
+
+    def _stop(self, raised: GraphBubbleUp) -> Stop:
+        request = self._arrival.request
+        return self._hook.stop(request.task, request.callers, raised)
+
+    @contextmanager
+    def _halting(self) -> Iterator[None]:
+        try:
+            yield
+        except RunOver as error:
+            raise self._stop(Halt()) from error
 
     def _lost_connection(self) -> Any:
         assert self.started is not None
@@ -236,7 +173,7 @@ class _GuardedCall:
         return self._output(substitutes.ended(replace(self.started.call, state="unknown")))
 
     def _end(self, *outcome: Any, **details: Any) -> None:
-        with _halt_if_run_over():
+        with self._halting():
             self._guard.end(self._arrival, *outcome, **details)
 
     def _ask_first(self, can_wait: bool) -> GraphInterrupt:
@@ -253,12 +190,13 @@ class _GuardedCall:
             ],
         }
         raised = Interrupt(payload, id=scope.removeprefix(ADDED_REVIEW))
-        self._hook.asked[raised.id] = CallInterrupt(raised, request.task, scope, self._call_id)
-        # The first call to pause ends its task, so the others get a moment to join this review.
-        others = [p.key for p in request.proposals if self._hook.agent.must_review(p.name)]
-        deadline = time.monotonic() + (_JOINING_SECONDS if can_wait and self._call_id else 0)
-        while None in map(self._guard.order.state, others) and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
+        proposal = self._arrival.match.proposal if self._arrival.match else None
+        self._hook.asked[raised.id] = CallInterrupt(raised, request.task, scope, None, proposal)
+        if can_wait and self._call_id:  # the first call to pause ends its task
+            line = self._guard.order
+            others = [p.key for p in request.proposals if self._hook.agent.must_review(p.name)]
+            absent = [line.change(key) for key in others if line.state(key) is None]
+            futures.wait(absent, _JOINING_SECONDS)
         return GraphInterrupt((raised,))
 
     def _pause(self, postponed: Postpone) -> GraphInterrupt:
@@ -274,21 +212,6 @@ class _GuardedCall:
         # An interrupt with a value also saves the answers that the task has been given.
         return GraphInterrupt((Interrupt(POSTPONED, id=self._arrival.key),))
 
-    def _first_number(self, config: RunnableConfig) -> int | None:
-        """Return the number of the call's first subgraph, or None to count with its task."""
-        assert self.started is not None
-        call = self.started.call
-        interrupts = (
-            decision.interrupt for decision in self._guard.decisions if decision.interrupt
-        )
-        # The first release numbered a call's subgraphs with its task, and stored no `within`.
-        is_old_review = any(
-            a.within is None and a.task.startswith(f"{call.task}|") for a in interrupts
-        )
-        if is_old_review or (self.started.is_first_of_task and internals.is_sent_task(config)):
-            return None
-        return first_number(call.key)
-
     def _tool_input(self, config: RunnableConfig) -> Any:
         assert self.started is not None
         request, edited = self._arrival.request, self.started.edited
@@ -298,7 +221,8 @@ class _GuardedCall:
         if edited is not None:
             # A value that the edit did not touch stays the very object that it was.
             same = {k for k in edited if k in request.args and edited[k] is request.args[k]}
-            given = {**edited, **{name: given[name] for name in {*same, *request.injected}}}
+            injected = given.keys() - internals.without_injected(self._tool, given).keys()
+            given = {**edited, **{name: given[name] for name in {*same, *injected}}}
         # A tool may hand its runtime's config on to a subagent.
         return {
             name: replace(value, config=config) if isinstance(value, ToolRuntime) else value
@@ -306,6 +230,8 @@ class _GuardedCall:
         }
 
     def _output(self, substitute: SubstituteResult) -> Any:
+        if substitute.error and (error := _rebuilt(substitute.error)):
+            raise error
         if substitute.output:
             output = self._hook.agent.saver.serde.loads_typed(substitute.output)
             own_id = getattr(output, "tool_call_id", self._call_id)
@@ -324,7 +250,7 @@ class _GuardedCall:
         if seen is None:
             self._hook.unanswered.append(call)
             self._end("released")
-            raise GraphInterrupt  # the task waits while the tester is asked
+            raise self._stop(GraphInterrupt())  # the task waits while the tester is asked
         if (substitute := substitutes.ended(seen)).output is None:
             self._end(seen.state, seen.result)
             return self._output(substitute)
@@ -357,42 +283,40 @@ def install() -> None:
 
     @functools.wraps(run)
     def guarded_run(tool: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
-        if (hook := active.get()) is None:
+        if (hook := _pass_for(tool)) is None:
             return run(tool, tool_input, *args, **options)
         with _guarded_call(hook, tool, tool_input, options) as call:
-            while not call.admit(can_wait=not _is_on_event_loop()):
-                while call.must_wait:
-                    time.sleep(_POLL_SECONDS)
+            while change := call.admit(can_wait=not _is_on_event_loop()):
+                futures.wait([change], order.ARRIVAL_SECONDS)
             if call.started is None:
                 return call.substitute
             try:
                 with call.body(options) as (given, own):
                     output = run(tool, given, *args, **own)
-            except Exception as error:
+            except (Exception, Stop) as error:
                 return call.raised(error)
             return call.returned(output)
 
     @functools.wraps(arun)
     async def guarded_arun(tool: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
-        if (hook := active.get()) is None:
+        if (hook := _pass_for(tool)) is None:
             return await arun(tool, tool_input, *args, **options)
         with _guarded_call(hook, tool, tool_input, options) as call:
-            while not await asyncio.to_thread(call.admit):
-                while call.must_wait:
-                    await asyncio.sleep(_POLL_SECONDS)
+            while change := await asyncio.to_thread(call.admit):
+                await asyncio.wait([asyncio.wrap_future(change)], timeout=order.ARRIVAL_SECONDS)
             if call.started is None:
                 return call.substitute
             try:
                 with call.body(options) as (given, own):
                     output = await arun(tool, given, *args, **own)
-            except Exception as error:
+            except (Exception, Stop) as error:
                 return await asyncio.to_thread(call.raised, error)
             return await asyncio.to_thread(call.returned, output)
 
     guarded_run.guarded = True  # type: ignore[attr-defined]
     BaseTool.run = guarded_run  # type: ignore[method-assign,assignment]
     BaseTool.arun = guarded_arun  # type: ignore[method-assign,assignment]
-    internals.around_wrapped_calls(_wrapper_scope)
+    passes.install()
 
 
 async def check() -> None:
@@ -419,71 +343,78 @@ async def check() -> None:
     if not all(isinstance(end, Reached) for end in ends):
         raise internals.unsupported("the way in which a tool is run")
 
+    async def stop(state: Any) -> None:
+        raise Stop(GraphInterrupt())
+
+    try:
+        graph = StateGraph(MessagesState).add_node(stop).add_edge(START, "stop").compile()
+        await graph.ainvoke({"messages": []})
+    except Stop:
+        raise internals.unsupported("the way in which a task is run") from None
+
+
+def _pass_for(tool: BaseTool) -> Pass | None:
+    """Return the pass whose guard must see this call, if there is one.
+
+    Work that a task left running in a thread may outlast its pass, and nothing replays it.
+    """
+    hook = active.get()
+    if hook is None or not (hook.over and passes.carried.get()):
+        return hook
+    is_reviewed = hook.agent.must_review(tool.name) or hook.guard.decisions_on(tool.name)
+    is_replayed = passes.task_of(passes.task_config()) in hook.stopped
+    return hook if is_reviewed or is_replayed or hook.rehearsing else None
+
 
 @contextmanager
 def _guarded_call(
-    hook: ToolHook, tool: BaseTool, tool_input: Any, options: Mapping[str, Any]
+    hook: Pass, tool: BaseTool, tool_input: Any, options: Mapping[str, Any]
 ) -> Iterator[_GuardedCall]:
-    config, outer = ensure_config(), running.get()
+    config, outer = passes.task_config(), running.get()
+    task, state = passes.task_of(config), internals.task_state(config)
     given = tool_input if isinstance(tool_input, dict) else {"input": tool_input}
-    args = plain(internals.without_injected(tool, given))
+    schema, attempt = hook.agent.tools.schema_of(tool), internals.task_attempt(config)
+    is_in_body = outer and outer.call.task == task
+    is_first = next(hook.counters[task, attempt]) == 0
     request = Request(
-        task=_task_of(config),
+        task=task,
         name=tool.name,
-        args=args,
+        args=plain(internals.without_injected(tool, given)),
+        has=arguments.comparison(tool, schema, tool_input),
         call_id=options.get("tool_call_id"),
-        proposals=proposals_in(internals.task_state(config), answered=True),
+        latest_replies=latest_replies(state),
+        proposals=proposals_in(state, answered=True),
         callers=(outer.call, *outer.callers) if outer else (),
-        injected=given.keys() - args.keys(),
-        schema=hook.agent.tools.schema_of(tool),
+        schema=schema,
         read_only=mcp.reads_only(tool),
+        counts_with_task=is_first and internals.is_sent_task(config),
+        task_attempt=attempt,
         needs_review=hook.agent.must_review(tool.name),
-        task_attempt=internals.task_attempt(config),
+        follows_pause=(outer.call.key if outer and is_in_body else task) in hook.stopped,
     )
     with hook.guard.arrival(request) as arrival:
-        saved = hook.answers.saved_by_task(arrival.key, hook.guard.run.review_id)
-        internals.skip_task_answers(config, saved)
         yield _GuardedCall(hook, tool, tool_input, arrival)
 
 
-@contextmanager
-def _wrapper_scope(call: Mapping[str, Any]) -> Iterator[None]:
-    """Give a scope to the `wrap_tool_call` of each call that shares its task with others."""
-    hook, config = active.get(), ensure_config()
-    if hook is None or internals.is_sent_task(config):
-        yield
-        return
-    task = _task_of(config)
-    alike = canonical([task, call["id"], call["name"], plain(call["args"])])
-    ordinal = next(hook.counters[alike, internals.task_attempt(config)])
-    name = hashlib.sha256(f"{alike}{ordinal}".encode()).hexdigest()[:32]
-    hook.wrappers.append(task)
-    try:
-        with hook.scope(name, config, None) as own, internals.configured(own):
-            yield
-    except GraphInterrupt:
-        for asked in list(hook.asked.values()):
-            asked.call_id = call["id"] if asked.scope == name else asked.call_id
-        raise
-    except Exception as error:
-        from_tool = any(error is raised for _, raised in hook.failures)
-        if not (from_tool or isinstance(error, GraphBubbleUp)):
-            hook.refused_answers.add(name)
-        raise
-    finally:
-        hook.wrappers.remove(task)
+def _described(error: Exception) -> dict[str, Any]:
+    """Return an error as JSON, so that code which caught it once can catch it in a replay."""
+    kind, known = type(error), {k: v for k, v in vars(error).items() if is_json(v)}
+    args = list(error.__reduce__()[1]) if isinstance(error, OSError) else list(error.args)
+    args = args if is_json(args) else [str(error)]
+    return {"module": kind.__module__, "name": kind.__qualname__, "args": args, "fields": known}
 
 
-@contextmanager
-def _halt_if_run_over() -> Iterator[None]:
-    try:
-        yield
-    except RunOver as error:
-        raise Halt from error
-
-
-def _task_of(config: RunnableConfig) -> str:
-    return str(config.get("configurable", {}).get("checkpoint_ns", ""))
+def _rebuilt(described: dict[str, Any]) -> Exception | None:
+    """Undo `_described`, if the error's class is loaded. No module is imported for it."""
+    with suppress(Exception):
+        kind: Any = sys.modules[described["module"]]
+        for name in described["name"].split("."):
+            kind = vars(kind)[name]
+        if issubclass(kind, Exception):
+            error: Exception = kind.__new__(kind, *described["args"])
+            vars(error).update(described["fields"])
+            return error
+    return None
 
 
 def _is_on_event_loop() -> bool:

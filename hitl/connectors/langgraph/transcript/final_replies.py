@@ -17,7 +17,7 @@ from hitl.domain.events import Event
 from hitl.domain.transcript import Entry
 from hitl.domain.values import canonical, title_of
 from hitl.runs.context import RunContext
-from hitl.store import entries, records, runs, secrets, threads
+from hitl.store import actions, entries, runs, secrets, threads
 
 _DOCUMENT_LENGTH = 200
 
@@ -70,15 +70,11 @@ class FinalReplies:
     def _without_undelivered(self, tx: sa.Connection, found: dict[str, Any]) -> dict[str, Any]:
         """Leave out what a reviewer refused to deliver or edited, which would look delivered."""
         undelivered: dict[str, bool] = {}  # by value, after the last decision on it
-        for record in records.of_turn(tx, self._thread_id):
-            approved = (record.approved_args or {}).values()
-            for value in record.args.values() if record.kind == "delivery" else ():
+        for one in actions.of_turn(tx, self._thread_id):
+            approved = (one.approved or {}).values()
+            for value in one.action.args.values() if one.action.kind == "delivery" else ():
                 undelivered[canonical(outputs.as_data(value))] = value not in approved
-        return {
-            key: value
-            for key, value in found.items()
-            if not undelivered.get(canonical(secrets.masked(tx, self._thread_id, value)))
-        }
+        return {key: value for key, value in found.items() if not undelivered.get(canonical(value))}
 
     def _laid_out(self, found: dict[str, Any]) -> list[Content]:
         """Return one reply of labelled lines for the short values, and one for each document."""

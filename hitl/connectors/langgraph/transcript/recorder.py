@@ -13,6 +13,7 @@ from hitl.connectors.langgraph.messages import answered_calls, as_mapping, messa
 from hitl.connectors.langgraph.transcript import content, outputs, replies, writing
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot
 from hitl.connectors.langgraph.transcript.final_replies import FinalReplies
+from hitl.domain.records import Outcome
 from hitl.domain.values import plain
 from hitl.runs.context import RunContext
 from hitl.store import entries, progress, threads, turns, workspace
@@ -157,13 +158,13 @@ class Recorder:
         answered = answered_calls(messages, min(places.values())) if places else {}
         calls = {key: answered.get(place) for key, place in places.items()}
         guard = self._context.guard
-        outcomes = {one.record.proposal: one.record.outcome for one in guard.decisions}
+        declined = {one.action.proposal: not one.goes_on for one in guard.decisions}
         # The guard has shown the calls that it started, and a decision those that it declined.
         unshown = {
             key: message
             for key, message in changed.items()
             if not (call := calls[key])
-            or not (call.key in guard.journaled or outcomes.get(call.key) == "not_run")
+            or not (call.key in guard.journaled or declined.get(call.key))
         }
 
         def write(tx: sa.Connection) -> None:
@@ -173,7 +174,12 @@ class Recorder:
                 if isinstance(message, AIMessage):
                     writing.put_reply(tx, self._thread_id, key, message, speaker)
                 elif (call := calls[key]) and replies.is_shown_result(message):
-                    writing.add_unguarded_result(tx, self._thread_id, call, message, self._facts)
+                    tool = self._facts.find_tool(call.name)
+                    # A `ToolNode` has no way but the guard to run its tool. A node has.
+                    no_way = call.name in guard.refused or (tool and tool.in_tool_node)
+                    without_start: Outcome | None = "unknown" if tool else None
+                    without_start = "not_run" if no_way else without_start
+                    writing.add_unguarded_result(tx, self._thread_id, call, message, without_start)
             threads.touch(tx, self._thread_id, draft="")
 
         self._context.live_reply.show("")

@@ -6,10 +6,10 @@ import sqlalchemy as sa
 from langchain_core.messages import AIMessage, BaseMessage
 
 from hitl.connectors.langgraph.transcript import content, replies
-from hitl.connectors.langgraph.transcript.facts import AgentFacts
 from hitl.domain.records import Outcome
+from hitl.fields.masking import SecretMask
 from hitl.guard.matching import Proposal
-from hitl.store import calls, entries, records, threads, turns
+from hitl.store import actions, calls, entries, threads, turns
 
 
 def put_reply(
@@ -46,11 +46,18 @@ def correct_replies(tx: sa.Connection, thread_id: str, changed: Mapping[str, AIM
 
 
 def add_unguarded_result(
-    tx: sa.Connection, thread_id: str, call: Proposal, message: BaseMessage, facts: AgentFacts
+    tx: sa.Connection,
+    thread_id: str,
+    call: Proposal,
+    message: BaseMessage,
+    without_start: Outcome | None,
 ) -> None:
-    """Add the result of a call that did not pass the guard, which writes all the others."""
-    decided = records.of_proposal(tx, thread_id, call.key)
-    if (decided and decided[-1].outcome == "not_run") or calls.of_proposal(tx, thread_id, call.key):
+    """Add the result of a call that did not pass the guard, which writes all the others.
+
+    `without_start` is the outcome of an approved call of this tool that the journal does not have.
+    """
+    decided = actions.of_proposal(tx, thread_id, call.key)
+    if (decided and not decided[-1].goes_on) or calls.of_proposal(tx, thread_id, call.key):
         return
     # A branch has the entries of the calls before it, but their journal stays with its original.
     for original in threads.lineage(tx, thread_id)[1:]:
@@ -58,20 +65,20 @@ def add_unguarded_result(
         if made and entries.find(tx, thread_id, made.key):
             return
     # A node may have asked about the call, and then made it with arguments of its own.
-    if any(record.call_key for record in decided):
+    if any(one.call_key for one in decided):
         return
     result = content.of_message(message)
     outcome: Outcome = "failed" if result.failed else "succeeded"
-    if decided and (tool := facts.find_tool(call.name)):
-        # The journal has no start. A `ToolNode` has no other way to run its tool, but a node has.
-        outcome = "not_run" if tool.in_tool_node else "unknown"
-    args = decided[-1].approved_args if decided else call.args
+    outcome = (without_start or outcome) if decided else outcome
+    args = call.args
+    if decided:
+        args = SecretMask(decided[-1].action.schema, decided[-1].approved).shown
     details = {"name": call.name, "args": args, "state": outcome, **result.details}
     text = result.event or result.text
     entries.add(tx, thread_id, "tool", text, key=call.key, **details)
-    for record in decided:
-        if record.outcome == "queued":
-            records.set_outcome(tx, record, outcome, text, call_key=call.key)
+    for one in decided:
+        if one.state == "unused":
+            actions.note_outcome(tx, one, outcome, text, call_key=call.key)
 
 
 def _entry_key(tx: sa.Connection, thread_id: str, key: str) -> str:
