@@ -78,7 +78,7 @@ def test_a_ticked_tool_is_allowed_with_the_approval_but_not_against_a_warning(pa
     assert (c.wait(), ledger.calls) == (
         "waiting",
         [REFUND],
-    )  # it repeats the first, so it is warned
+    )  # a repeat has a warning
     assert "Guest" in str(c.review.actions[0].held)
 
 
