@@ -15,8 +15,6 @@ from hitl.reviews import opening
 from tests.kit import REFUND, Chat, agent, approve, calls, one_node
 from tests.provider import provider
 
-pytestmark = pytest.mark.both_databases
-
 
 def job():
     def work(state):

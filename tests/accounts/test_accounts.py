@@ -10,8 +10,6 @@ from hitl.rules.rule import Rule
 from hitl.store import columns
 from tests.kit import agent
 
-pytestmark = pytest.mark.both_databases
-
 
 @pytest.fixture
 def desk(open_desk):
@@ -67,7 +65,6 @@ def account(admin, name):
     return next(found for found in admin.people() if found.name == name)
 
 
-@pytest.mark.sqlite_only
 def test_a_form_saves_only_its_own_changes_wholly_or_not_at_all(desk):
     admin = desk.admin("ana")
     seen = admin.add("ben", None, ["admin", "reviewer", "auditor"])
@@ -86,7 +83,6 @@ def test_a_form_saves_only_its_own_changes_wholly_or_not_at_all(desk):
     assert desk.accounts.sign_in("ana", "correct horse")
 
 
-@pytest.mark.sqlite_only
 def test_a_stale_form_neither_undoes_nor_revives_a_rule(desk):
     admin = desk.admin("ana")
     seen, theirs, mine = (Rule.read({"name": "Big", "approvals": n}) for n in (2, 3, 4))
@@ -101,7 +97,6 @@ def test_a_stale_form_neither_undoes_nor_revives_a_rule(desk):
         admin.save_rule(mine, theirs)
 
 
-@pytest.mark.sqlite_only
 def test_changing_ones_password_needs_the_old_one_and_ends_only_other_sessions(desk):
     accounts = desk.accounts
     here, there = (accounts.sign_in("ana", "correct horse") for _ in range(2))

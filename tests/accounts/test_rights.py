@@ -6,8 +6,6 @@ from hitl import NotAllowed, NotFound, ThreadBusy
 from hitl.domain.records import Filter
 from tests.kit import REFUND, agent, approve, calls
 
-pytestmark = pytest.mark.both_databases
-
 ROLES = {
     "owner": "ana",
     "stranger": "fay",

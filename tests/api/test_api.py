@@ -24,7 +24,7 @@ from tests.fields.test_secrets import repeats_a_secret
 from tests.kit import REFUND, Chat, Ledger, agent, approve, calls, edit, reject, until
 from tests.threads.test_context import case
 
-pytestmark = [pytest.mark.sqlite_only, pytest.mark.slow]
+pytestmark = pytest.mark.slow
 
 
 class Client:

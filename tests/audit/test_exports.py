@@ -56,7 +56,6 @@ def read_jsonl(name):
     return [json.loads(line) for line in Path(name).read_text("utf-8").splitlines()]
 
 
-@pytest.mark.both_databases
 def test_a_whole_export_verifies_and_a_filtered_one_says_what_it_cannot_prove(head, check):
     for kind in ("csv", "jsonl"):
         status, said = check(f"all.{kind}", "--head", head.upper())

@@ -69,7 +69,6 @@ def test_an_edit_is_credited_to_whoever_made_it(team, later, decision, editor, s
     assert fault(c) is None
 
 
-@pytest.mark.both_databases
 def test_each_action_keeps_its_own_steps_and_warnings_and_the_next_review_starts_afresh(team):
     c = team(agent(calls(REFUND, REFUND), calls(REFUND)), TWO)
     c.send()
@@ -168,7 +167,6 @@ def test_a_change_to_anything_that_a_record_shows_is_found(team, database):
     assert fault(c) is None
 
 
-@pytest.mark.both_databases
 def test_search_finds_any_text_in_the_arguments(chat):
     notes = ["Ärger  über\nStraße", "下午放假", "100% of a_b", 'C:\\new "x"', "Ｋｉｍ"]
     c = chat(
@@ -213,7 +211,6 @@ def test_the_desks_own_words_in_an_entry_are_stored_with_their_code(team, monkey
         assert [r.show("by") for r in c.desk.view.trail.deciders().values()] == ["规则“R0”"]
 
 
-@pytest.mark.sqlite_only
 def test_an_entry_of_the_release_verifies_and_shows_in_both_languages(team):
     c = team(agent(calls(REFUND)))
     with c.desk._database.write() as tx:

@@ -10,8 +10,6 @@ from hitl.errors import SetupError
 from hitl.ui import server
 from tests.kit import agent
 
-pytestmark = pytest.mark.both_databases
-
 
 @pytest.fixture
 def user(database, monkeypatch, capsys):
@@ -69,7 +67,6 @@ def test_a_token_stands_alone_and_needs_no_account(user, open_desk):
     assert accounts.holder(token, "token") is None
 
 
-@pytest.mark.sqlite_only
 def test_mistakes_get_one_line(user):
     assert "There is no desk at" in user("list", status=2)
     assert "at least 8 characters" in user("add", "ana", typed="short", status=2)

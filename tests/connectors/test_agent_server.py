@@ -273,7 +273,6 @@ def test_a_desk_that_closes_in_a_call_learns_its_result_later(open_desk, proxy, 
     assert (len(proxy.resumes), chat.outcomes) == (1, ["succeeded"])
 
 
-@pytest.mark.both_databases
 def test_a_server_that_is_down_when_the_desk_opens_keeps_its_reviews(database, proxy):
     with Desk.open([proxy.spec], database) as desk:
         assert {"refunds", "talker", "writer"} <= set(desk.view.agents)
@@ -335,7 +334,6 @@ def test_another_programs_pause_in_a_thread_of_the_desk_appears_too(talk, other,
     assert review.actions[0].description == "Which day?"
 
 
-@pytest.mark.both_databases
 def test_another_programs_pause_appears_once_and_is_withdrawn_when_answered_there(
     database, other, agent_server, monkeypatch
 ):

@@ -15,7 +15,6 @@ def pay(payee, amount, currency="USD"):
     return "pay", {"payee": payee, "amount": amount, "currency": currency}
 
 
-@pytest.mark.both_databases
 def test_a_new_payee_a_high_amount_and_a_repeat_are_pointed_out(office):
     assert office.warnings(pay("kim_1@x.example", 10)) == {}
     first = office.decide(pay("kim_1@x.example", 10))

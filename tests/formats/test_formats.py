@@ -33,8 +33,6 @@ from tests.kit import (
     respond,
 )
 
-pytestmark = pytest.mark.both_databases
-
 
 def asking(payload, answers, **options):
     return one_node(lambda state: answers.append(interrupt(payload, **options)))

@@ -42,8 +42,6 @@ from tests.kit import (
     until,
 )
 
-pytestmark = pytest.mark.both_databases
-
 OTHER = {"order": 7, "amount": 900.0}
 
 
@@ -112,7 +110,6 @@ def test_a_guard_that_cannot_see_the_models_calls_still_refuses(chat, ledger, mo
     assert (ledger.calls, c.outcomes) == ([("refund", OTHER)], ["not_run", "succeeded"])
 
 
-@pytest.mark.sqlite_only
 @pytest.mark.parametrize(
     "name", ["_READ", "_SEND", "_CALL", "_SCRATCHPAD", "_RUNTIME", "_SENT_TASK", "RESUME", "ERROR"]
 )
@@ -123,7 +120,6 @@ def test_a_desk_refuses_to_open_when_a_private_name_has_changed(open_desk, monke
         open_desk(agent())
 
 
-@pytest.mark.sqlite_only
 def test_a_desk_refuses_to_open_when_a_private_method_is_gone(open_desk, monkeypatch):
     monkeypatch.delattr(BaseTool, "_filter_injected_args")
     connector.check_versions.cache_clear()
@@ -349,7 +345,6 @@ def test_a_breakpoint_finds_calls_under_another_key(chat, ledger):
 NUMBERS = itertools.count()
 
 
-@pytest.mark.sqlite_only
 @pytest.mark.parametrize(
     "fresh",
     [

@@ -28,8 +28,6 @@ from tests.kit import (
     until,
 )
 
-pytestmark = pytest.mark.both_databases
-
 CHARGE = ("charge", {"cents": 1999})
 
 

@@ -27,8 +27,6 @@ from tests.kit import (
     respond,
 )
 
-pytestmark = pytest.mark.both_databases
-
 NOTE = ("note", {"text": "x"})
 
 

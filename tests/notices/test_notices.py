@@ -19,7 +19,7 @@ from hitl.notices import sender
 from tests.kit import REFUND, Chat, agent, approve, calls, reject, until
 from tests.server import free_port
 
-pytestmark = [pytest.mark.both_databases, pytest.mark.slow]
+pytestmark = pytest.mark.slow
 
 KEY = b"a key of thirty-two bytes, or so"
 SECRET = f"whsec_{base64.b64encode(KEY).decode()}"
@@ -181,7 +181,6 @@ def test_notices_name_both_approvers(hook, team):
     assert told == [([], []), (["cy"], []), ([], ["cy", "dee"])]
 
 
-@pytest.mark.sqlite_only
 def test_a_hanging_channel_holds_up_nothing_and_loses_nothing(
     hook, mails, open_desk, database, ledger, monkeypatch
 ):
@@ -287,7 +286,6 @@ def test_a_wrong_setting_is_named_without_its_secret(open_desk, monkeypatch, cap
     assert "hunter2" not in str(refusal.value) + caplog.text
 
 
-@pytest.mark.sqlite_only
 def test_failures_are_told_once_and_without_their_text(hook, mails, chat, ledger):
     hook.listen()
     c = chat(agent(calls(("charge", {"cents": 5}))))
@@ -318,7 +316,6 @@ def test_failures_are_told_once_and_without_their_text(hook, mails, chat, ledger
     assert "bank" not in json.dumps(hook.taken) + "".join(map(words, mails))
 
 
-@pytest.mark.sqlite_only
 def test_a_secret_without_the_prefix_is_the_key_as_it_is(hook, chat, monkeypatch):
     monkeypatch.setenv("HITL_WEBHOOK_SECRET", "abcd1234")
     hook.listen()

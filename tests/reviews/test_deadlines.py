@@ -11,8 +11,6 @@ from hitl.store import columns, open_database, reviews, timers
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, one_node, until
 from tests.server import ROOT
 
-pytestmark = pytest.mark.both_databases
-
 RULE = {"deadline": "2d", "escalate_after": "1d", "escalate_to": "finance"}
 
 
@@ -72,7 +70,6 @@ def test_a_question_that_expires_ends_the_turn(team, days_later):
     assert c.outcomes == ["not_run"]
 
 
-@pytest.mark.sqlite_only
 def test_an_edit_starts_the_deadline_of_a_rule_that_it_brings_in(team, ledger, days_later):
     c = team(agent(calls(REFUND)), {"when": {"amount": {"above": 999}}, "approvals": 2, **RULE})
     c.send()

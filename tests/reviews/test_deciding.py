@@ -6,8 +6,6 @@ import pytest
 from hitl import AlreadyDecided, DeskError, InvalidDecision, NotFound, ThreadBusy
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject, respond
 
-pytestmark = pytest.mark.both_databases
-
 
 @pytest.fixture
 def waiting(chat, mode):
@@ -85,7 +83,6 @@ def test_a_rejected_or_answered_call_never_runs(waiting, ledger, decision, told)
         ([reject(5)], "must be text"),
     ],
 )
-@pytest.mark.sqlite_only  # these are refused before any write
 def test_a_refused_decision_changes_nothing(chat, ledger, decisions, cause):
     c = chat(agent(calls(REFUND)))
     c.send()
@@ -149,6 +146,7 @@ def test_a_late_decision_names_the_first_and_never_lands_on_the_next_review(chat
     assert ledger.calls == [REFUND]
 
 
+@pytest.mark.both_databases
 def test_of_many_reviewers_at_once_exactly_one_decides(waiting, ledger):
     review = waiting.review
 

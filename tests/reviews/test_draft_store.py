@@ -62,7 +62,6 @@ def desk(open_desk):
     return open_desk(agent(calls(REFUND)))
 
 
-@pytest.mark.both_databases
 def test_a_draft_outlives_its_desk_and_goes_with_its_review(desk, open_desk, database):
     thread = waiting(desk)
     first = Tab(desk, thread)

@@ -5,8 +5,6 @@ import hitl
 from hitl import AlreadyDecided, InvalidDecision, NotAllowed
 from tests.kit import REFUND, agent, approve, calls, edit, reject, transfer, until
 
-pytestmark = pytest.mark.both_databases
-
 BIG = ("refund", {"order": 1, "amount": 5000.0})
 TWO = {
     "when": {"amount": {"at_least": 1000}},

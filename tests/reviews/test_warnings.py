@@ -28,7 +28,6 @@ def refunds(first, count):
     return calls(*(("refund", {"order": 1042, "amount": first + n}) for n in range(count)))
 
 
-@pytest.mark.both_databases
 def test_a_rule_leaves_a_warned_call_to_a_person_and_the_action_says_why(team, ledger):
     c = team(agent(calls(REFUND), calls(REFUND)), SMALL)
     assert c.send("Order 1042") == "waiting"

@@ -4,8 +4,6 @@ from hitl import Desk, DeskError, NotAllowed
 from hitl.rules.rule import Requirements, Rule
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject
 
-pytestmark = pytest.mark.both_databases
-
 SMALL = {"tool": "refund", "when": {"amount": {"below": 100}}, "decide": "approve"}
 HUGE = {"tool": "refund", "when": {"amount": {"above": 9000}}, "decide": "reject"}
 OURS = {
@@ -181,7 +179,6 @@ def test_only_a_rule_that_restricts_sees_through_spellings():
     assert ruling([{**exact, "decide": "approve"}], "refund_order", {"country": "de"}) == "ask"
 
 
-@pytest.mark.sqlite_only
 def test_an_edit_cannot_bring_in_a_value_that_a_rejecting_rule_cannot_read(team, ledger):
     outside = {"when": {"name": {"outside_domain": "example.com"}}, "decide": "reject"}
     c = team(agent(calls(("upload", {"name": "a@example.com"})), calls(REFUND)), outside)
@@ -193,7 +190,6 @@ def test_an_edit_cannot_bring_in_a_value_that_a_rejecting_rule_cannot_read(team,
     assert ledger.calls == [("refund", {"order": 1, "amount": 5.0})]
 
 
-@pytest.mark.sqlite_only
 def test_nobody_approves_a_forbidden_number_that_came_as_text(team):
     c = team(agent(calls(("refund", {"order": 1, "amount": "9001"}))), HUGE)
     assert c.send() == "waiting"

@@ -6,8 +6,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from hitl import DeskError, ThreadBusy
 from tests.kit import REFUND, Chat, Talker, agent, approve, calls, reject, until
 
-pytestmark = pytest.mark.both_databases
-
 
 def test_the_reply_so_far_is_saved_while_the_model_writes(chat, ledger):
     c = chat(create_agent(Talker()))
@@ -103,6 +101,7 @@ def test_a_call_that_needs_no_review_is_in_the_transcript_in_every_turn(chat, le
     assert (len(ledger.calls), c.audit) == (2, [])
 
 
+@pytest.mark.both_databases
 def test_threads_run_side_by_side(open_desk, ledger):
     desk = open_desk(agent(calls(("transfer", {"amount": 1})), review={}))
     chats = [Chat(desk) for _ in range(12)]

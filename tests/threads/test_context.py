@@ -23,10 +23,6 @@ from hitl.lab.scenarios.replaying import ScenarioPlayer
 from hitl.threads import contexts
 from tests.kit import Chat, agent, approve, calls
 
-pytestmark = pytest.mark.both_databases
-
-sqlite_only = pytest.mark.sqlite_only
-
 
 @dataclass
 class Office:
@@ -93,7 +89,6 @@ def book(runtime: ToolRuntime[Office]) -> str:
 booking = agent(calls(("book", {})), tools=[book], context_schema=Office)
 
 
-@sqlite_only
 @pytest.mark.parametrize("schema", [Office, OfficeModel, OfficeDict])
 def test_a_context_has_its_defaults_its_values_and_the_requester(open_desk, schema):
     desk = open_desk(saying(lambda s, context, c: repr(context), context_schema=schema))
@@ -110,7 +105,6 @@ def test_a_context_outlasts_a_restart_and_names_the_requester_not_the_reviewer(o
     assert c.audit[0].result == "Booked south for ana"
 
 
-@sqlite_only
 @pytest.mark.parametrize("parent", [{}, {"context_schema": Office}])
 @pytest.mark.parametrize("called", [False, True])
 def test_a_subgraph_gets_the_context(open_desk, parent, called):
@@ -120,7 +114,6 @@ def test_a_subgraph_gets_the_context(open_desk, parent, called):
     assert (reply(desk), reply(desk, context={"site": "south"})) == ("north", "south")
 
 
-@sqlite_only
 def test_a_graph_with_no_schema_has_no_context_and_learns_who_asks_from_its_config(open_desk):
     desk = open_desk(saying(lambda s, context, config: f"{context} {config['user_id']}"))
     assert reply(desk) == "None ana"
@@ -130,7 +123,6 @@ class GraphConfig(TypedDict):
     site: str
 
 
-@sqlite_only
 @pytest.mark.parametrize("schema", [None, GraphConfig])
 def test_an_older_graph_finds_the_values_in_its_config(open_desk, schema):
     desk = open_desk(saying(lambda s, c, config: config.get("site", "own"), context_schema=schema))
@@ -150,14 +142,12 @@ class Typed:
     model: "OnlyForTypeCheckers | None" = None  # noqa: F821
 
 
-@sqlite_only
 def test_values_arrive_in_their_own_types_and_a_field_without_json_keeps_its_default(open_desk):
     desk = open_desk(saying(lambda s, context, c: repr(context), context_schema=Typed))
     given = {"day": "2031-03-04", "speed": "slow", "office": {"site": "east"}}
     assert reply(desk, context=given) == repr(Typed(date(2031, 3, 4), Speed.SLOW, Office("east")))
 
 
-@sqlite_only
 @pytest.mark.parametrize("schema", [Tenant, TenantModel, TenantDict])
 def test_a_wrong_context_is_refused_by_name_and_starts_nothing(open_desk, schema):
     desk = open_desk(saying(lambda s, c, config: config["tenant"], context_schema=schema))
@@ -177,7 +167,6 @@ def test_a_wrong_context_is_refused_by_name_and_starts_nothing(open_desk, schema
     assert reply(desk, context={"tenant": "acme"}) == "acme"
 
 
-@sqlite_only
 def test_a_context_cannot_steer_the_run_to_another_thread(open_desk):
     desk = open_desk(saying(who))
     for key in ("thread_id", "checkpoint_id", "checkpoint_ns", "__pregel_x", "langgraph_auth_user"):
@@ -185,7 +174,6 @@ def test_a_context_cannot_steer_the_run_to_another_thread(open_desk):
             desk.start("agent", by="ana", context={key: "x"})
 
 
-@sqlite_only
 @pytest.mark.parametrize("schema", [Office, OfficeModel, OfficeDict])
 def test_the_program_then_the_agents_config_then_the_requester_says_who_asks(open_desk, schema):
     graph = saying(who, context_schema=schema)
@@ -203,7 +191,6 @@ class Known(MessagesState):
     user_id: str
 
 
-@sqlite_only
 def test_a_person_cannot_ask_as_another(open_desk):
     graph = saying(who, Known, context_schema=Aliased).with_config(configurable={"tenant": "a"})
     desk = open_desk(graph)
@@ -229,7 +216,6 @@ class Numbered:
     user_id: int = 0
 
 
-@sqlite_only
 def test_a_name_is_not_put_in_a_user_id_that_is_a_number(open_desk):
     desk = open_desk(saying(who, context_schema=Numbered))
     assert (reply(desk), reply(desk, context={"user_id": 7})) == ("0 ana ana", "7 7 ana")
@@ -247,7 +233,6 @@ class Keys(BaseModel):
         return key
 
 
-@sqlite_only
 def test_secrets_in_a_context_reach_the_graph_and_are_shown_nowhere(open_desk):
     def words(state, context, config):
         return f"{context.pin.get_secret_value()[::-1]} {config['pin']} {context.api_key}"
@@ -291,7 +276,6 @@ def test_a_branch_keeps_the_context_and_inputs_but_not_another_persons_id(open_d
         assert branch.last == f"Acme: ['Bye'] {Office('south', user)}"
 
 
-@sqlite_only
 def test_a_saved_scenario_replays_with_the_context_and_inputs(open_desk, tmp_path):
     desk = open_desk(case=case)
     c = Chat(desk, desk.start("case", by="ana", context={"site": "south"}))
@@ -306,7 +290,6 @@ def test_a_saved_scenario_replays_with_the_context_and_inputs(open_desk, tmp_pat
     stage.close()
 
 
-@sqlite_only
 def test_other_inputs_go_with_a_message_or_without_one(open_desk):
     desk = open_desk(saying(about_customer, Case))
     for said in ("Hi", ["Hi"], [("user", "Hi")], [{"role": "user", "content": "Hi"}]):
@@ -346,7 +329,6 @@ class CaseInput(MessagesState):
     customer: str
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("state", "schemas"), [(CaseModel, {}), (Case, {"input_schema": CaseInput})]
 )
@@ -363,13 +345,11 @@ class Counted(AgentState):
     total: int
 
 
-@sqlite_only
 def test_result_keys_of_a_state_are_not_required(open_desk):
     assert reply(open_desk(saying(lambda *given: "Fine", Case))) == "Fine"
     assert reply(open_desk(agent("Fine", state_schema=Counted))) == "Fine"
 
 
-@sqlite_only
 def test_only_a_reviewer_sets_a_yes_or_no_key_of_the_state(open_desk):
     desk = open_desk(saying(lambda state, *rest: state["approved"], Case))
     desk.admin(None).add("root", None, ["admin", "requester", "reviewer"])

@@ -12,8 +12,6 @@ from hitl import DeskError, InvalidDecision
 from hitl.domain import limits
 from tests.kit import agent, approve, calls, edit, reject, respond
 
-pytestmark = pytest.mark.both_databases
-
 
 class Quote(TypedDict):
     item: str

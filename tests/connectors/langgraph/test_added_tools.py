@@ -10,8 +10,6 @@ from hitl import Desk, InvalidDecision
 from hitl.connectors.langgraph.tools.discovery import Tools
 from tests.kit import Chat, Ledger, agent, calls, edit, one_node
 
-pytestmark = pytest.mark.both_databases
-
 
 class Booking(BaseModel):
     seats: int

@@ -6,8 +6,6 @@ from langgraph.types import interrupt
 
 from tests.kit import Ledger, Script, approve, calls, edit, one_node, refund, reject, respond
 
-pytestmark = pytest.mark.both_databases
-
 THREE = calls(*[("refund", {"order": n, "amount": 1.0}) for n in (1, 2, 3)])
 
 

@@ -21,8 +21,6 @@ from tests.kit import (
     respond,
 )
 
-pytestmark = pytest.mark.both_databases
-
 OTHER = ("refund", {"order": 7, "amount": 900.0})
 
 

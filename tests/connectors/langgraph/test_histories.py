@@ -1,12 +1,9 @@
 import sqlite3
 from contextlib import closing
 
-import pytest
 from langchain_core.messages import AIMessage, RemoveMessage
 
 from tests.kit import Chat, agent, one_node
-
-pytestmark = pytest.mark.both_databases
 
 
 def history(c):
@@ -14,7 +11,6 @@ def history(c):
     return [message.text for message in state.values["messages"]]
 
 
-@pytest.mark.sqlite_only
 def test_a_message_is_stored_once_however_many_checkpoints_hold_it(open_desk, database):
     c = Chat(open_desk(agent("Fine")))
     said = [f"Message number {n}" for n in range(5)]

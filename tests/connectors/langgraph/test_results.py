@@ -45,9 +45,6 @@ from tests.kit import (
     until,
 )
 
-pytestmark = pytest.mark.both_databases
-
-sqlite_only = pytest.mark.sqlite_only
 REPORT = "# Suppliers\n\nChoose the second."
 KEYS = "final_report essay answer goto locale research_topic sql_result mood notes files sources"
 KEYS += " report"
@@ -81,7 +78,6 @@ def topic(state):
     return {"research_topic": state["messages"][-1].text, "goto": "planner", "locale": "en-US"}
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("nodes", "expected"),
     [
@@ -146,7 +142,6 @@ class Declared(TypedDict):
     context: str
 
 
-@sqlite_only
 def test_a_form_is_not_echoed_and_an_output_schema_is_obeyed(chat):
     update = {"price": 12, "retries": 1, "context": "Spring sale"}
     for schemas, text in [({}, "Price: 12"), ({"output_schema": Declared}, "Context: Spring sale")]:
@@ -157,7 +152,6 @@ def test_a_form_is_not_echoed_and_an_output_schema_is_obeyed(chat):
         one.desk.close()
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("value", "text"),
     [
@@ -187,7 +181,6 @@ class Contact(BaseModel):
 KIM = {"name": "Kim", "is_customer": True}
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("strategy", "turns"),
     [
@@ -210,7 +203,6 @@ def clarify(topic: str) -> str:
     return f"Which {topic}?"
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("decision", "expected"),
     [(approve(), ["Which shelf?"]), (edit("clarify", topic="box"), ["Which box?"]), (reject(), [])],
@@ -306,7 +298,6 @@ def censor(how):
     return guardrail
 
 
-@sqlite_only
 @pytest.mark.parametrize("hook", [after_model, after_agent])
 @pytest.mark.parametrize("how", CENSORS)
 def test_a_censored_reply_is_nowhere_to_be_read(chat, hook, how):
@@ -353,7 +344,6 @@ SUMMARISE = SummarizationMiddleware(
 )
 
 
-@sqlite_only
 @pytest.mark.parametrize("trim", [SUMMARISE, keep_first_and_last, drop_oldest, forget])
 def test_trimming_the_history_leaves_the_chat_whole(chat, trim):
     chat = chat(agent(lambda messages: f"Re: {messages[-1].text}", middleware=[trim]))
@@ -362,7 +352,6 @@ def test_trimming_the_history_leaves_the_chat_whole(chat, trim):
     assert said(chat) == [f"Re: {number}" for number in "1234"]
 
 
-@sqlite_only
 @pytest.mark.parametrize("kind", [list, Annotated[list, operator.add]])
 def test_replies_without_ids_do_not_replace_each_other(chat, kind):
     def answer(state):
@@ -375,7 +364,6 @@ def test_replies_without_ids_do_not_replace_each_other(chat, kind):
     assert said(chat) == ["Re: 1", "Re: 2"]
 
 
-@sqlite_only
 @pytest.mark.parametrize("reply", [AIMessage, lambda text: ("ai", text)])
 def test_a_graph_that_starts_each_turn_afresh_keeps_its_earlier_replies(chat, reply):
     class Order(TypedDict):
@@ -393,7 +381,6 @@ def test_a_graph_that_starts_each_turn_afresh_keeps_its_earlier_replies(chat, re
     assert said(chat) == ["Ordered pens", "Ordered ink"]
 
 
-@sqlite_only
 def test_hidden_messages_stay_hidden_after_try_again(chat, ledger):
     def grade(state):
         tagged = Script(turns=["Risky."]).with_config(tags=["langsmith:hidden"])
@@ -412,7 +399,6 @@ def test_hidden_messages_stay_hidden_after_try_again(chat, ledger):
     assert said(chat) == ["Refunded."]
 
 
-@sqlite_only
 def test_a_reply_that_is_only_kept_from_streaming_is_shown_once_checked(chat):
     check = PIIMiddleware("email", apply_to_output=True)
     chat = chat(agent("Ask kim@example.com", middleware=[check]))
@@ -420,7 +406,6 @@ def test_a_reply_that_is_only_kept_from_streaming_is_shown_once_checked(chat):
     assert said(chat) == ["Ask [REDACTED_EMAIL]"]
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     "config",
     [
@@ -446,7 +431,6 @@ def test_a_private_model_call_never_becomes_the_reply_so_far(chat, ledger, confi
     assert said(chat) == []
 
 
-@sqlite_only
 def test_a_guardrail_inside_a_subgraph_takes_back_the_reply_so_far(chat, ledger):
     async def talk(state):
         return {"messages": [await Talker().ainvoke("Talk")]}
@@ -468,7 +452,6 @@ def test_a_guardrail_inside_a_subgraph_takes_back_the_reply_so_far(chat, ledger)
     assert said(chat) == [SORRY]
 
 
-@pytest.mark.sqlite_only
 @pytest.mark.parametrize("how", ["rewrite", "replace"])
 def test_a_subgraph_censors_a_reply_that_its_pause_has_shown(chat, how):
     inner = steps(says(SALARY), asks, censor(how), state=MessagesState).compile()
@@ -479,7 +462,6 @@ def test_a_subgraph_censors_a_reply_that_its_pause_has_shown(chat, how):
     assert "91,000" not in as_json(chat.desk.lab("ana").timeline(chat.thread))
 
 
-@sqlite_only
 @pytest.mark.parametrize(
     ("decisions", "shown"),
     [

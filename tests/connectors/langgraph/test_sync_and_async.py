@@ -12,8 +12,6 @@ from langgraph.types import interrupt
 
 from tests.kit import REFUND, Ledger, agent, approve, calls, one_node, reject, respond, until
 
-pytestmark = pytest.mark.sqlite_only
-
 path = ContextVar("path", default="")
 
 
