@@ -24,6 +24,7 @@ from benchmarks.speed import (
     resume,
     search,
     size,
+    starting,
 )
 from benchmarks.speed.table import Row, progress, table
 
@@ -31,6 +32,7 @@ MEASURES: dict[str, Callable[[Path, bool], list[Row]]] = {
     "resume": resume.measure,
     "calls": many_calls.measure,
     "click": click.measure,
+    "start": starting.measure,
     "conversation": pages.conversation,
     "explain": explaining.measure,
     "inbox": pages.inbox,

@@ -17,7 +17,7 @@ def load() -> Any:
 
 
 graph = load()
-config = {"configurable": {"thread_id": st.query_params["thread"]}}
+config = {"configurable": {"thread_id": st.query_params.get("thread", "new")}}
 
 
 # Callbacks run before the script, so a click costs one drawing of the page and not two.

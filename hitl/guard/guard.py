@@ -234,9 +234,9 @@ class ToolGuard:
         if earlier and earlier.state != "released":
             if earlier.state == "started" and can_wait and self._is_running(arrival):
                 return Wait(self.order.change(arrival.key))
-            # An error that has failed the run or its task once is now given as a result.
-            is_first_try = self.run.attempt == request.task_attempt == 1
-            return substitutes.ended(earlier, raises=is_first_try or request.call_id is None)
+            # After Try again, the error that failed the run is given as a result.
+            raises = self.run.attempt == 1 or request.call_id is None
+            return substitutes.ended(earlier, raises=raises)
 
         in_wrapper = request.caller and request.caller.name == request.name
         if not (earlier or match.decided):

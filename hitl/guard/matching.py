@@ -129,7 +129,11 @@ def _match_arguments(
 ) -> Match:
     """Match a call on which, as a call of the model's, nothing was decided."""
     unbound = [one for one in decisions if not one.action.proposal]
-    for one in unbound if proposal or request.caller else decisions:
+    candidates = unbound if proposal or request.caller else decisions
+    alike = [one for one in candidates if request.has(one.approved) or request.has(one.action.args)]
+    # A task that asked about this call itself does not get the approval of another's twin.
+    own = [one for one in alike if one.interrupt and one.interrupt.task == request.task]
+    for one in own or alike:
         if one.is_usable and not is_taken(one) and request.has(one.approved):
             return Match(True, proposal, one, [one])
 
