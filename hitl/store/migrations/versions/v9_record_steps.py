@@ -4,15 +4,15 @@ Existing records get the steps that their entries in the chain tell. The chain s
 """
 
 import json
+import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
-
-from hitl.domain.records import Step, released_facts, search_text
-from hitl.store.columns import storable
 
 revision = "9"
 down_revision = "8"
@@ -52,7 +52,7 @@ def _fill(tx: sa.Connection) -> None:
                     thread = thread_of[facts["id"]] = facts["thread_id"]
                     if facts["review_id"] != review_id:
                         review_id, approvals = facts["review_id"], waiting.pop(thread, [])
-                    records.append(_columns(released_facts(facts, approvals)))
+                    records.append(_columns(facts, _steps(facts, approvals)))
                 elif entry["event"] in ("outcome", "start"):
                     thread = thread_of[entry["id"]]
                 else:
@@ -70,6 +70,55 @@ def _batches(tx: sa.Connection) -> Iterator[list[Any]]:
         after = rows[-1].number
 
 
-def _columns(facts: dict[str, Any]) -> dict[str, Any]:
-    search = search_text(facts["args"], [Step.from_json(step) for step in facts["steps"]])
-    return {"id": facts["id"], "steps": json.dumps(facts["steps"]), "search": storable(search)}
+def _steps(facts: dict[str, Any], approvals: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return a record's steps: the approvals that led up to its decision, then that decision."""
+    steps, position = [], facts["position"]
+    for entry in approvals:
+        kind = entry["types"][position]
+        args = entry["actions"][position]["args"] if kind == "edit" else None
+        steps.append(_step(kind, entry["by"], entry["time"], args))
+        if kind not in ("approve", "edit"):  # later reviewers could not change that
+            break
+    edits = [step["args"] for step in steps if step["type"] == "edit"]
+    kind, args = facts["decision"], facts["edited_args"]
+    if kind == "edit" and edits and _canonical(edits[-1]) == _canonical(args):
+        kind, args = "approve", None
+    last = _step(kind, facts["by"], facts["at"], args)
+    repeats_refusal = kind not in ("approve", "edit") and any(
+        (step["type"], step["by"]) == (kind, last["by"]) for step in steps
+    )
+    return steps if repeats_refusal else [*steps, last]
+
+
+def _step(kind: str, by: str, at: str, args: Any) -> dict[str, Any]:
+    return {"type": kind, "by": by, "at": datetime.fromisoformat(at).isoformat(), "args": args}
+
+
+def _canonical(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
+def _columns(facts: dict[str, Any], steps: list[dict[str, Any]]) -> dict[str, Any]:
+    versions = [facts["args"], *(step["args"] for step in steps)]
+    search = "\n".join(sorted(set(map(_normalized, _lines(versions)))))
+    storable = search.encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")
+    return {"id": facts["id"], "steps": json.dumps(steps), "search": storable}
+
+
+def _normalized(text: str) -> str:
+    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return re.sub(r"(?<=\d),(?=\d)", "", folded)
+
+
+def _lines(value: Any) -> Iterator[str]:
+    waiting = [value]  # no recursion, since a rejected action may be nested very deeply
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, dict):
+            waiting += [part for pair in item.items() for part in pair]
+        elif isinstance(item, list):
+            waiting += item
+        elif item is not None:
+            yield str(item)
+            if isinstance(item, float) and round(item, 2) == item:
+                yield f"{item:.2f}"  # as an amount of money is written
