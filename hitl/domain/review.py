@@ -147,5 +147,5 @@ class StoredReview:
 
     def show_deciders(self) -> str:
         """Return who decided, in the reader's language."""
-        names = [name.translated() if isinstance(name, Event) else name for name in self.deciders]
-        return ", ".join(names) if names and all(names) else events.show(self.decided_by or "")
+        names = [events.show(name) for name in self.deciders]
+        return ", ".join(names) if names and all(names) else self.decided_by or ""

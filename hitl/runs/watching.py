@@ -131,9 +131,9 @@ def _queue_catch_up(
             _withdraw(tx, waiting[0])
             runs.enqueue(tx, thread)
         return bool(waiting[0].interrupts)
-    if thread.status == "failed" and thread.started_by == str(ANOTHER_PROGRAM):
-        # Nobody here owns it, so nobody could press Try again. Only a pause is tried unasked, since
-        # a step that failed may have had an effect.
+    if thread.status == "failed" and not runs.any_has_message(tx, thread_id):
+        # Another program started it, so nobody here will press Try again. Only a pause is tried
+        # unasked, since a step that failed may have had an effect.
         run = runs.last(tx, thread_id)
         if standing.pause and now() > thread.updated_at + timedelta(
             seconds=2 ** min(run.attempt, 12)

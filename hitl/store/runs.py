@@ -99,6 +99,12 @@ def last(tx: sa.Connection, thread_id: str) -> Run:
     return Run(**tx.execute(query).one()._mapping)
 
 
+def any_has_message(tx: sa.Connection, thread_id: str) -> bool:
+    """Return whether anyone has sent the thread a message through this desk."""
+    query = sa.select(runs.c.id).where(runs.c.thread_id == thread_id, runs.c.message.is_not(None))
+    return tx.scalar(query.limit(1)) is not None
+
+
 def unfinished(tx: sa.Connection, agents: Collection[str] | None = None) -> list[Run]:
     """Return the queued and running runs, of these agents or of all, oldest first."""
     rows = tx.execute(_UNFINISHED)

@@ -1,6 +1,5 @@
 """The words that several pages share, in the reader's language: names, lists, times, decisions."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime, tzinfo
@@ -20,7 +19,6 @@ from hitl.queries import Record, Thread, View
 
 GUEST = N_("Guest")  # the name on the record of someone who gave none
 
-_GRANT = re.compile(r"(?:Allowed for this conversation|Auto-accept plans) \(switched on by (.+)\)")
 _DECISIONS = {
     "approve": N_("Approve"),
     "edit": N_("Edit"),
@@ -185,11 +183,10 @@ def decided_on(record: Record) -> str:
 
 def _granted_by(record: Record) -> str | None:
     """Return who approved the action in advance, if someone did."""
-    if isinstance(by := record.stored("by"), events.Event):
-        return person(by.params["name"]) if by.code in ("by_tool_grant", "by_plan_grant") else None
-    # The English name is read, because the first release stored no event with it.
-    found = _GRANT.fullmatch(record.by) if record.identity == "rule" else None
-    return person(found[1]) if found else None
+    by = record.stored("by")
+    if isinstance(by, events.Event) and by.code in ("by_tool_grant", "by_plan_grant"):
+        return person(by.params["name"])
+    return None
 
 
 def final_decision(final: FinalDecision, kind: str) -> str:

@@ -11,7 +11,6 @@ from hitl import DeskError, i18n
 from hitl.audit.verify import verify
 from hitl.domain import events
 from hitl.domain.decisions import Approve, Reject
-from hitl.domain.events import legacy
 from hitl.queries import Filter
 from hitl.reviews import deciding
 from hitl.store import chain, open_database, reviews, tables
@@ -194,7 +193,7 @@ def test_a_time_that_utc_cannot_hold_is_refused(bound, time):
         Filter(**{bound: datetime.fromisoformat(time)})
 
 
-def test_the_desks_own_words_in_an_entry_are_stored_with_their_code(team, monkeypatch):
+def test_the_desks_own_words_in_an_entry_are_stored_with_their_code(team):
     c = team(agent(calls(REFUND)), {"tool": "refund", "decide": "reject"})
     c.send()
     c.desk.admin(None).set_roles("ben", ["auditor"])
@@ -204,19 +203,17 @@ def test_the_desks_own_words_in_an_entry_are_stored_with_their_code(team, monkey
     assert stored["events"] == {"by": {"code": "by_command_line", "params": {}}}
     assert fault(c) is None
 
-    monkeypatch.setattr(legacy, "translated", lambda text: text)
     [change] = c.desk.view.trail.changes(1)
     with i18n.using("zh_Hans"):
         assert events.show(change["by"]) == "命令行"
         assert [r.show("by") for r in c.desk.view.trail.deciders().values()] == ["规则“R0”"]
 
 
-def test_an_entry_of_the_release_verifies_and_shows_in_both_languages(team):
+def test_an_entry_of_the_release_verifies_and_stays_in_english(team):
     c = team(agent(calls(REFUND)))
     with c.desk._database.write() as tx:
         chain.append(tx, "escalation", by="Rule “Late”", review_id="r", role="manager")
     [change] = c.desk.view.trail.changes(1)
     assert fault(c) is None
-    assert events.show(change["by"]) == "Rule “Late”"
     with i18n.using("zh_Hans"):
-        assert events.show(change["by"]) == "规则“Late”"
+        assert events.show(change["by"]) == "Rule “Late”"

@@ -1,13 +1,11 @@
 """The desk's sentences are stored as codes, and worded when they are shown."""
 
-import hashlib
-
 import pytest
 
 from hitl import AlreadyDecided, i18n
 from hitl.domain import events
-from hitl.domain.events import Event, legacy
-from tests.kit import REFUND, agent, approve, calls
+from hitl.domain.events import Event
+from tests.kit import REFUND, agent, approve, calls, reject
 
 
 @pytest.fixture
@@ -15,17 +13,12 @@ def chinese(monkeypatch):
     monkeypatch.setattr(i18n, "_source", lambda: "zh_Hans")
 
 
-@pytest.fixture
-def without_legacy(monkeypatch):
-    monkeypatch.setattr(legacy, "translated", lambda text: text)
-
-
 def decision_entry(chat):
     [entry] = [entry for entry in chat.transcript if entry.role == "decision"]
     return entry
 
 
-@pytest.mark.usefixtures("chinese", "without_legacy")
+@pytest.mark.usefixtures("chinese")
 def test_a_rules_decision_is_english_for_programs_and_translated_by_its_code(team):
     c = team(agent(calls(REFUND)), {"tool": "refund", "decide": "reject"})
     c.send()
@@ -70,11 +63,11 @@ def test_an_event_needs_a_known_code_and_all_its_parameters():
 
 
 @pytest.mark.usefixtures("chinese")
-def test_a_row_without_a_code_is_translated_if_the_release_wrote_it():
-    assert events.show("Rule “Small” rejected “Send email”.") == "规则“Small” 拒绝了“发送邮件”。"
-    assert events.show("Amount") == "Amount"
-
-
-def test_the_releases_sentences_never_change():
-    digest = hashlib.sha256("\n".join(legacy._SENTENCES).encode()).hexdigest()
-    assert digest.startswith("37ce4d31c42cacc3")
+@pytest.mark.parametrize(
+    "reason", ["Nobody in Legal approved this.", "Nobody decided in time.", "Rule “7”"]
+)
+def test_a_persons_words_stay_as_written_even_if_the_desk_has_such_a_sentence(chat, reason):
+    c = chat(agent(calls(REFUND)))
+    c.send()
+    c.decide(reject(reason))
+    assert c.audit[0].show("message") == reason

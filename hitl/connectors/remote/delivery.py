@@ -20,13 +20,11 @@ from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import Schema
 from hitl.fields.masking import SecretMask
 from hitl.guard import substitutes
-from hitl.store import actions, calls, reviews, runs
+from hitl.store import actions, calls, entries, reviews, runs
 from hitl.store.actions import DecidedAction
 from hitl.store.calls import Attempt, Call
 
 NOT_REPORTED = Event("not_reported")
-# What a call holds while its result may still come. One that a person gave up on holds their words.
-_NO_RESULTS = (None, str(NOT_REPORTED), str(substitutes.MAY_HAVE_RUN))
 _EDIT_NOTE = re.compile(
     r"\A.* Executed instead: \S+ with arguments \{.*\}\.(\n\nTool response:\n?|\Z)"
 )
@@ -62,7 +60,7 @@ class Delivery:
                 self._started.append(self._start(tx, one))
 
     def undo(self, tx: sa.Connection) -> None:
-        """Note that the server surely did not get what `begin` announced."""
+        """Undo `begin`, because the server is known not to have received the decisions."""
         if self.is_repeat:  # it may have got them the time before
             for call in self._started:
                 calls.end(tx, call, "unknown", NOT_REPORTED)
@@ -104,11 +102,11 @@ class Delivery:
         return [
             _uncertain(call.key, call.name, call.args, action.schema, allowed)
             for action, call in found
-            if call and call.state == "unknown" and not _was_only_reported(call)
+            if call and call.state == "unknown" and not _was_only_reported(tx, call)
         ]
 
     def decisions_in_doubt(self, positions: list[int]) -> StoredAction:
-        """Return the one `uncertain` action for these decisions, none of which lets a call run."""
+        """Return one action that asks whether to send these decisions again. None runs a call."""
         asked = [self.review.actions[position] for position in positions]
         named = [a.description if a.kind == "question" else a.title for a in asked]
         about = {"about": ", ".join(named)}
@@ -147,7 +145,7 @@ def note_results(
     waiting = [
         call
         for call in calls.of_thread(tx, run.thread_id)
-        if (call.state in ("started", "unknown") and call.result in _NO_RESULTS)
+        if _awaits_result(tx, call)
         # An agent may stream a result first, and mark it as a failure only when its run ends.
         or (call.state == "succeeded" and call.run_id == run.id and call.proposal)
         if not _was_declined_later(tx, call)
@@ -172,8 +170,22 @@ def own_result(text: str) -> str:
     return _EDIT_NOTE.sub("", text)
 
 
-def _was_only_reported(call: Call) -> bool:
-    return (call.result or "").startswith(str(Event("only_reported", result="")))
+def _ending(tx: sa.Connection, call: Call) -> Event | None:
+    """Return the event that the desk ended the call with, if it was the desk that ended it."""
+    entry = entries.find(tx, call.thread_id, call.key)
+    return entry.event if entry else None
+
+
+def _awaits_result(tx: sa.Connection, call: Call) -> bool:
+    """Return whether the call's result may still come, and no person has given up on it."""
+    if call.state not in ("started", "unknown"):
+        return False
+    return call.result is None or _ending(tx, call) in (NOT_REPORTED, substitutes.MAY_HAVE_RUN)
+
+
+def _was_only_reported(tx: sa.Connection, call: Call) -> bool:
+    ending = _ending(tx, call)
+    return ending is not None and ending.code == "only_reported"
 
 
 def _was_declined_later(tx: sa.Connection, call: Call) -> bool:

@@ -7,7 +7,7 @@ The English sentence is stored beside the code, for programs and for the audit t
 from dataclasses import dataclass
 from typing import Any
 
-from hitl.domain.events import legacy, models, remote, reviews, runs
+from hitl.domain.events import models, remote, reviews, runs
 from hitl.i18n import _
 
 TEMPLATES = reviews.TEMPLATES | runs.TEMPLATES | models.TEMPLATES | remote.TEMPLATES
@@ -46,8 +46,8 @@ Text = str | Event
 
 
 def show(text: Text) -> str:
-    """Return stored text in the reader's language. Text that the desk did not write is kept."""
-    return text.translated() if isinstance(text, Event) else legacy.translated(text)
+    """Return an event in the reader's language, and any other text as it was written."""
+    return text.translated() if isinstance(text, Event) else text
 
 
 def to_json(value: Any) -> Any:
