@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from langgraph.pregel.remote import RemoteGraph
@@ -11,7 +12,9 @@ from langgraph_sdk import get_sync_client
 from hitl import AlreadyDecided, Desk, DeskError
 from hitl.connectors.agent_server import connector
 from hitl.runs import watching
-from tests.kit import Chat, approve, edit, reject, respond, until
+from hitl.runs.connector import Standing
+from hitl.store import runs, threads
+from tests.kit import Chat, agent, approve, edit, reject, respond, until
 from tests.remote.servers import Proxy, unique
 
 pytestmark = pytest.mark.slow
@@ -369,3 +372,19 @@ def test_another_programs_pause_appears_once_and_is_withdrawn_when_answered_ther
         assert requests == [("Another program", f"{first} {second} {third}")]
         assert sum("withdrawn" in entry.text for entry in chat.transcript) == 1
         assert [agent_server.amounts(o) for o in (first, second, third)] == [[], [80.0], []]
+
+
+@pytest.mark.parametrize("from_elsewhere", [False, True])
+def test_a_failed_pause_is_tried_unasked_only_if_no_person_here_wrote_in_the_thread(
+    open_desk, monkeypatch, from_elsewhere
+):
+    desk, name = open_desk(agent()), "Another program"
+    monkeypatch.setattr(watching, "now", lambda: datetime.now(UTC) + timedelta(hours=1))
+    with desk._database.write() as tx:
+        thread_id = threads.add(tx, "not served", name)
+        run = runs.enqueue(tx, threads.get(tx, thread_id), message=None if from_elsewhere else "Hi")
+        threads.touch(tx, thread_id, status="failed")
+        runs.change(tx, run.id, state="done")
+        standing = Standing("pause", run.id, datetime.now(UTC))
+        watching._queue_catch_up(tx, "not served", thread_id, threads.get(tx, thread_id), standing)
+        assert runs.get(tx, run.id).state == ("queued" if from_elsewhere else "done")
