@@ -5,13 +5,11 @@ import hashlib
 import json
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
 import sqlalchemy as sa
-from argon2 import PasswordHasher
-from argon2.exceptions import InvalidHashError, VerificationError
 
 from hitl.domain.events import Text
 from hitl.errors import DeskError, NotAllowed
@@ -26,7 +24,6 @@ LONGEST_WAIT = timedelta(minutes=15)
 SHORTEST_PASSWORD = 8
 
 _SIGN_IN = "sign-in"  # writers with this key wait for each other, and hold up no thread
-_hasher = PasswordHasher()
 WRONG_PASSWORD = N_(
     "That name or password is not right. After several tries, wait a while before the next."
 )
@@ -39,7 +36,19 @@ def hashed(password: str) -> str:
     """Return a new password's Argon2 hash, or raise `DeskError` if its length is wrong."""
     if not SHORTEST_PASSWORD <= len(password) <= 1000:
         raise DeskError(_("A password needs at least {least} characters.", least=SHORTEST_PASSWORD))
-    return _hasher.hash(storable(password))
+    from argon2 import PasswordHasher  # only a desk with accounts needs it
+
+    return PasswordHasher().hash(storable(password))
+
+
+def _matches(stored_hash: str, password: str) -> bool:
+    from argon2 import PasswordHasher
+    from argon2.exceptions import InvalidHashError, VerificationError
+
+    try:
+        return PasswordHasher().verify(stored_hash, storable(password))
+    except (VerificationError, InvalidHashError):
+        return False
 
 
 def issue(tx: sa.Connection, name: str, kind: people.Kind) -> str:
@@ -120,9 +129,7 @@ class Accounts:
                 until = now() + wait if over >= 0 else None
                 people.change(tx, account.name, failures=account.failures + 1, locked_until=until)
         usable = account and not locked and not account.disabled and account.password
-        right = False
-        with suppress(VerificationError, InvalidHashError):
-            right = _hasher.verify(usable or _dummy_hash(), storable(password))
+        right = _matches(usable or _dummy_hash(), password)
         if not (account and usable and right):
             raise NotAllowed(_(refusal))
         with self._database.write(_SIGN_IN) as tx:
@@ -195,4 +202,4 @@ def _digest(secret: str) -> str:
 @functools.cache
 def _dummy_hash() -> str:
     """Return a hash to check for an unknown name, so that its refusal takes just as long."""
-    return _hasher.hash(secrets.token_hex())
+    return hashed(secrets.token_hex())

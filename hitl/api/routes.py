@@ -10,7 +10,6 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import PlainTextResponse
 
-from hitl.api import metrics
 from hitl.api.admission import Caller, TokenRoute
 from hitl.api.refusals import documented
 from hitl.api.replies import (
@@ -25,6 +24,7 @@ from hitl.api.replies import (
     ThreadSummary,
     reply,
 )
+from hitl.desk import Desk
 from hitl.domain import limits
 from hitl.domain.decisions import DecisionDict
 from hitl.domain.review import StoredAction
@@ -74,7 +74,7 @@ class Decide(_Body):
 @public.get("/health", response_model=Health)
 def health(request: Request) -> Response:
     """Check that the database answers and that runs are served. This needs no token."""
-    desk = request.app.state.get_desk()
+    desk: Desk = request.app.state.get_desk()
     desk.accounts.exist()
     if not desk.is_serving():
         raise StoreUnavailable("Runs are not being served. The server's log has the cause.")
@@ -194,6 +194,8 @@ def read_trail(
 @private.get("/metrics", response_class=PlainTextResponse)
 def read_metrics(caller: Caller) -> Response:
     """Get the Prometheus metrics of the whole desk."""
+    from hitl.api import metrics  # only a desk that is monitored needs Prometheus's library
+
     view = caller.view
     return Response(metrics.text(view.metrics(), view.agents), media_type=metrics.MEDIA_TYPE)
 
