@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +21,7 @@ from hitl.lab.workbench import Workbench
 from hitl.notices.sender import Sender
 from hitl.queries import Entry, Filter, Record, Status, View
 from hitl.reviews import deadlines
+from hitl.reviews.draft_store import Drafts
 from hitl.reviews.reviewer import Reviewer
 from hitl.rules import rulebook
 from hitl.runs.sqlite_worker import SqliteWorker
@@ -35,7 +35,14 @@ from hitl.threads.requester import Requester
 
 
 class Desk:
-    """Stands between agents and the people who answer for them. Create one with `Desk.open`."""
+    """Stands between agents and the people who answer for them. Create one with `Desk.open`.
+
+    Programs use the methods from `open` to `audit`. The pages, the API and the command line also
+    use `view`, `accounts` and the methods from `requester` on, which may change in any release.
+    """
+
+    view: View
+    accounts: Accounts
 
     def __init__(
         self, sources: Mapping[str, Any], database: str, settings: Settings, store: Any = None
@@ -52,21 +59,15 @@ class Desk:
             stack.enter_context(closing(Ticker("Checking the rules", rule_log.update, 60)))
             if sender.has_channels:
                 stack.enter_context(closing(Ticker("Notices", sender.tick)))
-            worker = self._worker = stack.enter_context(closing(self._start_worker(settings)))
+            self._worker = stack.enter_context(closing(self._start_worker(settings)))
             stack.enter_context(closing(Ticker("Deadlines", self._fire_deadlines)))
             stack.enter_context(
-                closing(Watcher(self._database, self._agents.values(), worker.wake))
+                closing(Watcher(self._database, self._agents.values(), self._worker.wake))
             )
             self._stack = stack.pop_all()
         self._closed = False
-        # For the pages, the API and the command line. These are not part of the public interface.
         self.view = View(Access(self._database, None), self._agents, broken, settings)
         self.accounts = Accounts(self._database)
-        self.requester = partial(self._requester, trusted=False)
-        self.reviewer = self._reviewer
-        self.lab = self._lab
-        self.is_serving = lambda: worker.is_serving
-        self.admin = partial(Admin, self._database, agents=self._agents, displays=settings.tools)
 
     @classmethod
     def open(
@@ -116,9 +117,7 @@ class Desk:
         `context` holds values for the graph's context. The same `key` from the same person gives
         the same thread.
         """
-        return self._requester(by).start(
-            agent, context, title, key, "reusing" if rehearsal else None
-        )
+        return self._program(by).start(agent, context, title, key, "reusing" if rehearsal else None)
 
     def send(
         self,
@@ -132,7 +131,7 @@ class Desk:
 
         A dict holds the graph's inputs by name, with the text, if any, under "messages".
         """
-        self._requester(by).send(thread_id, message, attachments)
+        self._program(by).send(thread_id, message, attachments)
 
     def wait(self, thread_id: str, timeout: float | None = 60, *, by: str | None = None) -> Status:
         """Block until the thread is not running, and return its status."""
@@ -170,26 +169,26 @@ class Desk:
         `shown` has, for each action, the codes of the warnings that the person saw. An approval is
         then refused if a new warning has come up since.
         """
-        self._reviewer(by).decide(review_id, decisions, shown=shown)
+        self.reviewer(by).decide(review_id, decisions, shown=shown)
 
     def stop(self, thread_id: str, *, by: str, review_id: str | None = None) -> None:
         """End the turn. An open review counts as rejected, and the agent does not continue.
 
         With `review_id`, the turn ends only if that review is still open.
         """
-        self._reviewer(by).stop(thread_id, review_id)
+        self.reviewer(by).stop(thread_id, review_id)
 
     def retry(self, thread_id: str, *, by: str) -> None:
         """Continue a failed run from where it stopped. No call that started is repeated."""
-        self._requester(by).retry(thread_id)
+        self._program(by).retry(thread_id)
 
     def auto_accept(self, thread_id: str, on: bool, *, by: str, tool: str | None = None) -> None:
         """Turn on or off the automatic approval of the thread's plans, or of one tool's calls."""
-        self._reviewer(by).set_grant(thread_id, tool, on)
+        self.reviewer(by).set_grant(thread_id, tool, on)
 
     def rename(self, thread_id: str, title: str, *, by: str) -> None:
         """Give the thread another title."""
-        self._requester(by).rename(thread_id, title)
+        self._program(by).rename(thread_id, title)
 
     def transcript(self, thread_id: str, *, by: str | None = None) -> list[Entry]:
         """Return everything that was said, decided and done in the thread, in order."""
@@ -199,20 +198,39 @@ class Desk:
         """Return a record for each decided action, of one thread or of all, oldest first."""
         return list(self.view.of(by).trail.export(Filter(thread_id)))
 
-    def _requester(self, by: str, trusted: bool = True) -> Requester:
-        return Requester(self._access(by), self.view.agent, self._worker.wake, trusted)
+    def requester(self, by: str) -> Requester:
+        """Return what this person can do with threads. They cannot ask in another's name."""
+        return Requester(self._access(by), self.view.agent, self._worker.wake)
 
-    def _reviewer(self, by: str) -> Reviewer:
-        return self._reviewer_with(self._access(by))
+    def reviewer(self, by: str) -> Reviewer:
+        """Return what this person can do with reviews."""
+        return self._reviewer(self._access(by))
 
-    def _reviewer_with(self, access: Access) -> Reviewer:
+    def drafts(self, by: str, browser: str | None = None) -> Drafts:
+        """Return this person's drafts. `browser` tells apart people who have given no name."""
+        return Drafts(self._access(by), browser)
+
+    def lab(self, by: str) -> Workbench:
+        """Return what this person can do in the Lab. With no accounts, the name may be empty."""
+        access = Access(self._database, by)
+        requester = Requester(access, self.view.agent, self._worker.wake, trusted=True)
+        return Workbench(access, self._agents, requester, self._reviewer(access))
+
+    def admin(self, by: str | None) -> Admin:
+        """Return what this person can do with accounts and rules. None is the operator."""
+        return Admin(self._database, by, self._agents, self.view.settings.tools)
+
+    def is_serving(self) -> bool:
+        """Return whether this desk's worker is taking runs."""
+        return self._worker.is_serving
+
+    def _program(self, by: str) -> Requester:
+        """Return a requester for the program that holds the desk, which may ask in any name."""
+        return Requester(self._access(by), self.view.agent, self._worker.wake, trusted=True)
+
+    def _reviewer(self, access: Access) -> Reviewer:
         explainer = Explainer(access, self._agents, self.view.settings.tools)
         return Reviewer(access, self.view.agent, self._worker.wake, explainer)
-
-    def _lab(self, by: str) -> Workbench:
-        access, find, wake = Access(self._database, by), self.view.agent, self._worker.wake
-        requester = Requester(access, find, wake, trusted=True)
-        return Workbench(access, self._agents, requester, self._reviewer_with(access))
 
     def _access(self, by: str) -> Access:
         if self._closed:

@@ -106,8 +106,10 @@ class Access:
             yield tx, Person.named(tx, self.by)
 
     @contextmanager
-    def write(self, thread_id: str | None = None) -> Iterator[tuple[sa.Connection, Person]]:
-        with self.database.write(thread_id) as tx:
+    def write(
+        self, thread_id: str | None = None, *, flush: bool = True
+    ) -> Iterator[tuple[sa.Connection, Person]]:
+        with self.database.write(thread_id, flush=flush) as tx:
             yield tx, Person.named(tx, self.by)
 
     def person(self) -> Person:

@@ -95,7 +95,7 @@ class Record:
 
     @property
     def asked_by(self) -> str | None:
-        """Whose message led to the action. The first release did not record that."""
+        """Whose message led to the action. Format 1 did not record that."""
         return _last_to("ask", self.steps)
 
     @property
@@ -188,7 +188,7 @@ def unlogged_deciders(review: StoredReview, approvals: Sequence[Mapping[str, Any
 
 
 def with_last_step(earlier: list[Step], last: Step) -> list[Step]:
-    """Return the steps with the one that closed the review, unless that only repeats a refusal."""
+    """Append the step that closed the review, unless it repeats the same person's refusal."""
     is_final = last.type not in ("approve", "edit")
     repeats = is_final and any((step.type, step.by) == (last.type, last.by) for step in earlier)
     return earlier if repeats else [*earlier, last]
@@ -197,7 +197,7 @@ def with_last_step(earlier: list[Step], last: Step) -> list[Step]:
 def released_facts(
     facts: Mapping[str, Any], approvals: Sequence[Mapping[str, Any]]
 ) -> dict[str, Any]:
-    """Return the facts that the first release logged for a record, with those it lacked.
+    """Return the facts of a record of format 1, completed so that it can be verified.
 
     `approvals` are the chain's "approval" entries for the record's pause.
     """

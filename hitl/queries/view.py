@@ -17,7 +17,7 @@ from hitl.domain.records import Record
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import Grant, Status, Thread
 from hitl.domain.transcript import Entry
-from hitl.domain.values import title_of
+from hitl.domain.values import Schema, title_of
 from hitl.errors import NotFound
 from hitl.explain import labels
 from hitl.explain.explainer import Edits, Explainer
@@ -108,7 +108,7 @@ class View:
         return self.agents[name].title if name in self.agents else title_of(name)
 
     def makes_plans(self, name: str) -> bool:
-        """Return whether the agent's author says that it makes plans, or else it lately has."""
+        """Return whether the agent makes plans: as it declares, or else by its recent reviews."""
         if (declared := self.agent(name).makes_plans) is not None:
             return declared
         with self._access.read() as (tx, _person):
@@ -163,6 +163,10 @@ class View:
         """Return the thread's context, with its secrets masked."""
         with self._read_thread(thread.id) as tx:
             return contexts.masked(tx, self.agents.get(thread.agent), thread)
+
+    def context_form(self, agent: Agent) -> Schema | None:
+        """Return the schema of the context that this person may give a new thread, if any."""
+        return contexts.form(agent, self._access.by or "")
 
     def transcript(self, thread_id: str) -> list[Entry]:
         """Return all of the thread's entries."""

@@ -1,4 +1,4 @@
-"""Approves or rejects many reviews on one request, and keeps an account of each."""
+"""Approves or rejects many reviews at once, and reports what became of each."""
 
 import logging
 import threading
@@ -17,7 +17,6 @@ from hitl.reviews.draft import is_quick_to_approve
 from hitl.reviews.draft_store import Drafts
 from hitl.reviews.reviewer import Reviewer
 from hitl.reviews.shown import Shown
-from hitl.store import reviews
 
 log = logging.getLogger(__name__)
 
@@ -94,17 +93,12 @@ class Batch:
     def _decide(
         self, reviewer: Reviewer, review_id: str, decision: Decision, edited: bool
     ) -> Result:
-        review = _read(reviewer, review_id)
+        review = reviewer.review(review_id)
         if review.state == "open" and (problem := _needs_its_card(review, self.kind, edited)):
             return Result("not_decided", problem)
         decisions = [decision] * len(review.actions)
         reviewer.decide(review_id, decisions, shown=self.shown.get(review_id))
-        return Result("needs_others" if _read(reviewer, review_id).state == "open" else "decided")
-
-
-def _read(reviewer: Reviewer, review_id: str) -> StoredReview:
-    with reviewer.access.database.read() as tx:
-        return reviews.get(tx, review_id)
+        return Result("needs_others" if reviewer.review(review_id).state == "open" else "decided")
 
 
 def _needs_its_card(review: StoredReview, kind: Kind, edited: bool) -> str | None:

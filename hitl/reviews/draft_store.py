@@ -21,13 +21,13 @@ class Synced:
 
 @dataclass(frozen=True)
 class Drafts:
-    """One person's drafts. `browser` stands for a person who has neither account nor name."""
+    """One person's drafts. `browser` identifies a person who has neither account nor name."""
 
     access: Access
     browser: str | None = None
 
     def with_edits(self) -> set[str]:
-        """Return the ids of the reviews where approving as proposed would go against a draft."""
+        """Return the ids of the reviews that this person has edited and not yet submitted."""
         with self.access.read() as (tx, person):
             return drafts.with_edits(tx, self._owner(person))
 
@@ -35,7 +35,7 @@ class Drafts:
         """Store the draft, unless the review has closed."""
         with self.access.read() as (tx, person):
             thread_id = rights.readable_review(tx, person, review_id).thread_id
-        with self.access.database.write(thread_id, flush=False) as tx:
+        with self.access.write(thread_id, flush=False) as (tx, person):
             review = rights.readable_review(tx, person, review_id)
             if review.state == "open":
                 drafts.put(tx, review, self._owner(person), body, edited)

@@ -50,7 +50,7 @@ class _Automatic:
 
 def checked(explainer: Explainer, run: Run, new: NewReview) -> NewReview:
     """Return the review with its actions' findings. This parses, so no transaction may be open."""
-    with explainer.access.database.read() as tx:
+    with explainer.access.read() as (tx, _person):
         rehearsal = bool(threads.get(tx, run.thread_id).rehearsal)
     unsaved = StoredReview(
         id="",

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from hitl.accounts import rights
 from hitl.accounts.rights import Access, Person
 from hitl.connectors.agent import Agent
+from hitl.domain.review import StoredReview
 from hitl.domain.thread import Grant
 from hitl.explain.explainer import Explainer
 from hitl.reviews import deadlines, deciding, validation
@@ -26,6 +27,11 @@ class Reviewer:
     wake_worker: Callable[[], None]
     explainer: Explainer
 
+    def review(self, review_id: str) -> StoredReview:
+        """Return the review as it is now."""
+        with self.access.read() as (tx, _person):
+            return reviews.get(tx, review_id)
+
     def decide(
         self,
         review_id: str,
@@ -34,9 +40,9 @@ class Reviewer:
         allow_tool: str | None = None,
         shown: Shown | None = None,
     ) -> None:
-        """Decide a review. With `allow_tool`, also approve its later calls in the thread.
+        """Decide a review. `allow_tool` names a tool whose later calls in the thread are approved.
 
-        With `shown`, refuse an approval that has a warning which is not among those.
+        `shown` holds the warnings that the person saw. An approval with any other is refused.
         """
         with self.access.read() as (tx, person):
             review = rights.readable_review(tx, person, review_id)

@@ -28,7 +28,7 @@ def note(access: Access, review: StoredReview, explanations: Sequence[Explanatio
     with access.read() as (tx, person):
         if review.state != "open" or codes == last_given(tx, person.name, review):
             return
-    with access.database.write(review.thread_id, flush=False) as tx:
+    with access.write(review.thread_id, flush=False) as (tx, person):
         if reviews.refreshed(tx, review).state == "open":
             drafts.put(tx, review, _owner(person.name), {"codes": codes}, edited=False)
 

@@ -4,7 +4,6 @@ import pytest
 
 from hitl import i18n
 from hitl.reviews.batch import Batch, Result, obstacle
-from hitl.reviews.draft_store import Drafts
 from hitl.reviews.reviewer import Reviewer
 from tests.kit import Chat, agent, calls, reject
 
@@ -19,8 +18,7 @@ def asking(desk, *amounts):
 
 
 def start(batch, desk, by, reason=""):
-    reviewer = desk.reviewer(by)
-    batch.start(reviewer, Drafts(reviewer.access), reason)
+    batch.start(desk.reviewer(by), desk.drafts(by), reason)
 
 
 def results(batch):
@@ -38,7 +36,7 @@ def test_each_review_passes_the_checks_of_a_single_decision_and_gets_a_result(te
     ).desk
     chats = plain, edited, taken, two, reserved, last = asking(desk, 1, 2, 3, 100, 900, 4)
     batch = Batch([*(chat.review.id for chat in chats), "gone"], "approve")
-    drafts = Drafts(desk.reviewer("ben").access)
+    drafts = desk.drafts("ben")
     drafts.save(edited.review.id, {"typed": 20}, edited=True)  # after the batch was shown
     taken.decide(reject())
     start(batch, desk, "ben")

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from hitl.domain.decisions import Edit, Reject
 from hitl.fields import FormValue
 from hitl.reviews.draft import WHICH_VERSION, ReviewCards
-from hitl.reviews.draft_store import Drafts, Synced
+from hitl.reviews.draft_store import Synced
 from hitl.store import maintenance, tables
 from hitl.store.columns import now
 from tests.browser.agents import vault
@@ -24,7 +24,7 @@ class Tab:
         [review] = view.open_reviews(thread)
         self.cards = ReviewCards(review, view.eligibility(review))
         self.card, self.synced = self.cards.cards[0], Synced()
-        self.drafts = Drafts(desk.reviewer(by).access, browser)
+        self.drafts = desk.drafts(by, browser)
         self.sync()
 
     def sync(self):

@@ -6,7 +6,6 @@ from hitl import DeskError, InvalidDecision, i18n
 from hitl.explain import parsing
 from hitl.reviews import draft
 from hitl.reviews.batch import Batch
-from hitl.reviews.draft_store import Drafts
 from hitl.rules.rule import Rule
 from tests.explain.scenes import Office, codes, tool
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject
@@ -131,7 +130,7 @@ def test_a_new_warning_keeps_a_review_out_of_a_batch_but_not_from_being_rejected
     for kind, state in [("approve", "not_decided"), ("reject", "decided")]:
         batch, reviewer = Batch([review], kind), desk.reviewer("ben")
         batch.shown[review] = [[]]
-        batch.start(reviewer, Drafts(reviewer.access))
+        batch.start(reviewer, desk.drafts("ben"))
         assert batch.wait(60) and batch.results[review].state == state
     assert recorded(desk, review) == []
 

@@ -10,7 +10,6 @@ from hitl.domain.values import Schema
 from hitl.errors import DeskError, StoreUnavailable, ThreadBusy
 from hitl.i18n import _
 from hitl.queries import Agent, Conversation, Thread
-from hitl.threads import contexts
 from hitl.ui import internals, text, wording
 from hitl.ui.app import visitor
 from hitl.ui.chat import navigation
@@ -113,7 +112,7 @@ def _draw_settings(conversation: Conversation, agent: Agent) -> None:
     if thread.context:
         with st.expander(_("Settings of this conversation"), type="compact"):
             text.write(fields.readable(visitor.view().context(thread), agent.context.schema))
-    elif conversation.own and thread.is_blank and (schema := contexts.form(agent, visitor.name())):
+    elif conversation.own and thread.is_blank and (schema := visitor.view().context_form(agent)):
         required = bool(schema["required"])
         with st.expander(_("Settings of this conversation"), required, type="compact"):
             text.write(
@@ -132,7 +131,7 @@ def _save_settings(thread: Thread) -> None:
     """Give a blank thread what its settings form holds, or raise `DeskError`."""
     if thread.is_blank:
         name, agent = visitor.name(), visitor.view().agent(thread.agent)
-        values = _read_form("settings", thread.id, contexts.form(agent, name))
+        values = _read_form("settings", thread.id, visitor.view().context_form(agent))
         adopt = navigation.was_started_here(thread.id) or thread.started_by == wording.GUEST
         desk().requester(name).set_up(thread.id, values, adopt=adopt)
 

@@ -34,7 +34,7 @@ def form(card: Card, *, editable: bool = True) -> Form:
 def drafts(desk: Desk, by: str) -> Drafts:
     """Return this person's stored drafts. Those who gave no name are told apart by browser."""
     browser = cookies.browser_id() if by == wording.GUEST else None
-    return Drafts(desk.reviewer(by).access, browser)
+    return desk.drafts(by, browser)
 
 
 def read_widgets(card: Card) -> None:
