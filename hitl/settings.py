@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -22,11 +22,11 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 from pydantic_core import ErrorDetails
 from pydantic_settings import (
     BaseSettings,
-    EnvSettingsSource,
     InitSettingsSource,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
@@ -99,6 +99,7 @@ _Names = Annotated[tuple[str, ...], BeforeValidator(_split_at("[,，]"))]
 _Addresses = Annotated[tuple[str, ...], BeforeValidator(_split_at(r"\s+"))]  # may hold commas
 _Headers = Annotated[dict[str, dict[str, str]], BeforeValidator(_to_headers)]
 _ANY_CASE = BeforeValidator(lambda value: str(value).lower())
+_Security = Annotated[Literal["starttls", "ssl", "none"], _ANY_CASE]
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,8 @@ class Smtp:
     """The server that sends the built-in agents' email."""
 
     host: str
-    port: _Number = 587
-    security: Annotated[Literal["starttls", "ssl", "none"], _ANY_CASE] = "starttls"
+    port: int = 587
+    security: _Security = "starttls"
     user: str | None = None
     password: str | None = field(default=None, repr=False)
 
@@ -132,8 +133,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="HITL_",
         env_prefix_target="all",
-        env_nested_delimiter="_",
-        env_nested_max_split=1,
+        env_ignore_empty=True,
         enable_decoding=False,
         coerce_numbers_to_str=True,
         str_strip_whitespace=True,
@@ -152,7 +152,11 @@ class Settings(BaseSettings):
     remote_headers: _Headers = Field(default={}, repr=False)
     remote_timeout: _Positive = 300
     mail_from: str = "office@example.com"
-    smtp: Smtp | None = None
+    smtp_host: str | None = None
+    smtp_port: _Number | None = None
+    smtp_security: _Security = "starttls"
+    smtp_user: str | None = None
+    smtp_password: str | None = Field(default=None, repr=False)
     mcp: _Path | None = None
     mcp_exempt: _Names = ()
     mcp_timeout: _Number = 30
@@ -186,6 +190,14 @@ class Settings(BaseSettings):
         """The folder for the files that tools make, which the page may offer to open."""
         return self.data_dir / "files"
 
+    @property
+    def smtp(self) -> Smtp | None:
+        """The mail server, if one is set."""
+        if not self.smtp_host:
+            return None
+        port = _SMTP_PORTS[self.smtp_security] if self.smtp_port is None else self.smtp_port
+        return Smtp(self.smtp_host, port, self.smtp_security, self.smtp_user, self.smtp_password)
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -195,14 +207,14 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        """Take the environment before `hitl.toml`, and count a blank value as not set."""
-        environment = EnvSettingsSource(cls)
-        environment.env_vars = {
-            variable.lower(): value
-            for variable in map(_variable, _NAMES)
-            if (value := os.environ.get(variable, "").strip())
-        }
-        return init_settings, environment, InitSettingsSource(cls, _read_toml())
+        """Take the environment, to which `load` has added `.env`, before `hitl.toml`."""
+        return init_settings, env_settings, InitSettingsSource(cls, _read_toml())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
+        values = {name: v.strip() if isinstance(v, str) else v for name, v in given.items()}
+        return {name: value for name, value in values.items() if value != ""}
 
     @field_validator("database")
     @classmethod
@@ -211,28 +223,17 @@ class Settings(BaseSettings):
             return written
         return str(_to_path(written) if written else info.data.get("data_dir", Path()) / "desk.db")
 
-    @field_validator("smtp", mode="before")
-    @classmethod
-    def _complete_smtp(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        port = _SMTP_PORTS.get(str(given.get("security", Smtp.security)).lower(), Smtp.port)
-        return {"port": port, **given} if "host" in given else None
 
-
-# Each setting as `hitl.toml` spells it.
-_NAMES = (
-    "agent",
-    *(name for name in Settings.model_fields if name not in ("agents", "smtp", "rules", "tools")),
-    *(f"smtp_{part.name}" for part in fields(Smtp)),
-)
+_FILE_ONLY = ("rules", "tools")
+# Each other setting, as `hitl.toml` spells it.
+_NAMES = ("agent", *(name for name in Settings.model_fields if name not in ("agents", *_FILE_ONLY)))
 
 
 def _explain(error: ErrorDetails, env_file: dict[str, str]) -> SetupError:
     """Return an error that says which setting is wrong, where it was set, and why."""
     if error["loc"][0] == "tools":
         return _explain_tool(error)
-    name = "_".join(part for part in error["loc"] if isinstance(part, str))
+    name = str(error["loc"][0])
     template = _CAUSES.get(error["type"], "must be one text or number.")
     cause = template.format(input=error["input"], **error.get("ctx", {}))
     variable = _variable(name)
@@ -264,6 +265,8 @@ def _export_env() -> dict[str, str]:
         if prefix.upper() != "HITL":
             continue
         place = textfiles.place_of(_ENV, variable) if variable in given else "The environment"
+        if name.lower() in _FILE_ONLY:
+            raise SetupError(f"{place}: {variable} is no setting. Write {name.lower()} in {_TOML}.")
         if meant := _nearest(name):
             raise SetupError(f"{place}: {variable} is no setting. Did you mean {_variable(meant)}?")
         # Not an error: an agent may have variables of its own.
@@ -274,28 +277,25 @@ def _export_env() -> dict[str, str]:
 
 
 def _read_toml() -> dict[str, Any]:
-    """Return the settings in `hitl.toml`, and refuse any other name."""
+    """Return the settings in `hitl.toml`, and refuse any other name.
+
+    `TomlConfigSettingsSource` would refuse a byte-order mark, and skip `Rules` beside `rules`.
+    """
     if not _TOML.is_file():
         return {}
-    values: dict[str, Any] = {}
-    for key, value in textfiles.read_toml(_TOML).items():
-        name = key.lower().removeprefix("hitl_")
-        if name in values:
-            cause = f"{name} is set twice."
-        elif name in (*_NAMES, "tools") or (name == "rules" and isinstance(value, list)):
-            values[name] = value.strip() if isinstance(value, str) else value
+    values = textfiles.read_toml(_TOML)
+    for name, value in values.items():
+        if name in (*_NAMES, "tools") or (name == "rules" and isinstance(value, list)):
             continue
-        elif name in ("rule", "rules"):
+        if name.lower() in ("rule", "rules"):
             cause = "start each rule with the line [[rules]]."
         elif isinstance(value, dict):
-            cause = f"[{key}] is not read. Write settings with no section."
+            cause = f"[{name}] is not read. Write settings with no section."
         else:
-            hint = f" Did you mean {meant}?" if (meant := _nearest(name)) else ""
-            cause = f"{key} is no setting.{hint}"
-        raise SetupError(f"{textfiles.place_of(_TOML, key)}: {cause}")
-    values = {name: value for name, value in values.items() if value != ""}
-    smtp = {name[5:]: values.pop(name) for name in list(values) if name.startswith("smtp_")}
-    return {"rules": [], "smtp": smtp, **values}
+            meant = _nearest(name.lower().removeprefix("hitl_"))
+            cause = f"{name} is no setting." + (f" Did you mean {meant}?" if meant else "")
+        raise SetupError(f"{textfiles.place_of(_TOML, name)}: {cause}")
+    return {"rules": [], **values}
 
 
 def _variable(name: str) -> str:

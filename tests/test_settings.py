@@ -32,6 +32,8 @@ def test_another_programs_variable_is_left_alone(name, monkeypatch, caplog):
     ("file", "text", "message"),
     [
         (".env", "\nHITL_MODLE=x", r"\.env, line 2: HITL_MODLE .* Did you mean HITL_MODEL\?"),
+        (".env", "HITL_RULES=[]", "line 1: HITL_RULES is no setting. Write rules in hitl.toml"),
+        ("hitl.toml", '[[Rules]]\ntool = "a"', "line 1: start each rule with"),
         (".env", "hitl_model=x", "Did you mean HITL_MODEL"),
         (".env", "A=1\nHITL_MCP_TIMEOUT=soon", r"\.env, line 2: .* whole number"),
         ("hitl.toml", '# agents\nagents = ["a"]', r"hitl.toml, line 2: .* Did you mean agent\?"),
@@ -53,7 +55,7 @@ def test_a_mistake_is_named_with_its_line(tmp_path, file, text, message):
 
 
 def test_an_agents_own_variable_gets_only_a_warning(tmp_path, caplog):
-    (tmp_path / ".env").write_text('HITL_ENABLED=1\nHITL_DATA_DIR=".\\new\\table"')
+    (tmp_path / ".env").write_text("HITL_ENABLED=1\nHITL_DATA_DIR=.\\new\\table")
     assert Settings.load().data_dir == tmp_path / "new" / "table"
     assert "line 1: HITL_ENABLED is no setting" in caplog.text
 
@@ -68,15 +70,14 @@ def test_the_mail_server_is_put_together_from_both_files(tmp_path):
 
 def test_a_blank_value_counts_as_not_set(tmp_path, monkeypatch):
     (tmp_path / "hitl.toml").write_text('model = "a"\nurl = " "\nsmtp_user = "b"')
-    monkeypatch.setenv("HITL_MODEL", " ")
+    monkeypatch.setenv("HITL_MODEL", "")
     settings = Settings.load()
     assert (settings.model, settings.url, settings.smtp) == ("a", None, None)
 
 
-def test_lists_are_split_and_rules_come_only_from_the_file(monkeypatch):
+def test_lists_are_split(monkeypatch):
     monkeypatch.setenv("HITL_AGENT", "a， b,")
     monkeypatch.setenv("HITL_NOTIFY", "x://a,b  y://c")
-    monkeypatch.setenv("HITL_RULES", "[]")
     settings = Settings.load()
     assert settings.agents == ("a", "b")
     assert settings.notify == ("x://a,b", "y://c")

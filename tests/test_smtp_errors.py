@@ -13,7 +13,7 @@ from langchain_core.tools import ToolException
 
 from hitl.agents import mail
 from hitl.notices import channels
-from hitl.settings import Settings, Smtp
+from hitl.settings import Settings
 from tests.notices.test_services import NOTICE
 from tests.server import free_port
 
@@ -60,8 +60,13 @@ def port(tmp_path):
     ],
 )
 def test_a_failure_to_connect_is_named(port, monkeypatch, security, password, cause):
-    smtp = Smtp("127.0.0.1", port, security, "ana", password)
-    settings = Settings.load().model_copy(update={"smtp": smtp})
+    settings = Settings(
+        smtp_host="127.0.0.1",
+        smtp_port=port,
+        smtp_security=security,
+        smtp_user="ana",
+        smtp_password=password,
+    )
     with pytest.raises(ToolException, match=cause) as failure:
         mail.send(settings, mail.Email(["kim@example.com"], "Hi", "Hello"))
 

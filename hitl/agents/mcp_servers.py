@@ -22,6 +22,8 @@ _REMOTE = (*_URL, "headers")
 _KEYS = (*_LOCAL, *_REMOTE, *_COMMON)
 _NOTES = ("name", "description", "comment", "version", "gallery", "icon")
 _APPROVALS = ("autoApprove", "alwaysAllow", "trust")
+# One word with a control character inside, as when "tools\run.py" is written with one backslash.
+_MANGLED = re.compile(r"[^ ]*\w[\a-\r]\w[^ ]*")
 _VARIABLE = re.compile(
     r"\$\{(?:env:)?(?P<braced>\w+|/)(?::-(?P<default>[^}]*))?\}"
     r"|(?P<unknown>\$\{[^}]*\}+|\{file:[^}]*\})"
@@ -143,9 +145,13 @@ def _local(
     given = _get(entry, "args", [])
     args = [
         # In the script after `sh -c`, `$NAME` is the shell's own.
-        _argument(_text(value, {**env, **variables}, script=before in ("-c", "-lc")), cwd)
+        _text(value, {**env, **variables}, script=before in ("-c", "-lc"))
         for before, value in zip([None, *given], given, strict=False)
     ]
+    for argument in filter(_MANGLED.fullmatch, args):
+        raise SetupError(
+            f"the argument {argument!r} has a hidden character. Write / in place of \\."
+        )
     return Local(command, args, env, str(cwd))
 
 
@@ -213,11 +219,3 @@ def _text(value: Any, variables: Mapping[str, str], script: bool = False) -> str
         raise SetupError(f"the variable {name} is not set.")
 
     return _VARIABLE.sub(filled, str(value).lower() if isinstance(value, bool) else str(value))
-
-
-def _argument(text: str, cwd: Path) -> str:
-    """Convert backslashes only if the argument names a file. Elsewhere they may be meant."""
-    as_typed = text.translate({8: "\\b", 9: "\\t", 10: "\\n", 12: "\\f", 13: "\\r"})
-    portable = as_typed.replace("\\", "/")
-    is_path = portable != text and portable.strip("/") and os.path.exists(cwd / portable)  # noqa: PTH110
-    return portable if is_path else text

@@ -156,7 +156,7 @@ def _content_block(name: str, data: bytes, documents: bool) -> dict[str, Any]:
     suffix = PureWindowsPath(name).suffix.lower()
     if suffix in _TEXT:
         try:
-            text = textfiles.decode(data).replace("\r\n", "\n")
+            text = textfiles.decode(data)
         except DeskError:
             pass  # the agent gets the file as bytes
         else:

@@ -10,7 +10,6 @@ from aiosmtpd.smtp import AuthResult
 from langchain_core.tools import ToolException
 
 from hitl.agents.mail import Attachment, Email, send
-from hitl.settings import Smtp
 
 HELLO = Email(["kim@example.com"], "Hi", "Hello")
 
@@ -39,6 +38,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def mailing(settings, **changes):
+    server = {"host": "127.0.0.1", "security": "none", **changes}
+    return settings.model_copy(update={f"smtp_{name}": value for name, value in server.items()})
+
+
 @pytest.fixture
 def mailbox():
     return Mailbox()
@@ -57,8 +61,7 @@ def with_server(settings, mailbox):
         authenticator=lambda *args: AuthResult(success=args[-1].password == b"pw", handled=False),
     )
     server.start()
-    smtp = Smtp("127.0.0.1", server.port, "none")
-    yield lambda **changes: settings.model_copy(update={"smtp": replace(smtp, **changes)})
+    yield lambda **changes: mailing(settings, port=server.port, **changes)
     server.stop()
 
 
@@ -139,6 +142,6 @@ def test_a_failure_to_connect_sends_and_saves_nothing(with_server, mailbox, save
 def test_a_server_that_is_down_is_a_plain_sentence(settings):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
-        down = settings.model_copy(update={"smtp": Smtp(*silent.getsockname(), "none")})
+        down = mailing(settings, port=silent.getsockname()[1])
         with pytest.raises(ToolException, match="could not be reached"):
             send(down, HELLO)

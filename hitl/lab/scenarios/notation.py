@@ -59,7 +59,14 @@ def parse(text: str) -> yaml.Node:
         line = line_at(text, error.position)
         raise LineError(line, "it has a control character. Remove it") from None
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(text, error) from None
+        # The context is where an unclosed quote or bracket began, which may be far above.
+        began = (
+            f" {error.context} from line {error.context_mark.line + 1}"
+            if error.context_mark
+            else ""
+        )
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise LineError(line, f"it is not valid YAML ({error.problem}{began})") from None
     if root is None:
         raise LineError(1, "the file is empty")
     return root
@@ -111,24 +118,3 @@ def value_of(node: yaml.Node) -> Any:
     if kind in ("int", "float"):
         return int(text) if kind == "int" else float(text)
     return text.lower() == "true" if kind == "bool" else None
-
-
-def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> LineError:
-    # An unclosed quote or a missing colon is noticed lines after the mistake.
-    noticed_late = any(word in (error.context or "") for word in ("quoted", "simple key", "flow"))
-    mark = error.context_mark if noticed_late else error.problem_mark
-    lines = text.split("\n")[:-1]
-    line = min(mark.line + 1 if mark else 1, len(lines))
-    written = lines[line - 1]
-    if written.startswith("```"):
-        return LineError(line, "it is a Markdown fence. Remove the lines with ```")
-    if "'\\t'" in (error.problem or ""):
-        return LineError(line, "it has a tab. Use spaces")
-    # Such a line reads as the start of a text, so the error may come on the next.
-    for at in range(max(line - 1, 1), line + 1):
-        if re.match(r"[ -]*[a-z_]*(：|:?[\u00a0\u3000])", lines[at - 1]):
-            return LineError(at, "it has a full-width colon or a special space. Type plain ones")
-    if "mapping values" in (error.problem or ""):
-        cause = "a colon is out of place. Check the indent, and quote text that has “: ” in it"
-        return LineError(line, cause)
-    return LineError(line, f"it is not valid YAML ({error.problem})")

@@ -84,7 +84,7 @@ class ScenarioPlayer:
         folder = TemporaryDirectory(prefix="hitl-replay-", ignore_cleanup_errors=True)
         self._folder = Path(self._stack.enter_context(folder))
         isolated = {"data_dir": self._folder, "database": str(self._folder / "desk.db")}
-        silent = {"rules": None, "notify": (), "webhook_url": None, "smtp": None}
+        silent = {"rules": None, "notify": (), "webhook_url": None, "smtp_host": None}
         self._settings = settings.model_copy(update={**isolated, **silent})
         self._sources = catalog.sources(specs or settings.agents, self._settings)
         self._desks: dict[str, Desk] = {}

@@ -116,6 +116,8 @@ def test_html_gives_only_what_a_visitor_sees():
         ("gbk", "utf-8", "销售额"),
         ("iso-8859-1", "cp1252", "“Café” 5 €"),
         ("shift_jis", "cp932", "①日本語"),
+        ("iso-8859-2", "iso8859-2", "Żółć gęślą"),
+        ("unknown", "cp1252", "Größe – Café €5"),
         ("unknown", "gbk", "销售额增长"),
         ("utf-8", "utf-16", "销售额"),
     ],

@@ -69,6 +69,12 @@ def replay(monkeypatch, ledger):
     return play
 
 
+def test_a_replay_has_no_mail_server(monkeypatch):
+    monkeypatch.setenv("HITL_SMTP_HOST", "127.0.0.1")
+    with closing(ScenarioPlayer()) as player:
+        assert player._settings.smtp is None
+
+
 def test_a_saved_conversation_reads_plainly_and_passes(chat, replay):
     graph = agent(calls(NOTE), calls(REFUND))
     c = chat(graph)

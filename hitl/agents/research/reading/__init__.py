@@ -60,9 +60,8 @@ def _sections(suffix: str, data: bytes) -> list[Section]:
         found = [Section(tidy(s.text), tidy(s.place)) for s in _READERS[suffix](data)]
     except ReadError:
         raise
-    except textfiles.LineError as error:
-        cause = _("line {number} is not text in a known encoding, so save the file as UTF-8")
-        raise ReadError(cause.format(number=error.line)) from None
+    except textfiles.NotText:
+        raise ReadError(_("it is not text in a known encoding, so save it as UTF-8")) from None
     except Exception as error:
         # On a damaged file the parsers raise nearly every built-in exception.
         cause = _("it is damaged, or it is not really a {suffix} file", suffix=suffix)
