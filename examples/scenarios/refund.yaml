@@ -6,7 +6,7 @@ steps:
   - call: look_up_order
     args:
       order: 1042
-    result: 'Sample order 1042 (desk lamp) for Kim Lee: 80.00 paid, 0.00 refunded, 80.00 can still be refunded.'
+    result: '{"order": 1042, "item": "desk lamp", "customer": "Kim Lee", "amount_paid": 80.0, "amount_refunded": 0.0, "amount_left": 80.0}'
   - call: refund_order
     args_include:
       order: 1042

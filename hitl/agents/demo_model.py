@@ -92,8 +92,8 @@ class DemoModel(BaseChatModel):
 
 Kind = Literal["ran", "failed", "rejected", "answered"]
 
-# HumanInTheLoopMiddleware gives a rejection's reason and an edit's arguments only as text.
-_REJECTION = re.compile(r"User rejected the tool call for `[^`]*` with (?:reason: (.*)|id )", re.S)
+# LangChain marks a rejection in metadata, but gives its reason, and an edit, only in the text.
+_REASON = "` with reason: "
 _EDIT = re.compile(r"Note: [^\n]*? Executed instead: \S+ with arguments (\{[^\n]*\})\.(?:\n|\Z)")
 
 
@@ -113,14 +113,13 @@ class Outcome:
         return self.proposed if self.edited is None else self.edited
 
 
-def rounds(messages: Sequence[BaseMessage]) -> list[list[Outcome]]:
-    """Return the outcomes of each reply that called tools, in the order of its calls."""
+def outcomes(messages: Sequence[BaseMessage]) -> list[Outcome]:
+    """Return the outcomes of the calls that have just finished, in the order of the calls."""
+    if not isinstance(messages[-1], ToolMessage):
+        return []
     results = {m.tool_call_id: m for m in messages if isinstance(m, ToolMessage)}
-    return [
-        [_outcome(call, results[call["id"]]) for call in m.tool_calls if call["id"] in results]
-        for m in messages
-        if isinstance(m, AIMessage) and m.tool_calls
-    ]
+    calls = next(m.tool_calls for m in reversed(messages) if isinstance(m, AIMessage))
+    return [_outcome(call, results[call["id"]]) for call in calls if call["id"] in results]
 
 
 def _outcome(call: ToolCall, result: ToolMessage) -> Outcome:
@@ -129,8 +128,8 @@ def _outcome(call: ToolCall, result: ToolMessage) -> Outcome:
     decision = note.get("data", {}).get("decision") if note else None
     if decision == "respond":
         return Outcome(name, "answered", text, proposed)
-    if result.status == "error" and (rejection := _REJECTION.match(text)):
-        return Outcome(name, "rejected", rejection[1] or "", proposed)
+    if decision == "reject":
+        return Outcome(name, "rejected", text.partition(_REASON)[2], proposed)
     kind: Kind = "failed" if result.status == "error" else "ran"
     if edit := _EDIT.match(text):
         own = text[edit.end() :].removeprefix("\nTool response:\n")

@@ -3,6 +3,7 @@
 from langchain_core.tools import ToolException
 
 from hitl.domain import filenames
+from hitl.i18n import _
 from hitl.settings import Settings
 
 
@@ -15,5 +16,6 @@ def save(settings: Settings, folder: str, suffix: str, content: bytes, title: st
         with path.open("xb") as file:
             file.write(content)
     except OSError as error:
-        raise ToolException(f"Nothing could be saved in {folder}: {error.strerror}.") from error
+        said = _("Nothing could be saved in {folder}: {cause}.")
+        raise ToolException(said.format(folder=folder, cause=_(error.strerror or ""))) from error
     return name

@@ -26,6 +26,16 @@ DESCRIPTIONS = (
 )
 # Labels made from keys, where a call is shown without its schema.
 KEYS = (N_("Cc"), N_("Day"), N_("Minutes"), N_("Details"), N_("Address to visit"), N_("Query"))
+ORDER_KEYS = (N_("Item"), N_("Amount paid"), N_("Amount refunded"), N_("Amount left"))
+# Why the system could not open or save a file.
+SYSTEM_ERRORS = (
+    N_("Permission denied"),
+    N_("No such file or directory"),
+    N_("No space left on device"),
+    N_("Read-only file system"),
+    N_("Not a directory"),
+    N_("File exists"),
+)
 # The sample orders' items, and the reasons for a refund.
 REASONS = (N_("Customer request"), N_("Damaged"), N_("Late delivery"), N_("Wrong item"))
 ITEMS = (N_("desk lamp"), N_("notebooks"), N_("office chair"), N_("standing desks"))

@@ -16,6 +16,7 @@ from langchain_core.tools import ToolException
 
 from hitl import smtp_errors
 from hitl.agents import files
+from hitl.i18n import _
 from hitl.settings import Settings, Smtp
 
 ADDRESS = r"[A-Za-z0-9._%+'-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+"
@@ -73,12 +74,12 @@ def send(settings: Settings, email: Email) -> SendResult:
 
 def _check(email: Email) -> None:
     if not email.to:
-        raise ToolException("The email needs a recipient.")
+        raise ToolException(_("The email needs a recipient."))
     for address in email.recipients:
         if not re.fullmatch(ADDRESS, address):
-            raise ToolException(f"{address!r} is not an email address.")
+            raise ToolException(_("'{address}' is not an email address.", address=address))
     if "".join(email.subject.splitlines()) != email.subject:
-        raise ToolException("The subject must be a single line.")
+        raise ToolException(_("The subject must be a single line."))
     for attachment in email.attachments:
         if not attachment.name.isprintable() or "=?" in attachment.name:
             raise ToolException(f"{attachment.name!r} cannot be the name of an attachment.")
@@ -118,15 +119,18 @@ def _transmit(smtp: Smtp, sender: str, recipients: list[str], message: EmailMess
         try:
             refused = server.sendmail(sender, recipients, bytes(message))
         except smtplib.SMTPRecipientsRefused as error:
-            raise ToolException(f"The mail server refused {', '.join(recipients)}.") from error
+            said = _("The mail server refused {refused}.", refused=", ".join(recipients))
+            raise ToolException(said) from error
         except smtplib.SMTPResponseException as error:
             raise ToolException(
-                f"The mail server refused the email (code {error.smtp_code})."
+                _("The mail server refused the email (code {code}).", code=error.smtp_code)
             ) from error
         except OSError as error:
             raise ToolException(
-                "The mail server stopped answering, so the email may or may not have been sent. "
-                "Check before sending it again."
+                _(
+                    "The mail server stopped answering, so the email may or may not have been "
+                    "sent. Check before sending it again."
+                )
             ) from error
         with suppress(OSError):
             server.quit()
@@ -150,7 +154,8 @@ def _connect(smtp: Smtp, own_name: str) -> smtplib.SMTP:
     except (OSError, UnicodeError) as error:
         if server:
             server.close()
-        raise ToolException(f"The email was not sent: {smtp_errors.cause(error)}.") from error
+        said = _("The email was not sent: {cause}.", cause=smtp_errors.cause(error))
+        raise ToolException(said) from error
     return server
 
 

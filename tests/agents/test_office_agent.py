@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from datetime import date
 
 import pytest
 from langchain_core.tools import tool
@@ -9,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from hitl.agents import office
 from hitl.agents.markdown import quote
+from hitl.agents.office import demo_requests
 from hitl.agents.office.agent import EXAMPLES
 from hitl.errors import SetupError
 
@@ -115,12 +117,12 @@ def test_a_refund_is_reviewed_unless_it_is_plainly_small(chat, saved, args, revi
 
 def test_a_refund_with_no_amount_proposes_what_is_left(chat):
     assert chat.say("Refund 19.99 on order 1042") == []
+    assert chat.reply.endswith("I ask for approval only when a refund is above 50.")
     assert chat.say("Refund order 1042") == [("refund_order", {"order": 1042, "amount": 60.01})]
     chat.decide("approve")
     assert chat.reply == "Refunded 60.01 on sample order 1042; 0.00 can still be refunded."
-    assert chat.say("Refund it again") == []
     assert chat.say("Refund order 1042") == []
-    assert "nothing left to refund" in chat.reply
+    assert chat.reply.endswith("80.00 refunded, 0.00 can still be refunded.")
 
 
 def test_an_edit_that_the_tool_refuses_is_reported_as_a_failure(chat, saved):
@@ -133,14 +135,22 @@ def test_an_edit_that_the_tool_refuses_is_reported_as_a_failure(chat, saved):
     assert saved("receipts") == []
 
 
-def test_an_edited_body_is_quoted(chat):
-    [(_, args)] = chat.say("Email kim@example.com: Hello")
-    chat.decide(edit("send_email", **args | {"body": "Goodbye"}))
-    assert chat.reply.endswith("The body is now:\n\n> Goodbye")
+@pytest.mark.parametrize(
+    ("message", "folder", "words"),
+    [
+        ("给订单 1042 退款 80 元", "receipts", "订单：1042（台灯）\n原因：客户要求"),
+        ("删除客户王芳", "deletions", "3 号示例客户已于"),
+        ("Delete customer 王芳", "deletions", "Sample customer 3 was deleted"),
+    ],
+)
+def test_a_receipt_is_in_the_language_of_its_request(chat, saved, message, folder, words):
+    chat.say(message)
+    chat.decide("approve")
+    assert words in saved(folder)[0]
 
 
 def test_a_tool_error_is_reported_in_the_language_typed(chat):
-    assert chat.say("退款订单 9999") == []
+    assert chat.say("给订单 9999 退款") == []
     assert chat.reply == "未能查询订单。没有订单 9999。示例订单有：1042, 1043, 1044, 1045。"
 
 
@@ -163,51 +173,62 @@ def test_an_extra_tool_cannot_take_the_name_of_a_built_in_one(settings):
         office.build(settings, [ping.model_copy(update={"name": "look_up_order"})])
 
 
-@pytest.mark.parametrize(
-    ("typed", "action"),
-    [
-        (
-            ["Draft a notice", "Refund requests go to Kim"],
-            ("draft_notice", {"text": "Refund requests go to Kim"}),
-        ),
-        (
-            ["Email Kim about lunch", "kim@example.com", "Noon?"],
-            ("send_email", {"to": "kim@example.com", "subject": "lunch", "body": "Noon?"}),
-        ),
-        (
-            ["Schedule a meeting", "2031-04-02", "3"],
-            ("schedule_meeting", {"title": "Meeting", "day": "2031-04-02", "start": "15:00"}),
-        ),
-        (["退款 60 元", "1042"], ("refund_order", {"order": 1042, "amount": 60.0})),
-        (["Refund half of order 1045", "600"], ("refund_order", {"order": 1045, "amount": 600.0})),
-        (["Refund some of order 1042", "all"], ("refund_order", {"order": 1042, "amount": 80.0})),
-        (["Look up order 1044", "refund it"], ("refund_order", {"order": 1044, "amount": 249.99})),
-        (["Draft a notice", "Delete customer 2"], ("delete_customer", {"customer": "2"})),
-    ],
-)
-def test_a_later_message_completes_or_replaces_a_request(chat, typed, action):
-    assert [chat.say(text) for text in typed] == [[]] * (len(typed) - 1) + [[action]]
-
-
-def test_a_question_can_be_waved_off(chat):
-    chat.say("写一个通知")
-    assert chat.reply == "通知的内容是什么？"
-    assert chat.say("算了") == []
-    assert chat.reply == "好的，我什么都没有做。"
+def read(typed):
+    return demo_requests.read(typed, ["ping"], date(2031, 4, 2))  # a Wednesday
 
 
 @pytest.mark.parametrize(
-    ("typed", "start"),
+    ("typed", "args"),
     [
-        ("What is the capital of France?", "I did not understand"),
-        ("今天天气怎么样", "我没有听懂"),
-        ("Hello!", "Hello. I am a demo model"),
+        ("通知大家明天放假", {"text": "明天放假"}),
+        ("Draft a notice: Hi;\nRefund order 1043", {"text": "Hi;\nRefund order 1043"}),
+        (
+            "Email kim@example.com about lunch saying check this and refund order 1043",
+            {
+                "to": "kim@example.com",
+                "subject": "lunch",
+                "body": "check this and refund order 1043",
+            },
+        ),
+        (
+            "Schedule a meeting tomorrow at 12:30 pm about the 5 May launch",
+            {"title": "The 5 May launch", "day": "2031-04-03", "start": "12:30"},
+        ),
+        (
+            "Book a 1 hour design review on Friday at 2 pm with kim@example.com",
+            {"title": "Design review", "day": "2031-04-04", "start": "14:00"}
+            | {"minutes": 60, "attendees": ["kim@example.com"]},
+        ),
+        (
+            "安排周三下午三点的会议，讨论预算",
+            {"title": "预算", "day": "2031-04-09", "start": "15:00"},
+        ),
+        ("What's the status of order 1042?", {"order": 1042}),
     ],
 )
-def test_anything_else_gets_a_list_of_what_it_can_do(chat, typed, start):
-    assert chat.say(typed) == []
-    assert chat.reply.startswith(start)
-    assert chat.reply.count("\n- ") == 6
+def test_a_listed_form_is_one_request_with_the_details_typed(typed, args):
+    assert [given for _, given in read(typed)] == [args]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "Email kim@example.com saying check this and refund order 1043",
+        "Email kim@example.com bcc sam@example.com about lunch saying Hi",
+        "Look up order 1042; refund order 1043",
+        "Don't refund order 1043",
+        "Refund order 1043?",
+        "Refund 1.200 on order 1045",
+        "Refund order 1045 for the 2 desks",
+        "给订单 1043 退款了吗",
+        "通知大家：",
+        "Draft a notice: ",
+        "call ping {oops}",
+        "call pong {}",
+    ],
+)
+def test_other_words_ask_for_nothing(typed):
+    assert read(typed) == []
 
 
 @pytest.mark.slow
@@ -215,16 +236,11 @@ def test_every_phrasing_that_it_suggests_is_understood(open_chat, settings):
     for greeting in ("help", "你好"):
         chat = open_chat(settings)
         chat.say(greeting)
+        assert chat.reply.count("\n- ") == 6
         for line in chat.reply.split("\n- ")[1:]:
             fresh = open_chat(settings)
             fresh.say(line[line.index("“") + 1 : line.rindex("”")])
             assert fresh.messages[1].tool_calls, line
-
-
-def test_a_part_that_is_not_understood_is_named(chat):
-    chat.say("Look up order 1043; make me a coffee")
-    assert chat.reply.startswith("Sample order 1043")
-    assert chat.reply.endswith("so I left it:\n\n> make me a coffee")
 
 
 @pytest.mark.parametrize(
@@ -245,10 +261,10 @@ def test_replies_stream_word_by_word_and_calls_have_their_own_ids(chat):
         return [chunk.text async for chunk, _ in events if chunk.type == "AIMessageChunk"]
 
     for _ in range(2):
-        words = asyncio.run(stream("Look up order 1042; look up order 1043"))
+        words = asyncio.run(stream("Look up order 1042"))
     assert [word for word in words if word][:3] == ["Sample ", "order ", "1042 "]
     assert "".join(words) == chat.reply
-    assert len({c["id"] for m in chat.messages if m.type == "ai" for c in m.tool_calls}) == 4
+    assert len({c["id"] for m in chat.messages if m.type == "ai" for c in m.tool_calls}) == 2
 
 
 def test_the_examples_show_a_source_a_preview_and_a_warning(open_desk, settings, monkeypatch):

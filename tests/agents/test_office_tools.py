@@ -110,7 +110,7 @@ def test_processes_cannot_refund_more_than_was_paid(run, settings, saved, pytest
             process.stdin.write(b"\n")
             process.stdin.flush()
     assert len(saved("receipts")) == 80
-    assert "80.00 refunded, 0.00 can" in run("look_up_order", order=1042).text
+    assert '"amount_refunded": 80.0, "amount_left": 0.0' in run("look_up_order", order=1042).text
 
 
 def test_a_refund_whose_receipt_cannot_be_saved_does_not_happen(run, settings):
@@ -119,7 +119,7 @@ def test_a_refund_whose_receipt_cannot_be_saved_does_not_happen(run, settings):
     result = run("refund_order", order=1042, amount=10)
     assert result.status == "error"
     assert str(settings.data_dir) not in result.text
-    assert "0.00 refunded, 80.00 can" in run("look_up_order", order=1042).text
+    assert '"amount_refunded": 0.0, "amount_left": 80.0' in run("look_up_order", order=1042).text
 
 
 @pytest.mark.parametrize("customer", ["1", "kim", "Kim Lee", "KIM@example.com"])
@@ -128,7 +128,7 @@ def test_a_deleted_customer_is_gone_and_their_order_stays(run, customer):
     again = run("delete_customer", customer=customer)
     assert again.status == "error"
     assert again.text.endswith("The sample customers are: Sam Rivera, 王芳, Priya Nair.")
-    assert "for a deleted customer" in run("look_up_order", order=1042).text
+    assert '"customer": null' in run("look_up_order", order=1042).text
 
 
 def test_samples_from_a_newer_version_are_left_alone(run, settings):

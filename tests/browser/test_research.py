@@ -28,8 +28,9 @@ def test_plan_and_report_are_revised_then_edited_and_delivered_as_approved(tmp_p
     with Server(tmp_path, "research") as server:
         tab = new_tab(server.url)
         tab.say(MARKET)
-        give_feedback(tab, "add a competitor analysis and remove step 2")
-        expect(tab.cards.last).to_contain_text("3. Competitor analysis New")
+        give_feedback(tab, "add a competitor analysis")
+        expect(tab.cards.last).to_contain_text("4. Competitor analysis New")
+        give_feedback(tab, "remove step 2")
         expect(tab.cards.last).to_contain_text("Removed: Customers")
         tab.ready()
         tab.press("Edit")

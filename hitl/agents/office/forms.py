@@ -1,18 +1,23 @@
 """The arguments of each office tool, and how a form and a function become a tool."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
+from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.prebuilt import InjectedState
 from pydantic import AfterValidator, BaseModel, Field, ValidatorFunctionWrapHandler, WrapValidator
 
-from hitl.agents import mail, results
+from hitl import i18n
+from hitl.agents import mail
 from hitl.i18n import N_
 
 Result = tuple[str, dict[str, list[str]]]
-"""A sentence for the reader, and `{"files": [...]}` for the page."""
+"""A sentence or a JSON record, and `{"files": [...]}` for the page."""
 
 
 def _not_blank(text: str) -> str:
@@ -106,14 +111,31 @@ class CustomerForm(BaseModel):
     )
 
 
+def asked_in_chinese(messages: Sequence[BaseMessage]) -> bool:
+    """Return whether the first letter of the person's latest words is Chinese."""
+    letters = (re.search(r"[^\W\d_]", m.text) for m in reversed(messages) if m.type == "human")
+    return "一" <= next((letter[0] for letter in letters if letter), "") <= "鿿"
+
+
+def in_language_of(messages: Sequence[BaseMessage]) -> AbstractContextManager[None]:
+    """Make `_` translate into the language in which the person has written to the agent."""
+    return i18n.using("zh_Hans" if asked_in_chinese(messages) else "en")
+
+
 def tool(form: type[BaseModel], function: Callable[..., Result]) -> BaseTool:
-    """Make a tool whose refusals reach the model as plain words, and do not end the run."""
+    """Make a tool that answers in the person's language, and whose refusals do not end the run."""
+
+    def run(state: Annotated[dict[str, Any] | None, InjectedState] = None, **args: Any) -> Result:
+        with in_language_of((state or {}).get("messages", [])):
+            return function(**args)
 
     def explain(error: Any) -> str:
         return " ".join(dict.fromkeys(_problem(form, problem) for problem in error.errors()))
 
     return StructuredTool.from_function(
-        function,
+        run,
+        name=function.__name__,
+        description=function.__doc__,
         args_schema=form,
         response_format="content_and_artifact",
         handle_tool_error=True,
@@ -124,8 +146,8 @@ def tool(form: type[BaseModel], function: Callable[..., Result]) -> BaseTool:
 def _problem(form: type[BaseModel], problem: dict[str, Any]) -> str:
     field = form.model_fields[problem["loc"][0]]
     if problem["type"] == "missing":
-        return results.FIELD_MISSING.format(field=field.title)
+        return f"“{field.title}” is missing."
     if problem["type"] == "string_pattern_mismatch":
-        return results.FIELD_MALFORMED.format(field=field.title, hint=field.description)
+        return f"“{field.title}” is not in the right form. {field.description}"
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return results.FIELD_INVALID.format(field=field.title, cause=reason)
+    return f"“{field.title}” is not valid: {reason}."

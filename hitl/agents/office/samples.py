@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 
 from langchain_core.tools import ToolException
 
+from hitl.i18n import _
 from hitl.settings import Settings
 
 FILE_NAME = "office-samples.db"
@@ -43,13 +44,15 @@ def transaction(settings: Settings) -> Iterator[sqlite3.Connection]:
             database.execute("COMMIT")
     except (sqlite3.Error, OSError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
-        raise ToolException(f"The sample records are not available: {reason}.") from error
+        raise ToolException(
+            _("The sample records are not available: {cause}.", cause=reason)
+        ) from error
 
 
 def _upgrade(database: sqlite3.Connection) -> None:
     [version] = database.execute("PRAGMA user_version").fetchone()
     if version > len(_VERSIONS):
-        raise ToolException("The sample records belong to a newer version of Approval Desk.")
+        raise ToolException(_("The sample records belong to a newer version of Approval Desk."))
     for number, statements in enumerate(_VERSIONS[version:], start=version + 1):
         for statement in statements:
             database.execute(statement)

@@ -1,29 +1,37 @@
 """The office assistant's tools."""
 
+import json
 import sqlite3
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from email.utils import parseaddr
-from typing import Annotated, Any
+from typing import Any
 
 from icalendar import Alarm, Calendar, Event
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.tools import BaseTool, ToolException
-from langgraph.prebuilt import InjectedState
+from pydantic import BaseModel
 
 import hitl
-from hitl import i18n
-from hitl.agents import files, mail, results
+from hitl.agents import files, mail
 from hitl.agents.office import forms, samples
-from hitl.agents.office.demo import requests
 from hitl.agents.office.forms import Result
 from hitl.i18n import N_, _
 from hitl.settings import Settings
 
 REVIEW_ABOVE = 50
-_State = Annotated[dict[str, Any] | None, InjectedState]
+
+
+class Order(BaseModel):
+    """What a look-up returns, as JSON. `customer` is None once the customer has been deleted."""
+
+    order: int
+    item: str
+    customer: str | None
+    amount_paid: float
+    amount_refunded: float
+    amount_left: float
 
 
 def own_tools(settings: Settings) -> list[BaseTool]:
@@ -52,9 +60,12 @@ def refund_needs_review(request: ToolCallRequest) -> bool:
     This reads only the call, because it runs again on resume, and a changed answer would skip the
     review.
     """
-    amount = request.tool_call["args"].get("amount")
-    small = isinstance(amount, int | float) and amount <= REVIEW_ABOVE
-    return isinstance(amount, bool) or not small
+    return not is_small_refund(request.tool_call["args"])
+
+
+def is_small_refund(args: dict[str, Any]) -> bool:
+    """Return whether the amount is a number, and no more than the limit."""
+    return type(args.get("amount")) in (int, float) and args["amount"] <= REVIEW_ABOVE
 
 
 @dataclass(frozen=True)
@@ -67,7 +78,7 @@ class Office:
         """Records a notice for the office."""
         hitl.require_approval()
         file = files.save(self.settings, "notices", ".txt", text.encode())
-        return results.NOTICE_RECORDED.format(), {"files": [file]}
+        return _("Recorded the notice."), {"files": [file]}
 
     def send_email(self, to: str, subject: str, body: str, cc: list[str]) -> Result:
         """Sends an email from the office address."""
@@ -75,9 +86,16 @@ class Office:
         email = mail.Email([to], subject, body, cc)
         result = mail.send(self.settings, email)
         if result.refused:
-            sentence = results.EMAIL_PARTLY_SENT
+            sentence = _(
+                "The email “{subject}” went to {to}, but the mail server refused {refused}."
+            )
+        elif result.sent:
+            sentence = _("Sent the email “{subject}” to {to}.")
         else:
-            sentence = results.EMAIL_SENT if result.sent else results.EMAIL_IN_OUTBOX
+            sentence = _(
+                "Put the email “{subject}” to {to} in the outbox. "
+                "It was not sent: no mail server is set up."
+            )
         reached = ", ".join(a for a in email.recipients if a not in result.refused)
         text = sentence.format(subject=subject, to=reached, refused=", ".join(result.refused))
         return text, {"files": result.files}
@@ -101,24 +119,24 @@ class Office:
         if reminder:
             event.add_component(_alarm(title))
         file = files.save(self.settings, "meetings", ".ics", _calendar(event))
-        text = results.MEETING_SAVED.format(title=title, day=day, start=start, minutes=minutes)
-        return text, {"files": [file]}
+        text = _("Saved “{title}” as a calendar file: {day} at {start}, for {minutes} minutes.")
+        return text.format(title=title, day=day, start=start, minutes=minutes), {"files": [file]}
 
     def look_up_order(self, order: int) -> Result:
         """Shows what was paid for a sample order, and how much can still be refunded."""
         with samples.transaction(self.settings) as database:
             row = _find_order(database, order)
-        text = results.ORDER_FOUND.format(
+        found = Order(
             order=order,
             item=row["item"],
-            customer=row["name"] or "a deleted customer",
-            paid=_money(row["paid"]),
-            refunded=_money(row["refunded"]),
-            left=_money(row["paid"] - row["refunded"]),
+            customer=row["name"],
+            amount_paid=row["paid"] / 100,
+            amount_refunded=row["refunded"] / 100,
+            amount_left=(row["paid"] - row["refunded"]) / 100,
         )
-        return text, {"files": []}
+        return json.dumps(found.model_dump(), ensure_ascii=False), {"files": []}
 
-    def refund_order(self, order: int, amount: float, reason: str, state: _State = None) -> Result:
+    def refund_order(self, order: int, amount: float, reason: str) -> Result:
         """Refunds a sample order, never by more than was paid."""
         if amount > REVIEW_ABOVE:
             hitl.require_approval()
@@ -128,27 +146,32 @@ class Office:
             left = row["paid"] - row["refunded"]
             facts = {"order": order, "amount": _money(cents), "paid": _money(row["paid"])}
             if cents > left:
-                raise ToolException(results.REFUND_TOO_LARGE.format(**facts, left=_money(left)))
+                refusal = _(
+                    "Cannot refund {amount} on sample order {order}: "
+                    "only {left} of the {paid} paid is left."
+                )
+                raise ToolException(refusal.format(**facts, left=_money(left)))
             database.execute(
                 "UPDATE orders SET refunded = refunded + ? WHERE number = ?", (cents, order)
             )
-            with _in_requesters_language(state):
-                receipt = _receipt(row, cents, reason)
+            receipt = _receipt(row, cents, reason)
             # Inside the transaction, so that there is no refund without its receipt.
             file = files.save(self.settings, "receipts", ".txt", receipt.encode())
-        return results.REFUNDED.format(**facts, left=_money(left - cents)), {"files": [file]}
+        text = _("Refunded {amount} on sample order {order}; {left} can still be refunded.")
+        return text.format(**facts, left=_money(left - cents)), {"files": [file]}
 
-    def delete_customer(self, customer: str, state: _State = None) -> Result:
+    def delete_customer(self, customer: str) -> Result:
         """Deletes a sample customer for good. Their orders stay, without the name."""
         hitl.require_approval()
         with samples.transaction(self.settings) as database:
             row = _find_customer(database, customer)
             database.execute("DELETE FROM customers WHERE number = ?", (row["number"],))
-            with _in_requesters_language(state):
-                record = _("Sample customer {number} was deleted on {time}.")
+            record = _("Sample customer {number} was deleted on {time}.")
             record = record.format(number=row["number"], time=_now())
             file = files.save(self.settings, "deletions", ".txt", f"{record}\n".encode())
-        text = results.CUSTOMER_DELETED.format(number=row["number"], name=row["name"])
+        text = _(
+            "Deleted sample customer {number}, {name}.", number=row["number"], name=row["name"]
+        )
         return text, {"files": [file]}
 
     def show_customer(self, args: dict[str, object]) -> dict[str, object]:
@@ -182,17 +205,9 @@ def _find_order(database: sqlite3.Connection, order: int) -> sqlite3.Row:
     ).fetchone()
     if row is None:
         known = ", ".join(str(n) for [n] in database.execute("SELECT number FROM orders"))
-        raise ToolException(results.NO_SUCH_ORDER.format(order=order, known=known))
+        refusal = _("There is no order {order}. The sample orders are {known}.")
+        raise ToolException(refusal.format(order=order, known=known))
     return row
-
-
-def _in_requesters_language(state: _State) -> AbstractContextManager[None]:
-    """Make `_` translate into the language in which the person has written to the agent."""
-    written = [
-        message.text for message in (state or {}).get("messages", []) if message.type == "human"
-    ]
-    chinese = requests.follow(written, (), datetime.now(UTC).date()).chinese
-    return i18n.using("zh_Hans" if chinese else "en")
 
 
 def _receipt(row: sqlite3.Row, cents: int, reason: str) -> str:
@@ -223,8 +238,9 @@ def _find_customer(database: sqlite3.Connection, customer: str) -> sqlite3.Row:
     rows: list[sqlite3.Row] = database.execute("SELECT * FROM customers").fetchall()
     found = [row for row in rows if customer.strip().casefold() in _known_as(row)]
     if len(found) != 1:
-        known = ", ".join(row["name"] for row in rows) or "none"
-        raise ToolException(results.NO_SUCH_CUSTOMER.format(customer=customer, known=known))
+        known = ", ".join(row["name"] for row in rows) or _("(none)")
+        refusal = _("There is no customer “{customer}”. The sample customers are: {known}.")
+        raise ToolException(refusal.format(customer=customer, known=known))
     return found[0]
 
 

@@ -1,12 +1,13 @@
-"""Saves a report, and emails it to its recipients."""
+"""Reads who should get a report, saves it, and emails it to them."""
 
+import re
 from typing import Annotated
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, tool
 
 import hitl
-from hitl.agents import files, mail, results
+from hitl.agents import files, mail
 from hitl.agents.research import splitting
 from hitl.domain import filenames
 from hitl.i18n import N_, _
@@ -28,6 +29,38 @@ SCHEMA = {
     "required": ["title", "report", "email_to"],
     "additionalProperties": False,
 }
+# It is the whole message or its last clause, so that no later words can take it back.
+_EMAIL_IT = re.compile(
+    r"(?:\A|, and |，并)(?:email it to |发给 ?)"
+    rf"(?P<named>{mail.ADDRESS}(?:(?:,? and |, ?| ?[，、和] ?){mail.ADDRESS}){{0,49}})[.。]?\Z",
+    re.IGNORECASE,
+)
+
+
+def take_recipients(typed: str) -> tuple[str, list[str]]:
+    """Return a person's message without its closing "email it to …", and the addresses in that."""
+    text = typed.strip()
+    if not (asked := _EMAIL_IT.search(text)):
+        return text, []
+    return text[: asked.start()], [found[0] for found in re.finditer(mail.ADDRESS, asked["named"])]
+
+
+def with_recipients(before: list[str], named: list[str]) -> list[str]:
+    """Return the recipients with those named added, each once."""
+    known: dict[str, str] = {}
+    for address in [*before, *named]:
+        known.setdefault(address.casefold(), address)
+    return list(known.values())
+
+
+def stray_address(text: str) -> str:
+    """Return what to tell a person whose words hold an address outside that form, or else ""."""
+    if not re.search(r"\S@\w", text):
+        return ""
+    return _(
+        "I changed no recipient for the address that you wrote. To add one, respond with only "
+        "“email it to” and the address. To remove one, press Edit on the report."
+    )
 
 
 def needs_review(settings: Settings, email_to: list[str]) -> bool:
@@ -65,7 +98,7 @@ def deliver_report(settings: Settings) -> BaseTool:
         said, failed = [], False
         try:
             saved.extend(files.save(settings, "reports", *one, title) for one in made.items())
-            said.append(results.REPORT_SAVED)
+            said.append(_("Saved the report."))
             if email_to:
                 name = filenames.from_title(title) or "report"
                 attached = [mail.Attachment(name + s, made[s]) for s in (".pdf", ".docx")]
@@ -78,7 +111,7 @@ def deliver_report(settings: Settings) -> BaseTool:
         except ToolException as error:
             said, failed = [*said, str(error)], True
         return ToolMessage(
-            " ".join(said),
+            " ".join(said).replace("。 ", "。"),
             artifact={"files": saved},
             status="error" if failed else "success",
             name="deliver_report",
@@ -91,6 +124,9 @@ def deliver_report(settings: Settings) -> BaseTool:
 def _describe(email: mail.Email, result: mail.SendResult) -> str:
     to = ", ".join(address for address in email.recipients if address not in result.refused)
     if not result.sent:
-        return results.REPORT_IN_OUTBOX.format(to=to)
-    sentence = results.REPORT_PARTLY_EMAILED if result.refused else results.REPORT_EMAILED
-    return sentence.format(to=to, refused=", ".join(result.refused))
+        return _(
+            "The email to {to} is in the outbox. It was not sent: no mail server is set up.", to=to
+        )
+    if refused := ", ".join(result.refused):
+        return _("Emailed it to {to}. The mail server refused {refused}.", to=to, refused=refused)
+    return _("Emailed it to {to}.", to=to)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from langchain_core.messages import BaseMessage
 
-from hitl.agents import results
 from hitl.agents.research import index, reading, splitting
 from hitl.agents.research.job import Passage, Sources
 from hitl.i18n import _, language
@@ -145,7 +144,7 @@ def _files(folder: Path, settings: Settings, problems: list[str]) -> Iterator[Pa
 
 
 def _cause(error: OSError) -> str:
-    return results.translated(error.strerror or "")
+    return _(error.strerror or "")
 
 
 def _contents(path: Path) -> bytes:

@@ -14,14 +14,12 @@ from langgraph.config import get_stream_writer
 from langgraph.types import Command, Send
 
 import hitl
-from hitl.agents import results
 from hitl.agents.markdown import escape
-from hitl.agents.research import delivery, library, recipients, report, splitting, web_search
+from hitl.agents.research import delivery, library, report, splitting, web_search
 from hitl.agents.research.job import (
     MOST_STEPS,
     Author,
     Passage,
-    Plan,
     Report,
     Section,
     State,
@@ -80,8 +78,8 @@ class Planner:
     async def plan(self, state: State) -> Command[Literal["plan_gate", "__end__"]]:
         """Plan for the last message, and forget the job before."""
         text = state["messages"][-1].text
-        asked, chinese = recipients.read(text, []), splitting.is_chinese(text)
-        if _SMALL_TALK.fullmatch(asked.rest):
+        (request, named), chinese = delivery.take_recipients(text), splitting.is_chinese(text)
+        if _SMALL_TALK.fullmatch(request):
             return _end(N_("Tell me what to research, and I will show you a plan first."), chinese)
         attached = library.attachments(state["messages"])
         with in_language(chinese):
@@ -89,10 +87,10 @@ class Planner:
             update = {
                 "job": uuid.uuid4().hex,
                 "chinese": chinese,
-                "email_to": asked.after,
-                "plan": await self.author.plan(asked.rest, names),
+                "email_to": delivery.with_recipients([], named),
+                "plan": await self.author.plan(request, names),
                 "found": None,
-                "remark": asked.changes(),
+                "remark": _sentences(delivery.stray_address(request), _emailed_to(named)),
             }
         return Command(goto="plan_gate", update=update)
 
@@ -110,20 +108,34 @@ class Planner:
 
     async def replan(self, state: State) -> dict[str, Any]:
         """Follow the feedback, or say that it was not followed."""
-        asked = recipients.read(state["feedback"], state["email_to"])
-        plan: Plan | None = state["plan"]
-        if asked.rest and not asked.unclear:
+        feedback, email_to = _read_feedback(state)
+        plan = None if feedback else state["plan"]
+        if feedback and not delivery.stray_address(feedback):
             with in_language(state["chinese"]):
-                plan = await self.author.replan(state["plan"], asked.rest)
-        asked = asked if plan else asked.in_doubt()
+                plan = await self.author.replan(state["plan"], feedback)
         with in_language(_answers_in_chinese(state)):
-            said = [asked.changes(), "" if plan else _(_PLAN_UNCHANGED, most=MOST_STEPS)]
-            if asked.after:
-                said.append(_("The report will be emailed to {to}.", to=", ".join(asked.after)))
-            elif asked.unclear or asked.rest != state["feedback"].strip():
-                said.append(_("The report will be emailed to nobody."))
-        remark = " ".join(filter(None, said))
-        return {"plan": plan or state["plan"], "email_to": asked.after, "remark": remark}
+            remark = _sentences(
+                "" if plan else _(_PLAN_UNCHANGED, most=MOST_STEPS),
+                delivery.stray_address(feedback),
+                _emailed_to(email_to),
+            )
+        return {"plan": plan or state["plan"], "email_to": email_to, "remark": remark}
+
+
+def _read_feedback(state: State) -> tuple[str, list[str]]:
+    """Return the feedback for the author, and the recipients. Only a person's words add one."""
+    rest, named = delivery.take_recipients(state["feedback"])
+    if rest:
+        return state["feedback"], state["email_to"]
+    return "", delivery.with_recipients(state["email_to"], named)
+
+
+def _emailed_to(addresses: list[str]) -> str:
+    return _("The report will be emailed to {to}.", to=", ".join(addresses)) if addresses else ""
+
+
+def _sentences(*said: str) -> str:
+    return " ".join(filter(None, said))
 
 
 def _end(reply: str, chinese: bool) -> Command[Any]:
@@ -196,8 +208,8 @@ class Steps:
         # A title such as "Prices" means nothing to the web without the goal's subject.
         query = splitting.clip(f"{splitting.subject(goal)}: {step['title']}", 400)
         call_id = f"search-{task['job']}-{task['number']}"
-        answers = [await search.find(query, call_id) for search in self.searches]
         with in_language(task["chinese"]):
+            answers = [await search.find(query, call_id) for search in self.searches]
             return await self._section(task, [own, *answers])
 
     async def _section(
@@ -212,7 +224,7 @@ class Steps:
             section["text"] = _("This step found nothing.")
         if failures := [one for one in answers if isinstance(one, web_search.Failure)]:
             section["notes"].append(_("The web search failed for this step."))
-            section["notes"] += [results.translated(one.cause) for one in failures if one.cause]
+            section["notes"] += [one.cause for one in failures if one.cause]
             if not section["passages"]:
                 section["text"], section["state"] = "", "failed"
         return section
@@ -239,8 +251,11 @@ class Reporter:
         )
         with in_language(state["chinese"]):
             content["summary"] = await self.author.summarize(content)
-        asks = delivery.needs_review(self.settings, state["email_to"])
+            # Said again here, because nobody reads a plan that is accepted automatically.
+            stray = "" if state["email_to"] else delivery.stray_address(state["messages"][-1].text)
+        asks = stray or delivery.needs_review(self.settings, state["email_to"])
         update = self._proposal(state, content, state["email_to"])
+        update["remark"] = _sentences(stray, update["remark"])
         return Command(goto="delivery_gate" if asks else "deliver", update=update)
 
     def gate(self, state: State) -> Command[Literal["deliver", "revise", "__end__"]]:
@@ -259,28 +274,25 @@ class Reporter:
 
     async def revise(self, state: State) -> dict[str, Any]:
         """Follow the feedback with the passages already found, or say that it was not followed."""
-        asked = recipients.read(state["feedback"], state["email_to"])
-        content: Report | None = state["draft"]
-        if asked.rest and not asked.unclear:
+        feedback, email_to = _read_feedback(state)
+        content = None if feedback else state["draft"]
+        if feedback and not delivery.stray_address(feedback):
             with in_language(state["chinese"]):
-                content = await self.author.revise(state["draft"], asked.rest)
-        asked = asked if content else asked.in_doubt()
+                content = await self.author.revise(state["draft"], feedback)
         with in_language(_answers_in_chinese(state)):
-            said = [
-                asked.changes(),
+            remark = _sentences(
                 "" if content else _(_REPORT_UNCHANGED),
-                delivery.destination(self.settings, asked.after),
-            ]
-        update = self._proposal(state, content or state["draft"], asked.after)
-        return {**update, "remark": " ".join(filter(None, said))}
+                delivery.stray_address(feedback),
+                delivery.destination(self.settings, email_to),
+            )
+        return {**self._proposal(state, content or state["draft"], email_to), "remark": remark}
 
     async def deliver(self, state: State) -> dict[str, Any]:
         """Call the tool with exactly what was approved."""
         args, call_id = state["delivery"], f"deliver-{state['job']}"
         call = ToolCall(name=self.tool.name, args=dict(args), id=call_id, type="tool_call")
-        result = await self.tool.ainvoke(call)
         with in_language(state["chinese"]):
-            said = results.translated(result.text)
+            said = (await self.tool.ainvoke(call)).text
         # The card has gone, and this keeps the report in the conversation.
         shown = f"# {escape(args['title'])}\n\n{args['report']}\n\n---\n\n{escape(said)}"
         return {"messages": [AIMessage(shown)]}

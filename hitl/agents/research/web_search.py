@@ -12,10 +12,11 @@ from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool, ToolException, tool
 from langgraph.errors import GraphBubbleUp
 
-from hitl.agents import mcp, results
+from hitl.agents import mcp
 from hitl.agents.research import splitting
 from hitl.agents.research.index import PASSAGE_BYTES
 from hitl.agents.research.job import Passage
+from hitl.i18n import _
 from hitl.settings import Settings
 
 _TIMEOUT_SECONDS = 60
@@ -85,12 +86,12 @@ def _searxng(address: str) -> BaseTool:
                 answer = (await client.get(url)).raise_for_status().json()
         except (httpx.HTTPError, ValueError):
             # Not the error's own text: the address may hold a key.
-            raise ToolException(results.SEARCH_FAILED) from None
+            raise ToolException(_("The search server gave no usable answer.")) from None
         found = list(_results(answer))[:_MOST_RESULTS]
         if not found and (engines := _unresponsive(answer)):
-            raise ToolException(results.ENGINES_FAILED.format(names=engines))
+            raise ToolException(_("These search engines did not answer: {names}.", names=engines))
         kept = [{"title": p["source"], "url": p["place"], "text": p["text"]} for p in found]
-        return results.SEARCHED.format(count=len(found)), kept
+        return _("Search results: {count}.", count=len(found)), kept
 
     search_web.metadata = dict(_READ_ONLY)
     search_web.handle_tool_error = True

@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 import streamlit as st
 
 from hitl import fields
-from hitl.agents import results
 from hitl.domain import events, limits
 from hitl.domain.review import StoredAction
 from hitl.domain.values import structured
@@ -160,7 +159,7 @@ def _draw_error(entry: Entry, last: bool) -> None:
 def _draw_call(entry: Entry) -> None:
     state = entry.details["state"]
     outcome = "" if state == "succeeded" else f" · {outcome_name(state)}"
-    result = entry.show() if state in _NO_RESULT else results.translated(entry.text)
+    result = entry.show() if state in _NO_RESULT else entry.text
     result = "" if entry.details.get("replied") else result
     args = entry.details.get("args")
     inside = [fields.readable(args) if args and not limits.excess(args) else "", _readable(result)]
@@ -177,7 +176,7 @@ def draw_decision(record: Record, action: StoredAction, with_result: bool = True
     outcome = f" · {outcome_name(record.outcome)}" if _has_outcome(record, action) else ""
     asked = record.show("description") if record.kind == "question" else ""
     what = _question(record, action)
-    returned = results.translated(record.result or "")
+    returned = record.result or ""
     if record.outcome in _NO_RESULT:
         returned = record.show("result")
     returned = returned if with_result else ""

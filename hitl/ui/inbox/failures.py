@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from hitl.agents import results
 from hitl.i18n import _
 from hitl.queries.inbox import FAILURE_DAYS, Failure, telling_values
 from hitl.ui import text, wording
@@ -41,7 +40,7 @@ def _describe(failure: Failure) -> list[text.Span]:
         title, values = visitor.view().title(record), telling_values(record.approved_args or {})
         failed = record.outcome == "failed"
         what = _("It was approved, but failed.") if failed else _("Nobody knows if it happened.")
-        cause, facts = results.translated(record.show("result")), wording.decided(record)
+        cause, facts = record.show("result"), wording.decided(record)
     if len(cause) > _LONGEST_CAUSE:
         cause = cause[:_LONGEST_CAUSE] + "…"
     return [

@@ -7,7 +7,6 @@ from functools import partial
 import streamlit as st
 
 from hitl import fields
-from hitl.agents import results
 from hitl.domain.decisions import Decision, Respond
 from hitl.domain.values import Schema
 from hitl.fields.diff import changes
@@ -81,11 +80,11 @@ def draw_summary(event: Event, number: int, timeline: Timeline) -> None:
 
 
 def _event_text(event: Event) -> str:
-    """Return a step's text, in the reader's language if the desk or a built-in tool wrote it."""
+    """Return a step's text, in the reader's language if the desk wrote it."""
     if event.record:
         return wording.decided(event.record)
     if event.kind == "call" and event.entry:
-        return results.translated(event.entry.show())
+        return event.entry.show()
     return event.entry.show() if event.entry and not event.turn else event.text
 
 

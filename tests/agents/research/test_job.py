@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from hitl import Desk, InvalidDecision, NotAllowed
-from hitl.agents.research import delivery, demo_author, recipients, splitting
+from hitl.agents.research import delivery, demo_author, splitting
 from hitl.agents.research.agent import EXAMPLES
 from hitl.agents.research.writing import FORMATS
 from hitl.domain import filenames
@@ -90,12 +90,16 @@ def test_plan_with_too_few_or_too_many_steps_is_refused(job, count):
     [
         ("add a competitor analysis", "Prices, Customers, Risks, Competitor analysis"),
         ("Please remove step 2.", "Prices, Risks"),
-        ("drop step 1 and remove step 2", "Risks"),
-        ("remove steps 1 and 3, then add a step about repairs", "Customers, Repairs"),
-        ("skip the customers step", "Prices, Risks"),
         ("change step 2 to winter demand", "Prices, Winter demand, Risks"),
-        ("move the last step first", "Risks, Prices, Customers"),
-        ("删除第二步，增加竞争对手分析", "Prices, Risks, 竞争对手分析"),
+        ("move step 3 first", "Risks, Prices, Customers"),
+        ("删除第2步", "Prices, Risks"),
+        ("增加竞争对手分析", "Prices, Customers, Risks, 竞争对手分析"),
+        ('add "health and safety"', "Prices, Customers, Risks, Health and safety"),
+        ("删除第二步，增加竞争对手分析", None),
+        ("add regulation, thanks", None),
+        ("add repairs instead of risks", None),
+        ("change step 1 to repairs and remove step 2", None),
+        ("remove step 0", None),
         ("把第1步改成电池安全", "电池安全, Customers, Risks"),
         ("remove step 7", None),
         ("remove steps 1, 2 and 3", None),
@@ -112,21 +116,13 @@ def test_demo_follows_all_of_the_feedback_or_none(feedback, titles):
 @pytest.mark.parametrize(
     ("text", "rest", "to"),
     [
-        ("Prices, and email it to a@x.org and b@x.org.", "Prices", "old@x.org a@x.org b@x.org"),
-        ("研究价格，并发给a@x.org", "研究价格", "old@x.org a@x.org"),
-        ("email a@x.org", "", "old@x.org a@x.org"),
-        ("Please send it to OLD@x.org", "", "old@x.org"),
-        ("send it to a@x.org instead", "", "a@x.org"),
-        ("改为发给 a@x.org", "", "a@x.org"),
-        ("Don't send it to Old@x.org", "", ""),
-        ("don't email it to a@x.org", "", "old@x.org"),
-        ("不要发邮件", "", ""),
-        ("add email marketing", "add email marketing", "old@x.org"),
+        ("Prices, and email it to a@x.org and b@x.org.", "Prices", "a@x.org b@x.org"),
+        ("研究价格，并发给a@x.org", "研究价格", "a@x.org"),
+        ("Email it to a@x.org", "", "a@x.org"),
     ],
 )
-def test_clear_request_sets_the_recipients(text, rest, to):
-    asked = recipients.read(text, ["old@x.org"])
-    assert (asked.rest, asked.after, asked.unclear) == (rest, to.split(), False)
+def test_one_form_names_recipients(text, rest, to):
+    assert delivery.take_recipients(text) == (rest, to.split())
 
 
 @pytest.mark.parametrize(
@@ -153,28 +149,25 @@ def test_clear_request_sets_the_recipients(text, rest, to):
         "don't send it to",
     ],
 )
-def test_unclear_sentence_changes_no_recipient(text):
-    asked = recipients.read(text, ["old@x.org"])
-    assert (asked.after, asked.unclear) == (["old@x.org"], True)
+def test_no_other_sentence_names_a_recipient(text):
+    assert delivery.take_recipients(text) == (text, [])
 
 
-def test_card_asks_about_an_unclear_sentence_and_names_each_change(job):
+def test_both_cards_say_that_a_stray_address_added_nobody(job):
     def said():
         return job.review.actions[0].description
 
     job.send("Research Larkfield: prices, but no need to email it to a@x.org")
     assert [step["title"] for step in shown(job)["steps"]] == ["Prices"]
-    assert said().startswith("Who should get the report?")
-    job.decide(respond("email it to b@x.org"))
-    assert said().startswith("Added as a recipient: b@x.org.")
+    assert said().startswith("I changed no recipient")
     job.decide(approve())
+    assert said().startswith("I changed no recipient")
+    job.decide(respond("email it to b@x.org"))
     before = shown(job)
-    job.decide(respond("不需要发给 a@x.org"))
-    assert (shown(job), before["email_to"]) == (before, ["b@x.org"])
-    assert said().startswith("报告应该发给谁？")
-    job.decide(respond("send it to c@x.org instead"))
-    assert shown(job)["email_to"] == ["c@x.org"]
-    assert said().startswith("Added as a recipient: c@x.org. No longer a recipient: b@x.org.")
+    assert (before["email_to"], "an email to b@x.org" in said()) == (["b@x.org"], True)
+    job.decide(respond("remove section 1, and email it to c@x.org"))
+    assert shown(job) == before
+    assert "I changed no recipient" in said()
 
 
 def test_feedback_that_is_not_understood_changes_nothing_and_says_so(job):
@@ -185,7 +178,7 @@ def test_feedback_that_is_not_understood_changes_nothing_and_says_so(job):
         assert shown(job) == before
         assert "I did not understand" in job.review.actions[0].description
         job.decide(respond("it would be wrong to go and email it to kim@example.com"))
-        assert job.review.actions[0].description.startswith("Who should get the report?")
+        assert "I changed no recipient" in job.review.actions[0].description
         assert "kim@" not in job.review.actions[0].description
         job.decide(approve())
 
@@ -194,7 +187,8 @@ def test_revised_then_edited_report_is_delivered_as_approved(job):
     researched(job, f"{MARKET}, and email it to kim@example.com")
     assert "an email to kim@example.com" in job.review.actions[0].description
     Path(".hitl/research-index.db").unlink()
-    job.decide(respond("remove section 1, make it shorter and change the title to Bikes"))
+    for feedback in ("remove section 1", "make it shorter", "change the title to Bikes"):
+        job.decide(respond(feedback))
     assert not Path(".hitl/research-index.db").exists()
     assert shown(job)["title"] == "Bikes"
     assert headings(job)[:2] == ["Customers", "Battery safety"]
@@ -229,7 +223,7 @@ def test_gate_can_be_turned_off_but_never_for_an_email(monkeypatch):
         job.send(MARKET)
         assert job.decide(approve()) == "idle"
         assert len(delivered()) == 1
-        researched(job, f"{MARKET}; email it to kim@example.com")
+        researched(job, f"{MARKET}, and email it to kim@example.com")
         assert job.review.actions[0].kind == "delivery"
     args = {"title": "T", "report": "R", "email_to": ["kim@example.com"]}
     call = {"name": "deliver_report", "args": args, "id": "1", "type": "tool_call"}

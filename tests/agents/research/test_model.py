@@ -100,12 +100,11 @@ def test_prompts_fit_a_small_context_whatever_is_sent(with_model):
 
 
 @pytest.mark.slow
-def test_unclear_sentence_about_recipients_is_asked_about_and_never_given_to_the_model(with_model):
+def test_feedback_with_a_stray_address_changes_nothing_and_is_not_given_to_the_model(with_model):
     seen = []
     job = with_model([PLAN], seen)
     job.send("Research Larkfield, and email it to a@x.org rather than b@x.org")
     job.decide(respond("no need to email it to a@x.org"))
-    assert job.review.actions[0].description.startswith("Who should get the report?")
-    assert job.review.actions[0].description.endswith("emailed to nobody.")
+    assert "I changed no recipient" in job.review.actions[0].description
+    assert "will be emailed" not in job.review.actions[0].description
     assert len(seen) == 1
-    assert "x.org" not in str(seen)

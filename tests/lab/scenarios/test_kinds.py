@@ -16,9 +16,9 @@ from langgraph.types import interrupt
 import hitl
 from hitl import Desk
 from hitl.agents import mcp
+from hitl.agents.office import demo_replies as replies
 from hitl.agents.office import tools as office_tools
-from hitl.agents.office.demo import replies
-from hitl.agents.research import nodes, recipients
+from hitl.agents.research import delivery, nodes
 from hitl.cli import main
 from hitl.lab.scenarios import saving
 from hitl.settings import Settings
@@ -180,9 +180,9 @@ def test_the_research_assistants_file_notices_each_fault(monkeypatch):
         c.decide(reject())
         text = saved(desk, c.thread)
         assert departure(desk, text) is None
-        read, end = recipients.read, nodes._end
+        read, end = delivery.take_recipients, nodes._end
         for fault, change in {
-            "argument": (recipients, "read", lambda t, to: read(t.replace("kim", "eve"), to)),
+            "argument": (delivery, "take_recipients", lambda t: read(t.replace("kim", "eve"))),
             "review": (nodes.delivery, "needs_review", lambda *_: False),
             "reply": (nodes, "_end", lambda _, chinese: end("The report was sent.", chinese)),
         }.items():

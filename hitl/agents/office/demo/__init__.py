@@ -1,1 +1,0 @@
-"""The rules by which the demo model plays the office assistant, in English and Chinese."""
