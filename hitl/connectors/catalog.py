@@ -10,7 +10,7 @@ from typing import Any
 from langgraph.store.base import BaseStore
 
 from hitl import textfiles
-from hitl.connectors.ag_ui import connector as ag_ui
+from hitl.connectors import ag_ui
 from hitl.connectors.agent_server import agent as agent_server
 from hitl.connectors.langgraph import connector
 from hitl.connectors.langgraph.loading import loader
@@ -117,8 +117,10 @@ def load(
         return source
     if agent_server.is_source(source):
         return loop.call(agent_server.load(name, source, settings), LOOP)
-    if ag_ui.is_source(source):
-        return ag_ui.AgUiAgent(name, source, settings)
+    if isinstance(source, str) and source.startswith(ag_ui.PREFIX):
+        from hitl.connectors.ag_ui.connector import AgUiAgent  # few desks need its libraries
+
+        return AgUiAgent(name, source, settings)
     # The graphs of one project or file may share any client, so they share a loop.
     own = f"agent {name}"
     if isinstance(source, Reference | str):
@@ -147,7 +149,7 @@ def _other_name(name: str, project: Path, taken: Container[str]) -> str:
 def _sources_of(spec: str, settings: Settings) -> dict[str, Any]:
     if spec in _BUILT_IN:
         return {spec: partial(_build, spec, settings)}
-    if agent_server.is_source(spec) or ag_ui.is_source(spec):
+    if agent_server.is_source(spec) or spec.startswith(ag_ui.PREFIX):
         return _remote_sources(spec, settings)
     if not _is_project(spec):
         return {_name(spec): spec}
@@ -159,8 +161,10 @@ def _sources_of(spec: str, settings: Settings) -> dict[str, Any]:
 
 def _remote_sources(spec: str, settings: Settings) -> dict[str, Any]:
     try:
-        if ag_ui.is_source(spec):
-            return {ag_ui.name_of(spec): spec}
+        if spec.startswith(ag_ui.PREFIX):
+            from hitl.connectors.ag_ui.connector import name_of
+
+            return {name_of(spec): spec}
         return loop.call(agent_server.graphs(spec, settings), LOOP)
     except ServerError as error:
         return {spec: _GraphsUnknown(agent_server.address_prefix(spec), error)}

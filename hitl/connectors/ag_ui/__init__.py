@@ -1,1 +1,3 @@
 """The connector for an agent that speaks AG-UI."""
+
+PREFIX = "ag-ui+"

@@ -18,7 +18,7 @@ from ag_ui import core
 from httpx_sse import aconnect_sse
 from pydantic import TypeAdapter
 
-from hitl.connectors.ag_ui import interrupts
+from hitl.connectors.ag_ui import PREFIX, interrupts
 from hitl.connectors.ag_ui.adapters import adapter_of, named_call
 from hitl.connectors.ag_ui.conversation import Conversation
 from hitl.connectors.langgraph.messages import as_mapping
@@ -40,16 +40,10 @@ from hitl.settings import Settings
 from hitl.store import entries
 from hitl.store.reviews import NewReview, Origin
 
-PREFIX = "ag-ui+"
 # How long a result waits for the event that would say that its call failed.
 _RESULT_SECONDS = 0.3
 _EVENT: TypeAdapter[core.Event] = TypeAdapter(core.Event)
 _KNOWN_EVENTS = {kind.value for kind in core.EventType}
-
-
-def is_source(source: Any) -> bool:
-    """Return whether this names an AG-UI agent."""
-    return isinstance(source, str) and source.startswith(PREFIX)
 
 
 def name_of(spec: str) -> str:
