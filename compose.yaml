@@ -26,7 +26,7 @@ services:
     command: worker
 
   database:
-    image: postgres:17
+    image: pgvector/pgvector:pg17
     restart: unless-stopped
     environment:
       POSTGRES_USER: desk

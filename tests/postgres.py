@@ -22,6 +22,9 @@ def programs():
 
 
 class PostgresServer:
+    def __init__(self, folder=None):
+        self.programs = Path(folder or programs())
+
     def __enter__(self):
         self.folder, self.port = Path(tempfile.mkdtemp()), free_port()
         # PostgreSQL refuses to run as root.
@@ -48,7 +51,9 @@ class PostgresServer:
     def emptied(self):
         """One database with a desk's tables and no rows, which is far quicker than a new one."""
         ours = [*reversed(tables.metadata.sorted_tables), *graph_tables.metadata.sorted_tables]
-        theirs = [f"procrastinate_{name}" for name in ("periodic_defers", "jobs", "workers")]
+        theirs = [f"procrastinate_{name}" for name in ("periodic_defers", "jobs", "workers")] + [
+            "store"
+        ]
         with psycopg.connect(self._shared) as connection:
             for name in [*(table.name for table in ours), *theirs]:
                 connection.execute(f"DELETE FROM {name}")
@@ -66,5 +71,5 @@ class PostgresServer:
         return f"postgresql://desk@127.0.0.1:{self.port}/{name}"
 
     def _run(self, program, *args):
-        command = [programs() / program, "--pgdata", self.folder / "data", *args]
+        command = [self.programs / program, "--pgdata", self.folder / "data", *args]
         subprocess.run(command, check=True, capture_output=True, user=self.user, cwd=self.folder)

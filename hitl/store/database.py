@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -146,6 +146,19 @@ class Database(ABC):
     def close(self) -> None:
         """Close the idle connections."""
         self._engine.dispose()
+
+    @contextmanager
+    def own_connection(self) -> Iterator[Any]:
+        """Open a driver's connection outside the pool, for a library that runs its own queries."""
+        with self._translate_errors(), closing(self.connect()) as connection:
+            yield connection
+
+    def enable_vectors(self) -> None:  # noqa: B027
+        """Prepare the graphs' store for search by meaning, or raise `SetupError`."""
+
+    @abstractmethod
+    def connect(self) -> Any:
+        """Return a new connection of the driver, which begins no transaction by itself."""
 
     @abstractmethod
     def _translate_errors(self) -> AbstractContextManager[None]:

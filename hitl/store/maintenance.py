@@ -13,7 +13,7 @@ from hitl.domain.events import Text
 from hitl.errors import DeskError
 from hitl.store import chain, lookups, tables
 from hitl.store.database import Database
-from hitl.store.graph import graph_tables
+from hitl.store.graph import graph_tables, store_items
 from hitl.store.sqlite import Sqlite
 from hitl.store.tables import paused_writes, records, reviews, threads
 
@@ -47,10 +47,10 @@ def back_up(database: Sqlite, target: Path) -> None:
 def copy_to_postgres(source: sa.Connection, target: sa.Connection) -> int:
     """Copy every row into an empty PostgreSQL database, and return how many there were."""
     target.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-    checked = (tables.threads, tables.chain, tables.store_items)
+    checked = (tables.threads, tables.chain, sa.table("store", sa.column("key")))
     if any(target.execute(table.select().limit(1)).first() for table in checked):
         raise DeskError("The PostgreSQL database holds a desk already. Name an empty one.")
-    count = 0
+    count = store_items.copy_to_postgres(source, target)
     for table in (*tables.metadata.sorted_tables, *graph_tables.metadata.sorted_tables):
         for rows in source.execute(table.select().execution_options(yield_per=200)).partitions():
             target.execute(table.insert(), [row._asdict() for row in rows])

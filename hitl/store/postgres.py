@@ -30,6 +30,16 @@ _SORTED_BY_LANGUAGE = sa.text(
     "AND table_name IN ('checkpoints', 'writes') AND column_name = 'checkpoint_id' "
     "AND collation_name IS DISTINCT FROM 'C'"
 )
+# The store's vectors are kept as arrays until they are first searched, which takes pgvector.
+_VECTORS_ARE_ARRAYS = sa.text(
+    "SELECT atttypid = 'real[]'::regtype FROM pg_attribute "
+    "WHERE attrelid = 'store_vectors'::regclass AND attname = 'embedding'"
+)
+_NO_EXTENSION = (
+    psycopg.errors.FeatureNotSupported,
+    psycopg.errors.UndefinedFile,
+    psycopg.errors.InsufficientPrivilege,
+)
 
 
 @contextmanager
@@ -86,6 +96,27 @@ class Postgres(database.Database):
             self._engine.begin() as tx,
         ):
             yield tx
+
+    def connect(self) -> psycopg.Connection[tuple[object, ...]]:
+        connection = self._connect()
+        connection.autocommit = True
+        return connection
+
+    def enable_vectors(self) -> None:
+        with self.read() as tx:
+            if not tx.scalar(_VECTORS_ARE_ARRAYS):
+                return
+        with self.write("store") as tx:
+            try:
+                tx.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS vector")
+            except sa.exc.DBAPIError as error:
+                if not isinstance(error.orig, _NO_EXTENSION):
+                    raise
+                raise SetupError(
+                    "Search by meaning needs pgvector: install it on the PostgreSQL server, and "
+                    "run CREATE EXTENSION vector in the desk's database."
+                ) from error
+            tx.exec_driver_sql("ALTER TABLE store_vectors ALTER embedding TYPE vector")
 
     def _connect(self) -> psycopg.Connection[tuple[object, ...]]:
         connection = psycopg.connect(self.url, connect_timeout=5)

@@ -349,27 +349,18 @@ messages = sa.Table(
     sa.PrimaryKeyConstraint("thread_id", "digest"),
 )
 
-# The items of the LangGraph store that the desk gives to graphs.
-store_items = sa.Table(
-    "hitl_store_items",
+# What rehearsals have written to a LangGraph store. No real conversation sees these items.
+rehearsal_items = sa.Table(
+    "hitl_rehearsal_items",
     metadata,
-    sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("thread_id", sa.Text, nullable=False),  # empty, unless a rehearsal wrote the item
-    # Each label ends with a full stop. Ranges of prefixes need the order of the bytes.
-    sa.Column(
-        "namespace", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False
-    ),
-    sa.Column("key", Json, nullable=False),
-    sa.Column("type", sa.Text, nullable=False),
-    sa.Column("value", sa.LargeBinary, nullable=False),
-    sa.Column("embedder", sa.Text),  # vectors of different embedders cannot be compared
-    sa.Column("vectors", sa.LargeBinary),
+    sa.Column("thread_id", sa.Text, primary_key=True),
+    sa.Column("namespace", sa.Text, primary_key=True),  # its labels, joined by full stops
+    sa.Column("key", Json, primary_key=True),
+    sa.Column("value", Json),  # empty if the rehearsal deleted the item
+    sa.Column("indexed", Json),  # the `index` that the item was put with
     sa.Column("created_at", UtcDateTime, nullable=False),
     sa.Column("updated_at", UtcDateTime, nullable=False),
-    sa.Column("ttl_minutes", sa.Float),
     sa.Column("expires_at", UtcDateTime),
-    sa.Index("hitl_store_items_by_key", "thread_id", "namespace", "key", unique=True),
-    sa.Index("hitl_store_items_by_expiry", "expires_at"),
 )
 
 # What a connector keeps about a thread whose agent runs on another server.

@@ -1,37 +1,50 @@
-import asyncio
+import io
+import json
+import os
 import random
 from contextlib import closing
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
+import numpy as np
 import pytest
+import sqlalchemy as sa
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.config import get_store
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import interrupt
 
-from hitl import Desk
+from hitl import Desk, DeskError
 from hitl.cli import main
 from hitl.connectors.langgraph.persistence.rehearsal_store import RehearsalStore
-from hitl.connectors.langgraph.persistence.store import DatabaseStore
-from hitl.connectors.langgraph.persistence.store_search import Index
-from hitl.store import open_database
+from hitl.connectors.langgraph.persistence.store import DatabaseStore, Index
+from hitl.store import migrations, open_database
 from hitl.store.columns import now
-from hitl.store.graph import store_items
 from tests.kit import Chat, one_node, respond
+from tests.postgres import PostgresServer
 
 pytestmark = pytest.mark.both_databases
 
 LABELS = ["a", "ab", "a%", "a_", "A", "a-b", "a/", "记忆"]
-FILTERS = [
-    None,
-    {"kind": "x"},
-    {"kind": {"$ne": "x"}, "n": {"$gte": 3}},
-    {"n": {"$gt": 1, "$lt": 7.5}},
-    {"n": {"$lte": "4"}},
-    {"inner": {"tags": ["p", 1]}},
-    {"inner": {"tags": {"$eq": []}}},
-    {"missing": None},
-]
+FILTERS = [None, {"kind": "x"}, {"kind": {"$ne": "x"}, "n": {"$gte": 3}}]
+VALUES = {
+    "json": {"text": "绿", "n": 10.0, "inner": {"tags": ["p", 1, None, True]}},
+    "text": "Be brief.",
+    "list": [1, 2],
+    "objects": {"kind": "x", "at": datetime(2031, 5, 1, tzinfo=UTC), "sum": Decimal("1.10")},
+    "odd": {"nul": "a\0b", "bytes": b"\xff", "set": {1}, "keys": {1: 2}, "far": float("inf")},
+    "a\0键": {},
+    "lookalike": {"__hitl_packed__": 1},
+}
+
+
+@pytest.fixture(scope="module")
+def pgvector():
+    if not (folder := os.environ.get("PGVECTOR_PROGRAMS")):
+        pytest.skip("PGVECTOR_PROGRAMS names no folder with a PostgreSQL that has pgvector")
+    with PostgresServer(folder) as server:
+        yield server
 
 
 @pytest.fixture
@@ -48,12 +61,10 @@ def some_put(dice, step):
     namespace = tuple(dice.choices(LABELS, k=dice.randint(1, 3)))
     value = {
         "text": f"text {step}",
-        "notes": [f"note {step} {n}" for n in range(dice.randrange(3))],
         "kind": dice.choice("xy"),
         "n": dice.randrange(9),
-        "inner": {"tags": dice.choice([["p", 1], []])},
     }
-    return namespace, dice.choice(["k", "K", "", "a\0b", "键"]), value
+    return namespace, dice.choice(["k", "K", "", "键"]), value
 
 
 def some_page(dice):
@@ -64,51 +75,12 @@ def seen(items):
     return [(item.namespace, item.key, item.value) for item in items if item]
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.slow
-def test_it_answers_as_langgraphs_store_in_memory_does(opened, seed):
-    dice, fields = random.Random(seed), ["text", "notes[*]"]
-    ours = DatabaseStore(opened, Index("test", embed, fields))
-    theirs = InMemoryStore(index={"dims": 6, "embed": embed, "fields": fields})
-    written, hits = set(), 0
-
-    def both(method, *args, **options):
-        expected = getattr(theirs, method)(*args, **options)
-        if dice.random() < 0.5:
-            return getattr(ours, method)(*args, **options), expected
-        return asyncio.run(getattr(ours, f"a{method}")(*args, **options)), expected
-
-    for step in range(120):
-        namespace, key, value = some_put(dice, step)
-        if (namespace, key) in written:  # theirs would keep the vectors of the earlier notes
-            value["notes"] = theirs.get(namespace, key).value["notes"]
-        written.add((namespace, key))
-        both("put", namespace, key, value)
-        if dice.random() < 0.3:
-            both("put", namespace, "passing", value)
-            both("delete", namespace, "passing")
-        got, expected = both("get", namespace, dice.choice([key, "passing", "k"]))
-        assert seen([got]) == seen([expected])
-
-        prefix = namespace[: dice.randrange(3)]
-        asked = {"filter": dice.choice(FILTERS), "query": dice.choice([None, f"query {step}"])}
-        got, expected = both("search", prefix, **asked, **some_page(dice))
-        assert seen(got) == seen(expected)
-        assert [i.score for i in got] == pytest.approx([i.score for i in expected], abs=1e-6)
-        hits += len(got)
-
-        paths = [None, ("*",), namespace[:1], ("*", namespace[-1])]
-        asked = {"prefix": dice.choice(paths), "suffix": dice.choice(paths)}
-        depth = dice.choice([None, 1, 2])
-        got, expected = both("list_namespaces", **asked, max_depth=depth, **some_page(dice))
-        assert got == expected
-    assert hits > 100
-
-
+@pytest.mark.sqlite_only
 @pytest.mark.slow
 def test_a_rehearsals_view_answers_as_the_store_would_and_leaves_it_alone(opened):
-    dice, index = random.Random(5), Index("test", embed, ["text"])
-    real, copy = DatabaseStore(opened, index), DatabaseStore(opened, index, thread_id="copy")
+    dice = random.Random(5)
+    real = DatabaseStore(opened, Index(embed, ["text"]))
+    copy = InMemoryStore(index={"dims": 6, "embed": embed, "fields": ["text"]})
     known = [some_put(dice, step) for step in range(30)]
     for put in known:
         real.put(*put)
@@ -122,52 +94,120 @@ def test_a_rehearsals_view_answers_as_the_store_would_and_leaves_it_alone(opened
         answers = []
         for store in (view, copy):
             getattr(store, method)(*args)
-            found = [store.get(*place), *store.search((), **asked)]
-            answers.append((seen(found), store.list_namespaces()))
+            answers.append(seen([store.get(*place), *store.search((), **asked)]))
         assert answers[0] == answers[1]
+        assert view.list_namespaces() == sorted({i.namespace for i in copy.search((), limit=999)})
     assert real.search((), limit=99) == before
 
 
-def test_plain_text_is_kept_and_a_missing_field_fails_no_search(opened):
-    store = DatabaseStore(opened, Index("test", embed, None))
-    store.put(("a",), "text", "Be brief.")
-    store.put(("a",), "dated", {"due": "2031-05-01", "at": (at := now())})
-    assert store.get(("a",), "text").value == "Be brief."
-    [found] = store.search(("a",), filter={"due": {"$gt": "2031-01-01"}})
-    assert found.value["at"] == at
-    with pytest.raises(ValueError, match=r"Unsupported operator: \$in"):
-        store.search(("a",), filter={"due": {"$in": []}})
+def holds_the_values(store):
+    assert {key: store.get(("a", "b"), key).value for key in VALUES} == VALUES
+    [found] = store.search(("a",), filter={"kind": "x"})
+    assert found.value == VALUES["objects"]
+    assert found.updated_at <= now() + timedelta(minutes=1)
 
 
-def test_an_item_expires_unless_reads_renew_it(opened, monkeypatch):
-    store, start = DatabaseStore(opened, ttl={"default_ttl": 10}), now()
+@pytest.mark.parametrize("rehearsed", [False, True])
+def test_values_that_are_not_json_are_kept(opened, rehearsed):
+    store = DatabaseStore(opened)
+    store = RehearsalStore(store, opened, "rehearsal") if rehearsed else store
+    for key, value in VALUES.items():
+        store.put(("a", "b"), key, value)
+    holds_the_values(store)
+
+
+def test_an_item_expires_unless_reads_renew_it(opened):
+    store = DatabaseStore(opened, ttl={"default_ttl": 10})
     for key in ("read", "peeked"):
         store.put(("a",), key, {})
     store.put(("a",), "lasting", {}, ttl=None)
-    monkeypatch.setattr(store_items, "now", lambda: start + timedelta(minutes=8))
+
+    def change(statement, minutes):
+        with opened.write() as tx:
+            tx.execute(sa.text(statement), {"at": now() + timedelta(minutes=minutes)})
+
+    change("UPDATE store SET expires_at = :at WHERE ttl_minutes = 10", 2)
     assert store.get(("a",), "read")
     assert store.get(("a",), "peeked", refresh_ttl=False)
-    monkeypatch.setattr(store_items, "now", lambda: start + timedelta(minutes=16))
+    change("UPDATE store SET expires_at = '2000-01-01' WHERE expires_at < :at", 5)
     assert store.get(("a",), "peeked") is None
-    assert [item.key for item in store.search(("a",))] == ["read", "lasting"]
+    assert {item.key for item in store.search(("a",))} == {"read", "lasting"}
 
 
+@pytest.mark.sqlite_only
 def test_a_failing_embedder_loses_no_item_and_is_named(opened, caplog):
     def failing(texts):
         raise ConnectionError("no route")
 
-    working = DatabaseStore(opened, Index("test", embed, ["text"]))
-    broken = DatabaseStore(opened, Index("test", failing, ["text"]))
-    other = DatabaseStore(opened, Index("other", embed, ["text"]))
-    broken.put(("a",), "first", {"text": "one"})
-    working.put(("a",), "second", {"text": "two"})
-
-    def scored(store):
-        return [(item.key, item.score is not None) for item in store.search(("a",), query="one")]
-
-    assert scored(broken) == scored(other) == [("first", False), ("second", False)]
-    assert scored(working) == [("second", True), ("first", False)]
+    store = DatabaseStore(opened, Index(failing, ["text"]))
+    store.put(("a",), "first", {"text": "one"})
+    assert [(i.key, i.score) for i in store.search(("a",), query="one")] == [("first", None)]
     assert "no route" in caplog.text
+
+
+def test_without_pgvector_only_search_by_meaning_is_refused(postgres):
+    with closing(open_database(postgres.emptied())) as opened:
+        with opened.read() as tx:
+            if tx.scalar(sa.text("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'")):
+                pytest.skip("This server has pgvector")
+        store = DatabaseStore(opened, Index(embed, ["text"]))
+        store.put(("a",), "k", {"text": "one"})
+        with pytest.raises(DeskError, match="Search by meaning needs pgvector"):
+            store.search(("a",), query="one")
+        assert seen(store.search(("a",))) == [(("a",), "k", {"text": "one"})]
+
+
+def write_format_2(url):
+    """Write items as the release of format 2 did."""
+    at = now().replace(tzinfo=None)
+
+    def row(namespace, key, value, texts=(), **others):
+        kind, body = JsonPlusSerializer().dumps_typed(value)
+        np.save(file := io.BytesIO(), np.array(embed(texts), np.float32))
+        vectors = {"embedder": "test", "vectors": file.getvalue()} if texts else {}
+        place = {"thread_id": "", "namespace": namespace, "key": json.dumps(key)}
+        times = {"created_at": at, "updated_at": at}
+        return {**place, **times, "type": kind, "value": body, **vectors, **others}
+
+    rows = [
+        *(row("a.b.", key, value) for key, value in VALUES.items()),
+        row("pets.", "cat", {"text": "cat"}, ["purr", "cat"]),
+        row("pets.", "dog", {"text": "dog"}, ["dog"]),
+        row("t.", "gone", {}, ttl_minutes=0.5, expires_at=at - timedelta(minutes=1)),
+        row("t.", "left", {}, ttl_minutes=9.5, expires_at=at + timedelta(minutes=5)),
+        row("pets.", "cat", {"__hitl_deleted__": True}, thread_id="rehearsal"),
+        row("pets.", "fish", {"text": "fish"}, ["fish"], thread_id="rehearsal"),
+    ]
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as tx:
+        migrations.upgrade(tx, "10")
+        table = sa.Table("hitl_store_items", sa.MetaData(), autoload_with=tx)
+        for one in rows:
+            tx.execute(table.insert(), one)
+
+
+@pytest.mark.parametrize(
+    "way", ["sqlite", *(pytest.param(w, marks=pytest.mark.slow) for w in ("pgvector", "moved"))]
+)
+def test_format_2s_items_are_migrated_whole(way, request):
+    location = "old.db" if way == "sqlite" else request.getfixturevalue("pgvector").new_database()
+    write_format_2(
+        location.replace(":", "+psycopg:", 1) if way == "pgvector" else "sqlite:///old.db"
+    )
+    if way == "moved":
+        assert main(["move", location, "--database", "old.db"]) == 0
+    with closing(open_database(location)) as opened:
+        store = DatabaseStore(opened, Index(embed, ["text"]))
+        holds_the_values(store)
+        assert [item.key for item in store.search(("t",))] == ["left"]
+        store.put(("pets",), "before", {"text": "before"})
+        store.search(("pets",), query="the first search")
+        store.put(("pets",), "after", {"text": "after"})
+        for key in ("cat", "dog", "before", "after"):
+            found = store.search(("pets",), query=key)
+            assert (len(found), found[0].key, found[0].score) == (4, key, pytest.approx(1))
+        found = RehearsalStore(store, opened, "rehearsal").search(("pets",), query="fish")
+        assert found[0].key == "fish"
+        assert {item.key for item in found} == {"fish", "dog", "before", "after"}
 
 
 def visit(store):

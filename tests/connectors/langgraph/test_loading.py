@@ -124,7 +124,7 @@ async def recall(state):
     store = get_store()
     await store.aput(("pets",), "cat", {"text": "cat", "other": "dog dog dog"})
     await store.aput(("pets",), "dog", {"text": "dog", "other": "cat cat cat"})
-    return {"messages": [("ai", (await store.asearch(("pets",), query="dog"))[0].key)]}
+    return {"messages": [("ai", str((await store.asearch(("pets",), query="dog"))[0].score))]}
 
 graph = one_node(recall)
 """
@@ -143,22 +143,22 @@ number = 3
 
 
 @pytest.mark.parametrize(
-    ("embed", "first", "warning"),
+    ("embed", "score", "warning"),
     [
-        ("./embed.py:plain", "dog", ""),
-        ("embed.py:awaited", "dog", ""),
-        ("./embed.py:failing", "cat", "no route"),
-        ("./embed.py:number", "cat", "neither a function"),
-        ("./gone.py:plain", "cat", "there is no file"),
-        ("nobody:small", "cat", "cannot search by meaning"),
+        ("./embed.py:plain", "1.0", ""),
+        ("embed.py:awaited", "1.0", ""),
+        ("./embed.py:failing", "None", "no route"),
+        ("./embed.py:number", "None", "neither a function"),
+        ("./gone.py:plain", "None", "there is no file"),
+        ("nobody:small", "None", "cannot search by meaning"),
     ],
 )
-def test_the_store_has_the_index_that_a_project_declares(database, caplog, embed, first, warning):
+def test_the_store_has_the_index_that_a_project_declares(database, caplog, embed, score, warning):
     index = {"embed": embed, "dims": 2, "fields": ["text"]}
     spec = project("pets", RECALL, store={"index": index, "ttl": {"default_ttl": 5}})
     write({"pets/embed.py": EMBEDDERS})
     with Desk.open([spec], database) as desk:
-        assert reply(desk, "agent") == first
+        assert reply(desk, "agent") == score
         assert desk.view.agents["agent"].graph.store.ttl_config == {"default_ttl": 5}
     assert warning in caplog.text if warning else not caplog.text
 

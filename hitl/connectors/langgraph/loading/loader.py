@@ -23,8 +23,7 @@ from hitl.connectors.langgraph.connector import GraphAgent
 from hitl.connectors.langgraph.loading import factories, hosting, imports
 from hitl.connectors.langgraph.loading.context import Graph
 from hitl.connectors.langgraph.models import failures
-from hitl.connectors.langgraph.persistence.store import DatabaseStore
-from hitl.connectors.langgraph.persistence.store_search import Index
+from hitl.connectors.langgraph.persistence.store import DatabaseStore, Index
 from hitl.errors import SetupError
 from hitl.store.database import Database
 from hitl.textfiles import path_of
@@ -96,9 +95,7 @@ def _index(name: str, project: Reference) -> Index | None:
         embed = _resolve(replace(project, spec=spec)) if in_file else spec
         if in_file and not (callable(embed) or isinstance(embed, Embeddings)):
             raise SetupError(f"{spec} is neither a function nor an Embeddings object.")
-        # Two projects may each have an `embed.py`, with different models in them.
-        embedder = f"{project.base.resolve().name}/{spec}" if in_file else spec
-        return Index(embedder, embed, declared.get("fields"))
+        return Index(embed, declared.get("fields"))
     except (Exception, SystemExit) as error:
         log.warning(
             "The store of the agent “%s” cannot search by meaning. Its embedder did not load: %s",

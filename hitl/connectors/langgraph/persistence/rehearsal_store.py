@@ -8,6 +8,7 @@ has its own. So the methods of all stores are wrapped too. Outside a rehearsal t
 import copy
 import functools
 import inspect
+import math
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any
@@ -23,17 +24,26 @@ from langgraph.store.base import (
     Result,
     SearchItem,
     SearchOp,
+    validate_op_namespace,
 )
+from langgraph.store.memory import InMemoryStore
 
-from hitl.connectors.langgraph.persistence import store_search
 from hitl.connectors.langgraph.persistence.saver import current_run
-from hitl.connectors.langgraph.persistence.store import DatabaseStore, ThreadedStore
-from hitl.connectors.langgraph.persistence.store_search import Index
+from hitl.connectors.langgraph.persistence.store import (
+    DatabaseStore,
+    Index,
+    ThreadedStore,
+    pack,
+    search_among,
+    unpack,
+)
+from hitl.store.columns import now
 from hitl.store.database import Database
-from hitl.store.graph.store_items import Namespace
+from hitl.store.graph import store_items
+
+Place = tuple[tuple[str, ...], str]  # a namespace and a key
 
 _METHODS = ("batch", "get", "search", "put", "delete", "list_namespaces")
-_DELETED = {"__hitl_deleted__": True}
 _ALL = 2**31 - 1
 
 # The view that each running rehearsal was given, by its thread's id.
@@ -48,7 +58,6 @@ class RehearsalStore(ThreadedStore):
     def __init__(self, real: BaseStore, database: Database, thread_id: str) -> None:
         self.supports_ttl, self.ttl_config = real.supports_ttl, real.ttl_config
         self._real, self._database, self._thread_id = real, database, thread_id
-        self._own = DatabaseStore(database, _index_of(real), thread_id=thread_id)
 
     def over(self, real: BaseStore) -> "RehearsalStore":
         """Return the same rehearsal's view of another store."""
@@ -56,49 +65,75 @@ class RehearsalStore(ThreadedStore):
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         ops = list(ops)
+        for op in ops:
+            validate_op_namespace(op)
         token = _in_view.set(True)
         try:
             results = [self._read(op) for op in ops]
-            self._own.batch(
-                op._replace(value=_DELETED, index=False) if op.value is None else op
-                for op in ops
-                if isinstance(op, PutOp)
-            )
+            if puts := [op for op in ops if isinstance(op, PutOp)]:
+                self._write(puts)
         finally:
             _in_view.reset(token)
         # A store in memory hands out the very values that it holds.
         return copy.deepcopy(results)
 
+    def _write(self, puts: list[PutOp]) -> None:
+        with self._database.write("store") as tx:
+            for put in puts:
+                value = None if put.value is None else pack(put.value)
+                store_items.rehearse(tx, self._thread_id, _place(put), value, put.index, put.ttl)
+
+    def _changes(self) -> dict[Place, Any]:
+        """Return the row of each item that the rehearsal put, and `None` for each that is gone."""
+        with self._database.read() as tx:
+            rows = store_items.rehearsed(tx, self._thread_id)
+        return {
+            (tuple(row.namespace.split(".")), row.key): (
+                None if row.value is None or (row.expires_at and row.expires_at <= now()) else row
+            )
+            for row in rows
+        }
+
     def _read(self, op: Op) -> Result:
         if isinstance(op, GetOp):
-            if own := self._own.get(op.namespace, op.key):
-                return None if own.value == _DELETED else own
-            return self._real.get(op.namespace, op.key, refresh_ttl=False)
+            return self._get(op)
         if isinstance(op, SearchOp):
             return self._search(op)
         if isinstance(op, ListNamespacesOp):
-            return store_search.list_namespaces(self._namespaces(), op)
+            return self._list_namespaces(op)
         return None
 
-    def _search(self, op: SearchOp) -> list[SearchItem]:
-        changed = {_key(item) for item in self._own.search(op.namespace_prefix, limit=_ALL)}
-        end = op.offset + op.limit
-        wide: Any = [op._replace(offset=0, limit=end + len(changed), refresh_ttl=False)]
-        real: Any = self._real.batch(wide)[0]
-        own: Any = self._own.batch(wide)[0] if changed else []
-        found = [item for item in real if _key(item) not in changed]
-        found += [item for item in own if item.value != _DELETED]
-        return sorted(found, key=lambda item: store_search.best_first(item.score))[op.offset : end]
+    def _get(self, op: GetOp) -> Item | None:
+        changes = self._changes()
+        if _place(op) not in changes:
+            return self._real.get(op.namespace, op.key, refresh_ttl=False)
+        if (row := changes[_place(op)]) is None:
+            return None
+        times = {"created_at": row.created_at, "updated_at": row.updated_at}
+        return Item(namespace=op.namespace, key=op.key, value=unpack(row.value), **times)
 
-    def _namespaces(self) -> set[Namespace]:
-        changes = self._own.search((), limit=_ALL)
-        deleted = {_key(item) for item in changes if item.value == _DELETED}
+    def _search(self, op: SearchOp) -> list[SearchItem]:
+        prefix, end = op.namespace_prefix, op.offset + op.limit
+        changes = {at: row for at, row in self._changes().items() if at[0][: len(prefix)] == prefix}
+        wide = op._replace(offset=0, limit=end + len(changes), refresh_ttl=False)
+        real: Any = self._real.batch([wide])[0]
+        puts = [PutOp(*at, unpack(row.value), row.indexed) for at, row in changes.items() if row]
+        found = search_among(puts, wide, _index_of(self._real)) if puts else []
+        found += [item for item in real if _place(item) not in changes]
+        found.sort(key=lambda item: math.inf if item.score is None else -item.score)
+        return list(found[op.offset : end])
+
+    def _list_namespaces(self, op: ListNamespacesOp) -> Result:
+        changes = self._changes()
         found = set(self._real.list_namespaces(limit=_ALL))
-        for namespace in {namespace for namespace, _ in deleted}:
+        for namespace in {at[0] for at, row in changes.items() if not row}:
             below = self._real.search(namespace, limit=_ALL, refresh_ttl=False)
-            if all(_key(item) in deleted for item in below if item.namespace == namespace):
+            if all(_place(item) in changes for item in below if item.namespace == namespace):
                 found.discard(namespace)
-        return found | {item.namespace for item in changes if item.value != _DELETED}
+        found |= {at[0] for at, row in changes.items() if row}
+        listing = InMemoryStore()
+        listing.batch([PutOp(namespace, "", {}) for namespace in found])
+        return listing.batch([op])[0]
 
 
 def begin(store: BaseStore, database: Database, thread_id: str) -> RehearsalStore:
@@ -139,8 +174,8 @@ def _index_of(store: BaseStore) -> Index | None:
     if isinstance(store, DatabaseStore):
         return store.index
     declared = getattr(store, "index_config", None)  # as LangGraph's own stores call it
-    return Index("rehearsal", declared["embed"], declared.get("fields")) if declared else None
+    return Index(declared["embed"], declared.get("fields")) if declared else None
 
 
-def _key(item: Item) -> tuple[Namespace, str]:
+def _place(item: Item | GetOp | PutOp) -> Place:
     return item.namespace, item.key

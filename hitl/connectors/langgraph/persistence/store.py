@@ -1,33 +1,65 @@
-"""A LangGraph store in the desk's own database, which needs no database extension."""
+"""The store that the desk gives to graphs: LangGraph's own, opened on the desk's database."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+import base64
+import inspect
+import logging
+import math
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from itertools import islice
-from typing import Any
+from datetime import UTC
+from typing import Any, cast
 
-import sqlalchemy as sa
+import numpy as np
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.base import (
     BaseStore,
     GetOp,
     Item,
-    ListNamespacesOp,
     Op,
     PutOp,
     Result,
-    SearchItem,
     SearchOp,
     TTLConfig,
-    validate_op_namespace,
+    ensure_embeddings,
 )
+from langgraph.store.sqlite import SqliteStore
 
-from hitl.connectors.langgraph.persistence import store_search
-from hitl.connectors.langgraph.persistence.store_search import Index
+from hitl.connectors.langgraph.models import failures
+from hitl.runs import loop
+from hitl.store.columns import storable
 from hitl.store.database import Database
-from hitl.store.graph import store_items
+
+log = logging.getLogger(__name__)
 
 _SERDE = JsonPlusSerializer()
+# The field that holds the whole of a value that JSON cannot hold.
+_PACKED = "__hitl_packed__"
+
+
+class _EmbedderFailed(Exception):
+    """Tells the embedder's errors from the database's."""
+
+
+class Index:
+    """An embedder, and the fields of an item that it embeds."""
+
+    def __init__(self, embed: Any, fields: Sequence[str] | None) -> None:
+        is_async = inspect.iscoroutinefunction(embed) or inspect.iscoroutinefunction(
+            type(embed).__call__
+        )
+        self._embeddings = ensure_embeddings(
+            (lambda texts: loop.call(embed(texts))) if is_async else embed
+        )
+        # LangGraph's stores read the fields under different names.
+        self.config: Any = {"embed": self._embed, "fields": fields, "text_fields": fields}
+
+    def _embed(self, texts: list[str]) -> list[list[float]]:
+        try:
+            return [list(map(float, row)) for row in self._embeddings.embed_documents(texts)]
+        except Exception as error:
+            raise _EmbedderFailed(failures.detail(error)) from error
 
 
 class ThreadedStore(BaseStore):
@@ -38,107 +70,118 @@ class ThreadedStore(BaseStore):
 
 
 class DatabaseStore(ThreadedStore):
-    """The store of graphs that bring none. All agents of a desk share its items."""
+    """The store of graphs that bring none. All agents of a desk share its items.
+
+    Each batch has a connection of its own, so a slow embedder holds up nobody else.
+    """
 
     supports_ttl = True
 
     def __init__(
-        self,
-        database: Database,
-        index: Index | None = None,
-        ttl: TTLConfig | None = None,
-        thread_id: str = store_items.SHARED,
+        self, database: Database, index: Index | None = None, ttl: TTLConfig | None = None
     ) -> None:
         self.index = index
         self.ttl_config = ttl
         self._database = database
-        self._thread_id = thread_id
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """Answer the reads, and then make all the writes in one transaction."""
-        ops = list(ops)
-        for op in ops:
-            validate_op_namespace(op)
-        results = [self._read(op) for op in ops]
-        if puts := [op for op in ops if isinstance(op, PutOp)]:
-            self._write(puts)
-        return results
+        if not (ops := list(ops)):
+            return []
+        if self.index and any(isinstance(op, SearchOp) and op.query for op in ops):
+            self._database.enable_vectors()
+        with self._database.own_connection() as connection:
+            return _answer(connection, self.index, ops)
 
-    def _read(self, op: Op) -> Result:
-        if isinstance(op, GetOp):
-            return self._get(op)
-        if isinstance(op, SearchOp):
-            return self._search(op)
-        if isinstance(op, ListNamespacesOp):
-            with self._database.read() as tx:
-                return store_search.list_namespaces(store_items.namespaces(tx, self._thread_id), op)
+
+def _opened(connection: Any, index: Index | None) -> BaseStore:
+    config = index.config if index else None
+    store: Any
+    if isinstance(connection, sqlite3.Connection):
+        # With an index, `setup` loads an extension, which many builds of Python cannot do. The
+        # store needs only one function of it.
+        SqliteStore(connection).setup()
+        connection.create_function("vec_distance_cosine", 2, _cosine_distance, deterministic=True)
+        # Each read says for itself whether it renews an item, but this store must be allowed to.
+        store = SqliteStore(connection, index=config, ttl={"refresh_on_read": True})
+        store.is_setup = True
+    else:
+        from langgraph.store.postgres import PostgresStore  # its libraries are optional
+
+        store = PostgresStore(connection, index=config)
+        store.setup()
+    store.sweep_ttl()  # or it would return items that have expired
+    return cast(BaseStore, store)
+
+
+def _cosine_distance(one: bytes, other: bytes) -> float | None:
+    if len(one) != len(other):
         return None
-
-    def _get(self, op: GetOp) -> Item | None:
-        with self._database.read() as tx:
-            row = store_items.get(tx, self._thread_id, op.namespace, op.key)
-        if row and op.refresh_ttl:
-            self._refresh([row])
-        return Item(**_fields(row)) if row else None
-
-    def _search(self, op: SearchOp) -> list[SearchItem]:
-        query = self.index.embed_query(op.query) if self.index and op.query else None
-        by_meaning, end = query is not None, op.offset + op.limit
-
-        def score(row: sa.Row[Any]) -> float | None:
-            if query is not None and self.index and row.embedder == self.index.embedder:
-                return store_search.similarity(query, row.vectors)
-            return None
-
-        with (
-            self._database.read() as tx,
-            closing(
-                store_items.under(tx, self._thread_id, op.namespace_prefix, by_meaning)
-            ) as rows,
-        ):
-            matching = (
-                r for r in rows if not op.filter or store_search.matches(_value(r), op.filter)
-            )
-            found = [(row, score(row)) for row in islice(matching, None if by_meaning else end)]
-        page = sorted(found, key=lambda pair: store_search.best_first(pair[1]))[op.offset : end]
-        if op.refresh_ttl:
-            self._refresh([row for row, _ in page])
-        return [SearchItem(**_fields(row), score=score) for row, score in page]
-
-    def _refresh(self, rows: list[sa.Row[Any]]) -> None:
-        if expiring := [row for row in rows if row.ttl_minutes is not None]:
-            with self._database.write("store") as tx:
-                store_items.refresh(tx, expiring)
-
-    def _write(self, puts: list[PutOp]) -> None:
-        # The embedder may be slow, so it is asked before the transaction begins.
-        contents = [None if put.value is None else self._content(put) for put in puts]
-        with self._database.write("store") as tx:
-            store_items.delete_expired(tx)
-            for put, content in zip(puts, contents, strict=True):
-                if content is None:
-                    store_items.delete(tx, self._thread_id, put.namespace, put.key)
-                else:
-                    store_items.put(tx, self._thread_id, put.namespace, put.key, content, put.ttl)
-
-    def _content(self, put: PutOp) -> dict[str, Any]:
-        # Some of LangChain's own examples store plain text, which its SQL stores accept too.
-        value = dict(put.value) if isinstance(put.value, Mapping) else put.value
-        kind, body = _SERDE.dumps_typed(value)
-        vectors = self.index.embed_item(put) if self.index else None
-        embedder = self.index.embedder if self.index and vectors else None
-        return {"type": kind, "value": body, "embedder": embedder, "vectors": vectors}
+    a, b = np.frombuffer(one, np.float32), np.frombuffer(other, np.float32)
+    return float(1 - a @ b / (np.linalg.norm(a) * np.linalg.norm(b) or 1))
 
 
-def _value(row: sa.Row[Any]) -> Any:
-    return _SERDE.loads_typed((row.type, row.value))
+def _answer(connection: Any, index: Index | None, ops: list[Op]) -> list[Result]:
+    try:
+        results = _opened(connection, index).batch([_storable(op) for op in ops])
+    except _EmbedderFailed as error:
+        log.warning("The store's embedder failed, so the store went on without it: %s", error)
+        return _answer(connection, None, ops)
+    for result in results:
+        for item in result if isinstance(result, list) else [result]:
+            if isinstance(item, Item):
+                item.value = unpack(item.value)
+                item.created_at = item.created_at.replace(tzinfo=item.created_at.tzinfo or UTC)
+                item.updated_at = item.updated_at.replace(tzinfo=item.updated_at.tzinfo or UTC)
+    return results
 
 
-def _fields(row: sa.Row[Any]) -> dict[str, Any]:
-    return {
-        "namespace": store_items.labels(row.namespace),
-        "key": row.key,
-        "value": _value(row),
-        "created_at": row.created_at,
-        "updated_at": row.updated_at,
-    }
+def search_among(puts: Iterable[PutOp], op: SearchOp, index: Index | None) -> Any:
+    """Return what the search would find in a store that held only these items."""
+    index = index if op.query else None
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        connection.executescript("".join(SqliteStore.VECTOR_MIGRATIONS))
+        _answer(connection, index, list(puts))
+        return _answer(connection, index, [op])[0]
+
+
+def _storable(op: Op) -> Op:
+    if isinstance(op, PutOp) and op.value is not None:
+        op = op._replace(value=pack(op.value))
+    return op._replace(key=storable(op.key)) if isinstance(op, GetOp | PutOp) else op
+
+
+def pack(value: Any) -> dict[str, Any]:
+    """Return any value as a JSON object, which is all that LangGraph's stores hold.
+
+    A JSON object stays as it is. Any other value is serialized whole, and those of its fields that
+    are JSON stand beside it, for filters and the embedder.
+    """
+    if isinstance(value, Mapping):
+        value = dict(value)
+        fields = {k: v for k, v in value.items() if k != _PACKED and _is_json({k: v})}
+        if len(fields) == len(value):
+            return fields
+    else:
+        fields = {"value": value} if _is_json(value) else {}
+    kind, body = _SERDE.dumps_typed(value)
+    return {**fields, _PACKED: [kind, base64.b64encode(body).decode()]}
+
+
+def unpack(stored: dict[str, Any]) -> Any:
+    """Return the value that `pack` was given."""
+    if _PACKED not in stored:
+        return stored
+    kind, body = stored[_PACKED]
+    return _SERDE.loads_typed((kind, base64.b64decode(body)))
+
+
+def _is_json(value: Any) -> bool:
+    if type(value) is dict:
+        return all(type(k) is str and _is_json(k) and _is_json(v) for k, v in value.items())
+    if type(value) is list:
+        return all(map(_is_json, value))
+    if type(value) is str:
+        return storable(value) == value
+    if type(value) is float:
+        return math.isfinite(value)
+    return value is None or (type(value) in (bool, int) and abs(value) < 2**63)
