@@ -205,6 +205,7 @@ def test_format_2s_items_are_migrated_whole(way, request):
         for key in ("cat", "dog", "before", "after"):
             found = store.search(("pets",), query=key)
             assert (len(found), found[0].key, found[0].score) == (4, key, pytest.approx(1))
+        assert seen(store.search(("pets",), query=key, limit=1, offset=3)) == seen(found[3:])
         found = RehearsalStore(store, opened, "rehearsal").search(("pets",), query="fish")
         assert found[0].key == "fish"
         assert {item.key for item in found} == {"fish", "dog", "before", "after"}

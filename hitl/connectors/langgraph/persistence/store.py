@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from datetime import UTC
-from typing import Any, cast
+from typing import Any, TypeGuard, cast
 
 import numpy as np
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -87,7 +87,7 @@ class DatabaseStore(ThreadedStore):
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         if not (ops := list(ops)):
             return []
-        if self.index and any(isinstance(op, SearchOp) and op.query for op in ops):
+        if self.index and any(map(_by_meaning, ops)):
             self._database.enable_vectors()
         with self._database.own_connection() as connection:
             return _answer(connection, self.index, ops)
@@ -122,10 +122,14 @@ def _cosine_distance(one: bytes, other: bytes) -> float | None:
 
 def _answer(connection: Any, index: Index | None, ops: list[Op]) -> list[Result]:
     try:
-        results = _opened(connection, index).batch([_storable(op) for op in ops])
+        results = _opened(connection, index).batch([_adapted(op) for op in ops])
     except _EmbedderFailed as error:
         log.warning("The store's embedder failed, so the store went on without it: %s", error)
         return _answer(connection, None, ops)
+    results = [
+        result[op.offset :] if _by_meaning(op) and isinstance(result, list) else result
+        for op, result in zip(ops, results, strict=True)
+    ]
     for result in results:
         for item in result if isinstance(result, list) else [result]:
             if isinstance(item, Item):
@@ -144,7 +148,14 @@ def search_among(puts: Iterable[PutOp], op: SearchOp, index: Index | None) -> An
         return _answer(connection, index, [op])[0]
 
 
-def _storable(op: Op) -> Op:
+def _by_meaning(op: Op) -> TypeGuard[SearchOp]:
+    return isinstance(op, SearchOp) and bool(op.query)
+
+
+def _adapted(op: Op) -> Op:
+    """Return the operation as LangGraph's stores need it."""
+    if _by_meaning(op):  # they rank too few items to fill any page but the first
+        return op._replace(offset=0, limit=op.offset + op.limit)
     if isinstance(op, PutOp) and op.value is not None:
         op = op._replace(value=pack(op.value))
     return op._replace(key=storable(op.key)) if isinstance(op, GetOp | PutOp) else op
