@@ -19,7 +19,7 @@ _STATUSES = ("idle", "waiting", "failed", "stopped")
 
 
 def text(metrics: Metrics, agents: Iterable[str]) -> bytes:
-    """Return one scrape. The agents get zero counts, so that a first failure shows as a rise."""
+    """Return the metrics as text. Every agent starts at zero, so its first failure is a rise."""
     return generate_latest(_Collector(metrics, agents))
 
 

@@ -31,7 +31,7 @@ class Logged(Generic[T]):
 class Replay(Generic[T]):
     """The state of the records after the entries that were read.
 
-    `keep` turns facts into what is remembered of them. A hash keeps a long trail small in memory.
+    `keep` reduces each record's facts to what is held in memory: a hash, for a long trail.
     """
 
     def __init__(self, keep: Callable[[Facts], T]) -> None:

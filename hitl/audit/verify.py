@@ -30,7 +30,7 @@ class Verification:
 
 
 def verify(tx: sa.Connection, earlier_head: str | None = None) -> Verification:
-    """Check the whole trail. An `earlier_head` that is not in the chain shows a cut-off end."""
+    """Check the whole trail. If `earlier_head` is not in the chain, its end was cut off."""
     log = Replay(_digest)
     fault = log.follow(chain.rows(tx), _head(earlier_head))
     try:

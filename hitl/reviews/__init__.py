@@ -4,8 +4,3 @@ A run opens it (`opening`). It is then decided by a rule at once, by people (`re
 `validation`, `deciding`), or by its deadline (`deadlines`). Closing it (`closing`) records the
 decisions and queues the run that resumes the agent.
 """
-
-from hitl.reviews.closing import end_turn
-from hitl.reviews.opening import open_review
-
-__all__ = ["end_turn", "open_review"]

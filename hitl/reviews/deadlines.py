@@ -21,7 +21,7 @@ from hitl.store.database import Database
 def set_timers(tx: sa.Connection, review: StoredReview, before: StoredReview | None = None) -> None:
     """Set the timers that the rules ask for. Later changes to the rules do not move them.
 
-    If the review follows an edit of `before`, only rules that the edit brought in start theirs.
+    After an edit of the review `before`, timers are set only for the rules that newly apply.
     """
     rules = [] if review.rehearsal else rulebook.in_force(tx)
     started = Requirements.of_review(rules, before).rules if before else []

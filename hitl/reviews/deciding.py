@@ -29,7 +29,7 @@ def decide(
 ) -> None:
     """Apply validated decisions to a review that was read in this transaction.
 
-    `warnings` are the codes of those that the person was shown, for each action.
+    `warnings` holds, for each action, the codes of the warnings that the person saw.
     """
     if review.state != "open":
         raise already_decided(review)
@@ -76,7 +76,7 @@ def _codes(review: StoredReview, warnings: Sequence[Sequence[str]]) -> list[list
 def _without_unlogged(
     tx: sa.Connection, review: StoredReview, approvals: list[dict[str, Any]]
 ) -> StoredReview:
-    """Return the review without the earlier decisions that the chain knows nothing of.
+    """Return the review without any earlier decision that is missing from the chain.
 
     Someone wrote those straight into the database. Verification reports the entry about them.
     """

@@ -107,7 +107,7 @@ class Card:
         self._shown_for_changes: list[str] = []
 
     def show(self, codes: list[str]) -> None:
-        """Note the warnings that the card is drawn with, which are those of what its form holds."""
+        """Remember the warnings that the card shows for the values now in its form."""
         self.warned = bool(codes)
         self._shown_for_changes = codes if self.is_changed else []
         if not self.is_changed:
@@ -426,7 +426,7 @@ def is_quick_to_approve(action: StoredAction) -> bool:
 
 
 def only_asks(action: StoredAction) -> bool:
-    """Return whether the action is a question in all but name: its agent offers no approval."""
+    """Return whether the action is shown as a question, because its agent offers no approval."""
     approvable = {"approve", "edit"} & {*action.allowed}
     return action.kind == "tool" and not (approvable or action.over_limit or action.final)
 

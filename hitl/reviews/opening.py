@@ -38,7 +38,7 @@ MOST_IN_A_ROW = 25
 
 @dataclass(frozen=True)
 class _Automatic:
-    """A decision that needs no person. `despite` has the warnings that do not stand in its way."""
+    """A decision that needs no person. It is made even with the warnings in `despite`."""
 
     decision: Decision
     decider: Decider
@@ -49,7 +49,7 @@ class _Automatic:
 
 
 def checked(explainer: Explainer, run: Run, new: NewReview) -> NewReview:
-    """Return the review with its actions' findings. This parses, so no transaction may be open."""
+    """Return the review with its actions' findings. This is slow: call it outside a transaction."""
     with explainer.access.read() as (tx, _person):
         rehearsal = bool(threads.get(tx, run.thread_id).rehearsal)
     unsaved = StoredReview(

@@ -11,7 +11,8 @@ from hitl.domain.values import title_of
 from hitl.guard import substitutes
 from hitl.guard.guard import is_on_a_call
 from hitl.notices import posting
-from hitl.reviews import end_turn, open_review
+from hitl.reviews.closing import end_turn
+from hitl.reviews.opening import open_review
 from hitl.runs.connector import Connector, Failure
 from hitl.store import actions, calls, chain, entries, metrics, progress, reviews, runs, threads
 from hitl.store.database import log_on_commit

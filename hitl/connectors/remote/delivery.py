@@ -140,7 +140,7 @@ def note_results(
 ) -> None:
     """End each open call whose result is among these messages.
 
-    Unless the agent `marks_failures`, a result does not tell whether its call worked.
+    `marks_failures` says that the agent flags failed calls. Otherwise an outcome stays unknown.
     """
     waiting = [
         call
@@ -171,7 +171,7 @@ def own_result(text: str) -> str:
 
 
 def _ending(tx: sa.Connection, call: Call) -> Event | None:
-    """Return the event that the desk ended the call with, if it was the desk that ended it."""
+    """Return the event that the desk stored in place of the call's result, if there is one."""
     entry = entries.find(tx, call.thread_id, call.key)
     return entry.event if entry else None
 

@@ -37,7 +37,7 @@ _UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.Pr
 
 
 class ServerError(DeskError):
-    """A server failed, or could not be understood. `refused` says that it surely did nothing."""
+    """A server failed, or could not be understood. If `refused`, it certainly did nothing."""
 
     def __init__(
         self, code: str, detail: str = "", *, refused: bool = False, status: int | None = None
@@ -144,7 +144,7 @@ def url_of(spec: str) -> httpx.URL:
 
 
 class _LimitedBody(httpx.AsyncByteStream):
-    """A response's body, unpacked. An error's is cut short, and any other fails past its limit."""
+    """A decompressed body. Past its limit, an error's body is cut short and any other raises."""
 
     def __init__(self, response: httpx.Response) -> None:
         self._whole = httpx.Response(
