@@ -101,6 +101,9 @@ class ServedAgent(Agent, ABC):
     def connector(self, context: RunContext) -> Connector:
         """Return the connector for one attempt at a run."""
 
+    def abandon_threads(self) -> None:
+        """Let the process exit even if the agent's code still hangs in a thread."""
+
 
 @dataclass(frozen=True)
 class Standing:

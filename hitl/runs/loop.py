@@ -12,7 +12,7 @@ import os
 import sys
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor, thread
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -56,16 +56,6 @@ def can_wait(name: str | None = None) -> bool:
         return asyncio.get_running_loop() is not event_loop(name)
     except RuntimeError:
         return True
-
-
-def abandon_threads() -> None:
-    """Let the process exit without the threads that agents' code may still be hanging in.
-
-    They are daemons, but Python waits for each thread of a pool unless it is taken off this list.
-    """
-    pooled = getattr(thread, "_threads_queues", {})
-    for one in [one for one in list(pooled) if one.daemon]:
-        pooled.pop(one, None)
 
 
 @functools.cache

@@ -83,7 +83,8 @@ class Worker(ABC):
         with suppress(StoreUnavailable):
             for one in active:
                 self._release(one.runner.run)
-        loop.abandon_threads()
+        for agent in self._agents.values():
+            agent.abandon_threads()
 
     def _is_held_elsewhere(self, run: runs.Run) -> bool:
         """Return whether another worker has this run, and must keep it."""

@@ -22,7 +22,7 @@ from typing_extensions import TypedDict
 
 import hitl
 from hitl.audit.verify import verify
-from hitl.connectors.langgraph import connector, internals
+from hitl.connectors.langgraph import connector, patches
 from hitl.guard import order
 from hitl.store import open_database
 from tests.kit import (
@@ -105,7 +105,7 @@ def test_a_bare_text_is_matched_with_the_tools_one_argument(chat, ledger):
 def test_a_guard_that_cannot_see_the_models_calls_still_refuses(chat, ledger, monkeypatch):
     c = chat(with_tools(calls(REFUND, ("refund", OTHER)), refund, interrupt_before=["tools"]))
     c.send()
-    monkeypatch.setattr(internals, "_READ", "renamed")
+    monkeypatch.setattr(patches, "_READ", "renamed")
     c.decide(reject(), approve())
     assert (ledger.calls, c.outcomes) == ([("refund", OTHER)], ["not_run", "succeeded"])
 
@@ -114,7 +114,7 @@ def test_a_guard_that_cannot_see_the_models_calls_still_refuses(chat, ledger, mo
     "name", ["_READ", "_SEND", "_CALL", "_SCRATCHPAD", "_RUNTIME", "_SENT_TASK", "RESUME", "ERROR"]
 )
 def test_a_desk_refuses_to_open_when_a_private_name_has_changed(open_desk, monkeypatch, name):
-    monkeypatch.setattr(internals, name, "renamed")
+    monkeypatch.setattr(patches, name, "renamed")
     connector.check_versions.cache_clear()
     with pytest.raises(hitl.DeskError, match="cannot guard tools on langgraph"):
         open_desk(agent())

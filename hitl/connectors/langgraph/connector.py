@@ -9,10 +9,10 @@ from traceback import format_exception
 import sqlalchemy as sa
 from langgraph.types import StateSnapshot
 
-from hitl.connectors.langgraph import internals
+from hitl.connectors.langgraph import patches
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import messages_of, turn_start
-from hitl.connectors.langgraph.models import failures, model_calls
+from hitl.connectors.langgraph.models import failures
 from hitl.connectors.langgraph.running import faulty_ending, pauses
 from hitl.connectors.langgraph.running.opening import opening
 from hitl.connectors.langgraph.running.resuming import Resuming
@@ -38,6 +38,9 @@ class GraphAgent(LoadedGraph, ServedAgent):
     def connector(self, context: RunContext) -> Connector:
         return GraphConnector(self, context)
 
+    def abandon_threads(self) -> None:
+        patches.abandon_threads()
+
 
 def prepare() -> None:
     """Put the tool hook in place, or raise `SetupError` if the libraries have changed under it."""
@@ -48,8 +51,8 @@ def prepare() -> None:
 
 @functools.cache
 def check_versions() -> None:
-    """Try the private APIs that the desk uses, until that has succeeded once in this process."""
-    loop.call(internals.check())
+    """Check the private APIs that the desk uses. A success is remembered for the process."""
+    loop.call(patches.check())
 
 
 class GraphConnector(Connector):
@@ -63,8 +66,7 @@ class GraphConnector(Connector):
     @contextmanager
     def connected(self) -> Iterator[None]:
         try:
-            with model_calls.watching(self._stream.watch):
-                yield
+            yield
         except passes.Halt as error:
             raise RunOver from error
 
@@ -77,19 +79,19 @@ class GraphConnector(Connector):
     async def start_turn(self) -> None:
         state, has_begun = await self._begin()
         if not has_begun:
-            await self._stream.go(await opening(self._stream, state))
+            await self._stream.stream_until_pause(await opening(self._stream, state))
         # Going on would pass a breakpoint that nobody has seen.
         elif not await pauses.at_breakpoints(self._stream, state):
-            await self._stream.go(None)
+            await self._stream.stream_until_pause(None)
 
     async def resume(self, review: StoredReview, origin: Origin) -> NotResumed | None:
         state, _ = await self._begin()
-        return await Resuming(self._stream, review, origin).go(state)
+        return await Resuming(self._stream, review, origin).resume(state)
 
     async def open_interrupts(self) -> NewReview | None:
         stream, recorder = self._stream, self._stream.recorder
         state = await stream.start_postponed_calls()
-        if unanswered := {call.key: call for call in stream.hook.unanswered}.values():
+        if unanswered := {call.key: call for call in stream.current_pass.unanswered}.values():
             return NewReview([rehearsal.question(call, self._agent) for call in unanswered])
         if not stream.passes:
             await recorder.on_state(state.values)
@@ -108,7 +110,7 @@ class GraphConnector(Connector):
     def explain_failure(self, error: BaseException) -> Failure:
         shortening.shorten_error(error)
         sentence: Text = failures.sentence(error)
-        for call, raised in self._stream.hook.failures:
+        for call, raised in self._stream.current_pass.failures:
             # asyncio hands on a copy of a `TimeoutError`, so identity would not do.
             if repr(raised) == repr(error) and not failures.is_from_model(error):
                 is_repeated = call.read_only and not self.context.guard.decisions_on(call.name)
@@ -126,7 +128,7 @@ class GraphConnector(Connector):
         return self._agent.tools.find(tool, None) is not None
 
     async def _cannot_repeat(self, opened: list[pauses.OpenInterrupt]) -> DecidedAction | None:
-        """Return the added review whose node makes another call each time that it runs again."""
+        """Return a decided `--review` action whose node, run again, makes a different call."""
         guard = self.context.guard
         asked = {
             (one.interrupt.task, one.actions[0].name): one.key
@@ -142,7 +144,7 @@ class GraphConnector(Connector):
                 if interrupt.scope in guard.scopes:
                     continue
                 guard.scopes.clear()  # it may only have been slower than the new call
-                await self._stream.go(None)
+                await self._stream.stream_until_pause(None)
                 return None if {scope, interrupt.scope} & guard.scopes else decided
         return None
 
@@ -162,6 +164,6 @@ class GraphConnector(Connector):
         for place in (call.task, f"{call.task}|{tool_hook.first_number(call.key)}"):
             where = {"thread_id": call.thread_id, "checkpoint_ns": place}
             saved = self._agent.saver.get_tuple({"configurable": where})
-            if saved and internals.has_steps_left(saved):
+            if saved and patches.has_steps_left(saved):
                 return True
         return False

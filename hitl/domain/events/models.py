@@ -8,6 +8,10 @@ TEMPLATES = {
         "The model did not accept its key. Ask whoever set this up to check it, then try again."
     ),
     "model_rate_limited": N_("The model has had too many requests. Wait a moment, then try again."),
+    "model_limited": N_(
+        "The model has had too many requests, or its account is at a limit: “{reason}” Wait a "
+        "moment, then try again. If it keeps happening, show this to whoever set this up."
+    ),
     "model_timed_out": N_("The model took too long to answer. Try again."),
     "model_unreachable": N_("The model could not be reached. Try again in a moment."),
     "model_service_error": N_("The model's service has a problem. Try again in a moment."),

@@ -23,6 +23,7 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import interrupt
 from pydantic import BaseModel
 
+from hitl.agents import tool_protocol
 from hitl.connectors.langgraph.models import failures
 from tests.kit import Script, approve, note, one_node, reject, respond
 from tests.model_servers import HANG, KEY, PROTOCOLS, Refusal, Reply, model_server
@@ -128,11 +129,12 @@ def test_a_faulty_reply_is_named_and_try_again_asks_again(
 @every_protocol
 @pytest.mark.parametrize("end", ["closed", "dropped"])
 def test_a_stream_that_just_ends_fails_and_keeps_its_text(chat, server, protocol, end):
-    model = server.model(protocol, Reply("The first half", end=end), FINE)
+    reply = Reply("The first half", end=end)
+    model = server.model(protocol, reply, FINE, require_finish_signal=True)
     c = chat(reviewed(model))
     assert c.send() == "failed"
     assert said(c) == ["The first half"]
-    assert "broke off" in c.last
+    assert ("broke off" if end == "closed" else "Try again") in c.last
     assert c.retry() == "idle"
     assert c.last == FINE.text
 
@@ -140,11 +142,16 @@ def test_a_stream_that_just_ends_fails_and_keeps_its_text(chat, server, protocol
 @every_protocol
 def test_a_stream_that_ends_before_any_text_fails(chat, server, protocol):
     model = server.model(protocol, Reply(end="closed"), FINE)
-    fails_then_recovers(chat(reviewed(model)), "broke off")
+    fails_then_recovers(chat(reviewed(model)), "Try again")
 
 
-@every_protocol
-@pytest.mark.parametrize(("end", "streamed"), [("length", True), ("length", False), ("closed", 1)])
+@pytest.mark.parametrize(
+    ("protocol", "end", "streamed"),
+    [
+        *((p, "length", streamed) for p in PROTOCOLS for streamed in (True, False)),
+        *((p, "closed", True) for p in PROTOCOLS[:3]),  # Gemini sends each call in one piece
+    ],
+)
 def test_a_cut_off_call_is_never_proposed(chat, server, ledger, protocol, end, streamed):
     replies = Reply(calls=CUT_CALL, end=end), Reply(calls=WHOLE_CALL)
     c = chat(reviewed(server.model(protocol, *replies, streamed=streamed)))
@@ -174,10 +181,15 @@ def test_a_hand_built_graph_is_watched_however_it_asks(chat, server, way):
     assert said(c) == [FINE.text]
 
 
-def test_a_request_keeps_its_own_options(chat, server):
-    graph = asking(server.model("chat", FINE).bind(model="other"), "invoke")
-    assert chat(graph).send() == "idle"
-    assert server.requests[0]["model"] == "other"
+def test_a_call_that_ends_after_its_name_is_never_proposed(chat, server):
+    model = server.model("chat", Reply(calls=[("note", "")], end="closed"), FINE)
+    fails_then_recovers(chat(reviewed(model)), "broke off")
+
+
+def test_a_model_that_is_given_its_own_callbacks_is_watched_too(chat, server):
+    model = server.model("chat", Reply(calls=CUT_CALL, end="length"), FINE)
+    graph = one_node(lambda s: {"messages": [model.invoke(s["messages"], {"callbacks": []})]})
+    fails_then_recovers(chat(graph), "length limit")
 
 
 def test_a_task_of_an_entrypoint_is_asked_again(chat, server):
@@ -228,9 +240,9 @@ def with_result(node):
     return StateGraph(Notes).add_node("only", node).add_edge(START, "only").compile()
 
 
-@pytest.mark.parametrize(("limit", "status"), [(10, "idle"), (None, "failed"), (4000, "failed")])
-def test_cut_off_text_in_the_state_passes_only_under_a_small_limit(chat, server, limit, status):
-    model = server.model("chat", CUT, max_tokens=limit)
+@pytest.mark.parametrize(("end", "status"), [("length", "idle"), ("filter", "failed")])
+def test_text_under_another_key_may_be_cut_off_but_not_filtered(chat, server, end, status):
+    model = server.model("chat", Reply("A title", end=end))
     graph = with_result(lambda state: {"result": model.invoke("Write it").text})
     assert chat(graph).send() == status
 
@@ -264,12 +276,6 @@ def test_an_empty_reply_after_a_tools_result_ends_the_turn(chat, server, protoco
     assert chat(create_agent(model, [note])).send() == "idle"
 
 
-def test_an_empty_reply_beside_a_result_ends_the_turn(chat, server):
-    model = server.model("chat", Reply())
-    graph = with_result(lambda s: {"messages": [model.invoke(s["messages"])], "result": "Found"})
-    assert chat(graph).send() == "idle"
-
-
 def test_a_scripted_model_may_say_nothing(chat):
     assert chat(create_agent(Script(turns=[AIMessage("")]))).send() == "idle"
 
@@ -283,11 +289,6 @@ def test_a_server_may_give_no_finish_reason(chat, server, protocol, streamed):
     assert c.send() == "waiting"
     assert c.decide(approve()) == "idle"
     assert c.last == "Done"
-
-
-def test_a_model_may_waive_the_end_of_its_stream(chat, server):
-    model = server.model("chat", Reply("Done", end="closed"), require_finish_signal=False)
-    assert chat(reviewed(model)).send() == "idle"
 
 
 @wrap_model_call
@@ -417,7 +418,7 @@ def test_try_again_keeps_the_answer_that_the_models_node_was_given(chat, server)
 
 def test_the_chat_says_when_a_later_node_has_used_a_cut_off_reply(chat, server):
     model = server.model("chat", CUT, FINE)
-    steps = [("write", lambda s: {"result": model.invoke("Write").text}), ("file", lambda s: None)]
+    steps = [("write", lambda s: {"messages": [model.invoke("Write")]}), ("file", lambda s: None)]
     c = chat(StateGraph(Notes).add_sequence(steps).add_edge(START, "write").compile())
     fails_then_recovers(c, "went on with it")
 
@@ -452,15 +453,14 @@ REFUSALS = [
     ("chat", openai_error(400, ODD), "“Unknown field {x} for the key ….”"),
     ("responses", openai_error(400, ODD), "“Unknown field {x} for the key ….”"),
     ("anthropic", anthropic_error(400, ODD), "“Unknown field {x} for the key ….”"),
-    ("anthropic", anthropic_error(400, "Your credit balance is too low."), "no credit"),
+    ("anthropic", anthropic_error(400, "Your credit balance is too low."), "balance is too low"),
     ("anthropic", anthropic_error(401, "invalid x-api-key", "authentication_error"), "its key"),
     ("anthropic", anthropic_error(413, "Too big", "request_too_large"), "too long for the model"),
-    ("anthropic", anthropic_error(529, "Overloaded", "overloaded_error"), "is overloaded"),
+    ("anthropic", anthropic_error(529, "Overloaded", "overloaded_error"), "has a problem"),
     ("gemini", gemini_error(400, ODD), "“Unknown field {x} for the key ….”"),
-    ("gemini", gemini_error(400, "API key not valid.", reason="API_KEY_INVALID"), "its key"),
+    ("gemini", gemini_error(400, "API key not valid.", reason="API_KEY_INVALID"), "key not valid"),
     ("gemini", gemini_error(429, QUOTA, quotaId="RequestsPerMinute"), "too many requests"),
-    ("gemini", gemini_error(429, QUOTA, quotaId="RequestsPerDay"), "quota for today"),
-    ("gemini", gemini_error(503, "The model is overloaded.", "UNAVAILABLE"), "is overloaded"),
+    ("gemini", gemini_error(503, "The model is overloaded.", "UNAVAILABLE"), "has a problem"),
 ]
 
 
@@ -477,9 +477,9 @@ def test_a_refused_request_gets_its_true_cause(
 @pytest.mark.parametrize(
     ("protocol", "event", "words"),
     [
-        ("anthropic", anthropic_error(0, "Overloaded", "overloaded_error").body, "is overloaded"),
+        ("anthropic", anthropic_error(0, "Overloaded", "overloaded_error").body, "Try again"),
         ("chat", openai_error(0, "Oops", "server_error").body, "has a problem"),
-        ("responses", {"type": "error", "code": "insufficient_quota", "message": "."}, "no credit"),
+        ("responses", {"type": "error", "code": "insufficient_quota", "message": "."}, "ry again"),
         ("gemini", gemini_error(500, "Oops", "INTERNAL").body, "has a problem"),
     ],
 )
@@ -504,6 +504,18 @@ def test_a_silent_model_times_out(chat, server, monkeypatch, protocol, way, repl
     assert "took too long to answer" in c.last
 
 
+def test_a_subagents_silent_model_times_out_and_is_asked_again(chat, server, monkeypatch):
+    monkeypatch.setenv("HITL_MODEL_TIMEOUT", "2")
+    model = server.model("chat", Reply(calls=[("ask", "{}")]), HANG, Reply("Found"), FINE)
+
+    @tool
+    async def ask() -> str:
+        """Asks a subagent."""
+        return (await create_agent(model).ainvoke({"messages": "Go"}))["messages"][-1].text
+
+    fails_then_recovers(chat(create_agent(model, [ask])), "took too long to answer")
+
+
 def test_the_time_limit_can_stand_in_the_settings_file(chat, server, tmp_path):
     (tmp_path / "hitl.toml").write_text("model_timeout = 1")
     c = chat(asking(server.model("chat", HANG), "invoke"))
@@ -518,16 +530,15 @@ def test_a_slow_stream_may_outlast_the_time_limit(chat, server, monkeypatch, way
     assert c.send() == "idle"
 
 
-@pytest.mark.parametrize(
-    ("protocol", "pause"),
-    [*((p, "batched") for p in PROTOCOLS), ("gemini", "per_call"), ("gemini", "breakpoint")],
-)
-def test_results_reach_the_model_in_the_order_of_its_calls(chat, server, protocol, pause):
-    two = [("note", '{"text": "one"}'), ("note", '{"text": "two"}')]
-    model = server.model(protocol, Reply(calls=two), FINE)
-    held = create_agent(model, [note], interrupt_before=["tools"])
-    c = chat(held if pause == "breakpoint" else reviewed(model, pause))
+@every_protocol
+def test_the_built_in_middleware_sends_dotted_tools_and_ordered_results(chat, server, protocol):
+    two = [("my_note", '{"text": "one"}'), ("my_note", '{"text": "two"}')]
+    model, dotted = server.model(protocol, Reply(calls=two), FINE), {"name": "my.note"}
+    middleware = [tool_protocol.adapt, HumanInTheLoopMiddleware({"my.note": True})]
+    c = chat(create_agent(model, [note.model_copy(update=dotted)], middleware=middleware))
     c.send()
     assert c.decide(approve(), reject("Not the second")) == "idle"
     sent = json.dumps(server.requests[1])
     assert sent.index("Noted: one") < sent.index("Not the second")
+    assert '"my.note"' not in sent
+    assert {record.name for record in c.audit} == {"my.note"}

@@ -10,7 +10,6 @@ import asyncio
 import concurrent.futures
 import contextvars
 import functools
-import types
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -19,7 +18,8 @@ from langchain_core.runnables.config import run_in_executor
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langgraph.prebuilt import ToolNode
 
-from hitl.connectors.langgraph.internals import FunctionNode, wrappers_of
+from hitl.connectors.langgraph import patches
+from hitl.connectors.langgraph.patches import FunctionNode, wrappers_of
 from hitl.connectors.langgraph.persistence.saver import current_run
 from hitl.runs import loop
 
@@ -29,17 +29,13 @@ def install() -> None:
     """Put the bridges in place, once for the process."""
     for hook in ("wrap_model_call", "wrap_tool_call"):
         _bridge_hooks(hook)
-    _bridge_invoke(BaseTool, _is_async_tool)
-    _bridge_invoke(FunctionNode, _is_async_node)
-    ainvoke = FunctionNode.ainvoke
+    patches.around_invokes(_awaiting(_is_async_tool), _awaiting(_is_async_node), _off_the_loop)
 
-    @functools.wraps(ainvoke)
-    async def bridged(node: FunctionNode, *args: Any, **kwargs: Any) -> Any:
-        if current_run.get() and _would_block_loop(node):
-            return await _in_own_thread(functools.partial(node.invoke, *args, **kwargs))
-        return await ainvoke(node, *args, **kwargs)
 
-    FunctionNode.ainvoke = bridged  # type: ignore[method-assign,assignment]
+async def _off_the_loop(ainvoke: Any, node: FunctionNode, /, *args: Any, **kwargs: Any) -> Any:
+    if current_run.get() and _would_block_loop(node):
+        return await _in_own_thread(functools.partial(node.invoke, *args, **kwargs))
+    return await ainvoke(node, *args, **kwargs)
 
 
 def _is_async_tool(tool: BaseTool) -> bool:
@@ -61,24 +57,22 @@ def _would_block_loop(node: FunctionNode) -> bool:
     return not node.afunc and isinstance(getattr(node.func, "__self__", None), AgentMiddleware)
 
 
-def _bridge_invoke(kind: Any, is_async_only: Callable[[Any], bool]) -> None:
-    invoke = kind.invoke
+def _awaiting(is_async_only: Callable[[Any], bool]) -> patches.Wrapper:
+    """Return a wrapper of `invoke` that runs an async-only part on the agent's loop."""
 
-    @functools.wraps(invoke)
-    def bridged(runnable: Any, *args: Any, **kwargs: Any) -> Any:
+    def bridged(invoke: Any, runnable: Any, /, *args: Any, **kwargs: Any) -> Any:
         if current_run.get() and is_async_only(runnable) and loop.can_wait():
             return loop.call(runnable.ainvoke(*args, **kwargs))
         return invoke(runnable, *args, **kwargs)
 
-    kind.invoke = bridged
+    return bridged
 
 
 def _bridge_hooks(name: str) -> None:
-    """Make each of middleware's two default methods for this hook call the other."""
+    """Let middleware that defines only the sync or the async form of this hook run both ways."""
     default, adefault = getattr(AgentMiddleware, name), getattr(AgentMiddleware, f"a{name}")
-    refuse, arefuse = (types.FunctionType(f.__code__, f.__globals__) for f in (default, adefault))
 
-    def call(middleware: Any, request: Any, handler: Callable[[Any], Any]) -> Any:
+    def call(refuse: Any, middleware: Any, request: Any, handler: Callable[[Any], Any]) -> Any:
         hook = getattr(middleware, f"a{name}")
         if (
             not (current_run.get() and loop.can_wait())
@@ -91,21 +85,15 @@ def _bridge_hooks(name: str) -> None:
 
         return loop.call(hook(request, ahandler))
 
-    async def acall(middleware: Any, request: Any, handler: Callable[[Any], Any]) -> Any:
+    async def acall(
+        arefuse: Any, middleware: Any, request: Any, handler: Callable[[Any], Any]
+    ) -> Any:
         hook = getattr(middleware, name)
         if not current_run.get() or getattr(hook, "__func__", None) is default:
             return await arefuse(middleware, request, handler)
         return await _run_sync_hook(hook, request, handler)
 
-    def forward(self: Any, request: Any, handler: Any, *, bridge: Any) -> Any:
-        return bridge(self, request, handler)
-
-    async def aforward(self: Any, request: Any, handler: Any, *, bridge: Any) -> Any:
-        return await bridge(self, request, handler)
-
-    # An agent that is built already holds these very functions, so they are changed in place.
-    default.__kwdefaults__, default.__code__ = {"bridge": call}, forward.__code__
-    adefault.__kwdefaults__, adefault.__code__ = {"bridge": acall}, aforward.__code__
+    patches.around_missing_hooks(name, call, acall)
 
 
 async def _run_sync_hook(

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Self
 from langchain_core.runnables import Runnable
 from langgraph.store.base import BaseStore
 
-from hitl.connectors.langgraph import internals
+from hitl.connectors.langgraph import patches
 from hitl.errors import SetupError
 
 _CLOSING_SECONDS = 5
@@ -48,7 +48,7 @@ class FactoryRuntime:
 
 async def call_if_factory(source: Any, store: BaseStore) -> Any:
     """Return what a factory makes. Anything else is returned as it is."""
-    with internals.configured(internals.with_store(store)):
+    with patches.configured(patches.with_store(store)):
         return await _make(source, store)
 
 

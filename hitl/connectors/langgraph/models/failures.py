@@ -3,48 +3,23 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from traceback import walk_tb
 from typing import Any
 
 from langchain_core import exceptions
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
+from pydantic import SecretStr
 
-from hitl.connectors.langgraph.models.faults import Fault, FaultyReplyError, fault_of
+from hitl.connectors.langgraph.models.watch import FaultyReplyError, fault_of
 from hitl.domain.events import Event, Text
 from hitl.errors import DeskError
 
 # The values of these tables are the codes of events.
-_BY_FAULT: dict[Fault, str] = {
-    "cut_off": "reply_cut_off",
-    "too_long": "conversation_too_long",
-    "broken": "reply_broken",
-    "refused": "reply_refused",
-    "filtered": "reply_filtered",
-    "malformed": "reply_malformed",
-    "empty": "reply_empty",
-}
-# Patterns for causes that only the error's text tells apart, not its status or its class.
-# Gemini speaks of "quota" and "billing" for a limit per minute too, so neither word counts.
-_BY_WORDS = {
-    r"insufficient.(quota|balance|credits)|billing_(hard_limit|not_active|error)|credit balance"
-    r"|credits are depleted|specified \w* ?API usage limits"
-    r"|spend(ing)? (cap|limit)": "model_no_credit",
-    r"PerDay|requests per day|tokens per day": "model_daily_limit",
-    r"API_KEY_INVALID|API key (not valid|expired)"
-    r"|invalid_api_key|authentication_error": "model_key_refused",
-    r"overloaded|high demand": "model_overloaded",
-    r"rate_limit_error": "model_rate_limited",
-    r"request.too.large|context_length_exceeded"
-    r"|(available|maximum) context": "conversation_too_long",
-    r"content.filter|content_policy_violation|invalid_prompt": "reply_filtered",
-    r"length limit was reached": "reply_cut_off",
-    r"No generations? (found|chunks)|incomplete chunked read|without sending complete message": (
-        "reply_broken"
-    ),
-}
 _BY_TYPE: dict[type[Exception], str] = {
     exceptions.ModelAuthenticationError: "model_key_refused",
     exceptions.ModelPermissionDeniedError: "model_request_forbidden",
-    exceptions.ModelRateLimitError: "model_rate_limited",
+    exceptions.ModelRateLimitError: "model_limited",
     exceptions.ModelTimeoutError: "model_timed_out",
     exceptions.ModelConnectionError: "model_unreachable",
     exceptions.ModelNotFoundError: "model_unknown",
@@ -54,25 +29,24 @@ _BY_TYPE: dict[type[Exception], str] = {
     exceptions.ModelAPIError: "model_service_error",
     exceptions.ModelInvalidRequestError: "model_request_refused",
 }
-# For providers that raise their own classes.
+# OpenAI's own codes and classes, which say more than LangChain's class for them.
+_BY_CODE = {
+    "insufficient_quota": "model_no_credit",
+    "context_length_exceeded": "conversation_too_long",
+    "content_filter": "reply_filtered",
+    "ContentFilterFinishReasonError": "reply_filtered",
+    "LengthFinishReasonError": "reply_cut_off",
+}
+# For integrations that raise their own classes.
 _BY_STATUS = {
     401: "model_key_refused",
     402: "model_no_credit",
     403: "model_request_forbidden",
     404: "model_unknown",
-    408: "model_timed_out",
     413: "conversation_too_long",
-    429: "model_rate_limited",
-    504: "model_timed_out",
-    529: "model_overloaded",
+    429: "model_limited",
 }
-_BY_NAME = {
-    "Authentication": "model_key_refused",
-    "RateLimit": "model_rate_limited",
-    "Timeout": "model_timed_out",
-    "Connect": "model_unreachable",
-}
-_WITH_REASON = ("model_request_refused", "model_request_forbidden")
+_WITH_REASON = ("model_request_refused", "model_request_forbidden", "model_limited")
 
 _KEY_SHAPES = re.compile(r"\b(sk-|AIza|gsk_|xai-)[\w*.-]{8,}|(?<=Bearer )[\w.~+/=-]{8,}")
 # The packages of clients that an agent may also call without LangChain.
@@ -83,7 +57,7 @@ def is_from_model(error: BaseException) -> bool:
     """Return whether a call to a model raised the error."""
     return (
         isinstance(error, exceptions.ModelError)
-        or hasattr(error, "model_keys")  # see `ModelCall.annotate`
+        or hasattr(error, "from_model")  # set by `ModelWatcher`
         or type(error).__module__.startswith(_CLIENTS)
     )
 
@@ -103,7 +77,7 @@ def sentence(error: BaseException) -> Text:
         return Event("timed_out")
     if isinstance(error, ConnectionError) or "Connect" in type(error).__name__:
         return Event("unreachable")
-    return Event("agent_failed")
+    return Event("model_failed" if is_from_model(error) else "agent_failed")
 
 
 def cause(error: BaseException) -> str:
@@ -122,7 +96,11 @@ def without_keys(text: str, error: BaseException) -> str:
     """Return the text without the API keys that a provider may have repeated in its error."""
     keys = {value for name, value in os.environ.items() if name.endswith("_API_KEY")}
     for one in causes(error):
-        keys.update(key.get_secret_value() for key in getattr(one, "model_keys", ()))
+        # A callback is not given the model, so its keys are found through the error's traceback.
+        for frame, _ in walk_tb(one.__traceback__):
+            if isinstance(model := frame.f_locals.get("self"), BaseChatModel):
+                secrets = [value for value in vars(model).values() if isinstance(value, SecretStr)]
+                keys.update(secret.get_secret_value() for secret in secrets)
     for key in sorted((key for key in keys if len(key) >= 8), key=len, reverse=True):
         text = text.replace(key, "…")
     return _KEY_SHAPES.sub("…", text)
@@ -131,29 +109,22 @@ def without_keys(text: str, error: BaseException) -> str:
 def _model_failure(error: BaseException) -> str | None:
     """Return the event code if the model or the connection to it failed, and else None."""
     if isinstance(error, FaultyReplyError):
-        is_short = error.fault in ("cut_off", "broken", "empty")
-        return "faulty_reply_used" if error.was_used and is_short else _BY_FAULT[error.fault]
+        return error.code
     # LangChain's errors about structured output carry the reply that could not be parsed.
     reply = getattr(error, "ai_message", None) or getattr(error, "raw_message", None)
-    if isinstance(reply, AIMessage) and (fault := fault_of(reply)) and fault != "empty":
-        return _BY_FAULT[fault]
+    if isinstance(reply, AIMessage) and (fault := fault_of(reply)) and fault != "reply_empty":
+        return fault
     if not is_from_model(error):
         return None
-    words = " ".join(f"{one} {getattr(one, 'body', '')}" for one in causes(error))
-    status = _status(error)
-    by_status = _BY_STATUS.get(
-        status, "model_service_error" if status >= 500 else "model_request_refused"
-    )
-    found = (
-        *(code for pattern, code in _BY_WORDS.items() if re.search(pattern, words, re.IGNORECASE)),
-        *([by_status] if status in (402, 413, 529) else []),
-        *(code for kind, code in _BY_TYPE.items() if isinstance(error, kind)),
-        *([by_status] if status >= 400 else []),
-        *(code for part, code in _BY_NAME.items() if part in type(error).__name__),
-    )
-    if not found and (isinstance(error, exceptions.ModelError) or hasattr(error, "body")):
-        return "model_failed"
-    return found[0] if found else None
+    if own_code := _BY_CODE.get(str(getattr(error, "code", type(error).__name__))):
+        return own_code
+    for kind, code in _BY_TYPE.items():
+        if isinstance(error, kind):
+            return code
+    if (status := _status(error)) >= 400:
+        other = "model_service_error" if status >= 500 else "model_request_refused"
+        return _BY_STATUS.get(status, other)
+    return None
 
 
 def _status(error: BaseException) -> int:

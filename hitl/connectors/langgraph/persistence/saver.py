@@ -31,7 +31,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from hitl.connectors.langgraph.internals import ERROR, continue_ids_from
+from hitl.connectors.langgraph.patches import ERROR, continue_ids_from
 from hitl.connectors.langgraph.persistence import histories
 from hitl.connectors.langgraph.tools.shortening import shorten_error
 from hitl.errors import StoreUnavailable

@@ -7,7 +7,7 @@ subgraph. So the thread is put back as it would be if only the model's node had 
 import asyncio
 from typing import Any
 
-from hitl.connectors.langgraph.messages import as_mapping, messages_of
+from hitl.connectors.langgraph.messages import messages_of
 from hitl.connectors.langgraph.running.streaming import GraphStream
 
 # LangChain's own `after_model` middleware that leaves a reply's text alone.
@@ -17,14 +17,12 @@ _NOT_GUARDRAILS = ("HumanInTheLoop", "TodoList", "ModelCallLimit", "ToolCallLimi
 async def check(stream: GraphStream, values: Any) -> None:
     """If the graph finished on a faulty reply, take back the steps since then and raise."""
     messages = messages_of(values)
-    state = as_mapping(values) or {"": values}
-    found = stream.watch.ended_on(messages[-1] if messages else None, state)
+    found = stream.watch.ended_on(messages[-1]) if messages else None
     if found is None:
         return
     config, error = found
-    await asyncio.to_thread(stream.saver.fail_task, stream.context.run, config, error)
-    if error.fault == "filtered":
-        await stream.recorder.on_state((await stream.state()).values)  # takes its text off the chat
+    if "checkpoint_map" in config["configurable"]:  # a node's own thread has no config
+        await asyncio.to_thread(stream.saver.fail_task, stream.context.run, config, error)
     raise error
 
 

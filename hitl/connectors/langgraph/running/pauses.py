@@ -78,7 +78,7 @@ class OpenInterrupt:
 async def open_now(stream: GraphStream, state: StateSnapshot) -> list[OpenInterrupt]:
     """Return all that a graph at rest waits for."""
     # A task reports only the first of its calls that pause, but added reviews are shown together.
-    added = [one.raised for one in stream.hook.asked.values() if _is_added(one.scope)]
+    added = [one.raised for one in stream.current_pass.asked.values() if _is_added(one.scope)]
     opened = interrupts(stream, [*state.interrupts, *added])
     if added:
         keys = [p.key for one in opened for p in proposals_in(one.task.state)]
@@ -131,7 +131,7 @@ def _is_added(scope: str | None) -> bool:
 
 def _task_of_call(stream: GraphStream, interrupt_id: str) -> Task:
     """Return the task of a call's interrupt. The task itself reports only its first one."""
-    asked = stream.hook.asked.get(interrupt_id)
+    asked = stream.current_pass.asked.get(interrupt_id)
     return next((t for t in stream.paused.values() if asked and t.name == asked.task), Task())
 
 
@@ -167,7 +167,7 @@ def _open(
     tied: set[str | None],
 ) -> OpenInterrupt:
     name, actions = formats.read(pause)
-    asked = stream.hook.asked.get(interrupt_id)
+    asked = stream.current_pass.asked.get(interrupt_id)
     within, scope = (asked.within, asked.scope) if asked else ([], None)
     others: list[Proposal] = []
     if within and within[0][0].task == task.name and not _is_added(scope):

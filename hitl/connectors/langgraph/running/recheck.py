@@ -85,7 +85,7 @@ async def compare(
 async def _asked_now(stream: GraphStream, entered: set[str]) -> dict[str, pauses.OpenInterrupt]:
     await stream.ask_again(entered)
     raised = [one for one in (await stream.state()).interrupts if one.id in stream.paused]
-    raised += [asked.raised for asked in stream.hook.asked.values()]
+    raised += [asked.raised for asked in stream.current_pass.asked.values()]
     return {one.key: one for one in pauses.interrupts(stream, raised, anew=False)}
 
 

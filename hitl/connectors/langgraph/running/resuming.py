@@ -10,8 +10,8 @@ from langgraph.errors import is_invalid_resume
 from langgraph.types import Command, StateSnapshot
 
 from hitl import formats
-from hitl.connectors.langgraph.internals import ERROR, RESUME
 from hitl.connectors.langgraph.models import failures
+from hitl.connectors.langgraph.patches import ERROR, RESUME
 from hitl.connectors.langgraph.running import breakpoints, pauses, recheck, telling
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.answers import Answers
@@ -28,21 +28,21 @@ from hitl.store.reviews import Origin
 
 
 class Resuming:
-    """Takes one thread on from its decided review."""
+    """Resumes one thread from its decided review."""
 
     def __init__(self, stream: GraphStream, review: StoredReview, origin: Origin) -> None:
         self._stream = stream
         self._run = stream.guard.run
         self._review = review
-        self._gone_on = False
-        stream.hook.answers = Answers(stream.guard.decisions, stream.saver.serde)
+        self._has_continued = False
+        stream.current_pass.answers = Answers(stream.guard.decisions, stream.saver.serde)
         self._origin = origin
         self._parts = {
             interrupt.id: (interrupt, acts, said) for interrupt, acts, said in review.parts()
         }
 
-    async def go(self, state: StateSnapshot) -> NotResumed | None:
-        """Run the graph to its next pause or its end. Or say why it cannot go on."""
+    async def resume(self, state: StateSnapshot) -> NotResumed | None:
+        """Run the graph to its next pause or its end, or return why it cannot be resumed."""
         stream = self._stream
         stops = await pauses.at_breakpoints(stream, state)
         if any(not self._is_decided(one) for one in stops):
@@ -58,7 +58,7 @@ class Resuming:
             return None
         if self._run.resumed:
             # Some answers may be in already, and one given twice would answer the next question.
-            await self._pass({})
+            await self._continue_with({})
             state = await stream.state()
             still_open = {one.id for one in state.interrupts}
             self._parts = {key: part for key, part in self._parts.items() if key in still_open}
@@ -75,7 +75,7 @@ class Resuming:
         if self._waiting(state):
             await self._answer_all(state)
         else:
-            await self._pass({})  # breakpoints take no answer, and calls fetch their own
+            await self._continue_with({})  # breakpoints take no answer, and calls fetch their own
         return None
 
     async def _tell(self, state: StateSnapshot) -> bool:
@@ -110,7 +110,7 @@ class Resuming:
         return self._answer(interrupt, interrupt.payload) is formats.UNANSWERABLE
 
     async def _close_unanswerable(self) -> None:
-        """End the paused calls that know no such answer as a rejection, without entering them."""
+        """End each rejected call whose interrupt takes no rejection, without resuming it."""
         guard = self._stream.guard
         for one in reversed(guard.decisions):
             interrupt, call = one.interrupt, one.action.running_call
@@ -125,10 +125,12 @@ class Resuming:
 
     async def _answer_all(self, state: StateSnapshot) -> None:
         while waiting := self._waiting(state):
-            if self._stream.hook.unanswered:
+            if self._stream.current_pass.unanswered:
                 return
             # Any resume would also pass a breakpoint that nobody has seen.
-            if self._gone_on and await pauses.at_breakpoints(self._stream, state, at_rest=True):
+            if self._has_continued and await pauses.at_breakpoints(
+                self._stream, state, at_rest=True
+            ):
                 return
             # A node that raises has its siblings cancelled, and later run again from the top. The
             # guard protects tools from that; other nodes get their answers one after the other.
@@ -136,42 +138,42 @@ class Resuming:
             answers = {}
             for one in waiting if guarded else waiting[:1]:
                 answers[one.id] = self._answer(self._parts[one.id][0], one.value)
-            if await self._pass(answers):
+            if await self._continue_with(answers):
                 self._parts = {i: part for i, part in self._parts.items() if i not in answers}
             if not self._parts:
                 return
             state = await self._stream.state()
 
-    async def _pass(self, answers: dict[str, Any]) -> bool:
-        """Go on with these answers. Return false if one was refused, and is asked for again."""
+    async def _continue_with(self, answers: dict[str, Any]) -> bool:
+        """Run the graph with these answers. Return false if a node refused one of them."""
         await self._stream.context.note_resumed()
-        self._gone_on = True
-        self._stream.hook.wake(answers)
+        self._has_continued = True
+        self._stream.current_pass.wake(answers)
         try:
-            await self._stream.go(Command(resume=answers) if answers else None)
+            await self._stream.stream_until_pause(Command(resume=answers) if answers else None)
         except Exception as error:
             if (refused := await self._refused_by(error)) is None:
                 raise
             cause = failures.cause(error)
             await self._stream.context.write(lambda tx: self._note_refusal(tx, refused, cause))
             del self._parts[refused.id]
-            await self._pass({})
+            await self._continue_with({})
             return False
         return True
 
     async def _refused_by(self, error: Exception) -> Interrupt | None:
-        """Return the interrupt whose node could not take its answer, now open again."""
+        """If the error is a node's refusal of an answer, reopen and return that interrupt."""
         if failures.is_from_model(error) or isinstance(error, Halt | RunOver | StoreUnavailable):
             return None
         if self._stream.guard.refused:  # the node raised over a call, and not over its answer
             return None
-        hook = self._stream.hook
-        tools_failed = {call.task for call, _ in hook.failures}
+        last_pass = self._stream.current_pass
+        tools_failed = {call.task for call, _ in last_pass.failures}
         for interrupt, _, _ in self._parts.values():
             own = not any(task.startswith(interrupt.task) for task in tools_failed)
             if scope := interrupt.scope:
-                if scope in hook.refused_answers:
-                    hook.answers.take_back(scope)
+                if scope in last_pass.refused_answers:
+                    last_pass.answers.take_back(scope)
                     return interrupt
             elif own and await self._take_back(interrupt, error):
                 return interrupt

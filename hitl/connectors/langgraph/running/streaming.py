@@ -14,7 +14,7 @@ from langgraph.types import StateSnapshot
 from hitl.connectors.langgraph.loading import hosting
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals_in
-from hitl.connectors.langgraph.models.model_watch import ModelWatcher
+from hitl.connectors.langgraph.models.watch import ModelWatcher
 from hitl.connectors.langgraph.persistence.saver import current_run
 from hitl.connectors.langgraph.tools import passes
 from hitl.connectors.langgraph.tools.answers import Answers
@@ -56,47 +56,52 @@ class GraphStream:
         self.paused: dict[str, Task] = {}  # by interrupt id, the innermost task that raised it
         self.passes = 0
         self.asked_a_model: set[str] = set()  # the tasks that did
-        self.hook = Pass(guard, agent, Answers([], self.saver.serde), bool(thread.rehearsal), {})
+        self.current_pass = Pass(
+            guard, agent, Answers([], self.saver.serde), bool(thread.rehearsal), {}
+        )
         self._inner: dict[tuple[str, ...], Task] = {}  # each subgraph's last state
 
     async def state(self) -> StateSnapshot:
         """Return the thread's latest state."""
         return await self.graph.aget_state(self.config)
 
-    async def go(self, step: Any) -> None:
+    async def stream_until_pause(self, step: Any) -> None:
         """Run the graph from this input to its next pause or its end."""
-        await self._pass(step, None, {})
+        await self._run_pass(step, None, {})
 
     async def ask_again(self, paused_calls: Collection[str]) -> None:
         """Run the paused tasks up to their interrupts again, with no new answer and no new call."""
-        await self._pass(None, paused_calls, {"interrupt_after": "*"})
-        self.hook.paused.clear()
+        await self._run_pass(None, paused_calls, {"interrupt_after": "*"})
+        self.current_pass.paused.clear()
 
     async def start_postponed_calls(self) -> StateSnapshot:
-        """Start the calls that wait for nothing any longer, and return the thread's state."""
+        """Start the postponed calls whose turn has come, and return the thread's state."""
         state, ended = await self.state(), -1
         while state.interrupts and all(one.value == POSTPONED for one in state.interrupts):
-            if ended == (ended := len(self.guard.order.ended)) or self.hook.unanswered:
+            if ended == (ended := len(self.guard.order.ended)) or self.current_pass.unanswered:
                 break
-            await self.go(None)
+            await self.stream_until_pause(None)
             state = await self.state()
         return state
 
-    async def _pass(self, step: Any, only: Collection[str] | None, options: dict[str, Any]) -> None:
+    async def _run_pass(
+        self, step: Any, only: Collection[str] | None, options: dict[str, Any]
+    ) -> None:
         self.guard.begin_pass(only)
-        last, withheld = self.hook, None if only is None else self.guard.run.review_id
-        hook = self.hook = Pass(
+        last, withheld = self.current_pass, None if only is None else self.guard.run.review_id
+        current = self.current_pass = Pass(
             self.guard, self.agent, last.answers, last.rehearsing, last.paused, withheld
         )
-        hook.unanswered = last.unanswered
+        current.unanswered = last.unanswered
         try:
             config: RunnableConfig = {**self.config, "callbacks": [self.watch]}
-            unfinished = await self._stream(step, config, options)
+            async with self.watch.watching():
+                unfinished = await self._stream(step, config, options)
         finally:
-            hook.over = True
+            current.over = True
             self.guard.order.wake()
         # A task pauses as soon as one of its calls does, and leaves the others running.
-        while hook.is_busy_with(unfinished):
+        while current.is_busy_with(unfinished):
             await asyncio.sleep(0.005)
 
     async def _stream(self, step: Any, config: RunnableConfig, options: dict[str, Any]) -> set[str]:
@@ -107,7 +112,7 @@ class GraphStream:
         tasks: dict[str, Task] = {}
         states: dict[tuple[str, ...], Mapping[str, Any]] = {}
         subagents: dict[tuple[str, ...], str | None] = {}
-        token, mark = passes.active.set(self.hook), current_run.set(self.guard.run)
+        token, mark = passes.active.set(self.current_pass), current_run.set(self.guard.run)
         stream: Any = self.graph.astream(
             step,
             config,

@@ -14,7 +14,7 @@ from langgraph.channels import BinaryOperatorAggregate, DeltaChannel
 from langgraph.errors import InvalidUpdateError
 from langgraph.types import Command, Overwrite
 
-from hitl.connectors.langgraph import internals
+from hitl.connectors.langgraph import patches
 from hitl.connectors.langgraph.messages import CALL_KEYS, as_mapping, histories_in, proposals
 from hitl.connectors.langgraph.running.breakpoints import Held
 from hitl.connectors.langgraph.running.streaming import GraphStream
@@ -43,7 +43,7 @@ async def tell(stream: GraphStream, held: Held) -> None:
             continue
         # A plain tool node makes each call through the guard, with its id. So the message, which
         # its provider may have signed, can stay in one piece.
-        splits = bool(refused) and (none_left or not all(map(internals.is_plain_tool_node, nodes)))
+        splits = bool(refused) and (none_left or not all(map(patches.is_plain_tool_node, nodes)))
         if not (splits or any(one.decision.type == "edit" for _, one in own)):
             continue
         told: Any = [*history[:-1], *_told(message, own, splits)]

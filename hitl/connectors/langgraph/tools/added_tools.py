@@ -6,7 +6,6 @@ seen as it is handed to `ModelRequest.override`, and remembered for that thread 
 may describe one person's data.
 """
 
-import functools
 import inspect
 import threading
 from collections import OrderedDict, deque
@@ -15,11 +14,12 @@ from itertools import islice
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.config import get_config
 
+from hitl.connectors.langgraph import patches
 from hitl.connectors.langgraph.tools import looking
 from hitl.connectors.langgraph.tools.looking import is_a
 
@@ -33,19 +33,7 @@ _offered: OrderedDict[str, dict[str, dict[str | None, BaseTool]]] = OrderedDict(
 
 def watch() -> None:
     """Start noting the tools that middleware offers. Calling this again does nothing."""
-    override = ModelRequest.override
-    if getattr(override, "notes_tools", False):
-        return
-
-    @functools.wraps(override)
-    def noting(request: ModelRequest[Any], **overrides: Any) -> ModelRequest[Any]:
-        changed = override(request, **overrides)
-        if "tools" in overrides:
-            _remember(changed.tools)
-        return changed
-
-    noting.notes_tools = True  # type: ignore[attr-defined]
-    ModelRequest.override = noting  # type: ignore[method-assign,assignment]
+    patches.on_tools_offered(_remember)
 
 
 def offered(name: str, subagent: str | None, thread_id: str) -> BaseTool | None:

@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel
 
-from hitl.connectors.langgraph import internals
+from hitl.connectors.langgraph import patches
 from hitl.domain.values import Schema, plain, same
 
 Args = dict[str, Any]
@@ -22,7 +22,7 @@ def comparison(
     given = (
         tool_input if isinstance(tool_input, dict) else {next(iter(fields), "input"): tool_input}
     )
-    own = internals.without_injected(tool, given)
+    own = patches.without_injected(tool, given)
     injected = {name: value for name, value in given.items() if name not in own}
     shown = plain(own if isinstance(tool_input, dict) else {"input": tool_input})
 
@@ -43,7 +43,7 @@ def comparison(
 def _call_id_argument(tool: BaseTool, model: type[BaseModel]) -> dict[str, str]:
     """Return a value for the argument in which the tool is given its call's id, if it has one."""
     texts = {name: "" for name, one in model.model_fields.items() if one.annotation is str}
-    return dict.fromkeys(texts.keys() - internals.without_injected(tool, texts).keys(), "")
+    return dict.fromkeys(texts.keys() - patches.without_injected(tool, texts).keys(), "")
 
 
 def _comparable(value: Any, without: set[str] | None = None) -> Any:

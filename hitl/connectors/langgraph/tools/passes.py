@@ -1,4 +1,4 @@
-"""One pass over a graph, as its tool calls see it, and how it follows them wherever they are made.
+"""A pass: one streaming of a graph, with what the guard must know about its tool calls.
 
 Context variables do not reach a thread pool, and `except Exception` catches an interrupt. Neither
 may get a call past the guard. So the pass is carried into the threads that an agent's code starts,
@@ -8,10 +8,8 @@ and the desk pauses a call with `Stop`, which becomes an interrupt only as it le
 import functools
 import hashlib
 import itertools
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -22,7 +20,7 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 from langgraph.types import Interrupt
 
-from hitl.connectors.langgraph import internals
+from hitl.connectors.langgraph import patches
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.tools import answers
 from hitl.connectors.langgraph.tools.answers import Answers
@@ -36,7 +34,7 @@ class Halt(GraphBubbleUp):
 
 
 class Stop(BaseException):
-    """Takes an interrupt or a `Halt` of the desk's past the agent's `except Exception`."""
+    """Carries the desk's interrupt or `Halt`, so that `except Exception` cannot catch it."""
 
     def __init__(self, raised: GraphBubbleUp) -> None:
         self.raised = raised
@@ -44,7 +42,7 @@ class Stop(BaseException):
 
 @dataclass
 class CallInterrupt:
-    """An interrupt that left a call."""
+    """An interrupt that was raised inside a tool call."""
 
     raised: Interrupt
     task: str  # that of the call
@@ -83,7 +81,7 @@ class Pass:
         return any(task.startswith(tuple(tasks)) for task in busy)
 
     def wake(self, interrupt_ids: Collection[str]) -> None:
-        """Let the calls that paused for these interrupts be entered again, to take an answer."""
+        """Let the calls that paused at these interrupts run again, to receive their answers."""
         for name, raised in list(self.paused.items()):
             if any(one.id in interrupt_ids for one in answers.interrupts_of(raised)):
                 del self.paused[name]
@@ -103,11 +101,11 @@ class Pass:
     ) -> Iterator[RunnableConfig]:
         """Yield a config under which `interrupt()` gets the answers of this scope alone."""
         given = self.answers.of(name, self.withheld)
-        own = internals.isolated(config, given, first)
+        own = patches.isolated(config, given, first)
         try:
             yield own
         except GraphInterrupt as raised:
-            renamed = answers.in_scope(raised, internals.next_interrupt_id(own), name, len(given))
+            renamed = answers.in_scope(raised, patches.next_interrupt_id(own), name, len(given))
             for one in answers.interrupts_of(raised):
                 scope = name if one.id in renamed else None
                 self.asked.setdefault(one.id, CallInterrupt(one, task_of(config), scope))
@@ -137,29 +135,25 @@ def task_of(config: RunnableConfig) -> str:
 @functools.cache
 def install() -> None:
     """Wrap tasks, tool nodes and the starting of threads. Outside a pass they are as before."""
-    internals.around_tasks(_task_boundary)
-    internals.around_wrapped_calls(_wrapper_scope)
-    submit: Any = ThreadPoolExecutor.submit
-    start = threading.Thread.start
+    patches.around_tasks(_task_boundary)
+    patches.around_wrapped_calls(_wrapper_scope)
+    patches.around_new_threads(_submit_in_pass, _start_in_pass)
 
-    @functools.wraps(submit)
-    def carrying_submit(pool: Any, work: Any, /, *args: Any, **options: Any) -> Any:
-        if active.get() is None:
-            return submit(pool, work, *args, **options)
-        work, token = _carrying(work), active.set(None)  # the pool's own threads outlive the pass
-        try:
-            return submit(pool, work, *args, **options)
-        finally:
-            active.reset(token)
 
-    @functools.wraps(start)
-    def carrying_start(thread: Any) -> None:
-        if active.get() is not None:
-            thread.run = _carrying(thread.run)
-        start(thread)
+def _submit_in_pass(submit: Any, pool: Any, work: Any, /, *args: Any, **options: Any) -> Any:
+    if active.get() is None:
+        return submit(pool, work, *args, **options)
+    work, token = _carrying(work), active.set(None)  # the pool's own threads outlive the pass
+    try:
+        return submit(pool, work, *args, **options)
+    finally:
+        active.reset(token)
 
-    ThreadPoolExecutor.submit = carrying_submit  # type: ignore[method-assign]
-    threading.Thread.start = carrying_start  # type: ignore[method-assign,assignment]
+
+def _start_in_pass(start: Any, thread: Any) -> None:
+    if active.get() is not None:
+        thread.run = _carrying(thread.run)
+    start(thread)
 
 
 def _carrying(work: Callable[..., Any]) -> Callable[..., Any]:
@@ -181,7 +175,7 @@ def _carrying(work: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextmanager
 def _task_boundary(config: RunnableConfig) -> Iterator[None]:
-    """End a task in which the desk stopped a call with that interrupt, whatever its code did."""
+    """If the desk stopped a call, end its task with the interrupt, even if that was caught."""
     current, task = active.get(), task_of(config)
     try:
         yield
@@ -198,18 +192,18 @@ def _task_boundary(config: RunnableConfig) -> Iterator[None]:
 
 @contextmanager
 def _wrapper_scope(call: Mapping[str, Any]) -> Iterator[None]:
-    """Give a scope to the `wrap_tool_call` of each call that shares its task with others."""
+    """Keep the answers of this call's `wrap_tool_call` apart from those of its task's others."""
     current, config = active.get(), ensure_config()
-    if current is None or internals.is_sent_task(config):
+    if current is None or patches.is_sent_task(config):
         yield
         return
     task = task_of(config)
     alike = canonical([task, call["id"], call["name"], plain(call["args"])])
-    occurrence = next(current.counters[alike, internals.task_attempt(config)])
+    occurrence = next(current.counters[alike, patches.task_attempt(config)])
     name = hashlib.sha256(f"{alike}{occurrence}".encode()).hexdigest()[:32]
     current.wrappers.append(task)
     try:
-        with current.scope(name, config, None) as own, internals.configured(own):
+        with current.scope(name, config, None) as own, patches.configured(own):
             yield
     except GraphInterrupt:
         for asked in list(current.asked.values()):

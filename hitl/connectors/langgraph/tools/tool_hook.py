@@ -5,7 +5,6 @@ give back a recorded result. Outside a run they behave as before.
 """
 
 import asyncio
-import functools
 import json
 import sys
 from collections.abc import Iterator, Mapping
@@ -22,7 +21,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Interrupt
 
-from hitl.connectors.langgraph import internals
+from hitl.connectors.langgraph import patches
 from hitl.connectors.langgraph.messages import latest_replies, proposals_in
 from hitl.connectors.langgraph.models import failures
 from hitl.connectors.langgraph.tools import answers, arguments, mcp, passes, rehearsal, shortening
@@ -47,9 +46,11 @@ _JOINING_SECONDS = 1.0
 class _GuardedCall:
     """One use of `run` or `arun`. Its methods block, so async code calls them on a thread."""
 
-    def __init__(self, hook: Pass, tool: BaseTool, tool_input: Any, arrival: Arrival) -> None:
-        self._hook = hook
-        self._guard = hook.guard
+    def __init__(
+        self, current_pass: Pass, tool: BaseTool, tool_input: Any, arrival: Arrival
+    ) -> None:
+        self._current_pass = current_pass
+        self._guard = current_pass.guard
         self._tool = tool
         self._input = tool_input
         self._arrival = arrival
@@ -59,11 +60,11 @@ class _GuardedCall:
 
     def admit(self, can_wait: bool = True) -> futures.Future[None] | None:
         """Ask the guard. If the call must wait, return a future after which to ask again."""
-        if self._hook.over:  # its task has paused without it, and will make it again
+        if self._current_pass.over:  # its task has paused without it, and will make it again
             raise Halt
-        if again := self._hook.paused.get(self._arrival.key):
+        if again := self._current_pass.paused.get(self._arrival.key):
             self._guard.order.note(
-                [n for n, e in self._hook.paused.items() if e is again], "paused"
+                [n for n, e in self._current_pass.paused.items() if e is again], "paused"
             )
             raise GraphInterrupt(answers.interrupts_of(again))
         with self._halting():
@@ -76,7 +77,7 @@ class _GuardedCall:
             self.substitute = self._output(verdict)
         elif isinstance(verdict, StartedCall):
             self.started = verdict
-            if self._hook.rehearsing and not rehearsal.only_hands_on(self._tool):
+            if self._current_pass.rehearsing and not rehearsal.only_hands_on(self._tool):
                 self.substitute = self._rehearse(verdict.call)
                 self.started = None
         return verdict.change if isinstance(verdict, Wait) else None
@@ -89,7 +90,7 @@ class _GuardedCall:
         first = None if call.counts_with_task else first_number(call.key)
         token = running.set(self.started)
         try:
-            with self._hook.scope(call.key, config, first) as own:
+            with self._current_pass.scope(call.key, config, first) as own:
                 yield self._tool_input(own), {**options, "config": own}
         finally:
             running.reset(token)
@@ -97,11 +98,13 @@ class _GuardedCall:
     def returned(self, output: Any) -> Any:
         """Keep the output, to give it back if the graph comes to this call again."""
         assert self.started is not None
-        if raised := self._hook.stopped.get(self.started.call.key):  # its body caught the `Stop`
+        if raised := self._current_pass.stopped.get(
+            self.started.call.key
+        ):  # its body caught the `Stop`
             return self.raised(Stop(raised))
         if mcp.lost_connection(self._tool, output):
             return self._lost_connection()
-        output = shortening.shorten_messages(output, self._hook.agent.saver.serde)
+        output = shortening.shorten_messages(output, self._current_pass.agent.saver.serde)
         result = content.of_output(output)
         if len(result.text) > limits.RESULT_CHARACTERS and not isinstance(output, ToolMessage):
             self._end(
@@ -111,7 +114,7 @@ class _GuardedCall:
         if self._is_edit_untold():
             output = _with_edit_notice(output, self.started.call)
         try:
-            kept = self._hook.agent.saver.serde.dumps_typed(output)
+            kept = self._current_pass.agent.saver.serde.dumps_typed(output)
         except (TypeError, ValueError):
             kept = None  # its text will have to do
         self._end(
@@ -126,15 +129,15 @@ class _GuardedCall:
         """Journal an exception and raise it. A call that pauses is entered again; no other is."""
         assert self.started is not None
         call = self.started.call
-        if not isinstance(error, GraphBubbleUp | Stop) and call.key in self._hook.stopped:
-            error = Stop(self._hook.stopped[call.key])
+        if not isinstance(error, GraphBubbleUp | Stop) and call.key in self._current_pass.stopped:
+            error = Stop(self._current_pass.stopped[call.key])
         cause = error.raised if isinstance(error, Stop) else error
         if isinstance(cause, GraphInterrupt):
             for one in answers.interrupts_of(cause):
                 asked = CallInterrupt(one, call.task)
-                self._hook.asked.setdefault(one.id, asked).within.append((call, self._tool))
+                self._current_pass.asked.setdefault(one.id, asked).within.append((call, self._tool))
             if any(one.value != POSTPONED for one in answers.interrupts_of(cause)):
-                self._hook.paused.update(dict.fromkeys(self._arrival.names, cause))
+                self._current_pass.paused.update(dict.fromkeys(self._arrival.names, cause))
         if isinstance(cause, Halt):
             raise error
         if isinstance(cause, GraphBubbleUp) or is_invalid_resume(cause):
@@ -143,13 +146,13 @@ class _GuardedCall:
             return self._lost_connection()
         else:
             shortening.shorten_error(cause)
-            self._hook.failures.append((call, cause))
+            self._current_pass.failures.append((call, cause))
             self._end("failed", failures.cause(cause), error=_described(cause))
         # A subagent's task has turned the `Stop` into an interrupt, which could be caught again.
-        raise Stop(cause) if self._hook.stopped.get(call.key) is cause else error
+        raise Stop(cause) if self._current_pass.stopped.get(call.key) is cause else error
 
     def _is_edit_untold(self) -> bool:
-        """Return whether the call ran as edited, and no code of the agent's tells its model so."""
+        """Return whether the call ran with edited arguments that its model has not been told."""
         decided = self._arrival.match and self._arrival.match.decided
         if not (self.started and decided and decided.decision.type == "edit"):
             return False
@@ -158,7 +161,7 @@ class _GuardedCall:
 
     def _stop(self, raised: GraphBubbleUp) -> Stop:
         request = self._arrival.request
-        return self._hook.stop(request.task, request.callers, raised)
+        return self._current_pass.stop(request.task, request.callers, raised)
 
     @contextmanager
     def _halting(self) -> Iterator[None]:
@@ -191,10 +194,14 @@ class _GuardedCall:
         }
         raised = Interrupt(payload, id=scope.removeprefix(ADDED_REVIEW))
         proposal = self._arrival.match.proposal if self._arrival.match else None
-        self._hook.asked[raised.id] = CallInterrupt(raised, request.task, scope, None, proposal)
+        self._current_pass.asked[raised.id] = CallInterrupt(
+            raised, request.task, scope, None, proposal
+        )
         if can_wait and self._call_id:  # the first call to pause ends its task
             line = self._guard.order
-            others = [p.key for p in request.proposals if self._hook.agent.must_review(p.name)]
+            others = [
+                p.key for p in request.proposals if self._current_pass.agent.must_review(p.name)
+            ]
             absent = [line.change(key) for key in others if line.state(key) is None]
             futures.wait(absent, _JOINING_SECONDS)
         return GraphInterrupt((raised,))
@@ -202,12 +209,12 @@ class _GuardedCall:
     def _pause(self, postponed: Postpone) -> GraphInterrupt:
         """Return what a postponed call raises. A task keeps only one interrupt of its calls."""
         task = self._arrival.request.task
-        if earlier := self._hook.paused.get(postponed.behind or ""):
+        if earlier := self._current_pass.paused.get(postponed.behind or ""):
             raised = answers.interrupts_of(earlier)
-            asked = [self._hook.asked.get(one.id) for one in raised]
+            asked = [self._current_pass.asked.get(one.id) for one in raised]
             if any(call.task == task for one in asked if one for call, _ in one.within):
                 return GraphInterrupt(raised)
-        if postponed.behind is None or self._hook.withheld:
+        if postponed.behind is None or self._current_pass.withheld:
             return GraphInterrupt()  # the task stays as it was saved
         # An interrupt with a value also saves the answers that the task has been given.
         return GraphInterrupt((Interrupt(POSTPONED, id=self._arrival.key),))
@@ -221,7 +228,7 @@ class _GuardedCall:
         if edited is not None:
             # A value that the edit did not touch stays the very object that it was.
             same = {k for k in edited if k in request.args and edited[k] is request.args[k]}
-            injected = given.keys() - internals.without_injected(self._tool, given).keys()
+            injected = given.keys() - patches.without_injected(self._tool, given).keys()
             given = {**edited, **{name: given[name] for name in {*same, *injected}}}
         # A tool may hand its runtime's config on to a subagent.
         return {
@@ -233,7 +240,7 @@ class _GuardedCall:
         if substitute.error and (error := _rebuilt(substitute.error)):
             raise error
         if substitute.output:
-            output = self._hook.agent.saver.serde.loads_typed(substitute.output)
+            output = self._current_pass.agent.saver.serde.loads_typed(substitute.output)
             own_id = getattr(output, "tool_call_id", self._call_id)
             return (
                 output if own_id == self._call_id else rehearsal.readdressed(output, self._call_id)
@@ -248,18 +255,18 @@ class _GuardedCall:
         with self._guard.database.read() as tx:
             seen = rehearsal.recorded(tx, call)
         if seen is None:
-            self._hook.unanswered.append(call)
+            self._current_pass.unanswered.append(call)
             self._end("released")
             raise self._stop(GraphInterrupt())  # the task waits while the tester is asked
         if (substitute := substitutes.ended(seen)).output is None:
             self._end(seen.state, seen.result)
             return self._output(substitute)
-        output = self._hook.agent.saver.serde.loads_typed(substitute.output)
+        output = self._current_pass.agent.saver.serde.loads_typed(substitute.output)
         return self.returned(rehearsal.readdressed(output, self._call_id))
 
 
 def first_number(call_key: str) -> int:
-    """Return the number of a call's first subgraph, where it does not count with its task."""
+    """Return where a call's subgraph numbers start, if they are apart from its task's."""
     return (int(call_key[:10], 16) + 1) * 1000
 
 
@@ -276,51 +283,47 @@ def as_message(
 
 
 def install() -> None:
-    """Wrap the two methods, once for the process."""
-    if getattr(BaseTool.run, "guarded", False):
-        return
-    run, arun = BaseTool.run, BaseTool.arun
-
-    @functools.wraps(run)
-    def guarded_run(tool: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
-        if (hook := _pass_for(tool)) is None:
-            return run(tool, tool_input, *args, **options)
-        with _guarded_call(hook, tool, tool_input, options) as call:
-            while change := call.admit(can_wait=not _is_on_event_loop()):
-                futures.wait([change], order.ARRIVAL_SECONDS)
-            if call.started is None:
-                return call.substitute
-            try:
-                with call.body(options) as (given, own):
-                    output = run(tool, given, *args, **own)
-            except (Exception, Stop) as error:
-                return call.raised(error)
-            return call.returned(output)
-
-    @functools.wraps(arun)
-    async def guarded_arun(tool: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
-        if (hook := _pass_for(tool)) is None:
-            return await arun(tool, tool_input, *args, **options)
-        with _guarded_call(hook, tool, tool_input, options) as call:
-            while change := await asyncio.to_thread(call.admit):
-                await asyncio.wait([asyncio.wrap_future(change)], timeout=order.ARRIVAL_SECONDS)
-            if call.started is None:
-                return call.substitute
-            try:
-                with call.body(options) as (given, own):
-                    output = await arun(tool, given, *args, **own)
-            except (Exception, Stop) as error:
-                return await asyncio.to_thread(call.raised, error)
-            return await asyncio.to_thread(call.returned, output)
-
-    guarded_run.guarded = True  # type: ignore[attr-defined]
-    BaseTool.run = guarded_run  # type: ignore[method-assign,assignment]
-    BaseTool.arun = guarded_arun  # type: ignore[method-assign,assignment]
+    """Put the guard in front of every tool. Calling this again does nothing."""
+    patches.around_tool_runs(_guarded_run, _guarded_arun)
     passes.install()
 
 
+def _guarded_run(run: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **options: Any) -> Any:
+    if (current_pass := _pass_for(tool)) is None:
+        return run(tool, tool_input, *args, **options)
+    with _guarded_call(current_pass, tool, tool_input, options) as call:
+        while change := call.admit(can_wait=not _is_on_event_loop()):
+            futures.wait([change], order.ARRIVAL_SECONDS)
+        if call.started is None:
+            return call.substitute
+        try:
+            with call.body(options) as (given, own):
+                output = run(tool, given, *args, **own)
+        except (Exception, Stop) as error:
+            return call.raised(error)
+        return call.returned(output)
+
+
+async def _guarded_arun(
+    arun: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **options: Any
+) -> Any:
+    if (current_pass := _pass_for(tool)) is None:
+        return await arun(tool, tool_input, *args, **options)
+    with _guarded_call(current_pass, tool, tool_input, options) as call:
+        while change := await asyncio.to_thread(call.admit):
+            await asyncio.wait([asyncio.wrap_future(change)], timeout=order.ARRIVAL_SECONDS)
+        if call.started is None:
+            return call.substitute
+        try:
+            with call.body(options) as (given, own):
+                output = await arun(tool, given, *args, **own)
+        except (Exception, Stop) as error:
+            return await asyncio.to_thread(call.raised, error)
+        return await asyncio.to_thread(call.returned, output)
+
+
 async def check() -> None:
-    """Refuse to work if a new LangChain has found a way to a tool's body past the wrappers."""
+    """Raise `SetupError` if the installed LangChain can run a tool without the guard."""
 
     class Reached(Exception):
         pass
@@ -341,7 +344,7 @@ async def check() -> None:
     finally:
         active.reset(token)
     if not all(isinstance(end, Reached) for end in ends):
-        raise internals.unsupported("the way in which a tool is run")
+        raise patches.unsupported("the way in which a tool is run")
 
     async def stop(state: Any) -> None:
         raise Stop(GraphInterrupt())
@@ -350,7 +353,7 @@ async def check() -> None:
         graph = StateGraph(MessagesState).add_node(stop).add_edge(START, "stop").compile()
         await graph.ainvoke({"messages": []})
     except Stop:
-        raise internals.unsupported("the way in which a task is run") from None
+        raise patches.unsupported("the way in which a task is run") from None
 
 
 def _pass_for(tool: BaseTool) -> Pass | None:
@@ -358,28 +361,30 @@ def _pass_for(tool: BaseTool) -> Pass | None:
 
     Work that a task left running in a thread may outlast its pass, and nothing replays it.
     """
-    hook = active.get()
-    if hook is None or not (hook.over and passes.carried.get()):
-        return hook
-    is_reviewed = hook.agent.must_review(tool.name) or hook.guard.decisions_on(tool.name)
-    is_replayed = passes.task_of(passes.task_config()) in hook.stopped
-    return hook if is_reviewed or is_replayed or hook.rehearsing else None
+    current_pass = active.get()
+    if current_pass is None or not (current_pass.over and passes.carried.get()):
+        return current_pass
+    is_reviewed = current_pass.agent.must_review(tool.name) or current_pass.guard.decisions_on(
+        tool.name
+    )
+    is_replayed = passes.task_of(passes.task_config()) in current_pass.stopped
+    return current_pass if is_reviewed or is_replayed or current_pass.rehearsing else None
 
 
 @contextmanager
 def _guarded_call(
-    hook: Pass, tool: BaseTool, tool_input: Any, options: Mapping[str, Any]
+    current_pass: Pass, tool: BaseTool, tool_input: Any, options: Mapping[str, Any]
 ) -> Iterator[_GuardedCall]:
     config, outer = passes.task_config(), running.get()
-    task, state = passes.task_of(config), internals.task_state(config)
+    task, state = passes.task_of(config), patches.task_state(config)
     given = tool_input if isinstance(tool_input, dict) else {"input": tool_input}
-    schema, attempt = hook.agent.tools.schema_of(tool), internals.task_attempt(config)
+    schema, attempt = current_pass.agent.tools.schema_of(tool), patches.task_attempt(config)
     is_in_body = outer and outer.call.task == task
-    is_first = next(hook.counters[task, attempt]) == 0
+    is_first = next(current_pass.counters[task, attempt]) == 0
     request = Request(
         task=task,
         name=tool.name,
-        args=plain(internals.without_injected(tool, given)),
+        args=plain(patches.without_injected(tool, given)),
         has=arguments.comparison(tool, schema, tool_input),
         call_id=options.get("tool_call_id"),
         latest_replies=latest_replies(state),
@@ -387,13 +392,13 @@ def _guarded_call(
         callers=(outer.call, *outer.callers) if outer else (),
         schema=schema,
         read_only=mcp.reads_only(tool),
-        counts_with_task=is_first and internals.is_sent_task(config),
+        counts_with_task=is_first and patches.is_sent_task(config),
         task_attempt=attempt,
-        needs_review=hook.agent.must_review(tool.name),
-        follows_pause=(outer.call.key if outer and is_in_body else task) in hook.stopped,
+        needs_review=current_pass.agent.must_review(tool.name),
+        follows_pause=(outer.call.key if outer and is_in_body else task) in current_pass.stopped,
     )
-    with hook.guard.arrival(request) as arrival:
-        yield _GuardedCall(hook, tool, tool_input, arrival)
+    with current_pass.guard.arrival(request) as arrival:
+        yield _GuardedCall(current_pass, tool, tool_input, arrival)
 
 
 def _described(error: Exception) -> dict[str, Any]:

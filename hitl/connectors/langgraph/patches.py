@@ -1,17 +1,23 @@
-"""Every use of a private LangGraph or LangChain API, and a check that each still holds.
+"""Every private API of another library that the connector uses, and every method that it replaces.
 
-A new version may rename any of these without notice. A desk runs `check` as it opens, and refuses
-to work on a version that fails it.
+Each replacement is handed its logic by the module that needs it, and changes nothing outside a run.
+A new version of a library may rename any of this without notice, so a desk runs `check` as it
+opens, and refuses to work on a version that fails it.
 """
 
 import dataclasses
 import functools
+import inspect
 import itertools
+import threading
+import types
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor, thread
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from typing import Any
 
+from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
@@ -26,7 +32,6 @@ from langgraph.func import task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.pregel import _runner
-from langgraph.pregel._write import ChannelWrite
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
@@ -41,6 +46,9 @@ ERROR = "__error__"
 # The class of every node that is made from a function. It has `func` and `afunc`.
 FunctionNode = RunnableCallable
 
+# Called in place of a method, with the original method and then the call's own arguments.
+Wrapper = Callable[..., Any]
+
 _READ = "__pregel_read"
 _SEND = "__pregel_send"
 _CALL = "__pregel_call"
@@ -48,6 +56,9 @@ _SCRATCHPAD = "__pregel_scratchpad"
 _RUNTIME = "__pregel_runtime"
 _SENT_TASK = "__pregel_push"
 _TRIGGERS = ("branch:", "__start__", "__pregel_tasks")
+
+
+# Private APIs.
 
 
 def task_state(config: RunnableConfig) -> Mapping[str, Any]:
@@ -65,7 +76,7 @@ def task_attempt(config: RunnableConfig) -> int:
 
 
 def is_sent_task(config: RunnableConfig) -> bool:
-    """Return whether a `Send` made this task, as `create_agent` makes one for each call."""
+    """Return whether a `Send` made this task. `create_agent` sends one for each tool call."""
     return tuple(config.get("metadata", {}).get("langgraph_path", ()))[:1] == (_SENT_TASK,)
 
 
@@ -88,11 +99,11 @@ def without_injected(tool: BaseTool, tool_input: dict[str, Any]) -> dict[str, An
 
 
 def isolated(config: RunnableConfig, answers: list[Any], first: int | None) -> RunnableConfig:
-    """Return a config under which `interrupt()` gets these answers, and never the task's.
+    """Return a config under which `interrupt()` gets these answers instead of the task's.
 
-    LangGraph hands a task's answers out by position, and numbers its subgraphs and `@task` calls
-    as they come. A replayed call that is skipped would shift all three for the calls after it.
-    With `first`, the numbers count from there, apart from those of the task.
+    LangGraph numbers a task's interrupts, subgraphs and `@task` calls in the order in which they
+    happen, so skipping a tool call in a replay would shift the numbers of all later ones. With
+    `first`, subgraphs and `@task` calls are numbered from there, apart from the task's own.
     """
     settings = dict(config.get("configurable", {}))
     if _SCRATCHPAD not in settings:
@@ -162,62 +173,117 @@ def is_plain_tool_node(node: Any) -> bool:
     return type(node) is ToolNode and not any(wrappers_of(node))
 
 
+def abandon_threads() -> None:
+    """Let the process exit although an agent's code may still be hanging in a pool's thread.
+
+    Those threads are daemons, but Python waits for every thread that is on this list.
+    """
+    pooled = getattr(thread, "_threads_queues", {})
+    for one in [one for one in list(pooled) if one.daemon]:
+        pooled.pop(one, None)
+
+
+# Replaced methods.
+
+
+def around_tool_runs(run: Wrapper, arun: Wrapper) -> None:
+    """Wrap every run of a tool. No public hook can both stop a call and supply its result."""
+    _replace(BaseTool, "run", run)
+    _replace(BaseTool, "arun", arun)
+
+
 def around_tasks(around: Callable[[RunnableConfig], Any]) -> None:
     """Run each task of every graph, with its retries, inside `with around(its config)`."""
-    runner: Any = _runner
-    run_task, arun_task = runner.run_with_retry, runner.arun_with_retry
 
-    @functools.wraps(run_task)
-    def run(task: Any, *args: Any, **options: Any) -> Any:
+    def run(original: Any, /, task: Any, *args: Any, **options: Any) -> Any:
         with around(task.config):
-            return run_task(task, *args, **options)
+            return original(task, *args, **options)
 
-    @functools.wraps(arun_task)
-    async def arun(task: Any, *args: Any, **options: Any) -> Any:
+    async def arun(original: Any, /, task: Any, *args: Any, **options: Any) -> Any:
         with around(task.config):
-            return await arun_task(task, *args, **options)
+            return await original(task, *args, **options)
 
-    runner.run_with_retry, runner.arun_with_retry = run, arun
+    _replace(_runner, "run_with_retry", run)
+    _replace(_runner, "arun_with_retry", arun)
 
 
-def around_wrapped_calls(
-    around: Callable[[Mapping[str, Any]], Any],
-) -> None:
+def around_wrapped_calls(around: Callable[[Mapping[str, Any]], Any]) -> None:
     """Run each call of a `ToolNode` that has a `wrap_tool_call` inside `with around(call)`."""
-    run_one, arun_one = ToolNode._run_one, ToolNode._arun_one
 
-    @functools.wraps(run_one)
-    def run(node: ToolNode, call: Any, *rest: Any) -> Any:
-        if not any(wrappers_of(node)):
-            return run_one(node, call, *rest)
-        with around(call):
-            return run_one(node, call, *rest)
+    def run(original: Any, node: ToolNode, call: Any, *rest: Any) -> Any:
+        with around(call) if any(wrappers_of(node)) else nullcontext():
+            return original(node, call, *rest)
 
-    @functools.wraps(arun_one)
-    async def arun(node: ToolNode, call: Any, *rest: Any) -> Any:
-        if not any(wrappers_of(node)):
-            return await arun_one(node, call, *rest)
-        with around(call):
-            return await arun_one(node, call, *rest)
+    async def arun(original: Any, node: ToolNode, call: Any, *rest: Any) -> Any:
+        with around(call) if any(wrappers_of(node)) else nullcontext():
+            return await original(node, call, *rest)
 
-    ToolNode._run_one = run  # type: ignore[method-assign,assignment]
-    ToolNode._arun_one = arun  # type: ignore[method-assign,assignment]
+    _replace(ToolNode, "_run_one", run)
+    _replace(ToolNode, "_arun_one", arun)
 
 
-def before_node_writes(look: Callable[[Any, RunnableConfig], None]) -> None:
-    """Call `look` with each node's output before it is written. If it raises, the node fails."""
-    invoke, ainvoke = ChannelWrite.invoke, ChannelWrite.ainvoke
+def around_new_threads(submit: Wrapper, start: Wrapper) -> None:
+    """Wrap both ways to hand work to a thread, since neither passes on context variables."""
+    _replace(ThreadPoolExecutor, "submit", submit)
+    _replace(threading.Thread, "start", start)
 
-    def write(writer: ChannelWrite, input: Any, config: Any = None, **kwargs: Any) -> Any:
-        look(input, config or RunnableConfig())
-        return invoke(writer, input, config, **kwargs)
 
-    async def awrite(writer: ChannelWrite, input: Any, config: Any = None, **kwargs: Any) -> Any:
-        look(input, config or RunnableConfig())
-        return await ainvoke(writer, input, config, **kwargs)
+def on_tools_offered(note: Callable[[Any], None]) -> None:
+    """Call `note` with the tools that middleware gives a model. A callback sees only schemas."""
 
-    ChannelWrite.invoke = write  # type: ignore[method-assign,assignment]
-    ChannelWrite.ainvoke = awrite  # type: ignore[method-assign,assignment]
+    def override(original: Any, request: Any, /, **overrides: Any) -> Any:
+        changed = original(request, **overrides)
+        if "tools" in overrides:
+            note(changed.tools)
+        return changed
+
+    _replace(ModelRequest, "override", override)
+
+
+def around_invokes(tool: Wrapper, node: Wrapper, async_node: Wrapper) -> None:
+    """Wrap the calls that can meet a tool or a node that is only sync or only async."""
+    _replace(BaseTool, "invoke", tool)
+    _replace(FunctionNode, "invoke", node)
+    _replace(FunctionNode, "ainvoke", async_node)
+
+
+def around_missing_hooks(name: str, call: Wrapper, acall: Wrapper) -> None:
+    """Wrap `AgentMiddleware`'s sync and async default for a hook, both of which only raise.
+
+    An agent that is already built holds these very functions, so their code is changed in place.
+    """
+
+    def forward(self: Any, request: Any, handler: Any, *, wrapper: Any) -> Any:
+        return wrapper(self, request, handler)
+
+    async def aforward(self: Any, request: Any, handler: Any, *, wrapper: Any) -> Any:
+        return await wrapper(self, request, handler)
+
+    for method, wrapper, body in ((name, call, forward), (f"a{name}", acall, aforward)):
+        default = getattr(AgentMiddleware, method)
+        original = types.FunctionType(default.__code__, default.__globals__)
+        default.__kwdefaults__ = {"wrapper": functools.partial(wrapper, original)}
+        default.__code__ = body.__code__
+
+
+def _replace(owner: object, name: str, wrapper: Wrapper) -> None:
+    """Send a method's calls through the wrapper, unless they already go through one of ours."""
+    original = getattr(owner, name)
+    if hasattr(original, "replaced_by_hitl"):
+        return
+
+    def call(*args: Any, **options: Any) -> Any:
+        return wrapper(original, *args, **options)
+
+    async def acall(*args: Any, **options: Any) -> Any:
+        return await wrapper(original, *args, **options)
+
+    method = functools.wraps(original)(acall if inspect.iscoroutinefunction(wrapper) else call)
+    vars(method)["replaced_by_hitl"] = True
+    setattr(owner, name, method)
+
+
+# The check.
 
 
 async def check() -> None:
@@ -232,7 +298,7 @@ async def check() -> None:
 
 
 def unsupported(what: str) -> SetupError:
-    """Return the refusal to work on these versions of the libraries."""
+    """Return the error that says that the desk cannot work with the installed libraries."""
     return SetupError(
         f"The desk cannot guard tools on langgraph {version('langgraph')} with langchain-core "
         f"{version('langchain-core')}, because {what} has changed. Install earlier versions, or a "
@@ -330,10 +396,6 @@ async def _store_holds() -> bool:
         return get_store() is store
 
 
-async def _writes_hold() -> bool:
-    return isinstance(_graph(lambda state: None).nodes["only"].node.steps[1], ChannelWrite)
-
-
 async def _ids_hold() -> bool:
     made = checkpoint_ids.uuid6()
     return made.time <= (checkpoint_ids._last_v6_timestamp or 0)
@@ -345,6 +407,5 @@ _TRIALS: dict[str, Callable[[], Awaitable[bool]]] = {
     "the way in which a task's error is saved": _errors_hold,
     "the way in which a tool gets its arguments": _tools_hold,
     "the way in which code finds the store": _store_holds,
-    "the way in which a node's output is written": _writes_hold,
     "the way in which a checkpoint gets its id": _ids_hold,
 }
