@@ -23,7 +23,7 @@ _FETCHED_SCHEMES = ("http:", "https:", "gs:", "data:")
 _FETCHED_TYPES = ("image/", "audio/", "video/", "application/pdf")
 
 
-@wrap_model_call  # type: ignore[call-overload,untyped-decorator]
+@wrap_model_call
 async def adapt(request: ModelRequest[Any], handler: Callable[[Any], Any]) -> ModelResponse[Any]:
     """Adapt one request, and give the calls of its reply their tools' own names."""
     names = [tool.name for tool in request.tools if isinstance(tool, BaseTool)]

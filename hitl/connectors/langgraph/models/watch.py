@@ -113,6 +113,7 @@ class ModelWatcher(BaseCallbackHandler):
     async def watching(self) -> AsyncIterator[None]:
         """Watch the model calls in this block, and cancel the block if a model stays silent."""
         loop, limit = asyncio.get_running_loop(), asyncio.timeout(None)
+        timer: asyncio.TimerHandle
 
         def check() -> None:
             nonlocal timer
