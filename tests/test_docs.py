@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and the README lists every page."""
+"""The manual's links lead somewhere, and its index lists every page."""
 
 import re
 from pathlib import Path
@@ -42,8 +42,9 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
     assert broken == []
 
 
-def test_the_readme_links_to_every_page():
-    linked = {file for file, _ in links_of(ROOT / "README.md")}
+def test_the_index_links_to_every_page():
+    index = ROOT / "docs/README.md"
+    linked = {index.resolve(), *(file for file, _ in links_of(index))}
     assert MANUAL
     assert [page for page in MANUAL if page.resolve() not in linked] == []
 
