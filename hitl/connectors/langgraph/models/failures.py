@@ -77,7 +77,9 @@ def sentence(error: BaseException) -> Text:
         return Event("timed_out")
     if isinstance(error, ConnectionError) or "Connect" in type(error).__name__:
         return Event("unreachable")
-    return Event("model_failed" if is_from_model(error) else "agent_failed")
+    if getattr(error, "partial_reply", ""):
+        return Event("reply_broken")
+    return Event("model_failed" if isinstance(error, exceptions.ModelError) else "agent_failed")
 
 
 def cause(error: BaseException) -> str:
