@@ -16,7 +16,7 @@ from langchain.agents.middleware import (
 from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 
-from hitl.agents import mcp, models
+from hitl.agents import mcp, models, tool_protocol
 from hitl.agents.demo_model import DemoModel
 from hitl.agents.office import demo_replies, demo_requests
 from hitl.agents.office.tools import own_tools, refund_needs_review
@@ -63,6 +63,8 @@ def build(
         _system_prompt,
         HumanInTheLoopMiddleware({**policy}),
     ]
+    if settings.model:
+        middleware.append(tool_protocol.adapt)
     model = models.load(settings) if settings.model else DemoModel(rules=demo_replies.reply)
     graph = create_agent(model, tools, middleware=middleware)
     about = {
