@@ -43,7 +43,7 @@ def copy_to_postgres(source: sa.Connection, target: sa.Connection) -> int:
     count = 0
     for name in ("store", "store_vectors"):
         for rows in source.exec_driver_sql(f"SELECT * FROM {name}").mappings().partitions(200):
-            columns = list(rows[0])
+            columns = list(map(str, rows[0]))
             target.exec_driver_sql(
                 f"INSERT INTO {name} ({', '.join(columns)}) "
                 f"VALUES ({', '.join(['%s'] * len(columns))})",

@@ -120,6 +120,7 @@ def test_an_item_expires_unless_reads_renew_it(opened):
     store = DatabaseStore(opened, ttl={"default_ttl": 10})
     for key in ("read", "peeked"):
         store.put(("a",), key, {})
+    store.put(("b",), "found", {})
     store.put(("a",), "lasting", {}, ttl=None)
 
     def change(statement, minutes):
@@ -128,10 +129,11 @@ def test_an_item_expires_unless_reads_renew_it(opened):
 
     change("UPDATE store SET expires_at = :at WHERE ttl_minutes = 10", 2)
     assert store.get(("a",), "read")
+    assert store.search(("b",))
     assert store.get(("a",), "peeked", refresh_ttl=False)
     change("UPDATE store SET expires_at = '2000-01-01' WHERE expires_at < :at", 5)
     assert store.get(("a",), "peeked") is None
-    assert {item.key for item in store.search(("a",))} == {"read", "lasting"}
+    assert {item.key for item in store.search(())} == {"read", "found", "lasting"}
 
 
 @pytest.mark.sqlite_only

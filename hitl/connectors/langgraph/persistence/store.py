@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from datetime import UTC
-from typing import Any, TypeGuard, cast
+from typing import Any, cast
 
 import numpy as np
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -87,7 +87,7 @@ class DatabaseStore(ThreadedStore):
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         if not (ops := list(ops)):
             return []
-        if self.index and any(map(_by_meaning, ops)):
+        if self.index and any(isinstance(op, SearchOp) and op.query for op in ops):
             self._database.enable_vectors()
         with self._database.own_connection() as connection:
             return _answer(connection, self.index, ops)
@@ -121,22 +121,31 @@ def _cosine_distance(one: bytes, other: bytes) -> float | None:
 
 
 def _answer(connection: Any, index: Index | None, ops: list[Op]) -> list[Result]:
+    store = _opened(connection, index)
     try:
-        results = _opened(connection, index).batch([_adapted(op) for op in ops])
+        # Reads and writes go apart: SQLite does not wait for a lock once a transaction has read.
+        found = iter([_read(store, op) for op in ops if not isinstance(op, PutOp)])
+        if puts := [op for op in ops if isinstance(op, PutOp)]:
+            store.batch(map(_packed, puts))
     except _EmbedderFailed as error:
         log.warning("The store's embedder failed, so the store went on without it: %s", error)
         return _answer(connection, None, ops)
-    results = [
-        result[op.offset :] if _by_meaning(op) and isinstance(result, list) else result
-        for op, result in zip(ops, results, strict=True)
-    ]
-    for result in results:
-        for item in result if isinstance(result, list) else [result]:
-            if isinstance(item, Item):
-                item.value = unpack(item.value)
-                item.created_at = item.created_at.replace(tzinfo=item.created_at.tzinfo or UTC)
-                item.updated_at = item.updated_at.replace(tzinfo=item.updated_at.tzinfo or UTC)
-    return results
+    return [None if isinstance(op, PutOp) else next(found) for op in ops]
+
+
+def _read(store: Any, op: Op) -> Any:
+    if isinstance(op, GetOp):
+        item = store.batch([op._replace(key=storable(op.key))])[0]
+        return item and _unpacked(item)
+    if not isinstance(op, SearchOp):
+        return store.batch([op])[0]
+    # A search by meaning ranks too few items to fill any page but the first.
+    skipped = op.offset if op.query else 0
+    wide = op._replace(offset=op.offset - skipped, limit=op.limit + skipped, refresh_ttl=False)
+    items = store.batch([wide])[0][skipped:]
+    if op.refresh_ttl and items:  # SQLite's search renews nothing while another connection writes
+        store.batch([GetOp(item.namespace, item.key, refresh_ttl=True) for item in items])
+    return [_unpacked(item) for item in items]
 
 
 def search_among(puts: Iterable[PutOp], op: SearchOp, index: Index | None) -> Any:
@@ -148,17 +157,15 @@ def search_among(puts: Iterable[PutOp], op: SearchOp, index: Index | None) -> An
         return _answer(connection, index, [op])[0]
 
 
-def _by_meaning(op: Op) -> TypeGuard[SearchOp]:
-    return isinstance(op, SearchOp) and bool(op.query)
+def _packed(put: PutOp) -> PutOp:
+    return put._replace(key=storable(put.key), value=None if put.value is None else pack(put.value))
 
 
-def _adapted(op: Op) -> Op:
-    """Return the operation as LangGraph's stores need it."""
-    if _by_meaning(op):  # they rank too few items to fill any page but the first
-        return op._replace(offset=0, limit=op.offset + op.limit)
-    if isinstance(op, PutOp) and op.value is not None:
-        op = op._replace(value=pack(op.value))
-    return op._replace(key=storable(op.key)) if isinstance(op, GetOp | PutOp) else op
+def _unpacked(item: Item) -> Item:
+    item.value = unpack(item.value)
+    item.created_at = item.created_at.replace(tzinfo=item.created_at.tzinfo or UTC)
+    item.updated_at = item.updated_at.replace(tzinfo=item.updated_at.tzinfo or UTC)
+    return item
 
 
 def pack(value: Any) -> dict[str, Any]:
