@@ -276,6 +276,15 @@ def test_an_empty_reply_after_a_tools_result_ends_the_turn(chat, server, protoco
     assert chat(create_agent(model, [note])).send() == "idle"
 
 
+@pytest.mark.parametrize("call_id", ["same", ""])
+def test_calls_that_share_an_id_are_decided_apart(chat, ledger, call_id):
+    calls = [{"name": "note", "args": {"text": text}, "id": call_id} for text in ("one", "two")]
+    c = chat(reviewed(Script(turns=[AIMessage("", tool_calls=calls), AIMessage("Done")])))
+    c.send()
+    assert c.decide(reject(), approve()) == "idle"
+    assert ledger.calls == [("note", {"text": "two"})]
+
+
 def test_a_scripted_model_may_say_nothing(chat):
     assert chat(create_agent(Script(turns=[AIMessage("")]))).send() == "idle"
 
