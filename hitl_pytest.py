@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from hitl.lab.scenarios.replaying import ScenarioPlayer
+    from hitl.lab.replaying import ScenarioPlayer
 
 _MARKER = re.compile(rb"""(?:^|\r)(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*["']?hitl_scenario\b""", re.M)
 _PLAYER: "pytest.StashKey[ScenarioPlayer]" = pytest.StashKey()
@@ -49,7 +49,7 @@ class ScenarioItem(pytest.Item):
 
     def runtest(self) -> None:
         from hitl.errors import SetupError
-        from hitl.lab.scenarios import reading
+        from hitl.lab import reading
 
         try:
             scenario = reading.read(self.path)
@@ -64,7 +64,7 @@ class ScenarioItem(pytest.Item):
 
 
 def _player(config: pytest.Config) -> "ScenarioPlayer":
-    from hitl.lab.scenarios.replaying import ScenarioPlayer
+    from hitl.lab.replaying import ScenarioPlayer
 
     if _PLAYER not in config.stash:
         config.stash[_PLAYER] = ScenarioPlayer(

@@ -19,14 +19,14 @@ _MODULES = {
     "Desk": "hitl.desk",
     "Review": "hitl.domain.public",
     "gate": "hitl.gates",
-    "require_approval": "hitl.guard.approval",
+    "require_approval": "hitl.runs.guard.approval",
 }
 
 if TYPE_CHECKING:
     from hitl.desk import Desk
     from hitl.domain.public import Action, Review
     from hitl.gates import gate
-    from hitl.guard.approval import require_approval
+    from hitl.runs.guard.approval import require_approval
 else:
 
     def __getattr__(name: str) -> object:

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from hitl import Desk
-from hitl.store import open_database
-from hitl.store.database import is_postgres
+from hitl.db import open_database
+from hitl.db.database import is_postgres
 from tests.caches import shared_caches  # noqa: F401
 from tests.kit import Chat, Ledger
 from tests.people import team  # noqa: F401

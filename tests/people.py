@@ -1,6 +1,6 @@
 import pytest
 
-from hitl.rules.rule import Rule
+from hitl.team.rules.rule import Rule
 from tests.kit import Chat
 
 PEOPLE = {

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import psycopg
 
-from hitl.store import open_database, tables
-from hitl.store.graph import graph_tables
+from hitl.db import graph_tables, open_database, tables
 from tests.server import free_port
 
 

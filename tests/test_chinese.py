@@ -4,9 +4,9 @@ from datetime import date
 
 import pytest
 
-from hitl import ThreadBusy, fields, i18n
-from hitl.fields import hidden
-from hitl.fields.kinds.dates import spell_date
+from hitl import ThreadBusy, forms, i18n
+from hitl.forms import hidden
+from hitl.forms.kinds.dates import spell_date
 from tests.kit import REFUND, agent, approve, calls
 
 SCHEMA = {
@@ -33,7 +33,7 @@ def test_a_refusal_is_in_chinese_and_what_is_stored_is_in_english(chat, speak):
 
 
 def test_a_half_filled_form_keeps_its_values_and_changes_its_words(speak):
-    draft = fields.FormValue(SCHEMA, {"amount": 5, "reminder": False})
+    draft = forms.FormValue(SCHEMA, {"amount": 5, "reminder": False})
     amount, reminder = draft.root.fields.values()
     amount.entry, reminder.entry = "0", "Yes"
     assert draft.read().problems[0].message == "Must be at least 1."
@@ -47,8 +47,8 @@ def test_a_half_filled_form_keeps_its_values_and_changes_its_words(speak):
 def test_labels_are_translated_and_values_are_not(speak):
     speak("zh_Hans")
     value = {"subject": "Yes", "reminder": True}
-    assert fields.readable(value) == "主题: Yes\n提醒: 是"
-    assert fields.readable(value, english=True) == "Subject: Yes\nReminder: Yes"
+    assert forms.readable(value) == "主题: Yes\n提醒: 是"
+    assert forms.readable(value, english=True) == "Subject: Yes\nReminder: Yes"
 
 
 def test_plurals_and_dates(speak):

@@ -12,10 +12,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from langchain_core.tools import ToolException
 
 from hitl.agents import mail
-from hitl.notices import channels
 from hitl.settings import Settings
-from tests.notices.test_services import NOTICE
+from hitl.team.notices import channels
 from tests.server import free_port
+from tests.team.notices.test_services import NOTICE
 
 pytestmark = pytest.mark.slow
 

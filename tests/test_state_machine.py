@@ -19,10 +19,10 @@ from hypothesis.stateful import (
 from langchain.tools import tool
 
 from hitl import AlreadyDecided, Desk, InvalidDecision, ThreadBusy
-from hitl.audit.verify import verify
+from hitl.db import reviews
+from hitl.db.audit.verify import verify
+from hitl.db.database import is_postgres
 from hitl.reviews import validation
-from hitl.store import reviews
-from hitl.store.database import is_postgres
 from tests.kit import agent, approve, calls, edit, reject, respond, until
 
 pytestmark = [pytest.mark.both_databases, pytest.mark.slow]

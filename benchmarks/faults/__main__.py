@@ -12,7 +12,7 @@ from benchmarks.faults import kills, races, tally
 from benchmarks.faults.plain import Plain
 from benchmarks.faults.trial import Opener
 from benchmarks.faults.with_desk import WithDesk
-from hitl.store.database import is_postgres
+from hitl.db.database import is_postgres
 
 SYSTEMS = ["desk", "plain"]
 

@@ -12,10 +12,10 @@ from benchmarks.faults.trial import PATIENCE_SECONDS, Trial
 from benchmarks.faults.with_desk import WithDesk
 from hitl import Desk
 from hitl.connectors.langgraph.running.streaming import GraphStream
-from hitl.guard.guard import ToolGuard
+from hitl.db import reviews
 from hitl.reviews import deciding
 from hitl.runs import ending, runner
-from hitl.store import reviews
+from hitl.runs.guard.guard import ToolGuard
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from benchmarks.faults.agents import AGENTS
 from benchmarks.faults.processes import skew_clock
 from benchmarks.faults.trial import PATIENCE_SECONDS, Pause, Trial
 from hitl import AlreadyDecided, Desk
-from hitl.audit.verify import verify
+from hitl.db import open_database
+from hitl.db.audit.verify import verify
 from hitl.domain.review import Decision
 from hitl.runs.worker import LAST_HEAD_START_SECONDS
-from hitl.store import open_database
 
 
 class WithDesk:

@@ -14,8 +14,8 @@ from benchmarks.speed import agent
 from benchmarks.speed.conversations import OnDesk
 from benchmarks.speed.sampling import timed
 from benchmarks.speed.table import Row, duration
+from hitl.db import chain
 from hitl.desk import Desk
-from hitl.store import chain
 from tests.postgres import PostgresServer
 
 THREADS = 16

@@ -13,7 +13,7 @@ from benchmarks.speed.conversations import Conversation, OnDesk, OnGraph, open_d
 from benchmarks.speed.sampling import by_turns
 from benchmarks.speed.table import Row, times
 from hitl.connectors.langgraph.persistence.saver import DatabaseSaver
-from hitl.store import open_database
+from hitl.db import open_database
 
 
 def measure(folder: Path, quick: bool) -> list[Row]:

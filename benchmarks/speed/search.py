@@ -8,9 +8,9 @@ from pathlib import Path
 from benchmarks.speed.conversations import DESK_FILE, OnDesk, open_desk
 from benchmarks.speed.sampling import by_turns, timed
 from benchmarks.speed.table import Row, duration
+from hitl.db import open_database, records, tables
+from hitl.db.database import Database
 from hitl.domain.records import Filter, search_text
-from hitl.store import open_database, records, tables
-from hitl.store.database import Database
 from hitl.ui.audit.page import PAGE
 from tests.postgres import PostgresServer, programs
 

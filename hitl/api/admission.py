@@ -11,8 +11,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import Message
 
 from hitl.desk import Desk
-from hitl.queries import View
-from hitl.threads.requester import Requester
+from hitl.desk.rows import View
+from hitl.runs.requester import Requester
 
 # The longest message fits, even with every character spelled as a JSON escape.
 BODY_BYTES = 8_000_000

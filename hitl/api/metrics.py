@@ -12,7 +12,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from hitl.queries import Metrics
+from hitl.desk.rows import Metrics
 
 MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 _STATUSES = ("idle", "waiting", "failed", "stopped")

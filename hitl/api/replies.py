@@ -8,13 +8,13 @@ from typing import Any, Generic, Self, TypeVar
 
 from fastapi import Response
 
-from hitl import queries
+from hitl.desk import rows
+from hitl.desk.rows import View
 from hitl.domain import review as domain
 from hitl.domain.public import Kind
 from hitl.domain.records import Step
 from hitl.domain.values import plain
-from hitl.fields.masking import SecretMask
-from hitl.queries import View
+from hitl.forms.masking import SecretMask
 
 T = TypeVar("T")
 
@@ -95,7 +95,7 @@ class ExplainedReview(Review):
     """A review, which may be closed, with one explanation for each action."""
 
     state: str
-    explanations: list[queries.Explanation]
+    explanations: list[rows.Explanation]
 
     @classmethod
     def of(cls, view: View, review: domain.StoredReview) -> Self:
@@ -107,7 +107,7 @@ class ExplainedReview(Review):
 class Entry:
     """One line of a transcript."""
 
-    role: queries.Role
+    role: rows.Role
     text: str
     by: str | None
     at: datetime
@@ -121,12 +121,12 @@ class ThreadSummary:
     agent: str
     title: str | None
     started_by: str
-    status: queries.Status
+    status: rows.Status
     updated_at: datetime
     rehearsal: bool
 
     @classmethod
-    def of(cls, thread: queries.Thread) -> Self:
+    def of(cls, thread: rows.Thread) -> Self:
         shown = {name: getattr(thread, name) for name in cls.__dataclass_fields__}
         shown["rehearsal"] = bool(thread.rehearsal)
         return cls(**shown)
@@ -140,7 +140,7 @@ class Thread:
     agent: str
     title: str | None
     started_by: str
-    status: queries.Status
+    status: rows.Status
     context: dict[str, Any]
     transcript: list[Entry]
     has_earlier: bool
@@ -196,13 +196,13 @@ class Record:
     args: dict[str, Any]
     asked_at: datetime
     by: str
-    identity: queries.Identity
+    identity: rows.Identity
     approvers: list[str]
     at: datetime
     decision: str
     edited_args: dict[str, Any] | None
     message: Any
-    outcome: queries.Outcome
+    outcome: rows.Outcome
     result: str | None
     starts: int | None
     asked_by: str | None
@@ -211,7 +211,7 @@ class Record:
     steps: list[Step]
 
     @classmethod
-    def of(cls, record: queries.Record) -> Self:
+    def of(cls, record: rows.Record) -> Self:
         return cls(**{name: getattr(record, name) for name in cls.__dataclass_fields__})
 
 

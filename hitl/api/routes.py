@@ -25,12 +25,12 @@ from hitl.api.replies import (
     reply,
 )
 from hitl.desk import Desk
+from hitl.desk.rows import Filter, Status
 from hitl.domain import limits
 from hitl.domain.decisions import DecisionDict
 from hitl.domain.review import StoredAction
 from hitl.errors import DeskError, StoreUnavailable
-from hitl.fields.masking import SecretMask
-from hitl.queries import Filter, Status
+from hitl.forms.masking import SecretMask
 
 public = APIRouter(responses=documented(503))
 private = APIRouter(route_class=TokenRoute, responses=documented(401, 403, 404, 413, 422, 503))

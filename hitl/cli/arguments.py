@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Callable
 from contextlib import closing
 
-from hitl import store
+from hitl import db
+from hitl.db.database import Database
 from hitl.settings import Settings
-from hitl.store.database import Database
 
 
 def add_agents(command: argparse.ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def add_database(command: argparse.ArgumentParser) -> None:
 
 def open_database(args: argparse.Namespace, create: bool = False) -> closing[Database]:
     """Open the command's database. Without `create`, it must already hold a desk."""
-    return closing(store.open_database(args.database or Settings.load().database, create=create))
+    return closing(db.open_database(args.database or Settings.load().database, create=create))
 
 
 def whole_number(what: str, least: int, most: float = float("inf")) -> Callable[[str], int]:

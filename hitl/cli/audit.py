@@ -8,12 +8,12 @@ from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import get_args
 
-from hitl.audit import export, verify
 from hitl.cli import arguments
+from hitl.db.audit import export, verify
+from hitl.db.sqlite import Sqlite
 from hitl.domain.decisions import DECISION_TYPES
 from hitl.domain.records import Filter, Outcome
 from hitl.errors import DeskError
-from hitl.store.sqlite import Sqlite
 
 _FILTERED = (
     "A filtered export lacks the entries between its own. So it cannot prove that no record or\n"

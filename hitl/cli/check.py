@@ -5,15 +5,15 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 
-from hitl.accounts import rule_reports
+from hitl.agent import Agent
 from hitl.cli import arguments
 from hitl.connectors import catalog
-from hitl.connectors.agent import Agent
+from hitl.db import open_database
 from hitl.errors import DeskError, SetupError
-from hitl.fields.shape import Shape
-from hitl.rules import rulebook
+from hitl.forms.shape import Shape
 from hitl.settings import Settings
-from hitl.store import open_database
+from hitl.team import rule_reports
+from hitl.team.rules import rulebook
 
 _SOMEONE = "someone"
 _REVIEWED = {

@@ -5,14 +5,14 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from hitl.accounts.admin import OPERATOR
-from hitl.audit.verify import verify
 from hitl.cli import arguments
+from hitl.db import maintenance, open_database
+from hitl.db.audit.verify import verify
+from hitl.db.database import is_postgres
+from hitl.db.sqlite import Sqlite
 from hitl.errors import DeskError
 from hitl.runs import presence
-from hitl.store import maintenance, open_database
-from hitl.store.database import is_postgres
-from hitl.store.sqlite import Sqlite
+from hitl.team.admin import OPERATOR
 
 
 def add_backup(command: argparse.ArgumentParser) -> None:

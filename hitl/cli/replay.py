@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 from hitl.cli import arguments
 from hitl.errors import DeskError, SetupError
-from hitl.lab.scenarios import reading, report
-from hitl.lab.scenarios.replaying import RUN_SECONDS, ScenarioPlayer
-from hitl.lab.scenarios.scenario import MARKER
+from hitl.lab import reading, report
+from hitl.lab.replaying import RUN_SECONDS, ScenarioPlayer
+from hitl.lab.scenario import MARKER
 
 
 def add_replay(command: argparse.ArgumentParser) -> None:

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from hitl.accounts.admin import Admin
 from hitl.cli import arguments
 from hitl.errors import DeskError
+from hitl.team.admin import Admin
 
 Handler = Callable[[Admin, argparse.Namespace], None]
 

@@ -17,12 +17,12 @@ from hitl.connectors.langgraph.loading import loader
 from hitl.connectors.langgraph.loading.loader import Reference, split
 from hitl.connectors.langgraph.loading.project import read_project
 from hitl.connectors.remote.server import LOOP, ServerError
+from hitl.db import remote
+from hitl.db.database import Database
 from hitl.errors import SetupError
 from hitl.runs import loop
 from hitl.runs.connector import ServedAgent
 from hitl.settings import Settings
-from hitl.store import remote
-from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from hitl.domain.values import Schema, structured, title_of
 from hitl.explain.names import word_set, words_of
-from hitl.fields.masking import MASK
-from hitl.fields.shape import Path, Shape
-from hitl.fields.wording import exact_text
+from hitl.forms.masking import MASK
+from hitl.forms.shape import Path, Shape
+from hitl.forms.wording import exact_text
 
 # An "account" is a telephone or bank number, which people write with spaces and dashes.
 Role = Literal["id", "email", "url", "account", "street"]

@@ -10,13 +10,13 @@ from urllib.parse import unquote
 
 import sqlalchemy as sa
 
+from hitl.db import precedents, secrets, workspace
 from hitl.domain.review import StoredReview
 from hitl.domain.thread import Thread
 from hitl.explain import results
 from hitl.explain.arguments import scalars
 from hitl.explain.previews.files import EarlierCall
-from hitl.fields import readable
-from hitl.store import precedents, secrets, workspace
+from hitl.forms import readable
 
 _DASHES = re.compile("[\u2010-\u2013\u2212]")
 

@@ -13,9 +13,8 @@ from itertools import islice
 from typing import Any
 
 from hitl import i18n
-from hitl.accounts import rights
-from hitl.accounts.rights import Access
-from hitl.connectors.agent import Agent
+from hitl.agent import Agent
+from hitl.db import secrets
 from hitl.domain.findings import Findings
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.explain import evidence, labels, lookups
@@ -34,12 +33,13 @@ from hitl.explain.history import History
 from hitl.explain.parsing import Budget, NotParsed, OverBudget
 from hitl.explain.quantities import in_words, money_of
 from hitl.explain.sources import Tracer
-from hitl.fields.masking import MASK, SecretMask
-from hitl.fields.wording import exact_text
+from hitl.forms.masking import MASK, SecretMask
+from hitl.forms.wording import exact_text
 from hitl.i18n import _
+from hitl.runs import contexts
 from hitl.settings import ToolDisplay
-from hitl.store import secrets
-from hitl.threads import contexts
+from hitl.team import rights
+from hitl.team.rights import Access
 
 log = logging.getLogger(__name__)
 

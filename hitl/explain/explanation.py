@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from hitl.fields.shape import Path
+from hitl.forms.shape import Path
 
 Effect = Literal["reads", "changes", "deletes", "sends", "unknown"]
 Kind = Literal["sql", "shell", "file", "email", "message", "markdown", "code", "table", "none"]

@@ -8,18 +8,18 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.accounts import rights
-from hitl.accounts.rights import Person
+from hitl.db import precedents
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.errors import NotFound
 from hitl.explain.arguments import EMAIL, LONGEST, Argument, scalars
 from hitl.explain.explanation import ActionWarning
 from hitl.explain.names import word_set, words_of
 from hitl.explain.quantities import currencies_in, money_of, number_of
-from hitl.fields.kinds.dates import spell_date
-from hitl.fields.masking import MASK
+from hitl.forms.kinds.dates import spell_date
+from hitl.forms.masking import MASK
 from hitl.i18n import _
-from hitl.store import precedents
+from hitl.team import rights
+from hitl.team.rights import Person
 
 # An amount is unusual at more than this many times the highest of at least this many earlier ones.
 _FACTOR = 3

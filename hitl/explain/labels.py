@@ -6,7 +6,7 @@ from typing import Any
 
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import title_of
-from hitl.fields.shape import infer
+from hitl.forms.shape import infer
 from hitl.i18n import _
 from hitl.settings import ToolDisplay
 

@@ -15,9 +15,9 @@ from typing import Any
 from hitl.domain.values import plain
 from hitl.explain.explanation import Preview, TablePreview
 from hitl.explain.parsing import Budget, OverBudget
-from hitl.fields import readable
-from hitl.fields.masking import scrub
-from hitl.fields.shape import Shape
+from hitl.forms import readable
+from hitl.forms.masking import scrub
+from hitl.forms.shape import Shape
 from hitl.i18n import _
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from babel import numbers
 
 from hitl.explain.arguments import Argument
 from hitl.explain.names import word_set, words_of
-from hitl.fields.kinds.dates import spell_date
+from hitl.forms.kinds.dates import spell_date
 from hitl.i18n import _, language
 
 _MONEY = word_set(

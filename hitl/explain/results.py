@@ -9,7 +9,7 @@ from typing import Any
 
 from hitl.domain.values import plain, structured, title_of
 from hitl.explain.names import word_set
-from hitl.fields.wording import exact_text
+from hitl.forms.wording import exact_text
 from hitl.i18n import _
 
 _LONGEST_LITERAL = 100_000

@@ -1,1 +1,1 @@
-"""For testers: branches, timelines, comparisons and scenarios."""
+"""Scenarios: conversations saved as YAML files, and replayed against an agent as tests."""

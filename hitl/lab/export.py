@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from hitl.lab.timeline import Event, Timeline
+from hitl.desk.timeline import Event, Timeline
 
 
 def as_json(timeline: Timeline) -> str:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hitl import i18n
-from hitl.accounts.eligibility import Eligibility, forbidden
 from hitl.domain.decisions import Approve, Decision, Reject
 from hitl.domain.review import StoredReview
 from hitl.errors import DeskError
@@ -17,6 +16,7 @@ from hitl.reviews.draft import is_quick_to_approve
 from hitl.reviews.draft_store import Drafts
 from hitl.reviews.reviewer import Reviewer
 from hitl.reviews.shown import Shown
+from hitl.team.eligibility import Eligibility, forbidden
 
 log = logging.getLogger(__name__)
 

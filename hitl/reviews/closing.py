@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
+from hitl.db import actions, calls, entries, progress, records, reviews, runs, threads, timers
+from hitl.db.database import log_on_commit
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond, verb
 from hitl.domain.events import Event, Text
 from hitl.domain.records import Decider, Record
 from hitl.domain.review import StoredAction, StoredReview
-from hitl.notices import posting
 from hitl.reviews.validation import already_decided
-from hitl.store import actions, calls, entries, progress, records, reviews, runs, threads, timers
-from hitl.store.database import log_on_commit
+from hitl.team.notices import posting
 
 
 def close_and_resume(

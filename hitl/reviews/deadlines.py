@@ -5,17 +5,17 @@ A timer is a row. The transaction that acts on it also deletes it, so it fires o
 
 import sqlalchemy as sa
 
+from hitl.db import chain, entries, reviews, threads, timers
+from hitl.db.columns import now
+from hitl.db.database import Database
 from hitl.domain.decisions import Decision, Reject
 from hitl.domain.events import Event
 from hitl.domain.records import Decider
 from hitl.domain.review import StoredReview
-from hitl.notices import posting
 from hitl.reviews import closing
-from hitl.rules import rulebook
-from hitl.rules.rule import Requirements, duration
-from hitl.store import chain, entries, reviews, threads, timers
-from hitl.store.columns import now
-from hitl.store.database import Database
+from hitl.team.notices import posting
+from hitl.team.rules import rulebook
+from hitl.team.rules.rule import Requirements, duration
 
 
 def set_timers(tx: sa.Connection, review: StoredReview, before: StoredReview | None = None) -> None:

@@ -6,18 +6,18 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.accounts import eligibility
-from hitl.accounts.rights import Person
+from hitl.db import chain, entries, reviews, secrets, threads
+from hitl.db.actions import rewrite
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, common_verb
 from hitl.domain.events import Event
 from hitl.domain.records import Decider, unlogged_deciders
 from hitl.domain.review import FinalDecision, StoredAction, StoredReview
-from hitl.fields.masking import SecretMask
-from hitl.notices import posting
+from hitl.forms.masking import SecretMask
 from hitl.reviews import closing, deadlines
 from hitl.reviews.validation import already_decided
-from hitl.store import chain, entries, reviews, secrets, threads
-from hitl.store.actions import rewrite
+from hitl.team import eligibility
+from hitl.team.notices import posting
+from hitl.team.rights import Person
 
 
 def decide(

@@ -11,16 +11,16 @@ from functools import cached_property
 from time import monotonic
 from typing import Any, Literal
 
-from hitl import fields
-from hitl.accounts.eligibility import Eligibility
+from hitl import forms
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import Schema, canonical, same
-from hitl.fields.field import Entries
-from hitl.fields.masking import SecretMask, scrub
-from hitl.fields.plans import plan_of
-from hitl.formats import yes_no
+from hitl.forms.field import Entries
+from hitl.forms.masking import SecretMask, scrub
+from hitl.forms.plans import plan_of
 from hitl.i18n import N_
+from hitl.reviews.formats import yes_no
+from hitl.team.eligibility import Eligibility
 
 # What the agent is told when the reviewer confirms an uncertain call and adds nothing.
 HAPPENED = N_("It happened.")
@@ -138,7 +138,7 @@ class Card:
         for name in _STORED:
             setattr(draft, name, parts.get(name, getattr(blank, name)))
         if (draft.entries, self.answer_type) != entered:
-            form = fields.FormValue(*self.form_start)
+            form = forms.FormValue(*self.form_start)
             form.root.load(draft.entries)
             reading = form.read()
             draft.value, draft.valid = reading.value, not reading.problems
@@ -149,7 +149,7 @@ class Card:
     def form_start(self) -> tuple[Schema | None, Any]:
         """The schema of the card's form, and the value that it holds at first."""
         if self.is_question:
-            return self.answer_schema, fields.BLANK
+            return self.answer_schema, forms.BLANK
         return self.action.schema, self.mask.shown
 
     def without_secrets(self, text: str) -> str:
@@ -190,10 +190,10 @@ class Card:
             return self.draft.value not in (None, {}, "")
         return not (self.draft.valid and same(self.draft.value, self.mask.shown))
 
-    def changes(self) -> list[fields.Change]:
+    def changes(self) -> list[forms.Change]:
         """Return what the chosen edit changes, with the secrets masked."""
         after = self.mask.hide(self.mask.restore(self.draft.chosen_value))
-        return fields.changes(self.mask.shown, after, self.action.schema)
+        return forms.changes(self.mask.shown, after, self.action.schema)
 
     def enter(self, value: Any, *, valid: bool = True) -> None:
         """Record what the form holds. A choice that was made on another value is taken back."""

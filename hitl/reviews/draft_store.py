@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from hitl.accounts import rights
-from hitl.accounts.rights import Access, Person
+from hitl.db import drafts
 from hitl.reviews.draft import APPROVING, ReviewCards
-from hitl.store import drafts
+from hitl.team import rights
+from hitl.team.rights import Access, Person
 
 Body = dict[str, Any]
 

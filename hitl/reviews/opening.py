@@ -8,7 +8,12 @@ from itertools import takewhile
 
 import sqlalchemy as sa
 
-from hitl.accounts.rights import Person
+from hitl.db import actions as stored
+from hitl.db import reviews, threads
+from hitl.db.actions import DecidedAction
+from hitl.db.columns import now
+from hitl.db.reviews import NewReview
+from hitl.db.runs import Run
 from hitl.domain.decisions import Approve, Decision, Reject
 from hitl.domain.events import Event
 from hitl.domain.findings import MILD
@@ -18,17 +23,12 @@ from hitl.domain.thread import Grant
 from hitl.domain.values import same
 from hitl.errors import NotAllowed, StoreUnavailable
 from hitl.explain.explainer import Explainer
-from hitl.fields.masking import SecretMask
-from hitl.notices import posting
+from hitl.forms.masking import SecretMask
 from hitl.reviews import closing, deadlines
-from hitl.rules import rulebook
-from hitl.rules.rule import Requirements
-from hitl.store import actions as stored
-from hitl.store import reviews, threads
-from hitl.store.actions import DecidedAction
-from hitl.store.columns import now
-from hitl.store.reviews import NewReview
-from hitl.store.runs import Run
+from hitl.team.notices import posting
+from hitl.team.rights import Person
+from hitl.team.rules import rulebook
+from hitl.team.rules.rule import Requirements
 
 log = logging.getLogger(__name__)
 

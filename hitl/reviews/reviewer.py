@@ -6,16 +6,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.accounts import rights
-from hitl.accounts.rights import Access, Person
-from hitl.connectors.agent import Agent
+from hitl.agent import Agent
+from hitl.db import reviews, runs, threads
 from hitl.domain.review import StoredReview
 from hitl.domain.thread import Grant
 from hitl.explain.explainer import Explainer
 from hitl.reviews import deadlines, deciding, validation
 from hitl.reviews import shown as shown_warnings
 from hitl.reviews.shown import Shown
-from hitl.store import reviews, runs, threads
+from hitl.team import rights
+from hitl.team.rights import Access, Person
 
 
 @dataclass(frozen=True)

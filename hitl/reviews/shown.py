@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.accounts.rights import Access
+from hitl.db import drafts, reviews
 from hitl.domain.decisions import Approve, Decision, Edit
 from hitl.domain.findings import MILD, WARNINGS
 from hitl.domain.review import StoredReview
@@ -17,7 +17,7 @@ from hitl.errors import InvalidDecision
 from hitl.explain.explainer import Explainer
 from hitl.explain.explanation import Explanation, codes_of
 from hitl.i18n import _
-from hitl.store import drafts, reviews
+from hitl.team.rights import Access
 
 Shown = Sequence[Sequence[str]]  # the codes of each action's warnings
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hitl import fields
-from hitl.connectors.agent import Agent
+from hitl import forms
+from hitl.agent import Agent
 from hitl.domain import events, limits
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond, common_verb, verb
 from hitl.domain.review import StoredAction, StoredReview
@@ -29,13 +29,13 @@ def validate(review: StoredReview, given: Any, agent: Agent) -> list[Decision]:
         path: tuple[str, ...]
         if isinstance(decision, Edit):
             path = ("edited_action", "args")
-            problems = fields.problems(action.schema, decision.args, action.args)
+            problems = forms.problems(action.schema, decision.args, action.args)
             if action.proposal and not problems:
                 problems = agent.argument_problems(
                     action.name, action.subagent, review.thread_id, decision.args, action.args
                 )
         elif isinstance(decision, Respond) and action.kind == "question" and action.schema:
-            path, problems = ("message",), fields.problems(action.schema, decision.message)
+            path, problems = ("message",), forms.problems(action.schema, decision.message)
         else:
             continue
         if problems:
@@ -43,7 +43,7 @@ def validate(review: StoredReview, given: Any, agent: Agent) -> list[Decision]:
                 _(
                     "{subject}: {problem}",
                     subject=_(action.title),
-                    problem=fields.summarize(problems),
+                    problem=forms.summarize(problems),
                 ),
                 {(position, *path, *problem.path): problem.message for problem in problems},
             )

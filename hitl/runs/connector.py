@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from hitl.connectors.agent import Agent
+from hitl.agent import Agent
+from hitl.db.reviews import NewReview, Origin
 from hitl.domain.events import Event, Text
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.runs.context import RunContext
-from hitl.store.reviews import NewReview, Origin
 
 
 @dataclass(frozen=True)

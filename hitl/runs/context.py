@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from hitl.db import runs, threads
+from hitl.db.database import Database
 from hitl.domain.thread import Thread
 from hitl.errors import StoreUnavailable
-from hitl.guard.guard import RunOver, ToolGuard
-from hitl.store import runs, threads
-from hitl.store.database import Database
+from hitl.runs.guard.guard import RunOver, ToolGuard
 
 T = TypeVar("T")
 

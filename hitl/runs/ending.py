@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
+from hitl.db import actions, calls, chain, entries, metrics, progress, reviews, runs, threads
+from hitl.db.database import log_on_commit
+from hitl.db.reviews import NewReview
 from hitl.domain.events import Event
 from hitl.domain.records import Outcome
 from hitl.domain.thread import Status
 from hitl.domain.values import title_of
-from hitl.guard import substitutes
-from hitl.guard.guard import is_on_a_call
-from hitl.notices import posting
 from hitl.reviews.closing import end_turn
 from hitl.reviews.opening import open_review
 from hitl.runs.connector import Connector, Failure
-from hitl.store import actions, calls, chain, entries, metrics, progress, reviews, runs, threads
-from hitl.store.database import log_on_commit
-from hitl.store.reviews import NewReview
+from hitl.runs.guard import substitutes
+from hitl.runs.guard.guard import is_on_a_call
+from hitl.team.notices import posting
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager, NotificationCallback
 from psycopg.errors import RaiseException
 
-from hitl.store.postgres import UNREACHABLE
+from hitl.db.postgres import UNREACHABLE
 
 T = TypeVar("T")
 

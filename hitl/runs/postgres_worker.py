@@ -15,6 +15,8 @@ from procrastinate.exceptions import ConnectorException, JobAborted
 from procrastinate.jobs import Job, Status
 from psycopg_pool import AsyncConnectionPool
 
+from hitl.db import jobs, postgres, runs
+from hitl.db.database import Database
 from hitl.errors import StoreUnavailable
 from hitl.explain.explainer import Explainer
 from hitl.runs import loop
@@ -22,8 +24,6 @@ from hitl.runs.connector import ServedAgent
 from hitl.runs.job_manager import RETRY_SECONDS, DeskJobManager
 from hitl.runs.ticker import Ticker
 from hitl.runs.worker import Worker
-from hitl.store import jobs, postgres, runs
-from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
 

@@ -6,20 +6,20 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
+from hitl.db import reviews, runs, secrets
+from hitl.db.database import Database
 from hitl.domain import limits
 from hitl.domain.events import Event
 from hitl.domain.review import StoredReview
 from hitl.domain.thread import Thread
 from hitl.errors import StoreUnavailable
 from hitl.explain.explainer import Explainer
-from hitl.guard.guard import RunOver
 from hitl.reviews import opening
 from hitl.runs import ending
 from hitl.runs.connector import Failure, ServedAgent
 from hitl.runs.context import RunContext
 from hitl.runs.ending import Ending
-from hitl.store import reviews, runs, secrets
-from hitl.store.database import Database
+from hitl.runs.guard.guard import RunOver
 
 log = logging.getLogger(__name__)
 

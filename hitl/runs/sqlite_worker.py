@@ -5,13 +5,13 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import Future
 
+from hitl.db import runs
+from hitl.db.sqlite import Sqlite
 from hitl.explain.explainer import Explainer
 from hitl.runs.connector import ServedAgent
 from hitl.runs.presence import Presence
 from hitl.runs.ticker import Ticker
 from hitl.runs.worker import Worker
-from hitl.store import runs
-from hitl.store.sqlite import Sqlite
 
 # How soon another process's run, stop or death is noticed. This process's own wake it at once.
 POLL_SECONDS = 0.5

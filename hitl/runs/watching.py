@@ -7,17 +7,17 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from hitl.db import records, reviews, runs, threads, timers
+from hitl.db.columns import now
+from hitl.db.database import Database
 from hitl.domain.events import Event
 from hitl.domain.records import Filter
 from hitl.domain.review import StoredReview
 from hitl.domain.thread import Thread
 from hitl.errors import DeskError, NotFound
-from hitl.notices import posting
 from hitl.runs import ending, loop
 from hitl.runs.connector import ServedAgent, SharedAgent, Standing
-from hitl.store import records, reviews, runs, threads, timers
-from hitl.store.columns import now
-from hitl.store.database import Database
+from hitl.team.notices import posting
 
 log = logging.getLogger(__name__)
 

@@ -13,13 +13,13 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 from hitl import logs
+from hitl.db import runs, threads
+from hitl.db.database import Database
 from hitl.errors import StoreUnavailable
 from hitl.explain.explainer import Explainer
 from hitl.runs import loop, runner
 from hitl.runs.connector import ServedAgent
 from hitl.runs.runner import MOST_CRASHES, Runner
-from hitl.store import runs, threads
-from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
 

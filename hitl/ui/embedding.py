@@ -3,9 +3,9 @@
 import streamlit as st
 
 from hitl.desk import Desk
+from hitl.desk.rows import Thread, View
 from hitl.errors import DeskError
 from hitl.i18n import _
-from hitl.queries import Thread, View
 from hitl.ui import assets, text, wording
 from hitl.ui.app import polling
 from hitl.ui.review import card

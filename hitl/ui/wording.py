@@ -10,12 +10,12 @@ from babel.dates import format_date
 from babel.lists import format_list
 
 from hitl import i18n
+from hitl.desk.rows import Record, Thread, View
 from hitl.domain import events
 from hitl.domain.decisions import common_verb, verb
 from hitl.domain.review import FinalDecision, StoredAction, StoredReview
 from hitl.explain import labels
 from hitl.i18n import N_, _
-from hitl.queries import Record, Thread, View
 
 GUEST = N_("Guest")  # the name on the record of someone who gave none
 

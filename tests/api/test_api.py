@@ -18,11 +18,11 @@ from starlette.routing import Mount
 from hitl import api
 from hitl.api import replies
 from hitl.api.admission import BODY_BYTES
+from hitl.db import database as store
 from hitl.errors import SetupError
-from hitl.store import database as store
-from tests.fields.test_secrets import repeats_a_secret
+from tests.forms.test_secrets import repeats_a_secret
 from tests.kit import REFUND, Chat, Ledger, agent, approve, calls, edit, reject, until
-from tests.threads.test_context import case
+from tests.runs.test_context import case
 
 pytestmark = pytest.mark.slow
 

@@ -4,9 +4,9 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
-from hitl.accounts.admin import Admin
-from hitl.rules.rule import Rule
-from hitl.store import open_database
+from hitl.db import open_database
+from hitl.team.admin import Admin
+from hitl.team.rules.rule import Rule
 from tests.browser.test_sign_in import FORM, PASSWORD, sign_in
 from tests.server import Server
 

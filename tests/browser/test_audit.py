@@ -4,8 +4,8 @@ from playwright.sync_api import expect
 
 from hitl import Desk
 from hitl.cli import main
-from hitl.rules.rule import Rule
-from tests.audit.test_steps import write
+from hitl.team.rules.rule import Rule
+from tests.db.audit.test_steps import write
 from tests.kit import Chat, agent, approve, calls, edit, reject
 from tests.server import Server
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from playwright.sync_api import expect
 
+from tests.runs.test_context import Case, saying
 from tests.server import Server
-from tests.threads.test_context import Case, saying
 
 
 @dataclass

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from hitl import Desk
-from hitl.rules.rule import Rule
+from hitl.team.rules.rule import Rule
 from hitl.ui.inbox.waiting import PAGE
 from tests.browser.tab import PHONE
 from tests.browser.test_sign_in import PASSWORD, sign_in

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from hitl.accounts.admin import Admin
-from hitl.store import open_database
+from hitl.db import open_database
+from hitl.team.admin import Admin
 from tests.browser.test_sign_in import PASSWORD, sign_in
 from tests.kit import agent, calls
 from tests.server import Server

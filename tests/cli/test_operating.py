@@ -14,9 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from hitl import NotFound
 from hitl.api import metrics
 from hitl.cli import main
-from hitl.store import maintenance, open_database, tables
-from hitl.store.columns import now
-from hitl.store.graph import graph_tables
+from hitl.db import graph_tables, maintenance, open_database, tables
+from hitl.db.columns import now
 from tests.kit import REFUND, Chat, agent, approve, calls, reject
 from tests.server import clean_env
 

@@ -11,9 +11,9 @@ from langgraph_sdk import get_sync_client
 
 from hitl import AlreadyDecided, Desk, DeskError
 from hitl.connectors.agent_server import connector
+from hitl.db import runs, threads
 from hitl.runs import watching
 from hitl.runs.connector import Standing
-from hitl.store import runs, threads
 from tests.kit import Chat, agent, approve, edit, reject, respond, until
 from tests.remote.servers import Proxy, unique
 

@@ -7,12 +7,11 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
 
 from hitl import NotFound
-from hitl.audit.verify import verify
+from hitl.db.audit.verify import verify
+from hitl.desk.timeline import first_difference
 from hitl.lab import export
-from hitl.lab.timeline import first_difference
 from tests.connectors.langgraph.test_breakpoints import held_before
 from tests.connectors.langgraph.test_changed_agents import asking_book
-from tests.formats.test_formats import deep_agent
 from tests.kit import (
     REFUND,
     Chat,
@@ -26,6 +25,7 @@ from tests.kit import (
     reject,
     respond,
 )
+from tests.reviews.test_formats import deep_agent
 
 NOTE = ("note", {"text": "x"})
 

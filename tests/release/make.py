@@ -28,9 +28,9 @@ import time_machine
 from observing import DESK, Chat
 
 from hitl import Desk, settings
-from hitl.audit.verify import verify
-from hitl.lab.scenarios.collection import Collection
-from hitl.store import tables
+from hitl.db import tables
+from hitl.db.audit.verify import verify
+from hitl.lab.collection import Collection
 from tests.kit import approve, edit, reject, respond, until
 
 OUT = observing.HERE / "format2"
@@ -98,7 +98,7 @@ def type_a_draft(database):
     """Change an amount on a card, and leave without submitting it."""
     from playwright.sync_api import sync_playwright
 
-    from hitl.store import open_database
+    from hitl.db import open_database
     from tests.browser import chromium
     from tests.browser.tab import Tab
     from tests.server import Server

@@ -7,7 +7,7 @@ import pytest
 from langgraph.types import interrupt
 
 from hitl import AlreadyDecided, NotFound
-from hitl.store import columns, open_database, reviews, timers
+from hitl.db import columns, open_database, reviews, timers
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, one_node, until
 from tests.server import ROOT
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
-from hitl.accounts.eligibility import Eligibility
 from hitl.domain.decisions import Approve, Edit, Reject, Respond
 from hitl.domain.review import FinalDecision, Interrupt, StoredAction, StoredReview
 from hitl.reviews.draft import HAPPENED, WHICH_VERSION, Draft, ReviewCards, only_asks
+from hitl.team.eligibility import Eligibility
 
 REFUND = StoredAction("tool", "refund", args={"order": 1042, "amount": 80.0})
 LESS = {"order": 1042, "amount": 8.0}

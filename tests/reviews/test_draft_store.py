@@ -6,12 +6,12 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
+from hitl.db import maintenance, tables
+from hitl.db.columns import now
 from hitl.domain.decisions import Edit, Reject
-from hitl.fields import FormValue
+from hitl.forms import FormValue
 from hitl.reviews.draft import WHICH_VERSION, ReviewCards
 from hitl.reviews.draft_store import Synced
-from hitl.store import maintenance, tables
-from hitl.store.columns import now
 from tests.browser.agents import vault
 from tests.kit import REFUND, agent, approve, calls
 

@@ -6,7 +6,7 @@ from hitl import DeskError, InvalidDecision, i18n
 from hitl.explain import parsing
 from hitl.reviews import draft
 from hitl.reviews.batch import Batch
-from hitl.rules.rule import Rule
+from hitl.team.rules.rule import Rule
 from tests.explain.scenes import Office, codes, tool
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject
 

@@ -17,9 +17,9 @@ from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.base import id as checkpoint_ids
 from langgraph.types import Command
 
+from hitl.db import clock, runs
 from hitl.domain import limits
 from hitl.runs import runner, worker
-from hitl.store import clock, runs
 from tests.kit import REFUND, Chat, Script, agent, approve, calls, one_node, until
 
 ROOT = Path(__file__).parents[2]

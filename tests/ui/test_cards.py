@@ -4,7 +4,7 @@ import pytest
 from langgraph.types import interrupt
 from streamlit.testing.v1 import AppTest
 
-from hitl.formats import yes_no
+from hitl.reviews.formats import yes_no
 from hitl.ui import server
 from tests.kit import REFUND, Chat, agent, calls, one_node
 from tests.ui.test_app import whole_app
@@ -192,8 +192,8 @@ def test_a_request_that_cannot_be_approved_is_headed_as_a_question(asked):
 
 def test_the_card_of_a_running_tool_says_that_it_starts_again():
     def card():
+        from hitl.desk.rows import Explanation
         from hitl.domain.review import StoredAction
-        from hitl.queries import Explanation
         from hitl.reviews.draft import Card
         from hitl.ui.review import proposal
         from tests.reviews.test_draft import review_of

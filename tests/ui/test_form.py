@@ -5,9 +5,9 @@ import json
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from hitl.fields import BLANK
-from hitl.fields.field import Entry
-from hitl.fields.kinds import KINDS
+from hitl.forms import BLANK
+from hitl.forms.field import Entry
+from hitl.forms.kinds import KINDS
 from hitl.ui.form.widgets import WIDGETS
 
 SCHEMA = {
@@ -32,7 +32,7 @@ ARGS = {
 def page():
     import streamlit as st
 
-    from hitl.fields import changes
+    from hitl.forms import changes
     from hitl.ui.form import Form, draw_changes
 
     state = st.session_state

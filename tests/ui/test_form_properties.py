@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from hitl.fields.field import ReadState
-from hitl.fields.kinds import Date, DateTime, LongText, Number, Text
+from hitl.forms.field import ReadState
+from hitl.forms.kinds import Date, DateTime, LongText, Number, Text
 from tests.ui.test_form import read, start
 
 TEXT = st.text(max_size=60)

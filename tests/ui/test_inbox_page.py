@@ -4,8 +4,8 @@ import pytest
 from langchain.tools import tool
 from streamlit.testing.v1 import AppTest
 
-from hitl.queries import View
-from hitl.rules.rule import Rule
+from hitl.desk.rows import View
+from hitl.team.rules.rule import Rule
 from hitl.ui import server
 from hitl.ui.inbox import batch, waiting
 from tests.kit import Chat, agent, approve, calls, note, until

@@ -3,7 +3,7 @@
 from streamlit.testing.v1 import AppTest
 
 from hitl.ui import server
-from tests.fields.test_secrets import repeats_a_secret
+from tests.forms.test_secrets import repeats_a_secret
 from tests.kit import Chat, approve
 from tests.ui.test_app import whole_app
 

@@ -38,7 +38,7 @@ def test_no_modules_import_each_other_in_a_cycle():
 
 
 def test_the_pages_import_neither_the_store_nor_a_connector():
-    assert imports_matching(r"hitl\.(store|connectors)|lang(graph|chain)|sqlalchemy") == []
+    assert imports_matching(r"hitl\.(db|connectors)|lang(graph|chain)|sqlalchemy") == []
 
 
 def test_no_module_imports_a_private_part_of_streamlit():

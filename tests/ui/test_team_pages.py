@@ -5,7 +5,7 @@ import threading
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from hitl.queries.trail import Trail
+from hitl.desk.trail import Trail
 from hitl.ui import server
 from hitl.ui.admin import people
 from hitl.ui.audit import changes

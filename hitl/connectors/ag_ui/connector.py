@@ -28,17 +28,17 @@ from hitl.connectors.langgraph.transcript.recorder import Recorder
 from hitl.connectors.remote.connector import RemoteConnector, new_review
 from hitl.connectors.remote.delivery import Delivery
 from hitl.connectors.remote.server import LOOP, Server, ServerError, url_of
+from hitl.db import entries
+from hitl.db.reviews import NewReview, Origin
 from hitl.domain.decisions import Decision, Reject
 from hitl.domain.events import Event
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import title_of
-from hitl.guard import substitutes
-from hitl.guard.matching import Proposal
 from hitl.runs.connector import Connector, NotResumed, ServedAgent
 from hitl.runs.context import RunContext
+from hitl.runs.guard import substitutes
+from hitl.runs.guard.matching import Proposal
 from hitl.settings import Settings
-from hitl.store import entries
-from hitl.store.reviews import NewReview, Origin
 
 # How long a result waits for the event that would say that its call failed.
 _RESULT_SECONDS = 0.3

@@ -15,7 +15,7 @@ from hitl.connectors.ag_ui import adapters
 from hitl.connectors.langgraph.messages import answered_calls, as_mapping, proposals
 from hitl.connectors.remote.connector import shortened
 from hitl.domain.values import structured
-from hitl.guard.matching import Proposal
+from hitl.runs.guard.matching import Proposal
 
 Json = dict[str, Any]
 

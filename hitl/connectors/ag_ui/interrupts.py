@@ -13,7 +13,6 @@ from typing import Any
 
 from ag_ui import core
 
-from hitl import formats
 from hitl.connectors.ag_ui.adapters import adapter_of, metadata_of, named_call
 from hitl.connectors.langgraph.messages import as_mapping
 from hitl.connectors.langgraph.running.pauses import tie_to_calls
@@ -21,9 +20,10 @@ from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
 from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredAction
 from hitl.domain.values import canonical
-from hitl.guard.matching import Proposal
+from hitl.reviews import formats
+from hitl.runs.guard.matching import Proposal
 
-# The formats of an interrupt here, beside those of `hitl.formats` for a LangGraph payload.
+# The formats of an interrupt here, beside those of `hitl.reviews.formats` for a LangGraph payload.
 _PROTOCOL, _ADK, _UNSHOWN = "ag_ui", "ag_ui_adk", "ag_ui_unshown"
 _CANCELLED = object()
 # LangGraph hands out answers by id only if each id looks like this.

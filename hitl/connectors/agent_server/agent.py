@@ -7,8 +7,8 @@ from typing import Any
 
 from langgraph.pregel.remote import RemoteGraph
 
-from hitl import fields
-from hitl.connectors.agent import Inputs
+from hitl import forms
+from hitl.agent import Inputs
 from hitl.connectors.agent_server.api import Api, Assistant
 from hitl.connectors.agent_server.connector import ServerConnector
 from hitl.connectors.agent_server.pauses import ServerThread
@@ -45,7 +45,7 @@ class ServerContext(DeclaredContext):
     def build(self, values: Mapping[str, Any], requester: str, thread_id: str = "") -> Any:
         who = {self.user_key: requester}
         # A name cannot stand in a field that takes, say, only numbers.
-        fits = self.user_key not in self.keys or not fields.problems(self.schema, who)
+        fits = self.user_key not in self.keys or not forms.problems(self.schema, who)
         return {**(who if fits else {}), **self.preset, **values}
 
 

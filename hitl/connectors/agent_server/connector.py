@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from langchain_core.messages import AIMessageChunk, BaseMessage
 
-from hitl.connectors.agent import ContextSpec
+from hitl.agent import ContextSpec
 from hitl.connectors.agent_server import history, pauses
 from hitl.connectors.agent_server.api import Api, Run, State, with_short_results
 from hitl.connectors.agent_server.pauses import ServerThread
@@ -22,6 +22,8 @@ from hitl.connectors.langgraph.transcript.recorder import Recorder
 from hitl.connectors.remote.connector import RemoteConnector
 from hitl.connectors.remote.delivery import Delivery, repeats_all
 from hitl.connectors.remote.server import TOO_MUCH, ServerError, within_short_limit
+from hitl.db import entries, runs
+from hitl.db.reviews import NewReview, Origin
 from hitl.domain.events import Event
 from hitl.domain.review import StoredReview
 from hitl.domain.values import Schema
@@ -29,8 +31,6 @@ from hitl.errors import SetupError
 from hitl.runs import ending
 from hitl.runs.connector import NotResumed
 from hitl.runs.context import RunContext
-from hitl.store import entries, runs
-from hitl.store.reviews import NewReview, Origin
 
 # How long a request whose answer was lost gets to show up among the server's runs.
 SETTLE_SECONDS = 2.0

@@ -7,9 +7,9 @@ from langchain_core.messages import BaseMessage
 
 from hitl.connectors.langgraph.transcript import replies
 from hitl.connectors.langgraph.transcript.recorder import Recorder
+from hitl.db import entries, threads
 from hitl.domain.events import Event
 from hitl.runs.context import RunContext
-from hitl.store import entries, threads
 
 _TITLE_LENGTH = 80
 

@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from hitl import formats
 from hitl.connectors.agent_server.api import OpenInterrupt, Run, State
 from hitl.connectors.langgraph.messages import as_mapping, proposals_in
 from hitl.connectors.langgraph.running.pauses import tie_to_calls
 from hitl.connectors.remote.connector import new_review
+from hitl.db.reviews import NewReview
 from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredAction, StoredReview
 from hitl.domain.values import canonical
-from hitl.formats.breakpoints import Breakpoint
-from hitl.guard.matching import Proposal
-from hitl.store.reviews import NewReview
+from hitl.reviews import formats
+from hitl.reviews.formats.breakpoints import Breakpoint
+from hitl.runs.guard.matching import Proposal
 
 
 @dataclass(frozen=True)

@@ -9,27 +9,26 @@ from traceback import format_exception
 import sqlalchemy as sa
 from langgraph.types import StateSnapshot
 
-from hitl.connectors.langgraph import patches
+from hitl.connectors.langgraph import failures, patches
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import messages_of, turn_start
-from hitl.connectors.langgraph.models import failures
 from hitl.connectors.langgraph.running import faulty_ending, pauses
 from hitl.connectors.langgraph.running.opening import opening
 from hitl.connectors.langgraph.running.resuming import Resuming
 from hitl.connectors.langgraph.running.streaming import RUN_MARK, GraphStream
 from hitl.connectors.langgraph.tools import passes, rehearsal, shortening, tool_hook
+from hitl.db import entries
+from hitl.db.actions import DecidedAction
+from hitl.db.calls import Call
+from hitl.db.reviews import NewReview, Origin
 from hitl.domain.events import Event, Text
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import title_of
-from hitl.guard import recovery
-from hitl.guard.guard import RunOver
 from hitl.runs import loop
 from hitl.runs.connector import Connector, Failure, NotResumed, ServedAgent
 from hitl.runs.context import RunContext
-from hitl.store import entries
-from hitl.store.actions import DecidedAction
-from hitl.store.calls import Call
-from hitl.store.reviews import NewReview, Origin
+from hitl.runs.guard import recovery
+from hitl.runs.guard.guard import RunOver
 
 
 class GraphAgent(LoadedGraph, ServedAgent):

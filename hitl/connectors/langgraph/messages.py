@@ -14,7 +14,7 @@ from langchain_core.messages import (
 from pydantic import BaseModel
 
 from hitl.domain.values import plain
-from hitl.guard.matching import Proposal
+from hitl.runs.guard.matching import Proposal
 
 # Where a message that the desk has rewritten keeps the keys that its calls had before.
 CALL_KEYS = "hitl_call_keys"

@@ -12,14 +12,14 @@ from hitl.connectors.langgraph.tools.shortening import shorten_text
 from hitl.connectors.langgraph.transcript.recorder import Recorder
 from hitl.connectors.remote.delivery import Delivery, note_results
 from hitl.connectors.remote.server import MOST_BYTES, TOO_MUCH, Server, ServerError
+from hitl.db import entries, remote
+from hitl.db.reviews import NewReview
 from hitl.domain import limits
 from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredAction, StoredReview
-from hitl.guard.matching import Proposal
 from hitl.runs.connector import Connector, Failure, NotResumed
 from hitl.runs.context import RunContext
-from hitl.store import entries, remote
-from hitl.store.reviews import NewReview
+from hitl.runs.guard.matching import Proposal
 
 
 class RemoteConnector(Connector):

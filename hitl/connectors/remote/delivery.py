@@ -14,15 +14,15 @@ from langchain_core.messages import BaseMessage
 
 from hitl.connectors.langgraph.messages import answered_calls
 from hitl.connectors.langgraph.transcript import content
+from hitl.db import actions, calls, entries, reviews, runs
+from hitl.db.actions import DecidedAction
+from hitl.db.calls import Attempt, Call
 from hitl.domain.decisions import Approve
 from hitl.domain.events import Event
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import Schema
-from hitl.fields.masking import SecretMask
-from hitl.guard import substitutes
-from hitl.store import actions, calls, entries, reviews, runs
-from hitl.store.actions import DecidedAction
-from hitl.store.calls import Attempt, Call
+from hitl.forms.masking import SecretMask
+from hitl.runs.guard import substitutes
 
 NOT_REPORTED = Event("not_reported")
 _EDIT_NOTE = re.compile(

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from hitl.domain.events import Event
 from hitl.errors import DeskError, SetupError
-from hitl.fields.masking import scrub
+from hitl.forms.masking import scrub
 from hitl.settings import Settings
 
 T = TypeVar("T")

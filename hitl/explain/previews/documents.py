@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 
 from hitl.explain.explanation import CodePreview, MarkdownPreview, TablePreview
 from hitl.explain.previews.markup import inert
-from hitl.fields import readable
-from hitl.fields.hidden import reveal
-from hitl.fields.shape import Path, Shape
+from hitl.forms import readable
+from hitl.forms.hidden import reveal
+from hitl.forms.shape import Path, Shape
 from hitl.i18n import _, ngettext
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True})

@@ -12,8 +12,8 @@ from rapidfuzz.distance import Levenshtein
 from hitl.explain.explanation import DiffLine, FilePreview, Mark
 from hitl.explain.names import first_text, parts_of
 from hitl.explain.previews.steps import quoted
-from hitl.fields.diff import compare_words
-from hitl.fields.hidden import reveal
+from hitl.forms.diff import compare_words
+from hitl.forms.hidden import reveal
 from hitl.i18n import _, ngettext
 
 _FILE = "file_path filepath path file filename file_name target_file"

@@ -15,8 +15,8 @@ from hitl.explain.arguments import EMAIL
 from hitl.explain.explanation import ActionWarning
 from hitl.explain.names import word_set
 from hitl.explain.previews.steps import quoted
-from hitl.fields.hidden import reveal, without_hidden
-from hitl.fields.shape import Path
+from hitl.forms.hidden import reveal, without_hidden
+from hitl.forms.shape import Path
 from hitl.i18n import _
 
 _TAGS = """

@@ -9,8 +9,8 @@ from hitl.explain.explanation import Effect, MessagePreview
 from hitl.explain.names import parts_of, snake_case
 from hitl.explain.previews.markup import inert, link_warnings, links_in
 from hitl.explain.previews.steps import listed
-from hitl.fields import readable
-from hitl.fields.hidden import reveal
+from hitl.forms import readable
+from hitl.forms.hidden import reveal
 from hitl.i18n import N_, _
 
 _RECIPIENTS = {

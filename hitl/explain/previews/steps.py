@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Literal
 
 from hitl.explain.explanation import ActionWarning, Step, StepsPreview, gravest
-from hitl.fields.hidden import reveal
-from hitl.fields.shape import Path
+from hitl.forms.hidden import reveal
+from hitl.forms.shape import Path
 from hitl.i18n import _, ngettext
 
 _LONGEST_QUOTE = 120

@@ -6,17 +6,17 @@ from typing import Any
 
 import streamlit as st
 
-from hitl import fields
-from hitl.accounts.admin import Admin
-from hitl.accounts.rule_reports import RuleReport
+from hitl import forms
 from hitl.domain.findings import MILD, WARNINGS
 from hitl.errors import DeskError
-from hitl.fields.shape import Shape
+from hitl.forms.shape import Shape
 from hitl.i18n import N_, _, language
-from hitl.rules import phrasing
-from hitl.rules.catalog import Argument, Catalog
-from hitl.rules.draft import ConditionDraft, RuleDraft
-from hitl.rules.rule import Rule
+from hitl.team.admin import Admin
+from hitl.team.rule_reports import RuleReport
+from hitl.team.rules import phrasing
+from hitl.team.rules.catalog import Argument, Catalog
+from hitl.team.rules.draft import ConditionDraft, RuleDraft
+from hitl.team.rules.rule import Rule
 from hitl.ui import text, wording
 from hitl.ui.admin import feedback
 from hitl.ui.form import BLANK, Form
@@ -214,7 +214,7 @@ def _draw_reading(admin: Admin, draft: RuleDraft, catalog: Catalog) -> tuple[Rul
             _("In {count} of them, the decision was another:", count=len(differing)), "problem"
         )
     for record in differing[:_EXAMPLES]:
-        text.fold([(wording.decided_on(record), "plain")], fields.readable(record.args))
+        text.fold([(wording.decided_on(record), "plain")], forms.readable(record.args))
     return rule, bool(report.problems or differing)
 
 

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from hitl.accounts.admin import Admin, StaleForm
+from hitl.desk.rows import Account
 from hitl.errors import NotAllowed
 from hitl.i18n import N_, _
-from hitl.queries import Account
+from hitl.team.admin import Admin, StaleForm
 from hitl.ui import server, text, wording
 from hitl.ui.admin import feedback
 from hitl.ui.app import paging, visitor

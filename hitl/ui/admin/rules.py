@@ -4,11 +4,11 @@ from functools import partial
 
 import streamlit as st
 
-from hitl.accounts.admin import Admin
 from hitl.i18n import _, ngettext
-from hitl.rules import phrasing
-from hitl.rules.draft import RuleDraft
-from hitl.rules.rule import Rule
+from hitl.team.admin import Admin
+from hitl.team.rules import phrasing
+from hitl.team.rules.draft import RuleDraft
+from hitl.team.rules.rule import Rule
 from hitl.ui import text, wording
 from hitl.ui.admin import builder, feedback
 from hitl.ui.app import visitor

@@ -5,9 +5,9 @@ from pathlib import Path
 import streamlit as st
 
 from hitl import i18n
+from hitl.desk.inbox import COUNT_LIMIT
 from hitl.errors import DeskError, NotAllowed, NotFound
 from hitl.i18n import N_, _
-from hitl.queries.inbox import COUNT_LIMIT
 from hitl.ui import assets, text
 from hitl.ui.app import polling, preferences, visitor
 from hitl.ui.auth.identity import SignedOut

@@ -14,15 +14,15 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hitl import api
-from hitl.audit import export
+from hitl.db.audit import export
+from hitl.desk import corrections
+from hitl.desk.rows import Filter, View
 from hitl.domain import filenames
 from hitl.domain.values import plain
 from hitl.errors import DeskError, NotAllowed, NotFound
-from hitl.lab import corrections
 from hitl.lab import export as lab_export
-from hitl.lab.scenarios import saving
-from hitl.lab.scenarios.collection import Collection
-from hitl.queries import Filter, View
+from hitl.lab import saving
+from hitl.lab.collection import Collection
 from hitl.ui.auth import identity
 from hitl.ui.auth import routes as auth_routes
 from hitl.ui.server import allow_own_hosts, desk

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 import streamlit as st
 
+from hitl.desk.rows import View
 from hitl.errors import DeskError
 from hitl.i18n import _
-from hitl.queries import View
 from hitl.ui import text, wording
 from hitl.ui.app import preferences
 from hitl.ui.auth import identity, password

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from hitl import fields
+from hitl import forms
 from hitl.domain import events
 from hitl.i18n import N_, _
 from hitl.ui import text, wording
@@ -30,7 +30,7 @@ def draw() -> None:
                 if key not in _BOOKKEEPING
             }
             by = events.show(entry["by"]) if "by" in entry else _("The desk")
-            text.fold([(_sentence(entry, by=by, when=when), "plain")], fields.readable(details))
+            text.fold([(_sentence(entry, by=by, when=when), "plain")], forms.readable(details))
         if found[most:]:
             paging.draw_show_more(_("Show earlier"), "audit-changes-shown", most + _STEP)
         if box.open and not found:

@@ -7,11 +7,11 @@ import streamlit as st
 from babel.dates import format_timedelta
 
 from hitl import i18n
+from hitl.desk.rows import Filter
+from hitl.desk.trail import MAX_CHARTED, Statistics
 from hitl.domain.decisions import DECISION_TYPES
 from hitl.domain.records import MAX_SEARCH_LENGTH
 from hitl.i18n import N_, _
-from hitl.queries import Filter
-from hitl.queries.trail import MAX_CHARTED, Statistics
 from hitl.ui import text, wording
 from hitl.ui.app import paging, polling, routes, visitor
 from hitl.ui.audit import changes, record, verification

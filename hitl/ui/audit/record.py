@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import streamlit as st
 
-from hitl import fields
+from hitl import forms
+from hitl.desk.inbox import telling_values
+from hitl.desk.rows import Record
 from hitl.domain import limits
 from hitl.domain.findings import WARNINGS
 from hitl.domain.records import Step
 from hitl.domain.review import StoredAction
 from hitl.domain.values import Schema
 from hitl.i18n import N_, _
-from hitl.queries import Record
-from hitl.queries.inbox import telling_values
 from hitl.ui import text, wording
 from hitl.ui.chat import transcript
 from hitl.ui.form import draw_changes
@@ -59,7 +59,7 @@ def _draw_steps(record: Record, schema: Schema | None) -> None:
             text.write(_sentence(record, step), "quiet")
         if step.args is not None:
             if (before, step.args) != (record.args, record.edited_args):
-                draw_changes(fields.changes(before, step.args, schema))
+                draw_changes(forms.changes(before, step.args, schema))
             before = step.args
 
 

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 import streamlit as st
 
 from hitl import i18n
-from hitl.audit.verify import Verification
+from hitl.db.audit.verify import Verification
+from hitl.desk.trail import Trail
 from hitl.errors import DeskError
 from hitl.i18n import _
-from hitl.queries.trail import Trail
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import streamlit as st
 
-from hitl.accounts.credentials import ProviderLogin
 from hitl.errors import NotAllowed
 from hitl.i18n import _
+from hitl.team.credentials import ProviderLogin
 from hitl.ui import internals
 from hitl.ui.server import desk
 

@@ -5,9 +5,9 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from hitl.accounts.credentials import WRONG_PASSWORD
 from hitl.errors import NotAllowed
 from hitl.i18n import _
+from hitl.team.credentials import WRONG_PASSWORD
 from hitl.ui import internals, text
 from hitl.ui.auth import identity, routes
 from hitl.ui.server import desk

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from hitl.accounts.credentials import SHORTEST_PASSWORD
 from hitl.errors import DeskError
 from hitl.i18n import _
+from hitl.team.credentials import SHORTEST_PASSWORD
 from hitl.ui import text
 from hitl.ui.auth import identity
 from hitl.ui.server import desk

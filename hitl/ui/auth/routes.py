@@ -9,8 +9,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hitl.accounts.credentials import SIGN_IN_LASTS
 from hitl.errors import DeskError, NotAllowed
+from hitl.team.credentials import SIGN_IN_LASTS
 from hitl.ui.auth import identity
 from hitl.ui.server import desk
 

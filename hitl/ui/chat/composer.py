@@ -5,11 +5,11 @@ from typing import Any
 
 import streamlit as st
 
-from hitl import fields
+from hitl import forms
+from hitl.desk.rows import Agent, Conversation, Thread
 from hitl.domain.values import Schema
 from hitl.errors import DeskError, StoreUnavailable, ThreadBusy
 from hitl.i18n import _
-from hitl.queries import Agent, Conversation, Thread
 from hitl.ui import internals, text, wording
 from hitl.ui.app import visitor
 from hitl.ui.chat import navigation
@@ -93,7 +93,7 @@ def _draw_start_form(conversation: Conversation, schema: Schema) -> None:
     @visitor.reporting_errors()
     def start() -> None:
         if (reading := form.read()).problems:
-            raise DeskError(fields.summarize(reading.problems))
+            raise DeskError(forms.summarize(reading.problems))
         _save_settings(visitor.view().thread(thread.id))
         desk().requester(visitor.name()).send(thread.id, reading.value)
 
@@ -111,7 +111,7 @@ def _draw_settings(conversation: Conversation, agent: Agent) -> None:
     thread = conversation.thread
     if thread.context:
         with st.expander(_("Settings of this conversation"), type="compact"):
-            text.write(fields.readable(visitor.view().context(thread), agent.context.schema))
+            text.write(forms.readable(visitor.view().context(thread), agent.context.schema))
     elif conversation.own and thread.is_blank and (schema := visitor.view().context_form(agent)):
         required = bool(schema["required"])
         with st.expander(_("Settings of this conversation"), required, type="compact"):
@@ -167,6 +167,6 @@ def _read_form(kind: str, thread_id: str, schema: Schema | None) -> dict[str, An
     reading = _form(kind, thread_id, schema).read()
     if reading.problems:
         raise DeskError(
-            _("Nothing was sent. {problems}", problems=fields.summarize(reading.problems))
+            _("Nothing was sent. {problems}", problems=forms.summarize(reading.problems))
         )
     return dict(reading.value)

@@ -8,9 +8,9 @@ together with the field that lost the focus.
 
 import streamlit as st
 
+from hitl.desk.rows import Agent, Conversation, Thread
 from hitl.errors import NotAllowed, NotFound
 from hitl.i18n import _
-from hitl.queries import Agent, Conversation, Thread
 from hitl.ui import text
 from hitl.ui.app import paging, polling, visitor
 from hitl.ui.chat import composer, navigation, transcript

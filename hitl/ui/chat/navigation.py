@@ -2,9 +2,9 @@
 
 import streamlit as st
 
+from hitl.desk.rows import Conversation
 from hitl.errors import NotFound
 from hitl.i18n import _
-from hitl.queries import Conversation
 from hitl.ui.app import visitor
 from hitl.ui.server import desk
 

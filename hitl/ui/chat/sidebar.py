@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from hitl.desk.rows import Conversation, Grant, Thread
 from hitl.i18n import _, language
-from hitl.queries import Conversation, Grant, Thread
 from hitl.ui import text, wording
 from hitl.ui.app import paging, visitor
 from hitl.ui.chat import navigation

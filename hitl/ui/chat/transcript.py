@@ -6,13 +6,13 @@ from pathlib import PurePosixPath
 
 import streamlit as st
 
-from hitl import fields
+from hitl import forms
+from hitl.desk.rows import Entry, Line, Record
 from hitl.domain import events, limits
 from hitl.domain.review import StoredAction
 from hitl.domain.values import structured
-from hitl.fields.hidden import reveal
+from hitl.forms.hidden import reveal
 from hitl.i18n import N_, _, ngettext
-from hitl.queries import Entry, Line, Record
 from hitl.reviews.draft import HAPPENED, only_asks
 from hitl.ui import text, wording
 from hitl.ui.app import routes
@@ -114,7 +114,7 @@ def _draw_reply(entry: Entry) -> None:
         text.write(label, "strong")
     if "output" in entry.details:
         output = entry.details["output"]
-        text.write(entry.text if limits.excess(output) else fields.readable(output))
+        text.write(entry.text if limits.excess(output) else forms.readable(output))
     elif "notice" in entry.details:
         text.write(entry.show(), "problem")
     elif structured(entry.text) is not None:
@@ -162,7 +162,7 @@ def _draw_call(entry: Entry) -> None:
     result = entry.show() if state in _NO_RESULT else entry.text
     result = "" if entry.details.get("replied") else result
     args = entry.details.get("args")
-    inside = [fields.readable(args) if args and not limits.excess(args) else "", _readable(result)]
+    inside = [forms.readable(args) if args and not limits.excess(args) else "", _readable(result)]
     summary = wording.title(entry.details["name"]) + outcome
     if result:
         summary = _("{label}: ", label=summary) + _one_line(result)
@@ -182,7 +182,7 @@ def draw_decision(record: Record, action: StoredAction, with_result: bool = True
     returned = returned if with_result else ""
     result = _readable(returned)
     args = events.show(action.over_limit or "") or (
-        fields.readable(record.approved_args or record.args, schema) if record.args else ""
+        forms.readable(record.approved_args or record.args, schema) if record.args else ""
     )
     text.fold(
         [
@@ -195,7 +195,7 @@ def draw_decision(record: Record, action: StoredAction, with_result: bool = True
         "\n\n".join(filter(None, [asked, args, result if len(result) > _LINE_LENGTH else ""])),
     )
     if record.edited_args is not None:
-        draw_changes(fields.changes(record.args, record.edited_args, schema))
+        draw_changes(forms.changes(record.args, record.edited_args, schema))
     if record.kind == "plan" and record.approved_args:
         gates.draw_plan(record.approved_args)
     if record.message is not None:
@@ -234,7 +234,7 @@ def _has_outcome(record: Record, action: StoredAction) -> bool:
 
 
 def _message(record: Record) -> str:
-    message = record.message if isinstance(record.message, str) else fields.readable(record.message)
+    message = record.message if isinstance(record.message, str) else forms.readable(record.message)
     if record.identity == "rule" or (record.kind == "uncertain" and message == HAPPENED):
         message = record.show("message")
     if record.decision == "reject":
@@ -259,7 +259,7 @@ def _draw_files(thread_id: str, entry: Entry) -> None:
 def _readable(result: str) -> str:
     """Return a result that is JSON as labelled lines, and any other as it is."""
     data = structured(result)
-    return result if data is None or limits.excess(data) else fields.readable(data)
+    return result if data is None or limits.excess(data) else forms.readable(data)
 
 
 def _one_line(result: str) -> str:
@@ -268,6 +268,6 @@ def _one_line(result: str) -> str:
     if isinstance(data, dict):
         filled = {key: value for key, value in data.items() if value not in (None, "", [], {})}
         data = filled or data
-    whole = result if data is None or limits.excess(data) else fields.readable(data)
+    whole = result if data is None or limits.excess(data) else forms.readable(data)
     line = " · ".join(part.strip() for part in whole.splitlines() if part.strip())
     return line if len(line) <= _LINE_LENGTH else line[: _LINE_LENGTH - 1] + "…"

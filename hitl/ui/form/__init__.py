@@ -1,6 +1,6 @@
-"""The editable form for a JSON value. It only draws: `hitl.fields` holds the logic."""
+"""The editable form for a JSON value. It only draws: `hitl.forms` holds the logic."""
 
-from hitl.fields import BLANK
+from hitl.forms import BLANK
 from hitl.ui.form.form import Form
 from hitl.ui.form.read_only import draw_changes
 

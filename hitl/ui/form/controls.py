@@ -8,9 +8,9 @@ from typing import Any
 
 import streamlit as st
 
-from hitl.fields.field import Actions, Field
-from hitl.fields.kinds import Date, DateTime, Items, Time, Variant
-from hitl.fields.kinds.containers import Container
+from hitl.forms.field import Actions, Field
+from hitl.forms.kinds import Date, DateTime, Items, Time, Variant
+from hitl.forms.kinds.containers import Container
 from hitl.i18n import N_, _
 from hitl.ui import text
 from hitl.ui.form.presses import in_order, once

@@ -7,9 +7,9 @@ from typing import Any
 import streamlit as st
 
 from hitl.domain.values import Schema
-from hitl.fields import FormValue, Reading
-from hitl.fields.field import Entries, Entry
-from hitl.fields.shape import Path
+from hitl.forms import FormValue, Reading
+from hitl.forms.field import Entries, Entry
+from hitl.forms.shape import Path
 from hitl.i18n import N_, _
 from hitl.ui.form.layout import draw_fields
 from hitl.ui.form.read_only import draw_read_only

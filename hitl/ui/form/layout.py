@@ -4,10 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from hitl.fields import hidden
-from hitl.fields.field import Actions, Entry, Field
-from hitl.fields.kinds import Date, Group, Items, Raw, Time
-from hitl.fields.kinds.containers import Member
+from hitl.forms import hidden
+from hitl.forms.field import Actions, Entry, Field
+from hitl.forms.kinds import Date, Group, Items, Raw, Time
+from hitl.forms.kinds.containers import Member
 from hitl.i18n import N_, _
 from hitl.ui import text
 from hitl.ui.form.controls import bar, button, item_buttons, menu, pages, part, picker

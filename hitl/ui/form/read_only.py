@@ -1,9 +1,9 @@
 """Draws values that cannot be edited: fields as exact text, and the changes of an edit."""
 
-from hitl.fields import BLANK, Change, hidden
-from hitl.fields.field import Entry, Field, ReadState
-from hitl.fields.kinds import Group
-from hitl.fields.wording import describe
+from hitl.forms import BLANK, Change, hidden
+from hitl.forms.field import Entry, Field, ReadState
+from hitl.forms.kinds import Group
+from hitl.forms.wording import describe
 from hitl.i18n import _
 from hitl.ui import text
 from hitl.ui.form.controls import part

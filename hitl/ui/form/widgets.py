@@ -6,8 +6,8 @@ from typing import Any
 
 import streamlit as st
 
-from hitl.fields.field import Entry
-from hitl.fields.kinds import (
+from hitl.forms.field import Entry
+from hitl.forms.kinds import (
     Choice,
     Date,
     DateTime,

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from hitl import fields
+from hitl import forms
+from hitl.desk.inbox import Row
 from hitl.explain.explanation import codes_of
 from hitl.i18n import N_, _
-from hitl.queries.inbox import Row
 from hitl.reviews.batch import MOST, Batch, Kind, Result, obstacle
 from hitl.ui import text, wording
 from hitl.ui.app import polling, visitor
@@ -167,7 +167,7 @@ def _draw_in_full(row: Row, warnings: list[str]) -> None:
     for action in row.actions:
         parts.append((f"\n{rows.title(action)}", "strong"))
         if action.args:
-            parts.append((f"\n{fields.readable(action.args, action.schema)}", "plain"))
+            parts.append((f"\n{forms.readable(action.args, action.schema)}", "plain"))
         else:  # its description is all that tells what it does
             parts.append((f"\n{wording.description(action)}", "plain"))
     text.spans(parts)

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from hitl.desk.inbox import FAILURE_DAYS, Failure, telling_values
 from hitl.i18n import _
-from hitl.queries.inbox import FAILURE_DAYS, Failure, telling_values
 from hitl.ui import text, wording
 from hitl.ui.app import paging, visitor
 from hitl.ui.inbox import rows

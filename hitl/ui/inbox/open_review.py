@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import streamlit as st
 
+from hitl.desk.rows import Line, Thread
 from hitl.domain.review import StoredReview
 from hitl.errors import NotFound
 from hitl.i18n import _
-from hitl.queries import Line, Thread
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 from hitl.ui.chat import transcript

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from hitl import i18n
+from hitl.desk.inbox import COUNT_LIMIT
 from hitl.i18n import _
-from hitl.queries.inbox import COUNT_LIMIT
 from hitl.ui import assets, text
 from hitl.ui.app import polling, visitor
 from hitl.ui.inbox import batch, failures, open_review, waiting

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from babel.dates import format_timedelta
 
 from hitl import i18n
+from hitl.desk.inbox import Row, one_line, telling_values
+from hitl.desk.rows import ActionWarning
 from hitl.domain import events
 from hitl.domain.review import StoredAction
 from hitl.i18n import _
-from hitl.queries import ActionWarning
-from hitl.queries.inbox import Row, one_line, telling_values
 from hitl.ui import wording
 from hitl.ui.server import desk
 from hitl.ui.text import Span

@@ -7,10 +7,10 @@ from functools import partial
 import streamlit as st
 
 from hitl import i18n
+from hitl.desk.inbox import Order, Row
 from hitl.domain.review import StoredReview
 from hitl.explain import labels
 from hitl.i18n import N_, _
-from hitl.queries.inbox import Order, Row
 from hitl.reviews.batch import MOST
 from hitl.ui import text, wording
 from hitl.ui.app import paging, visitor

@@ -5,10 +5,10 @@ from itertools import zip_longest
 
 import streamlit as st
 
-from hitl.fields.diff import changes
+from hitl.desk.rows import Thread
+from hitl.desk.timeline import Event, Timeline, first_difference, turning_point
+from hitl.forms.diff import changes
 from hitl.i18n import _
-from hitl.lab.timeline import Event, Timeline, first_difference, turning_point
-from hitl.queries import Thread
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 from hitl.ui.chat import navigation

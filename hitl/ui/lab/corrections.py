@@ -4,11 +4,11 @@ from functools import partial
 
 import streamlit as st
 
-from hitl.fields.wording import label_at
+from hitl.desk import corrections
+from hitl.desk.corrections import Correction, ToolCorrections
+from hitl.forms.wording import label_at
 from hitl.i18n import _
-from hitl.lab import corrections
-from hitl.lab.corrections import Correction, ToolCorrections
-from hitl.lab.scenarios.collection import Collection
+from hitl.lab.collection import Collection
 from hitl.ui import text, wording
 from hitl.ui.app import paging, visitor
 from hitl.ui.lab.timeline import draw_decision

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from hitl.desk.timeline import Timeline
 from hitl.i18n import _, language
-from hitl.lab.timeline import Timeline
 from hitl.ui import text, wording
 from hitl.ui.app import polling, visitor
 from hitl.ui.chat import navigation

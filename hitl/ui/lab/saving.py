@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from hitl.i18n import N_, _
-from hitl.lab.scenarios import saving
-from hitl.lab.scenarios.collection import Collection
-from hitl.lab.scenarios.leeway import Leeway
+from hitl.lab import saving
+from hitl.lab.collection import Collection
+from hitl.lab.leeway import Leeway
 from hitl.ui import text, wording
 from hitl.ui.app import visitor
 from hitl.ui.server import desk

@@ -7,8 +7,8 @@ from urllib.parse import quote
 import streamlit as st
 
 from hitl.i18n import _
-from hitl.lab.scenarios.collection import Collection, Trial
-from hitl.lab.scenarios.matching import Departure
+from hitl.lab.collection import Collection, Trial
+from hitl.lab.matching import Departure
 from hitl.ui import text
 from hitl.ui.app import visitor
 from hitl.ui.server import desk

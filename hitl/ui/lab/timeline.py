@@ -6,13 +6,13 @@ from functools import partial
 
 import streamlit as st
 
-from hitl import fields
+from hitl import forms
+from hitl.desk.rows import ModelTurn, Record
+from hitl.desk.timeline import Event, Timeline
 from hitl.domain.decisions import Decision, Respond
 from hitl.domain.values import Schema
-from hitl.fields.diff import changes
+from hitl.forms.diff import changes
 from hitl.i18n import N_, _
-from hitl.lab.timeline import Event, Timeline
-from hitl.queries import ModelTurn, Record
 from hitl.reviews.draft import Card
 from hitl.ui import text, wording
 from hitl.ui.app import paging, visitor
@@ -74,7 +74,7 @@ def draw_summary(event: Event, number: int, timeline: Timeline) -> None:
         draw_decision(event.record, timeline.schemas.get(event.name))
     for tool, args in event.proposals:
         proposes = _("Proposes “{action}”", action=wording.title(tool))
-        text.fold([(proposes, "plain")], fields.readable(args, timeline.schemas.get(tool)))
+        text.fold([(proposes, "plain")], forms.readable(args, timeline.schemas.get(tool)))
     for flag in event.flags:
         text.write(f"⚑ {_(_FLAGS[flag])}", "problem")
 

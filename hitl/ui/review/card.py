@@ -9,11 +9,11 @@ from functools import partial
 import streamlit as st
 
 from hitl.desk import Desk
+from hitl.desk.rows import Explanation
 from hitl.domain import events, limits
 from hitl.domain.review import StoredReview
 from hitl.explain.explanation import codes_of
 from hitl.i18n import _
-from hitl.queries import Explanation
 from hitl.reviews.draft import Card, ReviewCards
 from hitl.ui import text, wording
 from hitl.ui.form import presses

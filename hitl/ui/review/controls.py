@@ -5,12 +5,12 @@ from functools import partial
 
 import streamlit as st
 
-from hitl import fields
+from hitl import forms
+from hitl.desk.rows import Eligibility
 from hitl.domain import limits
 from hitl.domain.review import StoredReview
 from hitl.explain.explanation import codes_of
 from hitl.i18n import N_, _, ngettext
-from hitl.queries import Eligibility
 from hitl.reviews.draft import WHICH_VERSION, Card
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
@@ -91,7 +91,7 @@ def draw(state: ReviewState, card: Card) -> None:
         elif cards.is_single and (draft.choice not in (None, WHICH_VERSION) or card.is_question):
             _draw_submit(state)
         if draft.hint == "fix_answer":
-            text.write(fields.summarize(form(card).read().problems), "problem")
+            text.write(forms.summarize(form(card).read().problems), "problem")
         elif draft.hint:
             text.write(_(_HINTS[draft.hint]), "problem")
         if draft.hint and card.is_changed and not card.is_question:

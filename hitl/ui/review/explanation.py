@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import streamlit as st
 
+from hitl.desk.rows import ActionWarning, Explanation, Source
 from hitl.explain.explanation import (
     CodePreview,
     DiffLine,
@@ -14,9 +15,8 @@ from hitl.explain.explanation import (
     StepsPreview,
     TablePreview,
 )
-from hitl.fields.shape import Path
+from hitl.forms.shape import Path
 from hitl.i18n import _
-from hitl.queries import ActionWarning, Explanation, Source
 from hitl.ui import text, wording
 
 _TONES: dict[str, text.Tone] = {"same": "plain", "added": "added", "removed": "removed"}

@@ -5,12 +5,12 @@ from typing import Any
 
 import streamlit as st
 
-from hitl import fields
+from hitl import forms
+from hitl.desk.rows import Entry
 from hitl.domain.review import StoredAction
-from hitl.fields.hidden import reveal
-from hitl.fields.plans import Part, plan_of
+from hitl.forms.hidden import reveal
+from hitl.forms.plans import Part, plan_of
 from hitl.i18n import N_, _
-from hitl.queries import Entry
 from hitl.reviews.draft import delivery_text_key
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
@@ -40,7 +40,7 @@ def changed_destination(proposed: dict[str, Any], now: dict[str, Any]) -> str | 
     """Return a sentence on where a delivery goes, if an edit has changed more than its wording."""
     wording_keys = (delivery_text_key(proposed), "title", "subject")
     before, after = (
-        fields.readable({key: value for key, value in args.items() if key not in wording_keys})
+        forms.readable({key: value for key, value in args.items() if key not in wording_keys})
         for args in (proposed, now)
     )
     if before == after:
@@ -86,12 +86,12 @@ def _mark(part: Part) -> list[text.Span]:
 def _draw_delivery(action: StoredAction, args: dict[str, Any]) -> None:
     key = delivery_text_key(args) or ""
     if others := {k: v for k, v in args.items() if k != key and v not in (None, "", [])}:
-        text.write(fields.readable(others, action.schema))
+        text.write(forms.readable(others, action.schema))
     with st.container(border=True):
         text.prose(reveal(args[key]))
     if action.previous_args is not None:
         with st.expander(_("What changed since the last version"), type="compact"):
-            if changes := fields.changes(action.previous_args, args, action.schema):
+            if changes := forms.changes(action.previous_args, args, action.schema):
                 draw_changes(changes)
             else:
                 text.write(_("Nothing."))

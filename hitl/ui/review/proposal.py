@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from hitl import fields
+from hitl import forms
+from hitl.desk.rows import Explanation
 from hitl.domain import events
 from hitl.domain.review import StoredAction
 from hitl.i18n import N_, _
-from hitl.queries import Explanation
 from hitl.reviews.draft import Card, is_shown_as_text, only_asks
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
@@ -38,7 +38,7 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
     if action.original_args is not None:
         text.write(_("A colleague has changed what the assistant proposed:"), "strong")
         before = card.mask.hide(action.original_args)
-        draw_changes(fields.changes(before, card.mask.shown, action.schema))
+        draw_changes(forms.changes(before, card.mask.shown, action.schema))
     if action.over_limit:
         excess = events.show(action.over_limit)
         text.write(_("{excess} So it cannot be approved.", excess=excess), "problem")
@@ -69,7 +69,7 @@ def _draw_heading(card: Card, title: str) -> None:
         _draw_description(card, description)
     details = {name: value for name, value in action.args.items() if value != action.description}
     if card.is_question and details and not action.over_limit:
-        text.write(fields.readable(details))
+        text.write(forms.readable(details))
     if action.reenters:
         text.write(wording.restart_warning(action.reenters), "quiet")
     if action.rejected_by:
@@ -89,7 +89,7 @@ def _draw_description(card: Card, description: str) -> None:
     else:
         # The desk cannot vouch for it: a tool that says "sandbox" may run on the host.
         outdated = any(
-            change.before in description for change in fields.changes(proposed, now, action.schema)
+            change.before in description for change in forms.changes(proposed, now, action.schema)
         )
         label = _("Before the changes, its author said:") if outdated else _("Its author says:")
         if "\n" in description or text.is_markdown(description):

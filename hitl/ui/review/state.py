@@ -8,9 +8,9 @@ from typing import Any
 import streamlit as st
 
 from hitl.desk import Desk
+from hitl.desk.rows import View
 from hitl.errors import AlreadyDecided, DeskError, InvalidDecision
 from hitl.i18n import _
-from hitl.queries import View
 from hitl.reviews.draft import Card, ReviewCards
 from hitl.reviews.draft_store import Drafts, Synced
 from hitl.ui import assets, cookies, text, wording

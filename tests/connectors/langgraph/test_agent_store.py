@@ -19,8 +19,8 @@ from hitl import Desk, DeskError
 from hitl.cli import main
 from hitl.connectors.langgraph.persistence.rehearsal_store import RehearsalStore
 from hitl.connectors.langgraph.persistence.store import DatabaseStore, Index
-from hitl.store import migrations, open_database
-from hitl.store.columns import now
+from hitl.db import migrations, open_database
+from hitl.db.columns import now
 from tests.kit import Chat, one_node, respond
 from tests.postgres import PostgresServer
 

@@ -24,7 +24,7 @@ from langgraph.types import interrupt
 from pydantic import BaseModel
 
 from hitl.agents import tool_protocol
-from hitl.connectors.langgraph.models import failures
+from hitl.connectors.langgraph import failures
 from tests.kit import Script, approve, note, one_node, reject, respond
 from tests.model_servers import HANG, KEY, PROTOCOLS, Refusal, Reply, model_server
 

@@ -8,9 +8,9 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot, ToolFacts
 from hitl.connectors.langgraph.transcript.recorder import Recorder
+from hitl.db import entries, open_database, runs, threads, turns
 from hitl.domain.values import plain
 from hitl.runs.context import RunContext
-from hitl.store import entries, open_database, runs, threads, turns
 from tests.kit import REFUND, agent, approve, calls, one_node
 
 ORDER = ToolMessage("Order 7 is on its way", id="result", name="find", tool_call_id="call_0")

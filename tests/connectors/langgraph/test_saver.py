@@ -21,9 +21,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 from hitl.connectors.langgraph.persistence.saver import DatabaseSaver, current_run
+from hitl.db import graph_tables, open_database, runs, tables
 from hitl.errors import StoreUnavailable
-from hitl.store import open_database, runs, tables
-from hitl.store.graph import graph_tables
 from tests.kit import REFUND, Chat, agent, approve, calls, respond
 
 pytestmark = pytest.mark.both_databases
@@ -80,7 +79,7 @@ def counting(saver):
 
 
 def test_delta_channels_are_rebuilt_on_forks_copies_and_pruned_threads(saver, monkeypatch):
-    monkeypatch.setattr("hitl.store.graph.graph_state._ANCESTORS_PER_QUERY", 4)
+    monkeypatch.setattr("hitl.db.graph_state._ANCESTORS_PER_QUERY", 4)
     graph = counting(saver)
     for _ in range(10):
         graph.invoke({"often": [], "seldom": []}, THREAD)

@@ -8,8 +8,8 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langgraph.channels import DeltaChannel
 
-from hitl.connectors import agent
-from hitl.connectors.agent import Diagram, ToolInfo
+from hitl import agent
+from hitl.agent import Diagram, ToolInfo
 from hitl.connectors.langgraph.loading import inputs, tool_outputs
 from hitl.connectors.langgraph.loading.context import ContextSchema, Graph
 from hitl.connectors.langgraph.messages import as_mapping
@@ -19,7 +19,7 @@ from hitl.connectors.langgraph.tools.discovery import Tools, inner_name
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot, ToolFacts
 from hitl.connectors.langgraph.transcript.outputs import STRUCTURED
 from hitl.domain.decisions import DECISION_TYPES
-from hitl.fields import Problem
+from hitl.forms import Problem
 from hitl.settings import MODEL_TIMEOUT
 
 _USUAL_NODES = ("__start__", "model", "tools")

@@ -12,8 +12,8 @@ from langgraph.pregel import Pregel
 from pydantic import BaseModel, ValidationError
 from typing_extensions import is_typeddict
 
-from hitl import fields
-from hitl.connectors.agent import Agent, ContextSpec
+from hitl import forms
+from hitl.agent import Agent, ContextSpec
 from hitl.connectors.langgraph.loading import schemas
 from hitl.domain.thread import REQUESTER_KEYS, Thread
 from hitl.domain.values import Schema
@@ -118,7 +118,7 @@ class ContextSchema(DeclaredContext):
             user = {self.user_key: values.get("user_id", self.preset.get("user_id", requester))}
             # A name cannot stand in a field that takes, say, only numbers.
             is_set = "user_id" in values or "user_id" in self.preset
-            if is_set or not fields.problems(self.schema, user):
+            if is_set or not forms.problems(self.schema, user):
                 found |= user
         return found
 

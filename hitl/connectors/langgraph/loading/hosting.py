@@ -16,8 +16,8 @@ from hitl.connectors.langgraph.loading.context import Graph
 from hitl.connectors.langgraph.persistence import rehearsal_store
 from hitl.connectors.langgraph.persistence.saver import DatabaseSaver
 from hitl.connectors.langgraph.persistence.store import ThreadedStore
+from hitl.db.database import Database
 from hitl.domain.thread import Thread
-from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from langchain_core.messages import BaseMessage
 from langgraph.graph import add_messages
 from typing_extensions import is_typeddict
 
-from hitl.connectors.agent import Inputs
+from hitl.agent import Inputs
 from hitl.connectors.langgraph.loading import schemas
 from hitl.connectors.langgraph.loading.context import Graph
 from hitl.domain.values import Schema, plain

@@ -19,13 +19,13 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
 from hitl import settings
+from hitl.connectors.langgraph import failures
 from hitl.connectors.langgraph.connector import GraphAgent
 from hitl.connectors.langgraph.loading import factories, hosting, imports
 from hitl.connectors.langgraph.loading.context import Graph
-from hitl.connectors.langgraph.models import failures
 from hitl.connectors.langgraph.persistence.store import DatabaseStore, Index
+from hitl.db.database import Database
 from hitl.errors import SetupError
-from hitl.store.database import Database
 from hitl.textfiles import path_of
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from pydantic_core import PydanticOmit, to_jsonable_python
 from typing_extensions import ReadOnly, get_type_hints, is_typeddict
 
 from hitl.domain.values import Schema, plain
-from hitl.fields.shape import Shape
+from hitl.forms.shape import Shape
 
 
 class _Unresolved:

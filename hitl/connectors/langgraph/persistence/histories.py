@@ -13,7 +13,7 @@ from langgraph.checkpoint.base import Checkpoint
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
-from hitl.store.graph import graph_state
+from hitl.db import graph_state
 
 _REFERENCE = "__hitl_history__"
 

@@ -37,9 +37,9 @@ from hitl.connectors.langgraph.persistence.store import (
     search_among,
     unpack,
 )
-from hitl.store.columns import now
-from hitl.store.database import Database
-from hitl.store.graph import store_items
+from hitl.db import store_items
+from hitl.db.columns import now
+from hitl.db.database import Database
 
 Place = tuple[tuple[str, ...], str]  # a namespace and a key
 

@@ -34,11 +34,10 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from hitl.connectors.langgraph.patches import ERROR, continue_ids_from
 from hitl.connectors.langgraph.persistence import histories
 from hitl.connectors.langgraph.tools.shortening import shorten_error
+from hitl.db import graph_state, graph_tables, runs
+from hitl.db.database import Database
+from hitl.db.graph_state import Row, key_of
 from hitl.errors import StoreUnavailable
-from hitl.store import runs
-from hitl.store.database import Database
-from hitl.store.graph import graph_state, graph_tables
-from hitl.store.graph.graph_state import Row, key_of
 
 # The run whose graph is executing. Once another worker has taken it over, its writes are refused.
 current_run: ContextVar[runs.Run | None] = ContextVar("hitl_writer", default=None)

@@ -26,10 +26,10 @@ from langgraph.store.base import (
 )
 from langgraph.store.sqlite import SqliteStore
 
-from hitl.connectors.langgraph.models import failures
+from hitl.connectors.langgraph import failures
+from hitl.db.columns import storable
+from hitl.db.database import Database
 from hitl.runs import loop
-from hitl.store.columns import storable
-from hitl.store.database import Database
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from hitl.connectors.langgraph.loading.context import Graph
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals_in
 from hitl.connectors.langgraph.running.streaming import GraphStream, Task
 from hitl.domain.values import plain
-from hitl.formats.breakpoints import Breakpoint
+from hitl.reviews.formats.breakpoints import Breakpoint
 
 
 @dataclass(frozen=True)

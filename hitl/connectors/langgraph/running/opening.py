@@ -10,9 +10,9 @@ from hitl.connectors.langgraph.loading import context
 from hitl.connectors.langgraph.messages import messages_of, proposals
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.tool_hook import as_message
-from hitl.guard import substitutes
-from hitl.guard.matching import Proposal
-from hitl.store import actions, calls, runs
+from hitl.db import actions, calls, runs
+from hitl.runs.guard import substitutes
+from hitl.runs.guard.matching import Proposal
 
 
 async def opening(stream: GraphStream, state: StateSnapshot) -> Any:

@@ -11,19 +11,19 @@ from typing import Any
 from langgraph import types
 from langgraph.types import StateSnapshot
 
-from hitl import formats
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import CALL_KEYS, histories_in, latest_replies, proposals_in
 from hitl.connectors.langgraph.running import breakpoints, volatile
 from hitl.connectors.langgraph.running.streaming import GraphStream, Task
 from hitl.connectors.langgraph.tools import answers, rehearsal
 from hitl.connectors.langgraph.tools.tool_hook import POSTPONED
+from hitl.db.reviews import NewReview
 from hitl.domain import limits
 from hitl.domain.events import Event
 from hitl.domain.review import ADDED_REVIEW, Interrupt, StoredAction
 from hitl.domain.values import plain, same
-from hitl.guard.matching import Proposal
-from hitl.store.reviews import NewReview
+from hitl.reviews import formats
+from hitl.runs.guard.matching import Proposal
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from langgraph.types import StateSnapshot
 
 from hitl.connectors.langgraph.running import pauses
 from hitl.connectors.langgraph.running.streaming import GraphStream
+from hitl.db.reviews import Origin
 from hitl.domain.events import Event
 from hitl.domain.review import StoredReview
-from hitl.store.reviews import Origin
 
 GONE = Event("no_longer_asked")
 DIFFERENT = Event("asks_differently")

@@ -9,22 +9,22 @@ from langgraph import types
 from langgraph.errors import is_invalid_resume
 from langgraph.types import Command, StateSnapshot
 
-from hitl import formats
-from hitl.connectors.langgraph.models import failures
+from hitl.connectors.langgraph import failures
 from hitl.connectors.langgraph.patches import ERROR, RESUME
 from hitl.connectors.langgraph.running import breakpoints, pauses, recheck, telling
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.tools.passes import Halt
+from hitl.db import actions as stored
+from hitl.db import entries
+from hitl.db.reviews import Origin
 from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredReview
 from hitl.errors import StoreUnavailable
-from hitl.guard import substitutes
-from hitl.guard.guard import RunOver
+from hitl.reviews import formats
 from hitl.runs.connector import NotResumed
-from hitl.store import actions as stored
-from hitl.store import entries
-from hitl.store.reviews import Origin
+from hitl.runs.guard import substitutes
+from hitl.runs.guard.guard import RunOver
 
 
 class Resuming:

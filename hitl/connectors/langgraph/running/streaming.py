@@ -14,7 +14,7 @@ from langgraph.types import StateSnapshot
 from hitl.connectors.langgraph.loading import hosting
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals_in
-from hitl.connectors.langgraph.models.watch import ModelWatcher
+from hitl.connectors.langgraph.model_watch import ModelWatcher
 from hitl.connectors.langgraph.persistence.saver import current_run
 from hitl.connectors.langgraph.tools import passes
 from hitl.connectors.langgraph.tools.answers import Answers

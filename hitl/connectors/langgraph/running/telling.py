@@ -19,8 +19,8 @@ from hitl.connectors.langgraph.messages import CALL_KEYS, as_mapping, histories_
 from hitl.connectors.langgraph.running.breakpoints import Held
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.tool_hook import as_message
-from hitl.guard import substitutes
-from hitl.store.actions import DecidedAction
+from hitl.db.actions import DecidedAction
+from hitl.runs.guard import substitutes
 
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
 

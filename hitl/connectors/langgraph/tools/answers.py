@@ -15,10 +15,10 @@ from langgraph import types
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.errors import GraphInterrupt
 
-from hitl import formats
+from hitl.db.actions import DecidedAction
 from hitl.domain.review import Interrupt
 from hitl.domain.values import is_json
-from hitl.store.actions import DecidedAction
+from hitl.reviews import formats
 
 
 class Answers:

@@ -21,7 +21,7 @@ from pydantic import BaseModel, ValidationError
 from hitl.connectors.langgraph.tools import added_tools, looking, mcp
 from hitl.connectors.langgraph.tools.looking import is_a
 from hitl.domain.values import Schema, plain, title_of
-from hitl.fields import Problem
+from hitl.forms import Problem
 from hitl.i18n import _
 
 _DEPTH = 14

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 
-from hitl.connectors.langgraph.models import failures
+from hitl.connectors.langgraph import failures
 
 _CLIENTS = ("langchain.mcp", "langchain_mcp_adapters")
 # A closed connection, and a time-out in version 2 and in version 1 of the `mcp` package.

@@ -24,9 +24,9 @@ from hitl.connectors.langgraph import patches
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.tools import answers
 from hitl.connectors.langgraph.tools.answers import Answers
+from hitl.db.calls import Call
 from hitl.domain.values import canonical, plain
-from hitl.guard.guard import ToolGuard, running
-from hitl.store.calls import Call
+from hitl.runs.guard.guard import ToolGuard, running
 
 
 class Halt(GraphBubbleUp):

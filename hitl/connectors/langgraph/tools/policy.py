@@ -7,7 +7,7 @@ from types import MethodType
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.prebuilt import ToolNode
 
-from hitl.connectors.agent import Reviewed, ToolInfo
+from hitl.agent import Reviewed, ToolInfo
 from hitl.connectors.langgraph.tools.discovery import Place, Tool, Tools
 
 _WEAKEST_FIRST: tuple[Reviewed, ...] = ("no", "when", "breakpoint", "always")

@@ -10,14 +10,14 @@ from langgraph.types import Command
 
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import messages_of
+from hitl.db import calls, threads
+from hitl.db.calls import Call
 from hitl.domain.events import Event
 from hitl.domain.review import StoredAction
 from hitl.domain.thread import Thread
 from hitl.domain.values import same, title_of
-from hitl.fields.masking import SecretMask
+from hitl.forms.masking import SecretMask
 from hitl.i18n import N_
-from hitl.store import calls, threads
-from hitl.store.calls import Call
 
 _RESULT_SCHEMA = {
     "type": "object",

@@ -7,7 +7,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.types import Command
 
-from hitl.connectors.langgraph.models.failures import causes
+from hitl.connectors.langgraph.failures import causes
 from hitl.domain import limits
 
 

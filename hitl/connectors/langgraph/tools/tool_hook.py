@@ -21,21 +21,20 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Interrupt
 
-from hitl.connectors.langgraph import patches
+from hitl.connectors.langgraph import failures, patches
 from hitl.connectors.langgraph.messages import latest_replies, proposals_in
-from hitl.connectors.langgraph.models import failures
 from hitl.connectors.langgraph.tools import answers, arguments, mcp, passes, rehearsal, shortening
 from hitl.connectors.langgraph.tools.passes import CallInterrupt, Halt, Pass, Stop, active
 from hitl.connectors.langgraph.transcript import content
+from hitl.db.calls import Call
 from hitl.domain import limits
 from hitl.domain.decisions import DECISION_TYPES
 from hitl.domain.review import ADDED_REVIEW
 from hitl.domain.values import is_json, plain
-from hitl.guard import order, substitutes
-from hitl.guard.guard import Arrival, AskFirst, Postpone, RunOver, StartedCall, Wait, running
-from hitl.guard.matching import Request
-from hitl.guard.substitutes import SubstituteResult
-from hitl.store.calls import Call
+from hitl.runs.guard import order, substitutes
+from hitl.runs.guard.guard import Arrival, AskFirst, Postpone, RunOver, StartedCall, Wait, running
+from hitl.runs.guard.matching import Request
+from hitl.runs.guard.substitutes import SubstituteResult
 
 # The value of the interrupt with which a postponed call pauses its task. No review shows it.
 POSTPONED = "Approval Desk: this call waits for an earlier one."

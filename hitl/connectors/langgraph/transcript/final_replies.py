@@ -7,17 +7,17 @@ from typing import Any
 import sqlalchemy as sa
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
-from hitl import fields
+from hitl import forms
 from hitl.connectors.langgraph.messages import as_mapping, messages_of
 from hitl.connectors.langgraph.transcript import content, outputs, replies
 from hitl.connectors.langgraph.transcript.content import Content
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot, Snapshot
+from hitl.db import actions, entries, runs, secrets, threads
 from hitl.domain import limits
 from hitl.domain.events import Event
 from hitl.domain.transcript import Entry
 from hitl.domain.values import canonical, title_of
 from hitl.runs.context import RunContext
-from hitl.store import actions, entries, runs, secrets, threads
 
 _DOCUMENT_LENGTH = 200
 
@@ -183,4 +183,4 @@ def _shown(value: Any) -> Content:
     if excess := limits.excess(value):
         notice = Event("result_over_limit", sentence=excess)
         return Content(str(notice), {"result": "", "notice": True}, event=notice)
-    return Content(fields.readable(value, english=True), {"output": value})
+    return Content(forms.readable(value, english=True), {"output": value})

@@ -13,11 +13,11 @@ from hitl.connectors.langgraph.messages import answered_calls, as_mapping, messa
 from hitl.connectors.langgraph.transcript import content, outputs, replies, writing
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot
 from hitl.connectors.langgraph.transcript.final_replies import FinalReplies
+from hitl.db import entries, progress, threads, turns, workspace
+from hitl.db.columns import now
 from hitl.domain.records import Outcome
 from hitl.domain.values import plain
 from hitl.runs.context import RunContext
-from hitl.store import entries, progress, threads, turns, workspace
-from hitl.store.columns import now
 
 Change = Callable[[sa.Connection], None]
 

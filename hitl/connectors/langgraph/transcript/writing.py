@@ -6,10 +6,10 @@ import sqlalchemy as sa
 from langchain_core.messages import AIMessage, BaseMessage
 
 from hitl.connectors.langgraph.transcript import content, replies
+from hitl.db import actions, calls, entries, threads, turns
 from hitl.domain.records import Outcome
-from hitl.fields.masking import SecretMask
-from hitl.guard.matching import Proposal
-from hitl.store import actions, calls, entries, threads, turns
+from hitl.forms.masking import SecretMask
+from hitl.runs.guard.matching import Proposal
 
 
 def put_reply(

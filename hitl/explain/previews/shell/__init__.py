@@ -11,7 +11,7 @@ from hitl.explain.previews.shell.arguments import Word
 from hitl.explain.previews.shell.commands import Commands
 from hitl.explain.previews.shell.step_list import StepList
 from hitl.explain.previews.steps import steps_preview
-from hitl.fields.shape import Path
+from hitl.forms.shape import Path
 from hitl.i18n import _
 
 _BASH = Language(tree_sitter_bash.language())

@@ -13,7 +13,7 @@ from hitl.explain.explanation import Step, StepsPreview, gravest
 from hitl.explain.previews.sql.fragments import fragments, split_script
 from hitl.explain.previews.sql.statements import Interpretation, not_understood
 from hitl.explain.previews.steps import steps_preview
-from hitl.fields.shape import Path
+from hitl.forms.shape import Path
 from hitl.i18n import _
 
 # sqlglot would log each statement that it only half understands, with the values in it.

@@ -1,1 +1,0 @@
-"""People: how they sign in, and what they may do."""

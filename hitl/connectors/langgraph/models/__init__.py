@@ -1,1 +1,0 @@
-"""Watches a graph's calls to its models, and explains their failures."""

@@ -1,0 +1,115 @@
+"""Reviewers' edits and rejections, which show where an agent was wrong."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+import sqlalchemy as sa
+
+from hitl.db import entries, records, reviews, secrets
+from hitl.domain.records import Filter, Record
+from hitl.domain.transcript import Entry
+from hitl.domain.values import Schema, same
+from hitl.errors import NotFound
+from hitl.team import rights
+from hitl.team.rights import Person
+
+_MOST_OF_EACH = 500  # edits and rejections are counted apart
+
+
+@dataclass(frozen=True)
+class Correction:
+    """One edit or rejection, with the message that led to it. Secrets are masked."""
+
+    record: Record
+    request: str
+    schema: Schema | None
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of the arguments that the reviewer changed."""
+        before, after = self.record.args, self.record.edited_args
+        if after is None:
+            return []
+        return [name for name in before | after if not same(before.get(name), after.get(name))]
+
+
+@dataclass(frozen=True)
+class ToolCorrections:
+    """The corrections of one agent's tool."""
+
+    agent: str
+    name: str
+    corrections: list[Correction]
+
+    @property
+    def fields(self) -> list[tuple[str, int]]:
+        """Each corrected argument with its count, the commonest first."""
+        return Counter(name for one in self.corrections for name in one.fields).most_common()
+
+    @property
+    def reasons(self) -> list[tuple[str, int]]:
+        """Each reason for a rejection with its count, the commonest first."""
+        return Counter(c.record.message for c in self.corrections if c.record.message).most_common()
+
+
+def latest(tx: sa.Connection, person: Person) -> list[Correction]:
+    """Return the corrections in the threads that this person may read, newest first."""
+
+    @cache
+    def messages(thread_id: str) -> list[Entry] | None:
+        try:
+            rights.readable(tx, person, thread_id)
+        except NotFound:
+            return None
+        return [entry for entry in entries.latest(tx, thread_id) if entry.role == "user"]
+
+    found = [
+        r
+        for kind in ("edit", "reject")
+        for r in records.newest(tx, Filter(decision=kind), _MOST_OF_EACH)
+    ]
+    found = [r for r in found if _is_correction(r) and messages(r.thread_id) is not None]
+    actions = {r.id: r.actions for r in reviews.several(tx, {r.review_id for r in found})}
+    corrections = []
+    for record in sorted(found, key=lambda record: -record.id):
+        asked = [entry.text for entry in messages(record.thread_id) or [] if entry.at <= record.at]
+        schema = actions[record.review_id][record.position].schema
+        request = secrets.masked(tx, record.thread_id, asked[-1] if asked else "")
+        corrections.append(Correction(record, request, schema))
+    return corrections
+
+
+def by_tool(corrections: Iterable[Correction]) -> list[ToolCorrections]:
+    """Group the corrections by agent and tool, the most corrected first."""
+    groups = defaultdict(list)
+    for one in corrections:
+        groups[one.record.agent, one.record.name].append(one)
+    tools = (ToolCorrections(agent, name, found) for (agent, name), found in groups.items())
+    return sorted(tools, key=lambda tool: -len(tool.corrections))
+
+
+def as_json_lines(corrections: Iterable[Correction]) -> str:
+    """Return one line of JSON for each correction."""
+    rows = (
+        {
+            "agent": one.record.agent,
+            "tool": one.record.name,
+            "at": one.record.at.isoformat(),
+            "decision": one.record.decision,
+            "request": one.request,
+            "proposal": one.record.args,
+            "correction": one.record.edited_args,
+            "reason": one.record.message,
+        }
+        for one in corrections
+    )
+    return "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows)
+
+
+def _is_correction(record: Record) -> bool:
+    """Return whether a person judged the agent's proposal, unlike a rule or a deadline."""
+    by_desk = record.identity == "rule" or "message" in (record.events or {})
+    return record.kind in ("tool", "plan", "delivery") and not by_desk

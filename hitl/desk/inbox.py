@@ -1,0 +1,244 @@
+"""The open reviews of all threads, and the runs and approved calls that went wrong."""
+
+import functools
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import islice
+from typing import Any
+
+import sqlalchemy as sa
+
+from hitl.db import entries, inbox, records, reviews, secrets, threads
+from hitl.db.columns import now
+from hitl.db.inbox import Order as Order
+from hitl.domain.records import Filter, Record, normalized, search_text
+from hitl.domain.review import StoredAction, StoredReview
+from hitl.domain.thread import Thread
+from hitl.domain.transcript import Entry
+from hitl.domain.values import Schema
+from hitl.explain import labels
+from hitl.forms.masking import SecretMask, scrub
+from hitl.forms.shape import Shape
+from hitl.forms.wording import describe
+from hitl.team import rights
+from hitl.team.eligibility import Eligibility
+from hitl.team.rights import Access, Person
+from hitl.team.rules import rulebook
+
+COUNT_LIMIT = 100
+FAILURE_DAYS = 14
+_MOST_VALUES, _LONGEST_VALUE = 4, 80
+
+
+@dataclass(frozen=True)
+class Row:
+    """A review in a list. `actions` holds its actions with their secrets masked."""
+
+    review: StoredReview
+    actions: list[StoredAction]
+    asked_by: str
+    thread_title: str
+    eligibility: Eligibility
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An approved call that went wrong, with its `record`, or a failed run, with its `error`."""
+
+    thread: Thread
+    record: Record | None
+    error: Entry | None
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """A reviewer sees every open review. Someone with only a team's role sees that role's."""
+
+    _access: Access
+    _displays: labels.Displays
+
+    def waiting(
+        self,
+        agent: str | None = None,
+        name: str | None = None,
+        limit: int | None = None,
+        skip: int = 0,
+        *,
+        for_me: bool = False,
+        search: str = "",
+        order: Order = "oldest",
+    ) -> list[StoredReview]:
+        """Return a page of the open reviews that have every word of `search`."""
+        with self._as_decider() as (tx, person):
+            words, sees_all = normalized(search).split(), person.has("reviewer") and not for_me
+            if sees_all and not words:
+                return list(islice(reviews.in_inbox(tx, agent, name, skip, order), limit))
+            found = reviews.in_inbox(tx, agent, name, order=order)
+            found = _matching(tx, found, words, self._displays) if words else found
+            found = found if sees_all else _visible(tx, person, found, for_me)
+            return list(islice(islice(found, skip, None), limit))
+
+    def rows(self, review_ids: Sequence[str]) -> list[Row]:
+        """Return the rows of those of these reviews that this person may read, in this order."""
+        with self._as_decider() as (tx, person):
+            rules, requests = rulebook.in_force(tx), inbox.requests(tx, review_ids)
+            by_id = {review.id: review for review in reviews.several(tx, review_ids)}
+            return [
+                Row(
+                    review,
+                    _masked_actions(tx, labels.labelled(review, self._displays)),
+                    *requests[review.id],
+                    Eligibility.of(tx, person, review, rules),
+                )
+                for review in filter(None, map(by_id.get, review_ids))
+                if rights.may_read(tx, person, threads.get(tx, review.thread_id))
+            ]
+
+    def still_waiting(self, review_ids: Collection[str]) -> set[str]:
+        """Return those of the reviews that nobody has decided yet."""
+        with self._as_decider() as (tx, _person):
+            return inbox.still_waiting(tx, review_ids)
+
+    def count(self) -> int:
+        """Return how many reviews wait. For a team's role, stop counting at `COUNT_LIMIT`."""
+        with self._access.read() as (tx, person):
+            if person.has("reviewer"):
+                return reviews.count_open(tx)
+            if not (person.may_review and person.roles):
+                return 0
+            needs, waiting = rulebook.requirements_by_id(tx), inbox.escalations(tx)
+            found = (i for i in waiting if not needs(i).missing_roles(person.roles, waiting[i]))
+            return len(list(islice(found, COUNT_LIMIT)))
+
+    def version(self) -> object:
+        """Return a value that changes when a review or a failure comes or goes, for polling."""
+        with self._as_decider() as (tx, _person):
+            return reviews.count_open(tx), inbox.last_opened(tx), list(_recent_failures(tx))
+
+    def failures(self, limit: int, skip: int = 0) -> list[Failure]:
+        """Return a page of what went wrong lately in the threads that they may read."""
+        with self._as_decider() as (tx, person):
+            page = islice(_readable_failures(tx, person), skip, skip + limit)
+            return [_failure(tx, *ids) for ids in page]
+
+    def count_failures(self) -> int:
+        """Return how many `failures` there are, and stop counting at `COUNT_LIMIT`."""
+        with self._as_decider() as (tx, person):
+            return len(list(islice(_readable_failures(tx, person), COUNT_LIMIT)))
+
+    def kinds(self) -> tuple[list[str], list[str]]:
+        """Return the agents and the action names that occur in open reviews."""
+        with self._as_decider() as (tx, _person):
+            return reviews.kinds_open(tx)
+
+    def recent_reasons(self, most: int = 4) -> list[str]:
+        """Return short reasons that were recently given for rejections."""
+        with self._as_decider() as (tx, person):
+            whose = None if person.has("reviewer") else person.name
+            found = records.newest(tx, Filter(person=whose, decision="reject"), 10 * most)
+        reasons = (str(r.message).strip() for r in found if r.message and r.identity != "rule")
+        return list(dict.fromkeys(reason for reason in reasons if len(reason) <= 80))[:most]
+
+    @contextmanager
+    def _as_decider(self) -> Iterator[tuple[sa.Connection, Person]]:
+        with self._access.read() as (tx, person):
+            if not person.may_review:
+                person.must_have("reviewer")
+            yield tx, person
+
+
+def telling_values(args: dict[str, Any], schema: Schema | None = None) -> str:
+    """Return a few of an action's values on one line. Short ones come before long ones."""
+    shape = Shape.of(schema, args)
+    label = shape.labels(args)
+    values = {
+        name: describe(value, shape.child(name, value)).removeprefix("• ").replace("\n• ", ", ")
+        for name, value in args.items()
+        if value not in (None, "", [], {})
+    }
+    names = sorted(values, key=lambda name: len(values[name]) > _LONGEST_VALUE)
+    parts = [f"{label[name]}: {one_line(values[name])}" for name in names[:_MOST_VALUES]]
+    return " · ".join(parts + ["…"] * (len(names) > _MOST_VALUES))
+
+
+def one_line(text: str) -> str:
+    """Return the start of a text, short enough for a list."""
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST_VALUE else line[: _LONGEST_VALUE - 1] + "…"
+
+
+def _masked_actions(tx: sa.Connection, review: StoredReview) -> list[StoredAction]:
+    known = secrets.known(tx, review.thread_id)
+    return [
+        replace(
+            action,
+            args={} if action.over_limit else SecretMask(action.schema, action.args, known).shown,
+            description=scrub(action.description, known),
+        )
+        for action in review.actions
+    ]
+
+
+def _matching(
+    tx: sa.Connection, found: Iterator[StoredReview], words: list[str], displays: labels.Displays
+) -> Iterator[StoredReview]:
+    requests = inbox.requests(tx)
+    title = functools.cache(lambda name: labels.title(name, displays))
+
+    def has_words(review: StoredReview, actions: list[StoredAction]) -> bool:
+        shown = [[title(action.name), action.name, action.args] for action in actions]
+        questions = [action.description for action in actions if action.kind == "question"]
+        text = search_text([*requests[review.id], shown, questions], [])
+        return all(word in text for word in words)
+
+    # Masking is slow, so it only confirms a match. A search must not find a secret.
+    for review in found:
+        if has_words(review, review.actions) and has_words(review, _masked_actions(tx, review)):
+            yield review
+
+
+def _recent_failures(tx: sa.Connection) -> Iterator[tuple[str, str | None, int | None]]:
+    return inbox.failures(tx, now() - timedelta(FAILURE_DAYS))
+
+
+def _readable_failures(
+    tx: sa.Connection, person: Person
+) -> Iterator[tuple[Thread, str | None, int | None]]:
+    for thread_id, review_id, record_id in _recent_failures(tx):
+        if not review_id and _failed_in_approved_call(tx, thread_id):
+            continue  # the call is listed
+        if rights.may_read(tx, person, thread := threads.get(tx, thread_id)):
+            yield thread, review_id, record_id
+
+
+def _failed_in_approved_call(tx: sa.Connection, thread_id: str) -> bool:
+    error = _last_error(tx, thread_id)
+    in_call = bool(error and error.event and error.event.code == "call_failed")
+    return in_call and any(map(inbox.went_wrong, records.of_turn(tx, thread_id)))
+
+
+def _last_error(tx: sa.Connection, thread_id: str) -> Entry | None:
+    errors = [entry for entry in entries.last_turn(tx, thread_id) if entry.role == "error"]
+    return errors[-1] if errors else None
+
+
+def _failure(
+    tx: sa.Connection, thread: Thread, review_id: str | None, record_id: int | None
+) -> Failure:
+    if review_id:
+        [record] = [r for r in records.of_reviews(tx, [review_id]) if r.id == record_id]
+        return Failure(thread, record, None)
+    return Failure(thread, None, _last_error(tx, thread.id))
+
+
+def _visible(
+    tx: sa.Connection, person: Person, found: Iterator[StoredReview], for_me: bool
+) -> Iterator[StoredReview]:
+    rules, needs = rulebook.in_force(tx), rulebook.requirements_by_id(tx)
+    for review in found:
+        if person.missing_role(needs(review.id), review):
+            continue
+        if not for_me or Eligibility.of(tx, person, review, rules).waits_for_them:
+            yield review

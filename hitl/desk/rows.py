@@ -1,0 +1,36 @@
+"""What the pages and the API read. They import every type of row that they show from here."""
+
+from hitl.agent import Agent
+from hitl.db.metrics import Metrics
+from hitl.db.people import Account
+from hitl.db.turns import ModelTurn
+from hitl.desk.view import Conversation, Line, View
+from hitl.domain.records import Filter, Identity, Outcome, Record
+from hitl.domain.thread import Grant, Status, Thread
+from hitl.domain.transcript import Entry, Role
+from hitl.explain.explanation import ActionWarning, Explanation, Note, Source
+from hitl.team.eligibility import Eligibility
+
+__all__ = [
+    "Account",
+    "ActionWarning",
+    "Agent",
+    "Conversation",
+    "Eligibility",
+    "Entry",
+    "Explanation",
+    "Filter",
+    "Grant",
+    "Identity",
+    "Line",
+    "Metrics",
+    "ModelTurn",
+    "Note",
+    "Outcome",
+    "Record",
+    "Role",
+    "Source",
+    "Status",
+    "Thread",
+    "View",
+]

@@ -1,0 +1,110 @@
+"""Fields that hold text: one line, a secret, several lines, or JSON."""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from difflib import SequenceMatcher
+from typing import Any
+
+from hitl.domain.values import is_json
+from hitl.forms.field import Entry, InvalidEntry, Slot
+from hitl.forms.masking import is_secret
+from hitl.forms.messages import EMAIL
+from hitl.forms.shape import is_unset
+from hitl.i18n import _
+
+_ENDING = re.compile(r"\r\n|\r|\n")
+# About what a one-line box shows on a phone. More would be approved unseen.
+_LINE_WIDTH = 40
+_PROSE = ("body", "comment", "content", "description", "message", "notes")
+
+
+class Text(Entry):
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        return True
+
+    def parse(self, entry: str) -> Any:
+        if self.slot.shape.format != "email" or not entry.strip():
+            return entry
+        if not re.search(r"[^@\s]@[^@\s.]+\.[^@\s.]", entry):
+            raise InvalidEntry(_(EMAIL))
+        return entry.strip()
+
+
+class Secret(Text):
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        return slot.type == "string" and is_secret(slot.shape)
+
+
+class LongText(Entry):
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        text = slot.original if isinstance(slot.original, str) else ""
+        if text and text.splitlines() != [text]:
+            return True
+        if slot.type != "string":
+            return False
+        form = slot.shape.get("format", str)
+        if form in ("multiline", "textarea") or _is_long(text):
+            return True
+        if form or not is_unset(slot.original):
+            return False
+        # With nothing proposed, the other items and the name tell how much will be written.
+        peers = [peer for peer in slot.peers if isinstance(peer, str)]
+        return any(map(_is_long, peers)) or slot.label.lower() in _PROSE
+
+    def show(self, value: Any) -> str:
+        return _ENDING.sub("\n", super().show(value))
+
+    def parse(self, entry: str) -> Any:
+        """Restore each line's own ending, since a browser reports every one as LF."""
+        original = self.slot.original if isinstance(self.slot.original, str) else ""
+        endings, lines = _ENDING.findall(original), _ENDING.split(entry)
+        usual = Counter(endings).most_common(1)[0][0] if endings else "\n"
+        restored = [usual] * (len(lines) - 1)
+        if len(set(endings)) > 1:
+            matcher = SequenceMatcher(None, _ENDING.split(original)[:-1], lines[:-1])
+            for _tag, i1, i2, j1, j2 in matcher.get_opcodes():
+                for old, new in zip(range(i1, i2), range(j1, j2), strict=False):
+                    restored[new] = endings[old]
+        return "".join(line + end for line, end in zip(lines, [*restored, ""], strict=True))
+
+
+def _is_long(text: str) -> bool:
+    start = text[: _LINE_WIDTH + 1]
+    width = sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in start)
+    return width > _LINE_WIDTH or "\n" in start
+
+
+_DEEPEST = 12
+
+
+class Raw(Entry):
+    """JSON text, for a part that is nested too deeply to lay out on a page."""
+
+    is_typed = False
+
+    @classmethod
+    def fits(cls, slot: Slot) -> bool:
+        return slot.depth > _DEEPEST and slot.type in ("object", "array")
+
+    def show(self, value: Any) -> Any:
+        return super().show(json.dumps(value, indent=2, ensure_ascii=False))
+
+    def parse(self, entry: str) -> Any:
+        if not entry.strip():
+            return self._emptied()
+        try:
+            value = json.loads(entry)
+        except json.JSONDecodeError as error:
+            raise InvalidEntry(
+                _("This is not valid JSON: see line {line}.", line=error.lineno)
+            ) from None
+        except (ValueError, RecursionError):
+            raise InvalidEntry(_("This is too large to send.")) from None
+        if not is_json(value):
+            raise InvalidEntry(_("This is not valid JSON."))
+        return value

@@ -1,0 +1,252 @@
+"""Follows one exchange of a scenario: decides each review, or finds the departure."""
+
+from dataclasses import replace
+from datetime import datetime
+from difflib import SequenceMatcher
+from typing import Any
+
+from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
+from hitl.domain.review import StoredAction, StoredReview
+from hitl.domain.values import canonical
+from hitl.forms.masking import SecretMask
+from hitl.i18n import N_, _
+from hitl.lab import leeway
+from hitl.lab.matching import Departure, departure_with_diff, describe, matches, restore_secrets
+from hitl.lab.scenario import Exchange, Step
+
+
+class Follower:
+    """The progress through one exchange: which steps are still to come."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+        self._groups = [list(group) for group in exchange.groups]
+        self._approved: dict[Step, dict[str, Any]] = {}  # with the arguments that may run
+        self.line = exchange.line  # of the latest step that was reached
+        self.ran: dict[str, Step] = {}  # the step that gave each call its result, by the call's key
+        today = datetime.now().astimezone().date()
+        self._days = (today - (exchange.sent_on or today)).days
+
+    def answer(self, review: StoredReview) -> list[Decision] | None:
+        """Return the decisions on this review, or None if the scenario stops the agent here."""
+        # With no interrupt behind it, this is the rehearsal asking for its calls' results.
+        running = not review.interrupts
+        actions = [replace(a, kind="tool", schema=None) if running else a for a in review.actions]
+        left = dict(enumerate(actions))
+        decisions: dict[int, Decision | None] = {}
+        while left:
+            due = self._next_steps()
+            options = {i: [s for s in due if self._accepts(s, a, running)] for i, a in left.items()}
+            if not (matched := [i for i in options if options[i]]):
+                self._refuse_forbidden(list(left.values()))
+                if not due and self._exchange.stops:
+                    return None
+                raise self._departure(due, list(left.values()), running)
+            # The action with the fewest choices goes first, so a loose step is left for others.
+            position = min(matched, key=lambda i: len(options[i]))
+            action = left.pop(position)
+            step = max(options[position], key=lambda s: _closeness(s, action))
+            self.line = step.line
+            decisions[position] = (
+                self._result(step, action) if running else self._decide(step, action)
+            )
+        made = [decisions[position] for position in sorted(decisions)]
+        return None if None in made else [decision for decision in made if decision]
+
+    @property
+    def may_fail(self) -> bool:
+        """Whether the saved conversation failed at this very point."""
+        return self._exchange.may_fail and not self._next_steps()
+
+    def finish(self, replies: list[str]) -> None:
+        """Check, at the end of the turn, that no step is left and that the reply is as expected."""
+        reply, last = "\n".join(replies), replies[-1] if replies else ""
+        said = _("The agent said: {reply}", reply=reply)
+        for step in self._next_steps():
+            approved = step in self._approved
+            did = (
+                N_("{step} was approved, but did not run.")
+                if approved
+                else N_("{step} did not come.")
+            )
+            found = departure_with_diff(step.line, _(did, step=describe(step)), step, None)
+            found.detail += f"\n{said}" if reply else ""
+            raise replace(found, fix=None if approved else {})
+        for line, text in self._exchange.replies:
+            if text not in reply:
+                fix = {"reply_contains": last} if last else {}
+                raise Departure(line, _("the reply lacks “{text}”.", text=text), said, fix)
+        if self._exchange.reply_like:
+            line, text = self._exchange.reply_like
+            if cause := self._other_meaning(text, last):
+                detail = _("Expected a reply like: {reply}", reply=text)
+                raise Departure(
+                    line, cause, f"{detail}\n{said}", {"reply_like": last} if last else {}
+                )
+
+    def _other_meaning(self, expected: str, reply: str) -> str | None:
+        """Return how the reply tells another outcome than the expected one, if it does."""
+        steps = [step for group in self._exchange.groups for step in group]
+        if not reply:
+            return _("the reply is missing.")
+        if any(step.failed or step.decision == "reject" or step.message is False for step in steps):
+            if leeway.hides_refusal(expected, reply):
+                return _("the reply no longer says that an action was not carried out.")
+        elif (
+            steps
+            and all(s.decision != "respond" for s in steps)
+            and leeway.denies_success(expected, reply)
+        ):
+            return _("the reply says that an action was not carried out, but it was.")
+        # A reply may spell a date that has moved in any way.
+        if any(leeway.moves_with_time(step.may_vary.values()) for step in steps):
+            return None
+        known = leeway.facts([[step.args, step.changes, step.result] for step in steps])
+        if lost := leeway.swapped_facts(expected, reply) & known:
+            return _(
+                "the reply has something else in place of {facts}.", facts=", ".join(sorted(lost))
+            )
+        return None
+
+    def _next_steps(self) -> list[Step]:
+        return next((group for group in self._groups if group), [])
+
+    def _accepts(self, step: Step, action: StoredAction, running: bool) -> bool:
+        if step in self._approved:
+            # The agent's own code may add arguments between the review and the call.
+            same_call = step.name == action.name and matches(
+                self._approved[step], action.args, True
+            )
+            return running and same_call
+        return (
+            running == (step.decision is None)
+            and _same_name(step, action)
+            and self._same_args(step, action)
+        )
+
+    def _expected(self, step: Step, action: StoredAction) -> Step:
+        """Return the step with the action's own values wherever it lets them vary so."""
+        args = step.args and {
+            name: leeway.allow(value, action.args.get(name), step.may_vary[name], self._days)
+            if name in step.may_vary
+            else value
+            for name, value in step.args.items()
+        }
+        if args is not None:
+            for name in (name for name, kind in step.may_vary.items() if kind == "anything"):
+                args = {key: value for key, value in args.items() if key != name}
+                args |= {name: action.args[name]} if name in action.args else {}
+        return replace(step, args=args)
+
+    def _same_args(self, step: Step, action: StoredAction) -> bool:
+        expected = self._expected(step, action).args
+        return expected is None or matches(expected, action.args, step.partial)
+
+    def _refuse_forbidden(self, actions: list[StoredAction]) -> None:
+        for step in self._exchange.forbidden:
+            for action in actions:
+                if step.name == action.name and self._same_args(step, action):
+                    cause = _("{step} must not be proposed, but was.", step=describe(action))
+                    raise replace(departure_with_diff(step.line, cause, None, action), fix={})
+
+    def _result(self, step: Step, action: StoredAction) -> Decision:
+        self.ran[action.running_call or ""] = step
+        self._next_steps().remove(step)
+        return Respond({"result": step.result, "failed": step.failed})
+
+    def _decide(self, step: Step, action: StoredAction) -> Decision | None:
+        """Return the step's decision on this action, or None if the step stops the agent."""
+        if step.decision not in (*action.allowed, "stop"):
+            allowed = ", ".join(action.allowed)
+            raise Departure(
+                step.line,
+                _(
+                    "{step} allows {allowed}; not {decision}.",
+                    step=describe(step),
+                    allowed=allowed,
+                    decision=step.decision,
+                ),
+            )
+        args = action.args | restore_secrets(step.changes, action.args)
+        args = {name: value for name, value in args.items() if name not in step.removes}
+        if step.result is None:
+            self._next_steps().remove(step)
+        else:
+            self._approved[step] = SecretMask(action.schema, args).shown
+        decisions: dict[str | None, Decision] = {
+            "approve": Approve(),
+            "edit": Edit(action.name, args),
+            "reject": Reject(step.message),
+            "respond": Respond(step.message),
+        }
+        return decisions.get(step.decision)
+
+    def _departure(self, due: list[Step], actions: list[StoredAction], running: bool) -> Departure:
+        alike = [(step, action) for action in actions for step in due if _same_name(step, action)]
+        if alike:
+            step, action = max(alike, key=lambda p: (self._same_args(*p), _count_same_args(*p)))
+            fix: dict[str, Any] | None = None
+            if step in self._approved:
+                step = replace(step, args=self._approved[step], partial=True, may_vary={})
+                cause = (
+                    N_("{step} ran with other arguments.")
+                    if running
+                    else N_("{step} is reviewed a second time.")
+                )
+            elif not self._same_args(step, action):
+                cause = N_("{step} has other arguments.")
+                shown = SecretMask(action.schema, action.args).shown
+                kept = {name: shown[name] for name in step.args or {} if name in shown}
+                fix = {"args_include": kept} if step.partial else {"args": shown}
+                if self._days and leeway.moves_with_time(step.may_vary.values()):
+                    fix = None  # today's dates would be moved a second time
+            elif running:
+                cause = N_("{step} is no longer reviewed.")
+                fix = (
+                    {"decision": None}
+                    if step.decision == "approve" and step.result is not None
+                    else None
+                )
+            else:
+                cause, fix = N_("{step} is newly reviewed."), {"decision": "approve"}
+            expected = self._expected(step, action)
+            found = departure_with_diff(step.line, _(cause, step=describe(step)), expected, action)
+            return replace(found, fix=fix)
+        action = actions[0]
+        if waiting := [step for step in due if step not in self._approved]:
+            cause = _(
+                "expected {step}, but got {action}.",
+                step=describe(waiting[0]),
+                action=describe(action),
+            )
+            return departure_with_diff(waiting[0].line, cause, waiting[0], action)
+        for step in (step for group in self._exchange.groups for step in group):
+            unfinished = step.result is None and step.decision in ("approve", "edit")
+            if running and unfinished and _same_name(step, action):
+                return Departure(
+                    step.line,
+                    _("{step} runs, so it needs “result” or “error”.", step=describe(step)),
+                )
+        return departure_with_diff(
+            self.line,
+            _("after this step, {action} is extra.", action=describe(action)),
+            None,
+            action,
+        )
+
+
+def _same_name(step: Step, action: StoredAction) -> bool:
+    return step.kind == action.kind and (step.kind == "question" or step.name == action.name)
+
+
+def _count_same_args(step: Step, action: StoredAction) -> int:
+    return sum(
+        matches({name: value}, action.args, True) for name, value in (step.args or {}).items()
+    )
+
+
+def _closeness(step: Step, action: StoredAction) -> tuple[bool, int, float]:
+    """Rank a step for an action. A question's wording counts only among several at once."""
+    expected, actual = (canonical(args).split() for args in (step.args, action.args))
+    likeness = SequenceMatcher(None, expected, actual).quick_ratio() if step.may_vary else 1
+    return step.name == action.description, _count_same_args(step, action), likeness

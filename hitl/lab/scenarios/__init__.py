@@ -1,1 +1,0 @@
-"""Conversations saved as YAML files, and replayed against an agent as tests."""

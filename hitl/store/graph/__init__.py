@@ -1,1 +1,0 @@
-"""The tables that hold a graph's own state."""

@@ -1,0 +1,265 @@
+"""Rules, and what they require of an action."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    ValidationError,
+    model_validator,
+)
+
+from hitl.domain.findings import MILD, WARNINGS
+from hitl.domain.review import StoredAction, StoredReview
+from hitl.errors import DeskError
+from hitl.i18n import N_, _
+from hitl.team.rules.conditions import Condition, Reading, bare_name
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+# Pydantic's messages for mistakes that the form lets through, marked here for translation.
+_PYDANTIC_MESSAGES = (
+    N_("Field required"),
+    N_("Input should be a valid integer"),
+    N_("Input should be a valid list"),
+    N_("Input should be a valid string"),
+    N_("String should have at least 1 character"),
+    N_("String should have at most 80 characters"),
+)
+
+
+def duration(text: str) -> timedelta:
+    """Parse a duration such as "90s", "30m", "4h" or "2d"."""
+    found = re.fullmatch(r"([1-9]\d{0,4}) ?([smhd])", text.strip())
+    if not found:
+        raise ValueError(_("write a time like 30m, 4h or 2d"))
+    return timedelta(**{_UNITS[found[2]]: int(found[1])})
+
+
+def role_name(text: str) -> str:
+    """Return a role's name in lower case, or raise `ValueError` if it is not one word."""
+    if not re.fullmatch(r"[\w-]{1,40}", name := text.strip().lower()):
+        raise ValueError(_("a role is one word, such as finance"))
+    return name
+
+
+def _warning_codes(codes: list[str]) -> list[str]:
+    for code in codes:
+        if code not in WARNINGS:
+            cause = _("there is no warning “{code}”; the warnings are {codes}")
+            raise ValueError(cause.format(code=code, codes=", ".join(WARNINGS)))
+    return list(dict.fromkeys(codes))
+
+
+Duration = Annotated[str, AfterValidator(lambda text: duration(text) and text)]
+Role = Annotated[str, AfterValidator(role_name)]
+
+
+class Rule(BaseModel):
+    """One rule. `docs/operators/rules.md` describes each key."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+    name: str = Field(min_length=1, max_length=80)
+    agent: str | None = None
+    tool: str | None = None
+    when: dict[str, Condition] = {}
+    decide: Literal["approve", "reject"] | None = None
+    despite: Annotated[list[str], AfterValidator(_warning_codes)] = list(MILD)
+    reason: str | None = None
+    role: Role | None = None
+    approvals: Annotated[StrictInt, Field(ge=1, le=5)] = 1
+    not_requester: StrictBool = False
+    deadline: Duration | None = None
+    remind_after: Duration | None = None
+    escalate_after: Duration | None = None
+    escalate_to: Role | None = None
+
+    @model_validator(mode="after")
+    def _check_consistency(self) -> Self:
+        timed = self.deadline or self.remind_after or self.escalate_after
+        if not (self.decide or self.requires_people or timed):
+            raise ValueError(
+                _("it does nothing: have it decide, ask for people, or set a deadline")
+            )
+        if self.decide and (self.requires_people or timed):
+            raise ValueError(_("a rule that decides by itself cannot also wait for people"))
+        if self.decide == "approve" and not self.tool:
+            raise ValueError(_("a rule that approves must name its tool"))
+        if self.decide != "approve" and self.despite != list(MILD):
+            raise ValueError(_("only a rule that approves takes despite"))
+        if bool(self.escalate_after) != bool(self.escalate_to):
+            raise ValueError(_("escalate_after and escalate_to go together"))
+        for early in filter(None, (self.remind_after, self.escalate_after)):
+            if self.deadline and duration(early) >= duration(self.deadline):
+                raise ValueError(_("a reminder or an escalation must come before the deadline"))
+        return self
+
+    @classmethod
+    def read(cls, given: Any) -> "Rule":
+        """Parse a rule, or raise a `DeskError` that names the faulty key."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = given.get("name") if isinstance(given, dict) else None
+            key = ".".join(str(part) for part in fault["loc"][:3])
+            cause = _(fault["msg"].removeprefix("Value error, "))
+            cause = _("there is no such key") if fault["type"] == "extra_forbidden" else cause
+            where = _("The rule “{name}”", name=name) if name else _("A rule")
+            refusal = (
+                _("{rule}, {key}: {cause}.", rule=where, key=key, cause=cause)
+                if key
+                else _("{rule}: {cause}.", rule=where, cause=cause)
+            )
+            raise DeskError(refusal) from None
+
+    @property
+    def requires_people(self) -> bool:
+        """Whether the rule says who must decide."""
+        return bool(self.role or self.approvals > 1 or self.not_requester)
+
+    def written(self) -> dict[str, Any]:
+        """Return the rule as it would be written in `hitl.toml`."""
+        return self.model_dump(exclude_defaults=True)
+
+    def covers(self, agent: str, name: str) -> bool:
+        """Return whether the rule names this action. A rule that approves needs exact spelling."""
+        spell = str if self.decide == "approve" else bare_name
+        pairs = (self.agent, agent), (self.tool, name)
+        return all(own is None or spell(own) == spell(given) for own, given in pairs)
+
+    def matches(
+        self, agent: str, name: str, args: dict[str, Any], reading: Reading = "loose"
+    ) -> bool | None:
+        """Return whether the rule applies, or None if a value that it cannot read hides that."""
+        if not self.covers(agent, name):
+            return False
+        if self.decide == "approve":  # every item of a list must fit; for other rules, any
+            return all(all(c.results(args, path, "exact")) for path, c in self.when.items())
+        reading = reading if self.decide else "cautious"
+        found = [
+            True in results or (None if None in results else False)
+            for path, condition in self.when.items()
+            if (results := condition.results(args, path, reading))
+        ]
+        # With all its conditions skipped, a rule rejects nothing, but still asks for its people.
+        if False in found or (self.decide and self.when and not found):
+            return False
+        return None if None in found else True
+
+    def unreadable(self, args: dict[str, Any]) -> list[tuple[str, Any]]:
+        """Return the path and the value of each argument that the conditions cannot read."""
+        return [(path, v) for path, c in self.when.items() for v in c.unreadable(args, path)]
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """What the rules require of one or more actions. The strictest rule wins."""
+
+    rules: list[Rule] = field(default_factory=list)
+    # The rejecting rules that cannot tell whether they apply. A person must decide then.
+    undetermined: list[Rule] = field(default_factory=list)
+    # The rule that keeps people from approving, even if it does not reject by itself.
+    forbidden_by: Rule | None = None
+    # Those of `rules` that match only the version of an action from before its edit.
+    before_edit: list[Rule] = field(default_factory=list)
+    # Each action's own requirements, if these are those of several.
+    parts: list["Requirements"] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, rules: Sequence[Rule], agent: str, name: str, args: dict[str, Any]
+    ) -> "Requirements":
+        """Return the requirements of a call with these arguments.
+
+        A rule that cannot tell whether it applies still requires its people, but decides nothing.
+        """
+        found = [(rule, rule.matches(agent, name, args)) for rule in rules]
+        applying = [rule for rule, fit in found if fit or (fit is None and not rule.decide)]
+        undetermined = [rule for rule, fit in found if fit is None and rule.decide]
+        forbidding = [rule for rule in applying if rule.decide == "reject"]
+        forbidding += [r for r in undetermined if r.matches(agent, name, args, "converted")]
+        return cls(applying, undetermined, next(iter(forbidding), None))
+
+    @classmethod
+    def of_action(cls, rules: Sequence[Rule], agent: str, action: StoredAction) -> "Requirements":
+        """Return an action's requirements. An edited action keeps those of its first version."""
+        current = cls.of(rules, agent, action.name, action.args)
+        if action.original_args is None:
+            return current
+        return cls.of(rules, agent, action.name, action.original_args).after_edit(current)
+
+    @classmethod
+    def of_review(cls, rules: Sequence[Rule], review: StoredReview) -> "Requirements":
+        """Return the requirements of a review's actions, except those with a final decision."""
+        undecided = (action for action in review.actions if not action.final)
+        return cls.together(cls.of_action(rules, review.agent, action) for action in undecided)
+
+    @classmethod
+    def together(cls, several: Iterable["Requirements"]) -> "Requirements":
+        """Return the combined requirements of several actions."""
+        parts = [part for one in several for part in one.parts or [one]]
+        rules = {rule.name: rule for part in parts for rule in part.rules}
+        undetermined = [rule for part in parts for rule in part.undetermined]
+        return cls(list(rules.values()), undetermined, parts=parts)
+
+    def after_edit(self, edited: "Requirements") -> "Requirements":
+        """Return the edited version's requirements, plus the people and deadlines of these."""
+        kept = [rule for rule in self.rules if not rule.decide and rule not in edited.rules]
+        return replace(edited, rules=[*edited.rules, *kept], before_edit=kept)
+
+    @property
+    def roles(self) -> set[str]:
+        """The roles that each decider must have, all of them. Empty if no rule names one."""
+        each = [{rule.role for rule in part.rules if rule.role} for part in self.parts or [self]]
+        return {role for own in each for role in own or ["reviewer"]} if any(each) else set()
+
+    def missing_roles(self, held: frozenset[str], escalations: Mapping[str, str]) -> set[str]:
+        """Return the roles that someone with the roles `held` lacks for any of the actions.
+
+        `escalations` gives the role that each rule has escalated to. That role stands in only for
+        the rule's own role, or for `reviewer` on an action for which no rule names one.
+        """
+        if self.parts:
+            return {role for part in self.parts for role in part.missing_roles(held, escalations)}
+        widened = [rule for rule in self.rules if escalations.get(rule.name) in held]
+        missing = {rule.role for rule in self.rules if rule.role and rule not in widened} - held
+        current = [rule for rule in self.rules if rule not in self.before_edit]
+        if missing or any(rule.role or rule in widened for rule in current):
+            return missing
+        return set() if held & {"reviewer", *self.roles} else {"reviewer"}
+
+    @property
+    def approvals(self) -> int:
+        """How many different people must approve."""
+        return max((rule.approvals for rule in self.rules), default=1)
+
+    @property
+    def not_requester(self) -> bool:
+        """Whether the requester is barred from approving."""
+        return any(rule.not_requester for rule in self.rules)
+
+    @property
+    def rejection(self) -> Rule | None:
+        """The rule that rejects the action, if there is one."""
+        return next((rule for rule in self.rules if rule.decide == "reject"), None)
+
+    @property
+    def requires_people(self) -> bool:
+        """Whether only a person may approve."""
+        return bool(self.undetermined) or any(rule.requires_people for rule in self.rules)
+
+    @property
+    def approving(self) -> list[Rule]:
+        """The rules that approve the action, unless a stricter one prevents that."""
+        if self.rejection or self.requires_people:
+            return []
+        return [rule for rule in self.rules if rule.decide == "approve"]
