@@ -10,8 +10,8 @@ from hitl.errors import (
     NotAllowed,
     NotFound,
     ThreadBusy,
+    importing,
 )
-from hitl.libraries import importing
 
 # These names load on first use, so that a command which needs no agent starts without LangChain.
 _MODULES = {

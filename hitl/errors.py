@@ -1,6 +1,8 @@
-"""The desk's errors. Their text is fit to show a reviewer."""
+"""The desk's errors, whose text is fit to show a reviewer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 
 
 class DeskError(Exception):
@@ -41,3 +43,23 @@ class SetupError(DeskError):
 
 class StoreUnavailable(DeskError):
     """The database is locked, full or out of reach."""
+
+
+_PACKAGE = Path(__file__).parent
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Import the desk's own modules in this block. Raises `SetupError` if that fails."""
+    try:
+        yield
+    except DeskError:
+        raise
+    except Exception as error:  # a changed library may raise anything
+        cause = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")
+        site = _PACKAGE / "_site"  # which only an installed desk has
+        tested = (site if site.is_dir() else _PACKAGE.parent) / "constraints.txt"
+        raise SetupError(
+            f"Approval Desk cannot run on the installed libraries ({cause}), so install the tested"
+            f" versions, which are listed in {tested}."
+        ) from error

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psycopg
 
-from hitl.db import graph_tables, open_database, tables
+from hitl.db import graph_state, open_database, tables
 from tests.server import free_port
 
 
@@ -49,7 +49,7 @@ class PostgresServer:
 
     def emptied(self):
         """One database with a desk's tables and no rows, which is far quicker than a new one."""
-        ours = [*reversed(tables.metadata.sorted_tables), *graph_tables.metadata.sorted_tables]
+        ours = [*reversed(tables.metadata.sorted_tables), *graph_state.metadata.sorted_tables]
         theirs = [f"procrastinate_{name}" for name in ("periodic_defers", "jobs", "workers")] + [
             "store"
         ]

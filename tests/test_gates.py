@@ -10,7 +10,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 
 import hitl
 from hitl.domain import events, limits
-from hitl.forms.plans import plan_of
+from hitl.forms.diff import plan_of
 from hitl.reviews import opening
 from tests.kit import REFUND, Chat, agent, approve, calls, one_node
 from tests.provider import provider

@@ -13,8 +13,8 @@ from benchmarks.faults.with_desk import WithDesk
 from hitl import Desk
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.db import reviews
-from hitl.reviews import deciding
-from hitl.runs import ending, runner
+from hitl.reviews import reviewer
+from hitl.runs import runner
 from hitl.runs.guard.guard import ToolGuard
 
 
@@ -31,7 +31,7 @@ class Point:
 # A function that is given a transaction returns before that transaction commits.
 POINTS = {
     "before the review commits": Point(reviews, "add", after=True, since="thread"),
-    "before the decision commits": Point(deciding, "decide", after=True),
+    "before the decision commits": Point(reviewer, "decide", after=True),
     "after the decision commits": Point(Desk, "decide", after=True),
     "after the run is claimed": Point(runner.Runner, "__init__", after=False),
     "before the graph gets the answer": Point(GraphStream, "stream_until_pause", after=False),
@@ -40,7 +40,7 @@ POINTS = {
     "in the body": Point(agents, "await_answer", after=False),
     "before the result commits": Point(ToolGuard, "end", after=False),
     "after the result commits": Point(ToolGuard, "end", after=True),
-    "before the run's end commits": Point(ending, "commit", after=True),
+    "before the run's end commits": Point(runner, "commit", after=True),
 }
 
 

@@ -6,8 +6,7 @@ import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
-from hitl.errors import DeskError
-from hitl.libraries import importing
+from hitl.errors import DeskError, importing
 
 # For each command, its module in this package and its help. The module's `add_<command>` function
 # adds the arguments. Only the chosen command is imported, since some take seconds to load.

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from hitl.cli import arguments
 from hitl.errors import DeskError, SetupError
-from hitl.lab import reading, report
+from hitl.lab import reading, replaying
 from hitl.lab.replaying import RUN_SECONDS, ScenarioPlayer
 from hitl.lab.scenario import MARKER
 
@@ -43,11 +43,11 @@ def _replay(args: argparse.Namespace) -> int:
             outcomes.append(outcome := _outcome(player, file, args.repeat, bar.update))
             bar.update(args.repeat - outcome.passed - len(outcome.departures))
             bar.write(str(outcome), sys.stdout)
-    print(f"\n{report.summary(outcomes)}.")
+    print(f"\n{replaying.summary(outcomes)}.")
     if args.junit:
         try:
             args.junit.parent.mkdir(parents=True, exist_ok=True)
-            args.junit.write_bytes(report.junit(outcomes))
+            args.junit.write_bytes(replaying.junit(outcomes))
         except OSError as error:
             raise DeskError(f"Cannot write {args.junit}: {error.strerror}.") from error
     return max(2 if outcome.error else int(bool(outcome.departures)) for outcome in outcomes)
@@ -55,8 +55,8 @@ def _replay(args: argparse.Namespace) -> int:
 
 def _outcome(
     player: ScenarioPlayer, file: Path, repeat: int, tick: Callable[[], object]
-) -> report.Outcome:
-    outcome, began = report.Outcome(file), time.monotonic()
+) -> replaying.Outcome:
+    outcome, began = replaying.Outcome(file), time.monotonic()
     try:
         scenario = reading.read(file)
         for _ in range(repeat):

@@ -5,7 +5,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from hitl.db import secrets, tables
-from hitl.db.graph_tables import checkpoints, writes
+from hitl.db.graph_state import checkpoints, writes
 
 _WRITE_COLUMNS = [column.name for column in writes.c if column.name != "thread_id"]
 _THREAD = sa.bindparam("thread", type_=sa.Text)

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import sqlalchemy as sa
 
 from hitl import logs
-from hitl.db import chain, clock, graph_tables, migrations, tables
+from hitl.db import chain, clock, graph_state, migrations, tables
 from hitl.errors import SetupError, StoreUnavailable
 from hitl.i18n import N_, _
 
@@ -59,7 +59,7 @@ class Database(ABC):
                 if not (create or sa.inspect(tx).has_table(migrations.VERSION_TABLE)):
                     raise SetupError(f"There is no desk in the database {name}.")
                 migrations.upgrade(tx)
-                graph_tables.metadata.create_all(tx)
+                graph_state.metadata.create_all(tx)
                 self._set_up(tx)
                 if latest := tx.scalar(sa.select(sa.func.max(tables.threads.c.updated_at))):
                     clock.continue_from(latest)

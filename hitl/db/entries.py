@@ -13,7 +13,7 @@ from hitl.domain import events
 from hitl.domain.events import Event, Text
 from hitl.domain.records import Record
 from hitl.domain.review import StoredReview
-from hitl.domain.transcript import Entry, Role
+from hitl.domain.thread import Entry, Role
 
 # The role of a row that holds an entry's bulky content, and is no entry itself.
 _ATTACHED = "attached"

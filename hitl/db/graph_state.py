@@ -1,4 +1,4 @@
-"""Queries on LangGraph's checkpoints, their tasks' writes, and the messages in them."""
+"""LangGraph's checkpoints and their tasks' writes: the tables, and the queries on them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -6,8 +6,36 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.db import lookups
-from hitl.db.graph_tables import KEY, checkpoints, writes
 from hitl.db.tables import messages
+
+# The columns that identify a checkpoint.
+KEY = ("thread_id", "checkpoint_ns", "checkpoint_id")
+
+metadata = sa.MetaData()
+
+
+checkpoints = sa.Table(
+    "checkpoints",
+    metadata,
+    *(sa.Column(name, sa.Text, primary_key=True) for name in KEY),
+    sa.Column("parent_checkpoint_id", sa.Text),
+    sa.Column("type", sa.Text),
+    sa.Column("checkpoint", sa.LargeBinary),
+    sa.Column("metadata", sa.LargeBinary),
+)
+
+writes = sa.Table(
+    "writes",
+    metadata,
+    *(sa.Column(name, sa.Text, primary_key=True) for name in KEY),
+    sa.Column("task_id", sa.Text, primary_key=True),
+    sa.Column("task_path", sa.Text, nullable=False),
+    sa.Column("idx", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("channel", sa.Text, nullable=False),
+    sa.Column("type", sa.Text),
+    sa.Column("value", sa.LargeBinary),
+)
+
 
 Row = sa.Row[Any]
 Values = Mapping[str, Any]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from hitl.db import chain, graph_tables, lookups, store_items, tables
+from hitl.db import chain, graph_state, lookups, store_items, tables
 from hitl.db.database import Database
 from hitl.db.sqlite import Sqlite
 from hitl.db.tables import paused_writes, records, reviews, threads
@@ -20,7 +20,7 @@ from hitl.errors import DeskError
 _BATCH = 20
 _PER_THREAD = [
     table
-    for table in (*graph_tables.metadata.sorted_tables, *reversed(tables.metadata.sorted_tables))
+    for table in (*graph_state.metadata.sorted_tables, *reversed(tables.metadata.sorted_tables))
     if "thread_id" in table.c and table is not records
 ]
 
@@ -50,7 +50,7 @@ def copy_to_postgres(source: sa.Connection, target: sa.Connection) -> int:
     if any(target.execute(table.select().limit(1)).first() for table in checked):
         raise DeskError("The PostgreSQL database holds a desk already. Name an empty one.")
     count = store_items.copy_to_postgres(source, target)
-    for table in (*tables.metadata.sorted_tables, *graph_tables.metadata.sorted_tables):
+    for table in (*tables.metadata.sorted_tables, *graph_state.metadata.sorted_tables):
         for rows in source.execute(table.select().execution_options(yield_per=200)).partitions():
             target.execute(table.insert(), [row._asdict() for row in rows])
             count += len(rows)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from hitl.db import entries, records, reviews, secrets
 from hitl.domain.records import Filter, Record
-from hitl.domain.transcript import Entry
+from hitl.domain.thread import Entry
 from hitl.domain.values import Schema, same
 from hitl.errors import NotFound
 from hitl.team import rights

@@ -15,10 +15,9 @@ from hitl.db.columns import now
 from hitl.db.inbox import Order as Order
 from hitl.domain.records import Filter, Record, normalized, search_text
 from hitl.domain.review import StoredAction, StoredReview
-from hitl.domain.thread import Thread
-from hitl.domain.transcript import Entry
+from hitl.domain.thread import Entry, Thread
 from hitl.domain.values import Schema
-from hitl.explain import labels
+from hitl.explain import explanation
 from hitl.forms.masking import SecretMask, scrub
 from hitl.forms.shape import Shape
 from hitl.forms.wording import describe
@@ -57,7 +56,7 @@ class Inbox:
     """A reviewer sees every open review. Someone with only a team's role sees that role's."""
 
     _access: Access
-    _displays: labels.Displays
+    _displays: explanation.Displays
 
     def waiting(
         self,
@@ -88,7 +87,7 @@ class Inbox:
             return [
                 Row(
                     review,
-                    _masked_actions(tx, labels.labelled(review, self._displays)),
+                    _masked_actions(tx, explanation.labelled(review, self._displays)),
                     *requests[review.id],
                     Eligibility.of(tx, person, review, rules),
                 )
@@ -182,10 +181,13 @@ def _masked_actions(tx: sa.Connection, review: StoredReview) -> list[StoredActio
 
 
 def _matching(
-    tx: sa.Connection, found: Iterator[StoredReview], words: list[str], displays: labels.Displays
+    tx: sa.Connection,
+    found: Iterator[StoredReview],
+    words: list[str],
+    displays: explanation.Displays,
 ) -> Iterator[StoredReview]:
     requests = inbox.requests(tx)
-    title = functools.cache(lambda name: labels.title(name, displays))
+    title = functools.cache(lambda name: explanation.title(name, displays))
 
     def has_words(review: StoredReview, actions: list[StoredAction]) -> bool:
         shown = [[title(action.name), action.name, action.args] for action in actions]

@@ -1,17 +1,19 @@
 """What the pages and the API read. They import every type of row that they show from here."""
 
 from hitl.agent import Agent
+from hitl.db.audit.export import FORMATS as EXPORT_FORMATS
+from hitl.db.audit.verify import Verification
 from hitl.db.metrics import Metrics
 from hitl.db.people import Account
 from hitl.db.turns import ModelTurn
 from hitl.desk.view import Conversation, Line, View
 from hitl.domain.records import Filter, Identity, Outcome, Record
-from hitl.domain.thread import Grant, Status, Thread
-from hitl.domain.transcript import Entry, Role
+from hitl.domain.thread import Entry, Grant, Role, Status, Thread
 from hitl.explain.explanation import ActionWarning, Explanation, Note, Source
 from hitl.team.eligibility import Eligibility
 
 __all__ = [
+    "EXPORT_FORMATS",
     "Account",
     "ActionWarning",
     "Agent",
@@ -32,5 +34,6 @@ __all__ = [
     "Source",
     "Status",
     "Thread",
+    "Verification",
     "View",
 ]

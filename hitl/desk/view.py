@@ -15,16 +15,15 @@ from hitl.desk.inbox import Inbox
 from hitl.desk.trail import Trail
 from hitl.domain.records import Record
 from hitl.domain.review import StoredAction, StoredReview
-from hitl.domain.thread import Grant, Status, Thread
-from hitl.domain.transcript import Entry
+from hitl.domain.thread import Entry, Grant, Status, Thread
 from hitl.domain.values import Schema, title_of
 from hitl.errors import NotFound
-from hitl.explain import labels
+from hitl.explain import explanation
 from hitl.explain.explainer import Edits, Explainer
 from hitl.explain.explanation import ActionWarning, Explanation
 from hitl.i18n import _
 from hitl.reviews import shown as shown_warnings
-from hitl.runs import contexts
+from hitl.runs import messaging
 from hitl.settings import Settings
 from hitl.team import rights
 from hitl.team.eligibility import Eligibility
@@ -162,11 +161,11 @@ class View:
     def context(self, thread: Thread) -> dict[str, Any]:
         """Return the thread's context, with its secrets masked."""
         with self._read_thread(thread.id) as tx:
-            return contexts.masked(tx, self.agents.get(thread.agent), thread)
+            return messaging.masked(tx, self.agents.get(thread.agent), thread)
 
     def context_form(self, agent: Agent) -> Schema | None:
         """Return the schema of the context that this person may give a new thread, if any."""
-        return contexts.form(agent, self._access.by or "")
+        return messaging.form(agent, self._access.by or "")
 
     def transcript(self, thread_id: str) -> list[Entry]:
         """Return all of the thread's entries."""
@@ -210,7 +209,7 @@ class View:
 
     def title(self, action: StoredAction | Record) -> str:
         """Return what the pages call an action: the operator's title, or its name in words."""
-        return labels.title(action.name, self.settings.tools)
+        return explanation.title(action.name, self.settings.tools)
 
     def masked(self, thread_id: str, value: T) -> T:
         """Return the value with the thread's secrets masked."""
@@ -243,7 +242,7 @@ class View:
         return found
 
     def _labelled(self, review: StoredReview) -> StoredReview:
-        return labels.labelled(review, self.settings.tools)
+        return explanation.labelled(review, self.settings.tools)
 
     @contextmanager
     def _read_thread(self, thread_id: str) -> Iterator[sa.Connection]:

@@ -12,15 +12,15 @@ import sqlalchemy as sa
 from hitl.agent import Agent
 from hitl.db import branching, calls, entries, reviews, runs, threads, turns
 from hitl.db.actions import latest_replies
-from hitl.desk import corrections, recording, timeline
+from hitl.desk import corrections, timeline
 from hitl.desk.corrections import Correction
-from hitl.desk.timeline import Timeline
+from hitl.desk.timeline import Timeline, anonymous, complete
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import REQUESTER_KEYS, Thread
 from hitl.errors import DeskError, InvalidDecision, NotFound
 from hitl.i18n import N_, _
 from hitl.reviews.reviewer import Reviewer
-from hitl.runs import contexts, messaging
+from hitl.runs import messaging
 from hitl.runs.requester import Requester
 from hitl.team import rights
 from hitl.team.rights import Access, Person
@@ -41,7 +41,7 @@ class Workbench:
         """Return every step of the thread. The secrets in its context are masked."""
         with self.access.read() as (tx, person):
             thread = rights.readable(tx, person, thread_id)
-            context = contexts.masked(tx, self.agents.get(thread.agent), thread)
+            context = messaging.masked(tx, self.agents.get(thread.agent), thread)
             found = timeline.read(tx, replace(thread, context=context or None))
         agent = self.agents.get(thread.agent)
         tools = {tool.name: tool.schema for tool in agent.list_tools()} if agent else {}
@@ -51,9 +51,9 @@ class Workbench:
         """Return the timeline with all that a scenario needs, such as attachments."""
         found = self.timeline(thread_id)
         with self.access.read() as (tx, person):
-            found = recording.complete(tx, found, self.agents.get(found.thread.agent))
+            found = complete(tx, found, self.agents.get(found.thread.agent))
         # Someone else's replay must not reach what the graph keeps for this requester.
-        return found if person.is_named(found.thread.started_by) else recording.anonymous(found)
+        return found if person.is_named(found.thread.started_by) else anonymous(found)
 
     def branches(self, thread_id: str) -> list[Thread]:
         """Return this person's branches of the thread, oldest first."""

@@ -1,8 +1,11 @@
-"""A thread, which is one conversation with one agent, and the grants given for it."""
+"""A thread, which is one conversation with one agent, with its transcript and its grants."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
+
+from hitl.domain import events
+from hitl.domain.events import Event
 
 Status = Literal["running", "waiting", "idle", "failed"]
 # A "reusing" rehearsal repeats the result of a call that was made before. A "strict" one asks a
@@ -50,3 +53,29 @@ class Grant:
     def of(cls, tool: str | None, by: str) -> "Grant":
         """Return the grant for this tool, or for plans if no tool is named."""
         return cls("tool" if tool else "plan", tool or "", by)
+
+
+Role = Literal["user", "assistant", "tool", "decision", "error"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of a transcript. Where the desk wrote it, `text` is in English."""
+
+    role: Role
+    text: str
+    by: str | None
+    at: datetime
+    id: int
+    key: str
+    details: dict[str, Any]
+
+    @property
+    def event(self) -> Event | None:
+        """The event behind `text`, if the desk wrote that."""
+        event: Event | None = events.from_json(self.details.get("event"))
+        return event
+
+    def show(self) -> str:
+        """Return a sentence of the desk's in the reader's language."""
+        return events.show(self.event or self.text)

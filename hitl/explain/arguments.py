@@ -1,5 +1,6 @@
-"""Lists the values in an action's arguments, and tells ids, addresses and amounts apart."""
+"""Lists the values in an action's arguments, and reads their names."""
 
+import functools
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,10 +9,37 @@ from functools import cached_property
 from typing import Any, Literal
 
 from hitl.domain.values import Schema, structured, title_of
-from hitl.explain.names import word_set, words_of
 from hitl.forms.masking import MASK
 from hitl.forms.shape import Path, Shape
 from hitl.forms.wording import exact_text
+
+
+def word_set(text: str) -> frozenset[str]:
+    """Return the words of a text that lists them between spaces."""
+    return frozenset(text.split())
+
+
+@functools.lru_cache(4096)
+def words_of(name: str) -> tuple[str, ...]:
+    """Return the words of a name in order, in lower case and without digits."""
+    return tuple(re.findall(r"[^\W\d_]+", title_of(name[:200]).lower()))
+
+
+def snake_case(name: str) -> str:
+    """Return a name such as `oldText` or `old-text` as `old_text`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).lower()
+
+
+def parts_of(name: str) -> set[str]:
+    """Return the parts of a name in lower case. Unlike words, they keep their digits."""
+    return set(snake_case(name).split("_")) - {""}
+
+
+def first_text(args: Mapping[str, Any], names: str) -> str | None:
+    """Return the key of the first of these arguments that holds a text."""
+    keys = {snake_case(key): key for key, value in args.items() if isinstance(value, str)}
+    return next((keys[name] for name in names.split() if name in keys), None)
+
 
 # An "account" is a telephone or bank number, which people write with spaces and dashes.
 Role = Literal["id", "email", "url", "account", "street"]

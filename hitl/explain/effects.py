@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from hitl.explain.arguments import Argument
+from hitl.explain.arguments import Argument, word_set, words_of
 from hitl.explain.explanation import Effect, Preview, gravest
-from hitl.explain.names import word_set, words_of
 from hitl.i18n import N_, _
 
 _VERBS: dict[Effect, frozenset[str]] = {

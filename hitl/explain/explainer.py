@@ -15,9 +15,8 @@ from typing import Any
 from hitl import i18n
 from hitl.agent import Agent
 from hitl.db import secrets
-from hitl.domain.findings import Findings
-from hitl.domain.review import StoredAction, StoredReview
-from hitl.explain import evidence, labels, lookups
+from hitl.domain.review import Findings, StoredAction, StoredReview
+from hitl.explain import evidence, explanation, lookups
 from hitl.explain.arguments import (
     EMAIL,
     LONGEST,
@@ -36,7 +35,7 @@ from hitl.explain.sources import Tracer
 from hitl.forms.masking import MASK, SecretMask
 from hitl.forms.wording import exact_text
 from hitl.i18n import _
-from hitl.runs import contexts
+from hitl.runs import messaging
 from hitl.settings import ToolDisplay
 from hitl.team import rights
 from hitl.team.rights import Access
@@ -53,7 +52,7 @@ class Explainer:
 
     access: Access
     agents: Mapping[str, Agent]
-    displays: labels.Displays
+    displays: explanation.Displays
 
     def check(self, review: StoredReview) -> list[StoredAction]:
         """Return the actions with their findings. Call this outside any transaction."""
@@ -94,7 +93,7 @@ class Explainer:
         if edits or any(_is_call(action) and not action.findings for action in review.actions):
             found = self._explain(review, edits or {}, Budget(waits=False))[0]
         else:
-            titles = (labels.title(action.name, self.displays) for action in review.actions)
+            titles = (explanation.title(action.name, self.displays) for action in review.actions)
             found = self._compared(review, {}, [Explanation(t, "unknown", "") for t in titles])
         return [one.warnings for one in found]
 
@@ -109,11 +108,11 @@ class Explainer:
         self, review: StoredReview, edits: Edits, budget: Budget
     ) -> tuple[list[Explanation], "_Checker"]:
         """Explain each action from its arguments and its thread alone."""
-        review = labels.labelled(review, self.displays)
+        review = explanation.labelled(review, self.displays)
         with self.access.read() as (tx, person):
             thread = rights.readable(tx, person, review.thread_id)
             known = secrets.known(tx, thread.id)
-            context = contexts.masked(tx, self.agents.get(thread.agent), thread)
+            context = messaging.masked(tx, self.agents.get(thread.agent), thread)
             said = evidence.gather(tx, thread, review, context)
         checker = _Checker(review, self.displays, said, _secrets(review, edits, known), budget)
         return [checker.explain(n, edits.get(n)) for n in range(len(review.actions))], checker
@@ -122,7 +121,7 @@ class Explainer:
         self, review: StoredReview, edits: Edits, examined: Sequence[Explanation]
     ) -> list[Explanation]:
         """Return the explanations with the stored warnings, and those from earlier approvals."""
-        review = labels.labelled(review, self.displays)
+        review = explanation.labelled(review, self.displays)
         explained = [replace(one, warnings=list(one.warnings)) for one in examined]
         with self.access.read() as (tx, person):
             rights.readable(tx, person, review.thread_id)
@@ -179,13 +178,13 @@ class _Checker:
     def __init__(
         self,
         review: StoredReview,
-        displays: labels.Displays,
+        displays: explanation.Displays,
         said: evidence.Evidence,
         known: list[str],
         budget: Budget,
     ) -> None:
         self._review, self._displays, self._said, self._budget = review, displays, said, budget
-        self._title = partial(labels.title, displays=displays)
+        self._title = partial(explanation.title, displays=displays)
         self._earlier: list[tuple[str, dict[str, Any]]] = []
         self.secrets = known
         self.out_of_time: set[int] = set()  # the positions of such actions

@@ -11,9 +11,8 @@ import sqlalchemy as sa
 from hitl.db import precedents
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.errors import NotFound
-from hitl.explain.arguments import EMAIL, LONGEST, Argument, scalars
+from hitl.explain.arguments import EMAIL, LONGEST, Argument, scalars, word_set, words_of
 from hitl.explain.explanation import ActionWarning
-from hitl.explain.names import word_set, words_of
 from hitl.explain.quantities import currencies_in, money_of, number_of
 from hitl.forms.kinds.dates import spell_date
 from hitl.forms.masking import MASK

@@ -154,7 +154,7 @@ def _end_idle() -> None:
 
 def serve() -> None:
     """Answer requests on standard input. This is the parsing process, which ends with it."""
-    for module in ("sql", "shell", "documents", "messages"):
+    for module in ("sql", "shell", "documents"):
         import_module(f"{previews.__name__}.{module}")
     output = sys.stdout.buffer
     output.write(b"\n")

@@ -10,8 +10,7 @@ from typing import Any
 
 from babel import numbers
 
-from hitl.explain.arguments import Argument
-from hitl.explain.names import word_set, words_of
+from hitl.explain.arguments import Argument, word_set, words_of
 from hitl.forms.kinds.dates import spell_date
 from hitl.i18n import _, language
 

@@ -10,12 +10,10 @@ from itertools import chain
 from typing import Any
 
 from hitl.domain.values import title_of
-from hitl.explain import results
-from hitl.explain.arguments import UUID, Argument, Role, scalars
+from hitl.explain.arguments import UUID, Argument, Role, scalars, word_set, words_of
 from hitl.explain.effects import named_effect
-from hitl.explain.evidence import Evidence, Statement
+from hitl.explain.evidence import Evidence, Mention, Statement, describe, mentions
 from hitl.explain.explanation import ActionWarning, Source
-from hitl.explain.names import word_set, words_of
 from hitl.explain.quantities import Money, names_money, number_of
 from hitl.i18n import _
 
@@ -166,7 +164,7 @@ class Tracer:
             for found in _AMOUNT.finditer(said.text):
                 if number_of(found[0].replace(",", "")) in wanted:
                     yield _quote(said.text, *found.span())
-        for mention in results.mentions(said.data, lambda value: number_of(value) in wanted):
+        for mention in mentions(said.data, lambda value: number_of(value) in wanted):
             fields = mention.holder if isinstance(mention.holder, dict) else {}
             is_related = any(one.equals(value) for one in self._ids for value in fields.values())
             if is_related and names_money(mention.key):
@@ -205,14 +203,14 @@ class Tracer:
         self, argument: Argument, sought: _Sought, result: Statement
     ) -> Iterator[tuple[tuple[int, ...], str, str]]:
         """Yield a rank, a description and the tool's name for each mention of the value."""
-        found = list(results.mentions(result.data, sought.equals))[:50]
+        found = list(mentions(result.data, sought.equals))[:50]
         is_nested = any(mention.is_own and mention.heading for mention in found)
         if isinstance(result.data, dict) and sought.within(result.asked) and not is_nested:
             # The tool was asked for this value's record, so its whole result describes it.
-            found = [results.Mention(result.data, "id", "", True)]
+            found = [Mention(result.data, "id", "", True)]
         beside = {str(value)[:100] for value in argument.siblings.values()}
         for mention in found:
-            if text := results.describe(mention, sought.equals, self._chosen):
+            if text := describe(mention, sought.equals, self._chosen):
                 fields = mention.holder if isinstance(mention.holder, dict) else {}
                 # Of two records of one flight, the one for the action's own date is meant.
                 agrees = sum(isinstance(v, str) and v in beside for v in fields.values())
@@ -246,7 +244,7 @@ def _fits(argument: Argument, sought: _Sought, result: Statement) -> bool:
     related = _ID_KEYS | {word.removesuffix("s") for word in argument.words}
     return any(
         not words_of(key) or related.intersection(w.removesuffix("s") for w in words_of(key))
-        for key in [mention.key for mention in results.mentions(result.data, sought.equals)]
+        for key in [mention.key for mention in mentions(result.data, sought.equals)]
     ) or any(
         isinstance(value, str) and not sought.equals(value) and sought.within(value.lower())
         for _key, value in scalars(result.data)

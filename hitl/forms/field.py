@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from hitl.forms.checks import REQUIRED
 from hitl.forms.hidden import summary, without_hidden
 from hitl.forms.masking import holds_secrets, is_secret
-from hitl.forms.messages import REQUIRED
 from hitl.forms.shape import BLANK, Path, Shape, is_unset, type_of
 from hitl.forms.wording import describe, exact_text
 from hitl.i18n import _

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from hitl.domain.values import Schema, canonical, same
-from hitl.forms.checks import Problem, problems
+from hitl.forms.checks import REQUIRED, Problem, from_validator, problems
 from hitl.forms.field import ReadState, Slot
 from hitl.forms.kinds import field_for
-from hitl.forms.messages import REQUIRED, from_validator
 from hitl.forms.shape import BLANK, Path, Shape
 from hitl.forms.wording import ROOT_LABEL, label_at
 from hitl.i18n import _, language

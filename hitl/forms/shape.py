@@ -1,4 +1,4 @@
-"""Reads what a schema says about one value, following references and choosing among unions."""
+"""Reads what a schema says about one value, following references and patterns."""
 
 import enum
 from collections import Counter
@@ -9,10 +9,44 @@ from itertools import islice, product
 from typing import Any
 from urllib.parse import unquote
 
+import regex  # type: ignore[import-untyped]  # unlike `re`, it knows classes such as \p{L}
+
 from hitl.domain.values import Schema, same, title_of
-from hitl.forms import patterns
 from hitl.forms.hidden import reveal
 from hitl.i18n import N_, _
+
+# A pattern comes from a tool, and may take for ever on some text.
+_SECONDS = 1.0
+# For each format: texts of which a pattern for it accepts one, and texts that it refuses.
+_PROBES = {
+    "date": (["2030-12-31"], ["20301231", "2030-1231", "abcd-ef-gh"]),
+    "time": (["14:30", "14:30:00"], ["1430", "14:30:00:00", "ab:cd"]),
+    "email": (["kim@example.com"], ["kim", "kim.example.com"]),
+    "decimal": (["1300.75"], ["1,300.75", "1.3.0", "abc"]),
+}
+
+
+def matches(pattern: str, text: str) -> bool | None:
+    """Return whether the pattern is found in the text, or None if it is malformed."""
+    try:
+        return regex.search(pattern, text, timeout=_SECONDS) is not None
+    except TimeoutError:
+        return False
+    except (regex.error, OverflowError, RecursionError):
+        return None
+
+
+def format_of(pattern: str) -> str:
+    """Return the format that a pattern stands for, such as "time", or "" if it is none of ours."""
+
+    def accepts_any(texts: Iterable[str]) -> bool:
+        return any(matches(pattern, text) for text in texts)
+
+    for name, (good, bad) in _PROBES.items() if pattern else ():
+        if accepts_any(good) and not accepts_any(bad):
+            return name
+    return ""
+
 
 BRANCH_TITLE = "x-branch-title"
 """Marks a union's branch, and keeps its title, which the union's own would replace."""
@@ -179,7 +213,7 @@ class Shape:
     @property
     def format(self) -> str:
         """Return the format of a text, which the schema names or its pattern implies."""
-        return self.get("format", str) or patterns.format_of(self.get("pattern", str))
+        return self.get("format", str) or format_of(self.get("pattern", str))
 
     @property
     def properties(self) -> Schema:
@@ -270,7 +304,7 @@ class Shape:
         if key in self.properties:
             return self.properties[key]
         for pattern, schema in self.get("patternProperties", dict).items():
-            if (found := patterns.matches(pattern, key)) is not False:
+            if (found := matches(pattern, key)) is not False:
                 return schema if found else {}
         return self.keywords.get("additionalProperties", self.keywords.get("unevaluatedProperties"))
 

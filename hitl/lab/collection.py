@@ -16,7 +16,7 @@ from hitl.domain.records import Record
 from hitl.errors import DeskError, NotFound, SetupError
 from hitl.i18n import _
 from hitl.lab import notation, reading, saving
-from hitl.lab.matching import Departure
+from hitl.lab.following import Departure
 from hitl.lab.replaying import replay
 from hitl.lab.scenario import MARKER, Scenario
 

@@ -1,6 +1,8 @@
-"""Follows one exchange of a scenario: decides each review, or finds the departure."""
+"""Follows one exchange of a scenario, comparing what it expects with what the agent asks."""
 
-from dataclasses import replace
+import difflib
+import re
+from dataclasses import dataclass, replace
 from datetime import datetime
 from difflib import SequenceMatcher
 from typing import Any
@@ -8,11 +10,107 @@ from typing import Any
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import canonical
-from hitl.forms.masking import SecretMask
+from hitl.forms.masking import MASK, SecretMask
 from hitl.i18n import N_, _
-from hitl.lab import leeway
-from hitl.lab.matching import Departure, departure_with_diff, describe, matches, restore_secrets
-from hitl.lab.scenario import Exchange, Step
+from hitl.lab import notation, scenario
+from hitl.lab.scenario import KEYS, Exchange, Step
+
+_MASKED = re.compile(rf"{MASK}(?: \((?:\d+|new)\))?")
+
+
+def matches(expected: Any, actual: Any, partial: bool = False) -> bool:
+    """Return whether the values agree. With `partial`, any mapping may have further keys."""
+    if _is_mask(expected) or _is_mask(actual):
+        return True
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        named = expected.keys() <= actual.keys() if partial else expected.keys() == actual.keys()
+        return named and all(matches(item, actual[key], partial) for key, item in expected.items())
+    if isinstance(expected, list) and isinstance(actual, list):
+        both = zip(expected, actual, strict=False)
+        return len(expected) == len(actual) and all(matches(e, a, partial) for e, a in both)
+    if isinstance(expected, str) and isinstance(actual, str) and MASK in expected:
+        return bool(re.fullmatch(".+".join(map(re.escape, expected.split(MASK))), actual, re.S))
+    # A model writes 80 one day and 80.0 the next; true is never 1.
+    return isinstance(expected, bool) == isinstance(actual, bool) and bool(expected == actual)
+
+
+def _align(expected: Any, actual: Any, partial: bool) -> Any:
+    """Return the expected value, spelled as the actual one where they match, for a clean diff."""
+    if matches(expected, actual, partial):
+        return actual
+    if not (isinstance(expected, dict) and isinstance(actual, dict)):
+        return expected
+    shared = {
+        key: _align(expected[key], item, partial) if key in expected else item
+        for key, item in actual.items()
+        if partial or key in expected
+    }
+    return shared | {key: item for key, item in expected.items() if key not in actual}
+
+
+def restore_secrets(changed: Any, proposed: Any) -> Any:
+    """Return an edit with each mask replaced by the secret that the agent proposed."""
+    if isinstance(changed, dict) and isinstance(proposed, dict):
+        return {key: restore_secrets(item, proposed.get(key)) for key, item in changed.items()}
+    if isinstance(changed, list) and isinstance(proposed, list):
+        return [*map(restore_secrets, changed, proposed), *changed[len(proposed) :]]
+    return proposed if _is_mask(changed) and proposed is not None else changed
+
+
+def _is_mask(value: Any) -> bool:
+    return isinstance(value, str) and bool(_MASKED.fullmatch(value))
+
+
+@dataclass(eq=False)
+class Departure(Exception):
+    """The first difference from the scenario. `detail` is a diff, or what the agent said.
+
+    `fix` holds the keys that the step needs to expect what happened, with None for a key to drop.
+    It is empty if the whole step must go, and None if no change to the step would do.
+    """
+
+    line: int
+    cause: str
+    detail: str = ""
+    fix: dict[str, Any] | None = None
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.cause}\n{self.detail}".rstrip()
+
+
+def departure_with_diff(
+    line: int, cause: str, step: Step | None, action: StoredAction | None
+) -> Departure:
+    """Return a departure that shows the diff from the expected step to the actual action."""
+    expected: dict[str, Any] = {}
+    actual: dict[str, Any] = {}
+    if action:
+        name = action.description if action.kind == "question" else action.name
+        args = SecretMask(action.schema, action.args).shown
+        actual = {KEYS.get(action.kind, action.kind): name, "args": args}
+    if step:
+        expected = {KEYS[step.kind]: step.name}
+        if action and (step.kind, step.name) == (action.kind, action.name):
+            wanted = actual["args"] if step.args is None else step.args
+            expected["args"] = _align(wanted, actual["args"], step.partial)
+        elif step.args is not None:
+            expected["args"] = step.args
+    before, after = (notation.dump(s).splitlines() if s else [] for s in (expected, actual))
+    if before == after:
+        return Departure(line, cause, "\n".join(f"  {row}" for row in after))
+    rows = list(difflib.unified_diff(before, after, lineterm="", n=10))[3:]
+    marked = ["  …" if row[0] == "@" else f"{row[0]} {row[1:]}" for row in rows]
+    return Departure(
+        line, cause, "\n".join(["--- " + _("expected"), "+++ " + _("actual"), *marked])
+    )
+
+
+def describe(what: Step | StoredAction) -> str:
+    """Return the words that name a step or an action in a sentence."""
+    if what.kind == "question":
+        return _("a question")
+    words = {"plan": _("plan “{name}”"), "delivery": _("delivery “{name}”")}
+    return words.get(what.kind, _("call “{name}”")).format(name=what.name)
 
 
 class Follower:
@@ -90,19 +188,19 @@ class Follower:
         if not reply:
             return _("the reply is missing.")
         if any(step.failed or step.decision == "reject" or step.message is False for step in steps):
-            if leeway.hides_refusal(expected, reply):
+            if scenario.hides_refusal(expected, reply):
                 return _("the reply no longer says that an action was not carried out.")
         elif (
             steps
             and all(s.decision != "respond" for s in steps)
-            and leeway.denies_success(expected, reply)
+            and scenario.denies_success(expected, reply)
         ):
             return _("the reply says that an action was not carried out, but it was.")
         # A reply may spell a date that has moved in any way.
-        if any(leeway.moves_with_time(step.may_vary.values()) for step in steps):
+        if any(scenario.moves_with_time(step.may_vary.values()) for step in steps):
             return None
-        known = leeway.facts([[step.args, step.changes, step.result] for step in steps])
-        if lost := leeway.swapped_facts(expected, reply) & known:
+        known = scenario.facts([[step.args, step.changes, step.result] for step in steps])
+        if lost := scenario.swapped_facts(expected, reply) & known:
             return _(
                 "the reply has something else in place of {facts}.", facts=", ".join(sorted(lost))
             )
@@ -127,7 +225,7 @@ class Follower:
     def _expected(self, step: Step, action: StoredAction) -> Step:
         """Return the step with the action's own values wherever it lets them vary so."""
         args = step.args and {
-            name: leeway.allow(value, action.args.get(name), step.may_vary[name], self._days)
+            name: scenario.allow(value, action.args.get(name), step.may_vary[name], self._days)
             if name in step.may_vary
             else value
             for name, value in step.args.items()
@@ -198,7 +296,7 @@ class Follower:
                 shown = SecretMask(action.schema, action.args).shown
                 kept = {name: shown[name] for name in step.args or {} if name in shown}
                 fix = {"args_include": kept} if step.partial else {"args": shown}
-                if self._days and leeway.moves_with_time(step.may_vary.values()):
+                if self._days and scenario.moves_with_time(step.may_vary.values()):
                     fix = None  # today's dates would be moved a second time
             elif running:
                 cause = N_("{step} is no longer reviewed.")

@@ -20,9 +20,8 @@ from pydantic import (
 )
 
 from hitl import textfiles
-from hitl.lab.leeway import Leeway
 from hitl.lab.notation import items, line_of, pairs, parse, text_of, value_of
-from hitl.lab.scenario import KEYS, MARKER, Exchange, Scenario, Step
+from hitl.lab.scenario import KEYS, MARKER, Exchange, Leeway, Scenario, Step
 from hitl.textfiles import LineError
 
 _MARKER_LINE = re.compile(rb"(?:^|\r)[^\w#\n]*" + MARKER.encode(), re.M | re.I)

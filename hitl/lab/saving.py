@@ -12,9 +12,8 @@ from hitl.desk.timeline import Event, Timeline
 from hitl.domain.records import Record
 from hitl.domain.values import canonical, same, title_of
 from hitl.i18n import _
-from hitl.lab import leeway, notation
-from hitl.lab.leeway import Leeway
-from hitl.lab.scenario import KEYS, MARKER
+from hitl.lab import notation, scenario
+from hitl.lab.scenario import KEYS, MARKER, Leeway
 
 Written = dict[str, Any]
 Replies = Literal["outcome", "exact", "free"]
@@ -177,8 +176,8 @@ class _StepWriter:
         """Give a step its arguments. A plan's or a report's own words are not compared unasked."""
         varying = {}
         for key, value in args.items():
-            suggested = leeway.suggest(key, value, self._asked, self._seen)
-            if is_prose and (suggested == "wording" or leeway.names_prose(key)):
+            suggested = scenario.suggest(key, value, self._asked, self._seen)
+            if is_prose and (suggested == "wording" or scenario.names_prose(key)):
                 suggested = "anything"
             self.suggested[name, key] = self.suggested.get((name, key)) or suggested
             if kind := self._choices.arguments.get((name, key), suggested):
@@ -189,7 +188,7 @@ class _StepWriter:
         step["args_include" if is_prose else "args"] = args
         if varying:
             step["may_vary"] = varying
-        if leeway.moves_with_time(varying.values()):
+        if scenario.moves_with_time(varying.values()):
             self._message["sent_on"] = self._sent_on
 
     def _start_group(self, *closed: list[Written]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from hitl.db import actions, calls, entries, progress, records, reviews, runs, threads, timers
+from hitl.db import actions, calls, entries, records, reviews, runs, threads, timers, workspace
 from hitl.db.database import log_on_commit
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond, verb
 from hitl.domain.events import Event, Text
@@ -43,7 +43,7 @@ def dismiss(
 def end_turn(tx: sa.Connection, thread_id: str, by: Text) -> None:
     """Make the thread idle because someone stopped the agent. No earlier approval stays usable."""
     actions.void_approvals(tx, thread_id)
-    progress.end(tx, thread_id)
+    workspace.end(tx, thread_id)
     entries.add(tx, thread_id, "decision", Event("stopped", sentence=by), by=str(by))
     threads.touch(tx, thread_id, status="idle", draft="")
 

@@ -15,11 +15,11 @@ from hitl import forms
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import Schema, canonical, same
+from hitl.forms.diff import plan_of
 from hitl.forms.field import Entries
 from hitl.forms.masking import SecretMask, scrub
-from hitl.forms.plans import plan_of
 from hitl.i18n import N_
-from hitl.reviews.formats import yes_no
+from hitl.reviews.formats import questions
 from hitl.team.eligibility import Eligibility
 
 # What the agent is told when the reviewer confirms an uncertain call and adds nothing.
@@ -164,7 +164,7 @@ class Card:
         options = self.action.args.get("options") or self.action.args.get("choices")
         if isinstance(options, list) and options and all(isinstance(o, str) for o in options):
             return {"options": {"type": "string", "enum": options}, **_ANSWER_TYPES}
-        if yes_no.is_asked_for(self.action.description):
+        if questions.is_asked_for(self.action.description):
             return {"yes_no": _ANSWER_TYPES["yes_no"], **_ANSWER_TYPES}
         return _ANSWER_TYPES
 
@@ -275,7 +275,7 @@ class Card:
             return None
         draft.hint = None
         # An agent that expects yes or no may take any text for a yes, even the word "no".
-        if self.answer_type == "text" and yes_no.reads_as_refusal(answer):
+        if self.answer_type == "text" and questions.reads_as_refusal(answer):
             draft.refusal_text = answer
             if draft.refusal_as_no is None:
                 return None
@@ -287,7 +287,7 @@ class Card:
                 for _ in range(interrupt.count)
             ]
             as_text = bool(formats) and formats[self.position] == "copilotkit"
-            answer = yes_no.value(answer, self.action.description, as_text=as_text)
+            answer = questions.value(answer, self.action.description, as_text=as_text)
         return Respond(answer)
 
 

@@ -16,9 +16,8 @@ from hitl.db.reviews import NewReview
 from hitl.db.runs import Run
 from hitl.domain.decisions import Approve, Decision, Reject
 from hitl.domain.events import Event
-from hitl.domain.findings import MILD
 from hitl.domain.records import Decider
-from hitl.domain.review import StoredAction, StoredReview
+from hitl.domain.review import MILD, StoredAction, StoredReview
 from hitl.domain.thread import Grant
 from hitl.domain.values import same
 from hitl.errors import NotAllowed, StoreUnavailable

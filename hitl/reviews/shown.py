@@ -11,8 +11,7 @@ import sqlalchemy as sa
 
 from hitl.db import drafts, reviews
 from hitl.domain.decisions import Approve, Decision, Edit
-from hitl.domain.findings import MILD, WARNINGS
-from hitl.domain.review import StoredReview
+from hitl.domain.review import MILD, WARNINGS, StoredReview
 from hitl.errors import InvalidDecision
 from hitl.explain.explainer import Explainer
 from hitl.explain.explanation import Explanation, codes_of

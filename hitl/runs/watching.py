@@ -15,7 +15,7 @@ from hitl.domain.records import Filter
 from hitl.domain.review import StoredReview
 from hitl.domain.thread import Thread
 from hitl.errors import DeskError, NotFound
-from hitl.runs import ending, loop
+from hitl.runs import loop, runner
 from hitl.runs.connector import ServedAgent, SharedAgent, Standing
 from hitl.team.notices import posting
 
@@ -149,5 +149,5 @@ def _queue_catch_up(
 def _withdraw(tx: sa.Connection, review: StoredReview) -> None:
     reviews.close(tx, review, [], [ANOTHER_PROGRAM])
     timers.clear(tx, review.thread_id)
-    ending.withdraw(tx, review.thread_id, review.id, Event("answered_elsewhere"))
+    runner.withdraw(tx, review.thread_id, review.id, Event("answered_elsewhere"))
     posting.post(tx, "settled", reviews.get(tx, review.id))

@@ -1,6 +1,6 @@
 """The pages. This is the only package that imports Streamlit."""
 
-from hitl.libraries import importing
+from hitl.errors import importing
 
 with importing():
     from hitl.ui.admin.page import admin_page
@@ -9,8 +9,7 @@ with importing():
     from hitl.ui.audit.page import audit_charts, audit_filters, audit_records
     from hitl.ui.chat.composer import input_forms
     from hitl.ui.chat.conversation import history, live_end
-    from hitl.ui.chat.navigation import current_conversation
-    from hitl.ui.chat.sidebar import conversation_list
+    from hitl.ui.chat.sidebar import conversation_list, current_conversation
     from hitl.ui.embedding import review_card
     from hitl.ui.inbox.page import inbox_page
     from hitl.ui.lab.page import lab_page

@@ -1,9 +1,11 @@
-"""Puts the project's own style sheets and scripts on a page."""
+"""What a page puts into the browser: style sheets, scripts and cookies."""
 
 import functools
 import json
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 import streamlit as st
 
@@ -46,3 +48,29 @@ def run_script(name: str, code: str) -> None:
 def read(name: str) -> str:
     """Return the text of a file of this package."""
     return (Path(__file__).parent / name).read_text(encoding="utf-8")
+
+
+_ID_COOKIE = "hitl_browser"
+
+
+def read_cookie(name: str) -> str:
+    """Return the cookie as it was when this tab connected."""
+    value = st.context.cookies.get(name)
+    return unquote(value) if isinstance(value, str) else ""
+
+
+def write_cookie(name: str, value: str) -> None:
+    """Make the browser keep a cookie for a year. A page can only do so through a script."""
+    cookie = f"{name}={quote(value, safe='', errors='replace')}; path=/; max-age=31536000"
+    run_script(name, f'document.cookie = "{cookie}; samesite=strict"')
+
+
+def browser_id() -> str:
+    """Return a random id for this browser, under which a guest's drafts are kept."""
+    known = read_cookie(_ID_COOKIE)[:64]
+    return str(st.session_state.setdefault("browser_id", known or secrets.token_hex(16)))
+
+
+def keep_browser_id() -> None:
+    """Make the browser keep its id."""
+    write_cookie(_ID_COOKIE, browser_id())

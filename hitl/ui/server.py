@@ -21,9 +21,22 @@ from hitl.desk import Desk
 from hitl.errors import SetupError
 from hitl.settings import Settings
 from hitl.ui import internals
-from hitl.ui.auth import user_info
 
 log = logging.getLogger(__name__)
+
+
+async def add_email(client: Any, token: dict[str, Any]) -> None:
+    """Complete the claims in an Authlib client's token. A failure leaves them without an email."""
+    if not (claims := token.get("userinfo")) or claims.get("email"):
+        return
+    try:
+        found = await client.userinfo(token=token)
+    except Exception as error:  # the provider may lack the endpoint, or answer with anything
+        log.warning("The identity provider's UserInfo gave no email address: %r", error)
+        return
+    if found.get("sub") == claims.get("sub"):  # OpenID Connect forbids using it otherwise
+        claims.update({key: found[key] for key in ("email", "email_verified") if key in found})
+
 
 _PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
@@ -61,7 +74,7 @@ def serve(given: Desk, options: dict[str, Any]) -> None:
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
     """Open the desk at start-up, so that runs go on with no browser, and close it at the end."""
-    internals.after_token_exchange(user_info.add_email)
+    internals.after_token_exchange(add_email)
     try:
         logs.set_up(_settings())
         await asyncio.to_thread(desk)

@@ -14,7 +14,7 @@ from hitl.desk.rows import Record, Thread, View
 from hitl.domain import events
 from hitl.domain.decisions import common_verb, verb
 from hitl.domain.review import FinalDecision, StoredAction, StoredReview
-from hitl.explain import labels
+from hitl.explain import explanation
 from hitl.i18n import N_, _
 
 GUEST = N_("Guest")  # the name on the record of someone who gave none
@@ -39,7 +39,7 @@ def use_titles(view: View) -> None:
 
 def title(name: str) -> str:
     """Return the operator's title for a tool, or else its name in words, as "Send email"."""
-    return labels.title(name, st.session_state.get("hitl_displays", {}))
+    return explanation.title(name, st.session_state.get("hitl_displays", {}))
 
 
 def description(action: StoredAction) -> str:

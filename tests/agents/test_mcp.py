@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from hitl import Desk
-from hitl.agents import mcp, mcp_servers
+from hitl.agents import mcp
 from hitl.agents.office.agent import connect
 from hitl.runs import loop
 from hitl.settings import Settings
@@ -58,7 +58,7 @@ def test_tools_are_reviewed_unless_exempt_and_faults_become_warnings(open_desk, 
 
 def read(entry, file="mcp.json"):
     Path(file).write_text(json.dumps({"servers": {"one": entry}}))
-    servers, warnings = mcp_servers.read(Path(file))
+    servers, warnings = mcp.read(Path(file))
     return servers.get("one"), warnings
 
 

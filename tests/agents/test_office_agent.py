@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from hitl.agents import office
 from hitl.agents.markdown import quote
-from hitl.agents.office import demo_requests
+from hitl.agents.office import demo_model
 from hitl.agents.office.agent import EXAMPLES
 from hitl.errors import SetupError
 
@@ -174,7 +174,7 @@ def test_an_extra_tool_cannot_take_the_name_of_a_built_in_one(settings):
 
 
 def read(typed):
-    return demo_requests.read(typed, ["ping"], date(2031, 4, 2))  # a Wednesday
+    return demo_model.read(typed, ["ping"], date(2031, 4, 2))  # a Wednesday
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pytest
 from icalendar import Calendar
 
 from hitl import NotAllowed
-from hitl.agents.office import samples
+from hitl.agents.office.tools import FILE_NAME
 
 EMAIL = {"to": "kim@example.com", "subject": "Hi", "body": "Hello"}
 MEETING = {"title": "Budget", "day": "2031-04-02", "start": "09:30"}
@@ -133,7 +133,7 @@ def test_a_deleted_customer_is_gone_and_their_order_stays(run, customer):
 
 def test_samples_from_a_newer_version_are_left_alone(run, settings):
     run("look_up_order", order=1042)
-    with closing(sqlite3.connect(settings.data_dir / samples.FILE_NAME)) as database:
+    with closing(sqlite3.connect(settings.data_dir / FILE_NAME)) as database:
         assert database.execute("PRAGMA user_version").fetchone() == (1,)
         database.execute("PRAGMA user_version = 99")
     assert "newer version" in run("refund_order", order=1042, amount=1).text

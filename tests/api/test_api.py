@@ -17,7 +17,7 @@ from starlette.routing import Mount
 
 from hitl import api
 from hitl.api import replies
-from hitl.api.admission import BODY_BYTES
+from hitl.api.refusals import BODY_BYTES
 from hitl.db import database as store
 from hitl.errors import SetupError
 from tests.forms.test_secrets import repeats_a_secret

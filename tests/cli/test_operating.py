@@ -12,9 +12,9 @@ import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
 from hitl import NotFound
-from hitl.api import metrics
+from hitl.api import routes
 from hitl.cli import main
-from hitl.db import graph_tables, maintenance, open_database, tables
+from hitl.db import graph_state, maintenance, open_database, tables
 from hitl.db.columns import now
 from tests.kit import REFUND, Chat, agent, approve, calls, reject
 from tests.server import clean_env
@@ -69,7 +69,7 @@ def test_metrics_count_waiting_reviews_runs_and_failures(open_desk):
     failing, *waiting = Chat(desk), Chat(desk), Chat(desk)
     assert [c.send() for c in (failing, *waiting)] == ["waiting"] * 3
     assert failing.decide(approve()) == "failed"
-    scraped = metrics.text(desk.view.metrics(), desk.view.agents).decode()
+    scraped = routes.text(desk.view.metrics(), desk.view.agents).decode()
     found = {
         (sample.name, *sample.labels.values()): sample.value
         for family in text_string_to_metric_families(scraped)
@@ -97,7 +97,7 @@ def age(database, *chats):
 
 def holding(database, thread):
     with closing(open_database(database)) as db, db.read() as tx:
-        every = (*tables.metadata.sorted_tables, *graph_tables.metadata.sorted_tables)
+        every = (*tables.metadata.sorted_tables, *graph_state.metadata.sorted_tables)
         return {t.name for t in every if thread in repr(tx.execute(sa.select(t)).all())}
 
 

@@ -13,7 +13,7 @@ import pytest
 from ag_ui import core
 
 from hitl import Desk, DeskError
-from hitl.connectors.remote.delivery import own_result
+from hitl.connectors.remote.connector import own_result
 from hitl.errors import SetupError
 from hitl.settings import Settings
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, reject, respond

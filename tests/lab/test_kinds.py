@@ -16,7 +16,7 @@ from langgraph.types import interrupt
 import hitl
 from hitl import Desk
 from hitl.agents import mcp
-from hitl.agents.office import demo_replies as replies
+from hitl.agents.office import demo_model as replies
 from hitl.agents.office import tools as office_tools
 from hitl.agents.research import delivery, nodes
 from hitl.cli import main

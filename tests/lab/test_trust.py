@@ -14,7 +14,7 @@ from langgraph.types import Command
 
 import hitl
 from hitl import Desk
-from hitl.lab import leeway, reading, saving
+from hitl.lab import reading, saving, scenario
 from hitl.lab.replaying import replay
 from tests.agents.research.test_web import searxng
 from tests.kit import REFUND, Chat, Script, agent, approve, calls, edit, reject
@@ -113,7 +113,7 @@ def test_a_reworded_reply_passes_and_a_false_one_or_a_lost_review_fails(
     ],
 )
 def test_a_polite_negation_admits_no_rejection(reply, is_false):
-    assert leeway.hides_refusal("I did not refund it.", reply) is is_false
+    assert scenario.hides_refusal("I did not refund it.", reply) is is_false
 
 
 def test_a_turn_that_failed_may_fail_again_but_no_sooner(open_desk):
@@ -147,7 +147,7 @@ def test_prose_may_be_reworded_unless_the_tester_says_otherwise(open_desk):
     [("query", "select a from b"), ("command", "echo one two three four five"), ("to", "Kim Lee")],
 )
 def test_code_and_names_stay_the_same(name, value):
-    assert leeway.suggest(name, value, "", "") is None
+    assert scenario.suggest(name, value, "", "") is None
 
 
 def test_tomorrow_moves_with_the_day_and_friday_by_weeks(open_desk):
@@ -158,7 +158,7 @@ def test_tomorrow_moves_with_the_day_and_friday_by_weeks(open_desk):
     older = text.replace(f"sent_on: '{today}'", f"sent_on: '{today - 9 * day}'")
     assert "other arguments" in departure(desk, older)
     assert departure(desk, older.replace(f"{today + day}", f"{today - 8 * day}")) is None
-    assert leeway.allow("2031-01-03T10:00", "", "weekday", 9) == "2031-01-17T10:00"
+    assert scenario.allow("2031-01-03T10:00", "", "weekday", 9) == "2031-01-17T10:00"
 
 
 def test_attachments_artifacts_and_state_updates_reach_the_agent_again(open_desk):

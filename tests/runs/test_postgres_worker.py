@@ -14,7 +14,7 @@ from procrastinate.manager import JobManager
 from hitl import DeskError
 from hitl.db import jobs, runs
 from hitl.runs import postgres_worker, worker
-from hitl.runs.job_manager import DeskJobManager
+from hitl.runs.postgres_worker import DeskJobManager
 from tests.kit import REFUND, Chat, agent, approve, calls, one_node, reject, respond, until
 from tests.server import clean_env
 

@@ -4,7 +4,7 @@ import pytest
 from langgraph.types import interrupt
 from streamlit.testing.v1 import AppTest
 
-from hitl.reviews.formats import yes_no
+from hitl.reviews.formats import questions
 from hitl.ui import server
 from tests.kit import REFUND, Chat, agent, calls, one_node
 from tests.ui.test_app import whole_app
@@ -119,9 +119,9 @@ def test_an_option_that_the_graph_listed_is_sent_as_its_word(asked):
     ],
 )
 def test_these_ask_for_a_yes_or_no(question):
-    assert yes_no.is_asked_for(question)
-    assert yes_no.value(True, question)
-    assert not yes_no.value(False, question)
+    assert questions.is_asked_for(question)
+    assert questions.value(True, question)
+    assert not questions.value(False, question)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_these_ask_for_a_yes_or_no(question):
     ],
 )
 def test_these_ask_for_something_else(question):
-    assert not yes_no.is_asked_for(question)
+    assert not questions.is_asked_for(question)
 
 
 @pytest.mark.parametrize(
@@ -148,14 +148,14 @@ def test_these_ask_for_something_else(question):
     [("Go on? (true/false)", True), ("Type 'CONFIRM' to go on", "CONFIRM"), ("发送请按(y)", "y")],
 )
 def test_yes_is_spelled_as_the_question_spells_it(question, sent):
-    assert repr(yes_no.value(True, question)) == repr(sent)
+    assert repr(questions.value(True, question)) == repr(sent)
 
 
 def test_refusals_are_told_from_other_answers():
     refusals = ["No.", " N ", "REJECTED", "don’t pay", "not approved", "please cancel", "false"]
     refusals += ["ｎｏ", "denied", "0", "拒绝", "不要付款", "否", "先别发", "算了吧", "驳回"]
     others = ["yes", "Oslo", "November", "Norway", "10", "the notes", "同意", "上海"]
-    assert [text for text in refusals + others if yes_no.reads_as_refusal(text)] == refusals
+    assert [text for text in refusals + others if questions.reads_as_refusal(text)] == refusals
 
 
 def described(text):

@@ -7,8 +7,8 @@ from streamlit.testing.v1 import AppTest
 
 from hitl.desk.trail import Trail
 from hitl.ui import server
-from hitl.ui.admin import people
-from hitl.ui.audit import changes
+from hitl.ui.admin.page import _draw_people
+from hitl.ui.audit.page import draw_other_entries
 from tests.kit import REFUND, agent, calls, until
 from tests.ui.test_app import html, press
 
@@ -21,22 +21,20 @@ def desk(open_desk):
 
 
 def verifying():
-    from hitl.ui.audit import verification
+    from hitl.ui.audit.page import draw_verification
 
-    verification.draw()
+    draw_verification()
 
 
 def listing_changes():
-    from hitl.ui.audit import changes
 
-    changes.draw()
+    draw_other_entries()
 
 
 def listing_people():
     from hitl.ui import server
-    from hitl.ui.admin import people
 
-    people.draw(server.desk().admin(None))
+    _draw_people(server.desk().admin(None))
 
 
 def test_a_long_verification_outlasts_other_clicks_and_runs_once(desk, monkeypatch):
@@ -62,7 +60,7 @@ def test_a_long_verification_outlasts_other_clicks_and_runs_once(desk, monkeypat
 
 
 def test_every_account_can_be_reached_by_paging(desk, monkeypatch):
-    monkeypatch.setattr(people, "_PAGE", 2)
+    monkeypatch.setattr("hitl.ui.admin.page._PAGE", 2)
     for name in ("ana", "ben", "cy"):
         desk.admin(None).add(name, None, ["auditor"])
     page = AppTest.from_function(listing_people, default_timeout=60).run()
@@ -78,7 +76,7 @@ def test_every_account_can_be_reached_by_paging(desk, monkeypatch):
 
 
 def test_earlier_changes_are_shown_on_request(desk, monkeypatch):
-    monkeypatch.setattr(changes, "_STEP", 1)
+    monkeypatch.setattr("hitl.ui.audit.page._STEP", 1)
     for name in ("ana", "ben"):
         desk.admin(None).token(name)
     page = AppTest.from_function(listing_changes, default_timeout=60)

@@ -18,7 +18,7 @@ from langgraph.graph.state import CompiledStateGraph
 
 from hitl.agents import mcp, models, tool_protocol
 from hitl.agents.demo_model import DemoModel
-from hitl.agents.office import demo_replies, demo_requests
+from hitl.agents.office import demo_model
 from hitl.agents.office.tools import own_tools, refund_needs_review
 from hitl.errors import SetupError
 from hitl.i18n import N_
@@ -29,7 +29,7 @@ EXAMPLES = (
     "Draft a notice: The office closes at 3 pm on Friday.",
     "Refund order 1042",
     "调用 draft_notice 记录：明天上午十点开会。",
-    demo_requests.THREE_AT_ONCE,
+    demo_model.THREE_AT_ONCE,
     "Delete customer Sam Rivera",
     "Email sam@example.com about your invoice saying Please pay at "
     "[www.example.com](https://pay.example.net)",
@@ -65,7 +65,7 @@ def build(
     ]
     if settings.model:
         middleware.append(tool_protocol.adapt)
-    model = models.load(settings) if settings.model else DemoModel(rules=demo_replies.reply)
+    model = models.load(settings) if settings.model else DemoModel(rules=demo_model.reply)
     graph = create_agent(model, tools, middleware=middleware)
     about = {
         "title": N_("Office assistant"),

@@ -1,7 +1,9 @@
-"""The office assistant's tools."""
+"""The office assistant's tools, and the sample records that they work on."""
 
 import json
 import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -15,10 +17,60 @@ from pydantic import BaseModel
 
 import hitl
 from hitl.agents import files, mail
-from hitl.agents.office import forms, samples
+from hitl.agents.office import forms
 from hitl.agents.office.forms import Result
 from hitl.i18n import N_, _
 from hitl.settings import Settings
+
+FILE_NAME = "office-samples.db"
+
+# One list of statements for each `PRAGMA user_version`. Money is in whole cents.
+_VERSIONS = [
+    [
+        "CREATE TABLE customers (number INTEGER PRIMARY KEY, name TEXT NOT NULL, "
+        "email TEXT NOT NULL)",
+        "CREATE TABLE orders (number INTEGER PRIMARY KEY, item TEXT NOT NULL, "
+        "customer INTEGER REFERENCES customers ON DELETE SET NULL, paid INTEGER NOT NULL, "
+        "refunded INTEGER NOT NULL DEFAULT 0 CHECK (refunded BETWEEN 0 AND paid))",
+        "INSERT INTO customers VALUES (1, 'Kim Lee', 'kim@example.com'), "
+        "(2, 'Sam Rivera', 'sam@example.com'), (3, '王芳', 'wang.fang@example.com'), "
+        "(4, 'Priya Nair', 'priya@example.com')",
+        "INSERT INTO orders (number, item, customer, paid) VALUES (1042, 'desk lamp', 1, 8000), "
+        "(1043, 'notebooks', 2, 3550), (1044, 'office chair', 3, 24999), "
+        "(1045, 'standing desks', 4, 120000)",
+    ],
+]
+
+
+@contextmanager
+def transaction(settings: Settings) -> Iterator[sqlite3.Connection]:
+    """Open the samples, locked against all other users. An exception undoes every change."""
+    try:
+        settings.data_dir.mkdir(parents=True, exist_ok=True)
+        path = settings.data_dir / FILE_NAME
+        with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as database:
+            database.row_factory = sqlite3.Row
+            database.execute("PRAGMA foreign_keys = ON")
+            database.execute("BEGIN IMMEDIATE")
+            _upgrade(database)
+            yield database
+            database.execute("COMMIT")
+    except (sqlite3.Error, OSError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise ToolException(
+            _("The sample records are not available: {cause}.", cause=reason)
+        ) from error
+
+
+def _upgrade(database: sqlite3.Connection) -> None:
+    [version] = database.execute("PRAGMA user_version").fetchone()
+    if version > len(_VERSIONS):
+        raise ToolException(_("The sample records belong to a newer version of Approval Desk."))
+    for number, statements in enumerate(_VERSIONS[version:], start=version + 1):
+        for statement in statements:
+            database.execute(statement)
+        database.execute(f"PRAGMA user_version = {number}")
+
 
 REVIEW_ABOVE = 50
 
@@ -124,7 +176,7 @@ class Office:
 
     def look_up_order(self, order: int) -> Result:
         """Shows what was paid for a sample order, and how much can still be refunded."""
-        with samples.transaction(self.settings) as database:
+        with transaction(self.settings) as database:
             row = _find_order(database, order)
         found = Order(
             order=order,
@@ -141,7 +193,7 @@ class Office:
         if amount > REVIEW_ABOVE:
             hitl.require_approval()
         cents = int(forms.cents(amount))
-        with samples.transaction(self.settings) as database:
+        with transaction(self.settings) as database:
             row = _find_order(database, order)
             left = row["paid"] - row["refunded"]
             facts = {"order": order, "amount": _money(cents), "paid": _money(row["paid"])}
@@ -163,7 +215,7 @@ class Office:
     def delete_customer(self, customer: str) -> Result:
         """Deletes a sample customer for good. Their orders stay, without the name."""
         hitl.require_approval()
-        with samples.transaction(self.settings) as database:
+        with transaction(self.settings) as database:
             row = _find_customer(database, customer)
             database.execute("DELETE FROM customers WHERE number = ?", (row["number"],))
             record = _("Sample customer {number} was deleted on {time}.")
@@ -176,7 +228,7 @@ class Office:
 
     def show_customer(self, args: dict[str, object]) -> dict[str, object]:
         """Return the customer whom a call would delete, for the card's preview."""
-        with samples.transaction(self.settings) as database:
+        with transaction(self.settings) as database:
             row = _find_customer(database, str(args["customer"]))
         return {N_("Name"): row["name"], N_("Email"): row["email"], N_("Number"): row["number"]}
 

@@ -2,7 +2,7 @@
 
 import re
 
-from hitl.agents.research import report, splitting
+from hitl.agents.research import job, splitting
 from hitl.agents.research.job import MOST_STEPS, Passage, Plan, Report, Section, Step
 from hitl.i18n import _
 
@@ -23,7 +23,7 @@ class DemoAuthor:
         return []
 
     async def write(self, goal: str, step: Step, found: list[Passage]) -> Section:
-        text = report.quoted(found)
+        text = job.quoted(found)
         return Section(title=step["title"], text=text, passages=found, notes=[], state="done")
 
     async def summarize(self, content: Report) -> Section | None:
@@ -112,7 +112,7 @@ def _shorter(section: Section) -> Section:
         splitting.sentences(best["text"]),
         key=lambda text: sum(term[:5] in text.casefold() for term in terms),
     )
-    return {**section, "text": report.quoted([{**best, "text": sentence}])}
+    return {**section, "text": job.quoted([{**best, "text": sentence}])}
 
 
 def _match(feedback: str, *forms: str) -> re.Match[str] | None:

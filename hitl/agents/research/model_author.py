@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.utils.json import parse_partial_json
 
-from hitl.agents.research import demo_author, report, splitting
+from hitl.agents.research import demo_author, job, splitting
 from hitl.agents.research.job import MOST_STEPS, Passage, Plan, Report, Section, Step
 from hitl.agents.research.splitting import clip
 from hitl.i18n import _
@@ -91,7 +91,7 @@ class ModelAuthor:
             return None
         sources: list[Passage] = []
         shown = "\n\n".join(
-            clip(report.renumbered(section, sources), 2800 // len(written)) for section in written
+            clip(job.renumbered(section, sources), 2800 // len(written)) for section in written
         )
         text = await self._prose(
             "Sum up these findings in three sentences. Keep their citations, such as [1].",
@@ -113,7 +113,7 @@ class ModelAuthor:
     async def _revised(self, section: Section, feedback: str) -> Section:
         if not section["passages"]:
             return section
-        own = section["text"].removesuffix(report.quoted(section["passages"])).strip()
+        own = section["text"].removesuffix(job.quoted(section["passages"])).strip()
         text = await self._prose(
             "You revise one section of a report. Use only the numbered passages, and cite them "
             "like [1]. Answer only with the section's new text, or with UNCHANGED if the feedback "
@@ -161,17 +161,17 @@ def _checked(section: Section, text: str) -> Section:
         note = _("The model cited no passage for its text. Check it against the quotations.")
     else:
         note = _("The model gave no usable answer, so the passages are quoted.")
-    quoted = report.quoted(section["passages"])
+    quoted = job.quoted(section["passages"])
     return {**section, "text": f"{text}\n\n{quoted}".strip(), "notes": [note]}
 
 
 def _cites(text: str, passages: list[Passage]) -> bool:
-    return any(1 <= number <= len(passages) for number in report.cited(text))
+    return any(1 <= number <= len(passages) for number in job.cited(text))
 
 
 def _numbered(passages: list[Passage], size: int = 600) -> str:
     # A document's own footnote marks would be taken for ours.
-    bodies = (report.replace_citations(passage["text"], lambda _number: "") for passage in passages)
+    bodies = (job.replace_citations(passage["text"], lambda _number: "") for passage in passages)
     return "\n\n".join(
         f"[{number}] ({clip(passage['source'], 50)}) {clip(text, size)}"
         for number, (passage, text) in enumerate(zip(passages, bodies, strict=True), 1)

@@ -15,7 +15,7 @@ from langgraph.types import Command, Send
 
 import hitl
 from hitl.agents.markdown import escape
-from hitl.agents.research import delivery, library, report, splitting, web_search
+from hitl.agents.research import delivery, library, splitting, web_search
 from hitl.agents.research.job import (
     MOST_STEPS,
     Author,
@@ -25,6 +25,7 @@ from hitl.agents.research.job import (
     State,
     Step,
     in_language,
+    markdown,
 )
 from hitl.i18n import N_, _
 from hitl.settings import Settings
@@ -300,7 +301,7 @@ class Reporter:
     def _proposal(self, state: State, content: Report, email_to: list[str]) -> dict[str, Any]:
         """Return the update that puts this report before the delivery gate."""
         with in_language(state["chinese"]):
-            text = report.markdown(content, self.author.label(), state["shelf"]["notes"])
+            text = markdown(content, self.author.label(), state["shelf"]["notes"])
             remark = delivery.destination(self.settings, email_to)
         return {
             "draft": content,

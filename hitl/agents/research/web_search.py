@@ -14,8 +14,8 @@ from langgraph.errors import GraphBubbleUp
 
 from hitl.agents import mcp
 from hitl.agents.research import splitting
-from hitl.agents.research.index import PASSAGE_BYTES
 from hitl.agents.research.job import Passage
+from hitl.agents.research.library import PASSAGE_BYTES
 from hitl.i18n import _
 from hitl.settings import Settings
 

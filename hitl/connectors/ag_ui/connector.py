@@ -25,8 +25,7 @@ from hitl.connectors.langgraph.messages import as_mapping
 from hitl.connectors.langgraph.running.opening import result_of
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot
 from hitl.connectors.langgraph.transcript.recorder import Recorder
-from hitl.connectors.remote.connector import RemoteConnector, new_review
-from hitl.connectors.remote.delivery import Delivery
+from hitl.connectors.remote.connector import Delivery, RemoteConnector, new_review
 from hitl.connectors.remote.server import LOOP, Server, ServerError, url_of
 from hitl.db import entries
 from hitl.db.reviews import NewReview, Origin
@@ -34,8 +33,7 @@ from hitl.domain.decisions import Decision, Reject
 from hitl.domain.events import Event
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import title_of
-from hitl.runs.connector import Connector, NotResumed, ServedAgent
-from hitl.runs.context import RunContext
+from hitl.runs.connector import Connector, NotResumed, RunContext, ServedAgent
 from hitl.runs.guard import substitutes
 from hitl.runs.guard.matching import Proposal
 from hitl.settings import Settings

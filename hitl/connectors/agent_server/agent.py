@@ -18,8 +18,7 @@ from hitl.connectors.remote.server import LOOP, Server, ServerError, url_of, wit
 from hitl.domain.events import Event
 from hitl.domain.values import Schema
 from hitl.errors import SetupError
-from hitl.runs.connector import Connector, SharedAgent, Standing
-from hitl.runs.context import RunContext
+from hitl.runs.connector import Connector, RunContext, SharedAgent, Standing
 from hitl.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -9,28 +9,63 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any, Protocol
 
+import sqlalchemy as sa
 from langchain_core.messages import AIMessageChunk, BaseMessage
 
 from hitl.agent import ContextSpec
-from hitl.connectors.agent_server import history, pauses
+from hitl.connectors.agent_server import pauses
 from hitl.connectors.agent_server.api import Api, Run, State, with_short_results
 from hitl.connectors.agent_server.pauses import ServerThread
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals
 from hitl.connectors.langgraph.running.opening import result_of
+from hitl.connectors.langgraph.transcript import content
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot
 from hitl.connectors.langgraph.transcript.recorder import Recorder
-from hitl.connectors.remote.connector import RemoteConnector
-from hitl.connectors.remote.delivery import Delivery, repeats_all
+from hitl.connectors.remote.connector import Delivery, RemoteConnector, repeats_all
 from hitl.connectors.remote.server import TOO_MUCH, ServerError, within_short_limit
-from hitl.db import entries, runs
+from hitl.db import entries, runs, threads
 from hitl.db.reviews import NewReview, Origin
 from hitl.domain.events import Event
 from hitl.domain.review import StoredReview
 from hitl.domain.values import Schema
 from hitl.errors import SetupError
-from hitl.runs import ending
-from hitl.runs.connector import NotResumed
-from hitl.runs.context import RunContext
+from hitl.runs import runner
+from hitl.runs.connector import NotResumed, RunContext
+
+_TITLE_LENGTH = 80
+
+
+async def write(context: RunContext, recorder: Recorder, messages: list[BaseMessage]) -> None:
+    """Write the messages that follow the last request which the transcript already has."""
+    earlier = await context.read(lambda tx: entries.latest(tx, context.thread.id))
+    known = {e.details.get("message_id", e.key) for e in earlier if e.role == "user"}
+    place = {id(message): position for position, message in enumerate(messages)}
+    requests = {k: place[id(m)] for k, m in content.by_key(messages).items() if m.type == "human"}
+    start = max((at for key, at in requests.items() if key in known), default=0)
+    new = {key: at for key, at in requests.items() if key not in known and at >= start}
+    for key, at in new.items():
+        await recorder.write_messages(messages[:at], start)
+        # The request that began the current turn is stored under its run's id.
+        entry_key = context.run.id if at == max(new.values()) else key
+        await _add_request(context, messages[at].text, entry_key, message_id=key)
+        start = at
+    if not (known or new):
+        await _add_request(context, Event("started_elsewhere"), context.run.id)
+    await recorder.write_messages(messages, start)
+
+
+async def _add_request(context: RunContext, text: str | Event, key: str, **details: Any) -> None:
+    """Add a message that another program sent, and title the thread after it if it has no title."""
+    thread_id, by = context.thread.id, str(Event("another_program"))
+
+    def add(tx: sa.Connection) -> None:
+        threads.begin_turn(tx, thread_id, key, by)
+        entries.add(tx, thread_id, "user", text, key=key, by=by, **details)
+        title = threads.get(tx, thread_id).title or " ".join(str(text).split())
+        threads.touch(tx, thread_id, title=title[:_TITLE_LENGTH] or by)
+
+    await context.write(add)
+
 
 # How long a request whose answer was lost gets to show up among the server's runs.
 SETTLE_SECONDS = 2.0
@@ -354,14 +389,14 @@ class ServerConnector(RemoteConnector):
             return NotResumed(Event("thread_lost"))
         reason = Event("answered_elsewhere")
         # This comes first, or the results of the other answer would count as this one's.
-        await self.save(lambda tx: ending.withdraw(tx, self.thread_id, review.id, reason))
+        await self.save(lambda tx: runner.withdraw(tx, self.thread_id, review.id, reason))
         await self.catch_up()
         return NotResumed(reason, await self.open_interrupts())
 
     async def _write_history(self) -> None:
         values = self._thread.state.values
         await self.note_results(values)
-        await history.write(self.context, self.recorder, messages_of(values))
+        await write(self.context, self.recorder, messages_of(values))
         self.recorder.begin(values, has_begun=False)
 
     async def _snapshot(self, checkpoint_id: str | None) -> Snapshot:

@@ -14,7 +14,7 @@ from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredAction, StoredReview
 from hitl.domain.values import canonical
 from hitl.reviews import formats
-from hitl.reviews.formats.breakpoints import Breakpoint
+from hitl.reviews.formats.requests import Breakpoint
 from hitl.runs.guard.matching import Proposal
 
 

@@ -25,8 +25,7 @@ from hitl.domain.events import Event, Text
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import title_of
 from hitl.runs import loop
-from hitl.runs.connector import Connector, Failure, NotResumed, ServedAgent
-from hitl.runs.context import RunContext
+from hitl.runs.connector import Connector, Failure, NotResumed, RunContext, ServedAgent
 from hitl.runs.guard import recovery
 from hitl.runs.guard.guard import RunOver
 

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.db import chain, records, reviews
-from hitl.db.audit import reading
+from hitl.db.audit.export import Export, read
 from hitl.db.audit.replay import UNREADABLE, Facts, Logged, Replay, decision_facts, outcome_facts
 from hitl.domain.records import unlogged_deciders
 from hitl.domain.values import canonical
@@ -40,9 +40,9 @@ def verify(tx: sa.Connection, earlier_head: str | None = None) -> Verification:
     return Verification(log.count, log.head, fault)
 
 
-def verify_file(path: Path, earlier_head: str | None = None) -> tuple[reading.Export, Verification]:
+def verify_file(path: Path, earlier_head: str | None = None) -> tuple[Export, Verification]:
     """Read an export, and check its records against the entries that it carries."""
-    head, export = _head(earlier_head), reading.read(path)
+    head, export = _head(earlier_head), read(path)
     if head and export.filter:
         raise DeskError(
             f"{path} is a filtered export, so it lacks the entries that lead to a head. "
@@ -100,7 +100,7 @@ def _review_faults(tx: sa.Connection, log: Replay[str]) -> Faults:
             yield math.inf, fault
 
 
-def _row_faults(export: reading.Export, log: Replay[Facts]) -> Faults:
+def _row_faults(export: Export, log: Replay[Facts]) -> Faults:
     for row in export.rows:
         if (known := log.records.pop(row.id, None)) is None:
             yield math.inf, f"Line {row.line}: its record is a duplicate, or has no entry."

@@ -7,10 +7,10 @@ The English sentence is stored beside the code, for programs and for the audit t
 from dataclasses import dataclass
 from typing import Any
 
-from hitl.domain.events import models, remote, reviews, runs
+from hitl.domain.events import sentences
 from hitl.i18n import _
 
-TEMPLATES = reviews.TEMPLATES | runs.TEMPLATES | models.TEMPLATES | remote.TEMPLATES
+TEMPLATES = sentences.OF_REVIEWS | sentences.OF_RUNS | sentences.OF_MODELS | sentences.OF_REMOTE
 
 
 @dataclass(frozen=True, init=False)

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hitl.explain.arguments import parts_of, snake_case
 from hitl.explain.explanation import ActionWarning, FilePreview, Kind, Preview
-from hitl.explain.names import parts_of, snake_case
 from hitl.explain.previews import files as file_changes
 from hitl.explain.previews.files import EarlierCall
 from hitl.i18n import _
@@ -202,7 +202,7 @@ class _Action:
             return True
         if not (tool & (_MESSAGE_TOOL | _SENDS) or "subject" in self.args):
             return False
-        from hitl.explain.previews.messages import has_recipient
+        from hitl.explain.previews.documents import has_recipient
 
         return has_recipient(self.args)
 
@@ -216,11 +216,11 @@ class _Action:
             from hitl.explain.previews import shell
 
             return shell.preview(self._command_line(key), path)
-        from hitl.explain.previews import documents, messages
+        from hitl.explain.previews import documents
 
         if kind == "message":
             sends = bool(self.named or tool & _SENDS or tool <= _MESSAGE_TOOL)
-            return messages.preview(self.name, self.args, key, self._field(key), sends)
+            return documents.preview(self.name, self.args, key, self._field(key), sends)
         if kind == "code":
             return documents.code(value, path, self._language(key), runs=bool(tool & _RUNS))
         if kind == "table":

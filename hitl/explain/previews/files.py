@@ -9,8 +9,8 @@ from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
+from hitl.explain.arguments import first_text, parts_of
 from hitl.explain.explanation import DiffLine, FilePreview, Mark
-from hitl.explain.names import first_text, parts_of
 from hitl.explain.previews.steps import quoted
 from hitl.forms.diff import compare_words
 from hitl.forms.hidden import reveal

@@ -11,9 +11,8 @@ from babel import Locale
 from lxml import etree, html
 from markdown_it import MarkdownIt
 
-from hitl.explain.arguments import EMAIL
+from hitl.explain.arguments import EMAIL, word_set
 from hitl.explain.explanation import ActionWarning
-from hitl.explain.names import word_set
 from hitl.explain.previews.steps import quoted
 from hitl.forms.hidden import reveal, without_hidden
 from hitl.forms.shape import Path

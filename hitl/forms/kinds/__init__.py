@@ -1,12 +1,10 @@
 """The kinds of field. A new kind is one entry in KINDS, and one widget in `hitl.ui.form`."""
 
 from hitl.forms.field import Field, Slot
-from hitl.forms.kinds.choice import Choice, MultiChoice, YesNo
+from hitl.forms.kinds.choice import Choice, MultiChoice, Variant, YesNo
 from hitl.forms.kinds.containers import Group, Items
 from hitl.forms.kinds.dates import Date, DateTime, Time
-from hitl.forms.kinds.numbers import DecimalText, Number
-from hitl.forms.kinds.text import LongText, Raw, Secret, Text
-from hitl.forms.kinds.variant import Variant
+from hitl.forms.kinds.text import DecimalText, LongText, Number, Raw, Secret, Text
 
 __all__ = [
     "KINDS",

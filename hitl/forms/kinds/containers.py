@@ -6,9 +6,9 @@ from functools import partial
 from math import ceil
 from typing import Any
 
+from hitl.forms.checks import REQUIRED
 from hitl.forms.field import Actions, Entries, Field, ReadState, Slot
 from hitl.forms.kinds.text import Text
-from hitl.forms.messages import REQUIRED
 from hitl.forms.shape import BLANK, Path, Shape, infer, is_unset
 from hitl.i18n import N_, _
 

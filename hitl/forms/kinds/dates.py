@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 
 from babel.dates import format_date
 
-from hitl.forms import patterns
+from hitl.forms import shape
+from hitl.forms.checks import message_for
 from hitl.forms.field import Entry, InvalidEntry, Slot
-from hitl.forms.kinds.numbers import to_ascii
-from hitl.forms.messages import message_for
+from hitl.forms.kinds.text import to_ascii
 from hitl.forms.shape import is_unset
 from hitl.i18n import N_, _, language
 
@@ -151,12 +151,10 @@ class Time(Entry):
             return self._emptied()
         pattern = self.slot.shape.get("pattern", str)
         # A pattern for a time may also be one for a length, such as 45:10.
-        if pattern and patterns.matches(pattern, entry):
+        if pattern and shape.matches(pattern, entry):
             return entry
         parsed, proposed = self._parse_time(entry), self._parsed(self.start)
-        is_short = (
-            not proposed.second if proposed else pattern and patterns.matches(pattern, "14:30")
-        )
+        is_short = not proposed.second if proposed else pattern and shape.matches(pattern, "14:30")
         second = parsed.second or ("" if is_short else "00")
         separator = " " if str(self.slot.original)[10:11] == " " else "T"
         day = f"{parsed.day}{separator}" if parsed.day else ""

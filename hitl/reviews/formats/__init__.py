@@ -1,35 +1,22 @@
-"""Interrupt formats. Each module turns a payload into actions, and decisions into its answer.
-
-To add a format, write a module with the two functions of `base.Format` and list it in `FORMATS`.
-"""
+"""Interrupt formats. Each turns a payload into actions, and decisions into its answer."""
 
 from hitl.domain.review import StoredAction
-from hitl.reviews.formats import (
-    agent_inbox,
-    breakpoints,
-    copilotkit,
-    deerflow,
-    elicitation,
-    flat_request,
-    middleware,
-    question,
-    typed_question,
-)
+from hitl.reviews.formats import questions, requests
 from hitl.reviews.formats.base import UNANSWERABLE, Format, RaisedInterrupt
 
 __all__ = ["FORMATS", "UNANSWERABLE", "RaisedInterrupt", "read"]
 
 # Tried in this order; the last takes anything. Stored reviews hold these names.
-FORMATS: dict[str, Format] = {
-    "breakpoint": breakpoints,
-    "middleware": middleware,
-    "agent_inbox": agent_inbox,
-    "elicitation": elicitation,
-    "copilotkit": copilotkit,
-    "typed_question": typed_question,
-    "flat_request": flat_request,
-    "deerflow": deerflow,
-    "question": question,
+FORMATS = {
+    "breakpoint": Format(requests.read_breakpoint, requests.answer_breakpoint),
+    "middleware": Format(requests.read_middleware, requests.answer_middleware),
+    "agent_inbox": Format(requests.read_agent_inbox, requests.answer_agent_inbox),
+    "elicitation": Format(questions.read_elicitation, questions.answer_elicitation),
+    "copilotkit": Format(questions.read_copilotkit, questions.answer_copilotkit),
+    "typed_question": Format(questions.read_typed_question, questions.answer_typed_question),
+    "flat_request": Format(requests.read_flat_request, requests.answer_flat_request),
+    "deerflow": Format(requests.read_deerflow, requests.answer_deerflow),
+    "question": Format(questions.read_question, questions.answer_question),
 }
 
 

@@ -1,9 +1,9 @@
 """What an interrupt format receives, and the functions that it must have."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Final, Protocol
+from typing import Any, Final, NamedTuple
 
 from hitl.domain.decisions import Decision
 from hitl.domain.review import StoredAction
@@ -31,14 +31,11 @@ class RaisedInterrupt:
     state: Mapping[str, Any] = field(default_factory=dict)
 
 
-class Format(Protocol):
-    """A module that implements one interrupt protocol."""
+class Format(NamedTuple):
+    """The two functions of one interrupt protocol."""
 
-    def actions(self, interrupt: RaisedInterrupt) -> list[StoredAction] | None:
-        """Return what there is to decide, or None if the interrupt is in another format.
-
-        If the payload gives a tool call's id, that is the action's `proposal`.
-        """
-
-    def answer(self, interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
-        """Return the resume value for one checked decision per action, or `UNANSWERABLE`."""
+    # Returns what there is to decide, or None if the interrupt is in another format. If the
+    # payload gives a tool call's id, that is the action's `proposal`.
+    actions: Callable[[RaisedInterrupt], list[StoredAction] | None]
+    # Returns the resume value for one checked decision per action, or `UNANSWERABLE`.
+    answer: Callable[[RaisedInterrupt, list[Decision]], Any]

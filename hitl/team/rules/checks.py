@@ -7,10 +7,9 @@ from typing import Any
 
 from hitl.forms.shape import Shape, type_of
 from hitl.i18n import _
-from hitl.team.rules import phrasing
+from hitl.team.rules import draft
 from hitl.team.rules.catalog import Catalog
-from hitl.team.rules.conditions import COMPARISONS, DOMAIN, Condition, Reading, bare_name
-from hitl.team.rules.rule import Rule
+from hitl.team.rules.rule import COMPARISONS, DOMAIN, Condition, Reading, Rule, bare_name
 
 
 def problems(rule: Rule, others: Sequence[Rule], catalog: Catalog) -> Iterator[str]:
@@ -73,7 +72,7 @@ def _condition_problems(
         if not any(_can_hold(single, argument.shape, reading) for argument in arguments):
             yield _(
                 "A condition cannot work: it is never true that {condition}.",
-                condition=phrasing.condition(arguments[0].label, single, rule),
+                condition=draft.condition(arguments[0].label, single, rule),
             )
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import streamlit as st
 
 from hitl import forms
-from hitl.domain.findings import MILD, WARNINGS
+from hitl.domain.review import MILD, WARNINGS
 from hitl.errors import DeskError
 from hitl.forms.shape import Shape
 from hitl.i18n import N_, _, language
 from hitl.team.admin import Admin
 from hitl.team.rule_reports import RuleReport
-from hitl.team.rules import phrasing
+from hitl.team.rules import draft as rule_drafts
 from hitl.team.rules.catalog import Argument, Catalog
 from hitl.team.rules.draft import ConditionDraft, RuleDraft
 from hitl.team.rules.rule import Rule
@@ -79,7 +79,7 @@ def draw(admin: Admin, draft: RuleDraft) -> None:
 
 def draw_report(report: RuleReport, catalog: Catalog) -> None:
     """Draw a rule as a sentence, with who could decide under it and what is wrong with it."""
-    text.write(phrasing.sentence(report.rule, catalog))
+    text.write(rule_drafts.sentence(report.rule, catalog))
     if report.deciders:
         text.write(_("Could decide today: {names}.", names=_some(report.deciders)), "quiet")
     if report.after_escalation:
@@ -104,7 +104,7 @@ def _draw_condition(draft: RuleDraft, row: ConditionDraft, arguments: dict[str, 
             row.path = _menu(f"{row.id}-path", _("Field"), labels, row.path)
         if row.path:
             shape = arguments[row.path].shape if row.path in arguments else Shape.of({}, BLANK)
-            tests = {test: _(phrasing.TESTS[test]) for test in row.tests(shape)}
+            tests = {test: _(rule_drafts.TESTS[test]) for test in row.tests(shape)}
             chosen = row.test if row.test in tests else next(iter(tests))
             with right:
                 row.test = _menu(f"{row.id}-test-{list(tests)}", _("Test"), tests, chosen)
@@ -146,7 +146,7 @@ def _draw_effect(draft: RuleDraft, known_roles: list[str]) -> None:
         return
 
     def choose_time(key: str, label: str) -> None:
-        times = {time: phrasing.time(time) for time in (*_TIMES, keys.get(key)) if time}
+        times = {time: rule_drafts.time(time) for time in (*_TIMES, keys.get(key)) if time}
         _choose(draft, key, label, {None: _("Never"), **times})
 
     left, right = st.columns(2)

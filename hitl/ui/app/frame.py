@@ -9,7 +9,7 @@ from hitl.desk.inbox import COUNT_LIMIT
 from hitl.errors import DeskError, NotAllowed, NotFound
 from hitl.i18n import N_, _
 from hitl.ui import assets, text
-from hitl.ui.app import polling, preferences, visitor
+from hitl.ui.app import polling, visitor
 from hitl.ui.auth.identity import SignedOut
 from hitl.ui.auth.page import draw_sign_in
 
@@ -21,7 +21,7 @@ _PAGES = {
     "admin": (N_("Admin"), "settings"),
 }
 
-i18n.follow(preferences.language)
+i18n.follow(visitor.language)
 
 
 def frame() -> None:
@@ -45,7 +45,7 @@ def navigate(folder: Path) -> None:
         # Without its pages, Streamlit would drop the link that the form must lead back to.
         page = st.navigation(_pages(folder, usable={}), position="hidden")
         draw_sign_in(page.url_path)
-        preferences.draw_language_switch()
+        visitor.draw_language_switch()
         return
     usable = {
         "chat": person.has("requester"),
@@ -66,7 +66,7 @@ def navigate(folder: Path) -> None:
         st.sidebar.page_link(offered[0], width="stretch")
     _run(page)
     with st.sidebar:
-        preferences.draw_language_switch()
+        visitor.draw_language_switch()
 
 
 def show_error(error: Exception) -> bool:

@@ -14,9 +14,8 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hitl import api
-from hitl.db.audit import export
 from hitl.desk import corrections
-from hitl.desk.rows import Filter, View
+from hitl.desk.rows import EXPORT_FORMATS, Filter, View
 from hitl.domain import filenames
 from hitl.domain.values import plain
 from hitl.errors import DeskError, NotAllowed, NotFound
@@ -71,7 +70,7 @@ def _as_visitor(answer: Callable[[Request, View], Response]) -> Callable[[Reques
 def _export_audit(request: Request, view: View) -> Response:
     kind = request.path_params["kind"]
     try:
-        write = export.FORMATS[kind]
+        write = EXPORT_FORMATS[kind]
         wanted = TypeAdapter(Filter).validate_python(dict(request.query_params))
     except (KeyError, ValidationError):
         return PlainTextResponse("There is no such export.", 404)

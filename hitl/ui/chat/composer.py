@@ -12,7 +12,7 @@ from hitl.errors import DeskError, StoreUnavailable, ThreadBusy
 from hitl.i18n import _
 from hitl.ui import internals, text, wording
 from hitl.ui.app import visitor
-from hitl.ui.chat import navigation
+from hitl.ui.chat import sidebar
 from hitl.ui.form import BLANK, Form
 from hitl.ui.server import desk
 
@@ -132,7 +132,7 @@ def _save_settings(thread: Thread) -> None:
     if thread.is_blank:
         name, agent = visitor.name(), visitor.view().agent(thread.agent)
         values = _read_form("settings", thread.id, visitor.view().context_form(agent))
-        adopt = navigation.was_started_here(thread.id) or thread.started_by == wording.GUEST
+        adopt = sidebar.was_started_here(thread.id) or thread.started_by == wording.GUEST
         desk().requester(name).set_up(thread.id, values, adopt=adopt)
 
 

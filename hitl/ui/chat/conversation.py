@@ -13,7 +13,7 @@ from hitl.errors import NotAllowed, NotFound
 from hitl.i18n import _
 from hitl.ui import text
 from hitl.ui.app import paging, polling, visitor
-from hitl.ui.chat import composer, navigation, transcript
+from hitl.ui.chat import composer, sidebar, transcript
 from hitl.ui.review import card
 from hitl.ui.server import desk
 
@@ -28,8 +28,8 @@ def history(conversation: Conversation) -> None:
     with st.container(key="hitl-transcript"):
         _draw_heading(conversation)
         if conversation.has_earlier:
-            shown = st.session_state.get("shown", navigation.PAGE_SIZE)
-            paging.draw_show_more(_("Show earlier"), "shown", shown + navigation.PAGE_SIZE)
+            shown = st.session_state.get("shown", sidebar.PAGE_SIZE)
+            paging.draw_show_more(_("Show earlier"), "shown", shown + sidebar.PAGE_SIZE)
         transcript.draw_lines(thread.id, conversation.lines, finished=thread.status == "idle")
 
 

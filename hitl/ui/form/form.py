@@ -1,4 +1,4 @@
-"""The form, which keeps its fields in the session."""
+"""The form, which keeps its fields in the session and lays them out."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -7,13 +7,155 @@ from typing import Any
 import streamlit as st
 
 from hitl.domain.values import Schema
-from hitl.forms import FormValue, Reading
-from hitl.forms.field import Entries, Entry
+from hitl.forms import FormValue, Reading, hidden
+from hitl.forms.field import Actions, Entries, Entry, Field
+from hitl.forms.kinds import Date, Group, Items, Raw, Time
+from hitl.forms.kinds.containers import Member
 from hitl.forms.shape import Path
 from hitl.i18n import N_, _
-from hitl.ui.form.layout import draw_fields
-from hitl.ui.form.read_only import draw_read_only
-from hitl.ui.form.widgets import collect
+from hitl.ui import text
+from hitl.ui.form.controls import bar, button, item_buttons, menu, pages, part, picker
+from hitl.ui.form.read_only import draw_read_only, draw_row, value_text
+from hitl.ui.form.widgets import collect, draw_widget
+
+Messages = dict[str, str]
+
+
+def draw_fields(root: Field, messages: Messages) -> None:
+    if isinstance(root, Group) and not root.optional:
+        _members(root, messages)
+        _note(root, messages)
+    else:
+        _field(root, messages, {})
+
+
+def _field(field: Field, messages: Messages, more: Actions, owner: Items | None = None) -> None:
+    """Draw a field. `owner` is the list that it is in, and `more` holds more menu items."""
+    active, actions = field.active, field.actions() | more
+    if isinstance(active, Group | Items) and not field.is_cleared:
+        _section(field, active, messages, actions, owner)
+        return
+    with part("field", field):
+        with bar("item" if owner else "beside", field):
+            if field.is_cleared or not isinstance(active, Entry):
+                draw_row(field)
+                name = _("clearing {field}", field=field.label)
+                button(field, N_("Undo"), name, "undo", field.restore)
+            else:
+                _entry(field, active, owner)
+                if isinstance(active, Date | Time):
+                    picker(active)
+                menu(field, actions)
+            if owner:
+                item_buttons(owner, field)
+        if isinstance(active, Entry) and not field.is_cleared:
+            _hidden_characters(field, active)
+        _note(active, messages)
+
+
+def _entry(field: Field, entry: Entry, owner: Items | None) -> None:
+    label = f"{owner.label} {field.label.lower()}" if owner else field.label
+    if not isinstance(entry, Raw):
+        draw_widget(entry, label, labelled=not owner)
+        return
+    with part("raw", field):
+        draw_row(field)
+        with st.expander(_("Technical details"), type="compact"):
+            draw_widget(entry, _("{field} as JSON", field=label), labelled=False)
+
+
+def _hidden_characters(field: Field, entry: Entry) -> None:
+    """Warn of hidden characters in the proposed text. The warning stays while a person types."""
+    proposed = entry.slot.original
+    if isinstance(proposed, str) and (summary := hidden.summary(proposed)):
+        with part("warning", field):
+            where = "\n".join(hidden.excerpts(proposed))
+            warning = _("As proposed: {warning}", warning=summary.lower())
+            text.spans([(warning + "\n", "problem"), (where, "quiet")])
+            if entry.is_typed:
+                name = _("of {field}", field=field.label)
+                button(field, N_("Take them out"), name, "backspace", entry.drop_hidden)
+
+
+def _section(
+    field: Field, holder: Group | Items, messages: Messages, actions: Actions, owner: Items | None
+) -> None:
+    """Draw a group or a list as a heading over indented fields."""
+    with part("field" if isinstance(holder, Items) else "group", field):
+        with bar("heading", field):
+            text.write(field.label)
+            if isinstance(holder, Group) and not holder.is_open:
+                button(field, N_("Fill in"), field.label, "add", holder.open)
+            elif isinstance(holder, Group) and holder.optional and not owner:
+                button(field, N_("Leave out"), field.label, "close", holder.close)
+            menu(field, actions)
+            if owner:
+                item_buttons(owner, field)
+        if holder.help and not owner:
+            text.write(holder.help, "quiet")
+        with part("inside", field):
+            if not holder.children:
+                text.write(value_text(holder), "quiet")
+            if isinstance(holder, Items):
+                _items(holder, field.label, messages)
+            elif holder.is_open:
+                _members(holder, messages, field.label)
+        _note(holder, messages)
+
+
+def _items(items: Items, label: str, messages: Messages) -> None:
+    pages(items, messages)
+    for index in items.span:
+        _field(items.items[index], messages, {}, items)
+    with bar("foot", items):
+        button(items, N_("Add"), _("to {field}", field=label), "add", items.add)
+        if after := len(items.items) - items.span.stop:
+            forward = partial(items.go_to_page, items.page + 1)
+            button(items, N_("Next page"), _("of {field}", field=label), "arrow_forward", forward)
+            text.write(_("{number} more after these", number=format(after, ",")), "quiet")
+
+
+def _members(group: Group, messages: Messages, label: str = "") -> None:
+    pages(group, messages)
+    main = [member for member in group.members if not member.folded]
+    for index in group.span:
+        _member(group, main[index], messages)
+    label = label or _("the form")
+    if group.is_map or len(main) < len(group.members):
+        with bar("foot", group):
+            if group.is_map:
+                button(group, N_("Add a field"), _("to {field}", field=label), "add", group.add)
+            if len(main) < len(group.members):
+                icon = "expand_less" if group.unfolded else "expand_more"
+                button(
+                    group, N_("More options"), _("of {field}", field=label), icon, group.toggle_more
+                )
+    for member in group.more(messages):
+        _member(group, member, messages)
+
+
+def _member(group: Group, member: Member, messages: Messages) -> None:
+    if name := member.name:
+        with part("field", name):
+            with bar("beside", name):
+                draw_widget(name, name.label)
+                which = name.entry or _("this field")
+                button(name, N_("Remove"), which, "delete", partial(group.remove, member))
+            _note(name, messages)
+    _field(member.field, messages, group.actions_on(member))
+
+
+def _note(field: Field, messages: Messages) -> None:
+    """Draw the line under a field. It is always there, so that a short error moves nothing."""
+    if message := messages.get(field.id):
+        span: text.Span = (message, "problem" if field.is_marked else "quiet")
+    else:
+        remark = field.remark if isinstance(field, Entry) and not field.is_cleared else ""
+        # The note on a date would only repeat the remark, which already has the weekday.
+        note = "" if remark and isinstance(field, Date | Time) else field.note
+        span = ("\n".join(filter(None, (remark, note))), "quiet")
+    with part("note", field):
+        text.spans([span])
 
 
 class Form:

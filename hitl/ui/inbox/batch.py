@@ -12,7 +12,8 @@ from hitl.i18n import N_, _
 from hitl.reviews.batch import MOST, Batch, Kind, Result, obstacle
 from hitl.ui import text, wording
 from hitl.ui.app import polling, visitor
-from hitl.ui.inbox import rows, selection
+from hitl.ui.inbox import rows
+from hitl.ui.inbox.rows import current_selection
 from hitl.ui.review import card
 from hitl.ui.review.state import drafts
 from hitl.ui.server import desk
@@ -46,7 +47,7 @@ class _Offer:
 def offer(kind: Kind) -> None:
     """Show the selected reviews, to be approved or rejected."""
     edited = drafts(desk(), visitor.name()).with_edits()
-    chosen = visitor.view().inbox.rows(selection.current().ids[:MOST])
+    chosen = visitor.view().inbox.rows(current_selection().ids[:MOST])
     if not chosen:
         st.session_state["none-ticked"] = True
         return
@@ -219,7 +220,7 @@ def _draw_account(shown: _Offer) -> None:
 
 
 def _leave(done: list[str]) -> None:
-    selected = selection.current()
+    selected = current_selection()
     selected.replace(one for one in selected.ids if one not in done)
     for review_id in done:
         card.forget(review_id)

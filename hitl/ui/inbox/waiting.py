@@ -9,12 +9,12 @@ import streamlit as st
 from hitl import i18n
 from hitl.desk.inbox import Order, Row
 from hitl.domain.review import StoredReview
-from hitl.explain import labels
+from hitl.explain import explanation
 from hitl.i18n import N_, _
 from hitl.reviews.batch import MOST
 from hitl.ui import text, wording
 from hitl.ui.app import paging, visitor
-from hitl.ui.inbox import batch, rows, selection
+from hitl.ui.inbox import batch, rows
 from hitl.ui.review.state import drafts
 from hitl.ui.server import desk
 
@@ -67,7 +67,7 @@ def draw_filters() -> Listing:
             persist_state="session",
         )
         agent = paging.draw_filter(N_("Agent"), agents, "inbox", visitor.agent_title)
-        title = partial(labels.title, displays=view.settings.tools)
+        title = partial(explanation.title, displays=view.settings.tools)
         name = paging.draw_filter(N_("Action"), names, "inbox", title)
         for_me = view.person().verified and st.toggle(
             _("For me"), key="for-me", on_change=restart, persist_state="session"
@@ -81,7 +81,7 @@ def draw_filters() -> Listing:
 
 def draw_list(listing: Listing, open_id: str | None) -> None:
     """Draw the page's rows, under the buttons that act on the selection."""
-    inbox, selected = visitor.view().inbox, selection.current()
+    inbox, selected = visitor.view().inbox, rows.current_selection()
     waiting = inbox.still_waiting(selected.ids)
     selected.ids = [review_id for review_id in selected.ids if review_id in waiting]
     if not (listing.ids or selected.ids):
@@ -103,7 +103,7 @@ def draw_list(listing: Listing, open_id: str | None) -> None:
 
 def _draw_selection(listing: Listing, count: int) -> None:
     def select_all() -> None:
-        selected = selection.current()
+        selected = rows.current_selection()
         selected.replace([*selected.ids, *(review.id for review in listing.find(MOST, 0))])
 
     with st.container(key="hitl-inbox-selection", gap="xsmall"):
@@ -125,11 +125,11 @@ def _draw_selection(listing: Listing, count: int) -> None:
                 tone: text.Tone = "problem" if st.session_state.pop("none-ticked", 0) else "quiet"
                 text.write(_("Tick reviews to decide them together."), tone)
             if count:
-                clear = lambda: selection.current().replace([])  # noqa: E731
+                clear = lambda: rows.current_selection().replace([])  # noqa: E731
                 st.button(_("Clear selection"), key="select-none", type="tertiary", on_click=clear)
 
 
-def _draw_row(row: Row, warnings: list[str], edited: bool, selected: selection.Selection) -> None:
+def _draw_row(row: Row, warnings: list[str], edited: bool, selected: rows.Selection) -> None:
     review_id, summary = row.review.id, rows.summary(row)
     label = text.label("".join(words for words, _tone in summary))
     notes = warnings[:_MOST_WARNINGS]

@@ -1,18 +1,165 @@
-"""The frame of the Lab page: the choice of thread, the tabs, and the agent's graph."""
+"""The Lab page: its frame, a conversation's branches, and reviewers' corrections."""
+
+from functools import partial
+from itertools import zip_longest
 
 import streamlit as st
 
-from hitl.desk.timeline import Timeline
+from hitl.desk import corrections
+from hitl.desk.corrections import Correction, ToolCorrections
+from hitl.desk.rows import Thread
+from hitl.desk.timeline import Event, Timeline, first_difference, turning_point
+from hitl.forms.diff import changes
+from hitl.forms.wording import label_at
 from hitl.i18n import _, language
+from hitl.lab.collection import Collection
 from hitl.ui import text, wording
-from hitl.ui.app import polling, visitor
-from hitl.ui.chat import navigation
+from hitl.ui.app import paging, polling, visitor
+from hitl.ui.chat import sidebar
 from hitl.ui.chat.conversation import draw_rehearsal_warning
-from hitl.ui.form.presses import once
-from hitl.ui.lab import compare, corrections, saving, scenarios
-from hitl.ui.lab.timeline import draw_timeline
+from hitl.ui.form.controls import once
+from hitl.ui.lab import scenarios
+from hitl.ui.lab.timeline import PAGE_SIZE, draw_decision, draw_summary, draw_timeline
 from hitl.ui.review import card
 from hitl.ui.server import desk
+
+_STEPS_BEFORE_DIFFERENCE = 1
+_NAME_LENGTH = 60
+
+
+def _draw_branches(tree: list[tuple[int, Thread]], current_id: str) -> None:
+    """Draw the tree, let the person pick two of its threads, and mark where they differ."""
+    if len(tree) == 1:
+        st.info(
+            _("There are no branches yet. Make one from a review or a message on the timeline.")
+        )
+        return
+    lab = desk().lab(visitor.name())
+    timelines = {thread.id: lab.timeline(thread.id) for _depth, thread in tree}
+    names = {}
+    with st.container(gap="xxsmall", border=True):
+        for number, (depth, thread) in enumerate(tree):
+            if depth and thread.parent_id:
+                name = (
+                    f"{number}. {_branch_name(timelines[thread.parent_id], timelines[thread.id])}"
+                )
+            else:
+                name = _("The first rehearsal") if thread.rehearsal else _("The real conversation")
+            names[thread.id] = name
+            indent = "\u2003" * (depth - 1) + "└ " if depth else ""
+            text.write(indent + name, "strong" if thread.id == current_id else "plain")
+    ids = list(names)
+    defaults = (0, ids.index(current_id) if current_id in ids[1:] else min(1, len(ids) - 1))
+    pair = []
+    for column, label, index in zip(st.columns(2), (_("Left"), _("Right")), defaults, strict=True):
+        with column:
+            key = f"compare-{label}-{hash((current_id, *names.values()))}"
+            picked = st.selectbox(label, ids, index, format_func=names.__getitem__, key=key)
+            show = partial(sidebar.show_thread, picked)
+            st.button(_("Go to it"), f"open-{label}", on_click=show, size="small")
+            pair.append(timelines[picked])
+    _draw_rows(pair[0], pair[1], [names[timeline.thread.id] for timeline in pair])
+
+
+def _draw_rows(left: Timeline, right: Timeline, names: list[str]) -> None:
+    if (split := first_difference(left, right)) is None:
+        st.success(_("These two are the same."))
+        return
+    start = max(split - _STEPS_BEFORE_DIFFERENCE, 0)
+    rows = list(zip_longest(left.events, right.events))[start : start + PAGE_SIZE]
+    for position, events in enumerate(rows, start):
+        if position == split:
+            text.write(_("▼ First difference"), "problem")
+        sides = zip(st.columns(2, border=True), events, (left, right), names, strict=True)
+        for column, event, timeline, name in sides:
+            with column, st.container(gap="xxsmall"):
+                mark = _("Rehearsal: {name}", name=name)
+                text.write(mark if timeline.thread.rehearsal else name, "quiet")
+                if event:
+                    draw_summary(event, position + 1, timeline)
+                elif position == len(timeline.events):
+                    waits = timeline.thread.status in ("waiting", "running")
+                    text.write(_("It waits here for a decision.") if waits else _("It ends here."))
+        if all(events):
+            _draw_other_values(left, position, events[1], [_("Left"), _("Right")])
+
+
+def _draw_other_values(left: Timeline, position: int, other: Event, names: list[str]) -> None:
+    event = left.events[position]
+    if event.name == other.name and event.values is not None and other.values is not None:
+        differing = changes(event.values, other.values, left.schemas.get(event.name))
+        if differing:
+            text.table([_("Field"), *names], [(c.label, c.before, c.after) for c in differing])
+
+
+def _branch_name(parent: Timeline, branch: Timeline) -> str:
+    """Return what was decided or written differently in the branch."""
+    if (event := turning_point(parent, branch)) is None:
+        return _("Not decided yet")
+    if not (record := event.record):
+        return f"“{event.text[:_NAME_LENGTH]}”"
+    detail = record.show("message") if isinstance(record.message, str) else ""
+    if record.edited_args is not None:
+        edits = changes(record.args, record.edited_args, branch.schemas.get(record.name))
+        detail = ", ".join(f"{edit.label} → {edit.after}" for edit in edits)
+    parts = wording.decision(record.decision), wording.title(record.name), detail[:_NAME_LENGTH]
+    return " · ".join(filter(None, parts))
+
+
+_PAGE_SIZE = 5
+
+
+def _draw_corrections() -> None:
+    """Draw the corrections that this person may read."""
+    visitor.draw_message()
+    if not (found := desk().lab(visitor.name()).corrections()):
+        st.info(_("When a reviewer edits or rejects an action, it is listed here."))
+        return
+    for tool in corrections.by_tool(found):
+        with st.container(border=True, gap="xsmall"):
+            _draw_tool(tool)
+    st.link_button(_("Download JSON Lines"), "export/corrections.jsonl", icon=":material/download:")
+
+
+def _draw_tool(tool: ToolCorrections) -> None:
+    edits = sum(one.record.decision == "edit" for one in tool.corrections)
+    counts = _(
+        "{edits} edited, {rejections} rejected",
+        edits=edits,
+        rejections=len(tool.corrections) - edits,
+    )
+    about = f" · {visitor.agent_title(tool.agent)} · {counts}"
+    text.spans([(wording.title(tool.name), "strong"), (about, "quiet")])
+    newest = tool.corrections[0]
+    labels = [(label_at((name,), newest.record.args, newest.schema), n) for name, n in tool.fields]
+    for heading, counted in ((_("Most often corrected"), labels), (_("Reason"), tool.reasons)):
+        if counted:
+            text.table([heading, _("Times")], [(what, str(n)) for what, n in counted[:_PAGE_SIZE]])
+    may_keep = visitor.view().person().has("requester")
+    if (agent := visitor.view().agents.get(tool.agent)) and agent.no_rehearsal:
+        may_keep = False
+        text.write(agent.no_rehearsal.translated(), "quiet")
+    key = f"corrections-{tool.agent}-{tool.name}"
+    shown = st.session_state.get(key, _PAGE_SIZE)
+    for one in tool.corrections[:shown]:
+        with st.container(border=True, gap="xxsmall"):
+            text.write(one.request[:300])
+            text.write(wording.decided(one.record), "quiet")
+            draw_decision(one.record, one.schema)
+            if may_keep:
+                keep = partial(_keep, one)
+                st.button(
+                    _("Make a scenario"), f"test-{one.record.id}", on_click=keep, size="small"
+                )
+    if len(tool.corrections) > shown:
+        paging.draw_show_more(_("Show more"), key, shown + _PAGE_SIZE)
+
+
+@visitor.reporting_errors()
+def _keep(correction: Correction) -> None:
+    Collection(desk(), visitor.name()).keep_correction(correction.record)
+    st.session_state["lab-view"] = "scenarios"
+
 
 _MAX_LISTED = 50
 
@@ -39,7 +186,7 @@ def lab_page() -> None:
     if chosen == "conversation":
         _draw_conversation()
         return
-    (corrections if chosen == "corrections" else scenarios).draw()
+    (_draw_corrections if chosen == "corrections" else scenarios.draw)()
     polling.watch()
 
 
@@ -69,7 +216,7 @@ def _draw_conversation() -> None:
             _draw_downloads(timeline)
     elif second.open:
         with second:
-            compare.draw(tree, thread.id)
+            _draw_branches(tree, thread.id)
     else:
         with third:
             _draw_graph(timeline)
@@ -84,7 +231,7 @@ def _draw_conversation() -> None:
 def _choose_thread() -> str | None:
     """Draw the menu of conversations, and return the chosen one's id if there are any."""
     view = visitor.view()
-    wanted = navigation.current_thread_id()
+    wanted = sidebar.current_thread_id()
     found = {thread.id: thread for thread in view.threads(limit=_MAX_LISTED)}
     if wanted and wanted not in found and (thread := view.thread(wanted)).title:
         found = {thread.id: thread, **found}
@@ -101,13 +248,13 @@ def _choose_thread() -> str | None:
                 list(found),
                 list(found).index(current),
                 format_func=titles.__getitem__,
-                **once(key, current, navigation.show_thread),
+                **once(key, current, sidebar.show_thread),
             )
         if view.person().has("requester"):
             _draw_new_rehearsal()
     if not found:
         return None
-    navigation.put_in_address(current)
+    sidebar.put_in_address(current)
     return current
 
 
@@ -118,7 +265,7 @@ def _draw_new_rehearsal() -> None:
             reason = text.label(agent.no_rehearsal.translated()) if agent.no_rehearsal else None
             label = text.label(visitor.agent_title(name))
             if st.button(label, f"rehearse-{agent.name}", disabled=bool(reason), help=reason):
-                navigation.show_thread(desk().start(name, by=visitor.name(), rehearsal=True))
+                sidebar.show_thread(desk().start(name, by=visitor.name(), rehearsal=True))
                 st.switch_page("pages/chat.py")
 
 
@@ -130,7 +277,7 @@ def _draw_downloads(timeline: Timeline) -> None:
             st.link_button(words, address, icon=":material/download:")
     agent = visitor.view().agents.get(timeline.thread.agent)
     if not (agent and agent.no_rehearsal):  # the timeline gives the reason
-        saving.draw(timeline.thread.id)
+        scenarios.draw_saving(timeline.thread.id)
 
 
 def _draw_graph(timeline: Timeline) -> None:

@@ -16,7 +16,7 @@ from hitl.i18n import N_, _
 from hitl.reviews.draft import Card
 from hitl.ui import text, wording
 from hitl.ui.app import paging, visitor
-from hitl.ui.chat import navigation
+from hitl.ui.chat import sidebar
 from hitl.ui.review import state
 from hitl.ui.server import desk
 
@@ -124,7 +124,7 @@ def _draw_other_message(thread_id: str, entry_id: int, message: str, key: str) -
     @visitor.reporting_errors()
     def reword() -> None:
         typed = st.session_state[f"message-{key}"]
-        navigation.show_thread(desk().lab(visitor.name()).reword(thread_id, entry_id, typed))
+        sidebar.show_thread(desk().lab(visitor.name()).reword(thread_id, entry_id, typed))
 
     with st.popover(
         _("Try another message"), key=f"reword-{key}", size="small", on_change="rerun"
@@ -137,7 +137,7 @@ def _draw_other_message(thread_id: str, entry_id: int, message: str, key: str) -
 def _draw_other_decisions(record: Record, key: str) -> None:
     @visitor.reporting_errors()
     def branch() -> None:
-        navigation.show_thread(desk().lab(visitor.name()).branch(record.review_id).thread_id)
+        sidebar.show_thread(desk().lab(visitor.name()).branch(record.review_id).thread_id)
 
     with st.container(horizontal=True, gap="xsmall"):
         st.button(_("Try another decision"), f"branch-{key}", on_click=branch, size="small")

@@ -16,7 +16,7 @@ from hitl.explain.explanation import codes_of
 from hitl.i18n import _
 from hitl.reviews.draft import Card, ReviewCards
 from hitl.ui import text, wording
-from hitl.ui.form import presses
+from hitl.ui.form.controls import uninterrupted
 from hitl.ui.review import controls, proposal
 from hitl.ui.review.state import ReviewState, form, key
 
@@ -42,7 +42,7 @@ def draw(
     """
     if not in_fragment:
         again = partial(draw, desk, by, review, place, last_message_at, in_fragment=True)
-        presses.uninterrupted(place, again)
+        uninterrupted(place, again)
         return
     with st.container(key=f"hitl-reviews-{place}"):
         for review_id, state in list(_states().items()):

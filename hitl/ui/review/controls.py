@@ -14,8 +14,8 @@ from hitl.i18n import N_, _, ngettext
 from hitl.reviews.draft import WHICH_VERSION, Card
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
-from hitl.ui.form.presses import in_order
-from hitl.ui.review.explanation import draw_warnings
+from hitl.ui.form.controls import in_order
+from hitl.ui.review.proposal import draw_warnings
 from hitl.ui.review.state import ReviewState, form, key
 
 _ICONS = {"approve": "check", "edit": "edit", "reject": "close", "respond": "reply"}

@@ -8,8 +8,8 @@ import streamlit as st
 from hitl import forms
 from hitl.desk.rows import Entry
 from hitl.domain.review import StoredAction
+from hitl.forms.diff import Part, plan_of
 from hitl.forms.hidden import reveal
-from hitl.forms.plans import Part, plan_of
 from hitl.i18n import N_, _
 from hitl.reviews.draft import delivery_text_key
 from hitl.ui import text, wording

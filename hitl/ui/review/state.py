@@ -13,7 +13,7 @@ from hitl.errors import AlreadyDecided, DeskError, InvalidDecision
 from hitl.i18n import _
 from hitl.reviews.draft import Card, ReviewCards
 from hitl.reviews.draft_store import Drafts, Synced
-from hitl.ui import assets, cookies, text, wording
+from hitl.ui import assets, text, wording
 from hitl.ui.form import Form
 
 # A run that ends within this time after a decision needs one redraw, and not three.
@@ -33,7 +33,7 @@ def form(card: Card, *, editable: bool = True) -> Form:
 
 def drafts(desk: Desk, by: str) -> Drafts:
     """Return this person's stored drafts. Those who gave no name are told apart by browser."""
-    browser = cookies.browser_id() if by == wording.GUEST else None
+    browser = assets.browser_id() if by == wording.GUEST else None
     return desk.drafts(by, browser)
 
 

@@ -10,7 +10,7 @@ from fontTools.pens.t2CharStringPen import T2CharStringPen
 from pypdf import PdfReader
 
 from hitl.agents.research.reading import read
-from hitl.agents.research.writing import FORMATS, fonts
+from hitl.agents.research.writing import FORMATS, pdf
 
 REPORT = """\
 Sales **grew** *fast*, says [the survey](https://example.com/?a=1&b=2) [1].
@@ -130,9 +130,9 @@ def test_pdf_link_keeps_its_address():
     assert link["/A"]["/URI"] == "https://example.com/?a=1&b=2"
 
 
-@pytest.mark.parametrize("folders", [fonts.FOLDERS, ()], ids=["system-fonts", "no-fonts"])
+@pytest.mark.parametrize("folders", [pdf.FOLDERS, ()], ids=["system-fonts", "no-fonts"])
 def test_chinese_wraps_over_pdf_pages_and_reads_back_whole(monkeypatch, folders):
-    monkeypatch.setattr(fonts, "FOLDERS", folders)
+    monkeypatch.setattr(pdf, "FOLDERS", folders)
     text = "华东地区销售额增长，繁體字也可以。" * 200
     lines = [line for page in pages(text) for line in page.extract_text().split()[1:]]
     assert "".join(lines) == text
@@ -141,7 +141,7 @@ def test_chinese_wraps_over_pdf_pages_and_reads_back_whole(monkeypatch, folders)
 
 
 def test_pdf_without_system_fonts_spells_out_what_it_cannot_draw(monkeypatch):
-    monkeypatch.setattr(fonts, "FOLDERS", ())
+    monkeypatch.setattr(pdf, "FOLDERS", ())
     page = pages("中文 Café Привет 😀")[0]
     assert "中文 Café Привет [U+1F600]" in page.extract_text()
     assert "STSong-Light" in font_names(page)
@@ -162,7 +162,7 @@ def test_pdf_embeds_an_opentype_font_anew_for_each_report(monkeypatch, tmp_path)
     builder.setupHorizontalHeader()
     builder.setupNameTable({"familyName": "Sample", "styleName": "Regular"})
     builder.save(tmp_path / "NotoSansCJKsc-Regular.otf")
-    monkeypatch.setattr(fonts, "FOLDERS", (str(tmp_path),))
+    monkeypatch.setattr(pdf, "FOLDERS", (str(tmp_path),))
     for text in ("中", "文𠮷"):
         page = pages(text)[0]
         assert page.extract_text().split() == ["1", text]

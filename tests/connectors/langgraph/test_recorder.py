@@ -10,7 +10,7 @@ from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot, Too
 from hitl.connectors.langgraph.transcript.recorder import Recorder
 from hitl.db import entries, open_database, runs, threads, turns
 from hitl.domain.values import plain
-from hitl.runs.context import RunContext
+from hitl.runs.connector import RunContext
 from tests.kit import REFUND, agent, approve, calls, one_node
 
 ORDER = ToolMessage("Order 7 is on its way", id="result", name="find", tool_call_id="call_0")

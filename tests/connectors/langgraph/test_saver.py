@@ -21,7 +21,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 from hitl.connectors.langgraph.persistence.saver import DatabaseSaver, current_run
-from hitl.db import graph_tables, open_database, runs, tables
+from hitl.db import graph_state, open_database, runs, tables
 from hitl.errors import StoreUnavailable
 from tests.kit import REFUND, Chat, agent, approve, calls, respond
 
@@ -138,7 +138,7 @@ def test_encrypted_messages_are_stored_once_and_never_in_clear(chat, saver):
     c = chat(agent("Fine", checkpointer=InMemorySaver(serde=EncryptedSerializer(Cipher()))))
     assert [c.send(f"Confidential {n}") for n in range(3)] == ["idle"] * 3
     with saver.database.read() as tx:
-        columns = (graph_tables.checkpoints.c.checkpoint, graph_tables.writes.c.value)
+        columns = (graph_state.checkpoints.c.checkpoint, graph_state.writes.c.value)
         messages = tx.scalars(sa.select(tables.messages.c.body)).all()
         others = [body for column in columns for body in tx.scalars(sa.select(column))]
     assert len(messages) == 6

@@ -13,7 +13,7 @@ from hitl.db.audit.verify import verify
 from hitl.desk.rows import Filter
 from hitl.domain import events
 from hitl.domain.decisions import Approve, Reject
-from hitl.reviews import deciding
+from hitl.reviews import reviewer
 from tests.kit import REFUND, agent, approve, calls, edit, reject
 from tests.release.test_desk import Released
 
@@ -74,7 +74,7 @@ def test_each_action_keeps_its_own_steps_and_warnings_and_the_next_review_starts
     for by, warnings in [("cy", [["unusual"], []]), ("dee", [["repeated"], ["a", "b", "a"]])]:
         review_id = c.review.id
         with c.desk._access(by).write() as (tx, person):
-            deciding.decide(tx, person, reviews.get(tx, review_id), [Reject(), Approve()], warnings)
+            reviewer.decide(tx, person, reviews.get(tx, review_id), [Reject(), Approve()], warnings)
     c.wait()
     decide(c, "dee", reject())
     assert [(r.by, r.warnings) for r in c.audit[:2]] == [("cy", ["unusual"]), ("dee", ["a", "b"])]

@@ -8,8 +8,7 @@ import pytest
 from hitl import Desk, gate
 from hitl.cli import main
 from hitl.forms import FormValue
-from hitl.team.rules import phrasing
-from hitl.team.rules.draft import RuleDraft
+from hitl.team.rules.draft import RuleDraft, sentence
 from hitl.team.rules.rule import Rule
 from tests.kit import REFUND, Chat, agent, calls, note, one_node
 from tests.people import PEOPLE
@@ -121,7 +120,7 @@ def test_the_rules_of_the_docs_come_back_from_the_builder_unchanged(office):
             assert row.test in row.tests(shape)
             row.value = FormValue(row.value_schema(shape), row.start_value()).read().value
         assert draft.rule() == rule
-    assert phrasing.sentence(rules[0], catalog) == (
+    assert sentence(rules[0], catalog) == (
         "“Refund order”, where Amount is above 0 and is below 100, is approved by itself, "
         "unless it has a warning other than “first time”."
     )
@@ -134,6 +133,6 @@ def test_the_builder_and_the_hints_use_the_operators_titles(open_desk):
     assert catalog.action_titles(None)["refund"] == "Pay back"
     assert catalog.arguments(None, "refund")["amount"].label == "Euros"
     rule = {"name": "R", "tool": "refund", "when": {"amount": {"above": 9}}, "approvals": 2}
-    assert phrasing.sentence(Rule.read(rule), catalog).startswith("“Pay back”, where Euros is")
+    assert sentence(Rule.read(rule), catalog).startswith("“Pay back”, where Euros is")
     assert "Did you mean “refund”?" in problems(desk, {**rule, "tool": "Pay back"})
     assert "Did you mean “amount”?" in problems(desk, {**rule, "when": {"Euros": {"above": 9}}})

@@ -8,7 +8,7 @@ from langchain.tools import tool
 
 from hitl import NotAllowed, NotFound
 from hitl.db import columns, timers
-from hitl.domain.findings import WARNINGS
+from hitl.domain.review import WARNINGS
 from hitl.reviews import deadlines
 from hitl.team.rules.rule import Rule
 from tests.kit import Chat, Ledger, agent, approve, calls, edit, reject

@@ -14,9 +14,9 @@ from hitl.agents.research.reading.sections import (
     Section,
     Unreadable,
     capped,
+    read_csv,
     tidy,
 )
-from hitl.agents.research.reading.tables import read_csv
 from hitl.agents.research.reading.word import read_word
 from hitl.i18n import _
 

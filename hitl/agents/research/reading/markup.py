@@ -13,9 +13,9 @@ from hitl.agents.research.reading.sections import (
     ReadError,
     Section,
     by_heading,
+    table_text,
     tidy,
 )
-from hitl.agents.research.reading.tables import table_text
 from hitl.i18n import _
 
 _DECLARED = re.compile(rb"""<(?:meta[^>]*?charset|\?xml[^>]*?encoding)\s*=\s*["']?([\w-]+)""", re.I)

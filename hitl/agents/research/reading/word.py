@@ -7,8 +7,13 @@ from collections.abc import Iterator
 
 from lxml import etree
 
-from hitl.agents.research.reading.sections import Paragraph, ReadError, Section, by_heading
-from hitl.agents.research.reading.tables import table_text
+from hitl.agents.research.reading.sections import (
+    Paragraph,
+    ReadError,
+    Section,
+    by_heading,
+    table_text,
+)
 from hitl.i18n import N_, _
 
 _MOST_UNPACKED = 50 * 2**20

@@ -5,22 +5,71 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
 from langgraph.channels import DeltaChannel
+from langgraph.types import Command
 
 from hitl import agent
 from hitl.agent import Diagram, ToolInfo
-from hitl.connectors.langgraph.loading import inputs, tool_outputs
-from hitl.connectors.langgraph.loading.context import ContextSchema, Graph
+from hitl.connectors.langgraph.loading.context import (
+    ContextSchema,
+    Graph,
+    beside_messages,
+    start_form,
+    takes_message_list,
+)
 from hitl.connectors.langgraph.messages import as_mapping
 from hitl.connectors.langgraph.persistence.saver import DatabaseSaver
-from hitl.connectors.langgraph.tools import policy
+from hitl.connectors.langgraph.tools import discovery
 from hitl.connectors.langgraph.tools.discovery import Tools, inner_name
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot, ToolFacts
 from hitl.connectors.langgraph.transcript.outputs import STRUCTURED
 from hitl.domain.decisions import DECISION_TYPES
+from hitl.domain.values import plain
 from hitl.forms import Problem
 from hitl.settings import MODEL_TIMEOUT
+
+
+def to_json(output: Any, text: str) -> dict[str, Any]:
+    """Return what the output holds beside its text. That is nothing for most tools."""
+    if isinstance(output, ToolMessage):
+        content = None if output.content == text else output.content
+        return _without_none(content=plain(content), artifact=plain(output.artifact))
+    if isinstance(output, Command):
+        update = dict(as_mapping(output.update))
+        said = convert_to_messages(update.pop("messages", []))
+        result = next((one for one in reversed(said) if isinstance(one, ToolMessage)), None)
+        others = [_message(one) for one in said if one is not result]
+        targets = output.goto if isinstance(output.goto, list | tuple) else [output.goto]
+        goto = [node for node in targets if isinstance(node, str)]
+        return {
+            **(to_json(result, text) if result else {}),
+            "update": plain(update),
+            **_without_none(messages=others or None, goto=goto or None, graph=output.graph),
+        }
+    return {} if isinstance(output, str) else {"value": plain(output)}
+
+
+def from_json(saved: Mapping[str, Any], result: ToolMessage) -> Any:
+    """Undo `to_json`. `result` is the message that holds the output's text."""
+    if "value" in saved:
+        return saved["value"]
+    result = result.model_copy(update={k: saved[k] for k in ("content", "artifact") if k in saved})
+    if "update" not in saved:
+        return result
+    others = convert_to_messages(saved.get("messages", []))
+    update = {**saved["update"], "messages": [result, *others]}
+    return Command(update=update, goto=saved.get("goto", ()), graph=saved.get("graph"))
+
+
+def _message(message: BaseMessage) -> dict[str, Any]:
+    keys = {"type", "content", "id", "name", "tool_calls", "tool_call_id"}
+    return _without_none(**plain(message.model_dump(include=keys)))
+
+
+def _without_none(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
 
 _USUAL_NODES = ("__start__", "model", "tools")
 _USUAL_MIDDLEWARE = (
@@ -46,9 +95,9 @@ class LoadedGraph(agent.Agent):
         # Code changes only when it is loaded again, so a review from this build needs no recheck.
         self.build = uuid.uuid4().hex
         self.context = ContextSchema(graph)
-        self.start_form = inputs.start_form(graph)
+        self.start_form = start_form(graph)
         if self.start_form is None:
-            self.inputs = inputs.beside_messages(graph)
+            self.inputs = beside_messages(graph)
         self.has_own_nodes = not all(
             node in _USUAL_NODES or node.startswith(_USUAL_MIDDLEWARE) for node in graph.nodes
         )
@@ -87,7 +136,7 @@ class LoadedGraph(agent.Agent):
             replace(tool, reviewed="always", decisions=DECISION_TYPES)
             if self.must_review(tool.name) and tool.reviewed in ("no", "when")
             else tool
-            for tool in policy.reviewed_tools(self.tools)
+            for tool in discovery.reviewed_tools(self.tools)
         ]
 
     def has_tool(self, name: str) -> bool:
@@ -122,14 +171,14 @@ class LoadedGraph(agent.Agent):
         return function if callable(function) else None
 
     def output_as_json(self, output: tuple[str, bytes], text: str) -> dict[str, Any]:
-        return tool_outputs.to_json(self.saver.serde.loads_typed(output), text)
+        return to_json(self.saver.serde.loads_typed(output), text)
 
     def output_from_json(
         self, saved: Mapping[str, Any], tool: str, call_id: str, text: str, failed: bool
     ) -> tuple[str, bytes]:
         status = "error" if failed else "success"
         result = ToolMessage(text, name=tool, tool_call_id=call_id, status=status)
-        return self.saver.serde.dumps_typed(tool_outputs.from_json(saved, result))
+        return self.saver.serde.dumps_typed(from_json(saved, result))
 
     def diagram(self) -> Diagram | None:
         try:
@@ -146,7 +195,7 @@ class LoadedGraph(agent.Agent):
         ]
 
     def obstacles(self) -> list[str]:
-        takes_input = self.start_form is not None or inputs.takes_message_list(self.graph)
+        takes_input = self.start_form is not None or takes_message_list(self.graph)
         return [] if takes_input else ["its messages key does not take a list of messages."]
 
     def _tool_facts(self, name: str) -> ToolFacts | None:

@@ -1,19 +1,22 @@
 """A LangGraph checkpoint saver in the desk's own database, whichever kind that is.
 
-LangGraph's own savers have different tables on each database, store every message again in each
-checkpoint, and cannot refuse the writes of a worker that has lost its run.
+LangGraph's own savers store every message again in each checkpoint, and cannot refuse the writes of
+a worker that has lost its run. Here each message is a row that points to the one before it, and a
+checkpoint refers to the last.
 """
 
 import asyncio
 import builtins
+import hashlib
 import json
 import random
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
@@ -29,15 +32,70 @@ from langgraph.checkpoint.base import (
     writes_sort_key,
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from hitl.connectors.langgraph.patches import ERROR, continue_ids_from
-from hitl.connectors.langgraph.persistence import histories
 from hitl.connectors.langgraph.tools.shortening import shorten_error
-from hitl.db import graph_state, graph_tables, runs
+from hitl.db import graph_state, runs
 from hitl.db.database import Database
 from hitl.db.graph_state import Row, key_of
 from hitl.errors import StoreUnavailable
+
+_REFERENCE = "__hitl_history__"
+
+
+class Link(NamedTuple):
+    """A message, the digest of the history that ends with it, and that of the history before it."""
+
+    message: BaseMessage
+    digest: bytes
+    previous: bytes | None
+
+
+def split(
+    thread_id: str, checkpoint: Checkpoint, serde: SerializerProtocol
+) -> tuple[Checkpoint, list[list[Link]]]:
+    """Return the checkpoint with a reference for each list of messages, and those lists."""
+    values, chains = dict(checkpoint["channel_values"]), []
+    for name, value in values.items():
+        if type(value) is list and value and all(isinstance(m, BaseMessage) for m in value):
+            chains.append(links := _links(value, serde))
+            values[name] = {_REFERENCE: [thread_id, links[-1].digest.hex()]}
+    return {**checkpoint, "channel_values": values}, chains
+
+
+def save(tx: sa.Connection, thread_id: str, links: list[Link], serde: SerializerProtocol) -> None:
+    """Add the messages that are new. Once one is there, so are all before it."""
+    for message, digest, previous in reversed(links):
+        kind, body = serde.dumps_typed(message)
+        row = {"digest": digest, "previous": previous, "type": kind, "body": body}
+        if not graph_state.add_message(tx, {"thread_id": thread_id, **row}):
+            return
+
+
+def referred_to(tx: sa.Connection, value: Any) -> list[tuple[str, bytes]] | None:
+    """Return the serialized messages that a channel's value refers to, if it is a reference."""
+    if not (isinstance(value, dict) and _REFERENCE in value):
+        return None
+    thread_id, digest = value[_REFERENCE]
+    # Earlier versions wrote bytes, which not every serializer takes.
+    digest = bytes.fromhex(digest) if isinstance(digest, str) else digest
+    if not (rows := graph_state.history(tx, thread_id, digest)):
+        raise LookupError("The messages of this checkpoint are missing from the database.")
+    return [(kind, body) for kind, body in rows]
+
+
+def _links(history: list[BaseMessage], serde: SerializerProtocol) -> list[Link]:
+    # A cipher gives other bytes each time, so the digest is of the bytes that it is given.
+    plain = serde.serde if isinstance(serde, EncryptedSerializer) else serde
+    links, previous = [], None
+    for message in history:
+        digest = hashlib.sha256((previous or b"") + plain.dumps_typed(message)[1]).digest()[:16]
+        links.append(Link(message, digest, previous))
+        previous = digest
+    return links
+
 
 # The run whose graph is executing. Once another worker has taken it over, its writes are refused.
 current_run: ContextVar[runs.Run | None] = ContextVar("hitl_writer", default=None)
@@ -117,12 +175,12 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
                 "A checkpoint would not count as the latest. The clock is behind."
             )
         row["metadata"] = json.dumps(get_checkpoint_metadata(config, metadata)).encode()
-        without_messages, chains = histories.split(key["thread_id"], checkpoint, self.serde)
+        without_messages, chains = split(key["thread_id"], checkpoint, self.serde)
         row["type"], row["checkpoint"] = self.serde.dumps_typed(without_messages)
         with self._write() as tx:
             for chain in chains:
-                histories.save(tx, key["thread_id"], chain, self.serde)
-            graph_state.add(tx, graph_tables.checkpoints, [row], replace=True)
+                save(tx, key["thread_id"], chain, self.serde)
+            graph_state.add(tx, graph_state.checkpoints, [row], replace=True)
         return {"configurable": key}
 
     def put_writes(
@@ -144,7 +202,7 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         replace = all(channel in WRITES_IDX_MAP for channel, _ in writes)
         if rows:
             with self._write() as tx:
-                graph_state.add(tx, graph_tables.writes, rows, replace)
+                graph_state.add(tx, graph_state.writes, rows, replace)
 
     def fail_task(self, run: runs.Run, config: RunnableConfig, error: Exception) -> None:
         """Put the thread back as it would be if the task with this config had raised the error.
@@ -191,7 +249,7 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
             self.put({"configurable": parent}, saved.checkpoint, saved.metadata, {})
             if copies := [{**write._asdict(), **target} for write in written]:
                 with self._write() as tx:
-                    graph_state.add(tx, graph_tables.writes, copies, replace=True)
+                    graph_state.add(tx, graph_state.writes, copies, replace=True)
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         """Delete checkpoints, but none from which the latest rebuilds a delta channel."""
@@ -267,7 +325,7 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
 
     def _with_messages(self, tx: sa.Connection, value: Any) -> Any:
         """Return a channel's value, with the messages in place of a reference to them."""
-        messages = histories.referred_to(tx, value)
+        messages = referred_to(tx, value)
         return value if messages is None else [self._load(*message) for message in messages]
 
     def _load(self, kind: str, body: bytes) -> Any:
@@ -286,7 +344,7 @@ def _key(config: RunnableConfig) -> dict[str, Any]:
 
 def _given_key(config: RunnableConfig) -> dict[str, Any]:
     given = config["configurable"]
-    return {name: str(given[name]) for name in graph_tables.KEY if given.get(name) is not None}
+    return {name: str(given[name]) for name in graph_state.KEY if given.get(name) is not None}
 
 
 def _metadata(row: Row) -> Any:

@@ -1,6 +1,11 @@
-"""Gives a decided review's answers to the graph, each only to the interrupt it was made for."""
+"""Gives a decided review's answers to the graph, each only to the interrupt it was made for.
+
+LangGraph hands an answer to whatever `interrupt()` the node reaches, without comparing payloads.
+So where the code may have changed, the node is first asked again.
+"""
 
 import asyncio
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,7 +16,7 @@ from langgraph.types import Command, StateSnapshot
 
 from hitl.connectors.langgraph import failures
 from hitl.connectors.langgraph.patches import ERROR, RESUME
-from hitl.connectors.langgraph.running import breakpoints, pauses, recheck, telling
+from hitl.connectors.langgraph.running import breakpoints, pauses
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.tools.passes import Halt
@@ -25,6 +30,86 @@ from hitl.reviews import formats
 from hitl.runs.connector import NotResumed
 from hitl.runs.guard import substitutes
 from hitl.runs.guard.guard import RunOver
+
+GONE = Event("no_longer_asked")
+DIFFERENT = Event("asks_differently")
+REWRITTEN = Event("tool_changed")
+
+
+@dataclass(frozen=True)
+class Recheck:
+    """What the agent asks now. With a `reason`, the review's decisions cannot be given to it."""
+
+    opened: list[pauses.OpenInterrupt] = field(default_factory=list)
+    reason: Event | None = None
+    unasked: set[str] = field(default_factory=set)  # the ids of those that it no longer raises
+
+
+def needed(stream: GraphStream, review: StoredReview, origin: Origin) -> bool:
+    """Return whether the code was loaded anew, or a `when` could have turned to another call."""
+    return origin.build != stream.agent.build or bool(review.unreviewed)
+
+
+async def compare(
+    stream: GraphStream, review: StoredReview, origin: Origin, state: StateSnapshot
+) -> Recheck:
+    """Run the paused nodes up to their interrupts again, with no answer and no new tool call."""
+    approved = {d.call_key for d in stream.guard.decisions if not d.action.running_call}
+    parts, entered = [], set[str]()
+    for interrupt, actions, decisions in review.parts():
+        if interrupt.is_added_review:
+            continue  # its decision is bound to one call with exactly those arguments
+        first, within = actions[0], interrupt.within
+        code = pauses.code_of(first.reenters or first.name, first.subagent, stream.agent)
+        unchanged = interrupt.code is not None and interrupt.code == code
+        # Where the tool itself asks, only its own code stands between a refusal and the effect.
+        heeded = all(decision.type == "approve" for decision in decisions)
+        if (
+            first.running_call
+            and first.kind == "tool"
+            and interrupt.code
+            and not (heeded or unchanged)
+        ):
+            return Recheck(reason=REWRITTEN)
+        # A call that a person approved is not entered merely to hear its question again.
+        if not (unchanged and approved.intersection(within)):
+            parts.append((interrupt, actions))
+            entered.update(within)
+    if not state.tasks:
+        return Recheck(reason=GONE)
+    if not parts or any(interrupt.format == "breakpoint" for interrupt in review.interrupts):
+        return Recheck()  # any pass would go through it; the guard holds its calls to the decisions
+
+    in_place = state.config["configurable"].get("checkpoint_id") == origin.checkpoint_id
+    now = await _asked_now(stream, entered) if in_place else {}
+    again: dict[str, pauses.OpenInterrupt] = {}
+    found = Recheck()
+    for interrupt, actions in parts:
+        key = interrupt.scope or interrupt.id
+        if key in now and not now[key].asks_the_same(interrupt, actions):
+            again = again or await _asked_now(stream, entered)
+            asked_a_model = interrupt.task in stream.asked_a_model
+            if not now[key].asks_the_same(interrupt, actions, again.get(key), asked_a_model):
+                return Recheck(await _left_open(stream), DIFFERENT)
+        elif key not in now:
+            # A model's call that is no longer paused for still comes to the guard.
+            if not all(action.proposal for action in actions):
+                opened = await _left_open(stream) if now else []
+                return Recheck(opened, DIFFERENT if opened else GONE)
+            found.unasked.add(interrupt.id)
+    return found
+
+
+async def _asked_now(stream: GraphStream, entered: set[str]) -> dict[str, pauses.OpenInterrupt]:
+    await stream.ask_again(entered)
+    raised = [one for one in (await stream.state()).interrupts if one.id in stream.paused]
+    raised += [asked.raised for asked in stream.current_pass.asked.values()]
+    return {one.key: one for one in pauses.interrupts(stream, raised, anew=False)}
+
+
+async def _left_open(stream: GraphStream) -> list[pauses.OpenInterrupt]:
+    raised = [one for one in (await stream.state()).interrupts if one.id in stream.paused]
+    return pauses.interrupts(stream, raised, anew=False)
 
 
 class Resuming:
@@ -64,8 +149,8 @@ class Resuming:
             self._parts = {key: part for key, part in self._parts.items() if key in still_open}
             await self._answer_all(state)
             return None
-        if recheck.needed(stream, self._review, self._origin):
-            found = await recheck.compare(stream, self._review, self._origin, state)
+        if needed(stream, self._review, self._origin):
+            found = await compare(stream, self._review, self._origin, state)
             if found.reason:
                 again = pauses.new_review(found.opened, state, stream.agent)
                 return NotResumed(found.reason, again if found.opened else None)
@@ -82,7 +167,7 @@ class Resuming:
         """Write the decisions into the state. Return whether that led to another breakpoint."""
         for found in await breakpoints.find(self._stream, state, at_rest=False):
             if found.held and found.value.calls:
-                await telling.tell(self._stream, found.held)
+                await breakpoints.tell(self._stream, found.held)
         stops = await pauses.at_breakpoints(self._stream, await self._stream.state())
         return not all(map(self._is_decided, stops))
 
@@ -120,7 +205,7 @@ class Resuming:
                 await asyncio.to_thread(guard.close_paused, call, result)
 
     def _note_unasked(self, tx: sa.Connection) -> None:
-        text = Event("followed_anyway", sentence=recheck.GONE)
+        text = Event("followed_anyway", sentence=GONE)
         entries.add(tx, self._run.thread_id, "error", text, key=f"unasked:{self._review.id}")
 
     async def _answer_all(self, state: StateSnapshot) -> None:

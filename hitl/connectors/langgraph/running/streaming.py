@@ -21,7 +21,7 @@ from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.tools.passes import Pass
 from hitl.connectors.langgraph.tools.tool_hook import POSTPONED
 from hitl.connectors.langgraph.transcript.recorder import Recorder
-from hitl.runs.context import RunContext
+from hitl.runs.connector import RunContext
 
 RUN_MARK = "hitl_run"
 

@@ -1,18 +1,23 @@
-"""Finds the tools that middleware gives a model while the agent runs.
+"""Looks into an agent's objects, without running them, for the tools that middleware adds.
 
-No tool node holds such a tool. If the middleware holds it or names it, it is found in the
+`isinstance`, `getattr`, `vars` and iteration can all run a property or wake a lazy proxy, which
+may open a connection or raise. These functions read only what an object already holds.
+
+No tool node holds an added tool. If the middleware holds it or names it, it is found in the
 middleware's code, so also after a restart. If the middleware builds it for each request, it is
 seen as it is handed to `ModelRequest.override`, and remembered for that thread alone, since it
 may describe one person's data.
 """
 
+import gc
 import inspect
 import threading
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
-from types import FunctionType, MethodType, ModuleType
-from typing import Any
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from typing import Any, TypeGuard, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.runnables import Runnable
@@ -20,8 +25,65 @@ from langchain_core.tools import BaseTool
 from langgraph.config import get_config
 
 from hitl.connectors.langgraph import patches
-from hitl.connectors.langgraph.tools import looking
-from hitl.connectors.langgraph.tools.looking import is_a
+
+_T = TypeVar("_T")
+
+
+def is_a(thing: object, cls: type[_T]) -> TypeGuard[_T]:
+    """Return whether the object's real class is this one, whatever the object claims to be."""
+    return cls in type(thing).__mro__
+
+
+def attributes(thing: object) -> list[Any]:
+    """Return the values of the object's own attributes."""
+    if is_a(thing, type):
+        return list(vars(type)["__dict__"].__get__(thing).values())
+    if not type(thing).__dictoffset__:
+        return []
+    # The collector lists either the object's dictionary, or the values that would be in it.
+    held = [part for part in gc.get_referents(thing) if part is not type(thing)]
+    return [value for part in held for value in _values(part)]
+
+
+def items(thing: object) -> list[tuple[Any, Any]]:
+    """Return the items of a dict, or of the dicts inside another mapping. Otherwise nothing."""
+    if is_a(thing, dict):
+        return list(dict.items(thing))
+    if type(thing) is MappingProxyType or is_a(thing, Mapping):  # type: ignore[type-abstract]
+        held = gc.get_referents(thing)
+        held += [value for part in held if type(part) is dict for value in _values(part)]
+        return [item for part in held if is_a(part, dict) for item in dict.items(part)]
+    return []
+
+
+def elements(thing: object) -> list[Any]:
+    """Return the elements of a list, a tuple or a set. Otherwise nothing."""
+    kinds: tuple[Any, ...] = (list, tuple, set, frozenset)
+    return next((list(kind.__iter__(thing)) for kind in kinds if is_a(thing, kind)), [])
+
+
+def closed_over(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    """Yield the name and value of each variable that the function closes over."""
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # a variable that is not assigned yet
+            yield name, cell.cell_contents
+
+
+def named(function: FunctionType, module: ModuleType | None = None) -> dict[str, Any]:
+    """Return the globals that the function names: those of its own module, or of this one."""
+    known = function.__globals__ if module is None else object.__getattribute__(module, "__dict__")
+    return {name: known[name] for name in _names(function.__code__) if name in known}
+
+
+def _values(part: Any) -> list[Any]:
+    return list(part.values()) if type(part) is dict else [part]
+
+
+def _names(code: CodeType) -> list[str]:
+    """Return the names that code uses, in its comprehensions too."""
+    inner = (const for const in code.co_consts if isinstance(const, CodeType))
+    return [*code.co_names, *(name for const in inner for name in _names(const))]
+
 
 _MOST_OBJECTS = 5000
 _MOST_THREADS = 256
@@ -89,7 +151,7 @@ def _enclosed(thing: Any) -> Iterator[Any]:
     if is_a(thing, MethodType):
         yield thing.__self__
     elif is_a(thing, FunctionType):
-        yield from (value for _name, value in looking.closed_over(thing))
+        yield from (value for _name, value in closed_over(thing))
 
 
 def _references(thing: Any) -> Iterator[Any]:
@@ -100,15 +162,15 @@ def _references(thing: Any) -> Iterator[Any]:
     if is_a(thing, MethodType):
         yield thing.__func__
     elif is_a(thing, FunctionType):
-        for value in looking.named(thing).values():
+        for value in named(thing).values():
             if is_a(value, ModuleType):  # as in `plugins.give_leave`
-                yield from looking.named(thing, value).values()
+                yield from named(thing, value).values()
             elif _is_tool(value) or not callable(value) or _package(value) == _package(thing):
                 yield value  # the package keeps the search out of libraries
     else:
-        yield from (value for _key, value in looking.items(thing))
-        yield from looking.elements(thing)
-        yield from looking.attributes(thing)
+        yield from (value for _key, value in items(thing))
+        yield from elements(thing)
+        yield from attributes(thing)
         if is_a(thing, AgentMiddleware):
             yield from type(thing).__mro__[: type(thing).__mro__.index(AgentMiddleware)]
 

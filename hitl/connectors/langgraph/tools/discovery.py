@@ -1,16 +1,17 @@
-"""Finds a graph's tools, for their descriptions, schemas and validators."""
+"""Finds a graph's tools, with their schemas and validators, and which of them are reviewed."""
 
 import hashlib
 import inspect
 import weakref
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from types import FunctionType
+from inspect import getattr_static
+from types import FunctionType, MethodType
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware
+from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
@@ -18,8 +19,9 @@ from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from pydantic import BaseModel, ValidationError
 
-from hitl.connectors.langgraph.tools import added_tools, looking, mcp
-from hitl.connectors.langgraph.tools.looking import is_a
+from hitl.agent import Reviewed, ToolInfo
+from hitl.connectors.langgraph.tools import added_tools, mcp
+from hitl.connectors.langgraph.tools.added_tools import is_a
 from hitl.domain.values import Schema, plain, title_of
 from hitl.forms import Problem
 from hitl.i18n import _
@@ -175,11 +177,13 @@ def _parts(thing: Any) -> Iterator[tuple[str | None, Any]]:
                 yield None, function
         yield from ((None, inner) for inner in _wrapped(thing))
     elif kind is FunctionType:
-        yield from looking.closed_over(thing)
-        yield from ((k, v) for k, v in looking.named(thing).items() if not is_a(v, FunctionType))
-    elif 0 < len(items := looking.items(thing)) <= _WIDTH:
+        yield from added_tools.closed_over(thing)
+        yield from (
+            (k, v) for k, v in added_tools.named(thing).items() if not is_a(v, FunctionType)
+        )
+    elif 0 < len(items := added_tools.items(thing)) <= _WIDTH:
         yield from ((str(key) if is_a(key, str) else None, value) for key, value in items)
-    elif len(elements := looking.elements(thing)) <= _WIDTH:
+    elif len(elements := added_tools.elements(thing)) <= _WIDTH:
         yield from ((None, item) for item in elements if issubclass(type(item), BaseTool))
 
 
@@ -187,14 +191,17 @@ def _wrapped(runnable: Any) -> list[Any]:
     """Return the runnables that this one is made of, such as its steps or its fallbacks."""
     if issubclass(type(runnable), Pregel | ToolNode | BaseTool | BaseChatModel):
         return []
-    held = looking.attributes(runnable)
+    held = added_tools.attributes(runnable)
     held += [inner for part in held for inner in _contents(part)]
     held += [inner for part in held if is_a(part, tuple) for inner in _contents(part)]  # branches
     return list({id(one): one for one in held if issubclass(type(one), Runnable)}.values())
 
 
 def _contents(container: Any) -> list[Any]:
-    return [*looking.elements(container), *(value for _key, value in looking.items(container))]
+    return [
+        *added_tools.elements(container),
+        *(value for _key, value in added_tools.items(container)),
+    ]
 
 
 def _json_schema(model: Any) -> Schema:
@@ -210,3 +217,60 @@ def _problem(path: tuple[str | int, ...], message: str) -> Problem:
     )
     sentence = message.removeprefix("Value error, ").rstrip(".") + "."
     return Problem(path, label, _(sentence))
+
+
+_WEAKEST_FIRST: tuple[Reviewed, ...] = ("no", "when", "breakpoint", "always")
+
+
+def reviewed_tools(tools: Tools) -> list[ToolInfo]:
+    """Return each tool and how it is reviewed: the agent's own first, then each subagent's."""
+    # A parent keeps its subagents' definitions, tools included, but cannot call those itself.
+    run = {id(tool.tool) for tool in tools.all if _tool_nodes(tool)}
+    listed = [
+        tool
+        for tool in tools.all
+        if _tool_nodes(tool) or id(tool.tool) not in run or not _only_in_prebuilt_agents(tool)
+    ]
+    return sorted(dict.fromkeys(map(_info, listed)), key=lambda info: info.subagent or "")
+
+
+def _tool_nodes(tool: Tool) -> list[Place]:
+    """Return the tool nodes that offer this tool."""
+    return [
+        place
+        for place in tool.places
+        if isinstance(node := place.graph.nodes[place.node].bound, ToolNode)
+        and node.tools_by_name.get(tool.tool.name) is tool.tool
+    ]
+
+
+def _only_in_prebuilt_agents(tool: Tool) -> bool:
+    """Return whether only graphs from `create_agent` hold it. Their other nodes run no tool."""
+    return all({"model", "tools"} <= place.graph.nodes.keys() for place in tool.places)
+
+
+def _info(tool: Tool) -> ToolInfo:
+    def strength(info: ToolInfo) -> int:
+        return _WEAKEST_FIRST.index(info.reviewed)
+
+    if nodes := _tool_nodes(tool):
+        return min((_info_at(place, tool) for place in nodes), key=strength)
+    # Among hand-written nodes, the one that shows a tool to the model holds it too.
+    return max((_info_at(place, tool) for place in tool.places), key=strength)
+
+
+def _info_at(place: Place, tool: Tool) -> ToolInfo:
+    name = tool.tool.name
+    found = ToolInfo(name, tool.subagent, tool.schema)
+    for node in place.graph.nodes.values():
+        hook = getattr_static(node.bound, "func", None) or getattr_static(node.bound, "afunc", None)
+        owner = hook.__self__ if type(hook) is MethodType else None
+        if isinstance(owner, HumanInTheLoopMiddleware) and (given := owner.interrupt_on.get(name)):
+            decisions = tuple(given["allowed_decisions"])
+            if not given.get("when"):
+                return replace(found, reviewed="always", decisions=decisions)
+            found = replace(found, reviewed="when", decisions=decisions)
+    breakpoints = place.graph.interrupt_before_nodes
+    if breakpoints == "*" or place.node in breakpoints:
+        return replace(found, reviewed="breakpoint", decisions=("approve", "edit", "reject"))
+    return found

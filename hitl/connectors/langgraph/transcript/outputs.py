@@ -1,14 +1,24 @@
-"""Picks a turn's results out of a graph's state, which also holds the graph's bookkeeping."""
+"""Picks a turn's results out of a graph's state, and writes those that no message holds."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+import sqlalchemy as sa
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
+from hitl import forms
 from hitl.connectors.langgraph.messages import as_mapping, messages_of
-from hitl.connectors.langgraph.transcript import content, replies
-from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot
+from hitl.connectors.langgraph.transcript import content
+from hitl.connectors.langgraph.transcript.content import Content
+from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot, Snapshot
+from hitl.db import actions, entries, runs, secrets, threads
+from hitl.domain import limits
+from hitl.domain.events import Event
+from hitl.domain.thread import Entry
 from hitl.domain.values import canonical, plain, title_of
+from hitl.runs.connector import RunContext
 
 STRUCTURED = "structured_response"
 
@@ -48,11 +58,11 @@ def as_data(value: Any) -> Any:
     if _is_history(value):
         value = next((m for m in messages_of({"messages": value[-1:]}) if m.type == "ai"), None)
     if isinstance(value, BaseMessage):
-        value = "" if replies.is_hidden(value) else str(value.text)
+        value = "" if content.is_hidden(value) else str(value.text)
     if isinstance(value, bytes):
         return None
     if isinstance(value := plain(value), str):
-        if (data := replies.data_in(value)) is not None:
+        if (data := content.data_in(value)) is not None:
             return data
         return None if _OBJECT.fullmatch(value) else value.strip()
     return value
@@ -151,3 +161,170 @@ def _may_be_message(item: Any) -> bool:
 
 def _words(key: str) -> str:
     return title_of(key).lower()
+
+
+_DOCUMENT_LENGTH = 200
+
+
+class FinalReplies:
+    """Shows outputs in the state, direct returns and closing JSON as the assistant's replies."""
+
+    def __init__(self, context: RunContext, facts: AgentFacts, read_snapshot: ReadSnapshot) -> None:
+        self._context = context
+        self._thread_id = context.thread.id
+        self._facts = facts
+        self._read_snapshot = read_snapshot
+
+    async def write(self, state: Any, *, finished: bool) -> None:
+        """Write the turn's results. At a pause, only outputs whose keys say "final" count."""
+        messages = messages_of(state) if finished else []
+        # An `@entrypoint` has no state but what it returned, which may be any value.
+        bare = isinstance(state, BaseMessage) or not as_mapping(state)
+        found = {} if bare else in_state(self._facts, state)
+        found = {key: value for key, value in found.items() if finished or is_final(key)}
+        returned = as_data(state) if finished and bare else None
+        has_returned = returned not in (None, "", {})
+        if not (found or has_returned) and (not messages or _is_reply(messages[-1])):
+            return
+        request, turn = await self._context.read(self._turn)
+        results = await self._context.read(lambda tx: self._direct_returns(tx, messages, turn))
+        closing = _closing_words(messages, request, turn)
+        if found:
+            replied = bool(results or closing) or any(map(_is_message, turn))
+            start_id = request.checkpoint_id
+            start = await self._read_snapshot(start_id) if start_id else Snapshot()
+            end = await self._read_snapshot(None)
+            found = choose(self._facts, request.message, found, start, end, replied)
+            if replied:
+                found = await self._context.read(lambda tx: self._without_undelivered(tx, found))
+        if has_returned:
+            results.append(_shown(returned))
+        elif STRUCTURED in found:
+            results.append(_shown(found[STRUCTURED]))
+        else:
+            results += [*closing, *self._laid_out(found)]
+        if results := results or _closing_data(messages):
+            await self._context.write(lambda tx: self._add(tx, results))
+
+    def _turn(self, tx: sa.Connection) -> tuple[runs.Run, list[Entry]]:
+        """Return the run that began this turn, and the turn's entries after its message."""
+        request, *since = entries.turn(tx, self._thread_id)
+        return runs.get(tx, request.key), since
+
+    def _without_undelivered(self, tx: sa.Connection, found: dict[str, Any]) -> dict[str, Any]:
+        """Leave out what a reviewer refused to deliver or edited, which would look delivered."""
+        undelivered: dict[str, bool] = {}  # by value, after the last decision on it
+        for one in actions.of_turn(tx, self._thread_id):
+            approved = (one.approved or {}).values()
+            for value in one.action.args.values() if one.action.kind == "delivery" else ():
+                undelivered[canonical(as_data(value))] = value not in approved
+        return {key: value for key, value in found.items() if not undelivered.get(canonical(value))}
+
+    def _laid_out(self, found: dict[str, Any]) -> list[Content]:
+        """Return one reply of labelled lines for the short values, and one for each document."""
+        alone = len(found) == 1 and not self._facts.has_start_form
+        documents = {
+            key: value
+            for key, value in found.items()
+            if isinstance(value, str) and (alone or "\n" in value or len(value) > _DOCUMENT_LENGTH)
+        }
+        short = {key: value for key, value in found.items() if key not in documents}
+        return ([_shown(short)] if short else []) + [
+            Content(text, {"result": title_of(key) if len(found) > 1 else ""})
+            for key, text in documents.items()
+        ]
+
+    def _direct_returns(
+        self, tx: sa.Connection, messages: list[BaseMessage], turn: list[Entry]
+    ) -> list[Content]:
+        """Return the results of the `return_direct` tools that ended the turn."""
+        results: list[Content] = []
+        ran = [entry for entry in turn if entry.details.get("state") == "succeeded"]
+        for message in reversed(messages):
+            if not isinstance(message, ToolMessage):
+                break
+            name = _call_of(message, messages).get("name", "")
+            tool = self._facts.find_tool(name)
+            calls = [entry for entry in ran if entry.details.get("name") == name]
+            result = content.of_message(message)
+            if not (tool and tool.returns_directly and calls) or result.failed:
+                continue
+            text = secrets.masked(tx, self._thread_id, result.text)
+            # After an edit, the message begins with a note for the model.
+            own = [entry for entry in calls if entry.text and text.endswith(entry.text)]
+            call = max(own, key=lambda entry: len(entry.text)) if own else calls[-1]
+            ran.remove(call)
+            if not content.is_hidden(message):
+                shown = _shown(as_data(call.text if own else text) or "")
+                results.insert(0, replace(shown, details={**shown.details, "call": call.key}))
+        return results
+
+    def _add(self, tx: sa.Connection, results: list[Content]) -> None:
+        for result in results:
+            if result.text.strip() and not self._is_in_transcript(tx, result):
+                text = result.event or result.text
+                entries.add(tx, self._thread_id, "assistant", text, **result.details)
+            if call := entries.find(tx, self._thread_id, result.details.get("call", "")):
+                entries.amend(tx, self._thread_id, call.key, replied=True)
+        threads.touch(tx, self._thread_id)
+
+    def _is_in_transcript(self, tx: sa.Connection, result: Content) -> bool:
+        """Return whether an earlier attempt wrote the result, or the graph sent it as a message."""
+        thread_id = self._thread_id
+        earlier = [e.text.strip() for e in entries.turn(tx, thread_id) if e.role == "assistant"]
+        output = result.details.get("output")
+        values = list(output.values()) if isinstance(output, dict) else []
+        if values and all(value in earlier for value in secrets.masked(tx, thread_id, values)):
+            return True
+        text = secrets.masked(tx, thread_id, result.text.strip())
+        return any(text == one or (" " in text and text in one) for one in earlier)
+
+
+def _is_reply(message: BaseMessage) -> bool:
+    return isinstance(message, AIMessage) and content.data_in(message.text) is None
+
+
+def _is_message(entry: Entry) -> bool:
+    return entry.role == "assistant" and not entry.details.keys() & {"result", "output"}
+
+
+def _closing_words(
+    messages: list[BaseMessage], request: runs.Run, turn: list[Entry]
+) -> list[Content]:
+    """Return a last human message that bears a node's name, which is how DeerFlow answers."""
+    last = messages[-1] if messages else None
+    if not isinstance(last, HumanMessage) or not last.name or content.is_hidden(last):
+        return []
+    if last.id == request.id or last.text == request.message or any(map(_is_message, turn)):
+        return []
+    return [_shown(as_data(last) or "")]
+
+
+def _closing_data(messages: list[BaseMessage]) -> list[Content]:
+    """Return the JSON that ends a turn. No node is left to read it, so it is for the person."""
+    if not messages or content.is_hidden(last := messages[-1]):
+        return []
+    if isinstance(last, AIMessage) and (data := content.data_in(last.text)) is not None:
+        shown = _shown(data)
+        return [replace(shown, details={**shown.details, "json": str(last.text)})]
+    if isinstance(last, ToolMessage) and content.is_structured_response(last):
+        return [_shown(_call_of(last, messages).get("args", ""))]
+    return []
+
+
+def _call_of(result: ToolMessage, messages: list[BaseMessage]) -> Mapping[str, Any]:
+    """Return the call of the last model turn that this result answers. Ids may repeat."""
+    asked = next((m.tool_calls for m in reversed(messages) if isinstance(m, AIMessage)), [])
+    if result.name:
+        return next((call for call in asked if call["name"] == result.name), {})
+    return next((call for call in asked if call["id"] == result.tool_call_id), {})
+
+
+def _shown(value: Any) -> Content:
+    """Return a result as the content of a reply."""
+    if isinstance(value, str):
+        return Content(value, {"result": ""})
+    if excess := limits.excess(value):
+        notice = Event("result_over_limit", sentence=excess)
+        return Content(str(notice), {"result": "", "notice": True}, event=notice)
+    return Content(forms.readable(value, english=True), {"output": value})

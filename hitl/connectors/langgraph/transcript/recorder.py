@@ -10,14 +10,91 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Tool
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from hitl.connectors.langgraph.messages import answered_calls, as_mapping, messages_of, turn_start
-from hitl.connectors.langgraph.transcript import content, outputs, replies, writing
+from hitl.connectors.langgraph.transcript import content, outputs
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot
-from hitl.connectors.langgraph.transcript.final_replies import FinalReplies
-from hitl.db import entries, progress, threads, turns, workspace
+from hitl.connectors.langgraph.transcript.outputs import FinalReplies
+from hitl.db import actions, calls, entries, threads, turns, workspace
 from hitl.db.columns import now
 from hitl.domain.records import Outcome
 from hitl.domain.values import plain
-from hitl.runs.context import RunContext
+from hitl.forms.masking import SecretMask
+from hitl.runs.connector import RunContext
+from hitl.runs.guard.matching import Proposal
+
+
+def put_reply(
+    tx: sa.Connection, thread_id: str, key: str, reply: AIMessage, speaker: str | None = None
+) -> None:
+    """Add or replace a reply's entry. Remove it if the reply is hidden or has nothing to show."""
+    key, shown = _entry_key(tx, thread_id, key), content.of_message(reply)
+    from_model = turns.rewrite(tx, thread_id, key, shown.text)
+    hidden = content.is_hidden(reply) or from_model.get("hidden")
+    # JSON is meant for a node. `final_replies` shows it if it ends the turn.
+    text = shown.text if content.data_in(shown.text) is None else ""
+    if hidden or not (text.strip() or shown.details):
+        entries.remove(tx, thread_id, key)
+        return
+    speaker = speaker or entries.details(tx, thread_id, key).get("speaker")
+    details = {**shown.details, **({"speaker": speaker} if speaker else {})}
+    entries.put(tx, thread_id, "assistant", text, key=key, **details)
+
+
+def remove_reply(tx: sa.Connection, thread_id: str, key: str) -> None:
+    """Take a reply out of the transcript, and its text out of its model turn."""
+    key = _entry_key(tx, thread_id, key)
+    entries.remove(tx, thread_id, key)
+    turns.rewrite(tx, thread_id, key, "")
+
+
+def correct_replies(tx: sa.Connection, thread_id: str, changed: Mapping[str, AIMessage]) -> None:
+    """Give a subgraph's replies their new text, without showing those that are not shown yet."""
+    for key, reply in changed.items():
+        turns.rewrite(tx, thread_id, key, str(reply.text))
+        if entries.find(tx, thread_id, key):
+            put_reply(tx, thread_id, key, reply)
+    threads.touch(tx, thread_id)
+
+
+def add_unguarded_result(
+    tx: sa.Connection,
+    thread_id: str,
+    call: Proposal,
+    message: BaseMessage,
+    without_start: Outcome | None,
+) -> None:
+    """Add the result of a call that did not pass the guard, which writes all the others.
+
+    `without_start` is the outcome of an approved call of this tool that the journal does not have.
+    """
+    decided = actions.of_proposal(tx, thread_id, call.key)
+    if (decided and not decided[-1].goes_on) or calls.of_proposal(tx, thread_id, call.key):
+        return
+    # A branch has the entries of the calls before it, but their journal stays with its original.
+    for original in threads.lineage(tx, thread_id)[1:]:
+        made = calls.of_proposal(tx, original.id, call.key)
+        if made and entries.find(tx, thread_id, made.key):
+            return
+    # A node may have asked about the call, and then made it with arguments of its own.
+    if any(one.call_key for one in decided):
+        return
+    result = content.of_message(message)
+    outcome: Outcome = "failed" if result.failed else "succeeded"
+    outcome = (without_start or outcome) if decided else outcome
+    args = call.args
+    if decided:
+        args = SecretMask(decided[-1].action.schema, decided[-1].approved).shown
+    details = {"name": call.name, "args": args, "state": outcome, **result.details}
+    text = result.event or result.text
+    entries.add(tx, thread_id, "tool", text, key=call.key, **details)
+    for one in decided:
+        if one.state == "unused":
+            actions.note_outcome(tx, one, outcome, text, call_key=call.key)
+
+
+def _entry_key(tx: sa.Connection, thread_id: str, key: str) -> str:
+    """Return the key of a reply's entry. A bare position is unique only within its turn."""
+    return entries.turn(tx, thread_id)[0].key + key if key.startswith("#") else key
+
 
 Change = Callable[[sa.Connection], None]
 
@@ -49,15 +126,15 @@ class Recorder:
     def begin(self, state: Any, has_begun: bool) -> None:
         """Start from this state. `has_begun` says that an earlier attempt at the run changed it."""
         history = messages_of(state)
-        self._history, self._follows_attempt = replies.by_key(history), has_begun
+        self._history, self._follows_attempt = content.by_key(history), has_begun
         before_turn = history[: turn_start(history)]
         is_mid_turn = has_begun or self._context.run.review_id
-        self._earlier_turns = set(replies.by_key(before_turn if is_mid_turn else history))
+        self._earlier_turns = set(content.by_key(before_turn if is_mid_turn else history))
         self.mark_written(before_turn if has_begun else history)
 
     def mark_written(self, messages: list[BaseMessage]) -> None:
         """Treat these messages as already written."""
-        self._written |= {key: _fingerprint(one) for key, one in replies.by_key(messages).items()}
+        self._written |= {key: _fingerprint(one) for key, one in content.by_key(messages).items()}
 
     def on_chunk(self, chunk: Any, metadata: Mapping[str, Any]) -> None:
         """Handle an item of the `messages` stream, which is most often a piece of a reply."""
@@ -65,12 +142,12 @@ class Recorder:
             return
         if chunk.id == REMOVE_ALL_MESSAGES:
             self._history_replaced = True
-        elif replies.is_hidden_call(metadata) or replies.is_hidden(chunk):
+        elif content.is_hidden_call(metadata) or content.is_hidden(chunk):
             self._hidden.add(chunk.id)
-        elif isinstance(chunk, AIMessageChunk) and replies.is_streamed_call(metadata):
+        elif isinstance(chunk, AIMessageChunk) and content.is_streamed_call(metadata):
             self._live_task_ended = False
             text = self._streamed[chunk.id] = self._streamed.get(chunk.id, "") + str(chunk.text)
-            if not replies.may_become_data(text):
+            if not content.may_become_data(text):
                 self._context.live_reply.show(text)
 
     async def on_task_end(
@@ -104,13 +181,13 @@ class Recorder:
         step = event.get("step") if isinstance(event, dict) else None
         if isinstance(step, dict) and {"id", "title", "state"} <= step.keys():
             said = [str(step[name]) for name in ("id", "title", "state")]
-            await self.flush(lambda tx: progress.put_step(tx, self._context.run, *said))
+            await self.flush(lambda tx: workspace.put_step(tx, self._context.run, *said))
 
     async def on_state(self, state: Any) -> None:
         """Write what is new or changed in the state of the graph itself."""
         values, messages = as_mapping(state), messages_of(state)
-        before, self._history = self._history, replies.by_key(messages)
-        removed = replies.retracted(
+        before, self._history = self._history, content.by_key(messages)
+        removed = content.retracted(
             before, self._history, earlier=self._earlier_turns, replaced=self._history_replaced
         )
         if self._follows_attempt:
@@ -125,18 +202,18 @@ class Recorder:
 
     async def on_subgraph_state(self, namespace: tuple[str, ...], state: Any) -> None:
         """Follow a subgraph that rewrites or removes a reply, which a pause may have shown."""
-        before, after = self._subgraphs.get(namespace, {}), replies.by_key(messages_of(state))
+        before, after = self._subgraphs.get(namespace, {}), content.by_key(messages_of(state))
         self._subgraphs[namespace] = after
         # A change to its copy of the graph's own messages counts only once it hands them back.
         own = {key for key, message in before.items() if message.id and key not in self._history}
-        changed = {key: AIMessage("") for key in replies.retracted(before, after) if key in own}
+        changed = {key: AIMessage("") for key in content.retracted(before, after) if key in own}
         for key in own & after.keys():
             reply = after[key]
             if isinstance(reply, AIMessage) and _fingerprint(reply) != _fingerprint(before[key]):
                 changed[key] = reply
         if changed:
             self._context.live_reply.show("")
-            await self.flush(lambda tx: writing.correct_replies(tx, self._thread_id, changed))
+            await self.flush(lambda tx: correct_replies(tx, self._thread_id, changed))
 
     async def write_messages(
         self,
@@ -149,7 +226,7 @@ class Recorder:
         positions = {id(message): position for position, message in enumerate(messages)}
         changed = {
             key: message
-            for key, message in replies.by_key(messages).items()
+            for key, message in content.by_key(messages).items()
             if isinstance(message, AIMessage | ToolMessage)
             and positions[id(message)] >= start
             and self._written.get(key) != _fingerprint(message)
@@ -169,17 +246,17 @@ class Recorder:
 
         def write(tx: sa.Connection) -> None:
             for key in removed:
-                writing.remove_reply(tx, self._thread_id, key)
+                remove_reply(tx, self._thread_id, key)
             for key, message in unshown.items():
                 if isinstance(message, AIMessage):
-                    writing.put_reply(tx, self._thread_id, key, message, speaker)
-                elif (call := calls[key]) and replies.is_shown_result(message):
+                    put_reply(tx, self._thread_id, key, message, speaker)
+                elif (call := calls[key]) and content.is_shown_result(message):
                     tool = self._facts.find_tool(call.name)
                     # A `ToolNode` has no way but the guard to run its tool. A node has.
                     no_way = call.name in guard.refused or (tool and tool.in_tool_node)
                     without_start: Outcome | None = "unknown" if tool else None
                     without_start = "not_run" if no_way else without_start
-                    writing.add_unguarded_result(tx, self._thread_id, call, message, without_start)
+                    add_unguarded_result(tx, self._thread_id, call, message, without_start)
             threads.touch(tx, self._thread_id, draft="")
 
         self._context.live_reply.show("")
@@ -231,4 +308,4 @@ def _fingerprint(message: BaseMessage) -> object:
     if not isinstance(message, AIMessage):
         return True
     text = message.content if isinstance(message.content, str) else repr(message.content)
-    return text, replies.is_hidden(message)
+    return text, content.is_hidden(message)

@@ -7,9 +7,8 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from hitl.explain.explanation import StepsPreview
-from hitl.explain.previews.shell.arguments import Word
+from hitl.explain.previews.shell.arguments import StepList, Word
 from hitl.explain.previews.shell.commands import Commands
-from hitl.explain.previews.shell.step_list import StepList
 from hitl.explain.previews.steps import steps_preview
 from hitl.forms.shape import Path
 from hitl.i18n import _

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from hitl.explain.previews.shell.arguments import Arguments, Word, named
+from hitl.explain.previews.shell.arguments import Arguments, StepList, Word, file_name, named
 from hitl.explain.previews.shell.by_options import BY_OPTIONS
 from hitl.explain.previews.shell.programs import (
     INTERPRETERS,
@@ -16,7 +16,6 @@ from hitl.explain.previews.shell.programs import (
     SYSTEM,
     WRAPPERS,
 )
-from hitl.explain.previews.shell.step_list import StepList, file_name
 from hitl.explain.previews.steps import listed, quoted
 from hitl.i18n import _
 

@@ -12,9 +12,7 @@ SIDE_BY_SIDE = 100
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        prog="python -m tests.runs.guard.generated", description=__doc__
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", nargs="?", type=int, default=100, help="how many cases")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seeds", nargs="+", type=int, help="only these, with the desk's log")
