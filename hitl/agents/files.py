@@ -17,5 +17,5 @@ def save(settings: Settings, folder: str, suffix: str, content: bytes, title: st
             file.write(content)
     except OSError as error:
         said = _("Nothing could be saved in {folder}: {cause}.")
-        raise ToolException(said.format(folder=folder, cause=_(error.strerror or ""))) from error
+        raise ToolException(said.format(folder=folder, cause=_(str(error.strerror)))) from error
     return name

@@ -75,7 +75,7 @@ NEEDY = """
 import sqlite3
 from dataclasses import dataclass
 from typing import TypedDict
-from tests.threads.test_context import *
+from tests.runs.test_context import *
 
 @dataclass
 class Connected:

@@ -9,7 +9,7 @@ import pytest
 
 from hitl.cli import main
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "examples/scenarios/refund.yaml").read_text(encoding="utf-8")
 FICKLE = """
 from itertools import cycle

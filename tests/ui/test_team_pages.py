@@ -7,8 +7,6 @@ from streamlit.testing.v1 import AppTest
 
 from hitl.desk.trail import Trail
 from hitl.ui import server
-from hitl.ui.admin.page import _draw_people
-from hitl.ui.audit.page import draw_other_entries
 from tests.kit import REFUND, agent, calls, until
 from tests.ui.test_app import html, press
 
@@ -27,12 +25,14 @@ def verifying():
 
 
 def listing_changes():
+    from hitl.ui.audit.page import draw_other_entries
 
     draw_other_entries()
 
 
 def listing_people():
     from hitl.ui import server
+    from hitl.ui.admin.page import _draw_people
 
     _draw_people(server.desk().admin(None))
 

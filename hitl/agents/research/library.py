@@ -272,7 +272,7 @@ def _files(folder: Path, settings: Settings, problems: list[str]) -> Iterator[Pa
 
 
 def _cause(error: OSError) -> str:
-    return _(error.strerror or "")
+    return _(str(error.strerror))
 
 
 def _contents(path: Path) -> bytes:

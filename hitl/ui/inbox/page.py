@@ -1,7 +1,7 @@
 """The Inbox: the waiting reviews beside one open card, a batch, or what went wrong.
 
-The address names the review that a person picked, so that a reload and the browser's Back both work.
-Until they pick one, the first of the list is open.
+The address names the review that a person picked, so that a reload and Back both work. Until
+they pick one, the first of the list is open.
 """
 
 from contextlib import suppress

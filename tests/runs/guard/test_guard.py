@@ -5,7 +5,7 @@ from deepagents import create_deep_agent
 from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
 from langchain.tools import ToolRuntime, tool
 from langchain_core.exceptions import ModelRateLimitError
-from langchain_core.tools import BaseTool, ToolException
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import RetryPolicy, interrupt
@@ -142,7 +142,7 @@ def test_arguments_altered_after_the_approval_do_not_run(chat, ledger):
 
 def test_the_desk_refuses_to_open_if_it_cannot_intercept_tools(open_desk, monkeypatch):
     open_desk(agent())
-    monkeypatch.setattr(BaseTool, "arun", BaseTool.arun.__wrapped__)
+    monkeypatch.setattr(StructuredTool, "arun", BaseTool.arun.__wrapped__)
     with pytest.raises(hitl.DeskError, match="cannot guard"):
         open_desk(agent())
 
