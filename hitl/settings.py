@@ -119,6 +119,8 @@ class ToolDisplay(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
     title: str = ""
+    guidance: str = ""
+    check: str = ""
     labels: dict[str, str] = {}
     units: dict[str, str] = {}
     preview: (
@@ -149,6 +151,7 @@ class Settings(BaseSettings):
     model: str | None = None
     model_base_url: str | None = None
     model_timeout: _Positive = MODEL_TIMEOUT
+    judge_model: str | None = None
     remote_headers: _Headers = Field(default={}, repr=False)
     remote_timeout: _Positive = 300
     mail_from: str = "office@example.com"

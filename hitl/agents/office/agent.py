@@ -16,7 +16,8 @@ from langchain.agents.middleware import (
 from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 
-from hitl.agents import mcp, models, tool_protocol
+from hitl import models
+from hitl.agents import mcp, tool_protocol
 from hitl.agents.demo_model import DemoModel
 from hitl.agents.office import demo_model
 from hitl.agents.office.tools import own_tools, refund_needs_review

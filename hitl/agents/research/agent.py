@@ -7,7 +7,7 @@ from typing import Any
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
-from hitl.agents import models
+from hitl import models
 from hitl.agents.research import delivery, web_search
 from hitl.agents.research.demo_author import DemoAuthor
 from hitl.agents.research.job import Author, State

@@ -1,4 +1,4 @@
-"""Sets up the model that the settings name, or explains why it cannot."""
+"""Sets up the models that the settings name, or explains why it cannot."""
 
 import os
 import re
@@ -15,17 +15,27 @@ _UNKNOWN_PROVIDER = re.compile(r"Unsupported provider|Unable to infer model prov
 
 
 def load(settings: Settings) -> BaseChatModel:
-    """Return the model. Nothing is sent to its provider until the agent runs."""
-    name, url = settings.model or "", settings.model_base_url
+    """Return the built-in agents' model. Nothing is sent to its provider until an agent runs."""
+    url = settings.model_base_url
     if url and not re.match(r"https?://[^/\s]", url, re.IGNORECASE):
         raise SetupError("HITL_MODEL_BASE_URL must be an address that starts with http or https.")
+    return _set_up("HITL_MODEL", settings.model or "", url, settings.model_timeout)
+
+
+def judge(settings: Settings) -> BaseChatModel | None:
+    """Return the model that `HITL_JUDGE_MODEL` names, or None if that is not set."""
+    if not settings.judge_model:
+        return None
+    return _set_up("HITL_JUDGE_MODEL", settings.judge_model, None, settings.model_timeout)
+
+
+def _set_up(setting: str, name: str, url: str | None, timeout: int) -> BaseChatModel:
     try:
-        timeout = settings.model_timeout
         model = _served_at(url, name, timeout) if url else _init(name, timeout)
     except Exception as error:  # Each provider has its own exception types.
-        raise SetupError(_explain(name, error)) from error
+        raise SetupError(f"{setting}={name} {_explain(setting, error)}") from error
     if not url and (variable := _missing_key(model)):
-        raise SetupError(_needs_key(name, variable))
+        raise SetupError(f"{setting}={name} {_needs_key(variable)}")
     return model
 
 
@@ -66,20 +76,19 @@ def _missing_key(model: BaseChatModel) -> str | None:
     return None
 
 
-def _explain(name: str, error: Exception) -> str:
+def _explain(setting: str, error: Exception) -> str:
     # The full text of a ValidationError repeats its input, which may hold a key.
     text = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
     if isinstance(error, ImportError) and (install := re.search(r"pip install [\w -]+", text)):
-        return f"HITL_MODEL={name} needs a package that is not installed. Run: {install[0]}"
+        return f"needs a package that is not installed. Run: {install[0]}"
     if _UNKNOWN_PROVIDER.match(text):
-        return (
-            f"HITL_MODEL={name} names no known provider. Write it as provider:model, such as "
-            "openai:gpt-4o, or set HITL_MODEL_BASE_URL to an OpenAI-compatible server."
-        )
+        hint = "names no known provider. Write it as provider:model, such as openai:gpt-4o"
+        served = ", or set HITL_MODEL_BASE_URL to an OpenAI-compatible server"
+        return f"{hint}{served if setting == 'HITL_MODEL' else ''}."
     if variable := re.search(r"\b[A-Z][A-Z_]*_API_KEY\b", text):
-        return _needs_key(name, variable[0])
-    return f"HITL_MODEL={name} could not be set up: {' '.join(text.split())}"
+        return _needs_key(variable[0])
+    return f"could not be set up: {' '.join(text.split())}"
 
 
-def _needs_key(name: str, variable: str) -> str:
-    return f"HITL_MODEL={name} needs a key. Set {variable} in the environment or in .env."
+def _needs_key(variable: str) -> str:
+    return f"needs a key. Set {variable} in the environment or in .env."
