@@ -50,7 +50,7 @@ def report(
     deciders = rights.deciders(active, needs, {})
     if shortage := _shortage(active, needs, deciders):
         problems.append(shortage)
-    later = rights.deciders(active, needs, {rule.name: rule.escalate_to or ""})
+    later = rights.deciders(active, needs, {rule.id: rule.escalate_to or ""})
     holders = {account.name for account in active if rule.escalate_to in account.roles}
     if rule.escalate_to and not holders.intersection(later):
         sentence = _("Passing it on reaches nobody: no one with the {role} role could decide it.")

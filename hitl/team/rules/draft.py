@@ -181,7 +181,7 @@ class RuleDraft:
         """Return the rule, or raise a `DeskError` that says what is missing or wrong."""
         keys = {key: value for key, value in self.keys.items() if value not in (None, "")}
         decide = keys.get("decide")
-        kept = ("name", "agent", "tool", "decide", *_OWN_KEYS[decide])
+        kept = ("id", "name", "agent", "tool", "decide", *_OWN_KEYS[decide])
         if not keys.get("name", "").strip():
             raise DeskError(_("Give the rule a name."))
         if not decide and bool(keys.get("escalate_after")) != bool(keys.get("escalate_to")):

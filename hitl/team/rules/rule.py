@@ -211,6 +211,8 @@ class Rule(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
     name: str = Field(min_length=1, max_length=80)
+    # What timers and escalations know the rule by. It is the first name, unless one is written.
+    id: str = Field(default_factory=lambda given: given.get("name", ""), min_length=1)
     agent: str | None = None
     tool: str | None = None
     when: dict[str, Condition] = {}
@@ -271,7 +273,9 @@ class Rule(BaseModel):
 
     def written(self) -> dict[str, Any]:
         """Return the rule as it would be written in `hitl.toml`."""
-        return self.model_dump(exclude_defaults=True)
+        return self.model_dump(
+            exclude_defaults=True, exclude={"id"} if self.id == self.name else None
+        )
 
     def covers(self, agent: str, name: str) -> bool:
         """Return whether the rule names this action. A rule that approves needs exact spelling."""
@@ -350,7 +354,7 @@ class Requirements:
     def together(cls, several: Iterable["Requirements"]) -> "Requirements":
         """Return the combined requirements of several actions."""
         parts = [part for one in several for part in one.parts or [one]]
-        rules = {rule.name: rule for part in parts for rule in part.rules}
+        rules = {rule.id: rule for part in parts for rule in part.rules}
         undetermined = [rule for part in parts for rule in part.undetermined]
         return cls(list(rules.values()), undetermined, parts=parts)
 
@@ -368,12 +372,12 @@ class Requirements:
     def missing_roles(self, held: frozenset[str], escalations: Mapping[str, str]) -> set[str]:
         """Return the roles that someone with the roles `held` lacks for any of the actions.
 
-        `escalations` gives the role that each rule has escalated to. That role stands in only for
-        the rule's own role, or for `reviewer` on an action for which no rule names one.
+        `escalations` gives the role that each rule has escalated to, by its id. That role stands in
+        only for the rule's own role, or for `reviewer` where no rule names one.
         """
         if self.parts:
             return {role for part in self.parts for role in part.missing_roles(held, escalations)}
-        widened = [rule for rule in self.rules if escalations.get(rule.name) in held]
+        widened = [rule for rule in self.rules if escalations.get(rule.id) in held]
         missing = {rule.role for rule in self.rules if rule.role and rule not in widened} - held
         current = [rule for rule in self.rules if rule not in self.before_edit]
         if missing or any(rule.role or rule in widened for rule in current):

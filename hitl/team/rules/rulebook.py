@@ -48,6 +48,7 @@ def requirements_by_id(tx: sa.Connection) -> Callable[[str], Requirements]:
 
 def put(tx: sa.Connection, rule: Rule, source: Source, by: Text) -> None:
     """Add or replace a rule, and record that in the audit trail."""
+    rule = _with_free_id(tx, rule)
     lookups.remove(tx, rules, name=rule.name)
     lookups.add(tx, rules, {"name": rule.name, "source": source, "body": rule.written()})
     chain.append(tx, "rule", by=by, name=rule.name, rule=rule.written())
@@ -67,6 +68,8 @@ def read_file(written: Sequence[Any]) -> dict[str, Rule]:
         raise SetupError(f"{FILE}: {error}") from None
     if len(wanted) < len(written):
         raise SetupError(f"{FILE}: two rules have the same name.")
+    if len({rule.id for rule in wanted.values()}) < len(wanted):
+        raise SetupError(f"{FILE}: two rules have the same id. A rule without one has its name.")
     return wanted
 
 
@@ -77,8 +80,16 @@ def sync_file(tx: sa.Connection, written: Sequence[Any]) -> None:
     for name in known.keys() - wanted.keys():
         remove(tx, name, FILE)
     for name, rule in wanted.items():
-        if known.get(name) != rule:
+        if known.get(name) != _with_free_id(tx, rule):
             put(tx, rule, "file", FILE)
+
+
+def _with_free_id(tx: sa.Connection, rule: Rule) -> Rule:
+    """Return the rule with an id of its own. A renamed rule keeps its first name as its id."""
+    taken = {other.id for other in in_force(tx) if other.name != rule.name}
+    while rule.id in taken:
+        rule = rule.model_copy(update={"id": f"{rule.id}+"})
+    return rule
 
 
 @functools.lru_cache(1000)
