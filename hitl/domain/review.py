@@ -12,9 +12,13 @@ from hitl.i18n import N_
 
 # Each warning's code, and what a list of warnings calls it.
 WARNINGS = {
+    "check": N_("a team check"),
+    "destructive": N_("a destructive command"),
     "every_row": N_("it affects every row"),
     "first_time": N_("first time"),
+    "from_content": N_("a recipient taken from a text"),
     "link_mismatch": N_("a misleading link"),
+    "opinion": N_("a model's second opinion"),
     "repeated": N_("a repeat"),
     "runs_download": N_("it runs a download"),
     "unchecked": N_("not fully checked"),

@@ -17,13 +17,20 @@ from hitl.db import precedents, secrets, workspace
 from hitl.domain.review import StoredReview
 from hitl.domain.thread import Thread
 from hitl.domain.values import plain, structured, title_of
-from hitl.explain.arguments import scalars, word_set
+from hitl.explain.arguments import scalars, word_set, words_of
+from hitl.explain.effects import named_effect
 from hitl.explain.previews.files import EarlierCall
 from hitl.forms import readable
 from hitl.forms.wording import exact_text
 from hitl.i18n import _
 
 _LONGEST_LITERAL = 100_000
+_REFUSAL = re.compile(
+    r"\b(error|invalid|unknown|failed|cannot|unable|sorry|status\W+[45]\d\d|could ?n.t"
+    r"|(not|\w+n.t) (be )?(found|find|locate|exist)|no (\w+ )?(such"
+    r"|match\w*|results?|records?|found|with|for))\b|错误|不存在|找不到|未找到|没有",
+    re.IGNORECASE,
+)
 _MOST_FIELDS = 4
 _FIELD_LENGTH = 60
 _NAMES = word_set("name title subject summary description item")
@@ -147,16 +154,30 @@ class Statement:
     text: str
     args: dict[str, Any] = field(default_factory=dict)
     succeeded: bool = True
+    artifact: Any = None  # the structured content that came with a result
+
+    def looks_up(self, key: str) -> bool:
+        """Return whether this call asked for the record of its argument `key`, and found one."""
+        if not self.succeeded or named_effect(self.name) != "reads":
+            return False
+        if {"query", "q", "pattern", "text"}.intersection(words_of(key)):
+            return False
+        if self.data is None:
+            return len(self.text.split()) > 3 and not _REFUSAL.search(self.text)
+        asked = [value for _key, value in scalars(self.args)]
+        news = [(k, v) for k, v in scalars(self.data) if v and v not in asked]
+        return len(news) > 1 and not any(_REFUSAL.search(f"{k} {v}"[:200]) for k, v in news[:3])
 
     @cached_property
     def data(self) -> Any:
         """The result as data, or None if it is only text."""
-        return parse(self.text) if self.origin == "tool" else None
+        found = parse(self.text) if self.origin == "tool" else None
+        return self.artifact if found is None else found
 
     @cached_property
     def searchable(self) -> str:
         """The text, without the escapes that JSON may have put into it."""
-        if "\\" in self.text and self.data is not None:
+        if (self.artifact or "\\" in self.text) and self.data is not None:
             return "\n".join([*(str(value) for _key, value in scalars(self.data)), self.text])
         return self.text
 
@@ -205,7 +226,9 @@ def gather(tx: sa.Connection, thread: Thread, review: StoredReview, context: Any
             name, args = entry.details["name"], entry.details.get("args")
             succeeded = entry.details.get("state") == "succeeded"
             args = args if isinstance(args, dict) else {}
-            statements.append(Statement("tool", name, entry.text, args, succeeded))
+            statements.append(
+                Statement("tool", name, entry.text, args, succeeded, entry.details.get("data"))
+            )
         has_files = has_files or "download" in entry.details
     typed = [_typed(record) for record in precedents.with_typing(tx, review)]
     files = workspace.texts(tx, thread.id) if has_files else None

@@ -31,6 +31,7 @@ from hitl.explain.explanation import ActionWarning, Explanation, Note, codes_of
 from hitl.explain.history import History
 from hitl.explain.parsing import Budget, NotParsed, OverBudget
 from hitl.explain.quantities import in_words, money_of
+from hitl.explain.records import changes_of, records_of
 from hitl.explain.sources import Tracer
 from hitl.forms.masking import MASK, SecretMask
 from hitl.forms.wording import exact_text
@@ -214,7 +215,12 @@ class _Checker:
             effect, summary = effect_of(action.name, action.description, values, drawn)
             if effect == "reads" and has_more:
                 effect, summary = found.effect, found.summary
-            found = replace(found, effect=effect, summary=summary, previews=drawn)
+            complete = not has_more and all(preview.complete for preview in drawn)
+            found = replace(found, effect=effect, summary=summary, complete=complete)
+            found.previews.extend(drawn)
+            for record in records_of(action.name, values, self._said.statements):
+                found.records.append(replace(record, title=self._title(record.name)))
+            found.changes.extend(changes_of(args, found.records))
             found.warnings.extend(one for preview in drawn for one in preview.warnings)
             self._trace(found, action, values, display)
             if has_more:

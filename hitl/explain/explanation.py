@@ -28,7 +28,11 @@ def gravest(effects: Iterable[Effect]) -> Effect:
 
 @dataclass(frozen=True)
 class ActionWarning:
-    """Something that a reviewer should look at before approving."""
+    """Something that a reviewer should look at before approving.
+
+    Among the codes are `check` (a team's rule or function), `from_content` (a recipient that only
+    prose named), `destructive` (a command) and `opinion` (the judge model).
+    """
 
     code: str
     path: Path
@@ -51,6 +55,30 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Record:
+    """What the tool `name` returned about the id at `path`: an object, or a look-up's result."""
+
+    path: Path
+    name: str
+    data: Any
+    id: str = ""
+    title: str = ""  # the tool's
+    asked: Mapping[str, Any] = field(default_factory=dict)  # the arguments of that call
+    parent: dict[str, Any] | None = None  # the rest of the record that holds this one
+    choices: Mapping[str, Any] = field(default_factory=dict)  # the records of its list, by id
+    is_certain: bool = True  # False if it may be another thing that has the same id
+
+
+@dataclass(frozen=True)
+class Change:
+    """An argument that differs from the field of the same name in a record."""
+
+    path: Path
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True)
 class Note:
     """A value in plain words, such as a date with its weekday or an amount with its currency."""
 
@@ -63,12 +91,14 @@ class Preview:
     """What one argument will do. A bare `Preview` only says why nothing more can be shown.
 
     `effect` is `None` when the preview only draws a value, and tells nothing about the action.
+    `complete` is False when it leaves out a part that could change its meaning.
     """
 
     path: Path
     effect: Effect | None = None
     summary: str = ""
     warnings: tuple[ActionWarning, ...] = ()
+    complete: bool = True
 
 
 @dataclass(frozen=True)
@@ -151,6 +181,9 @@ class Explanation:
     sources: list[Source] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     previews: list[Preview] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    complete: bool = True  # False when the summary or a preview leaves out a part that matters
 
 
 Displays = Mapping[str, ToolDisplay]

@@ -11,7 +11,6 @@ from typing import Any
 
 from hitl.domain.values import title_of
 from hitl.explain.arguments import UUID, Argument, Role, scalars, word_set, words_of
-from hitl.explain.effects import named_effect
 from hitl.explain.evidence import Evidence, Mention, Statement, describe, mentions
 from hitl.explain.explanation import ActionWarning, Source
 from hitl.explain.quantities import Money, names_money, number_of
@@ -19,12 +18,6 @@ from hitl.i18n import _
 
 _AROUND = 40  # characters on each side of a value in a quotation
 _MOST_RESULTS = 8  # that are compared for the best record, the latest first
-_REFUSAL = re.compile(
-    r"\b(error|invalid|unknown|failed|cannot|unable|sorry|status\W+[45]\d\d|could ?n.t"
-    r"|(not|\w+n.t) (be )?(found|find|locate|exist)|no (\w+ )?(such"
-    r"|match\w*|results?|records?|found|with|for))\b|错误|不存在|找不到|未找到|没有",
-    re.IGNORECASE,
-)
 _AMOUNT = re.compile(r"(?<![A-Za-z_\d.,:/-])\d+(?:,\d{3})*(?:\.\d+)?(?![A-Za-z_\d]|[.,:/-]\d)")
 # A number after a month or before a unit is a part of a date, or a quantity.
 _NOT_AFTER_MONTH = "".join(rf"(?<!\b{name} )" for name in calendar.month_name[1:])
@@ -225,16 +218,7 @@ class Tracer:
 
 def _is_lookup(result: Statement, sought: _Sought) -> bool:
     """Return whether the model asked for this value's record, and the tool found one."""
-    asked = dict(scalars(result.args))
-    if not result.succeeded or named_effect(result.name) != "reads":
-        return False
-    keys = [key for key, value in asked.items() if sought.equals(value)]
-    if not keys or {"query", "q", "pattern", "text"}.intersection(words_of(keys[0])):
-        return False
-    if result.data is None:
-        return len(result.text.split()) > 3 and not _REFUSAL.search(result.text)
-    news = [(k, v) for k, v in scalars(result.data) if v and v not in asked.values()]
-    return len(news) > 1 and not any(_REFUSAL.search(f"{k} {v}"[:200]) for k, v in news[:3])
+    return any(sought.equals(v) and result.looks_up(k) for k, v in scalars(result.args))
 
 
 def _fits(argument: Argument, sought: _Sought, result: Statement) -> bool:

@@ -37,7 +37,7 @@ def test_the_operator_gives_a_tool_its_title_labels_units_and_preview(open_desk)
     ("toml", "message"),
     [
         ('[tools.pay]\npreview = "sequel"', "line 1: tools.pay.preview must be 'sql', "),
-        ('[tools.pay]\nlabel = "A"', "tools.pay.label is not read. A tool takes title, labels"),
+        ('[tools.pay]\nlabel = "A"', "tools.pay.label is not read. A tool takes title, "),
         ("[tools.pay]\nunits = { a = 1 }", "tools.pay.units.a must be text"),
         ('tools = ["pay"]', "tools must be a table"),
     ],
