@@ -171,6 +171,8 @@ class Settings(BaseSettings):
     url: _Address | None = None
     allow_anonymous: bool = False
     notify: _Addresses = Field(default=(), repr=False)
+    notify_roles: _Addresses = Field(default=(), repr=False)
+    notify_people: str | None = Field(default=None, repr=False)
     webhook_url: _Address | None = Field(default=None, repr=False)
     webhook_secret: str | None = Field(default=None, repr=False)
     tools: dict[str, ToolDisplay] = {}

@@ -58,6 +58,12 @@ def escalations(tx: sa.Connection) -> dict[str, dict[str, str]]:
     return {row.id: row.escalations for row in tx.execute(query)}
 
 
+def waiting_ids(tx: sa.Connection) -> dict[str, str]:
+    """Return the id of each waiting review, by its thread."""
+    query = sa.select(reviews.c.thread_id, reviews.c.id).where(IS_WAITING)
+    return {row.thread_id: row.id for row in tx.execute(query)}
+
+
 def last_opened(tx: sa.Connection) -> datetime | None:
     """Return when the newest waiting review was opened."""
     opened: datetime | None = tx.scalar(

@@ -90,6 +90,8 @@ def prune(database: Database, before: datetime, by: Text) -> int:
             if gone:
                 chain.append(tx, "deletion", by=by, conversations=gone)
         count += len(gone)
+    with database.write() as tx:
+        tx.execute(tables.batches.delete().where(tables.batches.c.at < before))
     return count
 
 

@@ -28,6 +28,12 @@ class Account:
     locked_until: datetime | None = None
     subject: str | None = None  # the `iss` and `sub` of its first single sign-on, as JSON
     unlinked_at: float | None = None  # when an admin last cleared that, in seconds as `iat` is
+    address: str | None = None  # the recipient of their notices, such as an email address
+    muted: bool = False  # whether they have turned their notices off
+
+    @property
+    def takes_notices(self) -> bool:
+        return bool(self.address) and not (self.muted or self.disabled)
 
 
 def exist(tx: sa.Connection) -> bool:

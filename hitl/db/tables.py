@@ -254,6 +254,8 @@ people = sa.Table(
     sa.Column("locked_until", UtcDateTime),
     sa.Column("subject", sa.Text),
     sa.Column("unlinked_at", sa.Float),
+    sa.Column("address", StorableText),  # for notices
+    sa.Column("muted", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 credentials = sa.Table(
@@ -292,6 +294,7 @@ channels = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),  # a hash of its address, which may hold a secret
     sa.Column("label", StorableText, nullable=False),
+    sa.Column("audience", StorableText),  # a role, or "*" for each person; none for every notice
 )
 
 outbox = sa.Table(
@@ -303,7 +306,18 @@ outbox = sa.Table(
     sa.Column("tries", sa.Integer, nullable=False),
     sa.Column("due_at", UtcDateTime, nullable=False),
     sa.Column("problem", StorableText),
+    sa.Column("person", StorableText, nullable=False, server_default=""),  # if it is for one
     sa.Index("hitl_outbox_by_channel", "channel", "id"),
+)
+
+# Reviews that were decided together, and what became of each.
+batches = sa.Table(
+    "hitl_batches",
+    metadata,
+    sa.Column("id", StorableText, primary_key=True),
+    sa.Column("person", StorableText, nullable=False),
+    sa.Column("at", UtcDateTime, nullable=False),
+    sa.Column("body", Json, nullable=False),
 )
 
 turns = sa.Table(

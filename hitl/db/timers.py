@@ -25,7 +25,7 @@ class Timer:
     thread_id: str
     kind: Kind
     due_at: datetime
-    rule: str
+    rule: str  # its id
     role: str | None
 
 
@@ -41,6 +41,11 @@ def due(tx: sa.Connection, thread_id: str | None = None) -> list[Timer]:
     """Return the timers that are due, earliest first."""
     rows = tx.execute(_DUE_IN if thread_id else _DUE, {"now": now(), "thread": thread_id})
     return [Timer(**row._mapping) for row in rows]
+
+
+def every(tx: sa.Connection) -> list[Timer]:
+    """Return the timers of all open reviews."""
+    return [Timer(**row._mapping) for row in tx.execute(timers.select())]
 
 
 def expiry(tx: sa.Connection, thread_id: str) -> datetime | None:

@@ -52,6 +52,7 @@ class Desk:
             if settings.rules is not None:
                 with self._database.write() as tx:
                     rulebook.sync_file(tx, settings.rules)
+                    deadlines.drop_stale_timers(tx)
             sender = stack.enter_context(closing(Sender(self._database, settings)))
             self._agents, broken = catalog.load_all(sources, self._database, store, settings)
             rule_log = RuleLog(self._database, self._agents, settings.tools)

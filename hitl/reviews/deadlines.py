@@ -5,7 +5,7 @@ A timer is a row. The transaction that acts on it also deletes it, so it fires o
 
 import sqlalchemy as sa
 
-from hitl.db import chain, entries, reviews, threads, timers
+from hitl.db import chain, entries, inbox, reviews, threads, timers
 from hitl.db.columns import now
 from hitl.db.database import Database
 from hitl.domain.decisions import Decision, Reject
@@ -15,11 +15,11 @@ from hitl.domain.review import StoredReview
 from hitl.reviews import closing
 from hitl.team.notices import posting
 from hitl.team.rules import rulebook
-from hitl.team.rules.rule import Requirements, duration
+from hitl.team.rules.rule import Requirements, Rule, duration
 
 
 def set_timers(tx: sa.Connection, review: StoredReview, before: StoredReview | None = None) -> None:
-    """Set the timers that the rules ask for. Later changes to the rules do not move them.
+    """Set the timers that the rules ask for. A later change of a wait does not move them.
 
     After an edit of the review `before`, timers are set only for the rules that newly apply.
     """
@@ -27,15 +27,20 @@ def set_timers(tx: sa.Connection, review: StoredReview, before: StoredReview | N
     started = Requirements.of_review(rules, before).rules if before else []
     start = now() if before else review.opened_at
     for rule in Requirements.of_review(rules, review).rules:
-        wanted: dict[timers.Kind, str | None] = {
-            "remind": rule.remind_after,
-            "escalate": rule.escalate_after,
-            "expire": rule.deadline,
-        }
-        for kind, after in wanted.items():
+        for kind, after in _waits(rule).items():
             if after and rule not in started:
                 due_at = start + duration(after)
-                timers.add(tx, review.thread_id, kind, due_at, rule.name, rule.escalate_to)
+                timers.add(tx, review.thread_id, kind, due_at, rule.id, rule.escalate_to)
+
+
+def drop_stale_timers(tx: sa.Connection) -> None:
+    """Drop the timers that no rule asks for any more. Call this after the rules have changed."""
+    needs, waiting = rulebook.requirements_by_id(tx), inbox.waiting_ids(tx)
+    for timer in timers.every(tx):
+        review_id = waiting.get(timer.thread_id)
+        if not (review_id and _rule_of(timer, needs(review_id).rules)):
+            timers.take(tx, timer)
+            threads.touch(tx, timer.thread_id)
 
 
 def fire_due(database: Database, thread_id: str | None = None) -> bool:
@@ -51,24 +56,35 @@ def fire_due(database: Database, thread_id: str | None = None) -> bool:
     return bool(due)
 
 
+def _waits(rule: Rule) -> dict[timers.Kind, str | None]:
+    return {"remind": rule.remind_after, "escalate": rule.escalate_after, "expire": rule.deadline}
+
+
+def _rule_of(timer: timers.Timer, rules: list[Rule]) -> Rule | None:
+    """Return the timer's rule as it is now, if it is among these and still asks for the timer."""
+    return next((r for r in rules if r.id == timer.rule and _waits(r)[timer.kind]), None)
+
+
 def _fire(tx: sa.Connection, timer: timers.Timer, review: StoredReview) -> None:
-    if timer.kind == "remind":
+    if not (rule := _rule_of(timer, Requirements.of_review(rulebook.in_force(tx), review).rules)):
+        threads.touch(tx, review.thread_id)
+    elif timer.kind == "remind":
         posting.post(tx, "reminder", review)
     elif timer.kind == "escalate":
         reviews.change(
             tx,
             review.id,
-            escalated_to=list(dict.fromkeys([*review.escalated_to, timer.role])),
-            escalations={**review.escalations, timer.rule: timer.role},
+            escalated_to=list(dict.fromkeys([*review.escalated_to, rule.escalate_to])),
+            escalations={**review.escalations, rule.id: rule.escalate_to},
         )
-        by = Event("by_rule", rule=timer.rule)
-        chain.append(tx, "escalation", by=by, review_id=review.id, role=timer.role)
-        event = Event("escalated", sentence=by, role=timer.role)
+        by = Event("by_rule", rule=rule.name)
+        chain.append(tx, "escalation", by=by, review_id=review.id, role=rule.escalate_to)
+        event = Event("escalated", sentence=by, role=rule.escalate_to)
         entries.add(tx, review.thread_id, "decision", event, by=str(by))
         threads.touch(tx, review.thread_id)
         posting.post(tx, "escalated", reviews.get(tx, review.id))
     else:
-        _expire(tx, review, timer.rule)
+        _expire(tx, review, rule.name)
 
 
 def _expire(tx: sa.Connection, review: StoredReview, rule: str) -> None:

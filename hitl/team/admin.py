@@ -11,13 +11,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.agent import Agent
-from hitl.db import chain, outbox, people, records, reviews
+from hitl.db import chain, inbox, outbox, people, records, reviews
 from hitl.db.database import Database
 from hitl.db.people import Account
 from hitl.domain.events import Event, Text
 from hitl.domain.records import Filter, Record
 from hitl.errors import DeskError, NotFound
 from hitl.i18n import _
+from hitl.reviews import deadlines
 from hitl.team import credentials, eligibility, rule_reports
 from hitl.team.rights import BUILT_IN_ROLES, Access
 from hitl.team.rule_reports import RuleReport
@@ -183,16 +184,25 @@ class Admin:
                 raise DeskError(_("There is already a rule named “{name}”.", name=rule.name))
             if replacing:
                 _check_changeable(tx, replacing.name, replacing)
+                rule = rule.model_copy(update={"id": replacing.id})
                 if replacing.name != rule.name:
                     rulebook.remove(tx, replacing.name, by)
             if rule != replacing:
                 rulebook.put(tx, rule, "page", by)
+                deadlines.drop_stale_timers(tx)
 
     def remove_rule(self, name: str, seen: Rule | None = None) -> None:
         """Remove a rule, unless it is written in the file or is no longer as `seen`."""
         with self._write() as (tx, by):
             _check_changeable(tx, name, seen)
             rulebook.remove(tx, name, by)
+            deadlines.drop_stale_timers(tx)
+
+    def waiting_under(self) -> Counter[str]:
+        """Count the waiting reviews that each rule applies to, by its id."""
+        with self._read() as tx:
+            needs = map(rulebook.requirements_by_id(tx), inbox.waiting_ids(tx).values())
+            return Counter(rule.id for one in needs for rule in one.rules)
 
     def preview(self, rule: Rule, replacing: str | None = None) -> tuple[list[Effect], int]:
         """Return what the rule would have done to past decisions, and how many were tried."""

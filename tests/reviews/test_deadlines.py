@@ -8,6 +8,7 @@ from langgraph.types import interrupt
 
 from hitl import AlreadyDecided, NotFound
 from hitl.db import columns, open_database, reviews, timers
+from hitl.team.rules.rule import Rule
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, one_node, until
 from tests.server import ROOT
 
@@ -88,3 +89,36 @@ def test_an_escalation_that_the_release_stored_keeps_its_rule(tmp_path):
     with closing(open_database(tmp_path / "old.db")) as database, database.read() as tx:
         found = [review.escalations for review in reviews.recent(tx, 99) if review.escalations]
     assert found == [{"Urgent": "finance"}]
+
+
+def test_a_renamed_rule_still_escalates_and_gives_access(team, ledger, days_later):
+    c = team(agent(calls(REFUND)), RULE)
+    c.send()
+    admin, review = c.desk.admin(None), c.review
+    [(rule, _)] = admin.rules()
+    admin.save_rule(Rule.read({"name": "Slow refunds", **RULE}), rule)
+    days_later(1.5)
+    until(lambda: c.review.escalated_to)
+    c.desk.decide(review.id, [approve()], by="cy")
+    c.wait()
+    assert ledger.calls == [REFUND]
+    assert "Rule “Slow refunds” passed this on to finance." in [
+        entry.text for entry in c.desk.transcript(c.thread)
+    ]
+
+
+@pytest.mark.parametrize("changed", [None, {"remind_after": "9d"}, {**RULE, "tool": "charge"}])
+def test_a_deadline_ends_with_the_rule_that_asked_for_it(team, days_later, changed):
+    c = team(agent(calls(REFUND)), RULE)
+    c.send()
+    admin = c.desk.admin(None)
+    [(rule, _)] = admin.rules()
+    assert admin.waiting_under() == {rule.id: 1}
+    if changed:
+        admin.save_rule(Rule.read({"name": rule.name, **changed}), rule)
+    else:
+        admin.remove_rule(rule.name)
+    assert c.desk.view.eligibility(c.review).deadline is None
+    days_later(3)
+    assert c.decide(approve()) == "idle"
+    assert [(r.by, r.decision) for r in c.audit] == [("ben", "approve")]
