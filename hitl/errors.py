@@ -17,6 +17,10 @@ class ThreadBusy(DeskError):
     """The thread is running, or waits for a decision."""
 
 
+class Conflict(DeskError):
+    """An approval cannot be claimed, or reported on, as it now stands."""
+
+
 class InvalidDecision(DeskError):
     """The decisions do not fit the review. `fields` maps paths in them to what is wrong there."""
 

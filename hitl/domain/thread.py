@@ -13,6 +13,8 @@ Status = Literal["running", "waiting", "idle", "failed"]
 Rehearsal = Literal["reusing", "strict"]
 # The keys under which an agent learns who the requester is.
 REQUESTER_KEYS = ("user_id", "langgraph_auth_user_id")
+# The agent's name on the threads of programs that ask over HTTP, and of the gateway's callers.
+PROGRAM, GATEWAY = "Another program", "MCP gateway"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class Thread:
     turn_id: str | None = None  # the id of the run that began its present turn
     requester: str | None = None  # whose message that was; None before the first
     requested_at: datetime | None = None
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether a program outside the desk comes here for approvals, so it takes no messages."""
+        return self.agent in (PROGRAM, GATEWAY)
 
     @property
     def is_blank(self) -> bool:

@@ -138,6 +138,9 @@ class Connector(ABC):
     that a later attempt does not repeat them. `context.live_reply` shows a reply as it streams.
     """
 
+    label: str | None = None  # what its reviews call the agent, if not by its name
+    keeps_approvals = False  # whether the agent uses its approvals after the run has ended
+
     def __init__(self, context: RunContext) -> None:
         self.context = context
 

@@ -82,12 +82,16 @@ def commit(tx: sa.Connection, run: runs.Run, ending: Ending, connector: Connecto
         return
     if ending.review:
         workspace.pause(tx, run.thread_id)
-        open_review(tx, run, ending.review)
+        open_review(tx, _labelled(run, connector), ending.review)
         return
     workspace.end(tx, run.thread_id)
     if failure := ending.failure:
         entries.add(tx, run.thread_id, "error", failure.sentence, detail=failure.detail)
     threads.touch(tx, run.thread_id, status=ending.status, draft="")
+
+
+def _labelled(run: runs.Run, connector: Connector) -> runs.Run:
+    return replace(run, agent=connector.label or run.agent)
 
 
 def withdraw(tx: sa.Connection, thread_id: str, review_id: str, reason: Event) -> None:
@@ -126,7 +130,7 @@ def _record_outcomes(
             actions.note_outcome(tx, one, "unknown" if is_open else "succeeded")
         else:
             actions.note_outcome(tx, one, "not_run")
-    if ending.review is None:
+    if ending.review is None and not connector.keeps_approvals:
         actions.void_approvals(tx, run.thread_id)
 
 
@@ -237,7 +241,8 @@ class Runner:
     def _commit(self, end: Ending) -> bool:
         database = self._context.database
         if end.review:
-            end = replace(end, review=opening.checked(self._explainer, self.run, end.review))
+            asking = _labelled(self.run, self._connector)
+            end = replace(end, review=opening.checked(self._explainer, asking, end.review))
         with database.write(self.run.thread_id, flush=False) as tx:
             if run := runs.if_claimed(tx, self.run):
                 commit(tx, run, end, self._connector)

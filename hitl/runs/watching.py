@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from hitl.db import records, reviews, runs, threads, timers
 from hitl.db.columns import now
 from hitl.db.database import Database
-from hitl.domain.events import Event
+from hitl.domain.events import Event, Text
 from hitl.domain.records import Filter
 from hitl.domain.review import StoredReview
 from hitl.domain.thread import Thread
@@ -128,7 +128,7 @@ def _queue_catch_up(
         return True
     if waiting := reviews.waiting(tx, thread_id):
         if waiting[0].interrupts and reviews.origin(tx, waiting[0].id).build != standing.pause:
-            _withdraw(tx, waiting[0])
+            withdraw_open(tx, waiting[0], ANOTHER_PROGRAM, Event("answered_elsewhere"))
             runs.enqueue(tx, thread)
         return bool(waiting[0].interrupts)
     if thread.status == "failed" and not runs.any_has_message(tx, thread_id):
@@ -146,8 +146,9 @@ def _queue_catch_up(
     return True
 
 
-def _withdraw(tx: sa.Connection, review: StoredReview) -> None:
-    reviews.close(tx, review, [], [ANOTHER_PROGRAM])
+def withdraw_open(tx: sa.Connection, review: StoredReview, by: Text, reason: Event) -> None:
+    """Close an open review with no decision."""
+    reviews.close(tx, review, [], [by])
     timers.clear(tx, review.thread_id)
-    runner.withdraw(tx, review.thread_id, review.id, Event("answered_elsewhere"))
+    runner.withdraw(tx, review.thread_id, review.id, reason)
     posting.post(tx, "settled", reviews.get(tx, review.id))

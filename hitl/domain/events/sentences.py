@@ -127,6 +127,11 @@ OF_REMOTE = {
         "The decision was sent to the assistant's server, which did not report what came of it. "
         "Check whether it happened before you choose."
     ),
+    # Programs that ask over HTTP, or call through the gateway.
+    "request_failed": N_("The desk ran into a problem with this request. Its log says why."),
+    "no_longer_wanted": N_("{name} no longer asks for this."),
+    "never_reported": N_("The program took the approval, and has not reported what came of it."),
+    "tool_unreachable": N_("The tool's server could not be reached, so nothing was sent to it."),
     # Other programs that use the same server.
     "another_program": N_("Another program"),
     "started_elsewhere": N_("Another program started this conversation."),
