@@ -47,6 +47,10 @@ _TODO_STATES = {
     "completed": N_("☑ Done"),
 }
 _LINE_LENGTH = 200
+# Lines that report on the work, and answer nobody.
+_ON_THE_WAY = {"progress", "handed_to"}
+# Results that the checklist or a reply shows.
+_SHOWN_ELSEWHERE = {"updates_todos", "in_reply"}
 
 
 def draw_lines(thread_id: str, lines: list[Line], *, finished: bool = False) -> None:
@@ -56,7 +60,8 @@ def draw_lines(thread_id: str, lines: list[Line], *, finished: bool = False) -> 
     for line, following in zip_longest(lines, lines[1:]):
         draw_line(thread_id, line, last=following is None, files_later=line in delivered)
         turn_ends = following.entry.role == "user" if following else finished
-        if turn_ends and line.entry.role == "user":
+        is_silent = line.entry.role == "user" or line.entry.details.keys() & _ON_THE_WAY
+        if turn_ends and is_silent:
             with st.container(key=f"hitl-line-no-reply-{line.entry.id}"):
                 text.write(_("The assistant ended without a reply."), "quiet")
     for line in delivered:
@@ -84,7 +89,7 @@ def draw_line(thread_id: str, line: Line, *, last: bool = False, files_later: bo
             _draw_reply(entry)
     elif entry.role == "error":
         _draw_error(entry, last)
-    elif not entry.details.get("updates_todos"):  # the checklist shows what that call did
+    elif not entry.details.keys() & _SHOWN_ELSEWHERE:
         with st.container(key=f"hitl-line-{entry.id}", gap="xxsmall"):
             if line.record and line.action:
                 replied = bool(line.call and line.call.details.get("replied"))
@@ -96,6 +101,10 @@ def draw_line(thread_id: str, line: Line, *, last: bool = False, files_later: bo
                 text.link(words, routes.download_url(thread_id, entry.id))
             elif "steps" in entry.details:
                 gates.draw_progress(entry)
+            elif reports := entry.details.get("progress"):
+                summary = _one_line(entry.text)
+                whole = "\n".join(reports)
+                text.fold([(summary, "quiet")], "" if whole == summary else whole)
             elif entry.role == "tool":
                 _draw_call(entry)
             else:
@@ -124,6 +133,7 @@ def _draw_reply(entry: Entry) -> None:
     if written := entry.details.get("json"):
         text.fold([(_("Technical details"), "quiet")], written)
     _draw_media(entry)
+    _draw_citations(entry.details.get("citations", []))
     for call in entry.details.get("broken", []):
         sentence = (
             _("It also tried “{action}”, but wrote it wrongly, so that did not run.")
@@ -131,6 +141,16 @@ def _draw_reply(entry: Entry) -> None:
             else _("It tried “{action}”, but wrote it wrongly, so that did not run.")
         )
         text.fold([(sentence.format(action=wording.title(call["name"])), "quiet")], call["args"])
+
+
+def _draw_citations(citations: list[dict[str, str]]) -> None:
+    quotes: dict[str, list[str]] = {}
+    for cited in citations:
+        source = " · ".join(dict.fromkeys(cited[key] for key in ("title", "url") if key in cited))
+        quotes.setdefault(source or _("A document"), []).append(cited.get("cited_text", ""))
+    for source, quoted in quotes.items():
+        summary = _("Source: {source}", source=source)
+        text.fold([(summary, "quiet")], "\n\n".join(filter(None, quoted)))
 
 
 def _draw_checklist(todos: list[dict[str, str]]) -> None:
@@ -147,6 +167,8 @@ def _draw_media(entry: Entry) -> None:
     for what in entry.details.get("unshown", []):
         name = events.show(events.from_json(what) or "")
         text.write(_("{what} is not shown.", what=name), "quiet")
+    for block in entry.details.get("other", []):
+        text.fold([(wording.title(block["kind"]), "quiet")], forms.readable(block["data"]))
 
 
 def _draw_error(entry: Entry, last: bool) -> None:
@@ -164,7 +186,11 @@ def _draw_call(entry: Entry) -> None:
     args = entry.details.get("args")
     inside = [forms.readable(args) if args and not limits.excess(args) else "", _readable(result)]
     summary = wording.title(entry.details["name"]) + outcome
-    if result:
+    if names := entry.details.get("handed_to"):
+        titles = [wording.title(name) for name in names.split(", ")]
+        inside.insert(0, summary)
+        summary = _("Handed over to {names}", names=wording.listed(titles))
+    elif result:
         summary = _("{label}: ", label=summary) + _one_line(result)
     text.fold([(summary, "quiet")], "\n\n".join(filter(None, inside)))
 

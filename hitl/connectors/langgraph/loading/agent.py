@@ -119,6 +119,8 @@ class LoadedGraph(agent.Agent):
             # `create_agent` always has an output schema, which its author did not choose.
             declares_outputs=has_schema and STRUCTURED not in keys,
             has_start_form=self.start_form is not None,
+            own_name=self.inner_name,
+            is_team=len({tool.subagent for tool in self.tools.all} - {None}) > 1,
             find_tool=self._tool_facts,
         )
 
@@ -169,6 +171,11 @@ class LoadedGraph(agent.Agent):
         about = (found.tool.metadata or {}).get("approval_desk") if found else None
         function = about.get("preview") if isinstance(about, Mapping) else None
         return function if callable(function) else None
+
+    def tool_metadata(self, tool: str, subagent: str | None, thread_id: str) -> Mapping[str, Any]:
+        found = self.tools.find(tool, subagent, thread_id)
+        about = (found.tool.metadata or {}).get("approval_desk") if found else None
+        return about if isinstance(about, Mapping) else {}
 
     def output_as_json(self, output: tuple[str, bytes], text: str) -> dict[str, Any]:
         return to_json(self.saver.serde.loads_typed(output), text)

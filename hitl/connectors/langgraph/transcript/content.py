@@ -4,14 +4,15 @@ import base64
 import re
 from collections.abc import Container, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
-from langgraph.types import Command
+from langgraph.types import Command, Send
 
 from hitl.connectors.langgraph.messages import as_mapping, messages_of
+from hitl.domain import limits
 from hitl.domain.events import Event, to_json
 from hitl.domain.values import canonical, plain, structured
 from hitl.i18n import N_
@@ -22,6 +23,14 @@ _PICTURE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]{1,7
 _TODOS_UPDATED = "Updated todo list to ["
 # deepagents moves long tool results and old messages, hidden ones too, into these folders.
 _INTERNAL_FOLDERS = {"large_tool_results", "conversation_history"}
+_TEXT_FILE = re.compile(r"(?!.*://).+\.(md|txt|csv|tsv|json|ya?ml|toml|xml|html|css|py|js|ts|sql)")
+_MOST_DATA = 100_000  # characters of an artifact in which a card looks for records
+# Blocks that are shown as a call or a card, or that only the provider can read.
+_NOT_DRAWN = {
+    *("text", "reasoning", "thinking", "redacted_thinking", "compaction", "mcp_list_tools"),
+    *("tool_call", "tool_call_chunk", "invalid_tool_call", "tool_use", "function_call"),
+    *("custom_tool_call", "server_tool_call", "server_tool_result", "mcp_approval_request"),
+}
 
 
 @dataclass(frozen=True)
@@ -35,11 +44,17 @@ class Content:
 
 
 def of_message(message: BaseMessage) -> Content:
-    """Return a message's text, reasoning, pictures, files and malformed calls."""
-    details: dict[str, list[Any]] = {}
+    """Return a message's text, and all else in it that a person can read."""
+    details: dict[str, Any] = {}
+    text = str(message.text)
     for block in message.content_blocks:
-        if found := _detail(dict(block)):
+        given = as_mapping(block.get("value") if block.get("type") == "non_standard" else block)
+        if given.get("type") == "custom_tool_call_output":  # of a tool that takes one text
+            text += str(given.get("output"))
+        elif found := _detail(given):
             details.setdefault(found[0], []).append(found[1])
+    details["citations"] = _citations(message)
+    details["handed_to"] = str(message.response_metadata.get("__handoff_destination", ""))
     details["broken"] = [
         {"name": call["name"] or N_("an action"), "args": call["args"] or ""}
         for call in getattr(message, "invalid_tool_calls", [])
@@ -47,17 +62,29 @@ def of_message(message: BaseMessage) -> Content:
     artifact = getattr(message, "artifact", None)
     if isinstance(artifact, Mapping) and isinstance(artifact.get("files"), list):
         details["files"] = [name for name in artifact["files"] if isinstance(name, str)]
+    elif isinstance(artifact, Mapping | list) and structured(message.text) is None:
+        data = plain(as_mapping(artifact).get("structured_content", artifact))
+        details["data"] = data if len(canonical(data)) <= _MOST_DATA else None
     failed = getattr(message, "status", None) == "error"
     if isinstance(message, ToolMessage) and message.text.startswith(_TODOS_UPDATED):
         updated = Event("todos_updated")
         return Content(str(updated), {"updates_todos": True}, event=updated)
-    return Content(str(message.text), {k: v for k, v in details.items() if v}, failed)
+    return Content(text, {k: v for k, v in details.items() if v}, failed)
 
 
 def of_output(output: Any) -> Content:
     """Return the result of a tool, whichever way the tool returned it."""
     if isinstance(output, list) and output and isinstance(output[0], ToolMessage | Command):
         output = output[0]
+    if isinstance(output, Command) and output.graph == Command.PARENT and output.goto:
+        goto = output.goto if isinstance(output.goto, list | tuple) else [output.goto]
+        names = ", ".join(one.node if isinstance(one, Send) else str(one) for one in goto)
+        # The update may hold the whole history, with the results of other calls.
+        own = messages_of(output.update)[-1:]
+        result = of_output(Command(update={"messages": own}))
+        return replace(result, details={**result.details, "handed_to": names})
+    if isinstance(output, list) and any(_picture(as_mapping(one)) for one in output):
+        output = ToolMessage(output, tool_call_id="")
     if isinstance(output, Command):
         results = [m for m in messages_of(output.update) if isinstance(m, ToolMessage)]
         output = results[-1] if results else ""
@@ -66,18 +93,63 @@ def of_output(output: Any) -> Content:
     return Content(output if isinstance(output, str) else canonical(plain(output)))
 
 
-def files_of(state: Mapping[str, Any]) -> dict[str, str | bytes] | None:
-    """Return each file's content by its path, or None if the state keeps no files."""
-    if not isinstance(files := state.get("files"), Mapping):
+def hosted_calls(reply: AIMessage) -> dict[str, Content]:
+    """Return the calls that the model's provider made itself, by id.
+
+    A result whose call was in an earlier message has no `name`.
+    """
+    found: dict[str, Content] = {}
+    for block in map(as_mapping, reply.content_blocks):
+        extras = as_mapping(block.get("extras"))
+        if block.get("type") == "server_tool_call":
+            name = str(extras.get("tool_name") or block.get("name"))
+            details = {"name": name, "args": _legible(block.get("args")), "state": "unknown"}
+            found[str(block.get("id") or len(found))] = Content("", details)
+        elif block.get("type") == "server_tool_result":
+            key = str(block.get("tool_call_id"))
+            output = _legible(block.get("output") or extras.get("error") or "")
+            state = "failed" if block.get("status") == "error" else "succeeded"
+            text = output if isinstance(output, str) else canonical(output)
+            details = {**found.get(key, Content("")).details, "state": state}
+            found[key] = Content(text[: limits.RESULT_CHARACTERS], details)
+    return found
+
+
+def files_in(key: str, value: Any) -> dict[str, str | bytes] | None:
+    """Return each file's content by its path, or None if this value of the state is not files."""
+    if isinstance(value, bytes) and value:
+        return {key: value}
+    if isinstance(value, list):
+        records = [as_mapping(one) for one in value]
+        paths = [one.get("path") or one.get("filename") or one.get("name") for one in records]
+        value = dict(zip(map(str, paths), records, strict=True)) if paths and all(paths) else None
+    if not isinstance(value, Mapping):
         return None
-    contents = {str(path): _file_content(file) for path, file in files.items() if file is not None}
+    contents = {str(path): _file_content(file) for path, file in value.items() if file is not None}
     if contents and all(content is None for content in contents.values()):
+        return None
+    if key != "files" and not any(_is_file(str(path), file) for path, file in value.items()):
         return None
     return {
         path: content
         for path, content in contents.items()
         if content is not None and _INTERNAL_FOLDERS.isdisjoint(path.split("/")[:-1])
     }
+
+
+def is_ui_list(value: Any) -> bool:
+    """Return whether this is a list of LangGraph's UI messages."""
+    return (
+        isinstance(value, list)
+        and bool(value)
+        and all(
+            isinstance(one, dict)
+            and one.get("type") == "ui"
+            and {"id", "name"} <= one.keys()
+            and isinstance(one.get("props"), dict)
+            for one in value
+        )
+    )
 
 
 def todos_of(state: Mapping[str, Any]) -> list[dict[str, str]] | None:
@@ -88,23 +160,61 @@ def todos_of(state: Mapping[str, Any]) -> list[dict[str, str]] | None:
     return None
 
 
-def _detail(block: dict[str, Any]) -> tuple[str, Any] | None:
-    if block.get("type") == "non_standard":  # from a message that names no provider
-        block = block["value"]
+def _detail(block: Mapping[str, Any]) -> tuple[str, Any] | None:
     kind = block.get("type")
     if kind in ("reasoning", "thinking") and (thought := block.get(kind)):
         return "reasoning", str(thought)
-    if kind == "image":
-        inline = f"data:{block.get('mime_type')};base64,{block.get('base64')}"
-        address = str(block.get("url") or inline)
+    if address := _picture(block):
         if _PICTURE.fullmatch(address):
             return "pictures", address
         if address.startswith("data:"):
             return "unshown", to_json(Event("picture"))
         return "unshown", to_json(Event("picture_at", address=address))
     if kind in ("audio", "video", "file"):
-        return "unshown", to_json(Event("attachment", kind=str(block.get("mime_type") or kind)))
-    return None
+        named = block.get("mime_type") or block.get("mimeType") or kind
+        return "unshown", to_json(Event("attachment", kind=str(named)))
+    if str(kind) in _NOT_DRAWN:
+        return None
+    data = _legible({key: value for key, value in block.items() if key not in ("type", "index")})
+    if limits.excess(data):
+        return "unshown", to_json(Event("attachment", kind=str(kind)))
+    return "other", {"kind": str(kind or N_("Details")), "data": data}
+
+
+def _picture(block: Mapping[str, Any]) -> str | None:
+    """Return the address of a picture, in the spelling of LangChain, LangChain.js or MCP."""
+    if block.get("type") == "image_url":
+        given = block.get("image_url")
+        return str(as_mapping(given).get("url", given))
+    if block.get("type") != "image":
+        return None
+    kind = block.get("mime_type") or block.get("mimeType")
+    return str(block.get("url") or f"data:{kind};base64,{block.get('base64') or block.get('data')}")
+
+
+def _citations(message: BaseMessage) -> list[dict[str, str]]:
+    """Return each different `title`, `url` and `cited_text` that the message's text cites."""
+    cited = (
+        {key: str(note[key]) for key in ("title", "url", "cited_text") if note.get(key)}
+        for block in map(as_mapping, message.content_blocks)
+        for note in map(as_mapping, block.get("annotations") or ())
+        if note.get("type") == "citation"
+    )
+    return list({canonical(one): one for one in cited if one}.values())
+
+
+def _legible(value: Any) -> Any:
+    """Return a provider's data without the encrypted parts, which only it can read."""
+    if isinstance(value, Mapping):
+        return {str(k): _legible(v) for k, v in value.items() if not str(k).startswith("encrypted")}
+    return [_legible(one) for one in value] if isinstance(value, list) else plain(value)
+
+
+def _is_file(path: str, file: Any) -> bool:
+    """Return whether this is bytes, a file record of deepagents, or text under a file's name."""
+    content = _file_content(file)
+    is_record = "modified_at" in as_mapping(file) and path.startswith("/")
+    return isinstance(content, bytes) or bool(content and (is_record or _TEXT_FILE.fullmatch(path)))
 
 
 def _file_content(file: Any) -> str | bytes | None:
@@ -142,6 +252,8 @@ def by_key(messages: list[BaseMessage]) -> dict[str, BaseMessage]:
 def is_hidden(message: BaseMessage) -> bool:
     """Return whether the message is marked as not for the chat."""
     marked = message.additional_kwargs.get("hide_from_ui") is True
+    # langgraph-supervisor makes these up each time that an agent has finished.
+    marked = marked or message.response_metadata.get("__is_handoff_back") is True
     return marked or (message.id or "").startswith("do-not-render-")
 
 

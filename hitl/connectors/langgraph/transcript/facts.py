@@ -20,6 +20,8 @@ class AgentFacts:
     output_keys: Container[str] | None = None  # None if any key of the state may be an output
     declares_outputs: bool = False  # its author chose those keys
     has_start_form: bool = False
+    own_name: str | None = None  # replies that bear it need no speaker
+    is_team: bool = False  # it has several subagents
     # A function, because middleware may add tools while the agent runs.
     find_tool: Callable[[str], ToolFacts | None] = lambda name: None
 

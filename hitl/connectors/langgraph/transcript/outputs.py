@@ -47,10 +47,21 @@ def in_state(facts: AgentFacts, state: Any) -> dict[str, Any]:
         for key, value in values.items()
         if (facts.output_keys is None or key in facts.output_keys)
         and not (str(key).startswith("_") or key == "messages" or _is_history(value))
-        and not (key == "files" and content.files_of(values) is not None)
+        and not (content.files_in(str(key), value) is not None or content.is_ui_list(value))
         and not (key == "todos" and content.todos_of(values) is not None)
         and (shown := as_data(value)) not in (None, "", [], {})
     }
+
+
+def files_of(facts: AgentFacts, state: Mapping[str, Any]) -> dict[str, str | bytes]:
+    """Return the files under `files` and under the graph's outputs, by their paths."""
+    keys = [key for key in state if facts.output_keys is None or key in facts.output_keys]
+    others = [key for key in keys if key not in ("files", "messages") and str(key)[:1] != "_"]
+    found: dict[str, str | bytes] = {}
+    for key in ["files", *others]:
+        for path, file in (content.files_in(str(key), state.get(key)) or {}).items():
+            found[path if found.get(path, file) == file else f"{key}/{path}"] = file
+    return found
 
 
 def as_data(value: Any) -> Any:
@@ -198,9 +209,9 @@ class FinalReplies:
             if replied:
                 found = await self._context.read(lambda tx: self._without_undelivered(tx, found))
         if has_returned:
-            results.append(_shown(returned))
+            results.append(as_reply(returned))
         elif STRUCTURED in found:
-            results.append(_shown(found[STRUCTURED]))
+            results.append(as_reply(found[STRUCTURED]))
         else:
             results += [*closing, *self._laid_out(found)]
         if results := results or _closing_data(messages):
@@ -229,7 +240,7 @@ class FinalReplies:
             if isinstance(value, str) and (alone or "\n" in value or len(value) > _DOCUMENT_LENGTH)
         }
         short = {key: value for key, value in found.items() if key not in documents}
-        return ([_shown(short)] if short else []) + [
+        return ([as_reply(short)] if short else []) + [
             Content(text, {"result": title_of(key) if len(found) > 1 else ""})
             for key, text in documents.items()
         ]
@@ -255,7 +266,7 @@ class FinalReplies:
             call = max(own, key=lambda entry: len(entry.text)) if own else calls[-1]
             ran.remove(call)
             if not content.is_hidden(message):
-                shown = _shown(as_data(call.text if own else text) or "")
+                shown = as_reply(as_data(call.text if own else text) or "")
                 results.insert(0, replace(shown, details={**shown.details, "call": call.key}))
         return results
 
@@ -291,13 +302,16 @@ def _is_message(entry: Entry) -> bool:
 def _closing_words(
     messages: list[BaseMessage], request: runs.Run, turn: list[Entry]
 ) -> list[Content]:
-    """Return a last human message that bears a node's name, which is how DeerFlow answers."""
-    last = messages[-1] if messages else None
-    if not isinstance(last, HumanMessage) or not last.name or content.is_hidden(last):
-        return []
-    if last.id == request.id or last.text == request.message or any(map(_is_message, turn)):
-        return []
-    return [_shown(as_data(last) or "")]
+    """Return the last human messages that bear a node's name, which is how some teams answer."""
+    said: list[Content] = []
+    for last in [] if any(map(_is_message, turn)) else reversed(messages):
+        if not isinstance(last, HumanMessage) or not last.name or content.is_hidden(last):
+            break
+        if last.id == request.id or last.text == request.message:
+            break
+        reply = as_reply(as_data(last) or "")
+        said.insert(0, replace(reply, details={**reply.details, "speaker": last.name}))
+    return said
 
 
 def _closing_data(messages: list[BaseMessage]) -> list[Content]:
@@ -305,10 +319,10 @@ def _closing_data(messages: list[BaseMessage]) -> list[Content]:
     if not messages or content.is_hidden(last := messages[-1]):
         return []
     if isinstance(last, AIMessage) and (data := content.data_in(last.text)) is not None:
-        shown = _shown(data)
+        shown = as_reply(data)
         return [replace(shown, details={**shown.details, "json": str(last.text)})]
     if isinstance(last, ToolMessage) and content.is_structured_response(last):
-        return [_shown(_call_of(last, messages).get("args", ""))]
+        return [as_reply(_call_of(last, messages).get("args", ""))]
     return []
 
 
@@ -320,7 +334,7 @@ def _call_of(result: ToolMessage, messages: list[BaseMessage]) -> Mapping[str, A
     return next((call for call in asked if call["id"] == result.tool_call_id), {})
 
 
-def _shown(value: Any) -> Content:
+def as_reply(value: Any) -> Content:
     """Return a result as the content of a reply."""
     if isinstance(value, str):
         return Content(value, {"result": ""})

@@ -1,7 +1,7 @@
 """Keeps a run's transcript up to date while its graph streams."""
 
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,30 +13,45 @@ from hitl.connectors.langgraph.messages import answered_calls, as_mapping, messa
 from hitl.connectors.langgraph.transcript import content, outputs
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot
 from hitl.connectors.langgraph.transcript.outputs import FinalReplies
+from hitl.connectors.langgraph.transcript.progress import Change, Progress
 from hitl.db import actions, calls, entries, threads, turns, workspace
 from hitl.db.columns import now
 from hitl.domain.records import Outcome
-from hitl.domain.values import plain
+from hitl.domain.values import canonical, plain, same
 from hitl.forms.masking import SecretMask
 from hitl.runs.connector import RunContext
 from hitl.runs.guard.matching import Proposal
 
 
-def put_reply(
-    tx: sa.Connection, thread_id: str, key: str, reply: AIMessage, speaker: str | None = None
-) -> None:
+def put_reply(tx: sa.Connection, thread_id: str, key: str, reply: AIMessage, **who: Any) -> None:
     """Add or replace a reply's entry. Remove it if the reply is hidden or has nothing to show."""
     key, shown = _entry_key(tx, thread_id, key), content.of_message(reply)
     from_model = turns.rewrite(tx, thread_id, key, shown.text)
     hidden = content.is_hidden(reply) or from_model.get("hidden")
     # JSON is meant for a node. `final_replies` shows it if it ends the turn.
     text = shown.text if content.data_in(shown.text) is None else ""
+    if not hidden:
+        _put_hosted_calls(tx, thread_id, key, reply, shown.details.get("citations"))
     if hidden or not (text.strip() or shown.details):
         entries.remove(tx, thread_id, key)
         return
-    speaker = speaker or entries.details(tx, thread_id, key).get("speaker")
-    details = {**shown.details, **({"speaker": speaker} if speaker else {})}
-    entries.put(tx, thread_id, "assistant", text, key=key, **details)
+    who = who or {k: v for k, v in entries.details(tx, thread_id, key).items() if k == "speaker"}
+    entries.put(tx, thread_id, "assistant", text, key=key, **shown.details, **who)
+
+
+def _put_hosted_calls(
+    tx: sa.Connection, thread_id: str, key: str, reply: AIMessage, citations: Any
+) -> None:
+    """Write the provider's own calls, and what it cites, as results that a card can draw on."""
+    for call_id, call in content.hosted_calls(reply).items():
+        own = _entry_key(tx, thread_id, f"#hosted:{call_id}")
+        if "name" in call.details:
+            entries.add(tx, thread_id, "tool", call.text, key=own, **call.details)
+        else:
+            entries.amend(tx, thread_id, own, call.text, **call.details)
+    if citations:
+        details = {"name": "cited_sources", "args": {}, "state": "succeeded", "in_reply": True}
+        entries.put(tx, thread_id, "tool", canonical(citations), key=f"{key}:cited", **details)
 
 
 def remove_reply(tx: sa.Connection, thread_id: str, key: str) -> None:
@@ -78,6 +93,8 @@ def add_unguarded_result(
     if any(one.call_key for one in decided):
         return
     result = content.of_message(message)
+    if not decided and _is_shown_by_guard(tx, thread_id, call, result.text):
+        return
     outcome: Outcome = "failed" if result.failed else "succeeded"
     outcome = (without_start or outcome) if decided else outcome
     args = call.args
@@ -91,12 +108,28 @@ def add_unguarded_result(
             actions.note_outcome(tx, one, outcome, text, call_key=call.key)
 
 
+def _is_shown_by_guard(tx: sa.Connection, thread_id: str, call: Proposal, result: str) -> bool:
+    """Return whether a node made this call itself, and only then wrote messages about it."""
+    made = [one for one in calls.with_results(tx, thread_id, call.name) if not one.proposal]
+    alike = {one.key for one in made if same(one.args, call.args) or one.result == result}
+    for entry in entries.turn(tx, thread_id) if alike else ():
+        if entry.key in alike and entry.details.get("proposal", call.key) == call.key:
+            entries.amend(tx, thread_id, entry.key, proposal=call.key)
+            return True
+    return False
+
+
+def _put_hand_over_last(tx: sa.Connection, thread_id: str, call: Proposal) -> None:
+    """Move a hand-over below its agent's replies, which reach the graph only through it."""
+    made = calls.of_proposal(tx, thread_id, call.key)
+    if (entry := made and entries.find(tx, thread_id, made.key)) and "handed_to" in entry.details:
+        entries.remove(tx, thread_id, entry.key)
+        entries.add(tx, thread_id, "tool", entry.text, key=entry.key, **entry.details)
+
+
 def _entry_key(tx: sa.Connection, thread_id: str, key: str) -> str:
     """Return the key of a reply's entry. A bare position is unique only within its turn."""
     return entries.turn(tx, thread_id)[0].key + key if key.startswith("#") else key
-
-
-Change = Callable[[sa.Connection], None]
 
 
 class Recorder:
@@ -110,6 +143,8 @@ class Recorder:
         self._thread_id = context.thread.id
         self._facts = facts
         self._final_replies = FinalReplies(context, facts, read_snapshot)
+        self._progress = Progress(context)
+        self._subagents: dict[str | None, str | None] = {}  # who wrote each reply, by its id
         self._pending: list[Change] = []  # for the next transaction
         # Messages are known by the keys of `replies.by_key`.
         self._written: dict[str, object] = {}  # the fingerprint of each written message
@@ -127,6 +162,7 @@ class Recorder:
         """Start from this state. `has_begun` says that an earlier attempt at the run changed it."""
         history = messages_of(state)
         self._history, self._follows_attempt = content.by_key(history), has_begun
+        self._progress.on_state(state, is_shown=not has_begun)
         before_turn = history[: turn_start(history)]
         is_mid_turn = has_begun or self._context.run.review_id
         self._earlier_turns = set(content.by_key(before_turn if is_mid_turn else history))
@@ -158,6 +194,7 @@ class Recorder:
             self._context.live_reply.show("")  # inside a subgraph, this task may be a guardrail
         self._live_task_ended = True
         for reply in new_replies:
+            self._subagents.setdefault(reply.id, subagent if self._facts.is_team else None)
             message = {"text": str(reply.text), **plain(reply)}
             message |= {"hidden": True} if reply.id in self._hidden else {}
             turn = turns.ModelTurn(
@@ -177,11 +214,8 @@ class Recorder:
         self._pending.append(partial(turns.add, turn=turn))
 
     async def on_custom(self, event: Any) -> None:
-        """Handle an item of the `custom` stream, which may report the state of a step."""
-        step = event.get("step") if isinstance(event, dict) else None
-        if isinstance(step, dict) and {"id", "title", "state"} <= step.keys():
-            said = [str(step[name]) for name in ("id", "title", "state")]
-            await self.flush(lambda tx: workspace.put_step(tx, self._context.run, *said))
+        """Handle an item of the `custom` stream."""
+        await self._progress.on_event(event)
 
     async def on_state(self, state: Any) -> None:
         """Write what is new or changed in the state of the graph itself."""
@@ -195,7 +229,10 @@ class Recorder:
             self._follows_attempt = False
         if values.get(outputs.STRUCTURED) is not None:
             self.mark_written([one for one in messages[-1:] if one.id and self._is_of_no_tool(one)])
-        if (found := (content.files_of(values), content.todos_of(values))) != self._workspace:
+        self._progress.on_state(values)
+        files = outputs.files_of(self._facts, values)
+        found = files if files or "files" in values else None, content.todos_of(values)
+        if found != self._workspace:
             self._workspace = found
             self._pending.append(lambda tx: self._write_workspace(tx, *found))
         await self.write_messages(messages, removed=removed)
@@ -247,9 +284,14 @@ class Recorder:
         def write(tx: sa.Connection) -> None:
             for key in removed:
                 remove_reply(tx, self._thread_id, key)
-            for key, message in unshown.items():
+            follows_reply = False
+            for key, message in changed.items():
                 if isinstance(message, AIMessage):
-                    put_reply(tx, self._thread_id, key, message, speaker)
+                    put_reply(tx, self._thread_id, key, message, **self._who(message, speaker))
+                    follows_reply = True
+                elif key not in unshown:
+                    if follows_reply and (call := calls[key]):
+                        _put_hand_over_last(tx, self._thread_id, call)
                 elif (call := calls[key]) and content.is_shown_result(message):
                     tool = self._facts.find_tool(call.name)
                     # A `ToolNode` has no way but the guard to run its tool. A node has.
@@ -274,8 +316,14 @@ class Recorder:
     async def flush(self, *more: Change) -> None:
         """Commit the pending changes, and these, in one transaction. Call it as a stream ends."""
         changes, self._pending = [*self._pending, *more], []
-        if changes:
-            await self._context.write(lambda tx: [change(tx) for change in changes])
+        await self._progress.save(*changes)
+
+    def _who(self, reply: AIMessage, subagent: str | None) -> dict[str, Any]:
+        """Return the details that name a reply's speaker. `subagent` is set for one of its own."""
+        if subagent:
+            return {"speaker": subagent}
+        name = reply.name or self._subagents.get(reply.id)
+        return {"speaker": name, "in_state": True} if name and name != self._facts.own_name else {}
 
     def _is_of_no_tool(self, message: BaseMessage) -> bool:
         """Return whether this is the result of a made-up tool, as for a structured response."""
@@ -289,7 +337,8 @@ class Recorder:
         if request.key not in self._history:
             return []  # the turn itself was trimmed
         shown = [entry for entry in since if entry.role == "assistant"]
-        own = [e.key for e in shown if not e.details.keys() & {"speaker", "result", "output"}]
+        shown = [e for e in shown if "speaker" not in e.details or "in_state" in e.details]
+        own = [e.key for e in shown if not e.details.keys() & {"result", "output"}]
         return [key for key in own if key not in self._history]
 
     def _write_workspace(
