@@ -134,11 +134,16 @@ class Agent:
         """Return what the tool itself would refuse in an edit, beyond what its schema says."""
         return []
 
+    def tool_metadata(self, tool: str, subagent: str | None, thread_id: str) -> Mapping[str, Any]:
+        """Return what the tool's author wrote for the desk: its preview, guidance and check."""
+        return {}
+
     def preview_function(
         self, tool: str, subagent: str | None, thread_id: str
     ) -> Callable[[dict[str, Any]], Any] | None:
         """Return the function that looks up a preview for the tool's arguments, if it has one."""
-        return None
+        function = self.tool_metadata(tool, subagent, thread_id).get("preview")
+        return function if callable(function) else None
 
     def output_as_json(self, output: tuple[str, bytes], text: str) -> dict[str, Any]:
         """Return what a call's stored output holds beside its text, for a scenario."""

@@ -119,14 +119,14 @@ class ToolDisplay(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
     title: str = ""
-    guidance: str = ""
-    check: str = ""
     labels: dict[str, str] = {}
     units: dict[str, str] = {}
     preview: (
         Literal["sql", "shell", "file", "email", "message", "markdown", "code", "table", "none"]
         | None
     ) = None
+    guidance: str = ""
+    check: str | Callable[..., Any] = ""  # a desk replaces the name with the function
 
 
 class Settings(BaseSettings):
@@ -258,6 +258,7 @@ def _explain_tool(error: ErrorDetails) -> SetupError:
     template = causes.get(error["type"], "must be a table, as under a line such as [tools.refund].")
     cause = template.format(input=error["input"], **error.get("ctx", {}))
     keys = [str(key) for key in error["loc"]]
+    keys = keys[:3] if keys[2:3] == ["check"] else keys  # the rest names a member of its union
     return SetupError(f"{textfiles.place_of(_TOML, keys[:2][-1])}: {'.'.join(keys)} {cause}")
 
 

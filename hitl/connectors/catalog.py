@@ -12,8 +12,8 @@ from langgraph.store.base import BaseStore
 from hitl import textfiles
 from hitl.connectors import ag_ui
 from hitl.connectors.agent_server import agent as agent_server
-from hitl.connectors.langgraph import connector
-from hitl.connectors.langgraph.loading import loader
+from hitl.connectors.langgraph import connector, failures
+from hitl.connectors.langgraph.loading import imports, loader
 from hitl.connectors.langgraph.loading.loader import Reference, split
 from hitl.connectors.langgraph.loading.project import read_project
 from hitl.connectors.remote.server import LOOP, ServerError
@@ -128,6 +128,32 @@ def load(
     agent = loop.call(loader.load(name, source, database, store, settings.model_timeout), own)
     agent.loop_name = agent.tools.loop_of_clients(own)
     return agent
+
+
+def with_checks(settings: Settings) -> Settings:
+    """Return the settings with each tool's check function imported, or raise `SetupError`."""
+    tools, modules = dict(settings.tools), {}
+    for name, display in settings.tools.items():
+        if not (display.check and isinstance(display.check, str)):
+            continue
+        where, attribute = split(display.check)
+        try:
+            if not attribute:
+                raise SetupError('write it like "checks.py:function".')
+            if where not in modules:
+                is_file = where.endswith(".py")
+                modules[where] = (
+                    imports.file(textfiles.path_of(where), ())
+                    if is_file
+                    else imports.module(where, ())
+                )
+            if not callable(function := getattr(modules[where], attribute, None)):
+                raise SetupError(f"{where} has no function named “{attribute}”.")
+        except (Exception, SystemExit) as error:
+            cause = error if isinstance(error, SetupError) else failures.detail(error)
+            raise SetupError(f"hitl.toml: tools.{name}.check cannot be loaded: {cause}") from error
+        tools[name] = display.model_copy(update={"check": function})
+    return settings.model_copy(update={"tools": tools})
 
 
 def _is_project(spec: str) -> bool:

@@ -275,6 +275,23 @@ rules = sa.Table(
     sa.Column("body", Json, nullable=False),
 )
 
+guidance = sa.Table(
+    "hitl_guidance",
+    metadata,
+    sa.Column("tool", StorableText, primary_key=True),
+    sa.Column("text", StorableText, nullable=False),
+)
+
+# A row is added before the judge model is asked, so that it is asked only once.
+opinions = sa.Table(
+    "hitl_opinions",
+    metadata,
+    sa.Column("review_id", StorableText, primary_key=True),
+    _thread_id(),
+    sa.Column("objections", Json, nullable=False),  # by the action's position
+    sa.Index("hitl_opinions_by_thread", "thread_id"),
+)
+
 timers = sa.Table(
     "hitl_timers",
     metadata,

@@ -88,6 +88,8 @@ class StoredAction(public.Action):
     description_event: Event | None = None
     # What checking these arguments found, or None if they have not been checked.
     findings: Findings | None = field(default=None, compare=False)
+    # The records behind its ids, as rules read them.
+    records: dict[str, Any] = field(default_factory=dict, compare=False)
     # Why it waits for a person, although a rule or a grant covers it.
     held: Text | None = field(default=None, compare=False)
 

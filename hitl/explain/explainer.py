@@ -14,9 +14,9 @@ from typing import Any
 
 from hitl import i18n
 from hitl.agent import Agent
-from hitl.db import secrets
+from hitl.db import advice, secrets
 from hitl.domain.review import Findings, StoredAction, StoredReview
-from hitl.explain import evidence, explanation, lookups
+from hitl.explain import checks, evidence, explanation, lookups
 from hitl.explain.arguments import (
     EMAIL,
     LONGEST,
@@ -40,6 +40,7 @@ from hitl.runs import messaging
 from hitl.settings import ToolDisplay
 from hitl.team import rights
 from hitl.team.rights import Access
+from hitl.team.rules import rulebook
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ class Explainer:
 
     def check(self, review: StoredReview) -> list[StoredAction]:
         """Return the actions with their findings. Call this outside any transaction."""
-        if not any(map(_is_call, review.actions)):
+        if not any(_is_call(action) or action.kind == "plan" for action in review.actions):
             return review.actions
         found, checker = self._examine(review, {}, Budget())
         actions = [
@@ -75,40 +76,52 @@ class Explainer:
             own = {name: list(map(vars, each[n].warnings)) for name, each in worded.items()}
             codes = codes_of(complete[n].warnings)
             findings = Findings(found[n].effect, own, codes, n in checker.out_of_time)
-            actions[n] = replace(action, findings=findings)
+            records = checks.for_rules(found[n].records)
+            actions[n] = replace(action, findings=findings, records=records)
         return actions
+
+    def with_records(self, review: StoredReview, edits: Edits) -> StoredReview:
+        """Return the review with the records behind its edits too, for the rules to test."""
+        if not edits:
+            return review
+        actions = list(review.actions)
+        with self.access.read() as (tx, person):
+            thread = rights.readable(tx, person, review.thread_id)
+            said = evidence.gather(tx, thread, review, {}).statements
+        for n, args in edits.items():
+            action = actions[n]
+            found = records_of(action.name, list(arguments(args, action.schema)), said)
+            actions[n] = replace(action, records=action.records | checks.for_rules(found))
+        return replace(review, actions=actions)
 
     def explain(self, review: StoredReview, edits: Edits | None = None) -> list[Explanation]:
         """Return an explanation of each action, with the previews that its tool looks up."""
         budget = Budget()
-        explained, known = self._explain(review, edits or {}, budget)
+        examined, checker = self._examine(review, edits or {}, budget)
+        explained = self._compared(review, edits or {}, examined)
         started = dict(self._start_lookups(review, edits or {}))
         for position, lookup in started.items():
-            explained[position].previews.extend(lookup.previews(known, budget))
-        return explained
+            explained[position].previews.extend(lookup.previews(checker.secrets, budget))
+        with self.access.read() as (tx, _person):
+            guidance = checks.Checks(self.agents, self.displays).guidance(tx, review)
+        return [replace(one, guidance=text) for one, text in zip(explained, guidance, strict=True)]
 
     def warnings(
         self, review: StoredReview, edits: Edits | None = None
     ) -> list[list[ActionWarning]]:
-        """Return each action's warnings. This waits for no parser, and for no code of the agent."""
+        """Return each action's warnings. This waits only for the team's checks of an edit."""
         if edits or any(_is_call(action) and not action.findings for action in review.actions):
-            found = self._explain(review, edits or {}, Budget(waits=False))[0]
+            examined = self._examine(review, edits or {}, Budget(waits=False), waits=bool(edits))[0]
+            found = self._compared(review, edits or {}, examined)
         else:
             titles = (explanation.title(action.name, self.displays) for action in review.actions)
             found = self._compared(review, {}, [Explanation(t, "unknown", "") for t in titles])
         return [one.warnings for one in found]
 
-    def _explain(
-        self, review: StoredReview, edits: Edits, budget: Budget
-    ) -> tuple[list[Explanation], list[str]]:
-        """Return the explanations, and the secrets that were masked in them."""
-        found, checker = self._examine(review, edits, budget)
-        return self._compared(review, edits, found), checker.secrets
-
     def _examine(
-        self, review: StoredReview, edits: Edits, budget: Budget
+        self, review: StoredReview, edits: Edits, budget: Budget, *, waits: bool = True
     ) -> tuple[list[Explanation], "_Checker"]:
-        """Explain each action from its arguments and its thread alone."""
+        """Explain each action from its arguments and its thread. `waits` is for check functions."""
         review = explanation.labelled(review, self.displays)
         with self.access.read() as (tx, person):
             thread = rights.readable(tx, person, review.thread_id)
@@ -116,18 +129,31 @@ class Explainer:
             context = messaging.masked(tx, self.agents.get(thread.agent), thread)
             said = evidence.gather(tx, thread, review, context)
         checker = _Checker(review, self.displays, said, _secrets(review, edits, known), budget)
-        return [checker.explain(n, edits.get(n)) for n in range(len(review.actions))], checker
+        found = [checker.explain(n, edits.get(n)) for n in range(len(review.actions))]
+        unchecked = {
+            n: edits.get(n, action.args)
+            for n, action in enumerate(review.actions)
+            if _is_call(action) and (n in edits or not (review.id and action.findings))
+        }
+        team = checks.Checks(self.agents, self.displays)
+        for n, warning in team.run(
+            review, unchecked, said.statements, checker.secrets, waits=waits
+        ):
+            found[n].warnings.append(warning)
+        return found, checker
 
     def _compared(
         self, review: StoredReview, edits: Edits, examined: Sequence[Explanation]
     ) -> list[Explanation]:
-        """Return the explanations with the stored warnings, and those from earlier approvals."""
+        """Return the explanations with the stored warnings, and those that may have come since."""
         review = explanation.labelled(review, self.displays)
         explained = [replace(one, warnings=list(one.warnings)) for one in examined]
         with self.access.read() as (tx, person):
             rights.readable(tx, person, review.thread_id)
             known = _secrets(review, edits, secrets.known(tx, review.thread_id))
             history = History(tx, person, review)
+            rules = [] if review.rehearsal else rulebook.in_force(tx)
+            objections = advice.objections(tx, review.id)
             for n, (action, found) in enumerate(zip(review.actions, explained, strict=True)):
                 effect: str = found.effect
                 if action.findings and n not in edits:
@@ -140,6 +166,12 @@ class Explainer:
                     with _warning_on_failure(found):
                         args = SecretMask(action.schema, edits.get(n, action.args), known).shown
                         self._compare(found, history, action, args, sends=effect == "sends")
+                with _warning_on_failure(found):
+                    edited = edits.get(n)
+                    found.warnings.extend(checks.of_rules(rules, review, action, edited, found))
+                if n in objections:
+                    found.warnings.append(checks.opinion(objections[n], is_edited=n in edits))
+                found.warnings.sort(key=lambda warning: warning.code != "check")
         return explained
 
     def _compare(

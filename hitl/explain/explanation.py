@@ -184,6 +184,7 @@ class Explanation:
     records: list[Record] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     complete: bool = True  # False when the summary or a preview leaves out a part that matters
+    guidance: str = ""  # the team's, in Markdown
 
 
 Displays = Mapping[str, ToolDisplay]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import sqlalchemy as sa
 
@@ -10,13 +10,14 @@ from hitl.agent import Agent
 from hitl.db import reviews
 from hitl.domain.values import Schema, title_of
 from hitl.forms.shape import BLANK, Shape, infer
-from hitl.forms.wording import place
+from hitl.forms.wording import all_of, place
 from hitl.i18n import _
 from hitl.settings import ToolDisplay
-from hitl.team.rules.rule import Rule
+from hitl.team.rules.rule import RECORD, Rule
 
 _LOOK_BACK = 300  # how many open reviews, and how many decided ones, are read
 _DEEPEST = 3
+_SAMPLES = 10  # how many of the latest records behind an argument give their fields
 
 Displays = Mapping[str, ToolDisplay]
 
@@ -39,13 +40,24 @@ class KnownAction:
     is_reviewed: bool
     decisions: tuple[str, ...] = ()
     labels: Mapping[str, str] = field(default_factory=dict)  # the operator's, by field name
+    is_sometimes_unseen: bool = False  # whether its agent runs some calls with no review
+    # The records that recent calls had behind each argument, by its path.
+    records: Mapping[str, list[Any]] = field(default_factory=dict)
 
     def arguments(self) -> dict[str, Argument]:
-        """Return the arguments that a condition can test, by their paths."""
-        return dict(_arguments(Shape.of(self.schema, {}), [], [], self.labels))
+        """Return the arguments and the records' fields that a condition can test, by path."""
+        found = dict(_arguments(Shape.of(self.schema, {}), [], [], self.labels))
+        for path, seen in self.records.items():
+            owner = found[path].label if path in found else title_of(path.rpartition(".")[2])
+            for key, one in _arguments(_single(Shape.of(infer(seen), {})), [], [], {}):
+                label = _("{field} (in the record of {argument})", field=one.label, argument=owner)
+                found[f"{RECORD}.{path}.{key}"] = Argument(label, one.shape)
+        return found
 
     def argument(self, path: str, by_label: bool) -> Argument | None:
         """Return the argument at a path, or None if the schema leaves no room for one there."""
+        if path.startswith(f"{RECORD}."):
+            return self.arguments().get(path)
         shape, labels = Shape.of(self.schema, {}), []
         for word in path.split("."):
             if shape.types and "object" not in shape.types and not shape.branches:
@@ -74,7 +86,14 @@ class Catalog:
     ) -> Self:
         """Return the catalog of these agents. `tx` is None where there is no database yet."""
         listed = [
-            KnownAction(name, tool.name, tool.schema, tool.reviewed != "no", tool.decisions)
+            KnownAction(
+                name,
+                tool.name,
+                tool.schema,
+                tool.reviewed != "no",
+                tool.decisions,
+                is_sometimes_unseen=tool.reviewed == "when",
+            )
             for name, agent in agents.items()
             for tool in agent.list_tools()
         ]
@@ -84,8 +103,17 @@ class Catalog:
             for name, agent in agents.items()
             if agent.makes_plans
         }
-        for review in reversed(reviews.recent(tx, _LOOK_BACK) if tx else []):
+        seen: dict[tuple[str, str], dict[str, list[Any]]] = {}
+        recent = reviews.recent(tx, _LOOK_BACK) if tx else []
+        # A program that asks from outside is known only by the label on its reviews.
+        labels = {r.agent for r in recent if any(i.format == "outside" for i in r.interrupts)}
+        agents = {**agents, **{name: Agent(name, {}) for name in sorted(labels - agents.keys())}}
+        for review in reversed(recent):
             for action in review.actions if review.agent in agents else ():
+                for key, data in action.records.items():
+                    by_path = seen.setdefault((review.agent, action.name), {})
+                    path = key.partition("=")[0]
+                    by_path[path] = [*by_path.get(path, []), data][-_SAMPLES:]
                 # A past call adds no tool to an agent that lists its own, since it may be gone.
                 is_listed = action.proposal and not action.running_call
                 if action.kind != "uncertain" and not (is_listed and review.agent in with_tools):
@@ -97,7 +125,11 @@ class Catalog:
         kept = [a for a in listed if a.is_reviewed or (a.agent, a.name) not in asked]
         reviewed = {(action.agent, action.name) for action in kept}
         actions = [
-            replace(a, labels=displays[a.name].labels) if a.name in displays else a
+            replace(
+                a,
+                labels=displays[a.name].labels if a.name in displays else {},
+                records=seen.get((a.agent, a.name), {}),
+            )
             for a in [*kept, *(a for key, a in asked.items() if key not in reviewed)]
         ]
         return cls(agents, actions, displays)
@@ -127,6 +159,19 @@ class Catalog:
     def covered_by(self, rule: Rule) -> list[KnownAction]:
         """Return the actions that a rule is about."""
         return [action for action in self.actions if rule.covers(action.agent, action.name)]
+
+    def blind_spot(self, rule: Rule) -> str:
+        """Return a sentence on the calls that the rule names but never sees, if there are any."""
+        actions = [] if rule.decide == "approve" else self.covered_by(rule)
+        if not any(action.is_reviewed for action in actions):
+            return ""
+        unseen = {a.name for a in actions if a.is_sometimes_unseen or not a.is_reviewed}
+        if not unseen:
+            return ""
+        return _(
+            "It never sees the calls of {actions} that the agent runs without asking anyone.",
+            actions=all_of(f"“{self.title(name)}”" for name in sorted(unseen)),
+        )
 
     def named_by(self, rule: Rule, path: str) -> list[Argument]:
         """Return the argument at this path in each of the rule's actions that can have it."""

@@ -9,7 +9,7 @@ from hitl.forms.shape import Shape, type_of
 from hitl.i18n import _
 from hitl.team.rules import draft
 from hitl.team.rules.catalog import Catalog
-from hitl.team.rules.rule import COMPARISONS, DOMAIN, Condition, Reading, Rule, bare_name
+from hitl.team.rules.rule import COMPARISONS, DOMAIN, RECORD, Condition, Reading, Rule, bare_name
 
 
 def problems(rule: Rule, others: Sequence[Rule], catalog: Catalog) -> Iterator[str]:
@@ -33,7 +33,7 @@ def problems(rule: Rule, others: Sequence[Rule], catalog: Catalog) -> Iterator[s
         and all(a.decisions and rule.decide not in a.decisions for a in actions)
     ):
         yield _("It decides nothing: the agent does not allow that decision on this action.")
-    for path, condition in rule.when.items() if actions else ():
+    for path, condition in rule.conditions.items() if actions else ():
         yield from _condition_problems(rule, path, condition, catalog)
     for other in also_applying(rule, others):
         if rule.decide != "reject" and other.decide == "reject":
@@ -49,7 +49,7 @@ def also_applying(rule: Rule, others: Sequence[Rule]) -> list[Rule]:
         for other in others
         if other.name != rule.name
         and other.covers(rule.agent or "", rule.tool or "")
-        and all(rule.when.get(path) == condition for path, condition in other.when.items())
+        and all(rule.conditions.get(path) == tests for path, tests in other.conditions.items())
     ]
 
 
@@ -57,10 +57,15 @@ def _condition_problems(
     rule: Rule, path: str, condition: Condition, catalog: Catalog
 ) -> Iterator[str]:
     if not (arguments := catalog.named_by(rule, path)):
+        if path.startswith(f"{RECORD}."):  # a record that has not come yet may have any field
+            path = path.split(".")[1]
+            if catalog.named_by(rule, path):
+                return
         labels = {
             known: argument.label
             for action in catalog.covered_by(rule)
             for known, argument in action.arguments().items()
+            if not known.startswith(RECORD)
         }
         cause = _("A condition cannot work: there is no field named “{name}”.", name=path)
         yield _with_hint(cause, path, labels)

@@ -14,7 +14,7 @@ from hitl.forms.shape import BLANK, Shape
 from hitl.forms.wording import all_of, either, readable
 from hitl.i18n import N_, _, language
 from hitl.team.rules.catalog import Catalog
-from hitl.team.rules.rule import COMPARISONS, Condition, Rule
+from hitl.team.rules.rule import COMPARISONS, RECORD, Condition, Rule
 
 TESTS = {
     "at_least": N_("is at least"),
@@ -33,12 +33,15 @@ _UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day"}
 def sentence(rule: Rule, catalog: Catalog) -> str:
     """Return a sentence that says what the rule does, and to which actions."""
     conditions = [
-        condition(next((a.label for a in catalog.named_by(rule, path)), path), tests, rule)
-        for path, tests in rule.when.items()
+        condition(
+            next((a.label for a in catalog.named_by(rule, path)), as_written(path)), tests, rule
+        )
+        for path, tests in rule.conditions.items()
     ]
     effects = {
         _approval(rule): rule.decide == "approve",
         _("is rejected by itself"): rule.decide == "reject",
+        _("gets the warning “{sentence}”", sentence=rule.warn): rule.warn,
         _("needs the {role} role", role=rule.role): rule.role,
         _("needs {number} different people", number=rule.approvals): rule.approvals > 1,
         _("cannot be approved by whoever asked"): rule.not_requester,
@@ -66,13 +69,18 @@ def sentence(rule: Rule, catalog: Catalog) -> str:
     )
 
 
+def as_written(path: str) -> str:
+    """Return a condition's path as `hitl.toml` has it, for a field whose label is not known."""
+    return path.replace(RECORD, "record", 1)
+
+
 def condition(label: str, given: Condition, rule: Rule) -> str:
     """Return a condition on the argument with this label, such as "Amount is below 100"."""
     tests = [f"{_(TESTS[t])} {_value(given.tests[t])}" for t in TESTS if t in given.tests]
     words = f"{label} {all_of(tests)}"
     if not given.optional:
         return words
-    if rule.decide == "reject":
+    if rule.needs_a_value:
         return _("{condition} (if given)", condition=words)
     return _("{condition} (or is not given)", condition=words)
 
@@ -98,7 +106,7 @@ def _value(value: Any) -> str:
 
 
 _ASKING = (
-    *("role", "approvals", "not_requester"),
+    *("warn", "role", "approvals", "not_requester"),
     *("deadline", "remind_after", "escalate_after", "escalate_to"),
 )
 # The keys that belong to each value of `decide`.
@@ -172,10 +180,10 @@ class RuleDraft:
         """Return a draft for changing a rule."""
         conditions = [
             ConditionDraft(path, test, value, condition.optional, (path, test, value))
-            for path, condition in rule.when.items()
+            for path, condition in rule.conditions.items()
             for test, value in condition.tests.items()
         ]
-        return cls(rule.model_dump(exclude={"when"}), conditions, rule)
+        return cls(rule.model_dump(exclude={"when", "record"}), conditions, rule)
 
     def rule(self) -> Rule:
         """Return the rule, or raise a `DeskError` that says what is missing or wrong."""
@@ -186,7 +194,10 @@ class RuleDraft:
             raise DeskError(_("Give the rule a name."))
         if not decide and bool(keys.get("escalate_after")) != bool(keys.get("escalate_to")):
             raise DeskError(_("To pass it on, choose both the time and the role."))
-        return Rule.read({key: keys[key] for key in kept if key in keys} | {"when": self._when()})
+        when, start = self._when(), f"{RECORD}."
+        record = {p.removeprefix(start): when.pop(p) for p in list(when) if p.startswith(start)}
+        written = {key: keys[key] for key in kept if key in keys}
+        return Rule.read(written | {"when": when, "record": record})
 
     def _when(self) -> dict[str, dict[str, Any]]:
         when: dict[str, dict[str, Any]] = {}

@@ -1,4 +1,4 @@
-"""Rules, their conditions on arguments, and what they require of an action.
+"""Rules, their conditions on arguments and records, and what they require of an action.
 
 A rule that approves reads a value exactly. Every other rule restricts, so it sees through spellings
 such as case, spaces and display names, and reports a value that it cannot read.
@@ -19,6 +19,7 @@ import regex  # type: ignore[import-untyped]
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     StrictBool,
@@ -40,7 +41,10 @@ Number = StrictInt | StrictFloat
 # "converted" is "loose", and also reads "9001" as a number, as a tool's own validation would.
 # "cautious" is "loose", but only a single plain address can fail a test of its domain.
 Reading = Literal["exact", "loose", "converted", "cautious"]
+Records = Mapping[str, Any]  # the records behind a call's ids, each under its `record_key`
 
+# What the path of a condition on a record starts with, where it stands among those on arguments.
+RECORD = "@record"
 COMPARISONS = {
     "below": operator.lt,
     "at_most": operator.le,
@@ -104,6 +108,37 @@ class Condition(BaseModel):
     def _values(self, args: dict[str, Any], path: str, reading: Reading) -> list[Any]:
         values = _values_at(args, path.split("."), by_label=reading != "exact")
         return [value for value in values if not (self.optional and is_unset(value))]
+
+
+def record_key(path: Iterable[str | int], value: Any) -> str:
+    """Return the key of the record behind an argument's value. Places in lists do not count."""
+    return f"{'.'.join(step for step in path if isinstance(step, str))}={value}"
+
+
+def with_records(args: dict[str, Any], records: Records | None) -> dict[str, Any]:
+    """Return the arguments, and under `RECORD` a copy that has each id's record in its place."""
+
+    def joined(value: Any, path: tuple[str, ...]) -> Any:
+        if isinstance(value, dict):
+            return {key: joined(item, (*path, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [joined(item, path) for item in value]
+        return (records or {}).get(record_key(path, value), BLANK)
+
+    return {**args, RECORD: joined(args, ())}
+
+
+def _flattened(written: Any) -> Any:
+    """Turn the tables that TOML makes of `a.b.equals = 1` into `{"a.b": {"equals": 1}}`."""
+    if not isinstance(written, dict):
+        return written
+    flat = {}
+    for key, item in written.items():
+        if isinstance(item, dict) and item and all(isinstance(v, dict) for v in item.values()):
+            flat |= {f"{key}.{path}": tests for path, tests in _flattened(item).items()}
+        else:
+            flat[key] = item
+    return flat
 
 
 @lru_cache(4096)
@@ -216,6 +251,8 @@ class Rule(BaseModel):
     agent: str | None = None
     tool: str | None = None
     when: dict[str, Condition] = {}
+    record: Annotated[dict[str, Condition], BeforeValidator(_flattened)] = {}
+    warn: str | None = None
     decide: Literal["approve", "reject"] | None = None
     despite: Annotated[list[str], AfterValidator(_warning_codes)] = list(MILD)
     reason: str | None = None
@@ -229,12 +266,15 @@ class Rule(BaseModel):
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
-        timed = self.deadline or self.remind_after or self.escalate_after
-        if not (self.decide or self.requires_people or timed):
+        if not (self.decide or self.warn or self.waits):
             raise ValueError(
-                _("it does nothing: have it decide, ask for people, or set a deadline")
+                _("it does nothing: have it decide, warn, ask for people, or set a deadline")
             )
-        if self.decide and (self.requires_people or timed):
+        if any("." not in path for path in self.record):
+            raise ValueError(_("write a condition on a record as record.ARGUMENT.FIELD.TEST"))
+        if self.decide and self.warn:
+            raise ValueError(_("a rule that decides by itself cannot also warn"))
+        if self.decide and self.waits:
             raise ValueError(_("a rule that decides by itself cannot also wait for people"))
         if self.decide == "approve" and not self.tool:
             raise ValueError(_("a rule that approves must name its tool"))
@@ -271,6 +311,22 @@ class Rule(BaseModel):
         """Whether the rule says who must decide."""
         return bool(self.role or self.approvals > 1 or self.not_requester)
 
+    @property
+    def waits(self) -> bool:
+        """Whether the rule says who must decide, or by when."""
+        timed = self.deadline or self.remind_after or self.escalate_after
+        return self.requires_people or bool(timed)
+
+    @property
+    def needs_a_value(self) -> bool:
+        """Whether the rule does not apply when all of its conditions are skipped."""
+        return self.decide != "approve" and not self.waits
+
+    @property
+    def conditions(self) -> dict[str, Condition]:
+        """The conditions on arguments and on records, by their paths in `with_records`."""
+        return self.when | {f"{RECORD}.{path}": tests for path, tests in self.record.items()}
+
     def written(self) -> dict[str, Any]:
         """Return the rule as it would be written in `hitl.toml`."""
         return self.model_dump(
@@ -284,27 +340,40 @@ class Rule(BaseModel):
         return all(own is None or spell(own) == spell(given) for own, given in pairs)
 
     def matches(
-        self, agent: str, name: str, args: dict[str, Any], reading: Reading = "loose"
+        self,
+        agent: str,
+        name: str,
+        args: dict[str, Any],
+        reading: Reading = "loose",
+        records: Records | None = None,
     ) -> bool | None:
         """Return whether the rule applies, or None if a value that it cannot read hides that."""
         if not self.covers(agent, name):
             return False
+        args = with_records(args, records) if self.record else args
+        conditions = self.conditions.items()
         if self.decide == "approve":  # every item of a list must fit; for other rules, any
-            return all(all(c.results(args, path, "exact")) for path, c in self.when.items())
+            return all(all(c.results(args, path, "exact")) for path, c in conditions)
         reading = reading if self.decide else "cautious"
         found = [
             True in results or (None if None in results else False)
-            for path, condition in self.when.items()
+            for path, condition in conditions
             if (results := condition.results(args, path, reading))
         ]
-        # With all its conditions skipped, a rule rejects nothing, but still asks for its people.
-        if False in found or (self.decide and self.when and not found):
+        if False in found or (self.needs_a_value and conditions and not found):
             return False
         return None if None in found else True
 
-    def unreadable(self, args: dict[str, Any]) -> list[tuple[str, Any]]:
+    def unreadable(
+        self, args: dict[str, Any], records: Records | None = None
+    ) -> list[tuple[str, Any]]:
         """Return the path and the value of each argument that the conditions cannot read."""
-        return [(path, v) for path, c in self.when.items() for v in c.unreadable(args, path)]
+        found = [(path, v) for path, c in self.when.items() for v in c.unreadable(args, path)]
+        for path, condition in self.record.items():
+            if condition.unreadable(with_records(args, records), f"{RECORD}.{path}"):
+                argument = path.partition(".")[0]
+                found.append((argument, args.get(argument)))
+        return found
 
 
 @dataclass(frozen=True)
@@ -323,26 +392,34 @@ class Requirements:
 
     @classmethod
     def of(
-        cls, rules: Sequence[Rule], agent: str, name: str, args: dict[str, Any]
+        cls,
+        rules: Sequence[Rule],
+        agent: str,
+        name: str,
+        args: dict[str, Any],
+        records: Records | None = None,
     ) -> "Requirements":
         """Return the requirements of a call with these arguments.
 
         A rule that cannot tell whether it applies still requires its people, but decides nothing.
         """
-        found = [(rule, rule.matches(agent, name, args)) for rule in rules]
+        found = [(rule, rule.matches(agent, name, args, "loose", records)) for rule in rules]
         applying = [rule for rule, fit in found if fit or (fit is None and not rule.decide)]
         undetermined = [rule for rule, fit in found if fit is None and rule.decide]
         forbidding = [rule for rule in applying if rule.decide == "reject"]
-        forbidding += [r for r in undetermined if r.matches(agent, name, args, "converted")]
+        forbidding += [
+            r for r in undetermined if r.matches(agent, name, args, "converted", records)
+        ]
         return cls(applying, undetermined, next(iter(forbidding), None))
 
     @classmethod
     def of_action(cls, rules: Sequence[Rule], agent: str, action: StoredAction) -> "Requirements":
         """Return an action's requirements. An edited action keeps those of its first version."""
-        current = cls.of(rules, agent, action.name, action.args)
+        current = cls.of(rules, agent, action.name, action.args, action.records)
         if action.original_args is None:
             return current
-        return cls.of(rules, agent, action.name, action.original_args).after_edit(current)
+        first = cls.of(rules, agent, action.name, action.original_args, action.records)
+        return first.after_edit(current)
 
     @classmethod
     def of_review(cls, rules: Sequence[Rule], review: StoredReview) -> "Requirements":
@@ -360,7 +437,7 @@ class Requirements:
 
     def after_edit(self, edited: "Requirements") -> "Requirements":
         """Return the edited version's requirements, plus the people and deadlines of these."""
-        kept = [rule for rule in self.rules if not rule.decide and rule not in edited.rules]
+        kept = [rule for rule in self.rules if rule.waits and rule not in edited.rules]
         return replace(edited, rules=[*edited.rules, *kept], before_edit=kept)
 
     @property

@@ -77,6 +77,11 @@ def sync_file(tx: sa.Connection, written: Sequence[Any]) -> None:
     """Replace the stored rules that came from the file with the ones that it holds now."""
     wanted = read_file(written)
     known = {rule.name: rule for rule, source in with_sources(tx) if source == "file"}
+    gone = [rule for name, rule in known.items() if name not in wanted]
+    for name, rule in wanted.items():  # a rule that was only renamed keeps its id
+        twins = (r for r in gone if r.model_copy(update={"name": name, "id": rule.id}) == rule)
+        if rule.id == name and (old := known.get(name) or next(twins, None)):
+            wanted[name] = rule.model_copy(update={"id": old.id})
     for name in known.keys() - wanted.keys():
         remove(tx, name, FILE)
     for name, rule in wanted.items():

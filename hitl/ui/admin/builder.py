@@ -80,6 +80,8 @@ def draw(admin: Admin, draft: RuleDraft) -> None:
 def draw_report(report: RuleReport, catalog: Catalog) -> None:
     """Draw a rule as a sentence, with who could decide under it and what is wrong with it."""
     text.write(rule_drafts.sentence(report.rule, catalog))
+    if unseen := catalog.blind_spot(report.rule):
+        text.write(unseen, "strong")
     if report.deciders:
         text.write(_("Could decide today: {names}.", names=_some(report.deciders)), "quiet")
     if report.after_escalation:
@@ -101,6 +103,8 @@ def _draw_condition(draft: RuleDraft, row: ConditionDraft, arguments: dict[str, 
         left, right = st.columns(2)
         with left:
             labels = {path: argument.label for path, argument in arguments.items()}
+            if row.path and row.path not in labels:
+                labels[row.path] = rule_drafts.as_written(row.path)
             row.path = _menu(f"{row.id}-path", _("Field"), labels, row.path)
         if row.path:
             shape = arguments[row.path].shape if row.path in arguments else Shape.of({}, BLANK)
@@ -144,6 +148,8 @@ def _draw_effect(draft: RuleDraft, known_roles: list[str]) -> None:
         _choose_warnings(draft)
     if keys["decide"]:
         return
+    tip = _("A sentence for whoever decides. Leave it empty for no warning.")
+    _text(draft, "warn", _("Warn on the card"), help=tip)
 
     def choose_time(key: str, label: str) -> None:
         times = {time: rule_drafts.time(time) for time in (*_TIMES, keys.get(key)) if time}
@@ -192,6 +198,8 @@ def _draw_reading(admin: Admin, draft: RuleDraft, catalog: Catalog) -> tuple[Rul
         return None, False
     [report] = admin.reports([rule], catalog, draft.replacing)
     draw_report(report, catalog)
+    if rule.record:  # the audit trail, on which a rule is tried, does not keep the records
+        return rule, bool(report.problems)
     effects, tried = admin.preview(rule, draft.replacing.name if draft.replacing else None)
     counts = Counter(effect.would for effect in effects).items()
     clauses = {
