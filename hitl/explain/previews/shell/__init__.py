@@ -1,256 +1,254 @@
 """The preview of a shell command: each of its steps in plain words. The command is only parsed."""
 
 import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import pairwise
+from posixpath import basename
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from hitl.explain.explanation import StepsPreview
-from hitl.explain.previews.shell.arguments import StepList, Word
-from hitl.explain.previews.shell.commands import Commands
-from hitl.explain.previews.steps import steps_preview
+from hitl.explain.explanation import StepsPreview, gravest
+from hitl.explain.previews.shell import programs, sentences
+from hitl.explain.previews.shell.programs import Use, Word
+from hitl.explain.previews.steps import NoWords, Steps, listed, quoted, readable_length
 from hitl.forms.shape import Path
-from hitl.i18n import _
+from hitl.i18n import N_, _
 
 _BASH = Language(tree_sitter_bash.language())
-_SUBSTITUTIONS = ("command_substitution", "process_substitution")
-_EXPANSIONS = ("simple_expansion", "expansion", "arithmetic_expansion")
-# The output of these is a path or a name, and never an option.
-_PLAIN_OUTPUT = re.compile(
-    r"(\$\(|`)\s*(pwd|whoami|hostname|date( ['\"]?\+%[\w%:-]*['\"]?)?)\s*[)`]"
-)
-_STEERING_VARIABLE = re.compile(r"PATH$|^(LD|DYLD|GIT|BASH|LESS)|PAGER|ENV$|OPT|CONFIG|^PS4|^HOME$")
-_LISTS_FILES = re.compile(r"\s*(sudo )?(find|ls|locate|grep -\w*l)\b(?!.*-printf)")
-# The parser misses a substitution in some places, and splits a word at a continued line.
-_MISSED_SUBSTITUTION = re.compile(r"(?<!\\)(\\\\)*(`|\$\()")
-_SPLIT_WORD = re.compile(r"\S\\\n\S|\r(?!\n)|\0")
-_MOST_SCRIPTS = 50
+_LITERAL = {"command_name", "word", "number", "string", "string_content", "raw_string"}
+_LITERAL |= {"concatenation"}
+_CHAINS = ("program", "list", "pipeline", "redirected_statement")
+# These do nothing but run or hold what is inside them. Any other construct has an unknown effect.
+_INERT = """
+    command_substitution process_substitution simple_expansion variable_name special_variable_name
+    if_statement elif_clause else_clause subshell compound_statement negated_command comment
+    file_descriptor file_redirect herestring_redirect heredoc_redirect heredoc_start heredoc_body
+    heredoc_content heredoc_end list pipeline
+"""
+# The parser splits a word at a continued line, and misses a substitution in some places.
+_MISPARSED = re.compile(r"\S\\\n\S|\n\\|\r(?!\n)|\0|\\`")
+_SUBSTITUTION = re.compile(r"`|\$\(|^[<>]\(")
+_UNREADABLE = Use("", "unknown", [Word("")])
+_OUTLINES = {
+    "reads": N_("Uses {program} to look something up."),
+    "changes": N_("Uses {program}, and can change things."),
+    "sends": N_("Uses {program}, and can send data."),
+    "deletes": N_("Uses {program}, and can delete things."),
+    "unknown": N_("Uses {program}. Its effect is unknown."),
+}
+_RUNNERS = (*programs.SHELLS, "eval", "source", ".", "python", "perl", "ruby", "node", "php")
+_SENDERS = ("curl", "wget", "mail", "mailx", "sendmail", "nc", "ncat", "netcat", "telnet", "ssh")
+
+
+@dataclass
+class _Link:
+    """One command of a chain, or one construct that holds others, with the operator before it."""
+
+    operator: str
+    node: Node
+    redirects: list[Node] = field(default_factory=list)
 
 
 def preview(text: str, path: Path) -> StepsPreview:
     """Return what the command does."""
-    reader = _Reader()
-    reader.read(text)
-    found = reader.found
-    if not found.steps:
-        found.add("unknown", _("No step that does anything was found in this command."))
-    if found.runs_download():
-        warning = _("This downloads something and runs it. It could do anything on the computer.")
-        found.warnings[warning] = "runs_download"
-    return steps_preview("shell", path, found.steps, found.warnings)
+    root, found = _parse(text), Steps()
+    everything = list(_script(text))
+    if _is_misparsed(root) or not everything:
+        everything.append(_UNREADABLE)
+        _outline(found, everything, text)
+    else:
+        for link in _chain(root):
+            own = list(_uses(link))
+            try:
+                found.add(gravest(use.effect for use in own), _sentence(link, own))
+            except NoWords:
+                source = " ".join(map(_text, [link.node, *link.redirects]))
+                _outline(found, own, f"{link.operator.strip(';')} {source}".strip())
+    found.warnings = dict(_warnings(everything))
+    return found.preview("shell", path)
 
 
-class _Reader:
-    """Walks the syntax tree, and hands each command's words to `Commands`."""
-
-    def __init__(self) -> None:
-        self.found = StepList()
-        self._commands = Commands(self.found, self.read)
-        self._assigned: set[str] = {"_", "REPLY"}
-        self._redirects: dict[int, list[Node]] = {}
-        self._piped: dict[int, Word] = {}
-        self._scripts = 0
-
-    def read(self, text: str) -> None:
-        self._scripts += 1
-        if self._scripts > _MOST_SCRIPTS:
-            self.found.unreadable()
-            return
-        root = Parser(_BASH).parse(text.encode(errors="replace")).root_node
-        self._walk(root)
-        if root.has_error or _SPLIT_WORD.search(text):
-            self.found.unreadable()
-
-    def _walk(self, node: Node) -> None:
-        match node.type:
-            case "command":
-                self._command(node)
-                return
-            case "redirected_statement":
-                self._note_redirects(node)
-            case "pipeline":
-                self._commands.input_is_file_names = bool(_LISTS_FILES.match(_text(node)))
-                self._note_echoed(node)
-            case "file_redirect":
-                self._redirect(node)
-            case "heredoc_redirect":
-                self._heredoc(node)
-                return
-            case "variable_assignment" | "for_statement":
-                self._assign(_text(node.named_children[0]))
-            case "unset_command":
-                for variable in node.named_children:
-                    self._assign(_text(variable))
-            case "test_command":
-                self.found.add("reads", _("Checks a condition."))
-            case "function_definition":
-                self.found.unknown(_text(node.named_children[0]))
-            case "command_substitution" if "\\`" in _text(node):
-                self.found.unreadable()
-            case "expansion" if re.search(r"@P|^\$\{\w+:?=", _text(node)):
-                self.found.unreadable()
-            case "word" | "regex" | "string_content" | "extglob_pattern":
-                if _MISSED_SUBSTITUTION.search(_text(node)) or re.match(
-                    r"\n\\|[<>]\(", _text(node)
-                ):
-                    self.found.unreadable()
-            case "raw_string" if re.search(r"\w\[.*(\$\(|`)", _text(node)):
-                self.found.unreadable()  # Bash runs an array's subscript, even from a quoted text.
-        for child in node.named_children:
-            self._walk(child)
-        if node.type == "pipeline":
-            self._commands.input_is_file_names = False
-
-    def _assign(self, name: str) -> None:
-        self._assigned.add(name.partition("[")[0])
-        if _STEERING_VARIABLE.search(name):
-            self._commands.setting(name)
-
-    def _note_redirects(self, node: Node) -> None:
-        """Give a statement's redirections to its last command, to which the shell applies them."""
-        last = node.child_by_field_name("body")
-        while last and last.type in ("pipeline", "list", "negated_command"):
-            last = last.named_children[-1]
-        if last:
-            self._redirects[last.id] = node.children_by_field_name("redirect")
-
-    def _note_echoed(self, pipeline: Node) -> None:
-        """Give the text that `echo` writes to the next command, which may be a shell."""
-        for first, second in pairwise(pipeline.named_children):
-            name = first.child_by_field_name("name")
-            if name and _text(name) == "echo":
-                words = self._words(first.children_by_field_name("argument"))
-                # Marked as variable, since echo may turn its options and escapes into other text.
-                self._piped[second.id] = Word(" ".join(word.text for word in words), True)
-
-    def _command(self, node: Node) -> None:
-        parts = node.children_by_field_name("name") + node.children_by_field_name("argument")
-        own = node.children_by_field_name("redirect")
-        stdin = self._piped.pop(node.id, None)
-        redirects = own + self._redirects.pop(node.id, [])
-        for redirect in redirects:
-            redirects += redirect.children_by_field_name("redirect")
-            # The parser takes the words after a redirection's file for further files.
-            parts += redirect.children_by_field_name("destination")[1:]
-            parts += redirect.children_by_field_name("argument")
-            if redirect.type == "herestring_redirect":
-                stdin = self._word(redirect.named_children[-1])
-            elif body := _child(redirect, "heredoc_body"):
-                expands = _expands(redirect) and bool(re.search(r"[$`\\]", _text(body)))
-                stdin = Word(_text(body), expands)
-        for child in node.named_children:
-            if child.type == "variable_assignment":
-                self._commands.setting(_text(child))
-            if child not in own:
-                self._walk(child)
-        words = self._words(sorted(parts, key=lambda part: part.start_byte))
-        if words and words[0].text == "read":
-            for word in words[1:]:
-                self._assign(word.text)
-        elif words and words[0].text == "set":
-            self._assigned.update("@*123456789")
-        if any(
-            b"\n" in _between(node, a, b).replace(b"\\\n", b"") for a, b in pairwise(node.children)
-        ):
-            self.found.unreadable()
-        self._commands.describe(words, stdin)
-        for redirect in own:
-            self._walk(redirect)
-
-    def _redirect(self, node: Node) -> None:
-        operator = next((child.type for child in node.children if not child.is_named), "")
-        target = node.child_by_field_name("destination")
-        if target is None or target.type == "process_substitution":
-            return
-        file = self._word(target)
-        if operator == ">&" and re.fullmatch(r"\d+-?|-", file.text):
-            return
-        if ">" in operator or file.text.startswith(("/dev/tcp/", "/dev/udp/")):
-            self.found.save([file], append=">>" in operator)
-
-    def _heredoc(self, node: Node) -> None:
-        for child in node.named_children:
-            if child.type != "heredoc_body":
-                self._walk(child)
-            elif _expands(node):
-                rest = _text(child)
-                for part in child.named_children:
-                    if part.type != "heredoc_content":
-                        self._walk(part)
-                        rest = rest.replace(_text(part), "", 1)
-                if _MISSED_SUBSTITUTION.search(rest):
-                    self.found.unreadable()
-
-    def _words(self, parts: list[Node]) -> list[Word]:
-        """Return the words, and join those that the parser split though no space divides them."""
-        words: list[Word] = []
-        for before, part in zip([None, *parts], parts, strict=False):
-            word = self._word(part)
-            if before and before.end_byte == part.start_byte and not _text(part)[:1].isspace():
-                word = _joined([words.pop(), word])
-            words.append(word)
-        return words
-
-    def _word(self, node: Node) -> Word:
-        text = _text(node)
-        if node.type in _SUBSTITUTIONS:
-            computed = node.type == "command_substitution" and not _PLAIN_OUTPUT.fullmatch(text)
-            return Word(text, True, computed, _("the result of an earlier step"))
-        if node.type in _EXPANSIONS:
-            plain = re.fullmatch(r"\$\{?(\w+|[@*#?$])\}?", text)
-            computed = plain[1] in self._assigned if plain else node.type == "expansion"
-            return Word(text, True, computed)
-        if node.type == "raw_string":
-            return Word(text[1:-1])
-        if node.type == "ansi_c_string":
-            coded = bool(re.search(r"\\[^nt]", text))
-            return Word(text[2:-1].replace("\\n", "\n").replace("\\t", "\t"), coded, coded)
-        if node.type == "string":
-            pieces, position = [], 1
-            raw = node.text or b""
-            for child in node.named_children:
-                if child.type != "string_content":
-                    pieces += [_unescaped(raw[position : child.start_byte - node.start_byte])]
-                    pieces += [self._word(child)]
-                    position = child.end_byte - node.start_byte
-            return _joined([*pieces, _unescaped(raw[position:-1])])
-        if node.type in ("concatenation", "command_name", "translated_string"):
-            word = _joined([self._word(child) for child in node.children])
-            braces = re.match(r"-\S*\{.*,|\{(.*,)?[-,]", word.text) and "{" in map(
-                _text, node.children
-            )
-            return Word(word.text, True, True) if braces else word
-        return Word(re.sub(r"\\(.)", r"\1", text, flags=re.DOTALL))
+def _outline(found: Steps, uses: list[Use], source: str) -> None:
+    """Add a step that gives only the programs and their gravest effect."""
+    effect = gravest(use.effect for use in uses)
+    names = [use.program.replace(":", " ") for use in uses if use.program]
+    program = listed(map(quoted, list(dict.fromkeys(names))[:20])) or _("the shell")
+    found.add(effect, _(_OUTLINES[effect], program=program), source)
 
 
-def _joined(pieces: list[Word]) -> Word:
-    pieces = [piece for piece in pieces if piece.text]
-    if len(pieces) == 1:
-        return pieces[0]
-    text = "".join(piece.text for piece in pieces)
-    return Word(text, any(p.variable for p in pieces), any(p.computed for p in pieces))
+def _sentence(link: _Link, uses: list[Use]) -> str:
+    if link.node.type != "command" or any(use.effect == "unknown" for use in uses):
+        raise NoWords
+    said = [sentences.sentence(_words(link), piped=link.operator == "|")]
+    redirects = [*link.node.children_by_field_name("redirect"), *link.redirects]
+    for redirect in redirects:
+        operator, target = _redirection(redirect)
+        if (operator, target.text) == ("2>", "/dev/null"):
+            said.append(_("Error messages are hidden."))
+        elif len(redirects) > 1 or target.text.startswith("/dev/") or operator not in (">", ">>"):
+            raise NoWords
+        elif operator == ">":
+            said.append(_("The result replaces what {file} held.", file=sentences.place(target)))
+        else:
+            said.append(_("The result is added to {file}.", file=sentences.place(target)))
+    text = readable_length(" ".join(said))
+    return _("{how}: {step}", how=_("If that works"), step=text) if link.operator == "&&" else text
 
 
-def _unescaped(raw: bytes) -> Word:
-    """Return a stretch of a text in double quotation marks."""
-    return Word(re.sub(r'\\([$`"\\])|\\\n', r"\1", raw.decode(errors="replace")))
+def _parse(text: str) -> Node:
+    return Parser(_BASH).parse(text.encode(errors="replace")).root_node
 
 
-def _expands(heredoc: Node) -> bool:
-    """Return whether the shell fills in a here-document, as it does unless its mark is quoted."""
-    start = _child(heredoc, "heredoc_start")
-    return not (start and re.search(r"""['"\\]""", _text(start)))
+def _is_misparsed(root: Node) -> bool:
+    return root.has_error or bool(_MISPARSED.search(_text(root)))
 
 
-def _between(parent: Node, first: Node, second: Node) -> bytes:
-    offset = parent.start_byte
-    return (parent.text or b"")[first.end_byte - offset : second.start_byte - offset]
+def _chain(node: Node, operator: str = "") -> list[_Link]:
+    """Return the commands that follow one another, as far as `;`, `&&` and `|` join them."""
+    if node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
+        links = _chain(body, operator)
+        links[-1].redirects += [child for child in node.named_children if child != body]
+        return links
+    operators = {child.type for child in node.children if not child.is_named}
+    if node.type not in _CHAINS[:3] or operators - {";", "&&", "|"}:
+        return [_Link(operator, node)]
+    links = []
+    for child in node.children:
+        if not child.is_named:
+            operator = child.type
+        elif child.type != "comment":
+            links += _chain(child, operator)
+            operator = ""
+    return links
 
 
-def _child(node: Node, kind: str) -> Node | None:
-    return next((child for child in node.children if child.type == kind), None)
+def _script(text: str) -> Iterator[Use]:
+    root = _parse(text)
+    yield from [_UNREADABLE] if _is_misparsed(root) else ()
+    for link in _chain(root):
+        yield from _uses(link)
+
+
+def _uses(link: _Link) -> Iterator[Use]:
+    """Yield every program that may start, wherever it stands, and every file that is written."""
+    node, inner = link.node, [*link.node.named_children, *link.redirects]
+    if node.type == "command" and (words := _words(link)):
+        takes_file = any(_redirection(each)[0] == "<" for each in inner)
+        yield from programs.uses(words, takes_file or link.operator == "|", _script)
+    elif any(each.children_by_field_name("destination")[1:] for each in link.redirects):
+        yield _UNREADABLE
+    elif node.type == "file_redirect":
+        operator, target = _redirection(node)
+        if target.text.startswith(("/dev/tcp/", "/dev/udp/")):
+            yield Use(target.text, "sends", fed=True)
+        elif ">" in operator and target.text != "/dev/null":
+            is_stream = operator.endswith("&") and target.text.isdigit()
+            yield from () if is_stream else [Use("", "changes")]
+    elif node.type == "heredoc_redirect" and _text(node).lstrip("<- ").startswith(("'", '"')):
+        inner = [each for each in inner if each.type != "heredoc_body"]  # nothing in it is run
+    elif node.type in ("word", "string_content", "heredoc_body", "heredoc_content"):
+        yield from [_UNREADABLE] if _SUBSTITUTION.search(_text(node)) else ()
+    elif node.type not in (*_LITERAL, *_CHAINS, *_INERT.split()):
+        yield Use("", "unknown")
+    for child in inner:
+        for each in _chain(child, "|" if node.type == "pipeline" else ""):
+            yield from _uses(each)
+
+
+def _redirection(node: Node) -> tuple[str, Word]:
+    if node.type != "file_redirect" or not (target := node.child_by_field_name("destination")):
+        return "", Word("")
+    operator = (node.text or b"")[: target.start_byte - node.start_byte].decode().strip()
+    return operator, _word([target])
+
+
+def _words(link: _Link) -> list[Word]:
+    node = link.node
+    parts = node.children_by_field_name("name") + node.children_by_field_name("argument")
+    redirects = node.children_by_field_name("redirect") + link.redirects
+    for redirect in redirects:
+        redirects += redirect.children_by_field_name("redirect")
+        # The parser takes the words after a redirection's file for further files.
+        parts += redirect.children_by_field_name("destination")[1:]
+        parts += redirect.children_by_field_name("argument")
+    parts.sort(key=lambda part: part.start_byte)
+    groups = [parts[:1]] if parts else []
+    for before, part in pairwise(parts):  # it also splits some words that no space divides
+        if before.end_byte == part.start_byte:
+            groups[-1].append(part)
+        else:
+            groups.append([part])
+    return list(map(_word, groups))
+
+
+def _word(parts: list[Node]) -> Word:
+    source, nodes = "".join(map(_text, parts)), list(parts)
+    for node in nodes:
+        nodes += node.named_children
+    bare = re.sub(r"\\.", "", "".join(_text(node) for node in nodes if node.type == "word"))
+    filled = [node for node in nodes if node.type not in (*_LITERAL, "variable_name")]
+    try:
+        [text] = shlex.split(source)
+    except ValueError:
+        return Word(source, variable=True, computed=True)
+    # A variable from outside is taken for a value: setting one here makes the effect unknown.
+    computed = any(not re.fullmatch(r"\$[A-Za-z]\w*", _text(node)) for node in filled)
+    computed |= "{" in bare.replace("{}", "") or source.startswith("$") and not filled
+    pattern = bool({*"*?["} & {*bare})
+    # What quotation marks do to these characters cannot be told from the text without them.
+    mixed = source != text and (pattern or text.startswith("~") or "\\" in text)
+    return Word(text, bool(filled) or computed or mixed, computed, pattern)
 
 
 def _text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
+
+
+def _warnings(uses: list[Use]) -> Iterator[tuple[str, str]]:
+    """Yield the text and the code of each warning."""
+    if _UNREADABLE in uses:
+        yield _("Part of this command could not be understood."), "unreadable"
+    if any(use.effect == "deletes" and _deletes_tree(use, uses) for use in uses):
+        yield _("This can delete a whole folder, with everything inside."), "destructive"
+    has_file = len(uses) == 1 or any(use.program not in (*_SENDERS, "echo") for use in uses)
+    if any(_sends_file(use, has_file) for use in uses):
+        yield _("This can send a file from this computer to another."), "destructive"
+    fetched = [
+        basename(word.text.partition("?")[0])
+        for use in uses
+        if use.program in ("curl", "wget")
+        for word in use.words
+    ]
+    if fetched and any(_may_run(use, fetched) for use in uses):
+        text = _("This downloads something and may run it. It could do anything on the computer.")
+        yield text, "runs_download"
+
+
+def _deletes_tree(use: Use, uses: list[Use]) -> bool:
+    if use.program in ("rm", "git:rm") and use.has("-r -R --recursive"):
+        return True
+    if use.program == "find" or (use.program == "rm" and use.fed):  # unless names narrow it
+        searches = [{w.text for w in each.words} for each in uses if each.program == "find"]
+        return any(not texts & {"-name", "-iname"} for texts in searches)
+    return use.program in ("rsync", "git:clean", "wipefs", "mkfs", "mkfs.ext4")
+
+
+def _sends_file(use: Use, has_file: bool) -> bool:
+    if use.program not in _SENDERS:  # such as scp
+        return use.effect == "sends" and use.program != "git:push"
+    names_file = any(re.match(r"(-\w+|[\w-]*=?)[@<](?!-$)(?<!\w\w\w@)", w.text) for w in use.words)
+    options = {"curl": "-T --upload-file", "wget": "--post-file --body-file", "mail": "-a -A"}
+    uploads = use.has(options.get(use.program, "")) or (use.program == "curl" and names_file)
+    return uploads or (use.fed and has_file)
+
+
+def _may_run(use: Use, fetched: list[str]) -> bool:
+    if use.program.rstrip("0123456789") not in _RUNNERS or use.program == "":
+        is_script = "/" in use.program or use.program.startswith(("$", "`"))
+        return use.effect == "unknown" and is_script
+    if use.has("-m"):
+        return False
+    return use.fed or not use.operands or use.has("-c") or basename(use.operands[0]) in fetched

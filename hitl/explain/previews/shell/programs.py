@@ -1,141 +1,209 @@
-"""The programs whose effect follows from their name and a few options."""
+"""The effect that a program can have, and the further programs that it starts."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from hitl.explain.explanation import Effect
-from hitl.i18n import N_
 
 
 @dataclass(frozen=True)
-class Program:
-    """What a program does. In its sentence, `{what}` stands for its operands.
+class Word:
+    """One word of a command, without its quotation marks."""
 
-    `{first}` and `{last}` stand for one operand, and `{rest}` and `{others}` for those beside it.
-    """
+    text: str
+    variable: bool = False  # whether the shell fills in a part of it
+    computed: bool = False  # whether the command itself makes that part, so it could be an option
+    pattern: bool = False  # whether it stands for the files that match it
 
+
+@dataclass(frozen=True)
+class Use:
+    """One start of a program. `fed` says that it gets a file or another program's output."""
+
+    program: str
     effect: Effect
-    sentence: str
-    valued: str = ""
-    """The options that take a value."""
-    saves: str = ""
-    """The options whose value is a file that it writes."""
-    unless: str = ""
-    """The options with which its effect is unknown. "+" stands for any word that starts with it."""
-    sets: str = ""
-    """The options with which it changes a setting of the computer."""
-    most: int | None = None
-    """The number of operands beyond which it writes the last as a file, or changes a setting."""
+    words: Sequence[Word] = ()
+    fed: bool = False
+
+    @property
+    def operands(self) -> list[str]:
+        return [word.text for word in self.words if not word.text.startswith("-")]
+
+    def has(self, options: str) -> bool:
+        """Return whether one of the options may be given, also bundled or abbreviated."""
+        given = [word.text.partition("=")[0] for word in self.words if word.text != "--"]
+        return any(
+            option.startswith(text) or text.startswith(option)
+            if text.startswith("--")
+            else len(option) == 2 and option[1] in text
+            for text in given
+            if text.startswith("-")
+            for option in options.split()
+        )
 
 
-_SHOWS = N_("Shows {what}.")
-_SHOWS_PART = N_("Shows part of {what}.")
-_REARRANGES = N_("Shows {what} in another form.")
-_SEARCHES = N_("Searches {rest} for {first}.")
-_LISTS = N_("Lists the files in {what}.")
-_INSPECTS = N_("Shows facts about {what}.")
-SYSTEM = N_("Shows facts about the computer.")
-NETWORK = N_("Looks up {what} on the network.")
-_SORTS = N_("Sorts {what}.")
-_COPIES = N_("Copies {others} to {last}, replacing any file of the same name.")
-_GREP = "-e -f -m -A -B -C -d --regexp --file --include --exclude --exclude-dir"
-
-_GROUPS = {
-    "cat tac nl zcat bzcat xzcat gzcat strings": Program("reads", _SHOWS),
-    "less zless more": Program("reads", _SHOWS, saves="-o -O --log-file --LOG-FILE", unless="+"),
-    "head tail": Program("reads", _SHOWS_PART, "-n -c"),
-    "cut": Program("reads", _SHOWS_PART, "-d -f -c -b"),
-    "jq": Program("reads", N_("Picks {first} out of {rest}.")),
-    "rev od hexdump fold fmt expand unexpand pr column paste join tsort numfmt base32": Program(
-        "reads", _REARRANGES, "-d -w -j"
-    ),
-    "base64 iconv": Program("reads", _REARRANGES, "-f -t -w", saves="-o --output"),
-    "xxd": Program("reads", _REARRANGES, "-l -c -g -s", most=1),
-    "tr colrm": Program(
-        "reads", N_("Replaces or leaves out characters in the text that it shows.")
-    ),
-    "sort": Program("reads", _SORTS, "-k -t -S -T", "-o --output", "--compress-program"),
-    "shuf": Program("reads", _REARRANGES, "-n -i", "-o --output"),
-    "uniq": Program("reads", N_("Shows {what} without repeated lines."), "-f -s -w", most=1),
-    "wc": Program("reads", N_("Counts the lines, words or characters of {what}.")),
-    "grep egrep fgrep zgrep bzgrep": Program("reads", _SEARCHES, _GREP),
-    "rg ag": Program("reads", _SEARCHES, f"{_GREP} -g -t", unless="--pre --pager --hostname-bin"),
-    "diff cmp comm zdiff": Program("reads", N_("Compares {what}."), "-x -I -U"),
-    "ls dir vdir": Program("reads", _LISTS, "-I -w"),
-    "tree": Program("reads", _LISTS, "-L -P -I", "-o", "-R"),
-    "du": Program("reads", N_("Measures the size of {what}."), "-d -B -t"),
-    "stat readlink realpath basename dirname getfacl lsattr namei": Program(
-        "reads", _INSPECTS, "-c --format"
-    ),
-    "md5sum md5 sha1sum sha224sum sha256sum sha384sum sha512sum shasum cksum sum zipinfo": Program(
-        "reads", _INSPECTS
-    ),
-    "which whereis type locate whatis apropos": Program("reads", _INSPECTS),
-    "file": Program("reads", _INSPECTS, unless="-C --compile"),
-    "man": Program("reads", _INSPECTS, unless="-P -H -C --pager --html --config-file"),
-    """pwd whoami who w id groups uname uptime df free ps pstree pgrep pidof top nproc arch tty
-    lscpu lsblk lsusb lspci lsmod printenv locale users last logname netstat vmstat iostat getent
-    getconf dirs finger lsb_release""": Program("reads", SYSTEM),
-    "lsof": Program("reads", SYSTEM, "-c -u -p", unless="-D"),
-    "jobs": Program("reads", SYSTEM, unless="-x"),
-    "bc factor": Program("reads", N_("Works out {what}.")),
-    "hostname": Program("reads", SYSTEM, sets="-F -b --file --boot", most=0),
-    "mount": Program("reads", SYSTEM, "-t", sets="-a -o --all --source --target -L -U", most=0),
-    "ifconfig": Program("reads", SYSTEM, most=1),
-    "history": Program("reads", SYSTEM, sets="-c -d -w -a -r -n -s"),
-    "date cal": Program("reads", N_("Shows a date or a time."), "-d -r --date", sets="-s --set"),
-    "echo yes seq expr": Program("reads", N_("Shows the text {what}.")),
-    "printf": Program("reads", N_("Shows the text {what}."), unless="-v"),
-    "test [": Program("reads", N_("Checks a condition."), unless="-v"),
-    "sleep wait": Program("reads", N_("Waits.")),
-    "cd pushd": Program("reads", N_("Goes to {what}.")),
-    "dig host nslookup whois ping traceroute": Program("reads", NETWORK, "-c -t -W"),
-    "rm unlink": Program("deletes", N_("Deletes {what}.")),
-    "rmdir": Program("deletes", N_("Deletes {what}, if empty.")),
-    "shred srm wipefs mkfs mkfs.ext4 mkfs.xfs mkfs.vfat": Program(
-        "deletes", N_("Erases {what} for good."), "-n -s -t"
-    ),
-    "truncate": Program("deletes", N_("Cuts {what} to a set size, losing the rest."), "-s -r"),
-    "userdel groupdel dropdb": Program("deletes", N_("Deletes {what}.")),
-    "cp": Program("changes", _COPIES, "-t --target-directory -S"),
-    "install": Program("changes", _COPIES, "-t -m -o -g", unless="--strip-program -d"),
-    "mv": Program(
-        "changes",
-        N_("Moves or renames {others} to {last}, replacing any file of the same name."),
-        "-t --target-directory -S",
-    ),
-    "rename": Program("changes", N_("Renames {rest}.")),
-    "ln link": Program("changes", N_("Makes a link between files: {what}.")),
-    "mkdir": Program("changes", N_("Creates the folder {what}."), "-m"),
-    "mktemp mkfifo split csplit cpio": Program("changes", N_("Creates or overwrites files.")),
-    "touch": Program("changes", N_("Creates {what}, or changes its date."), "-t -d -r"),
-    "chmod chattr setfacl": Program("changes", N_("Changes who may use {rest}.")),
-    "chown chgrp": Program("changes", N_("Makes {first} the owner of {rest}.")),
-    "patch dos2unix unix2dos": Program("changes", N_("Changes the contents of files.")),
-    "kill pkill killall": Program("changes", N_("Stops running programs: {what}."), "-s -u"),
-    "reboot shutdown poweroff halt": Program("changes", N_("Shuts down or restarts the computer.")),
-    "useradd adduser usermod groupadd passwd umount": Program(
-        "changes", N_("Changes the computer's settings for {what}.")
-    ),
-    "mail mailx sendmail mutt": Program("sends", N_("Sends an email to {what}."), "-s -a -r"),
-    "nc ncat netcat telnet": Program("sends", N_("Exchanges data with {what}."), unless="-e -c"),
+# A subcommand follows its program after a colon.
+_NAMES: dict[Effect, str] = {
+    "reads": """
+        cat tac nl zcat strings head tail cut jq rev od hexdump fold fmt column paste join tr wc
+        grep egrep fgrep zgrep diff cmp comm ls du df stat readlink realpath basename dirname md5sum
+        sha1sum sha256sum cksum which whereis locate pwd whoami who w id groups uname uptime free ps
+        pstree pgrep nproc printenv netstat echo printf yes seq cal sleep cd true false sort uniq
+        base64 tree file date hostname rg sed awk find dig host nslookup ping
+        git:status git:log git:diff git:show git:blame git:ls-files git:rev-parse docker:ps
+        docker:images docker:logs kubectl:get kubectl:describe kubectl:logs systemctl:status
+        pip:list pip:show pip:freeze npm:list
+    """,
+    "changes": """
+        cp mv rename ln mkdir mktemp touch chmod chown chgrp tee split patch dd kill pkill killall
+        reboot shutdown useradd usermod passwd tar zip unzip gzip gunzip bzip2 bunzip2 xz rsync scp
+        git:add git:commit git:merge git:pull git:fetch git:clone git:init git:mv git:switch
+        git:checkout git:restore git:reset git:rebase docker:start docker:stop docker:restart
+        kubectl:apply kubectl:scale systemctl:start systemctl:stop systemctl:restart pip:install
+        npm:install apt:install apt-get:install brew:install
+    """,
+    "sends": "curl wget mail mailx sendmail nc ncat netcat telnet git:push",
+    "deletes": """
+        rm unlink rmdir shred wipefs mkfs mkfs.ext4 truncate userdel dropdb git:rm git:clean
+        docker:rm docker:rmi kubectl:delete terraform:destroy pip:uninstall npm:uninstall
+        apt:remove apt:purge apt-get:remove apt-get:purge
+    """,
 }
-PROGRAMS = {name: program for names, program in _GROUPS.items() for name in names.split()}
-
-# These start the command that follows their options. Each has its options that take a value, and
-# the number of operands before the command.
-WRAPPERS = {
-    "sudo": ("-u -g -p -C -D -h -R -T -U -r -t --user --group", 0),
-    "doas": ("-u", 0),
-    "env": ("-u -C --unset --chdir", 0),
-    "nice": ("-n", 0),
-    "ionice": ("-c -n", 0),
-    "timeout": ("-s -k", 1),
-    "stdbuf": ("-i -o -e", 0),
-    "time": ("-f", 0),
-    "exec": ("-a", 0),
-    **dict.fromkeys(["nohup", "coproc", "command", "builtin", "busybox", "setsid"], ("", 0)),
+_EFFECTS = {name: effect for effect, names in _NAMES.items() for name in names.split()}
+# The options that give a program another effect. The first that is given counts.
+_OPTIONS: dict[str, dict[str, Effect]] = {
+    "sort": {"--compress-program": "unknown", "-o --output": "changes"},
+    "base64": {"-o --output": "changes"},
+    "tree": {"-o -R": "changes"},
+    "file": {"-C --compile": "changes"},
+    "date": {"-s --set": "changes"},
+    "hostname": {"-F -b --file --boot": "changes"},
+    "printf": {"-v": "unknown"},
+    "rg": {"--pre --hostname-bin": "unknown"},
+    "sed": {"-i -I --in-place": "changes"},
+    "tar": {"--remove-files --delete": "deletes", "-I -F --to-command --use --check": "unknown"},
+    "zip": {"-m -d --move --delete": "deletes"},
+    "nc": {"-e -c": "unknown"},
+    "rsync": {"-n": "unknown", "--del --remove-source-files": "deletes"},
+    "crontab": {"-r": "deletes"},
+    "git:clean": {"-n": "unknown"},
+    "git:rm": {"-n": "unknown"},
+    "git:reset": {"--hard": "deletes"},
+    "git:branch": {"-d -D --delete": "deletes"},
+    "git:push": {"-n": "unknown", "-f -d --force --delete --mirror --prune": "deletes"},
 }
-SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash"}
-INTERPRETERS = {"python", "perl", "ruby", "node", "php", "lua", "pwsh", "fish", "csh", "tcsh"}
-# These only steer the shell itself.
-SILENT = {"true", "false", ":", "exit", "break", "continue", "shift", "read", "popd", "clear"}
+# With these, a subcommand that reads may start another program or write a file.
+_STARTS_MORE = "--output --ext-diff --python --log --profile --kubeconfig --cache-dir"
+# With more operands than this, a program writes the last as a file, or changes a setting.
+_MOST_OPERANDS = {"uniq": 1, "hostname": 0}
+# The scripts that surely write nothing and start nothing.
+_READING_SCRIPTS = {
+    "sed": re.compile(r"[\d,$]*[pdq]|/[^/\\\[]*/[pd]|s/[^/\\\[]*/[^/\\]*/[gpI]*"),
+    "awk": re.compile(r"(?!.*(system|getline))[^|>@]*", re.DOTALL),
+}
+# These start the command that follows their options, of which those listed take a value.
+_WRAPPERS = {
+    "sudo": "-u -g",
+    "env": "-u",
+    "nice": "-n",
+    "timeout": "-s -k",
+    "xargs": "-d -E -I -L -n -P -s",
+    **dict.fromkeys(["nohup", "time", "command", "exec"], ""),
+}
+_PLAIN_FLAGS = ("-0", "-r", "-t", "-i", "-E", "--null", "--no-run-if-empty")
+SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "su")
+_FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
+
+ReadScript = Callable[[str], Iterator[Use]]
+
+
+def uses(words: Sequence[Word], fed: bool, read: ReadScript) -> Iterator[Use]:
+    """Yield a command's program, or those that it starts. `read` does so for a script in it."""
+    name, rest = re.sub(r"^(/usr)?/s?bin/", "", words[0].text), words[1:]
+    use = Use(name, "unknown", rest, fed or any(word.computed for word in rest))
+    if name in _WRAPPERS:
+        yield from _wrapped(use, read)
+    elif name in SHELLS and use.has("-c") and use.operands:
+        yield from read(use.operands[-1 if name == "su" else 0])
+        if len(rest) > 2 or rest[-1].variable:
+            yield use
+    elif name in ("eval", "ssh"):
+        yield use
+        yield from read(" ".join(word.text for word in rest[name == "ssh" :]))
+    elif name == "find":
+        yield from _find(use, read)
+    else:
+        if rest and (both := f"{name}:{rest[0].text}") in _EFFECTS.keys() | _OPTIONS.keys():
+            use = replace(use, program=both, words=rest[1:])
+        yield replace(use, effect=_effect(use))
+
+
+def _effect(use: Use) -> Effect:
+    name, texts = use.program, [word.text for word in use.words]
+    if any(text.startswith(("--dry-run", "--help", "--version")) for text in texts):
+        return "unknown"
+    for options, given in _OPTIONS.get(name, {}).items():
+        if use.has(options):
+            return given
+    if name in ("curl", "wget") and any(text.upper().endswith("DELETE") for text in texts):
+        return "deletes" if use.has("-X --request --method") else "sends"
+    if name in ("rsync", "scp") and ":" in "".join(use.operands[-1:]):
+        return "sends"
+    if (effect := _EFFECTS.get(name, "unknown")) != "reads":
+        return effect
+    steerable = name in (*_OPTIONS, *_MOST_OPERANDS, "awk", "dig", "host", "nslookup", "ping")
+    doubts = [
+        (steerable or ":" in name) and any(word.computed for word in use.words),
+        ":" in name and use.has(_STARTS_MORE),
+        len(use.operands) + texts.count("-") > _MOST_OPERANDS.get(name, len(texts)),
+        name in _MOST_OPERANDS and any(word.pattern for word in use.words),
+        name == "date" and any(text.isdigit() for text in use.operands),
+        name in _READING_SCRIPTS and not _has_reading_script(use),
+    ]
+    return "unknown" if any(doubts) else "reads"
+
+
+def _has_reading_script(use: Use) -> bool:
+    words = [w for w in use.words if w.text not in ("-n", "-r") and not w.text.startswith("-F")]
+    if not words or words[0].variable or any(word.text.startswith("-") for word in words):
+        return False
+    # After a lone -F, the first word is the separator.
+    scripts = words[: 2 if Word("-F") in use.words else 1]
+    return all(_READING_SCRIPTS[use.program].fullmatch(word.text) for word in scripts)
+
+
+def _wrapped(use: Use, read: ReadScript) -> Iterator[Use]:
+    rest, valued = list(use.words), _WRAPPERS[use.program].split()
+    while rest and (rest[0].text.startswith("-") or "=" in rest[0].text):
+        option = rest.pop(0).text
+        if option in valued:
+            del rest[:1]
+        elif option[:2] not in valued and option not in _PLAIN_FLAGS:
+            yield use
+    del rest[: use.program == "timeout"]
+    if not rest or (use.program == "command" and use.has("-v -V")):
+        yield use
+    elif use.program == "xargs":
+        yield from uses([*rest, Word("{}", variable=True, computed=True)], use.fed, read)
+    else:
+        yield from uses(rest, use.fed, read)
+
+
+def _find(use: Use, read: ReadScript) -> Iterator[Use]:
+    rest, before = iter(use.words), ""
+    yield replace(use, effect="reads")
+    for word in rest:
+        if word.text in _FIND_RUNS:
+            command = list(takewhile(lambda each: each.text not in (";", "+"), rest))
+            filled = [replace(w, variable=True) if "{}" in w.text else w for w in command]
+            yield from uses(filled, True, read) if filled else [use]
+        elif before in ("-name", "-iname", "-path") and not word.computed:
+            before = ""
+            continue
+        elif word.text == "-delete":
+            yield replace(use, effect="deletes")
+        elif word.computed or re.search("-(delete|exec|ok|fprint|fls)", word.text):
+            yield use
+        before = word.text
