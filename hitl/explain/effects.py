@@ -50,10 +50,8 @@ _OPERATIONS = word_set("action operation op method mode verb")
 # An argument of this name lets a tool do more than its name says.
 _OPEN_ENDED = word_set("command cmd script code sql statement mutation output destination dest")
 _STATEMENT = re.compile(r"\b(mutation|insert|update|delete|drop|merge|create|set)\b", re.IGNORECASE)
+# A name tells a reader as much as it tells the desk, so the other effects have no sentence.
 _SUMMARIES: dict[Effect, str] = {
-    "reads": N_("This appears only to look something up."),
-    "changes": N_("This appears to change something."),
-    "sends": N_("This appears to send something."),
     "deletes": N_("This appears to delete something."),
     "unknown": N_("The desk cannot tell what this does."),
 }
@@ -62,7 +60,7 @@ _SUMMARIES: dict[Effect, str] = {
 def effect_of(
     name: str, description: str, values: Sequence[Argument], previews: Sequence[Preview]
 ) -> tuple[Effect, str]:
-    """Return the gravest effect of the action's parts, and a sentence that says it."""
+    """Return the gravest effect of the action's parts, and a sentence if there is one to say."""
     parsed = [preview for preview in previews if preview.effect]
     parts: list[Effect] = [preview.effect for preview in parsed if preview.effect]
     named = named_effect(name)
@@ -81,7 +79,7 @@ def effect_of(
     said = " ".join(p.summary for p in parsed if p.summary)
     if said and any(preview.effect == effect for preview in parsed):
         return effect, said
-    return effect, _(_SUMMARIES[effect])
+    return effect, _(_SUMMARIES.get(effect, ""))
 
 
 def named_effect(name: str) -> Effect:

@@ -15,14 +15,15 @@ from hitl.forms.kinds.dates import spell_date
 from hitl.i18n import _, language
 
 _MONEY = word_set(
-    "amount price total subtotal cost fee balance salary budget refund payment cents 金额"
+    "amount price total subtotal cost fee balance salary budget refund payment cents pence 金额"
 )
-_CENTS = re.compile(r"\b(cents|pence|minor units?|smallest (currency )?unit)\b", re.IGNORECASE)
-_NOT_CENTS = re.compile(r"\b(not|never|than|and|with|whole|dollars|euros|pounds)\b", re.IGNORECASE)
 _NUMBER = re.compile(r"-?\d{1,20}(\.\d{1,20})?")
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::\d\d(?:\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?")
 # These currency codes are also English words.
-_WORDS = word_set("ALL TOP TRY CUP PEN GEL MAD MOP BOB RUB SOS BAN")
+_WORDS = word_set("all top try cup pen gel mad mop bob rub sos ban")
+_CENTS = word_set("cents pence")
+# A field of such a name may give the amounts beside it another unit.
+_SCALES = word_set("unit units scale exponent decimals")
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ def number_of(value: Any) -> Decimal | None:
 def names_money(key: str) -> bool:
     """Return whether a key such as `unit_price` or `amount_usd` names an amount of money."""
     words = [word for word in words_of(key) if word not in ("in", "due", "paid")]
-    return bool(words) and (words[-1] in _MONEY or _currency(words[-1].upper()) is not None)
+    if len(words) > 1 and _is_currency(words[-1]):
+        del words[-1]
+    return bool(words) and words[-1] in _MONEY
 
 
 def currencies_in(fields: Mapping[str, Any]) -> list[str]:
@@ -57,32 +60,32 @@ def currencies_in(fields: Mapping[str, Any]) -> list[str]:
 
 
 def money_of(argument: Argument, units: Mapping[str, str]) -> Money | None:
-    """Return the value as money, if its name, its schema or the operator's `units` say so."""
+    """Return the value as money, if its name or its declared unit says so.
+
+    It has a currency only if all who name one agree. A description is never read, and may name
+    any unit, so a described amount has a currency only if its scale is declared.
+    """
     if (number := number_of(argument.value)) is None:
         return None
-    unit = units.get(argument.key, "")
-    # An example may name any currency or unit.
-    about = re.split(r"e\.g|for example|such as", argument.shape.get("description", str))[0]
-    chosen = next(filter(numbers.is_currency, unit.split()), None)
-    if unit:
-        in_cents = bool(_CENTS.search(unit))
-        if not (in_cents or chosen):
-            return None
-    else:
-        # "In dollars, not cents" mentions cents too.
-        said = _CENTS.search(about) and not _NOT_CENTS.search(about)
-        in_cents = bool(said or _CENTS.search(" ".join(argument.words)))
-        if argument.role or not (in_cents or names_money(argument.key)):
-            return None
-    beside = currencies_in(argument.siblings)
-    named = _currency(" ".join(argument.words).upper()) or _currency(about)
-    if len(beside) == 1 and numbers.is_currency(beside[0]):
-        currency: str | None = beside[0]
-    else:  # in an exchange, either of two currencies could be this amount's
-        currency = None if beside else chosen or named
+    unit = _declared_unit(argument, units)
+    codes = {word for word in unit.split() if numbers.is_currency(word)}
+    in_cents = bool(_CENTS.intersection(unit.lower().split() or argument.words))
+    if unit and {*unit.split()} - codes - _CENTS:
+        return None
+    if not unit and (argument.role or not names_money(argument.key)):
+        return None
+    codes |= {word.upper() for word in argument.words if _is_currency(word)}
+    beside = {key.lower(): value for key, value in argument.siblings.items() if value}
+    codes |= {str(beside["currency"]).upper()} if "currency" in beside else set()
+    currency = codes.pop() if len(codes) == 1 and numbers.is_currency(min(codes)) else None
     if in_cents:
-        number = number.scaleb(-numbers.get_currency_precision(currency or "USD"))
-    return Money(number, currency, in_cents)
+        # Where a currency is not written with two decimals, services differ on what a cent is.
+        if currency and numbers.get_currency_precision(currency) != 2:
+            return Money(number, None, in_cents=False)
+        return Money(number.scaleb(-2), currency, in_cents=True)
+    scaled = any(_SCALES.intersection(words_of(key)[-1:]) for key in beside)
+    is_doubtful = not unit and (scaled or argument.shape.get("description", str))
+    return Money(number, None if is_doubtful else currency, in_cents=False)
 
 
 def in_words(argument: Argument, units: Mapping[str, str]) -> str:
@@ -91,9 +94,10 @@ def in_words(argument: Argument, units: Mapping[str, str]) -> str:
         if money.in_cents and not money.currency:
             return _("{amount} (given in cents)", amount=money)
         return str(money) if money.currency else ""
-    if argument.key in units and (number := number_of(argument.value)) is not None:
+    unit = _declared_unit(argument, units)
+    if unit and (number := number_of(argument.value)) is not None:
         written = numbers.format_decimal(number, locale=language(), decimal_quantization=False)
-        return f"{written} {units[argument.key]}"
+        return f"{written} {unit}"
     if isinstance(argument.value, str) and (found := _DATE.fullmatch(argument.value)):
         day, time, zone = found.groups()
         with suppress(ValueError):
@@ -102,8 +106,10 @@ def in_words(argument: Argument, units: Mapping[str, str]) -> str:
     return ""
 
 
-def _currency(text: str) -> str | None:
-    """Return the one currency code that the text names."""
-    codes = {code for code in re.findall(r"\b[A-Z]{3}\b", text) if numbers.is_currency(code)}
-    codes -= _WORDS
-    return codes.pop() if len(codes) == 1 else None
+def _declared_unit(argument: Argument, units: Mapping[str, str]) -> str:
+    """Return the unit that the operator gives, or else the schema."""
+    return units.get(argument.key) or argument.shape.get("x-unit", str)
+
+
+def _is_currency(word: str) -> bool:
+    return word not in _WORDS and numbers.is_currency(word.upper())

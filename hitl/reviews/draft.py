@@ -15,6 +15,7 @@ from hitl import forms
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import Schema, canonical, same
+from hitl.explain.explanation import Explanation
 from hitl.forms.diff import plan_of
 from hitl.forms.field import Entries
 from hitl.forms.masking import SecretMask, scrub
@@ -37,6 +38,8 @@ Hint = Literal[
     "choose_again",
     "choose_yourself",
     "warned",
+    "deletes",
+    "not_understood",
     "edit_or_respond",
     "change_a_field",
     "fix_a_field",
@@ -44,6 +47,8 @@ Hint = Literal[
     "give_answer",
     "fix_answer",
 ]
+# Why "Approve the rest" leaves a card out.
+_LEFT_OUT = ("warned", "deletes", "not_understood")
 
 _ANSWER_TYPES: dict[str, Schema] = {
     "text": {"type": "string", "minLength": 1},
@@ -206,7 +211,7 @@ class Card:
             draft.choice, draft.hint = None, "choose_again" if valid else "fix_a_field"
         if valid and draft.hint in ("fix_a_field", "fix_answer", "give_answer"):
             draft.hint = None
-        if draft.hint == "warned" and self.is_changed:  # the edit may have ended the warning
+        if draft.hint in _LEFT_OUT and self.is_changed:  # the edit may have ended the reason
             draft.hint = "choose_yourself"
         if self._responds_after_editing:
             draft.hint = "edit_or_respond"
@@ -387,14 +392,24 @@ class ReviewCards:
         card.draft.refusal_as_no = as_no
         return self.is_single
 
-    def approve_rest(self) -> bool:
-        """Mark as approved the cards that are undecided, unchanged and without a warning."""
+    def approve_rest(self, explanations: Sequence[Explanation]) -> bool:
+        """Mark as approved the undecided cards that need no closer look.
+
+        The explanations are those of the actions as they were proposed.
+        """
         for card in self.quick_to_approve:
-            if card.draft.choice is None and card.is_changed:
+            found = explanations[card.position]
+            if card.draft.choice is not None:
+                continue
+            if card.is_changed:
                 card.draft.hint = "choose_yourself"
-            elif card.draft.choice is None and card.warned:
+            elif found.warnings:
                 card.draft.hint = "warned"
-            elif card.draft.choice is None:
+            elif found.effect == "deletes":
+                card.draft.hint = "deletes"
+            elif not found.complete:
+                card.draft.hint = "not_understood"
+            else:
                 card.choose("approve")
         return False
 

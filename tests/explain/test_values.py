@@ -107,13 +107,20 @@ def test_counts_dates_prose_and_values_that_the_model_may_choose_are_no_ids():
     ("args", "about", "unit", "expected"),
     [
         ({"amount": 1250, "currency": "usd"}, "", None, "$1,250.00"),
-        ({"amount": 1250, "currency": "usd"}, "In cents.", None, "$12.50"),
-        ({"amount": 1250, "currency": "usd"}, "In dollars, not cents.", None, "$1,250.00"),
-        ({"amount": 1250, "currency": "JPY"}, "In the smallest currency unit.", None, "¥1,250"),
+        ({"amount": 1250, "currency": "usd"}, "In cents.", None, ""),
+        ({"amount": 5000}, "Amount in USD, including cents", None, ""),
+        ({"amount": 1250, "currency": "usd", "unit": "cents"}, "", None, ""),
+        ({"amount_usd": 9000, "payout_currency": "JPY"}, "", None, "$9,000.00"),
+        ({"amount_usd": 9000, "currency": "JPY"}, "", None, ""),
+        ({"amount_thousands_usd": 9}, "", None, ""),
+        ({"amount": 9000, "target_currency": "JPY"}, "", None, ""),
+        ({"amount_cents": 1250, "currency": "usd"}, "What to pay.", None, "$12.50"),
+        ({"amount_cents": 1250, "currency": "JPY"}, "", None, ""),
+        ({"amount": 9}, "", "thousand EUR", "9 thousand EUR"),
         ({"amount_cents": 1250}, "", None, "12.50 (given in cents)"),
         ({"amount": 1250}, "", "EUR cents", "€12.50"),
-        ({"amount": 1250, "currency": "GBP"}, "", "EUR", "£1,250.00"),
-        ({"amount": "33.333"}, "In USD.", None, "$33.333"),
+        ({"amount": 1250, "currency": "GBP"}, "", "EUR", ""),
+        ({"amount": "33.333"}, "What to pay.", "USD", "$33.333"),
         ({"amount": 9, "from_currency": "USD", "to_currency": "EUR"}, "In USD or EUR.", None, ""),
         ({"amount": 1250}, "", None, ""),
         ({"select_all": 3, "currency": "USD"}, "", None, ""),
@@ -128,3 +135,8 @@ def test_money_units_and_dates_in_words(args, about, unit, expected):
     key = next(iter(args))
     first = next(arguments(args, {"properties": {key: {"description": about}}}))
     assert in_words(first, {key: unit} if unit else {}) == expected
+
+
+def test_a_schema_can_declare_a_unit():
+    first = next(arguments({"fee": 1250}, {"properties": {"fee": {"x-unit": "EUR cents"}}}))
+    assert in_words(first, {}) == "€12.50"

@@ -10,10 +10,12 @@ from pydantic import TypeAdapter
 
 from hitl.domain.decisions import Approve, Edit, Reject, Respond
 from hitl.domain.review import FinalDecision, Interrupt, StoredAction, StoredReview
+from hitl.explain.explanation import ActionWarning, Explanation
 from hitl.reviews.draft import HAPPENED, WHICH_VERSION, Draft, ReviewCards, only_asks
 from hitl.team.eligibility import Eligibility
 
 REFUND = StoredAction("tool", "refund", args={"order": 1042, "amount": 80.0})
+CALM = Explanation("Refund", "changes", "")
 LESS = {"order": 1042, "amount": 8.0}
 UNCERTAIN = replace(REFUND, kind="uncertain", allowed=["approve", "reject", "respond"])
 PLAN = StoredAction("plan", "plan", args={"title": "Trip", "steps": [{"title": "Book"}]})
@@ -129,7 +131,7 @@ def test_approve_the_rest_leaves_choices_changes_and_uncertain_calls_alone():
     cards, rejected, changed, *_ = cards_of(REFUND, REFUND, UNCERTAIN, question("Why?"), REFUND)
     cards.choose(rejected, "reject")
     changed.enter(LESS)
-    assert not cards.approve_rest()
+    assert not cards.approve_rest([CALM] * 5)
     assert cards.decisions() == [Reject(), None, None, None, Approve()]
     assert changed.draft.hint == "choose_yourself"
 
@@ -257,10 +259,17 @@ def test_responding_to_an_edited_plan_asks_until_the_edit_is_undone():
     assert cards.decisions() == [Respond("Add a step")]
 
 
-def test_approving_the_rest_leaves_out_a_card_with_a_warning():
+@pytest.mark.parametrize(
+    ("found", "hint"),
+    [
+        ({"warnings": [ActionWarning("unusual", (), "High.")]}, "warned"),
+        ({"effect": "deletes"}, "deletes"),
+        ({"complete": False}, "not_understood"),
+    ],
+)
+def test_approving_the_rest_leaves_out_a_card_that_needs_a_look(found, hint):
     cards, calm, warned = cards_of(REFUND, REFUND)
-    warned.warned = True
-    cards.approve_rest()
-    assert (calm.decision(), warned.decision(), warned.draft.hint) == (Approve(), None, "warned")
+    cards.approve_rest([CALM, replace(CALM, **found)])
+    assert (calm.decision(), warned.decision(), warned.draft.hint) == (Approve(), None, hint)
     warned.enter({**REFUND.args, "amount": 1.0})
     assert (warned.decision(), warned.draft.hint) == (None, "choose_yourself")

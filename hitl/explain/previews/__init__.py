@@ -35,6 +35,7 @@ _SQL_START = re.compile(
 )
 _SHELL_TOOL = {"shell", "bash", "sh", "zsh", "terminal"}
 _SHELL_KEYS = {"command", "commands", "cmd"}
+_PROGRAM_KEYS = {"input", "script", "code", "__arg1"}  # the last is that of a tool with one text
 _RUNS = {"run", "execute", "exec", "eval", "repl", "interpreter"}
 _PLAIN_RUNNER = _RUNS | _SHELL_KEYS | {"system", "os", "local", "host", "sandbox", "in", "tool"}
 _MESSAGE_TOOL = {"email", "mail", "gmail", "message", "sms", "slack"}
@@ -141,7 +142,7 @@ class _Action:
         )
         if found.effect == "reads" and more:
             summary = _("{step} What else it does is unknown.", step=found.summary)
-            return replace(found, effect="unknown", summary=summary)
+            return replace(found, effect="unknown", summary=summary, complete=False)
         return found
 
     def _field(self, key: str) -> Mapping[str, Any]:
@@ -164,7 +165,7 @@ class _Action:
         if not isinstance(text, str):
             return None
         is_query = snake_case(key).split("_")[-1] in _SQL_KEYS
-        runnable = is_query or snake_case(key) in _SHELL_KEYS | {"input", "script", "code"}
+        runnable = is_query or snake_case(key) in _SHELL_KEYS | _PROGRAM_KEYS
         if "sql" in declared or (is_query and "sql" in own):
             return "sql"
         language = self._language(key)
@@ -262,11 +263,12 @@ def _failed(path: tuple[str, ...], kind: str, error: Exception) -> Preview:
 
 def _missing(path: tuple[str, ...], kind: str, reason: str) -> Preview:
     if kind in ("message", "html"):  # its links were not checked
-        return Preview(
-            path=path, summary=reason, warnings=(ActionWarning("unreadable", path, reason),)
-        )
+        warning = ActionWarning("unreadable", path, reason)
+        return Preview(path=path, summary=reason, warnings=(warning,), complete=False)
     if kind not in ("sql", "shell"):
         return Preview(path=path, summary=reason)
     summary = _("{reason} What it does is unknown.", reason=reason)
     warning = ActionWarning("unreadable", path, _("This could not be checked for what it deletes."))
-    return Preview(path=path, effect="unknown", summary=summary, warnings=(warning,))
+    return Preview(
+        path=path, effect="unknown", summary=summary, warnings=(warning,), complete=False
+    )

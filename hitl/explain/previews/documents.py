@@ -47,6 +47,7 @@ def code(text: str, path: Path, language: str, runs: bool) -> CodePreview:
         code=reveal(text),
         language=language,
         effect="unknown" if runs else None,
+        complete=not runs,
         summary=_("Runs program code, whose effect is unknown.") if runs else "",
     )
 
@@ -83,10 +84,12 @@ def table(value: str | list[Any], path: Path) -> TablePreview:
 
 _RECIPIENTS = {
     N_("To"): "to recipient recipients to_email to_emails to_address to_addresses to_recipients"
-    " email email_address recipient_email channel channel_id chat_id phone phone_number to_number",
+    " recipient_email channel channel_id chat_id to_number",
     N_("Copy to"): "cc cc_recipients cc_emails",
     N_("Hidden copy to"): "bcc bcc_recipients bcc_emails",
 }
+# These may be the recipient's, or the sender's.
+_ADDRESSES = "email email_address phone phone_number"
 _HEADERS = {
     N_("From"): "from from_ from_email from_address sender",
     **_RECIPIENTS,
@@ -100,8 +103,8 @@ _TAG = re.compile(
 
 
 def has_recipient(args: Mapping[str, Any]) -> bool:
-    """Return whether the arguments say whom a message is for."""
-    return any(_header(args, names) for names in _RECIPIENTS.values())
+    """Return whether the arguments may say whom a message is for."""
+    return any(_header(args, names) for names in (*_RECIPIENTS.values(), _ADDRESSES))
 
 
 def preview(
@@ -114,13 +117,18 @@ def preview(
     else:
         shown = "<p>" + html.escape(reveal(body)).replace("\n", "<br>") + "</p>"
         warnings = link_warnings(links_in(body), path)
-    headers = [(_(label), _header(args, names)) for label, names in _HEADERS.items()]
+    # Any other argument may name a further recipient, or make one of these the sender.
+    known = {name for names in _HEADERS.values() for name in names.split()}
+    others = [other for other, value in args.items() if value and value is not True]
+    is_known = all(other == key or snake_case(other) in known for other in others)
+    shown_headers = _HEADERS if is_known else {"Subject": _HEADERS["Subject"]}
+    headers = [(_(label), _header(args, names)) for label, names in shown_headers.items()]
     recipients = listed(each for names in _RECIPIENTS.values() for each in _header(args, names))
     effect: Effect | None = None
     summary = ""
     if sends and ("draft" not in parts_of(name) or "send" in parts_of(name)):
         effect = "sends"
-        summary = _("Sends this to {who}.", who=recipients) if recipients else _("Sends this.")
+        summary = _("Sends this to {who}.", who=recipients) if recipients and is_known else ""
     return MessagePreview(
         path=path,
         effect=effect,

@@ -57,6 +57,8 @@ def draw_rehearsal_warning(thread: Thread) -> None:
 def _draw_heading(conversation: Conversation) -> None:
     thread = conversation.thread
     text.write(visitor.agent_title(thread.agent), "title")
+    if thread.is_outside:
+        return
     if (agent := visitor.view().agents.get(thread.agent)) is None:
         st.warning(
             _("This agent is not running here. You can read the conversation, but not go on.")
@@ -107,7 +109,7 @@ def _draw_live_end(page: Conversation) -> None:
             _draw_stop_or_retry(thread)
         if not partial:  # the redraw that follows would wipe it
             visitor.draw_message()
-    if page.own:
+    if page.own and not thread.is_outside:
         composer.message_box(thread)
 
 

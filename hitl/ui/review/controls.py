@@ -51,6 +51,8 @@ _HINTS = {
     "choose_again": N_("A field has changed since you chose. Choose again."),
     "choose_yourself": N_("You changed this one, so choose for it yourself."),
     "warned": N_("This one has a warning, so choose for it yourself."),
+    "deletes": N_("This one can delete something, so choose for it yourself."),
+    "not_understood": N_("This one is not fully explained, so choose for it yourself."),
     "edit_or_respond": N_(
         "You also changed the fields, and Respond sends only your text. Which do you mean? "
         "Press Edit to use your changes, or undo them and describe them in your text."
@@ -240,7 +242,7 @@ def draw_footer(state: ReviewState) -> None:
         label = _("Allow “{action}” for this conversation", action=wording.title(tool))
         tip = _(
             "If you approve, later calls here run without asking, unless they have a warning. "
-            "The sidebar takes it back."
+            "You can take it back."
         )
         st.checkbox(text.label(label), key=state.allow_tool_key, help=tip)
     if state.error:
@@ -255,10 +257,7 @@ def draw_footer(state: ReviewState) -> None:
 
 def _approve_rest(state: ReviewState) -> None:
     # An edit that hid a warning may have been taken back along with this click.
-    cards = state.cards
-    for card, warnings in zip(cards.cards, state.view.warnings(cards.review), strict=True):
-        card.warned = bool(warnings)
-    state.press(cards.approve_rest)
+    state.press(state.cards.approve_rest, state.view.explain(state.cards.review))
 
 
 def _offers_stop(state: ReviewState) -> bool:

@@ -25,6 +25,7 @@ def email(body):
     ("name", "args", "expected"),
     [
         ("ask", {"query": "delete from orders"}, ("StepsPreview", "deletes")),
+        ("run_sql", {"__arg1": "DELETE FROM carts"}, ("StepsPreview", "deletes")),
         ("db_query", {"query": "vacuum"}, ("StepsPreview", "changes")),
         ("batch", {"statements": ["SELECT 1 -- a", "DROP TABLE t"]}, ("StepsPreview", "deletes")),
         ("terminal", {"commands": ["ls", "rm a"]}, ("StepsPreview", "deletes")),
@@ -69,7 +70,7 @@ def test_huge_argument_costs_only_its_preview():
 
 
 def test_failed_parser_costs_only_its_preview(monkeypatch):
-    monkeypatch.setattr("sqlglot.parse", lambda *args: 1 / 0)
+    monkeypatch.setattr("sqlglot.Dialect.get_or_raise", lambda *args: 1 / 0)
     failed, other = previews("run_sql", {"query": "SELECT 1", "note": "# A\nb"})
     assert failed.summary == "This could not be previewed. What it does is unknown."
     assert "<h1>A</h1>" in other.html
@@ -152,6 +153,21 @@ def test_html_fetches_nothing_and_shows_each_address():
     assert not any(each.attrib for each in root.iter())
     assert root.text_content() == "Hi[A picture, not loaded: “Logo”]Pay https://a.test/?a=1&b=<i>"
     assert preview.headers == (("To", "kim@a.example"), ("Subject", "Hi"))
+
+
+@pytest.mark.parametrize(
+    ("people", "summary"),
+    [
+        ({"to": "a@x.test", "bcc": ["b@x.test"]}, "Sends this to a@x.test and b@x.test."),
+        ({"to": "a@x.test", "bcc_addresses": ["b@x.test"]}, ""),
+        ({"to": "a@x.test", "options": {"cc_list": "b@x.test"}}, ""),
+        ({"email": "me@x.test", "receiver": "b@x.test"}, ""),
+    ],
+)
+def test_recipients_are_named_only_if_no_other_argument_could_hold_more(people, summary):
+    [preview] = previews("send_email", {**people, "subject": "Hi", "body": "<p>Hello</p>"})
+    assert (preview.effect, preview.summary) == ("sends", summary)
+    assert ("To" in dict(preview.headers)) == bool(summary)
 
 
 def test_html_that_cannot_be_read_whole_is_not_shown_in_part():

@@ -11,6 +11,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from hitl.explain.explanation import StepsPreview, gravest
+from hitl.explain.previews import sql
 from hitl.explain.previews.shell import programs, sentences
 from hitl.explain.previews.shell.programs import Use, Word
 from hitl.explain.previews.steps import NoWords, Steps, listed, quoted, readable_length
@@ -26,14 +27,15 @@ _INERT = """
     command_substitution process_substitution simple_expansion variable_name special_variable_name
     if_statement elif_clause else_clause subshell compound_statement negated_command comment
     file_descriptor file_redirect herestring_redirect heredoc_redirect heredoc_start heredoc_body
-    heredoc_content heredoc_end list pipeline
+    heredoc_content heredoc_end brace_expression
 """
 # The parser splits a word at a continued line, and misses a substitution in some places.
 _MISPARSED = re.compile(r"\S\\\n\S|\n\\|\r(?!\n)|\0|\\`")
 _SUBSTITUTION = re.compile(r"`|\$\(|^[<>]\(")
+_PLAIN_VARIABLE = re.compile(r"\$[A-Za-z]\w*|\$\{[A-Za-z]\w*\}")
 _UNREADABLE = Use("", "unknown", [Word("")])
 _OUTLINES = {
-    "reads": N_("Uses {program} to look something up."),
+    "reads": N_("Uses {program} to read or show something."),
     "changes": N_("Uses {program}, and can change things."),
     "sends": N_("Uses {program}, and can send data."),
     "deletes": N_("Uses {program}, and can delete things."),
@@ -138,6 +140,8 @@ def _uses(link: _Link) -> Iterator[Use]:
     if node.type == "command" and (words := _words(link)):
         takes_file = any(_redirection(each)[0] == "<" for each in inner)
         yield from programs.uses(words, takes_file or link.operator == "|", _script)
+        if words[0].text in programs.SHELLS:
+            yield from (use for text in _given_texts(inner) for use in _script(text))
     elif any(each.children_by_field_name("destination")[1:] for each in link.redirects):
         yield _UNREADABLE
     elif node.type == "file_redirect":
@@ -146,16 +150,26 @@ def _uses(link: _Link) -> Iterator[Use]:
             yield Use(target.text, "sends", fed=True)
         elif ">" in operator and target.text != "/dev/null":
             is_stream = operator.endswith("&") and target.text.isdigit()
-            yield from () if is_stream else [Use("", "changes")]
+            yield from () if is_stream else [Use("", "changes", [target])]
     elif node.type == "heredoc_redirect" and _text(node).lstrip("<- ").startswith(("'", '"')):
         inner = [each for each in inner if each.type != "heredoc_body"]  # nothing in it is run
     elif node.type in ("word", "string_content", "heredoc_body", "heredoc_content"):
         yield from [_UNREADABLE] if _SUBSTITUTION.search(_text(node)) else ()
+    elif _PLAIN_VARIABLE.fullmatch(_text(node)):
+        return
     elif node.type not in (*_LITERAL, *_CHAINS, *_INERT.split()):
         yield Use("", "unknown")
     for child in inner:
         for each in _chain(child, "|" if node.type == "pipeline" else ""):
             yield from _uses(each)
+
+
+def _given_texts(redirects: list[Node]) -> Iterator[str]:
+    """Yield the here-documents and here-strings, which a shell would run."""
+    for node in redirects:
+        if node.type == "herestring_redirect":
+            yield _word(node.named_children[-1:]).text
+        yield from (_text(each) for each in node.children if each.type == "heredoc_body")
 
 
 def _redirection(node: Node) -> tuple[str, Word]:
@@ -195,8 +209,8 @@ def _word(parts: list[Node]) -> Word:
     except ValueError:
         return Word(source, variable=True, computed=True)
     # A variable from outside is taken for a value: setting one here makes the effect unknown.
-    computed = any(not re.fullmatch(r"\$[A-Za-z]\w*", _text(node)) for node in filled)
-    computed |= "{" in bare.replace("{}", "") or source.startswith("$") and not filled
+    computed = any(not _PLAIN_VARIABLE.fullmatch(_text(node)) for node in filled)
+    computed |= "{" in bare.replace("{}", "") or (source.startswith("$") and not filled)
     pattern = bool({*"*?["} & {*bare})
     # What quotation marks do to these characters cannot be told from the text without them.
     mixed = source != text and (pattern or text.startswith("~") or "\\" in text)
@@ -212,17 +226,22 @@ def _warnings(uses: list[Use]) -> Iterator[tuple[str, str]]:
     if _UNREADABLE in uses:
         yield _("Part of this command could not be understood."), "unreadable"
     if any(use.effect == "deletes" and _deletes_tree(use, uses) for use in uses):
-        yield _("This can delete a whole folder, with everything inside."), "destructive"
+        yield _("This can delete files anywhere inside a folder, or all of it."), "destructive"
+    for use in uses:
+        if use.program in ("psql", "mysql", "sqlite3"):
+            found = [each for word in use.words for each in sql.preview(word.text, ()).warnings]
+            yield from ((each.text, each.code) for each in found if each.code == "every_row")
     has_file = len(uses) == 1 or any(use.program not in (*_SENDERS, "echo") for use in uses)
     if any(_sends_file(use, has_file) for use in uses):
         yield _("This can send a file from this computer to another."), "destructive"
     fetched = [
         basename(word.text.partition("?")[0])
         for use in uses
-        if use.program in ("curl", "wget")
+        if use.program in ("curl", "wget", "")
         for word in use.words
     ]
-    if fetched and any(_may_run(use, fetched) for use in uses):
+    downloads = any(use.program in ("curl", "wget") for use in uses)
+    if downloads and any(_may_run(use, fetched) for use in uses):
         text = _("This downloads something and may run it. It could do anything on the computer.")
         yield text, "runs_download"
 
@@ -239,14 +258,14 @@ def _deletes_tree(use: Use, uses: list[Use]) -> bool:
 def _sends_file(use: Use, has_file: bool) -> bool:
     if use.program not in _SENDERS:  # such as scp
         return use.effect == "sends" and use.program != "git:push"
-    names_file = any(re.match(r"(-\w+|[\w-]*=?)[@<](?!-$)(?<!\w\w\w@)", w.text) for w in use.words)
+    names_file = any(re.match(r"(-\w+|[\w-]+=)?[@<](?!-$)", word.text) for word in use.words)
     options = {"curl": "-T --upload-file", "wget": "--post-file --body-file", "mail": "-a -A"}
     uploads = use.has(options.get(use.program, "")) or (use.program == "curl" and names_file)
     return uploads or (use.fed and has_file)
 
 
 def _may_run(use: Use, fetched: list[str]) -> bool:
-    if use.program.rstrip("0123456789") not in _RUNNERS or use.program == "":
+    if use.program.rstrip("0123456789") not in _RUNNERS:
         is_script = "/" in use.program or use.program.startswith(("$", "`"))
         return use.effect == "unknown" and is_script
     if use.has("-m"):

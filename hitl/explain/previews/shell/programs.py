@@ -67,7 +67,7 @@ _NAMES: dict[Effect, str] = {
     "sends": "curl wget mail mailx sendmail nc ncat netcat telnet git:push",
     "deletes": """
         rm unlink rmdir shred wipefs mkfs mkfs.ext4 truncate userdel dropdb git:rm git:clean
-        docker:rm docker:rmi kubectl:delete terraform:destroy pip:uninstall npm:uninstall
+        docker:rmi kubectl:delete terraform:destroy pip:uninstall npm:uninstall
         apt:remove apt:purge apt-get:remove apt-get:purge
     """,
 }
@@ -114,6 +114,9 @@ _WRAPPERS = {
 }
 _PLAIN_FLAGS = ("-0", "-r", "-t", "-i", "-E", "--null", "--no-run-if-empty")
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "su")
+# These have too many subcommands to list, or start programs elsewhere. Only a deletion is sought.
+_TOOLKITS = ("aws", "az", "gcloud", "gsutil", "gh", "helm", "docker", "kubectl", "parallel")
+_DELETING = {"delete", "destroy", "prune", "rb", "terminate", "uninstall"}
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 
 ReadScript = Callable[[str], Iterator[Use]]
@@ -132,6 +135,9 @@ def uses(words: Sequence[Word], fed: bool, read: ReadScript) -> Iterator[Use]:
     elif name in ("eval", "ssh"):
         yield use
         yield from read(" ".join(word.text for word in rest[name == "ssh" :]))
+    elif name in _TOOLKITS and (inner := [w for w in rest if w.text in ("rm", *SHELLS)]):
+        yield use
+        yield from uses(rest[rest.index(inner[0]) :], fed, read)
     elif name == "find":
         yield from _find(use, read)
     else:
@@ -149,6 +155,10 @@ def _effect(use: Use) -> Effect:
             return given
     if name in ("curl", "wget") and any(text.upper().endswith("DELETE") for text in texts):
         return "deletes" if use.has("-X --request --method") else "sends"
+    if name in _TOOLKITS and _DELETING & {text.partition("-")[0] for text in use.operands[:4]}:
+        return "deletes"
+    if name == "git:push" and any(text.startswith((":", "+")) for text in texts):
+        return "deletes"
     if name in ("rsync", "scp") and ":" in "".join(use.operands[-1:]):
         return "sends"
     if (effect := _EFFECTS.get(name, "unknown")) != "reads":

@@ -44,8 +44,16 @@ _TESTS = {
     "-iname (.+)": N_("has a name like {name} (capitals aside)"),
     "-type f()": N_("is a file"),
     "-type d()": N_("is a folder"),
+    "-user (.+)": N_("belongs to {name}"),
+    r"-maxdepth (\d+)": N_("lies at most {number} levels down"),
     r"-mtime -(\d+)": N_("was changed less than {number} days ago"),
     r"-mtime \+(\d+)": N_("was last changed more than {number} whole days ago"),
+}
+_ENDINGS = {
+    ("-print",): "",
+    ("-delete",): N_("Deletes the files and the empty folders among them."),
+    ("-exec", "rm", "{}", ";"): N_("Deletes the files among them."),
+    ("-exec", "rm", "-f", "{}", ";"): N_("Deletes the files among them, without asking."),
 }
 
 
@@ -96,8 +104,10 @@ def _find(words: Sequence[Word]) -> str:
     places = list(takewhile(lambda word: word.text[:1] not in "-(!", words))
     rest = words[len(places) :]
     texts, action = [word.text for word in rest], ""
-    if texts[-1:] in (["-print"], ["-delete"]):
-        action = texts.pop()
+    for ending, said in _ENDINGS.items():
+        if texts[-len(ending) :] == list(ending):
+            texts, action = texts[: -len(ending)], _(said)
+            break
     if len(texts) % 2 or any(word.pattern for word in rest):
         raise NoWords
     where = listed(map(place, places or [Word(".")]))
@@ -105,9 +115,7 @@ def _find(words: Sequence[Word]) -> str:
         said = _("Finds everything in {place} that {conditions}.", place=where, conditions=tests)
     else:
         said = _("Finds everything in {place}.", place=where)
-    if action == "-delete":
-        return f"{said} {_('Deletes {what}.', what=_('what was found'))}"
-    return said
+    return f"{said} {action}".strip()
 
 
 def _test(option: str, value: str) -> str:

@@ -23,16 +23,14 @@ _PLAIN_START = re.compile(r"(?i)(?:delete\s+from|update|insert\s+into)\s+(?:\w+|
 
 def preview(text: str, path: Path) -> StepsPreview:
     """Return what the SQL does. The database is not known, so its dialects must agree."""
-    readings, ambiguous = [], bool(_AMBIGUOUS.search(text))
-    for dialect in _DIALECTS:
-        if (reading := _read(text, dialect)).steps:
-            readings.append(reading)
-            if not ambiguous and reading.effect != "unknown":
-                readings = [reading]
-                break
+    ambiguous = bool(_AMBIGUOUS.search(text))
+    readings = _readings(text, ambiguous, worded=True)
+    if any(each.steps != readings[0].steps for each in readings):
+        readings = _readings(text, ambiguous, worded=False)
     effect = gravest(each.effect for each in readings)
     alike = [each for each in readings if each.effect == effect]
-    found = max(alike, key=lambda each: len(each.warnings), default=Steps())
+    # MySQL takes `||` for OR, which may spare no row.
+    found = max(alike, key=lambda each: "||" in text and bool(each.warnings), default=Steps())
     # A database runs the statements before one that it cannot parse. MySQL runs some comments.
     hidden = ambiguous and len(readings) < len(_DIALECTS) and ";" in text.rstrip("; \n")
     if not readings or hidden or "/*!" in text or "/*M!" in text:
@@ -41,11 +39,22 @@ def preview(text: str, path: Path) -> StepsPreview:
         found.warnings[warning] = "unreadable"
     elif any(each.steps != found.steps for each in readings):
         found = Steps(warnings=found.warnings)
-        found.add(effect, _("Databases differ on what this SQL means."), text)
+        found.add(effect, effects.outline(exp.Null(), effect)[0], text)
     return found.preview("sql", path)
 
 
-def _read(text: str, name: str) -> Steps:
+def _readings(text: str, ambiguous: bool, *, worded: bool) -> list[Steps]:
+    """Return a reading for each dialect that takes the text, or one if they cannot differ."""
+    readings = []
+    for dialect in _DIALECTS:
+        if (reading := _read(text, dialect, worded)).steps:
+            if not ambiguous and reading.effect != "unknown":
+                return [reading]
+            readings.append(reading)
+    return readings
+
+
+def _read(text: str, name: str, worded: bool) -> Steps:
     """Return the steps in one dialect. There are none if the text is not valid there."""
     dialect, found = Dialect.get_or_raise(name), Steps()
     try:
@@ -55,7 +64,7 @@ def _read(text: str, name: str) -> Steps:
             own = tokens[before + 1 : end]
             source = text[own[0].start : own[-1].end + 1] if own else ""
             for statement in filter(None, dialect.parser().parse(own, text)):
-                _add(found, _reparsed(statement, name), source or text)
+                _add(found, _reparsed(statement, name), source or text, worded)
     except SqlglotError:
         return Steps()
     return found
@@ -71,11 +80,11 @@ def _reparsed(statement: exp.Expr, dialect: str) -> exp.Expr:
     return statement
 
 
-def _add(found: Steps, statement: exp.Expr, source: str) -> None:
+def _add(found: Steps, statement: exp.Expr, source: str, worded: bool) -> None:
     effect = effects.effect_of(statement)
     try:
         # The parser keeps no trace of whether NULLS FIRST was written or is the default.
-        if effect == "unknown" or "nulls" in source.lower():
+        if not worded or effect == "unknown" or "nulls" in source.lower():
             raise NoWords
         sentence = readable_length(sentences.sentence(statement))
     except NoWords:

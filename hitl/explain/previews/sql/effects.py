@@ -38,7 +38,7 @@ _SETS_UP = exp.Grant | exp.Revoke | exp.Commit | exp.Rollback | exp.Comment | ex
 _STORES = ("TABLE", "DATABASE", "SCHEMA")
 # For each effect: the sentence with the tables, and without them.
 _OUTLINES = {
-    "reads": (N_("Reads from {table}."), N_("Changes no data.")),
+    "reads": (N_("Reads from {table}."), N_("Looks something up.")),
     "changes": (N_("Can change {table}."), N_("Can change the database.")),
     "deletes": (N_("Can delete from {table}."), N_("Can delete from the database.")),
 }
