@@ -161,6 +161,7 @@ class Settings(BaseSettings):
     smtp_user: str | None = None
     smtp_password: str | None = Field(default=None, repr=False)
     mcp: _Path | None = None
+    gateway: _Path | None = None
     mcp_exempt: _Names = ()
     mcp_timeout: _Number = 30
     documents: _Path | None = None

@@ -14,6 +14,7 @@ from benchmarks.speed import (
     click,
     crowd,
     explaining,
+    gateway,
     idle,
     isolation,
     listing,
@@ -45,6 +46,7 @@ MEASURES: dict[str, Callable[[Path, bool], list[Row]]] = {
     "locks": locks.measure,
     "idle": idle.measure,
     "memory": memory.measure,
+    "gateway": gateway.measure,
 }
 
 

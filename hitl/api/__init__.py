@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from hitl.api import refusals, routes
+from hitl.api import approvals, refusals, routes
 from hitl.desk import Desk
 
 
@@ -23,4 +23,5 @@ def build(get_desk: Callable[[], Desk]) -> FastAPI:
     app.state.get_desk = get_desk
     app.include_router(routes.public)
     app.include_router(routes.private)
+    app.include_router(approvals.router)
     return app

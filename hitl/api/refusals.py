@@ -17,7 +17,7 @@ from starlette.types import Message
 from hitl import errors
 from hitl.api.replies import reply
 from hitl.desk import Desk
-from hitl.desk.rows import View
+from hitl.desk.rows import Asker, View
 from hitl.runs.requester import Requester
 
 # The longest message fits, even with every character spelled as a JSON escape.
@@ -40,6 +40,10 @@ class Authenticated:
     @property
     def requester(self) -> Requester:
         return self.desk.requester(self.name)
+
+    @property
+    def asker(self) -> Asker:
+        return self.desk.asker(self.name)
 
 
 class TokenRoute(APIRoute):
@@ -98,6 +102,7 @@ _DESK_ERRORS: dict[type[Exception], tuple[int, str]] = {
     errors.NotFound: (404, "not_found"),
     errors.AlreadyDecided: (409, "already_decided"),
     errors.ThreadBusy: (409, "thread_busy"),
+    errors.Conflict: (409, "conflict"),
     errors.StoreUnavailable: (503, "unavailable"),
     errors.DeskError: (422, "invalid"),
 }

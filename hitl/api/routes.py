@@ -37,7 +37,7 @@ from hitl.desk.rows import Filter, Metrics, Status
 from hitl.domain import limits
 from hitl.domain.decisions import DecisionDict
 from hitl.domain.review import StoredAction
-from hitl.errors import DeskError, StoreUnavailable
+from hitl.errors import DeskError, NotAllowed, StoreUnavailable
 from hitl.forms.masking import SecretMask
 
 MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
@@ -211,6 +211,9 @@ def decide(review_id: str, body: Decide, caller: Caller) -> Response:
     """Decide a review. A mask that is left in an edit keeps its secret."""
     view = caller.view
     review = view.review(review_id)
+    thread = view.thread(review.thread_id)
+    if thread.is_outside and view.person().is_named(thread.started_by):
+        raise NotAllowed("A token cannot decide what its own account asked for.")
     known = view.secrets(review.thread_id)
     pairs = zip(review.actions, body.decisions, strict=False)
     decisions = [_unmasked(action, decision, known) for action, decision in pairs]
@@ -239,6 +242,15 @@ def read_trail(
     wanted = Filter(thread_id, by, name, decision, outcome, since, until, search)
     found = caller.view.trail.page(wanted, limit + 1, offset)
     return _page([record for record, _action in found], Record.of, limit, offset)
+
+
+@private.post("/mcp", include_in_schema=False)
+async def gateway(request: Request, caller: Caller) -> Response:
+    """Answer an MCP client."""
+    client = await run_in_threadpool(caller.desk.gateway, caller.name)
+    from hitl.api.gateway import Exchange  # its libraries are optional
+
+    return Exchange(client, await request.body())
 
 
 @private.get("/metrics", response_class=PlainTextResponse)

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,6 +18,13 @@ MISSING = N_("There is no such conversation.")
 _BATCH = 500
 _TOUCH = threads.update().where(threads.c.id == sa.bindparam("thread"))
 _TOUCH = _TOUCH.values(version=threads.c.version + 1)
+_LAST_ASKED = (
+    threads.select()
+    .filter_by(agent=sa.bindparam("agent"), started_by=sa.bindparam("by"))
+    .where(threads.c.updated_at > sa.bindparam("since"))
+    .order_by(threads.c.requested_at.desc())
+    .limit(1)
+)
 
 
 def add(
@@ -61,6 +69,12 @@ def with_key(tx: sa.Connection, by: str, key: str) -> Thread | None:
     """Return the thread that this person started with this idempotency key, if there is one."""
     rows = lookups.find(tx, threads, started_by=by, start_key=key)
     return _thread(rows[0]) if rows else None
+
+
+def last_asked(tx: sa.Connection, agent: str, by: str, since: datetime) -> Thread | None:
+    """Return the person's thread whose turn began last, among those changed since that time."""
+    row = tx.execute(_LAST_ASKED, {"agent": agent, "by": by, "since": since}).first()
+    return _thread(row) if row else None
 
 
 def begin_turn(tx: sa.Connection, thread_id: str, turn_id: str, requester: str | None) -> None:

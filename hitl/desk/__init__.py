@@ -3,23 +3,27 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from hitl.agent import Agent
 from hitl.connectors import catalog
+from hitl.connectors.outside.approvals import Asker, Program, give_up_on_reports
 from hitl.db import open_database
 from hitl.db.sqlite import Sqlite
 from hitl.desk.rows import Entry, Filter, Record, Status, View
 from hitl.desk.workbench import Workbench
 from hitl.domain.decisions import Decision, DecisionDict
 from hitl.domain.public import Review
-from hitl.errors import DeskError
+from hitl.errors import DeskError, NotFound, SetupError
 from hitl.explain.explainer import Explainer
 from hitl.explain.explanation import Explanation
 from hitl.i18n import _
 from hitl.reviews import deadlines
 from hitl.reviews.draft_store import Drafts
 from hitl.reviews.reviewer import Reviewer
+from hitl.runs.connector import ServedAgent
 from hitl.runs.requester import Requester
 from hitl.runs.sqlite_worker import SqliteWorker
 from hitl.runs.ticker import Ticker
@@ -32,6 +36,9 @@ from hitl.team.notices.sender import Sender
 from hitl.team.rights import Access
 from hitl.team.rule_reports import RuleLog
 from hitl.team.rules import rulebook
+
+if TYPE_CHECKING:
+    from hitl.desk.gateway import Gateway, GatewayCaller
 
 
 class Desk:
@@ -55,6 +62,12 @@ class Desk:
                     deadlines.drop_stale_timers(tx)
             sender = stack.enter_context(closing(Sender(self._database, settings)))
             self._agents, broken = catalog.load_all(sources, self._database, store, settings)
+            # Nobody chats with these, so only the worker and the reviewers know them.
+            outside: list[ServedAgent] = [Program()]
+            self._gateway = _open_gateway(settings)
+            if self._gateway:
+                outside.append(stack.enter_context(closing(self._gateway)))
+            self._served = {**self._agents, **{agent.name: agent for agent in outside}}
             rule_log = RuleLog(self._database, self._agents, settings.tools)
             rule_log.update()
             stack.enter_context(closing(Ticker("Checking the rules", rule_log.update, 60)))
@@ -62,6 +75,8 @@ class Desk:
                 stack.enter_context(closing(Ticker("Notices", sender.tick)))
             self._worker = stack.enter_context(closing(self._start_worker(settings)))
             stack.enter_context(closing(Ticker("Deadlines", self._fire_deadlines)))
+            overdue = partial(give_up_on_reports, self._database)
+            stack.enter_context(closing(Ticker("Overdue reports", overdue, 10)))
             stack.enter_context(
                 closing(Watcher(self._database, self._agents.values(), self._worker.wake))
             )
@@ -203,6 +218,20 @@ class Desk:
         """Return what this person can do with threads. They cannot ask in another's name."""
         return Requester(self._access(by), self.view.agent, self._worker.wake)
 
+    def asker(self, by: str) -> Asker:
+        """Return what this person's programs can do with approvals for their own actions."""
+        return Asker(self._access(by), self._served, self._worker.wake)
+
+    def gateway(self, by: str) -> "GatewayCaller":
+        """Return what this person's MCP clients can do, or raise `NotFound` without a gateway."""
+        if self._gateway is None:
+            raise NotFound("This desk has no MCP gateway. HITL_GATEWAY switches it on.")
+        from hitl.desk.gateway import GatewayCaller
+
+        access = self._access(by)
+        access.person().must_have("requester")
+        return GatewayCaller(access, self._gateway, self._worker.wake)
+
     def reviewer(self, by: str) -> Reviewer:
         """Return what this person can do with reviews."""
         return self._reviewer(self._access(by))
@@ -231,7 +260,10 @@ class Desk:
 
     def _reviewer(self, access: Access) -> Reviewer:
         explainer = Explainer(access, self._agents, self.view.settings.tools)
-        return Reviewer(access, self.view.agent, self._worker.wake, explainer)
+        return Reviewer(access, self._find_served, self._worker.wake, explainer)
+
+    def _find_served(self, name: str) -> Agent:
+        return self._served.get(name) or self.view.agent(name)
 
     def _access(self, by: str) -> Access:
         if self._closed:
@@ -243,11 +275,23 @@ class Desk:
     def _start_worker(self, settings: Settings) -> Worker:
         explainer = Explainer(Access(self._database, None), self._agents, settings.tools)
         if isinstance(self._database, Sqlite):
-            return SqliteWorker(self._database, self._agents, explainer)
+            return SqliteWorker(self._database, self._served, explainer)
         from hitl.runs.postgres_worker import PostgresWorker  # its libraries are optional
 
-        return PostgresWorker(self._database, self._agents, explainer)
+        return PostgresWorker(self._database, self._served, explainer)
 
     def _fire_deadlines(self) -> None:
         if deadlines.fire_due(self._database):
             self._worker.wake()
+
+
+def _open_gateway(settings: Settings) -> "Gateway | None":
+    if settings.gateway is None:
+        return None
+    try:
+        from hitl.desk.gateway import Gateway  # its libraries are optional
+    except ImportError as error:
+        raise SetupError(
+            "HITL_GATEWAY needs FastMCP 4 with mcp 2, which the extra hitl-desk[mcp] installs."
+        ) from error
+    return Gateway(settings.gateway, settings)

@@ -1,6 +1,8 @@
 """What the pages and the API read. They import every type of row that they show from here."""
 
 from hitl.agent import Agent
+from hitl.connectors.outside.approvals import Approval, Asker
+from hitl.connectors.outside.connector import Request
 from hitl.db.audit.export import FORMATS as EXPORT_FORMATS
 from hitl.db.audit.verify import Verification
 from hitl.db.metrics import Metrics
@@ -17,6 +19,8 @@ __all__ = [
     "Account",
     "ActionWarning",
     "Agent",
+    "Approval",
+    "Asker",
     "Conversation",
     "Eligibility",
     "Entry",
@@ -30,6 +34,7 @@ __all__ = [
     "Note",
     "Outcome",
     "Record",
+    "Request",
     "Role",
     "Source",
     "Status",

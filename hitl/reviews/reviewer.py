@@ -182,8 +182,9 @@ class Reviewer:
         """
         with self.access.read() as (tx, person):
             review = rights.readable_review(tx, person, review_id)
+            agent = threads.get(tx, review.thread_id).agent  # the review may have only a label
             warnings = shown or shown_warnings.last_given(tx, person.name, review)
-        valid = validation.validate(review, decisions, self.find_agent(review.agent))
+        valid = validation.validate(review, decisions, self.find_agent(agent))
         if shown is not None:
             shown_warnings.check(self.explainer, review, valid, shown)
         # A deadline that has passed counts, even if the worker has not noticed it yet.

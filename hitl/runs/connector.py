@@ -140,6 +140,7 @@ class Connector(ABC):
 
     label: str | None = None  # what its reviews call the agent, if not by its name
     keeps_approvals = False  # whether the agent uses its approvals after the run has ended
+    is_calling = False  # whether it is making a call itself, which should get time to finish
 
     def __init__(self, context: RunContext) -> None:
         self.context = context

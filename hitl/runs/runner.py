@@ -235,7 +235,9 @@ class Runner:
         self._guard.refuse_new_calls()
         clock = asyncio.get_running_loop()
         deadline = clock.time() + GRACE_SECONDS
-        while self._guard.present and not self._stopped and clock.time() < deadline:
+        while not self._stopped and clock.time() < deadline:
+            if not (self._guard.present or self._connector.is_calling):
+                return
             await asyncio.sleep(0.02)
 
     def _commit(self, end: Ending) -> bool:
