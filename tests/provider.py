@@ -1,4 +1,4 @@
-"""A local server that speaks OpenAI's streaming chat protocol, from a list of replies."""
+"""A local server that speaks OpenAI's chat protocol, from a list of replies."""
 
 import json
 from contextlib import contextmanager
@@ -19,10 +19,11 @@ def provider(replies, seen=None):
             reply = replies.pop(0)
             failed = isinstance(reply, int)
             self.send_response(reply if failed else 200)
-            self.send_header("Content-Type", "application/json" if failed else "text/event-stream")
+            streams = body.get("stream") and not failed
+            self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
             self.send_header("X-Should-Retry", "false")
             self.end_headers()
-            self.wfile.write(b'{"error": {"message": "No"}}' if failed else _events(reply))
+            self.wfile.write(b'{"error": {"message": "No"}}' if failed else _body(reply, streams))
 
         def log_message(self, *args):
             pass
@@ -31,13 +32,16 @@ def provider(replies, seen=None):
         yield f"{address}/v1"
 
 
-def _events(reply):
+def _body(reply, streams):
     if isinstance(reply, str):
         delta, reason = {"content": reply}, "stop"
     else:
         function = {"name": reply[0], "arguments": json.dumps(reply[1])}
         call = {"index": 0, "id": "call_0", "type": "function", "function": function}
         delta, reason = {"tool_calls": [call]}, "tool_calls"
+    if not streams:
+        choice = {"index": 0, "message": {"role": "assistant", **delta}, "finish_reason": reason}
+        return json.dumps({"model": "m", "choices": [choice]}).encode()
     choices = [{"delta": {"role": "assistant", **delta}}, {"delta": {}, "finish_reason": reason}]
     chunks = [json.dumps({"model": "m", "choices": [{"index": 0, **c}]}) for c in choices]
     return "".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"]).encode()

@@ -1,13 +1,18 @@
 import json
 import os
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from langgraph_sdk.runtime import ServerRuntime
 
 from hitl import Desk, NotFound
 from hitl.cli import main
 from hitl.errors import SetupError
-from tests.kit import Chat
+from tests.kit import REFUND, Chat, Ledger, agent, approve, calls, edit, note, refund, until
+from tests.provider import provider
+from tests.server import ROOT
 
 HEAD = "from tests.kit import agent as make\n"
 
@@ -204,3 +209,93 @@ def test_a_loading_error_names_the_users_line_and_not_the_desks(database):
     Path("faulty.py").write_text(source)
     with pytest.raises(SetupError, match=r"\(faulty\.py, line 3\)"):
         Desk.open({"agent": "faulty.py:graph"}, database)
+
+
+def test_a_factory_is_called_for_each_run_with_its_threads_settings_and_user(open_desk):
+    events = []
+
+    @asynccontextmanager
+    async def factory(settings):
+        given = settings["configurable"]
+        events.append(given["user_id"])
+        tools = [refund] if given.get("plan") == "full" else [note]
+        yield agent(calls(REFUND), f"For {given['user_id']}", tools=tools).with_config(settings)
+        events.append("left")
+
+    desk = open_desk(factory)
+    c = Chat(desk, desk.start("agent", by="ana", context={"plan": "full"}))
+    assert c.send() == "waiting"
+    assert c.decide(edit("refund", order=1042, amount=5)) == "idle"
+    assert (c.last, Ledger().calls) == ("For ana", [("refund", {"order": 1042, "amount": 5})])
+    until(lambda: len(events) == 6)
+    assert events == ["approval-desk", "left", "ana", "left", "ana", "left"]
+    assert Chat(desk).send() == "idle"  # this thread has no such tool
+    assert len(Ledger().calls) == 1
+
+
+def test_a_factory_reads_the_runs_context_and_its_failure_fails_only_that_run(open_desk):
+    @dataclass
+    class Options:
+        word: str = "Hi"
+
+    def factory(runtime: ServerRuntime):
+        word = run.context.word if (run := runtime.execution_runtime) else ""
+        if word == "Fail":
+            raise ConnectionError("no route")
+        return agent(f"{word} {runtime.ensure_user().identity}", context_schema=Options)
+
+    desk = open_desk(factory)
+    bad, good = (
+        Chat(desk, desk.start("agent", by="ana", context={"word": w})) for w in ("Fail", "Yo")
+    )
+    assert (bad.send(), good.send(), good.last) == ("failed", "idle", "Yo ana")
+
+
+def test_an_added_review_holds_in_each_graph_that_a_factory_makes(database):
+    factory = {"agent": lambda config: agent(calls(("note", {"text": "a"})))}
+    with Desk.open(factory, database, review=["note"]) as desk:
+        assert (Chat(desk).send(), Ledger().calls) == ("waiting", [])
+
+
+def test_a_projects_own_store_is_used_and_its_other_keys_are_named(database, caplog):
+    source = f"{HEAD}from langgraph.config import get_store\n"
+    source += "graph = make(lambda _: get_store().get(('a',), 'b').value['text'])"
+    own = project("own", source, store={"path": "./mine.py:store"}, grpahs={"a": "b"})
+    store = "from langgraph.store.memory import InMemoryStore\nstore = InMemoryStore()\n"
+    write({"own/mine.py": store + "store.put(('a',), 'b', {'text': 'Mine'})"})
+    with Desk.open([own, project("secret", source, encryption={"path": "x"})], database) as desk:
+        assert (list(desk.view.agents), reply(desk, "agent")) == (["agent"], "Mine")
+    assert "“grpahs” is not supported" in caplog.text
+    assert "stored unencrypted" in caplog.text
+
+
+def manuals_example(number):
+    page = (ROOT / "docs/developers/agents.md").read_text("utf-8")
+    return page.split("```python\n")[number].split("```")[0]
+
+
+@pytest.mark.parametrize("spec", ["notice.py", "notice.py:main", "notice.py:agent", "notice:main"])
+@pytest.mark.parametrize("ending", ["", "    return state\n"])
+def test_a_script_is_not_run_and_its_error_shows_the_change(capsys, spec, ending):
+    script = manuals_example(1).partition("\n\nif __name__")[0] + ending
+    write({"notice.py": f"raise SystemExit('It ran')\n{script}\nmain()"})
+    assert main(["check", spec]) == 2
+    said = capsys.readouterr().err
+    assert "agent = create_agent(...)" in said
+    assert "notice.py:agent" in said
+
+
+def test_the_manuals_script_runs_alone_and_its_changed_form_is_served(
+    database, monkeypatch, capsys
+):
+    turns = [("draft_notice", {"text": "Closed"}), "Done."]
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    with provider(turns * 2) as url:
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        exec(manuals_example(1), {"__name__": "__main__"})
+        assert capsys.readouterr().out == "Done.\n"
+        write({"notice.py": manuals_example(2)})
+        with Desk.open(["notice.py:agent"], database) as desk:
+            c = Chat(desk, agent="notice")
+            assert (c.send(), c.decide(approve())) == ("waiting", "idle")
+            assert c.audit[0].result == "Drafted: Closed"

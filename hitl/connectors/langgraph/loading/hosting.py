@@ -39,8 +39,16 @@ def graph_for(agent: LoadedGraph, thread: Thread) -> Graph:
     if not thread.rehearsal or agent.graph.store is None:
         return agent.graph
     graph = copy.copy(agent.graph)
-    graph.store = rehearsal_store.begin(agent.graph.store, agent.saver.database, thread.id)
+    graph.store = store_for(agent, agent.graph.store, thread)
     return graph
+
+
+def store_for(agent: LoadedGraph, store: BaseStore, thread: Thread) -> BaseStore:
+    """Return the store as this thread sees it. A rehearsal changes none of its items."""
+    if not thread.rehearsal:
+        return store
+    view = rehearsal_store.begin(store, agent.saver.database, thread.id)
+    return view if view is store else view.over(store)
 
 
 def _saver(graph: Graph, database: Database) -> Any:

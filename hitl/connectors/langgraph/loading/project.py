@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,19 @@ from hitl.errors import SetupError
 
 log = logging.getLogger(__name__)
 
-# These keys change what LangGraph's server does, and nothing here.
-_UNSUPPORTED = ("auth", "http", "checkpointer", "encryption", "webhooks")
+# The keys that are applied. Those that say how to build an image mean nothing outside one.
+_KNOWN = {
+    *("graphs", "dependencies", "env", "store", "$schema", "python_version", "node_version"),
+    *("api_version", "base_image", "image_distro", "dockerfile_lines", "pip_config_file"),
+    *("pip_installer", "keep_pkg_tools", "source"),
+}
+_INSTEAD = {
+    "auth": "The desk's own accounts say who may do what.",
+    "checkpointer": "The desk keeps checkpoints in its own database.",
+    "http": "The desk serves only its own pages and API.",
+    "ui": "The chat shows UI messages as data.",
+    "webhooks": "The desk sends only its own notices.",
+}
 _INDEX = {
     "type": ["object", "null"],
     "properties": {
@@ -33,7 +45,8 @@ _TTL = {
         "refresh_on_read": {"type": "boolean"},
     },
 }
-_STORE = Draft202012Validator({"type": "object", "properties": {"index": _INDEX, "ttl": _TTL}})
+_STORE_KEYS = {"index": _INDEX, "ttl": _TTL, "path": {"type": ["string", "null"]}}
+_STORE = Draft202012Validator({"type": "object", "properties": _STORE_KEYS})
 
 
 def read_project(path: Path) -> dict[str, Any]:
@@ -60,16 +73,25 @@ def read_project(path: Path) -> dict[str, Any]:
     if problem := best_match(_STORE.iter_errors(store)):
         where = ".".join(["store", *map(str, problem.path)])
         raise SetupError(f"{textfiles.place_of(path, 'store')}: in “{where}”, {problem.message}.")
-    for key in filter(config.get, _UNSUPPORTED):
-        log.warning(
-            "%s: “%s” is not supported, and is ignored.", textfiles.place_of(path, key), key
+    if config.get("encryption"):
+        raise SetupError(
+            f"{textfiles.place_of(path, 'encryption')}: “encryption” is not supported, so the "
+            "data would be stored unencrypted. Remove the key to accept that."
         )
+    applied = {"path"} if store.get("path") else _STORE_KEYS.keys()
+    refused = [key for key in config if config[key] and key not in _KNOWN]
+    for key in refused + [f"store.{key}" for key in store if store[key] and key not in applied]:
+        place = textfiles.place_of(path, key.partition(".")[0])
+        instead = _INSTEAD.get(key, "It has no effect here.")
+        log.warning("%s: “%s” is not supported. %s", place, key, instead)
 
     found: dict[str, Any] = {}
+    project = Reference("", path.parent, folders, store)
     for name, entry in graphs.items():
         spec = entry.get("path") if isinstance(entry, dict) else entry
+        about = entry.get("description") if isinstance(entry, dict) else ""
         if isinstance(spec, str) and spec.strip():
-            found[name] = Reference(spec.strip(), path.parent, folders, store)
+            found[name] = replace(project, spec=spec.strip(), description=str(about or ""))
         else:
             found[name] = wrong(name, 'like "./agent.py:graph", or have such a "path"')
     return found
