@@ -65,9 +65,12 @@ def test_every_kind_of_block_keeps_its_text(suffix):
 
 
 @rendered
-def test_title_is_added_as_written_unless_the_text_has_a_heading(suffix):
+def test_title_is_added_as_written_unless_the_text_starts_with_it(suffix):
     assert "<b>*A*&BBody" in shown(suffix, "Body", title="<b>*A* & B")
-    assert "Report" not in shown(suffix, "\n## Own\n\nBody")
+    assert "Report" in shown(suffix, "\n## Own\n\nBody")
+    assert shown(suffix, "# Report\n\nBody").count("Report") == shown(suffix, "Body").count(
+        "Report"
+    )
 
 
 @rendered

@@ -54,9 +54,10 @@ def one_line(title: str) -> str:
 
 
 def tokens(title: str, markdown: str) -> list[Token]:
-    """Parse the report, adding its title unless it starts with a heading."""
+    """Parse the report, adding its title unless it starts with that very heading."""
     found = PARSER.parse(_writable(markdown))
-    if one_line(title) and not (found and found[0].type == "heading_open"):
+    first = found[1].content if found and found[0].type == "heading_open" else ""
+    if one_line(title) not in ("", first):
         heading = PARSER.parse("# title")
         heading[1].children = [Token("text", "", 0, content=one_line(title))]
         return heading + found
