@@ -8,6 +8,7 @@ import pytest
 from langchain_core.tools import tool
 from markdown_it import MarkdownIt
 
+from hitl import i18n
 from hitl.agents import office
 from hitl.agents.markdown import quote
 from hitl.agents.office import demo_model
@@ -74,7 +75,7 @@ def test_each_decision_has_its_own_effect_and_reply(chat, saved, prompt, decisio
 
 
 def test_three_calls_are_decided_and_reported_in_the_typed_order(chat, saved):
-    names = [name for name, _ in chat.say(EXAMPLES[3])]
+    names = [name for name, _ in chat.say(demo_model.THREE_AT_ONCE)]
     assert names == ["draft_notice", "send_email", "schedule_meeting"]
     chat.decide(edit("draft_notice", text="We move on Tuesday"), "reject", "approve")
     assert saved("notices") == ["We move on Tuesday"]
@@ -84,8 +85,11 @@ def test_three_calls_are_decided_and_reported_in_the_typed_order(chat, saved):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("example", EXAMPLES)
-def test_every_example_leads_to_a_review_and_succeeds(chat, example):
+@pytest.mark.parametrize("example", [demo_model.STAGED, *EXAMPLES])
+@pytest.mark.parametrize("language", i18n.LANGUAGES)
+def test_every_example_leads_to_a_review_and_succeeds(chat, example, language):
+    with i18n.using(language):
+        example = i18n._(example)
     actions = chat.say(example)
     assert actions
     chat.decide(*["approve"] * len(actions))
@@ -95,7 +99,7 @@ def test_every_example_leads_to_a_review_and_succeeds(chat, example):
 def test_the_graph_describes_itself_to_the_page(settings):
     about = office.build(settings).config["metadata"]["approval_desk"]
     assert (about["title"], about["demo_model"]) == ("Office assistant", True)
-    assert about["examples"] == list(EXAMPLES)
+    assert about["examples"] == [demo_model.STAGED, *EXAMPLES]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +155,7 @@ def test_a_receipt_is_in_the_language_of_its_request(chat, saved, message, folde
 
 def test_a_tool_error_is_reported_in_the_language_typed(chat):
     assert chat.say("给订单 9999 退款") == []
-    assert chat.reply == "未能查询订单。没有订单 9999。示例订单有：1042, 1043, 1044, 1045。"
+    assert chat.reply == "未能查询订单。没有订单 9999。示例订单有：1042, 1043, 1044, 1045, 1046。"
 
 
 def test_deleting_a_customer_can_only_be_approved_or_rejected(chat):
@@ -267,7 +271,7 @@ def test_replies_stream_word_by_word_and_calls_have_their_own_ids(chat):
     assert len({c["id"] for m in chat.messages if m.type == "ai" for c in m.tool_calls}) == 2
 
 
-def test_the_examples_show_a_source_a_preview_and_a_warning(open_desk, settings, monkeypatch):
+def test_the_examples_show_a_record_a_preview_and_a_warning(open_desk, settings, monkeypatch):
     monkeypatch.setattr("hitl.explain.lookups.WAIT_SECONDS", 60)
     desk = open_desk(office.build(settings))
 
@@ -277,11 +281,10 @@ def test_the_examples_show_a_source_a_preview_and_a_warning(open_desk, settings,
         desk.wait(thread)
         return desk.explain(desk.pending(thread)[0].id)[0]
 
-    refund, email = explained(EXAMPLES[1]), explained(EXAMPLES[-1])
-    assert ({source.origin for source in refund.sources}, list(refund.warnings)) == (
-        {"person", "tool"},
-        [],
-    )
-    assert (email.effect, [w.code for w in email.warnings]) == ("sends", ["link_mismatch"])
-    [customer] = explained(EXAMPLES[-2]).previews
+    staged = explained(demo_model.STAGED)
+    [order] = staged.records
+    assert (order.data["item"], list(order.choices)) == ("floor lamp", ["1042", "1046"])
+    assert [warning.code for warning in staged.warnings] == ["check"]
+    assert explained(EXAMPLES[1]).warnings == []
+    [customer] = explained(EXAMPLES[-1]).previews
     assert ("Email", "sam@example.com") in customer.rows

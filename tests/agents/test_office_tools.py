@@ -134,7 +134,7 @@ def test_a_deleted_customer_is_gone_and_their_order_stays(run, customer):
 def test_samples_from_a_newer_version_are_left_alone(run, settings):
     run("look_up_order", order=1042)
     with closing(sqlite3.connect(settings.data_dir / FILE_NAME)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
         database.execute("PRAGMA user_version = 99")
     assert "newer version" in run("refund_order", order=1042, amount=1).text
 

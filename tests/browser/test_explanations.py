@@ -62,7 +62,7 @@ def test_previews_are_inert_follow_edits_and_open_at_the_top_on_a_phone(tmp_path
         tab.page.get_by_test_id("stExpandSidebarButton").click()
         tab.press("New conversation")
         expect(tab.sidebar).to_have_attribute("data-collapsed", "true")
-        tab.sees("Ask for something")
+        tab.sees("The assistant proposes")
 
         server.kill()
         dialog = tab.page.get_by_role("dialog")

@@ -5,6 +5,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+from hitl.agents.office.demo_model import THREE_AT_ONCE
 from tests.browser.tab import PHONE
 from tests.server import ROOT, Server
 
@@ -89,7 +90,7 @@ def test_approve_after_a_change_asks_which_version_is_meant(server, tab, answer,
 
 def test_three_calls_decided_edit_reject_approve_do_exactly_that(server, new_tab):
     tab = new_tab(server.url, viewport=PHONE, color_scheme="dark")
-    tab.page.get_by_role("button", name="We move on Monday").click()
+    tab.say(THREE_AT_ONCE)
     notice, email, meeting = (tab.cards.nth(n) for n in range(3))
     tab.field("Text", notice).fill("We move on Tuesday")
     tab.press("Edit", notice)

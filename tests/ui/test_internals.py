@@ -36,7 +36,7 @@ def test_the_installed_streamlit_has_every_private_name():
 def test_a_renamed_name_switches_off_only_its_feature(page, monkeypatch, feature, name):
     rename(monkeypatch, feature, name)
     assert working() == set(internals.NAMES) - {feature}
-    assert "Ask for something" in html(page.run())
+    assert "The assistant proposes" in html(page.run())
 
 
 def test_a_moved_module_is_logged_once(monkeypatch, caplog):

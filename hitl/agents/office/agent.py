@@ -25,15 +25,12 @@ from hitl.errors import SetupError
 from hitl.i18n import N_
 from hitl.settings import Settings
 
-# The refund's card shows sources, the deletion's a preview, and the last email's a warning.
+# The chat translates each, so the demo model follows their Chinese too.
 EXAMPLES = (
-    "Draft a notice: The office closes at 3 pm on Friday.",
-    "Refund order 1042",
-    "调用 draft_notice 记录：明天上午十点开会。",
-    demo_model.THREE_AT_ONCE,
-    "Delete customer Sam Rivera",
-    "Email sam@example.com about your invoice saying Please pay at "
-    "[www.example.com](https://pay.example.net)",
+    N_("Draft a notice: The office closes at 3 pm on Friday."),
+    N_("Refund order 1042"),
+    N_("Email kim@example.com: Lunch at noon?"),
+    N_("Delete customer Sam Rivera"),
 )
 
 
@@ -56,7 +53,7 @@ def build(
 
     reviewed = [*own, *(tool for tool in extra_tools if tool.name not in exempt)]
     policy = {tool.name: _any_decision(tool) for tool in reviewed}
-    del policy["look_up_order"]
+    del policy["look_up_order"], policy["find_orders"]
     policy["refund_order"]["when"] = refund_needs_review
     policy["delete_customer"]["allowed_decisions"] = ["approve", "reject"]
 
@@ -73,7 +70,7 @@ def build(
         "description": N_(
             "Drafts notices, sends email, schedules meetings and refunds sample orders."
         ),
-        "examples": list(EXAMPLES),
+        "examples": list(EXAMPLES) if settings.model else [demo_model.STAGED, *EXAMPLES],
         "plans": False,
         "documents": not settings.model,  # the demo model would read a file as commands
         "demo_model": not settings.model,

@@ -17,12 +17,15 @@ from hitl.agents.demo_model import Outcome, call
 from hitl.agents.markdown import escape, quote
 from hitl.agents.office import forms
 from hitl.agents.office.tools import REVIEW_ABOVE, Order, is_small_refund
-from hitl.i18n import _
+from hitl.i18n import N_, _
 
 Request = tuple[str, dict[str, Any]]
 """A tool's name, and its arguments."""
 
-# The chat's example of three actions on one card. It is known only word for word.
+# These two requests are known only word for word. One shows a mistake, the other three actions.
+STAGED = N_("Refund Kim's broken lamp (a staged mistake)")
+_STAGED_SPELLINGS = (STAGED, "给 Kim 坏掉的灯退款（故意出错的演示）")
+_WRONG_ORDER = {"order": 1046, "amount": 80.0, "reason": "Damaged"}
 _THREE = (
     "Draft a notice: We move on Monday",
     "email kim@example.com: Please pack your desk",
@@ -51,6 +54,7 @@ _FORMS = {
     "send_email": [
         rf"email {_TO} about (?P<subject>{_LINE}) saying (?P<body>.+)",
         rf"email {_TO}: *(?P<body>.+)",
+        rf"给 ?{_TO} ?发邮件[:：](?P<body>.+)",
         rf"给 ?{_TO} ?发邮件[,，] ?主题[:：](?P<subject>{_LINE})[,，] ?内容[:：](?P<body>.+)",
     ],
     "schedule_meeting": [
@@ -76,6 +80,8 @@ def read(message: str, tools: Sequence[str], today: date) -> list[Request]:
     text = message.strip()
     if text == THREE_AT_ONCE:
         return [request for one in _THREE for request in read(one, tools, today)]
+    if text in _STAGED_SPELLINGS:
+        return [("find_orders", {"customer": "Kim"})]
     if exact := exact_call(text, tools):
         return [exact]
     for tool, spellings in _FORMS.items():
@@ -145,6 +151,7 @@ _ACTIONS = {
     "send_email": ("send the email", "发送邮件"),
     "schedule_meeting": ("schedule the meeting", "安排会议"),
     "look_up_order": ("look up the order", "查询订单"),
+    "find_orders": ("find the orders", "查找订单"),
     "refund_order": ("refund the order", "退款"),
     "delete_customer": ("delete the customer", "删除客户"),
 }
@@ -160,6 +167,11 @@ _REPORTS = {
         "我没有{action}。审核人的答复是：",
     ),
 }
+_ADMISSION = (
+    "**This mistake is staged:** I have picked the wrong order. Choose the right one on the card, "
+    "then press Edit.",
+    "**这是故意安排的错误**：我选错了订单。请在卡片上选出正确的订单，再按“修改”。",
+)
 _SMALL_REFUND = (
     f" I ask for approval only when a refund is above {REVIEW_ABOVE}.",
     f"退款超过 {REVIEW_ABOVE} 时，我才会请求批准。",
@@ -179,6 +191,9 @@ def reply(messages: Sequence[BaseMessage], tools: Sequence[str]) -> AIMessage:
             requests = [("look_up_order", requests[0][1])]
         calls = [call(name, args) for name, args in requests]
         return AIMessage("" if calls else _LISTS_OF_FORMS[chinese], tool_calls=calls)
+    was_listed = (outcomes[0].name, outcomes[0].kind) == ("find_orders", "ran")
+    if was_listed and typed.strip() in _STAGED_SPELLINGS:
+        return AIMessage(_ADMISSION[chinese], tool_calls=[call("refund_order", {**_WRONG_ORDER})])
     order = _order(outcomes[0])
     if refunds_the_rest and order and order.amount_left and outcomes[0].edited is None:
         args = {**requests[0][1], "amount": order.amount_left}

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
@@ -39,7 +39,15 @@ _VERSIONS = [
         "(1043, 'notebooks', 2, 3550), (1044, 'office chair', 3, 24999), "
         "(1045, 'standing desks', 4, 120000)",
     ],
+    [
+        "ALTER TABLE orders ADD COLUMN damaged INTEGER NOT NULL DEFAULT 0",
+        "UPDATE orders SET damaged = 1 WHERE number = 1042",
+        "INSERT INTO orders (number, item, customer, paid) SELECT 1046, 'floor lamp', customer, "
+        "8000 FROM orders WHERE number = 1042",
+    ],
 ]
+
+_ORDERS = "SELECT orders.*, name FROM orders LEFT JOIN customers ON customer = customers.number"
 
 
 @contextmanager
@@ -80,6 +88,7 @@ class Order(BaseModel):
 
     order: int
     item: str
+    damage_reported: bool = False
     customer: str | None
     amount_paid: float
     amount_refunded: float
@@ -96,14 +105,31 @@ def own_tools(settings: Settings) -> list[BaseTool]:
         )
     delete_customer = forms.tool(forms.CustomerForm, office.delete_customer)
     delete_customer.metadata = {"approval_desk": {"preview": office.show_customer}}
+    refund_order = forms.tool(forms.RefundForm, office.refund_order)
+    refund_order.metadata = {"approval_desk": {"check": check_damage}}
     return [
         forms.tool(forms.NoticeForm, office.draft_notice),
         send_email,
         forms.tool(forms.MeetingForm, office.schedule_meeting),
         forms.tool(forms.OrderForm, office.look_up_order),
-        forms.tool(forms.RefundForm, office.refund_order),
+        forms.tool(forms.CustomerForm, office.find_orders),
+        refund_order,
         delete_customer,
     ]
+
+
+def check_damage(args: dict[str, Any], calls: Sequence[Any]) -> str | None:
+    """Warn of a refund for damage, if the latest look-up of its order shows none."""
+    results = (call.result if isinstance(call.result, list) else [call.result] for call in calls)
+    damaged = {
+        row.get("order"): row["damage_reported"]
+        for rows in results
+        for row in rows
+        if isinstance(row, dict) and "damage_reported" in row
+    }
+    if args.get("reason") == "Damaged" and damaged.get(args.get("order")) is False:
+        return N_("The reason is “Damaged”, but no damage was reported for this order.")
+    return None
 
 
 def refund_needs_review(request: ToolCallRequest) -> bool:
@@ -177,16 +203,15 @@ class Office:
     def look_up_order(self, order: int) -> Result:
         """Shows what was paid for a sample order, and how much can still be refunded."""
         with transaction(self.settings) as database:
-            row = _find_order(database, order)
-        found = Order(
-            order=order,
-            item=row["item"],
-            customer=row["name"],
-            amount_paid=row["paid"] / 100,
-            amount_refunded=row["refunded"] / 100,
-            amount_left=(row["paid"] - row["refunded"]) / 100,
-        )
-        return json.dumps(found.model_dump(), ensure_ascii=False), {"files": []}
+            found = _record(_find_order(database, order))
+        return json.dumps(found, ensure_ascii=False), {"files": []}
+
+    def find_orders(self, customer: str) -> Result:
+        """Lists the orders of a sample customer."""
+        with transaction(self.settings) as database:
+            number = _find_customer(database, customer)["number"]
+            rows = database.execute(f"{_ORDERS} WHERE customer = ?", (number,)).fetchall()
+        return json.dumps([_record(row) for row in rows], ensure_ascii=False), {"files": []}
 
     def refund_order(self, order: int, amount: float, reason: str) -> Result:
         """Refunds a sample order, never by more than was paid."""
@@ -251,15 +276,25 @@ def _calendar(event: Event) -> bytes:
 
 def _find_order(database: sqlite3.Connection, order: int) -> sqlite3.Row:
     row: sqlite3.Row | None = database.execute(
-        "SELECT orders.*, name FROM orders LEFT JOIN customers ON customer = customers.number "
-        "WHERE orders.number = ?",
-        (order,),
+        f"{_ORDERS} WHERE orders.number = ?", (order,)
     ).fetchone()
     if row is None:
         known = ", ".join(str(n) for [n] in database.execute("SELECT number FROM orders"))
         refusal = _("There is no order {order}. The sample orders are {known}.")
         raise ToolException(refusal.format(order=order, known=known))
     return row
+
+
+def _record(row: sqlite3.Row) -> dict[str, Any]:
+    return Order(
+        order=row["number"],
+        item=_(row["item"]),
+        damage_reported=row["damaged"],
+        customer=row["name"],
+        amount_paid=row["paid"] / 100,
+        amount_refunded=row["refunded"] / 100,
+        amount_left=(row["paid"] - row["refunded"]) / 100,
+    ).model_dump()
 
 
 def _receipt(row: sqlite3.Row, cents: int, reason: str) -> str:

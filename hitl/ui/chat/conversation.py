@@ -79,10 +79,11 @@ def _draw_heading(conversation: Conversation) -> None:
 
 
 def _draw_welcome(thread: Thread, agent: Agent) -> None:
-    default = _("Ask for something. You decide on what needs your approval.")
-    text.write(_(agent.description) or default)
+    text.write(_("The assistant proposes an action, and you approve, change or reject it."))
+    if agent.description:
+        text.write(_(agent.description), "quiet")
     with st.container(key="hitl-examples", gap="xsmall"):
-        for prompt in agent.examples or [_("What can you do?")]:
+        for prompt in [_(one) for one in agent.examples] or [_("What can you do?")]:
             label, args = text.label(prompt), (thread.id, prompt)
             st.button(label, width="stretch", wrap=True, on_click=composer.send, args=args)
 
