@@ -187,6 +187,8 @@ class Reviewer:
         valid = validation.validate(review, decisions, self.find_agent(agent))
         if shown is not None:
             shown_warnings.check(self.explainer, review, valid, shown)
+        edits = {n: one.args for n, one in enumerate(valid) if isinstance(one, Edit)}
+        review = self.explainer.with_records(review, edits)
         # A deadline that has passed counts, even if the worker has not noticed it yet.
         if deadlines.fire_due(self.access.database, review.thread_id):
             self.wake_worker()

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.agent import Agent
-from hitl.db import chain, inbox, outbox, people, records, reviews
+from hitl.db import advice, chain, inbox, outbox, people, records, reviews
 from hitl.db.database import Database
 from hitl.db.people import Account
 from hitl.domain.events import Event, Text
@@ -28,6 +28,7 @@ from hitl.team.rules.rule import Requirements, Rule, role_name
 
 OPERATOR = Event("by_command_line")
 LOOK_BACK = 2000  # how many past decisions a preview or a suggestion reads
+LONGEST_GUIDANCE = 4000
 _ENOUGH_APPROVALS = 10
 
 
@@ -203,6 +204,22 @@ class Admin:
         with self._read() as tx:
             needs = map(rulebook.requirements_by_id(tx), inbox.waiting_ids(tx).values())
             return Counter(rule.id for one in needs for rule in one.rules)
+
+    def guidance(self) -> dict[str, str]:
+        """Return the guidance that admins have written, by the tool's name."""
+        with self._read() as tx:
+            return advice.guidance(tx)
+
+    def save_guidance(self, tool: str, text: str, seen: str) -> None:
+        """Replace a tool's guidance, if that is still as `seen`. An empty text removes it."""
+        if len(text := text.strip()) > LONGEST_GUIDANCE:
+            raise DeskError(_("Guidance has at most {most} characters.", most=LONGEST_GUIDANCE))
+        with self._write() as (tx, by):
+            if advice.guidance(tx).get(tool, "") != seen:
+                raise StaleForm(_("Someone else has just changed this, so nothing was saved."))
+            if text != seen:
+                advice.set_guidance(tx, tool, text)
+                chain.append(tx, "guidance", by=by, name=tool, text=text)
 
     def preview(self, rule: Rule, replacing: str | None = None) -> tuple[list[Effect], int]:
         """Return what the rule would have done to past decisions, and how many were tried."""

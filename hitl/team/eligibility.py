@@ -59,7 +59,7 @@ class Eligibility:
         cannot_decide = person.missing_role(needs, review)
         is_enough = not (cannot_decide or needs.not_requester or needs.approvals > 1)
         return cls(
-            because=[rule.name for rule in needs.rules if not rule.decide],
+            because=[rule.name for rule in needs.rules if rule.waits],
             roles=sorted(needs.roles),
             approvals=needs.approvals,
             approved_by=earlier,
@@ -130,15 +130,18 @@ def _to_approve(
     """Return what it takes to let the action run, or raise `NotAllowed` if nobody may."""
     needs = proposed = Requirements.of_action(rules, agent, action)
     if isinstance(decision, Edit):
-        needs = proposed.after_edit(Requirements.of(rules, agent, action.name, decision.args))
+        edited = Requirements.of(rules, agent, action.name, decision.args, action.records)
+        needs = proposed.after_edit(edited)
     if needs.forbidden_by:
         raise NotAllowed(forbidden(needs.forbidden_by.name, action))
     if not isinstance(decision, Edit):
         return needs
     # A person may judge a value that the agent proposed, but may not bring in one of their own.
     for rule in needs.undetermined:
-        known = rule.unreadable(action.args) if rule in proposed.undetermined else []
-        for path, value in rule.unreadable(decision.args):
+        known = (
+            rule.unreadable(action.args, action.records) if rule in proposed.undetermined else []
+        )
+        for path, value in rule.unreadable(decision.args, action.records):
             if (path, value) not in known:
                 refusal = _(
                     "The rule “{rule}” cannot tell whether “{field}” is allowed after this edit. "

@@ -59,6 +59,9 @@ def _sentence(entry: dict[str, Any], **blanks: str) -> str:
             return _("{by} saved the rule “{name}” {when}", **blanks)
         case "rule":
             return _("{by} removed the rule “{name}” {when}", **blanks)
+        case "guidance":
+            blanks["name"] = wording.title(entry["name"])
+            return _("{by} changed the guidance for “{name}” {when}", **blanks)
         case "account":
             return _("; ").join(_account_sentences(entry, **blanks))
         case "grant":
