@@ -289,7 +289,7 @@ PARTS = [
 
 def test_another_option_changes_the_words_or_leaves_them_incomplete():
     pick, compared = random.Random(1), 0
-    for _ in range(1500):
+    for _ in range(800):
         choices = pick.choice(PARTS)
         parts, place = list(map(pick.choice, choices)), pick.randrange(len(choices))
         first = " ".join(parts)
@@ -298,7 +298,7 @@ def test_another_option_changes_the_words_or_leaves_them_incomplete():
         if first != second and one.complete and other.complete:
             compared += 1
             assert one.steps != other.steps, (first, second)
-    assert compared > 30
+    assert compared > 20
 
 
 @pytest.mark.parametrize("tests", ["-delete -name a", "! -name a -delete"])

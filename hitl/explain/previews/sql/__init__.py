@@ -10,7 +10,6 @@ from hitl.explain.explanation import StepsPreview, gravest
 from hitl.explain.previews.sql import effects, sentences
 from hitl.explain.previews.steps import NoWords, Steps, readable_length
 from hitl.forms.shape import Path
-from hitl.i18n import _
 
 # sqlglot would log each statement that it only half understands, with the values in it.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
