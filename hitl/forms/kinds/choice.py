@@ -7,7 +7,7 @@ from typing import Any
 from hitl.domain.values import canonical, same, title_of
 from hitl.forms.checks import REQUIRED, message_for
 from hitl.forms.field import Actions, Entries, Entry, Field, InvalidEntry, ReadState, Slot
-from hitl.forms.shape import BLANK, BRANCH_TITLE, Path, Shape, is_unset, match_score
+from hitl.forms.shape import BLANK, BRANCH_TITLE, Path, Shape, is_unset, match_score, matches
 from hitl.forms.wording import describe, readable
 from hitl.i18n import N_, _
 
@@ -143,6 +143,7 @@ _NAMES = {
     "array": N_("List"),
     "object": N_("Group"),
 }
+_DECIMAL = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _FORMATS = {"date": N_("Date"), "time": N_("Time"), "date-time": N_("Date and time")}
 
 
@@ -237,12 +238,13 @@ def _forms(slot: Slot) -> dict[str, Shape]:
     if len(alike) < 2:
         return {}
     forms: dict[str, Shape] = {}
-    # This is how Pydantic describes a `Decimal`.
+    # Pydantic describes a `Decimal` so. One that came as text goes back as text, digit for digit.
     is_decimal = [branch.get("type") for branch in shape.branches] == ["number", "string"]
+    if is_decimal and isinstance(slot.original, str) and matches(_DECIMAL, slot.original):
+        exact = {"type": "string", "pattern": _DECIMAL, BRANCH_TITLE: _NAMES["number"]}
+        alike[0] = [replace(alike[0][0], keywords=alike[0][0].keywords | exact)]
     for number, group in enumerate(alike, 1):
         form = max(group, key=lambda each: match_score(each.keywords, slot.original))
-        if is_decimal and form.types == ["string"] and not (form.format or form.options):
-            form = replace(form, keywords=form.keywords | {"format": "decimal"})
         name = _name(form)
         forms[f"{name} ({number})" if name in forms else name] = form
     return forms

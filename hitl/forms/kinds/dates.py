@@ -25,6 +25,14 @@ _NAMED = [
     for first, second in [(_DAY, _MONTH), (_MONTH, _DAY)]
 ]
 _NO_YEAR = re.compile(r"(\d\d?) ?([/.月]) ?(\d\d?) ?[日号.]?")
+_WEEKDAY = re.compile(
+    "|".join(
+        rf"(^(?:{name}|{name[:4]}|{name[:3]})\b\.?,? *(?:the )?| ?(?:星期|周)[{number}]$)"
+        for name, number in zip(
+            map(str.lower, calendar.day_name), [*"一二三四五六", "日天"], strict=True
+        )
+    )
+)
 # A date without a year is read only if it lies this close to the proposed one.
 _NEAR = timedelta(days=92)
 
@@ -75,7 +83,16 @@ def read_date(entry: str, near: date | None = None) -> date:
 
     An entry without a year can only mean a day close to `near`.
     """
-    readings, days = _readings(to_ascii(entry).lower()), set()
+    text = to_ascii(entry).lower()
+    weekday = _WEEKDAY.search(text)
+    day = _read_day(_WEEKDAY.sub("", text, count=1), near)
+    if weekday and weekday.lastindex != day.isoweekday():
+        raise InvalidEntry(_("That date is {day}.", day=spell_date(day)))
+    return day
+
+
+def _read_day(text: str, near: date | None) -> date:
+    readings, days = _readings(text), set()
     years = [2000, *([near.year - 1, near.year, near.year + 1] if near else [])]  # 2000 has 29 Feb
     for year, month, day in readings:
         for each in years if year is None else [year]:
@@ -119,11 +136,11 @@ def _readings(text: str) -> list[tuple[int | None, int, int]]:
 _ISO_DATE_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?")
 _CLOCK = (
     r"(?P<before>上午|下午)? ?(?P<hour>\d\d?)"
-    r"(?:[:点时](?P<minute>\d\d)分?(?::(?P<second>\d\d(?:\.\d+)?))?|[点时]|(?= ?[ap]\.?m))"
-    r" ?(?P<after>[ap]\.?m\b\.?)? ?(?P<zone>[a-z+-].*)?"
+    r"(?:[:.h点时](?P<minute>\d\d)分?(?::(?P<second>\d\d(?:\.\d+)?))?|[点时]|(?= ?[ap]\.?m))"
+    r" ?(?P<after>[ap]\.?m\b\.?)?,? ?(?P<zone>[a-z+-].*)?"
 )
 _TIME = re.compile(_CLOCK, re.IGNORECASE)
-_DATE_TIME = re.compile(rf"(?P<day>.+?)(?:,? at |,? |T|(?<=[日号])){_CLOCK}", re.IGNORECASE)
+_DATE_TIME = re.compile(rf"(?P<day>.+?)(?:,? at |, ?| |T|(?<=[日号])){_CLOCK}", re.IGNORECASE)
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])([01]?\d|2[0-3])(?::?([0-5]\d))?", re.IGNORECASE)
 _LONGEST = 100
 
@@ -218,7 +235,10 @@ class Time(Entry):
         return None
 
     def _parse_time(self, entry: str) -> _ParsedTime:
-        match = self._pattern.fullmatch(to_ascii(entry)) if len(entry) <= _LONGEST else None
+        text = to_ascii(entry)
+        if not re.search(r"(Z|[+-]\d\d:?\d\d)$", str(self.start)):
+            text = text.removesuffix(_zone_name("")).rstrip(", ")  # as the remark has it
+        match = self._pattern.fullmatch(text) if len(text) <= _LONGEST else None
         if not match:
             raise InvalidEntry(_(self._advice))
         day = (

@@ -58,9 +58,6 @@ class DecimalText(Entry):
         return slot.type == "string" and bool(is_number) and slot.shape.format == "decimal"
 
     def parse(self, entry: str) -> Any:
-        # The same schema also stands for "a number or any text", so words are the tool's to judge.
-        if any(map(str.isalpha, entry)):
-            return entry
         if not (text := to_ascii(entry)):
             return self._emptied()
         number = _decimal(text)

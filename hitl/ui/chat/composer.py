@@ -10,7 +10,7 @@ from hitl.desk.rows import Agent, Conversation, Thread
 from hitl.domain.values import Schema
 from hitl.errors import DeskError, StoreUnavailable, ThreadBusy
 from hitl.i18n import _
-from hitl.ui import internals, text, wording
+from hitl.ui import assets, internals, text, wording
 from hitl.ui.app import visitor
 from hitl.ui.chat import sidebar
 from hitl.ui.form import BLANK, Form
@@ -26,6 +26,7 @@ def message_box(thread: Thread) -> None:
     # Kept until the box is drawn, since a redraw that is cut short would drop the widget's value.
     if refused := st.session_state.get("refused-message"):
         st.session_state["message"] = refused
+    assets.run_script("composer", assets.read("chat/composer.js"))
     with internals.chat_foot():
         st.chat_input(
             _("Waiting for the decision above") if waiting else _("Message the assistant"),

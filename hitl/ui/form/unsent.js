@@ -1,6 +1,6 @@
 // A page takes a while to notice that its connection is dead, and what is typed or picked until
 // then never reaches the draft. So each change is remembered until the server answers, and is
-// entered again if it did not.
+// entered again if it did not. The same goes for what is typed just before a reload.
 if (!window.hitlUnsent) {
   const unsent = (window.hitlUnsent = new Map());
   const pause = (milliseconds = 100) => new Promise((done) => setTimeout(done, milliseconds));
@@ -73,6 +73,7 @@ if (!window.hitlUnsent) {
     }));
   };
 
+  let typing;
   // A menu has no event for a pick, so the fields are compared before and after whatever is done.
   const noteChanges = async ({ type, target }) => {
     const before = [...fields()].map(([name, field]) => [name, field, read(field)]);
@@ -82,6 +83,7 @@ if (!window.hitlUnsent) {
       const typed = type === "input" && field === target;
       if (!field.isConnected || (!typed && same(read(field), value))) continue;
       unsent.set(name, { value: read(field), at });
+      if (typed) typing = name;
     }
   };
   for (const type of ["input", "click", "pointerdown", "pointerup", "keydown", "focusout"]) {
@@ -95,6 +97,21 @@ if (!window.hitlUnsent) {
       if (field && !same(read(field), value)) await kindOf(field).enter(field, value);
     }
   };
+
+  window.addEventListener("pagehide", () => {
+    const kept = [...fields()]
+      .filter(([name, field]) => unsent.has(name) || (name === typing && field.matches(":focus")))
+      .filter(([, field]) => field.type !== "password")
+      .map(([name, field]) => [name, { value: read(field) }]);
+    if (kept.length) sessionStorage.hitlUnsent = JSON.stringify(kept);
+  });
+  const enterAfterReload = async (kept) => {
+    window.hitlRestoring = true;
+    for (let tries = 0; tries < 30 && !kept.every(([name]) => fields().has(name)); tries++) await pause();
+    await enterAgain(kept).finally(() => (window.hitlRestoring = false));
+  };
+  if (sessionStorage.hitlUnsent) enterAfterReload(JSON.parse(sessionStorage.hitlUnsent));
+  sessionStorage.removeItem("hitlUnsent");
 
   // card.js lets no button be pressed while `hitlRestoring` is set, so none acts on old values.
   const app = document.querySelector("[data-test-script-state]");

@@ -114,7 +114,7 @@ class ReviewState:
 
     def draw_note(self) -> None:
         """Say if the draft was restored, or could not be stored."""
-        scripts = assets.read("form/typing.js") + assets.read("form/unsent.js")
+        scripts = "".join(assets.read(f"form/{n}.js") for n in ("typing", "unsent", "calendar"))
         assets.run_script(f"typing-{self.cards.review.id}", scripts)
         with st.container(key=f"hitl-draft-{self.cards.review.id}"):
             if self.unsaved:
