@@ -209,3 +209,25 @@ def test_respond_after_a_direct_edit_asks_first(server, new_tab):
     tab.press("Submit")
     sent = ("decided", {"type": "respond", "message": "Make it shorter"})
     until(lambda: sent in Ledger(server.folder).calls)
+
+
+def test_typing_that_never_paused_survives_a_reload(server, new_tab):
+    tab = new_tab(server.url)
+    tab.box.press_sequentially("Pay the")
+    tab.page.reload()
+    expect(tab.box).to_have_value("Pay the")
+    tab.box.press("Enter")
+    tab.ready()
+
+    tab.field("Amount").press("End")
+    tab.field("Amount").press_sequentially("125")
+    typed = tab.field("Amount").input_value()
+    tab.page.reload()
+    expect(tab.field("Amount")).to_have_value(typed)
+    expect(tab.box).to_have_value("")
+    wait_until_stored(server, typed)
+
+    tab.ready()
+    tab.page.get_by_role("button", name="Pick Day").click()
+    tab.page.get_by_role("button", name=re.compile("December 12, 2030")).click()
+    expect(tab.field("Day")).to_have_value("2030-12-12")
