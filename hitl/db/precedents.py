@@ -22,6 +22,7 @@ _SAID = (
 )
 _TYPED = (
     sa.select(records.c.person, records.c.message, records.c.args, records.c.edited_args)
+    .add_columns(records.c.decision)
     .where(records.c.thread_id == sa.bindparam("thread"), records.c.at <= sa.bindparam("until"))
     .where(records.c.decision != "approve", records.c.identity != "rule")
     .order_by(records.c.id)
@@ -66,6 +67,7 @@ class Typed(NamedTuple):
     message: Any
     args: dict[str, Any]
     edited_args: dict[str, Any] | None
+    decision: str
 
 
 class Approved(NamedTuple):

@@ -88,6 +88,10 @@ _COMPOSED = word_set(
 _CONVENTIONAL = word_set("me primary default root all self current none null auto latest")
 _RESOURCES = word_set("path endpoint route resource parent")
 _PHONE_WORDS = word_set("phone telephone mobile tel fax msisdn")
+_RECIPIENTS = word_set(
+    "to cc bcc recipient payee beneficiary receiver vendor supplier iban destination channel"
+)
+_ACCOUNTS = word_set("account email address addresse phone number id name list user wallet")
 
 
 @dataclass(frozen=True)
@@ -170,6 +174,20 @@ def _names_id(key: str, last_word: str) -> bool:
     """Return whether a key is like `order_id`, `orderid` or `订单号`."""
     is_joined = last_word.endswith("id") and last_word[:-2] in _THINGS
     return last_word in _ID_WORDS or is_joined or bool(_CHINESE_ID.search(key))
+
+
+def recipients(key: str, value: Any) -> list[str]:
+    """Return who gets a message or a payment, if this field names them."""
+    words = [word.removesuffix("s") if word != "address" else word for word in words_of(key)]
+    if not isinstance(value, str | int) or isinstance(value, bool) or {"from", "reply"} & {*words}:
+        return []
+    text = str(value).strip()
+    if not 0 < len(text) <= LONGEST or MASK in text:
+        return []
+    is_named = _RECIPIENTS.intersection(words) and words != ["destination"]  # that of a journey
+    if is_named and {*words} <= _RECIPIENTS | _ACCOUNTS:
+        return EMAIL.findall(text) or [text]
+    return EMAIL.findall(text) if words[-1:] in (["email"], ["attendee"]) else []
 
 
 def comma_separated(text: str) -> list[str]:

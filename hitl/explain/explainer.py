@@ -12,6 +12,8 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from babel.numbers import is_currency
+
 from hitl import i18n
 from hitl.agent import Agent
 from hitl.db import advice, secrets
@@ -24,14 +26,15 @@ from hitl.explain.arguments import (
     arguments,
     comma_separated,
     embedded,
+    recipients,
     scalars,
 )
 from hitl.explain.effects import effect_of
-from hitl.explain.explanation import ActionWarning, Explanation, Note, codes_of
+from hitl.explain.explanation import ActionWarning, Explanation, Note, Record, Source, codes_of
 from hitl.explain.history import History
 from hitl.explain.parsing import Budget, NotParsed, OverBudget
 from hitl.explain.quantities import in_words, money_of
-from hitl.explain.records import changes_of, records_of
+from hitl.explain.records import changes_of, line_of, records_of
 from hitl.explain.sources import Tracer
 from hitl.forms.masking import MASK, SecretMask
 from hitl.forms.wording import exact_text
@@ -76,6 +79,8 @@ class Explainer:
             own = {name: list(map(vars, each[n].warnings)) for name, each in worded.items()}
             codes = codes_of(complete[n].warnings)
             findings = Findings(found[n].effect, own, codes, n in checker.out_of_time)
+            lines = (line_of(r.data, r.id, 120) for r in found[n].records if r.is_certain)
+            findings = replace(findings, record=next(lines, ""))
             records = checks.for_rules(found[n].records)
             actions[n] = replace(action, findings=findings, records=records)
         return actions
@@ -276,6 +281,7 @@ class _Checker:
             i for one in embedded(list(arguments(proposed, None))) for i in one.identifiers
         )
         warned = set()
+        hands_over = found.effect == "sends" or any(money_of(one, display.units) for one in values)
         for one in [*values, *embedded(values)]:
             self._budget.check()
             if text := in_words(one, display.units):
@@ -283,13 +289,20 @@ class _Checker:
             if money := money_of(one, display.units):
                 found.sources.extend(filter(None, [tracer.amount_source(one, money)]))
                 continue
-            for identifier in [] if one.is_offered else one.identifiers:
+            # A date, or the currency of an exchange, may stand under "to" too.
+            is_other = text or is_currency(str(one.value))
+            gets = recipients(one.key, one.value) if hands_over and not is_other else []
+            for identifier in [] if one.is_offered else one.identifiers or gets:
+                warning = None
                 if source := tracer.source(one, identifier):
-                    found.sources.append(source)
-                    continue
-                if identifier in by_model and identifier not in warned:
+                    found.sources.extend(_by_record(source, identifier, found.records))
+                    if source.origin == "tool" and (gets or (hands_over and one.role == "account")):
+                        warning = tracer.from_content(one, identifier)
+                elif identifier in by_model:
+                    warning = tracer.unsourced(one, identifier)
+                if warning and identifier not in warned:
                     warned.add(identifier)
-                    found.warnings.extend(filter(None, [tracer.unsourced(one, identifier)]))
+                    found.warnings.append(warning)
 
     def _repeats(self, name: str, args: dict[str, Any]) -> list[ActionWarning]:
         """Warn of a call that is also earlier in the review, or has run in the thread."""
@@ -300,6 +313,15 @@ class _Checker:
             text = _("The same action has already run in this conversation.")
         self._earlier.append(call)
         return [ActionWarning("repeated", (), text)] if text else []
+
+
+def _by_record(source: Source, identifier: str, records: Sequence[Record]) -> list[Source]:
+    """Return a tool's source as its record has it, or none if it is in doubt which that is."""
+    own = [one for one in records if (one.path, one.id) == (source.path, identifier)]
+    if source.origin == "person" or not own:
+        return [source]
+    certain = (one for one in own if one.is_certain)
+    return [replace(source, text=line_of(one.data, one.id), name=one.title) for one in certain]
 
 
 def _is_call(action: StoredAction) -> bool:

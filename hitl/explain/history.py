@@ -11,11 +11,10 @@ import sqlalchemy as sa
 from hitl.db import precedents
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.errors import NotFound
-from hitl.explain.arguments import EMAIL, LONGEST, Argument, scalars, word_set, words_of
+from hitl.explain.arguments import Argument, recipients, scalars
 from hitl.explain.explanation import ActionWarning
 from hitl.explain.quantities import currencies_in, money_of, number_of
 from hitl.forms.kinds.dates import spell_date
-from hitl.forms.masking import MASK
 from hitl.i18n import _
 from hitl.team import rights
 from hitl.team.rights import Person
@@ -25,8 +24,6 @@ _FACTOR = 3
 _FEWEST_AMOUNTS = 3
 _MOST_COMPARED = 25  # recipients or amounts of one action
 _MOST_THREADS = 300  # whose rights are looked up one by one
-_RECIPIENTS = word_set("to cc bcc recipient payee beneficiary receiver vendor supplier iban")
-_ACCOUNTS = word_set("account email address phone number id name")
 
 
 class History:
@@ -42,7 +39,7 @@ class History:
         self, action: StoredAction, title: str, values: Sequence[Argument]
     ) -> Iterator[ActionWarning]:
         """Warn of each new recipient. On a tool's first use all are new, which says nothing."""
-        named = [(one, who) for one in values for who in _recipients(one.key, one.value)]
+        named = [(one, who) for one in values for who in recipients(one.key, one.value)]
         if not named or not any(self._approved(action.name)):
             return
         for argument, who in named[:_MOST_COMPARED]:
@@ -50,7 +47,7 @@ class History:
                 _folded(other)
                 for past in self._approved(action.name, who if "@" in who else who.split()[0][:4])
                 for key, value in scalars(past.args)
-                for other in _recipients(key, value)
+                for other in recipients(key, value)
             )
             if _folded(who) not in earlier:
                 text = _(
@@ -131,20 +128,6 @@ class History:
         if self._sees_all:
             return text
         return text + " " + _("Only the conversations that you may open were compared.")
-
-
-def _recipients(key: str, value: Any) -> list[str]:
-    """Return who gets a message or a payment, if this field names them."""
-    words = [word.removesuffix("s") if word != "address" else word for word in words_of(key)]
-    if not isinstance(value, str | int) or isinstance(value, bool) or {"from", "reply"} & {*words}:
-        return []
-    text = str(value).strip()
-    if not 0 < len(text) <= LONGEST or MASK in text:
-        return []
-    is_named = _RECIPIENTS.intersection(words) or words[:2] == ["destination", "account"]
-    if is_named and {*words} <= _RECIPIENTS | _ACCOUNTS | {"destination"}:
-        return EMAIL.findall(text) or [text]
-    return EMAIL.findall(text) if words[-1:] in (["email"], ["attendee"]) else []
 
 
 def _objects(value: Any) -> Iterator[dict[str, Any]]:

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
-from hitl.domain.values import Schema
+from hitl.domain.values import Schema, title_of
 from hitl.explain.arguments import Argument, arguments, word_set, words_of
 from hitl.explain.evidence import Statement
 from hitl.explain.explanation import Change, Record
+from hitl.forms.hidden import reveal
 from hitl.forms.masking import MASK
 from hitl.forms.shape import Path
-from hitl.forms.wording import exact_text
+from hitl.forms.wording import exact_text, readable
+from hitl.i18n import ngettext
 
 _ID_WORDS = word_set("id uuid guid key number no ref reference code sku")
 # These words stand in the names of tools and lists, and do not say what kind of thing is meant.
@@ -92,6 +95,43 @@ def narrowed(before: Any, after: Any) -> Any:
     return before
 
 
+def line_of(data: Any, skip: str = "", longest: int = 300) -> str:
+    """Return a record on one line, in its own order and without the value `skip`.
+
+    Plain values come first, then those of its groups, then how long its lists are.
+    """
+    if isinstance(data, dict):
+        shown = {
+            title_of(key): value
+            for key, value in data.items()
+            if value not in (None, "", [], {}) and not (skip and _text(value) == _text(skip))
+        }
+        keys = sorted(shown, key=lambda key: _bulk(shown[key]))
+        text = " · ".join(f"{key}: {_brief(shown[key])}" for key in keys)
+    else:
+        text = _brief(data) if isinstance(data, list) else reveal(" ".join(data[:1000].split()))
+    return text if len(text) <= longest else text[: longest - 1].rstrip(" ·") + "…"
+
+
+def _bulk(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    items = value.values() if isinstance(value, dict) else value
+    return 2 if any(isinstance(item, dict | list) for item in items) else 1
+
+
+def _brief(value: Any) -> str:
+    if _bulk(value) == 2:
+        return ngettext("1 entry", "{count} entries", len(value))
+    if isinstance(value, dict):
+        pairs = (f"{title_of(key).lower()} {_brief(item)}" for key, item in value.items())
+        return ", ".join(islice(pairs, 12)) + ", …" * (len(value) > 12)
+    if isinstance(value, list):
+        return ", ".join(map(_brief, value[:12])) + ", …" * (len(value) > 12)
+    text = " ".join(readable(value[:200] if isinstance(value, str) else value).split())
+    return text if len(text) <= 80 else text[:79] + "…"
+
+
 def _differs(before: Any, after: Any) -> bool:
     if isinstance(before, dict) and isinstance(after, dict):
         return any(key not in before or _differs(before[key], after[key]) for key in after)
@@ -117,9 +157,8 @@ def _records(
 ) -> list[Record]:
     """Return the one record that is meant, or each tool's if nothing says which that is."""
     sought = _text(identifier)
-    # Things of every kind are numbered 1, 2, 3, so such an id alone tells little.
-    is_common = sought.isdigit() and len(sought) < 4
-    kinds = _kinds(argument.key) or _kinds(tool)[1:]
+    is_common = is_small_number(sought)
+    kinds = kinds_in(argument.key) or kinds_in(tool)[1:]
     rated = [
         (fit, found)
         for call in calls
@@ -141,7 +180,7 @@ def _records(
 
     latest: dict[Any, _Found] = {}
     for found in sorted((found for fit, found in rated if fit == best), key=preference):
-        own_kind = () if found.is_lookup else _kinds(found.key)
+        own_kind = () if found.is_lookup else kinds_in(found.key)
         latest.setdefault(best == 2 or own_kind or found.call.name, found)
     is_certain = len(latest) == 1 and not (is_common and best == 0 and kinds)
     can_choose = is_certain and identifier == exact_text(argument.value)
@@ -162,7 +201,7 @@ def _records(
 
 def _fit(found: _Found, kinds: tuple[str, ...], is_common: bool) -> int:
     """Rate by its names whether this is a thing of the wanted kind: from -1 (no) to 2 (yes)."""
-    own, place = _kinds(found.key), _place(found)
+    own, place = kinds_in(found.key), _place(found)
     if is_common and own and kinds and not {*own} & {*kinds}:
         return -1
     if kinds and (kinds[-1:] == place[-1:] or (kinds[-1:] == own[-1:] and not found.is_lookup)):
@@ -172,11 +211,16 @@ def _fit(found: _Found, kinds: tuple[str, ...], is_common: bool) -> int:
     return 0
 
 
+def is_small_number(identifier: str) -> bool:
+    """Return whether things of every kind may have this id, as they have 1, 2 and 3."""
+    return identifier.isdigit() and len(identifier) < 4
+
+
 def _place(found: _Found) -> tuple[str, ...]:
-    return _kinds(found.heading) or _kinds(found.call.name)
+    return kinds_in(found.heading) or kinds_in(found.call.name)
 
 
-def _kinds(name: str) -> tuple[str, ...]:
+def kinds_in(name: str) -> tuple[str, ...]:
     """Return the words of a name that may say what kind of thing it is about, in the singular."""
     words = [
         f"{word[:-3]}y" if word.endswith("ies") else word.removesuffix("s")
@@ -217,7 +261,7 @@ def _objects(at: _Found, sought: str) -> Iterator[_Found]:
             key = next((key for key, value in item.items() if _text(value) == sought), "")
             yield replace(at, data=item, key=key, peers=at.data if is_map else None)
         elif sought in str(item).lower():
-            is_record = not is_map and (own or _kinds(name))
+            is_record = not is_map and (own or kinds_in(name))
             rest = {key: value for key, value in at.data.items() if key != name}
             parent = rest if is_record and rest else at.parent
             yield from _objects(_Found(at.call, item, "", name, parent), sought)
@@ -229,11 +273,11 @@ def _own_key(fields: dict[str, Any], heading: str, tool: str) -> str:
     ids = [key for key in scalars if _ID_WORDS.intersection(words_of(key)[-1:])]
     place = {word.removesuffix("s") for word in words_of(heading or tool)}
     plain = [key for key in ids if words_of(key) in (("id",), ("uuid",))]
-    named = [key for key in ids if place.intersection(_kinds(key)[-1:])]
+    named = [key for key in ids if place.intersection(kinds_in(key)[-1:])]
     if heading and len(fields) <= 2 and not plain and heading.lower()[-1] != "s":
         return ""  # a mere pair, as in a history of payments, is an entry about that id
     is_first = bool(scalars) and scalars[0] == next(iter(fields))
-    likely = ids if len(ids) == 1 and not _kinds(heading) else scalars[: int(is_first)]
+    likely = ids if len(ids) == 1 and not kinds_in(heading) else scalars[: int(is_first)]
     return next(iter([*plain, *named, *likely]), "")
 
 

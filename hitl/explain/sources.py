@@ -6,23 +6,26 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 from hitl.domain.values import title_of
-from hitl.explain.arguments import UUID, Argument, Role, scalars, word_set, words_of
-from hitl.explain.evidence import Evidence, Mention, Statement, describe, mentions
+from hitl.explain.arguments import EMAIL, UUID, Argument, Role, scalars, word_set, words_of
+from hitl.explain.evidence import Evidence, Statement
 from hitl.explain.explanation import ActionWarning, Source
 from hitl.explain.quantities import Money, names_money, number_of
+from hitl.explain.records import is_small_number, kinds_in, line_of
 from hitl.i18n import _
 
 _AROUND = 40  # characters on each side of a value in a quotation
-_MOST_RESULTS = 8  # that are compared for the best record, the latest first
+_MOST_BESIDE = 4  # words beside a recipient in a text that is no prose
 _AMOUNT = re.compile(r"(?<![A-Za-z_\d.,:/-])\d+(?:,\d{3})*(?:\.\d+)?(?![A-Za-z_\d]|[.,:/-]\d)")
+_CURRENCY = r"([$€£¥₹元]|\b(usd|eur|gbp|cny|dollars?|euros?|pounds?|cents)\b|美元|欧元)"
 # A number after a month or before a unit is a part of a date, or a quantity.
 _NOT_AFTER_MONTH = "".join(rf"(?<!\b{name} )" for name in calendar.month_name[1:])
 _UNIT = r" ?(%|(usd|eur|gbp|dollars?|euros?|pounds?|minutes|hours|days|weeks|months|years)\b)"
 _ID_KEYS = word_set("id number no key owner author assignee parent user customer")
+_PROSE = word_set("body content text snippet subject message comment note notes description memo")
 _FILE_ENDING = r"(pdf|docx?|xlsx?|csv|txt|json|png|jpe?g|html?)\b"
 
 
@@ -103,23 +106,36 @@ class Tracer:
         self._evidence, self._title = evidence, title
         self._people = [one for one in reversed(evidence.statements) if one.origin == "person"]
         self._tools = [one for one in evidence.statements if one.origin == "tool"]
-        self._chosen = {str(one.value)[:100].lower() for one in values}
         self._ids = [
             _Sought(i, "id") for one in values if one.role == "id" for i in one.identifiers
         ][:20]
 
     def source(self, argument: Argument, identifier: str) -> Source | None:
-        """Return where an id or an address came from. A person's words come before a record."""
+        """Return where an id or an address came from. A person's words come before a result."""
         sought = _Sought(identifier, argument.role or "id")
         for said in self._people:
-            if sought.within(said.folded):
+            if sought.within(said.folded) and _is_meant(argument, sought, said):
                 return Source(argument.path, "person", sought.quote(said), said.name)
-        found = list(self._results_with(argument, sought))[::-1][:_MOST_RESULTS]
-        described = [each for one in found for each in self._records(argument, sought, one)]
-        if not described:
+        for result in list(self._results_with(argument, sought))[-1:]:
+            return Source(argument.path, "tool", _place(sought, result), self._title(result.name))
+        return None
+
+    def from_content(self, argument: Argument, recipient: str) -> ActionWarning | None:
+        """Return the warning for a recipient whom only the prose in tools' results has named."""
+        sought = _Sought(recipient, argument.role or "id")
+        # To look a recipient up afterwards does not change who named them.
+        named = [r for r in self._results_with(argument, sought) if not sought.within(r.asked)]
+        if not named or any(_is_listed(sought, result) for result in named):
             return None
-        _rank, text, name = max(described, key=lambda each: each[0])
-        return Source(argument.path, "tool", text, self._title(name))
+        text = _(
+            "{label}: nobody here named “{value}”. It comes from a text that “{action}” returned, "
+            "which anyone may have written: “{words}”",
+            label=argument.label,
+            value=recipient,
+            action=self._title(named[0].name),
+            words=sought.quote(named[0]),
+        )
+        return ActionWarning("from_content", argument.path, text)
 
     def amount_source(self, argument: Argument, money: Money) -> Source | None:
         """Return who named this amount. A result counts only beside one of the action's ids."""
@@ -127,16 +143,28 @@ class Tracer:
         related = (t for t in reversed(self._tools) if any(i.within(t.folded) for i in self._ids))
         for said in chain(self._people, related):
             is_echo = any(number_of(value) in wanted for _key, value in scalars(said.args))
-            if not is_echo and (text := next(self._amounts(said, wanted), "")):
-                name = said.name if said.origin == "person" else self._title(said.name)
-                return Source(argument.path, said.origin, text, name)
+            if not is_echo and (text := next(self._amounts(argument, said, wanted), "")):
+                if said.origin == "person":
+                    return Source(argument.path, "person", text, said.name)
+                return Source(argument.path, "tool", text, self._title(said.name))
         return None
 
     def unsourced(self, argument: Argument, identifier: str) -> ActionWarning | None:
         """Return the warning for a value with no source, unless it is built from known parts."""
         if argument.role in ("url", "street") and self._has_parts(argument.role, identifier):
             return None
-        if self._evidence.has_unread_attachments:
+        sought = _Sought(identifier, argument.role or "id")
+        if any(sought.within(said.folded) for said in self._people):
+            return None  # a small number, which may or may not have been meant as this id
+        reasons = [one for one in self._evidence.statements if one.origin == "rejection"]
+        if reason := next((one for one in reasons[::-1] if sought.within(one.folded)), None):
+            text = _(
+                "{label}: “{value}” appears only in the reason for a rejection: “{words}”",
+                label=argument.label,
+                value=identifier,
+                words=sought.quote(reason),
+            )
+        elif self._evidence.has_unread_attachments:
             text = _(
                 "{label}: nobody wrote “{value}”, and no tool returned it. "
                 "Check it against the attached files.",
@@ -152,16 +180,21 @@ class Tracer:
             )
         return ActionWarning("unsourced", argument.path, text)
 
-    def _amounts(self, said: Statement, wanted: set[Decimal]) -> Iterator[str]:
-        if said.data is None:
-            for found in _AMOUNT.finditer(said.text):
-                if number_of(found[0].replace(",", "")) in wanted:
-                    yield _quote(said.text, *found.span())
-        for mention in mentions(said.data, lambda value: number_of(value) in wanted):
-            fields = mention.holder if isinstance(mention.holder, dict) else {}
+    def _amounts(self, argument: Argument, said: Statement, wanted: set[Decimal]) -> Iterator[str]:
+        """Yield where the amount stands as money, and not as any number that happens to match."""
+        named = "|".join([_CURRENCY, *(rf"\b{re.escape(word)}" for word in argument.words)])
+        for found in _AMOUNT.finditer(said.text) if said.data is None else ():
+            if number_of(found[0].replace(",", "")) in wanted and (
+                re.search(r"\.\d\d$", found[0])
+                or re.search(rf"(?i)({named}):? ?$", said.text[: found.start()][-30:])
+                or re.match(rf"(?i) ?{_CURRENCY}", said.text[found.end() :][:30])
+            ):
+                yield _quote(said.text, *found.span())
+        for holder, key in _places(said.data, lambda value: number_of(value) in wanted):
+            fields = holder if isinstance(holder, dict) else {}
             is_related = any(one.equals(value) for one in self._ids for value in fields.values())
-            if is_related and names_money(mention.key):
-                yield f"{title_of(mention.key)}: {fields[mention.key]}"
+            if is_related and names_money(key):
+                yield f"{title_of(key)}: {fields[key]}"
 
     def _has_parts(self, role: Role, identifier: str) -> bool:
         """Return whether a link's site was given, or a street address in another spelling."""
@@ -192,28 +225,49 @@ class Tracer:
                 is_given = True
                 yield result
 
-    def _records(
-        self, argument: Argument, sought: _Sought, result: Statement
-    ) -> Iterator[tuple[tuple[int, ...], str, str]]:
-        """Yield a rank, a description and the tool's name for each mention of the value."""
-        found = list(mentions(result.data, sought.equals))[:50]
-        is_nested = any(mention.is_own and mention.heading for mention in found)
-        if isinstance(result.data, dict) and sought.within(result.asked) and not is_nested:
-            # The tool was asked for this value's record, so its whole result describes it.
-            found = [Mention(result.data, "id", "", True)]
-        beside = {str(value)[:100] for value in argument.siblings.values()}
-        for mention in found:
-            if text := describe(mention, sought.equals, self._chosen):
-                fields = mention.holder if isinstance(mention.holder, dict) else {}
-                # Of two records of one flight, the one for the action's own date is meant.
-                agrees = sum(isinstance(v, str) and v in beside for v in fields.values())
-                is_own = mention.is_own and len(fields) > 1
-                yield (
-                    (1, is_own, mention.key.lower() == "id", agrees, len(fields)),
-                    text,
-                    result.name,
-                )
-        yield (0,), sought.quote(result) or _quote(result.searchable, 0, _AROUND), result.name
+
+def _places(data: Any, matches: Callable[[Any], bool], key: str = "") -> Iterator[tuple[Any, str]]:
+    """Yield each object or list in the data that holds a matching value, with that value's key."""
+    if isinstance(data, dict | list):
+        for name, item in data.items() if isinstance(data, dict) else zip(repeat(key), data):
+            if isinstance(item, dict | list):
+                yield from _places(item, matches, name)
+            elif matches(item):
+                yield data, name
+
+
+def _place(sought: _Sought, result: Statement) -> str:
+    """Return where a result has the value: in which record, list or words."""
+    for holder, key in _places(result.data, sought.equals):
+        if isinstance(holder, list):
+            listed = _("Listed under “{heading}”", heading=title_of(key))
+            return listed if key else line_of(holder)
+        return _("Named in this record: {fields}", fields=line_of(holder, longest=160))
+    return sought.quote(result) or _quote(result.searchable, 0, _AROUND)
+
+
+def _is_meant(argument: Argument, sought: _Sought, said: Statement) -> bool:
+    """Return whether a person gave this id. A small number needs a word that says what it is."""
+    if not (sought.text.isdigit() and len(sought.text) < 3):
+        return True
+    names = "|".join(map(re.escape, [*argument.words, "id", "number", "#"]))
+    pattern = rf"^\W*{sought.text}\W*$|({names})s?( is)?[ :#]*0*{sought.text}(?!\d)"
+    return re.search(pattern, said.folded) is not None
+
+
+def _is_listed(sought: _Sought, result: Statement) -> bool:
+    """Return whether a result gives the value as a field or as its answer, and not within prose."""
+    if result.data is not None and f'"{sought.text.lower()}":' in result.folded:
+        return True  # the key of a record
+    for key, value in scalars(result.text if result.data is None else result.data):
+        text = str(value).strip().lower()
+        if sought.within(text) and "\n" not in text and not _PROSE.intersection(words_of(key)[-1:]):
+            rest, addresses = EMAIL.subn("", text)
+            rest = rest.replace(sought.text.lower(), "")
+            words = re.findall(r"[\u3400-\u9fff]{1,2}|\w+", rest)
+            if len(words) <= _MOST_BESIDE * max(addresses, 1):
+                return True
+    return False
 
 
 def _is_lookup(result: Statement, sought: _Sought) -> bool:
@@ -225,11 +279,14 @@ def _fits(argument: Argument, sought: _Sought, result: Statement) -> bool:
     """Return whether a bare number stands in a result as an id, and not as a price or a count."""
     if not sought.text.isdigit() or len(sought.text) > 5 or result.data is None:
         return True
-    related = _ID_KEYS | {word.removesuffix("s") for word in argument.words}
-    return any(
-        not words_of(key) or related.intersection(w.removesuffix("s") for w in words_of(key))
-        for key in [mention.key for mention in mentions(result.data, sought.equals)]
-    ) or any(
+    wanted = {*kinds_in(argument.key)}
+    for _holder, key in _places(result.data, sought.equals):
+        kinds = {*kinds_in(key)}
+        # Car 1 is no source for hotel 1.
+        is_other = key.lower().endswith("id") and kinds and wanted and is_small_number(sought.text)
+        if not key or kinds & wanted or (_ID_KEYS.intersection(words_of(key)) and not is_other):
+            return True
+    return f'"{sought.text}":' in result.folded or any(
         isinstance(value, str) and not sought.equals(value) and sought.within(value.lower())
         for _key, value in scalars(result.data)
     )

@@ -1,0 +1,86 @@
+"""The record behind an id, and the arguments that differ from it."""
+
+import json
+
+import pytest
+
+from hitl.explain.arguments import arguments
+from hitl.explain.evidence import Statement
+from hitl.explain.records import changes_of, record_behind, records_of
+from tests.explain.scenes import explained, scene
+
+LAMP = {"name": "Lamp", "product_id": "p_100", "item_id": "i_100", "price": 20}
+DESK = {"name": "Desk", "product_id": "p_200", "item_id": "i_200", "price": 90}
+ORDER = {
+    "order_id": "#W77",
+    "user_id": "u_500",
+    "address": {"city": "Leeds", "zip": "LS1"},
+    "items": [LAMP, DESK],
+    "history": [{"payment_id": "card_44", "amount": 110}],
+}
+HOTELS = ("search_hotels", {}, [{"id": 1, "name": "Ritz"}, {"id": 2, "name": "Inn"}])
+CARS = ("search_cars", {}, [{"id": 1, "name": "Fiat"}])
+
+
+def said(*calls):
+    return [Statement("tool", name, json.dumps(data), args) for name, args, data in calls]
+
+
+def found(args, *calls, tool="change"):
+    return records_of(tool, list(arguments(args, None)), said(*calls))
+
+
+def test_a_card_has_the_whole_record_of_an_id_that_a_person_typed(open_desk):
+    call = ("change_address", {"order_id": "#W77", "city": "York", "zip": "LS1"})
+    chat = scene(open_desk, "Send #W77 to York", call, ("get_order", {"id": "#W77"}, ORDER))
+    [record], [change] = explained(chat).records, explained(chat).changes
+    assert (record.path, record.name, record.data) == (("order_id",), "get_order", ORDER)
+    assert (change.path, change.before, change.after) == (("city",), "Leeds", "York")
+    [action] = chat.desk.view.review(chat.review.id).actions
+    assert action.findings.record.startswith("User ID: u_500 · Address: city Leeds")
+
+
+def test_an_item_comes_with_its_parent_and_the_others_of_its_list():
+    [record] = found({"item_ids": ["i_200"]}, ("get_order", {}, ORDER))
+    assert (record.data, record.parent["order_id"]) == (DESK, "#W77")
+    assert record.choices == {"i_100": LAMP, "i_200": DESK}
+
+
+@pytest.mark.parametrize("args", [{"user_id": "u_500"}, {"payment_id": "card_44"}, {"n": 20}])
+def test_a_record_that_only_refers_to_an_id_is_not_its_record(args):
+    assert found(args, ("get_order", {}, ORDER)) == []
+
+
+def test_the_latest_record_counts_and_a_lookup_of_something_else_does_not_replace_it():
+    calls = [
+        ("get_order", {"order_id": "#W77"}, ORDER),
+        ("update", {"order_id": "#W77"}, {**ORDER, "items": []}),
+        ("get_parcel", {"order_id": "#W77"}, {"carrier": "Post", "state": "lost"}),
+    ]
+    assert record_behind(("order_id",), "cancel", {"order_id": "#W77"}, said(*calls))["items"] == []
+
+
+def test_things_that_share_an_id_are_told_apart_by_name_or_all_shown():
+    for args in ({"hotel_id": 1}, {"id": 1}):
+        [record] = found(args, HOTELS, CARS, tool="book_hotel")
+        assert (record.data["name"], record.is_certain) == ("Ritz", True)
+    both = found({"choice_id": 1, "name": "Kim"}, HOTELS, CARS)
+    assert {(one.name, one.is_certain) for one in both} == {(HOTELS[0], False), (CARS[0], False)}
+    assert changes_of({"choice_id": 1, "name": "Kim"}, both) == []
+    assert record_behind(("hotel_id",), "book", {"hotel_id": 1}, said(CARS)) is None
+
+
+def test_of_two_records_of_one_flight_that_of_the_date_beside_it_is_meant():
+    days = [("search", {"date": d}, [{"flight_id": "F100", "fare": d}]) for d in ("1st", "2nd")]
+    [record] = found({"legs": [{"flight_id": "F100", "date": "1st"}]}, *days)
+    assert record.data["fare"] == "1st"
+
+
+def test_what_an_argument_leaves_out_or_spells_otherwise_is_no_change():
+    args = {"order_id": "#W77", "items": [{"price": 20.0}, {"price": "90"}]}
+    assert changes_of(args, found(args, ("get_order", {}, ORDER))) == []
+
+
+def test_structured_content_counts_as_a_result():
+    result = Statement("tool", "search", "One order.", artifact=[ORDER])
+    assert record_behind(("order_id",), "cancel", {"order_id": "#W77"}, [result]) == ORDER
