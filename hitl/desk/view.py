@@ -177,6 +177,16 @@ class View:
         with self._read_thread(thread_id) as tx:
             return entries.last_turn(tx, thread_id)
 
+    def exchange(self, thread_id: str) -> list[Entry]:
+        """Return the thread's first message, the agent's last offer, and what was said since."""
+        with self._read_thread(thread_id) as tx:
+            return entries.exchange(tx, thread_id)
+
+    def grants(self, thread_id: str) -> list[Grant]:
+        """Return what was allowed for the rest of the thread."""
+        with self._read_thread(thread_id) as tx:
+            return threads.list_grants(tx, thread_id)
+
     def open_reviews(self, thread_id: str) -> list[StoredReview]:
         """Return the thread's open review in a list, which is empty if it has none."""
         with self._read_thread(thread_id) as tx:

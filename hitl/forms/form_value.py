@@ -7,7 +7,7 @@ from typing import Any
 
 from hitl.domain.values import Schema, canonical, same
 from hitl.forms.checks import REQUIRED, Problem, from_validator, problems
-from hitl.forms.field import ReadState, Slot
+from hitl.forms.field import Field, ReadState, Slot
 from hitl.forms.kinds import field_for
 from hitl.forms.shape import BLANK, Path, Shape
 from hitl.forms.wording import ROOT_LABEL, label_at
@@ -64,6 +64,12 @@ class FormValue:
             field.note = by_field.get(field, "")
             field.is_marked = field.id in messages and (field.touched or self.marks_untouched)
         return messages
+
+    def by_path(self) -> dict[Path, Field]:
+        """Return the field at each path of the value as it is now."""
+        state = ReadState()
+        self.root.read((), state)
+        return state.fields
 
     def messages(self) -> dict[str, str]:
         """Return the message for each field that has a problem, by the field's id."""

@@ -31,6 +31,8 @@ WHICH_VERSION = "which_version"
 APPROVING = ("approve", "edit", WHICH_VERSION)
 # A press this soon after a warning appeared on an open card was aimed at the card without it.
 _NOTICE_SECONDS = 2.0
+# A call whose fields take more rows than this, its title included, does not fit on one screen.
+_MOST_ROWS = 10
 
 # What the reviewer must do before a card has a decision.
 Hint = Literal[
@@ -73,7 +75,7 @@ class ActionDraft:
     answer_type: str | None = None  # picked for a question that has no schema
     choice: str | None = None  # a decision's type, or `WHICH_VERSION`
     chosen_value: Any = None  # what the form held when the choice was made
-    editing: bool = False  # whether a plan or a delivery shows its fields
+    editing: bool = False  # whether an action that is read first shows its fields
     hint: Hint | None = None
     refusal_text: str | None = None  # an answer that reads as a refusal, and needs confirming
     refusal_as_no: bool | None = None  # whether the reviewer chose to send No in its place
@@ -231,7 +233,11 @@ class Card:
         if self.is_question:
             if choice == previous:  # a second press goes back to answering
                 draft.choice = None
-        elif choice == "edit" and is_shown_as_text(self.action) and not draft.editing:
+        elif (
+            choice == "edit"
+            and is_read_first(self.action)
+            and not (draft.editing or self.is_changed)
+        ):
             draft.choice, draft.editing = None, True
         elif choice in ("approve", "edit"):
             draft.chosen_value = draft.value
@@ -444,6 +450,20 @@ def only_asks(action: StoredAction) -> bool:
     """Return whether the action is shown as a question, because its agent offers no approval."""
     approvable = {"approve", "edit"} & {*action.allowed}
     return action.kind == "tool" and not (approvable or action.over_limit or action.final)
+
+
+def is_read_first(action: StoredAction) -> bool:
+    """Return whether the action's fields appear only after Edit, as those of a long call do."""
+    if is_shown_as_text(action) or action.kind != "tool" or action.over_limit:
+        return is_shown_as_text(action)
+    return _rows(action.args) > _MOST_ROWS
+
+
+def _rows(value: Any) -> int:
+    """Return how many rows a value's fields take, with a heading for each group and list."""
+    if not isinstance(value, dict | list):
+        return 1
+    return 1 + sum(map(_rows, value.values() if isinstance(value, dict) else value))
 
 
 def is_shown_as_text(action: StoredAction) -> bool:

@@ -1,5 +1,7 @@
 """The review card for someone else's Streamlit script."""
 
+from functools import partial
+
 import streamlit as st
 
 from hitl.desk import Desk
@@ -8,7 +10,7 @@ from hitl.errors import DeskError
 from hitl.i18n import _
 from hitl.ui import assets, text, wording
 from hitl.ui.app import polling
-from hitl.ui.review import card
+from hitl.ui.review import card, request
 
 
 def review_card(desk: Desk, thread_id: str, *, by: str) -> None:
@@ -29,7 +31,14 @@ def review_card(desk: Desk, thread_id: str, *, by: str) -> None:
         thread = view.thread(thread_id)
         review = next(iter(view.open_reviews(thread_id)), None)
         asked = next(iter(view.last_turn(thread_id)), None)
+        with st.container():
+            if review:
+                request.draw(view, thread)
         card.draw(desk, lambda: name, review, thread_id, asked.at if asked else None)
+        for grant in view.grants(thread_id):
+            if grant.name:
+                take_back = partial(_take_back, desk, thread_id, name, grant.name)
+                card.draw_grant(thread_id, grant, take_back)
     except DeskError as error:
         st.error(text.label(str(error)))
         return
@@ -38,6 +47,13 @@ def review_card(desk: Desk, thread_id: str, *, by: str) -> None:
     st.session_state[f"hitl-drawing-{thread_id}"] = True
     with st.container(key=f"hitl-hidden-watch-{thread_id}"):
         st.fragment(_watch, run_every=seconds)(view, thread)
+
+
+def _take_back(desk: Desk, thread_id: str, by: str, tool: str) -> None:
+    try:
+        desk.auto_accept(thread_id, False, by=by, tool=tool)
+    except DeskError as error:
+        st.error(text.label(str(error)))
 
 
 def _watch(view: View, drawn: Thread) -> None:

@@ -72,7 +72,7 @@ def fold(summary: list[Span], inside: str) -> None:
         spans(summary)
         return
     line = _spans(summary)
-    more = f'<div class="hitl-text">{_span(_truncated(inside), "plain")}</div>'
+    more = f'<div class="hitl-text">{_span(truncated(inside), "plain")}</div>'
     st.html(f'<details class="hitl-fold"><summary>{line}</summary>{more}</details>')
 
 
@@ -152,13 +152,13 @@ def _keep_literal_marks(tokens: list[Token]) -> None:
 
 def code(text: str) -> None:
     """Draw technical text in a block that scrolls."""
-    st.html(f'<pre class="hitl-code" tabindex="0">{_escape(_truncated(text))}</pre>')
+    st.html(f'<pre class="hitl-code" tabindex="0">{escape(truncated(text))}</pre>')
 
 
 def warnings(sentences: Iterable[str]) -> None:
     """Draw a box of warnings, each with a sign that does not depend on colour."""
-    sign = f'<span role="img" aria-label="{_escape(_("Warning"))}">⚠</span>'
-    lines = "".join(f"<div>{sign}<span>{_escape(sentence)}</span></div>" for sentence in sentences)
+    sign = f'<span role="img" aria-label="{escape(_("Warning"))}">⚠</span>'
+    lines = "".join(f"<div>{sign}<span>{escape(sentence)}</span></div>" for sentence in sentences)
     st.html(f'<div class="hitl-warnings" role="alert">{lines}</div>')
 
 
@@ -174,23 +174,23 @@ def diff(lines: Iterable[tuple[str, list[Span]]]) -> None:
     rows = []
     for mark, parts in lines:
         sign, label = labels.get(mark, ("", ""))
-        named = f' role="img" aria-label="{_escape(label)}"' if label else ""
+        named = f' role="img" aria-label="{escape(label)}"' if label else ""
         body = f"<span{named}>{sign}</span><span>{_spans(parts)}</span>"
-        rows.append(f'<div class="hitl-diff-{_escape(mark)}">{body}</div>')
+        rows.append(f'<div class="hitl-diff-{escape(mark)}">{body}</div>')
     st.html(f'<div class="hitl-panel hitl-diff">{"".join(rows)}</div>')
 
 
 def document(cleaned: str, headers: Iterable[tuple[str, str]] = ()) -> None:
     """Draw a message or a document. `cleaned` must be HTML that a preview has made safe."""
-    rows = "".join(f"<dt>{_escape(name)}</dt><dd>{_escape(value)}</dd>" for name, value in headers)
+    rows = "".join(f"<dt>{escape(name)}</dt><dd>{escape(value)}</dd>" for name, value in headers)
     body = f'<div class="hitl-prose">{_encodable(cleaned)}</div>'
     st.html(f'<div class="hitl-panel hitl-document">{rows and f"<dl>{rows}</dl>"}{body}</div>')
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Draw a table of exact text, which scrolls if it is wide."""
-    head = "".join(f'<th scope="col">{_escape(name)}</th>' for name in columns)
-    cells = ("".join(f"<td>{_escape(cell)}</td>" for cell in row) for row in rows)
+    head = "".join(f'<th scope="col">{escape(name)}</th>' for name in columns)
+    cells = ("".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows)
     body = "".join(f"<tr>{row}</tr>" for row in (head, *cells) if row)
     st.html(f'<div class="hitl-prose hitl-table" tabindex="0"><table>{body}</table></div>')
 
@@ -199,17 +199,18 @@ def _spans(parts: Iterable[Span]) -> str:
     return "".join(_span(text, tone) for text, tone in parts)
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
+    """Return the text, made safe for HTML."""
     return html.escape(_encodable(text))
 
 
 def _span(text: str, tone: Tone) -> str:
     tag = _TAGS.get(tone, "span")
     role = _ROLES.get(tone, "")
-    return f'<{tag} class="hitl-{tone}"{role}>{_escape(text)}</{tag}>'
+    return f'<{tag} class="hitl-{tone}"{role}>{escape(text)}</{tag}>'
 
 
-def _truncated(text: str) -> str:
+def truncated(text: str) -> str:
     """Return the start of a very long text. This is not for text that someone decides on."""
     more = len(text) - _MAX_LENGTH
     if more <= 0:

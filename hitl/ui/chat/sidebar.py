@@ -7,6 +7,7 @@ from hitl.errors import NotFound
 from hitl.i18n import _, language
 from hitl.ui import text, wording
 from hitl.ui.app import paging, visitor
+from hitl.ui.review import card
 from hitl.ui.server import desk
 
 PAGE_SIZE = 30
@@ -105,10 +106,7 @@ def _draw_grant(thread: Thread, grant: Grant) -> None:
     def take_back() -> None:
         desk().auto_accept(thread.id, False, by=visitor.name(), tool=grant.name)
 
-    with st.container(border=True, gap="xsmall"):
-        names = {"name": wording.person(grant.by), "action": wording.title(grant.name)}
-        text.write(_("{name} allowed “{action}” for this conversation.", **names), "quiet")
-        st.button(_("Take it back"), f"ungrant-{grant.name}", on_click=take_back, size="small")
+    card.draw_grant(thread.id, grant, take_back)
 
 
 def _offers_auto_accept(conversation: Conversation, agent: str) -> bool:

@@ -1,6 +1,6 @@
 """The form, which keeps its fields in the session and lays them out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -50,6 +50,9 @@ def _field(field: Field, messages: Messages, more: Actions, owner: Items | None 
                 item_buttons(owner, field)
         if isinstance(active, Entry) and not field.is_cleared:
             _hidden_characters(field, active)
+        with part("below", field):
+            if field.draw_below and not field.is_cleared:
+                field.draw_below(field)
         _note(active, messages)
 
 
@@ -177,10 +180,16 @@ class Form:
         self._key, self._schema, self._value = key, schema, value
         self._editable, self._label = editable, label
 
-    def draw(self, notes: Mapping[Path, str] | None = None) -> None:
-        """Draw the fields. `notes` go under the fields at those paths in the current value."""
+    def draw(
+        self,
+        notes: Mapping[Path, str] | None = None,
+        below: Mapping[Path, Callable[[Field], None]] | None = None,
+    ) -> None:
+        """Draw the fields. `notes` and `below` go under those at their paths in the value."""
         form = self._fields()
         messages = form.annotate(notes or {})
+        for path, field in form.by_path().items() if below is not None else ():
+            field.draw_below = below.get(path) if below else None
         with st.container(key=f"hitl-form-{form.root.id}", gap=None):
             if self._editable:
                 draw_fields(form.root, messages)

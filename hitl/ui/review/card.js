@@ -36,33 +36,52 @@ if (!window.hitlPresses) {
   }, true);
 }
 
-// The chat keeps to its end, where a tall card would show its buttons and hide what they are for.
-// Streamlit scrolls back down while the page still grows, so the top is held until it stays, or
-// until the person does something.
+// A new card comes into view: all of it if it fits, and else its top, since its buttons alone would
+// hide what they are for. So does the Submit that a press brings up. Streamlit scrolls while the
+// page still grows, so the place is held until it stays, or until the person does something.
 if (!window.hitlScroll) {
   window.hitlScroll = true;
   let frame;
   for (const type of ["wheel", "pointerdown", "keydown"]) {
     window.addEventListener(type, (event) => event.isTrusted && cancelAnimationFrame(frame), true);
   }
-  window.addEventListener("animationstart", ({ target: card }) => {
-    if (!card.matches?.('[class*="st-key-hitl-review-"]')) return;
-    const headerHeight = parseFloat(getComputedStyle(card).scrollMarginTop) - 4;
+  const hold = (find) => {
     let still = 0;
     let frames = 0;
-    const hold = () => {
-      if (!card.isConnected || card.contains(document.activeElement)) return;
-      if (card.getBoundingClientRect().top < headerHeight) {
+    const step = () => {
+      const element = find();
+      const { top, bottom } = element?.getBoundingClientRect() ?? {};
+      const highest = parseFloat(element && getComputedStyle(element).scrollMarginTop) || 0;
+      const box = document.querySelector('[data-testid="stBottom"]');
+      const lowest = box ? box.getBoundingClientRect().top : innerHeight;
+      const down = top < highest - 4 ? top - highest : Math.min(bottom - lowest, top - highest);
+      if (element && (top < highest - 4 || down > 4)) {
         // A wheel event ends Streamlit's scrolling, and a focus event makes it note the new height.
-        for (const type of ["wheel", "focus"]) card.dispatchEvent(new Event(type, { bubbles: true }));
-        card.scrollIntoView({ block: "start" });
-        still = 0;
-      } else if (document.querySelector('[data-test-script-state="notRunning"]')) {
-        still += 1;
+        for (const type of ["wheel", "focus"]) element.dispatchEvent(new Event(type, { bubbles: true }));
+        element.style.scrollMarginBottom = `${innerHeight - lowest}px`;
+        const fits = bottom - top <= lowest - highest;
+        element.scrollIntoView({ block: fits && down > 0 ? "end" : "start" });
       }
-      if (still < 30 && ++frames < 600) frame = requestAnimationFrame(hold);
+      const moved = element && element.getBoundingClientRect().top !== top;
+      if (moved) still = 0;
+      else if (document.querySelector('[data-test-script-state="notRunning"]')) still += 1;
+      if (still < 30 && ++frames < 600) frame = requestAnimationFrame(step);
     };
     cancelAnimationFrame(frame);
-    hold();
+    step();
+  };
+  window.addEventListener("animationstart", ({ target: card }) => {
+    if (!card.matches?.('[class*="st-key-hitl-review-"]')) return;
+    // What was asked stands above the card in the Inbox, and is read first.
+    const isAsked = document.querySelector('[class*="st-key-hitl-request-"]');
+    hold(() => {
+      if (!card.isConnected || card.contains(document.activeElement)) return null;
+      return isAsked && card.getBoundingClientRect().top > 0 ? null : card;
+    });
+  });
+  window.addEventListener("click", ({ target }) => {
+    const choices = '[class*="st-key-hitl-buttons-"], [class*="st-key-show-"]';
+    const card = target.closest?.("button")?.closest(choices)?.closest('[class*="st-key-hitl-card-"]');
+    if (card) hold(() => card.querySelector('[class*="st-key-submit-"]'));
   });
 }

@@ -9,7 +9,7 @@ from functools import partial
 import streamlit as st
 
 from hitl.desk import Desk
-from hitl.desk.rows import Explanation
+from hitl.desk.rows import Explanation, Grant
 from hitl.domain import events, limits
 from hitl.domain.review import StoredReview
 from hitl.explain.explanation import codes_of
@@ -68,6 +68,15 @@ def ignoring_early_clicks(name: str) -> AbstractContextManager[object]:
     rule = f".st-key-hitl-review-{name} {{ animation: a{name} {_IGNORE_CLICKS_SECONDS}s }}"
     st.html(f"<style>@keyframes a{name} {{ {frames} }} {rule}</style>")
     return st.container(key=f"hitl-review-{name}")
+
+
+def draw_grant(thread_id: str, grant: Grant, take_back: Callable[[], None]) -> None:
+    """Say who allowed a tool for the conversation, with a button that takes it back."""
+    with st.container(border=True, gap="xsmall"):
+        names = {"name": wording.person(grant.by), "action": wording.title(grant.name)}
+        text.write(_("{name} allowed “{action}” for this conversation.", **names), "quiet")
+        button = f"ungrant-{thread_id}-{grant.name}"
+        st.button(_("Take it back"), button, on_click=take_back, size="small")
 
 
 def needs_redraw() -> bool:
@@ -151,7 +160,9 @@ def _draw_closed(state: ReviewState, last_message_at: datetime | None) -> None:
                     proposal.draw(card, explanation, editable=in_grace)
                     _draw_typed(card, in_grace)
         who = wording.already_decided(review)
-        st.info(text.label(_("{decided} Nothing was sent from here.", decided=who)))
+        names = wording.counted(action.name for action in review.actions)
+        note = _("“{action}”: {decided} Nothing was sent from here.", action=names, decided=who)
+        st.info(text.label(note))
         st.button(_("Dismiss"), key=f"dismiss-{review.id}", on_click=forget, args=(review.id,))
     if in_grace:
         st.session_state["hitl_redraw_at"] = time.monotonic() + _GRACE_SECONDS

@@ -1,6 +1,7 @@
 """The upper part of a card: who wants what, its explanation, and its fields."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import streamlit as st
 
@@ -20,10 +21,10 @@ from hitl.explain.explanation import (
 )
 from hitl.forms.shape import Path
 from hitl.i18n import N_, _
-from hitl.reviews.draft import Card, is_shown_as_text, only_asks
+from hitl.reviews.draft import Card, is_read_first, is_shown_as_text, only_asks
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
-from hitl.ui.review import gates
+from hitl.ui.review import facts, gates
 from hitl.ui.review.state import form, key
 
 _TONES: dict[str, text.Tone] = {"same": "plain", "added": "added", "removed": "removed"}
@@ -58,8 +59,10 @@ def notes(explanation: Explanation) -> dict[Path, str]:
     lines: dict[Path, list[str]] = {}
     for note in explanation.notes:
         lines.setdefault(note.path, []).append(note.text)
+    has_record = {record.path for record in explanation.records}
     for source in explanation.sources:
-        lines.setdefault(source.path, []).append(_describe(source))
+        if source.origin == "person" or source.path not in has_record:
+            lines.setdefault(source.path, []).append(_describe(source))
     return {path: "\n".join(found) for path, found in lines.items()}
 
 
@@ -120,15 +123,20 @@ _ANSWER_TYPES = {
 def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
     """Draw an action's heading, its warnings, its previews and its fields."""
     action = card.action
+    card.draft.editing |= is_read_first(action) and card.is_changed
+    is_read = is_read_first(action) and not card.draft.editing
     with st.container(gap="xxsmall"):
         _draw_heading(card, explanation.title)
     with st.container(gap="xsmall", key=key(card, "hitl-explanation")):
         draw_warnings(explanation.warnings)
         if action.held and not card.review.rehearsal:
             text.write(events.show(action.held), "quiet")
+        facts.draw_changes(explanation.changes, card.draft.value, action.schema)
         if not is_shown_as_text(action):  # a plan or a delivery is drawn whole below
             draw_effect(explanation)
-            draw_previews(explanation.previews)
+            # The summary has the same tables.
+            tables = [p for p in explanation.previews if isinstance(p, TablePreview) and p.path]
+            draw_previews(p for p in explanation.previews if not (is_read and p in tables))
     if action.original_args is not None:
         text.write(_("A colleague has changed what the assistant proposed:"), "strong")
         before = card.mask.hide(action.original_args)
@@ -140,10 +148,18 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
         if "respond" in action.allowed:
             _draw_answer(card, editable)
     elif not action.over_limit:
-        if is_shown_as_text(action) and not card.draft.editing:
+        records = facts.by_path(explanation.records)
+        if is_read and is_shown_as_text(action):
             gates.draw(action, card.mask.shown)
+        elif is_read or (records and not (editable and "edit" in action.allowed)):
+            facts.draw_summary(card.draft.value, action.schema, notes(explanation), records)
         else:
-            form(card, editable=editable).draw(notes(explanation))
+            below = {path: partial(facts.draw_records, some) for path, some in records.items()}
+            form(card, editable=editable).draw(notes(explanation), below)
+    with st.container(gap="xxsmall", key=key(card, "hitl-explanation-guidance")):
+        if explanation.guidance:
+            text.write(_("Before you approve"), "strong")
+            text.prose(explanation.guidance)
 
 
 def _draw_heading(card: Card, title: str) -> None:
