@@ -67,11 +67,13 @@ def record_behind(
     return found[0].data if len(found) == 1 and found[0].is_certain else None
 
 
-def changes_of(args: Mapping[str, Any], records: Iterable[Record]) -> list[Change]:
+def changes_of(args: Mapping[str, Any], records: Sequence[Record]) -> list[Change]:
     """Return the arguments beside an id that differ from the same field of its record."""
     compared: dict[Path, Change] = {}
     for record in records:
         *above, key = record.path
+        if above and is_part_of_another(record, records):
+            continue  # as a gift card is of its owner's record: its balance is no payment's amount
         if record.is_certain and isinstance(record.data, dict) and isinstance(key, str):
             holder: Any = args
             for step in above:
@@ -84,6 +86,12 @@ def changes_of(args: Mapping[str, Any], records: Iterable[Record]) -> list[Chang
         for one in compared.values()
         if MASK not in str(one.after) and _differs(one.before, one.after)
     ]
+
+
+def is_part_of_another(record: Record, records: Iterable[Record]) -> bool:
+    """Return whether the record's parent is among the records."""
+    wholes = (one.data for one in records if isinstance(one.data, dict))
+    return bool(record.parent) and any((record.parent or {}).items() <= w.items() for w in wholes)
 
 
 def narrowed(before: Any, after: Any) -> Any:

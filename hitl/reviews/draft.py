@@ -32,7 +32,8 @@ APPROVING = ("approve", "edit", WHICH_VERSION)
 # A press this soon after a warning appeared on an open card was aimed at the card without it.
 _NOTICE_SECONDS = 2.0
 # A call whose fields take more rows than this, its title included, does not fit on one screen.
-_MOST_ROWS = 10
+_MOST_ROWS = 12
+_MOST_ROWS_WITH_TABLE = 7
 
 # What the reviewer must do before a card has a decision.
 Hint = Literal[
@@ -456,7 +457,9 @@ def is_read_first(action: StoredAction) -> bool:
     """Return whether the action's fields appear only after Edit, as those of a long call do."""
     if is_shown_as_text(action) or action.kind != "tool" or action.over_limit:
         return is_shown_as_text(action)
-    return _rows(action.args) > _MOST_ROWS
+    lists = (value for value in action.args.values() if isinstance(value, list))
+    has_table = any(isinstance(item, dict) for items in lists for item in items)
+    return _rows(action.args) > (_MOST_ROWS_WITH_TABLE if has_table else _MOST_ROWS)
 
 
 def _rows(value: Any) -> int:

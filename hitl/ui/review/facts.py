@@ -1,6 +1,7 @@
 """Draws the facts on a card: the records behind its ids, what differs from them, long calls."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import streamlit as st
 
 from hitl.domain.values import Schema
 from hitl.explain.explanation import Change, Record
-from hitl.explain.records import line_of, narrowed
+from hitl.explain.records import is_part_of_another, line_of, narrowed
 from hitl.forms.field import Entry, Field
 from hitl.forms.shape import Path, Shape
 from hitl.forms.wording import describe, label_at, readable
@@ -22,11 +23,12 @@ _LARGEST_RECORD = 30_000
 _MOST_COLUMNS = 12
 
 
-def by_path(records: Iterable[Record]) -> dict[Path, list[Record]]:
-    """Return the records of each argument."""
+def by_path(records: Sequence[Record]) -> dict[Path, list[Record]]:
+    """Return the records of each argument. A parent that the card has is not repeated."""
     found: dict[Path, list[Record]] = {}
     for record in records:
-        found.setdefault(record.path, []).append(record)
+        parent = None if is_part_of_another(record, records) else record.parent
+        found.setdefault(record.path, []).append(replace(record, parent=parent))
     return found
 
 
@@ -179,7 +181,7 @@ class _Drawing:
 
     def _note(self, path: Path) -> str:
         note = self._notes.get(path)
-        return f'<span class="hitl-quiet">{escape(note)}</span>' if note else ""
+        return f'<span class="hitl-quiet hitl-aside">{escape(note)}</span>' if note else ""
 
     def _behind(self, path: Path) -> str:
         return _folds(self._records[path]) if path in self._records else ""
