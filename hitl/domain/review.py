@@ -41,8 +41,6 @@ class Findings:
     codes: list[str]
     # Whether checking it used up the time that is allowed. It is not tried again then.
     out_of_time: bool = False
-    # The record behind its first id, on one line.
-    record: str = ""
 
 
 # Prefix of the scope of the interrupts that `--review` adds.

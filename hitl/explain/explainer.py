@@ -79,8 +79,6 @@ class Explainer:
             own = {name: list(map(vars, each[n].warnings)) for name, each in worded.items()}
             codes = codes_of(complete[n].warnings)
             findings = Findings(found[n].effect, own, codes, n in checker.out_of_time)
-            lines = (line_of(r.data, r.id, 120) for r in found[n].records if r.is_certain)
-            findings = replace(findings, record=next(lines, ""))
             records = checks.for_rules(found[n].records)
             actions[n] = replace(action, findings=findings, records=records)
         return actions

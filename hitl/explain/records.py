@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from hitl.domain.review import StoredAction
 from hitl.domain.values import Schema, title_of
 from hitl.explain.arguments import Argument, arguments, word_set, words_of
 from hitl.explain.evidence import Statement
@@ -101,6 +102,15 @@ def narrowed(before: Any, after: Any) -> Any:
     if isinstance(before, list) and isinstance(after, list) and after:
         return [narrowed(item, after[min(n, len(after) - 1)]) for n, item in enumerate(before)]
     return before
+
+
+def record_line(action: StoredAction) -> str:
+    """Return a short line on the record behind an action's first id, or "" if there is none."""
+    data = next(iter(action.records.values()), "")
+    if isinstance(data, dict):
+        given = [value for key, value in action.args.items() if data.get(key, value) == value]
+        data = {key: value for key, value in data.items() if value not in given}
+    return line_of(data, longest=120)
 
 
 def line_of(data: Any, skip: str = "", longest: int = 300) -> str:

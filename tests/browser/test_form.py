@@ -60,6 +60,8 @@ def test_a_new_key_and_a_row_on_another_page_reach_the_tool(server, new_tab):
     tab.page.add_init_script(SLOW_SOCKET)
     tab.open(server.url).say("Go")
     tab.ready()
+    expect(tab.cards.get_by_role("cell", name="Step 200")).to_be_visible()
+    tab.press("Edit")
     tab.sees("190 more on other pages")
     tab.press("Add a field to Labels")
     tab.field("Name").fill("rank")
@@ -78,6 +80,7 @@ def test_a_new_key_and_a_row_on_another_page_reach_the_tool(server, new_tab):
     tab.sees("Showing 11–20 of 199")
     tab.press("Edit")
     assert tab.page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    expect(tab.button("Submit")).to_be_in_viewport()
     tab.press("Submit")
     tab.replies("Saved")
     assert ran(server, "plan") == [{"labels": {"rank": 3}, "steps": STEPS[:10] + STEPS[11:]}]

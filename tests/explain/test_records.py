@@ -6,7 +6,7 @@ import pytest
 
 from hitl.explain.arguments import arguments
 from hitl.explain.evidence import Statement
-from hitl.explain.records import changes_of, record_behind, records_of
+from hitl.explain.records import changes_of, record_behind, record_line, records_of
 from tests.explain.scenes import explained, scene
 
 LAMP = {"name": "Lamp", "product_id": "p_100", "item_id": "i_100", "price": 20}
@@ -37,7 +37,7 @@ def test_a_card_has_the_whole_record_of_an_id_that_a_person_typed(open_desk):
     assert (record.path, record.name, record.data) == (("order_id",), "get_order", ORDER)
     assert (change.path, change.before, change.after) == (("city",), "Leeds", "York")
     [action] = chat.desk.view.review(chat.review.id).actions
-    assert action.findings.record.startswith("User ID: u_500 · Address: city Leeds")
+    assert record_line(action).startswith("User ID: u_500 · Address: city Leeds")
 
 
 def test_an_item_comes_with_its_parent_and_the_others_of_its_list():
