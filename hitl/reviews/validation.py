@@ -30,7 +30,7 @@ def validate(review: StoredReview, given: Any, agent: Agent) -> list[Decision]:
         if isinstance(decision, Edit):
             path = ("edited_action", "args")
             problems = forms.problems(action.schema, decision.args, action.args)
-            if action.proposal and not problems:
+            if (action.proposal or action.running_call) and not problems:
                 problems = agent.argument_problems(
                     action.name, action.subagent, review.thread_id, decision.args, action.args
                 )

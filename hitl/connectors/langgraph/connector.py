@@ -12,7 +12,7 @@ from langgraph.types import StateSnapshot
 from hitl.connectors.langgraph import failures, patches
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import messages_of, turn_start
-from hitl.connectors.langgraph.running import faulty_ending, pauses
+from hitl.connectors.langgraph.running import faulty_ending, left_calls, pauses
 from hitl.connectors.langgraph.running.opening import opening
 from hitl.connectors.langgraph.running.resuming import Resuming
 from hitl.connectors.langgraph.running.streaming import RUN_MARK, GraphStream
@@ -83,7 +83,9 @@ class GraphConnector(Connector):
             await self._stream.stream_until_pause(None)
 
     async def resume(self, review: StoredReview, origin: Origin) -> NotResumed | None:
-        state, _ = await self._begin()
+        state, has_begun = await self._begin()
+        if any(one.format in (left_calls.LEFT, left_calls.HOSTED) for one in review.interrupts):
+            return await left_calls.resume(self._stream, review, state, has_begun)
         return await Resuming(self._stream, review, origin).resume(state)
 
     async def open_interrupts(self) -> NewReview | None:
@@ -103,7 +105,9 @@ class GraphConnector(Connector):
         for task in (one.task for one in opened if one.task.subagent):
             said = messages_of(task.state)
             await recorder.write_messages(said, turn_start(said), task.subagent)
-        return pauses.new_review(opened, state, self._agent) if opened else None
+        if not opened:
+            return await left_calls.review_of(stream, state)
+        return pauses.new_review(opened, state, self._agent)
 
     def explain_failure(self, error: BaseException) -> Failure:
         shortening.shorten_error(error)

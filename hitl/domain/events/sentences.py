@@ -189,6 +189,17 @@ OF_REVIEWS = {
     ),
     # Descriptions of actions that the desk itself asks about.
     "breakpoint": N_("Approve lets this step run. Reject ends the turn."),
+    "breakpoint_with_state": N_(
+        "Approve lets this step run with these values, and Edit with your changes. Reject ends "
+        "the turn."
+    ),
+    "step_paused_itself": N_("The assistant stopped and said: “{reason}” {sentence}"),
+    "paused_again": N_("The assistant has come straight back to this step. {sentence}"),
+    "questions_asked": N_("Please answer the following."),
+    "left_call": N_(
+        "The assistant cannot do this itself. Press Respond and write what came of it, or Reject."
+    ),
+    "hosted_call": N_("If you approve, the model's service has “{server}” do this."),
     "uncertain_call": N_(
         "It had started when the assistant was broken off, and left no result. Check whether it "
         "happened before you choose."
@@ -223,6 +234,11 @@ OF_RUNS = {
         "“{action}” did not run, and the assistant has stopped. It changes the details each time "
         "that it goes on, so no decision can apply. Tell whoever built it."
     ),
+    "call_not_made": N_("The assistant ended its turn without running “{action}”."),
+    "hosted_call_in_doubt": N_(
+        "The approval of “{action}” was sent, but no reply came, so it may have happened. It is "
+        "not sent again. Check before you ask for it again."
+    ),
     "call_stopped": N_(
         "“{action}” was running when the assistant was stopped, so it may have happened. Check "
         "that before you ask for it again. You can send a new message now."
@@ -248,6 +264,7 @@ OF_RUNS = {
     ),
     "followed_anyway": N_("{sentence} The decision was followed all the same."),
     "answer_refused": N_("The assistant could not use that answer, so it asks again."),
+    "state_refused": N_("The assistant could not take these changes: “{reason}”"),
     "review_withdrawn": N_("{sentence} So that review is withdrawn."),
     "decision_withdrawn": N_("Withdrawn. {sentence}"),
     # Attachments to a person's message.

@@ -89,6 +89,8 @@ class Breakpoint:
     node: str
     calls: list[dict[str, Any]]
     details: dict[str, Any]
+    schema: Schema | None = None  # of the details, if they are a state that can be edited
+    reason: str | None = None  # what the node said, if it has paused itself
 
 
 def read_breakpoint(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
@@ -105,16 +107,28 @@ def read_breakpoint(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
             for call in step.calls
         ]
     event, allowed = Event("breakpoint"), ["approve", "reject"]
-    return [
-        StoredAction(
-            "tool", step.node, str(event), step.details, None, allowed, description_event=event
-        )
-    ]
+    if step.schema:
+        event, allowed = Event("breakpoint_with_state"), ["approve", "edit", "reject"]
+    if step.reason:
+        event = Event("step_paused_itself", reason=step.reason, sentence=event)
+    shown = step.node, str(event), step.details, step.schema, allowed
+    return [StoredAction("tool", *shown, description_event=event)]
 
 
 def answer_breakpoint(interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
     """Return None, since a breakpoint takes no answer."""
     return None
+
+
+def read_headless(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
+    """Return the call of a tool that has no body. The person's answer is its result."""
+    value = interrupt.value
+    is_tool = isinstance(value, Mapping) and value.get("type") == "tool"
+    if not (is_tool and _is_request(call := value.get("tool_call"))):
+        return None
+    event, args = Event("left_call"), plain(call.get("args", {}))
+    shown = call["name"], str(event), args, None, ["reject", "respond"]
+    return [StoredAction("tool", *shown, proposal=call.get("id"), description_event=event)]
 
 
 def read_deerflow(interrupt: RaisedInterrupt) -> list[StoredAction] | None:

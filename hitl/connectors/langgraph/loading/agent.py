@@ -161,8 +161,13 @@ class LoadedGraph(agent.Agent):
     ) -> list[Problem]:
         if (found := self.tools.find(tool, subagent, thread_id)) is None:
             return []
-        known = found.problems(original)  # these include the missing injected arguments
-        return [problem for problem in found.problems(edited) if problem not in known]
+
+        def state() -> Mapping[str, Any]:
+            config: Any = {"configurable": {"thread_id": thread_id}}
+            return {} if subagent else as_mapping(self.graph.get_state(config).values)
+
+        known = found.problems(original, state)
+        return [problem for problem in found.problems(edited, state) if problem not in known]
 
     def preview_function(
         self, tool: str, subagent: str | None, thread_id: str

@@ -1,45 +1,40 @@
 """Finds where a graph stands at a breakpoint, and tells it there what was decided.
 
+A node that raises an interrupt itself, and so cannot be answered, counts as a breakpoint too.
+
 An edited call gets its new arguments. A refused call gets its result, and moves out of the latest
 message, so that it is not there to be made. Where the graph cannot be told, the guard alone holds
 its calls to the decisions.
 """
 
-import asyncio
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall
-from langgraph.channels import BinaryOperatorAggregate, DeltaChannel
 from langgraph.errors import InvalidUpdateError
-from langgraph.types import Command, Overwrite, PregelTask, StateSnapshot
+from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
+from hitl import forms
 from hitl.connectors.langgraph import patches
 from hitl.connectors.langgraph.loading.context import Graph
 from hitl.connectors.langgraph.messages import (
     CALL_KEYS,
     as_mapping,
     histories_in,
-    messages_of,
     proposals,
     proposals_in,
 )
+from hitl.connectors.langgraph.running import state_edits
+from hitl.connectors.langgraph.running.state_edits import Held
 from hitl.connectors.langgraph.running.streaming import GraphStream, Task
 from hitl.connectors.langgraph.tools.tool_hook import as_message
 from hitl.db.actions import DecidedAction
 from hitl.domain.values import plain
 from hitl.reviews.formats.requests import Breakpoint
 from hitl.runs.guard import substitutes
-
-
-@dataclass(frozen=True)
-class Held:
-    """A graph or a subgraph that stands at a breakpoint, and its state there."""
-
-    graph: Graph
-    state: StateSnapshot
 
 
 @dataclass(frozen=True)
@@ -50,6 +45,11 @@ class OpenBreakpoint:
     value: Breakpoint
     task: Task
     held: Held | None = None  # unless only a function or a tool knows its graph
+
+
+def takes_no_answer(raised: Interrupt) -> bool:
+    """Return whether it was raised without `interrupt()`, as `NodeInterrupt` is, and has no id."""
+    return raised.id == Interrupt(None).id
 
 
 async def find(stream: GraphStream, state: StateSnapshot, *, at_rest: bool) -> list[OpenBreakpoint]:
@@ -75,13 +75,13 @@ def _open_breakpoints(
         if inner and inner.next:
             subgraph: Any = dict(graph.get_subgraphs(namespace=task.name)).get(task.name, graph)
             yield from _open_breakpoints(stream, subgraph, inner, task.name, at_rest)
-        elif task.result is None and not task.interrupts and (at_rest or _listed(graph, task)):
+        elif _is_held(graph, task, at_rest):
             waiting.append(task)
     if not waiting:
         return
     where = state.config["configurable"]
     # A subgraph that a function or a tool calls is known only from what it streamed.
-    views = {task.id: stream.state_inside(task.id) for task in waiting}
+    views = {task.id: stream.state_inside(task.id) for task in waiting if not task.interrupts}
     nodes = ", ".join(dict.fromkeys(task.name for task in waiting))
     if hidden := {task_id: view for task_id, view in views.items() if view}:
         for task_id, view in hidden.items():
@@ -90,18 +90,28 @@ def _open_breakpoints(
             )
     else:
         values = as_mapping(state.values)
-        value = _breakpoint(stream, nodes, values)
+        value, held = _breakpoint(stream, nodes, values), Held(graph, state)
+        if said := [plain(one.value) for task in waiting for one in task.interrupts]:
+            reason = "\n".join(one if isinstance(one, str) else forms.readable(one) for one in said)
+            value = Breakpoint(nodes, [], state_edits.shown(values), reason=reason)
+        # An update would lose what the step's other tasks have done or asked.
+        if len(waiting) == len(state.tasks) and (said or not proposals_in(values)):
+            args, schema = state_edits.form(held)
+            value = replace(value, details=args, schema=schema) if schema["properties"] else value
         yield OpenBreakpoint(
             f"breakpoint:{where['checkpoint_id']}",
             value,
             Task("", values, subagent),
-            Held(graph, state),
+            held,
         )
 
 
-def _listed(graph: Graph, task: PregelTask) -> bool:
+def _is_held(graph: Graph, task: PregelTask, at_rest: bool) -> bool:
+    if task.interrupts:
+        return all(map(takes_no_answer, task.interrupts))
     before = graph.interrupt_before_nodes
-    return before == "*" or task.name in before or bool(graph.interrupt_after_nodes)
+    is_listed = before == "*" or task.name in before or bool(graph.interrupt_after_nodes)
+    return task.result is None and (at_rest or is_listed)
 
 
 def _breakpoint(stream: GraphStream, node: str, values: Mapping[str, Any]) -> Breakpoint:
@@ -111,11 +121,7 @@ def _breakpoint(stream: GraphStream, node: str, values: Mapping[str, Any]) -> Br
     # Plain functions are out of the guard's sight, so they run all together or not at all.
     if asked:
         return Breakpoint(node, [], {"calls": [{c.name: c.args} for c in asked]})
-    return Breakpoint(
-        node,
-        [],
-        plain({k: v for k, v in values.items() if not messages_of({k: v}) and k != "messages"}),
-    )
+    return Breakpoint(node, [], state_edits.shown(values))
 
 
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
@@ -143,22 +149,14 @@ async def tell(stream: GraphStream, held: Held) -> None:
         if not (splits or any(one.decision.type == "edit" for _, one in own)):
             continue
         told: Any = [*history[:-1], *_told(message, own, splits)]
-        is_reduced = isinstance(held.graph.channels[key], BinaryOperatorAggregate | DeltaChannel)
-        update = {key: Overwrite(told) if is_reduced else told}
-        where = {**stream.config["configurable"], **held.state.config["configurable"]}
-        config: Any = {**stream.config, "configurable": where}
+        update = {key: state_edits.replacing(held.graph, key, told)}
         if none_left:
+            config = state_edits.config_of(stream, held)
             await stream.graph.aupdate_state(config, update, as_node=waiting[0])
             return
-        # A node that routes with a `Command` has no edges that an update could follow.
-        for given in (update, Command(update=update, goto=waiting)):
-            try:
-                changed = await stream.graph.aupdate_state(config, given)
-            except InvalidUpdateError:  # several nodes ran in the last step
-                return
-            if sorted(set((await stream.graph.aget_state(changed)).next)) == waiting:
-                return
-            await asyncio.to_thread(stream.saver.go_back, stream.context.run, config)
+        with suppress(InvalidUpdateError):  # it is not known which node ran last
+            await state_edits.update_in_place(stream, held, update)
+        return
 
 
 def _makes_the_calls(

@@ -8,6 +8,7 @@ from langgraph.types import StateSnapshot
 
 from hitl.connectors.langgraph.loading import context
 from hitl.connectors.langgraph.messages import messages_of, proposals
+from hitl.connectors.langgraph.running import left_calls
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.tool_hook import as_message
 from hitl.db import actions, calls, runs
@@ -35,6 +36,7 @@ async def opening(stream: GraphStream, state: StateSnapshot) -> Any:
         results = await stream.context.read(
             lambda tx: [result_of(tx, run.thread_id, proposal) for proposal in left_open]
         )
+    results += left_calls.closing(history)
     stream.recorder.mark_written(results)
     return context.turn_input(stream.agent, run.message, run.id, results)
 

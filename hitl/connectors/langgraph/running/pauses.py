@@ -153,7 +153,8 @@ def interrupts(
     tied = {decision.action.proposal for decision in decided}
     opened = []
     # Nested entrypoints list one interrupt once for each level.
-    for one in {i.id: i for i in raised if i.value != POSTPONED}.values():
+    answerable = (i for i in raised if i.value != POSTPONED and not breakpoints.takes_no_answer(i))
+    for one in {i.id: i for i in answerable}.values():
         task = stream.paused.get(one.id) or _task_of_call(stream, one.id)
         pause = formats.RaisedInterrupt(one.value, plain(one.response_schema), task.state)
         opened.append(_open(stream, one.id, pause, task, tied))
@@ -236,7 +237,9 @@ def _open(
         actions, others = tie_to_calls(actions, pause, tied)
         tied.update(action.proposal for action in actions)
     entered = [call for call, tool in within if not rehearsal.only_hands_on(tool)]
-    reenters = entered[-1].name if entered else None
+    reenters = entered[-1].name if entered and name != "headless" else None
+    if name == "breakpoint":
+        actions = [_noting_return(action, stream) for action in actions]
     actions = [_describe(replace(a, reenters=reenters), task.subagent, stream) for a in actions]
     interrupt = Interrupt(
         interrupt_id,
@@ -252,6 +255,16 @@ def _open(
         answers.serialized(pause.value, stream.saver.serde) if scope else None,
     )
     return OpenInterrupt(interrupt, actions, pause, task, others)
+
+
+def _noting_return(action: StoredAction, stream: GraphStream) -> StoredAction:
+    """Return the action, which says so if this run set out from the very same step and values."""
+    for one in stream.guard.decisions if stream.passes and action.description_event else ():
+        is_same = one.action.name == action.name and same(one.approved, action.args)
+        if is_same and one.review_id == stream.guard.run.review_id:
+            event = Event("paused_again", sentence=action.description_event)
+            return replace(action, description=str(event), description_event=event)
+    return action
 
 
 def within_limits(action: StoredAction, count: int) -> StoredAction:

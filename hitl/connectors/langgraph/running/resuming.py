@@ -16,13 +16,14 @@ from langgraph.types import Command, StateSnapshot
 
 from hitl.connectors.langgraph import failures
 from hitl.connectors.langgraph.patches import ERROR, RESUME
-from hitl.connectors.langgraph.running import breakpoints, pauses
+from hitl.connectors.langgraph.running import breakpoints, pauses, state_edits
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.answers import Answers
 from hitl.connectors.langgraph.tools.passes import Halt
 from hitl.db import actions as stored
 from hitl.db import entries
 from hitl.db.reviews import Origin
+from hitl.domain.decisions import Edit
 from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredReview
 from hitl.errors import StoreUnavailable
@@ -120,6 +121,7 @@ class Resuming:
         self._run = stream.guard.run
         self._review = review
         self._has_continued = False
+        self._edited: set[str] = set()  # the ids that edits of the state gave their breakpoints
         stream.current_pass.answers = Answers(stream.guard.decisions, stream.saver.serde)
         self._origin = origin
         self._parts = {
@@ -138,6 +140,14 @@ class Resuming:
                 return NotResumed()
             if not actions[0].running_call and self._is_unanswerable(interrupt):
                 return NotResumed()
+        if refusal := await self._edit_states(state):
+            opened = await pauses.open_now(stream, await stream.state())
+            again = pauses.new_review(opened, state, stream.agent)
+            return NotResumed(refusal, again if opened else None)
+        if self._edited:
+            state = await stream.state()
+            if not all(map(self._is_decided, await pauses.at_breakpoints(stream, state))):
+                return None  # the edit has led to another breakpoint
         await self._close_unanswerable()
         if stops and not self._run.resumed and await self._tell(state):
             return None
@@ -163,6 +173,32 @@ class Resuming:
             await self._continue_with({})  # breakpoints take no answer, and calls fetch their own
         return None
 
+    async def _edit_states(self, state: StateSnapshot) -> Event | None:
+        """Write each edit of a state, or return why the graph does not take it."""
+        stream = self._stream
+        for interrupt, actions, (edit, *_) in self._parts.values():
+            is_step = interrupt.format == "breakpoint" and not actions[0].proposal
+            if not (is_step and isinstance(edit, Edit)):
+                continue
+            stops = await breakpoints.find(stream, state, at_rest=False)
+            found = next((one for one in stops if one.id == interrupt.id), None)
+            if not (found and found.held):
+                if self._run.resumed:
+                    continue  # an earlier attempt has written it
+                return GONE
+            try:
+                await state_edits.write(stream, found.held, edit.args, self._review.id)
+            except (RunOver, StoreUnavailable):
+                raise
+            except Exception as error:  # the state's validators and the edges are the agent's code
+                return Event("state_refused", reason=failures.cause(error))
+            await stream.context.note_resumed()
+            now = await breakpoints.find(stream, await stream.state(), at_rest=False)
+            place = found.value.node, found.task.subagent
+            same = (one.id for one in now if (one.value.node, one.task.subagent) == place)
+            self._edited |= {found.id, *same}
+        return None
+
     async def _tell(self, state: StateSnapshot) -> bool:
         """Write the decisions into the state. Return whether that led to another breakpoint."""
         for found in await breakpoints.find(self._stream, state, at_rest=False):
@@ -175,7 +211,7 @@ class Resuming:
         """Return whether this is a breakpoint of the review. Telling the graph changes its id."""
         reviewed = {action.proposal for action in self._review.actions} - {None}
         is_told = stop.is_told and all(action.proposal in reviewed for action in stop.actions)
-        return is_told or stop.interrupt.id in self._parts
+        return is_told or stop.interrupt.id in {*self._parts, *self._edited}
 
     def _waiting(self, state: StateSnapshot) -> list[types.Interrupt]:
         """Return the open interrupts whose answers go to LangGraph, in the order of their cards."""

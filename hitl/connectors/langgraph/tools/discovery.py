@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,16 +15,18 @@ from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddlewar
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
-from langgraph.prebuilt import ToolNode
+from langchain_core.tools import Tool as TextTool
+from langgraph.prebuilt import InjectedState, ToolNode
 from langgraph.pregel import Pregel
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, create_model, v1
 
 from hitl.agent import Reviewed, ToolInfo
+from hitl.connectors.langgraph import patches
 from hitl.connectors.langgraph.tools import added_tools, mcp
 from hitl.connectors.langgraph.tools.added_tools import is_a
 from hitl.domain.values import Schema, plain, title_of
 from hitl.forms import Problem
-from hitl.i18n import _
+from hitl.i18n import N_, _
 
 _DEPTH = 14
 _WIDTH = 500
@@ -65,6 +67,9 @@ class Tool:
     @cached_property
     def schema(self) -> Schema | None:
         """The JSON Schema of the arguments that the model fills in."""
+        if isinstance(self.tool, TextTool) and self.tool.args_schema is None:
+            text = {"type": "string", "title": _only_parameter(self.tool)}
+            return {"type": "object", "properties": {"__arg1": text}}  # as LangChain offers it
         with suppress(Exception):  # a type with no JSON Schema; the form then follows the values
             shown = _json_schema(self.tool.tool_call_schema)
             with suppress(Exception):
@@ -76,16 +81,26 @@ class Tool:
             return shown
         return None
 
-    def problems(self, args: dict[str, Any]) -> list[Problem]:
-        """Return what the tool's Pydantic model refuses. JSON Schema misses its validators."""
-        model = self.tool.args_schema
+    def problems(
+        self, args: dict[str, Any], state: Callable[[], Mapping[str, Any]] = dict
+    ) -> list[Problem]:
+        """Return what the tool's Pydantic model refuses. JSON Schema misses its validators.
+
+        Of the arguments that are injected when it runs, only the graph's `state` can be had here.
+        """
+        model: Any = self.tool.args_schema
+        injected: dict[str, Any] = {}
         try:
             if isinstance(model, type) and issubclass(model, BaseModel):
-                model.model_validate(args)
-        except ValidationError as error:
-            return [_problem(found["loc"], found["msg"]) for found in error.errors()]
-        except Exception as error:  # a validator of the tool's own may raise anything
-            return [_problem((), str(error))]
+                injected = _injected(self.tool, model, state)
+                fields: Any = {name: (Any, value) for name, value in injected.items()}
+                create_model(model.__name__, __base__=model, **fields).model_validate(args)
+            elif isinstance(model, type) and issubclass(model, v1.BaseModel):
+                model.parse_obj(args)
+        except (ValidationError, v1.ValidationError) as error:
+            return [_problem(tuple(found["loc"]), found["msg"]) for found in error.errors()]
+        except Exception as error:  # a validator may raise anything, also over what it lacks here
+            return [] if None in injected.values() else [_problem((), str(error))]
         return []
 
     @cached_property
@@ -202,6 +217,31 @@ def _contents(container: Any) -> list[Any]:
         *added_tools.elements(container),
         *(value for _key, value in added_tools.items(container)),
     ]
+
+
+def _only_parameter(tool: TextTool) -> str:
+    """Return the label for the one text that a tool takes."""
+    body: Any = tool.func or tool.coroutine
+    with suppress(TypeError, ValueError, StopIteration):
+        if (tool.metadata or {}).get("type") == "custom_tool":  # OpenAI's wraps the function
+            [body] = inspect.getclosurevars(body).nonlocals.values()
+        if len(name := next(iter(inspect.signature(body).parameters))) > 2:
+            return title_of(name)
+    return N_("Input")
+
+
+def _injected(
+    tool: BaseTool, model: type[BaseModel], state: Callable[[], Mapping[str, Any]]
+) -> dict[str, Any]:
+    """Return the arguments that the model does not fill in: the state's, and None for the rest."""
+    names = dict.fromkeys(model.model_fields)
+    found = dict.fromkeys(names.keys() - patches.without_injected(tool, names).keys())
+    for name in found:
+        for mark in model.model_fields[name].metadata:
+            if mark is InjectedState or isinstance(mark, InjectedState):
+                key = getattr(mark, "field", None)
+                found[name] = state().get(key) if key else state() or None
+    return found
 
 
 def _json_schema(model: Any) -> Schema:

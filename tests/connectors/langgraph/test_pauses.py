@@ -1,0 +1,259 @@
+"""Pauses that are no plain approval: a state to edit, choices, and calls that others carry out."""
+
+import json
+import operator
+from typing import Annotated
+
+import httpx
+import pytest
+from langchain.agents import create_agent
+from langchain.tools import InjectedState, InjectedToolCallId, tool
+from langchain_core.documents import Document
+from langchain_core.tools import Tool
+from langchain_openai import ChatOpenAI
+from langgraph.errors import GraphInterrupt
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.types import Command, Interrupt, interrupt
+from pydantic import BaseModel, model_validator
+
+from hitl import InvalidDecision
+from tests.kit import (
+    REFUND,
+    Script,
+    agent,
+    approve,
+    calls,
+    edit,
+    one_node,
+    refund,
+    reject,
+    respond,
+)
+
+
+class Notes(MessagesState):
+    notes: Annotated[list[str], operator.add]
+    sources: list
+    feedback: str
+
+
+def change(c, **changes):
+    [action] = c.review.actions
+    return c.decide(edit(action.name, **{**action.args, **changes}))
+
+
+DRAFT = {"notes": ["a", "b"], "sources": [Document("old")]}
+
+
+@pytest.mark.parametrize("way", ["edge", "command", "join", "subgraph"])
+def test_an_edit_at_a_breakpoint_leaves_exactly_what_the_form_held(chat, ledger, way):
+    def ship(state):
+        texts = state["sources"][0].page_content, state["messages"][-1].text
+        ledger.add("ship", notes=state["notes"], texts=[*texts, state["feedback"]])
+
+    builder = StateGraph(Notes).add_node(ship).add_edge(START, "draft")
+    if way == "command":
+        builder.add_node("draft", lambda state: Command(update=DRAFT, goto="ship"))
+    else:
+        builder.add_node("draft", lambda state: DRAFT)
+        builder.add_node("beside", lambda state: None)
+        builder.add_edge(START, "beside") if way == "join" else None
+        builder.add_edge(["draft", "beside"] if way == "join" else "draft", "ship")
+    graph = builder.compile(interrupt_before=["ship"])
+    c = chat(one_node(graph) if way == "subgraph" else graph)
+    c.send()
+    sources = [{**c.review.actions[0].args["sources"][0], "page_content": "new"}]
+    assert change(c, notes=["b", "c"], sources=sources, feedback="Fine", messages="Hi") == "idle"
+    assert ledger.calls == [("ship", {"notes": ["b", "c"], "texts": ["new", "Hi", "Fine"]})]
+    assert [(record.decision, record.outcome) for record in c.audit] == [("edit", "succeeded")]
+
+
+def test_an_edit_that_changes_the_route_does_not_pass_the_next_breakpoint(chat, ledger):
+    builder = StateGraph(Notes).add_node("draft", lambda state: None).add_edge(START, "draft")
+    for name in ("ship", "shred"):
+        builder.add_node(name, lambda state, name=name: ledger.add(name))
+    builder.add_conditional_edges("draft", lambda s: "shred" if s.get("feedback") else "ship")
+    c = chat(builder.compile(interrupt_before=["ship", "shred"]))
+    c.send()
+    assert change(c, feedback="No") == "waiting"
+    assert (c.review.actions[0].name, ledger.calls) == ("shred", [])
+
+
+class Label(BaseModel):
+    text: str
+
+    @model_validator(mode="after")
+    def no_digits(self):
+        if self.text.isdigit():
+            raise ValueError("A label needs letters")
+        return self
+
+
+def test_a_node_that_takes_no_answer_is_mended_through_its_state(chat, ledger):
+    def check(state):
+        if len(state.text) > 5:
+            raise GraphInterrupt([Interrupt("Too long")])  # what NodeInterrupt does
+        ledger.add("printed", text=state.text)
+
+    c = chat(StateGraph(Label).add_node(check).add_edge(START, "check"))
+    c.send({"text": "far too long"})
+    [action] = c.review.actions
+    assert action.allowed == ["approve", "edit", "reject"]
+    assert action.description.startswith("The assistant stopped and said: “Too long”")
+    assert c.decide(approve()) == "waiting"
+    assert "straight back" in c.review.actions[0].description
+    assert change(c, text="123") == "waiting"
+    assert "A label needs letters" in c.last
+    assert change(c, text="short") == "idle"
+    assert ledger.calls == [("printed", {"text": "short"})]
+
+
+QUESTIONS = [
+    {"question": "Paper?", "type": "multiple_choice", "choices": [{"value": "Matt"}]},
+    {"question": "Extras?", "multiSelect": True, "options": [{"label": "Fold"}, "Punch"]},
+    {"question": "Notes?", "type": "text", "required": False},
+]
+PICKED = {"1. Paper?": "Other", "2. Extras?": ["Punch", "Other"], "3. Notes?": None}
+
+
+@pytest.mark.parametrize(
+    ("kind", "answers"),
+    [
+        ("ask_user", ["Silk", '["Punch", "Glue"]', ""]),
+        ("survey", {"Paper?": "Silk", "Extras?": ["Punch", "Glue"], "Notes?": ""}),
+    ],
+)
+def test_questions_with_choices_are_answered_in_the_askers_shape(chat, ledger, kind, answers):
+    payload = {"type": kind, "questions": QUESTIONS}
+    c = chat(one_node(lambda state: ledger.add("got", answers=interrupt(payload)["answers"])))
+    c.send()
+    whole = {**PICKED, "1. Other": "Silk", "2. Other": "Glue"}
+    for wrong in (PICKED, {**whole, "1. Paper?": "Matt"}, "Silk"):
+        with pytest.raises(InvalidDecision):
+            c.decide(respond(wrong))
+    assert c.decide(respond(whole)) == "idle"
+    assert ledger.calls == [("got", {"answers": answers})]
+
+
+@tool
+def locate(who: str, call_id: Annotated[str, InjectedToolCallId]) -> str:
+    """Has no body."""
+    call = {"id": call_id, "name": "locate", "args": {"who": who}}
+    return interrupt({"type": "tool", "tool_call": call})
+
+
+LOCATE = calls(("locate", {"who": "Ana"}), ("locate", {"who": "Ben"}))
+
+
+def talker(*turns):
+    model = Script(turns=list(turns))
+    return lambda state: {"messages": [model.invoke(state["messages"])]}
+
+
+@pytest.mark.parametrize(
+    "build", [lambda: one_node(talker(LOCATE)), lambda: agent(LOCATE, tools=[locate], review={})]
+)
+def test_a_person_gives_the_result_of_a_call_that_the_agent_cannot_make(chat, build):
+    c = chat(build())
+    assert c.send() == "waiting"
+    assert [(a.name, a.args["who"], a.allowed, a.reenters) for a in c.review.actions] == [
+        ("locate", who, ["reject", "respond"], None) for who in ("Ana", "Ben")
+    ]
+    assert c.decide(respond("In Oslo"), reject("Private")) == "idle"
+    assert c.last.startswith("Results | In Oslo | ")
+    assert "Private" in c.last
+    c.send()
+    assert c.decide(reject(), reject()) == "idle"
+    assert c.send() == "waiting"
+
+
+def test_a_graph_that_ends_before_its_own_tool_says_so(chat, ledger):
+    builder = StateGraph(MessagesState).add_node("talk", talker(calls(REFUND)))
+    builder.add_node("tools", ToolNode([refund])).add_edge(START, "talk")
+    c = chat(builder.add_conditional_edges("talk", lambda state: END))
+    assert c.send() == "idle"
+    assert (c.last, ledger.calls) == ("The assistant ended its turn without running “Refund”.", [])
+
+
+def hosted(approvals, outage=()):
+    """An agent with a hosted MCP tool. `approvals` gets what each request answers."""
+    call = {"server_label": "helpdesk", "name": "close_ticket", "arguments": '{"ticket": 88}'}
+
+    def provider(request):
+        given = json.loads(request.content)["input"]
+        answers = [one["approve"] for one in given if one.get("type") == "mcp_approval_response"]
+        approvals.extend(answers)
+        output = [{"type": "mcp_approval_request", "id": "r1", **call}]
+        if answers:
+            text = {"type": "output_text", "text": "Over.", "annotations": []}
+            output = [{"type": "message", "id": "m1", "role": "assistant", "content": [text]}]
+        if answers == [True]:
+            if outage:
+                return httpx.Response(500, json={})
+            made = {"type": "mcp_call", "id": "c1", "approval_request_id": "r1", "output": "Closed"}
+            output.insert(0, {**made, **call})
+        reply = {"id": f"resp_{len(given)}", "status": "completed", "model": "m", "output": output}
+        return httpx.Response(200, json=reply)
+
+    model = ChatOpenAI(
+        api_key="none",
+        base_url="http://127.0.0.1/v1",
+        use_responses_api=True,
+        disable_streaming=True,
+        max_retries=0,
+        http_async_client=httpx.AsyncClient(transport=httpx.MockTransport(provider)),
+    )
+    return create_agent(model, [{"type": "mcp", "server_label": "helpdesk"}])
+
+
+@pytest.mark.parametrize(
+    ("decision", "sent", "outcome"), [(approve(), True, "succeeded"), (reject(), False, "not_run")]
+)
+def test_a_hosted_tools_request_is_a_card(chat, decision, sent, outcome):
+    c = chat(hosted(approvals := []))
+    c.send()
+    assert [(a.name, a.args) for a in c.review.actions] == [("close_ticket", {"ticket": 88})]
+    assert c.decide(decision) == "idle"
+    assert (approvals, c.outcomes, c.last) == ([sent], [outcome], "Over.")
+
+
+@pytest.mark.parametrize("go_on", [lambda c: c.retry(), lambda c: c.send()])
+def test_a_hosted_approval_that_got_no_reply_is_not_sent_again(chat, go_on):
+    c = chat(hosted(approvals := [], outage=True))
+    c.send()
+    assert c.decide(approve()) == "failed"
+    assert go_on(c) == "idle"
+    assert (approvals, c.outcomes) == ([True, False], ["unknown"])
+
+
+def test_a_tool_that_takes_one_text_has_one_field(chat, ledger):
+    search = Tool("search", lambda phrase: ledger.add("search", phrase=phrase), "Searches.")
+    c = chat(agent(calls(("search", {"__arg1": "cats"})), tools=[search]))
+    c.send()
+    fields = c.review.actions[0].schema["properties"]
+    assert fields == {"__arg1": {"type": "string", "title": "Phrase"}}
+    assert change(c, **{"__arg1": "dogs"}) == "idle"
+    assert ledger.calls == [("search", {"phrase": "dogs"})]
+
+
+class Quote(BaseModel):
+    words: str
+    said: Annotated[list, InjectedState("messages")]
+    call_id: Annotated[str, InjectedToolCallId]
+
+    @model_validator(mode="after")
+    def was_said(self):
+        if self.words not in self.said[0].text:
+            raise ValueError("Nobody said that")
+        return self
+
+
+def test_a_validator_sees_the_injected_state_before_an_edit_is_accepted(chat):
+    quote = tool("quote", args_schema=Quote, description="Quotes.")(lambda words, **rest: words)
+    c = chat(agent(calls(("quote", {"words": "red"})), tools=[quote]))
+    c.send("red or green")
+    with pytest.raises(InvalidDecision, match="Nobody said that"):
+        change(c, words="blue")
+    assert change(c, words="green") == "idle"
+    assert c.outcomes == ["succeeded"]
