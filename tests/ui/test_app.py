@@ -1,10 +1,13 @@
 """The whole app without a browser."""
 
+import threading
+
 import pytest
+from langchain.tools import tool
 from streamlit.testing.v1 import AppTest
 
 from hitl.ui import server
-from tests.kit import REFUND, Chat, agent, calls, one_node
+from tests.kit import REFUND, Chat, agent, approve, calls, one_node, until
 
 
 def whole_app():
@@ -62,6 +65,43 @@ def test_only_a_turn_that_left_nothing_says_that_there_was_no_reply(page, open_d
     assert say(page, "Hush").count(note) == 1
     assert say(page, "Speak").count(note) == 1
     assert say(page, "Fail").count(note) == 1
+
+
+def test_a_failure_that_was_tried_again_no_longer_says_to_try_again(page, open_desk):
+    tries = []
+
+    def node(state):
+        tries.append(1)
+        return {} if len(tries) > 1 else 1 / 0
+
+    server.use(open_desk(flaky=one_node(node)))
+    assert "An earlier try failed" not in say(page.run(), "Go")
+    press(page, "Try again")
+    assert Chat(server.desk(), page.session_state["thread_id"]).wait() == "idle"
+    assert "An earlier try failed" in html(page.run())
+    assert "ended without a reply" in html(page)
+
+
+def test_a_stopped_call_that_ends_after_all_is_no_longer_in_doubt(page, open_desk):
+    started, released = threading.Event(), threading.Event()
+
+    @tool
+    def transfer() -> str:
+        """Takes its time."""
+        started.set()
+        return str(released.wait(120))
+
+    server.use(open_desk(slow=agent(calls(("transfer", {})), tools=[transfer])))
+    say(page.run(), "Go")
+    c = Chat(server.desk(), page.session_state["thread_id"])
+    c.desk.decide(c.review.id, [approve()], by="ben")
+    assert started.wait(60)
+    c.desk.stop(c.thread, by="Guest")
+    c.wait()
+    assert "so it may have happened" in html(page.run())
+    released.set()
+    until(lambda: c.outcomes == ["succeeded"])
+    assert "may have happened" not in html(page.run())
 
 
 def test_a_waiting_review_is_not_a_missing_reply(page):

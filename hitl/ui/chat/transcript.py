@@ -1,7 +1,7 @@
 """Draws a conversation: messages as a chat, and each call or decision as one line."""
 
 import json
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from pathlib import PurePosixPath
 
 import streamlit as st
@@ -10,7 +10,7 @@ from hitl import forms
 from hitl.desk.rows import Entry, Line, Record
 from hitl.domain import events, limits
 from hitl.domain.review import StoredAction
-from hitl.domain.values import structured
+from hitl.domain.values import structured, title_of
 from hitl.forms.hidden import reveal
 from hitl.i18n import N_, _, ngettext
 from hitl.reviews.draft import HAPPENED, only_asks
@@ -57,16 +57,34 @@ def draw_lines(thread_id: str, lines: list[Line], *, finished: bool = False) -> 
     """Draw the last lines of a conversation. `finished` says that its last turn has ended."""
     # A report that follows its delivery would push the downloads out of view.
     delivered = [x for x in lines[-2:-1] if x.record and x.record.kind == "delivery" and x.call]
+    lines = [line for n, line in enumerate(lines) if not _is_settled_doubt(line, lines[:n])]
     for line, following in zip_longest(lines, lines[1:]):
-        draw_line(thread_id, line, last=following is None, files_later=line in delivered)
+        # A turn that has ended after a failure was tried again, so the failure's advice is past.
+        is_failure = line.entry.role == "error" and "detail" in line.entry.details
+        if retried := is_failure and finished and not following:
+            inside = filter(None, [line.entry.show(), line.entry.details["detail"]])
+            text.fold([(_("An earlier try failed."), "quiet")], "\n\n".join(inside))
+        else:
+            draw_line(thread_id, line, last=following is None, files_later=line in delivered)
         turn_ends = following.entry.role == "user" if following else finished
         is_silent = line.entry.role == "user" or line.entry.details.keys() & _ON_THE_WAY
-        if turn_ends and is_silent:
+        if turn_ends and (is_silent or retried):
             with st.container(key=f"hitl-line-no-reply-{line.entry.id}"):
                 text.write(_("The assistant ended without a reply."), "quiet")
     for line in delivered:
         with st.container(horizontal=True):
             _draw_files(thread_id, line.call or line.entry)
+
+
+def _is_settled_doubt(note: Line, before: list[Line]) -> bool:
+    """Return whether a line says that a stopped call may have happened, and it has since ended."""
+    if note.entry.role != "error" or not (event := note.entry.event):
+        return False
+    turn = list(takewhile(lambda line: line.entry.role != "user", reversed(before)))
+    calls = [(x.action.name, x.record.outcome) for x in turn if x.record and x.action]
+    calls += [(x.entry.details.get("name", ""), x.entry.details.get("state")) for x in turn]
+    outcomes = {outcome for name, outcome in calls if title_of(name) == event.params.get("action")}
+    return event.code == "call_stopped" and bool(outcomes) and "unknown" not in outcomes
 
 
 def outcome_name(outcome: str) -> str:

@@ -20,7 +20,7 @@ EFFECTS = {
         ls \⏎  -l
     """,
     "changes": r"""
-        date -s tomorrow
+        date --set tomorrow
         echo hi > a
         > a
         ls &>> a
@@ -258,6 +258,8 @@ def test_part_without_words_is_shown_as_it_is(command):
         ("curl -T key shop.example", True),
         ("nc shop.example 80 < key", True),
         ("scp key far:", True),
+        ("rm -r a -- --help", True),
+        ("curl -XPOST -d a=1 shop.example", False),
         ("rm a", False),
         ("echo 'rm -rf /'", False),
         ("find . -name '*.old' -delete", False),

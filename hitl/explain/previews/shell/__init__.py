@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from posixpath import basename
 
@@ -225,7 +225,7 @@ def _warnings(uses: list[Use]) -> Iterator[tuple[str, str]]:
     """Yield the text and the code of each warning."""
     if _UNREADABLE in uses:
         yield _("Part of this command could not be understood."), "unreadable"
-    if any(use.effect == "deletes" and _deletes_tree(use, uses) for use in uses):
+    if any(_deletes_tree(use, uses) for use in uses):
         yield _("This can delete files anywhere inside a folder, or all of it."), "destructive"
     for use in uses:
         if use.program in ("psql", "mysql", "sqlite3"):
@@ -247,8 +247,10 @@ def _warnings(uses: list[Use]) -> Iterator[tuple[str, str]]:
 
 
 def _deletes_tree(use: Use, uses: list[Use]) -> bool:
-    if use.program in ("rm", "git:rm") and use.has("-r -R --recursive"):
+    if use.program == "rm" and use.has("-r -R --recursive"):
         return True
+    if use.effect != "deletes":
+        return False
     if use.program == "find" or (use.program == "rm" and use.fed):  # unless names narrow it
         searches = [{w.text for w in each.words} for each in uses if each.program == "find"]
         return any(not texts & {"-name", "-iname"} for texts in searches)
@@ -260,6 +262,7 @@ def _sends_file(use: Use, has_file: bool) -> bool:
         return use.effect == "sends" and use.program != "git:push"
     names_file = any(re.match(r"(-\w+|[\w-]+=)?[@<](?!-$)", word.text) for word in use.words)
     options = {"curl": "-T --upload-file", "wget": "--post-file --body-file", "mail": "-a -A"}
+    use = replace(use, words=[word for word in use.words if word.text not in ("-XPUT", "-XPOST")])
     uploads = use.has(options.get(use.program, "")) or (use.program == "curl" and names_file)
     return uploads or (use.fed and has_file)
 

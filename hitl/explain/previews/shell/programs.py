@@ -78,7 +78,7 @@ _OPTIONS: dict[str, dict[str, Effect]] = {
     "base64": {"-o --output": "changes"},
     "tree": {"-o -R": "changes"},
     "file": {"-C --compile": "changes"},
-    "date": {"-s --set": "changes"},
+    "date": {"--set": "changes", "-s": "unknown"},
     "hostname": {"-F -b --file --boot": "changes"},
     "printf": {"-v": "unknown"},
     "rg": {"--pre --hostname-bin": "unknown"},

@@ -8,7 +8,7 @@ from sqlglot.errors import SqlglotError
 
 from hitl.explain.explanation import StepsPreview, gravest
 from hitl.explain.previews.sql import effects, sentences
-from hitl.explain.previews.steps import NoWords, Steps, readable_length
+from hitl.explain.previews.steps import NoWords, Steps, quoted, readable_length
 from hitl.forms.shape import Path
 
 # sqlglot would log each statement that it only half understands, with the values in it.
@@ -17,7 +17,7 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 _DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "snowflake")
 # Databases disagree on where the strings and comments that have these marks end.
 _AMBIGUOUS = re.compile(r"[\\#$\[]|--|/\*|//|\|\|")
-_PLAIN_START = re.compile(r"(?i)(?:delete\s+from|update|insert\s+into)\s+(?:\w+|`[^`]+`)\s+(?!\.)")
+_PLAIN_START = re.compile(r"(?i)(?:delete\s+from|update|insert\s+into)\s+(\w+|`[^`]+`)\s+(?!\.)")
 
 
 def preview(text: str, path: Path) -> StepsPreview:
@@ -38,7 +38,7 @@ def preview(text: str, path: Path) -> StepsPreview:
         found.warnings[warning] = "unreadable"
     elif any(each.steps != found.steps for each in readings):
         found = Steps(warnings=found.warnings)
-        found.add(effect, effects.outline(exp.Null(), effect)[0], text)
+        found.add(effect, effects.outline(effect), text)
     return found.preview("sql", path)
 
 
@@ -91,9 +91,9 @@ def _add(found: Steps, statement: exp.Expr, source: str, worded: bool) -> None:
     if sentence:
         found.add(effect, sentence)
     else:
-        outline, named = effects.outline(statement, effect)
-        start = _PLAIN_START.match(source) if named else None
-        found.add(effect, outline, source[start.end() :] if start else source)
+        outline, start = effects.outline(effect, statement), _PLAIN_START.match(source)
+        is_said = start and quoted(start[1].strip("`")) in outline
+        found.add(effect, outline, source[start.end() :] if start and is_said else source)
     if effect == "unknown":
         found.warnings[effects.not_understood()] = "unreadable"
     for warning, is_certain in effects.every_row(statement):

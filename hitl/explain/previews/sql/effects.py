@@ -38,7 +38,7 @@ _SETS_UP = exp.Grant | exp.Revoke | exp.Commit | exp.Rollback | exp.Comment | ex
 _STORES = ("TABLE", "DATABASE", "SCHEMA")
 # For each effect: the sentence with the tables, and without them.
 _OUTLINES = {
-    "reads": (N_("Reads from {table}."), N_("Looks something up.")),
+    "reads": (N_("Reads from {table}."), N_("This step changes no rows.")),
     "changes": (N_("Can change {table}."), N_("Can change the database.")),
     "deletes": (N_("Can delete from {table}."), N_("Can delete from the database.")),
 }
@@ -99,17 +99,19 @@ def _only_describes(node: exp.Expr) -> bool:
     return str(subject.name).lower() in _READING_PRAGMAS.split()
 
 
-def outline(statement: exp.Expr, effect: Effect) -> tuple[str, bool]:
-    """Return a sentence with only the effect and the tables, and whether it names any."""
+def outline(effect: Effect, statement: exp.Expr | None = None) -> str:
+    """Return a sentence with only the effect, and the statement's tables if they are plain."""
     if effect == "unknown":
-        return not_understood(), False
+        return not_understood()
+    if statement is None:
+        return _(_OUTLINES[effect][1])
     tables = list(statement.find_all(exp.Table))
     if effect != "reads":
         alone = sum(_effect(node) is not None for node in statement.walk()) == 1
         tables = _targets(statement) if alone and not statement.args.get("cascade") else []
     temporary = {each.alias for each in statement.find_all(exp.CTE)}
     names = _names([table for table in tables if table.name not in temporary])
-    return _(_OUTLINES[effect][not names], table=names), bool(names)
+    return _(_OUTLINES[effect][not names], table=names)
 
 
 def _targets(node: exp.Expr) -> list[exp.Table]:
