@@ -182,8 +182,9 @@ class _ThreadTools(Tools):
         self.by_thread: OrderedDict[str, Tools] = OrderedDict()
 
     def find(self, name: str, subagent: str | None, thread_id: str | None = None) -> Tool | None:
-        own = self.by_thread.get(thread_id or "")
-        return (own or super()).find(name, subagent, thread_id)
+        if own := self.by_thread.get(thread_id or ""):
+            return own.find(name, subagent, thread_id)
+        return super().find(name, subagent, thread_id)
 
 
 class FactoryAgent(GraphAgent):

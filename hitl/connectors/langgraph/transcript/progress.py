@@ -70,8 +70,10 @@ class Progress:
         async with self._saving:
             unsaved, self._unsaved = self._unsaved, {}
             first = [unsaved.pop(key) for key in list(unsaved) if key.startswith("progress:")]
-            own = [lambda tx: threads.touch(tx, self._thread_id)] if first or unsaved else []
-            if every := [*first, *changes, *unsaved.values(), *own]:
+            every = [*first, *changes, *unsaved.values()]
+            if first or unsaved:
+                every.append(lambda tx: threads.touch(tx, self._thread_id))
+            if every:
                 await self._context.write(lambda tx: [change(tx) for change in every])
 
     async def _save_soon(self) -> None:
