@@ -16,14 +16,16 @@ from benchmarks.faults.ledger import Ledger
 from benchmarks.gateway import BANK_KEY, Call, Child, bank, desk, tokens
 
 FAULTS = ("kill the desk", "cut", "retry", "kill the desk", "kill the server", "kill while asking")
-BROKEN = ("Second effects", "Second cards", "Wrong results", "Wrong keys")
+# A cut at the moment when a result leaves makes the retry a new call. Its card must warn of that.
+SECOND = "Second cards"
+BROKEN = ("Second effects", "Second cards with no warning", "Wrong results", "Wrong keys")
 
 
 class Campaign:
     """Plays rounds against one desk and one bank."""
 
     def __init__(self, folder: Path, seed: int) -> None:
-        self.counts = Counter(dict.fromkeys(("Rounds", *BROKEN), 0))
+        self.counts = Counter(dict.fromkeys(("Rounds", SECOND, *BROKEN), 0))
         self._chance, self._ledger = random.Random(seed), Ledger(folder / "ledger")
         self._token, ben = tokens(folder, "bot", "ben")
         self._bank = Child(lambda: bank(self._ledger))
@@ -40,6 +42,7 @@ class Campaign:
 
     def play(self, order: int, fault: str) -> None:
         """Have one payment approved, with this fault at a random moment, and count what came."""
+        second_cards = self.counts[SECOND]
         calls = [self._call(order) for _ in range(3 if fault == "retry" else 1)]
         if fault == "kill while asking":
             time.sleep(self._chance.uniform(0, 0.06))
@@ -61,7 +64,8 @@ class Campaign:
         self._reject_cards()
         paid = [one for one in self._ledger.events() if one["order"] == order]
         has_result = final[0].get("structuredContent") == {"paid": order}
-        is_true = bool(paid) if has_result else not (paid and "Not run" in str(final[0]))
+        is_denied = "Not run" in str(final[0]) and second_cards == self.counts[SECOND]
+        is_true = bool(paid) if has_result else not (paid and is_denied)
         self.counts.update(["Rounds", fault, "Got the result" if has_result else "Got an error"])
         self.counts["Second effects"] += len(paid) > 1
         self.counts["Wrong results"] += not is_true
@@ -80,7 +84,10 @@ class Campaign:
     def _reject_cards(self) -> None:
         for card in self._cards():
             in_doubt = card["actions"][0]["kind"] == "uncertain"
-            self.counts["A person was asked" if in_doubt else "Second cards"] += 1
+            self.counts["A person was asked" if in_doubt else SECOND] += 1
+            [explanation] = self._ben.get(f"/reviews/{card['id']}").json()["explanations"]
+            is_warned = any(one["code"] == "repeated" for one in explanation["warnings"])
+            self.counts["Second cards with no warning"] += not (in_doubt or is_warned)
             self._decide(card, "reject")
 
 

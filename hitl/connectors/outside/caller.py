@@ -32,6 +32,7 @@ from hitl.team.rights import Access
 T = TypeVar("T")
 
 _IDLE = timedelta(hours=1)  # after which a caller's next call starts a new thread
+_RECENT = timedelta(minutes=10)  # an older result says when it is from
 _MOST_CHANGES = 1000  # to one thread, since each of its cards reads all of it
 _CARRIED = 30  # a new thread repeats the exempt calls among this many entries of the last one
 
@@ -89,10 +90,16 @@ class GatewayCaller:
                 result = in_words(f"A reviewer confirmed that this call ran: {call.result}")
             else:
                 result = refusal(f"{MAY_HAVE_RUN} {NO_RETRY}")
+            notes = []
+            if call.ended_at and call.ended_at < now() - _RECENT:
+                ended = call.ended_at.isoformat(timespec="minutes")
+                notes.append(
+                    f"This is the result of the same call from earlier. It ended at {ended}."
+                )
             if isinstance(decision, Edit):
                 shown = SecretMask(decided[0].action.schema, call.args).shown
-                note = f"A reviewer edited this call. Its arguments were: {json.dumps(shown)}"
-                result["content"] = [*result["content"], {"type": "text", "text": note}]
+                notes.append(f"A reviewer edited this call. It ran with: {json.dumps(shown)}")
+            result["content"] += [{"type": "text", "text": note} for note in notes]
             return result
         if isinstance(decision, Respond):
             return in_words(f"Not run. A reviewer answered instead: {decision.message}")
