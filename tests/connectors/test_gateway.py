@@ -142,7 +142,7 @@ def test_an_openai_agent_gets_each_decision_within_its_default_time_outs(gateway
     assert gateway.branches("b") == ["b-edited", "b0"]
 
 
-def test_tools_and_exempt_results_are_the_servers_own_and_give_cards_their_sources(gateway):
+def test_tools_and_exempt_results_are_the_servers_own_and_equal_calls_share_a_card(gateway):
     log = ("git_log", {"repo_path": gateway.repository})
 
     async def play():
@@ -161,12 +161,12 @@ def test_tools_and_exempt_results_are_the_servers_own_and_give_cards_their_sourc
     asyncio.run(play())
     cards = {card["actions"][0]["args"]["branch_name"]: card for card in gateway.cards()}
     assert len(cards) == len(gateway.cards()) == 2
-    shown = gateway.ben.get(f"/reviews/{cards['release-7731']['id']}").json()
+    threads = [gateway.ben.get(f"/threads/{card['thread_id']}").text for card in cards.values()]
     own, decision = {"Authorization": f"Bearer {gateway.token}"}, {"decisions": [reject()]}
     for path in (f"/reviews/{card['id']}/decisions" for card in cards.values()):
         assert gateway.ben.post(path, json=decision, headers=own).status_code == 403
         assert gateway.ben.post(path, json=decision).status_code == 200
-    assert "git_log" in json.dumps(shown["explanations"][0]["sources"])
+    assert all("Plan release-7731" in thread for thread in threads)
     assert httpx.post(gateway.url, json={}).status_code == 401
 
 
