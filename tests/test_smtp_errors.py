@@ -74,5 +74,5 @@ def test_a_failure_to_connect_is_named(port, monkeypatch, security, password, ca
     people = "from=desk@example.com&to=team@example.com"
     monkeypatch.setenv("HITL_NOTIFY", f"{scheme}://ana:{password}@127.0.0.1:{port}?{people}")
     [channel] = channels.from_settings(Settings.load())
-    assert channel.send(NOTICE) == str(failure.value).replace("The email", "It")
+    assert channel.send([NOTICE], "") == str(failure.value).replace("The email", "It")
     assert "nter2" not in str(failure.value)

@@ -39,6 +39,8 @@ def _serve(args: argparse.Namespace) -> None:
     settings = arguments.load_settings(args)
     if args.allow_anonymous:
         settings = settings.model_copy(update={"allow_anonymous": True})
+    if args.port and not settings.url:  # notices that have waited go out before the server is up
+        settings = settings.model_copy(update={"url": server.own_url(args.host, args.port)})
     # The server raises SIGTERM again once it has stopped, which would skip the agents' clean-up.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
     options = {"server.port": args.port, "server.address": args.host or None}

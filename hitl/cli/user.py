@@ -29,6 +29,9 @@ def add_user(user: argparse.ArgumentParser) -> None:
     roles_help = "repeatable (default: requester; for the first account, every built-in role)"
     add.add_argument("--role", action="append", help=roles_help)
     add.add_argument("--no-password", action="store_true", help="for OpenID Connect, or tokens")
+    add.add_argument("--address", default="", help="where their notices go")
+    address = command("address", _address, "set where an account's notices go; none ends them")
+    address.add_argument("address", nargs="?", default="", metavar="ADDRESS")
     command("list", _list, "list the accounts")
     role = command("role", _role, "give an account exactly these roles")
     role.add_argument("roles", nargs="*", metavar="ROLE")
@@ -46,7 +49,8 @@ def _run(handler: Handler, args: argparse.Namespace) -> None:
 
 
 def _add(admin: Admin, args: argparse.Namespace) -> None:
-    account = admin.add(args.name, None if args.no_password else _read_password(), args.role)
+    password = None if args.no_password else _read_password()
+    account = admin.add(args.name, password, args.role, address=args.address)
     print(f"Added {account.name}: {_role_list(account.roles)}.")
     if len(admin.people()) == 1:
         print("From now on, everyone must sign in.")
@@ -66,6 +70,11 @@ def _role(admin: Admin, args: argparse.Namespace) -> None:
     admin.set_roles(args.name, args.roles)
     [account] = [a for a in admin.people() if a.name == args.name.strip().lower()]
     print(f"{account.name} now has: {_role_list(account.roles)}.")
+
+
+def _address(admin: Admin, args: argparse.Namespace) -> None:
+    admin.set_address(args.name, args.address)
+    print(f"The notices of {args.name} go to {args.address or 'nobody'}.")
 
 
 def _disable(admin: Admin, args: argparse.Namespace) -> None:

@@ -103,6 +103,14 @@ def approvals(tx: sa.Connection, review: StoredReview) -> list[dict[str, Any]]:
     return [entry for entry in found if entry["review_id"] in ids]
 
 
+def approvers(tx: sa.Connection) -> set[str]:
+    """Return everyone who has had a part in a review that then waited for someone else."""
+    is_approval = chain.c.body.contains('"event":"approval"')
+    query = sa.select(chain.c.body).where(chain.c.recorded == sa.false(), is_approval)
+    found = map(json.loads, tx.scalars(query))
+    return {entry["by"] for entry in found if entry["event"] == "approval"}
+
+
 def changes(tx: sa.Connection, limit: int) -> list[dict[str, Any]]:
     """Return the newest entries that no audit record shows, such as changes of rules.
 

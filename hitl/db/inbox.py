@@ -1,4 +1,4 @@
-"""The Inbox's own queries: the order of open reviews, who asked for them, and what went wrong."""
+"""The Inbox's own queries: the order of open reviews, who asked, batches, and what went wrong."""
 
 from collections.abc import Collection, Iterator
 from datetime import datetime
@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from hitl.db.tables import actions, records, reviews, threads, timers
+from hitl.db import lookups
+from hitl.db.columns import now
+from hitl.db.tables import actions, batches, records, reviews, threads, timers
 from hitl.domain.records import Record
 
 Order = Literal["oldest", "newest", "deadline", "action", "requester"]
@@ -70,6 +72,17 @@ def last_opened(tx: sa.Connection) -> datetime | None:
         sa.select(sa.func.max(reviews.c.opened_at)).where(IS_WAITING)
     )
     return opened
+
+
+def save_batch(tx: sa.Connection, batch_id: str, person: str, body: dict[str, Any]) -> None:
+    """Store a batch, or its progress."""
+    row = {"id": batch_id, "person": person, "at": now(), "body": body}
+    lookups.put(tx, batches, row, replace=("body",))
+
+
+def batch(tx: sa.Connection, batch_id: str) -> tuple[str, dict[str, Any]] | None:
+    """Return who started a batch, and what was stored of it."""
+    return next(((row.person, row.body) for row in lookups.find(tx, batches, id=batch_id)), None)
 
 
 def went_wrong(record: Record) -> bool:

@@ -1,8 +1,8 @@
 """Queries on the channels that notices go to, and on the notices that are not sent yet."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,10 +11,22 @@ from hitl.db import lookups
 from hitl.db.columns import now
 from hitl.db.tables import channels, outbox
 
+EACH_PERSON = "*"  # the audience of the channel that reaches people at their own addresses
+# Gathered notices wait until none has come for `QUIET`, but not for more than `LONGEST_BURST`.
+QUIET, LONGEST_BURST = timedelta(seconds=10), timedelta(seconds=60)
+
+
+@dataclass(frozen=True)
+class Queue:
+    """The notices for one channel, or for one person on it. They are sent in order."""
+
+    channel: str
+    person: str = ""
+
 
 @dataclass(frozen=True)
 class Item:
-    """One notice for one channel."""
+    """One notice in a queue."""
 
     id: int
     notice: dict[str, Any]
@@ -26,38 +38,60 @@ def labels(tx: sa.Connection) -> dict[str, str]:
     return {row.id: row.label for row in lookups.find(tx, channels, "label")}
 
 
-def set_channels(tx: sa.Connection, wanted: Mapping[str, str]) -> None:
+def audiences(tx: sa.Connection) -> dict[str, str | None]:
+    """Return whom each channel is for: a role, `EACH_PERSON`, or None if it gets every notice."""
+    return {row.id: row.audience for row in lookups.find(tx, channels, "label")}
+
+
+def personal_channel(tx: sa.Connection) -> str | None:
+    """Return the id of the channel that reaches each person, if there is one."""
+    return next((row.id for row in lookups.find(tx, channels, audience=EACH_PERSON)), None)
+
+
+def set_channels(tx: sa.Connection, wanted: Sequence[Mapping[str, Any]]) -> None:
     """Replace the channels. A removed channel's notices are kept, in case it is added again."""
-    before = labels(tx)
+    before, ids = labels(tx), {row["id"] for row in wanted}
     # Correcting a password changes a channel's id, so its notices pass to the same label's new id.
-    successors = {label: channel for channel, label in wanted.items() if channel not in before}
+    successors = {row["label"]: row["id"] for row in wanted if row["id"] not in before}
     for channel, label in before.items():
-        if channel not in wanted and label in successors:
+        if channel not in ids and label in successors:
             fresh = {"channel": successors[label], "tries": 0, "due_at": now(), "problem": None}
             tx.execute(outbox.update().filter_by(channel=channel).values(fresh))
     tx.execute(channels.delete())
-    for channel, label in wanted.items():
-        lookups.add(tx, channels, {"id": channel, "label": label})
+    for row in wanted:
+        lookups.add(tx, channels, row)
 
 
-def add(tx: sa.Connection, channel: str, notice: dict[str, Any]) -> None:
-    """Queue a notice."""
-    lookups.add(tx, outbox, {"channel": channel, "notice": notice, "tries": 0, "due_at": now()})
+def add(tx: sa.Connection, queue: Queue, notice: dict[str, Any], gather: bool = False) -> None:
+    """Queue a notice. With `gather`, it waits for the rest of its burst."""
+    due_at = now() + QUIET if gather else now()
+    lookups.add(tx, outbox, {**vars(queue), "notice": notice, "tries": 0, "due_at": due_at})
 
 
-def due(tx: sa.Connection, channel: str) -> Item | None:
-    """Return the channel's oldest notice if it is due. Later ones wait behind it."""
-    row = tx.execute(outbox.select().filter_by(channel=channel).order_by("id").limit(1)).first()
-    return Item(row.id, row.notice, row.tries) if row and row.due_at <= now() else None
+def due(tx: sa.Connection, channel: str) -> dict[Queue, Item]:
+    """Return the oldest notice of each of the channel's queues, if it is due."""
+    ends = sa.select(sa.func.min(outbox.c.id), sa.func.max(outbox.c.due_at))
+    found = {}
+    for first, last_due in tx.execute(
+        ends.where(outbox.c.channel == channel).group_by(outbox.c.person)
+    ).all():
+        for row in lookups.find(tx, outbox, id=first):
+            if (row.due_at if row.tries else min(last_due, row.due_at + LONGEST_BURST)) <= now():
+                found[Queue(channel, row.person)] = Item(row.id, row.notice, row.tries)
+    return found
 
 
-def claim(tx: sa.Connection, channel: str, until: datetime) -> Item | None:
-    """Return the due notice, and keep other senders from it until that time."""
-    if (item := due(tx, channel)) is None:
-        return None
+def claim(tx: sa.Connection, item: Item, until: datetime) -> Item | None:
+    """Keep other senders from a due notice's queue until that time. Return None if one has it."""
     update = outbox.update().where(_same_notice(item), outbox.c.tries == item.tries)
     won = tx.execute(update.values(tries=item.tries + 1, due_at=until)).rowcount
     return replace(item, tries=item.tries + 1) if won else None
+
+
+def waiting(tx: sa.Connection, queue: Queue) -> list[Item]:
+    """Return all of a queue's notices, oldest first."""
+    rows = lookups.find(tx, outbox, "id", **vars(queue))
+    return [Item(row.id, row.notice, row.tries) for row in rows]
 
 
 def postpone(tx: sa.Connection, item: Item, until: datetime, problem: str | None = None) -> None:
@@ -67,13 +101,13 @@ def postpone(tx: sa.Connection, item: Item, until: datetime, problem: str | None
 
 
 def remove(tx: sa.Connection, item: Item) -> None:
-    """Delete a notice that was delivered."""
+    """Delete a notice that was delivered, or is no longer to be sent."""
     tx.execute(outbox.delete().where(_same_notice(item)))
 
 
 def backlog(tx: sa.Connection) -> list[tuple[str, int, str | None]]:
     """Return each channel's label, its number of unsent notices, and its last problem."""
-    # Only a channel's oldest notice is ever tried, so only that one has a problem.
+    # Only a queue's oldest notice is ever tried, so only that one has a problem.
     query = (
         sa.select(channels.c.label, sa.func.count(outbox.c.id), sa.func.max(outbox.c.problem))
         .outerjoin_from(channels, outbox, outbox.c.channel == channels.c.id)

@@ -10,7 +10,7 @@ from hitl.db import chain, lookups, secrets
 from hitl.db.columns import storable
 from hitl.db.tables import actions, records, threads
 from hitl.domain import events
-from hitl.domain.decisions import Edit, Reject, Respond
+from hitl.domain.decisions import DECISION_TYPES, Edit, Reject, Respond
 from hitl.domain.events import Event, Text
 from hitl.domain.records import (
     Decider,
@@ -20,8 +20,8 @@ from hitl.domain.records import (
     Step,
     lets_proceed,
     logged_steps,
-    normalized,
     search_text,
+    search_words,
     with_last_step,
 )
 from hitl.domain.review import StoredReview
@@ -29,6 +29,8 @@ from hitl.domain.values import canonical
 from hitl.forms.masking import SecretMask
 
 _NOT_REHEARSAL = records.c.rehearsal == sa.false()
+_STEPS = sa.type_coerce(records.c.steps, sa.Text)
+_SEARCH = sa.literal("\n") + records.c.search + "\n"
 _IN_ORDER = records.select().order_by(records.c.id)
 _OF_REVIEWS = _IN_ORDER.where(records.c.review_id.in_(sa.bindparam("ids", expanding=True)))
 _TURN = sa.select(threads.c.turn_id).where(threads.c.id == sa.bindparam("thread"))
@@ -222,13 +224,19 @@ def _condition(wanted: Filter) -> sa.ColumnElement[bool]:
     if wanted.thread_id is None:
         terms.append(_NOT_REHEARSAL)
     if wanted.person is not None:
-        approvers = sa.type_coerce(records.c.approvers, sa.Text)
-        approved = approvers.contains(json.dumps(wanted.person), autoescape=True)
-        terms.append((records.c.person == wanted.person) | approved)
+        # A step's JSON starts with its type and its person.
+        own = (json.dumps({"type": kind, "by": wanted.person})[:-1] for kind in DECISION_TYPES)
+        took_part = (_STEPS.contains(f'{start}, "at"', autoescape=True) for start in own)
+        terms.append(sa.or_(records.c.person == wanted.person, *took_part))
     terms += [records.c.at >= wanted.since] if wanted.since else []
     terms += [records.c.at < wanted.until] if wanted.until else []
-    if text := storable(normalized(wanted.search or "")):
-        terms.append(records.c.search.contains(text, autoescape=True))
+    for spellings in search_words(storable(wanted.search or "")):
+        by = f'"by": {json.dumps(spellings[0])[:-1]}'
+        places = [(_SEARCH, one) for one in spellings] + [
+            (records.c.name, spellings[0]),
+            (_STEPS, by),
+        ]
+        terms.append(sa.or_(*(text.icontains(part, autoescape=True) for text, part in places)))
     return sa.and_(sa.true(), *terms)
 
 

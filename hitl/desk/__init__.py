@@ -33,23 +33,27 @@ from hitl.settings import Settings
 from hitl.team.admin import Admin
 from hitl.team.credentials import Accounts
 from hitl.team.notices.sender import Sender
-from hitl.team.rights import Access
+from hitl.team.rights import Access, Person
 from hitl.team.rule_reports import RuleLog
 from hitl.team.rules import rulebook
 
 if TYPE_CHECKING:
     from hitl.desk.gateway import Gateway, GatewayCaller
 
+_FROM_HISTORY = ("first_time", "unusual", "repeated")
+
 
 class Desk:
     """Stands between agents and the people who answer for them. Create one with `Desk.open`.
 
     Programs use the methods from `open` to `audit`. The pages, the API and the command line also
-    use `view`, `accounts` and the methods from `requester` on, which may change in any release.
+    use `view`, `accounts`, `notices` and the methods from `requester` on, which may change in any
+    release.
     """
 
     view: View
     accounts: Accounts
+    notices: Sender
 
     def __init__(
         self, sources: Mapping[str, Any], database: str, settings: Settings, store: Any = None
@@ -60,7 +64,8 @@ class Desk:
                 with self._database.write() as tx:
                     rulebook.sync_file(tx, settings.rules)
                     deadlines.drop_stale_timers(tx)
-            sender = stack.enter_context(closing(Sender(self._database, settings)))
+            self.notices = sender = Sender(self._database, settings, self._describe)
+            stack.callback(sender.close)
             self._agents, broken = catalog.load_all(sources, self._database, store, settings)
             # Nobody chats with these, so only the worker and the reviewers know them.
             outside: list[ServedAgent] = [Program()]
@@ -68,6 +73,8 @@ class Desk:
             if self._gateway:
                 outside.append(stack.enter_context(closing(self._gateway)))
             self._served = {**self._agents, **{agent.name: agent for agent in outside}}
+
+            self.view = View(Access(self._database, None), self._agents, broken, settings)
             rule_log = RuleLog(self._database, self._agents, settings.tools)
             rule_log.update()
             stack.enter_context(closing(Ticker("Checking the rules", rule_log.update, 60)))
@@ -82,7 +89,6 @@ class Desk:
             )
             self._stack = stack.pop_all()
         self._closed = False
-        self.view = View(Access(self._database, None), self._agents, broken, settings)
         self.accounts = Accounts(self._database)
 
     @classmethod
@@ -279,6 +285,18 @@ class Desk:
         from hitl.runs.postgres_worker import PostgresWorker  # its libraries are optional
 
         return PostgresWorker(self._database, self._served, explainer)
+
+    def _describe(self, review_id: str, reader: Person | None) -> list[str]:
+        """Return a review's row in the Inbox as lines for a notice, with the warnings first."""
+        found = self.view.inbox.rows([review_id])
+        lines = [" · ".join(filter(None, line)) for row in found for line in row.summary()]
+        lines += filter(None, (row.about() for row in found))
+        if not found or (review := found[0].review).state != "open":
+            return lines
+        warnings = self.view.of(reader.name if reader and reader.name else None).warnings(review)
+        if reader and not reader.name:  # a role's channel learns nothing of other conversations
+            warnings = [[w for w in own if w.code not in _FROM_HISTORY] for own in warnings]
+        return [*(f"⚠ {warning}" for warning in found[0].warnings(warnings)), *lines]
 
     def _fire_deadlines(self) -> None:
         if deadlines.fire_due(self._database):

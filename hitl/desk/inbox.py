@@ -13,22 +13,27 @@ import sqlalchemy as sa
 from hitl.db import entries, inbox, records, reviews, secrets, threads
 from hitl.db.columns import now
 from hitl.db.inbox import Order as Order
-from hitl.domain.records import Filter, Record, normalized, search_text
+from hitl.domain import events
+from hitl.domain.decisions import Edit
+from hitl.domain.records import Filter, Record, search_text, search_words
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import Entry, Thread
 from hitl.domain.values import Schema
 from hitl.explain import explanation
+from hitl.explain.explanation import ActionWarning
+from hitl.explain.records import record_line
 from hitl.forms.masking import SecretMask, scrub
 from hitl.forms.shape import Shape
 from hitl.forms.wording import describe
-from hitl.team import rights
+from hitl.i18n import _
+from hitl.team import eligibility, rights
 from hitl.team.eligibility import Eligibility
 from hitl.team.rights import Access, Person
 from hitl.team.rules import rulebook
 
 COUNT_LIMIT = 100
 FAILURE_DAYS = 14
-_MOST_VALUES, _LONGEST_VALUE = 4, 80
+_MOST_ACTIONS, _MOST_VALUES, _LONGEST_VALUE = 3, 4, 80
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,47 @@ class Row:
     asked_by: str
     thread_title: str
     eligibility: Eligibility
+    displays: explanation.Displays
+
+    def title(self, action: StoredAction) -> str:
+        """Return what an action is called. A question is called by its words."""
+        words = _(events.show(action.description_event or action.description))
+        question = one_line(words) if action.kind == "question" else ""
+        return question or explanation.title(action.name, self.displays)
+
+    def summary(self) -> list[tuple[str, str]]:
+        """Return the title of each of the first actions, with its telling values."""
+        lines = []
+        for action in self.actions[:_MOST_ACTIONS]:
+            args = {name: v for name, v in action.args.items() if v != action.description}
+            lines.append((self.title(action), telling_values(args, action.schema)))
+        more = len(self.actions) - _MOST_ACTIONS
+        return lines + [(_("and {count} more", count=more), "")] * (more > 0)
+
+    def about(self) -> str:
+        """Return the first record behind an action's id on one line, or "" if there is none."""
+        return next(filter(None, map(record_line, self.actions)), "")
+
+    def warnings(self, of_actions: list[list[ActionWarning]]) -> list[str]:
+        """Return all that the cards would warn of, given the warnings of each action."""
+        found = []
+        for action, explained in zip(self.actions, of_actions, strict=True):
+            found += [warning.text for warning in explained]
+            if action.kind == "uncertain":
+                found.append(_("This may already have happened"))
+            if action.original_args is not None:
+                found.append(_("A colleague has changed what the assistant proposed."))
+            if action.rejected_by:
+                name = events.show(action.rejected_by)
+                found.append(_("{name} rejected exactly this before.", name=name))
+            if action.reenters:
+                again = _(
+                    "“{action}” starts again after your decision, and may repeat what it did."
+                )
+                found.append(again.format(action=explanation.title(action.reenters, self.displays)))
+            if action.over_limit:
+                found.append(events.show(action.over_limit))
+        return list(dict.fromkeys(found))
 
 
 @dataclass(frozen=True)
@@ -71,7 +117,7 @@ class Inbox:
     ) -> list[StoredReview]:
         """Return a page of the open reviews that have every word of `search`."""
         with self._as_decider() as (tx, person):
-            words, sees_all = normalized(search).split(), person.has("reviewer") and not for_me
+            words, sees_all = search_words(search), person.has("reviewer") and not for_me
             if sees_all and not words:
                 return list(islice(reviews.in_inbox(tx, agent, name, skip, order), limit))
             found = reviews.in_inbox(tx, agent, name, order=order)
@@ -90,6 +136,7 @@ class Inbox:
                     _masked_actions(tx, explanation.labelled(review, self._displays)),
                     *requests[review.id],
                     Eligibility.of(tx, person, review, rules),
+                    self._displays,
                 )
                 for review in filter(None, map(by_id.get, review_ids))
                 if rights.may_read(tx, person, threads.get(tx, review.thread_id))
@@ -99,6 +146,13 @@ class Inbox:
         """Return those of the reviews that nobody has decided yet."""
         with self._as_decider() as (tx, _person):
             return inbox.still_waiting(tx, review_ids)
+
+    def follow_up(self, review: StoredReview) -> str | None:
+        """Return the id of the waiting review that holds a closed one's actions, as changed."""
+        with self._as_decider() as (tx, _person):
+            waiting = reviews.waiting(tx, review.thread_id)
+        same = (one.id for one in waiting if one.opened_at == review.opened_at)
+        return next((one for one in same if one != review.id), None)
 
     def count(self) -> int:
         """Return how many reviews wait. For a team's role, stop counting at `COUNT_LIMIT`."""
@@ -137,7 +191,8 @@ class Inbox:
         with self._as_decider() as (tx, person):
             whose = None if person.has("reviewer") else person.name
             found = records.newest(tx, Filter(person=whose, decision="reject"), 10 * most)
-        reasons = (str(r.message).strip() for r in found if r.message and r.identity != "rule")
+        own = (r for r in found if r.identity != "rule" and whose in (None, r.by))
+        reasons = (str(r.message).strip() for r in own if r.message)
         return list(dict.fromkeys(reason for reason in reasons if len(reason) <= 80))[:most]
 
     @contextmanager
@@ -169,21 +224,26 @@ def one_line(text: str) -> str:
 
 
 def _masked_actions(tx: sa.Connection, review: StoredReview) -> list[StoredAction]:
-    known = secrets.known(tx, review.thread_id)
+    """Return the actions with their secrets masked, and as edited if the review is closed."""
+    known, actions = secrets.known(tx, review.thread_id), list(review.actions)
+    for position, decision in enumerate(review.decisions):
+        if isinstance(decision, Edit):
+            actions[position] = replace(actions[position], args=decision.args, records={})
     return [
         replace(
             action,
             args={} if action.over_limit else SecretMask(action.schema, action.args, known).shown,
             description=scrub(action.description, known),
+            records=scrub(action.records, known),
         )
-        for action in review.actions
+        for action in actions
     ]
 
 
 def _matching(
     tx: sa.Connection,
     found: Iterator[StoredReview],
-    words: list[str],
+    words: list[list[str]],
     displays: explanation.Displays,
 ) -> Iterator[StoredReview]:
     requests = inbox.requests(tx)
@@ -193,7 +253,7 @@ def _matching(
         shown = [[title(action.name), action.name, action.args] for action in actions]
         questions = [action.description for action in actions if action.kind == "question"]
         text = search_text([*requests[review.id], shown, questions], [])
-        return all(word in text for word in words)
+        return all(any(one in f"\n{text}\n" for one in spellings) for spellings in words)
 
     # Masking is slow, so it only confirms a match. A search must not find a secret.
     for review in found:
@@ -238,9 +298,9 @@ def _failure(
 def _visible(
     tx: sa.Connection, person: Person, found: Iterator[StoredReview], for_me: bool
 ) -> Iterator[StoredReview]:
-    rules, needs = rulebook.in_force(tx), rulebook.requirements_by_id(tx)
+    needs = rulebook.requirements_by_id(tx)
     for review in found:
         if person.missing_role(needs(review.id), review):
             continue
-        if not for_me or Eligibility.of(tx, person, review, rules).waits_for_them:
+        if not for_me or eligibility.waits_for(tx, person, review, needs(review.id)):
             yield review

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from hitl.db import chain, records, reviews
 from hitl.db.audit.export import with_proof
 from hitl.db.audit.verify import Verification, verify
+from hitl.domain.events import Text
 from hitl.domain.records import Filter, Record
 from hitl.domain.review import StoredAction
 from hitl.i18n import N_
@@ -46,10 +47,11 @@ class Trail:
 
     _access: Access
 
-    def deciders(self) -> dict[str, Record]:
-        """Return one record of each person or rule that has decided, by their stored name."""
+    def deciders(self) -> dict[str, Text]:
+        """Return each person or rule that has had a part in a decision, by their stored name."""
         with self._read(Filter()) as tx:
-            return {record.by: record for record in records.one_of_each(tx, "person")}
+            last = {record.by: record.stored("by") for record in records.one_of_each(tx, "person")}
+            return {by: last.get(by, by) for by in sorted({*last, *chain.approvers(tx)})}
 
     def action_names(self) -> list[str]:
         """Return the names of the actions that occur in the trail."""

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 from hitl.domain import events
+from hitl.domain.decisions import verb
 from hitl.domain.events import Event, Text
 from hitl.domain.public import Kind
 from hitl.domain.review import StoredReview
@@ -104,14 +105,24 @@ class Record:
         return _last_to("edit", self.steps)
 
     @property
+    def deciders(self) -> list[str]:
+        """Everyone whose decision counted."""
+        return self.approvers or [self.by]
+
+    @property
+    def editors(self) -> list[str]:
+        """Everyone who edited the arguments."""
+        return editors(self.steps)
+
+    @property
     def edited_by_another(self) -> bool:
-        """Whether someone approved an edit that another person had made."""
-        return self.decision == "edit" and self.edited_by not in (None, self.by)
+        """Whether it is an edit, and those who edited are not just those who approved."""
+        return self.decision == "edit" and self.editors not in ([], self.deciders)
 
     @property
     def people(self) -> str:
         """Everyone who decided, in English."""
-        return " and ".join(self.approvers) or self.by
+        return " and ".join(self.deciders)
 
     @property
     def goes_on(self) -> bool:
@@ -150,7 +161,7 @@ class Filter:
     outcome: str | None = None
     since: datetime | None = None
     until: datetime | None = None
-    search: str | None = None  # text that occurs in the arguments, as proposed or as edited
+    search: str | None = None  # words that all occur in its arguments, its name or its people
 
     def __post_init__(self) -> None:
         for moment in filter(None, (self.since, self.until)):
@@ -167,6 +178,21 @@ class Filter:
 def lets_proceed(kind: str, decision_type: str) -> bool:
     """Return whether such a decision lets an action of this kind happen."""
     return decision_type in ("approve", "edit") or (kind, decision_type) == ("question", "respond")
+
+
+def editors(steps: Sequence[Step]) -> list[str]:
+    """Return who edited in these steps."""
+    return list(dict.fromkeys(step.by for step in steps if step.type == "edit"))
+
+
+def who_did_what(decided: Sequence[Record]) -> dict[str, list[str]]:
+    """Return the people of these records under English verbs, such as "edited" and "approved"."""
+    who: dict[str, list[str]] = {}
+    for record in decided:
+        last = verb(record.kind, "approve" if record.decision == "edit" else record.decision)
+        for did, names in (("edited", record.editors), (last, record.deciders)):
+            who[did] = list(dict.fromkeys([*who.get(did, []), *names]))
+    return {did: names for did, names in who.items() if names}
 
 
 def logged_steps(approvals: Sequence[Mapping[str, Any]], position: int) -> list[Step]:
@@ -216,6 +242,21 @@ def search_text(args: Any, steps: Sequence[Step]) -> str:
     """Return the text in which a search looks: each version of the arguments, a value a line."""
     versions = [args, *(step.args for step in steps)]
     return "\n".join(sorted(set(map(normalized, _lines(versions)))))
+
+
+def search_words(search: str) -> list[list[str]]:
+    """Return the spellings of each word of a search. One of each must occur in a `search_text`.
+
+    An amount is found without its currency sign, and "95.00" also finds a value of exactly 95. The
+    text must be given a line break at each end for that.
+    """
+    words = []
+    for word in normalized(search).split():
+        bare = "".join(c for c in word if unicodedata.category(c) != "Sc")
+        amount = re.fullmatch(r"(-?\d+)(\.0+)?(\.\d+)?", bare)
+        whole = [f"\n{amount[1]}\n"] if amount and amount[2] else []
+        words.append([bare if amount else word, *whole])
+    return words
 
 
 def normalized(text: str) -> str:

@@ -180,6 +180,16 @@ class StoredReview:
             start = end
         return parts
 
+    @property
+    def verb(self) -> str:
+        """What `deciders` did, in English. After others approved, an edit may have been theirs."""
+        made = (decision.type for decision in self.decisions)
+        if self.state != "open" and any(action.final for action in self.actions):
+            return "decided"
+        return decisions.common_verb(
+            "approve" if kind == "edit" and self.approved_by else kind for kind in made
+        )
+
     def show_deciders(self) -> str:
         """Return who decided, in the reader's language."""
         names = [events.show(name) for name in self.deciders]

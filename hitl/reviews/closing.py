@@ -83,7 +83,7 @@ def _sentence(action: StoredAction, decider: Decider, record: Record) -> Event:
     who = record.people if record.approvers else decider.by
     event = Event(code, sentence=who, action=action.title)
     if record.edited_by_another:
-        return Event("approved_an_edit", name=record.edited_by, **event.params)
+        return Event("approved_an_edit", name=" and ".join(record.editors), **event.params)
     return event
 
 

@@ -138,7 +138,7 @@ def _wait_for_others(
     event = Event(code, sentence=decided, number=missing)
     entries.add(tx, review.thread_id, "decision", event, by=person.name)
     threads.touch(tx, review.thread_id)
-    posting.post(tx, "opened", waiting)
+    posting.post(tx, "opened", waiting, person.name if "edit" in types else None)
 
 
 def _as_decided(action: StoredAction, decision: Decision, by: str) -> StoredAction:

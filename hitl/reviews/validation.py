@@ -6,7 +6,7 @@ from typing import Any
 from hitl import forms
 from hitl.agent import Agent
 from hitl.domain import events, limits
-from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond, common_verb, verb
+from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond, verb
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import is_json
 from hitl.errors import AlreadyDecided, InvalidDecision
@@ -61,7 +61,7 @@ def already_decided(review: StoredReview) -> AlreadyDecided:
         "answered": _("{name} already answered this, so nothing was changed."),
         "decided": _("{name} already decided this, so nothing was changed."),
     }
-    refusal = refusals[common_verb(decision.type for decision in review.decisions)]
+    refusal = refusals[review.verb]
     return AlreadyDecided(refusal.format(name=review.show_deciders()), review.decided_by)
 
 

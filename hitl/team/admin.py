@@ -20,6 +20,7 @@ from hitl.errors import DeskError, NotFound
 from hitl.i18n import _
 from hitl.reviews import deadlines
 from hitl.team import credentials, eligibility, rule_reports
+from hitl.team.notices import posting
 from hitl.team.rights import BUILT_IN_ROLES, Access
 from hitl.team.rule_reports import RuleReport
 from hitl.team.rules import rulebook
@@ -82,6 +83,7 @@ class Admin:
         password: str | None,
         roles: Iterable[str] | None = None,
         *,
+        address: str = "",
         only_first: bool = False,
     ) -> Account:
         """Add an account. By default it is a requester, but the first gets all built-in roles."""
@@ -94,14 +96,17 @@ class Admin:
             if people.get(tx, name):
                 raise DeskError(_("There is already an account named {name}.", name=name))
             usual = BUILT_IN_ROLES if first else ["requester"]
-            account = Account(name, _roles(usual if roles is None else roles), password=secret)
+            given = _roles(usual if roles is None else roles)
+            account = Account(name, given, password=secret, address=_address(address))
             if first:  # a token made before there were accounts must not sign in to one
                 people.drop_credentials(tx)
             people.add(tx, account)
             chain.append(tx, "account", by=by, name=name, roles=account.roles, added=True)
             return account
 
-    def save_account(self, seen: Account, roles: Iterable[str], password: str | None) -> bool:
+    def save_account(
+        self, seen: Account, roles: Iterable[str], password: str | None, address: str | None = None
+    ) -> bool:
         """Save what was changed in a form that showed `seen`, wholly or not at all.
 
         Return whether someone else had changed the roles meanwhile. Their change is kept.
@@ -116,6 +121,8 @@ class Admin:
                 )
             merged = (set(account.roles) | (chosen - shown)) - (shown - chosen)
             self._change(tx, by, account, roles=sorted(merged))
+            if address is not None and _address(address) != seen.address:
+                self._change(tx, by, account, address=_address(address))
             if secret:
                 credentials.set_password(tx, account.name, secret, by)
             return account.roles != seen.roles
@@ -124,6 +131,11 @@ class Admin:
         """Give an account exactly these roles."""
         with self._write() as (tx, by):
             self._change(tx, by, _existing(tx, name), roles=_roles(roles))
+
+    def set_address(self, name: str, address: str) -> None:
+        """Set where an account's notices go. An empty address ends them."""
+        with self._write() as (tx, by):
+            self._change(tx, by, _existing(tx, name), address=_address(address))
 
     def set_disabled(self, name: str, disabled: bool) -> None:
         """Disable an account, ending its sign-ins and tokens, or enable it again."""
@@ -266,6 +278,22 @@ class Admin:
         with self._read() as tx:
             return outbox.backlog(tx)
 
+    def test_channel(self, label: str) -> None:
+        """Queue a test notice. On the channel for each person, it goes to this admin."""
+        with self._write() as (tx, by):
+            channel = {name: key for key, name in outbox.labels(tx).items()}.get(label)
+            if channel is None:
+                raise NotFound(_("That channel is no longer set up."))
+            if channel == outbox.personal_channel(tx):
+                _test_person(tx, str(by), str(by))
+            else:
+                posting.post_test(tx, channel, str(by))
+
+    def test_person(self, name: str) -> None:
+        """Queue a test notice to an account's address."""
+        with self._write() as (tx, by):
+            _test_person(tx, name, str(by))
+
     def _change(self, tx: sa.Connection, by: Text, account: Account, **changes: Any) -> None:
         if all(getattr(account, key) == value for key, value in changes.items()):
             return
@@ -295,6 +323,23 @@ def _account_name(text: str) -> str:
     if not re.fullmatch(r"\w[\w.+'@-]{0,119}", name := text.strip().lower()):
         raise DeskError(_("A name is one word or an email address."))
     return name
+
+
+def _address(text: str) -> str | None:
+    """Return one recipient. It cannot name a service, a host to connect to, or a second one."""
+    if text.strip() and not re.fullmatch(r"[@+]?\w[\w.+'@-]{0,250}", text.strip(), re.ASCII):
+        raise DeskError(_("An address is one email address, phone number or chat name."))
+    return text.strip() or None
+
+
+def _test_person(tx: sa.Connection, name: str, by: str) -> None:
+    if not (channel := outbox.personal_channel(tx)):
+        raise DeskError(_("Nothing was sent, because HITL_NOTIFY_PEOPLE is not set."))
+    if not ((account := people.get(tx, name)) and account.takes_notices):
+        raise DeskError(
+            _("Nothing was sent: {name} has no saved address, or takes no notices.", name=name)
+        )
+    posting.post_test(tx, channel, by, account.name)
 
 
 def _roles(names: Iterable[str]) -> list[str]:

@@ -11,7 +11,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from hitl.db import chain, people
+from hitl.db import chain, outbox, people
 from hitl.db.columns import now, storable
 from hitl.db.database import Database
 from hitl.domain.events import Text
@@ -99,6 +99,18 @@ class Accounts:
         with self._database.read() as tx:
             account = people.get(tx, name)
         return bool(account and account.password)
+
+    def with_address(self, name: str) -> people.Account | None:
+        """Return the account if it has an address, and there is a channel for such addresses."""
+        with self._database.read() as tx:
+            account = people.get(tx, name)
+            is_served = account and account.address and outbox.personal_channel(tx)
+        return account if is_served else None
+
+    def set_muted(self, name: str, muted: bool) -> None:
+        """Turn a person's own notices off, or on again."""
+        with self._database.write() as tx:
+            people.change(tx, name, muted=muted)
 
     def sign_in(self, name: str, password: str) -> str:
         """Return a new session's secret. Every failure raises the same `NotAllowed`."""

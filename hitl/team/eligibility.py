@@ -72,6 +72,13 @@ class Eligibility:
         )
 
 
+def waits_for(tx: sa.Connection, person: Person, review: StoredReview, needs: Requirements) -> bool:
+    """Return whether the person could approve the review now."""
+    if not person.may_review or person.missing_role(needs, review):
+        return False
+    return not _why_not_approve(tx, person, review, needs, _valid_approvers(tx, review, needs))
+
+
 def shortage(
     tx: sa.Connection, accounts: list[people.Account], review: StoredReview, needs: Requirements
 ) -> str | None:

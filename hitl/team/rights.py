@@ -41,6 +41,11 @@ class Person:
         account = people.get(tx, by)
         if account is None or account.disabled:
             raise NotAllowed(_("“{name}” has no active account here. Ask an admin.", name=by))
+        return cls.of(account)
+
+    @classmethod
+    def of(cls, account: people.Account) -> "Person":
+        """Return an account's holder."""
         return cls(account.name, frozenset(account.roles))
 
     @property

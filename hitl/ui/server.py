@@ -82,11 +82,19 @@ async def lifespan(app: object) -> AsyncIterator[None]:
         log.error("%s", error)  # each page tries again, and shows the error
     gc.freeze()  # or each full collection stops every page while it walks the imported libraries
     try:
-        check_address(st.get_option("server.address"), _desk)
+        check_address(address := st.get_option("server.address"), _desk)
+        if _desk:
+            _desk.notices.own_url = own_url(address, st.get_option("server.port"))
         yield
     finally:
         if _desk:
             await asyncio.to_thread(_desk.close)
+
+
+def own_url(address: str | None, port: int) -> str:
+    """Return the address of a server that listens there, for links where `HITL_URL` is not set."""
+    host = "127.0.0.1" if address in (None, "", "0.0.0.0", "::") else address
+    return f"http://[{host}]:{port}" if ":" in str(host) else f"http://{host}:{port}"
 
 
 def check_address(address: str | None, opened: Desk | None) -> None:

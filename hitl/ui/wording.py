@@ -12,7 +12,7 @@ from babel.lists import format_list
 from hitl import i18n
 from hitl.desk.rows import Record, Thread, View
 from hitl.domain import events
-from hitl.domain.decisions import common_verb, verb
+from hitl.domain.decisions import verb
 from hitl.domain.review import FinalDecision, StoredAction, StoredReview
 from hitl.explain import explanation
 from hitl.i18n import N_, _
@@ -80,7 +80,7 @@ def deciders(record: Record) -> str:
     """Return the people or the rule that decided."""
     if record.identity == "rule":
         return record.show("by")
-    return all_of(map(person, record.approvers or [record.by]))
+    return all_of(map(person, record.deciders))
 
 
 def all_of(names: Iterable[str]) -> str:
@@ -138,7 +138,7 @@ def decided(record: Record) -> str:
     if record.edited_by_another:
         return _(
             "{editor} edited this, and {name} approved it {when}",
-            editor=person(record.edited_by or ""),
+            editor=all_of(map(person, record.editors)),
             name=deciders(record),
             when=when(record.at),
         )
@@ -162,7 +162,7 @@ def decided_on(record: Record) -> str:
     if record.edited_by_another:
         return _(
             "{editor} edited “{action}”, and {name} approved it {when}",
-            editor=person(record.edited_by or ""),
+            editor=all_of(map(person, record.editors)),
             action=title(record.name),
             name=deciders(record),
             when=when(record.at),
@@ -212,6 +212,4 @@ def already_decided(review: StoredReview) -> str:
         "rejected": _("{name} already rejected this {when}."),
         "answered": _("{name} already answered this {when}."),
         "decided": _("{name} already decided this {when}."),
-    }[common_verb(made.type for made in review.decisions)].format(
-        name=review.show_deciders(), when=when(review.decided_at)
-    )
+    }[review.verb].format(name=review.show_deciders(), when=when(review.decided_at))

@@ -37,21 +37,18 @@ def test_from_the_first_admin_to_forms_that_another_admin_has_overtaken(tmp_path
         open_tab(sign_in("root", tab=tab), "People").main.get_by_text("Add a person").click()
 
         tab.field("Name or email address").fill("kim")
-        tab.choose("Roles", "admin")
-        tab.page.keyboard.press("Escape")
+        tab.main.get_by_text("admin", exact=True).click()
         tab.press("Add")
         tab.sees("Added kim: admin, requester.")
         tab.settle()
         tab.field("Name or email address").fill("lee")
         tab.press("Add")
-        tab.sees("Added lee: requester.")
+        tab.sees("Added lee: requester. With no password")
 
         tab.main.get_by_text("kim · admin, requester").click()
         password(tab, "New password").fill("short")
         form = tab.main.locator(".st-key-person-kim")
-        form.get_by_role("combobox", name="Roles").fill("finance")
-        tab.page.get_by_role("option", name="finance").click()
-        tab.page.keyboard.press("Escape")
+        tab.field("Another role", form).fill("finance")
         other.set_roles("kim", ["requester"])
         tab.press("Save")
         expect(form.get_by_text("at least 8 characters")).to_be_in_viewport()
@@ -61,6 +58,14 @@ def test_from_the_first_admin_to_forms_that_another_admin_has_overtaken(tmp_path
         tab.sees("their change is kept")
         kim = other.people()[0]
         assert (kim.roles, bool(kim.password)) == (["finance", "requester"], True)
+        other.set_disabled("kim", True)
+        tab.press("Save")
+        tab.sees("kim · disabled")
+        tab.settle()
+        tab.button("Enable").dblclick(delay=400)
+        tab.sees("kim · finance, requester")
+        tab.settle()
+        assert not other.people()[0].disabled
 
         for number in range(40):
             other.add(f"temp{number:02}", None)

@@ -57,8 +57,7 @@ def test_a_large_refund_runs_only_after_two_finance_people_approve(visit, ledger
     admin.main.get_by_text("Add a person").click()
     admin.field("Name or email address").fill("dee")
     admin.page.get_by_label("Password", exact=True).fill(PASSWORD)
-    admin.choose("Roles", "finance")
-    admin.page.keyboard.press("Escape")
+    admin.field("Another role").fill("finance")
     admin.press("Add")
     admin.sees("dee · finance, requester")
 

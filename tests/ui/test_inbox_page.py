@@ -78,11 +78,26 @@ def test_a_batch_shows_warnings_first_and_can_leave_those_reviews_out(
     assert sorted(args["text"] for _, args in ledger.calls) == ["Goodbye", "Hello"]
 
 
-def test_a_batch_that_a_restart_has_lost_says_so(page):
-    page.query_params["batch"] = "from-before"
-    assert "What the batch had decided stays decided" in html(page.run())
-    press(page, "Back to the Inbox")
-    assert "Hello" in html(page)
+@pytest.mark.parametrize("crashes", [False, True])
+def test_the_account_of_a_batch_outlasts_a_restart(chats, page, monkeypatch, crashes):
+    if crashes:  # after its first review
+        first = chats[0].review.id
+        decide = lambda _batch, reviewer, *_rest: reviewer.decide(first, [approve()])  # noqa: E731
+        monkeypatch.setattr(batch.Batch, "_run", decide)
+    press(page.run(), "Select all")
+    press(page, "Approve selected")
+    press(page, "Approve all 3")
+    until(lambda: chats[0].audit and (crashes or "You approved" in html(page.run())))
+    batch._offers.clear()
+    shown = html(page.run())
+    assert f"You approved {1 if crashes else 3} of 3." in shown
+    assert shown.count("The batch was broken off.") == 2 * crashes
+
+
+def test_a_link_to_an_unknown_review_opens_no_other(page):
+    page.query_params["review"] = "unknown"
+    assert "no such review" in page.run().warning[0].value
+    assert "Approve" not in [button.label for button in page.button]
 
 
 def test_a_row_that_nobody_can_decide_is_marked(chats, page):

@@ -1,5 +1,6 @@
-"""The channels that notices go to, and the message that people read there.
+"""The channels that notices go to.
 
+Only the operator's settings choose a service and a host. An account gives just a recipient.
 An address may hold a secret, so neither it nor a library's error about it is stored or logged.
 Apprise and Requests are slow to import, so they are loaded only when a channel needs them.
 """
@@ -10,75 +11,21 @@ import hmac
 import json
 import re
 import time
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from hitl import smtp_errors
-from hitl.domain.decisions import common_verb
-from hitl.domain.values import title_of
+from hitl.db.outbox import EACH_PERSON
 from hitl.errors import SetupError
 from hitl.settings import Settings
-from hitl.team.notices.posting import Notice
-
-_LONGEST_NAME = 80
-_MOST_ACTIONS = 5
-_HEADINGS = {
-    "review.opened": "Review needed",
-    "review.reminder": "Still waiting",
-    "review.escalated": "Escalated",
-    "run.failed": "The assistant failed",
-    "call.failed": "Approved, but failed",
-    "call.uncertain": "Approved, with an unknown result",
-}
-# Apprise escapes a body for most services, but many take a title as markup, and some find
-# mentions and links in plain text. These look the same to a reader, and no service acts on them.
-_LOOKALIKES = str.maketrans("<>[]*`", "‹›［］∗ˋ")
-
-
-def render(notice: Notice) -> tuple[str, list[str]]:
-    """Return the message's title and the lines above its link, as plain text."""
-    data = notice["data"]
-    verb = common_verb(data["decisions"])
-    actions = _actions(data["actions"])
-    deadline = data["deadline"] and datetime.fromisoformat(data["deadline"])
-    facts = {
-        "Agent": _plain(title_of(data["agent"])),
-        "Actions": actions,
-        "Asked by": _plain(data["asked_by"] or ""),
-        "Needs the role": "" if data["decisions"] else _names(data["roles"]),
-        "Approved so far by": _names(data["approved_by"]),
-        "Escalated to": _names(data["escalated_to"]),
-        "Deadline": deadline and f"{deadline:%Y-%m-%d %H:%M} UTC",
-        f"{verb.capitalize()} by": _names(data["decided_by"]),
-    }
-    lines = [f"{label}: {value}" for label, value in facts.items() if value]
-    heading = _HEADINGS.get(notice["type"], verb.capitalize())
-    return f"{heading}: {actions or facts['Agent']}", lines
-
-
-def _actions(names: list[str]) -> str:
-    counts = Counter(_plain(title_of(name)) for name in names)
-    each = [title if count == 1 else f"{title} ({count} times)" for title, count in counts.items()]
-    more = len(each) - _MOST_ACTIONS
-    return ", ".join(each[:_MOST_ACTIONS]) + (f" and {more} more" if more > 0 else "")
-
-
-def _names(names: Iterable[str]) -> str:
-    return " and ".join(map(_plain, names))
-
-
-def _plain(name: str) -> str:
-    """Return a name from a person or a model as a short line with no markup, mention or link."""
-    visible = (" " if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in name[:1000])
-    line = " ".join("".join(visible).split()).translate(_LOOKALIKES).replace("://", "꞉//")
-    line = re.sub(r"(?<![A-Za-z0-9])@|@(?![\w-]+\.\w)|@(?=everyone|here)", "＠", line)
-    return line if len(line) <= _LONGEST_NAME else line[: _LONGEST_NAME - 1] + "…"
-
+from hitl.team.notices import message
+from hitl.team.notices.posting import WAITING, Notice
+from hitl.team.rights import Person
+from hitl.team.rules.rule import role_name
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -86,35 +33,76 @@ if TYPE_CHECKING:
 
 ANSWER_SECONDS = 15
 _REFUSED = "It could not be reached, or it refused the notice."
+_DETAILS, _RECIPIENT = "details+", "{address}"
+_BOT_BYTES = 2048  # WeCom's limit for a text message
 
 
 @dataclass(frozen=True)
 class Channel:
-    """A destination. `send` returns None on delivery, or else a problem that is safe to show."""
+    """A destination. `audience` is a role, `EACH_PERSON`, or None if it gets every notice.
+
+    `send` makes one message of some notices, for a recipient if the channel is for each person. It
+    returns None on delivery, or else a problem that is safe to show.
+    """
 
     id: str
     label: str
-    send: Callable[[Notice], str | None] = field(repr=False)
+    send: Callable[[Sequence[Notice], str], str | None] = field(repr=False)
+    audience: str | None = None
+    has_details: bool = False  # whether it may carry an action's values and warnings
 
 
 def from_settings(settings: Settings) -> list[Channel] | None:
     """Return the channels, or None if the settings do not mention any."""
-    if not (settings.notify or settings.webhook_url):
+    if not any(
+        (settings.notify, settings.notify_roles, settings.notify_people, settings.webhook_url)
+    ):
         return None
-    found, seen = [], Counter[str]()
-    for number, address in enumerate(settings.notify, 1):
-        if address.lower() == "off" or address in settings.notify[: number - 1]:
+    found: dict[str, Channel] = {}
+    seen = Counter[str]()
+    for place, audience, written in _addresses(settings):
+        address = written.removeprefix(_DETAILS)
+        key = _channel_id(f"{audience} {address}" if audience else address)
+        if key in found:
             continue
-        service = _service(address, number)
+        is_personal = audience == EACH_PERSON
+        samples = ("kim@example.com", "+15550100100", "15550100100") if is_personal else ("",)
+        tried = (_service(address, recipient) for recipient in samples)
+        if (service := next((one for one in tried if one is not None), None)) is None:
+            raise SetupError(f"{place} is not one that Apprise can use.")
         name = str(service.service_name or "Apprise")
+        name += " to each person" if is_personal else f" for {audience}" if audience else ""
         seen[name] += 1
         label = name if seen[name] == 1 else f"{name} {seen[name]}"
-        found.append(Channel(_channel_id(address), label, partial(_notify, service)))
+        send = partial(_notify_person, address) if is_personal else partial(_notify, service)
+        found[key] = Channel(key, label, send, audience, address != written)
     if url := settings.webhook_url:
         _check_webhook(url)
         send = partial(_post_webhook, url, _signing_key(settings.webhook_secret))
-        found.append(Channel(_channel_id(f"webhook {url}"), "Webhook", send))
-    return found
+        return [*found.values(), Channel(_channel_id(f"webhook {url}"), "Webhook", send)]
+    return list(found.values())
+
+
+def _addresses(settings: Settings) -> Iterator[tuple[str, str | None, str]]:
+    """Yield each Apprise address, after where it is written and whom it is for."""
+    for number, address in enumerate(settings.notify, 1):
+        if address.lower() != "off":
+            yield f"HITL_NOTIFY: address {number}", None, address
+    for number, pair in enumerate(settings.notify_roles, 1):
+        place, (written, _, address) = f"HITL_NOTIFY_ROLES: address {number}", pair.partition("=")
+        try:
+            role = role_name(written)
+        except ValueError:
+            raise SetupError(f"{place} must start with its role, as in finance=slack://…") from None
+        if not Person("", frozenset([role])).may_review:
+            raise SetupError(f"{place} is for the {role} role, which decides no reviews.")
+        yield place, role, address
+    if template := settings.notify_people:
+        if not re.match(r"[^{]+?://[^/?{]*[/?][^{]*\{address\}", template):
+            raise SetupError(
+                "HITL_NOTIFY_PEOPLE needs {address} after its host, as in mailtos://…?to={address}"
+            )
+        yield "HITL_NOTIFY_PEOPLE: the address", EACH_PERSON, template
 
 
 def _channel_id(address: str) -> str:
@@ -123,7 +111,7 @@ def _channel_id(address: str) -> str:
     return hashlib.scrypt(given, salt=b"hitl channel", n=2**14, r=8, p=1, dklen=16).hex()
 
 
-def _service(address: str, number: int) -> "NotifyBase":
+def _service(address: str, recipient: str) -> "NotifyBase | None":
     from apprise import Apprise, AppriseAsset
     from apprise.logger import quiet_logs
 
@@ -138,27 +126,41 @@ def _service(address: str, number: int) -> "NotifyBase":
     )
     try:
         with quiet_logs():
-            service = Apprise.instantiate(address, asset)
+            return Apprise.instantiate(address.replace(_RECIPIENT, quote(recipient, "")), asset)
     except Exception:
-        service = None
-    if service is None:
-        raise SetupError(f"HITL_NOTIFY: address {number} is not one that Apprise can use.")
-    return service
+        return None
 
 
-def _notify(service: "NotifyBase", notice: Notice) -> str | None:
+def _notify_person(template: str, notices: Sequence[Notice], recipient: str) -> str | None:
+    if (service := _service(template, recipient)) is None:
+        return "The service cannot use this address."
+    return _notify(service, notices, recipient)
+
+
+def _notify(service: "NotifyBase", notices: Sequence[Notice], recipient: str) -> str | None:
     from apprise import Apprise
     from apprise.conversion import text_to_markdown
     from apprise.logger import quiet_logs
 
-    title, lines = render(notice)
-    url, kind = notice["data"]["url"], type(service).__name__
-    body, body_format = "\n".join([*lines, "", url]), "text"
-    if kind in ("NotifyDingTalk", "NotifyWeComBot"):
+    url, kind = notices[0]["link"], type(service).__name__
+    is_bot = kind in ("NotifyDingTalk", "NotifyWeComBot")
+    # Apprise would escape the link as well, so Markdown is written here.
+    is_markdown = not is_bot and service.resolve_format("text") == "markdown"
+
+    def write(lines: list[str]) -> str:
+        if not is_markdown:
+            return "\n".join([*lines, "", url])
+        label = "Open the review" if notices[0]["type"] in WAITING else "Open Approval Desk"
+        return "\n\n".join([*map(text_to_markdown, lines), f"[{label}]({url})"])
+
+    most = min(service.body_maxlen, _BOT_BYTES) if is_bot else service.body_maxlen
+    title, body = message.fitted(*message.render(notices), write, most)
+    if is_bot:
         return _post_to_bot(service, f"{title}\n{body}")
-    if service.resolve_format("text") == "markdown":  # Apprise would escape the link as well
-        link = f"[Open the conversation]({url})"
-        body, body_format = "\n\n".join([*map(text_to_markdown, lines), link]), "markdown"
+    title, body_format = (
+        title[: service.title_maxlen or None],
+        "markdown" if is_markdown else "text",
+    )
     with quiet_logs():
         with Apprise(service).notify(body, title, body_format=body_format) as result:
             if result:
@@ -168,17 +170,17 @@ def _notify(service: "NotifyBase", notice: Notice) -> str | None:
 
 def _post_to_bot(service: Any, text: str) -> str | None:
     """Post to DingTalk or WeCom. They refuse with status 200, which Apprise takes for success."""
-    message: dict[str, Any] = {"msgtype": "text", "text": {"content": text}}
+    sent: dict[str, Any] = {"msgtype": "text", "text": {"content": text}}
     signed = {}
     if hasattr(service, "api_url"):  # WeCom
         url = service.api_url
     else:
         url = service.notify_url.format(token=service.token)
-        message["at"] = {"atMobiles": service.targets, "isAtAll": False}
+        sent["at"] = {"atMobiles": service.targets, "isAtAll": False}
         if service.secret:
             signed = dict(zip(("timestamp", "sign"), service.get_signature(), strict=True))
     service.throttle()
-    return _post(url, _error_code, json=message, params=signed, verify=service.verify_certificate)
+    return _post(url, _error_code, json=sent, params=signed, verify=service.verify_certificate)
 
 
 def _error_code(answer: "Response") -> str | None:
@@ -227,7 +229,8 @@ def _signing_key(secret: str | None) -> bytes:
     return key
 
 
-def _post_webhook(url: str, key: bytes, notice: Notice) -> str | None:
+def _post_webhook(url: str, key: bytes, notices: Sequence[Notice], recipient: str) -> str | None:
+    [notice] = notices
     body = json.dumps({name: notice[name] for name in ("type", "timestamp", "data")}).encode()
     sent_at = str(int(time.time()))
     signature = hmac.digest(key, f"{notice['id']}.{sent_at}.".encode() + body, "sha256")

@@ -1,11 +1,12 @@
-"""The Admin page: its frame, and the tabs for people and rules."""
+"""The Admin page: its frame, and the tabs for people, rules and notices."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
 
 from hitl.desk.rows import Account
-from hitl.errors import NotAllowed
+from hitl.errors import DeskError, NotAllowed
 from hitl.i18n import N_, _, ngettext
 from hitl.team.admin import Admin, StaleForm
 from hitl.team.rules.draft import RuleDraft, sentence
@@ -17,6 +18,8 @@ from hitl.ui.auth import page
 from hitl.ui.server import desk
 
 _PAGE = 25
+_NO_PASSWORD = N_("With no password, they can sign in only through single sign-on.")
+_QUEUED = N_("A test notice is queued. If it does not get through, this page says why.")
 _NOT_LOCAL = N_(
     "The first account can be made only on the server's own machine. There, run “hitl user add "
     "NAME”, or in a checkout “.venv/bin/python -m hitl user add NAME”."
@@ -86,6 +89,7 @@ def _draw_new_person(roles: list[str]) -> None:
         st.text_input(_("Name or email address"), key=f"{key}-name", autocomplete="off")
         _draw_password(_("Password"), key, _("Leave it empty for single sign-on only."))
         _draw_roles(key, roles, ["requester"])
+        _draw_address(key, None)
         feedback.draw("new")
         st.form_submit_button(_("Add"), type="primary", on_click=_add, args=(key,))
 
@@ -93,9 +97,10 @@ def _draw_new_person(roles: list[str]) -> None:
 @feedback.at("new")
 def _add(key: str) -> None:
     state = st.session_state
-    name, roles = state[f"{key}-name"], state[f"{key}-roles"]
-    account = _admin().add(name, state[f"{key}-password"] or None, roles)
-    _finish("new", _("Added {name}: {roles}.", name=account.name, roles=_state(account)))
+    name, password = state[f"{key}-name"], state[f"{key}-password"] or None
+    account = _admin().add(name, password, _read_roles(key), address=state[f"{key}-address"])
+    added = _("Added {name}: {roles}.", name=account.name, roles=_state(account))
+    _finish("new", added if password else f"{added} {_(_NO_PASSWORD)}")
 
 
 def _draw_account(account: Account, roles: list[str]) -> None:
@@ -106,14 +111,21 @@ def _draw_account(account: Account, roles: list[str]) -> None:
     st.session_state[f"{key}-seen"] = seen
     with st.form(key, border=False, enter_to_submit=False):
         _draw_roles(key, list(dict.fromkeys([*roles, *seen.roles])), seen.roles)
+        _draw_address(key, seen.address)
+        if account.muted:
+            text.write(_("They have turned their notices off."), "quiet")
         _draw_password(_("New password"), key, _("Leave it empty to keep the password."))
+        if not account.password:
+            text.write(_(_NO_PASSWORD), "quiet")
         feedback.draw(place)
         with st.container(horizontal=True):
             st.form_submit_button(_("Save"), type="primary", on_click=_save, args=(seen, key))
-            switch = _("Enable") if account.disabled else _("Disable")
-            st.form_submit_button(
-                switch, on_click=_set_disabled, args=(account.name, not account.disabled)
-            )
+            # Each has its own place, so that a double click cannot undo itself.
+            for label, disabled in ((_("Disable"), True), (_("Enable"), False)):
+                switch = partial(_set_disabled, account.name, disabled)
+                st.form_submit_button(label, on_click=switch, disabled=disabled == account.disabled)
+            if account.address:
+                st.form_submit_button(_("Send a test notice"), on_click=_test, args=(seen, key))
             if account.subject:
                 tip = _("Use this if the person has a new identity at your provider.")
                 st.form_submit_button(
@@ -123,10 +135,10 @@ def _draw_account(account: Account, roles: list[str]) -> None:
 
 def _save(seen: Account, key: str) -> None:
     state = st.session_state
-    roles, new_password = state[f"{key}-roles"], state[f"{key}-password"] or None
+    roles, new_password = _read_roles(key), state[f"{key}-password"] or None
     with feedback.at(place := f"account-{seen.name}"):
         try:
-            was_stale = _admin().save_account(seen, roles, new_password)
+            was_stale = _admin().save_account(seen, roles, new_password, state[f"{key}-address"])
         except StaleForm:
             _renew(place)
             raise
@@ -146,6 +158,14 @@ def _set_disabled(name: str, disabled: bool) -> None:
         _finish(place, done.format(name=name))
 
 
+def _test(seen: Account, key: str) -> None:
+    with feedback.at(place := f"account-{seen.name}"):
+        if st.session_state[f"{key}-address"].strip() != seen.address:
+            raise DeskError(_("Save the new address first."))
+        _admin().test_person(seen.name)
+        feedback.confirm(place, _(_QUEUED))
+
+
 def _unlink(seen: Account) -> None:
     with feedback.at(place := f"account-{seen.name}"):
         _admin().unlink(seen)
@@ -153,17 +173,28 @@ def _unlink(seen: Account) -> None:
 
 
 def _draw_roles(key: str, roles: list[str], chosen: list[str]) -> None:
-    tip = _("Type a new name to add a role of your own, such as finance.")
-    # Roles keep their own names here: a translated one would come back as a new role.
-    st.multiselect(
+    # A menu that takes new options would drop one that was typed without Enter.
+    labels = {role: text.label(wording.role(role)) for role in roles}
+    wording.keep_choice(f"{key}-roles")
+    st.pills(
         _("Roles"),
         roles,
-        chosen,
+        selection_mode="multi",
+        default=chosen,
+        format_func=labels.__getitem__,
         key=f"{key}-roles",
-        placeholder=_("Choose or add options"),
-        accept_new_options=True,
-        help=tip,
     )
+    st.text_input(_("Another role"), key=f"{key}-role", placeholder=_("Such as finance"))
+
+
+def _read_roles(key: str) -> list[str]:
+    typed = st.session_state[f"{key}-role"].strip()
+    return [*st.session_state[f"{key}-roles"], *filter(None, [typed])]
+
+
+def _draw_address(key: str, address: str | None) -> None:
+    label = _("Address for notices (optional)")
+    st.text_input(label, address or "", key=f"{key}-address", autocomplete="off")
 
 
 def _draw_password(label: str, key: str, tip: str) -> None:
@@ -228,6 +259,7 @@ def _draw_rules(admin: Admin) -> None:
             if words.strip().casefold()
             in f"{report.rule.name} {sentence(report.rule, catalog)}".casefold()
         ]
+    waiting = admin.waiting_under()
     for report in sorted(reports, key=lambda report: not report.problems):
         with st.container(border=True, gap="xsmall"):
             text.write(report.rule.name, "strong")
@@ -235,15 +267,28 @@ def _draw_rules(admin: Admin) -> None:
             if (report.rule, "file") in found:
                 text.write(_("Written in hitl.toml, and changed there."), "quiet")
             else:
-                _draw_buttons(report.rule)
+                _draw_buttons(report.rule, waiting[report.rule.id])
     _suggest_rules(admin, rules)
 
 
-def _draw_buttons(rule: Rule) -> None:
+def _draw_buttons(rule: Rule, waiting: int) -> None:
     with st.container(horizontal=True):
         st.button(_("Change"), f"change-{rule.name}", on_click=_change, args=(rule,))
         with st.popover(_("Remove"), key=f"remove-{rule.name}"):
+            text.write(_after_removal(waiting))
             st.button(_("Remove this rule"), f"sure-{rule.name}", on_click=_remove, args=(rule,))
+
+
+def _after_removal(waiting: int) -> str:
+    if not waiting:
+        return _("It applies to no waiting review.")
+    return ngettext(
+        "{count} review under this rule goes on waiting, without what the rule asks for: its "
+        "approvers, reminder, escalation and deadline no longer apply.",
+        "{count} reviews under this rule go on waiting, without what the rule asks for: its "
+        "approvers, reminder, escalation and deadline no longer apply.",
+        waiting,
+    )
 
 
 def _suggest_rules(admin: Admin, rules: list[Rule]) -> None:
@@ -271,11 +316,30 @@ def _remove(rule: Rule) -> None:
     feedback.confirm("rules", _("Removed the rule “{name}”.", name=rule.name))
 
 
+def _draw_notices(admin: Admin) -> None:
+    """Draw each channel, with a button that tests it."""
+    if not (channels := admin.backlog()):
+        text.write(_("No notices are sent. Whoever runs Approval Desk can set up channels."))
+    for label, waiting, _problem in channels:
+        with st.container(border=True, gap="xsmall"):
+            state = _("Not sent yet: {count}", count=waiting) if waiting else _("Nothing waits.")
+            text.spans([(f"{label}\n", "strong"), (state, "quiet")])
+            feedback.draw(f"channel-{label}")
+            test = partial(_test_channel, label)
+            st.button(_("Send a test notice"), f"test-{label}", on_click=test)
+
+
+def _test_channel(label: str) -> None:
+    with feedback.at(place := f"channel-{label}"):
+        _admin().test_channel(label)
+        feedback.confirm(place, _(_QUEUED))
+
+
 def admin_page() -> None:
-    """Draw the tabs for rules and people, under any notices that are not getting through."""
+    """Draw the tabs, under any notices that are not getting through."""
     admin = desk().admin(visitor.name())
     text.write(_("Admin"), "title")
-    for channel, waiting, problem in admin.backlog():
+    for channel, waiting, problem in (backlog := admin.backlog()):
         if problem:
             warning = _(
                 "{count} notice(s) wait for {channel}. {problem}",
@@ -284,15 +348,21 @@ def admin_page() -> None:
                 problem=problem,
             )
             st.warning(text.label(warning))
-    first, second = st.tabs(_tab_names(), key="admin-tab", on_change="rerun")
-    with first if first.open else second:
-        (_draw_rules if first.open else _draw_people)(admin)
-    polling.watch()
+    tabs = st.tabs(_tab_names(), key="admin-tab", on_change="rerun")
+    for tab, draw in zip(tabs, (_draw_rules, _draw_people, _draw_notices), strict=True):
+        if tab.open:
+            with tab:
+                draw(admin)
+
+    def shown(found: Sequence[tuple[str, int, str | None]]) -> object:
+        return found if tabs[-1].open else [problem for _label, _count, problem in found]
+
+    polling.watch(lambda: shown(_admin().backlog()) != shown(backlog))
 
 
 def _tab_names() -> list[str]:
     """Return the tabs' names, and keep the open tab, which Streamlit knows by name, open."""
-    names, state = [_("Rules"), _("People")], st.session_state
+    names, state = [_("Rules"), _("People"), _("Notices")], st.session_state
     before = state.get("admin_tab_names", names)
     if before != names and state.get("admin-tab") in before:
         state["admin-tab"] = names[before.index(state["admin-tab"])]

@@ -1,5 +1,6 @@
 """What surrounds every page: styles, sign-in, the menu, and a plain error for a traceback."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
@@ -56,8 +57,14 @@ def navigate(folder: Path) -> None:
     }
     waiting = visitor.view().inbox.count()
     capped = waiting == COUNT_LIMIT and not person.has("reviewer")
-    pages = _pages(folder, usable, f"{waiting - 1}+" if capped else str(waiting or ""))
+    count = f"{waiting - 1}+" if capped else str(waiting or "")
+    st.set_page_config(f"({count}) Approval Desk" if count else "Approval Desk")
+    pages = _pages(folder, usable, count)
     page = st.navigation(pages)
+    if page.url_path == "inbox" and not usable["inbox"] and "review" in st.query_params:
+        with suppress(NotFound):  # a requester who follows a notice's link gets the conversation
+            thread_id = visitor.view().review(st.query_params["review"]).thread_id
+            st.switch_page(pages[0], query_params={"thread": thread_id})
     offered = [other for other in pages if other.visibility == "visible"]
     state.update(page=page.url_path, menu_facts=(person.roles, waiting), name_drawn=False)
     if offered and not (page.url_path or usable["chat"] or st.query_params.get("thread")):

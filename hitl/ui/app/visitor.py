@@ -101,6 +101,7 @@ def draw_name() -> None:
     if signed_in := account():
         with st.container(gap="xsmall"):
             text.spans([(_("Signed in as") + " ", "quiet"), (signed_in, "strong")])
+            page.draw_notices(name)
             page.draw_change(signed_in)
             st.button(_("Sign out"), icon=":material/logout:", on_click=_sign_out)
     else:

@@ -21,7 +21,7 @@ from hitl.domain.review import WARNINGS, StoredAction
 from hitl.domain.values import Schema
 from hitl.errors import DeskError
 from hitl.i18n import N_, _
-from hitl.ui import text, wording
+from hitl.ui import assets, text, wording
 from hitl.ui.app import paging, polling, routes, visitor
 from hitl.ui.chat import transcript
 from hitl.ui.form import draw_changes
@@ -94,6 +94,7 @@ def _account_sentences(entry: dict[str, Any], **blanks: str) -> list[str]:
     password, own = entry.get("new_password"), entry.get("by") == entry["name"]
     acts = [
         ("roles" in entry, N_("{by} gave {name} these roles: {roles} {when}")),
+        ("address" in entry, N_("{by} changed where the notices of {name} go {when}")),
         (entry.get("disabled"), N_("{by} disabled the account of {name} {when}")),
         (entry.get("disabled") is False, N_("{by} enabled the account of {name} {when}")),
         (password and own, N_("{by} changed their own password {when}")),
@@ -235,14 +236,13 @@ def audit_filters() -> Filter:
     """Draw the heading and the filters, and return what they select."""
     text.write(_("Audit"), "title")
     trail = visitor.view().trail
-    people = {
-        by: found.show("by") if found.identity == "rule" else wording.person(by)
-        for by, found in trail.deciders().items()
-    }
+    people = {by: wording.person(events.show(found)) for by, found in trail.deciders().items()}
+    assets.run_script("audit", assets.read("audit/download.js"))
     search = st.text_input(
         _("Search"),
         key="audit-search",
         max_chars=MAX_SEARCH_LENGTH,
+        live=True,
         placeholder=_("An order, an amount, an address…"),
         on_change=paging.set_page,
         args=("audit",),

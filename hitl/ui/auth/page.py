@@ -1,6 +1,7 @@
-"""The forms for signing in and for changing one's password."""
+"""The forms for signing in, and for one's own password and notices."""
 
 import html
+from collections.abc import Callable
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -8,7 +9,7 @@ import streamlit as st
 from hitl.errors import DeskError, NotAllowed
 from hitl.i18n import _
 from hitl.team.credentials import SHORTEST_PASSWORD, WRONG_PASSWORD
-from hitl.ui import internals, text
+from hitl.ui import assets, internals, text
 from hitl.ui.auth import identity, routes
 from hitl.ui.server import desk
 
@@ -18,7 +19,7 @@ _FORM = """
   <input type="hidden" name="next" value="{link}">
   <label>{name}
     <input name="username" autocomplete="username" autocapitalize="none" spellcheck="false"
-      required>
+      value="{tried}" required>
   </label>
   <label>{password}
     <input name="password" type="password" autocomplete="current-password" required>
@@ -55,7 +56,8 @@ def draw_sign_in(page: str) -> None:
         if providers:
             text.write(_("Or use a password:"), "quiet")
         labels = {"name": _("Name"), "password": _("Password"), "sign_in": _("Sign in")}
-        st.html(_FORM.format(action=routes.PATH, link=html.escape(link), **labels))
+        tried = html.escape(assets.read_cookie(routes.TRIED_COOKIE))
+        st.html(_FORM.format(action=routes.PATH, link=html.escape(link), tried=tried, **labels))
 
 
 def _problem_with_login() -> str | None:
@@ -84,6 +86,18 @@ def draw_change(name: str) -> None:
             pressed = st.form_submit_button(_("Change it"))
         if pressed:
             _change(name, current)
+
+
+def draw_notices(signed_in: Callable[[], str]) -> None:
+    """Draw the switch for a person's own notices, if the desk can send them any."""
+
+    def switch() -> None:
+        desk().accounts.set_muted(signed_in(), not st.session_state["own-notices"])
+
+    if account := desk().accounts.with_address(signed_in()):
+        st.session_state["own-notices"] = not account.muted
+        tip = text.label(_("They go to {address}.", address=account.address))
+        st.toggle(_("Send me notices"), key="own-notices", help=tip, on_change=switch)
 
 
 def draw_new(label: str, key: str) -> None:

@@ -16,6 +16,7 @@ from hitl.ui.server import desk
 
 PATH = "/sign-in"
 REFUSED = "refused"
+TRIED_COOKIE = "hitl_tried"  # the name of a refused sign-in, which no address or log may hold
 _MAX_BYTES = 32_000
 _LINK_COOKIE = "hitl_link"
 
@@ -33,7 +34,10 @@ async def post(request: Request) -> Response:
     try:
         return await run_in_threadpool(_sign_in, request, form, link)
     except NotAllowed:
-        return RedirectResponse(URL(link).include_query_params(**{REFUSED: 1}), 303)
+        refusal = RedirectResponse(URL(link).include_query_params(**{REFUSED: 1}), 303)
+        name = quote(form.get("username", "")[:120], safe="")
+        refusal.set_cookie(TRIED_COOKIE, name, 60, httponly=True, samesite="strict")
+        return refusal
     except DeskError as error:
         return PlainTextResponse(str(error), 503)
 
@@ -69,6 +73,8 @@ def _sign_in(request: Request, form: dict[str, str], link: str) -> Response:
     # Behind a proxy that ends TLS, only the browser's Origin header shows the scheme.
     https = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
     response = RedirectResponse(link, 303)
+    if TRIED_COOKIE in request.cookies:
+        response.delete_cookie(TRIED_COOKIE)
     seconds = int(SIGN_IN_LASTS.total_seconds())
     response.set_cookie(
         identity.COOKIE, secret, seconds, secure=https, httponly=True, samesite="lax"

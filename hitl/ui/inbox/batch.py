@@ -29,19 +29,18 @@ _CHECK_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class _Offer:
-    """The reviews as they were shown. The batch holds those that are not `left_out`.
+    """The reviews as they were shown. The batch holds those that are not left out.
 
     `warnings` is filled a part at a time, since that takes a while for a large batch.
     """
 
     rows: list[Row]
     warnings: dict[str, list[str]]
-    left_out: dict[str, str]
     batch: Batch
 
     @property
     def included(self) -> list[Row]:
-        return [row for row in self.rows if row.review.id not in self.left_out]
+        return [row for row in self.rows if row.review.id not in self.batch.left_out]
 
 
 def offer(kind: Kind) -> None:
@@ -59,7 +58,7 @@ def offer(kind: Kind) -> None:
         elif problem := obstacle(review, kind, row.eligibility, review.id in edited):
             left_out[review.id] = problem
     included = [row.review.id for row in chosen if row.review.id not in left_out]
-    _show(_Offer(chosen, {}, left_out, Batch(included, kind)))
+    _show(_Offer(chosen, {}, Batch(included, kind, left_out)))
 
 
 def draw() -> bool:
@@ -67,11 +66,15 @@ def draw() -> bool:
     if (batch_id := st.query_params.get("batch")) is None:
         return False
     if (shown := _offers(visitor.account(), batch_id).get("offer")) is None:
-        _draw_gone()
-        return True
+        if (stored := Batch.stored(desk().reviewer(visitor.name()), batch_id)) is None:
+            _draw_gone()
+            return True
+        shown = _Offer(
+            visitor.view().inbox.rows([*stored.review_ids, *stored.left_out]), {}, stored
+        )
     batch = shown.batch
     with st.container(key="hitl-batch"):
-        if not _check_some(shown):
+        if not (batch.started or _check_some(shown)):
             text.write(_("Checking the selected reviews…"), "heading")
             polling.watch(lambda: _go_on_checking(shown), _QUICK_SECONDS)
             st.button(_("Back"), on_click=_go_back)
@@ -100,11 +103,7 @@ def _show(shown: _Offer) -> None:
 
 def _draw_gone() -> None:
     text.write(_("This batch is no longer known"), "title")
-    about = _(
-        "The server may have restarted. What the batch had decided stays decided, and is in the "
-        "audit trail. The reviews that it had not reached still wait in the Inbox."
-    )
-    text.write(about)
+    text.write(_("It was never started, or it is someone else's. Select the reviews again."))
     st.button(_("Back to the Inbox"), type="primary", on_click=_go_back)
     polling.watch()
 
@@ -118,7 +117,7 @@ def _check_some(shown: _Offer) -> bool:
                 return False
             found = visitor.view().warnings(row.review)
             shown.batch.shown[row.review.id] = list(map(codes_of, found))
-            shown.warnings[row.review.id] = rows.warnings(row, found)
+            shown.warnings[row.review.id] = row.warnings(found)
     return True
 
 
@@ -139,13 +138,13 @@ def _draw_offer(shown: _Offer) -> None:
                 st.button(_("Leave these out"), on_click=_leave_out_warned, args=(shown,))
         for row in warned:
             _draw_in_full(row, warnings[row.review.id])
-        if shown.left_out:
-            text.write(_("Left out: {count}", count=len(shown.left_out)), "heading")
+        if batch.left_out:
+            text.write(_("Left out: {count}", count=len(batch.left_out)), "heading")
         for row in shown.rows:
-            if problem := shown.left_out.get(row.review.id):
+            if problem := batch.left_out.get(row.review.id):
                 text.spans([*rows.summary(row), (problem, "warning")])
         if others := [row for row in included if not warnings[row.review.id]]:
-            title = _("The others: {count}") if warned or shown.left_out else _("Reviews: {count}")
+            title = _("The others: {count}") if warned or batch.left_out else _("Reviews: {count}")
             text.write(title.format(count=len(others)), "heading")
         for row in others:
             _draw_in_full(row, [])
@@ -166,7 +165,7 @@ def _draw_in_full(row: Row, warnings: list[str]) -> None:
         facts.append(_("This needs {count} different people.", count=row.eligibility.approvals))
     parts: list[text.Span] = [(" · ".join(facts), "quiet"), *rows.marked(warnings)]
     for action in row.actions:
-        parts.append((f"\n{rows.title(action)}", "strong"))
+        parts.append((f"\n{row.title(action)}", "strong"))
         if action.args:
             parts.append((f"\n{forms.readable(action.args, action.schema)}", "plain"))
         else:  # its description is all that tells what it does
@@ -177,7 +176,8 @@ def _draw_in_full(row: Row, warnings: list[str]) -> None:
 def _leave_out_warned(shown: _Offer) -> None:
     calm = {review_id: found for review_id, found in shown.warnings.items() if not found}
     warned = {one: " ".join(found) for one, found in shown.warnings.items() if found}
-    _show(_Offer(shown.rows, calm, shown.left_out | warned, Batch(list(calm), shown.batch.kind)))
+    batch = Batch(list(calm), shown.batch.kind, shown.batch.left_out | warned)
+    _show(_Offer(shown.rows, calm, batch))
 
 
 def _go_back() -> None:
@@ -200,7 +200,7 @@ def _draw_progress(done: int, count: int) -> None:
 
 def _draw_account(shown: _Offer) -> None:
     batch = shown.batch
-    results = {one: Result("not_decided", why) for one, why in shown.left_out.items()}
+    results = {one: Result("not_decided", why) for one, why in batch.left_out.items()}
     results |= batch.results
     done = [one for one, result in results.items() if result.state != "not_decided"]
     _label, total, verb = _WORDS[batch.kind]

@@ -5,21 +5,21 @@ they pick one, the first of the list is open.
 """
 
 from contextlib import suppress
+from functools import partial
 
 import streamlit as st
 
 from hitl import i18n
 from hitl.desk.inbox import COUNT_LIMIT, FAILURE_DAYS, Failure, telling_values
-from hitl.desk.rows import Line, Thread
+from hitl.desk.rows import Thread
 from hitl.domain.review import StoredReview
 from hitl.errors import NotFound
 from hitl.i18n import _
 from hitl.ui import assets, text, wording
 from hitl.ui.app import paging, polling, visitor
-from hitl.ui.chat import transcript
 from hitl.ui.inbox import batch, rows, waiting
 from hitl.ui.inbox.waiting import Listing
-from hitl.ui.review import card
+from hitl.ui.review import card, request
 from hitl.ui.server import desk
 
 PAGE = 15
@@ -70,14 +70,23 @@ def choose(listing: Listing) -> StoredReview | None:
     """Return the review to show, which someone else may have decided in the meantime."""
     state, picked = st.session_state, st.query_params.get("review")
     review = _read(picked or state.get("inbox-open"))
+    was_shown = review is not None and review.id == state.get("inbox-open")
     before: list[str] = state.get("inbox-ids", [])
     refiltered = state.get("inbox-filters", listing.filters) != listing.filters
+    if picked and review is None and not refiltered:  # a link never opens another card instead
+        state["inbox-open"] = None
+        return None
     if review is None or (refiltered and review.id not in listing.ids):
         review, picked = _read(next(iter(listing.ids), None)), None
-    elif state.get("inbox-skip") == review.id or _is_done(review, listing):
+    elif was_shown and (state.pop("inbox-skip", None) == review.id or _is_done(review, listing)):
+        if review.state != "open":
+            card.forget(review.id)
         later = before[before.index(review.id) + 1 :] if review.id in before else []
         following = [one for one in [*later, *listing.ids] if one in listing.ids]
         review = _read(next(iter(following), None))
+    elif changed := _changed_for_them(review, was_shown):
+        card.forget(review.id)
+        review = _read(changed)
     open_id = review.id if review else None
     if not (picked and open_id):
         st.query_params.pop("review", None)
@@ -100,17 +109,41 @@ def _draw_open_review(review: StoredReview | None, listing: Listing) -> Thread |
             st.button(label, "inbox-back", icon=icon, on_click=st.query_params.clear)
         visitor.draw_message()
         if thread:
-            _draw_request(thread)
-    card.draw(desk(), visitor.name, review if is_open else None, "inbox")
+            request.draw(visitor.view(), thread)
+            text.link(_("Open the conversation"), f"./?thread={thread.id}")
+    if review:  # each has a place of its own, so that a note on one never stands under another
+        card.draw(desk(), visitor.name, review if is_open else None, f"inbox-{review.id}")
+    elif "review" in st.query_params:
+        st.warning(_("There is no such review, or you may not read it."), icon=":material/info:")
     if review and not is_open:
-        text.write(_("This review is no longer waiting."), "quiet")
-        st.button(_("Next review"), "inbox-next", on_click=_skip, args=(review.id,))
+        _draw_closed(review)
     if not listing.ids and any(listing.filters):
         st.info(_("Nothing is waiting that matches."), icon=":material/search_off:")
     elif not listing.ids:
         hint = _("When an assistant needs someone's approval, it appears here.")
         st.success(f"{_('Nothing is waiting here.')} {hint}", icon=":material/done_all:")
     return thread
+
+
+def _changed_for_them(review: StoredReview, was_shown: bool) -> str | None:
+    """Return the review that took this one's place, unless they may be typing on this one."""
+    view = visitor.view()
+    has_approved = any(map(view.person().is_named, review.approved_by))
+    return view.inbox.follow_up(review) if has_approved or not was_shown else None
+
+
+def _draw_closed(review: StoredReview) -> None:
+    """Say what became of a review, and offer the way on."""
+    inbox = visitor.view().inbox
+    if changed := inbox.follow_up(review):
+        text.write(_("{name} changed this, and it waits again.", name=review.show_deciders()))
+        pick = partial(st.query_params.update, review=changed)
+        st.button(_("Open the changed review"), "inbox-changed", type="primary", on_click=pick)
+        return
+    for row in inbox.rows([review.id]):
+        over = f"{_('This review is no longer waiting.')} {wording.already_decided(review)}"
+        text.spans([*rows.summary(row), (over, "quiet")])
+    st.button(_("Next review"), "inbox-next", on_click=_skip, args=(review.id,))
 
 
 def _read(review_id: str | None) -> StoredReview | None:
@@ -130,16 +163,6 @@ def _is_done(review: StoredReview, listing: Listing) -> bool:
 def _skip(review_id: str) -> None:
     st.session_state["inbox-skip"] = review_id
     card.forget(review_id)
-
-
-def _draw_request(thread: Thread) -> None:
-    request, *since = visitor.view().last_turn(thread.id)
-    agent = visitor.agent_title(thread.agent)
-    name, when = wording.person(request.by or ""), wording.when(request.at)
-    text.write(_("{name} asked {agent} {when}", name=name, agent=agent, when=when), "quiet")
-    for entry in (request, *since):
-        transcript.draw_line(thread.id, Line(entry))
-    text.link(_("Open the conversation"), f"./?thread={thread.id}")
 
 
 def inbox_page() -> None:

@@ -8,35 +8,19 @@ import streamlit as st
 from babel.dates import format_timedelta
 
 from hitl import i18n
-from hitl.desk.inbox import Row, one_line, telling_values
-from hitl.desk.rows import ActionWarning
-from hitl.domain import events
-from hitl.domain.review import StoredAction
+from hitl.desk.inbox import Row
 from hitl.i18n import _
 from hitl.reviews.batch import MOST
 from hitl.ui import wording
-from hitl.ui.server import desk
 from hitl.ui.text import Span
 
-_MOST_ACTIONS = 3
 
-
-def title(action: StoredAction) -> str:
-    """Return what the action is called. A question is called by its words."""
-    question = one_line(wording.description(action)) if action.kind == "question" else ""
-    return question or desk().view.title(action)
-
-
-def summary(row: Row) -> list[Span]:
-    """Return a line for each of the first actions, with its telling values."""
+def summary(row: Row, between: str = "\n") -> list[Span]:
+    """Return each of the first actions with its telling values, and then a line break."""
     parts: list[Span] = []
-    for action in row.actions[:_MOST_ACTIONS]:
-        args = {name: value for name, value in action.args.items() if value != action.description}
-        values = telling_values(args, action.schema)
-        parts += [(title(action), "strong"), (f" · {values}\n" if values else "\n", "plain")]
-    if (more := len(row.actions) - _MOST_ACTIONS) > 0:
-        parts.append((_("and {count} more", count=more) + "\n", "plain"))
-    return parts
+    for title, about in row.summary():
+        parts += [(title, "strong"), (about and f" · {about}", "plain"), (between, "plain")]
+    return [*parts[:-1], ("\n", "plain")]
 
 
 def origin(row: Row) -> str:
@@ -48,25 +32,6 @@ def origin(row: Row) -> str:
     if names := row.eligibility.approved_by:
         facts.append(_("Approved by {names}", names=wording.all_of(map(wording.person, names))))
     return " · ".join(facts)
-
-
-def warnings(row: Row, of_actions: list[list[ActionWarning]]) -> list[str]:
-    """Return all that the review's cards would warn of, given the warnings of each action."""
-    found = []
-    for action, explained in zip(row.actions, of_actions, strict=True):
-        found += [warning.text for warning in explained]
-        if action.kind == "uncertain":
-            found.append(_("This may already have happened"))
-        if action.original_args is not None:
-            found.append(_("A colleague has changed what the assistant proposed."))
-        if action.rejected_by:
-            name = events.show(action.rejected_by)
-            found.append(_("{name} rejected exactly this before.", name=name))
-        if action.reenters:
-            found.append(wording.restart_warning(action.reenters))
-        if action.over_limit:
-            found.append(events.show(action.over_limit))
-    return list(dict.fromkeys(found))
 
 
 def marked(sentences: list[str]) -> list[Span]:

@@ -1,5 +1,6 @@
 """The list of waiting reviews, with its search, its order and its selection."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +20,7 @@ from hitl.ui.review.state import drafts
 from hitl.ui.server import desk
 
 PAGE = 10
-_MOST_WARNINGS = 2
+_LONGEST_ABOUT = 60
 _ORDERS: dict[Order, str] = {
     "oldest": N_("Oldest first"),
     "newest": N_("Newest first"),
@@ -130,16 +131,17 @@ def _draw_selection(listing: Listing, count: int) -> None:
 
 
 def _draw_row(row: Row, warnings: list[str], edited: bool, selected: rows.Selection) -> None:
-    review_id, summary = row.review.id, rows.summary(row)
-    label = text.label("".join(words for words, _tone in summary))
-    notes = warnings[:_MOST_WARNINGS]
-    if more := len(warnings) - len(notes):
-        notes[-1] += f" (+{more})"
-    parts = [*summary, (rows.origin(row), "quiet"), *rows.marked(notes)]
-    if shortage := row.eligibility.shortage:
-        parts += rows.marked([shortage])
+    """Draw a row as two lines, whose ends are cut off: the actions, and then their state."""
+    review_id, parts = row.review.id, rows.summary(row, between="; ")
+    label = text.label("".join(words for words, _tone in parts))
     if edited:
-        parts.append(("\n✎ " + _("You have changes that you have not submitted."), "strong"))
+        parts.append(("✎ " + _("Changed, not submitted") + " · ", "strong"))
+    if notes := [*filter(None, [row.eligibility.shortage]), *warnings]:
+        count = f"({len(notes)}) " if len(notes) > 1 else ""
+        parts.append((f"⚠ {count}{' '.join(notes[0].split())} · ", "warning"))
+    if about := row.about():
+        parts.append((f"{textwrap.shorten(about, _LONGEST_ABOUT, placeholder='…')} · ", "plain"))
+    parts.append((rows.origin(row), "quiet"))
     with st.container(key=f"hitl-row-{review_id}", horizontal=True, wrap=False, gap=None):
         selected.draw_box(review_id, label)
         text.spans(parts)
@@ -155,7 +157,7 @@ def _warnings(listed: list[Row]) -> dict[str, list[str]]:
     found = {
         row.review.id: kept[row.review.id]
         if row.review.id in kept
-        else rows.warnings(row, visitor.view().warnings(row.review))
+        else row.warnings(visitor.view().warnings(row.review))
         for row in listed
     }
     st.session_state[key] = found

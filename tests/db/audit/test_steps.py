@@ -61,7 +61,8 @@ def test_an_edit_is_credited_to_whoever_made_it(team, later, decision, editor, s
     assert told(record) == [("ana", "ask", None), ("cy", "edit", 70.0), *steps]
     times = [step.at for step in record.steps]
     assert (sorted(set(times)), times[-1]) == (times, record.at)
-    credit = f"{editor} edited “Refund”, and"
+    editors = " and ".join(dict.fromkeys(s.by for s in record.steps if s.type == "edit"))
+    credit = f"{editors} edited “Refund”, and"
     assert any(e.text.startswith(credit) for e in c.transcript) == (decision == "edit")
     assert [change["event"] for change in c.desk.view.trail.changes(1)] == ["rule"]
     assert c.desk.view.trail.page(Filter(search="70.00"), 9, 0)[0][0] == record
@@ -206,7 +207,7 @@ def test_the_desks_own_words_in_an_entry_are_stored_with_their_code(team):
     [change] = c.desk.view.trail.changes(1)
     with i18n.using("zh_Hans"):
         assert events.show(change["by"]) == "命令行"
-        assert [r.show("by") for r in c.desk.view.trail.deciders().values()] == ["规则“R0”"]
+        assert [by.translated() for by in c.desk.view.trail.deciders().values()] == ["规则“R0”"]
 
 
 def test_an_entry_of_the_release_verifies_and_stays_in_english(team):

@@ -13,16 +13,26 @@ from pathlib import Path
 
 import pytest
 from aiosmtpd.controller import Controller
+from langchain.tools import tool
+from pydantic import SecretStr
 
-from hitl.errors import SetupError
+from hitl.db import columns, outbox
+from hitl.domain.records import Filter
+from hitl.errors import DeskError, SetupError
 from hitl.team.notices import sender
-from tests.kit import REFUND, Chat, agent, approve, calls, reject, until
+from tests.kit import REFUND, Chat, agent, approve, calls, edit, refund, reject, until
 from tests.server import free_port
 
 pytestmark = pytest.mark.slow
 
 KEY = b"a key of thirty-two bytes, or so"
 SECRET = f"whsec_{base64.b64encode(KEY).decode()}"
+
+
+@tool("note")
+def secret_note(text: str, password: SecretStr) -> str:
+    """Adds a note."""
+    return "Noted"
 
 
 class Hook:
@@ -133,7 +143,7 @@ def test_each_event_arrives_by_mail_and_at_a_webhook_that_was_down(hook, mails, 
         "Needs the role: finance",
         f"Deadline: {deadline:%Y-%m-%d %H:%M} UTC",
         "",
-        link,
+        f"https://desk.example.com/inbox?review={review.id}",
     ]
     assert "Escalated to: reviewer" in words(mails[2])
     assert "Approved by: ben" in words(mails[3])
@@ -151,6 +161,7 @@ def test_each_event_arrives_by_mail_and_at_a_webhook_that_was_down(hook, mails, 
         "deadline": None,
         "decisions": ["approve"],
         "decided_by": ["ben"],
+        "who": {"approved": ["ben"]},
         "url": link,
     }
 
@@ -170,15 +181,96 @@ def test_a_retry_is_signed_keeps_its_id_and_follows_no_redirect(hook, chat):
     assert hook.taken[0]["data"]["url"] == f"http://127.0.0.1:8501/?thread={thread.thread}"
 
 
-def test_notices_name_both_approvers(hook, team):
+def test_notices_and_the_trail_say_who_edited_and_who_approved(hook, mails, team):
     hook.listen()
     chat = team(agent(calls(REFUND)), {"tool": "refund", "role": "finance", "approvals": 2})
     chat.send()
-    for name in ("cy", "dee"):
-        chat.desk.decide(chat.review.id, [approve()], by=name)
+    chat.desk.decide(chat.review.id, [approve()], by="ana")
+    chat.desk.decide(chat.review.id, [edit("refund", order=7, amount=95)], by="cy")
+    last = chat.review
+    chat.desk.decide(last.id, [approve()], by="dee")
     drained(chat.desk)
-    told = [(n["data"]["approved_by"], n["data"]["decided_by"]) for n in hook.taken]
-    assert told == [([], []), (["cy"], []), ([], ["cy", "dee"])]
+    assert [(n["data"]["approved_by"], n["data"]["who"]) for n in hook.taken] == [
+        ([], {}),
+        (["ana"], {}),
+        (["cy"], {"edited": ["cy"]}),
+        ([], {"edited": ["cy"], "approved": ["cy", "dee"]}),
+    ]
+    assert "Edited by: cy\nApproved by: cy and dee" in "\n".join(words(mails[-1]).splitlines())
+    with pytest.raises(DeskError, match="dee already approved this"):
+        chat.desk.decide(last.id, [approve()], by="ana")
+
+    trail = chat.desk.view.trail
+    assert list(trail.deciders()) == ["ana", "cy", "dee"]
+    found = [Filter(person=name) for name in trail.deciders()]
+    found += [Filter(search=text) for text in ("$80", "95.00", "€95.0", "REFUND  95 ana")]
+    missed = [Filter(person="ben"), Filter(search="9.00"), Filter(search="refund ben")]
+    assert [one for one in found + missed if trail.page(one, 1, 0)] == found
+
+
+def test_each_notice_reaches_only_those_who_may_read_it_once_across_a_restart(
+    hook, mails, team, open_desk, monkeypatch
+):
+    smtp = os.environ["HITL_NOTIFY"].replace("team@example.com", "{address}")
+    roles = f"finance=details+json://{hook.host}/finance legal=json://{hook.host}/legal"
+    monkeypatch.setenv("HITL_NOTIFY", "off")
+    monkeypatch.setenv("HITL_NOTIFY_PEOPLE", smtp)
+    monkeypatch.setenv("HITL_NOTIFY_ROLES", roles)
+    monkeypatch.setattr(outbox, "QUIET", timedelta(hours=1))
+    note = ("note", {"text": "See [this](https://example.com) @all", "password": "hunter2-hunter2"})
+    graph = agent(
+        lambda said: calls(note if said[-1].text == "Note" else REFUND),
+        tools=[refund, secret_note],
+        review={"note": True, "refund": True},
+    )
+    rules = [
+        {"tool": name, "role": "finance", "not_requester": True} for name in ("refund", "note")
+    ]
+    desk = team(graph, *rules).desk
+    admin = desk.admin(None)
+    for name in ("gil", "hal"):
+        admin.add(name, None, ["finance"])
+    for account in admin.people():
+        admin.set_address(account.name, f"{account.name}@example.com")
+    desk.accounts.set_muted("gil", True)
+    first, second, third = (Chat(desk) for _ in range(3))
+    first.send("Refund order 1042 with 80"), second.send("Note"), third.send()
+    desk.decide(third.review.id, [reject()], by="dee")
+    admin.set_roles("hal", ["requester"])  # after his notices were queued
+    thread = third.thread
+    desk.close()
+    assert (mails, hook.taken) == ([], [])
+
+    hook.listen()
+    monkeypatch.setattr(outbox, "now", lambda: columns.now() + timedelta(hours=2))
+    again, _other = open_desk(graph), open_desk(graph)
+    drained(again)
+    assert sorted((mail["To"], mail["Subject"]) for mail in mails) == [
+        ("ana@example.com", "Rejected: Refund"),
+        ("cy@example.com", "Review needed (2)"),
+        ("dee@example.com", "Review needed (2)"),
+    ]
+    assert f"/?thread={thread}" in "".join(map(words, mails))
+    assert "1042" not in "".join(map(words, mails))
+    assert [path for path, _, _ in hook.tries if path != "/path-token"] == ["/finance"]
+    [told] = [notice for notice in hook.taken if "message" in notice]
+    assert told["title"] == "Review needed (2), Rejected (1)"
+    assert "Refund · Order: 1042 · Amount: 80" in told["message"]
+    assert "See ［this］(https꞉//example․com) ＠all" in told["message"]
+    assert "hunter2" not in json.dumps(hook.taken)
+    assert [n["type"] for n in hook.taken if n is not told] == [
+        *["review.opened"] * 3,
+        "review.settled",
+    ]
+
+
+@pytest.mark.parametrize("address", ["json://127.0.0.1", "a@example.com,b@example.com", "a&smtp=b"])
+def test_an_address_is_one_recipient_and_only_an_admin_sets_it(team, address):
+    desk = team(agent()).desk
+    with pytest.raises(DeskError, match="one email address"):
+        desk.admin("root").set_address("ben", address)
+    with pytest.raises(DeskError, match="admin role"):
+        desk.admin("ben").set_address("ben", "ben@example.com")
 
 
 def test_a_hanging_channel_holds_up_nothing_and_loses_nothing(
@@ -273,6 +365,10 @@ def test_names_stay_text(hook, mails, open_desk, monkeypatch):
         ({"NOTIFY": "nosuch://ana:hunter2@127.0.0.1"}, "address 1"),
         ({"NOTIFY": "json://127.0.0.1 slack://hunter2"}, "address 2"),
         ({"NOTIFY": "hunter2"}, "address 1"),
+        ({"NOTIFY_ROLES": "json://ana:hunter2@127.0.0.1?a=b"}, "must start with its role"),
+        ({"NOTIFY_ROLES": "auditor=json://ana:hunter2@127.0.0.1"}, "decides no reviews"),
+        ({"NOTIFY_PEOPLE": "json://ana:hunter2@{address}/"}, "after its host"),
+        ({"NOTIFY_PEOPLE": "{address}://hunter2/{address}"}, "after its host"),
         ({"WEBHOOK_URL": "http://127.0.0.1/hunter2"}, "needs HITL_WEBHOOK_SECRET"),
         ({"WEBHOOK_URL": "http://127.0.0.1:hunter2", "WEBHOOK_SECRET": "x"}, "not a valid"),
         ({"WEBHOOK_URL": "http://127.0.0.1", "WEBHOOK_SECRET": "whsec_hunter2!"}, "base64"),

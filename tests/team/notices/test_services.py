@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from hitl.settings import Settings
-from hitl.team.notices import channels
+from hitl.team.notices import channels, message
 from tests.server import serving
 
 LINK = "https://my-desk.example.com/?thread=12ab-34cd"
@@ -16,7 +16,7 @@ DATA = {
     **dict.fromkeys(("roles", "approved_by", "escalated_to", "decisions", "decided_by"), ()),
     **{"agent": "shop", "actions": ["refund"], "asked_by": "_ana_", "deadline": None, "url": LINK},
 }
-NOTICE = {"id": "msg_1", "type": "review.opened", "data": DATA}
+NOTICE = {"id": "msg_1", "type": "review.opened", "data": DATA, "link": LINK}
 
 
 @pytest.fixture
@@ -35,11 +35,11 @@ def send(monkeypatch):
         def log_message(self, *words):
             pass
 
-    def to(address, answer):
+    def to(address, answer, notice=NOTICE):
         answers.append(answer)
         monkeypatch.setenv("HITL_NOTIFY", address)
         [channel] = channels.from_settings(Settings.load())
-        return channel.send(NOTICE), *got[-1]
+        return channel.send([notice], ""), *got[-1]
 
     with serving(Handler) as local:
         monkeypatch.setattr(
@@ -66,4 +66,14 @@ def test_teams_gets_a_markdown_link_and_names_as_text(send):
     problem, _, message = send("workflow://127.0.0.1/abc123/signature", "")
     text = message["attachments"][0]["content"]["body"][-1]["text"]
     assert problem is None
-    assert text.split("\n\n")[-2:] == [r"Asked by: \_ana\_", f"[Open the conversation]({LINK})"]
+    assert text.split("\n\n")[-2:] == [r"Asked by: \_ana\_", f"[Open the review]({LINK})"]
+
+
+def test_a_long_message_keeps_within_the_limit_and_keeps_its_link(send):
+    long = {**NOTICE, "details": ["退款" * 150] * 9}
+    text = send("wecombot://k", '{"errcode": 0}', long)[2]["text"]["content"]
+    assert 1900 < len(text.encode()) <= 2048
+    assert text.endswith(f"…\n\n{LINK}")
+    for most in (70, 160):  # as for a text message to a phone
+        title, body = message.fitted(*message.render([long]), lambda s: "\n".join([*s, LINK]), most)
+        assert len(f"{title}\r\n{body}".encode()) <= most and body.endswith(LINK)
