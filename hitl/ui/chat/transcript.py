@@ -81,8 +81,8 @@ def _is_settled_doubt(note: Line, before: list[Line]) -> bool:
     if note.entry.role != "error" or not (event := note.entry.event):
         return False
     turn = list(takewhile(lambda line: line.entry.role != "user", reversed(before)))
-    calls = [(x.action.name, x.record.outcome) for x in turn if x.record and x.action]
-    calls += [(x.entry.details.get("name", ""), x.entry.details.get("state")) for x in turn]
+    calls = [(x.entry.details.get("name", ""), x.entry.details.get("state")) for x in turn]
+    calls += [(x.action.name, x.record.outcome) for x in turn if x.record and x.action]
     outcomes = {outcome for name, outcome in calls if title_of(name) == event.params.get("action")}
     return event.code == "call_stopped" and bool(outcomes) and "unknown" not in outcomes
 

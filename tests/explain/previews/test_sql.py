@@ -283,3 +283,19 @@ def test_a_clause_that_changes_the_behaviour_changes_the_words_or_leaves_them_in
                 compared += 1
                 assert one.steps != other.steps, (first, second)
     assert compared > 30
+
+
+@pytest.mark.parametrize(
+    ("sql", "start"),
+    [
+        ("DELETE TOP (10) FROM t", "Can delete from “t”."),
+        ("WITH c AS (SELECT * FROM t) DELETE FROM c", "Can delete from “t”."),
+        ("ALTER TABLE t DROP COLUMN a", "Can delete from “t”."),
+        ("UPDATE x SET a = 1 FROM t x WHERE x.b = 2", "Can change “t”."),
+        ("DELETE u FROM t JOIN u ON t.a = u.a", "Can delete from the database."),
+        ("TRUNCATE t CASCADE", "Can delete from the database."),
+        ("UPDATE IGNORE t SET a = 1", "Can change the database."),
+    ],
+)
+def test_statement_without_words_names_a_table_only_if_it_is_the_one(sql, start):
+    assert shown(sql).summary.startswith(start)

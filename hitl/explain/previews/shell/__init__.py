@@ -88,9 +88,11 @@ def _sentence(link: _Link, uses: list[Use]) -> str:
     redirects = [*link.node.children_by_field_name("redirect"), *link.redirects]
     for redirect in redirects:
         operator, target = _redirection(redirect)
+        # A file that the command also reads is emptied first.
+        is_plain = not target.text.startswith("/dev/") and target not in _words(link)
         if (operator, target.text) == ("2>", "/dev/null"):
             said.append(_("Error messages are hidden."))
-        elif len(redirects) > 1 or target.text.startswith("/dev/") or operator not in (">", ">>"):
+        elif len(redirects) > 1 or not is_plain or operator not in (">", ">>"):
             raise NoWords
         elif operator == ">":
             said.append(_("The result replaces what {file} held.", file=sentences.place(target)))

@@ -105,12 +105,14 @@ def outline(effect: Effect, statement: exp.Expr | None = None) -> str:
         return not_understood()
     if statement is None:
         return _(_OUTLINES[effect][1])
-    tables = list(statement.find_all(exp.Table))
-    if effect != "reads":
+    aliases = {each.name for each in statement.find_all(exp.TableAlias)} | {""}
+    tables = [each for each in statement.find_all(exp.Table) if _is_named(each, aliases)]
+    is_only = len(set(tables)) == 1 and isinstance(statement, exp.Delete | exp.Update | exp.Alter)
+    if effect != "reads" and not is_only:
         alone = sum(_effect(node) is not None for node in statement.walk()) == 1
-        tables = _targets(statement) if alone and not statement.args.get("cascade") else []
-    temporary = {each.alias for each in statement.find_all(exp.CTE)}
-    names = _names([table for table in tables if table.name not in temporary])
+        tables = [each for each in _targets(statement) if alone and each.name not in aliases]
+    cascades = any(node.args.get("cascade") or node.text("option") for node in statement.walk())
+    names = "" if cascades else _names(tables)
     return _(_OUTLINES[effect][not names], table=names)
 
 
@@ -122,8 +124,12 @@ def _targets(node: exp.Expr) -> list[exp.Table]:
         return list(node.find_all(exp.Table))
     table = node.this.this if isinstance(node.this, exp.Schema) else node.this
     is_plain = isinstance(table, exp.Table) and not table.args.get("joins")
-    # MySQL's `UPDATE IGNORE t` is parsed as a table with an alias.
-    return [table] if is_plain and table.name.lower() not in ("ignore", "low_priority") else []
+    return [table] if is_plain and _is_named(table, set()) else []
+
+
+def _is_named(table: exp.Table, aliases: set[str]) -> bool:
+    """Return whether this is a table's own name. The parser takes some keywords for one."""
+    return table.name not in aliases and table.name.lower() not in ("ignore", "low_priority", "top")
 
 
 def _names(tables: list[exp.Table]) -> str:
