@@ -208,6 +208,8 @@ def _draw_call(entry: Entry) -> None:
         titles = [wording.title(name) for name in names.split(", ")]
         inside.insert(0, summary)
         summary = _("Handed over to {names}", names=wording.listed(titles))
+    elif entry.details.get("hosted") and args:  # what it found is for the model, and is long
+        summary = _("{label}: ", label=summary) + _one_line(json.dumps(args))
     elif result:
         summary = _("{label}: ", label=summary) + _one_line(result)
     text.fold([(summary, "quiet")], "\n\n".join(filter(None, inside)))

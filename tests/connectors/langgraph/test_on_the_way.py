@@ -61,7 +61,8 @@ def test_a_hosted_search_is_a_line_and_what_it_cites_is_a_source(chat, provider)
     c = chat(agent(reply, tools=[send_email]))
     assert c.send() == "waiting"
     search = having(c, "name")[0].details
-    assert search == {"name": "web_search", "args": {"query": "train"}, "state": "succeeded"}
+    assert (search["name"], search["state"]) == ("web_search", "succeeded")
+    assert search["args"] == {"query": "train"}
     assert c.transcript[-1].details["citations"][0]["url"] == PAGE
     assert "zzz" not in repr(c.transcript)
     assert "unsourced" not in [w.code for w in c.desk.explain(c.review.id)[0].warnings]

@@ -299,8 +299,9 @@ def _parameters(factory: Callable[..., Any]) -> dict[str, str]:
             word in annotation.lower() for word in ("dict", "mapping", "any")
         )
         wanted = next((kind for word, kind in _BY_ANNOTATION.items() if word in annotation), None)
-        if not wanted and (is_required or is_plain):
-            wanted = _BY_NAME.get(one.name.strip("_") or "config")
+        by_name = _BY_NAME.get(one.name.strip("_") or "config")
+        if not wanted and (is_required or (is_plain and by_name == "config")):
+            wanted = by_name
         if not wanted and is_required and is_plain and len(named) == 1:
             wanted = "config"  # as LangGraph's server has it, whatever its name
         if wanted and (is_required or one.default in (None, {})):
