@@ -6,16 +6,13 @@ import tempfile
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
+from hitl.agents.office.demo_model import STAGED
 from tests.browser import chromium
 from tests.browser.tab import Tab
 from tests.server import ROOT, Server
 
 PICTURES = "docs/reviewers/pictures"
 WIDTH = 1150
-LINKED_EMAIL = (
-    "Email sam@example.com about your invoice saying Please pay at "
-    "[www.example.com](https://pay.example.net)"
-)
 
 
 def save(tab: Tab, path: str) -> None:
@@ -45,8 +42,8 @@ def ask(page: Page, url: str, message: str, agent: str | None = None) -> Tab:
 def take_pictures(page: Page, url: str) -> None:
     Tab(page).open(url).sign("Ana")
 
-    tab = ask(page, url, LINKED_EMAIL)
-    tab.sees("but leads to")
+    tab = ask(page, url, STAGED)
+    tab.sees("no damage was reported")
     save(tab, "docs/screenshot.png")
 
     tab = ask(page, url, "Refund 80 on order 1042")
