@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from hitl import models
 from hitl.agent import Agent
 from hitl.connectors import catalog
 from hitl.connectors.outside.approvals import Asker, Program, give_up_on_reports
@@ -17,8 +18,10 @@ from hitl.desk.workbench import Workbench
 from hitl.domain.decisions import Decision, DecisionDict
 from hitl.domain.public import Review
 from hitl.errors import DeskError, NotFound, SetupError
+from hitl.explain.checks import Checks
 from hitl.explain.explainer import Explainer
 from hitl.explain.explanation import Explanation
+from hitl.explain.judge import Judge
 from hitl.i18n import _
 from hitl.reviews import deadlines
 from hitl.reviews.draft_store import Drafts
@@ -58,6 +61,7 @@ class Desk:
     def __init__(
         self, sources: Mapping[str, Any], database: str, settings: Settings, store: Any = None
     ) -> None:
+        settings = catalog.with_checks(settings)
         with ExitStack() as stack:
             self._database = stack.enter_context(closing(open_database(database)))
             if settings.rules is not None:
@@ -84,6 +88,10 @@ class Desk:
             stack.enter_context(closing(Ticker("Deadlines", self._fire_deadlines)))
             overdue = partial(give_up_on_reports, self._database)
             stack.enter_context(closing(Ticker("Overdue reports", overdue, 10)))
+            if model := models.judge(settings):
+                judge = Judge(self._database, model, Checks(self._agents, settings.tools))
+                stack.callback(judge.close)
+                stack.enter_context(closing(Ticker("Second opinions", judge.tick)))
             stack.enter_context(
                 closing(Watcher(self._database, self._agents.values(), self._worker.wake))
             )

@@ -12,7 +12,7 @@ from hitl.team.admin import Admin, StaleForm
 from hitl.team.rules.draft import RuleDraft, sentence
 from hitl.team.rules.rule import Rule
 from hitl.ui import server, text, wording
-from hitl.ui.admin import builder, feedback
+from hitl.ui.admin import builder, feedback, guidance
 from hitl.ui.app import paging, polling, visitor
 from hitl.ui.auth import page
 from hitl.ui.server import desk
@@ -348,8 +348,9 @@ def admin_page() -> None:
                 problem=problem,
             )
             st.warning(text.label(warning))
+    drawers = (_draw_rules, guidance.draw, _draw_people, _draw_notices)
     tabs = st.tabs(_tab_names(), key="admin-tab", on_change="rerun")
-    for tab, draw in zip(tabs, (_draw_rules, _draw_people, _draw_notices), strict=True):
+    for tab, draw in zip(tabs, drawers, strict=True):
         if tab.open:
             with tab:
                 draw(admin)
@@ -362,7 +363,7 @@ def admin_page() -> None:
 
 def _tab_names() -> list[str]:
     """Return the tabs' names, and keep the open tab, which Streamlit knows by name, open."""
-    names, state = [_("Rules"), _("People"), _("Notices")], st.session_state
+    names, state = [_("Rules"), _("Guidance"), _("People"), _("Notices")], st.session_state
     before = state.get("admin_tab_names", names)
     if before != names and state.get("admin-tab") in before:
         state["admin-tab"] = names[before.index(state["admin-tab"])]

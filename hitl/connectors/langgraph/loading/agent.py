@@ -1,7 +1,7 @@
 """A loaded graph, and what can be read from it without running it."""
 
 import uuid
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -168,14 +168,6 @@ class LoadedGraph(agent.Agent):
 
         known = found.problems(original, state)
         return [problem for problem in found.problems(edited, state) if problem not in known]
-
-    def preview_function(
-        self, tool: str, subagent: str | None, thread_id: str
-    ) -> Callable[[dict[str, Any]], Any] | None:
-        found = self.tools.find(tool, subagent, thread_id)
-        about = (found.tool.metadata or {}).get("approval_desk") if found else None
-        function = about.get("preview") if isinstance(about, Mapping) else None
-        return function if callable(function) else None
 
     def tool_metadata(self, tool: str, subagent: str | None, thread_id: str) -> Mapping[str, Any]:
         found = self.tools.find(tool, subagent, thread_id)
