@@ -83,6 +83,11 @@ class Statement:
         return self.text
 
     @cached_property
+    def lowered(self) -> str:
+        """The searchable text in lower case."""
+        return self.searchable.lower()
+
+    @cached_property
     def folded(self) -> str:
         """The searchable text in lower case, and again with odd spellings of characters undone."""
         text = plain = self.searchable

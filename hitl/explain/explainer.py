@@ -230,7 +230,9 @@ class _Checker:
         title = self._title(action.name)
         if not _is_call(action):
             return Explanation(title, "unknown", "")
-        found = Explanation(title, "unknown", _("The desk cannot tell what this does."))
+        found = Explanation(
+            title, "unknown", _("The desk cannot tell what this does."), complete=False
+        )
         with _warning_on_failure(found, partial(self.out_of_time.add, position)):
             if edited is None and action.findings and action.findings.out_of_time:
                 raise OverBudget

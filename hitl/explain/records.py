@@ -251,7 +251,7 @@ def kinds_in(name: str) -> tuple[str, ...]:
 
 def _found_in(call: Statement, sought: str) -> list[_Found]:
     found = []
-    if call.data is not None and sought in call.folded:
+    if sought in call.lowered and call.data is not None:
         found = list(_objects(_Found(call, call.data, ""), sought))
     if sought in call.asked and not any(one.data is call.data for one in found):
         keys = [key for key, value in call.args.items() if _text(value) == sought]

@@ -8,10 +8,39 @@ from playwright.sync_api import expect
 
 from tests.browser.connection import SLOW_SOCKET, holding
 from tests.browser.tab import PHONE
-from tests.kit import Ledger, until
+from tests.explain.scenes import tool
+from tests.kit import Ledger, agent, calls, until
 from tests.server import ROOT, Server
 
 pytestmark = pytest.mark.slow
+
+ITEMS = [{"item_id": "i_100", "name": "Lamp"}, {"item_id": "i_200", "name": "<b>Desk</b>"}]
+ORDER = {"order_id": "W770", "speed": "slow", "items": ITEMS}
+shop = agent(
+    calls(("get_order", {"order_id": "W770"})),
+    calls(("ship", {"order_id": "W770", "item_id": "i_100", "speed": "fast"}), text="So.\n\n" * 30),
+    tools=[tool("get_order", ORDER), tool("ship")],
+    review={"ship": True},
+)
+
+
+def test_a_record_opens_whole_and_another_of_its_list_can_be_chosen(tmp_path, new_tab):
+    with Server(tmp_path, "tests.browser.test_explanations:shop") as server:
+        tab = new_tab(server.url, {"width": 1280, "height": 800})
+        tab.say("Ship the desk of order W770")
+        tab.ready()
+        expect(tab.button("Approve")).to_be_in_viewport()
+        expect(tab.cards).to_contain_text("slow → fast")
+        tab.cards.get_by_text("Speed: slow").click()
+        expect(tab.cards.get_by_role("cell", name="<b>Desk</b>")).to_be_visible()
+        tab.page.get_by_role("button", name="Choose another").click()
+        tab.page.get_by_text("i_200 · Name").click()
+        expect(tab.field("Item ID")).to_have_value("i_200")
+        expect(tab.cards).to_contain_text("Name: <b>Desk</b>")
+        tab.press("Edit")
+        expect(tab.button("Submit")).to_be_in_viewport()
+        tab.press("Submit")
+        tab.sees("edited and approved")
 
 
 def test_previews_are_inert_follow_edits_and_open_at_the_top_on_a_phone(tmp_path, new_tab):
@@ -80,6 +109,7 @@ def test_the_card_works_in_a_plain_streamlit_script(tmp_path, new_tab):
         tab.ready()
         expect(tab.cards).to_have_css("border-left-width", "4px")
         assert tab.page.evaluate("window.hitlClicks")
+        tab.sees("The whole conversation")
         tab.field("Amount").fill("120")
         tab.press("Edit")
         tab.sees("Will run with these changes")
