@@ -14,7 +14,6 @@ from hitl.forms.hidden import reveal
 from hitl.forms.masking import MASK
 from hitl.forms.shape import Path
 from hitl.forms.wording import exact_text, readable
-from hitl.i18n import ngettext
 
 _ID_WORDS = word_set("id uuid guid key number no ref reference code sku")
 # These words stand in the names of tools and lists, and do not say what kind of thing is meant.
@@ -91,8 +90,9 @@ def changes_of(args: Mapping[str, Any], records: Sequence[Record]) -> list[Chang
 
 def is_part_of_another(record: Record, records: Iterable[Record]) -> bool:
     """Return whether the record's parent is among the records."""
-    wholes = (one.data for one in records if isinstance(one.data, dict))
-    return bool(record.parent) and any((record.parent or {}).items() <= w.items() for w in wholes)
+    parent = (record.parent or {}).items()
+    wholes = (one.data.items() for one in records if parent and isinstance(one.data, dict))
+    return any(len(whole) == len(parent) + 1 and parent <= whole for whole in wholes)
 
 
 def narrowed(before: Any, after: Any) -> Any:
@@ -116,7 +116,7 @@ def record_line(action: StoredAction) -> str:
 def line_of(data: Any, skip: str = "", longest: int = 300) -> str:
     """Return a record on one line, in its own order and without the value `skip`.
 
-    Plain values come first, then those of its groups, then how long its lists are.
+    Plain values come first, then those of its groups, then how the items of its lists begin.
     """
     if isinstance(data, dict):
         shown = {
@@ -134,13 +134,22 @@ def line_of(data: Any, skip: str = "", longest: int = 300) -> str:
 def _bulk(value: Any) -> int:
     if not isinstance(value, dict | list):
         return 0
-    items = value.values() if isinstance(value, dict) else value
-    return 2 if any(isinstance(item, dict | list) for item in items) else 1
+    return 2 if any(isinstance(item, dict | list) for item in _parts(value)) else 1
+
+
+def _parts(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return value if isinstance(value, list) else [value]
 
 
 def _brief(value: Any) -> str:
     if _bulk(value) == 2:
-        return ngettext("1 entry", "{count} entries", len(value))
+        width = 4 if len(value) <= 2 else 1
+        starts = (
+            [cell for cell in _parts(item) if not _bulk(cell)][:width] for item in _parts(value)[:8]
+        )
+        return f"({len(value)}) " + "; ".join(map(_brief, starts)) + "; …" * (len(value) > 8)
     if isinstance(value, dict):
         pairs = (f"{title_of(key).lower()} {_brief(item)}" for key, item in value.items())
         return ", ".join(islice(pairs, 12)) + ", …" * (len(value) > 12)

@@ -6,7 +6,14 @@ import pytest
 
 from hitl.explain.arguments import arguments
 from hitl.explain.evidence import Statement
-from hitl.explain.records import changes_of, record_behind, record_line, records_of
+from hitl.explain.records import (
+    changes_of,
+    is_part_of_another,
+    line_of,
+    record_behind,
+    record_line,
+    records_of,
+)
 from tests.explain.scenes import explained, scene
 
 LAMP = {"name": "Lamp", "product_id": "p_100", "item_id": "i_100", "price": 20}
@@ -44,6 +51,14 @@ def test_an_item_comes_with_its_parent_and_the_others_of_its_list():
     [record] = found({"item_ids": ["i_200"]}, ("get_order", {}, ORDER))
     assert (record.data, record.parent["order_id"]) == (DESK, "#W77")
     assert record.choices == {"i_100": LAMP, "i_200": DESK}
+    assert "Items: (2) Lamp, p_100, i_100, 20; Desk" in line_of(ORDER)
+
+
+def test_a_product_is_not_taken_for_the_order_s_item_that_repeats_its_name():
+    product = {"name": "Lamp", "product_id": "p_100", "variants": {"i_300": {"price": 25}}}
+    args = {"order_id": "#W77", "item_id": "i_100", "new_item_id": "i_300"}
+    records = found(args, ("get_order", {}, ORDER), ("get_product", {}, product))
+    assert [is_part_of_another(one, records) for one in records] == [False, True, False]
 
 
 @pytest.mark.parametrize("args", [{"user_id": "u_500"}, {"payment_id": "card_44"}, {"n": 20}])
