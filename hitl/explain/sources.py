@@ -190,9 +190,10 @@ class Tracer:
                 or re.match(rf"(?i) ?{_CURRENCY}", said.text[found.end() :][:30])
             ):
                 yield _quote(said.text, *found.span())
+        beside = [one for one in self._ids if any(map(one.equals, argument.siblings.values()))]
         for holder, key in _places(said.data, lambda value: number_of(value) in wanted):
             fields = holder if isinstance(holder, dict) else {}
-            is_related = any(one.equals(value) for one in self._ids for value in fields.values())
+            is_related = any(one.equals(value) for one in beside for value in fields.values())
             if is_related and names_money(key):
                 yield f"{title_of(key)}: {fields[key]}"
 
