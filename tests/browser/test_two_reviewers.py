@@ -1,5 +1,6 @@
 """Two signed-in reviewers share an Inbox, which one of them reaches from a notice."""
 
+import os
 import re
 
 from playwright.sync_api import expect
@@ -9,36 +10,29 @@ from hitl.team.rules.rule import Rule
 from tests.browser.tab import PHONE
 from tests.browser.test_inbox import row, shop
 from tests.browser.test_sign_in import PASSWORD, sign_in
-from tests.kit import until
+from tests.kit import Chat, until
 from tests.server import Server
 from tests.team.notices.test_notices import mails, words  # noqa: F401
 
 
-def test_two_reviewers_share_an_inbox(tmp_path, new_tab, ledger, mails):  # noqa: F811
-    with Desk.open({"shop": shop}, tmp_path / ".hitl/desk.db") as desk:
-        admin = desk.admin(None)
-        admin.add("ana", PASSWORD, ["requester"])
-        admin.add("ben", PASSWORD, ["reviewer"])
-        admin.add("cy", PASSWORD, ["reviewer", "auditor", "admin"], address="cy@example.com")
-        rule = {"name": "Two for 2", "when": {"order": {"equals": 2}}, "approvals": 2}
-        admin.save_rule(Rule.read(rule))
-        [team] = desk.view.settings.notify
-    channels = {
-        "HITL_NOTIFY": team,
-        "HITL_NOTIFY_PEOPLE": team.replace("team@example.com", "{address}"),
-    }
-    with Server(tmp_path, "tests.browser.test_inbox:shop", **channels) as server:
-        ana = sign_in("ana", tab=new_tab(server.url))
-        for order in (1, 2, 3):
-            ana.press("New conversation")
-            expect(ana.cards).to_have_count(0)
-            ana.say(f"Refund {order} with 80")
-            ana.sees("It waits for")
+def test_two_reviewers_share_an_inbox(tmp_path, new_tab, ledger, mails, monkeypatch):  # noqa: F811
+    team = os.environ["HITL_NOTIFY"]
+    personal = team.replace("team@example.com", "{address}")
+    monkeypatch.delenv("HITL_NOTIFY")  # only the server sends
+    agent = "tests.browser.test_inbox:shop"
+    with Server(tmp_path, agent, HITL_NOTIFY=team, HITL_NOTIFY_PEOPLE=personal) as server:
+        with Desk.open({"shop": shop}, tmp_path / ".hitl/desk.db") as desk:
+            admin = desk.admin(None)
+            admin.add("ana", PASSWORD, ["requester"])
+            admin.add("ben", PASSWORD, ["reviewer"])
+            admin.add("cy", PASSWORD, ["reviewer", "auditor", "admin"], address="cy@example.com")
+            rule = {"name": "Two for 2", "when": {"order": {"equals": 2}}, "approvals": 2}
+            admin.save_rule(Rule.read(rule))
+            for order in (1, 2, 3):
+                Chat(desk, agent="shop").send(f"Refund {order} with 80")
         until(lambda: len(to("team", mails)) == 3)
         links = [re.search(r"http\S+", words(mail))[0] for mail in to("team", mails)]
         assert links[0].startswith(f"{server.url}/inbox?review=")
-        ana.open(links[0]).sees("Refund 1 with 80")  # she has no Inbox
-        ana.page.close()
 
         # The link opens its card on a phone, through a sign-in that first goes wrong.
         ben = sign_in("ben", "mistyped", tab=new_tab(links[1], PHONE))
@@ -56,6 +50,7 @@ def test_two_reviewers_share_an_inbox(tmp_path, new_tab, ledger, mails):  # noqa
         cy.field("Amount").press("Tab")
         expect(row(cy, "Order: 2")).to_contain_text("not submitted")
         cy.press("Edit")
+        cy.sees("40")
         cy.press("Submit")
         ben.sees("Approved so far by cy.")
         expect(ben.field("Amount")).to_have_value(re.compile(r"^40"))
@@ -81,7 +76,9 @@ def test_two_reviewers_share_an_inbox(tmp_path, new_tab, ledger, mails):  # noqa
         for seen in ("Nothing is waiting here.", "ben already approved this", "Wrong customer"):
             expect(cy.main.get_by_text(seen).last).to_be_visible()
         expect(ben.main.get_by_text("Nothing is waiting here.")).to_be_visible()
+        cy.sees("no longer waiting")
         expect(cy.page).to_have_title("Approval Desk")
+        ben.page.close()
         until(lambda: sorted(args["amount"] for _, args in ledger.calls) == [40, 80, 80])
 
         cy.open(f"{server.url}/audit").sees("cy edited “Refund”, and cy and ben approved it")
@@ -98,6 +95,10 @@ def test_two_reviewers_share_an_inbox(tmp_path, new_tab, ledger, mails):  # noqa
         cy.settle()
         cy.button("Send a test notice").last.click()
         cy.sees("takes no notices")
+
+        # A requester has no Inbox, so the same link leads her to the conversation.
+        ana = sign_in("ana", tab=new_tab(links[0]))
+        ana.replies("Refunded 80.0")
     assert "Traceback" not in server.log.read_text()
 
 

@@ -148,7 +148,7 @@ class _ChannelSender:
     def _deliver(
         self, notices: list[Notice], reader: Person | None, recipient: str, waiting: set[str]
     ) -> str | None:
-        ready = []
+        ready: list[Notice] = []
         for notice in notices:
             data, asks = notice["data"], notice["type"] in WAITING
             review_id, thread_id = data["review_id"], data["thread_id"]

@@ -141,7 +141,7 @@ def _draw_row(row: Row, warnings: list[str], edited: bool, selected: rows.Select
         parts.append((f"⚠ {count}{' '.join(notes[0].split())} · ", "warning"))
     if about := row.about():
         parts.append((f"{textwrap.shorten(about, _LONGEST_ABOUT, placeholder='…')} · ", "plain"))
-    parts.append((rows.origin(row), "quiet"))
+    parts.append((" ".join(rows.origin(row).split()), "quiet"))
     with st.container(key=f"hitl-row-{review_id}", horizontal=True, wrap=False, gap=None):
         selected.draw_box(review_id, label)
         text.spans(parts)
