@@ -107,6 +107,7 @@ def test_a_node_that_takes_no_answer_is_mended_through_its_state(chat, ledger):
     assert "A label needs letters" in c.last
     assert change(c, text="short") == "idle"
     assert ledger.calls == [("printed", {"text": "short"})]
+    assert c.outcomes == ["not_run", "not_run", "succeeded"]
 
 
 QUESTIONS = [

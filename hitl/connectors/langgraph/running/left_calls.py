@@ -23,6 +23,7 @@ from hitl.domain.events import Event
 from hitl.domain.records import Outcome
 from hitl.domain.review import Interrupt, StoredAction, StoredReview
 from hitl.domain.values import structured, title_of
+from hitl.forms.masking import SecretMask
 from hitl.runs.connector import NotResumed
 from hitl.runs.guard import substitutes
 
@@ -43,8 +44,10 @@ async def review_of(stream: GraphStream, state: StateSnapshot) -> NewReview | No
     # Where another node holds the tool, the graph could have run it, and chose to end.
     is_own = any(place.node not in writers for tool in tools if tool for place in tool.places)
     if is_own or stream.agent.start_form is not None:
-        for call in calls:
-            await _say(stream, Event("call_not_made", action=title_of(call.name)), call.key)
+        for call, tool in zip(calls, tools, strict=True):
+            text = Event("call_not_made", action=title_of(call.name))
+            args = SecretMask(tool.schema if tool else None, call.args).shown
+            await _say(stream, "tool", text, call.key, name=call.name, args=args, state="not_run")
         return None
     asked = [(HOSTED, one, _hosted_action(stream, one)) for one in _requests(last)]
     for call, tool in zip(calls, tools, strict=True):
@@ -92,7 +95,8 @@ async def resume(
     elif approved and (refusals := closing(messages_of(state.values))):
         step = {"messages": refusals}
         for request, one in approved.items():
-            await _say(stream, Event("hosted_call_in_doubt", action=one.action.title), request)
+            doubt = Event("hosted_call_in_doubt", action=one.action.title)
+            await _say(stream, "error", doubt, request)
     elif await pauses.at_breakpoints(stream, state):
         return None
     await stream.context.note_resumed()
@@ -161,6 +165,8 @@ def _note_outcomes(
         actions.note_outcome(tx, one, outcome, str(text) if text else None)
 
 
-async def _say(stream: GraphStream, text: Event, about: str) -> None:
+async def _say(stream: GraphStream, role: Any, text: Event, about: str, **details: Any) -> None:
     thread_id, key = stream.thread.id, f"left:{about}"
-    await stream.context.write(lambda tx: entries.add(tx, thread_id, "error", text, key=key))
+    await stream.context.write(
+        lambda tx: entries.add(tx, thread_id, role, text, key=key, **details)
+    )

@@ -6,6 +6,7 @@ So where the code may have changed, the node is first asked again.
 
 import asyncio
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -171,7 +172,20 @@ class Resuming:
             await self._answer_all(state)
         else:
             await self._continue_with({})  # breakpoints take no answer, and calls fetch their own
+            if any(one.pause.value.reason for one in stops):
+                await self._note_unfinished_steps()
         return None
+
+    async def _note_unfinished_steps(self) -> None:
+        """Record that a node which has paused itself again did not do what was approved."""
+        stream = self._stream
+        stops = await pauses.at_breakpoints(stream, await stream.state())
+        reasons = {s.actions[0].name: s.pause.value.reason for s in stops if self._is_decided(s)}
+        for one in stream.guard.decisions:
+            if one.review_id == self._review.id and (reason := reasons.get(one.action.name)):
+                await stream.context.write(
+                    partial(stored.note_outcome, decided=one, outcome="not_run", result=reason)
+                )
 
     async def _edit_states(self, state: StateSnapshot) -> Event | None:
         """Write each edit of a state, or return why the graph does not take it."""
