@@ -38,7 +38,8 @@ def form(held: Held) -> tuple[dict[str, Any], Schema]:
     graph, values = held.graph, as_mapping(held.state.values)
     args, cls = shown(values), _state_class(graph)
     declared = context.json_schema(cls, graph.channels.keys() - {"messages"}) if cls else {}
-    fields = {key: {} for key in args} | {
+    fields: Schema = {key: {} for key in args}
+    fields |= {
         key: part
         for key, part in declared.get("properties", {}).items()
         if key in args or not (key in values or key.startswith("_"))
