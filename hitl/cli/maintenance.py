@@ -11,7 +11,7 @@ from hitl.db.audit.verify import verify
 from hitl.db.database import is_postgres
 from hitl.db.sqlite import Sqlite
 from hitl.errors import DeskError
-from hitl.runs import sqlite_worker
+from hitl.runs import presence
 from hitl.team.admin import OPERATOR
 
 
@@ -65,7 +65,7 @@ def _move(args: argparse.Namespace) -> None:
     with arguments.open_database(args) as old, closing(open_database(args.url)) as new:
         if not isinstance(old, Sqlite):
             raise DeskError("This desk is on PostgreSQL already.")
-        if sqlite_worker.anyone_at(old.path):
+        if presence.anyone_at(old.path):
             raise DeskError("The desk is in use. Stop its servers and workers first.")
         with old.read() as source:
             before = verify(source)

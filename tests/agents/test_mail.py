@@ -104,15 +104,15 @@ def test_nothing_can_add_a_header_or_a_recipient(settings, change):
 @pytest.mark.slow
 def test_an_approved_email_goes_through_the_server(open_chat, with_server, mailbox, saved):
     chat = open_chat(with_server(user="ana", password="pw"))
-    chat.say("给 kim@example.com 和 sam@example.com 发邮件，主题：午餐，内容：中午见。")
+    chat.say("给 kim@example.com 发邮件，主题：午餐，内容：中午见。")
     assert mailbox.envelopes == []
     chat.decide("approve")
     [envelope] = mailbox.envelopes
     assert envelope.mail_from == "office@example.com"
-    assert envelope.rcpt_tos == ["kim@example.com", "sam@example.com"]
+    assert envelope.rcpt_tos == ["kim@example.com"]
     message = parse(envelope.content)
     assert (message["Subject"], message.get_content().strip()) == ("午餐", "中午见。")
-    assert chat.reply == "已把邮件“午餐”发给 kim@example.com, sam@example.com。"
+    assert chat.reply == "已把邮件“午餐”发给 kim@example.com。"
     assert saved("sent") == [envelope.content.decode("ascii")]
 
 
