@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from hitl.agents import office
 from hitl.errors import DeskError, InvalidDecision, NotAllowed, SetupError
+from hitl.settings import Settings
 from hitl.team.rules.draft import RuleDraft, sentence
 from hitl.team.rules.rule import Rule
 from tests.explain.scenes import codes, explained, scene, tool
@@ -88,6 +90,17 @@ def test_the_builder_offers_the_fields_of_records_that_the_desk_has_seen(open_de
     assert any(label.startswith("Cabin (in the record of Booking") for label in labels)
     assert "is “basic”, gets the warning “No refund.”" in sentence(rule, catalog)
     assert RuleDraft.of(rule).rule() == rule
+
+
+def test_the_builder_says_which_calls_a_rule_never_sees(open_desk):
+    catalog = open_desk(office.build(Settings())).admin(None).catalog()
+
+    def unseen(tool):
+        return catalog.blind_spot(Rule(name="No", tool=tool, decide="reject"))
+
+    assert "never sees the calls of “Refund order”" in unseen("refund_order")
+    assert "“Find orders”" in unseen(None)
+    assert unseen("send_email") == ""
 
 
 def test_a_renamed_rule_keeps_its_id_and_shares_it_with_no_other(open_desk):

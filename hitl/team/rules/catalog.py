@@ -170,7 +170,7 @@ class Catalog:
             return ""
         return _(
             "It never sees the calls of {actions} that the agent runs without asking anyone.",
-            actions=all_of(f"“{self.title(name)}”" for name in sorted(unseen)),
+            actions=all_of([f"“{self.title(name)}”" for name in sorted(unseen)]),
         )
 
     def named_by(self, rule: Rule, path: str) -> list[Argument]:

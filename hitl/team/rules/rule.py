@@ -132,7 +132,7 @@ def _flattened(written: Any) -> Any:
     """Turn the tables that TOML makes of `a.b.equals = 1` into `{"a.b": {"equals": 1}}`."""
     if not isinstance(written, dict):
         return written
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, item in written.items():
         if isinstance(item, dict) and item and all(isinstance(v, dict) for v in item.values()):
             flat |= {f"{key}.{path}": tests for path, tests in _flattened(item).items()}
