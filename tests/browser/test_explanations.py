@@ -69,6 +69,11 @@ def test_previews_are_inert_follow_edits_and_open_at_the_top_on_a_phone(tmp_path
         tab.press("Approve the rest")
         expect(file).to_contain_text("Will be approved.")
         expect(sql).to_contain_text("This one has a warning")
+        expect(shell).to_contain_text("This one can delete something")
+        expect(program).to_contain_text("This one is not fully explained")
+        for card in (shell, program):
+            tab.press("Approve", card)
+            expect(card).to_contain_text("Will be approved.")
 
         # The warning goes while the mouse is down, and the button moves from under it.
         query = "DELETE FROM orders WHERE id = 7"

@@ -73,7 +73,7 @@ if (!window.hitlUnsent) {
     }));
   };
 
-  let typing;
+  let lastTyped = {};
   // A menu has no event for a pick, so the fields are compared before and after whatever is done.
   const noteChanges = async ({ type, target }) => {
     const before = [...fields()].map(([name, field]) => [name, field, read(field)]);
@@ -83,7 +83,7 @@ if (!window.hitlUnsent) {
       const typed = type === "input" && field === target;
       if (!field.isConnected || (!typed && same(read(field), value))) continue;
       unsent.set(name, { value: read(field), at });
-      if (typed) typing = name;
+      if (typed) lastTyped = { name, at };
     }
   };
   for (const type of ["input", "click", "pointerdown", "pointerup", "keydown", "focusout"]) {
@@ -99,8 +99,10 @@ if (!window.hitlUnsent) {
   };
 
   window.addEventListener("pagehide", () => {
+    // Older typing has been stored, and another tab may have changed it since.
+    const typing = Date.now() - lastTyped.at < 5000 && lastTyped.name;
     const kept = [...fields()]
-      .filter(([name, field]) => unsent.has(name) || (name === typing && field.matches(":focus")))
+      .filter(([name]) => unsent.has(name) || name === typing)
       .filter(([, field]) => field.type !== "password")
       .map(([name, field]) => [name, { value: read(field) }]);
     if (kept.length) sessionStorage.hitlUnsent = JSON.stringify(kept);
