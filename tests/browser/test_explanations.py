@@ -34,7 +34,7 @@ def test_a_record_opens_whole_and_another_of_its_list_can_be_chosen(tmp_path, ne
         tab.cards.get_by_text("Speed: slow").click()
         expect(tab.cards.get_by_role("cell", name="<b>Desk</b>")).to_be_visible()
         tab.page.get_by_role("button", name="Choose another").click()
-        tab.page.get_by_text("i_200 · Name").click()
+        tab.page.get_by_role("radiogroup").get_by_text("i_200").click()
         expect(tab.field("Item ID")).to_have_value("i_200")
         expect(tab.cards).to_contain_text("Name: <b>Desk</b>")
         tab.press("Edit")
