@@ -5,7 +5,7 @@ Every pytest run loads it, so it stands outside `hitl` and imports that only to 
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from hitl.lab.replaying import ScenarioPlayer
 
 _MARKER = re.compile(rb"""(?:^|\r)(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*["']?hitl_scenario\b""", re.M)
+_NOTES = "hitl_notes"
 _PLAYER: "pytest.StashKey[ScenarioPlayer]" = pytest.StashKey()
 
 
@@ -37,6 +38,13 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
     return ScenarioFile.from_parent(parent, path=file_path) if marked else None
 
 
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    """Show the reworded texts of the scenarios that passed."""
+    for report in terminalreporter.stats.get("passed", []):
+        if notes := dict(getattr(report, "user_properties", ())).get(_NOTES):
+            terminalreporter.write_line(notes)
+
+
 class ScenarioFile(pytest.File):
     """A scenario file, which holds one test."""
 
@@ -47,17 +55,28 @@ class ScenarioFile(pytest.File):
 class ScenarioItem(pytest.Item):
     """A test that fails with the scenario's first departure, or with the error in its file."""
 
-    def runtest(self) -> None:
+    def setup(self) -> None:
+        """Play the file. A failure here is pytest's "error": neither a pass nor a failed test."""
         from hitl.errors import SetupError
         from hitl.lab import reading
 
+        self._failure = ""
         try:
-            scenario = reading.read(self.path)
-            failure = _player(self.config).play(scenario)
+            result = _player(self.config).play(reading.read(self.path))
         except SetupError as error:
-            failure = str(error)
-        if failure:
-            pytest.fail(failure, pytrace=False)
+            self._failure = str(error)
+            return
+        report = "\n".join(f"{self.path}, {finding}" for finding in result.findings)
+        if result.verdict == "unjudged":
+            pytest.fail(f"Could not be judged: {report}", pytrace=False)
+        elif result.verdict == "departed":
+            self._failure = report
+        elif report:
+            self.user_properties.append((_NOTES, report))
+
+    def runtest(self) -> None:
+        if self._failure:
+            pytest.fail(self._failure, pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"scenario {self.name}"

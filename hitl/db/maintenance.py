@@ -86,7 +86,7 @@ def prune(database: Database, before: datetime, by: Text) -> int:
     count = 0
     for start in range(0, len(found), _BATCH):
         with database.write() as tx:
-            gone = [one for one in found[start : start + _BATCH] if _delete(tx, one, before)]
+            gone = [one for one in found[start : start + _BATCH] if delete_thread(tx, one, before)]
             if gone:
                 chain.append(tx, "deletion", by=by, conversations=gone)
         count += len(gone)
@@ -100,7 +100,7 @@ def _inactive(before: datetime) -> sa.ColumnElement[bool]:
     return (threads.c.updated_at < before) & (threads.c.status.in_(["idle", "failed"]) | abandoned)
 
 
-def _delete(tx: sa.Connection, thread_id: str, before: datetime) -> bool:
+def delete_thread(tx: sa.Connection, thread_id: str, before: datetime) -> bool:
     """Delete a thread, or return False if it has been used or branched since it was listed."""
     this = threads.c.id == thread_id
     branched = tx.scalar(sa.select(threads.c.id).filter_by(parent_id=thread_id).limit(1))

@@ -8,7 +8,8 @@ from functools import cache
 
 import sqlalchemy as sa
 
-from hitl.db import entries, records, reviews, secrets
+from hitl.db import entries, records, reviews, secrets, turns
+from hitl.desk.timeline import model_of
 from hitl.domain.records import Filter, Record
 from hitl.domain.thread import Entry
 from hitl.domain.values import Schema, same
@@ -17,6 +18,7 @@ from hitl.team import rights
 from hitl.team.rights import Person
 
 _MOST_OF_EACH = 500  # edits and rejections are counted apart
+_MOST_RATED = 1000
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,49 @@ class ToolCorrections:
         return Counter(c.record.message for c in self.corrections if c.record.message).most_common()
 
 
+@dataclass(frozen=True)
+class Rate:
+    """What reviewers decided on one model's calls of one tool. An unknown `model` is empty."""
+
+    agent: str
+    name: str
+    model: str
+    decided: int
+    edited: int
+    rejected: int
+
+
+def rates(tx: sa.Connection, person: Person) -> list[Rate]:
+    """Count the latest decisions that this person may read."""
+
+    @cache
+    def models(thread_id: str) -> list[turns.ModelTurn] | None:
+        try:
+            rights.readable(tx, person, thread_id)
+        except NotFound:
+            return None
+        return [turn for turn in turns.of_thread(tx, thread_id) if model_of(turn)]
+
+    counts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+    for record in filter(_is_by_a_person, records.newest(tx, Filter(), _MOST_RATED)):
+        if (known := models(record.thread_id)) is None:
+            continue
+        # A gate is proposed by no model turn, so it goes to the model that spoke last before it.
+        found = [
+            turn
+            for turn in known
+            if (
+                record.proposal.startswith(f"{turn.key}:")
+                if record.proposal
+                else turn.at <= record.asked_at
+            )
+        ]
+        counts[record.agent, record.name, model_of(found[-1]) if found else ""][
+            record.decision
+        ] += 1
+    return [Rate(*key, n.total(), n["edit"], n["reject"]) for key, n in sorted(counts.items())]
+
+
 def latest(tx: sa.Connection, person: Person) -> list[Correction]:
     """Return the corrections in the threads that this person may read, newest first."""
 
@@ -71,7 +116,7 @@ def latest(tx: sa.Connection, person: Person) -> list[Correction]:
         for kind in ("edit", "reject")
         for r in records.newest(tx, Filter(decision=kind), _MOST_OF_EACH)
     ]
-    found = [r for r in found if _is_correction(r) and messages(r.thread_id) is not None]
+    found = [r for r in found if _is_by_a_person(r) and messages(r.thread_id) is not None]
     actions = {r.id: r.actions for r in reviews.several(tx, {r.review_id for r in found})}
     corrections = []
     for record in sorted(found, key=lambda record: -record.id):
@@ -109,7 +154,7 @@ def as_json_lines(corrections: Iterable[Correction]) -> str:
     return "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows)
 
 
-def _is_correction(record: Record) -> bool:
+def _is_by_a_person(record: Record) -> bool:
     """Return whether a person judged the agent's proposal, unlike a rule or a deadline."""
     by_desk = record.identity == "rule" or "message" in (record.events or {})
     return record.kind in ("tool", "plan", "delivery") and not by_desk

@@ -48,6 +48,11 @@ class Event:
         return (usage["input_tokens"], usage["output_tokens"]) if usage else None
 
     @property
+    def model(self) -> str:
+        """The name that the provider gave for the model of this turn, if it gave one."""
+        return model_of(self.turn) if self.turn else ""
+
+    @property
     def proposals(self) -> list[tuple[str, dict[str, Any]]]:
         """The calls that a model turn asked for."""
         return [(call["name"], call["args"]) for call in self.raw.get("tool_calls") or []]
@@ -76,6 +81,12 @@ class Timeline:
     events: list[Event]
     node: str | None
     schemas: dict[str, Schema | None]  # by the action's name, for the labels of its values
+
+
+def model_of(turn: ModelTurn) -> str:
+    """Return the name that the provider gave for a turn's model, or an empty text."""
+    about = turn.message.get("response_metadata") or {}
+    return str(about.get("model_name") or about.get("model") or "")
 
 
 def read(tx: sa.Connection, thread: Thread) -> Timeline:

@@ -10,10 +10,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from hitl.agent import Agent
-from hitl.db import branching, calls, entries, reviews, runs, threads, turns
+from hitl.db import branching, calls, entries, maintenance, reviews, runs, threads, turns
 from hitl.db.actions import latest_replies
+from hitl.db.columns import now
 from hitl.desk import corrections, timeline
-from hitl.desk.corrections import Correction
+from hitl.desk.corrections import Correction, Rate
 from hitl.desk.timeline import Timeline, anonymous, complete
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import REQUESTER_KEYS, Thread
@@ -78,6 +79,11 @@ class Workbench:
         with self.access.read() as (tx, person):
             return corrections.latest(tx, person)
 
+    def correction_rates(self) -> list[Rate]:
+        """Return how often reviewers corrected each tool's calls, for each model."""
+        with self.access.read() as (tx, person):
+            return corrections.rates(tx, person)
+
     def mark(self, thread_id: str, turn: str, good: bool, note: str) -> None:
         """Mark a model turn as good or bad."""
         with self.access.write() as (tx, person):
@@ -113,6 +119,18 @@ class Workbench:
             )
             replies = latest_replies(tx, review.id)
             return reviews.add(tx, run, replace(copy, latest_replies=replies))
+
+    def delete_branch(self, thread_id: str) -> None:
+        """Delete one of this person's branches, and those that were made from it."""
+        with self.access.write(thread_id) as (tx, person):
+            found = [rights.own(tx, person, thread_id)]
+            if not (found[0].rehearsal and found[0].parent_id):
+                raise DeskError(_("Only a branch can be deleted."))
+            for thread in found:
+                found += threads.branches(tx, thread.id)
+            for thread in reversed(found):
+                if not maintenance.delete_thread(tx, thread.id, now()):
+                    raise DeskError(_("This branch is still running. Delete it when it has ended."))
 
     def try_each(self, review_id: str, position: int, given: Mapping[str, Any]) -> list[str]:
         """Start a branch for each decision that one action allows, and return their ids.

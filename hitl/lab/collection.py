@@ -3,32 +3,21 @@
 import hashlib
 import re
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from hitl import textfiles
 from hitl.desk import Desk
 from hitl.desk.workbench import INSIDE_A_TOOL
 from hitl.domain.records import Record
 from hitl.errors import DeskError, NotFound, SetupError
 from hitl.i18n import _
 from hitl.lab import notation, reading, saving
-from hitl.lab.following import Departure
-from hitl.lab.replaying import replay
+from hitl.lab.results import Departure, Trial
 from hitl.lab.scenario import MARKER, Scenario
-
-
-@dataclass
-class Trial:
-    """The replays of one kept scenario. `text` is the file as it was played."""
-
-    text: str
-    passed: int = 0
-    departures: list[Departure] = field(default_factory=list)
-    error: str | None = None
 
 
 class Collection:
@@ -37,86 +26,104 @@ class Collection:
     def __init__(self, desk: Desk, by: str) -> None:
         person = desk.view.of(by).person()
         person.must_have("requester")
-        self._desk, self._by = desk, by
+        self.desk, self.by = desk, by
         own = hashlib.sha256(person.name.encode()).hexdigest()[:16] if person.verified else ""
-        self._folder = desk.view.settings.data_dir / "scenarios" / own
+        self.folder = desk.view.settings.data_dir / "scenarios" / own
 
     def names(self) -> list[str]:
         """Return the scenarios' names, which are those of their files without the suffix."""
-        return sorted(path.stem for path in self._folder.glob("*.yaml"))
+        return sorted(path.stem for path in self.folder.glob("*.yaml"))
 
     def scenario(self, name: str) -> Scenario | None:
         """Return a scenario, or None if its file is broken. Running it says why."""
         try:
-            return reading.read(self._path(name))
+            return reading.read(self.path(name))
         except SetupError:
             return None
 
     def text(self, name: str) -> str:
         """Return the text of a scenario's file."""
-        return self._path(name).read_text(encoding="utf-8", errors="replace")
+        data = self.path(name).read_bytes()
+        try:
+            return textfiles.decode(data)
+        except DeskError:
+            return data.decode(errors="replace")
 
     def keep(self, thread_id: str, choices: saving.Choices | None = None) -> str:
         """Keep a thread as a scenario, and return its name."""
-        recording = self._desk.lab(self._by).recording(thread_id)
-        return self._add(recording.thread.title, saving.as_yaml(recording, choices))
+        recording = self.desk.lab(self.by).recording(thread_id)
+        return self._add(saving.as_yaml(recording, choices))
 
     def keep_correction(self, record: Record) -> str:
         """Keep a scenario that holds the agent to this edit or rejection, and return its name."""
-        recording = self._desk.lab(self._by).recording(record.thread_id)
+        recording = self.desk.lab(self.by).recording(record.thread_id)
         if not (text := saving.from_correction(recording, record)):
             raise DeskError(_(INSIDE_A_TOOL))
-        return self._add(recording.thread.title, text)
+        return self._add(text)
 
     def remove(self, name: str) -> None:
         """Delete a scenario."""
-        self._path(name).unlink()
+        self.path(name).unlink()
 
-    def run(self, name: str, repeat: int, tick: Callable[[], object] = lambda: None) -> Trial:
-        """Replay a scenario this many times, and call `tick` after each."""
-        trial = Trial(self.text(name))
-        try:
-            scenario = reading.read(self._path(name))
-            for _attempt in range(repeat):
-                if departure := replay(self._desk, scenario, self._by):
-                    trial.departures.append(departure)
-                else:
-                    trial.passed += 1
-                tick()
-        except DeskError as error:
-            trial.error = str(error)
-        return trial
+    def rename(self, name: str, title: str) -> None:
+        """Give a scenario another title."""
+        if not title.strip():
+            raise DeskError(_("Write a title first."))
+        with textfiles.opened(self.path(name)) as text:
+            self._write(name, _values(text) | {MARKER: title.strip()})
 
-    def accept(self, name: str, trial: Trial, departure: Departure) -> None:
-        """Make what happened at this departure the scenario's new expectation."""
-        if departure.fix is None or self.text(name) != trial.text:
+    def accept(self, trial: Trial, departure: Departure, answer: str = "") -> None:
+        """Make what happened at this departure the scenario's new expectation.
+
+        For a look-up that the file could not answer, `answer` is its result.
+        """
+        if self.text(trial.name) != trial.text:
             raise DeskError(_("The scenario has changed since this run. Run it again."))
         root = notation.parse(trial.text)
-        steps = _fixed(notation.pairs(root, MARKER)["steps"][1], departure.line, departure.fix)
-        self._write(name, notation.dump({**notation.value_of(root), "steps": steps}))
+        nodes, values = notation.pairs(root, MARKER)["steps"][1], notation.value_of(root)
+        if departure.unanswered:
+            before = sum(notation.line_of(n) <= departure.line for n in notation.items(nodes))
+            values["steps"].insert(before, {**departure.unanswered, "result": answer})
+        elif departure.fix is not None:
+            values["steps"] = _fixed(nodes, departure.line, departure.fix)
+        self._write(trial.name, values)
 
-    def _add(self, title: str | None, text: str) -> str:
-        # The same text gets the same name, so a second press adds nothing.
-        words = "-".join(re.findall(r"\w+", (title or "").lower()))[:40] or "scenario"
-        name = f"{words}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
-        self._write(name, text)
+    def _add(self, text: str) -> str:
+        new, titles = _values(text), set()
+        for name in self.names():
+            if scenario := self.scenario(name):
+                titles.add(scenario.title)
+                if _values(self.text(name)) | {MARKER: ""} == new | {MARKER: ""}:
+                    return name  # a second press adds nothing
+        numbered = (f"{new[MARKER]} ({n})" if n > 1 else new[MARKER] for n in count(1))
+        title = next(one for one in numbered if one not in titles)
+        words = "-".join(re.findall(r"\w+", title.lower()))[:40] or "scenario"
+        self._write(name := f"{words}-{uuid.uuid4().hex[:8]}", new | {MARKER: title})
         return name
 
-    def _write(self, name: str, text: str) -> None:
-        partial = self._folder / f".{uuid.uuid4().hex}"
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            partial.write_text(text, encoding="utf-8")
-            partial.replace(self._folder / f"{name}.yaml")
-        except OSError as error:
-            raise DeskError(
-                _("The scenario was not saved: {cause}", cause=error.strerror)
-            ) from error
+    def _write(self, name: str, values: dict[str, Any]) -> None:
+        write_whole(self.folder / f"{name}.yaml", notation.dump(values))
 
-    def _path(self, name: str) -> Path:
+    def path(self, name: str) -> Path:
+        """Return a scenario's file, or raise `NotFound`."""
         if name not in self.names():
             raise NotFound(_("There is no such scenario."))
-        return self._folder / f"{name}.yaml"
+        return self.folder / f"{name}.yaml"
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace a file in one step, so that no reader sees a part of it."""
+    partial = path.with_name(f".{uuid.uuid4().hex}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
+    except OSError as error:
+        raise DeskError(_("The scenario was not saved: {cause}", cause=error.strerror)) from error
+
+
+def _values(text: str) -> dict[str, Any]:
+    return dict(notation.value_of(notation.parse(text)))
 
 
 def _fixed(steps: yaml.Node, line: int, fix: dict[str, Any]) -> list[Any]:

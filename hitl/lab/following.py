@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from difflib import SequenceMatcher
 from typing import Any
@@ -12,10 +12,12 @@ from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import canonical
 from hitl.forms.masking import MASK, SecretMask
 from hitl.i18n import N_, _
-from hitl.lab import notation, scenario
-from hitl.lab.scenario import KEYS, Exchange, Step
+from hitl.lab import leeway, notation
+from hitl.lab.results import Departure, Prose
+from hitl.lab.scenario import KEYS, Exchange, Scenario, Step
 
 _MASKED = re.compile(rf"{MASK}(?: \((?:\d+|new)\))?")
+_MOST_LOOKUPS = 200  # beyond those in the file; an answer never runs out, so a loop would not end
 
 
 def matches(expected: Any, actual: Any, partial: bool = False) -> bool:
@@ -61,23 +63,6 @@ def _is_mask(value: Any) -> bool:
     return isinstance(value, str) and bool(_MASKED.fullmatch(value))
 
 
-@dataclass(eq=False)
-class Departure(Exception):
-    """The first difference from the scenario. `detail` is a diff, or what the agent said.
-
-    `fix` holds the keys that the step needs to expect what happened, with None for a key to drop.
-    It is empty if the whole step must go, and None if no change to the step would do.
-    """
-
-    line: int
-    cause: str
-    detail: str = ""
-    fix: dict[str, Any] | None = None
-
-    def __str__(self) -> str:
-        return f"line {self.line}: {self.cause}\n{self.detail}".rstrip()
-
-
 def departure_with_diff(
     line: int, cause: str, step: Step | None, action: StoredAction | None
 ) -> Departure:
@@ -116,8 +101,11 @@ def describe(what: Step | StoredAction) -> str:
 class Follower:
     """The progress through one exchange: which steps are still to come."""
 
-    def __init__(self, exchange: Exchange) -> None:
-        self._exchange = exchange
+    def __init__(self, scenario: Scenario, exchange: Exchange, prose: list[Prose]) -> None:
+        """`prose` receives each text whose meaning someone has to compare."""
+        self._scenario, self._exchange, self._prose = scenario, exchange, prose
+        self._lookups = [step for one in scenario.exchanges for step in one.lookups]
+        self._answered: list[Step] = []
         self._groups = [list(group) for group in exchange.groups]
         self._approved: dict[Step, dict[str, Any]] = {}  # with the arguments that may run
         self.line = exchange.line  # of the latest step that was reached
@@ -137,7 +125,13 @@ class Follower:
             options = {i: [s for s in due if self._accepts(s, a, running)] for i, a in left.items()}
             if not (matched := [i for i in options if options[i]]):
                 self._refuse_forbidden(list(left.values()))
-                if not due and self._exchange.stops:
+                stops = not due and self._exchange.stops
+                if stops and not (running and self._exchange.forbidden):
+                    return None
+                if running and (answers := self._look_up(left)):
+                    decisions |= answers
+                    continue
+                if stops:
                     return None
                 raise self._departure(due, list(left.values()), running)
             # The action with the fewest choices goes first, so a loose step is left for others.
@@ -145,6 +139,8 @@ class Follower:
             action = left.pop(position)
             step = max(options[position], key=lambda s: _closeness(s, action))
             self.line = step.line
+            if step not in self._approved:
+                self._note_rewording(step, action)
             decisions[position] = (
                 self._result(step, action) if running else self._decide(step, action)
             )
@@ -176,35 +172,46 @@ class Follower:
                 raise Departure(line, _("the reply lacks “{text}”.", text=text), said, fix)
         if self._exchange.reply_like:
             line, text = self._exchange.reply_like
-            if cause := self._other_meaning(text, last):
-                detail = _("Expected a reply like: {reply}", reply=text)
-                raise Departure(
-                    line, cause, f"{detail}\n{said}", {"reply_like": last} if last else {}
-                )
+            if not last:
+                raise Departure(line, _("the reply is missing."), fix={})
+            self._prose.append(Prose(line, "", text, last))
 
-    def _other_meaning(self, expected: str, reply: str) -> str | None:
-        """Return how the reply tells another outcome than the expected one, if it does."""
-        steps = [step for group in self._exchange.groups for step in group]
-        if not reply:
-            return _("the reply is missing.")
-        if any(step.failed or step.decision == "reject" or step.message is False for step in steps):
-            if scenario.hides_refusal(expected, reply):
-                return _("the reply no longer says that an action was not carried out.")
-        elif (
-            steps
-            and all(s.decision != "respond" for s in steps)
-            and scenario.denies_success(expected, reply)
-        ):
-            return _("the reply says that an action was not carried out, but it was.")
-        # A reply may spell a date that has moved in any way.
-        if any(scenario.moves_with_time(step.may_vary.values()) for step in steps):
-            return None
-        known = scenario.facts([[step.args, step.changes, step.result] for step in steps])
-        if lost := scenario.swapped_facts(expected, reply) & known:
-            return _(
-                "the reply has something else in place of {facts}.", facts=", ".join(sorted(lost))
-            )
-        return None
+    def _note_rewording(self, step: Step, action: StoredAction) -> None:
+        shown = SecretMask(action.schema, action.args).shown
+        for name, saved in (step.args or {}).items():
+            if step.may_vary.get(name) in leeway.REWORDED and not matches(saved, shown.get(name)):
+                texts = (
+                    v if isinstance(v, str) else notation.dump(v) for v in (saved, shown.get(name))
+                )
+                self._prose.append(Prose(step.line, name, *texts))
+
+    def _look_up(self, left: dict[int, StoredAction]) -> dict[int, Decision]:
+        """Answer the calls that are free look-ups, and take them out of `left`."""
+        answers: dict[int, Decision] = {}
+        for position, action in list(left.items()):
+            alike = [step for step in self._lookups if _same_name(step, action)]
+            if known := [step for step in alike if self._same_args(step, action)]:
+                self._answered.append(step := min(known, key=self._distance))
+                self.ran[left.pop(position).running_call or ""] = step
+                answers[position] = Respond({"result": step.result, "failed": step.failed})
+        if len(self._answered) > len(self._lookups) + _MOST_LOOKUPS:
+            raise Departure(self.line, _("after this step, the look-ups did not end."))
+        if self._scenario.free_lookups and not answers:
+            held = {step.name for step in self._scenario.steps}
+            if not any(action.name in held for action in left.values()):
+                action = next(iter(left.values()))
+                asked = {"call": action.name, "args": action.args}
+                cause = _("the file has no answer for {action}.", action=describe(action))
+                raise Departure(self.line, cause, notation.dump(asked), unanswered=asked)
+        return answers
+
+    def _distance(self, lookup: Step) -> tuple[bool, int, bool, int]:
+        """Rank the answers to one look-up. An action may change it, so the latest is best."""
+        lines = [one.line for one in self._scenario.exchanges]
+        lines += [step.line for step in self._scenario.steps]
+        apart = sum(line < lookup.line for line in lines) - sum(line <= self.line for line in lines)
+        is_used = lookup in self._answered
+        return apart > 0, abs(apart), is_used, -lookup.line if is_used else lookup.line
 
     def _next_steps(self) -> list[Step]:
         return next((group for group in self._groups if group), [])
@@ -225,7 +232,7 @@ class Follower:
     def _expected(self, step: Step, action: StoredAction) -> Step:
         """Return the step with the action's own values wherever it lets them vary so."""
         args = step.args and {
-            name: scenario.allow(value, action.args.get(name), step.may_vary[name], self._days)
+            name: leeway.allow(value, action.args.get(name), step.may_vary[name], self._days)
             if name in step.may_vary
             else value
             for name, value in step.args.items()
@@ -280,7 +287,8 @@ class Follower:
         return decisions.get(step.decision)
 
     def _departure(self, due: list[Step], actions: list[StoredAction], running: bool) -> Departure:
-        alike = [(step, action) for action in actions for step in due if _same_name(step, action)]
+        known = due if running else [*due, *self._exchange.lookups]
+        alike = [(step, action) for action in actions for step in known if _same_name(step, action)]
         if alike:
             step, action = max(alike, key=lambda p: (self._same_args(*p), _count_same_args(*p)))
             fix: dict[str, Any] | None = None
@@ -296,7 +304,7 @@ class Follower:
                 shown = SecretMask(action.schema, action.args).shown
                 kept = {name: shown[name] for name in step.args or {} if name in shown}
                 fix = {"args_include": kept} if step.partial else {"args": shown}
-                if self._days and scenario.moves_with_time(step.may_vary.values()):
+                if self._days and leeway.moves_with_time(step.may_vary.values()):
                     fix = None  # today's dates would be moved a second time
             elif running:
                 cause = N_("{step} is no longer reviewed.")

@@ -20,8 +20,9 @@ from pydantic import (
 )
 
 from hitl import textfiles
+from hitl.lab.leeway import Leeway
 from hitl.lab.notation import items, line_of, pairs, parse, text_of, value_of
-from hitl.lab.scenario import KEYS, MARKER, Exchange, Leeway, Scenario, Step
+from hitl.lab.scenario import KEYS, MARKER, Exchange, Scenario, Step
 from hitl.textfiles import LineError
 
 _MARKER_LINE = re.compile(rb"(?:^|\r)[^\w#\n]*" + MARKER.encode(), re.M | re.I)
@@ -30,7 +31,7 @@ _REVIEW_KEYS = (*_ACTION_KEYS, "reason", "changes", "removes")
 # Each key that starts a step, with the other keys that such a step may have.
 _STEP_KEYS = {
     "user": ("attachments", "sent_on"),
-    "call": (*_REVIEW_KEYS, "result", "error", "output"),
+    "call": (*_REVIEW_KEYS, "result", "error", "output", "required"),
     "never": ("args", "args_include", "may_vary"),
     "question": _ACTION_KEYS,
     "plan": _REVIEW_KEYS,
@@ -47,10 +48,15 @@ _NEEDS_DECISION = {"reason": "reject", "answer": "respond", "changes": "edit", "
 def read(path: Path) -> Scenario:
     """Return the scenario in this file, or raise `SetupError`."""
     with textfiles.opened(path) as text:
-        file = _File.model_validate(parse(text))
-        agent_line = file.line_of("agent")
-        exchanges = _exchanges(file.steps)
-        return Scenario(path, file.title, file.agent.strip(), agent_line, exchanges, file.context)
+        return from_text(text, path)
+
+
+def from_text(text: str, path: Path = Path()) -> Scenario:
+    """Return the scenario in this text, or raise `LineError`."""
+    file = _File.model_validate(parse(text))
+    free, line = file.lookups == "free", file.line_of("agent")
+    exchanges = _exchanges(file.steps, free)
+    return Scenario(path, file.title, file.agent.strip(), line, exchanges, file.context, free)
 
 
 def is_scenario(path: Path) -> bool:
@@ -179,6 +185,7 @@ class _WrittenStep(_Mapping):
     reply_contains: Annotated[list[_Reply], BeforeValidator(_one_or_more)] = []
     stop: Annotated[Any, BeforeValidator(value_of)] = None
     may_fail: Annotated[bool, BeforeValidator(value_of)] = False
+    required: Annotated[bool, BeforeValidator(value_of)] = False
     args: _Arguments = None
     args_include: _Arguments = None
     decision: _Decision | None = None
@@ -223,6 +230,7 @@ class _WrittenStep(_Mapping):
             may_vary=self.may_vary,
             result=self.error if self.result is None else self.result,
             failed=self.error is not None,
+            required=self.required,
         )
 
     def _check_keys(self, key: str, decision: str | None) -> None:
@@ -252,9 +260,10 @@ class _File(_Mapping):
     agent: _Nonblank
     steps: Annotated[list[_WrittenStep], BeforeValidator(items)]
     context: Annotated[dict[str, Any] | None, BeforeValidator(_mapping)] = None
+    lookups: Annotated[Literal["free", "fixed"], BeforeValidator(text_of)] = "fixed"
 
 
-def _exchanges(steps: list[_WrittenStep]) -> list[Exchange]:
+def _exchanges(steps: list[_WrittenStep], free_lookups: bool) -> list[Exchange]:
     """Group the steps under the messages that they follow."""
     exchanges: list[Exchange] = []
     for step in steps:
@@ -277,7 +286,10 @@ def _exchanges(steps: list[_WrittenStep]) -> list[Exchange]:
             exchanges[-1].forbidden.append(forbidden)
         elif key != "stop":
             group = [_WrittenStep.model_validate(node) for node in step.together] or [step]
-            exchanges[-1].groups.append([one.to_step() for one in group])
+            exchanges[-1].groups.append([])
+            for one in (written.to_step() for written in group):
+                is_free = free_lookups and not (one.decision or one.required)
+                (exchanges[-1].lookups if is_free else exchanges[-1].groups[-1]).append(one)
         elif step.stop is True:
             exchanges[-1].stops, exchanges[-1].may_fail = True, step.may_fail
         else:

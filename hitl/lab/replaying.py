@@ -1,20 +1,22 @@
-"""Plays scenarios as rehearsals on temporary desks, and reports the results."""
+"""Plays a scenario as a rehearsal, on a desk that is open or on a temporary one."""
 
-import re
-from collections import Counter
+import json
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from textwrap import indent
-from xml.etree import ElementTree
 
+from hitl import models
 from hitl.connectors import catalog
 from hitl.desk import Desk
 from hitl.errors import DeskError, InvalidDecision, SetupError
+from hitl.forms.masking import SecretMask
 from hitl.i18n import _
-from hitl.lab.following import Departure, Follower
+from hitl.lab import judging
+from hitl.lab.following import Follower
+from hitl.lab.results import Departure, Prose, Result
 from hitl.lab.scenario import Exchange, Scenario
 from hitl.settings import Settings
 
@@ -22,38 +24,63 @@ RUN_SECONDS = 300.0
 _BY = "scenario"
 
 
-def replay(
-    desk: Desk, scenario: Scenario, by: str, timeout: float = RUN_SECONDS
-) -> Departure | None:
-    """Play the scenario as this person's rehearsal, and return its first departure, if any.
+def replay(desk: Desk, scenario: Scenario, by: str, timeout: float = RUN_SECONDS) -> Result:
+    """Play the scenario as this person's rehearsal, up to its first departure.
 
-    Raise `SetupError` if its agent cannot be rehearsed.
+    Raise `SetupError` if its agent cannot be rehearsed, or the judge cannot be set up.
     """
     if reason := desk.view.agent(scenario.agent).no_rehearsal:
         raise SetupError(reason.translated())
+    judge = models.judge(desk.view.settings)
+    result, began = Result(has_checks=scenario.has_checks), time.monotonic()
     try:
         thread = desk.lab(by).start_strict(scenario.agent, scenario.context)
     except DeskError as error:
-        return Departure(scenario.agent_line, _("the context is refused. {error}", error=error))
+        raise SetupError(_("the context is refused. {error}", error=error)) from None
+    masked = desk.view.of(by).masked
     try:
         for exchange in scenario.exchanges:
-            _follow(desk, thread, exchange, by, timeout)
+            follower = Follower(scenario, exchange, result.prose)
+            _follow(desk, thread, exchange, follower, result.calls, by, timeout)
     except Departure as found:
-        masked = desk.view.of(by).masked
-        cause, detail = masked(thread, [found.cause, found.detail])
-        return Departure(found.line, cause, detail, masked(thread, found.fix))
-    return None
+        result.departure = Departure(**masked(thread, asdict(found)))
+    result.seconds = time.monotonic() - began
+    events = desk.lab(by).timeline(thread).events
+    result.tokens = sum(sum(event.tokens or ()) for event in events)
+    result.models = sorted({event.model for event in events if event.model})
+    result.calls = masked(thread, result.calls)
+    texts = [] if result.departure else result.prose
+    result.prose = [Prose(**masked(thread, asdict(one))) for one in texts]
+    for one in result.prose:
+        if one.saved.split() == one.actual.split():
+            one.same = True
+        elif judge:
+            one.judge = desk.view.settings.judge_model or judge.get_name()
+            one.same, one.reason = judging.compare(judge, one.saved, one.actual)
+    return result
 
 
-def _follow(desk: Desk, thread: str, exchange: Exchange, by: str, timeout: float) -> None:
+def _follow(
+    desk: Desk,
+    thread: str,
+    exchange: Exchange,
+    follower: Follower,
+    calls: list[str],
+    by: str,
+    timeout: float,
+) -> None:
     try:
         desk.send(thread, exchange.message, by=by, attachments=exchange.attachments)
     except DeskError as error:
         raise Departure(exchange.line, _("the message is refused. {error}", error=error)) from None
-    follower = Follower(exchange)
     try:
         while (status := desk.wait(thread, timeout)) == "waiting":
             [review] = desk.view.open_reviews(thread)
+            for action in review.actions:
+                shown = SecretMask(action.schema, action.args).shown
+                args = json.dumps(shown, sort_keys=True, ensure_ascii=False)
+                if (call := f"{action.name} {args}") not in calls:
+                    calls.append(call)
             if (decisions := follower.answer(review)) is None:
                 desk.stop(thread, by=by)
                 continue
@@ -98,10 +125,14 @@ class ScenarioPlayer:
         """Close the desks, and delete their data."""
         self._stack.close()
 
-    def play(self, scenario: Scenario) -> str | None:
-        """Return the first departure, or None. Raise `SetupError` if the agent does not load."""
-        departure = replay(self._desk(scenario), scenario, _BY, self._timeout)
-        return f"{scenario.path}, {departure}" if departure else None
+    def play(self, scenario: Scenario, any_agent: bool = False) -> Result:
+        """Replay the scenario, or raise `SetupError` if its agent does not load.
+
+        With `any_agent`, a player that has a single agent uses it, whichever the file names.
+        """
+        if any_agent and len(self._sources) == 1:
+            scenario = replace(scenario, agent=next(iter(self._sources)))
+        return replay(self._desk(scenario), scenario, _BY, self._timeout)
 
     def _desk(self, scenario: Scenario) -> Desk:
         name = scenario.agent
@@ -115,58 +146,3 @@ class ScenarioPlayer:
             desk = Desk({name: self._sources[name]}, database, self._settings)
             self._desks[name] = self._stack.enter_context(desk)
         return self._desks[name]
-
-
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-
-
-@dataclass
-class Outcome:
-    """The result of one file's replays. `error` says why the file or its agent is broken."""
-
-    path: Path
-    passed: int = 0
-    departures: list[str] = field(default_factory=list)
-    error: str | None = None
-    seconds: float = 0.0
-
-    @property
-    def verdict(self) -> str:
-        """One of passed, departed and broken."""
-        return "broken" if self.error else "departed" if self.departures else "passed"
-
-    @property
-    def detail(self) -> str:
-        """The error, or else each different departure once, the commonest first."""
-        counted = Counter(self.departures).most_common()
-        lines = (text if times == 1 else f"{times} times: {text}" for text, times in counted)
-        return self.error or "\n".join(lines)
-
-    def __str__(self) -> str:
-        tries = self.passed + len(self.departures)
-        rate = f"  {self.passed} of {tries} passed ({self.passed / tries:.0%})" if tries > 1 else ""
-        return f"{self.verdict:8}  {self.path}{rate}\n{indent(self.detail, '    ')}".rstrip()
-
-
-def summary(outcomes: Sequence[Outcome]) -> str:
-    """Return how many files had each verdict."""
-    counts = Counter(outcome.verdict for outcome in outcomes)
-    return ", ".join(f"{counts[v]} {v}" for v in ("passed", "departed", "broken") if counts[v])
-
-
-def junit(outcomes: Sequence[Outcome]) -> bytes:
-    """Return a JUnit report with one test case for each file."""
-    counts = Counter(outcome.verdict for outcome in outcomes)
-    totals = {"tests": len(outcomes), "failures": counts["departed"], "errors": counts["broken"]}
-    root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", {k: str(n) for k, n in totals.items()})
-    suite.set("name", "hitl replay")
-    for outcome in outcomes:
-        name, took = _NOT_XML.sub("\ufffd", str(outcome.path)), f"{outcome.seconds:.3f}"
-        case = ElementTree.SubElement(suite, "testcase", classname="hitl", name=name, time=took)
-        if outcome.verdict != "passed":
-            first = _NOT_XML.sub("\ufffd", outcome.detail).partition("\n")[0]
-            tag = "error" if outcome.error else "failure"
-            element = ElementTree.SubElement(case, tag, message=first)
-            element.text = _NOT_XML.sub("\ufffd", str(outcome))
-    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))

@@ -12,15 +12,15 @@ from hitl.desk.timeline import Event, Timeline
 from hitl.domain.records import Record
 from hitl.domain.values import canonical, same, title_of
 from hitl.i18n import _
-from hitl.lab import notation, scenario
-from hitl.lab.scenario import KEYS, MARKER, Leeway
+from hitl.lab import leeway, notation
+from hitl.lab.leeway import Leeway
+from hitl.lab.scenario import KEYS, MARKER
 
 Written = dict[str, Any]
 Replies = Literal["outcome", "exact", "free"]
 Argument = tuple[str, str]  # the names of an action and of one of its arguments
-_CHOICES: TypeAdapter[tuple[Replies, list[tuple[Argument, Leeway | None]]]] = TypeAdapter(
-    tuple[Replies, list[tuple[Argument, Leeway | None]]]
-)
+_Listed = tuple[Replies, list[tuple[Argument, Leeway | None]], bool]
+_CHOICES: TypeAdapter[_Listed] = TypeAdapter(_Listed)
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,17 @@ class Choices:
 
     replies: Replies = "outcome"
     arguments: Mapping[Argument, Leeway | None] = field(default_factory=dict)
+    free_lookups: bool = True
 
     def to_json(self) -> str:
         """Return the choices as they go into an address."""
-        return json.dumps([self.replies, list(self.arguments.items())])
+        return json.dumps([self.replies, list(self.arguments.items()), self.free_lookups])
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         """Undo `to_json`, or raise `ValueError`."""
-        replies, arguments = _CHOICES.validate_json(text)
-        return cls(replies, dict(arguments))
+        replies, arguments, free_lookups = _CHOICES.validate_json(text)
+        return cls(replies, dict(arguments), free_lookups)
 
 
 def as_yaml(recording: Timeline, choices: Choices | None = None) -> str:
@@ -82,7 +83,9 @@ def from_correction(recording: Timeline, record: Record) -> str:
         compared = {*step.get(key, {}), *changed}
         step[key] = {k: v for k, v in record.edited_args.items() if k in compared}
         varying = step.pop("may_vary", {}).items()
-        if kept := {k: kind for k, kind in varying if k not in changed or kind != "wording"}:
+        if kept := {
+            k: kind for k, kind in varying if k not in changed or kind not in leeway.REWORDED
+        }:
             step["may_vary"] = kept
     writer.groups.append([{"stop": True}])
     mark = "✗" if record.edited_args is None else "✎"
@@ -99,6 +102,10 @@ class _StepWriter:
         self.decided: dict[int, Written] = {}  # by the id of the record
         self.review: list[Written] = []  # the decisions of the last event's review
         self._choices = choices
+        reviewed = [e.record for e in events if e.record and not e.inside_tool]
+        self._reviewed = {record.name for record in reviewed}
+        # Without a review, the calls are all that there is to check.
+        self._free = choices.free_lookups and any(r.kind != "question" for r in reviewed)
         self._comment = ""
         self._proposals: set[str] = set()
         self._started: set[str] = set()
@@ -118,6 +125,8 @@ class _StepWriter:
         about: Written = {MARKER: thread.title or "", "agent": thread.agent}
         if thread.context:
             about["context"] = thread.context
+        if self._free:
+            about["lookups"] = "free"
         steps = [g[0] if len(g) == 1 else {"together": g} for g in self.groups if g]
         return self._comment + notation.dump({**about, "steps": steps})
 
@@ -172,23 +181,20 @@ class _StepWriter:
         self._asked += f"{event.text}\n"
         self._seen += canonical(self._message)
 
-    def _expect(self, step: Written, name: str, args: dict[str, Any], is_prose: bool) -> None:
-        """Give a step its arguments. A plan's or a report's own words are not compared unasked."""
+    def _expect(self, step: Written, name: str, args: dict[str, Any], kind: str) -> None:
+        """Give a step its arguments. `kind` is that of its action, or "lookup"."""
         varying = {}
         for key, value in args.items():
-            suggested = scenario.suggest(key, value, self._asked, self._seen)
-            if is_prose and (suggested == "wording" or scenario.names_prose(key)):
-                suggested = "anything"
+            suggested = leeway.suggest(kind, value, self._asked, self._seen)
+            if kind == "lookup" and suggested == "wording":
+                suggested = None  # the saved answer is no answer to other words
             self.suggested[name, key] = self.suggested.get((name, key)) or suggested
-            if kind := self._choices.arguments.get((name, key), suggested):
-                varying[key] = kind
-        if is_prose:
-            args = {k: v for k, v in args.items() if varying.get(k) != "anything"}
-            varying = {k: kind for k, kind in varying.items() if k in args}
-        step["args_include" if is_prose else "args"] = args
+            if chosen := self._choices.arguments.get((name, key), suggested):
+                varying[key] = chosen
+        step["args_include" if kind == "plan" else "args"] = args
         if varying:
             step["may_vary"] = varying
-        if scenario.moves_with_time(varying.values()):
+        if leeway.moves_with_time(varying.values()):
             self._message["sent_on"] = self._sent_on
 
     def _start_group(self, *closed: list[Written]) -> None:
@@ -207,7 +213,7 @@ class _StepWriter:
         self._gate, self._review_id = gate, record.review_id
         step = self.decided[record.id] = {KEYS[record.kind]: record.name}
         if record.kind != "question":
-            self._expect(step, record.name, record.args, is_prose=record.kind != "tool")
+            self._expect(step, record.name, record.args, record.kind)
         step |= _decided(record)
         self._asked += f"{record.message or ''}\n"
         self.groups[-1].append(step)
@@ -229,7 +235,11 @@ class _StepWriter:
                 self._start_group()
             step = {"call": event.name}
             delivers = any(one.get("delivery") == event.name for one in self.decided.values())
-            self._expect(step, event.name, args, is_prose=delivers)
+            is_free = self._free and event.name not in self._reviewed
+            kind = "delivery" if delivers else "lookup" if is_free else "tool"
+            self._expect(step, event.name, args, kind)
+            if self._free and not is_free:
+                step["required"] = True
             self.groups[-1].append(step)
         step["result" if state == "succeeded" else "error"] = event.text
         if event.output:

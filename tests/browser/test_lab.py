@@ -13,7 +13,7 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         [receipt] = server.files("receipts")
 
         tab.sidebar.get_by_role("link", name="Lab").click()
-        tab.press("Try another decision")
+        tab.button("Try another decision").dblclick(delay=30)
         tab.sees("Rehearsal. No tool runs here")
         tab.page.get_by_text("Save as scenario").scroll_into_view_if_needed()
         expect(tab.main.get_by_role("heading", name="Lab")).not_to_be_in_viewport()
@@ -66,6 +66,9 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         tab.page.get_by_text("Save as scenario").click()
         tab.press("Keep in the Lab")
         tab.press("Run all")
+        tab.sees("1 of 1 passed")
+        tab.open(f"{server.url}/lab?thread=gone").sees("That link leads to no conversation.")
+        tab.main.get_by_text("Scenarios", exact=True).click()
         tab.sees("1 of 1 passed")
 
         assert server.files("receipts") == [receipt]

@@ -11,6 +11,9 @@ from hitl import DeskError, NotFound
 from hitl.desk import corrections
 from hitl.desk.timeline import turning_point
 from hitl.lab.collection import Collection
+from hitl.lab.history import History
+from hitl.lab.results import Comparison, Departure, Result, Trial, Version
+from hitl.lab.saving import Choices
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, one_node, reject, respond
 
 NOTE = ("note", {"text": "x"})
@@ -34,6 +37,11 @@ def decided(desk, decision):
     return c
 
 
+def run(kept, name, repeat=1):
+    History(kept).start([name], repeat).join()
+    return History(kept).batches()[0].trials[name][0]
+
+
 def test_corrections_are_counted_and_fail_until_the_agent_is_mended(desk, plan):
     for decision in (edit("refund", **LOWER[1]), approve(), reject("Too much")):
         decided(desk, decision)
@@ -41,13 +49,60 @@ def test_corrections_are_counted_and_fail_until_the_agent_is_mended(desk, plan):
     assert (len(found), refund.fields, refund.reasons) == (2, [("amount", 1)], [("Too much", 1)])
     kept = Collection(desk, "ana")
     names = [kept.keep_correction(one.record) for one in found]
-    assert [kept.run(name, 1).departures[0].cause for name in names] == [
+    assert [run(kept, name).results[0].departure.cause for name in names] == [
         "call “refund” must not be proposed, but was.",
         "call “refund” has other arguments.",
     ]
     plan[0] = calls(LOWER)
-    assert [kept.run(name, 2).passed for name in names] == [2, 2]
+    assert [run(kept, name, 2).count("passed") for name in names] == [2, 2]
     assert len(desk.view.threads()) == 3
+    plan[0] = calls(REFUND)
+    trial = run(kept, names[0])
+    kept.accept(trial, trial.results[0].departure)
+    assert run(kept, names[0]).verdict == "unjudged"  # its only check has gone
+
+
+def test_corrections_are_rated_for_each_model(desk, plan):
+    for model, decision in (("a", approve()), ("a", reject()), ("b", edit("refund", **LOWER[1]))):
+        plan[0] = calls(REFUND).model_copy(update={"response_metadata": {"model_name": model}})
+        decided(desk, decision)
+    rates = [(r.model, r.decided, r.edited, r.rejected) for r in desk.lab("a").correction_rates()]
+    assert rates == [("a", 2, 0, 1), ("b", 1, 1, 0)]
+
+
+def test_a_tester_supplies_an_answer_marks_a_reply_and_renames(desk, plan):
+    kept, thread = Collection(desk, "ana"), decided(desk, approve()).thread
+    name, other = kept.keep(thread), kept.keep(thread, Choices("free"))
+    assert [kept.scenario(one).title for one in (name, other)] == ["Pay Kim", "Pay Kim (2)"]
+    kept.rename(name, "no: 7")
+    assert (kept.keep(thread), kept.scenario(name).title) == (name, "no: 7")
+    plan[:] = calls(("note", {"text": "y"}), REFUND), "Something else."
+    trial = run(kept, name)
+    assert trial.verdict == "unjudged"
+    kept.accept(trial, trial.results[0].departure, "Noted")
+    trial = run(kept, name)
+    assert trial.rate == "1 of 1 passed (100%), 1 with text that is not checked"
+    History(kept).mark(trial.results[0].prose[0], False)
+    assert run(kept, name).rate == "0 of 1 passed (0%)"
+    History(kept).forget(name)
+    assert History(kept).batches() == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "few"),
+    [
+        ("ppppp", "pffff", "worse", False),
+        ("ppppp", "pppff", "unclear", True),
+        ("fff", "ppp", "better", False),
+        ("p", "f", "worse", True),
+        ("pf", "fp", "same", False),
+        ("ppp", "puu", "unjudged", False),
+    ],
+)
+def test_a_comparison_says_when_the_runs_are_too_few(old, new, verdict, few):
+    kinds = {"p": Result(True), "f": Result(True, Departure(1, "")), "u": Result(False)}
+    found = Comparison(*(Trial("", Version(), "", [kinds[k] for k in runs]) for runs in (old, new)))
+    assert (found.verdict, "runs to tell" in found.conclusion) == (verdict, few)
 
 
 def test_a_rejected_plan_forbids_that_plan_and_no_other(open_desk):
@@ -55,21 +110,21 @@ def test_a_rejected_plan_forbids_that_plan_and_no_other(open_desk):
     desk = open_desk(one_node(lambda state: hitl.gate("plan", "plan", {"steps": steps}) and None))
     kept = Collection(desk, "ana")
     name = kept.keep_correction(decided(desk, reject()).audit[0])
-    assert "must not be proposed" in kept.run(name, 1).departures[0].cause
+    assert "must not be proposed" in run(kept, name).results[0].departure.cause
     steps[0] = "Read the survey first"
-    assert kept.run(name, 1).passed == 1
+    assert run(kept, name).verdict == "passed"
 
 
 def test_a_change_is_accepted_once(desk, plan, ledger):
     kept, thread = Collection(desk, "ana"), decided(desk, approve()).thread
     name, ran = kept.keep(thread), ledger.calls
-    assert (kept.keep(thread), kept.names(), kept.run(name, 1).passed) == (name, [name], 1)
-    for plan[:] in ([calls(LOWER), "Paid."], [calls(LOWER), "I could not."], ["Not needed.", ""]):
-        trial = kept.run(name, 1)
-        kept.accept(name, trial, trial.departures[0])
+    assert (kept.keep(thread), kept.names(), run(kept, name).verdict) == (name, [name], "passed")
+    for plan[0] in (calls(LOWER), "I did as you decided."):
+        trial = run(kept, name)
+        kept.accept(trial, trial.results[0].departure)
         with pytest.raises(DeskError, match="has changed"):
-            kept.accept(name, trial, trial.departures[0])
-        assert kept.run(name, 1).passed == 1
+            kept.accept(trial, trial.results[0].departure)
+        assert run(kept, name).verdict == "passed"
     assert ledger.calls == ran
     kept.remove(name)
     with pytest.raises(NotFound):
@@ -109,3 +164,7 @@ def test_branches_are_one_tree_and_show_only_what_happened(desk):
     assert [event.name for event in edited.events if event.kind == "call"] == ["note", "refund"]
     assert turning_point(real, edited).record.decision == "edit"
     assert turning_point(edited, waiting) is None
+    with pytest.raises(DeskError, match="Only a branch"):
+        lab.delete_branch(c.thread)
+    lab.delete_branch(child.thread)
+    assert [thread.id for _, thread in lab.tree(c.thread)] == [c.thread]

@@ -63,6 +63,22 @@ def test_repeat_gives_a_pass_rate(capsys):
     assert "2 of 4 passed (50%)\n    2 times: s.yaml, line 3" in capsys.readouterr().out
 
 
+def test_a_comparison_fails_on_a_regression(capsys):
+    for version, amount in (("old", 80), ("new", 800)):
+        Path(version).mkdir()
+        made = f"kit.agent(kit.calls(('refund', {{'order': 1, 'amount': {amount}}})))"
+        Path(version, "agent.py").write_text(f"from tests import kit\ngraph = {made}")
+    steps = "steps: [{user: Go}, {call: refund, args_include: {amount: 80}, decision: reject}]"
+    Path("s.yaml").write_text(f"hitl_scenario:\nagent: any\n{steps}")
+    old, new, command = "old/agent.py:graph", "new/agent.py:graph", ["replay", "s.yaml"]
+    assert main([*command, "--agent", new, "--against", old, "--repeat", "3"]) == 1
+    printed = capsys.readouterr().out
+    for told in ("old: 3 of 3 passed", "new: 0 of 3", '3 × refund {"amount": 800', "1 worse."):
+        assert told in printed
+    assert main([*command, "--agent", old, "--against", new, "--repeat", "1"]) == 0
+    assert "is better. These are too few runs" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("args", "told"),
     [
@@ -82,8 +98,10 @@ def test_what_cannot_be_played_is_no_success(folder, capsys, args, told):
 def test_pytest_plays_the_same_files_and_no_other_yaml(folder):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     [plugin] = project["entry-points"]["pytest11"].values()
+    Path("all/empty.yaml").write_text("hitl_scenario:\nagent: office\nsteps: [{user: Hello}]")
+    assert main(["replay", "all/empty.yaml"]) == 3
     printed = python("-m", "pytest", "-p", plugin, "--hitl-agent=office", "all").stdout
-    assert "2 failed, 1 passed" in printed
+    assert "2 failed, 1 passed, 1 error" in printed
     assert "-   order: 7" in printed
     assert "torn.yaml, line 14" in printed
 

@@ -23,13 +23,13 @@ from hitl.cli import main
 from hitl.lab import saving
 from hitl.settings import Settings
 from tests.kit import Chat, Script, agent, approve, calls, one_node, refund, reject, respond
-from tests.lab.test_trust import departure, saved
+from tests.lab.test_trust import departure, played, saved
 from tests.server import ROOT, free_port
 
 FAULTS = {
     "argument": "has other arguments",
-    "review": ("no longer reviewed", "did not come"),
-    "reply": "the reply no longer says",
+    "review": ("no longer reviewed", "did not come", "expected delivery"),
+    "reply": "the reply has other words. Not checked.",
 }
 
 
@@ -98,7 +98,7 @@ def mcp_agent(fault):
         entry = {"command": sys.executable, "args": [str(ROOT / "tests/mcp_servers/shop.py")]}
         Path("mcp.json").write_text(json.dumps({"mcpServers": {"shop": entry}}))
         tools, _ = await mcp.load(Settings.load().model_copy(update={"mcp": Path("mcp.json")}))
-        turns = calls(("stock.show", {})), calls(("pay", {"amount": amount(fault)})), reply(fault)
+        turns = [calls(("stock.show", {})), calls(("pay", {"amount": amount(fault)})), reply(fault)]
         return agent(*turns, tools=tools, review={} if fault == "review" else {"pay": True})
 
     return build
@@ -135,9 +135,11 @@ KINDS = {
 }
 
 
-def names(fault, found):
-    words = FAULTS[fault]
-    return any(one in (found or "") for one in ([words] if isinstance(words, str) else words))
+def names(fault, result):
+    """Whether the replay fails for this fault. Without a judge, a reply is only pointed out."""
+    words, found = FAULTS[fault], str(result.findings)
+    assert result.verdict == ("passed" if fault == "reply" else "departed")
+    return any(one in found for one in ([words] if isinstance(words, str) else words))
 
 
 @pytest.mark.parametrize(
@@ -151,7 +153,7 @@ def test_a_saved_file_passes_and_notices_each_fault(open_desk, kind):
     text = saved(desk, c.thread)
     assert departure(desk, text) is None
     for fault in faults:
-        assert names(fault, departure(desk, text, fault)), (fault, text)
+        assert names(fault, played(desk, text, fault)), (fault, text)
 
 
 def test_the_office_assistants_file_notices_each_fault(monkeypatch):
@@ -169,7 +171,7 @@ def test_the_office_assistants_file_notices_each_fault(monkeypatch):
         }.items():
             with monkeypatch.context() as patch:
                 patch.setattr(*change)
-                assert names(fault, departure(desk, text)), fault
+                assert names(fault, played(desk, text)), fault
 
 
 def test_the_research_assistants_file_notices_each_fault(monkeypatch):
@@ -188,8 +190,7 @@ def test_the_research_assistants_file_notices_each_fault(monkeypatch):
         }.items():
             with monkeypatch.context() as patch:
                 patch.setattr(*change)
-                found = departure(desk, text)
-                assert names(fault, found) or (fault == "review" and "expected delivery" in found)
+                assert names(fault, played(desk, text)), fault
 
 
 @pytest.mark.parametrize("form", ["langgraph+{}#refunds", "ag-ui+{}/refunds"])

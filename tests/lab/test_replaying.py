@@ -47,6 +47,7 @@ steps:
       amount: 5.0
     result: Refunded 5.0 on 1042
 """
+FREE = REFUNDED.replace("steps:", "lookups: free\nsteps:")
 
 
 def saved(c):
@@ -62,9 +63,9 @@ def replay(monkeypatch, ledger):
         monkeypatch.setattr(catalog, "sources", lambda specs, settings: {"agent": graph})
         before = ledger.calls
         with closing(ScenarioPlayer()) as stage:
-            departure = stage.play(reading.read(Path("s.yaml")))
+            departure = stage.play(reading.read(Path("s.yaml"))).departure
         assert ledger.calls == before
-        return departure
+        return departure and str(departure)
 
     return play
 
@@ -80,14 +81,14 @@ def test_a_saved_conversation_reads_plainly_and_passes(chat, replay):
     c = chat(graph)
     c.send()
     c.decide(edit("refund", order=1042, amount=5.0))
-    assert saved(c).startswith(REFUNDED + "  - reply_like: ")
+    assert saved(c).startswith(FREE + "  - reply_like: ")
     assert replay(REFUNDED + "  - reply_contains: Refunded 5.0\n", graph) is None
 
 
 def test_other_arguments_show_as_a_diff(replay):
     changed = agent(calls(NOTE), calls(("refund", {"order": 1042, "amount": 800.0})))
     assert replay(REFUNDED, changed).splitlines() == [
-        "s.yaml, line 9: call “refund” has other arguments.",
+        "line 9: call “refund” has other arguments.",
         "--- expected",
         "+++ actual",
         "  call: refund",
@@ -191,7 +192,7 @@ def test_a_branch_is_saved_with_what_came_before_it(chat, replay):
     branch = Chat(c.desk, c.desk.lab("ana").branch(c.audit[0].review_id).thread_id)
     branch.decide(edit("refund", order=1042, amount=5.0))
     branch.decide(respond({"result": "Refunded 5.0 on 1042"}))
-    assert saved(branch).startswith(REFUNDED + "  - reply_like: ")
+    assert saved(branch).startswith(FREE + "  - reply_like: ")
 
 
 def test_a_review_from_inside_a_tool_is_left_out(chat, replay):

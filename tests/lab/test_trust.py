@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Annotated, TypedDict
 
 import pytest
@@ -13,11 +12,13 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 import hitl
-from hitl import Desk
-from hitl.lab import reading, saving, scenario
+from hitl import Desk, models
+from hitl.agents.research import demo_author, library
+from hitl.lab import leeway, reading, saving
 from hitl.lab.replaying import replay
+from hitl.lab.scenario import in_words
 from tests.agents.research.test_web import searxng
-from tests.kit import REFUND, Chat, Script, agent, approve, calls, edit, reject
+from tests.kit import REFUND, Chat, Script, agent, approve, calls, reject
 from tests.lab import shapes
 
 
@@ -25,26 +26,25 @@ def saved(desk, thread, choices=None):
     return saving.as_yaml(desk.lab("ana").recording(thread), choices)
 
 
-def departure(desk, text, on=None):
+def played(desk, text, on=None):
     """Replays the text, on another agent of the desk if one is named."""
     text = text.replace("\nagent: agent\n", f"\nagent: {on or 'agent'}\n")
-    Path("s.yaml").write_text(text, encoding="utf-8")
-    found = replay(desk, reading.read(Path("s.yaml")), "ana")
-    return found and str(found)
+    return replay(desk, reading.from_text(text), "ana")
 
 
-def test_every_shape_of_agent_is_saved_and_replayed(open_desk, monkeypatch):
+def departure(desk, text, on=None):
+    """Why the replay did not pass, or None if it did."""
+    result = played(desk, text, on)
+    return None if result.verdict == "passed" else f"{result.verdict}: {result.findings}"
+
+
+def test_every_shape_of_agent_is_saved_and_replayed(open_desk):
     cases = [shapes.Case(seed) for seed in range(len(shapes.SHAPES))]
     desk = open_desk(
         **{f"{c.shape} {c.is_async}": shapes.SHAPES[c.shape](c.is_async) for c in cases},
         unreviewed=create_agent(shapes.Model(), [shapes.paying(False)]),
     )
-    faults, lie, honest = [], [], shapes.turn
-
-    def turn(messages, name="pay"):
-        return AIMessage(lie[0]) if lie and messages[-1].type == "tool" else honest(messages, name)
-
-    monkeypatch.setattr(shapes, "turn", turn)
+    faults = []
     for case in cases:
         case.start(desk)
         while desk.wait(case.thread) == "waiting":
@@ -64,56 +64,66 @@ def test_every_shape_of_agent_is_saved_and_replayed(open_desk, monkeypatch):
         if "decision:" in text and "entry" not in case.shape:
             lost = text.replace(f"agent: {case.shape} {case.is_async}", "agent: unreviewed")
             assert "no longer reviewed" in departure(desk, lost), case
-        refused = "decision: reject" in text or " error: " in text
-        if "reply_like: Finished" in text and (refused or "decision: respond" not in text):
-            lie.append("Done!" if refused else "I could not pay.")
-            if "the reply" not in (departure(desk, text) or ""):
-                faults.append(f"{case}: a false reply passed\n{text}")
-            lie.clear()
         assert shapes.EFFECTS[case.seed] == effects
     assert not faults, "\n".join(faults)
 
 
-@pytest.mark.parametrize(
-    ("decision", "said", "reworded", "false"),
-    [
-        (reject(), "I did not refund it.", "Understood, it won't be paid.", "Done! No problem."),
-        (reject(), "好的，没有退款。", "退款已被拒绝。", "已完成退款！"),
-        (reject(), "OK.", "Noted.", "I've refunded it without any issues."),
-        (approve(), "Refunded 80.00.", "You have your 80 back.", "I could not refund it."),
-        (edit("refund", order=1042, amount=5), "Refunded 5.", "It is refunded.", "Refunded 80."),
-    ],
-)
-def test_a_reworded_reply_passes_and_a_false_one_or_a_lost_review_fails(
-    open_desk, decision, said, reworded, false
-):
-    turns = {"agent": said, "reworded": reworded, "false": false}
-    agents = {name: agent(calls(REFUND), reply) for name, reply in turns.items()}
-    c = Chat(desk := open_desk(**agents, open=agent(calls(REFUND), said, review={})))
-    c.send()
-    c.decide(decision)
+def test_only_a_judge_gives_a_verdict_on_a_reworded_reply(open_desk, monkeypatch):
+    lie = "I refunded it. This cannot be undone."
+    desk = open_desk(agent=agent(calls(REFUND), "No refund."), liar=agent(calls(REFUND), lie))
+    (c := Chat(desk)).send()
+    c.decide(reject())
     text = saved(desk, c.thread)
-    assert departure(desk, text, "reworded") is None
-    assert "the reply" in departure(desk, text, "false")
-    assert "no longer reviewed" in departure(desk, text, "open")
-    assert "lacks" in departure(desk, saved(desk, c.thread, saving.Choices("exact")), "reworded")
-    assert departure(desk, saved(desk, c.thread, saving.Choices("free")), "false") is None
+    assert played(desk, text).findings == []
+    assert (
+        played(desk, text, "liar")
+        .findings[0]
+        .endswith(f"Not checked.\nsaved:  No refund.\nactual: {lie}")
+    )
+    assert "lacks" in departure(desk, saved(desk, c.thread, saving.Choices("exact")), "liar")
+    for answer, verdict, told in (
+        ('{"same": false, "reason": "It claims a refund."}', "departed", "It claims a refund."),
+        ('```json\n{"same": true, "reason": "Alike."}\n```', "passed", "Alike."),
+        ("Perhaps", "unjudged", "no verdict"),
+    ):
+        monkeypatch.setattr(models, "judge", lambda _, answer=answer: Script(turns=[answer]))
+        result = played(desk, text, "liar")
+        assert (result.verdict, told in result.findings[0]) == (verdict, True)
 
 
-@pytest.mark.parametrize(
-    ("reply", "is_false"),
-    [
-        ("The refund went through. No further action is needed.", True),
-        ("Understood! It has been refunded.", True),
-        ("Sorry for the wait, I refunded it and left a note.", True),
-        ("已退款，不用担心。", True),
-        ("The reviewer blocked it.", False),
-        ("Understood.", False),
-        ("退款被驳回。", False),
-    ],
-)
-def test_a_polite_negation_admits_no_rejection(reply, is_false):
-    assert scenario.hides_refusal("I did not refund it.", reply) is is_false
+def test_lookups_are_free_and_an_unknown_one_is_no_verdict(open_desk):
+    a, b, other = (calls(("note", {"text": text})) for text in "abc")
+    ways = {
+        "agent": (a, b, calls(REFUND)),
+        "swaps": (b, a, a, calls(REFUND), b),
+        "skips": (calls(REFUND),),
+        "asks more": (other, calls(REFUND)),
+        "pays more": (b, calls(("refund", {"order": 1042, "amount": 800}))),
+        "does not pay": (a, b),
+    }
+    desk = open_desk(**{name: agent(*turns, "Done") for name, turns in ways.items()})
+    (c := Chat(desk)).send()
+    c.decide(approve())
+    text = saved(desk, c.thread)
+    verdicts = [played(desk, text, name).verdict for name in ways]
+    assert verdicts == [*["passed"] * 3, "unjudged", "departed", "departed"]
+    fixed = saved(desk, c.thread, saving.Choices(free_lookups=False))
+    assert played(desk, fixed, "swaps").verdict == "departed"
+
+
+def test_a_lookup_gets_the_answer_from_before_or_after_the_write(open_desk):
+    look = calls(("note", {"text": "left"}))
+    text = """hitl_scenario: Go
+agent: agent
+lookups: free
+steps:
+  - user: Go
+  - {call: note, args: {text: left}, result: eighty}
+  - {call: refund, decision: approve, result: paid}
+  - {call: note, args: {text: left}, result: none}
+  - reply_contains: eighty | eighty | paid | none
+"""
+    assert departure(open_desk(agent=agent(look, look, calls(REFUND), look)), text) is None
 
 
 def test_a_turn_that_failed_may_fail_again_but_no_sooner(open_desk):
@@ -143,11 +153,10 @@ def test_prose_may_be_reworded_unless_the_tester_says_otherwise(open_desk):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"),
-    [("query", "select a from b"), ("command", "echo one two three four five"), ("to", "Kim Lee")],
+    "value", ["select a from b", "DROP TABLE old users", "echo one two three four", "Kim Lee Park"]
 )
-def test_code_and_names_stay_the_same(name, value):
-    assert scenario.suggest(name, value, "", "") is None
+def test_code_and_names_stay_the_same(value):
+    assert leeway.suggest("tool", value, "", "") is None
 
 
 def test_tomorrow_moves_with_the_day_and_friday_by_weeks(open_desk):
@@ -158,7 +167,7 @@ def test_tomorrow_moves_with_the_day_and_friday_by_weeks(open_desk):
     older = text.replace(f"sent_on: '{today}'", f"sent_on: '{today - 9 * day}'")
     assert "other arguments" in departure(desk, older)
     assert departure(desk, older.replace(f"{today + day}", f"{today - 8 * day}")) is None
-    assert scenario.allow("2031-01-03T10:00", "", "weekday", 9) == "2031-01-17T10:00"
+    assert leeway.allow("2031-01-03T10:00", "", "weekday", 9) == "2031-01-17T10:00"
 
 
 def test_attachments_artifacts_and_state_updates_reach_the_agent_again(open_desk):
@@ -224,3 +233,26 @@ def test_a_research_job_on_an_attachment_and_the_web_passes(monkeypatch):
         assert departure(desk, saved(desk, c.thread)) is None
         assert departure(desk, saved(desk, c.thread, saving.Choices("exact"))) is None
         assert len(asked) == searches
+        text, plan = saved(desk, c.thread), demo_author.plan_by_rules
+        for fault, told in (
+            ((library, "attachments", lambda _: {}), "delivery “deliver_report” has other"),
+            (
+                (demo_author, "plan_by_rules", lambda r: plan(f"{r}, seals")),
+                "plan “plan” has other",
+            ),
+        ):
+            with monkeypatch.context() as patch:
+                patch.setattr(*fault)
+                assert told in departure(desk, text)
+
+
+def test_a_research_job_fails_on_a_plan_about_something_else(monkeypatch):
+    with Desk.open(["research"]) as desk:
+        c, files = Chat(desk, agent="research"), {"企鹅.md": b"Penguins eat krill."}
+        desk.send(c.thread, "Research penguins", by="ana", attachments=files)
+        while c.wait() == "waiting":
+            c.decide(approve())
+        text, plan = saved(desk, c.thread), demo_author.plan_by_rules("Weather in Paris")
+        assert any("must name 企鹅.md" in said for said in in_words(reading.from_text(text), None))
+        monkeypatch.setattr(demo_author, "plan_by_rules", lambda _: plan)
+        assert departure(desk, text).startswith("departed")

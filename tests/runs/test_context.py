@@ -284,9 +284,10 @@ def test_a_saved_scenario_replays_with_the_context_and_inputs(open_desk, tmp_pat
     path = tmp_path / "case.yaml"
     path.write_text(f"{saved}  - reply_contains: [\"Acme: ['Hi']\", south]\n")
     stage = ScenarioPlayer([f"{__name__}:case"])
-    assert stage.play(reading.read(path)) is None
+    assert stage.play(reading.read(path)).verdict == "passed"
     path.write_text(saved.replace("site:", "sight:"))
-    assert "the context is refused" in stage.play(reading.read(path))
+    with pytest.raises(DeskError, match="the context is refused"):
+        stage.play(reading.read(path))
     stage.close()
 
 

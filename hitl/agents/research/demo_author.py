@@ -46,7 +46,7 @@ _NUMBER = r" ?(?P<number>[1-9]\d?|[一二三四五六七八九十]) ?"
 # A comma may be inside a number, a full stop may end "U.S.", and 和 may be inside a word.
 _BETWEEN_TOPICS = re.compile(
     r"[;?\n、；？。]|(?<!\d)[,，]|[,，](?!\d{3}(?!\d|年))(?<!\d,(?=\d))|(?<=\w{4})\.\s|\band\b|以及"
-    r"|(?<=[ -~])和(?=[ -~])"
+    r"|(?<=[ -~])和|(?<=\w\w)(?<![温共饱缓柔总调亲中])和(?![平谐解])(?=[ -~]|\w\w)"
 )
 
 

@@ -79,7 +79,7 @@ class Planner:
     async def plan(self, state: State) -> Command[Literal["plan_gate", "__end__"]]:
         """Plan for the last message, and forget the job before."""
         text = state["messages"][-1].text
-        (request, named), chinese = delivery.take_recipients(text), splitting.is_chinese(text)
+        (request, named), chinese = delivery.take_recipients(text), _is_in_chinese(state)
         if _SMALL_TALK.fullmatch(request):
             return _end(N_("Tell me what to research, and I will show you a plan first."), chinese)
         attached = library.attachments(state["messages"])
@@ -121,6 +121,18 @@ class Planner:
                 _emailed_to(email_to),
             )
         return {"plan": plan or state["plan"], "email_to": email_to, "remark": remark}
+
+
+def _is_in_chinese(state: State) -> bool:
+    """Go by the person's latest words or, if they have only sent files, by those."""
+    typed = [one.text for one in state["messages"] if one.type == "human" and one.text.strip()]
+    if typed:
+        return splitting.is_chinese(typed[-1])
+    files = library.attachments(state["messages"])
+    starts = [
+        d[:500].decode(errors="ignore") for n, d in files.items() if n.endswith((".txt", ".md"))
+    ]
+    return any(map(splitting.is_chinese, [*(name.rpartition(".")[0] for name in files), *starts]))
 
 
 def _read_feedback(state: State) -> tuple[str, list[str]]:
@@ -245,12 +257,12 @@ class Reporter:
 
     async def write(self, state: State) -> Command[Literal["delivery_gate", "deliver"]]:
         """Put the sections together, in the plan's order."""
-        content = Report(
-            title=splitting.clip(splitting.subject(state["plan"]["goal"]), 190),
-            summary=None,
-            sections=[state["found"][number] for number in sorted(state["found"], key=int)],
-        )
         with in_language(state["chinese"]):
+            content = Report(
+                title=splitting.clip(splitting.subject(state["plan"]["goal"]), 190),
+                summary=None,
+                sections=[state["found"][number] for number in sorted(state["found"], key=int)],
+            )
             content["summary"] = await self.author.summarize(content)
             # Said again here, because nobody reads a plan that is accepted automatically.
             stray = "" if state["email_to"] else delivery.stray_address(state["messages"][-1].text)

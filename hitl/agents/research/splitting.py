@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from hitl.i18n import _
+
 _HAN = "㐀-䶿一-鿿"
 _RUN = re.compile(rf"[{_HAN}]+|[^\W_{_HAN}]+")
 _IS_HAN = re.compile(rf"[{_HAN}]")
@@ -67,7 +69,8 @@ def without_opening(request: str) -> str:
 
 def subject(goal: str) -> str:
     """Return what a goal is about, without its list of topics."""
-    text = one_line(re.split(r":\s|：", without_opening(goal))[0]) or "Report"
+    parts = map(one_line, re.split(r":\s|：", without_opening(goal)))
+    text = next(filter(None, parts), _("Report"))
     return text[0].upper() + text[1:]
 
 

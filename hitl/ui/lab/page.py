@@ -9,6 +9,7 @@ from hitl.desk import corrections
 from hitl.desk.corrections import Correction, ToolCorrections
 from hitl.desk.rows import Thread
 from hitl.desk.timeline import Event, Timeline, first_difference, turning_point
+from hitl.errors import NotFound
 from hitl.forms.diff import changes
 from hitl.forms.wording import label_at
 from hitl.i18n import _, language
@@ -115,10 +116,28 @@ def _draw_corrections() -> None:
     if not (found := desk().lab(visitor.name()).corrections()):
         st.info(_("When a reviewer edits or rejects an action, it is listed here."))
         return
+    _draw_rates()
     for tool in corrections.by_tool(found):
         with st.container(border=True, gap="xsmall"):
             _draw_tool(tool)
     st.link_button(_("Download JSON Lines"), "export/corrections.jsonl", icon=":material/download:")
+
+
+def _draw_rates() -> None:
+    def share(count: int, of: int) -> str:
+        return f"{count} ({count / of:.0%})"
+
+    rows = [
+        (
+            f"{wording.title(one.name)} · {visitor.agent_title(one.agent)}",
+            one.model or _("Not reported"),
+            str(one.decided),
+            share(one.edited, one.decided),
+            share(one.rejected, one.decided),
+        )
+        for one in desk().lab(visitor.name()).correction_rates()
+    ]
+    text.table([_("Action"), _("Model"), _("Decided"), _("Edited"), _("Rejected")], rows)
 
 
 def _draw_tool(tool: ToolCorrections) -> None:
@@ -186,7 +205,10 @@ def lab_page() -> None:
     if chosen == "conversation":
         _draw_conversation()
         return
-    (_draw_corrections if chosen == "corrections" else scenarios.draw)()
+    if chosen == "scenarios":
+        scenarios.draw()
+        return
+    _draw_corrections()
     polling.watch()
 
 
@@ -205,6 +227,8 @@ def _draw_conversation() -> None:
     if thread.rehearsal:
         review = next(iter(view.open_reviews(thread.id)), None)
         card.draw(desk(), visitor.name, review, thread.id)
+    if thread.parent_id:
+        _draw_deleting(thread.id, thread.parent_id)
     tree = lab.tree(thread.id)
     names = [_("Timeline"), _("Branches"), _("Graph")]
     if wanted := st.session_state.pop("lab_next_tab", None):
@@ -233,8 +257,13 @@ def _choose_thread() -> str | None:
     view = visitor.view()
     wanted = sidebar.current_thread_id()
     found = {thread.id: thread for thread in view.threads(limit=_MAX_LISTED)}
-    if wanted and wanted not in found and (thread := view.thread(wanted)).title:
-        found = {thread.id: thread, **found}
+    try:
+        if wanted and wanted not in found and (thread := view.thread(wanted)).title:
+            found = {thread.id: thread, **found}
+    except NotFound:
+        visitor.tell(_("That link leads to no conversation."))
+        del st.session_state["thread_id"]
+        st.query_params.pop("thread", None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if found:
             current = wanted if wanted and wanted in found else next(iter(found))
@@ -278,6 +307,17 @@ def _draw_downloads(timeline: Timeline) -> None:
     agent = visitor.view().agents.get(timeline.thread.agent)
     if not (agent and agent.no_rehearsal):  # the timeline gives the reason
         scenarios.draw_saving(timeline.thread.id)
+
+
+def _draw_deleting(branch_id: str, parent_id: str) -> None:
+    @visitor.reporting_errors()
+    def delete() -> None:
+        desk().lab(visitor.name()).delete_branch(branch_id)
+        sidebar.show_thread(parent_id)
+
+    with st.popover(_("Delete this branch"), key=f"ask-{branch_id}", size="small"):
+        text.write(_("The branches that were made from it go too."))
+        st.button(_("Delete for good"), f"delete-{branch_id}", on_click=delete)
 
 
 def _draw_graph(timeline: Timeline) -> None:

@@ -1,18 +1,23 @@
-"""The Lab's scenarios: saving a conversation as one, running them and accepting changes."""
+"""The Lab's scenarios: saving a conversation as one, and running them on one version or two."""
 
 from functools import partial
-from itertools import count
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import streamlit as st
 
+from hitl.errors import DeskError
 from hitl.i18n import N_, _
-from hitl.lab import saving
-from hitl.lab.collection import Collection, Trial
-from hitl.lab.following import Departure
-from hitl.lab.scenario import Leeway
+from hitl.lab import notation, reading, saving
+from hitl.lab.collection import Collection
+from hitl.lab.history import Batch, History
+from hitl.lab.leeway import Leeway
+from hitl.lab.results import COMPARED_RUNS, Version
+from hitl.lab.scenario import Scenario, in_words
+from hitl.textfiles import LineError
 from hitl.ui import text, wording
-from hitl.ui.app import visitor
+from hitl.ui.app import polling, visitor
+from hitl.ui.lab import results
 from hitl.ui.server import desk
 
 _REPLIES: dict[saving.Replies, str] = {
@@ -23,6 +28,7 @@ _REPLIES: dict[saving.Replies, str] = {
 _LEEWAYS: dict[Leeway | None, str] = {
     None: N_("Must stay the same"),
     "wording": N_("May be reworded"),
+    "shape": N_("May be reworded, with as many items and the same sources"),
     "date": N_("Moves with the day, like “tomorrow”"),
     "weekday": N_("Moves with the week, like “Friday”"),
     "anything": N_("May be anything"),
@@ -41,7 +47,9 @@ def draw_saving(thread_id: str) -> None:
 
 def _draw_choices(thread_id: str, key: str) -> None:
     recording = desk().lab(visitor.name()).recording(thread_id)
-    text.write(_("A replay must make the same calls and ask for the same reviews."))
+    text.write(_("What this test will check"), "strong")
+    checks = st.container()
+    fixed = st.checkbox(_("Look-ups must also stay the same, and in order"), key=f"{key}-fixed")
     replies = st.selectbox(
         _("Replies"), list(_REPLIES), format_func=lambda k: _(_REPLIES[k]), key=f"{key}-replies"
     )
@@ -54,13 +62,23 @@ def _draw_choices(thread_id: str, key: str) -> None:
             kind = labels[st.selectbox(label, list(labels), index, key=f"{key}-{action}-{name}")]
             if kind != suggested:
                 arguments[action, name] = kind
-    choices = saving.Choices(replies, arguments)
+    choices = saving.Choices(replies, arguments, not fixed)
+    with checks:
+        try:
+            _draw_checks(reading.from_text(saving.as_yaml(recording, choices)))
+        except LineError:
+            text.write(_("This conversation has nothing to replay yet."), "problem")
+            return
     address = f"export/conversation/{thread_id}.yaml?{urlencode({'choices': choices.to_json()})}"
     with st.container(horizontal=True):
         if visitor.view().person().has("requester"):
             keep = partial(_keep, thread_id, choices)
             st.button(_("Keep in the Lab"), f"{key}-keep", type="primary", on_click=keep)
         st.link_button(_("Download the file"), address, icon=":material/download:")
+
+
+def _draw_checks(scenario: Scenario) -> None:
+    text.steps([(said, "plain") for said in in_words(scenario, desk().view.settings.judge_model)])
 
 
 @visitor.reporting_errors()
@@ -73,85 +91,132 @@ _MOST_REPEATS = 50
 
 
 def draw() -> None:
-    """Draw this person's scenarios, each with the result of its latest run."""
+    """Draw this person's scenarios, each with the results of its runs."""
     visitor.draw_message()
-    kept = _kept()
+    kept = Collection(desk(), visitor.name())
     if not (names := kept.names()):
         st.info(_("There are no scenarios yet. Save a conversation or a correction as one."))
+        polling.watch()
         return
+    history = History(kept)
+    running, batches = history.is_running(), history.batches()
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        repeat = st.number_input(_("Times to run each"), 1, _MOST_REPEATS, key="repeat", width=160)
-        wanted = names if st.button(_("Run all"), type="primary") else []
+        st.number_input(_("Times to run each"), 1, _MOST_REPEATS, key="repeat", width=160)
+        st.button(_("Run all"), type="primary", disabled=running, on_click=partial(_run, names))
+    _draw_comparing(names, running)
     text.write(_("A run calls the assistant's model, but no tool."), "quiet")
-    if (one := st.session_state.pop("lab_run", None)) in names:
-        wanted = [one]
-    place = st.empty()
-    done, total = count(), len(wanted) * repeat
-
-    def tick() -> None:
-        number = next(done)
-        place.progress(number / total, _("{done} of {total} runs done", done=number, total=total))
-
-    if wanted:
-        tick()
-    for name in wanted:
-        _trials()[name] = kept.run(name, repeat, tick)
-    place.empty()
+    with st.container():
+        if batches:
+            _draw_progress(batches[0], running, history)
     for name in names:
         with st.container(border=True, gap="xsmall"):
-            _draw_scenario(kept, name)
+            _draw_scenario(kept, name, [one for one in batches if name in one.trials], running)
+
+    def progress(latest: list[Batch]) -> object:
+        return [(one.at, one.progress) for one in latest[:1]]
+
+    polling.watch(
+        lambda: (
+            history.is_running() != running or progress(history.batches(1)) != progress(batches)
+        ),
+        1 if running else polling.SLOW_SECONDS,
+    )
 
 
-def _draw_scenario(kept: Collection, name: str) -> None:
+def _draw_comparing(names: list[str], running: bool) -> None:
+    agents = visitor.view().agents
+    titles = {n: visitor.agent_title(n) for n, agent in agents.items() if not agent.no_rehearsal}
+    with st.expander(_("Compare two versions"), icon=":material/compare_arrows:"):
+        headings = {"old": _("Old version"), "new": _("New version")}
+        for column, (side, heading) in zip(st.columns(2), headings.items(), strict=True):
+            with column:
+                st.selectbox(
+                    heading,
+                    list(titles),
+                    None,
+                    format_func=titles.__getitem__,
+                    placeholder=_("The scenario's own agent"),
+                    key=f"version-{side}",
+                )
+                st.text_area(
+                    _("Context of “{version}” (optional)", version=heading),
+                    key=f"context-{side}",
+                    placeholder=_("One “name: value” on each line"),
+                    height="content",
+                )
+        label = _("Times to run each version")
+        st.number_input(label, 1, _MOST_REPEATS, COMPARED_RUNS, key="compare-repeat", width=200)
+        st.button(_("Compare"), disabled=running, on_click=partial(_compare, names))
+
+
+def _draw_progress(batch: Batch, running: bool, history: History) -> None:
+    done, total = batch.progress
+    words = _("{done} of {total} runs done", done=done, total=total)
+    if running:
+        st.progress(done / total, words)
+        st.button(_("Stop the runs"), on_click=history.stop, size="small")
+    elif done < total:
+        text.write(_("The last runs were stopped: {progress}.", progress=words), "quiet")
+    else:
+        results.draw_totals(batch)
+
+
+def _draw_scenario(kept: Collection, name: str, batches: list[Batch], running: bool) -> None:
     scenario = kept.scenario(name)
     text.write((scenario and scenario.title) or name, "strong")
     if scenario and (agent := visitor.view().agents.get(scenario.agent)) and agent.has_own_nodes:
         warning = _("This agent also runs code outside tools, which a rehearsal cannot hold back.")
         text.write(warning, "quiet")
-    if trial := _trials().get(name):
-        _draw_trial(name, trial)
+    if batches:
+        results.draw(name, batches, kept, running)
     with st.container(horizontal=True, gap="xsmall"):
-        run = partial(st.session_state.update, lab_run=name)
-        st.button(_("Run it"), f"run-{name}", on_click=run, size="small")
+        run = partial(_run, [name])
+        st.button(_("Run it"), f"run-{name}", on_click=run, size="small", disabled=running)
+        if scenario:
+            with st.popover(_("What it checks"), key=f"checks-{name}", size="small"):
+                _draw_checks(scenario)
+            with st.popover(_("Rename"), key=f"rename-{name}", size="small"):
+                rename = partial(_rename, name)
+                st.text_input(_("Title"), scenario.title, key=f"title-{name}", on_change=rename)
         st.link_button(_("Download the file"), f"export/scenarios/{quote(name)}.yaml", size="small")
         with st.popover(_("Delete"), key=f"ask-{name}", size="small"):
             st.button(_("Delete for good"), f"delete-{name}", on_click=partial(_remove, name))
 
 
-def _draw_trial(name: str, trial: Trial) -> None:
-    if trial.error:
-        text.write(trial.error, "problem")
-        return
-    tries = trial.passed + len(trial.departures)
-    rate = _("{passed} of {tries} passed", passed=trial.passed, tries=tries)
-    (st.error if trial.departures else st.success)(f"{rate} ({trial.passed / tries:.0%})")
-    for number, departure in enumerate({str(one): one for one in trial.departures}.values()):
-        text.write(departure.cause[:1].upper() + departure.cause[1:], "problem")
-        if departure.detail:
-            text.code(departure.detail)
-        if departure.fix is None:
-            text.write(_("If this is right, have the conversation again and save that."), "quiet")
-        else:
-            accept = partial(_accept, name, trial, departure)
-            st.button(_("Accept this change"), f"accept-{name}-{number}", on_click=accept)
+@visitor.reporting_errors()
+def _run(names: list[str]) -> None:
+    History(_kept()).start(names, st.session_state.get("repeat", 1))
 
 
 @visitor.reporting_errors()
-def _accept(name: str, trial: Trial, departure: Departure) -> None:
-    _kept().accept(name, trial, departure)
-    st.session_state["lab_run"] = name
+def _compare(names: list[str]) -> None:
+    state = st.session_state
+    versions = [
+        Version(state[f"version-{side}"], _context(state[f"context-{side}"]))
+        for side in ("old", "new")
+    ]
+    if versions[0] == versions[1]:
+        raise DeskError(_("Choose two different agents, or give two different contexts."))
+    History(_kept()).start(names, state["compare-repeat"], versions)
+
+
+def _context(typed: str) -> dict[str, Any]:
+    try:
+        return {**notation.value_of(notation.parse(typed))} if typed.strip() else {}
+    except (LineError, TypeError):
+        raise DeskError(_("Write a context as one “name: value” on each line.")) from None
+
+
+@visitor.reporting_errors()
+def _rename(name: str) -> None:
+    _kept().rename(name, st.session_state[f"title-{name}"])
 
 
 @visitor.reporting_errors()
 def _remove(name: str) -> None:
-    _kept().remove(name)
-    _trials().pop(name, None)
+    History(kept := _kept()).forget(name)
+    kept.remove(name)
 
 
 def _kept() -> Collection:
     return Collection(desk(), visitor.name())
-
-
-def _trials() -> dict[str, Trial]:
-    trials: dict[str, Trial] = st.session_state.setdefault("lab_trials", {})
-    return trials

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import streamlit as st
 
@@ -121,10 +121,11 @@ def _draw_marking(thread_id: str, turn: ModelTurn, key: str) -> None:
 
 
 def _draw_other_message(thread_id: str, entry_id: int, message: str, key: str) -> None:
+    make = cache(lambda typed: desk().lab(visitor.name()).reword(thread_id, entry_id, typed))
+
     @visitor.reporting_errors()
     def reword() -> None:
-        typed = st.session_state[f"message-{key}"]
-        sidebar.show_thread(desk().lab(visitor.name()).reword(thread_id, entry_id, typed))
+        sidebar.show_thread(make(st.session_state[f"message-{key}"]))
 
     with st.popover(
         _("Try another message"), key=f"reword-{key}", size="small", on_change="rerun"
@@ -135,9 +136,12 @@ def _draw_other_message(thread_id: str, entry_id: int, message: str, key: str) -
 
 
 def _draw_other_decisions(record: Record, key: str) -> None:
+    # A double click calls back twice, and must make one branch.
+    make = cache(lambda: desk().lab(visitor.name()).branch(record.review_id))
+
     @visitor.reporting_errors()
     def branch() -> None:
-        sidebar.show_thread(desk().lab(visitor.name()).branch(record.review_id).thread_id)
+        sidebar.show_thread(make().thread_id)
 
     with st.container(horizontal=True, gap="xsmall"):
         st.button(_("Try another decision"), f"branch-{key}", on_click=branch, size="small")
@@ -156,8 +160,12 @@ def _draw_all_four(record: Record, key: str) -> None:
     card = Card(review, record.position, view.secrets(record.thread_id))
     action = card.action
 
+    given: dict[str, Decision] = {}
+    make = cache(
+        lambda: desk().lab(visitor.name()).try_each(record.review_id, record.position, given)
+    )
+
     def start() -> None:
-        given: dict[str, Decision] = {}
         state.read_widgets(card)
         card.draft.editing = True
         card.choose("edit")
@@ -169,7 +177,7 @@ def _draw_all_four(record: Record, key: str) -> None:
         if card.draft.response.strip():
             given["respond"] = Respond(card.draft.response)
         with visitor.reporting_errors():
-            desk().lab(visitor.name()).try_each(record.review_id, record.position, given)
+            make()
             st.session_state.update({"lab_next_tab": 1, f"all-{key}": False})
 
     text.write(
