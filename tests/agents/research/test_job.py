@@ -47,6 +47,13 @@ def researched(chat, request, **attachments):
     return shown(chat)["report"]
 
 
+def test_a_chinese_file_alone_and_a_bare_list_get_chinese(job):
+    job.desk.send(job.thread, "", by="ana", attachments={"a.md": "价格上涨了。".encode()})
+    assert (job.wait(), "研究" in job.last) == ("idle", True)
+    researched(job, "研究一下：价格")
+    assert shown(job)["title"] == "价格"
+
+
 def test_report_follows_the_edited_steps_and_no_others(job):
     job.send(MARKET)
     steps = [{"title": "Winter demand"}, {"title": "Penguins"}, {"title": "Prices"}]
@@ -298,6 +305,8 @@ def test_broken_document_is_named_among_many_files_of_other_kinds(monkeypatch):
     [
         ("研究经济：温和通胀、共和国预算", ["温和通胀", "共和国预算"]),
         ("研究 Tesla 和 BYD", ["Tesla", "BYD"]),
+        ("研究一下：价格、客户和电池安全", ["价格", "客户", "电池安全"]),
+        ("研究：世界和平、中华人民共和国预算", ["世界和平", "中华人民共和国预算"]),
         ("Bikes: above 1,000 euros, 1,5 kg locks", ["Above 1,000 euros", "1,5 kg locks"]),
         ("研究车：1，000元以上，2024，2025年", ["1，000元以上", "2024", "2025年"]),
         ("Bikes: U.S. prices in 2024, 300 shops", ["U.S. prices in 2024", "300 shops"]),
