@@ -19,7 +19,6 @@ from hitl.settings import Settings
 EXAMPLES = (
     N_("Research the Larkfield cargo bike market: prices, customers and battery safety"),
     N_("Research Larkfield deliveries: repairs and winter demand, and email it to kim@example.com"),
-    "研究青禾市货运自行车市场：价格、客户、电池安全",
 )
 
 

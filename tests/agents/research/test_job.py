@@ -67,7 +67,7 @@ def test_report_follows_the_edited_steps_and_no_others(job):
     assert "fictional sample documents" in report
 
 
-@pytest.mark.parametrize("example", EXAMPLES)
+@pytest.mark.parametrize("example", [*EXAMPLES, "研究青禾市货运自行车：价格和客户"])
 def test_every_step_of_an_example_finds_something(job, example):
     report = researched(job, example)
     assert "[2]" in report
