@@ -137,7 +137,7 @@ class _Drawing:
     def value(self, value: Any, shape: Shape, path: Path) -> str:
         if not (value and isinstance(value, dict | list)):
             return self._plain(value, shape, path) + self._behind(path)
-        items = dict(value.items() if isinstance(value, dict) else enumerate(value))
+        items: dict[Any, Any] = dict(value.items() if isinstance(value, dict) else enumerate(value))
         if path and all(item and isinstance(item, dict) for item in items.values()):
             columns = list(dict.fromkeys(key for item in items.values() for key in item))
             if len(columns) <= _MOST_COLUMNS:
