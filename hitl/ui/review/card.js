@@ -42,8 +42,10 @@ if (!window.hitlPresses) {
 if (!window.hitlScroll) {
   window.hitlScroll = true;
   let frame;
+  let timer;
+  const release = () => (cancelAnimationFrame(frame), clearTimeout(timer));
   for (const type of ["wheel", "pointerdown", "keydown"]) {
-    window.addEventListener(type, (event) => event.isTrusted && cancelAnimationFrame(frame), true);
+    window.addEventListener(type, (event) => event.isTrusted && release(), true);
   }
   const hold = (find) => {
     let still = 0;
@@ -67,7 +69,7 @@ if (!window.hitlScroll) {
       else if (document.querySelector('[data-test-script-state="notRunning"]')) still += 1;
       if (still < 30 && ++frames < 600) frame = requestAnimationFrame(step);
     };
-    cancelAnimationFrame(frame);
+    release();
     step();
   };
   window.addEventListener("animationstart", ({ target: card }) => {
@@ -82,6 +84,7 @@ if (!window.hitlScroll) {
   window.addEventListener("click", ({ target }) => {
     const choices = '[class*="st-key-hitl-buttons-"], [class*="st-key-show-"]';
     const card = target.closest?.("button")?.closest(choices)?.closest('[class*="st-key-hitl-card-"]');
-    if (card) hold(() => card.querySelector('[class*="st-key-submit-"]'));
+    // The wait keeps Submit from moving under the second click of a double click.
+    if (card) timer = setTimeout(hold, 600, () => card.querySelector('[class*="st-key-submit-"]'));
   });
 }
