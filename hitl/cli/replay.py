@@ -82,7 +82,7 @@ def _replay(args: argparse.Namespace) -> int:
                     bar.update(repeat - len(trial.results))
             outcomes[file] = Comparison(*trials) if compares else trials[0]
             bar.write(_report(file, outcomes[file]), sys.stdout)
-    counts = Counter(outcome.verdict for outcome in outcomes.values())
+    counts: Counter[str] = Counter(outcome.verdict for outcome in outcomes.values())
     order = sorted(counts, key=lambda verdict: _STATUS.get(verdict, 0))
     print(f"\n{', '.join(f'{counts[v]} {_WORDS.get(v, v)}' for v in order)}.")
     if args.junit:

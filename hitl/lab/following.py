@@ -180,10 +180,10 @@ class Follower:
         shown = SecretMask(action.schema, action.args).shown
         for name, saved in (step.args or {}).items():
             if step.may_vary.get(name) in leeway.REWORDED and not matches(saved, shown.get(name)):
-                texts = (
+                before, after = (
                     v if isinstance(v, str) else notation.dump(v) for v in (saved, shown.get(name))
                 )
-                self._prose.append(Prose(step.line, name, *texts))
+                self._prose.append(Prose(step.line, name, before, after))
 
     def _look_up(self, left: dict[int, StoredAction]) -> dict[int, Decision]:
         """Answer the calls that are free look-ups, and take them out of `left`."""
