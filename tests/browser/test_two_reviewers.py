@@ -81,7 +81,7 @@ def test_two_reviewers_share_an_inbox(tmp_path, new_tab, ledger, mails, monkeypa
         ben.page.close()
         until(lambda: sorted(args["amount"] for _, args in ledger.calls) == [40, 80, 80])
 
-        cy.open(f"{server.url}/audit").sees("cy edited “Refund”, and cy and ben approved it")
+        cy.open(f"{server.url}/audit").sees("cy edited this, and cy and ben approved it")
         cy.field("Search").fill("$40.00 refund")
         with cy.page.expect_download() as download:
             cy.main.get_by_role("link", name="Download JSON Lines").click()
