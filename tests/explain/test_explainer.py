@@ -62,7 +62,7 @@ def test_a_tool_looks_up_its_preview_once_and_secrets_stay_masked(open_desk, mon
 
     secret = {"api_id": {"type": "string", "format": "password"}}
     office = Office(open_desk, with_preview("pay", look, properties=secret))
-    args = {"order": 7, "api_id": "hunter2-9911", "memo": "with hunter2-9911"}
+    args = {"order": 7041, "api_id": "hunter2-9911", "memo": "with hunter2-9911"}
     review = office.ask(("pay", args))
     [found] = office.desk.explain(review)
     assert "Kim" in str(found.previews[-1])
