@@ -13,7 +13,7 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         [receipt] = server.files("receipts")
 
         tab.sidebar.get_by_role("link", name="Lab").click()
-        tab.button("Try another decision").dblclick(delay=30)
+        tab.press("Try another decision")
         tab.sees("Rehearsal. No tool runs here")
         tab.page.get_by_text("Save as scenario").scroll_into_view_if_needed()
         expect(tab.main.get_by_role("heading", name="Lab")).not_to_be_in_viewport()

@@ -141,7 +141,7 @@ def _draw_other_decisions(record: Record, key: str) -> None:
 
     @visitor.reporting_errors()
     def branch() -> None:
-        sidebar.show_thread(make().thread_id)
+        sidebar.put_in_address(make().thread_id)  # a second click brings the old address
 
     with st.container(horizontal=True, gap="xsmall"):
         st.button(_("Try another decision"), f"branch-{key}", on_click=branch, size="small")
