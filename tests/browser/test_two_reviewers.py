@@ -69,14 +69,15 @@ def test_two_reviewers_share_an_inbox(tmp_path, new_tab, ledger, mails, monkeypa
 
         # What was typed stays in view when the list becomes empty.
         cy.ready()
-        cy.press("Reject")
-        cy.cards.get_by_role("textbox").last.fill("Wrong customer")
+        cy.field("Amount").fill("61")
+        cy.field("Amount").press("Tab")
+        expect(row(cy, "Order: 3")).to_contain_text("not submitted")
         ben.open(links[2]).ready()
         ben.press("Approve")
-        for seen in ("Nothing is waiting here.", "ben already approved this", "Wrong customer"):
+        for seen in ("Nothing is waiting here.", "ben already approved this"):
             expect(cy.main.get_by_text(seen).last).to_be_visible()
         expect(ben.main.get_by_text("Nothing is waiting here.")).to_be_visible()
-        cy.sees("no longer waiting")
+        expect(cy.cards.get_by_text("61", exact=True).last).to_be_visible()
         expect(cy.page).to_have_title("Approval Desk")
         ben.page.close()
         until(lambda: sorted(args["amount"] for _, args in ledger.calls) == [40, 80, 80])
