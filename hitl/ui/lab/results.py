@@ -135,5 +135,5 @@ def _draw_chart(runs: list[tuple[Batch, Trial]]) -> None:
         "shape": version,
     }
     chart = {"mark": {"type": "line", "point": True}, "encoding": encoding}
-    height = 130 + 20 * len({row["version"] for row in rows})
+    height = 170 + 30 * len({row["version"] for row in rows})
     st.vega_lite_chart(rows, chart, height=height, alt=_("Pass rate"))
