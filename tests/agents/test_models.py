@@ -43,7 +43,7 @@ def test_a_compatible_server_needs_no_key(open_chat, settings, server, saved, na
     chat.decide("approve")
     assert (chat.reply, saved("notices")) == ("Done.", ["开会"])
     path, _, body = server.seen[0]
-    assert (path, body["model"], len(body["tools"])) == ("/v1/chat/completions", sent, 6)
+    assert (path, body["model"], len(body["tools"])) == ("/v1/chat/completions", sent, 7)
     assert chat.graph.config["metadata"]["approval_desk"]["demo_model"] is False
 
 

@@ -177,7 +177,9 @@ class ToolGuard:
         try:
             with self.database.write(self.run.thread_id) as tx:
                 run = runs.if_claimed(tx, self.run)
-                if run is None or run.stopped_by or not self.takes_calls:
+                # What a running tool calls in its own body is part of letting it finish.
+                finishes = self._state == "draining" and arrival.request.caller is not None
+                if run is None or run.stopped_by or not (self.takes_calls or finishes):
                     raise RunOver
                 verdict = self._judge(tx, arrival, can_wait)
         except StoreUnavailable as error:

@@ -302,3 +302,23 @@ def test_nothing_is_decided_from_the_chat_or_the_trail(chat, ledger):
         tx.exec_driver_sql("DELETE FROM hitl_entries WHERE role = 'decision'")
         tx.exec_driver_sql("UPDATE hitl_records SET decision = 'approve', outcome = 'queued'")
     assert (c.decide(respond("Yes")), ledger.calls) == ("idle", [])
+
+
+@pytest.mark.parametrize(("sibling", "status"), [(interrupt, "waiting"), (int, "failed")])
+def test_a_running_tool_still_calls_tools_after_its_sibling_has_ended_the_task(
+    chat, ledger, sibling, status
+):
+    @tool
+    async def slow() -> str:
+        """Takes a while, and then adds a note."""
+        ledger.signal("began")
+        await asyncio.sleep(0.3)
+        return await note.ainvoke({"text": "x"})
+
+    async def node(state):
+        running = asyncio.ensure_future(slow.ainvoke({}))
+        await asyncio.to_thread(until, lambda: ledger.signalled("began"))
+        sibling("Well?")
+        await running
+
+    assert (chat(one_node(node)).send(), ledger.calls) == (status, [("note", {"text": "x"})])

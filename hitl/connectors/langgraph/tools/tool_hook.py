@@ -59,7 +59,8 @@ class _GuardedCall:
 
     def admit(self, can_wait: bool = True) -> futures.Future[None] | None:
         """Ask the guard. If the call must wait, return a future after which to ask again."""
-        if self._current_pass.over:  # its task has paused without it, and will make it again
+        # Its task has paused without it, and will make it again. A running tool may still finish.
+        if self._current_pass.over and not self._arrival.request.caller:
             raise Halt
         if again := self._current_pass.paused.get(self._arrival.key):
             self._guard.order.note(
