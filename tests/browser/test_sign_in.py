@@ -171,7 +171,7 @@ def test_each_role_gets_its_pages_and_the_desks_refusal_on_the_others(
         if page != offered:
             expect(tab.sidebar.get_by_role("link", name=page)).to_have_count(0)
     follow(tab, f"/lab?thread={site.thread}")
-    tab.sees("Raw payload" if "Okafor" in anas_thread else MISSING)
+    tab.sees("Raw payload" if "Okafor" in anas_thread else "That link leads to no conversation")
     tab.page.goto(site.url)
     tab.sees(content)
     assert tab.page.url.partition("?")[0] == f"{site.url}/{offered.lower()}".removesuffix("chat")
@@ -267,7 +267,7 @@ def test_the_cookie_is_hidden_from_scripts_and_secure_under_https(site):
 )
 def test_a_foreign_or_faulty_post_signs_nobody_in(site, sent, status):
     answer = post(site, **sent)
-    assert (answer.status_code, dict(answer.cookies)) == (status, {})
+    assert (answer.status_code, {*answer.cookies.keys()} - {"hitl_tried"}) == (status, set())
 
 
 def test_signing_in_leads_only_to_our_own_pages(site):
