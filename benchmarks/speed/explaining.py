@@ -40,7 +40,7 @@ def measure(folder: Path, quick: bool) -> list[Row]:
 
 
 def _draw(page: AppTest, explained: bool) -> float:
-    with nullcontext() if explained else patch.object(Explainer, "_explain", _say_nothing):
+    with nullcontext() if explained else patch.object(Explainer, "explain", _say_nothing):
         began = time.process_time()
         page.run()
         seconds = time.process_time() - began
@@ -49,5 +49,5 @@ def _draw(page: AppTest, explained: bool) -> float:
     return seconds
 
 
-def _say_nothing(self: Explainer, review: StoredReview, edits: Any, budget: Any) -> tuple[Any, ...]:
-    return [Explanation(action.title, "unknown", "") for action in review.actions], []
+def _say_nothing(self: Explainer, review: StoredReview, edits: Any = None) -> list[Explanation]:
+    return [Explanation(action.title, "unknown", "") for action in review.actions]
