@@ -10,7 +10,7 @@ from hitl.domain.thread import REQUESTER_KEYS, Rehearsal
 from hitl.domain.values import Schema
 from hitl.errors import DeskError, NotAllowed, ThreadBusy
 from hitl.forms.masking import scrub
-from hitl.i18n import _
+from hitl.i18n import _, language
 from hitl.runs import messaging
 from hitl.team import rights
 from hitl.team.rights import Access
@@ -117,9 +117,8 @@ class Requester:
             secrets.learn(tx, thread.id, parsed.secrets)
             run = runs.enqueue(tx, thread, message=parsed.content)
             threads.begin_turn(tx, thread.id, run.id, person.name)
-            entries.add(
-                tx, thread.id, "user", parsed.text, key=run.id, by=person.name, **parsed.details
-            )
+            details = parsed.details | ({} if language() == "en" else {"language": language()})
+            entries.add(tx, thread.id, "user", parsed.text, key=run.id, by=person.name, **details)
             if thread.title is None:
                 title = secrets.masked(tx, thread.id, parsed.title or ", ".join(attachments or ""))
                 threads.touch(tx, thread.id, title=_title(title))
