@@ -1,5 +1,6 @@
 """The desk's errors, whose text is fit to show a reviewer."""
 
+import gc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,6 +56,8 @@ _PACKAGE = Path(__file__).parent
 @contextmanager
 def importing() -> Iterator[None]:
     """Import the desk's own modules in this block. Raises `SetupError` if that fails."""
+    collects = gc.isenabled()
+    gc.disable()  # imports leave little garbage, and looking for it takes a quarter of their time
     try:
         yield
     except DeskError:
@@ -67,3 +70,6 @@ def importing() -> Iterator[None]:
             f"Approval Desk cannot run on the installed libraries ({cause}), so install the tested"
             f" versions, which are listed in {tested}."
         ) from error
+    finally:
+        if collects:
+            gc.enable()
