@@ -1,7 +1,6 @@
 """The actions of reviews: what was asked, who decided what, and whether an approval is used.
 
-Whatever decides anything reads these rows and the journal. The audit records are written from
-them, and are never read back for that.
+The guard reads only these rows and the journal. The audit records are written from them.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -25,8 +24,7 @@ State = Literal["open", "refused", "unused", "in_use", "used", "taken_back"]
 
 _DECIDED = actions.select().where(actions.c.state != "open").order_by(actions.c.id)
 _OF_THREAD = _DECIDED.where(actions.c.thread_id == sa.bindparam("thread"))
-_TURN = sa.select(threads.c.turn_id).where(threads.c.id == sa.bindparam("thread"))
-_OF_TURN = _OF_THREAD.where(actions.c.turn_id == _TURN.scalar_subquery())
+_OF_TURN = _DECIDED.where(records.IN_TURN)
 _UNSETTLED = _OF_THREAD.where(actions.c.state.in_(["unused", "in_use"]))
 _REFUSED = _OF_THREAD.where(actions.c.state == "refused")
 _OF_PROPOSAL = _OF_THREAD.where(actions.c.proposal == sa.bindparam("proposal"))
@@ -52,7 +50,7 @@ class DecidedAction:
     state: State
     call_key: str | None  # the call that used the approval up, or that had started when it asked
     latest_replies: list[str]  # the keys of the models' latest messages when it was asked
-    # The interrupt that it answers, if the agent asked. Only `with_interrupts` fills this in.
+    # The interrupt that it answers. It is None unless the action came from `with_interrupts`.
     interrupt: Interrupt | None = None
 
     @property

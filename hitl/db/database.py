@@ -31,7 +31,7 @@ def log_on_commit(tx: sa.Connection, event: str, **facts: Any) -> None:
 
 
 def before_commit(tx: sa.Connection, step: Callable[[], object]) -> None:
-    """Leave a write to a row that other threads need until the transaction is about to commit."""
+    """Run this write just before commit, to hold its lock briefly."""
     tx.info["before_commit"].append(step)
 
 

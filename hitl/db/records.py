@@ -34,10 +34,11 @@ _SEARCH = sa.literal("\n") + records.c.search + "\n"
 _IN_ORDER = records.select().order_by(records.c.id)
 _OF_REVIEWS = _IN_ORDER.where(records.c.review_id.in_(sa.bindparam("ids", expanding=True)))
 _TURN = sa.select(threads.c.turn_id).where(threads.c.id == sa.bindparam("thread"))
-_REVIEWS_OF_TURN = sa.select(actions.c.review_id).where(
+# Whether an action belongs to the present turn of the thread that is bound as "thread".
+IN_TURN = sa.and_(
     actions.c.thread_id == sa.bindparam("thread"), actions.c.turn_id == _TURN.scalar_subquery()
 )
-_OF_TURN = _IN_ORDER.where(records.c.review_id.in_(_REVIEWS_OF_TURN))
+_OF_TURN = _IN_ORDER.where(records.c.review_id.in_(sa.select(actions.c.review_id).where(IN_TURN)))
 
 
 def add(

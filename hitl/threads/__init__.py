@@ -1,1 +1,0 @@
-"""Starting threads and sending messages, and the checks on what a person gives them."""
