@@ -20,7 +20,7 @@ from hitl.ui.form import draw_changes
 from hitl.ui.review import gates
 
 _OUTCOMES = {
-    "queued": N_("About to run"),
+    "queued": N_("Not started yet"),
     "started": N_("Running…"),
     "released": N_("Paused"),
     "succeeded": N_("Done"),

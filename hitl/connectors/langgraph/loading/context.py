@@ -264,15 +264,17 @@ class ContextSchema(DeclaredContext):
         return found
 
 
-def turn_input(agent: Agent, message: Any, message_id: str, before: list[Any]) -> Any:
+def turn_input(agent: Agent, message: Any, message_id: str, before: list[Any], **about: str) -> Any:
     """Return the graph's input for a person's message, with the messages `before` it.
 
     A message that has other inputs is a dict of them, with its own content under "messages".
+    `about` becomes its `response_metadata`, which no provider is sent.
     """
     if agent.start_form is not None:
         return message
     given = message if isinstance(message, dict) else {"messages": message}
-    new = [HumanMessage(given["messages"], id=message_id)] if "messages" in given else []
+    own = HumanMessage(given.get("messages", ""), id=message_id, response_metadata=about)
+    new = [own] if "messages" in given else []
     return {**given, "messages": [*before, *new]}
 
 

@@ -11,7 +11,7 @@ from hitl.connectors.langgraph.messages import messages_of, proposals
 from hitl.connectors.langgraph.running import left_calls
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.tool_hook import as_message
-from hitl.db import actions, calls, runs
+from hitl.db import actions, calls, entries, runs
 from hitl.runs.guard import substitutes
 from hitl.runs.guard.matching import Proposal
 
@@ -38,7 +38,9 @@ async def opening(stream: GraphStream, state: StateSnapshot) -> Any:
         )
     results += left_calls.closing(history)
     stream.recorder.mark_written(results)
-    return context.turn_input(stream.agent, run.message, run.id, results)
+    sent = await stream.context.read(lambda tx: entries.details(tx, run.thread_id, run.id))
+    about = {"language": sent["language"]} if "language" in sent else {}
+    return context.turn_input(stream.agent, run.message, run.id, results, **about)
 
 
 def result_of(tx: sa.Connection, thread_id: str, proposal: Proposal) -> ToolMessage:
