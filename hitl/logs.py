@@ -62,7 +62,8 @@ class _Formatter(logging.Formatter):
 def _secrets(settings: Settings) -> Iterator[str | None]:
     yield from (value for name, value in os.environ.items() if _SECRET_NAME.search(name.upper()))
     yield from (settings.webhook_secret, settings.webhook_url, settings.search_url)
-    yield from settings.notify
+    yield from (*settings.notify, settings.notify_people)
+    yield from (pair.partition("=")[2] for pair in settings.notify_roles)
     yield from (value for given in settings.remote_headers.values() for value in given.values())
     yield settings.smtp.password if settings.smtp else None
     if found := _URL_PASSWORD.search(settings.database):
