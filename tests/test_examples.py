@@ -38,8 +38,9 @@ def test_a_real_clients_error_is_a_plain_sentence(monkeypatch, status, sentence)
 def test_the_example_in_the_python_page_runs():
     page = (ROOT / "docs/developers/python.md").read_text(encoding="utf-8")
     names = {}
-    exec(page.split("```python\n")[1].split("```")[0], names)
-    assert names["review"].actions[0].name == "refund_order"
+    for _ in range(2):  # a reader may well run it again
+        exec(page.split("```python\n")[1].split("```")[0], names)
+    assert names["review"].actions[0].name == "draft_notice"
 
 
 def test_the_two_gates_run_on_the_desk():

@@ -318,6 +318,7 @@ def _open_gateway(settings: Settings) -> "Gateway | None":
         from hitl.desk.gateway import Gateway  # its libraries are optional
     except ImportError as error:
         raise SetupError(
-            "HITL_GATEWAY needs FastMCP 4 with mcp 2, which the extra hitl-desk[mcp] installs."
+            "HITL_GATEWAY needs FastMCP 4 with mcp 2, from hitl-desk[mcp]. "
+            'In a checkout: pip install ".[mcp]"'
         ) from error
     return Gateway(settings.gateway, settings)
