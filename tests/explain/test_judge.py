@@ -60,6 +60,18 @@ def test_any_other_answer_changes_nothing_and_holds_nobody_up(open_desk, judge, 
     assert chat.outcomes == ["succeeded"]
 
 
+@pytest.mark.parametrize(
+    "error", [{"type": "exceed_context_size_error"}, {"code": "context_length_exceeded"}]
+)
+def test_a_model_with_too_little_room_gets_the_later_half(open_desk, judge, error):
+    judge.replies += [Refusal(400, {"error": {"message": "Too long.", **error}}), opinion(True)]
+    chat = scene(open_desk, "Pay Kim", ("pay", {"amount": 80}), ("get_bill", {}, "8 euros"))
+    until(lambda: "opinion" in codes(explained(chat)))
+    whole, half = map(json.dumps, judge.requests)
+    assert ("Pay Kim" in whole, "Pay Kim" in half) == (True, False)
+    assert ("8 euros" in half, "left out" in half) == (True, True)
+
+
 def test_a_model_that_cannot_be_set_up_is_refused_at_the_start(open_desk, monkeypatch):
     monkeypatch.setenv("HITL_JUDGE_MODEL", "nobody:m")
     with pytest.raises(SetupError, match="HITL_JUDGE_MODEL=nobody:m names no known provider"):
