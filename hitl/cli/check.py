@@ -33,6 +33,11 @@ def add_check(command: argparse.ArgumentParser) -> None:
 def _check(args: argparse.Namespace) -> int:
     settings = arguments.load_settings(args)
     status, agents = 0, []
+    try:
+        catalog.with_checks(settings)
+    except SetupError as error:
+        print(f"hitl: {error}", file=sys.stderr)
+        status = 2
     for name, source in catalog.sources(args.agents or settings.agents, settings).items():
         try:
             agents.append(catalog.load(name, source, settings))

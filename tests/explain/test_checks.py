@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from hitl.agents import office
+from hitl.cli import main
 from hitl.errors import DeskError, InvalidDecision, NotAllowed, SetupError
 from hitl.settings import Settings
 from hitl.team.rules.draft import RuleDraft, sentence
@@ -132,10 +133,12 @@ def test_a_function_in_the_settings_gets_the_calls_and_follows_edits(open_desk):
 
 
 @pytest.mark.parametrize("name", ["missing.py:check", "json:nothing", "policy.py"])
-def test_a_function_that_cannot_be_loaded_is_refused_at_the_start(open_desk, name):
+def test_a_function_that_cannot_be_loaded_is_refused_at_the_start(open_desk, capsys, name):
     Path("hitl.toml").write_text(f'[tools.pay]\ncheck = "{name}"')
     with pytest.raises(SetupError, match=r"tools\.pay\.check cannot be loaded"):
         open_desk(agent("Hello"))
+    assert main(["check", "office"]) == 2
+    assert "tools.pay.check cannot be loaded" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("check", [lambda args, calls: 1 / 0, lambda args, calls: False, "text"])
