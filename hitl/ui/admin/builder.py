@@ -199,6 +199,7 @@ def _draw_reading(admin: Admin, draft: RuleDraft, catalog: Catalog) -> tuple[Rul
     [report] = admin.reports([rule], catalog, draft.replacing)
     draw_report(report, catalog)
     if rule.record:  # the audit trail, on which a rule is tried, does not keep the records
+        text.write(_("A rule about a record cannot be tried on past decisions."), "quiet")
         return rule, bool(report.problems)
     effects, tried = admin.preview(rule, draft.replacing.name if draft.replacing else None)
     counts = Counter(effect.would for effect in effects).items()
