@@ -41,6 +41,12 @@ class Findings:
     codes: list[str]
     # Whether checking it used up the time that is allowed. It is not tried again then.
     out_of_time: bool = False
+    complete: bool = True  # as its explanation's
+
+    @property
+    def needs_a_look(self) -> bool:
+        """Whether it deletes, or may do what has no words. No batch and no grant approves that."""
+        return self.effect == "deletes" or not (self.complete or self.effect == "reads")
 
 
 # Prefix of the scope of the interrupts that `--review` adds.

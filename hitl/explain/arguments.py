@@ -161,6 +161,14 @@ class Argument:
             return comma_separated(exact_text(self.value))
         return [str(self.value).strip()] if self.role else []
 
+    def recipients(self, *, is_payment: bool) -> list[str]:
+        """Return who gets a message or a payment, if this field or its group names them."""
+        group = [step for step in self.path if isinstance(step, str)][-2:]
+        names = [self.key, "_".join(group)]
+        if is_payment and self.key in ("account", "destination"):
+            names.append("payee")
+        return next(filter(None, (recipients(name, self.value) for name in names)), [])
+
 
 def _lists_emails(text: str, last_word: str) -> bool:
     """Return whether a text is addresses, with at most a name for each, and not a sentence."""

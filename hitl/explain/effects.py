@@ -48,7 +48,10 @@ _TAKEN = word_set("next new lock lease token refund loan sale ride")
 _FACTS = word_set("status details info")
 _OPERATIONS = word_set("action operation op method mode verb")
 # An argument of this name lets a tool do more than its name says.
-_OPEN_ENDED = word_set("command cmd script code sql statement mutation output destination dest")
+_OPEN_ENDED = word_set(
+    "command cmd script code sql statement mutation output out outfile destination dest env "
+    "environment stdin"
+)
 _STATEMENT = re.compile(r"\b(mutation|insert|update|delete|drop|merge|create|set)\b", re.IGNORECASE)
 # A name tells a reader as much as it tells the desk, so the other effects have no sentence.
 _SUMMARIES: dict[Effect, str] = {
@@ -139,7 +142,8 @@ def _is_open_ended(argument: Argument) -> bool:
         return bool(_STATEMENT.search(str(argument.value)))
     if words[0] == "start" or argument.key == "destination":  # of a period, or of a journey
         return argument.value is True or "/" in str(argument.value)
-    return words[0] in _OPEN_ENDED or _verb(words[0]) is not None
+    starts = {words[0], *words_of(str(argument.path[0]))[:1]}  # its own name's, and its group's
+    return bool(starts & _OPEN_ENDED) or _verb(words[0]) is not None
 
 
 def _mentions_change(description: str) -> bool:

@@ -18,16 +18,19 @@ from hitl.domain.thread import Thread
 from hitl.domain.values import plain, structured
 from hitl.explain.arguments import scalars, words_of
 from hitl.explain.effects import named_effect
+from hitl.explain.explanation import Effect
 from hitl.explain.previews.files import EarlierCall
 from hitl.forms import readable
 
 _LONGEST_LITERAL = 100_000
 _REFUSAL = re.compile(
-    r"\b(error|invalid|unknown|failed|cannot|unable|sorry|status\W+[45]\d\d|could ?n.t"
-    r"|(not|\w+n.t) (be )?(found|find|locate|exist)|no (\w+ )?(such"
-    r"|match\w*|results?|records?|found|with|for))\b|错误|不存在|找不到|未找到|没有",
+    r"^\W*(error|invalid|unknown|failed|cannot|unable|sorry|could ?n.t)\b"
+    r"|\b(status\W+([45]\d\d|error)|(not|\w+n.t) (be )?(found|find|locate|exist)"
+    r"|no (\w+ )?(such|match\w*|results?|records?|found|with|for))\b"
+    r"|错误|不存在|找不到|未找到|没有",
     re.IGNORECASE,
 )
+_DASHES = re.compile("[\u2010-\u2013\u2212]")
 
 
 def parse(text: str) -> Any:
@@ -38,9 +41,6 @@ def parse(text: str) -> Any:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return plain(ast.literal_eval(text.strip()))
     return None
-
-
-_DASHES = re.compile("[\u2010-\u2013\u2212]")
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,14 @@ class Statement:
     succeeded: bool = True
     artifact: Any = None  # the structured content that came with a result
 
+    @cached_property
+    def effect(self) -> Effect:
+        """What the tool's name says that it does."""
+        return named_effect(self.name)
+
     def looks_up(self, key: str) -> bool:
-        """Return whether this call asked for the record of its argument `key`, and found one."""
-        if not self.succeeded or named_effect(self.name) != "reads":
+        """Return whether this call may have asked about its argument `key`, and got an answer."""
+        if not self.succeeded or self.effect not in ("reads", "unknown"):
             return False
         if {"query", "q", "pattern", "text"}.intersection(words_of(key)):
             return False

@@ -26,8 +26,9 @@ from hitl.explain.arguments import (
     arguments,
     comma_separated,
     embedded,
-    recipients,
     scalars,
+    word_set,
+    words_of,
 )
 from hitl.explain.effects import effect_of
 from hitl.explain.explanation import ActionWarning, Explanation, Note, Record, Source, codes_of
@@ -49,6 +50,7 @@ log = logging.getLogger(__name__)
 
 Edits = Mapping[int, dict[str, Any]]
 _CALLS = ("tool", "delivery", "uncertain")
+_PAYING = word_set("pay payout transfer")  # in the name of a tool
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,9 @@ class Explainer:
         if not any(_is_call(action) or action.kind == "plan" for action in review.actions):
             return review.actions
         found, checker = self._examine(review, {}, Budget())
+        late = checker.out_of_time
         actions = [
-            replace(action, findings=Findings(one.effect, {}, [], n in checker.out_of_time))
+            replace(action, findings=Findings(one.effect, {}, [], n in late))
             for n, (action, one) in enumerate(zip(review.actions, found, strict=True))
         ]
         worded = {i18n.language(): found}
@@ -78,7 +81,7 @@ class Explainer:
         for n, action in enumerate(actions):
             own = {name: list(map(vars, each[n].warnings)) for name, each in worded.items()}
             codes = codes_of(complete[n].warnings)
-            findings = Findings(found[n].effect, own, codes, n in checker.out_of_time)
+            findings = Findings(found[n].effect, own, codes, n in late, found[n].complete)
             records = checks.for_rules(found[n].records)
             actions[n] = replace(action, findings=findings, records=records)
         return actions
@@ -252,7 +255,9 @@ class _Checker:
             effect, summary = effect_of(action.name, action.description, values, drawn)
             if effect == "reads" and has_more:
                 effect, summary = found.effect, found.summary
-            complete = not has_more and all(preview.complete for preview in drawn)
+            # Another argument, or the tool itself, may do more than its statement or command.
+            does_more = effect == "unknown" and any(preview.effect for preview in drawn)
+            complete = not (has_more or does_more) and all(preview.complete for preview in drawn)
             found = replace(found, effect=effect, summary=summary, complete=complete)
             found.previews.extend(drawn)
             for record in records_of(action.name, values, self._said.statements):
@@ -281,7 +286,9 @@ class _Checker:
             i for one in embedded(list(arguments(proposed, None))) for i in one.identifiers
         )
         warned = set()
-        hands_over = found.effect == "sends" or any(money_of(one, display.units) for one in values)
+        pays = bool(_PAYING.intersection(words_of(action.name)))
+        has_money = any(money_of(one, display.units) for one in values)
+        hands_over = pays or has_money or found.effect == "sends"
         for one in [*values, *embedded(values)]:
             self._budget.check()
             if text := in_words(one, display.units):
@@ -291,12 +298,13 @@ class _Checker:
                 continue
             # A date, or the currency of an exchange, may stand under "to" too.
             is_other = text or is_currency(str(one.value))
-            gets = recipients(one.key, one.value) if hands_over and not is_other else []
+            gets = one.recipients(is_payment=pays) if hands_over and not is_other else []
             for identifier in [] if one.is_offered else one.identifiers or gets:
                 warning = None
                 if source := tracer.source(one, identifier):
                     found.sources.extend(_by_record(source, identifier, found.records))
-                    if source.origin == "tool" and (gets or (hands_over and one.role == "account")):
+                    is_address = hands_over and one.role in ("account", "email")
+                    if source.origin == "tool" and (gets or is_address):
                         warning = tracer.from_content(one, identifier)
                 elif identifier in by_model:
                     warning = tracer.unsourced(one, identifier)

@@ -87,12 +87,12 @@ class History:
                     yield ActionWarning("unusual", argument.path, self._qualified(text))
 
     def repeated(self, name: str, args: dict[str, Any]) -> ActionWarning | None:
-        """Warn if a call with these very arguments was approved, and has run or is about to."""
+        """Warn if a call with these very arguments was approved, and has run or still may."""
         # 80 and 80.0 are the same amount, so only the part before the point is sought.
         texts = {str(v).split(".")[0][:100] for _key, v in scalars(args) if not isinstance(v, bool)}
         for past in self._approved(name, *sorted(texts, key=len, reverse=True)) if args else ():
             if past.args == args and past.outcome == "queued":
-                text = _("The same action has been approved, and is about to run.")
+                text = _("The same action has been approved, and has not started yet.")
                 return ActionWarning("repeated", (), text)
             if past.args == args and past.outcome in ("started", "succeeded", "unknown"):
                 day = spell_date(past.at.astimezone().date())

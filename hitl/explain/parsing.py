@@ -21,7 +21,7 @@ from typing import Any
 from hitl import i18n
 from hitl.explain import previews
 from hitl.explain.explanation import Kind, Preview
-from hitl.explain.previews.files import EarlierCall
+from hitl.explain.previews.files import EarlierCall, change_of
 
 ACTION_SECONDS = 3.0  # for parsing one action
 REVIEW_SECONDS = 6.0  # for all the actions of a review, with the search for their sources
@@ -66,7 +66,7 @@ class Budget:
         files: Mapping[str, str] | None = None,
     ) -> list[Preview]:
         """Return an action's previews. The same action is parsed once for each language."""
-        if previews.changes_a_file(name, args, kind):
+        if kind in (None, "file") and change_of(name, args, kind == "file"):
             options: dict[str, Any] = {"kind": kind, "earlier": earlier, "files": files}
         elif previews.has_any(name, args, schema, kind):
             options = {"kind": kind}

@@ -22,6 +22,8 @@ _DATE = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::\d\d(?:\.\d+)?)?(Z|[
 # These currency codes are also English words.
 _WORDS = word_set("all top try cup pen gel mad mop bob rub sos ban")
 _CENTS = word_set("cents pence")
+# Any other word in an amount's name may be a scale, as in `minor_amount` or `percent_fee`.
+_UNSCALED = _MONEY | word_set("in due paid unit net gross tax new order invoice shipping transfer")
 # A field of such a name may give the amounts beside it another unit.
 _SCALES = word_set("unit units scale exponent decimals")
 
@@ -84,6 +86,7 @@ def money_of(argument: Argument, units: Mapping[str, str]) -> Money | None:
             return Money(number, None, in_cents=False)
         return Money(number.scaleb(-2), currency, in_cents=True)
     scaled = any(_SCALES.intersection(words_of(key)[-1:]) for key in beside)
+    scaled |= any(word not in _UNSCALED and not _is_currency(word) for word in argument.words)
     is_doubtful = not unit and (scaled or argument.shape.get("description", str))
     return Money(number, None if is_doubtful else currency, in_cents=False)
 

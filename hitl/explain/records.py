@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Any
 
 from hitl.domain.review import StoredAction
-from hitl.domain.values import Schema, title_of
-from hitl.explain.arguments import Argument, arguments, word_set, words_of
+from hitl.domain.values import title_of
+from hitl.explain.arguments import Argument, word_set, words_of
 from hitl.explain.evidence import Statement
 from hitl.explain.explanation import Change, Record
 from hitl.forms.hidden import reveal
@@ -52,19 +52,6 @@ def records_of(
         if len(records) >= _MOST_RECORDS:
             break
     return records
-
-
-def record_behind(
-    path: Path,
-    tool: str,
-    args: Mapping[str, Any],
-    statements: Iterable[Statement],
-    schema: Schema | None = None,
-) -> Any:
-    """Return the data of the record behind one argument, or None unless it is surely that one."""
-    records = records_of(tool, list(arguments(args, schema)), statements)
-    found = [record for record in records if record.path == path]
-    return found[0].data if len(found) == 1 and found[0].is_certain else None
 
 
 def changes_of(args: Mapping[str, Any], records: Sequence[Record]) -> list[Change]:
@@ -208,7 +195,7 @@ def _records(
     latest: dict[Any, _Found] = {}
     for found in sorted((found for fit, found in rated if fit == best), key=preference):
         own_kind = () if found.is_lookup else kinds_in(found.key)
-        latest.setdefault(best == 2 or own_kind or found.call.name, found)
+        latest.setdefault(best == 2 or own_kind or found.call.name, _renewed(found, calls))
     is_certain = len(latest) == 1 and not (is_common and best == 0 and kinds)
     can_choose = is_certain and identifier == exact_text(argument.value)
     return [
@@ -226,11 +213,24 @@ def _records(
     ]
 
 
+def _renewed(found: _Found, calls: list[Statement]) -> _Found:
+    """Return a look-up's record as the latest call with that id gave it, such as a change to it."""
+    if not (found.is_lookup and isinstance(found.data, dict)):
+        return found
+    for call in calls:
+        has_fields = isinstance(call.data, dict) and call.data.keys() == found.data.keys()
+        if has_fields and call.args.get(found.key) == found.call.args[found.key]:
+            return replace(found, call=call, data=call.data)
+    return found
+
+
 def _fit(found: _Found, kinds: tuple[str, ...], is_common: bool) -> int:
     """Rate by its names whether this is a thing of the wanted kind: from -1 (no) to 2 (yes)."""
     own, place = kinds_in(found.key), _place(found)
     if is_common and own and kinds and not {*own} & {*kinds}:
         return -1
+    if found.is_lookup and found.call.effect != "reads":
+        return 0
     if kinds and (kinds[-1:] == place[-1:] or (kinds[-1:] == own[-1:] and not found.is_lookup)):
         return 2
     if {*kinds} & {*own, *place}:
@@ -260,7 +260,7 @@ def kinds_in(name: str) -> tuple[str, ...]:
 
 def _found_in(call: Statement, sought: str) -> list[_Found]:
     found = []
-    if sought in call.lowered and call.data is not None:
+    if sought and sought in call.lowered and call.data is not None:
         found = list(_objects(_Found(call, call.data, ""), sought))
     if sought in call.asked and not any(one.data is call.data for one in found):
         keys = [key for key, value in call.args.items() if _text(value) == sought]
@@ -278,8 +278,10 @@ def _objects(at: _Found, sought: str) -> Iterator[_Found]:
                 yield from _objects(replace(at, data=item, peers=at.data), sought)
         return
     own = _own_key(at.data, at.heading, at.call.name)
-    if own and len(at.data) > 1 and _text(at.data[own]) == sought:
-        yield replace(at, key=own)
+    # A thing may have a number or a key beside its id, as an issue has.
+    keys = [key for key in (own, "number", "key", "sku") if _text(at.data.get(key)) == sought]
+    if keys and len(at.data) > 1:
+        yield replace(at, key=keys[0])
     is_map = all(isinstance(item, dict) for item in at.data.values())
     for name, item in at.data.items():
         if not (item and isinstance(item, dict | list)):

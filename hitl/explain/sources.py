@@ -18,7 +18,7 @@ from hitl.explain.records import is_small_number, kinds_in, line_of
 from hitl.i18n import _
 
 _AROUND = 40  # characters on each side of a value in a quotation
-_MOST_BESIDE = 4  # words beside a recipient in a text that is no prose
+_MOST_BESIDE = 4  # words beside a recipient in a cell or an answer that is no prose
 _AMOUNT = re.compile(r"(?<![A-Za-z_\d.,:/-])\d+(?:,\d{3})*(?:\.\d+)?(?![A-Za-z_\d]|[.,:/-]\d)")
 _CURRENCY = r"([$€£¥₹元]|\b(usd|eur|gbp|cny|dollars?|euros?|pounds?|cents)\b|美元|欧元)"
 # A number after a month or before a unit is a part of a date, or a quantity.
@@ -26,6 +26,12 @@ _NOT_AFTER_MONTH = "".join(rf"(?<!\b{name} )" for name in calendar.month_name[1:
 _UNIT = r" ?(%|(usd|eur|gbp|dollars?|euros?|pounds?|minutes|hours|days|weeks|months|years)\b)"
 _ID_KEYS = word_set("id number no key owner author assignee parent user customer")
 _PROSE = word_set("body content text snippet subject message comment note notes description memo")
+_ADDRESSED = word_set("path file filename url uri")  # the arguments that ask for a file or a page
+# A line of a form, a table or a list, and what divides such a line into cells.
+_ROW = re.compile(
+    r"(?P<label>[^:：.|]{1,30})(: |:$|：)|([-*•]|\d+\.) |.*([|\t]|\S,\S)|.*@\S+>$|\S+$"
+)
+_CELL_END = re.compile(r"[|\t]|,(?=\S)|, (?=[\w ]{1,20}: )")
 _FILE_ENDING = r"(pdf|docx?|xlsx?|csv|txt|json|png|jpe?g|html?)\b"
 
 
@@ -86,6 +92,9 @@ class _Sought:
         # The pattern is slow, and most texts lack even the value's characters in a row.
         may = self.role == "account" or _unspaced(self._core) in _unspaced(folded)
         return may and self._pattern.search(folded) is not None
+
+    def removed_from(self, text: str) -> str:
+        return self._pattern.sub("", text)
 
     def equals(self, value: Any) -> bool:
         value = int(value) if isinstance(value, float) and value.is_integer() else value
@@ -249,7 +258,7 @@ def _place(sought: _Sought, result: Statement) -> str:
 
 def _is_meant(argument: Argument, sought: _Sought, said: Statement) -> bool:
     """Return whether a person gave this id. A small number needs a word that says what it is."""
-    if not (sought.text.isdigit() and len(sought.text) < 3):
+    if not is_small_number(sought.text):
         return True
     names = "|".join(map(re.escape, [*argument.words, "id", "number", "#"]))
     pattern = rf"^\W*{sought.text}\W*$|({names})s?( is)?[ :#]*0*{sought.text}(?!\d)"
@@ -258,22 +267,47 @@ def _is_meant(argument: Argument, sought: _Sought, said: Statement) -> bool:
 
 def _is_listed(sought: _Sought, result: Statement) -> bool:
     """Return whether a result gives the value as a field or as its answer, and not within prose."""
-    if result.data is not None and f'"{sought.text.lower()}":' in result.folded:
-        return True  # the key of a record
-    for key, value in scalars(result.text if result.data is None else result.data):
-        text = str(value).strip().lower()
-        if sought.within(text) and "\n" not in text and not _PROSE.intersection(words_of(key)[-1:]):
-            rest, addresses = EMAIL.subn("", text)
-            rest = rest.replace(sought.text.lower(), "")
-            words = re.findall(r"[\u3400-\u9fff]{1,2}|\w+", rest)
-            if len(words) <= _MOST_BESIDE * max(addresses, 1):
-                return True
-    return False
+    if result.data is None:
+        is_document = any(_ADDRESSED.intersection(words_of(key)) for key in result.args)
+        cells = [] if is_document else _cells(result.text.lower())
+        return any(sought.within(cell) and _is_brief(sought, cell) for cell in cells)
+    own = re.escape(sought.text.lower())
+    return f'"{sought.text.lower()}":' in result.folded or any(
+        re.search(rf"[<(]{own}[>)]", text) or _is_brief(sought, text, most=0)
+        for key, value in scalars(result.data)
+        if not _is_prose(key) and sought.within(text := str(value).strip().lower())
+        if "\n" not in text
+    )
+
+
+def _cells(text: str) -> list[str]:
+    """Return the cells of a plain text that is one line, or all rows up to a subject or a body."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    cells: list[str] = []
+    for line in lines:
+        if not (row := _ROW.match(line)):
+            return lines if len(lines) == 1 else []
+        if _is_prose(row["label"] or ""):
+            break
+        cells += _CELL_END.split(line)
+    return cells
+
+
+def _is_prose(key: str) -> bool:
+    return bool(_PROSE.intersection(words_of(key)[-1:]))
+
+
+def _is_brief(sought: _Sought, text: str, most: int = _MOST_BESIDE) -> bool:
+    """Return whether a text has at most so many words beside the value, or beside each address."""
+    rest, addresses = EMAIL.subn("", text)
+    words = re.findall(r"[\u3400-\u9fff]{1,2}|\w+", sought.removed_from(rest))
+    return len(words) <= most * max(addresses, 1)
 
 
 def _is_lookup(result: Statement, sought: _Sought) -> bool:
     """Return whether the model asked for this value's record, and the tool found one."""
-    return any(sought.equals(v) and result.looks_up(k) for k, v in scalars(result.args))
+    keys = (key for key, value in scalars(result.args) if sought.equals(value))
+    return result.effect == "reads" and any(map(result.looks_up, keys))
 
 
 def _fits(argument: Argument, sought: _Sought, result: Statement) -> bool:

@@ -48,6 +48,11 @@ def test_a_mistake_in_a_tool_s_settings_is_named(toml, message):
         Settings.load()
 
 
+def test_a_command_is_not_called_understood_if_another_argument_can_steer_it(open_desk):
+    found = explained(scene(open_desk, "Go", ("execute", {"command": "ls", "env": {"PATH": "."}})))
+    assert (found.effect, found.complete) == ("unknown", False)
+
+
 def with_preview(name, function, **options):
     return tool(name, metadata={"approval_desk": {"preview": function}}, **options)
 

@@ -10,7 +10,6 @@ from hitl.explain.records import (
     changes_of,
     is_part_of_another,
     line_of,
-    record_behind,
     record_line,
     records_of,
 )
@@ -72,7 +71,8 @@ def test_the_latest_record_counts_and_a_lookup_of_something_else_does_not_replac
         ("update", {"order_id": "#W77"}, {**ORDER, "items": []}),
         ("get_parcel", {"order_id": "#W77"}, {"carrier": "Post", "state": "lost"}),
     ]
-    assert record_behind(("order_id",), "cancel", {"order_id": "#W77"}, said(*calls))["items"] == []
+    [record] = found({"order_id": "#W77"}, *calls)
+    assert record.data["items"] == []
 
 
 def test_things_that_share_an_id_are_told_apart_by_name_or_all_shown():
@@ -82,7 +82,7 @@ def test_things_that_share_an_id_are_told_apart_by_name_or_all_shown():
     both = found({"choice_id": 1, "name": "Kim"}, HOTELS, CARS)
     assert {(one.name, one.is_certain) for one in both} == {(HOTELS[0], False), (CARS[0], False)}
     assert changes_of({"choice_id": 1, "name": "Kim"}, both) == []
-    assert record_behind(("hotel_id",), "book", {"hotel_id": 1}, said(CARS)) is None
+    assert not any(one.is_certain for one in found({"hotel_id": 1}, CARS))
 
 
 def test_of_two_records_of_one_flight_that_of_the_date_beside_it_is_meant():
@@ -98,4 +98,36 @@ def test_what_an_argument_leaves_out_or_spells_otherwise_is_no_change():
 
 def test_structured_content_counts_as_a_result():
     result = Statement("tool", "search", "One order.", artifact=[ORDER])
-    assert record_behind(("order_id",), "cancel", {"order_id": "#W77"}, [result]) == ORDER
+    [record] = records_of("cancel", list(arguments({"order_id": "#W77"}, None)), [result])
+    assert record.data == ORDER
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "is_record"),
+    [
+        ("get_order", {"status": "payment failed", "total": 5}, True),
+        ("check_order", {"status": "shipped", "total": 5}, True),
+        ("查询订单", {"状态": "已发货", "金额": 5}, True),
+        ("get_order", "Two desks. The delivery failed, as the address is unknown.", True),
+        ("get_order", "Sorry, that is not one of our orders.", False),
+        ("get_order", {"status": "error", "message": "Try later"}, False),
+        ("cancel_order", {"status": "done", "refund": 5}, False),
+    ],
+)
+def test_the_whole_answer_to_a_lookup_is_the_record_unless_it_refuses(name, data, is_record):
+    records = found({"order_id": "A77"}, (name, {"order_id": "A77"}, data))
+    assert len(records) == is_record
+
+
+def test_a_change_that_returns_the_record_anew_replaces_the_lookup():
+    args = {"user_id": "u_500", "city": "Leeds"}
+    looked_up = ("get_user", {"user_id": "u_500"}, {"name": "Kim", "city": "Leeds"})
+    moved = ("move_user", {"user_id": "u_500", "city": "York"}, {"name": "Kim", "city": "York"})
+    [change] = changes_of(args, found(args, looked_up, moved))
+    assert (change.before, change.after) == ("York", "Leeds")
+
+
+def test_a_thing_is_found_by_the_number_beside_its_id():
+    issues = [{"id": 9001, "number": 17, "title": "A"}, {"id": 9002, "number": 18, "title": "B"}]
+    [record] = found({"issue_number": 17}, ("list_issues", {}, issues))
+    assert (record.data, record.is_certain, [*record.choices]) == (issues[0], True, ["17", "18"])

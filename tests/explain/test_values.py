@@ -62,6 +62,7 @@ def test_a_parsed_statement_decides_unless_the_name_says_more():
     assert effect("read_rows", sql, parsed="unknown") == "unknown"
     assert effect("delete_matches", sql, parsed="reads") == "deletes"
     assert effect("materialize", sql, parsed="reads") == "unknown"
+    assert effect("execute", {**sql, "env": "PATH=."}, parsed="reads") == "unknown"
     assert effect("run_sql", {**sql, "destination_table": "t"}, parsed="reads") == "unknown"
 
 
@@ -113,6 +114,9 @@ def test_counts_dates_prose_and_values_that_the_model_may_choose_are_no_ids():
         ({"amount_usd": 9000, "payout_currency": "JPY"}, "", None, "$9,000.00"),
         ({"amount_usd": 9000, "currency": "JPY"}, "", None, ""),
         ({"amount_thousands_usd": 9}, "", None, ""),
+        ({"minor_amount": 5000, "currency": "USD"}, "", None, ""),
+        ({"percent_fee": 3, "currency": "USD"}, "", None, ""),
+        ({"unit_price": 3, "currency": "USD"}, "", None, "$3.00"),
         ({"amount": 9000, "target_currency": "JPY"}, "", None, ""),
         ({"amount_cents": 1250, "currency": "usd"}, "What to pay.", None, "$12.50"),
         ({"amount_cents": 1250, "currency": "JPY"}, "", None, ""),

@@ -10,7 +10,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from hitl.explain.arguments import parts_of, snake_case
@@ -43,12 +43,6 @@ _SENDS = {"send", "post", "reply", "forward", "notify"}
 _BODY_KEYS = re.compile(
     r"((html|text|plain|email|message)_)?(body|content|text|html|message)(_html|_text)?"
 )
-# A tool with such a word in its name, or with such an argument, does more than run its text.
-_OTHER_VERBS = re.compile(
-    r"(^|_)(send|post|email|save|create|add|update|delete|remove|drop|schedule|export|set|publish"
-    r"|upload|kill)(_|$)"
-)
-_OTHER_INPUTS = re.compile(r"env\w*|stdin|dest\w*|out(put)?_?(file|path|table)|save_\w+")
 _LANGUAGES = {"python", "javascript", "typescript", "powershell", "java", "ruby", "json", "yaml"}
 _MARKDOWN = re.compile(
     r"^(#{1,6} \S|```|\|? ?:?-{3,}+:? ?\|)|(?<!\S)\*\*\w[^*\n]*+\*\*", re.MULTILINE
@@ -83,11 +77,6 @@ def previews(
         if change:
             return [change, *action.file_content(change)]
     return [action.preview(key, found) for key, found in action.kinds().items()]
-
-
-def changes_a_file(name: str, args: Mapping[str, Any], kind: Kind | None) -> bool:
-    """Return whether the action has a file's preview. This parses nothing."""
-    return kind in (None, "file") and file_changes.is_change(name, args, kind == "file")
 
 
 def has_any(
@@ -133,17 +122,9 @@ class _Action:
             size = len(value if isinstance(value, str) else json.dumps(value, default=str))
             if size > (_LONGEST_PROGRAM if runs else _LONGEST_TEXT):
                 return _missing((key,), kind, _("This is too long to preview."))
-            found = self._parse(key, kind)
+            return self._parse(key, kind)
         except Exception as error:
             return _failed((key,), kind, error)
-        others = [snake_case(other) for other, given in self.args.items() if given]
-        more = _OTHER_VERBS.search(snake_case(self.name)) or any(
-            map(_OTHER_INPUTS.fullmatch, others)
-        )
-        if found.effect == "reads" and more:
-            summary = _("{step} What else it does is unknown.", step=found.summary)
-            return replace(found, effect="unknown", summary=summary, complete=False)
-        return found
 
     def _field(self, key: str) -> Mapping[str, Any]:
         properties = self.schema.get("properties")

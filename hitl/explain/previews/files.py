@@ -58,7 +58,7 @@ def preview(
     certain: bool,
 ) -> FilePreview | None:
     """Return what the call does to a file, or `None` if it neither edits nor writes one."""
-    change = _change(name, args, certain)
+    change = change_of(name, args, certain)
     if change is None:
         return None
     file, replaces = quoted(change.file), None
@@ -103,12 +103,8 @@ def preview(
     )
 
 
-def is_change(name: str, args: Mapping[str, Any], certain: bool) -> bool:
-    """Return whether the call edits or writes a file."""
-    return _change(name, args, certain) is not None
-
-
-def _change(name: str, args: Mapping[str, Any], certain: bool = False) -> _Change | None:
+def change_of(name: str, args: Mapping[str, Any], certain: bool = False) -> _Change | None:
+    """Return the edit or the write that a call makes, if any. This parses nothing."""
     if not (file := first_text(args, _FILE)):
         return None
     edits = args.get("edits")
@@ -150,7 +146,7 @@ def _known(
                 exists = True
             elif any(posixpath.basename(file) in str(call.args.get(k)) for k in ("command", "cmd")):
                 text = None  # A shell command may have changed it.
-        elif change := _change(call.name, call.args):
+        elif change := change_of(call.name, call.args):
             exists, text = True, _applied(change, text)
         elif verbs & {"read", "view", "cat"} or call.args.get("command") == "view":
             whole = _whole_text(call)

@@ -32,8 +32,6 @@ def email(body):
         ("shell", {"command": ["bash", "-c", "rm a"]}, ("StepsPreview", "deletes")),
         ("run_command", {"command": "find", "args": ["-delete"]}, ("StepsPreview", "deletes")),
         ("execute", {"command": "hostname", "max_output": 5}, ("StepsPreview", "reads")),
-        ("execute", {"command": "ls", "env": {"PATH": "."}}, ("StepsPreview", "unknown")),
-        ("delete_report", {"sql": "SELECT 1"}, ("StepsPreview", "unknown")),
         ("python_repl", {"code": "print(1)"}, ("CodePreview", "unknown")),
         ("post_message", {"channel": "#all", "text": "Hi"}, ("MessagePreview", "sends")),
         ("create_gmail_draft", {"to": ["a@b.test"], "message": "Hi"}, ("MessagePreview", None)),

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from posixpath import basename
 
 import tree_sitter_bash
@@ -254,9 +254,15 @@ def _deletes_tree(use: Use, uses: list[Use]) -> bool:
     if use.effect != "deletes":
         return False
     if use.program == "find" or (use.program == "rm" and use.fed):  # unless names narrow it
-        searches = [{w.text for w in each.words} for each in uses if each.program == "find"]
-        return any(not texts & {"-name", "-iname"} for texts in searches)
+        return not all(_seeks_by_name(each) for each in uses if each.program == "find")
     return use.program in ("rsync", "git:clean", "wipefs", "mkfs", "mkfs.ext4")
+
+
+def _seeks_by_name(find: Use) -> bool:
+    """Return whether all that a `find` acts on has first passed a test of its name."""
+    texts = [word.text for word in find.words]
+    tests = {*takewhile(lambda text: text not in ("-delete", "-exec"), texts)}
+    return bool(tests & {"-name", "-iname"}) and not {*texts} & {"!", "-not", "-o", "-or", "*"}
 
 
 def _sends_file(use: Use, has_file: bool) -> bool:

@@ -41,6 +41,8 @@ def sentence(node: exp.Expr) -> str:
     match node:
         case exp.Select() if source := node.args.get("from_"):
             _only(node, "expressions from_ where order limit")
+            if len({type(each) in _TOTALS for each in node.selects}) > 1:
+                raise NoWords  # databases differ on which row a column beside a total is from
             what = listed(map(_result, node.selects))
             return _("Reads {what} from {rows}.", what=what, rows=_rows(node, source.this))
         case exp.Delete():
@@ -136,8 +138,8 @@ def _value(node: exp.Expr) -> str:
             return _("Yes") if node.this else _("No")
         case exp.Paren():
             return f"({_value(node.this)})"
-        # Some databases take a lone name in quotation marks for a text.
-        case exp.Column() if type(node.parent) in _ARITHMETIC or not node.this.args.get("quoted"):
+        # Any other name may be a keyword such as DEFAULT or SYSDATE, or in quotation marks a text.
+        case exp.Column() if (pair := node.find_ancestor(exp.EQ)) and pair.this == node:
             return _("the row's {column}", column=_name(node))
     if type(node) not in _ARITHMETIC:
         raise NoWords
@@ -146,7 +148,9 @@ def _value(node: exp.Expr) -> str:
 
 def _condition(node: exp.Expr, negated: bool = False) -> str:
     if isinstance(node, exp.Not):
-        return _condition(node.this.unnest(), not negated)
+        if isinstance(inner := node.this.unnest(), exp.Not):
+            raise NoWords
+        return _condition(inner, not negated)
     if isinstance(node, exp.Paren):
         return f"({_condition(node.this, negated)})"
     if isinstance(node, exp.And | exp.Or) and not negated:
