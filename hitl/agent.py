@@ -134,6 +134,12 @@ class Agent:
         """Return what the tool itself would refuse in an edit, beyond what its schema says."""
         return []
 
+    def state_problems(
+        self, thread_id: str, edited: dict[str, Any], original: dict[str, Any]
+    ) -> list[Problem]:
+        """Return what the agent would refuse in an edit of its state at a breakpoint."""
+        return []
+
     def tool_metadata(self, tool: str, subagent: str | None, thread_id: str) -> Mapping[str, Any]:
         """Return what the tool's author wrote for the desk: its preview, guidance and check."""
         return {}

@@ -67,6 +67,14 @@ def test_only_a_turn_that_left_nothing_says_that_there_was_no_reply(page, open_d
     assert say(page, "Fail").count(note) == 1
 
 
+@pytest.mark.parametrize(
+    ("before", "note"), [("", "ended without a reply"), ("On it.", "without a further reply")]
+)
+def test_a_turn_that_ends_on_a_call_says_so(page, open_desk, before, note):
+    server.use(open_desk(terse=agent(calls(("note", {"text": "a"}), text=before), "", review={})))
+    assert note in say(page.run(), "Go")
+
+
 def test_a_failure_that_was_tried_again_no_longer_says_to_try_again(page, open_desk):
     tries = []
 

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from traceback import format_exception
+from typing import Any
 
 import sqlalchemy as sa
 from langgraph.types import StateSnapshot
@@ -12,7 +13,7 @@ from langgraph.types import StateSnapshot
 from hitl.connectors.langgraph import failures, patches
 from hitl.connectors.langgraph.loading.agent import LoadedGraph
 from hitl.connectors.langgraph.messages import messages_of, turn_start
-from hitl.connectors.langgraph.running import faulty_ending, left_calls, pauses
+from hitl.connectors.langgraph.running import faulty_ending, left_calls, pauses, state_edits
 from hitl.connectors.langgraph.running.opening import opening
 from hitl.connectors.langgraph.running.resuming import Resuming
 from hitl.connectors.langgraph.running.streaming import RUN_MARK, GraphStream
@@ -24,6 +25,7 @@ from hitl.db.reviews import NewReview, Origin
 from hitl.domain.events import Event, Text
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.values import title_of
+from hitl.forms import Problem
 from hitl.runs import loop
 from hitl.runs.connector import Connector, Failure, NotResumed, RunContext, ServedAgent
 from hitl.runs.guard import recovery
@@ -35,6 +37,11 @@ class GraphAgent(LoadedGraph, ServedAgent):
 
     def connector(self, context: RunContext) -> Connector:
         return GraphConnector(self, context)
+
+    def state_problems(
+        self, thread_id: str, edited: dict[str, Any], original: dict[str, Any]
+    ) -> list[Problem]:
+        return state_edits.problems(self.graph, thread_id, edited, original)
 
     def abandon_threads(self) -> None:
         patches.abandon_threads()

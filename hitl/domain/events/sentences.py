@@ -184,6 +184,10 @@ OF_REVIEWS = {
     "held_for_warning": N_(
         "{sentence} does not apply to an action with such a warning, so a person must decide."
     ),
+    "held_for_a_look": N_(
+        "{sentence} does not apply to an action that can delete something or is not fully "
+        "explained, so a person must decide."
+    ),
     "held_in_a_row": N_(
         "This needs a person, because at most {most} actions in a row are decided automatically."
     ),
@@ -192,6 +196,14 @@ OF_REVIEWS = {
     "breakpoint_with_state": N_(
         "Approve lets this step run with these values, and Edit with your changes. Reject ends "
         "the turn."
+    ),
+    "state_in_use": N_(
+        "Approve lets this step run. Reject ends the turn. These values cannot be edited while "
+        "another step is waiting too."
+    ),
+    "state_out_of_reach": N_(
+        "Approve lets this step run. Reject ends the turn. These values cannot be edited, because "
+        "they belong to a part of the assistant that takes no changes from outside."
     ),
     "step_paused_itself": N_("The assistant stopped and said: “{reason}” {sentence}"),
     "paused_again": N_("The assistant has come straight back to this step. {sentence}"),

@@ -169,8 +169,10 @@ def read_question(interrupt: RaisedInterrupt) -> list[StoredAction]:
 
 
 def answer_question(interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
-    """Return the reviewer's answer as it is."""
+    """Return the reviewer's answer as it is. Only one that is never read can be an approval."""
     [decision] = decisions
+    if isinstance(decision, Approve):
+        return True
     return decision.message if isinstance(decision, Respond) else UNANSWERABLE
 
 

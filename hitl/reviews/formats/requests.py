@@ -91,6 +91,7 @@ class Breakpoint:
     details: dict[str, Any]
     schema: Schema | None = None  # of the details, if they are a state that can be edited
     reason: str | None = None  # what the node said, if it has paused itself
+    why_fixed: Event | None = None  # why its state cannot be edited
 
 
 def read_breakpoint(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
@@ -106,7 +107,7 @@ def read_breakpoint(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
             )
             for call in step.calls
         ]
-    event, allowed = Event("breakpoint"), ["approve", "reject"]
+    event, allowed = step.why_fixed or Event("breakpoint"), ["approve", "reject"]
     if step.schema:
         event, allowed = Event("breakpoint_with_state"), ["approve", "edit", "reject"]
     if step.reason:

@@ -30,7 +30,7 @@ def history(conversation: Conversation) -> None:
         if conversation.has_earlier:
             shown = st.session_state.get("shown", sidebar.PAGE_SIZE)
             paging.draw_show_more(_("Show earlier"), "shown", shown + sidebar.PAGE_SIZE)
-        transcript.draw_lines(thread.id, conversation.lines, finished=thread.status == "idle")
+        transcript.draw_lines(thread, conversation.lines)
 
 
 def live_end(conversation: Conversation) -> None:
@@ -98,7 +98,7 @@ def _draw_live_end(page: Conversation) -> None:
     slot, last_drawn = st.empty(), page.lines[-1].entry.id if page.lines else 0
     if new := [line for line in now.lines if line.entry.id > last_drawn]:
         with slot.container(key="hitl-latest"):
-            transcript.draw_lines(thread.id, new)
+            transcript.draw_lines(thread, new)
     sent = [line.entry.at for line in now.lines if line.entry.role == "user"]
     last_sent = max(sent, default=None)
     card.draw(desk(), visitor.name, now.review, thread.id, last_sent, in_fragment=True)

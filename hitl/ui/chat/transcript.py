@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 import streamlit as st
 
 from hitl import forms
-from hitl.desk.rows import Entry, Line, Record
+from hitl.desk.rows import Entry, Line, Record, Thread
 from hitl.domain import events, limits
 from hitl.domain.review import StoredAction
 from hitl.domain.values import structured, title_of
@@ -47,14 +47,16 @@ _TODO_STATES = {
     "completed": N_("☑ Done"),
 }
 _LINE_LENGTH = 200
-# Lines that report on the work, and answer nobody.
-_ON_THE_WAY = {"progress", "handed_to"}
 # Results that the checklist or a reply shows.
 _SHOWN_ELSEWHERE = {"updates_todos", "in_reply"}
+# Lines that may stand below the reply that ends their turn.
+_BESIDE_THE_TURN = {*_SHOWN_ELSEWHERE, "todos", "download", "steps", "progress"}
 
 
-def draw_lines(thread_id: str, lines: list[Line], *, finished: bool = False) -> None:
-    """Draw the last lines of a conversation. `finished` says that its last turn has ended."""
+def draw_lines(thread: Thread, lines: list[Line]) -> None:
+    """Draw the last lines of a conversation."""
+    thread_id, finished = thread.id, thread.status == "idle"
+    turn: list[Line] = []
     # A report that follows its delivery would push the downloads out of view.
     delivered = [x for x in lines[-2:-1] if x.record and x.record.kind == "delivery" and x.call]
     lines = [line for n, line in enumerate(lines) if not _is_settled_doubt(line, lines[:n])]
@@ -66,14 +68,32 @@ def draw_lines(thread_id: str, lines: list[Line], *, finished: bool = False) -> 
             text.fold([(_("An earlier try failed."), "quiet")], "\n\n".join(inside))
         else:
             draw_line(thread_id, line, last=following is None, files_later=line in delivered)
+        turn = [] if line.entry.role == "user" else turn
+        turn += [] if retried else [line]
         turn_ends = following.entry.role == "user" if following else finished
-        is_silent = line.entry.role == "user" or line.entry.details.keys() & _ON_THE_WAY
-        if turn_ends and (is_silent or retried):
+        if turn_ends and not thread.is_outside and (note := _silence(turn)):
             with st.container(key=f"hitl-line-no-reply-{line.entry.id}"):
-                text.write(_("The assistant ended without a reply."), "quiet")
+                text.write(note, "quiet")
     for line in delivered:
         with st.container(horizontal=True):
             _draw_files(thread_id, line.call or line.entry)
+
+
+def _silence(turn: list[Line]) -> str:
+    """Return the note for a turn that ends on neither a reply nor a word from the desk."""
+    steps = [line for line in turn if not line.entry.details.keys() & _BESIDE_THE_TURN]
+    if not steps or _is_reply(last := steps[-1].entry) or last.role == "error":
+        return ""
+    if last.role == "decision" and not steps[-1].record:  # such as who stopped it
+        return ""
+    if any(_is_reply(line.entry) for line in steps):
+        return _("The assistant ended here, without a further reply.")
+    return _("The assistant ended without a reply.")
+
+
+def _is_reply(entry: Entry) -> bool:
+    said = entry.text.strip() or entry.details.keys() - {"reasoning", "speaker", "in_state"}
+    return entry.role == "assistant" and bool(said)
 
 
 def _is_settled_doubt(note: Line, before: list[Line]) -> bool:

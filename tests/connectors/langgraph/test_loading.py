@@ -168,14 +168,27 @@ def test_the_store_has_the_index_that_a_project_declares(database, caplog, embed
     assert warning in caplog.text if warning else not caplog.text
 
 
-def test_a_faulty_store_and_an_unsupported_key_are_named(database, caplog):
+@pytest.mark.parametrize(
+    ("keys", "named"),
+    [
+        ({"store": {"index": {"fields": "text"}}}, "store.index.fields"),
+        ({"store": {"ttl": {"default_tll": 5}}}, "default_tll"),
+        ({"store": {"path": "./a.py:store", "ttl": {"default_ttl": 5}}}, "“store.ttl” cannot"),
+        ({"auth": {"path": "./auth.py:auth"}}, "name one graph directly"),
+        ({"checkpointer": {"ttl": {"default_ttl": 5}}}, "“checkpointer” cannot"),
+        ({"http": {"app": "./web.py:app"}}, "“http.app” cannot"),
+        ({"enviroment": ".env"}, "“enviroment” cannot"),
+    ],
+)
+def test_a_key_that_cannot_be_applied_refuses_its_project(database, caplog, keys, named):
     source = f"{HEAD}graph = make('Fine')"
-    good = project("good", source, auth={"path": "./auth.py:auth"})
-    bad = project("bad", source, store={"index": {"fields": "text"}})
+    harmless = {"python_version": "3.12", "ui": {"agent": "./ui.tsx"}, "auth": None}
+    good = project("good", source, **harmless, http={"disable_store": True})
+    bad = project("bad", source, **keys)
     with Desk.open([good, bad], database) as desk:
         assert list(desk.view.agents) == ["agent"]
-    assert "“auth” is not supported" in caplog.text
-    assert "store.index.fields" in caplog.text
+    assert "“ui” has nothing to apply to" in caplog.text
+    assert named in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -257,15 +270,14 @@ def test_an_added_review_holds_in_each_graph_that_a_factory_makes(database):
         assert (Chat(desk).send(), Ledger().calls) == ("waiting", [])
 
 
-def test_a_projects_own_store_is_used_and_its_other_keys_are_named(database, caplog):
+def test_a_projects_own_store_is_used_and_encryption_is_refused(database, caplog):
     source = f"{HEAD}from langgraph.config import get_store\n"
     source += "graph = make(lambda _: get_store().get(('a',), 'b').value['text'])"
-    own = project("own", source, store={"path": "./mine.py:store"}, grpahs={"a": "b"})
+    own = project("own", source, store={"path": "./mine.py:store"})
     store = "from langgraph.store.memory import InMemoryStore\nstore = InMemoryStore()\n"
     write({"own/mine.py": store + "store.put(('a',), 'b', {'text': 'Mine'})"})
     with Desk.open([own, project("secret", source, encryption={"path": "x"})], database) as desk:
         assert (list(desk.view.agents), reply(desk, "agent")) == (["agent"], "Mine")
-    assert "“grpahs” is not supported" in caplog.text
     assert "stored unencrypted" in caplog.text
 
 

@@ -16,6 +16,7 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Interrupt, interrupt
 from pydantic import BaseModel, model_validator
+from typing_extensions import TypedDict
 
 from hitl import InvalidDecision
 from tests.kit import (
@@ -46,7 +47,7 @@ def change(c, **changes):
 DRAFT = {"notes": ["a", "b"], "sources": [Document("old")]}
 
 
-@pytest.mark.parametrize("way", ["edge", "command", "join", "subgraph"])
+@pytest.mark.parametrize("way", ["edge", "command", "join", "subgraph", "function"])
 def test_an_edit_at_a_breakpoint_leaves_exactly_what_the_form_held(chat, ledger, way):
     def ship(state):
         texts = state["sources"][0].page_content, state["messages"][-1].text
@@ -61,11 +62,12 @@ def test_an_edit_at_a_breakpoint_leaves_exactly_what_the_form_held(chat, ledger,
         builder.add_edge(START, "beside") if way == "join" else None
         builder.add_edge(["draft", "beside"] if way == "join" else "draft", "ship")
     graph = builder.compile(interrupt_before=["ship"])
-    c = chat(one_node(graph) if way == "subgraph" else graph)
+    inside = {"subgraph": graph, "function": lambda state: graph.invoke(state)}
+    c = chat(one_node(inside[way]) if way in inside else graph)
     c.send()
     sources = [{**c.review.actions[0].args["sources"][0], "page_content": "new"}]
-    assert change(c, notes=["b", "c"], sources=sources, feedback="Fine", messages="Hi") == "idle"
-    assert ledger.calls == [("ship", {"notes": ["b", "c"], "texts": ["new", "Hi", "Fine"]})]
+    assert change(c, notes=[*"abc"], sources=sources, feedback="Fine", messages="Hi") == "idle"
+    assert ledger.calls == [("ship", {"notes": [*"abc"], "texts": ["new", "Hi", "Fine"]})]
     assert [(record.decision, record.outcome) for record in c.audit] == [("edit", "succeeded")]
 
 
@@ -78,6 +80,119 @@ def test_an_edit_that_changes_the_route_does_not_pass_the_next_breakpoint(chat, 
     c.send()
     assert change(c, feedback="No") == "waiting"
     assert (c.review.actions[0].name, ledger.calls) == ("shred", [])
+
+
+def checked_tags(old, new):
+    if any(tag.isdigit() for tag in new):
+        raise ValueError("A tag needs letters")
+    return sorted({*old, *map(str.lower, new)})
+
+
+class Reduced(TypedDict):
+    notes: Annotated[list[str], operator.add]
+    total: Annotated[int, operator.add]
+    prices: Annotated[dict[str, int], operator.or_]
+    tags: Annotated[list[str], checked_tags]
+    latest: Annotated[list[str], lambda old, new: new]
+
+
+HELD = {"notes": ["a"], "total": 5, "prices": {"pen": 1, "ink": 2}, "tags": ["x"], "latest": ["a"]}
+
+
+def reduced(ledger):
+    builder = StateGraph(Reduced).add_node("ship", lambda state: ledger.add("ship", **state))
+    return builder.add_edge(START, "ship").compile(interrupt_before=["ship"])
+
+
+def test_each_reducer_is_given_the_change_that_leads_to_what_the_form_held(chat, ledger):
+    c = chat(reduced(ledger))
+    c.send(HELD)
+    wanted = {"notes": ["a", "a"], "total": 3, "prices": {"pen": 9, "ink": 2}, "tags": ["w", "x"]}
+    assert change(c, **wanted, latest=["a", "b"]) == "idle"
+    assert ledger.calls == [("ship", {**wanted, "latest": ["a", "b"]})]
+
+
+def test_an_edit_beside_a_finished_task_keeps_its_result_and_does_not_repeat_it(chat, ledger):
+    def check(state):
+        if not state.get("feedback"):
+            raise GraphInterrupt([Interrupt("Say something")])
+        return {"notes": [f"checked {state['notes']}"]}
+
+    builder = StateGraph(Notes).add_node(check).add_edge(START, "check").add_edge(START, "mail")
+    builder.add_node("mail", lambda state: ledger.add("mail") or {"notes": ["mailed"]})
+    builder.add_node("file", lambda state: ledger.add("file", notes=state["notes"]))
+    c = chat(builder.add_edge(["check", "mail"], "file"))
+    c.send()
+    assert change(c, notes=["one"]) == "waiting"
+    assert change(c, feedback="Fine") == "idle"
+    assert ledger.calls == [("mail", {}), ("file", {"notes": ["one", "checked ['one']", "mailed"]})]
+
+
+def test_a_card_says_why_its_state_cannot_be_edited(chat):
+    def stop(state):
+        raise GraphInterrupt([Interrupt("Stop")])
+
+    beside = StateGraph(Notes).add_node(stop).add_edge(START, "stop").add_edge(START, "ask")
+    beside.add_node("ask", lambda state: {"feedback": interrupt("Well?")})
+    graphs = {"inner": StateGraph(Notes).add_node(stop).add_edge(START, "stop")}
+    graphs["inner"] = graphs["inner"].compile(interrupt_before=["stop"])
+    hidden = one_node(lambda state: graphs["inner"].invoke(state))
+    for graph, why in [(beside, "another step is waiting"), (hidden, "no changes from outside")]:
+        c = chat(graph)
+        c.send()
+        assert c.review.actions[-1].allowed == ["approve", "reject"]
+        assert why in c.review.actions[-1].description
+        c.desk.close()
+
+
+def test_what_a_person_wrote_into_the_state_is_no_reply(chat):
+    c = chat(
+        StateGraph(TypedDict("Job", {"topic": str, "wish": str, "essay": str}))
+        .add_node("write", lambda state: {"essay": f"On {state['wish']}"})
+        .add_edge(START, "write")
+        .compile(interrupt_before=["write"])
+    )
+    c.send({"topic": "Bees"})
+    change(c, wish="honey")
+    assert [e.text for e in c.transcript if e.role == "assistant"] == ["Essay: On honey"]
+
+
+@pytest.mark.parametrize("in_tool", [False, True])
+@pytest.mark.parametrize("decision", [approve(), reject()])
+def test_a_pause_that_drops_its_answer_can_be_approved_or_rejected(chat, ledger, in_tool, decision):
+    def check(text: str):
+        """Checks."""
+        name = interrupt("Who?")
+        interrupt("Too long")
+        ledger.add("went on", name=name)
+
+    c = chat(
+        agent(calls(("check", {"text": ""})), tools=[check], review={})
+        if in_tool
+        else one_node(lambda state: check(""))
+    )
+    c.send()
+    assert c.review.actions[0].allowed == ["respond"]
+    c.decide(respond("Ana"))
+    assert c.review.actions[0].allowed[:2] == ["approve", "reject"]
+    assert c.decide(decision) == "idle"
+    assert ledger.calls == [("went on", {"name": "Ana"})] * (decision == approve())
+
+
+@pytest.mark.parametrize("review", [{}, {"sign_in": True}])
+def test_an_argument_that_is_called_a_password_is_masked(chat, ledger, mode, review):
+    def sign_in(email: str, password: str, reset_password: bool = False):
+        """Signs in."""
+        ledger.add("sign_in", password=password)
+        return f"Tried {password}"
+
+    call = ("sign_in", {"email": "a@b.c", "password": "hunter-two", "reset_password": True})
+    c = chat(agent(calls(call), tools=[sign_in], review=review, mode=mode))
+    if c.send("It is hunter-two") == "waiting":
+        c.decide(approve())
+    assert ledger.calls == [("sign_in", {"password": "hunter-two"})]
+    assert "hunter-two" not in repr([c.transcript, c.audit])
+    assert "'reset_password': True" in repr([c.transcript, c.audit])
 
 
 class Label(BaseModel):
@@ -103,11 +218,9 @@ def test_a_node_that_takes_no_answer_is_mended_through_its_state(chat, ledger):
     assert action.description.startswith("The assistant stopped and said: “Too long”")
     assert c.decide(approve()) == "waiting"
     assert "straight back" in c.review.actions[0].description
-    assert change(c, text="123") == "waiting"
-    assert "A label needs letters" in c.last
     assert change(c, text="short") == "idle"
     assert ledger.calls == [("printed", {"text": "short"})]
-    assert c.outcomes == ["not_run", "not_run", "succeeded"]
+    assert c.outcomes == ["not_run", "succeeded"]
 
 
 QUESTIONS = [

@@ -142,6 +142,17 @@ class Declared(TypedDict):
     context: str
 
 
+def test_a_final_result_stands_alone_also_after_a_form(chat):
+    class Study(TypedDict):
+        topic: str
+        sections: list
+        final_report: str
+
+    chat = chat(steps({"sections": ["One"]}, {"final_report": REPORT}, state=Study))
+    chat.send({"topic": "Bees"})
+    assert said(chat) == [REPORT]
+
+
 def test_a_form_is_not_echoed_and_an_output_schema_is_obeyed(chat):
     update = {"price": 12, "retries": 1, "context": "Spring sale"}
     for schemas, text in [({}, "Price: 12"), ({"output_schema": Declared}, "Context: Spring sale")]:

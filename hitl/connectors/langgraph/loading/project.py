@@ -17,36 +17,50 @@ from hitl.errors import SetupError
 
 log = logging.getLogger(__name__)
 
-# The keys that are applied. Those that say how to build an image mean nothing outside one.
-_KNOWN = {
-    *("graphs", "dependencies", "env", "store", "$schema", "python_version", "node_version"),
-    *("api_version", "base_image", "image_distro", "dockerfile_lines", "pip_config_file"),
-    *("pip_installer", "keep_pkg_tools", "source"),
+_APPLIED = {"graphs", "dependencies", "env", "store", "$schema"}
+# These say how to build an image. The agent runs in the environment that the desk was started in.
+_OF_AN_IMAGE = {
+    *("python_version", "node_version", "api_version", "base_image", "image_distro", "source"),
+    *("dockerfile_lines", "pip_config_file", "pip_installer", "keep_pkg_tools"),
+    "_INTERNAL_docker_tag",
 }
-_INSTEAD = {
-    "auth": "The desk's own accounts say who may do what.",
-    "checkpointer": "The desk keeps checkpoints in its own database.",
-    "http": "The desk serves only its own pages and API.",
-    "ui": "The chat shows UI messages as data.",
-    "webhooks": "The desk sends only its own notices.",
+# These shape parts of LangGraph's server that the desk does not have. No graph can tell.
+_OF_THE_SERVER = {
+    "http": "the desk serves none of that server's routes",
+    "ui": "the chat shows UI messages as data",
+    "ui_config": "the chat shows UI messages as data",
+    "webhooks": "the desk calls no run's webhook",
 }
-_INDEX = {
-    "type": ["object", "null"],
-    "properties": {
-        "embed": {"type": "string"},
-        "dims": {"type": "integer"},
-        "fields": {"type": ["array", "null"], "items": {"type": "string"}},
-    },
+# Without these, the project would do something other than it says.
+_REFUSED = {
+    "auth": "the desk's own accounts say who may do what",
+    "checkpointer": "the desk keeps checkpoints in its own database, and lets none expire",
+    "encryption": "the data would be stored unencrypted",
+    "priority": "the desk gives no run a priority",
+    "http.app": "its routes, middleware and start-up code would not run",
+    "http.configurable_headers": "no request's headers reach a graph",
 }
-_TTL = {
-    "type": ["object", "null"],
-    "properties": {
-        "default_ttl": {"type": ["number", "null"], "exclusiveMinimum": 0},
-        "refresh_on_read": {"type": "boolean"},
-    },
-}
-_STORE_KEYS = {"index": _INDEX, "ttl": _TTL, "path": {"type": ["string", "null"]}}
-_STORE = Draft202012Validator({"type": "object", "properties": _STORE_KEYS})
+
+
+def _only(**keys: Any) -> dict[str, Any]:
+    return {"type": ["object", "null"], "properties": keys, "additionalProperties": False}
+
+
+_STORE = Draft202012Validator(
+    _only(
+        path={"type": ["string", "null"]},
+        index=_only(
+            embed={"type": "string"},
+            dims={"type": "integer"},
+            fields={"type": ["array", "null"], "items": {"type": "string"}},
+        ),
+        ttl=_only(
+            default_ttl={"type": ["number", "null"], "exclusiveMinimum": 0},
+            refresh_on_read={"type": "boolean"},
+            sweep_interval_minutes={"type": ["number", "null"]},
+        ),
+    )
+)
 
 
 def read_project(path: Path) -> dict[str, Any]:
@@ -64,37 +78,50 @@ def read_project(path: Path) -> dict[str, Any]:
     env = config.get("env") or {}
     if not isinstance(env, str | dict):
         raise wrong("env", "a file's path, or names with their values")
+    store = config.get("store") or {}
+    if problem := best_match(_STORE.iter_errors(store)):
+        where = ".".join(["store", *map(str, problem.path)])
+        raise SetupError(f"{textfiles.place_of(path, 'store')}: in “{where}”, {problem.message}.")
+    _check_keys(path, config)
     _export(path, _env_file(path, env) if isinstance(env, str) else env)
 
     # Any entry that is no folder names a package, which the user installs.
     named = [path.parent / textfiles.path_of(item) for item in listed]
     folders = (*filter(Path.is_dir, named), path.parent)
-    store = config.get("store") or {}
-    if problem := best_match(_STORE.iter_errors(store)):
-        where = ".".join(["store", *map(str, problem.path)])
-        raise SetupError(f"{textfiles.place_of(path, 'store')}: in “{where}”, {problem.message}.")
-    if config.get("encryption"):
-        raise SetupError(
-            f"{textfiles.place_of(path, 'encryption')}: “encryption” is not supported, so the "
-            "data would be stored unencrypted. Remove the key to accept that."
-        )
-    applied = {"path"} if store.get("path") else _STORE_KEYS.keys()
-    refused = [key for key in config if config[key] and key not in _KNOWN]
-    for key in refused + [f"store.{key}" for key in store if store[key] and key not in applied]:
-        place = textfiles.place_of(path, key.partition(".")[0])
-        instead = _INSTEAD.get(key, "It has no effect here.")
-        log.warning("%s: “%s” is not supported. %s", place, key, instead)
 
     found: dict[str, Any] = {}
     project = Reference("", path.parent, folders, store)
     for name, entry in graphs.items():
         spec = entry.get("path") if isinstance(entry, dict) else entry
         about = entry.get("description") if isinstance(entry, dict) else ""
-        if isinstance(spec, str) and spec.strip():
+        if isinstance(entry, dict) and entry.keys() - {"path", "description"}:
+            found[name] = wrong(name, 'given only a "path" and a "description"')
+        elif isinstance(spec, str) and spec.strip():
             found[name] = replace(project, spec=spec.strip(), description=str(about or ""))
         else:
             found[name] = wrong(name, 'like "./agent.py:graph", or have such a "path"')
     return found
+
+
+def _check_keys(path: Path, config: Mapping[str, Any]) -> None:
+    """Raise `SetupError` if the desk cannot apply a key that has a bearing on the graphs."""
+    given = [key for key, value in config.items() if value]
+    for key in [key for key in given if key in ("http", "store") and isinstance(config[key], dict)]:
+        given += [f"{key}.{part}" for part, value in config[key].items() if value]
+    known = {*_APPLIED, *_OF_AN_IMAGE, *_OF_THE_SERVER}
+    reasons = {key: "the desk does not know it" for key in config if key not in known} | _REFUSED
+    if "store.path" in given:
+        reasons |= dict.fromkeys(["store.index", "store.ttl"], "“store.path” names its own store")
+    if refused := [key for key in given if key in reasons]:
+        said = " ".join(f"“{key}” cannot be applied: {reasons[key]}." for key in refused)
+        raise SetupError(
+            f"{textfiles.place_of(path, refused[0].partition('.')[0])}: {said} To serve the graphs "
+            "all the same, name a copy of this file, in the same folder, that leaves this out. Or "
+            "name one graph directly, as in agent.py:graph."
+        )
+    for key in [key for key in given if key in _OF_THE_SERVER]:
+        place = textfiles.place_of(path, key)
+        log.warning("%s: “%s” has nothing to apply to: %s.", place, key, _OF_THE_SERVER[key])
 
 
 def _env_file(project: Path, written: str) -> dict[str, str]:

@@ -227,6 +227,19 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
             checkpoint_id = key.pop("checkpoint_id")
             graph_state.delete_after(tx, key, checkpoint_id)
 
+    def copy_writes(
+        self, run: runs.Run, source: RunnableConfig, target: RunnableConfig, ids: Mapping[str, str]
+    ) -> None:
+        """Give tasks of one checkpoint the results of another's. `ids` maps old ones to new."""
+        with self._write(run) as tx:
+            row = graph_state.checkpoint(tx, _key(source))
+            copies = [
+                {**write._asdict(), **_key(target), "task_id": ids[write.task_id]}
+                for write in (graph_state.writes_of(tx, row) if row else ())
+                if write.task_id in ids
+            ]
+            graph_state.add(tx, graph_state.writes, copies, replace=True)
+
     def delete_thread(self, thread_id: str) -> None:
         with self._write() as tx:
             graph_state.delete_thread(tx, str(thread_id))

@@ -7,6 +7,7 @@ message, so that it is not there to be made. Where the graph cannot be told, the
 its calls to the decisions.
 """
 
+import asyncio
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -32,6 +33,7 @@ from hitl.connectors.langgraph.running.state_edits import Held
 from hitl.connectors.langgraph.running.streaming import GraphStream, Task
 from hitl.connectors.langgraph.tools.tool_hook import as_message
 from hitl.db.actions import DecidedAction
+from hitl.domain.events import Event
 from hitl.domain.values import plain
 from hitl.reviews.formats.requests import Breakpoint
 from hitl.runs.guard import substitutes
@@ -63,7 +65,7 @@ async def find(stream: GraphStream, state: StateSnapshot, *, at_rest: bool) -> l
     graph = stream.agent.graph
     if any(task.state for task in state.tasks):
         state = await graph.aget_state(stream.config, subgraphs=True)
-    return list(_open_breakpoints(stream, graph, state, None, at_rest))
+    return await asyncio.to_thread(list, _open_breakpoints(stream, graph, state, None, at_rest))
 
 
 def _open_breakpoints(
@@ -73,7 +75,7 @@ def _open_breakpoints(
     for task in (task for task in state.tasks if task.name in state.next):
         inner = task.state if isinstance(task.state, StateSnapshot) else None
         if inner and inner.next:
-            subgraph: Any = dict(graph.get_subgraphs(namespace=task.name)).get(task.name, graph)
+            subgraph = state_edits.subgraph_of(graph, task)
             yield from _open_breakpoints(stream, subgraph, inner, task.name, at_rest)
         elif _is_held(graph, task, at_rest):
             waiting.append(task)
@@ -85,17 +87,20 @@ def _open_breakpoints(
     nodes = ", ".join(dict.fromkeys(task.name for task in waiting))
     if hidden := {task_id: view for task_id, view in views.items() if view}:
         for task_id, view in hidden.items():
-            yield OpenBreakpoint(
-                f"breakpoint:{task_id}", _breakpoint(stream, nodes, view.state), view
-            )
+            value = _breakpoint(stream, nodes, view.state)
+            value = replace(value, why_fixed=Event("state_out_of_reach"))
+            yield OpenBreakpoint(f"breakpoint:{task_id}", value, view)
     else:
-        values = as_mapping(state.values)
-        value, held = _breakpoint(stream, nodes, values), Held(graph, state)
+        held = state_edits.held_at(stream.graph, graph, state)
+        values = as_mapping(held.state.values)
+        value = _breakpoint(stream, nodes, values)
         if said := [plain(one.value) for task in waiting for one in task.interrupts]:
             reason = "\n".join(one if isinstance(one, str) else forms.readable(one) for one in said)
             value = Breakpoint(nodes, [], state_edits.shown(values), reason=reason)
-        # An update would lose what the step's other tasks have done or asked.
-        if len(waiting) == len(state.tasks) and (said or not proposals_in(values)):
+        # An update would lose what the step's other tasks have asked, or done so far.
+        if len(waiting) + len(held.finished) < len(state.tasks):
+            value = replace(value, why_fixed=Event("state_in_use"))
+        elif said or not proposals_in(values):
             args, schema = state_edits.form(held)
             value = replace(value, details=args, schema=schema) if schema["properties"] else value
         yield OpenBreakpoint(

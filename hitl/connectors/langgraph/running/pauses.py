@@ -18,11 +18,12 @@ from hitl.connectors.langgraph.messages import CALL_KEYS, histories_in, latest_r
 from hitl.connectors.langgraph.running import breakpoints
 from hitl.connectors.langgraph.running.streaming import GraphStream, Task
 from hitl.connectors.langgraph.tools import answers, rehearsal
+from hitl.connectors.langgraph.tools.discovery import with_secrets_marked
 from hitl.connectors.langgraph.tools.tool_hook import POSTPONED
 from hitl.db.reviews import NewReview
 from hitl.domain import limits
 from hitl.domain.events import Event
-from hitl.domain.review import ADDED_REVIEW, Interrupt, StoredAction
+from hitl.domain.review import Interrupt, StoredAction
 from hitl.domain.values import plain, same
 from hitl.reviews import formats
 from hitl.runs.guard.matching import Proposal
@@ -132,7 +133,7 @@ class OpenInterrupt:
 async def open_now(stream: GraphStream, state: StateSnapshot) -> list[OpenInterrupt]:
     """Return all that a graph at rest waits for."""
     # A task reports only the first of its calls that pause, but added reviews are shown together.
-    added = [one.raised for one in stream.current_pass.asked.values() if _is_added(one.scope)]
+    added = [one.raised for one in stream.current_pass.asked.values() if one.is_added_review]
     opened = interrupts(stream, [*state.interrupts, *added])
     if added:
         keys = [p.key for one in opened for p in proposals_in(one.task.state)]
@@ -180,10 +181,6 @@ def _node_code(stream: GraphStream, actions: list[StoredAction], task: Task) -> 
     return None
 
 
-def _is_added(scope: str | None) -> bool:
-    return (scope or "").startswith(ADDED_REVIEW)
-
-
 def _task_of_call(stream: GraphStream, interrupt_id: str) -> Task:
     """Return the task of a call's interrupt. The task itself reports only its first one."""
     asked = stream.current_pass.asked.get(interrupt_id)
@@ -225,12 +222,15 @@ def _open(
     asked = stream.current_pass.asked.get(interrupt_id)
     within, scope = (asked.within, asked.scope) if asked else ([], None)
     others: list[Proposal] = []
-    if within and within[0][0].task == task.name and not _is_added(scope):
+    if name == "question" and stream.current_pass.drops_answer.get(interrupt_id):
+        # Its card asks for no answer. A program may still send one, and the agent then goes on.
+        actions = [replace(one, allowed=["approve", "reject", "respond"]) for one in actions]
+    if asked and asked.is_added_review:
+        actions = [replace(action, proposal=asked.proposal) for action in actions]
+    elif within and within[0][0].task == task.name:
         actions = [
             replace(action, running_call=within[0][0].key, proposal=None) for action in actions
         ]
-    elif asked and _is_added(scope):
-        actions = [replace(action, proposal=asked.proposal) for action in actions]
     else:
         if asked and asked.call_id:
             actions = [replace(action, proposal=asked.call_id) for action in actions]
@@ -319,7 +319,7 @@ def _describe(action: StoredAction, subagent: str | None, stream: GraphStream) -
     return replace(
         action,
         description=action.description or _first_sentence(tool.description),
-        schema=action.schema or tool.schema,
+        schema=with_secrets_marked(action.schema) if action.schema else tool.schema,
     )
 
 

@@ -92,7 +92,7 @@ class GraphStream:
         current = self.current_pass = Pass(
             self.guard, self.agent, last.answers, last.rehearsing, last.paused, withheld
         )
-        current.unanswered = last.unanswered
+        current.unanswered, current.drops_answer = last.unanswered, last.drops_answer
         try:
             config: RunnableConfig = {**self.config, "callbacks": [self.watch]}
             async with self.watch.watching():

@@ -1,7 +1,9 @@
 """Finds a graph's tools, with their schemas and validators, and which of them are reviewed."""
 
+import copy
 import hashlib
 import inspect
+import re
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -30,6 +32,7 @@ from hitl.i18n import N_, _
 
 _DEPTH = 14
 _WIDTH = 500
+_SECRET_NAME = re.compile(r"(password|passphrase|api_?key)$", re.IGNORECASE)
 _loops: dict[int, str] = {}  # by the id of a model or an MCP tool, the loop that uses it
 
 
@@ -78,7 +81,7 @@ class Tool:
                 shown["properties"] = {key: full["properties"][key] for key in shown["properties"]}
                 if "$defs" in full:
                     shown["$defs"] = full["$defs"]
-            return shown
+            return with_secrets_marked(shown)
         return None
 
     def problems(
@@ -98,9 +101,9 @@ class Tool:
             elif isinstance(model, type) and issubclass(model, v1.BaseModel):
                 model.parse_obj(args)
         except (ValidationError, v1.ValidationError) as error:
-            return [_problem(tuple(found["loc"]), found["msg"]) for found in error.errors()]
+            return [problem_at(tuple(found["loc"]), found["msg"]) for found in error.errors()]
         except Exception as error:  # a validator may raise anything, also over what it lacks here
-            return [] if None in injected.values() else [_problem((), str(error))]
+            return [] if None in injected.values() else [problem_at((), str(error))]
         return []
 
     @cached_property
@@ -244,6 +247,17 @@ def _injected(
     return found
 
 
+def with_secrets_marked(schema: Schema) -> Schema:
+    """Return a tool's schema in which a text that is called a password is marked as one."""
+    marked = copy.deepcopy(schema)
+    for part in (marked, *marked.get("$defs", {}).values()):
+        for name, about in part.get("properties", {}).items() if isinstance(part, dict) else ():
+            is_named = _SECRET_NAME.search(name) and isinstance(about, dict) and "enum" not in about
+            if is_named and any(one.get("type") == "string" for one in about.get("anyOf", [about])):
+                about.setdefault("format", "password")
+    return marked
+
+
 def _json_schema(model: Any) -> Schema:
     if not isinstance(model, dict):
         model = model.model_json_schema() if issubclass(model, BaseModel) else model.schema()
@@ -251,7 +265,8 @@ def _json_schema(model: Any) -> Schema:
     return schema
 
 
-def _problem(path: tuple[str | int, ...], message: str) -> Problem:
+def problem_at(path: tuple[str | int, ...], message: str) -> Problem:
+    """Return a validator's message as the problem of the field at this path."""
     label = ", ".join(
         _(title_of(p)) if isinstance(p, str) else _("item {number}", number=p + 1) for p in path
     )

@@ -48,7 +48,8 @@ class CallInterrupt:
     task: str  # that of the call
     scope: str | None = None  # set if the desk, and not LangGraph, will deliver its answer
     call_id: str | None = None  # that of the model's call, if its `wrap_tool_call` asked
-    proposal: str | None = None  # the key of the model's call, if the desk asked
+    is_added_review: bool = False  # the desk asked, for a tool that `--review` names
+    proposal: str | None = None  # then the key of the model's call, if it is one
     within: list[tuple[Call, BaseTool]] = field(default_factory=list)  # innermost first
 
 
@@ -64,6 +65,7 @@ class Pass:
     paused: dict[str, GraphInterrupt]
     withheld: str | None = None  # the review whose answers are not given in this pass
     over: bool = False
+    drops_answer: dict[str, bool] = field(default_factory=dict)  # by interrupt id
     asked: dict[str, CallInterrupt] = field(default_factory=dict)
     # By task and by running call, what the desk raised inside. It holds even if that was caught.
     stopped: dict[str, GraphBubbleUp] = field(default_factory=dict)
@@ -106,6 +108,7 @@ class Pass:
             yield own
         except GraphInterrupt as raised:
             renamed = answers.in_scope(raised, patches.next_interrupt_id(own), name, len(given))
+            self.drops_answer |= answers.drops_answer(raised)
             for one in answers.interrupts_of(raised):
                 scope = name if one.id in renamed else None
                 self.asked.setdefault(one.id, CallInterrupt(one, task_of(config), scope))
@@ -181,7 +184,9 @@ def _task_boundary(config: RunnableConfig) -> Iterator[None]:
         yield
     except Stop as stop:
         raise (current.stopped.get(task, stop.raised) if current else stop.raised) from None
-    except (GraphInterrupt, Halt):
+    except (GraphInterrupt, Halt) as raised:
+        if current and isinstance(raised, GraphInterrupt):
+            current.drops_answer |= answers.drops_answer(raised)
         raise
     except (Exception, BaseExceptionGroup):
         if not (current and task in current.stopped):

@@ -195,7 +195,7 @@ class _GuardedCall:
         raised = Interrupt(payload, id=scope.removeprefix(ADDED_REVIEW))
         proposal = self._arrival.match.proposal if self._arrival.match else None
         self._current_pass.asked[raised.id] = CallInterrupt(
-            raised, request.task, scope, None, proposal
+            raised, request.task, scope, is_added_review=True, proposal=proposal
         )
         if can_wait and self._call_id:  # the first call to pause ends its task
             line = self._guard.order

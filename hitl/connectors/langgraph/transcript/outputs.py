@@ -1,7 +1,7 @@
 """Picks a turn's results out of a graph's state, and writes those that no message holds."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +13,12 @@ from hitl.connectors.langgraph.messages import as_mapping, messages_of
 from hitl.connectors.langgraph.transcript import content
 from hitl.connectors.langgraph.transcript.content import Content
 from hitl.connectors.langgraph.transcript.facts import AgentFacts, ReadSnapshot, Snapshot
-from hitl.db import actions, entries, runs, secrets, threads
+from hitl.db import entries, runs, secrets, threads
+from hitl.db.actions import DecidedAction
 from hitl.domain import limits
 from hitl.domain.events import Event
 from hitl.domain.thread import Entry
-from hitl.domain.values import canonical, plain, title_of
+from hitl.domain.values import canonical, plain, same, title_of
 from hitl.runs.connector import RunContext
 
 STRUCTURED = "structured_response"
@@ -118,9 +119,9 @@ def _results(
     if facts.declares_outputs:
         return values
     values = {k: v for k, v in values.items() if is_final(k) or not _BOOKKEEPING.search(_words(k))}
-    if facts.has_start_form:
+    if facts.has_start_form and not any(map(is_final, values)):
         return values
-    if replied:
+    if replied and not facts.has_start_form:
         values = {k: v for k, v in values.items() if _is_result_beside_reply(k, v, start, end)}
     if named := [key for key in values if _RESULT.search(_words(key))]:
         return {k: v for k, v in values.items() if k in named or k in ("sources", "references")}
@@ -205,9 +206,11 @@ class FinalReplies:
             start_id = request.checkpoint_id
             start = await self._read_snapshot(start_id) if start_id else Snapshot()
             end = await self._read_snapshot(None)
+            decided = self._context.guard.decisions
+            found, undelivered = _without_edits(found, decided), _undelivered(decided)
             found = choose(self._facts, request.message, found, start, end, replied)
             if replied:
-                found = await self._context.read(lambda tx: self._without_undelivered(tx, found))
+                found = {k: v for k, v in found.items() if not undelivered.get(canonical(v))}
         if has_returned:
             results.append(as_reply(returned))
         elif STRUCTURED in found:
@@ -221,15 +224,6 @@ class FinalReplies:
         """Return the run that began this turn, and the turn's entries after its message."""
         request, *since = entries.turn(tx, self._thread_id)
         return runs.get(tx, request.key), since
-
-    def _without_undelivered(self, tx: sa.Connection, found: dict[str, Any]) -> dict[str, Any]:
-        """Leave out what a reviewer refused to deliver or edited, which would look delivered."""
-        undelivered: dict[str, bool] = {}  # by value, after the last decision on it
-        for one in actions.of_turn(tx, self._thread_id):
-            approved = (one.approved or {}).values()
-            for value in one.action.args.values() if one.action.kind == "delivery" else ():
-                undelivered[canonical(as_data(value))] = value not in approved
-        return {key: value for key, value in found.items() if not undelivered.get(canonical(value))}
 
     def _laid_out(self, found: dict[str, Any]) -> list[Content]:
         """Return one reply of labelled lines for the short values, and one for each document."""
@@ -289,6 +283,28 @@ class FinalReplies:
             return True
         text = secrets.masked(tx, thread_id, result.text.strip())
         return any(text == one or (" " in text and text in one) for one in earlier)
+
+
+def _undelivered(decided: Sequence[DecidedAction]) -> dict[str, bool]:
+    """Return, by value, whether the last decision on its delivery refused it or changed it."""
+    return {
+        canonical(as_data(value)): value not in (one.approved or {}).values()
+        for one in decided
+        if one.action.kind == "delivery"
+        for value in one.action.args.values()
+    }
+
+
+def _without_edits(found: dict[str, Any], decided: Sequence[DecidedAction]) -> dict[str, Any]:
+    """Leave out what a person wrote into the state, unless it is the final result."""
+    typed = {
+        (key, canonical(as_data(value)))
+        for one in decided
+        if one.interrupt and one.interrupt.format == "breakpoint" and not one.action.proposal
+        for key, value in (one.approved or {}).items()
+        if not same(value, one.action.args.get(key))
+    }
+    return {k: v for k, v in found.items() if is_final(k) or (k, canonical(v)) not in typed}
 
 
 def _is_reply(message: BaseMessage) -> bool:
