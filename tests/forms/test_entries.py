@@ -175,3 +175,11 @@ def test_any_entries_come_back_as_they_were(proposed):
     schema["properties"]["extras"] = {"type": "array", "items": {"enum": ["cot", "desk", "pet"]}}
     for seed in range(60):
         restores_exactly(schema, proposed, random.Random(seed))
+
+
+@pytest.mark.parametrize("proposed", [12.5, 12, "12.50", None])
+def test_a_decimal_is_one_box_that_takes_only_a_number(proposed):
+    schema = TypeAdapter(Decimal | None).json_schema()
+    assert list(FormValue(schema, proposed).root.actions()) in ([], ["Set to nothing"])
+    assert typed(schema, proposed, "1300 EUR") == "Enter a number, like 12 or 12.5."
+    assert Decimal(str(typed(schema, proposed, "1,300.75"))) == Decimal("1300.75")

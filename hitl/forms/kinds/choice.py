@@ -7,7 +7,8 @@ from typing import Any
 from hitl.domain.values import canonical, same, title_of
 from hitl.forms.checks import REQUIRED, message_for
 from hitl.forms.field import Actions, Entries, Entry, Field, InvalidEntry, ReadState, Slot
-from hitl.forms.shape import BLANK, BRANCH_TITLE, Path, Shape, is_unset, match_score, matches
+from hitl.forms.kinds.text import is_decimal
+from hitl.forms.shape import BLANK, BRANCH_TITLE, Path, Shape, is_unset, match_score
 from hitl.forms.wording import describe, readable
 from hitl.i18n import N_, _
 
@@ -45,6 +46,11 @@ class Choice(Entry):
         values = [value for value in self.options.values() if value is not BLANK]
         names = [*_named(values, self.slot.shape), _(_NOT_SET)]
         return dict(zip(self.options, names, strict=False))
+
+    def actions(self) -> Actions:
+        """Return no menu where its one item would do what picking "(not set)" does."""
+        actions = super().actions()
+        return {} if len(actions) == 1 and not is_unset(self.slot.original) else actions
 
     def show(self, value: Any) -> str:
         return next(name for name, option in self.options.items() if same(option, value))
@@ -143,7 +149,6 @@ _NAMES = {
     "array": N_("List"),
     "object": N_("Group"),
 }
-_DECIMAL = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _FORMATS = {"date": N_("Date"), "time": N_("Time"), "date-time": N_("Date and time")}
 
 
@@ -160,7 +165,7 @@ class Variant(Field):
 
     @classmethod
     def fits(cls, slot: Slot) -> bool:
-        return len(_forms(slot)) > 1
+        return len(_forms(slot)) > 1 and not is_decimal(slot)
 
     def choose(self, name: str) -> None:
         if name not in self._fields:
@@ -238,11 +243,6 @@ def _forms(slot: Slot) -> dict[str, Shape]:
     if len(alike) < 2:
         return {}
     forms: dict[str, Shape] = {}
-    # Pydantic describes a `Decimal` so. One that came as text goes back as text, digit for digit.
-    is_decimal = [branch.get("type") for branch in shape.branches] == ["number", "string"]
-    if is_decimal and isinstance(slot.original, str) and matches(_DECIMAL, slot.original):
-        exact = {"type": "string", "pattern": _DECIMAL, BRANCH_TITLE: _NAMES["number"]}
-        alike[0] = [replace(alike[0][0], keywords=alike[0][0].keywords | exact)]
     for number, group in enumerate(alike, 1):
         form = max(group, key=lambda each: match_score(each.keywords, slot.original))
         name = _name(form)

@@ -12,7 +12,7 @@ from hitl.domain.values import is_json
 from hitl.forms.checks import EMAIL, NUMBER
 from hitl.forms.field import Entry, InvalidEntry, Slot
 from hitl.forms.masking import is_secret
-from hitl.forms.shape import is_unset
+from hitl.forms.shape import is_unset, options_of
 from hitl.i18n import _
 
 _LONGEST = 400
@@ -54,14 +54,21 @@ class DecimalText(Entry):
 
     @classmethod
     def fits(cls, slot: Slot) -> bool:
-        is_number = is_unset(slot.original) or _PLAIN.fullmatch(str(slot.original).lstrip("+-"))
-        return slot.type == "string" and bool(is_number) and slot.shape.format == "decimal"
+        return slot.type == "string" and is_decimal(slot)
 
     def parse(self, entry: str) -> Any:
         if not (text := to_ascii(entry)):
             return self._emptied()
         number = _decimal(text)
         return text if _PLAIN.fullmatch(text) else format(number, "f")
+
+
+def is_decimal(slot: Slot) -> bool:
+    """Return whether the slot is for a `Decimal`, which Pydantic describes as a number or text."""
+    branches = [(one.get("type"), options_of(one)) for one in slot.shape.branches]
+    is_declared = branches == [("number", []), ("string", [])] or slot.shape.format == "decimal"
+    is_number = is_unset(slot.original) or _PLAIN.fullmatch(str(slot.original).lstrip("+-"))
+    return is_declared and bool(is_number)
 
 
 def to_ascii(entry: str) -> str:
