@@ -33,7 +33,7 @@ from hitl.team.rules import rulebook
 
 COUNT_LIMIT = 100
 FAILURE_DAYS = 14
-_MOST_ACTIONS, _MOST_VALUES, _LONGEST_VALUE = 3, 4, 80
+_MOST_ACTIONS, _LONGEST_VALUE, _LONGEST_LINE = 3, 80, 300
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,11 @@ class Row:
         return question or explanation.title(action.name, self.displays)
 
     def summary(self) -> list[tuple[str, str]]:
-        """Return the title of each of the first actions, with its telling values."""
+        """Return the title of each of the first actions, with its values."""
         lines = []
         for action in self.actions[:_MOST_ACTIONS]:
             args = {name: v for name, v in action.args.items() if v != action.description}
-            lines.append((self.title(action), telling_values(args, action.schema)))
+            lines.append((self.title(action), values_line(args, action.schema)))
         more = len(self.actions) - _MOST_ACTIONS
         return lines + [(_("and {count} more", count=more), "")] * (more > 0)
 
@@ -203,24 +203,24 @@ class Inbox:
             yield tx, person
 
 
-def telling_values(args: dict[str, Any], schema: Schema | None = None) -> str:
-    """Return a few of an action's values on one line. Short ones come before long ones."""
+def values_line(args: dict[str, Any], schema: Schema | None = None) -> str:
+    """Return the start of an action's values on one line, in the action's own order."""
     shape = Shape.of(schema, args)
-    label = shape.labels(args)
-    values = {
-        name: describe(value, shape.child(name, value)).removeprefix("• ").replace("\n• ", ", ")
-        for name, value in args.items()
-        if value not in (None, "", [], {})
-    }
-    names = sorted(values, key=lambda name: len(values[name]) > _LONGEST_VALUE)
-    parts = [f"{label[name]}: {one_line(values[name])}" for name in names[:_MOST_VALUES]]
-    return " · ".join(parts + ["…"] * (len(names) > _MOST_VALUES))
+    parts = []
+    for name, label in shape.labels(args).items():
+        if (value := args[name]) not in (None, "", [], {}):
+            words = describe(value, shape.child(name, value)).removeprefix("• ")
+            parts.append(f"{label}: " + one_line(words.replace("\n• ", ", ")))
+    return one_line(" · ".join(parts), _LONGEST_LINE)
 
 
-def one_line(text: str) -> str:
+telling_values = values_line
+
+
+def one_line(text: str, longest: int = _LONGEST_VALUE) -> str:
     """Return the start of a text, short enough for a list."""
     line = " ".join(text.split())
-    return line if len(line) <= _LONGEST_VALUE else line[: _LONGEST_VALUE - 1] + "…"
+    return line if len(line) <= longest else line[: longest - 1] + "…"
 
 
 def _masked_actions(tx: sa.Connection, review: StoredReview) -> list[StoredAction]:

@@ -34,6 +34,7 @@ _NOTICE_SECONDS = 2.0
 # A call whose fields take more rows than this, its title included, does not fit on one screen.
 _MOST_ROWS = 12
 _MOST_ROWS_WITH_TABLE = 7
+_ROWS_OF_RECORD = 2
 
 # What the reviewer must do before a card has a decision.
 Hint = Literal[
@@ -459,7 +460,8 @@ def is_read_first(action: StoredAction) -> bool:
         return is_shown_as_text(action)
     lists = (value for value in action.args.values() if isinstance(value, list))
     has_table = any(isinstance(item, dict) for items in lists for item in items)
-    return _rows(action.args) > (_MOST_ROWS_WITH_TABLE if has_table else _MOST_ROWS)
+    rows = _rows(action.args) + _ROWS_OF_RECORD * len(action.records)
+    return rows > (_MOST_ROWS_WITH_TABLE if has_table else _MOST_ROWS)
 
 
 def _rows(value: Any) -> int:

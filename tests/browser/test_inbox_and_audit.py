@@ -31,7 +31,7 @@ def test_the_inbox_leads_through_every_review_and_the_audit_page_shows_them(
     asker.say("Sign in")
     expect(inbox.sidebar.get_by_role("link", name="Inbox (3)")).to_be_visible()
 
-    inbox.sees("Ana asked Bank")
+    inbox.sees("Ana wrote to Bank")
     inbox.sees("The invoice is due.")
     inbox.sees("Pay the first")
     inbox.press("Reject")

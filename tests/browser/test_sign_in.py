@@ -149,7 +149,7 @@ REFUSALS = {
     ("name", "offered", "content", "anas_thread"),
     [
         ("fay", "Chat", "Clerk", "That link leads to no conversation"),
-        ("ben", "Inbox", "ana asked Clerk", "Refund Mr Okafor"),
+        ("ben", "Inbox", "ana wrote to Clerk", "Refund Mr Okafor"),
         ("cy", "Inbox", "Nothing is waiting", MISSING),
         ("eve", "Audit", "ben approved", "Refund Mr Okafor"),
         ("root", "Admin", "People", MISSING),

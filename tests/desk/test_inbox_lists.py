@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from hitl.desk import inbox
-from hitl.desk.inbox import telling_values
+from hitl.desk.inbox import values_line
 from hitl.errors import NotAllowed
 from hitl.team.rules.rule import Rule
 from tests.browser.agents import sign_in
@@ -99,11 +99,11 @@ def test_a_teams_count_follows_the_rules_and_the_reviews(team):
     assert lists.count() == len(lists.waiting()) == 1
 
 
-def test_telling_values_put_short_ones_first_and_skip_empty_ones():
+def test_a_row_has_the_values_in_their_own_order():
     args = {"body": "word\n" * 40, "to": ["a@x.test", "b@x.test"], "cc": [], "copies": 0}
-    expected = f"To: a@x.test, b@x.test · Copies: 0 · Body: {'word ' * 15}word…"
-    assert telling_values(args) == expected
-    assert telling_values(dict.fromkeys("abcde", 1)).endswith("D: 1 · …")
+    expected = f"Body: {'word ' * 15}word… · To: a@x.test, b@x.test · Copies: 0"
+    assert values_line(args) == expected
+    assert values_line(dict.fromkeys("abcde", "x" * 70)).endswith("x…")
 
 
 def test_rows_and_search_use_the_operators_words(open_desk, tmp_path):
@@ -112,4 +112,4 @@ def test_rows_and_search_use_the_operators_words(open_desk, tmp_path):
     review = ask(desk := open_desk(agent(propose)), "pay").review
     assert [found.id for found in desk.view.inbox.waiting(search="money")] == [review.id]
     [action] = desk.view.inbox.rows([review.id])[0].actions
-    assert telling_values(action.args, action.schema) == "Order: 1042 · Euros: 80"
+    assert values_line(action.args, action.schema) == "Order: 1042 · Euros: 80"

@@ -3,7 +3,7 @@
 from streamlit.testing.v1 import AppTest
 
 from tests.explain.scenes import tool
-from tests.kit import Chat, agent, calls
+from tests.kit import Chat, agent, approve, calls
 
 SCRIPT = """
 import streamlit as st
@@ -24,3 +24,20 @@ def test_it_shows_what_was_agreed_and_takes_a_grant_back(open_desk):
     assert all(words in drawn for words in ("Cancel my trip", "for a fee?", "Yes, go ahead"))
     next(button for button in app.button if button.label == "Take it back").click().run()
     assert chat.desk.view.grants(chat.thread) == []
+
+
+def test_a_later_request_is_shown_after_the_decision_that_came_before_it(open_desk):
+    turns = iter([calls(("cancel", {})), "When?", "For 90?", calls(("book", {}))])
+    tools = [tool("cancel"), tool("book")]
+    chat = Chat(open_desk(agent(lambda messages: next(turns), tools=tools)))
+    chat.send("Cancel my trip")
+    chat.decide(approve())
+    chat.wait()
+    for message in ("Book Oslo", "In May", "Yes, go ahead"):
+        chat.send(message)
+    app = AppTest.from_string(SCRIPT, default_timeout=120)
+    app.session_state["desk"], app.session_state["thread"] = chat.desk, chat.thread
+    drawn = " ".join(element.proto.body for element in app.run().get("html"))
+    said = ["Cancel my trip", "approved this", "Book Oslo", "For 90?", "Yes, go ahead"]
+    assert sorted(said, key=drawn.index) == said
+    assert "In May" not in drawn

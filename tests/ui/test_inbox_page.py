@@ -110,7 +110,10 @@ def test_a_card_that_a_colleague_decides_stays_until_the_person_moves_on(chats, 
     page.query_params["review"] = chats[1].review.id
     page.run()
     chats[1].decide(approve())
-    assert "no longer waiting" in html(page.run())
+    chats[1].wait()
+    shown = html(page.run()) + page.info[0].value
+    assert "no longer waiting" in shown
+    assert (shown.count("already approved"), shown.count("The same action")) == (1, 0)
     assert "Approve" not in [button.label for button in page.button]
     press(page, "Next review")
     assert page.query_params["review"] in (chats[2].review.id, [chats[2].review.id])

@@ -30,7 +30,7 @@ def draw_row(field: Field, with_note: bool = False) -> None:
     """Draw one field's label and value."""
     active = field.active
     typed = isinstance(active, Entry) and active.is_typed and not field.is_cleared and active.entry
-    with part("row", field):
+    with part("value", field):
         text.write(field.label)
         spans: list[text.Span] = [(hidden.reveal(typed) if typed else value_text(field), "plain")]
         if typed and (warning := hidden.summary(typed)):

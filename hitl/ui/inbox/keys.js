@@ -46,7 +46,6 @@ if (!window.hitlInboxKeys) {
       pane().tabIndex = -1;
       pane().focus({ preventScroll: true });
       listSize.observe(list);
-      if (pane().getBoundingClientRect().top <= 0) document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
     }
   });
 }

@@ -10,7 +10,7 @@ from functools import partial
 import streamlit as st
 
 from hitl import i18n
-from hitl.desk.inbox import COUNT_LIMIT, FAILURE_DAYS, Failure, telling_values
+from hitl.desk.inbox import COUNT_LIMIT, FAILURE_DAYS, Failure, values_line
 from hitl.desk.rows import Thread
 from hitl.domain.review import StoredReview
 from hitl.errors import NotFound
@@ -51,7 +51,7 @@ def _describe(failure: Failure) -> list[text.Span]:
         what, cause = _("The assistant failed."), failure.error.show() if failure.error else ""
         facts = rows.relative(thread.updated_at)
     else:
-        title, values = visitor.view().title(record), telling_values(record.approved_args or {})
+        title, values = visitor.view().title(record), values_line(record.approved_args or {})
         failed = record.outcome == "failed"
         what = _("It was approved, but failed.") if failed else _("Nobody knows if it happened.")
         cause, facts = record.show("result"), wording.decided(record)
@@ -110,13 +110,14 @@ def _draw_open_review(review: StoredReview | None, listing: Listing) -> Thread |
         visitor.draw_message()
         if thread:
             request.draw(visitor.view(), thread)
-            text.link(_("Open the conversation"), f"./?thread={thread.id}")
     if review:  # each has a place of its own, so that a note on one never stands under another
         card.draw(desk(), visitor.name, review if is_open else None, f"inbox-{review.id}")
     elif "review" in st.query_params:
         st.warning(_("There is no such review, or you may not read it."), icon=":material/info:")
     if review and not is_open:
         _draw_closed(review)
+    if thread:
+        text.link(_("Open the conversation"), f"./?thread={thread.id}")
     if not listing.ids and any(listing.filters):
         st.info(_("Nothing is waiting that matches."), icon=":material/search_off:")
     elif not listing.ids:
@@ -141,8 +142,10 @@ def _draw_closed(review: StoredReview) -> None:
         st.button(_("Open the changed review"), "inbox-changed", type="primary", on_click=pick)
         return
     for row in inbox.rows([review.id]):
-        over = f"{_('This review is no longer waiting.')} {wording.already_decided(review)}"
-        text.spans([*rows.summary(row), (over, "quiet")])
+        who = "" if card.is_remembered(review.id) else wording.already_decided(review)
+        text.spans(
+            [*rows.summary(row), (f"{_('This review is no longer waiting.')} {who}", "quiet")]
+        )
     st.button(_("Next review"), "inbox-next", on_click=_skip, args=(review.id,))
 
 

@@ -37,8 +37,9 @@ if (!window.hitlPresses) {
 }
 
 // A new card comes into view: all of it if it fits, and else its top, since its buttons alone would
-// hide what they are for. So does the Submit that a press brings up. Streamlit scrolls while the
-// page still grows, so the place is held until it stays, or until the person does something.
+// hide what they are for. What was asked stands above it, and gets the room that is left. The Submit
+// that a press brings up comes into view too. Streamlit scrolls while the page still grows, so the
+// place is held until it stays, or until the person does something.
 if (!window.hitlScroll) {
   window.hitlScroll = true;
   let frame;
@@ -47,22 +48,25 @@ if (!window.hitlScroll) {
   for (const type of ["wheel", "pointerdown", "keydown"]) {
     window.addEventListener(type, (event) => event.isTrusted && release(), true);
   }
-  const hold = (find) => {
+  const hold = (find, above) => {
     let still = 0;
     let frames = 0;
     const step = () => {
       const element = find();
-      const { top, bottom } = element?.getBoundingClientRect() ?? {};
+      const { top } = element?.getBoundingClientRect() ?? {};
+      const parts = above && element?.querySelectorAll('[class*="st-key-hitl-card-"], [class*="st-key-submit-"]');
+      const { bottom } = ([...(parts || [])].at(-1) ?? element)?.getBoundingClientRect() ?? {};
       const highest = parseFloat(element && getComputedStyle(element).scrollMarginTop) || 0;
       const box = document.querySelector('[data-testid="stBottom"]');
-      const lowest = box ? box.getBoundingClientRect().top : innerHeight;
-      const down = top < highest - 4 ? top - highest : Math.min(bottom - lowest, top - highest);
-      if (element && (top < highest - 4 || down > 4)) {
+      const lowest = Math.min(box?.getBoundingClientRect().top ?? Infinity, innerHeight - 8);
+      const first = above?.getBoundingClientRect().top ?? top;
+      const down = Math.min(top - highest, Math.max(bottom - lowest, Math.min(first - highest, 0)));
+      if (element && Math.abs(down) > 4) {
         // A wheel event ends Streamlit's scrolling, and a focus event makes it note the new height.
         for (const type of ["wheel", "focus"]) element.dispatchEvent(new Event(type, { bubbles: true }));
-        element.style.scrollMarginBottom = `${innerHeight - lowest}px`;
-        const fits = bottom - top <= lowest - highest;
-        element.scrollIntoView({ block: fits && down > 0 ? "end" : "start" });
+        element.style.scrollMarginTop = `${top - down}px`;
+        element.scrollIntoView();
+        element.style.scrollMarginTop = "";
       }
       const moved = element && element.getBoundingClientRect().top !== top;
       if (moved) still = 0;
@@ -74,12 +78,10 @@ if (!window.hitlScroll) {
   };
   window.addEventListener("animationstart", ({ target: card }) => {
     if (!card.matches?.('[class*="st-key-hitl-review-"]')) return;
-    // What was asked stands above the card in the Inbox, and is read first.
-    const isAsked = document.querySelector('[class*="st-key-hitl-request-"]');
-    hold(() => {
-      if (!card.isConnected || card.contains(document.activeElement)) return null;
-      return isAsked && card.getBoundingClientRect().top > 0 ? null : card;
-    });
+    // Someone who is typing, in the card or in the Inbox's search, keeps their place.
+    const isBusy = () => card.contains(document.activeElement) || document.activeElement.matches('[type="search"]');
+    const request = card.closest(".st-key-hitl-inbox-card")?.firstElementChild;
+    hold(() => (card.isConnected && !isBusy() ? card : null), request);
   });
   window.addEventListener("click", ({ target }) => {
     const choices = '[class*="st-key-hitl-buttons-"], [class*="st-key-show-"]';

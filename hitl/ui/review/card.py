@@ -93,6 +93,11 @@ def forget(review_id: str) -> None:
             form(card).forget()
 
 
+def is_remembered(review_id: str) -> bool:
+    """Return whether this tab showed the review, so that `draw` says who decided it."""
+    return review_id in _states()
+
+
 def _states() -> dict[str, ReviewState]:
     states: dict[str, ReviewState] = st.session_state.setdefault("hitl_reviews", {})
     return states
@@ -105,7 +110,8 @@ def _draw_open(state: ReviewState, review: StoredReview) -> None:
         if len(review.actions) > limits.ACTIONS:
             _draw_too_many(state)
         else:
-            for card, explanation in _explained(state):
+            state.explained = _explained(state)
+            for card, explanation in state.explained:
                 card.show(codes_of(explanation.warnings))
                 with st.container(border=True, key=key(card, "hitl-card")):
                     proposal.draw(card, explanation, state.cards.is_editable(card))
@@ -154,7 +160,8 @@ def _draw_closed(state: ReviewState, last_message_at: datetime | None) -> None:
     in_grace = time.monotonic() < state.closed_at + _GRACE_SECONDS
     state.read_widgets()
     with st.container(key=f"hitl-review-{review.id}"):
-        for card, explanation in _explained(state)[: limits.ACTIONS]:
+        # Explained anew, an approved action would be a repeat of itself.
+        for card, explanation in state.explained:
             if in_grace or card.draft.reason or card.draft.response or card.is_changed:
                 with st.container(border=True, key=key(card, "hitl-card")):
                     proposal.draw(card, explanation, editable=in_grace)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -20,7 +19,10 @@ from hitl.ui.text import escape
 
 # A larger record is drawn as the start of its text, so that it cannot stall the browser.
 _LARGEST_RECORD = 30_000
+_LARGEST_OPEN = 1200
 _MOST_COLUMNS = 12
+_LONGEST_LINE, _LONGEST_PARENT = 600, 50
+_SHORT_RECORD = 70  # it fits beside its row of a table
 
 
 def by_path(records: Sequence[Record]) -> dict[Path, list[Record]]:
@@ -34,18 +36,15 @@ def by_path(records: Sequence[Record]) -> dict[Path, list[Record]]:
 
 def draw_changes(changes: Sequence[Change], args: Any, schema: Schema | None) -> None:
     """Draw each argument that differs from its record, as before → after."""
-    rows = []
-    for change in changes:
-        before, after = _lines(narrowed(change.before, change.after)), _lines(change.after)
-        gap = "\n" if "\n" in before + after else " "
-        rows.append(
-            f"<dt>{escape(label_at(change.path, args, schema))}</dt>"
-            f'<dd><span class="hitl-before">{escape(before)}</span>{gap}→ '
-            f'<span class="hitl-strong">{escape(after)}</span></dd>'
-        )
+    rows = "".join(
+        f"<dt>{escape(label_at(change.path, args, schema))}</dt>"
+        f"<dd><span>{escape(_lines(narrowed(change.before, change.after)))}</span> → "
+        f'<span class="hitl-strong">{escape(_lines(change.after))}</span></dd>'
+        for change in changes
+    )
     if rows:
-        heading = f'<div class="hitl-quiet">{escape(_("In the record → in this action"))}</div>'
-        st.html(f'<div class="hitl-facts hitl-changes">{heading}<dl>{"".join(rows)}</dl></div>')
+        heading = _quiet(_("In the record → in this action"))
+        st.html(f'<div class="hitl-facts hitl-changes">{heading}<dl>{rows}</dl></div>')
 
 
 def _lines(value: Any) -> str:
@@ -55,10 +54,13 @@ def _lines(value: Any) -> str:
     return readable(value)
 
 
-def draw_records(records: Sequence[Record], field: Field) -> None:
-    """Draw the records behind a field, and let the reviewer choose another of the same list."""
-    with bar("record", field):
-        st.html(_folds(records))
+def draw_records(records: Sequence[Record], field: Field, *, is_alone: bool) -> None:
+    """Draw the records behind a field, and let the reviewer choose another of the same list.
+
+    If the field `is_alone`, its record is all there is to decide from, so a short one is open.
+    """
+    with bar("behind", field):
+        st.html(_folds(records, is_alone and len(str(records[0].data)) <= _LARGEST_OPEN))
         if records[0].choices and isinstance(entry := field.active, Entry) and entry.is_typed:
             _draw_chooser(records[0], entry)
 
@@ -93,8 +95,10 @@ def draw_summary(
     st.html(f'<div class="hitl-facts hitl-summary">{drawn}</div>')
 
 
-def _folds(records: Sequence[Record]) -> str:
-    """Return a line for each record, which opens into all of it."""
+def _folds(records: Sequence[Record], is_open: bool = False, note: str = "") -> str:
+    """Return a line for each record, which opens into all of it and the `note`."""
+    if len(records) == 1 and records[0].is_certain:
+        return f'<div class="hitl-facts">{_fold(records[0], "", note, is_open)}</div>'
     doubt = ""
     if unsure := [record for record in records if not record.is_certain]:
         doubt = (
@@ -102,24 +106,40 @@ def _folds(records: Sequence[Record]) -> str:
             if len(unsure) > 1
             else _("This has the same ID, but it may be something else:")
         )
-        doubt = f'<div class="hitl-warning">{escape(doubt)}</div>'
-    is_one = len(records) == 1 and not unsure
-    return f'<div class="hitl-facts">{doubt}{"".join(map(partial(_fold, is_one), records))}</div>'
+    folds = (_fold(one, one.id if one.is_certain else one.title, note) for one in records)
+    doubt = f'<div class="hitl-warning">{escape(doubt)}</div>'
+    return f'<div class="hitl-facts">{doubt}{"".join(folds)}</div>'
 
 
-def _fold(is_only: bool, record: Record) -> str:
-    line = escape(line_of(record.data, record.id))
-    if not is_only:
-        line = f"<b>{escape(record.id if record.is_certain else record.title)}</b> · {line}"
+def _fold(record: Record, name: str, note: str, is_open: bool = False) -> str:
+    line = (f"<b>{escape(name)}</b> · " if name else "") + _line(record)
     origin = _("From “{action}”", action=record.title)
     origin += f" · {line_of(dict(record.asked))}" if record.asked else ""
-    inside = f'<div class="hitl-quiet">{escape(origin)}</div>{_whole(record.data)}'
+    inside = f"{note}{_quiet(origin)}{_whole(record.data)}"
     if record.parent:
-        part_of = _("Part of: {record}", record=line_of(record.parent, longest=70))
-        line += f' <span class="hitl-parent">{escape(part_of)}</span>'
-        inside += f'<div class="hitl-quiet">{escape(_("It is part of this:"))}</div>'
-        inside += _whole(record.parent)
-    return f'<details class="hitl-record"><summary>{line}</summary><div>{inside}</div></details>'
+        part_of = _("Part of: {record}", record=line_of(record.parent, longest=_LONGEST_PARENT))
+        line += f' <span class="hitl-aside">{escape(part_of)}</span>'
+        inside += _quiet(_("It is part of this:")) + _whole(record.parent)
+    return (
+        f'<details class="hitl-record"{" open" * is_open}>'
+        f"<summary>{line}</summary><div>{inside}</div></details>"
+    )
+
+
+def _line(record: Record) -> str:
+    """Return the record on one line, with its labels fainter than its values."""
+    line = line_of(record.data, record.id, _LONGEST_LINE)
+    if not isinstance(record.data, dict):
+        return escape(line)
+    pairs = (part.partition(": ") for part in line.split(" · "))
+    return " · ".join(
+        f"<i>{escape(label)}{colon}</i>{escape(value)}" if colon else escape(label)
+        for label, colon, value in pairs
+    )
+
+
+def _quiet(words: str) -> str:
+    return f'<div class="hitl-quiet">{escape(words)}</div>'
 
 
 def _whole(data: Any) -> str:
@@ -146,16 +166,17 @@ class _Drawing:
         if isinstance(value, list):
             rows = "".join(f"<li>{part}</li>" for part in parts.values())
             return f"<ul>{rows}</ul>{self._below(path)}"
-        labels = shape.labels(value)
-        rows = "".join(f"<dt>{escape(labels[k])}</dt><dd>{part}</dd>" for k, part in parts.items())
+        rows = "".join(
+            f"<div><dt>{escape(label)}</dt><dd>{parts[key]}</dd></div>"
+            for key, label in shape.labels(value).items()
+        )
         return f"<dl>{rows}</dl>{self._below(path)}"
 
     def _table(self, items: dict[Any, Any], columns: list[str], shape: Shape, path: Path) -> str:
         first, sample = next(iter(items.items()))
         is_keyed = isinstance(first, str)
         labels = [""] * is_keyed + list(shape.child(first, sample).labels(columns).values())
-        head = "".join(f'<th scope="col">{escape(label)}</th>' for label in labels)
-        rows = [f"<tr>{head}</tr>"]
+        rows = ["".join(f'<th scope="col">{escape(label)}</th>' for label in labels)]
         for index, item in items.items():
             at, inner = (*path, index), shape.child(index, item)
             cells = [escape(readable(index))] * is_keyed
@@ -167,21 +188,28 @@ class _Drawing:
                 else:
                     cells.append(self._plain(item[key], part, (*at, key)) if key in item else "")
                     behind += self._behind((*at, key))
-            rows.append(f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>")
-            if behind:
-                cell = f'<td colspan="{len(labels)}">{behind}</td>'
-                rows.append(f'<tr class="hitl-behind">{cell}</tr>')
-        return f'<div class="hitl-rows"><table>{"".join(rows)}</table></div>'
+            row = "".join(f"<td>{cell}</td>" for cell in cells)
+            is_long = any(
+                len(line_of(record.data, record.id)) > _SHORT_RECORD or record.parent
+                for key in item
+                for record in self._records.get((*at, key), ())
+            )
+            width = " hitl-wide" * is_long
+            rows.append(row + (behind and f'<td class="hitl-behind{width}">{behind}</td>'))
+        body = "".join(f"<tr>{row}</tr>" for row in rows)
+        return (
+            f'<div class="hitl-rows"><table style="--columns: {len(labels)}">{body}</table></div>'
+        )
 
     def _plain(self, value: Any, shape: Shape, path: Path) -> str:
-        return f"{escape(describe(value, shape))} {self._note(path)}"
+        return escape(describe(value, shape)) + ("" if path in self._records else self._note(path))
 
     def _below(self, path: Path) -> str:
-        return self._note(path) + self._behind(path)
+        return self._behind(path) or self._note(path)
 
     def _note(self, path: Path) -> str:
         note = self._notes.get(path)
-        return f'<span class="hitl-quiet hitl-aside">{escape(note)}</span>' if note else ""
+        return f' <span class="hitl-aside">{escape(note)}</span>' if note else ""
 
     def _behind(self, path: Path) -> str:
-        return _folds(self._records[path]) if path in self._records else ""
+        return _folds(self._records[path], note=self._note(path)) if path in self._records else ""

@@ -59,9 +59,11 @@ def notes(explanation: Explanation) -> dict[Path, str]:
     lines: dict[Path, list[str]] = {}
     for note in explanation.notes:
         lines.setdefault(note.path, []).append(note.text)
-    has_record = {record.path for record in explanation.records}
     for source in explanation.sources:
-        if source.origin == "person" or source.path not in has_record:
+        # The record of an id, or of the id in the same row of a table, says it all.
+        row = source.path[:-1] if len(source.path) > 2 else source.path
+        has_record = any(record.path[: len(row)] == row for record in explanation.records)
+        if source.origin == "person" or not has_record:
             lines.setdefault(source.path, []).append(_describe(source))
     return {path: "\n".join(found) for path, found in lines.items()}
 
@@ -125,7 +127,7 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
     action = card.action
     card.draft.editing |= is_read_first(action) and card.is_changed
     is_read = is_read_first(action) and not card.draft.editing
-    with st.container(gap="xxsmall"):
+    with st.container(gap=None):
         _draw_heading(card, explanation.title)
     with st.container(gap="xsmall", key=key(card, "hitl-explanation")):
         draw_warnings(explanation.warnings)
@@ -154,9 +156,10 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
         elif is_read or (records and not (editable and "edit" in action.allowed)):
             facts.draw_summary(card.draft.value, action.schema, notes(explanation), records)
         else:
-            below = {path: partial(facts.draw_records, some) for path, some in records.items()}
+            draw_records = partial(facts.draw_records, is_alone=[*records] == [(*action.args,)])
+            below = {path: partial(draw_records, some) for path, some in records.items()}
             form(card, editable=editable).draw(notes(explanation), below)
-    with st.container(gap="xxsmall", key=key(card, "hitl-explanation-guidance")):
+    with st.container(gap=None, key=key(card, "hitl-explanation-guidance")):
         if explanation.guidance:
             text.write(_("Before you approve"), "strong")
             text.prose(explanation.guidance)
@@ -172,9 +175,10 @@ def _draw_heading(card: Card, title: str) -> None:
         title, description = (description, "") if one_line else ("", description)
     if action.kind == "uncertain":
         text.write(_("This may already have happened") + number, "problem")
-    else:
-        text.write(_introduction(action) + number, "quiet")
-    text.write(title or _("Your answer is needed"), "heading")
+    with st.container(horizontal=True, gap=None, key=key(card, "hitl-name")):
+        text.write(title or _("Your answer is needed"), "heading")
+        if action.kind != "uncertain":
+            text.write(_introduction(action) + number, "quiet")
     if description:
         _draw_description(card, description)
     details = {name: value for name, value in action.args.items() if value != action.description}

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from hitl.desk.rows import Entry, Thread, View
+from hitl.desk.rows import Entry, Line, Thread, View
 from hitl.i18n import _
 from hitl.ui import text, wording
 
@@ -10,49 +10,62 @@ _MOST_ENTRIES = 200
 
 
 def draw(view: View, thread: Thread) -> None:
-    """Draw the request, the agent's last offer and the answer. The rest opens in place."""
-    if not (exchange := view.exchange(thread.id)):
+    """Draw the messages that led to the card. The rest opens in place."""
+    conversation, agent = (
+        view.conversation(thread.id, _MOST_ENTRIES),
+        view.agent_title(thread.agent),
+    )
+    if not (lines := _leading_up(conversation.lines)):
         return
-    first, agent = exchange[0], view.agent_title(thread.agent)
-    name, when = wording.person(first.by or ""), wording.when(first.at)
     with st.container(key=f"hitl-request-{thread.id}", gap="xxsmall"):
-        text.write(_("{name} asked {agent} {when}", name=name, agent=agent, when=when), "quiet")
-        _draw_entry(first, "asked", "")
-        for number, entry in enumerate(exchange[1:]):
-            speaker = _speaker(entry, agent)
-            _draw_entry(entry, "asked", speaker if number else _("Later, {name}", name=speaker))
+        _draw_lines(view, lines, agent, "asked")
         label, key = _("The whole conversation"), f"hitl-whole-{thread.id}"
         with st.expander(label, type="compact", key=key, on_change="rerun") as whole:
+            if whole.open and conversation.has_earlier:
+                note = _("Only the latest {count} entries are shown.", count=_MOST_ENTRIES)
+                text.write(note, "quiet")
             if whole.open:
-                _draw_conversation(view, thread, agent)
+                _draw_lines(view, conversation.lines, agent, "whole")
 
 
-def _draw_conversation(view: View, thread: Thread, agent: str) -> None:
-    conversation = view.conversation(thread.id, _MOST_ENTRIES)
-    if conversation.has_earlier:
-        text.write(_("Only the latest {count} entries are shown.", count=_MOST_ENTRIES), "quiet")
-    for line in conversation.lines:
+def _leading_up(lines: list[Line]) -> list[Line]:
+    """Return the lines that a decision most needs, since nothing marks where a request begins.
+
+    They are the first message, the last decision and the first message since, and the last message
+    with the agent's words on each side of it.
+    """
+    asked = [n for n, line in enumerate(lines) if line.entry.role == "user"]
+    if not asked:
+        return []
+    said = [n for n, line in enumerate(lines) if line.entry.role == "assistant" and line.entry.text]
+    decided = [n for n, line in enumerate(lines) if line.record and n < asked[-1]][-1:]
+    since = [n for n in asked if decided and n > decided[0]][:1]
+    offer = [n for n in said if n < asked[-1]][-1:]
+    return [lines[n] for n in sorted({asked[0], *decided, *since, *offer, asked[-1], *said[-1:]})]
+
+
+def _draw_lines(view: View, lines: list[Line], agent: str, place: str) -> None:
+    for line in lines:
         entry = line.call or line.entry
         if line.record:
             summary = f"{view.title(line.record)} · {wording.decided(line.record)}"
             text.fold([(summary, "quiet")], entry.show() if line.call else "")
         elif entry.role == "tool" and "name" in entry.details:
             text.fold([(wording.title(entry.details["name"]), "quiet")], entry.show())
-        elif entry.role in ("user", "assistant") and entry.text:
-            _draw_entry(entry, "whole", _speaker(entry, agent))
+        elif entry.role == "user" or (entry.role == "assistant" and entry.text):
+            _draw_message(entry, agent, place)
 
 
-def _speaker(entry: Entry, agent: str) -> str:
-    return wording.person(entry.by or "") if entry.role == "user" else agent
-
-
-def _draw_entry(entry: Entry, place: str, speaker: str) -> None:
+def _draw_message(entry: Entry, agent: str, place: str) -> None:
     with st.container(key=f"hitl-said-{place}-{entry.role}-{entry.id}", gap=None):
-        if speaker:
-            text.write(speaker, "quiet")
         if entry.role == "user":
+            name, when = wording.person(entry.by or ""), wording.when(entry.at)
+            text.write(
+                _("{name} wrote to {agent} {when}", name=name, agent=agent, when=when), "quiet"
+            )
             text.write(entry.text)
         else:
+            text.write(agent, "quiet")
             text.prose(entry.show())
         if attached := entry.details.get("attached"):
             text.write(_("Attached: {names}", names=wording.listed(attached)), "quiet")

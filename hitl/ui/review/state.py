@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from hitl.desk import Desk
-from hitl.desk.rows import View
+from hitl.desk.rows import Explanation, View
 from hitl.errors import AlreadyDecided, DeskError, InvalidDecision
 from hitl.i18n import _
 from hitl.reviews.draft import Card, ReviewCards
@@ -79,6 +79,7 @@ class ReviewState:
     restored: bool = False  # whether a part of the draft came from the store
     unsaved: bool = False  # whether the last try to store the draft failed
     synced: Synced = field(default_factory=Synced)
+    explained: list[tuple[Card, Explanation]] = field(default_factory=list)  # as last drawn
 
     @property
     def view(self) -> View:
