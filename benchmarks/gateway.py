@@ -77,21 +77,21 @@ def bank(ledger: Ledger) -> Any:
     return server.http_app(PATH)
 
 
-def desk(folder: Path, bank_url: str) -> Any:
+def desk(folder: Path, database: str, bank_url: str) -> Any:
     """The app of a desk's API, with a gateway to the bank."""
     os.chdir(folder)
     for variable in [name for name in os.environ if name.startswith("HITL_")]:
         del os.environ[variable]
     servers = {"bank": {"url": bank_url, "headers": {"Authorization": BANK_KEY}}}
-    Path("mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    os.environ.update(HITL_GATEWAY="mcp.json", HITL_MCP_EXEMPT="look_up")
-    opened = Desk.open({}, "desk.db")
+    (file := Path(f"mcp-{os.getpid()}.json")).write_text(json.dumps({"mcpServers": servers}))
+    os.environ.update(HITL_GATEWAY=str(file), HITL_MCP_EXEMPT="look_up")
+    opened = Desk.open({}, database)
     return Starlette(routes=[Mount("/api/v1", api.build(lambda: opened))])
 
 
-def tokens(folder: Path, *names: str) -> list[str]:
+def tokens(address: str, *names: str) -> list[str]:
     """A token for each name."""
-    with closing(open_database(folder / "desk.db")) as database:
+    with closing(open_database(address)) as database:
         return [Admin(database, None).token(name) for name in names]
 
 

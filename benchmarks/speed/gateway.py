@@ -1,9 +1,14 @@
-"""An exempt call through the gateway, beside the same call through a bare FastMCP proxy."""
+"""An exempt call through the gateway, beside the same call through a bare FastMCP proxy.
+
+By default that proxy connects to its server anew for each call. Here it is given a connected
+client, so that it keeps one connection, as the gateway does.
+"""
 
 import json
 import os
 import subprocess
 import sys
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from benchmarks.speed.table import Row, times
@@ -21,20 +26,33 @@ def measure(folder: Path, quick: bool) -> list[Row]:
 
 def _medians(folder: Path, rounds: int) -> list[float]:
     import asyncio
-    from contextlib import ExitStack, closing
+    from contextlib import ExitStack, asynccontextmanager, closing
     from functools import partial
 
     from fastmcp import Client
     from fastmcp.server import create_proxy
+    from starlette.applications import Starlette
 
     from benchmarks.faults.ledger import Ledger
     from benchmarks.gateway import PATH, Child, bank, desk, tokens
     from benchmarks.speed.sampling import by_turns, timed
 
-    [token] = tokens(folder, "bot")
+    def proxy(url: str) -> Starlette:
+        @asynccontextmanager
+        async def connected(outer: Starlette) -> AsyncIterator[None]:
+            async with Client(url) as client:
+                app = create_proxy(client).http_app(PATH)
+                outer.mount("", app)
+                async with app.lifespan(app):
+                    yield
+
+        return Starlette(lifespan=connected)
+
+    database = str(folder / "desk.db")
+    [token] = tokens(database, "bot")
     with ExitStack() as stack:
         server = stack.enter_context(closing(Child(lambda: bank(Ledger(folder / "ledger")))))
-        apps = lambda: desk(folder, server.url), lambda: create_proxy(server.url).http_app(PATH)
+        apps = lambda: desk(folder, database, server.url), lambda: proxy(server.url)
         fronts = [stack.enter_context(closing(Child(app))) for app in apps]
         runner = stack.enter_context(asyncio.Runner())
         clients = [Client(fronts[0].url, auth=token), Client(fronts[1].url)]

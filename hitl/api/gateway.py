@@ -7,13 +7,13 @@ from contextlib import suppress
 from typing import Any
 from weakref import WeakSet
 
-import anyio
 import mcp_types
 from fastapi import Response
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message, Receive, Scope, Send
 
+from hitl.api import tasks
 from hitl.api.refusals import BODY_BYTES
 from hitl.desk.gateway import GatewayCaller, Ticket, refusal
 from hitl.errors import DeskError
@@ -29,46 +29,31 @@ _open: WeakSet["Exchange"] = WeakSet()
 
 
 class Exchange(Response):
-    """Answers one HTTP request. A result counts as collected only once it has been sent."""
+    """Answers one HTTP request."""
 
     def __init__(self, caller: GatewayCaller, body: bytes) -> None:
         super().__init__()
         self._caller, self._body = caller, body
         self._request_id: Any = None
         self._is_abandoned = False
-        self._leaving: tuple[str, Ticket] | None = None  # the call whose result is on its way
-        self._ended = asyncio.Event()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         unread: list[Message] = [{"type": "http.request", "body": self._body}]
-        was_sent = False
 
         async def receive_again() -> Message:
             message = unread.pop() if unread else await receive()
             self._is_abandoned |= message["type"] == "http.disconnect"
             return message
 
-        async def send_and_note(message: Message) -> None:
-            nonlocal was_sent
-            if self._leaving and not self._is_abandoned:
-                was_sent |= b'"result"' in message.get("body", b"")
-            await send(message)
-
         self._note_cancellation()
         _open.add(self)
         server = Server("Approval Desk", on_list_tools=self._list, on_call_tool=self._call)
+        tasks.add_to(server, self._caller)
         manager = StreamableHTTPSessionManager(
             server, stateless=True, max_request_body_size=BODY_BYTES
         )
-        try:
-            async with manager.run():
-                await manager.handle_request(scope, receive_again, send_and_note)
-        finally:
-            with anyio.CancelScope(shield=True), suppress(DeskError):
-                if was_sent and self._leaving:
-                    await asyncio.to_thread(self._caller.collect, self._leaving[1])
-            _open.discard(self)
-            self._ended.set()
+        async with manager.run():
+            await manager.handle_request(scope, receive_again, send)
 
     def _note_cancellation(self) -> None:
         """Before 2026 a client gives up in a second request, which the SDK ties to no first one."""
@@ -84,21 +69,18 @@ class Exchange(Response):
         return mcp_types.ListToolsResult.model_validate({"tools": await self._caller.tools()})
 
     async def _call(self, context: Any, params: Any) -> Any:
-        self._request_id = context.request_id
+        began, self._request_id = time.monotonic(), context.request_id
         try:
-            result = await self._result(context, params.name, params.arguments or {})
+            answer = await self._caller.call(params.name, params.arguments or {})
+            if isinstance(answer, Ticket):
+                if tasks.are_offered(context) and not answer.is_repeat:
+                    return await tasks.handle_of(self._caller, answer)
+                answer = await self._wait(context, answer, began)
         except DeskError as error:
-            result = refusal(str(error))
-        return mcp_types.CallToolResult.model_validate(result)
+            answer = refusal(str(error))
+        return mcp_types.CallToolResult.model_validate(answer)
 
-    async def _result(self, context: Any, name: str, args: dict[str, Any]) -> dict[str, Any]:
-        began, key = time.monotonic(), self._caller.key_of(name, args)
-        # A client that repeats a call as soon as it has the result means a new call.
-        for other in [one for one in _open if one._leaving and one._leaving[0] == key]:
-            await other._ended.wait()
-        ticket = await self._caller.call(name, args)
-        if not isinstance(ticket, Ticket):
-            return ticket
+    async def _wait(self, context: Any, ticket: Ticket, began: float) -> dict[str, Any]:
         wants_progress = (context.meta or {}).get("progress_token") is not None
         patience = _PATIENCE_WITH_PROGRESS_SECONDS if wants_progress else _PATIENCE_SECONDS
         reported = 0
@@ -109,5 +91,6 @@ class Exchange(Response):
                 reported += 1
                 await context.session.report_progress(reported, None, "Waiting for approval")
             await asyncio.sleep(0.1)
-        self._leaving = key, ticket
+        if not self._is_abandoned:
+            await asyncio.to_thread(self._caller.note_sent, ticket)
         return result

@@ -33,11 +33,11 @@ pytestmark = [
 
 class Gateway:
     def __init__(self, folder, server):
-        self.repository, self.url = str(folder), f"{server.url}/api/v1/mcp"
+        self.server, self.repository, self.url = server, str(folder), f"{server.url}/api/v1/mcp"
         database = open_database(folder / ".hitl/desk.db")
-        self.token, ben = (Admin(database, None).token(name) for name in ("bot", "ben"))
+        self.token, self.bens = (Admin(database, None).token(name) for name in ("bot", "ben"))
         database.close()
-        headers = {"Authorization": f"Bearer {ben}"}
+        headers = {"Authorization": f"Bearer {self.bens}"}
         self.ben = httpx.Client(base_url=f"{server.url}/api/v1", headers=headers, timeout=30)
 
     def git(self, *args):
@@ -170,7 +170,9 @@ def test_tools_and_exempt_results_are_the_servers_own_and_equal_calls_share_a_ca
     assert httpx.post(gateway.url, json={}).status_code == 401
 
 
-def test_a_result_waits_for_a_client_that_gave_up_and_is_collected_once(gateway):
+def test_a_result_waits_for_a_client_that_gave_up_and_a_repeat_is_told_so_once(
+    gateway,
+):
     async def play():
         async with gateway.session() as session:
             call = (BRANCH, gateway.args("d"))
@@ -182,6 +184,8 @@ def test_a_result_waits_for_a_client_that_gave_up_and_is_collected_once(gateway)
             await asyncio.to_thread(gateway.decide, approve())
             await asyncio.sleep(0.5)
             assert "Created" in (await session.call_tool(*call, None, ignore)).content[0].text
+            told = await session.call_tool(*call, None, ignore)
+            assert told.isError and "Created" in told.content[1].text and not gateway.cards()
             again = session.call_tool(*call, progress_callback=ignore)
             rejecting = asyncio.to_thread(gateway.decide, reject())
             assert (await asyncio.gather(again, rejecting))[0].isError
@@ -189,12 +193,48 @@ def test_a_result_waits_for_a_client_that_gave_up_and_is_collected_once(gateway)
     asyncio.run(play())
 
 
-def test_kills_cuts_and_retries_give_no_second_effect():
-    command = [sys.executable, "-m", "benchmarks.faults.gateway", "--rounds", "6"]
+def test_a_task_is_its_callers_review_and_outlives_a_restart(gateway):
+    command, pipe = [PEERS / "bin/python", AGENTS / "task_client.py"], subprocess.PIPE
+    env = clean_env(FASTMCP_CHECK_FOR_UPDATES="off")
+    with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, text=True) as client:
+
+        def step(verb, subject, token=gateway.token, meanwhile=None):
+            print(json.dumps([gateway.url, token, verb, subject]), file=client.stdin, flush=True)
+            if meanwhile:
+                gateway.decide(meanwhile)
+            return json.loads(client.stdout.readline())
+
+        try:
+            first, second, third = ([BRANCH, gateway.args(f"e{n}")] for n in range(3))
+            task = step("start", first)
+            assert (step("start", first), step("status", task)) == (task, ["working", None])
+            for verb in ("status", "cancel"):
+                assert "no such task" in step(verb, task, gateway.bens)
+            assert "no such task" in step("status", "\0")
+            gateway.server.kill()
+            gateway.server.start()
+            done = step("wait", task, meanwhile=approve())
+            assert done[0] == "completed" and "Created branch 'e0'" in done[1]
+            assert "has just been answered" in step("call", first)[1]
+
+            withdrawn = step("start", second)
+            assert (step("cancel", withdrawn), gateway.cards()) == (["cancelled", None], [])
+            is_error, text = step("call", third, meanwhile=reject("Too many."))
+            assert is_error and text.endswith("Too many.")
+            assert (step("cancel", task), gateway.branches("e")) == (done, ["e0"])
+        finally:
+            client.kill()
+
+
+@pytest.mark.both_databases
+def test_kills_cuts_and_retries_on_two_servers_give_no_second_card_or_effect(database):
+    rounds = "3" if database.startswith("postgresql") else "7"  # there a kill costs 15 seconds
+    command = [sys.executable, "-m", "benchmarks.faults.gateway", "--rounds", rounds]
+    command += ["--database", database]
     env = clean_env(PYTHONPATH=f"{FASTMCP}:{ROOT}")
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Rounds: 6" in done.stdout
+    assert f"Rounds: {rounds}" in done.stdout
 
 
 def test_without_its_libraries_the_gateway_says_what_to_install(monkeypatch):

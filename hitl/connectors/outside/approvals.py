@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
 
 from hitl.connectors.langgraph.tools.shortening import shorten_text
-from hitl.connectors.outside.connector import OutsideConnector, Request
-from hitl.db import actions, calls, entries, records, reviews, runs, secrets, threads
+from hitl.connectors.outside.connector import OutsideConnector, Request, withdraw
+from hitl.db import actions, calls, entries, records, runs, secrets, threads
 from hitl.db.columns import now
 from hitl.db.database import Database
 from hitl.db.reviews import Origin
@@ -25,11 +25,9 @@ from hitl.domain.records import Filter
 from hitl.domain.review import StoredAction, StoredReview
 from hitl.domain.thread import PROGRAM, Thread
 from hitl.domain.values import is_json, same, title_of
-from hitl.errors import Conflict, DeskError, NotFound, ThreadBusy
+from hitl.errors import Conflict, DeskError, NotFound
 from hitl.forms.masking import SecretMask
-from hitl.reviews.validation import already_decided
 from hitl.runs.connector import Connector, RunContext, ServedAgent
-from hitl.runs.watching import withdraw_open
 from hitl.team import rights
 from hitl.team.notices import posting
 from hitl.team.rights import Access, Person
@@ -109,14 +107,7 @@ class Asker:
     def withdraw(self, approval_id: str) -> None:
         """Take back a request that waits."""
         with self.access.write(approval_id) as (tx, person):
-            thread = _own(tx, person, approval_id)
-            for one in actions.of_turn(tx, thread.id):
-                raise already_decided(reviews.get(tx, one.review_id))
-            if thread.status == "running":
-                raise ThreadBusy("The request is still being checked. Try again in a moment.")
-            for review in reviews.waiting(tx, thread.id):
-                withdraw_open(tx, review, person.name, Event("no_longer_wanted", name=person.name))
-                threads.touch(tx, thread.id, status="idle")
+            withdraw(tx, _own(tx, person, approval_id), person.name)
 
     def claim(self, approval_id: str) -> dict[str, Any]:
         """Use the approval up, and return the arguments that may run."""

@@ -1,7 +1,10 @@
 """What a client of the gateway does: it calls a tool, and comes back for the result.
 
 A caller's calls go into its current thread. A reviewed call holds that thread, by the thread's
-idempotency key, until its result is collected. The next reviewed call meanwhile starts another.
+idempotency key, until its result is sent. The next reviewed call meanwhile starts another.
+
+Nothing tells the desk that a result has arrived. So the key then stays, marked as sent: the same
+call gets to hear that it has been answered, once, before it counts as a new one.
 """
 
 import asyncio
@@ -10,12 +13,12 @@ import json
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any, TypeVar
+from datetime import datetime, timedelta
+from typing import Any, Literal, TypeVar
 
 import sqlalchemy as sa
 
-from hitl.connectors.outside.connector import Request
+from hitl.connectors.outside.connector import Request, withdraw
 from hitl.connectors.outside.gateway import Gateway, details_of, text_of
 from hitl.connectors.outside.servers import Json
 from hitl.db import actions, calls, entries, runs, secrets, threads
@@ -23,16 +26,22 @@ from hitl.db.columns import now
 from hitl.domain.decisions import DECISION_TYPES, Edit, Reject, Respond
 from hitl.domain.thread import GATEWAY, Thread
 from hitl.domain.values import canonical, title_of
-from hitl.errors import DeskError, NotFound, StoreUnavailable
+from hitl.errors import AlreadyDecided, DeskError, NotFound, StoreUnavailable
 from hitl.forms.masking import SecretMask
 from hitl.runs import loop
 from hitl.runs.guard.substitutes import MAY_HAVE_RUN, NO_RETRY
-from hitl.team.rights import Access
+from hitl.team.rights import Access, Person
 
 T = TypeVar("T")
 
 _IDLE = timedelta(hours=1)  # after which a caller's next call starts a new thread
 _RECENT = timedelta(minutes=10)  # an older result says when it is from
+_RETRY_WITHIN = timedelta(minutes=2)  # most clients give up on a lost answer within one
+_SENT = "sent:"  # stands before the key of a call whose result has been sent
+_ANSWERED = (
+    "Nothing new was started: the same call has just been answered, as follows. If you do mean to "
+    "do this a second time, make the call once more."
+)
 _MOST_CHANGES = 1000  # to one thread, since each of its cards reads all of it
 _CARRIED = 30  # a new thread repeats the exempt calls among this many entries of the last one
 
@@ -43,6 +52,18 @@ class Ticket:
 
     thread_id: str
     turn_id: str
+    is_repeat: bool = False  # whether its result had been sent before the client asked
+
+
+@dataclass(frozen=True)
+class Task:
+    """Where a reviewed call stands, for a client that follows it by its turn's id."""
+
+    ticket: Ticket
+    status: Literal["working", "completed", "cancelled"]
+    created_at: datetime
+    updated_at: datetime
+    result: Json | None
 
 
 @dataclass(frozen=True)
@@ -57,19 +78,56 @@ class GatewayCaller:
         """Return the tools that are on offer."""
         return await self._on_loop(self.gateway.tools())
 
-    def key_of(self, name: str, args: Json) -> str:
-        """Return what is equal for the same call from the same caller."""
-        return "mcp:" + hashlib.sha256(canonical([self.access.by, name, args]).encode()).hexdigest()
-
     async def call(self, name: str, args: Json) -> Json | Ticket:
         """Return an exempt call's result, or the ticket of the review that the call has joined."""
-        key, is_exempt = self.key_of(name, args), name in self.gateway.exempt
-        if not is_exempt and (ticket := await asyncio.to_thread(self._joined, key)):
+        key = "mcp:" + hashlib.sha256(canonical([name, args]).encode()).hexdigest()
+        if name not in self.gateway.exempt and (
+            ticket := await asyncio.to_thread(self._joined, key)
+        ):
             return ticket
         return await self._on_loop(self._new_call(name, args, key))
 
     def result(self, ticket: Ticket) -> Json | None:
         """Return what the client is told of the call, or None while that is not settled."""
+        result = self._outcome(ticket)
+        if result and ticket.is_repeat:
+            said = [{"type": "text", "text": _ANSWERED}, *result["content"]]
+            return {**result, "content": said, "isError": True}
+        return result
+
+    def note_sent(self, ticket: Ticket) -> None:
+        """Note that the result is about to be sent. If sent again, it makes way for a new call."""
+        with self.access.database.write(ticket.thread_id) as tx:
+            thread = threads.get(tx, ticket.thread_id)
+            if thread.turn_id != ticket.turn_id or thread.start_key is None:
+                return
+            if ticket.is_repeat:
+                threads.touch(tx, thread.id, start_key=None)
+            elif not thread.start_key.startswith(_SENT):
+                threads.touch(tx, thread.id, start_key=_SENT + thread.start_key)
+
+    def task(self, turn_id: str) -> Task:
+        """Return where one of this caller's reviewed calls stands, or raise `NotFound`."""
+        with self.access.read() as (tx, person):
+            run, thread = _own(tx, person, turn_id)
+        ticket = Ticket(thread.id, turn_id)
+        times = run.queued_at, thread.updated_at
+        if (result := self._outcome(ticket)) is None:
+            return Task(ticket, "working", *times, None)
+        if result == _UNDECIDED:
+            return Task(ticket, "cancelled", *times, None)
+        return Task(ticket, "completed", *times, result)
+
+    def cancel(self, turn_id: str) -> None:
+        """Withdraw a call, unless it is decided. Raises `ThreadBusy` until its review is open."""
+        with self.access.read() as (tx, person):
+            _run, thread = _own(tx, person, turn_id)
+        with suppress(AlreadyDecided), self.access.database.write(thread.id) as tx:
+            if (thread := threads.get(tx, thread.id)).turn_id == turn_id:
+                withdraw(tx, thread, person.name)
+                threads.touch(tx, thread.id, start_key=None)
+
+    def _outcome(self, ticket: Ticket) -> Json | None:
         with self.access.read() as (tx, _person):
             thread = threads.get(tx, ticket.thread_id)
             if thread.turn_id == ticket.turn_id and thread.status in ("running", "waiting"):
@@ -106,13 +164,9 @@ class GatewayCaller:
         if isinstance(decision, Reject):
             reason = f"The reason: {decision.message}" if decision.message else NO_RETRY
             return refusal(f"Not run: a reviewer rejected this call. {reason}")
+        if decision is None:
+            return _UNDECIDED
         return refusal("Not run: its server could not be reached, or the call was stopped.")
-
-    def collect(self, ticket: Ticket) -> None:
-        """Note that the client has the result, so that the same call is a new one from now on."""
-        with self.access.database.write(ticket.thread_id) as tx:
-            if threads.get(tx, ticket.thread_id).turn_id == ticket.turn_id:
-                threads.touch(tx, ticket.thread_id, start_key=None)
 
     async def _on_loop(self, work: Coroutine[Any, Any, T]) -> T:
         return await asyncio.wrap_future(loop.submit(work, self.gateway.loop_name))
@@ -132,9 +186,17 @@ class GatewayCaller:
         return result or refusal("The server gave no result. The call may have had its effect.")
 
     def _joined(self, key: str) -> Ticket | None:
+        """Return the ticket of the same call, if it is unanswered or has just been answered."""
         with self.access.read() as (tx, person):
-            thread = threads.with_key(tx, person.name, key)
-        return Ticket(thread.id, thread.turn_id or "") if thread else None
+            held = threads.with_key(tx, person.name, key)
+            thread = held or threads.with_key(tx, person.name, _SENT + key)
+        if thread is None:
+            return None
+        ticket = Ticket(thread.id, thread.turn_id or "", is_repeat=not held)
+        if held or thread.updated_at > now() - _RETRY_WITHIN:
+            return ticket
+        self.note_sent(ticket)
+        return None
 
     def _ask(self, request: Request, key: str) -> Ticket:
         for _try in range(100):
@@ -189,5 +251,18 @@ def refusal(text: str) -> Json:
     return {"content": [{"type": "text", "text": text}], "isError": True}
 
 
+_UNDECIDED = refusal("Not run: the call was withdrawn or stopped before anyone decided.")
+
+
 def _is_free(thread: Thread) -> bool:
-    return thread.status == "idle" and thread.start_key is None
+    return thread.status == "idle" and (thread.start_key or _SENT).startswith(_SENT)
+
+
+def _own(tx: sa.Connection, person: Person, turn_id: str) -> tuple[runs.Run, Thread]:
+    """Return the run that began this turn, and its thread, if this person made the call."""
+    run = runs.find(tx, turn_id) if turn_id.isascii() and turn_id.isprintable() else None
+    if run and run.agent == GATEWAY and run.message:
+        thread = threads.get(tx, run.thread_id)
+        if person.is_named(thread.started_by):
+            return run, thread
+    raise NotFound("You have no such task.")

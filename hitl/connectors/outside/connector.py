@@ -6,14 +6,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hitl.db import runs, threads
+from hitl.db import actions, reviews, runs, threads
 from hitl.db.reviews import NewReview
 from hitl.domain import events, limits
 from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredAction
+from hitl.domain.thread import Thread
 from hitl.domain.values import Schema, is_json
-from hitl.errors import DeskError
+from hitl.errors import DeskError, ThreadBusy
+from hitl.reviews.validation import already_decided
 from hitl.runs.connector import Connector, Failure
+from hitl.runs.watching import withdraw_open
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,17 @@ class Request:
         run = runs.enqueue(tx, threads.get(tx, thread_id), message=vars(self))
         threads.begin_turn(tx, thread_id, run.id, by)
         return run.id
+
+
+def withdraw(tx: sa.Connection, thread: Thread, by: str) -> None:
+    """Take back the request of the thread's present turn, or raise if its review is not open."""
+    for one in actions.of_turn(tx, thread.id):
+        raise already_decided(reviews.get(tx, one.review_id))
+    if thread.status == "running":
+        raise ThreadBusy("The request is still being checked. Try again in a moment.")
+    for review in reviews.waiting(tx, thread.id):
+        withdraw_open(tx, review, by, Event("no_longer_wanted", name=by))
+        threads.touch(tx, thread.id, status="idle")
 
 
 class OutsideConnector(Connector):
