@@ -47,7 +47,13 @@ class Exchange(Response):
 
         self._note_cancellation()
         _open.add(self)
-        server = Server("Approval Desk", on_list_tools=self._list, on_call_tool=self._call)
+        server = Server(
+            "Approval Desk",
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+            # Without this, the SDK has every server list its tools before each call.
+            get_tool_input_schema=self._caller.gateway.schema_of,
+        )
         tasks.add_to(server, self._caller)
         manager = StreamableHTTPSessionManager(
             server, stateless=True, max_request_body_size=BODY_BYTES

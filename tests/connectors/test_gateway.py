@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import httpx
@@ -19,7 +20,7 @@ from hitl.errors import SetupError
 from hitl.team.admin import Admin
 from tests.kit import approve, edit, reject, respond, until
 from tests.remote.servers import AGENTS
-from tests.server import ROOT, Server, clean_env, free_port
+from tests.server import ROOT, Server, clean_env, serving
 
 FASTMCP, PEERS = Path(sys.prefix) / "fastmcp", ROOT / ".venv/remote-agents-mcp"
 GIT = {"command": str(PEERS / "bin/mcp-server-git")}
@@ -72,10 +73,23 @@ class Gateway:
             yield session
 
 
+class Down(BaseHTTPRequestHandler):
+    requests = 0
+
+    def do_POST(self):
+        Down.requests += 1
+        self.send_error(503)
+
+
 @pytest.fixture(scope="module")
-def gateway(tmp_path_factory):
+def down():
+    with serving(Down) as url:
+        yield {"url": f"{url}/mcp"}
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory, down):
     folder = tmp_path_factory.mktemp("gateway")
-    down = {"url": f"http://127.0.0.1:{free_port()}/mcp"}
     (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"down": down, "git": GIT}}))
     env = {"HITL_GATEWAY": "mcp.json", "HITL_MCP_EXEMPT": "git_log"}
     with Server(folder, "office", PYTHONPATH=f"{FASTMCP}:{ROOT}", **env) as server:
@@ -206,7 +220,8 @@ def test_a_task_is_its_callers_review_and_outlives_a_restart(gateway):
 
         try:
             first, second, third = ([BRANCH, gateway.args(f"e{n}")] for n in range(3))
-            task = step("start", first)
+            asked, task = Down.requests, step("start", first)
+            assert Down.requests == asked  # a call troubles no other server
             assert (step("start", first), step("status", task)) == (task, ["working", None])
             for verb in ("status", "cancel"):
                 assert "no such task" in step(verb, task, gateway.bens)

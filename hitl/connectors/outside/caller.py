@@ -172,7 +172,9 @@ class GatewayCaller:
         return await asyncio.wrap_future(loop.submit(work, self.gateway.loop_name))
 
     async def _new_call(self, name: str, args: Json, key: str) -> Json | Ticket:
-        if (server := await self.gateway.server_of(name)) is None:
+        if self.gateway.server_of(name) is None:
+            await self.gateway.tools()
+        if (server := self.gateway.server_of(name)) is None:
             raise NotFound(f"There is no tool “{name}”, or its server cannot be reached.")
         tool = server.tools[name]
         about = tool.get("description") or "", tool["inputSchema"], list(DECISION_TYPES)

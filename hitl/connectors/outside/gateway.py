@@ -62,11 +62,14 @@ class Gateway(ServedAgent):
             found |= {name: tool for name, tool in server.tools.items() if name not in found}
         return list(found.values())
 
-    async def server_of(self, tool: str) -> McpServer | None:
-        """Return the server that offers this tool."""
-        if not any(tool in server.tools for server in self.servers.values()):
-            await self.tools()
+    def server_of(self, tool: str) -> McpServer | None:
+        """Return the server that offered this tool when it was last asked."""
         return next((server for server in self.servers.values() if tool in server.tools), None)
+
+    def schema_of(self, tool: str) -> Json | None:
+        """Return the schema of the tool's arguments, without asking any server."""
+        listed = (server.tools.get(tool) for server in self.servers.values())
+        return next((one["inputSchema"] for one in listed if one), None)
 
 
 def text_of(result: Json) -> str:
