@@ -2,23 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Header, Query, Request, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
-from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import PlainTextResponse
 
+from hitl.api.metrics import text
 from hitl.api.refusals import Caller, TokenRoute, documented
 from hitl.api.replies import (
     Accepted,
@@ -33,54 +26,12 @@ from hitl.api.replies import (
     reply,
 )
 from hitl.desk import Desk
-from hitl.desk.rows import Filter, Metrics, Status
+from hitl.desk.rows import Filter, Status
 from hitl.domain import limits
 from hitl.domain.decisions import DecisionDict
 from hitl.domain.review import StoredAction
 from hitl.errors import DeskError, NotAllowed, StoreUnavailable
 from hitl.forms.masking import SecretMask
-
-MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
-_STATUSES = ("idle", "waiting", "failed", "stopped")
-
-
-def text(metrics: Metrics, agents: Iterable[str]) -> bytes:
-    """Return the metrics as text. Every agent starts at zero, so its first failure is a rise."""
-    return generate_latest(_Collector(metrics, agents))
-
-
-class _Collector(Collector):
-    def __init__(self, metrics: Metrics, agents: Iterable[str]) -> None:
-        self._metrics = metrics
-        self._agents = sorted({*agents, *(row.agent for row in metrics.run_times)})
-
-    def collect(self) -> Iterator[Metric]:
-        metrics = self._metrics
-        for name, about, value in (
-            ("reviews_waiting", "Open reviews.", metrics.open_reviews),
-            (
-                "oldest_review_age_seconds",
-                "The longest wait so far.",
-                metrics.oldest_review_seconds,
-            ),
-            ("runs_queued", "Runs that no worker has taken.", metrics.unfinished_runs["queued"]),
-            ("runs_running", "Runs in progress.", metrics.unfinished_runs["running"]),
-            ("notices_unsent", "Notices in the outbox.", metrics.unsent_notices),
-        ):
-            yield GaugeMetricFamily(f"hitl_{name}", about, value)
-        ended = CounterMetricFamily("hitl_runs", "Runs that ended.", labels=["agent", "status"])
-        times = HistogramMetricFamily("hitl_run_seconds", "From queued to ended.", labels=["agent"])
-        for agent in self._agents:
-            rows = [row for row in metrics.run_times if row.agent == agent]
-            for status in _STATUSES:
-                ended.add_metric([agent, status], sum(r.runs for r in rows if r.status == status))
-            buckets = [
-                (floatToGoString(bound), sum(row.runs for row in rows if row.bucket <= number))  # type: ignore[no-untyped-call]
-                for number, bound in enumerate(metrics.bucket_bounds)
-            ]
-            times.add_metric([agent], buckets, sum(row.seconds for row in rows))
-        yield from (ended, times)
-
 
 public = APIRouter(responses=documented(503))
 private = APIRouter(route_class=TokenRoute, responses=documented(401, 403, 404, 413, 422, 503))
@@ -256,10 +207,8 @@ async def gateway(request: Request, caller: Caller) -> Response:
 @private.get("/metrics", response_class=PlainTextResponse)
 def read_metrics(caller: Caller) -> Response:
     """Get the Prometheus metrics of the whole desk."""
-    # only a desk that is monitored needs Prometheus's library
-
     view = caller.view
-    return Response(text(view.metrics(), view.agents), media_type=MEDIA_TYPE)
+    return Response(text(view.metrics(), view.agents), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def _page(found: list[T], convert: Callable[[T], object], limit: int, offset: int) -> Response:

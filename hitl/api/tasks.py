@@ -72,7 +72,6 @@ async def _cancel(caller: GatewayCaller, task_id: str) -> Json:
 
 
 def _fields(task: Task) -> Json:
-    waiting = {"statusMessage": "Waiting for a person's approval, or still running."}
     return {
         "taskId": task.ticket.turn_id,
         "status": task.status,
@@ -80,5 +79,4 @@ def _fields(task: Task) -> Json:
         "lastUpdatedAt": task.updated_at.isoformat(),
         "ttlMs": None,
         "pollIntervalMs": 1000,
-        **(waiting if task.status == "working" else {}),
     }

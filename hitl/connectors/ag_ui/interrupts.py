@@ -23,8 +23,8 @@ from hitl.domain.values import canonical
 from hitl.reviews import formats
 from hitl.runs.guard.matching import Proposal
 
-# The formats of an interrupt here, beside those of `hitl.reviews.formats` for a LangGraph payload.
-_PROTOCOL, _ADK, _UNSHOWN = "ag_ui", "ag_ui_adk", "ag_ui_unshown"
+# The format of an interrupt here, beside those of `hitl.reviews.formats` for a LangGraph payload.
+_PROTOCOL = "ag_ui"
 _CANCELLED = object()
 # LangGraph hands out answers by id only if each id looks like this.
 _LANGGRAPH_ID = re.compile(r"[0-9a-f]{32}")
@@ -58,8 +58,7 @@ def read(
         if "raw" in metadata_of(one) and not _is_approval(one):
             name, actions = _read_payload(one, state, tied)
         else:
-            name, action = _read_interrupt(one, next(iter(calls), None))
-            actions = [action]
+            name, actions = _PROTOCOL, [_read_interrupt(one, next(iter(calls), None))]
         tied.update(action.proposal for action in actions)
         payload = one.model_dump(mode="json", by_alias=True)
         found.append((Interrupt(one.id, name, len(actions), payload), actions))
@@ -92,10 +91,7 @@ def refusals(
     if any(adapter_of(one) in ("langgraph", "mastra") for one in waiting):
         return None  # these take a resume or a message, but not both
     return entries(
-        [
-            Answer(one, _format(one), [Reject(reasons.get(one.tool_call_id or ""))])
-            for one in waiting
-        ]
+        [Answer(one, _PROTOCOL, [Reject(reasons.get(one.tool_call_id or ""))]) for one in waiting]
     )
 
 
@@ -116,10 +112,6 @@ def has_expired(raised: core.Interrupt) -> bool:
     return False
 
 
-def _format(raised: core.Interrupt) -> str:
-    return _ADK if adapter_of(raised) == "adk" else _PROTOCOL
-
-
 def _read_payload(
     raised: core.Interrupt, state: Mapping[str, Any], tied: set[str | None]
 ) -> tuple[str, list[StoredAction]]:
@@ -137,13 +129,13 @@ def _read_payload(
     ]
 
 
-def _read_interrupt(raised: core.Interrupt, call: Proposal | None) -> tuple[str, StoredAction]:
+def _read_interrupt(raised: core.Interrupt, call: Proposal | None) -> StoredAction:
     """Return a tool action for the approval of a call, or else a question."""
     text, schema = _text(raised), raised.response_schema or None
     fields = _approval_fields(raised)
     if call and fields is not None:
         edits = as_mapping(fields.get("editedArgs"))
-        return _format(raised), StoredAction(
+        return StoredAction(
             "tool",
             call.name,
             "" if f"{call.name}(" in text else text,  # that would only repeat the call, as code
@@ -158,11 +150,9 @@ def _read_interrupt(raised: core.Interrupt, call: Proposal | None) -> tuple[str,
     lacks_call = not call and (_is_approval(raised) or raised.reason == "tool_call")
     if lacks_call or not (text or about or _asks_for_a_value(schema)):
         unshown = StoredAction("tool", "unknown_action", text, allowed=["reject"])
-        return _UNSHOWN, replace(unshown, over_limit=Event("action_not_described"))
+        return replace(unshown, over_limit=Event("action_not_described"))
     allowed = ["respond" if fields is None else "approve", "reject"]
-    return _PROTOCOL, StoredAction(
-        "question", "question", text or raised.reason, about, schema, allowed
-    )
+    return StoredAction("question", "question", text or raised.reason, about, schema, allowed)
 
 
 def _text(raised: core.Interrupt) -> str:

@@ -1,7 +1,7 @@
 """The requests that the desk makes of an Agent Server, and the checked shapes of its answers."""
 
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from collections.abc import Awaitable, Iterator, Mapping
+from typing import Annotated, Any, TypeVar
 from uuid import UUID
 
 from langgraph_sdk.client import LangGraphClient
@@ -11,6 +11,8 @@ from hitl.connectors.langgraph.messages import as_mapping
 from hitl.connectors.langgraph.running.streaming import RUN_MARK
 from hitl.connectors.remote.connector import shortened
 from hitl.connectors.remote.server import Server, ServerError
+
+T = TypeVar("T")
 
 _PAGE = 100
 # These ids become parts of paths, and keys in the database.
@@ -100,12 +102,6 @@ class _Thread(BaseModel):
     updated_at: str
 
 
-_ASSISTANTS = TypeAdapter(list[Assistant])
-_RUNS = TypeAdapter(list[Run])
-_THREADS = TypeAdapter(list[_Thread])
-_SCHEMAS = TypeAdapter(dict[str, Any])
-
-
 class Api:
     """One Agent Server. Each method raises `ServerError` if its request fails."""
 
@@ -116,10 +112,8 @@ class Api:
 
     async def assistants(self) -> list[Assistant]:
         """Return the assistant that the server made for each of its graphs."""
-        with self.server.plain_errors():
-            own = {"created_by": "system"}
-            found = await self.client.assistants.search(metadata=own, limit=1000)
-            return sorted(_ASSISTANTS.validate_python(found), key=lambda one: one.graph_id)
+        search = self.client.assistants.search(metadata={"created_by": "system"}, limit=1000)
+        return sorted(await self._as(list[Assistant], search), key=lambda one: one.graph_id)
 
     async def visible_assistants(self) -> list[Assistant]:
         """Return `assistants`, or none if the server's access rules forbid listing them."""
@@ -131,29 +125,25 @@ class Api:
             return []
 
     async def assistant(self, assistant_id: str) -> Assistant:
-        with self.server.plain_errors():
-            return Assistant.model_validate(await self.client.assistants.get(assistant_id))
+        return await self._as(Assistant, self.client.assistants.get(assistant_id))
 
     async def schemas(self, assistant_id: str) -> dict[str, Any]:
-        with self.server.plain_errors():
-            return _SCHEMAS.validate_python(await self.client.assistants.get_schemas(assistant_id))
+        return await self._as(dict[str, Any], self.client.assistants.get_schemas(assistant_id))
 
     async def paused_threads(self, metadata: Mapping[str, str]) -> dict[str, str]:
         """Return when each interrupted thread with this metadata last changed."""
         found: dict[str, str] = {}
         while True:
-            with self.server.plain_errors():
-                page = _THREADS.validate_python(
-                    await self.client.threads.search(
-                        metadata=dict(metadata),
-                        status="interrupted",
-                        select=["thread_id", "updated_at"],
-                        sort_by="created_at",
-                        sort_order="asc",
-                        limit=_PAGE,
-                        offset=len(found),
-                    )
-                )
+            search = self.client.threads.search(
+                metadata=dict(metadata),
+                status="interrupted",
+                select=["thread_id", "updated_at"],
+                sort_by="created_at",
+                sort_order="asc",
+                limit=_PAGE,
+                offset=len(found),
+            )
+            page = await self._as(list[_Thread], search)
             known = len(found)
             found |= {thread.thread_id: thread.updated_at for thread in page}
             if len(found) < known + _PAGE:
@@ -162,8 +152,7 @@ class Api:
     async def runs(self, thread_id: str) -> list[Run]:
         """Return the thread's latest runs, newest first. An unknown thread has none."""
         try:
-            with self.server.plain_errors():
-                found = _RUNS.validate_python(await self.client.runs.list(thread_id, limit=_PAGE))
+            found = await self._as(list[Run], self.client.runs.list(thread_id, limit=_PAGE))
         except ServerError as error:
             if error.status != 404:
                 raise
@@ -172,16 +161,11 @@ class Api:
         return sorted(found, key=lambda run: run.created_at, reverse=True)
 
     async def run(self, thread_id: str, run_id: str) -> Run:
-        with self.server.plain_errors():
-            return Run.model_validate(await self.client.runs.get(thread_id, run_id))
+        return await self._as(Run, self.client.runs.get(thread_id, run_id))
 
     async def state(self, thread_id: str, checkpoint_id: str | None = None) -> State:
-        with self.server.plain_errors():
-            return State.model_validate(
-                await self.client.threads.get_state(
-                    thread_id, checkpoint_id=checkpoint_id, subgraphs=True
-                )
-            )
+        read = self.client.threads.get_state(thread_id, checkpoint_id=checkpoint_id, subgraphs=True)
+        return await self._as(State, read)
 
     async def create_thread(self, thread_id: str) -> None:
         """Make the thread, unless it exists.
@@ -194,20 +178,23 @@ class Api:
 
     async def create_run(self, thread_id: str, mark: str, **options: Any) -> Run:
         """Start a run that can be found again by its mark. A busy thread refuses it."""
-        with self.server.plain_errors():
-            return Run.model_validate(
-                await self.client.runs.create(
-                    thread_id,
-                    metadata={RUN_MARK: mark},
-                    multitask_strategy="reject",
-                    durability="sync",
-                    stream_mode=["values", "messages-tuple", "custom"],
-                    stream_subgraphs=True,
-                    stream_resumable=True,
-                    **options,
-                )
-            )
+        create = self.client.runs.create(
+            thread_id,
+            metadata={RUN_MARK: mark},
+            multitask_strategy="reject",
+            durability="sync",
+            stream_mode=["values", "messages-tuple", "custom"],
+            stream_subgraphs=True,
+            stream_resumable=True,
+            **options,
+        )
+        return await self._as(Run, create)
 
     async def cancel(self, thread_id: str, run_id: str) -> None:
         with self.server.plain_errors():
             await self.client.runs.cancel(thread_id, run_id, wait=True)
+
+    async def _as(self, shape: type[T], request: Awaitable[Any]) -> T:
+        """Make the request, and check that its answer has this shape."""
+        with self.server.plain_errors():
+            return TypeAdapter(shape).validate_python(await request)

@@ -7,82 +7,37 @@ second time, the server's list of runs is searched for that mark.
 import asyncio
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 from langchain_core.messages import AIMessageChunk, BaseMessage
 
-from hitl.agent import ContextSpec
 from hitl.connectors.agent_server import pauses
-from hitl.connectors.agent_server.api import Api, Run, State, with_short_results
+from hitl.connectors.agent_server.api import Run, State, with_short_results
 from hitl.connectors.agent_server.pauses import ServerThread
 from hitl.connectors.langgraph.messages import as_mapping, messages_of, proposals
 from hitl.connectors.langgraph.running.opening import result_of
 from hitl.connectors.langgraph.transcript import content
-from hitl.connectors.langgraph.transcript.facts import AgentFacts, Snapshot
+from hitl.connectors.langgraph.transcript.facts import Snapshot
 from hitl.connectors.langgraph.transcript.recorder import Recorder
-from hitl.connectors.remote.connector import Delivery, RemoteConnector, repeats_all
+from hitl.connectors.remote.connector import Delivery, RemoteConnector
 from hitl.connectors.remote.server import TOO_MUCH, ServerError, within_short_limit
 from hitl.db import entries, runs, threads
 from hitl.db.reviews import NewReview, Origin
 from hitl.domain.events import Event
 from hitl.domain.review import StoredReview
-from hitl.domain.values import Schema
 from hitl.errors import SetupError
 from hitl.runs import runner
 from hitl.runs.connector import NotResumed, RunContext
 
+if TYPE_CHECKING:
+    from hitl.connectors.agent_server.agent import ServerAgent
+
 _TITLE_LENGTH = 80
-
-
-async def write(context: RunContext, recorder: Recorder, messages: list[BaseMessage]) -> None:
-    """Write the messages that follow the last request which the transcript already has."""
-    earlier = await context.read(lambda tx: entries.latest(tx, context.thread.id))
-    known = {e.details.get("message_id", e.key) for e in earlier if e.role == "user"}
-    place = {id(message): position for position, message in enumerate(messages)}
-    requests = {k: place[id(m)] for k, m in content.by_key(messages).items() if m.type == "human"}
-    start = max((at for key, at in requests.items() if key in known), default=0)
-    new = {key: at for key, at in requests.items() if key not in known and at >= start}
-    for key, at in new.items():
-        await recorder.write_messages(messages[:at], start)
-        # The request that began the current turn is stored under its run's id.
-        entry_key = context.run.id if at == max(new.values()) else key
-        await _add_request(context, messages[at].text, entry_key, message_id=key)
-        start = at
-    if not (known or new):
-        await _add_request(context, Event("started_elsewhere"), context.run.id)
-    await recorder.write_messages(messages, start)
-
-
-async def _add_request(context: RunContext, text: str | Event, key: str, **details: Any) -> None:
-    """Add a message that another program sent, and title the thread after it if it has no title."""
-    thread_id, by = context.thread.id, str(Event("another_program"))
-
-    def add(tx: sa.Connection) -> None:
-        threads.begin_turn(tx, thread_id, key, by)
-        entries.add(tx, thread_id, "user", text, key=key, by=by, **details)
-        title = threads.get(tx, thread_id).title or " ".join(str(text).split())
-        threads.touch(tx, thread_id, title=title[:_TITLE_LENGTH] or by)
-
-    await context.write(add)
-
-
 # How long a request whose answer was lost gets to show up among the server's runs.
 SETTLE_SECONDS = 2.0
 # The pauses between tries at a server that stopped answering in the middle of a run.
 RETRY_SECONDS = (0.2, 1.0, 3.0)
-
-
-class ServerGraph(Protocol):
-    """What the connector needs to know about its agent."""
-
-    api: Api
-    address: str
-    facts: AgentFacts
-    context: ContextSpec
-    start_form: Schema | None
-
-    async def assistant_id(self) -> str: ...
 
 
 class ServerConnector(RemoteConnector):
@@ -92,7 +47,7 @@ class ServerConnector(RemoteConnector):
     whose failure the person has been shown.
     """
 
-    def __init__(self, agent: ServerGraph, context: RunContext) -> None:
+    def __init__(self, agent: "ServerAgent", context: RunContext) -> None:
         recorder = Recorder(context, agent.facts, self._snapshot)
         super().__init__(context, agent.api.server, agent.address, recorder)
         self._agent = agent
@@ -214,7 +169,7 @@ class ServerConnector(RemoteConnector):
         else:
             # The server would run the failed step again, with each call that has no result.
             question = await self.pending_answer(delivery)
-            if question and not repeats_all(question):
+            if question and any(one.type != "approve" for one in question.decisions):
                 return await self.give_up(delivery)
             if not question and (doubts := await self.context.write(delivery.calls_in_doubt)):
                 return NotResumed(review=NewReview(doubts))
@@ -394,10 +349,38 @@ class ServerConnector(RemoteConnector):
         return NotResumed(reason, await self.open_interrupts())
 
     async def _write_history(self) -> None:
-        values = self._thread.state.values
+        """Write the messages that follow the last request which the transcript already has."""
+        values, run_id = self._thread.state.values, self.context.run.id
         await self.note_results(values)
-        await write(self.context, self.recorder, messages_of(values))
+        earlier = await self.context.read(lambda tx: entries.latest(tx, self.thread_id))
+        known = {e.details.get("message_id", e.key) for e in earlier if e.role == "user"}
+        said = messages_of(values)
+        place = {id(message): position for position, message in enumerate(said)}
+        requests = {k: place[id(m)] for k, m in content.by_key(said).items() if m.type == "human"}
+        start = max((at for key, at in requests.items() if key in known), default=0)
+        new = {key: at for key, at in requests.items() if key not in known and at >= start}
+        for key, at in new.items():
+            await self.recorder.write_messages(said[:at], start)
+            # The request that began the current turn is stored under its run's id.
+            entry_key = run_id if at == max(new.values()) else key
+            await self._add_request(said[at].text, entry_key, message_id=key)
+            start = at
+        if not (known or new):
+            await self._add_request(Event("started_elsewhere"), run_id)
+        await self.recorder.write_messages(said, start)
         self.recorder.begin(values, has_begun=False)
+
+    async def _add_request(self, text: str | Event, key: str, **details: Any) -> None:
+        """Add a message that another program sent. It gives the thread a title, if it has none."""
+        thread_id, by = self.thread_id, str(Event("another_program"))
+
+        def add(tx: sa.Connection) -> None:
+            threads.begin_turn(tx, thread_id, key, by)
+            entries.add(tx, thread_id, "user", text, key=key, by=by, **details)
+            title = threads.get(tx, thread_id).title or " ".join(str(text).split())
+            threads.touch(tx, thread_id, title=title[:_TITLE_LENGTH] or by)
+
+        await self.context.write(add)
 
     async def _snapshot(self, checkpoint_id: str | None) -> Snapshot:
         if checkpoint_id is None:

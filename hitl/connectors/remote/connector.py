@@ -25,7 +25,6 @@ from hitl.db.actions import DecidedAction
 from hitl.db.calls import Attempt, Call
 from hitl.db.reviews import NewReview
 from hitl.domain import limits
-from hitl.domain.decisions import Approve
 from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredAction, StoredReview
 from hitl.domain.values import Schema
@@ -138,11 +137,6 @@ class Delivery:
         attempt = Attempt(key, "", action.proposal, action.name, args, False, False)
         shown = SecretMask(action.schema, args).shown
         return calls.start(tx, self.run, attempt, [decided], shown, None)
-
-
-def repeats_all(question: StoredReview) -> bool:
-    """Return whether a person chose to run everything in this question again."""
-    return all(isinstance(decision, Approve) for decision in question.decisions)
 
 
 def note_results(

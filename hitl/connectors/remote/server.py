@@ -110,9 +110,7 @@ class Server:
             raise self.error("server_nonsense", error) from None
 
     def _detail(self, cause: object) -> str:
-        if isinstance(
-            cause, ValidationError
-        ):  # its text may quote part of a key, which no mask finds
+        if isinstance(cause, ValidationError):  # its text may quote part of a key
             cause = [(error["loc"], error["msg"]) for error in cause.errors()]
         text = f"{type(cause).__name__}: {cause}" if isinstance(cause, Exception) else str(cause)
         return " ".join(self.without_keys(text).split())[:_DETAIL_LENGTH].rstrip(":")
