@@ -41,10 +41,16 @@ class _Automatic:
 
     decision: Decision
     decider: Decider
-    despite: Collection[str] | None = None  # None if no warning does
+    despite: Collection[str] | None = None  # None if no warning stops it
+    is_grant: bool = False
 
-    def holds_for(self, action: StoredAction) -> bool:
-        return self.despite is None or {*_warnings(action)} <= {*self.despite}
+    def obstacle(self, action: StoredAction) -> Event | None:
+        """Return why the action goes to a person all the same, if it does."""
+        if self.despite is not None and not {*_warnings(action)} <= {*self.despite}:
+            return Event("held_for_warning", sentence=self.decider.by)
+        if self.is_grant and action.findings and action.findings.needs_a_look:
+            return Event("held_for_a_look", sentence=self.decider.by)
+        return None
 
 
 def checked(explainer: Explainer, run: Run, new: NewReview) -> NewReview:
@@ -87,7 +93,7 @@ def open_review(tx: sa.Connection, run: Run, new: NewReview) -> StoredReview:
     actions = [_with_history(action, refusals, run) for action in new.actions]
     offers = _offers(tx, run, actions)
     chosen = [
-        next((one for one in own if one.holds_for(action)), None)
+        next((one for one in own if not one.obstacle(action)), None)
         for action, own in zip(actions, offers, strict=True)
     ]
     automatic = [one for one in chosen if one]
@@ -95,7 +101,7 @@ def open_review(tx: sa.Connection, run: Run, new: NewReview) -> StoredReview:
     too_many = is_covered and _in_a_row(tx, run.thread_id) + len(actions) > MOST_IN_A_ROW
     for position, (own, one) in enumerate(zip(offers, chosen, strict=True)):
         if own and not one:
-            held = Event("held_for_warning", sentence=own[0].decider.by)
+            held = own[0].obstacle(actions[position])
             actions[position] = replace(actions[position], held=held)
     if too_many and actions:
         actions[0] = replace(actions[0], held=Event("held_in_a_row", most=MOST_IN_A_ROW))
@@ -185,7 +191,7 @@ def _by_grants(
         with suppress(NotAllowed):  # a grant lasts only while its giver could give it again
             Person.named(tx, grant.by).must_have("reviewer")
             name = Event("by_tool_grant" if grant.name else "by_plan_grant", name=grant.by)
-            yield _Automatic(Approve(), Decider(name, "rule"), MILD)
+            yield _Automatic(Approve(), Decider(name, "rule"), MILD, is_grant=True)
 
 
 def _in_a_row(tx: sa.Connection, thread_id: str) -> int:

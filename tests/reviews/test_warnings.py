@@ -58,14 +58,16 @@ def test_at_most_25_calls_in_a_row_are_decided_automatically(team, ledger, sizes
         ("DROP TABLE customers", "every_row"),
         ("DELETE FROM customers", "every_row"),
         ("DROP THE LOT, please (", "unreadable"),
+        ("DELETE FROM customers WHERE id = 7", None),
     ],
 )
-def test_a_tool_that_is_allowed_for_the_conversation_still_asks_about_a_warning(chat, query, code):
+def test_an_allowed_tool_still_asks_about_a_warning_or_a_deletion(chat, query, code):
     c = chat(sql_agent(calls(sql("SELECT 1")), calls(sql("SELECT 2")), calls(sql(query))))
     c.send()
     c.desk.reviewer("ben").decide(c.review.id, [approve()], allow_tool="run_sql")
     assert (c.wait(), len(c.audit)) == ("waiting", 2)
-    assert codes(c.desk.explain(c.review.id)[0]) == [code]
+    assert codes(c.desk.explain(c.review.id)[0]) == [code] * bool(code)
+    assert c.review.actions[0].held.code == ("held_for_warning" if code else "held_for_a_look")
 
 
 @pytest.mark.parametrize(
