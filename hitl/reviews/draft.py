@@ -105,6 +105,8 @@ class Card:
         self.position = position
         self.action = review.actions[position]
         self.is_question = self.action.kind == "question"
+        # A question that can be approved is a bare pause, whose answer nothing reads.
+        self.takes_answer = {"approve", "respond"} & {*self.action.allowed} == {"respond"}
         self._secrets = tuple(secrets)
         schema = None if self.is_question else self.action.schema
         self.mask = SecretMask(schema, self.action.args, self._secrets)
@@ -283,7 +285,7 @@ class Card:
 
     def _answer(self) -> Decision | None:
         draft, answer = self.draft, self.draft.value
-        if not draft.valid or "respond" not in self.action.allowed:
+        if not (draft.valid and self.takes_answer):
             draft.hint = "fix_answer" if self.is_changed and not draft.valid else "give_answer"
             return None
         draft.hint = None
@@ -348,6 +350,7 @@ class ReviewCards:
             return []
         barred = {"approve"} if self.eligibility.rejected_by_rule[card.position] else set()
         barred |= {"approve", "edit"} if self.eligibility.cannot_approve else set()
+        barred |= {"respond"} if card.is_question and not card.takes_answer else set()
         return [choice for choice in card.action.allowed if choice not in barred]
 
     def is_editable(self, card: Card) -> bool:
@@ -369,7 +372,12 @@ class ReviewCards:
         """The tool that this person could allow for the rest of the thread."""
         card = self.cards[0]
         offered = self.is_single and card.action.kind == "tool" and "approve" in self.offered(card)
-        return card.action.name if offered and self.eligibility.grantable else None
+        needs_a_look = card.action.findings and card.action.findings.needs_a_look
+        return (
+            card.action.name
+            if offered and self.eligibility.grantable and not needs_a_look
+            else None
+        )
 
     @property
     def tool_to_allow(self) -> str | None:

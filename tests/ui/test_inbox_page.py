@@ -13,7 +13,7 @@ from tests.ui.test_app import html, press
 
 PROPOSALS = {
     "Hello": ("note", {"text": "Hello"}),
-    "Tidy up": ("run_sql", {"query": "DELETE FROM customers"}),
+    "Tidy up": ("run_sql", {"query": "UPDATE customers SET vip = 1"}),
     "Goodbye": ("note", {"text": "Goodbye"}),
 }
 ALL = {"note": True, "run_sql": True}
@@ -56,7 +56,7 @@ def test_only_the_rows_in_view_are_explained_and_only_once(chats, page, monkeypa
     page.run().run()
     assert explained == [chat.review.id for chat in chats[:2]]
     [row] = [line for line in html(page).split("</div>") if "⚠" in line]
-    assert "DELETE FROM" in row
+    assert "UPDATE customers" in row
 
 
 def test_a_batch_shows_warnings_first_and_can_leave_those_reviews_out(

@@ -75,6 +75,7 @@ def draw(state: ReviewState, card: Card) -> None:
     if not cards.offered(card):
         return
     _draw_choices(state, card)
+    awaits_answer = card.is_question and cards.is_editable(card)
     with st.container(gap="xsmall"):
         if draft.choice == WHICH_VERSION:
             _ask_which_version(state, card)
@@ -90,7 +91,7 @@ def draw(state: ReviewState, card: Card) -> None:
             st.button(_("Show my changes"), type="primary", **in_order(key(card, "show"), edit))
         if draft.refusal_text is not None:
             _ask_how_to_refuse(state, card)
-        elif cards.is_single and (draft.choice not in (None, WHICH_VERSION) or card.is_question):
+        elif cards.is_single and (draft.choice not in (None, WHICH_VERSION) or awaits_answer):
             _draw_submit(state)
         if draft.hint == "fix_answer":
             text.write(forms.summarize(form(card).read().problems), "problem")

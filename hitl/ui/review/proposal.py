@@ -147,8 +147,11 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
         excess = events.show(action.over_limit)
         text.write(_("{excess} So it cannot be approved.", excess=excess), "problem")
     if card.is_question:
-        if "respond" in action.allowed:
+        if card.takes_answer:
             _draw_answer(card, editable)
+        elif "respond" in action.allowed:
+            note = _("It takes no answer here. Approve lets it go on, and Reject does not.")
+            text.write(note, "quiet")
     elif not action.over_limit:
         records = facts.by_path(explanation.records)
         if is_read and is_shown_as_text(action):
