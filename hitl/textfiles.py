@@ -42,14 +42,15 @@ class LineError(SetupError):
         super().__init__(f"line {line}: {cause}.")
 
 
-def decode(data: bytes, declared: str | None = None) -> str:
+def decode(data: bytes, *, web_page: bool = False) -> str:
     """Return the text of UTF, GBK or Windows-1252 bytes, with `\\n` for every line ending.
 
-    `declared` is one more encoding to allow: the one that a web page names for itself.
+    A web page may be in any encoding, since it names its own.
     """
     encoding = chardet.detect(
         data,
-        include_encodings=(*_USUAL, declared) if declared else _USUAL,
+        include_encodings=None if web_page else _USUAL,
+        prefer_superset=web_page,
         no_match_encoding="utf-8",
         max_bytes=len(data) + 1,
     )["encoding"]

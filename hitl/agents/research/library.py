@@ -276,7 +276,7 @@ def _cause(error: OSError) -> str:
 
 
 def _contents(path: Path) -> bytes:
-    if not _with_suffix(path.name).lower().endswith(reading.SUFFIXES):
+    if reading.suffix_of(path.name) not in reading.SUFFIXES:
         return b""  # the reader refuses it by its name
     with path.open("rb") as file:
         return file.read(reading.MAX_BYTES + 1)  # enough for the reader to call it too large
@@ -287,12 +287,12 @@ def _add(db: Index, key: str, folder: str, name: str, load: Callable[[], bytes])
         return
     notes: list[str] = []
     try:
-        sections = reading.read(_with_suffix(name), load(), notes)
+        sections = reading.read(name, load(), notes)
     except reading.Unreadable as error:
-        db.add(key, folder, name, [], str(error).replace(_with_suffix(name), name, 1))
+        db.add(key, folder, name, [], str(error))
     else:
         parts = [(section.place, section.text) for section in sections]
-        is_plain = _with_suffix(name).lower().endswith(".txt")
+        is_plain = reading.suffix_of(name) == ".txt"
         db.add(key, folder, name, _joined(parts) if is_plain else parts, " ".join(notes))
 
 
@@ -305,11 +305,6 @@ def _joined(parts: list[tuple[str, str]]) -> list[tuple[str, str]]:
         else:
             joined.append((place, text))
     return joined
-
-
-def _with_suffix(name: str) -> str:
-    """Add ".txt" to a name without a suffix, such as README or Apache-2.0."""
-    return name if any(map(str.isalpha, Path(name).suffix)) else f"{name}.txt"
 
 
 def _key(*parts: str | int) -> str:

@@ -20,7 +20,7 @@ from hitl.agents.research.reading.sections import (
 from hitl.agents.research.reading.word import read_word
 from hitl.i18n import _
 
-__all__ = ["MAX_BYTES", "SUFFIXES", "Section", "Unreadable", "read"]
+__all__ = ["MAX_BYTES", "SUFFIXES", "Section", "Unreadable", "read", "suffix_of"]
 
 
 def read(name: str, data: bytes, notes: list[str] | None = None) -> list[Section]:
@@ -28,7 +28,7 @@ def read(name: str, data: bytes, notes: list[str] | None = None) -> list[Section
 
     If pages of a PDF are skipped, a sentence that names them is added to `notes`.
     """
-    suffix = PurePath(name).suffix.lower()
+    suffix = suffix_of(name)
     try:
         found = _sections(suffix, data)
     except ReadError as error:
@@ -38,6 +38,12 @@ def read(name: str, data: bytes, notes: list[str] | None = None) -> list[Section
         note = _("{name} has scanned or blank pages, which were skipped: {pages}.")
         notes.append(note.format(name=name, pages=_ranges(skipped)))
     return [section for section in found if section.text]
+
+
+def suffix_of(name: str) -> str:
+    """Return the name's suffix, or ".txt" for a name such as README or Apache-2.0."""
+    suffix = PurePath(name).suffix.lower()
+    return suffix if any(map(str.isalpha, suffix)) else ".txt"
 
 
 def _ranges(numbers: list[int]) -> str:

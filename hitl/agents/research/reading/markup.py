@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from typing import cast
 
-from chardet.registry import lookup_encoding
 from lxml import etree
 from markdown_it import MarkdownIt
 
@@ -18,10 +18,8 @@ from hitl.agents.research.reading.sections import (
 )
 from hitl.i18n import _
 
-_DECLARED = re.compile(rb"""<(?:meta[^>]*?charset|\?xml[^>]*?encoding)\s*=\s*["']?([\w-]+)""", re.I)
-# Browsers read these labels as the larger set, and pages rely on it.
-_WIDER = {"iso8859-1": "cp1252", "ascii": "cp1252", "shift_jis_2004": "cp932"}
 _UNSEEN = {"script", "style", "template", "noscript", "title", "svg", "iframe", "select"}
+_HIDDEN = """//*[@hidden or contains(translate(@style, " ", ""), "display:none")]"""
 _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _BLOCKS = _HEADINGS | {
     *("address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details"),
@@ -32,58 +30,40 @@ _BLOCKS = _HEADINGS | {
 
 def read_html(data: bytes) -> Iterator[Section]:
     """Return a section for each heading of the page."""
-    label = _DECLARED.search(data[:4096])
-    declared = (label and lookup_encoding(label[1].decode())) or "utf-8"
-    return by_heading(paragraphs(textfiles.decode(data, _WIDER.get(declared, declared))))
+    return _sections(textfiles.decode(data, web_page=True))
 
 
-def paragraphs(page: str) -> list[Paragraph]:
-    """Return the page's headings, paragraphs and tables, in order."""
-    parser = etree.HTMLParser(encoding="utf-8", no_network=True, huge_tree=True)
-    root = etree.fromstring(page.encode(errors="replace") or b" ", parser)
+def _sections(page: str) -> Iterator[Section]:
+    parser = etree.HTMLParser(
+        encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True
+    )
+    root = etree.fromstring(f"<html>{page}".encode(errors="replace"), parser)
     if any("depth" in str(entry) for entry in parser.error_log):
         raise ReadError(_("it is nested too deeply"))
-    return [] if root is None else _inside(root)
+    for hidden in cast(list[etree._Element], root.xpath(_HIDDEN)):
+        hidden.tag = "template"
+    etree.strip_elements(root, *_UNSEEN, with_tail=False)
+    return by_heading(_inside(root))
 
 
 def _inside(root: etree._Element) -> list[Paragraph]:
+    """Return the headings, paragraphs and tables in an element, in order."""
     found: list[Paragraph] = []
     pieces: list[str] = []
-    # A stack, because unclosed tags nest deeper than Python recurses. None ends a paragraph.
-    todo: list[etree._Element | str | None] = [None, *_content(root)]
-    while todo:
-        item = todo.pop()
-        if item is None:
+    walk = etree.iterwalk(root, events=("start", "end"))
+    for event, element in walk:
+        if element.tag in _BLOCKS or element is root:
             text = re.sub(" ?\n ?", "\n", re.sub(" +", " ", "".join(pieces))).strip()
             found += [Paragraph(text)] if text else []
             pieces.clear()
-        elif isinstance(item, str):
-            pieces.append(re.sub(r"[\t\r\n]", " ", item))
-        elif not _is_visible(item):
-            continue
-        elif item.tag == "br":
+        if event == "start" and element is not root and (whole := _read_as_one(element)):
+            found += whole
+            walk.skip_subtree()
+        elif event == "start" and element.tag == "br":
             pieces.append("\n")
-        elif (whole := _read_as_one(item)) is not None:
-            if pieces:
-                todo += [item, None]
-            else:
-                found += whole
-        else:
-            todo += [None, *_content(item), None] if item.tag in _BLOCKS else _content(item)
+        elif words := element.text if event == "start" else element.tail:
+            pieces.append(re.sub(r"[\t\r\n]", " ", words))
     return found
-
-
-def _content(element: etree._Element) -> list[etree._Element | str]:
-    """Return the element's text and children, last first."""
-    items: list[etree._Element | str] = [element.text or ""]
-    for child in element:
-        items += [child, child.tail or ""]
-    return [item for item in reversed(items) if item != ""]
-
-
-def _is_visible(element: etree._Element) -> bool:
-    hidden = "hidden" in element.attrib or re.search(r"display:\s*none", element.get("style") or "")
-    return isinstance(element.tag, str) and element.tag not in _UNSEEN and not hidden
 
 
 def _read_as_one(element: etree._Element) -> list[Paragraph] | None:
@@ -92,14 +72,12 @@ def _read_as_one(element: etree._Element) -> list[Paragraph] | None:
         first, *rest = _inside(element) or [Paragraph("")]
         return [Paragraph(first.text, is_heading=True), *rest]
     if element.tag == "pre":
-        etree.strip_elements(element, "script", "style", with_tail=False)
         return [Paragraph("".join(map(str, element.itertext())))]
     # A table with headings or tables inside only lays out the page.
     if element.tag != "table" or list(element.iterdescendants("table", *_HEADINGS)):
         return None
-    lines = [row for row in element.iter("tr") if _is_visible(row)]
-    cells = [list(row.iterchildren("th", "td")) for row in lines]
-    if not any(cells):
+    cells = [found for row in element.iter("tr") if (found := list(row.iterchildren("th", "td")))]
+    if not cells:
         return None
     merged = any(
         c.get(span, "1") != "1" for r in cells for c in r for span in ("colspan", "rowspan")
@@ -111,7 +89,7 @@ def _read_as_one(element: etree._Element) -> list[Paragraph] | None:
 
 
 def _words(element: etree._Element) -> str:
-    return " ".join(part.text for part in _inside(element)) if _is_visible(element) else ""
+    return " ".join(part.text for part in _inside(element))
 
 
 _FRONT_MATTER = re.compile(r"\A---\n(\w[\w-]*:.*?)\n---$", re.DOTALL | re.MULTILINE)
@@ -133,4 +111,4 @@ def read_markdown(data: bytes) -> Iterator[Section]:
         for token in [block, *(block.children or [])]:
             if token.type.startswith("html_") and not re.match("</?(script|style)", token.content):
                 token.content = _NOT_A_TAG.sub("&lt;", token.content)
-    return by_heading(paragraphs(parser.renderer.render(tokens, parser.options, {})))
+    return _sections(parser.renderer.render(tokens, parser.options, {}))
