@@ -79,8 +79,6 @@ def _missing_key(model: BaseChatModel) -> str | None:
 def _explain(setting: str, error: Exception) -> str:
     # The full text of a ValidationError repeats its input, which may hold a key.
     text = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
-    if isinstance(error, ImportError) and (install := re.search(r"pip install [\w -]+", text)):
-        return f"needs a package that is not installed. Run: {install[0]}"
     if _UNKNOWN_PROVIDER.match(text):
         hint = "names no known provider. Write it as provider:model, such as openai:gpt-4o"
         served = ", or set HITL_MODEL_BASE_URL to an OpenAI-compatible server"
