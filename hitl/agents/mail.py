@@ -4,9 +4,9 @@ import mimetypes
 import re
 import smtplib
 import ssl
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email import policy
 from email.header import Header
 from email.message import EmailMessage
@@ -24,14 +24,6 @@ _TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Attachment:
-    """A file to send along. Its name decides its media type."""
-
-    name: str
-    content: bytes
-
-
-@dataclass(frozen=True)
 class Email:
     """One plain-text message."""
 
@@ -39,7 +31,7 @@ class Email:
     subject: str
     body: str
     cc: Sequence[str] = ()
-    attachments: Sequence[Attachment] = ()
+    attachments: Mapping[str, bytes] = field(default_factory=dict)  # by file name
 
     @property
     def recipients(self) -> list[str]:
@@ -47,42 +39,33 @@ class Email:
         return list(dict.fromkeys([*self.to, *self.cc]))
 
 
-@dataclass(frozen=True)
-class SendResult:
-    """The result of sending. `files` holds the `.eml` copy, relative to the files folder."""
+def send(settings: Settings, email: Email) -> tuple[str, list[str]]:
+    """Send the email or put it in the outbox. Return a sentence on that, and the saved copy.
 
-    sent: bool
-    files: list[str]
-    refused: Sequence[str] = ()
-
-
-def send(settings: Settings, email: Email) -> SendResult:
-    """Send the email or put it in the outbox. A failure is a `ToolException` in plain words."""
-    _check(email)
-    message = _compose(settings, email)
-    if settings.smtp is None:
-        return SendResult(
-            sent=False, files=[files.save(settings, "outbox", ".eml", bytes(message))]
-        )
-    refused = _transmit(settings.smtp, parseaddr(settings.mail_from)[1], email.recipients, message)
-    copies = []
-    # The email has left. To report a failure now would invite sending it again.
-    with suppress(ToolException):
-        copies.append(files.save(settings, "sent", ".eml", bytes(message)))
-    return SendResult(sent=True, files=copies, refused=refused)
-
-
-def _check(email: Email) -> None:
-    if not email.to:
-        raise ToolException(_("The email needs a recipient."))
+    A failure is a `ToolException` in plain words.
+    """
     for address in email.recipients:
         if not re.fullmatch(ADDRESS, address):
             raise ToolException(_("'{address}' is not an email address.", address=address))
     if "".join(email.subject.splitlines()) != email.subject:
         raise ToolException(_("The subject must be a single line."))
-    for attachment in email.attachments:
-        if not attachment.name.isprintable() or "=?" in attachment.name:
-            raise ToolException(f"{attachment.name!r} cannot be the name of an attachment.")
+    message, copies, refused = bytes(_compose(settings, email)), [], []
+    if smtp := settings.smtp:
+        refused = _transmit(smtp, parseaddr(settings.mail_from)[1], email.recipients, message)
+        # The email has left. To report a failure now would invite sending it again.
+        with suppress(ToolException):
+            copies = [files.save(settings, "sent", ".eml", message)]
+        said = _("Sent the email “{subject}” to {to}.")
+    else:
+        copies = [files.save(settings, "outbox", ".eml", message)]
+        said = _(
+            "Put the email “{subject}” to {to} in the outbox. "
+            "It was not sent: no mail server is set up."
+        )
+    if refused:
+        said = _("The email “{subject}” went to {to}, but the mail server refused {refused}.")
+    reached = ", ".join(address for address in email.recipients if address not in refused)
+    return said.format(subject=email.subject, to=reached, refused=", ".join(refused)), copies
 
 
 def _compose(settings: Settings, email: Email) -> EmailMessage:
@@ -100,24 +83,17 @@ def _compose(settings: Settings, email: Email) -> EmailMessage:
     message["Date"] = formatdate(localtime=True)
     message["Message-ID"] = make_msgid(domain=_domain(settings.mail_from))
     message.set_content(email.body)
-    for attachment in email.attachments:
-        media_type = mimetypes.guess_type(attachment.name)[0] or "application/octet-stream"
-        maintype, subtype = media_type.split("/")
-        message.add_attachment(
-            attachment.content,
-            maintype=maintype,
-            subtype=subtype,
-            filename=attachment.name,
-            params={"charset": "utf-8"} if maintype == "text" else None,
-        )
+    for name, content in email.attachments.items():
+        maintype, subtype = (mimetypes.guess_type(name)[0] or "application/octet-stream").split("/")
+        message.add_attachment(content, maintype=maintype, subtype=subtype, filename=name)
     return message
 
 
-def _transmit(smtp: Smtp, sender: str, recipients: list[str], message: EmailMessage) -> list[str]:
+def _transmit(smtp: Smtp, sender: str, recipients: list[str], message: bytes) -> list[str]:
     """Hand the message over, and return the addresses that the server refused."""
     with closing(_connect(smtp, _domain(sender))) as server:
         try:
-            refused = server.sendmail(sender, recipients, bytes(message))
+            refused = server.sendmail(sender, recipients, message)
         except smtplib.SMTPRecipientsRefused as error:
             said = _("The mail server refused {refused}.", refused=", ".join(recipients))
             raise ToolException(said) from error

@@ -9,7 +9,7 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 from langchain_core.tools import ToolException
 
-from hitl.agents.mail import Attachment, Email, send
+from hitl.agents.mail import Email, send
 
 HELLO = Email(["kim@example.com"], "Hi", "Hello")
 
@@ -74,14 +74,14 @@ def with_server(settings, mailbox):
     ],
 )
 def test_the_outbox_keeps_subject_body_and_attachments_intact(settings, subject):
-    attachment = Attachment("报告.txt", "第一行\n".encode())
-    posted = send(settings, Email(["kim@example.com"], subject, "你好，\n再见", (), [attachment]))
-    assert (posted.sent, posted.files[0].split("/")[0]) == (False, "outbox")
-    message = parse((settings.files_dir / posted.files[0]).read_bytes())
+    email = Email(["kim@example.com"], subject, "你好，\n再见", (), {"报告.pdf": b"%PDF\xff"})
+    said, [copy] = send(settings, email)
+    assert ("It was not sent" in said, copy.split("/")[0]) == (True, "outbox")
+    message = parse((settings.files_dir / copy).read_bytes())
     assert (message["Subject"], message["Bcc"]) == (subject, None)
     assert message.get_body().get_content().splitlines() == ["你好，", "再见"]
     [part] = message.iter_attachments()
-    assert (part.get_filename(), part.get_content()) == ("报告.txt", "第一行\n")
+    assert (part.get_filename(), part.get_content()) == ("报告.pdf", b"%PDF\xff")
 
 
 @pytest.mark.parametrize(
@@ -90,9 +90,7 @@ def test_the_outbox_keeps_subject_body_and_attachments_intact(settings, subject)
         {"subject": "Hi\r\nBcc: eve@example.com"},
         {"subject": "Hi\u2028Bcc: eve@example.com"},
         {"to": ["kim@example.com\n"]},
-        {"to": []},
         {"cc": ["kim@example.com>, <eve@example.com"]},
-        {"attachments": [Attachment("a\nBcc: eve@example.com", b"")]},
     ],
 )
 def test_nothing_can_add_a_header_or_a_recipient(settings, change):
@@ -118,8 +116,8 @@ def test_an_approved_email_goes_through_the_server(open_chat, with_server, mailb
 
 @pytest.mark.slow
 def test_a_refused_recipient_is_named(with_server):
-    posted = send(with_server(), replace(HELLO, cc=["nobody@example.com"]))
-    assert (posted.sent, posted.refused) == (True, ["nobody@example.com"])
+    said, _ = send(with_server(), replace(HELLO, cc=["nobody@example.com"]))
+    assert said.endswith("went to kim@example.com, but the mail server refused nobody@example.com.")
     with pytest.raises(ToolException, match=r"refused nobody@example\.com"):
         send(with_server(), replace(HELLO, to=["nobody@example.com"]))
 

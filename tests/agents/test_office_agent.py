@@ -8,7 +8,7 @@ import pytest
 from langchain_core.tools import tool
 from markdown_it import MarkdownIt
 
-from hitl import i18n
+from hitl import Desk, i18n
 from hitl.agents import office
 from hitl.agents.markdown import quote
 from hitl.agents.office import demo_model
@@ -96,6 +96,24 @@ def test_every_example_leads_to_a_review_and_succeeds(chat, example, language):
     assert {m.status for m in chat.messages if m.type == "tool"} == {"success"}
 
 
+@pytest.mark.slow
+def test_each_example_still_leads_to_a_review_after_those_before_it(chat):
+    chat.say(demo_model.STAGED)
+    chat.decide(edit("refund_order", order=1042, amount=80, reason="Damaged"))
+    for example in EXAMPLES:
+        assert chat.say(example), example
+        chat.decide("approve")
+
+
+@pytest.mark.parametrize("agent", ["office", "research"])
+def test_a_built_in_agent_offers_no_settings_but_takes_a_user_id(agent):
+    with Desk.open([agent]) as desk:
+        assert desk.view.context_form(desk.view.agents[agent]) is None
+        thread = desk.start(agent, by="ana", context={"user_id": "kim"})
+        desk.send(thread, "Hello", by="ana")
+        assert desk.wait(thread) == "idle"
+
+
 def test_the_graph_describes_itself_to_the_page(settings):
     about = office.build(settings).config["metadata"]["approval_desk"]
     assert (about["title"], about["demo_model"]) == ("Office assistant", True)
@@ -151,6 +169,23 @@ def test_a_receipt_is_in_the_language_of_its_request(chat, saved, message, folde
     chat.say(message)
     chat.decide("approve")
     assert words in saved(folder)[0]
+
+
+@pytest.mark.parametrize(
+    ("message", "page", "words"),
+    [
+        ("Kim 的订单能退款吗", "en", "我什么都没有做"),
+        ("Kim 退款", "zh_Hans", "我什么都没有做"),
+        ("王芳 wants a refund", "en", "I have done nothing"),
+        ("Remove 王芳", "en", "I have done nothing"),
+        ("Look up order 1044", "zh_Hans", "Sample order 1044 (office chair)"),
+        ("查询订单 1042", "en", "台灯"),
+    ],
+)
+def test_a_reply_is_in_the_language_of_the_form_or_else_of_the_page(chat, message, page, words):
+    with i18n.using(page):
+        assert chat.say(message) == []
+    assert words in chat.reply
 
 
 def test_a_tool_error_is_reported_in_the_language_typed(chat):

@@ -17,7 +17,8 @@ from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 
 from hitl import models
-from hitl.agents import mcp, tool_protocol
+from hitl.agents import language, mcp, tool_protocol
+from hitl.agents.context import Context
 from hitl.agents.demo_model import DemoModel
 from hitl.agents.office import demo_model
 from hitl.agents.office.tools import own_tools, refund_needs_review
@@ -28,7 +29,7 @@ from hitl.settings import Settings
 # The chat translates each, so the demo model follows their Chinese too.
 EXAMPLES = (
     N_("Draft a notice: The office closes at 3 pm on Friday."),
-    N_("Refund order 1042"),
+    N_("Refund order 1045"),
     N_("Email kim@example.com: Lunch at noon?"),
     N_("Delete customer Sam Rivera"),
 )
@@ -47,7 +48,7 @@ def build(
     warnings: Sequence[str] = (),
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """Build the office assistant. Each extra tool needs a review, unless `exempt` names it."""
-    own = own_tools(settings)
+    own = own_tools(settings, language.of_request if settings.model else demo_model.language_of)
     tools = [*own, *extra_tools]
     _refuse_duplicates([tool.name for tool in tools])
 
@@ -64,7 +65,7 @@ def build(
     if settings.model:
         middleware.append(tool_protocol.adapt)
     model = models.load(settings) if settings.model else DemoModel(rules=demo_model.reply)
-    graph = create_agent(model, tools, middleware=middleware)
+    graph = create_agent(model, tools, middleware=middleware, context_schema=Context)
     about = {
         "title": N_("Office assistant"),
         "description": N_(

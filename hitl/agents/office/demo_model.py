@@ -1,21 +1,19 @@
-"""The office demo model: the forms of request that it follows, and its replies.
-
-Each pair of texts holds the English, then the Chinese. Replies are Markdown.
-"""
+"""The office demo model: the forms of request that it follows, and its replies in Markdown."""
 
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 from pydantic import ValidationError
 
-from hitl.agents import demo_model, mail
+from hitl import i18n
+from hitl.agents import demo_model, language, mail
 from hitl.agents.demo_model import Outcome, call
 from hitl.agents.markdown import escape, quote
-from hitl.agents.office import forms
 from hitl.agents.office.tools import REVIEW_ABOVE, Order, is_small_refund
 from hitl.i18n import N_, _
 
@@ -24,7 +22,7 @@ Request = tuple[str, dict[str, Any]]
 
 # These two requests are known only word for word. One shows a mistake, the other three actions.
 STAGED = N_("Refund Kim's broken lamp (a staged mistake)")
-_STAGED_SPELLINGS = (STAGED, "给 Kim 坏掉的灯退款（故意出错的演示）")
+_STAGED_SPELLINGS = {STAGED: "en", "给 Kim 坏掉的灯退款（故意出错的演示）": "zh_Hans"}
 _WRONG_ORDER = {"order": 1046, "amount": 80.0, "reason": "Damaged"}
 _THREE = (
     "Draft a notice: We move on Monday",
@@ -41,36 +39,39 @@ _HOURS = [*"一二三四五六七八九十", "十一", "十二"]
 _DAY = rf"(?:on )?(?P<day>{'|'.join([*_DAYS_AHEAD, *_WEEKDAYS])}|\d{{4}}-\d\d-\d\d)"
 _WHEN = rf"{_DAY} at (?P<hour>1[0-2]|[1-9])(?::(?P<minute>[0-5]\d))? ?(?P<half>[ap]m)"
 _HOUR = rf"(?!上午 ?(?:十二|12))(?P<half>[上下]午) ?(?P<hour>1[0-2]|[1-9]|{'|'.join(_HOURS)}) ?点"
+_LENGTH = "(?P<hours>[1-9]) hour"
 _TO = rf"(?P<to>{mail.ADDRESS})"
 _ORDER = r"(?P<order>\d{1,9})"
 _AMOUNT = r"(?P<amount>\d{1,7}(?:\.\d\d?)?)"
 _LINE = r"[^\r\n]{1,200}?"
+_TITLE = rf"(?P<title>{_LINE})"
+_SUBJECT = rf"[,，] ?主题[:：](?P<subject>{_LINE})[,，] ?内容"
 _END = "[.。]?"
+_EXACT = r"(?P<tool>\S+) (?P<args>\{.*\})"
+# The forms of each language, with their tools. An exact call names its own.
 _FORMS = {
-    "draft_notice": [
-        r"(?:draft a notice|call draft_notice to record): *(?P<text>.+)",
-        r"(?:(?:起草通知|调用 ?draft_notice ?记录)[:：]|通知大家[:：，]?+)(?P<text>.+)",
-    ],
-    "send_email": [
-        rf"email {_TO} about (?P<subject>{_LINE}) saying (?P<body>.+)",
-        rf"email {_TO}: *(?P<body>.+)",
-        rf"给 ?{_TO} ?发邮件[:：](?P<body>.+)",
-        rf"给 ?{_TO} ?发邮件[,，] ?主题[:：](?P<subject>{_LINE})[,，] ?内容[:：](?P<body>.+)",
-    ],
-    "schedule_meeting": [
-        rf"schedule a meeting {_WHEN} about (?P<title>{_LINE}){_END}",
-        rf"book an? (?P<hours>[1-9]) hour (?P<title>{_LINE}) {_WHEN}(?: with {_TO})?{_END}",
-        rf"安排 ?{_DAY} ?{_HOUR}的会议[,，] ?讨论(?P<title>{_LINE}){_END}",
-    ],
-    "look_up_order": [
-        rf"(?:look up order |查询订单 ?){_ORDER}{_END}",
-        rf"what(?:'s|’s| is) the status of order {_ORDER}\??",
-    ],
-    "refund_order": [
-        rf"refund (?:{_AMOUNT} on )?order {_ORDER}{_END}",
-        rf"给订单 ?{_ORDER} ?退款(?: ?{_AMOUNT} ?元)?{_END}",
-    ],
-    "delete_customer": [rf"(?:delete customer |删除客户)(?P<customer>{_LINE}){_END}"],
+    "en": {
+        rf"call {_EXACT}": "",
+        r"(?:draft a notice|call draft_notice to record): *(?P<text>.+)": "draft_notice",
+        rf"email {_TO} about (?P<subject>{_LINE}) saying (?P<body>.+)": "send_email",
+        rf"email {_TO}: *(?P<body>.+)": "send_email",
+        rf"schedule a meeting {_WHEN} about {_TITLE}{_END}": "schedule_meeting",
+        rf"book an? {_LENGTH} {_TITLE} {_WHEN}(?: with {_TO})?{_END}": "schedule_meeting",
+        rf"look up order {_ORDER}{_END}": "look_up_order",
+        rf"what(?:'s|’s| is) the status of order {_ORDER}\??": "look_up_order",
+        rf"refund (?:{_AMOUNT} on )?order {_ORDER}{_END}": "refund_order",
+        rf"delete customer (?P<customer>{_LINE}){_END}": "delete_customer",
+    },
+    "zh_Hans": {
+        rf"调用 {_EXACT}": "",
+        r"(?:起草通知|调用 ?draft_notice ?记录)[:：](?P<text>.+)": "draft_notice",
+        r"通知大家[:：，]?+(?P<text>.+)": "draft_notice",
+        rf"给 ?{_TO} ?发邮件(?:{_SUBJECT})?[:：](?P<body>.+)": "send_email",
+        rf"安排 ?{_DAY} ?{_HOUR}的会议[,，] ?讨论{_TITLE}{_END}": "schedule_meeting",
+        rf"查询订单 ?{_ORDER}{_END}": "look_up_order",
+        rf"给订单 ?{_ORDER} ?退款(?: ?{_AMOUNT} ?元)?{_END}": "refund_order",
+        rf"删除客户(?P<customer>{_LINE}){_END}": "delete_customer",
+    },
 }
 _SUBJECT_LENGTH = 60
 
@@ -82,23 +83,30 @@ def read(message: str, tools: Sequence[str], today: date) -> list[Request]:
         return [request for one in _THREE for request in read(one, tools, today)]
     if text in _STAGED_SPELLINGS:
         return [("find_orders", {"customer": "Kim"})]
-    if exact := exact_call(text, tools):
-        return [exact]
-    for tool, spellings in _FORMS.items():
-        for form in spellings:
+    _language, tool, typed = _match(text)
+    if typed.get("tool") in tools:
+        with suppress(ValueError, RecursionError):
+            return [(typed["tool"], json.loads(typed["args"]))]
+    return [(tool, _arguments(tool, typed, today))] if tool and all(typed.values()) else []
+
+
+def language_of(messages: Sequence[BaseMessage]) -> str:
+    """Return the language of the form that the latest request is in, or else of its page."""
+    text = _typed(messages)
+    return _STAGED_SPELLINGS.get(text) or _match(text)[0] or language.of_request(messages)
+
+
+def _typed(messages: Sequence[BaseMessage]) -> str:
+    return next((m.text.strip() for m in reversed(messages) if m.type == "human"), "")
+
+
+def _match(text: str) -> tuple[str, str, dict[str, str]]:
+    """Return the language and the tool of the text's form, and what fills its blanks."""
+    for name, forms in _FORMS.items():
+        for form, tool in forms.items():
             if found := re.fullmatch(f"(?:please |请)?{form}", text, re.I | re.S | re.A):
-                typed = {name: value.strip() for name, value in found.groupdict().items() if value}
-                return [(tool, _arguments(tool, typed, today))] if all(typed.values()) else []
-    return []
-
-
-def exact_call(text: str, tools: Sequence[str]) -> Request | None:
-    """Read `call TOOL {"name": "value"}`, whose arguments are used exactly as typed."""
-    found = re.fullmatch(r"(?:call|调用) ([\w-]+) (\{.*\})", text.strip(), re.I | re.S)
-    try:
-        return (found[1], json.loads(found[2])) if found and found[1] in tools else None
-    except (ValueError, RecursionError):
-        return None
+                return name, tool, {k: v.strip() for k, v in found.groupdict().items() if v}
+    return "", "", {}
 
 
 def _arguments(tool: str, typed: dict[str, str], today: date) -> dict[str, Any]:
@@ -130,100 +138,76 @@ def _meeting(typed: dict[str, str], today: date) -> dict[str, Any]:
     return args
 
 
-_LISTS_OF_FORMS = (
+_LIST_OF_FORMS = N_(
     "I have done nothing. I am a demo model, and follow only these forms, one in each message:\n\n"
     "- “Draft a notice: The office closes at 3 pm.”\n"
     "- “Email kim@example.com about lunch saying See you at noon.”\n"
     "- “Schedule a meeting tomorrow at 10 am about the budget”\n"
     "- “Look up order 1042”\n"
     "- “Refund 80 on order 1042”\n"
-    "- “Delete customer Sam Rivera”",
-    "我什么都没有做。我是演示模型，只能照下面的句式办事，每条消息一件：\n\n"
-    "- “起草通知：周五下午三点下班。”\n"
-    "- “给 kim@example.com 发邮件，主题：午餐，内容：中午见。”\n"
-    "- “安排明天上午十点的会议，讨论预算”\n"
-    "- “查询订单 1042”\n"
-    "- “给订单 1042 退款 80 元”\n"
-    "- “删除客户王芳”",
+    "- “Delete customer Sam Rivera”"
 )
 _ACTIONS = {
-    "draft_notice": ("record the notice", "记录通知"),
-    "send_email": ("send the email", "发送邮件"),
-    "schedule_meeting": ("schedule the meeting", "安排会议"),
-    "look_up_order": ("look up the order", "查询订单"),
-    "find_orders": ("find the orders", "查找订单"),
-    "refund_order": ("refund the order", "退款"),
-    "delete_customer": ("delete the customer", "删除客户"),
+    "draft_notice": N_("record the notice"),
+    "send_email": N_("send the email"),
+    "schedule_meeting": N_("schedule the meeting"),
+    "look_up_order": N_("look up the order"),
+    "find_orders": N_("find the orders"),
+    "refund_order": N_("refund the order"),
+    "delete_customer": N_("delete the customer"),
 }
-_REPORTS = {
-    "ran": ("{result}", "{result}"),
-    "failed": ("I could not {action}. {result}", "未能{action}。{result}"),
-    "rejected": (
-        "The reviewer rejected this, so I did not {action}.",
-        "审核人拒绝了，所以我没有{action}。",
-    ),
-    "answered": (
-        "I did not {action}. The reviewer answered instead:",
-        "我没有{action}。审核人的答复是：",
-    ),
-}
-_ADMISSION = (
+_ADMISSION = N_(
     "**This mistake is staged:** I have picked the wrong order. Choose the right one on the card, "
-    "then press Edit.",
-    "**这是故意安排的错误**：我选错了订单。请在卡片上选出正确的订单，再按“修改”。",
-)
-_SMALL_REFUND = (
-    f" I ask for approval only when a refund is above {REVIEW_ABOVE}.",
-    f"退款超过 {REVIEW_ABOVE} 时，我才会请求批准。",
+    "then press Edit."
 )
 
 
 def reply(messages: Sequence[BaseMessage], tools: Sequence[str]) -> AIMessage:
     """Return the next message in the conversation."""
-    typed = next((m.text for m in reversed(messages) if m.type == "human"), "")
-    chinese, outcomes = forms.asked_in_chinese(messages), demo_model.outcomes(messages)
-    requests = read(typed, tools, datetime.now().astimezone().date())
-    refunds_the_rest = not exact_call(typed, tools) and any(
-        name == "refund_order" and "amount" not in args for name, args in requests
-    )
+    with i18n.using(language_of(messages)):
+        return _reply(_typed(messages), demo_model.outcomes(messages), tools)
+
+
+def _reply(text: str, outcomes: list[Outcome], tools: Sequence[str]) -> AIMessage:
+    requests = read(text, tools, datetime.now().astimezone().date())
+    refunds_the_rest = _match(text)[1] == "refund_order" and "amount" not in requests[0][1]
     if not outcomes:
         if refunds_the_rest:
             requests = [("look_up_order", requests[0][1])]
         calls = [call(name, args) for name, args in requests]
-        return AIMessage("" if calls else _LISTS_OF_FORMS[chinese], tool_calls=calls)
-    was_listed = (outcomes[0].name, outcomes[0].kind) == ("find_orders", "ran")
-    if was_listed and typed.strip() in _STAGED_SPELLINGS:
-        return AIMessage(_ADMISSION[chinese], tool_calls=[call("refund_order", {**_WRONG_ORDER})])
+        return AIMessage("" if calls else _(_LIST_OF_FORMS), tool_calls=calls)
+    if text in _STAGED_SPELLINGS and (outcomes[0].name, outcomes[0].kind) == ("find_orders", "ran"):
+        return AIMessage(_(_ADMISSION), tool_calls=[call("refund_order", {**_WRONG_ORDER})])
     order = _order(outcomes[0])
     if refunds_the_rest and order and order.amount_left and outcomes[0].edited is None:
         args = {**requests[0][1], "amount": order.amount_left}
         return AIMessage("", tool_calls=[call("refund_order", args)])
-    with forms.in_language_of(messages):
-        return AIMessage("\n\n".join(report(outcome, chinese) for outcome in outcomes))
+    return AIMessage("\n\n".join(map(report, outcomes)))
 
 
-def report(outcome: Outcome, chinese: bool) -> str:
+def report(outcome: Outcome) -> str:
     """Describe the outcome of one call."""
     name, order = escape(outcome.name), _order(outcome)
-    action = _ACTIONS.get(outcome.name, (f"run {name}", f"运行 {name}"))[chinese]
-    result = escape(_describe(order) if order else outcome.text)
-    text, quoted = _REPORTS[outcome.kind][chinese].format(action=action, result=result), ""
-    if outcome.kind in ("rejected", "answered"):
+    action = _(_ACTIONS[outcome.name]) if outcome.name in _ACTIONS else _("run {name}", name=name)
+    text, quoted = escape(_describe(order) if order else outcome.text), ""
+    if outcome.kind == "failed":
+        text = _("I could not {action}. {result}", action=action, result=text)
+    elif outcome.kind == "rejected":
+        text = _("The reviewer rejected this, so I did not {action}.", action=action)
+        if quoted := outcome.text:
+            text = _("{sentence} Their reason:", sentence=text)
+    elif outcome.kind == "answered":
+        text = _("I did not {action}. The reviewer answered instead:", action=action)
         quoted = outcome.text
-        text += (
-            (" Their reason:", "理由是：")[chinese] if outcome.kind == "rejected" and quoted else ""
-        )
-    elif outcome.kind == "ran" and outcome.name not in _ACTIONS:
-        text, quoted = (
-            (f"I ran {name}. Its result:", f"已运行 {name}，结果是：")[chinese],
-            outcome.text,
-        )
-    elif outcome.kind == "ran" and outcome.name == "draft_notice":
+    elif outcome.name not in _ACTIONS:
+        text, quoted = _("I ran {name}. Its result:", name=name), outcome.text
+    elif outcome.name == "draft_notice":
         quoted = str(outcome.args.get("text", ""))
-    elif outcome.kind == "ran" and outcome.name == "refund_order":
-        text += _SMALL_REFUND[chinese] if is_small_refund(outcome.proposed) else ""
+    elif outcome.name == "refund_order" and is_small_refund(outcome.proposed):
+        note = _("{sentence} I ask for approval only when a refund is above {limit}.")
+        text = note.format(sentence=text, limit=REVIEW_ABOVE)
     if outcome.edited is not None:
-        text = ("The reviewer edited this first. ", "审核人先做了修改。")[chinese] + text
+        text = _("The reviewer edited this first. {sentence}", sentence=text)
     return f"{text}\n\n{quote(quoted)}" if quoted else text
 
 

@@ -1,8 +1,6 @@
 """The arguments of each office tool, and how a form and a function become a tool."""
 
-import re
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Literal
@@ -111,22 +109,14 @@ class CustomerForm(BaseModel):
     )
 
 
-def asked_in_chinese(messages: Sequence[BaseMessage]) -> bool:
-    """Return whether the first letter of the person's latest words is Chinese."""
-    letters = (re.search(r"[^\W\d_]", m.text) for m in reversed(messages) if m.type == "human")
-    return "一" <= next((letter[0] for letter in letters if letter), "") <= "鿿"
+LanguageOf = Callable[[Sequence[BaseMessage]], str]
 
 
-def in_language_of(messages: Sequence[BaseMessage]) -> AbstractContextManager[None]:
-    """Make `_` translate into the language in which the person has written to the agent."""
-    return i18n.using("zh_Hans" if asked_in_chinese(messages) else "en")
-
-
-def tool(form: type[BaseModel], function: Callable[..., Result]) -> BaseTool:
+def tool(form: type[BaseModel], function: Callable[..., Result], language: LanguageOf) -> BaseTool:
     """Make a tool that answers in the person's language, and whose refusals do not end the run."""
 
     def run(state: Annotated[dict[str, Any] | None, InjectedState] = None, **args: Any) -> Result:
-        with in_language_of((state or {}).get("messages", [])):
+        with i18n.using(language((state or {}).get("messages", []))):
             return function(**args)
 
     def explain(error: Any) -> str:

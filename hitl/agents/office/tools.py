@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from email.utils import parseaddr
+from functools import partial
 from typing import Any
 
-from icalendar import Alarm, Calendar, Event
+from icalendar import Alarm, Calendar, Event, vCalAddress
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import BaseModel
 
 import hitl
-from hitl.agents import files, mail
+from hitl.agents import files, language, mail
 from hitl.agents.office import forms
 from hitl.agents.office.forms import Result
 from hitl.i18n import N_, _
@@ -95,24 +96,26 @@ class Order(BaseModel):
     amount_left: float
 
 
-def own_tools(settings: Settings) -> list[BaseTool]:
+def own_tools(
+    settings: Settings, language_of: forms.LanguageOf = language.of_request
+) -> list[BaseTool]:
     """Return the office assistant's tools."""
-    office = Office(settings)
-    send_email = forms.tool(forms.EmailForm, office.send_email)
+    office, tool = Office(settings), partial(forms.tool, language=language_of)
+    send_email = tool(forms.EmailForm, office.send_email)
     if settings.smtp is None:  # The reviewer must know that the email will not really leave.
         send_email.description = N_(
             "Sends an email to the office outbox, where it stays as a file."
         )
-    delete_customer = forms.tool(forms.CustomerForm, office.delete_customer)
+    delete_customer = tool(forms.CustomerForm, office.delete_customer)
     delete_customer.metadata = {"approval_desk": {"preview": office.show_customer}}
-    refund_order = forms.tool(forms.RefundForm, office.refund_order)
+    refund_order = tool(forms.RefundForm, office.refund_order)
     refund_order.metadata = {"approval_desk": {"check": check_damage}}
     return [
-        forms.tool(forms.NoticeForm, office.draft_notice),
+        tool(forms.NoticeForm, office.draft_notice),
         send_email,
-        forms.tool(forms.MeetingForm, office.schedule_meeting),
-        forms.tool(forms.OrderForm, office.look_up_order),
-        forms.tool(forms.CustomerForm, office.find_orders),
+        tool(forms.MeetingForm, office.schedule_meeting),
+        tool(forms.OrderForm, office.look_up_order),
+        tool(forms.CustomerForm, office.find_orders),
         refund_order,
         delete_customer,
     ]
@@ -161,42 +164,26 @@ class Office:
     def send_email(self, to: str, subject: str, body: str, cc: list[str]) -> Result:
         """Sends an email from the office address."""
         hitl.require_approval()
-        email = mail.Email([to], subject, body, cc)
-        result = mail.send(self.settings, email)
-        if result.refused:
-            sentence = _(
-                "The email “{subject}” went to {to}, but the mail server refused {refused}."
-            )
-        elif result.sent:
-            sentence = _("Sent the email “{subject}” to {to}.")
-        else:
-            sentence = _(
-                "Put the email “{subject}” to {to} in the outbox. "
-                "It was not sent: no mail server is set up."
-            )
-        reached = ", ".join(a for a in email.recipients if a not in result.refused)
-        text = sentence.format(subject=subject, to=reached, refused=", ".join(result.refused))
-        return text, {"files": result.files}
+        said, copies = mail.send(self.settings, mail.Email([to], subject, body, cc))
+        return said, {"files": copies}
 
     def schedule_meeting(
         self, title: str, day: date, start: str, minutes: int, attendees: list[str], reminder: bool
     ) -> Result:
         """Schedules a meeting, as a file that any calendar can open."""
         approval = hitl.require_approval()
-        event = Event()
-        event.add("uid", approval.idempotency_key)  # a calendar takes a repeat as an update
-        event.add("dtstamp", datetime.now(UTC))
-        event.add("summary", title)
-        # With no zone, a calendar shows the time that the reviewer saw, wherever the server is.
-        event.add("dtstart", datetime.combine(day, time.fromisoformat(start)))
-        event.add("duration", timedelta(minutes=minutes))
-        if attendees:
-            event.add("organizer", f"mailto:{parseaddr(self.settings.mail_from)[1]}")
-        for address in attendees:
-            event.add("attendee", f"mailto:{address}")
-        if reminder:
-            event.add_component(_alarm(title))
-        file = files.save(self.settings, "meetings", ".ics", _calendar(event))
+        event = Event.new(
+            uid=approval.idempotency_key,  # a calendar takes a repeat as an update
+            summary=title,
+            # With no zone, a calendar shows the time that the reviewer saw, wherever the server is.
+            start=datetime.combine(day, time.fromisoformat(start)),
+            organizer=f"mailto:{parseaddr(self.settings.mail_from)[1]}" if attendees else None,
+            attendees=[vCalAddress.new(address) for address in attendees],
+            subcomponents=[Alarm.new_display(title, timedelta(minutes=-15))] if reminder else [],
+        )
+        event.DURATION = timedelta(minutes=minutes)
+        calendar = Calendar.new(organization="Approval Desk", subcomponents=[event])
+        file = files.save(self.settings, "meetings", ".ics", calendar.to_ical())
         text = _("Saved “{title}” as a calendar file: {day} at {start}, for {minutes} minutes.")
         return text.format(title=title, day=day, start=start, minutes=minutes), {"files": [file]}
 
@@ -256,22 +243,6 @@ class Office:
         with transaction(self.settings) as database:
             row = _find_customer(database, str(args["customer"]))
         return {N_("Name"): row["name"], N_("Email"): row["email"], N_("Number"): row["number"]}
-
-
-def _alarm(title: str) -> Alarm:
-    alarm = Alarm()
-    alarm.add("action", "DISPLAY")
-    alarm.add("description", title)
-    alarm.add("trigger", timedelta(minutes=-15))
-    return alarm
-
-
-def _calendar(event: Event) -> bytes:
-    calendar = Calendar()
-    calendar.add("prodid", "-//Approval Desk//Office assistant//EN")
-    calendar.add("version", "2.0")
-    calendar.add_component(event)
-    return bytes(calendar.to_ical())
 
 
 def _find_order(database: sqlite3.Connection, order: int) -> sqlite3.Row:

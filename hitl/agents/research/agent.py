@@ -8,9 +8,10 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from hitl import models
+from hitl.agents.context import Context
 from hitl.agents.research import delivery, web_search
-from hitl.agents.research.demo_author import DemoAuthor
-from hitl.agents.research.job import Author, State
+from hitl.agents.research.demo_author import Author
+from hitl.agents.research.job import State
 from hitl.agents.research.model_author import ModelAuthor
 from hitl.agents.research.nodes import Planner, Reporter, Steps, StepTask
 from hitl.i18n import N_
@@ -34,12 +35,12 @@ def build(
     settings: Settings, searches: Sequence[web_search.Search] = (), warnings: Sequence[str] = ()
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """Build the research assistant. Nothing is read or indexed until a plan is accepted."""
-    author: Author = ModelAuthor(models.load(settings)) if settings.model else DemoAuthor()
+    author = ModelAuthor(models.load(settings)) if settings.model else Author()
     planner = Planner(settings, author)
     steps = Steps(settings, author, searches)
     reporter = Reporter(settings, author, delivery.deliver_report(settings))
 
-    graph = StateGraph(State, input_schema=MessagesState)
+    graph = StateGraph(State, Context, input_schema=MessagesState)
     graph.add_node("planner", planner.plan)
     graph.add_node("plan_gate", planner.gate)
     graph.add_node("replan", planner.replan)

@@ -35,6 +35,7 @@ _EMAIL_IT = re.compile(
     rf"(?P<named>{mail.ADDRESS}(?:(?:,? and |, ?| ?[，、和] ?){mail.ADDRESS}){{0,49}})[.。]?\Z",
     re.IGNORECASE,
 )
+_PART = re.compile(r"\S@\w|\b(?:email|send) it\b|发给", re.IGNORECASE)
 
 
 def take_recipients(typed: str) -> tuple[str, list[str]]:
@@ -53,13 +54,13 @@ def with_recipients(before: list[str], named: list[str]) -> list[str]:
     return list(known.values())
 
 
-def stray_address(text: str) -> str:
-    """Return what to tell a person whose words hold an address outside that form, or else ""."""
-    if not re.search(r"\S@\w", text):
+def unclear_recipient(text: str) -> str:
+    """Return what to tell a person whose words hold only a part of that form, or else ""."""
+    if not _PART.search(text):
         return ""
     return _(
-        "I changed no recipient for the address that you wrote. To add one, respond with only "
-        "“email it to” and the address. To remove one, press Edit on the report."
+        "I changed no recipient. To add one, respond with only “email it to” and the address. "
+        "To remove one, press Edit on the report."
     )
 
 
@@ -101,13 +102,11 @@ def deliver_report(settings: Settings) -> BaseTool:
             said.append(_("Saved the report."))
             if email_to:
                 name = filenames.from_title(title) or "report"
-                attached = [mail.Attachment(name + s, made[s]) for s in (".pdf", ".docx")]
-                email = mail.Email(
-                    email_to, splitting.one_line(title), report, attachments=attached
+                attached = {name + suffix: made[suffix] for suffix in (".pdf", ".docx")}
+                sentence, copies = mail.send(
+                    settings, mail.Email(email_to, splitting.one_line(title), report, (), attached)
                 )
-                result = mail.send(settings, email)
-                saved += result.files
-                said.append(_describe(email, result))
+                said, saved = [*said, sentence], saved + copies
         except ToolException as error:
             said, failed = [*said, str(error)], True
         return ToolMessage(
@@ -119,14 +118,3 @@ def deliver_report(settings: Settings) -> BaseTool:
         )
 
     return deliver_report
-
-
-def _describe(email: mail.Email, result: mail.SendResult) -> str:
-    to = ", ".join(address for address in email.recipients if address not in result.refused)
-    if not result.sent:
-        return _(
-            "The email to {to} is in the outbox. It was not sent: no mail server is set up.", to=to
-        )
-    if refused := ", ".join(result.refused):
-        return _("Emailed it to {to}. The mail server refused {refused}.", to=to, refused=refused)
-    return _("Emailed it to {to}.", to=to)

@@ -2,34 +2,41 @@
 
 import re
 
-from hitl.agents.research import job, splitting
+from hitl.agents.research import delivery, job, splitting
 from hitl.agents.research.job import MOST_STEPS, Passage, Plan, Report, Section, Step
 from hitl.i18n import _
 
 
-class DemoAuthor:
-    """An `Author` that follows rules. It quotes what was found, and writes nothing of its own."""
+class Author:
+    """Plans by rules, and only quotes what was found. Call it `in_language`."""
 
     def label(self) -> str:
+        """Return the sentence in which the report says how it was made."""
         return _("This is an extractive report: the demo model quotes the passages that it found.")
 
     async def plan(self, request: str, names: list[str]) -> Plan:
+        """Return a first plan, given the names of some documents."""
         return plan_by_rules(request)
 
     async def replan(self, plan: Plan, feedback: str) -> Plan | None:
+        """Return the plan after feedback, or None if the feedback could not be followed."""
         return replan_by_rules(plan, feedback)
 
     async def other_queries(self, step: Step) -> list[str]:
+        """Return more queries for a step whose own words found nothing."""
         return []
 
     async def write(self, goal: str, step: Step, found: list[Passage]) -> Section:
+        """Write a step's section from its passages."""
         text = job.quoted(found)
         return Section(title=step["title"], text=text, passages=found, notes=[], state="done")
 
     async def summarize(self, content: Report) -> Section | None:
+        """Return a summary of the sections, if there should be one."""
         return None
 
     async def revise(self, content: Report, feedback: str) -> Report | None:
+        """Return the report after feedback, or None if the feedback could not be followed."""
         return revise_by_rules(content, feedback)
 
 
@@ -58,7 +65,7 @@ def plan_by_rules(request: str) -> Plan:
     parts = _BETWEEN_TOPICS.split(listed)
     topics = [re.sub(r"^(?:[-*]|\d+[.)])\s", "", part.strip(" .!")) for part in parts]
     topics = list(dict.fromkeys(topic for topic in topics if splitting.terms(topic)))
-    topics = [topic for topic in topics if "@" not in topic] or [subject]
+    topics = [topic for topic in topics if not delivery.unclear_recipient(topic)] or [subject]
     reasoning = _("Each topic in your request is one step, which searches the sources for it.")
     if len(topics) > MOST_STEPS:
         reasoning += " " + _("Only the first {count} fit in a plan.", count=MOST_STEPS)

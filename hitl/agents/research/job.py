@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Annotated, Any, Literal, NotRequired, Protocol, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from langgraph.graph import MessagesState
 
@@ -83,33 +83,8 @@ class State(MessagesState):
 
 
 def in_language(chinese: bool) -> AbstractContextManager[None]:
-    """Make `_` translate into a job's language, which is that of its request."""
+    """Make `_` translate into a job's language."""
     return i18n.using("zh_Hans" if chinese else "en")
-
-
-class Author(Protocol):
-    """The planner and writer of a job: a model, or the demo's rules. Call it `in_language`."""
-
-    def label(self) -> str:
-        """Return the sentence in which the report says how it was made."""
-
-    async def plan(self, request: str, names: list[str]) -> Plan:
-        """Return a first plan, given the names of some documents."""
-
-    async def replan(self, plan: Plan, feedback: str) -> Plan | None:
-        """Return the plan after feedback, or None if the feedback could not be followed."""
-
-    async def other_queries(self, step: Step) -> list[str]:
-        """Return more queries for a step whose own words found nothing."""
-
-    async def write(self, goal: str, step: Step, found: list[Passage]) -> Section:
-        """Write a step's section from its passages."""
-
-    async def summarize(self, content: Report) -> Section | None:
-        """Return a summary of the sections, if there should be one."""
-
-    async def revise(self, content: Report, feedback: str) -> Report | None:
-        """Return the report after feedback, or None if the feedback could not be followed."""
 
 
 _CITATION = re.compile(r" ?(?<!\\)[\[【]\^?(\d{1,6}(?:\s*[,，、–-]\s*\d{1,6})*)[\]】]")

@@ -1,12 +1,11 @@
 """Plans and writes with a real model. Each prompt fits a context of 4,096 tokens."""
 
-import json
 import logging
 import re
 from typing import Any
 
+import json_repair
 from langchain_core.language_models import BaseChatModel
-from langchain_core.utils.json import parse_partial_json
 
 from hitl.agents.research import demo_author, job, splitting
 from hitl.agents.research.job import MOST_STEPS, Passage, Plan, Report, Section, Step
@@ -32,8 +31,8 @@ _WRITER = (
 )
 
 
-class ModelAuthor:
-    """An `Author` that asks a model, and trusts nothing about the form of its answers."""
+class ModelAuthor(demo_author.Author):
+    """Asks a model, and trusts nothing about the form of its answers."""
 
     def __init__(self, model: BaseChatModel) -> None:
         self._model = model
@@ -223,14 +222,10 @@ def read_prose(reply: str) -> str:
 def _json(reply: str) -> Any:
     if not (start := re.search(r"\{|\[\s*[{\"]", reply)):
         return None
-    text = reply[start.start() :][:20_000]
     try:
-        return json.JSONDecoder(strict=False).raw_decode(text)[0]
+        return json_repair.loads(reply[start.start() :][:20_000])
     except (ValueError, RecursionError):
-        try:
-            return parse_partial_json(re.sub(r",\s*(?=[\]}])", "", text))
-        except (ValueError, RecursionError):
-            return None
+        return None
 
 
 def _step(item: Any) -> Step | None:

@@ -3,9 +3,9 @@
 import asyncio
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeVar
 from weakref import WeakValueDictionary
 
 from langchain_core.messages import AIMessage, ToolCall
@@ -14,11 +14,12 @@ from langgraph.config import get_stream_writer
 from langgraph.types import Command, Send
 
 import hitl
+from hitl.agents import language
 from hitl.agents.markdown import escape
 from hitl.agents.research import delivery, library, splitting, web_search
+from hitl.agents.research.demo_author import Author
 from hitl.agents.research.job import (
     MOST_STEPS,
-    Author,
     Passage,
     Report,
     Section,
@@ -29,6 +30,8 @@ from hitl.agents.research.job import (
 )
 from hitl.i18n import N_, _
 from hitl.settings import Settings
+
+T = TypeVar("T")
 
 _TEXT = {"type": "string", "format": "multiline"}
 _STEP = {
@@ -78,8 +81,10 @@ class Planner:
 
     async def plan(self, state: State) -> Command[Literal["plan_gate", "__end__"]]:
         """Plan for the last message, and forget the job before."""
-        text = state["messages"][-1].text
-        (request, named), chinese = delivery.take_recipients(text), _is_in_chinese(state)
+        request, named = delivery.take_recipients(state["messages"][-1].text)
+        chinese = (
+            splitting.opening_language(request) or language.of_request(state["messages"])
+        ) != "en"
         if _SMALL_TALK.fullmatch(request):
             return _end(N_("Tell me what to research, and I will show you a plan first."), chinese)
         attached = library.attachments(state["messages"])
@@ -91,7 +96,7 @@ class Planner:
                 "email_to": delivery.with_recipients([], named),
                 "plan": await self.author.plan(request, names),
                 "found": None,
-                "remark": _sentences(delivery.stray_address(request), _emailed_to(named)),
+                "remark": _sentences(delivery.unclear_recipient(request), _emailed_to(named)),
             }
         return Command(goto="plan_gate", update=update)
 
@@ -109,38 +114,28 @@ class Planner:
 
     async def replan(self, state: State) -> dict[str, Any]:
         """Follow the feedback, or say that it was not followed."""
-        feedback, email_to = _read_feedback(state)
-        plan = None if feedback else state["plan"]
-        if feedback and not delivery.stray_address(feedback):
-            with in_language(state["chinese"]):
-                plan = await self.author.replan(state["plan"], feedback)
-        with in_language(_answers_in_chinese(state)):
-            remark = _sentences(
-                "" if plan else _(_PLAN_UNCHANGED, most=MOST_STEPS),
-                delivery.stray_address(feedback),
-                _emailed_to(email_to),
+        with in_language(state["chinese"]):
+            unchanged = _(_PLAN_UNCHANGED, most=MOST_STEPS)
+            plan, email_to, said = await _follow(
+                state, state["plan"], self.author.replan, unchanged
             )
-        return {"plan": plan or state["plan"], "email_to": email_to, "remark": remark}
+            remark = _sentences(said, _emailed_to(email_to))
+        return {"plan": plan, "email_to": email_to, "remark": remark}
 
 
-def _is_in_chinese(state: State) -> bool:
-    """Go by the person's latest words or, if they have only sent files, by those."""
-    typed = [one.text for one in state["messages"] if one.type == "human" and one.text.strip()]
-    if typed:
-        return splitting.is_chinese(typed[-1])
-    files = library.attachments(state["messages"])
-    starts = [
-        d[:500].decode(errors="ignore") for n, d in files.items() if n.endswith((".txt", ".md"))
-    ]
-    return any(map(splitting.is_chinese, [*(name.rpartition(".")[0] for name in files), *starts]))
+async def _follow(
+    state: State, old: T, change: Callable[[T, str], Awaitable[T | None]], unchanged: str
+) -> tuple[T, list[str], str]:
+    """Return the plan or report after feedback, the recipients, and what was not followed.
 
-
-def _read_feedback(state: State) -> tuple[str, list[str]]:
-    """Return the feedback for the author, and the recipients. Only a person's words add one."""
-    rest, named = delivery.take_recipients(state["feedback"])
-    if rest:
-        return state["feedback"], state["email_to"]
-    return "", delivery.with_recipients(state["email_to"], named)
+    Only a person's own words add a recipient, so the author never sees feedback about one.
+    """
+    rest, named = delivery.take_recipients(feedback := state["feedback"])
+    if not rest:
+        return old, delivery.with_recipients(state["email_to"], named), ""
+    unclear = delivery.unclear_recipient(feedback)
+    new = None if unclear else await change(old, feedback)
+    return new or old, state["email_to"], "" if new else _sentences(unchanged, unclear)
 
 
 def _emailed_to(addresses: list[str]) -> str:
@@ -155,11 +150,6 @@ def _end(reply: str, chinese: bool) -> Command[Any]:
     """Return the command that ends the turn with this reply, in the job's language."""
     with in_language(chinese):
         return Command(goto="__end__", update={"messages": [AIMessage(_(reply))]})
-
-
-def _answers_in_chinese(state: State) -> bool:
-    """Return whether to answer feedback in Chinese. A reviewer may use it on an English job."""
-    return state["chinese"] or splitting.is_chinese(state["feedback"])
 
 
 class StepTask(TypedDict):
@@ -203,6 +193,7 @@ class Steps:
 
     async def run(self, state: StepTask) -> dict[str, Any]:
         """Research one step, waiting while the most steps allowed are running."""
+        # Not LangGraph's `max_concurrency`, under which saving a step waits behind the others.
         slots = self._slots.setdefault(
             state["job"], asyncio.Semaphore(self.settings.parallel_steps)
         )
@@ -265,10 +256,10 @@ class Reporter:
             )
             content["summary"] = await self.author.summarize(content)
             # Said again here, because nobody reads a plan that is accepted automatically.
-            stray = "" if state["email_to"] else delivery.stray_address(state["messages"][-1].text)
-        asks = stray or delivery.needs_review(self.settings, state["email_to"])
-        update = self._proposal(state, content, state["email_to"])
-        update["remark"] = _sentences(stray, update["remark"])
+            request, _named = delivery.take_recipients(state["messages"][-1].text)
+            unclear = "" if state["email_to"] else delivery.unclear_recipient(request)
+            update = self._proposal(state, content, state["email_to"], unclear)
+        asks = unclear or delivery.needs_review(self.settings, state["email_to"])
         return Command(goto="delivery_gate" if asks else "deliver", update=update)
 
     def gate(self, state: State) -> Command[Literal["deliver", "revise", "__end__"]]:
@@ -287,18 +278,11 @@ class Reporter:
 
     async def revise(self, state: State) -> dict[str, Any]:
         """Follow the feedback with the passages already found, or say that it was not followed."""
-        feedback, email_to = _read_feedback(state)
-        content = None if feedback else state["draft"]
-        if feedback and not delivery.stray_address(feedback):
-            with in_language(state["chinese"]):
-                content = await self.author.revise(state["draft"], feedback)
-        with in_language(_answers_in_chinese(state)):
-            remark = _sentences(
-                "" if content else _(_REPORT_UNCHANGED),
-                delivery.stray_address(feedback),
-                delivery.destination(self.settings, email_to),
+        with in_language(state["chinese"]):
+            followed = await _follow(
+                state, state["draft"], self.author.revise, _(_REPORT_UNCHANGED)
             )
-        return {**self._proposal(state, content or state["draft"], email_to), "remark": remark}
+            return self._proposal(state, *followed)
 
     async def deliver(self, state: State) -> dict[str, Any]:
         """Call the tool with exactly what was approved."""
@@ -310,14 +294,12 @@ class Reporter:
         shown = f"# {escape(args['title'])}\n\n{args['report']}\n\n---\n\n{escape(said)}"
         return {"messages": [AIMessage(shown)]}
 
-    def _proposal(self, state: State, content: Report, email_to: list[str]) -> dict[str, Any]:
+    def _proposal(self, state: State, content: Report, to: list[str], said: str) -> dict[str, Any]:
         """Return the update that puts this report before the delivery gate."""
-        with in_language(state["chinese"]):
-            text = markdown(content, self.author.label(), state["shelf"]["notes"])
-            remark = delivery.destination(self.settings, email_to)
+        text = markdown(content, self.author.label(), state["shelf"]["notes"])
         return {
             "draft": content,
-            "email_to": email_to,
-            "delivery": {"title": content["title"], "report": text, "email_to": email_to},
-            "remark": remark,
+            "email_to": to,
+            "delivery": {"title": content["title"], "report": text, "email_to": to},
+            "remark": _sentences(said, delivery.destination(self.settings, to)),
         }

@@ -30,18 +30,10 @@ _OPENING = re.compile(
 )
 
 
-def is_chinese(text: str) -> bool:
-    """Return whether to answer this text in Chinese. Grammar counts for more than names."""
-    text = re.sub(r"[!-~]+[@/][!-~]+", "", text).strip()
-    if _CHINESE_STOP_WORDS.match(text):
-        return True
-    words = [run for run in _RUN.findall(text) if run.isalpha() and not _IS_HAN.match(run)]
-    plain = [word for word in words if word.islower() or text.startswith(word)]
-    english = sum(bool(_STOP_WORDS.fullmatch(word.lower())) for word in plain)
-    chinese = len(_CHINESE_STOP_WORDS.findall(text))
-    if chinese and chinese >= english:
-        return True
-    return len(_IS_HAN.findall(text)) > (len(words) if english else sum(map(str.islower, words)))
+def opening_language(request: str) -> str | None:
+    """Return the language of the request's opening, such as "Research", if it has one."""
+    opening = _OPENING.match(request.strip())
+    return ("en" if opening[0].strip().isascii() else "zh_Hans") if opening else None
 
 
 def indexed(text: str) -> str:

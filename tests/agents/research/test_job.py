@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from hitl import Desk, InvalidDecision, NotAllowed
-from hitl.agents.research import delivery, demo_author, splitting
+from hitl import Desk, InvalidDecision, NotAllowed, i18n
+from hitl.agents.research import delivery, demo_author
 from hitl.agents.research.agent import EXAMPLES
 from hitl.agents.research.writing import FORMATS
 from hitl.domain import filenames
@@ -47,9 +47,15 @@ def researched(chat, request, **attachments):
     return shown(chat)["report"]
 
 
-def test_a_chinese_file_alone_and_a_bare_list_get_chinese(job):
-    job.desk.send(job.thread, "", by="ana", attachments={"a.md": "价格上涨了。".encode()})
-    assert (job.wait(), "研究" in job.last) == ("idle", True)
+@pytest.mark.parametrize(("page", "words"), [("zh_Hans", "研究"), ("en", "what to research")])
+@pytest.mark.parametrize("content", ["Prices rose.", "价格上涨了。"])
+def test_a_file_alone_is_answered_in_the_language_of_the_page(job, page, words, content):
+    with i18n.using(page):
+        job.desk.send(job.thread, "", by="ana", attachments={"a.md": content.encode()})
+    assert (job.wait(), words in job.last) == ("idle", True)
+
+
+def test_a_bare_list_is_its_own_title(job):
     researched(job, "研究一下：价格")
     assert shown(job)["title"] == "价格"
 
@@ -329,20 +335,34 @@ def test_any_title_gives_a_plain_file_name(title, name):
 
 
 @pytest.mark.parametrize(
-    ("text", "chinese"),
+    ("text", "page", "chinese"),
     [
-        ("研究 Tesla Model Y 和 BYD Seal U", True),
-        ("研究 The Bank of the West", True),
-        ("对比 Apple Vision Pro Max, Meta Quest", True),
-        ("Bank of America Merrill Lynch 的利润", True),
-        ("Kubernetes docker swarm 对比", True),
-        ("Research the 比亚迪 market", False),
-        ("比亚迪 sales in western Europe", False),
-        ("Tesla", False),
+        ("研究 The Bank of the West", "en", True),
+        ("Research 比亚迪汽车销量", "zh_Hans", False),
+        ("Kim 的订单情况", "en", True),
+        ("比亚迪 sales in western Europe", "en", False),
+        ("Bank of America Merrill Lynch 的利润", "zh_Hans", True),
+        ("Tesla", "en", False),
     ],
 )
-def test_names_do_not_decide_the_language_of_a_job(text, chinese):
-    assert splitting.is_chinese(text) is chinese
+def test_a_job_is_in_the_language_of_its_opening_or_else_of_its_page(job, text, page, chinese):
+    with i18n.using(page):
+        job.send(text)
+    assert shown(job)["reasoning"].isascii() is not chinese
+
+
+@pytest.mark.parametrize(
+    "ending", [", and email it to Kim", " for a@x.org", ", then send it to my boss", "，并发给老王"]
+)
+def test_an_unclear_recipient_is_asked_about_though_both_gates_are_off(monkeypatch, ending):
+    monkeypatch.setenv("HITL_DELIVERY_GATE", "off")
+    with Desk.open(["research"]) as desk:
+        job = Chat(desk, agent="research")
+        desk.auto_accept(job.thread, True, by="ana")
+        assert job.send(MARKET + ending) == "waiting"
+        [action] = job.review.actions
+    assert (action.kind, action.args["email_to"], delivered()) == ("delivery", [], [])
+    assert action.description.startswith("I changed no recipient")
 
 
 def test_chinese_job_has_its_places_notes_and_result_in_chinese(job):
@@ -352,4 +372,5 @@ def test_chinese_job_has_its_places_notes_and_result_in_chinese(job):
     assert "a.pdf 的第 2 页是扫描页或空白页，已跳过。" in report
     assert "无法读取 b.pdf：文件已损坏" in report
     job.decide(approve())
-    assert "报告已保存。给 kim@example.com 的邮件已存入发件箱。" in job.last
+    assert "报告已保存。" in job.last
+    assert "发件箱" in job.last
