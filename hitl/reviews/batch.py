@@ -156,4 +156,11 @@ def _needs_its_card(review: StoredReview, kind: Kind, edited: bool) -> str | Non
         rejectable = "reject" in action.allowed and action.kind != "uncertain"
         if not (is_quick_to_approve(action) if kind == "approve" else rejectable):
             return _("This must be decided on its own card. Open it to decide.")
+        if (
+            kind == "approve"
+            and not action.final
+            and action.findings
+            and action.findings.needs_a_look
+        ):
+            return _("This can delete something, or is not fully explained. Open it to decide.")
     return None

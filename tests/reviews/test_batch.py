@@ -5,6 +5,7 @@ import pytest
 from hitl import i18n
 from hitl.reviews.batch import Batch, Result, obstacle
 from hitl.reviews.reviewer import Reviewer
+from tests.explain.scenes import Office, tool
 from tests.kit import Chat, agent, calls, reject
 
 refunds = agent(lambda said: calls(("refund", {"order": 7, "amount": float(said[-1].text)})))
@@ -60,6 +61,16 @@ def test_each_review_passes_the_checks_of_a_single_decision_and_gets_a_result(te
     assert "You have approved this" in why(two, "approve")
     assert why(two, "reject") is None
     assert "finance" in why(reserved, "reject")
+
+
+def test_a_batch_approves_no_deletion_and_no_command_that_is_not_understood(open_desk):
+    office = Office(open_desk, tool("execute"))
+    commands = ["rm a", "tidy --all", "mkdir a", "jq . a"]
+    waiting = [office.ask(("execute", {"command": one})) for one in commands]
+    start(batch := Batch(waiting, "approve"), office.desk, "ben")
+    assert [one.state for one in results(batch)] == [*["not_decided"] * 2, *["decided"] * 2]
+    start(batch := Batch(waiting[:2], "reject"), office.desk, "ben")
+    assert [one.state for one in results(batch)] == ["decided"] * 2
 
 
 def test_a_second_start_does_nothing_and_a_fault_in_one_review_stops_no_other(
