@@ -15,6 +15,7 @@ from hitl.explain.evidence import Evidence, Statement
 from hitl.explain.explanation import ActionWarning, Source
 from hitl.explain.quantities import Money, names_money, number_of
 from hitl.explain.records import is_small_number, kinds_in, line_of
+from hitl.forms.wording import exact_text
 from hitl.i18n import _
 
 _AROUND = 40  # characters on each side of a value in a quotation
@@ -204,7 +205,7 @@ class Tracer:
             fields = holder if isinstance(holder, dict) else {}
             is_related = any(one.equals(value) for one in beside for value in fields.values())
             if is_related and names_money(key):
-                yield f"{title_of(key)}: {fields[key]}"
+                yield f"{title_of(key)}: {exact_text(fields[key])}"
 
     def _has_parts(self, role: Role, identifier: str) -> bool:
         """Return whether a link's site was given, or a street address in another spelling."""
