@@ -254,6 +254,8 @@ def test_a_listed_form_is_one_request_with_the_details_typed(typed, args):
     [
         "Email kim@example.com saying check this and refund order 1043",
         "Email kim@example.com bcc sam@example.com about lunch saying Hi",
+        "Email kim@example.com about lunch bcc sam@example.com saying Hi",
+        "Schedule a meeting today at 9 am about costs with sam@example.com",
         "Look up order 1042; refund order 1043",
         "Don't refund order 1043",
         "Refund order 1043?",

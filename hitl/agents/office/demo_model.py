@@ -44,8 +44,9 @@ _TO = rf"(?P<to>{mail.ADDRESS})"
 _ORDER = r"(?P<order>\d{1,9})"
 _AMOUNT = r"(?P<amount>\d{1,7}(?:\.\d\d?)?)"
 _LINE = r"[^\r\n]{1,200}?"
-_TITLE = rf"(?P<title>{_LINE})"
-_SUBJECT = rf"[,，] ?主题[:：](?P<subject>{_LINE})[,，] ?内容"
+_TOPIC = r"[^\r\n@]{1,200}?"  # an address in it was meant for something else
+_TITLE = rf"(?P<title>{_TOPIC})"
+_SUBJECT = rf"[,，] ?主题[:：](?P<subject>{_TOPIC})[,，] ?内容"
 _END = "[.。]?"
 _EXACT = r"(?P<tool>\S+) (?P<args>\{.*\})"
 # The forms of each language, with their tools. An exact call names its own.
@@ -53,7 +54,7 @@ _FORMS = {
     "en": {
         rf"call {_EXACT}": "",
         r"(?:draft a notice|call draft_notice to record): *(?P<text>.+)": "draft_notice",
-        rf"email {_TO} about (?P<subject>{_LINE}) saying (?P<body>.+)": "send_email",
+        rf"email {_TO} about (?P<subject>{_TOPIC}) saying (?P<body>.+)": "send_email",
         rf"email {_TO}: *(?P<body>.+)": "send_email",
         rf"schedule a meeting {_WHEN} about {_TITLE}{_END}": "schedule_meeting",
         rf"book an? {_LENGTH} {_TITLE} {_WHEN}(?: with {_TO})?{_END}": "schedule_meeting",

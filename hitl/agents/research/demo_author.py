@@ -40,14 +40,11 @@ class Author:
         return revise_by_rules(content, feedback)
 
 
-_SECOND_THOUGHT = (
-    r"\b(?:and|or|but|then|also|not|instead|rather|please|thanks?|steps?|sections?|before|after"
-    r"|first|last|if)\b|[并而再不别删谢吧第]|然后|代替|替换"
-)
-# New words are in quotation marks, or are free of punctuation and of any second thought.
+_WORD = r"(?!(?:please|thanks|too|instead|first|last|step)\b)(?:[^\W一-鿿]|\b[-'’])+"
+# New words are in quotation marks, or are too few to hold a second instruction.
 _WORDS = (
     r'(?:["“](?P<quoted>[^"“” ][^"“”]*)["”]'
-    rf"|(?!.*(?:{_SECOND_THOUGHT})) ?(?P<plain>\w[\w '’-]{{0,80}}))"
+    rf"|(?P<plain> ?{_WORD}(?: {_WORD})?|(?:(?![吧谢])[一-鿿]){{1,4}}(?:分析)?))"
 )
 _NUMBER = r" ?(?P<number>[1-9]\d?|[一二三四五六七八九十]) ?"
 # A comma may be inside a number, a full stop may end "U.S.", and 和 may be inside a word.

@@ -61,11 +61,13 @@ _PLAN = {
 }
 _PLAN_UNCHANGED = N_(
     "I did not understand that, or could not do it, so the plan is unchanged. A plan has 1 to "
-    "{most} steps. Try “add a competitor analysis” or “remove step 2”, or press Edit."
+    "{most} steps. Try “add a competitor analysis” or “remove step 2”, or press Edit. Put "
+    "more than two new words in quotation marks."
 )
 _REPORT_UNCHANGED = N_(
     "I did not understand that, or could not do it, so the report is unchanged. Try “make it "
-    "shorter”, “remove section 2” or “change the title to …”, or press Edit."
+    "shorter”, “remove section 2” or “change the title to …”, or press Edit. Put more than two "
+    "new words in quotation marks."
 )
 _SMALL_TALK = re.compile(
     r"\W*(?:hi|hello|hey|help|thanks|thank you|ok|你好|您好|谢谢|好的)?\W*", re.I
