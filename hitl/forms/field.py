@@ -74,7 +74,7 @@ class Field(ABC):
         # The language may change while a form is open, so a label is translated when shown.
         self.naming: Callable[[], str] = partial(_, slot.label)
         self.note = ""  # shown under the field, such as where its value came from
-        self.draw_below: Callable[[Field], None] | None = None  # such as the record behind it
+        self.draw_below: Callable[[], None] | None = None  # such as the record behind it
         self.is_marked = False  # whether it is drawn as a mistake
         self.is_cleared = False
         self._cleared_to: Any = BLANK

@@ -1,8 +1,9 @@
 """The value of a form: its tree of fields, and the JSON value that they add up to."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from hitl.domain.values import Schema, canonical, same
@@ -55,21 +56,19 @@ class FormValue:
             beside.setdefault(state.nearest(path), from_validator(reason))
         self._refused, self.marks_untouched = (value, beside), True
 
-    def annotate(self, notes: Mapping[Path, str]) -> dict[str, str]:
-        """Give each field its note and its mark, ready for drawing, and return `messages`."""
+    def annotate(
+        self, notes: Mapping[Path, str], below: Callable[[Path, Field], None] | None = None
+    ) -> dict[str, str]:
+        """Give each field what is drawn under it and its mark, and return `messages`."""
         state, messages = ReadState(), self.messages()
         self.root.read((), state)
-        by_field = {field: notes.get(path, "") for path, field in state.fields.items()}
+        paths = {field: path for path, field in state.fields.items()}
         for field in self.root.walk():
-            field.note = by_field.get(field, "")
+            path = paths.get(field)
+            field.note = "" if path is None else notes.get(path, "")
+            field.draw_below = partial(below, path, field) if below and path else None
             field.is_marked = field.id in messages and (field.touched or self.marks_untouched)
         return messages
-
-    def by_path(self) -> dict[Path, Field]:
-        """Return the field at each path of the value as it is now."""
-        state = ReadState()
-        self.root.read((), state)
-        return state.fields
 
     def messages(self) -> dict[str, str]:
         """Return the message for each field that has a problem, by the field's id."""

@@ -51,8 +51,8 @@ def _field(field: Field, messages: Messages, more: Actions, owner: Items | None 
         if isinstance(active, Entry) and not field.is_cleared:
             _hidden_characters(field, active)
         with part("below", field):
-            if field.draw_below and not field.is_cleared:
-                field.draw_below(field)
+            if active.draw_below and not field.is_cleared:
+                active.draw_below()
         _note(active, messages)
 
 
@@ -183,13 +183,11 @@ class Form:
     def draw(
         self,
         notes: Mapping[Path, str] | None = None,
-        below: Mapping[Path, Callable[[Field], None]] | None = None,
+        below: Callable[[Path, Field], None] | None = None,
     ) -> None:
-        """Draw the fields. `notes` and `below` go under those at their paths in the value."""
+        """Draw the fields, each over the note at its path in the value and what `below` draws."""
         form = self._fields()
-        messages = form.annotate(notes or {})
-        for path, field in form.by_path().items() if below is not None else ():
-            field.draw_below = below.get(path) if below else None
+        messages = form.annotate(notes or {}, below)
         with st.container(key=f"hitl-form-{form.root.id}", gap=None):
             if self._editable:
                 draw_fields(form.root, messages)

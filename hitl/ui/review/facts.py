@@ -17,6 +17,8 @@ from hitl.ui import text
 from hitl.ui.form.controls import bar, once
 from hitl.ui.text import escape
 
+Choices = Mapping[str, Any]  # the records of one list, by their ids
+
 # A larger record is drawn as the start of its text, so that it cannot stall the browser.
 _LARGEST_RECORD = 30_000
 _LARGEST_OPEN = 1200
@@ -54,33 +56,49 @@ def _lines(value: Any) -> str:
     return readable(value)
 
 
-def draw_records(records: Sequence[Record], field: Field, *, is_alone: bool) -> None:
+def draw_records(
+    records: Mapping[Path, Sequence[Record]], is_alone: bool, path: Path, field: Field
+) -> None:
     """Draw the records behind a field, and let the reviewer choose another of the same list.
 
     If the field `is_alone`, its record is all there is to decide from, so a short one is open.
     """
+    own = records.get(path, ())
+    choices = own[0].choices if own else _choices_of_other_items(records, path)
+    if not (own or choices):
+        return
     with bar("behind", field):
-        st.html(_folds(records, is_alone and len(str(records[0].data)) <= _LARGEST_OPEN))
-        if records[0].choices and isinstance(entry := field.active, Entry) and entry.is_typed:
-            _draw_chooser(records[0], entry)
+        if own:
+            st.html(_folds(own, is_alone and len(str(own[0].data)) <= _LARGEST_OPEN))
+        if choices and isinstance(entry := field.active, Entry) and entry.is_typed:
+            _draw_chooser(choices, entry)
 
 
-def _draw_chooser(record: Record, entry: Entry) -> None:
+def _choices_of_other_items(records: Mapping[Path, Sequence[Record]], path: Path) -> Choices:
+    """Return the one list, if there is one, that the other items' ids in this place are from."""
+
+    def place(at: Path) -> list[str | None]:
+        return [key if isinstance(key, str) else None for key in at]
+
+    lists = [some[0].choices for at, some in records.items() if place(at) == place(path)]
+    return lists[0] if lists and all(one == lists[0] for one in lists) else {}
+
+
+def _draw_chooser(choices: Choices, entry: Entry) -> None:
     def caption(identifier: str) -> str:
-        fields = record.choices[identifier].items()
-        others = record.choices.values()
+        fields, others = choices[identifier].items(), choices.values()
         own = {key: value for key, value in fields if any(o.get(key) != value for o in others)}
         return text.label(f"{identifier} · {line_of(own, identifier, 200)}".rstrip(" ·"))
 
     label = f"{_('Choose another')} *{text.label(_('for {field}', field=entry.label))}*"
     with st.popover(label, type="tertiary", key=f"hitl-menu-choices-{entry.id}"):
-        ids = list(record.choices)
+        ids, now = list(choices), entry.entry
         st.radio(
             text.label(entry.label),
             ids,
-            index=ids.index(record.id) if record.id in ids else None,
+            index=ids.index(now) if now in ids else None,
             format_func=caption,
-            **once(f"hitl-chosen-{entry.id}-{record.id}", record.id, entry.replace_entry),
+            **once(f"hitl-chosen-{entry.id}-{now}", now, entry.replace_entry),
         )
 
 

@@ -159,8 +159,7 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
         elif is_read or (records and not (editable and "edit" in action.allowed)):
             facts.draw_summary(card.draft.value, action.schema, notes(explanation), records)
         else:
-            draw_records = partial(facts.draw_records, is_alone=[*records] == [(*action.args,)])
-            below = {path: partial(draw_records, some) for path, some in records.items()}
+            below = partial(facts.draw_records, records, [*records] == [(*action.args,)])
             form(card, editable=editable).draw(notes(explanation), below)
     with st.container(gap=None, key=key(card, "hitl-explanation-guidance")):
         if explanation.guidance:
