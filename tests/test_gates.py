@@ -72,7 +72,7 @@ def test_a_new_version_of_a_plan_is_marked_step_by_step():
 
     plan = plan_of(version("b1", "a1", "c2", "e1"), version("a1", "b1", "c1", "d1"))
     assert [step.mark for step in plan.steps] == ["Moved", "Moved", "Changed", "New"]
-    assert ([step.title for step in plan.removed], plan.about[0].mark) == (["d"], "")
+    assert (plan.removed, plan.about[0].mark) == (["d"], "")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])

@@ -193,8 +193,8 @@ def _marked(text: str) -> str:
     return text.replace("\n", "↵\n") if text.isspace() else text
 
 
-Mark = Literal["", "New", "Changed", "Moved", "Removed"]
-MARKS = (N_("New"), N_("Changed"), N_("Moved"), N_("Removed"))
+Mark = Literal["", "New", "Changed", "Moved"]
+MARKS = (N_("New"), N_("Changed"), N_("Moved"))
 """These put the marks into the catalog. A mark stays in English until a page draws it."""
 
 # A planner's notes to its own code, which say nothing about what will be done.
@@ -216,7 +216,7 @@ class Plan:
 
     about: list[Part]
     steps: list[Part]
-    removed: list[Part]
+    removed: list[str]  # the titles of the steps that are gone
 
 
 def plan_of(args: dict[str, Any], previous: dict[str, Any] | None = None) -> Plan | None:
@@ -245,9 +245,7 @@ def plan_of(args: dict[str, Any], previous: dict[str, Any] | None = None) -> Pla
         if not mark and kept.index(step.title) != order.index(step.title):
             mark = "Moved"
         marked.append(Part(step.title, step.details, mark))
-    return Plan(
-        about, marked, [Part(s.title, "", "Removed") for s in before if s.title not in titles]
-    )
+    return Plan(about, marked, [step.title for step in before if step.title not in titles])
 
 
 def _differs(key: str, args: dict[str, Any], previous: dict[str, Any] | None) -> bool:

@@ -1,8 +1,8 @@
 """What a reviewer has typed and chosen on an open review, and the decisions that this comes to.
 
-`Draft` is plain data, and `ReviewCards.dump` gives the part of it that is worth storing, without
-any secret. `Card` and `ReviewCards` say what each button does to it. Nothing here draws, stores or
-sends anything.
+`ActionDraft` is plain data, and `ReviewCards.dump` gives the part of it that is worth storing,
+without any secret. `Card` and `ReviewCards` say what each button does to it. Nothing here draws,
+stores or sends anything.
 """
 
 from collections.abc import Mapping, Sequence
@@ -83,24 +83,10 @@ class ActionDraft:
     refusal_as_no: bool | None = None  # whether the reviewer chose to send No in its place
 
 
-@dataclass
-class Draft:
-    """What a reviewer has typed and chosen on one review."""
-
-    actions: list[ActionDraft] = field(default_factory=list)
-    allow_tool: bool = False
-
-
 class Card:
     """One action and its draft. `secrets` are the thread's, which the action may repeat."""
 
-    def __init__(
-        self,
-        review: StoredReview,
-        position: int,
-        secrets: Sequence[str] = (),
-        draft: ActionDraft | None = None,
-    ) -> None:
+    def __init__(self, review: StoredReview, position: int, secrets: Sequence[str] = ()) -> None:
         self.review = review
         self.position = position
         self.action = review.actions[position]
@@ -110,8 +96,7 @@ class Card:
         self._secrets = tuple(secrets)
         schema = None if self.is_question else self.action.schema
         self.mask = SecretMask(schema, self.action.args, self._secrets)
-        blank = ActionDraft(valid=False) if self.is_question else ActionDraft(self.mask.shown)
-        self.draft = draft or blank
+        self.draft = ActionDraft(valid=False) if self.is_question else ActionDraft(self.mask.shown)
         self.warned = False  # whether the card shows a warning
         # For each warning of the action as proposed, from when it counts as shown.
         self._shown_from: dict[str, float] | None = None
@@ -200,6 +185,17 @@ class Card:
         if self.is_question:
             return self.draft.value not in (None, {}, "")
         return not (self.draft.valid and same(self.draft.value, self.mask.shown))
+
+    @property
+    def readable_value(self) -> Any:
+        """What the form holds, with the secrets that were typed masked too."""
+        if self.is_question:
+            return SecretMask(self.answer_schema, self.draft.value).shown
+        return (
+            self.mask.hide(self.mask.restore(self.draft.value))
+            if self.is_changed
+            else self.mask.shown
+        )
 
     def changes(self) -> list[forms.Change]:
         """Return what the chosen edit changes, with the secrets masked."""
@@ -313,28 +309,22 @@ class ReviewCards:
     """
 
     def __init__(
-        self,
-        review: StoredReview,
-        eligibility: Eligibility,
-        secrets: Sequence[str] = (),
-        draft: Draft | None = None,
+        self, review: StoredReview, eligibility: Eligibility, secrets: Sequence[str] = ()
     ) -> None:
         self.review = review
         self.eligibility = eligibility
-        self.draft = draft or Draft()
-        saved = dict(enumerate(self.draft.actions))
-        self.cards = [Card(review, i, secrets, saved.get(i)) for i in range(len(review.actions))]
-        self.draft.actions = [card.draft for card in self.cards]
+        self.allow_tool = False  # whether "Allow for this conversation" is ticked
+        self.cards = [Card(review, i, secrets) for i in range(len(review.actions))]
         self.is_single = len(self.cards) == 1
 
     def dump(self) -> dict[str, Any]:
         """Return the draft as a JSON object, with one key for each thing typed or chosen."""
         parts = {f"{c.position}.{name}": v for c in self.cards for name, v in c.dump().items()}
-        return parts | ({"allow_tool": True} if self.draft.allow_tool else {})
+        return parts | ({"allow_tool": True} if self.allow_tool else {})
 
     def load(self, parts: Mapping[str, Any]) -> None:
         """Replace the draft with one that `dump` returned."""
-        self.draft.allow_tool = "allow_tool" in parts
+        self.allow_tool = "allow_tool" in parts
         for card in self.cards:
             keys = {name: f"{card.position}.{name}" for name in _STORED}
             card.load({name: parts[key] for name, key in keys.items() if key in parts})
@@ -383,7 +373,7 @@ class ReviewCards:
     def tool_to_allow(self) -> str | None:
         """The tool to allow along with the decision: only one that is ticked and approved."""
         approves = self.cards[0].draft.choice in ("approve", "edit")
-        return self.allowable_tool if approves and self.draft.allow_tool else None
+        return self.allowable_tool if approves and self.allow_tool else None
 
     def choose(self, card: Card, choice: str) -> bool:
         card.choose(choice)

@@ -43,6 +43,38 @@ def test_a_record_opens_whole_and_another_of_its_list_can_be_chosen(tmp_path, ne
         tab.sees("edited and approved")
 
 
+LEGS = [{"flight_id": f"HAT{n}00", "gate": n, "crew": "Kim and Ola " * 6} for n in (1, 2, 3)]
+BOOKING = {
+    "flights": [{"flight_id": one, "date": "2031-05-20"} for one in ("HAT100", "HAT999")],
+    "passengers": [{"name": name, "born": "1990-04-05"} for name in ("Kim", "Ola", "Sam")],
+    **dict.fromkeys(("origin", "destination", "cabin", "bags", "meal", "seat", "class"), "any"),
+}
+airline = agent(
+    calls(("search_flights", {})),
+    calls(("book", BOOKING), text="So.\n\n" * 30),
+    tools=[tool("search_flights", LEGS), tool("book")],
+    review={"book": True},
+)
+
+
+def test_a_booking_fits_one_screen_and_a_made_up_id_is_replaced_in_the_inbox(tmp_path, new_tab):
+    with Server(tmp_path, "tests.browser.test_explanations:airline") as server:
+        tab = new_tab(server.url, {"width": 1280, "height": 800})
+        tab.say("Book a trip")
+        for url in (None, f"{server.url}/inbox"):
+            (tab.open(url) if url else tab).ready()
+            expect(tab.cards).to_be_in_viewport(ratio=0.99)
+        tab.press("Edit")
+        choosers = tab.page.get_by_role("button", name="Choose another")
+        expect(choosers).to_have_count(2)
+        choosers.last.click()
+        tab.page.get_by_role("radiogroup").get_by_text("HAT300").click()
+        expect(tab.field("Flight ID").last).to_have_value("HAT300")
+        expect(tab.cards.get_by_role("alert")).to_have_count(0)
+        tab.press("Show my changes")
+        expect(tab.button("Submit")).to_be_in_viewport()
+
+
 def test_previews_are_inert_follow_edits_and_open_at_the_top_on_a_phone(tmp_path, new_tab):
     with Server(tmp_path, "tests.browser.previewed:everything", TEST_LEDGER=tmp_path) as server:
         tab = new_tab(server.url, PHONE)

@@ -6,12 +6,11 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 import pytest
-from pydantic import TypeAdapter
 
 from hitl.domain.decisions import Approve, Edit, Reject, Respond
 from hitl.domain.review import FinalDecision, Interrupt, StoredAction, StoredReview
 from hitl.explain.explanation import ActionWarning, Explanation
-from hitl.reviews.draft import HAPPENED, WHICH_VERSION, Draft, ReviewCards, only_asks
+from hitl.reviews.draft import HAPPENED, WHICH_VERSION, ReviewCards, only_asks
 from hitl.team.eligibility import Eligibility
 
 REFUND = StoredAction("tool", "refund", args={"order": 1042, "amount": 80.0})
@@ -37,9 +36,9 @@ def review_of(actions, interrupts=()):
     return StoredReview(**unset | {"id": "review", "actions": actions, "interrupts": interrupts})
 
 
-def cards_of(*actions, interrupts=(), draft=None, **eligibility):
+def cards_of(*actions, interrupts=(), **eligibility):
     anyone = Eligibility([], [], 1, [], None, None, None, [None] * len(actions), True)
-    cards = ReviewCards(review_of(actions, interrupts), replace(anyone, **eligibility), draft=draft)
+    cards = ReviewCards(review_of(actions, interrupts), replace(anyone, **eligibility))
     return cards, *cards.cards
 
 
@@ -177,7 +176,7 @@ def test_a_colleagues_rejection_is_final():
 )
 def test_a_tool_is_allowed_only_if_ticked_and_approved(choice, ticked, tool):
     cards, card = cards_of(REFUND)
-    cards.draft.allow_tool = ticked
+    cards.allow_tool = ticked
     cards.choose(card, choice)
     assert cards.tool_to_allow == tool
 
@@ -214,18 +213,10 @@ def test_an_answer_with_a_schema_is_sent_as_it_is():
     assert cards.decisions() == [Respond("no")]
 
 
-def test_a_draft_survives_json_and_holds_no_secret():
-    cards, login, refund = cards_of(LOGIN, REFUND)
-    login.enter({**login.draft.value, "user": "lee"})
-    cards.choose(login, "edit")
-    cards.choose(refund, "reject")
-    refund.draft.reason = "Too much"
-
-    saved = TypeAdapter(Draft).dump_json(cards.draft)
-    assert b"hunter" not in saved
-    restored, *_ = cards_of(LOGIN, REFUND, draft=TypeAdapter(Draft).validate_json(saved))
-    edit = Edit("login", {"user": "lee", "password": "hunter-one"})
-    assert restored.decisions() == [edit, Reject("Too much")]
+def test_a_secret_that_was_typed_is_masked_for_reading():
+    _, login = cards_of(LOGIN)
+    login.enter({"user": "lee", "password": "hunter-two"})
+    assert login.readable_value == {"user": "lee", "password": "•••••••• (new)"}
 
 
 def test_the_technical_details_hold_no_secret():

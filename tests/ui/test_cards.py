@@ -250,8 +250,7 @@ def test_a_description_is_its_authors_words_and_says_when_an_edit_outdates_it(as
 @pytest.mark.parametrize(
     ("proposed", "label", "typed", "sentence"),
     [
-        ("", "Copy", "kim@example.com", "it is addressed to kim@example.com."),
-        ("kim@example.com", "Copy", "", "it is addressed to nobody."),
+        ("kim@example.com", "Copy", "", "as the fields below say"),
         ("", "Folder", "Public", "as the fields below say"),
         ("", "Report", "Ask ola@example.com", "As first planned."),
     ],
@@ -324,3 +323,14 @@ def test_only_a_formatted_message_is_drawn_beside_its_fields(asked, body, panels
     page = asked({"action_requests": [request], "review_configs": [allowed]})
     assert page.html.count('class="hitl-panel hitl-document"') == panels
     assert body in [field.value for field in [*page.app.text_input, *page.app.text_area]]
+
+
+def test_values_that_cannot_be_edited_are_shown_whole_and_inert(asked):
+    payload = requested(
+        "tool", {"file": "<img src=x>\u202e", "rows": list(range(200))}, "Files it."
+    )
+    payload["review_configs"][0]["allowed_decisions"] = ["approve", "reject"]
+    page = asked(payload)
+    assert not page.app.main.text_input
+    assert "&lt;img src=x&gt;⟦right-to-left override⟧" in page.html
+    assert "<li>199</li>" in page.html

@@ -36,8 +36,8 @@ def page():
     from hitl.ui.form import Form, draw_changes
 
     state = st.session_state
-    form = Form("form", state.schema, state.proposed, editable=state.mode == "edit")
-    if state.mode != "hidden":
+    form = Form("form", state.schema, state.proposed)
+    if state.mode == "edit":
         form.draw()
     st.button("Read", key="read", on_click=lambda: state.update(reading=form.read()))
     st.button("Reset", key="reset", on_click=form.reset)
@@ -106,7 +106,6 @@ def test_what_was_typed_outlasts_runs_that_do_not_draw_the_form():
     app = start()
     labelled(app.text_input, "Amount").input("twelve")
     show(show(app, "hidden"), "hidden")
-    assert ">twelve<" in shown(show(app, "read-only"))
     assert not app.text_input
     assert labelled(show(app, "edit").text_input, "Amount").value == "twelve"
 
@@ -147,7 +146,6 @@ def test_text_from_a_schema_or_a_value_is_inert():
     schema = {"properties": {"a": {"title": "![x](y)", "description": "*b*"}}}
     app = start(schema, {"a": "<img src=x>"})
     assert (app.text_input[0].label, app.text_input[0].help) == (r"!\[x\](y)", r"\*b\*")
-    assert "&lt;img src=x&gt;" in shown(show(app, "read-only"))
 
 
 def test_changes_are_marked_in_words():
@@ -199,13 +197,11 @@ def test_a_long_list_says_what_is_not_shown_and_leads_to_a_problem_there():
     assert app.text_input[0].value == "20"
     labelled(app.button, "1 with a problem on other pages: go to Item 3").click().run()
     assert app.text_input[2].value == "x"
-    assert "• 199" in shown(show(app, "read-only"))
 
 
 def test_hidden_characters_are_pointed_out_and_can_be_taken_out():
     app = start(None, {"file": "cv\u202efdp.exe"})
-    for mode in ("read-only", "edit"):
-        assert "cv⟦right-to-left override⟧fdp.exe" in shown(show(app, mode))
+    assert "cv⟦right-to-left override⟧fdp.exe" in shown(app)
     labelled(app.button, "Take them out *of File*").click().run()
     assert read(app).value == {"file": "cvfdp.exe"}
     assert "⟦right-to-left override⟧fdp.exe</del>" in shown(show(app, "changes"))

@@ -1,6 +1,5 @@
 """Fields that hold other fields: objects and lists."""
 
-from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
@@ -18,16 +17,12 @@ class Container(Field):
 
     def __init__(self, slot: Slot) -> None:
         super().__init__(slot)
-        self._page = 1
+        self._page, self.page_size = 1, 40
 
     @property
-    @abstractmethod
     def rows(self) -> list[Field]:
         """Return the fields that are spread over the pages."""
-
-    @property
-    @abstractmethod
-    def page_size(self) -> int: ...
+        return self.children
 
     @property
     def pages(self) -> int:
@@ -186,10 +181,6 @@ class Group(Container):
         return [member.field for member in self.members if not member.folded]
 
     @property
-    def page_size(self) -> int:
-        return 40
-
-    @property
     def _edited(self) -> bool:
         opened = self.optional and self.is_open
         return opened or self._reshaped or any(child.touched for child in self.children)
@@ -261,7 +252,7 @@ class Items(Container):
         self._renumber()
         sizes = [len(item) for item in self._given[:_PEERS] if isinstance(item, dict | list)]
         fitting = _FIELDS_PER_PAGE // max([1, *sizes])
-        self._page_size = min(max(fitting // 5 * 5, _FEWEST_ROWS), _MOST_ROWS)
+        self.page_size = min(max(fitting // 5 * 5, _FEWEST_ROWS), _MOST_ROWS)
 
     @classmethod
     def fits(cls, slot: Slot) -> bool:
@@ -291,14 +282,6 @@ class Items(Container):
     @property
     def children(self) -> list[Field]:
         return self.items
-
-    @property
-    def rows(self) -> list[Field]:
-        return self.items
-
-    @property
-    def page_size(self) -> int:
-        return self._page_size
 
     @property
     def _edited(self) -> bool:

@@ -8,25 +8,17 @@ import streamlit as st
 
 from hitl.domain.values import Schema
 from hitl.forms import FormValue, Reading, hidden
-from hitl.forms.field import Actions, Entries, Entry, Field
+from hitl.forms.field import Actions, Entries, Entry, Field, ReadState
 from hitl.forms.kinds import Date, Group, Items, Raw, Time
 from hitl.forms.kinds.containers import Member
 from hitl.forms.shape import Path
+from hitl.forms.wording import describe
 from hitl.i18n import N_, _
 from hitl.ui import text
 from hitl.ui.form.controls import bar, button, item_buttons, menu, pages, part, picker
-from hitl.ui.form.read_only import draw_read_only, draw_row, value_text
 from hitl.ui.form.widgets import collect, draw_widget
 
 Messages = dict[str, str]
-
-
-def draw_fields(root: Field, messages: Messages) -> None:
-    if isinstance(root, Group) and not root.optional:
-        _members(root, messages)
-        _note(root, messages)
-    else:
-        _field(root, messages, {})
 
 
 def _field(field: Field, messages: Messages, more: Actions, owner: Items | None = None) -> None:
@@ -38,7 +30,7 @@ def _field(field: Field, messages: Messages, more: Actions, owner: Items | None 
     with part("field", field):
         with bar("item" if owner else "beside", field):
             if field.is_cleared or not isinstance(active, Entry):
-                draw_row(field)
+                _as_text(field)
                 name = _("clearing {field}", field=field.label)
                 button(field, N_("Undo"), name, "undo", field.restore)
             else:
@@ -56,13 +48,24 @@ def _field(field: Field, messages: Messages, more: Actions, owner: Items | None 
         _note(active, messages)
 
 
+def _as_text(field: Field) -> None:
+    with part("value", field):
+        text.write(field.label)
+        text.write(_words(field))
+
+
+def _words(field: Field) -> str:
+    """Return in words what the field would send."""
+    return describe(field.read((), ReadState()), field.active.slot.shape)
+
+
 def _entry(field: Field, entry: Entry, owner: Items | None) -> None:
     label = f"{owner.label} {field.label.lower()}" if owner else field.label
     if not isinstance(entry, Raw):
         draw_widget(entry, label, labelled=not owner)
         return
     with part("raw", field):
-        draw_row(field)
+        _as_text(field)
         with st.expander(_("Technical details"), type="compact"):
             draw_widget(entry, _("{field} as JSON", field=label), labelled=False)
 
@@ -98,7 +101,7 @@ def _section(
             text.write(holder.help, "quiet")
         with part("inside", field):
             if not holder.children:
-                text.write(value_text(holder), "quiet")
+                text.write(_words(holder), "quiet")
             if isinstance(holder, Items):
                 _items(holder, field.label, messages)
             elif holder.is_open:
@@ -169,16 +172,9 @@ class Form:
     """
 
     def __init__(
-        self,
-        key: str,
-        schema: Schema | None,
-        value: Any,
-        *,
-        editable: bool = True,
-        label: str = N_("Answer"),
+        self, key: str, schema: Schema | None, value: Any, *, label: str = N_("Answer")
     ) -> None:
-        self._key, self._schema, self._value = key, schema, value
-        self._editable, self._label = editable, label
+        self._key, self._schema, self._value, self._label = key, schema, value, label
 
     def draw(
         self,
@@ -189,10 +185,11 @@ class Form:
         form = self._fields()
         messages = form.annotate(notes or {}, below)
         with st.container(key=f"hitl-form-{form.root.id}", gap=None):
-            if self._editable:
-                draw_fields(form.root, messages)
+            if isinstance(form.root, Group) and not form.root.optional:
+                _members(form.root, messages)
+                _note(form.root, messages)
             else:
-                draw_read_only(form.root)
+                _field(form.root, messages, {})
 
     def read(self) -> Reading:
         """Return what the fields hold. In a callback, that includes what came with the click."""

@@ -23,7 +23,7 @@ Choices = Mapping[str, Any]  # the records of one list, by their ids
 _LARGEST_RECORD = 30_000
 _LARGEST_OPEN = 1200
 _MOST_COLUMNS = 12
-_LONGEST_LINE, _LONGEST_PARENT = 600, 50
+_LONGEST_LINE, _LONGEST_ASIDE = 600, 110
 _SHORT_RECORD = 70  # it fits beside its row of a table
 
 
@@ -132,10 +132,12 @@ def _folds(records: Sequence[Record], is_open: bool = False, note: str = "") -> 
 def _fold(record: Record, name: str, note: str, is_open: bool = False) -> str:
     line = (f"<b>{escape(name)}</b> · " if name else "") + _line(record)
     origin = _("From “{action}”", action=record.title)
-    origin += f" · {line_of(dict(record.asked))}" if record.asked else ""
+    origin += f" · {line_of(dict(record.asked), longest=_LONGEST_ASIDE)}" if record.asked else ""
     inside = f"{note}{_quiet(origin)}{_whole(record.data)}"
     if record.parent:
-        part_of = _("Part of: {record}", record=line_of(record.parent, longest=_LONGEST_PARENT))
+        plain = {key: v for key, v in record.parent.items() if not isinstance(v, dict | list)}
+        whole = line_of(plain or record.parent, longest=_LONGEST_ASIDE)
+        part_of = _("Part of: {record}", record=whole)
         line += f' <span class="hitl-aside">{escape(part_of)}</span>'
         inside += _quiet(_("It is part of this:")) + _whole(record.parent)
     return (

@@ -1,6 +1,5 @@
 """Draws plans and deliveries for reading. Their fields appear only after Edit."""
 
-import re
 from typing import Any
 
 import streamlit as st
@@ -12,7 +11,7 @@ from hitl.forms.diff import Part, plan_of
 from hitl.forms.hidden import reveal
 from hitl.i18n import N_, _
 from hitl.reviews.draft import delivery_text_key
-from hitl.ui import text, wording
+from hitl.ui import text
 from hitl.ui.form import draw_changes
 
 _STEP_STATES = {
@@ -25,7 +24,6 @@ _STEP_STATES = {
     "not started": N_("○ Not started"),
 }
 _UNFINISHED = ("waiting", "running", "failed", "stopped", "not started")
-_ADDRESS = re.compile(r"[^\s,;<>]+@[^\s,;<>]+")
 
 
 def draw(action: StoredAction, args: dict[str, Any]) -> None:
@@ -34,22 +32,6 @@ def draw(action: StoredAction, args: dict[str, Any]) -> None:
         draw_plan(args, action.previous_args)
     else:
         _draw_delivery(action, args)
-
-
-def changed_destination(proposed: dict[str, Any], now: dict[str, Any]) -> str | None:
-    """Return a sentence on where a delivery goes, if an edit has changed more than its wording."""
-    wording_keys = (delivery_text_key(proposed), "title", "subject")
-    before, after = (
-        forms.readable({key: value for key, value in args.items() if key not in wording_keys})
-        for args in (proposed, now)
-    )
-    if before == after:
-        return None
-    if addresses := dict.fromkeys(_ADDRESS.findall(after)):
-        return _("With the changes, it is addressed to {names}.", names=wording.all_of(addresses))
-    if _ADDRESS.search(before):
-        return _("With the changes, it is addressed to nobody.")
-    return _("It is delivered as the fields below say.")
 
 
 def draw_plan(args: dict[str, Any], previous: dict[str, Any] | None = None) -> None:
@@ -63,8 +45,8 @@ def draw_plan(args: dict[str, Any], previous: dict[str, Any] | None = None) -> N
         for number, step in enumerate(plan.steps, 1):
             details: list[text.Span] = [(f"\n{step.details}", "quiet")] if step.details else []
             text.spans([(f"{number}. {step.title}", "strong"), *_mark(step), *details])
-        for step in plan.removed:
-            text.spans([(_("Removed: "), "quiet"), (step.title, "removed")])
+        for title in plan.removed:
+            text.spans([(_("Removed: "), "quiet"), (title, "removed")])
         if previous == args:
             text.write(_("The plan's steps have not changed."), "problem")
 

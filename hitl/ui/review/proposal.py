@@ -21,7 +21,7 @@ from hitl.explain.explanation import (
 )
 from hitl.forms.shape import Path
 from hitl.i18n import N_, _
-from hitl.reviews.draft import Card, is_read_first, is_shown_as_text, only_asks
+from hitl.reviews.draft import Card, delivery_text_key, is_read_first, is_shown_as_text, only_asks
 from hitl.ui import text, wording
 from hitl.ui.form import draw_changes
 from hitl.ui.review import facts, gates
@@ -36,7 +36,7 @@ def draw_warnings(warnings: Iterable[ActionWarning]) -> None:
         text.warnings(sentences)
 
 
-def draw_previews(previews: Iterable[Preview]) -> None:
+def _draw_previews(previews: Iterable[Preview]) -> None:
     """Draw each preview under its summary."""
     for preview in previews:
         if _only_repeats_a_warning(preview):
@@ -45,7 +45,7 @@ def draw_previews(previews: Iterable[Preview]) -> None:
             _draw_preview(preview)
 
 
-def draw_effect(explanation: Explanation) -> None:
+def _draw_effect(explanation: Explanation) -> None:
     """Say what the action does, if it is grave or in doubt and no preview has said so."""
     told = {preview.effect for preview in explanation.previews} - {None}
     if explanation.effect in told or not explanation.summary:
@@ -54,7 +54,7 @@ def draw_effect(explanation: Explanation) -> None:
         text.write(explanation.summary, "strong" if told else "quiet")
 
 
-def notes(explanation: Explanation) -> dict[Path, str]:
+def _notes(explanation: Explanation) -> dict[Path, str]:
     """Return what to show under each field: its value in plain words, and then its source."""
     lines: dict[Path, list[str]] = {}
     for note in explanation.notes:
@@ -127,6 +127,7 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
     action = card.action
     card.draft.editing |= is_read_first(action) and card.is_changed
     is_read = is_read_first(action) and not card.draft.editing
+    has_fields = editable and "edit" in action.allowed and not is_read
     with st.container(gap=None):
         _draw_heading(card, explanation.title)
     with st.container(gap="xsmall", key=key(card, "hitl-explanation")):
@@ -135,10 +136,10 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
             text.write(events.show(action.held), "quiet")
         facts.draw_changes(explanation.changes, card.draft.value, action.schema)
         if not is_shown_as_text(action):  # a plan or a delivery is drawn whole below
-            draw_effect(explanation)
+            _draw_effect(explanation)
             # The summary has the same tables.
             tables = [p for p in explanation.previews if isinstance(p, TablePreview) and p.path]
-            draw_previews(p for p in explanation.previews if not (is_read and p in tables))
+            _draw_previews(p for p in explanation.previews if has_fields or p not in tables)
     if action.original_args is not None:
         text.write(_("A colleague has changed what the assistant proposed:"), "strong")
         before = card.mask.hide(action.original_args)
@@ -147,20 +148,22 @@ def draw(card: Card, explanation: Explanation, editable: bool = True) -> None:
         excess = events.show(action.over_limit)
         text.write(_("{excess} So it cannot be approved.", excess=excess), "problem")
     if card.is_question:
-        if card.takes_answer:
-            _draw_answer(card, editable)
-        elif "respond" in action.allowed:
+        if card.takes_answer and editable:
+            _draw_answer(card)
+        elif card.is_changed:
+            text.write(forms.readable(card.readable_value, card.answer_schema))
+        elif not card.takes_answer and "respond" in action.allowed:
             note = _("It takes no answer here. Approve lets it go on, and Reject does not.")
             text.write(note, "quiet")
     elif not action.over_limit:
         records = facts.by_path(explanation.records)
         if is_read and is_shown_as_text(action):
             gates.draw(action, card.mask.shown)
-        elif is_read or (records and not (editable and "edit" in action.allowed)):
-            facts.draw_summary(card.draft.value, action.schema, notes(explanation), records)
+        elif not has_fields:
+            facts.draw_summary(card.readable_value, action.schema, _notes(explanation), records)
         else:
             below = partial(facts.draw_records, records, [*records] == [(*action.args,)])
-            form(card, editable=editable).draw(notes(explanation), below)
+            form(card).draw(_notes(explanation), below)
     with st.container(gap=None, key=key(card, "hitl-explanation-guidance")):
         if explanation.guidance:
             text.write(_("Before you approve"), "strong")
@@ -198,8 +201,9 @@ def _draw_description(card: Card, description: str) -> None:
     action = card.action
     proposed = card.mask.hide(action.original_args or action.args)
     now = card.draft.value if isinstance(card.draft.value, dict) else proposed
-    if action.kind == "delivery" and (changed := gates.changed_destination(proposed, now)):
-        text.write(changed)
+    but_text = {delivery_text_key(proposed): None}
+    if action.kind == "delivery" and proposed | but_text != now | but_text:
+        text.write(_("It is delivered as the fields below say."))
     elif action.kind != "tool" or action.description_event or only_asks(action):
         text.description(description)
     else:
@@ -231,15 +235,15 @@ def _introduction(action: StoredAction) -> str:
     return sentence.format(name=wording.title(action.subagent))
 
 
-def _draw_answer(card: Card, editable: bool) -> None:
+def _draw_answer(card: Card) -> None:
     """Draw a question's form. Yes and No come above the choice of type, and other forms below."""
     yes_no_first = card.likeliest_answer_type == "yes_no"
     if yes_no_first:
-        form(card, editable=editable).draw()
-    if editable and card.answer_types:
+        form(card).draw()
+    if card.answer_types:
         _draw_answer_types(card)
     if not yes_no_first:
-        form(card, editable=editable).draw()
+        form(card).draw()
 
 
 def _draw_answer_types(card: Card) -> None:

@@ -25,10 +25,9 @@ def key(card: Card, part: str) -> str:
     return f"{part}-{card.review.id}-{card.position}"
 
 
-def form(card: Card, *, editable: bool = True) -> Form:
+def form(card: Card) -> Form:
     """Return the form for an action's arguments, or for a question's answer."""
-    editable = editable and (card.is_question or "edit" in card.action.allowed)
-    return Form(key(card, "form"), *card.form_start, editable=editable)
+    return Form(key(card, "form"), *card.form_start)
 
 
 def drafts(desk: Desk, by: str) -> Drafts:
@@ -95,7 +94,7 @@ class ReviewState:
         Return whether the store held something that was not on the screen.
         """
         cards, state = self.cards, st.session_state
-        cards.draft.allow_tool = state.setdefault(self.allow_tool_key, cards.draft.allow_tool)
+        cards.allow_tool = state.setdefault(self.allow_tool_key, cards.allow_tool)
         for card in cards.cards:
             read_widgets(card)
         before = cards.dump()
@@ -108,7 +107,7 @@ class ReviewState:
             self.restored &= bool(before)
             return False
         self.restored = bool(cards.dump())
-        state[self.allow_tool_key] = cards.draft.allow_tool
+        state[self.allow_tool_key] = cards.allow_tool
         for card in cards.cards:
             _fill_widgets(card)
         return True
