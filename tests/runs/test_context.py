@@ -284,7 +284,7 @@ def test_a_saved_scenario_replays_with_the_context_and_inputs(open_desk, tmp_pat
     path = tmp_path / "case.yaml"
     path.write_text(f"{saved}  - reply_contains: [\"Acme: ['Hi']\", south]\n")
     stage = ScenarioPlayer([f"{__name__}:case"])
-    assert stage.play(reading.read(path)).verdict == "passed"
+    assert stage.play(reading.read(path)).departure is None
     path.write_text(saved.replace("site:", "sight:"))
     with pytest.raises(DeskError, match="the context is refused"):
         stage.play(reading.read(path))
