@@ -18,6 +18,8 @@ from hitl.runs.guard.matching import Proposal
 
 # Where a message that the desk has rewritten keeps the keys that its calls had before.
 CALL_KEYS = "hitl_call_keys"
+# The content blocks that repeat a tool call, and the key under which each has the call's id.
+CALL_BLOCKS = {"tool_call": "id", "tool_use": "id", "function_call": "call_id"}
 
 
 def as_mapping(state: Any) -> Mapping[str, Any]:

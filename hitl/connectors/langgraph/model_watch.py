@@ -25,6 +25,8 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.constants import TAG_NOSTREAM
 
+from hitl.connectors.langgraph.messages import CALL_BLOCKS
+
 # The keys under which LangChain's integrations keep the reason why a reply ended.
 _REASON_KEYS = (
     *("normalized_finish_reason", "finish_reason"),
@@ -41,8 +43,6 @@ _FAULTS = {
     "reply_malformed": "malformed|unexpected_tool_call|too_many_tool_calls",
     "reply_broken": "error|failed|incomplete|abort|cancelled|insufficient_system_resource",
 }
-# The content blocks that repeat a tool call, and the key under which each has the call's id.
-_ID_KEYS = {"tool_call": "id", "tool_use": "id", "function_call": "call_id"}
 
 # LangChain adds this watcher to every model call, also to one that names its own callbacks.
 _watcher: ContextVar[BaseCallbackHandler | None] = ContextVar("hitl_model_watcher", default=None)
@@ -282,7 +282,7 @@ def _make_call_ids_distinct(reply: AIMessage) -> None:
         else call | {"id": f"call_{uuid.uuid4().hex[:24]}"}
         for position, call in enumerate(reply.tool_calls)
     ]
-    blocks = [b for b in reply.content if isinstance(b, dict) and b.get("type") in _ID_KEYS]
+    blocks = [b for b in reply.content if isinstance(b, dict) and b.get("type") in CALL_BLOCKS]
     if len(blocks) == len(calls):
         for block, call in zip(blocks, calls, strict=True):
-            block[_ID_KEYS[block["type"]]] = call["id"]
+            block[CALL_BLOCKS[block["type"]]] = call["id"]

@@ -193,8 +193,6 @@ def _question_among(details: Mapping[str, Any]) -> str:
 
 _VALUE = "__copilotkit_interrupt_value__"
 
-answer_copilotkit = answer_question
-
 
 def read_copilotkit(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     """Return the question inside the wrapper."""
@@ -208,9 +206,6 @@ def read_copilotkit(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     elif named:
         action = replace(action, args={"action": title_of(str(value["action"])), **action.args})
     return [replace(action, schema=interrupt.response_schema or None)]
-
-
-answer_typed_question = answer_question
 
 
 def read_typed_question(interrupt: RaisedInterrupt) -> list[StoredAction] | None:

@@ -116,11 +116,6 @@ def read_breakpoint(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     return [StoredAction("tool", *shown, description_event=event)]
 
 
-def answer_breakpoint(interrupt: RaisedInterrupt, decisions: list[Decision]) -> Any:
-    """Return None, since a breakpoint takes no answer."""
-    return None
-
-
 def read_headless(interrupt: RaisedInterrupt) -> list[StoredAction] | None:
     """Return the call of a tool that has no body. The person's answer is its result."""
     value = interrupt.value

@@ -47,8 +47,8 @@ _TODO_STATES = {
     "completed": N_("☑ Done"),
 }
 _LINE_LENGTH = 200
-# Results that the checklist or a reply shows.
-_SHOWN_ELSEWHERE = {"updates_todos", "in_reply"}
+# Results that the checklist, a reply or a decision shows.
+_SHOWN_ELSEWHERE = {"updates_todos", "in_reply", "in_decision"}
 # Lines that may stand below the reply that ends their turn.
 _BESIDE_THE_TURN = {*_SHOWN_ELSEWHERE, "todos", "download", "steps", "progress"}
 
@@ -287,7 +287,7 @@ def _question(record: Record, action: StoredAction) -> str:
         question = record.args.get("question")
         if isinstance(question, str):
             return question
-    if only_asks(action):
+    if only_asks(action) and action.description_event != events.Event("left_call"):
         return _one_line(json.dumps(record.args)) if record.args else text.without_marks(asked)
     return ""
 

@@ -330,6 +330,7 @@ def test_a_hosted_tools_request_is_a_card(chat, decision, sent, outcome):
     assert [(a.name, a.args) for a in c.review.actions] == [("close_ticket", {"ticket": 88})]
     assert c.decide(decision) == "idle"
     assert (approvals, c.outcomes, c.last) == ([sent], [outcome], "Over.")
+    assert [e.details["in_decision"] for e in c.transcript if e.role == "tool"] == [True] * sent
 
 
 @pytest.mark.parametrize("go_on", [lambda c: c.retry(), lambda c: c.send()])

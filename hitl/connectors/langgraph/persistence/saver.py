@@ -244,40 +244,6 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
         with self._write() as tx:
             graph_state.delete_thread(tx, str(thread_id))
 
-    def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        with self._write() as tx:
-            for row in graph_state.newest_first(tx, {}) if run_ids else ():
-                if _metadata(row).get("run_id") in run_ids:
-                    graph_state.delete(tx, key_of(row))
-
-    def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        """Copy the messages too, so that the copy outlives its source."""
-        target = {"thread_id": str(target_thread_id)}
-        with self.database.read() as tx:
-            rows = graph_state.newest_first(tx, {"thread_id": str(source_thread_id)})
-        for row in reversed(rows):
-            with self.database.read() as tx:
-                saved, written = self._tuple(tx, row), graph_state.writes_of(tx, row)
-            parent = {**key_of(row), **target, "checkpoint_id": row.parent_checkpoint_id}
-            self.put({"configurable": parent}, saved.checkpoint, saved.metadata, {})
-            if copies := [{**write._asdict(), **target} for write in written]:
-                with self._write() as tx:
-                    graph_state.add(tx, graph_state.writes, copies, replace=True)
-
-    def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
-        """Delete checkpoints, but none from which the latest rebuilds a delta channel."""
-        if strategy not in ("keep_latest", "delete"):
-            raise ValueError(f"Unknown pruning strategy: {strategy}")
-        with self._write() as tx:
-            for thread_id in map(str, thread_ids):
-                if strategy == "delete":
-                    graph_state.delete_thread(tx, thread_id)
-                latest: dict[str, Row] = {}
-                for row in graph_state.newest_first(tx, {"thread_id": thread_id}):
-                    kept = latest.setdefault(row.checkpoint_ns, row)
-                    if row is not kept and not _metadata(kept).get("counters_since_delta_snapshot"):
-                        graph_state.delete(tx, key_of(row))
-
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await asyncio.to_thread(self.get_tuple, config)
 
@@ -298,15 +264,6 @@ class DatabaseSaver(BaseCheckpointSaver[str]):
 
     async def adelete_thread(self, thread_id: str) -> None:
         await asyncio.to_thread(self.delete_thread, thread_id)
-
-    async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
-        await asyncio.to_thread(self.delete_for_runs, run_ids)
-
-    async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        await asyncio.to_thread(self.copy_thread, source_thread_id, target_thread_id)
-
-    async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
-        await asyncio.to_thread(self.prune, thread_ids, strategy=strategy)
 
     @contextmanager
     def _write(self, run: runs.Run | None = None) -> Iterator[sa.Connection]:

@@ -22,6 +22,7 @@ from hitl import forms
 from hitl.connectors.langgraph import patches
 from hitl.connectors.langgraph.loading.context import Graph
 from hitl.connectors.langgraph.messages import (
+    CALL_BLOCKS,
     CALL_KEYS,
     as_mapping,
     histories_in,
@@ -129,9 +130,6 @@ def _breakpoint(stream: GraphStream, node: str, values: Mapping[str, Any]) -> Br
     return Breakpoint(node, [], state_edits.shown(values))
 
 
-_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
-
-
 async def tell(stream: GraphStream, held: Held) -> None:
     """Write the decisions into the state of the graph that is held, and leave its route alone."""
     decided = {one.action.proposal: one for one in stream.guard.decisions}
@@ -220,7 +218,7 @@ def _with_calls(message: AIMessage, calls: dict[str, ToolCall]) -> AIMessage:
 
 
 def _call_id(block: Any) -> str | None:
-    is_call = isinstance(block, dict) and block.get("type") in _CALL_BLOCKS
+    is_call = isinstance(block, dict) and block.get("type") in CALL_BLOCKS
     return str(block.get("call_id") or block.get("id") or "") if is_call else None
 
 

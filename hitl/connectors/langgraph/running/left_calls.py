@@ -14,7 +14,7 @@ from hitl.connectors.langgraph.messages import latest_replies, messages_of, prop
 from hitl.connectors.langgraph.running import pauses, state_edits
 from hitl.connectors.langgraph.running.streaming import GraphStream
 from hitl.connectors.langgraph.tools.tool_hook import as_message
-from hitl.connectors.langgraph.transcript import content
+from hitl.connectors.langgraph.transcript import content, recorder
 from hitl.db import actions, entries
 from hitl.db.actions import DecidedAction
 from hitl.db.reviews import NewReview
@@ -103,7 +103,9 @@ async def resume(
     await stream.stream_until_pause(step)
     if approved:
         history = messages_of((await stream.state()).values)
-        await stream.context.write(lambda tx: _note_outcomes(tx, approved, history))
+        await stream.context.write(
+            lambda tx: _note_outcomes(tx, stream.thread.id, approved, history)
+        )
     return None
 
 
@@ -149,7 +151,10 @@ def _answers(approvals: dict[str, bool], message_id: str | None) -> HumanMessage
 
 
 def _note_outcomes(
-    tx: sa.Connection, approved: dict[str, DecidedAction], history: list[BaseMessage]
+    tx: sa.Connection,
+    thread_id: str,
+    approved: dict[str, DecidedAction],
+    history: list[BaseMessage],
 ) -> None:
     """Record what the provider has reported of each call that was approved."""
     blocks: list[Any] = [
@@ -159,6 +164,9 @@ def _note_outcomes(
     results = {b["tool_call_id"]: b for b in blocks if b["type"] == "server_tool_result"}
     for request, one in approved.items():
         result = results.get(made.get(request), {})
+        key = recorder.hosted_key(tx, thread_id, str(made.get(request)))
+        if entries.find(tx, thread_id, key):
+            entries.amend(tx, thread_id, key, in_decision=True)
         outcomes: dict[str, Outcome] = {"success": "succeeded", "error": "failed"}
         text = result.get("output") or result.get("extras", {}).get("error")
         outcome = outcomes.get(result.get("status", ""), "unknown")

@@ -4,10 +4,11 @@ import hashlib
 import inspect
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from langgraph import types
@@ -33,39 +34,25 @@ _WORD = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:\d\d)?|[\w
 _CLOCK_SECONDS = 120
 
 
-def same_but_for(then: Any, now: Any, again: Any) -> bool:
+def _is_alike(then: Any, now: Any, again: Any, reworded: Callable[[str, str], bool]) -> bool:
     """Return whether `then` and `now` differ only where the agent writes a new value each time.
 
-    Such a place is one where `now` and `again` differ too, or where `now` is the present time.
+    Such a place is one where `now` and `again` differ too, or where `now` is the present time. Any
+    text may differ of which `reworded(now, again)` holds.
     """
     if same(then, now):
         return True
-    if isinstance(then, dict) and isinstance(now, dict) and isinstance(again, dict):
-        return then.keys() == now.keys() == again.keys() and all(
-            same_but_for(then[key], now[key], again[key]) for key in then
-        )
-    if isinstance(then, list) and isinstance(now, list) and isinstance(again, list):
-        return len(then) == len(now) == len(again) and all(map(same_but_for, then, now, again))
-    if isinstance(then, str) and isinstance(now, str) and isinstance(again, str):
-        words = [_WORD.findall(text) for text in (then, now, again)]
-        return len({len(one) for one in words}) == 1 and all(map(_is_fresh, *words))
-    numbers = all(type(value) in (int, float) for value in (then, now, again))
-    return numbers and _is_fresh(str(then), str(now), str(again))
-
-
-def same_but_for_wording(then: Any, now: Any, again: Any, every_text: bool) -> bool:
-    """Return whether they differ only in texts that are new each time, or in `every_text`."""
-    if isinstance(then, dict) and isinstance(now, dict) and isinstance(again, dict):
-        if not then.keys() == now.keys() == again.keys():
-            return False
-        then, now, again = [[one[key] for key in then] for one in (then, now, again)]
-    if isinstance(then, list) and isinstance(now, list) and isinstance(again, list):
-        triples = zip(then, now, again, strict=False)
-        return len(then) == len(now) == len(again) and all(
-            same_but_for_wording(*triple, every_text) for triple in triples
-        )
-    is_text = isinstance(then, str) and isinstance(now, str)
-    return (is_text and (every_text or now != again)) or same_but_for(then, now, again)
+    three, is_alike = (then, now, again), partial(_is_alike, reworded=reworded)
+    if all(isinstance(one, dict) for one in three):
+        has_keys = then.keys() == now.keys() == again.keys()
+        return has_keys and all(is_alike(then[key], now[key], again[key]) for key in then)
+    if all(isinstance(one, list) for one in three):
+        return len(then) == len(now) == len(again) and all(map(is_alike, *three))
+    if all(isinstance(one, str) for one in three):
+        words = [_WORD.findall(text) for text in three]
+        is_fresh = len({len(one) for one in words}) == 1 and all(map(_is_fresh, *words))
+        return is_fresh or reworded(now, again)
+    return all(type(one) in (int, float) for one in three) and _is_fresh(*map(str, three))
 
 
 def _is_fresh(then: str, now: str, again: str) -> bool:
@@ -122,10 +109,9 @@ class OpenInterrupt:
         alike = same(then, now)
         if again and not alike:
             third = [_gist(a) for a in again.actions]
-            alike = same_but_for(then, now, third)
             is_unchanged = interrupt.code is not None and interrupt.code == self.interrupt.code
-            if is_unchanged and all(a.kind == "question" for a in [*actions, *self.actions]):
-                alike = alike or same_but_for_wording(then, now, third, asked_a_model)
+            asks = is_unchanged and all(a.kind == "question" for a in [*actions, *self.actions])
+            alike = _is_alike(then, now, third, lambda a, b: asks and (asked_a_model or a != b))
         pairs = zip(self.actions, actions, strict=False)
         return alike and all(set(then.allowed) <= set(now.allowed) for now, then in pairs)
 

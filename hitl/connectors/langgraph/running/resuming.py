@@ -104,14 +104,13 @@ async def compare(
 
 async def _asked_now(stream: GraphStream, entered: set[str]) -> dict[str, pauses.OpenInterrupt]:
     await stream.ask_again(entered)
-    raised = [one for one in (await stream.state()).interrupts if one.id in stream.paused]
-    raised += [asked.raised for asked in stream.current_pass.asked.values()]
-    return {one.key: one for one in pauses.interrupts(stream, raised, anew=False)}
+    of_calls = [asked.raised for asked in stream.current_pass.asked.values()]
+    return {one.key: one for one in await _left_open(stream, *of_calls)}
 
 
-async def _left_open(stream: GraphStream) -> list[pauses.OpenInterrupt]:
+async def _left_open(stream: GraphStream, *more: types.Interrupt) -> list[pauses.OpenInterrupt]:
     raised = [one for one in (await stream.state()).interrupts if one.id in stream.paused]
-    return pauses.interrupts(stream, raised, anew=False)
+    return pauses.interrupts(stream, [*raised, *more], anew=False)
 
 
 class Resuming:

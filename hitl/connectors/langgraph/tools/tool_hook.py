@@ -50,6 +50,7 @@ class _GuardedCall:
     ) -> None:
         self._current_pass = current_pass
         self._guard = current_pass.guard
+        self._serde = current_pass.agent.saver.serde
         self._tool = tool
         self._input = tool_input
         self._arrival = arrival
@@ -98,13 +99,11 @@ class _GuardedCall:
     def returned(self, output: Any) -> Any:
         """Keep the output, to give it back if the graph comes to this call again."""
         assert self.started is not None
-        if raised := self._current_pass.stopped.get(
-            self.started.call.key
-        ):  # its body caught the `Stop`
-            return self.raised(Stop(raised))
+        if raised := self._current_pass.stopped.get(self.started.call.key):
+            return self.raised(Stop(raised))  # its body caught the `Stop`
         if mcp.lost_connection(self._tool, output):
             return self._lost_connection()
-        output = shortening.shorten_messages(output, self._current_pass.agent.saver.serde)
+        output = shortening.shorten_messages(output, self._serde)
         result = content.of_output(output)
         if len(result.text) > limits.RESULT_CHARACTERS and not isinstance(output, ToolMessage):
             self._end(
@@ -114,7 +113,7 @@ class _GuardedCall:
         if self._is_edit_untold():
             output = _with_edit_notice(output, self.started.call)
         try:
-            kept = self._current_pass.agent.saver.serde.dumps_typed(output)
+            kept = self._serde.dumps_typed(output)
         except (TypeError, ValueError):
             kept = None  # its text will have to do
         self._end(
@@ -240,7 +239,7 @@ class _GuardedCall:
         if substitute.error and (error := _rebuilt(substitute.error)):
             raise error
         if substitute.output:
-            output = self._current_pass.agent.saver.serde.loads_typed(substitute.output)
+            output = self._serde.loads_typed(substitute.output)
             own_id = getattr(output, "tool_call_id", self._call_id)
             return (
                 output if own_id == self._call_id else rehearsal.readdressed(output, self._call_id)
@@ -261,7 +260,7 @@ class _GuardedCall:
         if (substitute := substitutes.ended(seen)).output is None:
             self._end(seen.state, seen.result)
             return self._output(substitute)
-        output = self._current_pass.agent.saver.serde.loads_typed(substitute.output)
+        output = self._serde.loads_typed(substitute.output)
         return self.returned(rehearsal.readdressed(output, self._call_id))
 
 

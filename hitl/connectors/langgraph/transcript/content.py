@@ -103,12 +103,8 @@ def hosted_calls(reply: AIMessage) -> dict[str, Content]:
         extras = as_mapping(block.get("extras"))
         if block.get("type") == "server_tool_call":
             name = str(extras.get("tool_name") or block.get("name"))
-            details: dict[str, Any] = {
-                "name": name,
-                "args": _legible(block.get("args")),
-                "state": "unknown",
-            }
-            details["hosted"] = True
+            args = _legible(block.get("args"))
+            details = {"name": name, "args": args, "state": "unknown", "hosted": True}
             found[str(block.get("id") or len(found))] = Content("", details)
         elif block.get("type") == "server_tool_result":
             key = str(block.get("tool_call_id"))

@@ -44,7 +44,7 @@ def _put_hosted_calls(
 ) -> None:
     """Write the provider's own calls, and what it cites, as results that a card can draw on."""
     for call_id, call in content.hosted_calls(reply).items():
-        own = _entry_key(tx, thread_id, f"#hosted:{call_id}")
+        own = hosted_key(tx, thread_id, call_id)
         if "name" in call.details:
             entries.add(tx, thread_id, "tool", call.text, key=own, **call.details)
         else:
@@ -52,6 +52,11 @@ def _put_hosted_calls(
     if citations:
         details = {"name": "cited_sources", "args": {}, "state": "succeeded", "in_reply": True}
         entries.put(tx, thread_id, "tool", canonical(citations), key=f"{key}:cited", **details)
+
+
+def hosted_key(tx: sa.Connection, thread_id: str, call_id: str) -> str:
+    """Return the key of the entry of a call that the provider made in this turn."""
+    return _entry_key(tx, thread_id, f"#hosted:{call_id}")
 
 
 def remove_reply(tx: sa.Connection, thread_id: str, key: str) -> None:
