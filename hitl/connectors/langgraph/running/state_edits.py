@@ -148,9 +148,10 @@ def _update(held: Held, edited: dict[str, Any]) -> dict[str, Any]:
 
 def _for_reducer(graph: Graph, key: str, values: Mapping[str, Any], wanted: Any) -> Any:
     """Return what the key's reducer turns into the wanted value, as tried on a copy."""
-    tried: list[Any] = []
+    declared: Any = graph.channels[key]
+    tried: list[Exception] = []
     for change in _changes(values.get(key), wanted):
-        channel = graph.channels[key].copy()
+        channel = declared.copy()
         try:
             if key in values:
                 channel = channel.from_checkpoint(copy.deepcopy(values[key]))
