@@ -182,6 +182,10 @@ def _records(
     ]
     if not rated:
         return []
+    # A tool whose name does not say that it reads counts only for want of any other.
+    rated = [
+        (f, one) for f, one in rated if not one.is_lookup or one.call.effect == "reads"
+    ] or rated
     best = max(fit for fit, _found in rated)
 
     def preference(found: _Found) -> tuple[int, bool]:
@@ -229,8 +233,6 @@ def _fit(found: _Found, kinds: tuple[str, ...], is_common: bool) -> int:
     own, place = kinds_in(found.key), _place(found)
     if is_common and own and kinds and not {*own} & {*kinds}:
         return -1
-    if found.is_lookup and found.call.effect != "reads":
-        return 0
     if kinds and (kinds[-1:] == place[-1:] or (kinds[-1:] == own[-1:] and not found.is_lookup)):
         return 2
     if {*kinds} & {*own, *place}:

@@ -69,6 +69,7 @@ def test_the_latest_record_counts_and_a_lookup_of_something_else_does_not_replac
     calls = [
         ("get_order", {"order_id": "#W77"}, ORDER),
         ("update", {"order_id": "#W77"}, {**ORDER, "items": []}),
+        ("expedite_order", {"order_id": "#W77"}, {"fee": 5, "day": "Monday"}),
         ("get_parcel", {"order_id": "#W77"}, {"carrier": "Post", "state": "lost"}),
     ]
     [record] = found({"order_id": "#W77"}, *calls)
