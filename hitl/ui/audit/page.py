@@ -11,7 +11,7 @@ import streamlit as st
 from babel.dates import format_timedelta
 
 from hitl import forms, i18n
-from hitl.desk.inbox import telling_values
+from hitl.desk.inbox import values_line
 from hitl.desk.rows import Filter, Record, Verification
 from hitl.desk.trail import MAX_CHARTED, Statistics, Trail
 from hitl.domain import events, limits
@@ -126,7 +126,7 @@ def draw_record(record: Record, action: StoredAction | None) -> None:
     with st.container(border=True, gap="xxsmall", key=f"hitl-record-{record.id}"):
         transcript.draw_decision(record, shown)
         if record.kind == "tool" and record.args and not limits.excess(record.args):
-            text.write(telling_values(record.approved_args or record.args, shown.schema))
+            text.write(values_line(record.approved_args or record.args, shown.schema))
         _draw_steps(record, shown.schema)
         if record.warnings:
             names = wording.listed(
