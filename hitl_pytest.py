@@ -39,8 +39,9 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
-    """Show the reworded texts of the scenarios that passed."""
-    for report in terminalreporter.stats.get("passed", []):
+    """Show the reworded texts of the scenarios that did not fail."""
+    stats = terminalreporter.stats
+    for report in (*stats.get("passed", []), *stats.get("skipped", [])):
         if notes := dict(getattr(report, "user_properties", ())).get(_NOTES):
             terminalreporter.write_line(notes)
 
@@ -73,6 +74,8 @@ class ScenarioItem(pytest.Item):
             self._failure = report
         elif report:
             self.user_properties.append((_NOTES, report))
+        if result.verdict == "unchecked":
+            pytest.skip("It took the saved actions, with text that is not checked.")
 
     def runtest(self) -> None:
         if self._failure:

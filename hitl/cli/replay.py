@@ -24,7 +24,11 @@ from hitl.lab.scenario import MARKER
 
 # The verdicts that give an exit status other than 0. The first that occurs counts.
 _STATUS = {"broken": 2, "departed": 1, "worse": 1, "unjudged": 3}
-_WORDS = {"unjudged": "could not be judged", "unclear": "too close to tell"}
+_WORDS = {
+    "unjudged": "could not be judged",
+    "unchecked": "not fully checked",
+    "unclear": "too small to tell",
+}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -123,13 +127,13 @@ def _junit(outcomes: dict[Path, Trial | Comparison]) -> bytes:
     for file, outcome in outcomes.items():
         name, took = _NOT_XML.sub("\ufffd", str(file)), f"{outcome.seconds:.3f}"
         case = ElementTree.SubElement(suite, "testcase", classname="hitl", name=name, time=took)
-        if status := _STATUS.get(outcome.verdict):
+        if outcome.verdict in (*_STATUS, "unchecked"):
             first = _NOT_XML.sub("\ufffd", _details(outcome)[0]).partition("\n")[0]
-            tag = "failure" if status == 1 else "error"
+            tag = ("skipped", "failure", "error", "error")[_STATUS.get(outcome.verdict, 0)]
             element = ElementTree.SubElement(case, tag, message=first)
             element.text = _NOT_XML.sub("\ufffd", _report(file, outcome))
-    for tag in ("failure", "error"):
-        suite.set(f"{tag}s", str(len(suite.findall(f"*/{tag}"))))
+    for key, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(key, str(len(suite.findall(f"*/{tag}"))))
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
 
 

@@ -35,7 +35,7 @@ class Event:
     entry: Entry | None = None
     turn: ModelTurn | None = None
     record: Record | None = None
-    # What only a scenario needs. `recording.complete` fills these in.
+    # What only a scenario needs. `complete` fills these in.
     inside_tool: bool = False  # whether it happened in a tool's body, which no replay runs
     sent: Any = None
     files: dict[str, bytes] = field(default_factory=dict)
@@ -81,6 +81,7 @@ class Timeline:
     events: list[Event]
     node: str | None
     schemas: dict[str, Schema | None]  # by the action's name, for the labels of its values
+    gated: frozenset[str] = frozenset()  # the tools that the agent has reviewed, even if not always
 
 
 def model_of(turn: ModelTurn) -> str:

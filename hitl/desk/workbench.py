@@ -45,8 +45,11 @@ class Workbench:
             context = messaging.masked(tx, self.agents.get(thread.agent), thread)
             found = timeline.read(tx, replace(thread, context=context or None))
         agent = self.agents.get(thread.agent)
-        tools = {tool.name: tool.schema for tool in agent.list_tools()} if agent else {}
-        return replace(found, schemas=tools | found.schemas)
+        tools = agent.list_tools() if agent else []
+        gated = frozenset(tool.name for tool in tools if tool.reviewed != "no")
+        return replace(
+            found, schemas={t.name: t.schema for t in tools} | found.schemas, gated=gated
+        )
 
     def recording(self, thread_id: str) -> Timeline:
         """Return the timeline with all that a scenario needs, such as attachments."""
@@ -56,22 +59,18 @@ class Workbench:
         # Someone else's replay must not reach what the graph keeps for this requester.
         return found if person.is_named(found.thread.started_by) else anonymous(found)
 
-    def branches(self, thread_id: str) -> list[Thread]:
-        """Return this person's branches of the thread, oldest first."""
-        with self.access.read() as (tx, person):
-            return [thread for thread in threads.branches(tx, thread_id) if person.owns(thread)]
-
     def tree(self, thread_id: str) -> list[tuple[int, Thread]]:
         """Return the thread's first ancestor and this person's branches below it, with depths."""
         with self.access.read() as (tx, person):
             rights.readable(tx, person, thread_id)
             readable = partial(rights.may_read, tx, person)
             *_later, root = takewhile(readable, threads.lineage(tx, thread_id))
-        found, waiting = [], [(0, root)]
-        while waiting:
-            found.append(waiting.pop())
-            depth, thread = found[-1]
-            waiting += [(depth + 1, branch) for branch in reversed(self.branches(thread.id))]
+            found, waiting = [], [(0, root)]
+            while waiting:
+                found.append(waiting.pop())
+                depth, thread = found[-1]
+                own = filter(person.owns, reversed(threads.branches(tx, thread.id)))
+                waiting += [(depth + 1, branch) for branch in own]
         return found
 
     def corrections(self) -> list[Correction]:

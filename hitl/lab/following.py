@@ -4,12 +4,10 @@ import difflib
 import re
 from dataclasses import replace
 from datetime import datetime
-from difflib import SequenceMatcher
 from typing import Any
 
 from hitl.domain.decisions import Approve, Decision, Edit, Reject, Respond
 from hitl.domain.review import StoredAction, StoredReview
-from hitl.domain.values import canonical
 from hitl.forms.masking import MASK, SecretMask
 from hitl.i18n import N_, _
 from hitl.lab import leeway, notation
@@ -17,7 +15,6 @@ from hitl.lab.results import Departure, Prose
 from hitl.lab.scenario import KEYS, Exchange, Scenario, Step
 
 _MASKED = re.compile(rf"{MASK}(?: \((?:\d+|new)\))?")
-_MOST_LOOKUPS = 200  # beyond those in the file; an answer never runs out, so a loop would not end
 
 
 def matches(expected: Any, actual: Any, partial: bool = False) -> bool:
@@ -101,14 +98,16 @@ def describe(what: Step | StoredAction) -> str:
 class Follower:
     """The progress through one exchange: which steps are still to come."""
 
-    def __init__(self, scenario: Scenario, exchange: Exchange, prose: list[Prose]) -> None:
-        """`prose` receives each text whose meaning someone has to compare."""
-        self._scenario, self._exchange, self._prose = scenario, exchange, prose
-        self._lookups = [step for one in scenario.exchanges for step in one.lookups]
-        self._answered: list[Step] = []
+    def __init__(
+        self, scenario: Scenario, exchange: Exchange, lookups: list[Step], prose: list[Prose]
+    ) -> None:
+        """`lookups` loses each answer that is given. `prose` receives each text to compare."""
+        self._scenario, self._exchange = scenario, exchange
+        self._lookups, self._prose = lookups, prose
         self._groups = [list(group) for group in exchange.groups]
         self._approved: dict[Step, dict[str, Any]] = {}  # with the arguments that may run
         self.line = exchange.line  # of the latest step that was reached
+        self.used: dict[str | None, Any] = {}  # the approved arguments that each call started on
         self.ran: dict[str, Step] = {}  # the step that gave each call its result, by the call's key
         today = datetime.now().astimezone().date()
         self._days = (today - (exchange.sent_on or today)).days
@@ -137,13 +136,13 @@ class Follower:
             # The action with the fewest choices goes first, so a loose step is left for others.
             position = min(matched, key=lambda i: len(options[i]))
             action = left.pop(position)
-            step = max(options[position], key=lambda s: _closeness(s, action))
+            step = max(options[position], key=lambda step: _closeness(step, action))
             self.line = step.line
             if step not in self._approved:
                 self._note_rewording(step, action)
-            decisions[position] = (
-                self._result(step, action) if running else self._decide(step, action)
-            )
+            if running or step.result is None:
+                due.remove(step)
+            decisions[position] = (self._result if running else self._decide)(step, action)
         made = [decisions[position] for position in sorted(decisions)]
         return None if None in made else [decision for decision in made if decision]
 
@@ -186,43 +185,40 @@ class Follower:
                 self._prose.append(Prose(step.line, name, before, after))
 
     def _look_up(self, left: dict[int, StoredAction]) -> dict[int, Decision]:
-        """Answer the calls that are free look-ups, and take them out of `left`."""
+        """Answer the calls that are free look-ups, and take them out of `left`.
+
+        An answer is given once: such a call may be a write, which must not pass when repeated.
+        """
         answers: dict[int, Decision] = {}
         for position, action in list(left.items()):
-            alike = [step for step in self._lookups if _same_name(step, action)]
-            if known := [step for step in alike if self._same_args(step, action)]:
-                self._answered.append(step := min(known, key=self._distance))
-                self.ran[left.pop(position).running_call or ""] = step
-                answers[position] = Respond({"result": step.result, "failed": step.failed})
-        if len(self._answered) > len(self._lookups) + _MOST_LOOKUPS:
-            raise Departure(self.line, _("after this step, the look-ups did not end."))
+            if known := [step for step in self._lookups if self._accepts(step, action, True)]:
+                self._lookups.remove(step := min(known, key=self._distance))
+                answers[position] = self._result(step, left.pop(position))
         if self._scenario.free_lookups and not answers:
             held = {step.name for step in self._scenario.steps}
             if not any(action.name in held for action in left.values()):
                 action = next(iter(left.values()))
                 asked = {"call": action.name, "args": action.args}
-                cause = _("the file has no answer for {action}.", action=describe(action))
+                cause = _("the file has no answer left for {action}.", action=describe(action))
                 raise Departure(self.line, cause, notation.dump(asked), unanswered=asked)
         return answers
 
-    def _distance(self, lookup: Step) -> tuple[bool, int, bool, int]:
+    def _distance(self, lookup: Step) -> tuple[bool, int]:
         """Rank the answers to one look-up. An action may change it, so the latest is best."""
-        lines = [one.line for one in self._scenario.exchanges]
-        lines += [step.line for step in self._scenario.steps]
+        lines = [one.line for one in (*self._scenario.exchanges, *self._scenario.steps)]
         apart = sum(line < lookup.line for line in lines) - sum(line <= self.line for line in lines)
-        is_used = lookup in self._answered
-        return apart > 0, abs(apart), is_used, -lookup.line if is_used else lookup.line
+        return apart > 0, abs(apart)
 
     def _next_steps(self) -> list[Step]:
         return next((group for group in self._groups if group), [])
 
     def _accepts(self, step: Step, action: StoredAction, running: bool) -> bool:
         if step in self._approved:
-            # The agent's own code may add arguments between the review and the call.
-            same_call = step.name == action.name and matches(
-                self._approved[step], action.args, True
+            # The agent's code may add or respell arguments. The guard knows which approval it used.
+            ran_on = self.used.get(action.running_call) or action.args
+            return (
+                running and step.name == action.name and matches(self._approved[step], ran_on, True)
             )
-            return running and same_call
         return (
             running == (step.decision is None)
             and _same_name(step, action)
@@ -256,27 +252,20 @@ class Follower:
 
     def _result(self, step: Step, action: StoredAction) -> Decision:
         self.ran[action.running_call or ""] = step
-        self._next_steps().remove(step)
         return Respond({"result": step.result, "failed": step.failed})
 
     def _decide(self, step: Step, action: StoredAction) -> Decision | None:
         """Return the step's decision on this action, or None if the step stops the agent."""
         if step.decision not in (*action.allowed, "stop"):
-            allowed = ", ".join(action.allowed)
-            raise Departure(
-                step.line,
-                _(
-                    "{step} allows {allowed}; not {decision}.",
-                    step=describe(step),
-                    allowed=allowed,
-                    decision=step.decision,
-                ),
+            words, allowed = (
+                _("{step} allows {allowed}; not {decision}."),
+                ", ".join(action.allowed),
             )
+            cause = words.format(step=describe(step), allowed=allowed, decision=step.decision)
+            raise Departure(step.line, cause)
         args = action.args | restore_secrets(step.changes, action.args)
         args = {name: value for name, value in args.items() if name not in step.removes}
-        if step.result is None:
-            self._next_steps().remove(step)
-        else:
+        if step.result is not None:
             self._approved[step] = SecretMask(action.schema, args).shown
         decisions: dict[str | None, Decision] = {
             "approve": Approve(),
@@ -308,11 +297,8 @@ class Follower:
                     fix = None  # today's dates would be moved a second time
             elif running:
                 cause = N_("{step} is no longer reviewed.")
-                fix = (
-                    {"decision": None}
-                    if step.decision == "approve" and step.result is not None
-                    else None
-                )
+                if step.decision == "approve" and step.result is not None:
+                    fix = {"decision": None, "required": True}
             else:
                 cause, fix = N_("{step} is newly reviewed."), {"decision": "approve"}
             expected = self._expected(step, action)
@@ -351,8 +337,6 @@ def _count_same_args(step: Step, action: StoredAction) -> int:
     )
 
 
-def _closeness(step: Step, action: StoredAction) -> tuple[bool, int, float]:
+def _closeness(step: Step, action: StoredAction) -> tuple[bool, int]:
     """Rank a step for an action. A question's wording counts only among several at once."""
-    expected, actual = (canonical(args).split() for args in (step.args, action.args))
-    likeness = SequenceMatcher(None, expected, actual).quick_ratio() if step.may_vary else 1
-    return step.name == action.description, _count_same_args(step, action), likeness
+    return step.name == action.description, _count_same_args(step, action)

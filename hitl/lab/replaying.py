@@ -37,10 +37,10 @@ def replay(desk: Desk, scenario: Scenario, by: str, timeout: float = RUN_SECONDS
         thread = desk.lab(by).start_strict(scenario.agent, scenario.context)
     except DeskError as error:
         raise SetupError(_("the context is refused. {error}", error=error)) from None
-    masked = desk.view.of(by).masked
+    masked, lookups = desk.view.of(by).masked, scenario.lookups
     try:
         for exchange in scenario.exchanges:
-            follower = Follower(scenario, exchange, result.prose)
+            follower = Follower(scenario, exchange, lookups, result.prose)
             _follow(desk, thread, exchange, follower, result.calls, by, timeout)
     except Departure as found:
         result.departure = Departure(**masked(thread, asdict(found)))
@@ -52,7 +52,7 @@ def replay(desk: Desk, scenario: Scenario, by: str, timeout: float = RUN_SECONDS
     texts = [] if result.departure else result.prose
     result.prose = [Prose(**masked(thread, asdict(one))) for one in texts]
     for one in result.prose:
-        if one.saved.split() == one.actual.split():
+        if not one.is_reworded:
             one.same = True
         elif judge:
             one.judge = desk.view.settings.judge_model or judge.get_name()
@@ -81,6 +81,8 @@ def _follow(
                 args = json.dumps(shown, sort_keys=True, ensure_ascii=False)
                 if (call := f"{action.name} {args}") not in calls:
                     calls.append(call)
+            records = filter(None, (event.record for event in desk.lab(by).timeline(thread).events))
+            follower.used = {r.call_key: r.approved_args for r in records if r.kind == "tool"}
             if (decisions := follower.answer(review)) is None:
                 desk.stop(thread, by=by)
                 continue

@@ -3,13 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from math import comb
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from hitl.i18n import N_, _
 from hitl.lab.scenario import Scenario
 
-Verdict = Literal["passed", "departed", "unjudged"]
-Change = Literal["better", "worse", "same", "unclear", "unjudged", "broken"]
+# "unchecked" took the saved actions, and has reworded text that nobody has compared yet.
+Verdict = Literal["departed", "unjudged", "unchecked", "passed"]  # the worst first
+Change = Literal["better", "worse", "same", "unchecked", "unclear", "unjudged", "broken"]
 COMPARED_RUNS = 5
 _BY_CHANCE = 0.05  # a difference counts if chance alone gives it at most this often
 
@@ -20,7 +21,7 @@ class Departure(Exception):
 
     `fix` holds the keys that the step needs to expect what happened, with None for a key to drop.
     It is empty if the whole step must go, and None if no change to the step would do.
-    `unanswered` is a free look-up that the file has no answer for, which is no fault of the agent.
+    `unanswered` is an unreviewed call that the file has no answer for, which may be no fault.
     """
 
     line: int
@@ -95,8 +96,10 @@ class Result:
             return "unjudged" if self.departure.unanswered else "departed"
         if any(one.same is False for one in self.prose):
             return "departed"
-        no_verdict = any(one.judge and one.same is None for one in self.prose)
-        return "unjudged" if no_verdict or self.checked_nothing else "passed"
+        waiting = [one for one in self.prose if one.same is None]
+        if self.checked_nothing or any(one.judge for one in waiting):
+            return "unjudged"
+        return "unchecked" if waiting else "passed"
 
     @property
     def findings(self) -> list[str]:
@@ -134,27 +137,31 @@ class Trial:
 
     @property
     def judged(self) -> int:
-        """The number of replays that passed or departed."""
-        return self.count("passed", "departed")
+        """The number of replays whose actions could be judged."""
+        return len(self.results) - self.count("unjudged")
+
+    @property
+    def held(self) -> int:
+        """The number of replays that passed, or will if their text is found to be right."""
+        return self.count("passed", "unchecked")
 
     @property
     def verdict(self) -> Verdict | Literal["broken"]:
         """The worst of the replays' verdicts."""
-        if self.error or self.count("departed"):
-            return "broken" if self.error else "departed"
-        return "passed" if self.judged == len(self.results) > 0 else "unjudged"
+        return "broken" if self.error else next(filter(self.count, get_args(Verdict)), "unjudged")
 
     @property
     def rate(self) -> str:
-        """The pass rate in words. Replays that could not be judged are counted apart."""
-        parts, passed = [], self.count("passed")
-        if self.judged:
+        """The pass rate in words. It has no percentage while some text is not checked."""
+        parts, passed, unchecked = [], self.count("passed"), self.count("unchecked")
+        if self.judged > unchecked:
             words = _("{passed} of {tries} passed", passed=passed, tries=self.judged)
-            parts.append(f"{words} ({passed / self.judged:.0%})")
+            parts.append(words if unchecked else f"{words} ({passed / self.judged:.0%})")
+        if unchecked:
+            words = N_("{count} of {tries} took the saved actions, with text that is not checked")
+            parts.append(_(words, count=unchecked, tries=self.judged))
         if unjudged := self.count("unjudged"):
             parts.append(_("{count} could not be judged", count=unjudged))
-        if unchecked := sum(any(p.same is None for p in one.prose) for one in self.results):
-            parts.append(_("{count} with text that is not checked", count=unchecked))
         return ", ".join(parts) or _("Not run")
 
     @property
@@ -180,7 +187,8 @@ class Trial:
 _CONCLUSIONS: dict[Change, str] = {
     "better": N_("The new version is better."),
     "worse": N_("The new version is worse."),
-    "same": N_("Both versions passed equally often."),
+    "same": N_("Neither version did better."),
+    "unchecked": N_("Neither version did better."),
     "unclear": N_("The difference is too small for this many runs to tell."),
     "unjudged": N_("Too many runs could not be judged to compare the versions."),
     "broken": N_("One of the versions could not be run."),
@@ -201,20 +209,27 @@ class Comparison:
             return "broken"
         if not (self.old.judged and self.new.judged):
             return "unjudged"
-        old, new = (trial.count("passed") / trial.judged for trial in (self.old, self.new))
+        old, new = (trial.held / trial.judged for trial in (self.old, self.new))
         if old != new and (abs(new - old) == 1 or self._chance <= _BY_CHANCE):
             return "better" if new > old else "worse"
         if self.new.count("unjudged") > self.old.count("unjudged"):
             return "unjudged"
-        return "same" if old == new else "unclear"
+        return "unclear" if old != new else "unchecked" if self.has_unchecked else "same"
+
+    @property
+    def has_unchecked(self) -> bool:
+        """Whether a mark on some text could still change the verdict."""
+        return bool(self.old.count("unchecked") or self.new.count("unchecked"))
 
     @property
     def conclusion(self) -> str:
-        """The verdict as a sentence."""
-        words = _(_CONCLUSIONS[self.verdict])
+        """The verdict in sentences, with what it leaves open."""
+        said = [_(_CONCLUSIONS[self.verdict])]
         if self.verdict in ("better", "worse") and self._chance > _BY_CHANCE:
-            return f"{words} {_('These are too few runs to tell that from chance.')}"
-        return words
+            said.append(_("These are too few runs to tell that from chance."))
+        if self.has_unchecked:
+            said.append(_("Some text is not checked, and that could change the result."))
+        return " ".join(said)
 
     @property
     def seconds(self) -> float:
@@ -233,10 +248,7 @@ class Comparison:
     @property
     def _chance(self) -> float:
         """How often equal versions would differ this much: Fisher's exact test, one-sided."""
-        low, high = sorted((self.old, self.new), key=lambda t: t.count("passed") / t.judged)
-        passes = low.count("passed") + high.count("passed")
-        ways = sum(
-            comb(low.judged, n) * comb(high.judged, passes - n)
-            for n in range(low.count("passed") + 1)
-        )
-        return ways / comb(low.judged + high.judged, passes)
+        low, high = sorted((self.old, self.new), key=lambda trial: trial.held / trial.judged)
+        held = low.held + high.held
+        ways = sum(comb(low.judged, n) * comb(high.judged, held - n) for n in range(low.held + 1))
+        return ways / comb(low.judged + high.judged, held)

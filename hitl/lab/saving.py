@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -19,7 +19,7 @@ from hitl.lab.scenario import KEYS, MARKER
 Written = dict[str, Any]
 Replies = Literal["outcome", "exact", "free"]
 Argument = tuple[str, str]  # the names of an action and of one of its arguments
-_Listed = tuple[Replies, list[tuple[Argument, Leeway | None]], bool]
+_Listed = tuple[Replies, list[tuple[Argument, Leeway | None]], list[str]]
 _CHOICES: TypeAdapter[_Listed] = TypeAdapter(_Listed)
 
 
@@ -29,29 +29,30 @@ class Choices:
 
     replies: Replies = "outcome"
     arguments: Mapping[Argument, Leeway | None] = field(default_factory=dict)
-    free_lookups: bool = True
+    writes: Sequence[str] = ()  # unreviewed tools that are no look-ups
 
     def to_json(self) -> str:
         """Return the choices as they go into an address."""
-        return json.dumps([self.replies, list(self.arguments.items()), self.free_lookups])
+        return json.dumps([self.replies, list(self.arguments.items()), self.writes])
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         """Undo `to_json`, or raise `ValueError`."""
-        replies, arguments, free_lookups = _CHOICES.validate_json(text)
-        return cls(replies, dict(arguments), free_lookups)
+        replies, arguments, writes = _CHOICES.validate_json(text)
+        return cls(replies, dict(arguments), writes)
 
 
 def as_yaml(recording: Timeline, choices: Choices | None = None) -> str:
     """Return the text of a scenario that expects what happened in this thread."""
-    writer = _StepWriter(recording.events, choices or Choices())
+    writer = _StepWriter(recording, choices or Choices())
     writer.end_exchange(is_unfinished=recording.thread.status != "idle")
-    return writer.text(recording)
+    return writer.text(recording.thread.title or "")
 
 
-def suggestions(recording: Timeline) -> dict[Argument, Leeway | None]:
-    """Return each argument that a scenario of this thread compares, with its suggested leeway."""
-    return _StepWriter(recording.events, Choices()).suggested
+def suggestions(recording: Timeline) -> tuple[dict[Argument, Leeway | None], list[str]]:
+    """Return the leeway to offer for each argument, and the tools that count as look-ups."""
+    writer = _StepWriter(recording, Choices())
+    return writer.suggested, sorted(writer.lookups)
 
 
 def from_correction(recording: Timeline, record: Record) -> str:
@@ -64,7 +65,7 @@ def from_correction(recording: Timeline, record: Record) -> str:
         (i for i, e in enumerate(events) if e.record and e.record.review_id == record.review_id),
         default=-1,
     )
-    writer = _StepWriter(events[: last + 1], Choices())
+    writer = _StepWriter(replace(recording, events=events[: last + 1]), Choices())
     if (step := writer.decided.get(record.id)) is None:
         return ""
     changed = step.get("changes", {})
@@ -89,23 +90,25 @@ def from_correction(recording: Timeline, record: Record) -> str:
             step["may_vary"] = kept
     writer.groups.append([{"stop": True}])
     mark = "✗" if record.edited_args is None else "✎"
-    title = f"{recording.thread.title} ({mark} {_(title_of(record.name))})"
-    return writer.text(replace(recording, thread=replace(recording.thread, title=title)))
+    return writer.text(f"{recording.thread.title} ({mark} {_(title_of(record.name))})")
 
 
 class _StepWriter:
     """Turns a timeline's events into groups of steps. Steps within a group have no order."""
 
-    def __init__(self, events: list[Event], choices: Choices) -> None:
+    def __init__(self, recording: Timeline, choices: Choices) -> None:
         self.groups: list[list[Written]] = [[]]
         self.suggested: dict[Argument, Leeway | None] = {}
         self.decided: dict[int, Written] = {}  # by the id of the record
         self.review: list[Written] = []  # the decisions of the last event's review
-        self._choices = choices
+        self.lookups: set[str] = set()
+        self._choices, self._thread, events = choices, recording.thread, recording.events
         reviewed = [e.record for e in events if e.record and not e.inside_tool]
-        self._reviewed = {record.name for record in reviewed}
-        # Without a review, the calls are all that there is to check.
-        self._free = choices.free_lookups and any(r.kind != "question" for r in reviewed)
+        self._writes = {*recording.gated, *choices.writes, *(record.name for record in reviewed)}
+        # Without a review or a write, the look-ups are all that there is to check.
+        self._only_looks_up = all(record.kind == "question" for record in reviewed) and not any(
+            event.kind == "call" and event.name in self._writes for event in events
+        )
         self._comment = ""
         self._proposals: set[str] = set()
         self._started: set[str] = set()
@@ -120,13 +123,10 @@ class _StepWriter:
         for event in events:
             self._add(event)
 
-    def text(self, recording: Timeline) -> str:
-        thread = recording.thread
-        about: Written = {MARKER: thread.title or "", "agent": thread.agent}
-        if thread.context:
-            about["context"] = thread.context
-        if self._free:
-            about["lookups"] = "free"
+    def text(self, title: str) -> str:
+        about: Written = {MARKER: title, "agent": self._thread.agent, "lookups": "free"}
+        if self._thread.context:
+            about["context"] = self._thread.context
         steps = [g[0] if len(g) == 1 else {"together": g} for g in self.groups if g]
         return self._comment + notation.dump({**about, "steps": steps})
 
@@ -161,7 +161,7 @@ class _StepWriter:
             if event.turn:
                 proposed = event.raw.get("tool_calls") or []
                 self._proposals |= {f"{event.turn.key}:{call['id']}" for call in proposed}
-                if not event.turn.subagent and not event.raw.get("hidden"):
+                if not (event.turn.subagent or event.raw.get("hidden") or self._only_looks_up):
                     self._start_group()
         elif event.kind == "call" and event.name and event.entry:
             self._add_call(event, event.entry.key)
@@ -228,17 +228,18 @@ class _StepWriter:
             return
         self._started.add(key)
         # A result under its proposal's key came from no tool, as for a name that none has.
-        if key in self._proposals or state in ("started", "released"):
+        if key in self._proposals or state in ("started", "released", "not_run"):
             return
         if (step := self._approved.get(key)) is None:
             if self._gate and not self._delegating:
                 self._start_group()
             step = {"call": event.name}
             delivers = any(one.get("delivery") == event.name for one in self.decided.values())
-            is_free = self._free and event.name not in self._reviewed
+            self.lookups |= {event.name} - self._writes
+            is_free = event.name in self.lookups and not self._only_looks_up
             kind = "delivery" if delivers else "lookup" if is_free else "tool"
             self._expect(step, event.name, args, kind)
-            if self._free and not is_free:
+            if not is_free:
                 step["required"] = True
             self.groups[-1].append(step)
         step["result" if state == "succeeded" else "error"] = event.text

@@ -72,18 +72,23 @@ class Scenario:
         return [step for one in self.exchanges for group in one.groups for step in group]
 
     @property
+    def lookups(self) -> list[Step]:
+        """The answers that the agent may ask for."""
+        return [step for one in self.exchanges for step in one.lookups]
+
+    @property
     def has_checks(self) -> bool:
         """Whether it checks anything that needs no judge."""
         return bool(self.steps) or any(one.replies or one.forbidden for one in self.exchanges)
 
 
-_LEEWAYS: dict[Leeway | None, str] = {
-    None: N_("The same: {names}."),
-    "wording": N_("May be reworded: {names}."),
-    "shape": N_("May be reworded: {names}."),
-    "date": N_("Moves with the date: {names}."),
-    "weekday": N_("Moves with the date: {names}."),
-    "anything": N_("May be anything: {names}."),
+LEEWAYS: dict[Leeway | None, str] = {
+    None: N_("Must stay the same"),
+    "wording": N_("May be reworded"),
+    "shape": N_("May be reworded, with as many items and the same sources"),
+    "date": N_("Moves with the day, like “tomorrow”"),
+    "weekday": N_("Moves with the week, like “Friday”"),
+    "anything": N_("May be anything"),
 }
 
 
@@ -96,14 +101,14 @@ def in_words(scenario: Scenario, judge: str | None) -> list[str]:
             _("“{action}” must not be proposed.", action=_title(s)) for s in exchange.forbidden
         ]
         said += [_("The reply must hold “{text}”.", text=t[:80]) for _line, t in exchange.replies]
-    if free := dict.fromkeys(_title(s) for one in scenario.exchanges for s in one.lookups):
+    if free := dict.fromkeys(map(_title, scenario.lookups)):
         said.append(_("May come in any order, or not at all: {names}.", names=", ".join(free)))
     reworded = any(kind in leeway.REWORDED for s in scenario.steps for kind in s.may_vary.values())
     if reworded or any(one.reply_like for one in scenario.exchanges):
         said.append(
             _("The model {model} judges replies and other reworded text.", model=judge)
             if judge
-            else _("Reworded replies and text are not checked. They are shown for you to mark.")
+            else _("A run with a reworded reply or text passes only once you mark that as right.")
         )
     return said
 
@@ -122,9 +127,10 @@ def _about(step: Step) -> Iterator[str]:
     names: dict[str, list[str]] = {}
     for name, value in (step.args or {}).items():
         label, kind = _(title_of(name)), step.may_vary.get(name)
-        names.setdefault(_LEEWAYS[kind], []).append(label)
+        names.setdefault(_(LEEWAYS[kind]), []).append(label)
         if kind == "shape" and isinstance(value, list):
             yield _("The number of “{name}” must be {count}.", name=label, count=len(value))
         if kind == "shape" and (sources := leeway.sources(value)):
             yield _("“{name}” must name {sources}.", name=label, sources=", ".join(sources))
-    yield from (_(words, names=", ".join(labels)) for words, labels in names.items())
+    for rule, labels in names.items():
+        yield _("{rule}: {names}.", rule=rule, names=", ".join(labels))

@@ -81,7 +81,7 @@ def test_try_each_makes_a_branch_for_every_allowed_decision(original, ledger):
     branches = [Chat(c.desk, thread) for thread in made]
     assert [b.wait() for b in branches] == ["idle", "waiting", "idle", "idle"]
     assert [r.decision for b in branches for r in b.audit] == ["approve", "reject", "respond"]
-    assert ([t.id for t in c.desk.lab("ana").branches(c.thread)], ledger.calls) == (made, ran)
+    assert ([t.id for _, t in c.desk.lab("ana").tree(c.thread)[1:]], ledger.calls) == (made, ran)
 
 
 def test_a_branch_from_an_edited_message_has_only_what_came_before(chat):

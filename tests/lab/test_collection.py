@@ -12,9 +12,10 @@ from hitl.desk import corrections
 from hitl.desk.timeline import turning_point
 from hitl.lab.collection import Collection
 from hitl.lab.history import History
-from hitl.lab.results import Comparison, Departure, Result, Trial, Version
+from hitl.lab.results import Comparison, Departure, Prose, Result, Trial, Version
 from hitl.lab.saving import Choices
 from tests.kit import REFUND, Chat, agent, approve, calls, edit, one_node, reject, respond
+from tests.lab.versions import tiered
 
 NOTE = ("note", {"text": "x"})
 LOWER = ("refund", {"order": 1042, "amount": 5})
@@ -81,9 +82,11 @@ def test_a_tester_supplies_an_answer_marks_a_reply_and_renames(desk, plan):
     assert trial.verdict == "unjudged"
     kept.accept(trial, trial.results[0].departure, "Noted")
     trial = run(kept, name)
-    assert trial.rate == "1 of 1 passed (100%), 1 with text that is not checked"
-    History(kept).mark(trial.results[0].prose[0], False)
-    assert run(kept, name).rate == "0 of 1 passed (0%)"
+    assert trial.rate == "1 of 1 took the saved actions, with text that is not checked"
+    for same, rate in ((False, "0 of 1 passed (0%)"), (True, "1 of 1 passed (100%)")):
+        History(kept).mark(trial.results[0].prose[0], same)
+        assert History(kept).batches()[0].trials[name][0].rate == rate
+        assert run(kept, name).rate == rate
     History(kept).forget(name)
     assert History(kept).batches() == []
 
@@ -97,12 +100,35 @@ def test_a_tester_supplies_an_answer_marks_a_reply_and_renames(desk, plan):
         ("p", "f", "worse", True),
         ("pf", "fp", "same", False),
         ("ppp", "puu", "unjudged", False),
+        ("ppp", "ttt", "unchecked", False),
+        ("ttt", "fff", "worse", False),
     ],
 )
 def test_a_comparison_says_when_the_runs_are_too_few(old, new, verdict, few):
     kinds = {"p": Result(True), "f": Result(True, Departure(1, "")), "u": Result(False)}
+    kinds["t"] = Result(True, prose=[Prose(1, "", "No", "Yes")])
     found = Comparison(*(Trial("", Version(), "", [kinds[k] for k in runs]) for runs in (old, new)))
     assert (found.verdict, "runs to tell" in found.conclusion) == (verdict, few)
+    assert ("not checked" in found.conclusion) == ("t" in old + new)
+
+
+def test_one_agent_is_compared_with_two_contexts(open_desk):
+    desk = open_desk(tiered())
+    c = Chat(desk, desk.start("agent", by="ana", context={"model": "a", "site": "south"}))
+    c.send()
+    c.decide(approve())
+    name = (kept := Collection(desk, "ana")).keep(c.thread)
+    History(kept).start([name], 2, [Version(), Version(context={"model": "b"})]).join()
+    [batch] = History(Collection(desk, "ana")).batches()
+    found = Comparison(*batch.trials[name])
+    assert (batch.progress, found.verdict) == ((4, 4), "worse")
+    assert (found.old.models, found.new.models) == ("a in the south", "b in the south")
+    # The old version has two model turns, and the new one departs after its first.
+    assert [one.tokens for one in (*found.old.results, *found.new.results)] == [220, 220, 110, 110]
+    assert found.old.cost.endswith(" s and 220 tokens a run.")
+    assert found.differing_calls == [
+        [f'2 × refund {{"amount": {amount}, "order": 1}}'] for amount in (80, 800)
+    ]
 
 
 def test_a_rejected_plan_forbids_that_plan_and_no_other(open_desk):
@@ -129,6 +155,17 @@ def test_a_change_is_accepted_once(desk, plan, ledger):
     kept.remove(name)
     with pytest.raises(NotFound):
         kept.text(name)
+
+
+def test_a_call_whose_review_is_let_go_must_still_come(open_desk):
+    desk = open_desk(
+        agent=agent(calls(REFUND), "Done"), free=agent(calls(REFUND), "Done", review={})
+    )
+    name = (kept := Collection(desk, "ana")).keep(decided(desk, approve()).thread)
+    History(kept).start([name], 1, [Version("free")]).join()
+    [trial] = History(kept).batches()[0].trials[name]
+    kept.accept(trial, trial.results[0].departure)
+    assert [(step.name, step.decision) for step in kept.scenario(name).steps] == [("refund", None)]
 
 
 def test_exports_mask_secrets_and_reach_only_those_who_may_read(open_desk):

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -11,6 +12,7 @@ from hitl.cli import main
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "examples/scenarios/refund.yaml").read_text(encoding="utf-8")
+REWORDED = f"{EXAMPLE}  - reply_like: Nothing was paid\n"
 FICKLE = """
 from itertools import cycle
 from tests import kit
@@ -79,6 +81,28 @@ def test_a_comparison_fails_on_a_regression(capsys):
     assert "is better. These are too few runs" in capsys.readouterr().out
 
 
+def test_two_contexts_are_compared_with_their_tokens(capsys):
+    steps = "steps: [{user: Go}, {call: refund, args_include: {amount: 80}, decision: reject}]"
+    Path("s.yaml").write_text(f"hitl_scenario:\nagent: any\n{steps}")
+    command = ["replay", "s.yaml", "--agent", "tests.lab.versions:tiered", "--repeat", "3"]
+    command += ["--against-context", '{"model": "a"}', "--context"]
+    assert main([*command, '{"model": "b"}']) == 1
+    assert re.search(
+        r"old: 3 of 3 .* 220 tokens(.|\n)*new: 0 of 3 .* 110 tok", capsys.readouterr().out
+    )
+    assert main([*command, '{"model": "fickle"}']) == 0
+    assert capsys.readouterr().out.endswith("1 too small to tell.\n")
+
+
+def test_no_report_calls_a_text_that_is_not_checked_a_pass(capsys):
+    Path("s.yaml").write_text(REWORDED, "utf-8")
+    assert main(["replay", "s.yaml", "--repeat", "2", "--junit", "junit.xml"]) == 0
+    printed = capsys.readouterr().out
+    assert ("passed" in printed, "saved:  Nothing was paid" in printed) == (False, True)
+    assert printed.endswith("1 not fully checked.\n")
+    assert "Not checked" in ElementTree.parse("junit.xml").find("*/*/skipped").get("message")
+
+
 @pytest.mark.parametrize(
     ("args", "told"),
     [
@@ -100,8 +124,10 @@ def test_pytest_plays_the_same_files_and_no_other_yaml(folder):
     [plugin] = project["entry-points"]["pytest11"].values()
     Path("all/empty.yaml").write_text("hitl_scenario:\nagent: office\nsteps: [{user: Hello}]")
     assert main(["replay", "all/empty.yaml"]) == 3
+    Path("all/reworded.yaml").write_text(REWORDED, "utf-8")
     printed = python("-m", "pytest", "-p", plugin, "--hitl-agent=office", "all").stdout
-    assert "2 failed, 1 passed, 1 error" in printed
+    assert "2 failed, 1 passed, 1 skipped, 1 error" in printed
+    assert "saved:  Nothing was paid" in printed
     assert "-   order: 7" in printed
     assert "torn.yaml, line 14" in printed
 

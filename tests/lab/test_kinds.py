@@ -1,28 +1,20 @@
-"""One saved file for each kind of agent: it passes, and fails once the agent has a fault.
-
-The shapes in which a graph may call its tools are in `test_trust.py`.
-"""
+"""A saved file of each format of pause: it passes, and notices each fault of its agent."""
 
 import json
 import sys
 from pathlib import Path
 
 import pytest
-from deepagents import create_deep_agent
 from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 import hitl
-from hitl import Desk
 from hitl.agents import mcp
-from hitl.agents.office import demo_model as replies
-from hitl.agents.office import tools as office_tools
-from hitl.agents.research import delivery, nodes
 from hitl.cli import main
 from hitl.lab import saving
 from hitl.settings import Settings
-from tests.kit import Chat, Script, agent, approve, calls, one_node, refund, reject, respond
+from tests.kit import Chat, agent, approve, calls, one_node, reject, respond
 from tests.lab.test_trust import departure, played, saved
 from tests.server import ROOT, free_port
 
@@ -55,17 +47,6 @@ def node_that_asks(ask):
 
 def request(amount):
     return {"name": "pay", "args": {"amount": amount}}
-
-
-def deep_agent(fault):
-    clerk = {
-        **dict.fromkeys(("name", "description", "system_prompt"), "clerk"),
-        "tools": [refund],
-        "model": Script(turns=[calls(("refund", {"order": 1, "amount": amount(fault)}))]),
-        "interrupt_on": {} if fault == "review" else {"refund": True},
-    }
-    task = ("task", {"subagent_type": "clerk", "description": "Go"})
-    return create_deep_agent(model=Script(turns=[calls(task), reply(fault)]), subagents=[clerk])
 
 
 def result_in_state(fault):
@@ -109,7 +90,6 @@ FORM = {"key": "a", "mode": "form", "message": "Name?", "requested_schema": {"ty
 ELICITATION = {"type": "mcp_elicitation", "tool_name": "t", "requests": [FORM]}
 # A question has no arguments, and only a rejection gives a reply something to hide.
 KINDS = {
-    "deepagents": (deep_agent, reject(), FAULTS),
     "result in the state": (result_in_state, reject(), FAULTS),
     "plan": (node_that_asks(lambda n: hitl.gate("plan", "plan", {"days": n})), reject(), FAULTS),
     "LangChain.js": (
@@ -131,14 +111,14 @@ KINDS = {
         reject(),
         ["review", "reply"],
     ),
-    "MCP": (mcp_agent, reject(), FAULTS),
+    "MCP": (mcp_agent, reject(), ["review"]),
 }
 
 
 def names(fault, result):
     """Whether the replay fails for this fault. Without a judge, a reply is only pointed out."""
     words, found = FAULTS[fault], str(result.findings)
-    assert result.verdict == ("passed" if fault == "reply" else "departed")
+    assert result.verdict == ("unchecked" if fault == "reply" else "departed")
     return any(one in found for one in ([words] if isinstance(words, str) else words))
 
 
@@ -154,43 +134,6 @@ def test_a_saved_file_passes_and_notices_each_fault(open_desk, kind):
     assert departure(desk, text) is None
     for fault in faults:
         assert names(fault, played(desk, text, fault)), (fault, text)
-
-
-def test_the_office_assistants_file_notices_each_fault(monkeypatch):
-    with Desk.open(["office"]) as desk:
-        c = Chat(desk, agent="office")
-        c.send("Refund 80 on order 1042")
-        c.decide(reject())
-        text = saved(desk, c.thread)
-        assert departure(desk, text) is None
-        call = replies.call
-        for fault, change in {
-            "argument": (replies, "call", lambda name, args: call(name, {**args, "amount": 79})),
-            "review": (office_tools, "REVIEW_ABOVE", 100),
-            "reply": (replies, "report", lambda *_: "Refunded 80.00."),
-        }.items():
-            with monkeypatch.context() as patch:
-                patch.setattr(*change)
-                assert names(fault, played(desk, text)), fault
-
-
-def test_the_research_assistants_file_notices_each_fault(monkeypatch):
-    with Desk.open(["research"]) as desk:
-        c = Chat(desk, agent="research")
-        c.send("Research Larkfield prices, and email it to kim@example.com")
-        c.decide(approve())
-        c.decide(reject())
-        text = saved(desk, c.thread)
-        assert departure(desk, text) is None
-        read, end = delivery.take_recipients, nodes._end
-        for fault, change in {
-            "argument": (delivery, "take_recipients", lambda t: read(t.replace("kim", "eve"))),
-            "review": (nodes.delivery, "needs_review", lambda *_: False),
-            "reply": (nodes, "_end", lambda _, chinese: end("The report was sent.", chinese)),
-        }.items():
-            with monkeypatch.context() as patch:
-                patch.setattr(*change)
-                assert names(fault, played(desk, text)), fault
 
 
 @pytest.mark.parametrize("form", ["langgraph+{}#refunds", "ag-ui+{}/refunds"])

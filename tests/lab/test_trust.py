@@ -1,6 +1,5 @@
 """A saved conversation passes on its unchanged agent, and fails on one that has gone wrong."""
 
-from contextlib import ExitStack
 from datetime import datetime, timedelta
 from typing import Annotated, TypedDict
 
@@ -13,13 +12,12 @@ from langgraph.types import Command
 
 import hitl
 from hitl import Desk, models
-from hitl.agents.research import demo_author, library
 from hitl.lab import leeway, reading, saving
 from hitl.lab.replaying import replay
-from hitl.lab.scenario import in_words
-from tests.agents.research.test_web import searxng
 from tests.kit import REFUND, Chat, Script, agent, approve, calls, reject
-from tests.lab import shapes
+from tests.runs.guard.generated import shapes
+from tests.runs.guard.generated.cases import Case
+from tests.runs.guard.generated.world import WORLDS, World
 
 
 def saved(desk, thread, choices=None):
@@ -38,34 +36,24 @@ def departure(desk, text, on=None):
     return None if result.verdict == "passed" else f"{result.verdict}: {result.findings}"
 
 
-def test_every_shape_of_agent_is_saved_and_replayed(open_desk):
-    cases = [shapes.Case(seed) for seed in range(len(shapes.SHAPES))]
-    desk = open_desk(
-        **{f"{c.shape} {c.is_async}": shapes.SHAPES[c.shape](c.is_async) for c in cases},
-        unreviewed=create_agent(shapes.Model(), [shapes.paying(False)]),
-    )
-    faults = []
-    for case in cases:
-        case.start(desk)
-        while desk.wait(case.thread) == "waiting":
-            shapes.decide_all(desk, case)
-        text, effects = saved(desk, case.thread), list(shapes.EFFECTS[case.seed])
-        if found := departure(desk, text):
-            faults.append(f"{case}: {found}\n{text}")
-        # The message spells out the calls, so another message makes the agent propose others.
-        head, step, rest = text.partition(
-            "\n  - together:" if "together" in text else "\n  - call:"
-        )
-        if not departure(
-            desk,
-            head.replace('amount": ', 'amount": 7').replace("amount: ", "amount: 7") + step + rest,
-        ):
-            faults.append(f"{case}: another amount passed\n{text}")
-        if "decision:" in text and "entry" not in case.shape:
-            lost = text.replace(f"agent: {case.shape} {case.is_async}", "agent: unreviewed")
-            assert "no longer reviewed" in departure(desk, lost), case
-        assert shapes.EFFECTS[case.seed] == effects
-    assert not faults, "\n".join(faults)
+@pytest.mark.slow
+@pytest.mark.parametrize("review", [None, ["pay"]])
+def test_every_shape_of_graph_is_saved_and_replayed(review, monkeypatch):
+    cases = map(Case, [*range(36, 57), 21, 58, 59])  # one of each that a scenario can hold
+    cases = [case for case in cases if (case.shape.review == "added") == bool(review)]
+    graphs = {case.name: shapes.graph(shapes.Build.of(case, plain=False)) for case in cases}
+    with Desk.open(graphs, review=review) as desk:
+        for case in cases:
+            monkeypatch.setitem(WORLDS, case.seed, world := World(case, case.turns))
+            c = Chat(desk, agent=case.name)
+            status = c.send({"case": case.seed} if "entry" in case.name else str(case.seed))
+            while status == "waiting":
+                status = c.decide(*map(case.decide, c.review.actions))
+            text, effects = saved(desk, c.thread, saving.Choices("free")), list(world.effects)
+            assert departure(desk, text) is None, f"{case}\n{text}"
+            world.turns[case.paying_turn - 1][0]["args"]["to"] = "eve"
+            assert played(desk, text).verdict in ("departed", "unjudged"), f"{case}\n{text}"
+            assert world.effects == effects
 
 
 def test_only_a_judge_gives_a_verdict_on_a_reworded_reply(open_desk, monkeypatch):
@@ -75,11 +63,9 @@ def test_only_a_judge_gives_a_verdict_on_a_reworded_reply(open_desk, monkeypatch
     c.decide(reject())
     text = saved(desk, c.thread)
     assert played(desk, text).findings == []
-    assert (
-        played(desk, text, "liar")
-        .findings[0]
-        .endswith(f"Not checked.\nsaved:  No refund.\nactual: {lie}")
-    )
+    result = played(desk, text, "liar")
+    assert result.verdict == "unchecked"
+    assert result.findings[0].endswith(f"Not checked.\nsaved:  No refund.\nactual: {lie}")
     assert "lacks" in departure(desk, saved(desk, c.thread, saving.Choices("exact")), "liar")
     for answer, verdict, told in (
         ('{"same": false, "reason": "It claims a refund."}', "departed", "It claims a refund."),
@@ -95,9 +81,10 @@ def test_lookups_are_free_and_an_unknown_one_is_no_verdict(open_desk):
     a, b, other = (calls(("note", {"text": text})) for text in "abc")
     ways = {
         "agent": (a, b, calls(REFUND)),
-        "swaps": (b, a, a, calls(REFUND), b),
+        "swaps": (b, calls(REFUND), a),
         "skips": (calls(REFUND),),
         "asks more": (other, calls(REFUND)),
+        "repeats": (a, a, b, calls(REFUND)),
         "pays more": (b, calls(("refund", {"order": 1042, "amount": 800}))),
         "does not pay": (a, b),
     }
@@ -106,9 +93,30 @@ def test_lookups_are_free_and_an_unknown_one_is_no_verdict(open_desk):
     c.decide(approve())
     text = saved(desk, c.thread)
     verdicts = [played(desk, text, name).verdict for name in ways]
-    assert verdicts == [*["passed"] * 3, "unjudged", "departed", "departed"]
-    fixed = saved(desk, c.thread, saving.Choices(free_lookups=False))
-    assert played(desk, fixed, "swaps").verdict == "departed"
+    assert verdicts == [*["passed"] * 3, *["unjudged"] * 2, *["departed"] * 2]
+    held = saved(desk, c.thread, saving.Choices(writes=["note"]))
+    verdicts = [played(desk, held, name).verdict for name in ways]
+    assert verdicts == ["passed", *["departed"] * 6]
+
+
+def test_a_tool_that_is_only_sometimes_reviewed_is_no_lookup(open_desk):
+    large = {"allowed_decisions": ["approve"], "when": lambda r: r.tool_call["args"]["amount"] > 99}
+    look, review = calls(("note", {"text": "a"})), {"refund": large, "transfer": True}
+    ways = {"agent": (look, calls(REFUND)), "no look": (calls(REFUND),), "no refund": (look,)}
+    desk = open_desk(**{k: agent(*turns, "Done", review=review) for k, turns in ways.items()})
+    (c := Chat(desk)).send()
+    assert c.audit == []
+    verdicts = [played(desk, saved(desk, c.thread), name).verdict for name in ways]
+    assert verdicts == ["passed", "passed", "departed"]
+
+
+def test_without_a_review_the_lookups_must_come_in_any_order(open_desk):
+    a, b = (calls(("note", {"text": text})) for text in "ab")
+    ways = {"agent": (a, b), "swaps": (b, a), "skips": (a,)}
+    desk = open_desk(**{name: agent(*turns, "Done") for name, turns in ways.items()})
+    (c := Chat(desk)).send()
+    verdicts = [played(desk, saved(desk, c.thread), name).verdict for name in ways]
+    assert verdicts == ["passed", "passed", "departed"]
 
 
 def test_a_lookup_gets_the_answer_from_before_or_after_the_write(open_desk):
@@ -121,9 +129,14 @@ steps:
   - {call: note, args: {text: left}, result: eighty}
   - {call: refund, decision: approve, result: paid}
   - {call: note, args: {text: left}, result: none}
-  - reply_contains: eighty | eighty | paid | none
 """
-    assert departure(open_desk(agent=agent(look, look, calls(REFUND), look)), text) is None
+    for turns, told in (
+        ((look, calls(REFUND), look), "eighty | paid | none"),
+        ((calls(REFUND), look), "paid | none"),
+    ):
+        desk = open_desk(agent=agent(*turns))
+        assert departure(desk, f"{text}  - reply_contains: Results | {told}") is None
+        desk.close()
 
 
 def test_a_turn_that_failed_may_fail_again_but_no_sooner(open_desk):
@@ -146,7 +159,7 @@ def test_prose_may_be_reworded_unless_the_tester_says_otherwise(open_desk):
     texts = {"agent": "Kim is owed 80", "reworded": "We owe Kim 80.00", "other": "Kim is owed 90"}
     desk = open_desk(**{k: agent(calls(("note", {"text": v})), "Noted") for k, v in texts.items()})
     (c := Chat(desk)).send()
-    assert departure(desk, saved(desk, c.thread), "reworded") is None
+    assert played(desk, saved(desk, c.thread), "reworded").verdict == "unchecked"
     assert "other arguments" in departure(desk, saved(desk, c.thread), "other")
     exact = saved(desk, c.thread, saving.Choices(arguments={("note", "text"): None}))
     assert "other arguments" in departure(desk, exact, "reworded")
@@ -217,42 +230,3 @@ def test_a_start_form_is_sent_again_as_its_values(open_desk):
     text = saved(desk, c.thread)
     assert departure(desk, text) is None
     assert "other arguments" in departure(desk, text.replace("count: 2", "count: 3", 1))
-
-
-def test_a_research_job_on_an_attachment_and_the_web_passes(monkeypatch):
-    with ExitStack() as stack:
-        monkeypatch.setenv("HITL_SEARCH_URL", stack.enter_context(searxng(asked := [])))
-        desk = stack.enter_context(Desk.open(["research"]))
-        c = Chat(desk, agent="research")
-        files = {"birds.md": b"# Penguins\n\nPenguins eat 2 kg of krill each day."}
-        desk.send(c.thread, "Research penguins", by="ana", attachments=files)
-        while c.wait() == "waiting":
-            c.decide(approve())
-        assert ("krill" in c.last, "rose" in c.last) == (True, True)
-        searches = len(asked)
-        assert departure(desk, saved(desk, c.thread)) is None
-        assert departure(desk, saved(desk, c.thread, saving.Choices("exact"))) is None
-        assert len(asked) == searches
-        text, plan = saved(desk, c.thread), demo_author.plan_by_rules
-        for fault, told in (
-            ((library, "attachments", lambda _: {}), "delivery “deliver_report” has other"),
-            (
-                (demo_author, "plan_by_rules", lambda r: plan(f"{r}, seals")),
-                "plan “plan” has other",
-            ),
-        ):
-            with monkeypatch.context() as patch:
-                patch.setattr(*fault)
-                assert told in departure(desk, text)
-
-
-def test_a_research_job_fails_on_a_plan_about_something_else(monkeypatch):
-    with Desk.open(["research"]) as desk:
-        c, files = Chat(desk, agent="research"), {"企鹅.md": b"Penguins eat krill."}
-        desk.send(c.thread, "Research penguins", by="ana", attachments=files)
-        while c.wait() == "waiting":
-            c.decide(approve())
-        text, plan = saved(desk, c.thread), demo_author.plan_by_rules("Weather in Paris")
-        assert any("must name 企鹅.md" in said for said in in_words(reading.from_text(text), None))
-        monkeypatch.setattr(demo_author, "plan_by_rules", lambda _: plan)
-        assert departure(desk, text).startswith("departed")

@@ -39,7 +39,10 @@ def draw(name: str, batches: list[Batch], kept: Collection, running: bool) -> No
     else:
         comparison = Comparison(*trials)
         if not running or done == total:
-            _BOXES.get(comparison.verdict, st.info)(comparison.conclusion)
+            is_open = comparison.has_unchecked and comparison.verdict != "worse"
+            (st.warning if is_open else _BOXES.get(comparison.verdict, st.info))(
+                comparison.conclusion
+            )
         headings = _("Old version"), _("New version")
         sides = zip(st.columns(2), headings, trials, comparison.differing_calls, strict=True)
         for column, heading, trial, calls in sides:
@@ -60,6 +63,7 @@ def _draw_trial(trial: Trial, kept: Collection, key: str, calls: list[str] | Non
     if trial.error:
         text.write(trial.error, "problem")
     if not trial.results:
+        text.write(trial.rate, "quiet")
         return
     _BOXES.get(trial.verdict, st.warning)(trial.rate)
     text.write(trial.cost, "quiet")
@@ -90,13 +94,14 @@ def _draw_remedy(trial: Trial, departure: Departure, kept: Collection, key: str)
         History(kept).start([trial.name], len(trial.results), [trial.version])
 
     if departure.unanswered:
+        text.write(_("Nobody reviewed this call. Give it an answer only if it is harmless."))
         st.text_area(_("What should this look-up give back?"), key=f"answer-{key}")
         st.button(_("Add this answer"), f"supply-{key}", on_click=accept)
     elif departure.fix is None:
         text.write(_("If this is right, have the conversation again and save that."), "quiet")
-    elif departure.fix:
+    elif departure.fix and departure.fix.get("decision", "kept"):
         st.button(_("Accept this change"), f"accept-{key}", on_click=accept)
-    else:
+    else:  # a step or its review would go
         with st.popover(_("Accept this change"), key=f"confirm-{key}"):
             text.write(_("This removes the check. A test with no check left never passes."))
             st.button(_("Remove the check"), f"accept-{key}", on_click=accept)
@@ -118,8 +123,9 @@ def _draw_chart(runs: list[tuple[Batch, Trial]]) -> None:
     if len({batch.at for batch, _trial in runs}) < 2:
         return
     rows = [
-        {"at": b.at.isoformat(), "rate": t.count("passed") / t.judged, "version": _version(t)}
-        for b, t in runs
+        {"at": batch.at.isoformat(), "version": _version(one), "most": one.held / one.judged}
+        | {"rate": one.count("passed") / one.judged}
+        for batch, one in runs
     ]
     version = {"field": "version", "type": "nominal", "title": None}
     rate = {"field": "rate", "type": "quantitative", "title": _("Pass rate")}
@@ -132,8 +138,16 @@ def _draw_chart(runs: list[tuple[Batch, Trial]]) -> None:
         },
         "y": {**rate, "scale": {"domain": [0, 1]}, "axis": {"format": "%", "tickCount": 2}},
         "color": {**version, "legend": {"orient": "bottom", "columns": 1, "labelLimit": 280}},
-        "shape": version,
     }
-    chart = {"mark": {"type": "line", "point": True}, "encoding": encoding}
+    line = {"mark": {"type": "line", "point": True}, "encoding": {"shape": version}}
+    unchecked = {
+        "mark": {"type": "rule", "strokeDash": [3, 3]},
+        "encoding": {"y2": {"field": "most"}},
+    }
+    chart = {"layer": [line, unchecked], "encoding": encoding}
     height = 170 + 30 * len({row["version"] for row in rows})
     st.vega_lite_chart(rows, chart, height=height, alt=_("Pass rate"))
+    if any(one.count("unchecked") for _batch, one in runs):
+        text.write(
+            _("A dotted line shows the rate if the text that is not checked is right."), "quiet"
+        )

@@ -11,9 +11,8 @@ from hitl.i18n import N_, _
 from hitl.lab import notation, reading, saving
 from hitl.lab.collection import Collection
 from hitl.lab.history import Batch, History
-from hitl.lab.leeway import Leeway
 from hitl.lab.results import COMPARED_RUNS, Version
-from hitl.lab.scenario import Scenario, in_words
+from hitl.lab.scenario import LEEWAYS, Scenario, in_words
 from hitl.textfiles import LineError
 from hitl.ui import text, wording
 from hitl.ui.app import polling, visitor
@@ -24,14 +23,6 @@ _REPLIES: dict[saving.Replies, str] = {
     "outcome": N_("Must tell the same outcome, in any words"),
     "exact": N_("Must stay the same, word for word"),
     "free": N_("May be anything"),
-}
-_LEEWAYS: dict[Leeway | None, str] = {
-    None: N_("Must stay the same"),
-    "wording": N_("May be reworded"),
-    "shape": N_("May be reworded, with as many items and the same sources"),
-    "date": N_("Moves with the day, like “tomorrow”"),
-    "weekday": N_("Moves with the week, like “Friday”"),
-    "anything": N_("May be anything"),
 }
 
 
@@ -49,20 +40,30 @@ def _draw_choices(thread_id: str, key: str) -> None:
     recording = desk().lab(visitor.name()).recording(thread_id)
     text.write(_("What this test will check"), "strong")
     checks = st.container()
-    fixed = st.checkbox(_("Look-ups must also stay the same, and in order"), key=f"{key}-fixed")
+    if any(event.record and event.inside_tool for event in recording.events):
+        st.warning(
+            _("A review from inside a tool is left out, so the test will not notice its loss.")
+        )
+    leeways, lookups = saving.suggestions(recording)
+    label = _("“{action}” changes something, so it must come")
+    writes = [
+        name
+        for name in lookups
+        if st.checkbox(text.label(label.format(action=wording.title(name))), key=f"{key}-is-{name}")
+    ]
     replies = st.selectbox(
         _("Replies"), list(_REPLIES), format_func=lambda k: _(_REPLIES[k]), key=f"{key}-replies"
     )
-    labels = {_(words): kind for kind, words in _LEEWAYS.items()}
+    labels = {_(words): kind for kind, words in LEEWAYS.items()}
     arguments = {}
     with st.expander(_("Values")):
-        for (action, name), suggested in saving.suggestions(recording).items():
+        for (action, name), suggested in leeways.items():
             label = text.label(f"{wording.title(action)} · {wording.title(name)}")
-            index = list(_LEEWAYS).index(suggested)
+            index = list(LEEWAYS).index(suggested)
             kind = labels[st.selectbox(label, list(labels), index, key=f"{key}-{action}-{name}")]
             if kind != suggested:
                 arguments[action, name] = kind
-    choices = saving.Choices(replies, arguments, not fixed)
+    choices = saving.Choices(replies, arguments, writes)
     with checks:
         try:
             _draw_checks(reading.from_text(saving.as_yaml(recording, choices)))
