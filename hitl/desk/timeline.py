@@ -81,7 +81,7 @@ class Timeline:
     events: list[Event]
     node: str | None
     schemas: dict[str, Schema | None]  # by the action's name, for the labels of its values
-    gated: frozenset[str] = frozenset()  # the tools that the agent has reviewed, even if not always
+    gated: frozenset[str] = frozenset()  # the tools whose calls may need a review, or hold one
 
 
 def model_of(turn: ModelTurn) -> str:
@@ -199,10 +199,11 @@ def complete(tx: sa.Connection, timeline: Timeline, agent: Agent | None) -> Time
     review_ids = {event.record.review_id for event in timeline.events if event.record}
     decided = [one for review_id in review_ids for one in actions.of_review(tx, review_id)]
     asked_inside = {
-        (one.review_id, one.position)
+        (one.review_id, one.position): within
         for one in actions.with_interrupts(tx, decided)
-        if one.interrupt and bodies.keys() & set(one.interrupt.within)
+        if one.interrupt and (within := bodies.keys() & set(one.interrupt.within))
     }
+    gated = timeline.gated | {bodies[key].name for keys in asked_inside.values() for key in keys}
 
     def completed(event: Event) -> Event:
         if record := event.record:
@@ -217,7 +218,7 @@ def complete(tx: sa.Connection, timeline: Timeline, agent: Agent | None) -> Time
         inside = any(_is_inside(call, outer) for outer in bodies.values())
         return replace(event, output=secrets.masked(tx, thread_id, output), inside_tool=inside)
 
-    return replace(timeline, events=[completed(event) for event in timeline.events])
+    return replace(timeline, events=[completed(event) for event in timeline.events], gated=gated)
 
 
 def anonymous(timeline: Timeline) -> Timeline:

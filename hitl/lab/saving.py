@@ -102,8 +102,9 @@ class _StepWriter:
         self.decided: dict[int, Written] = {}  # by the id of the record
         self.review: list[Written] = []  # the decisions of the last event's review
         self.lookups: set[str] = set()
-        self._choices, self._thread, events = choices, recording.thread, recording.events
-        reviewed = [e.record for e in events if e.record and not e.inside_tool]
+        self._choices, self._thread = choices, recording.thread
+        events = [event for event in recording.events if not event.inside_tool]
+        reviewed = [event.record for event in events if event.record]
         self._writes = {*recording.gated, *choices.writes, *(record.name for record in reviewed)}
         # Without a review or a write, the look-ups are all that there is to check.
         self._only_looks_up = all(record.kind == "question" for record in reviewed) and not any(
@@ -120,7 +121,7 @@ class _StepWriter:
         self._message: Written = {}
         self._sent_on = self._reply = ""
         self._stopped = self._failed = False
-        for event in events:
+        for event in recording.events:
             self._add(event)
 
     def text(self, title: str) -> str:

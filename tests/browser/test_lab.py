@@ -70,6 +70,13 @@ def test_a_refund_is_rejected_in_a_branch_and_no_branch_has_an_effect(tmp_path, 
         tab.open(f"{server.url}/lab?thread=gone").sees("That link leads to no conversation.")
         tab.main.get_by_text("Scenarios", exact=True).click()
         tab.sees("1 of 1 passed")
+        [file] = tmp_path.glob(".hitl/scenarios/*.yaml")
+        start = file.read_text("utf-8").partition("  - reply_like")[0]
+        file.write_text(f"{start}  - reply_like: Nothing was paid\n", "utf-8")
+        tab.press("Run all")
+        tab.sees("with text that is not checked")
+        tab.press("It says something else")
+        tab.sees("0 of 1 passed")
 
         assert server.files("receipts") == [receipt]
         expect(tab.sidebar.get_by_role("link", name="Inbox (")).to_have_count(0)

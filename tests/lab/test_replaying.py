@@ -201,6 +201,9 @@ def test_a_review_from_inside_a_tool_is_left_out(chat, replay):
     c.send()
     c.decide(approve())
     assert ("decision" in saved(c), replay(saved(c), graph)) == (False, None)
+    recording = c.desk.lab("ana").recording(c.thread)
+    assert recording.gated == {"book"}  # so it is no look-up
+    assert any(event.record and event.inside_tool for event in recording.events)
 
 
 def test_a_secret_is_not_saved_or_shown_and_its_mask_matches_any(chat, replay):

@@ -26,6 +26,8 @@ from hitl.ui.server import desk
 
 _STEPS_BEFORE_DIFFERENCE = 1
 _NAME_LENGTH = 60
+_PAGE_SIZE = 5
+_MAX_LISTED = 50
 
 
 def _draw_branches(tree: list[tuple[int, Thread]], current_id: str) -> None:
@@ -82,15 +84,15 @@ def _draw_rows(left: Timeline, right: Timeline, names: list[str]) -> None:
                     waits = timeline.thread.status in ("waiting", "running")
                     text.write(_("It waits here for a decision.") if waits else _("It ends here."))
         if all(events):
-            _draw_other_values(left, position, events[1], [_("Left"), _("Right")])
+            _draw_other_values(left, position, events[1])
 
 
-def _draw_other_values(left: Timeline, position: int, other: Event, names: list[str]) -> None:
+def _draw_other_values(left: Timeline, position: int, other: Event) -> None:
     event = left.events[position]
     if event.name == other.name and event.values is not None and other.values is not None:
-        differing = changes(event.values, other.values, left.schemas.get(event.name))
-        if differing:
-            text.table([_("Field"), *names], [(c.label, c.before, c.after) for c in differing])
+        found = changes(event.values, other.values, left.schemas.get(event.name))
+        if rows := [(one.label, one.before, one.after) for one in found]:
+            text.table([_("Field"), _("Left"), _("Right")], rows)
 
 
 def _branch_name(parent: Timeline, branch: Timeline) -> str:
@@ -107,37 +109,35 @@ def _branch_name(parent: Timeline, branch: Timeline) -> str:
     return " · ".join(filter(None, parts))
 
 
-_PAGE_SIZE = 5
-
-
 def _draw_corrections() -> None:
     """Draw the corrections that this person may read."""
     visitor.draw_message()
-    if not (found := desk().lab(visitor.name()).corrections()):
+    if found := desk().lab(visitor.name()).corrections():
+        _draw_rates()
+        for tool in corrections.by_tool(found):
+            with st.container(border=True, gap="xsmall"):
+                _draw_tool(tool)
+        address = "export/corrections.jsonl"
+        st.link_button(_("Download JSON Lines"), address, icon=":material/download:")
+    else:
         st.info(_("When a reviewer edits or rejects an action, it is listed here."))
-        return
-    _draw_rates()
-    for tool in corrections.by_tool(found):
-        with st.container(border=True, gap="xsmall"):
-            _draw_tool(tool)
-    st.link_button(_("Download JSON Lines"), "export/corrections.jsonl", icon=":material/download:")
+    polling.watch()
 
 
 def _draw_rates() -> None:
     def share(count: int, of: int) -> str:
-        return f"{count} ({count / of:.0%})"
+        return f"{count}/{of} ({count / of:.0%})"
 
     rows = [
         (
             f"{wording.title(one.name)} · {visitor.agent_title(one.agent)}",
             one.model or _("Not reported"),
-            str(one.decided),
             share(one.edited, one.decided),
             share(one.rejected, one.decided),
         )
         for one in desk().lab(visitor.name()).correction_rates()
     ]
-    text.table([_("Action"), _("Model"), _("Decided"), _("Edited"), _("Rejected")], rows)
+    text.table([_("Action"), _("Model"), _("Edited"), _("Rejected")], rows)
 
 
 def _draw_tool(tool: ToolCorrections) -> None:
@@ -180,9 +180,6 @@ def _keep(correction: Correction) -> None:
     st.session_state["lab-view"] = "scenarios"
 
 
-_MAX_LISTED = 50
-
-
 def lab_page() -> None:
     """Draw one conversation, the reviewers' corrections, or the kept scenarios."""
     text.write(_("Lab"), "title")
@@ -202,14 +199,8 @@ def lab_page() -> None:
         on_change=lambda: st.session_state.update({"lab-view": st.session_state[key]}),
         label_visibility="collapsed",
     )
-    if chosen == "conversation":
-        _draw_conversation()
-        return
-    if chosen == "scenarios":
-        scenarios.draw()
-        return
-    _draw_corrections()
-    polling.watch()
+    draw = {"corrections": _draw_corrections, "scenarios": scenarios.draw}
+    draw.get(chosen, _draw_conversation)()
 
 
 def _draw_conversation() -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
@@ -35,20 +36,19 @@ def draw(name: str, batches: list[Batch], kept: Collection, running: bool) -> No
     done, total = batches[0].progress
     text.write(wording.when(batches[0].at), "quiet")
     if len(trials) == 1:
-        _draw_trial(trials[0], kept, name)
+        _draw_trial(trials[0], kept, name, running)
     else:
         comparison = Comparison(*trials)
         if not running or done == total:
             is_open = comparison.has_unchecked and comparison.verdict != "worse"
-            (st.warning if is_open else _BOXES.get(comparison.verdict, st.info))(
-                comparison.conclusion
-            )
+            box = st.warning if is_open else _BOXES.get(comparison.verdict, st.info)
+            box(comparison.conclusion)
         headings = _("Old version"), _("New version")
         sides = zip(st.columns(2), headings, trials, comparison.differing_calls, strict=True)
         for column, heading, trial, calls in sides:
             with column, st.container(gap="xsmall"):
                 text.write(heading, "strong")
-                _draw_trial(trial, kept, f"{name}-{heading}", calls)
+                _draw_trial(trial, kept, f"{name}-{heading}", running, calls)
     _draw_chart([(batch, trial) for batch in batches for trial in batch.trials[name]])
 
 
@@ -58,7 +58,9 @@ def _version(trial: Trial) -> str:
     return " · ".join(filter(None, [agent and visitor.agent_title(agent), trial.models, values]))
 
 
-def _draw_trial(trial: Trial, kept: Collection, key: str, calls: list[str] | None = None) -> None:
+def _draw_trial(
+    trial: Trial, kept: Collection, key: str, running: bool, calls: Sequence[str] = ()
+) -> None:
     text.write(_version(trial), "quiet")
     if trial.error:
         text.write(trial.error, "problem")
@@ -80,7 +82,7 @@ def _draw_trial(trial: Trial, kept: Collection, key: str, calls: list[str] | Non
         text.write(departure.cause[:1].upper() + departure.cause[1:], "problem")
         if departure.detail:
             text.code(departure.detail)
-        if not is_stale:
+        if not (is_stale or running):
             _draw_remedy(trial, departure, kept, f"{key}-{number}")
     texts = {(p.saved, p.actual): p for r in trial.results for p in r.prose if p.is_reworded}
     for number, prose in enumerate(texts.values()):
@@ -129,25 +131,18 @@ def _draw_chart(runs: list[tuple[Batch, Trial]]) -> None:
     ]
     version = {"field": "version", "type": "nominal", "title": None}
     rate = {"field": "rate", "type": "quantitative", "title": _("Pass rate")}
+    times = {"format": "%m-%d, %H:%M", "tickCount": 3, "labelSeparation": 20}
+    legend = {"orient": "bottom", "columns": 1, "labelLimit": 220}
     encoding = {
-        "x": {
-            "field": "at",
-            "type": "temporal",
-            "title": None,
-            "axis": {"format": "%m-%d %H:%M", "tickCount": 3},
-        },
+        "x": {"field": "at", "type": "temporal", "title": None, "axis": times},
         "y": {**rate, "scale": {"domain": [0, 1]}, "axis": {"format": "%", "tickCount": 2}},
-        "color": {**version, "legend": {"orient": "bottom", "columns": 1, "labelLimit": 280}},
+        "color": {**version, "legend": legend, "scale": {"scheme": "dark2"}},
     }
     line = {"mark": {"type": "line", "point": True}, "encoding": {"shape": version}}
-    unchecked = {
-        "mark": {"type": "rule", "strokeDash": [3, 3]},
-        "encoding": {"y2": {"field": "most"}},
-    }
-    chart = {"layer": [line, unchecked], "encoding": encoding}
+    dots = {"mark": {"type": "rule", "strokeDash": [3, 3]}, "encoding": {"y2": {"field": "most"}}}
+    chart = {"layer": [line, dots], "encoding": encoding, "padding": {"top": 16, "right": 8}}
     height = 170 + 30 * len({row["version"] for row in rows})
     st.vega_lite_chart(rows, chart, height=height, alt=_("Pass rate"))
     if any(one.count("unchecked") for _batch, one in runs):
-        text.write(
-            _("A dotted line shows the rate if the text that is not checked is right."), "quiet"
-        )
+        words = _("A dotted line shows the rate if the text that is not checked is right.")
+        text.write(words, "quiet")

@@ -19,6 +19,7 @@ from hitl.ui.app import polling, visitor
 from hitl.ui.lab import results
 from hitl.ui.server import desk
 
+_MOST_REPEATS = 50
 _REPLIES: dict[saving.Replies, str] = {
     "outcome": N_("Must tell the same outcome, in any words"),
     "exact": N_("Must stay the same, word for word"),
@@ -86,9 +87,6 @@ def _draw_checks(scenario: Scenario) -> None:
 def _keep(thread_id: str, choices: saving.Choices) -> None:
     Collection(desk(), visitor.name()).keep(thread_id, choices)
     st.session_state.update({"lab-view": "scenarios", f"save-{thread_id}": False})
-
-
-_MOST_REPEATS = 50
 
 
 def draw() -> None:
