@@ -205,7 +205,8 @@ class Follower:
 
     def _distance(self, lookup: Step) -> tuple[bool, int]:
         """Rank the answers to one look-up. An action may change it, so the latest is best."""
-        lines = [one.line for one in (*self._scenario.exchanges, *self._scenario.steps)]
+        lines = [one.line for one in self._scenario.exchanges]
+        lines += [step.line for step in self._scenario.steps]
         apart = sum(line < lookup.line for line in lines) - sum(line <= self.line for line in lines)
         return apart > 0, abs(apart)
 

@@ -148,7 +148,8 @@ class Trial:
     @property
     def verdict(self) -> Verdict | Literal["broken"]:
         """The worst of the replays' verdicts."""
-        return "broken" if self.error else next(filter(self.count, get_args(Verdict)), "unjudged")
+        found: list[Verdict] = [one for one in get_args(Verdict) if self.count(one)]
+        return "broken" if self.error else found[0] if found else "unjudged"
 
     @property
     def rate(self) -> str:

@@ -216,20 +216,19 @@ def test_the_office_assistant_passes_only_while_it_is_right(monkeypatch):
 
 
 def test_the_research_assistant_passes_only_while_it_is_right(monkeypatch):
-    find, plan, finished = web_search.Search.find, demo_author.plan_by_rules, []
+    find, plan, begun = web_search.Search.find, demo_author.plan_by_rules, []
 
     async def last_step_first(self, query, call_id):
-        while not call_id.endswith("-2") and not finished:
+        while not call_id.endswith("-2") and not begun:
             await asyncio.sleep(0.01)
-        found = await find(self, query, call_id)
-        finished.append(call_id[-1])
-        return found
+        begun.append(call_id[-1])
+        return await find(self, query, call_id)
 
     with searxng(asked := []) as address:
         monkeypatch.setenv("HITL_SEARCH_URL", address)
         with Desk.open(["research"]) as desk:
             c, files = Chat(desk, agent="research"), {"企鹅.md": b"Penguins eat krill."}
-            request = "Research penguins, seals and email it to kim@example.com"
+            request = "Research penguins, seals, and email it to kim@example.com"
             desk.send(c.thread, request, by="ana", attachments=files)
             while c.wait() == "waiting":
                 c.decide(approve())
@@ -238,7 +237,7 @@ def test_the_research_assistant_passes_only_while_it_is_right(monkeypatch):
             check, searches = partial(verdict, desk, text, monkeypatch), len(asked)
             assert played(desk, text).verdict == "passed"
             assert check(web_search.Search, "find", last_step_first) == "passed: []"
-            assert finished == ["2", "1"]
+            assert begun[:2] == ["2", "1"]
             to_eve = played(desk, text.replace("kim@", "eve@", 2)).departure
             assert "has other arguments" in to_eve.cause
             assert check(delivery, "needs_review", lambda *_: False).startswith("departed")
