@@ -159,7 +159,7 @@ class Trial:
             words = _("{passed} of {tries} passed", passed=passed, tries=self.judged)
             parts.append(words if unchecked else f"{words} ({passed / self.judged:.0%})")
         if unchecked:
-            words = N_("{count} of {tries} took the saved actions, with text that is not checked")
+            words = N_("{count} of {tries} passed on actions alone, with text that is not checked")
             parts.append(_(words, count=unchecked, tries=self.judged))
         if unjudged := self.count("unjudged"):
             parts.append(_("{count} could not be judged", count=unjudged))

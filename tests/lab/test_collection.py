@@ -82,7 +82,7 @@ def test_a_tester_supplies_an_answer_marks_a_reply_and_renames(desk, plan):
     assert trial.verdict == "unjudged"
     kept.accept(trial, trial.results[0].departure, "Noted")
     trial = run(kept, name)
-    assert trial.rate == "1 of 1 took the saved actions, with text that is not checked"
+    assert trial.rate == "1 of 1 passed on actions alone, with text that is not checked"
     for same, rate in ((False, "0 of 1 passed (0%)"), (True, "1 of 1 passed (100%)")):
         History(kept).mark(trial.results[0].prose[0], same)
         assert History(kept).batches()[0].trials[name][0].rate == rate

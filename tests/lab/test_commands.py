@@ -98,7 +98,8 @@ def test_no_report_calls_a_text_that_is_not_checked_a_pass(capsys):
     Path("s.yaml").write_text(REWORDED, "utf-8")
     assert main(["replay", "s.yaml", "--repeat", "2", "--junit", "junit.xml"]) == 0
     printed = capsys.readouterr().out
-    assert ("passed" in printed, "saved:  Nothing was paid" in printed) == (False, True)
+    assert printed.startswith("not fully checked  s.yaml  2 of 2 passed on actions alone, with")
+    assert "saved:  Nothing was paid" in printed
     assert printed.endswith("1 not fully checked.\n")
     assert "Not checked" in ElementTree.parse("junit.xml").find("*/*/skipped").get("message")
 
