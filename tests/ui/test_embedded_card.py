@@ -38,6 +38,13 @@ def test_a_later_request_is_shown_after_the_decision_that_came_before_it(open_de
     app = AppTest.from_string(SCRIPT, default_timeout=120)
     app.session_state["desk"], app.session_state["thread"] = chat.desk, chat.thread
     drawn = " ".join(element.proto.body for element in app.run().get("html"))
-    said = ["Cancel my trip", "approved this", "Book Oslo", "For 90?", "Yes, go ahead"]
-    assert sorted(said, key=drawn.index) == said
+    said = [
+        "Cancel my trip",
+        "approved this",
+        "Book Oslo",
+        "… more messages …",
+        "For 90?",
+        "Yes, go ahead",
+    ]
+    assert sorted(said, key=drawn.rindex) == said
     assert "In May" not in drawn

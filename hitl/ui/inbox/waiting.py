@@ -129,7 +129,7 @@ def _draw_selection(listing: Listing, count: int) -> None:
 
 
 def _draw_row(row: Row, warnings: list[str], edited: bool, selected: rows.Selection) -> None:
-    """Draw a row as three lines, whose ends are cut off: actions, their values, their state."""
+    """Draw a row as lines whose ends are cut off: its actions, their values, and its state."""
     review_id, (titles, values) = row.review.id, zip(*row.summary(), strict=True)
     label = text.label("".join(words for words, _tone in rows.summary(row)))
     about = " · ".join(filter(None, ["; ".join(filter(None, values)), row.about()]))
@@ -138,10 +138,10 @@ def _draw_row(row: Row, warnings: list[str], edited: bool, selected: rows.Select
         (about and about + "\n", "plain"),
     ]
     if edited:
-        parts.append(("✎ " + _("Changed, not submitted") + " · ", "strong"))
+        parts.append(("✎ " + _("Changed, not submitted") + "\n", "strong"))
     if notes := [*filter(None, [row.eligibility.shortage]), *warnings]:
         count = f"({len(notes)}) " if len(notes) > 1 else ""
-        parts.append((f"⚠ {count}{' '.join(notes[0].split())} · ", "warning"))
+        parts.append((f"⚠ {count}{' '.join(notes[0].split())}\n", "warning"))
     parts.append((" ".join(rows.origin(row).split()), "quiet"))
     with st.container(key=f"hitl-row-{review_id}", horizontal=True, wrap=False, gap=None):
         selected.draw_box(review_id, label)

@@ -51,6 +51,7 @@ if (!window.hitlScroll) {
   const hold = (find, above) => {
     let still = 0;
     let frames = 0;
+    let place;
     const step = () => {
       const element = find();
       const { top } = element?.getBoundingClientRect() ?? {};
@@ -68,21 +69,25 @@ if (!window.hitlScroll) {
         element.scrollIntoView();
         element.style.scrollMarginTop = "";
       }
-      const moved = element && element.getBoundingClientRect().top !== top;
-      if (moved) still = 0;
+      const moved = place !== `${top} ${bottom}`;
+      place = `${top} ${bottom}`;
+      if (moved || document.querySelector('[data-testid="stSkeleton"]')) still = 0;
       else if (document.querySelector('[data-test-script-state="notRunning"]')) still += 1;
       if (still < 30 && ++frames < 600) frame = requestAnimationFrame(step);
     };
     release();
     step();
   };
-  window.addEventListener("animationstart", ({ target: card }) => {
-    if (!card.matches?.('[class*="st-key-hitl-review-"]')) return;
+  const REVIEW = '[class*="st-key-hitl-review-"]';
+  const show = (card) => {
+    if (!card?.matches?.(REVIEW)) return;
     // Someone who is typing, in the card or in the Inbox's search, keeps their place.
     const isBusy = () => card.contains(document.activeElement) || document.activeElement.matches('[type="search"]');
     const request = card.closest(".st-key-hitl-inbox-card")?.firstElementChild;
     hold(() => (card.isConnected && !isBusy() ? card : null), request);
-  });
+  };
+  window.addEventListener("animationstart", ({ target }) => show(target));
+  show(document.querySelector(REVIEW)); // on a slow page, the first card comes before this script
   window.addEventListener("click", ({ target }) => {
     const choices = '[class*="st-key-hitl-buttons-"], [class*="st-key-show-"]';
     const card = target.closest?.("button")?.closest(choices)?.closest('[class*="st-key-hitl-card-"]');

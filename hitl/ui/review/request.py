@@ -1,5 +1,8 @@
 """Draws what was asked and agreed, for a card that stands away from its conversation."""
 
+from collections.abc import Sequence
+from itertools import groupby
+
 import streamlit as st
 
 from hitl.desk.rows import Entry, Line, Thread, View
@@ -28,11 +31,11 @@ def draw(view: View, thread: Thread) -> None:
                 _draw_lines(view, conversation.lines, agent, "whole")
 
 
-def _leading_up(lines: list[Line]) -> list[Line]:
+def _leading_up(lines: list[Line]) -> list[Line | None]:
     """Return the lines that a decision most needs, since nothing marks where a request begins.
 
     They are the first message, the last decision and the first message since, and the last message
-    with the agent's words on each side of it.
+    with the agent's words on each side of it. None stands for messages that are left out.
     """
     asked = [n for n, line in enumerate(lines) if line.entry.role == "user"]
     if not asked:
@@ -41,11 +44,16 @@ def _leading_up(lines: list[Line]) -> list[Line]:
     decided = [n for n, line in enumerate(lines) if line.record and n < asked[-1]][-1:]
     since = [n for n in asked if decided and n > decided[0]][:1]
     offer = [n for n in said if n < asked[-1]][-1:]
-    return [lines[n] for n in sorted({asked[0], *decided, *since, *offer, asked[-1], *said[-1:]})]
+    kept = {asked[0], *decided, *since, *offer, asked[-1], *said[-1:]}
+    places = (n if n in kept else None for n in sorted({*asked, *said, *decided}))
+    return [None if n is None else lines[n] for n, _run in groupby(places)]
 
 
-def _draw_lines(view: View, lines: list[Line], agent: str, place: str) -> None:
+def _draw_lines(view: View, lines: Sequence[Line | None], agent: str, place: str) -> None:
     for line in lines:
+        if line is None:
+            text.write(_("… more messages …"), "quiet")
+            continue
         entry = line.call or line.entry
         if line.record:
             summary = f"{view.title(line.record)} · {wording.decided(line.record)}"
