@@ -214,9 +214,6 @@ def values_line(args: dict[str, Any], schema: Schema | None = None) -> str:
     return one_line(" · ".join(parts), _LONGEST_LINE)
 
 
-telling_values = values_line
-
-
 def one_line(text: str, longest: int = _LONGEST_VALUE) -> str:
     """Return the start of a text, short enough for a list."""
     line = " ".join(text.split())
