@@ -34,6 +34,9 @@ def validate(review: StoredReview, given: Any, agent: Agent) -> list[Decision]:
                 problems = agent.argument_problems(
                     action.name, action.subagent, review.thread_id, decision.args, action.args
                 )
+            elif not problems and any(one.format == "breakpoint" for one in review.interrupts):
+                first = action.args if action.original_args is None else action.original_args
+                problems = agent.state_problems(review.thread_id, decision.args, first)
         elif isinstance(decision, Respond) and action.kind == "question" and action.schema:
             path, problems = ("message",), forms.problems(action.schema, decision.message)
         else:
