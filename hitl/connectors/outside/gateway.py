@@ -55,8 +55,9 @@ class Gateway(ServedAgent):
 
     async def tools(self) -> list[Json]:
         """Return the tools of the servers that answer. Of two with one name, the first is kept."""
-        if asked := [server.refresh() for server in self.servers.values()]:
-            await asyncio.wait(asked, timeout=_LISTING_SECONDS)
+        asked = {server: server.refresh() for server in self.servers.values()}
+        if awaited := [listing for server, listing in asked.items() if not server.hangs]:
+            await asyncio.wait(awaited, timeout=_LISTING_SECONDS)
         found: dict[str, Json] = {}
         for server in self.servers.values():
             found |= {name: tool for name, tool in server.tools.items() if name not in found}

@@ -27,6 +27,7 @@ class McpServer:
     def __init__(self, name: str, entry: mcp_file.Server, seconds: float) -> None:
         self.name = name
         self.tools: dict[str, Json] = {}  # as it last listed them; empty while it is down
+        self.hangs = False  # whether it let the last request for its tools time out
         self._entry, self._seconds = entry, seconds
         self._client: Any = None
         self._listing: asyncio.Task[None] | None = None
@@ -65,10 +66,10 @@ class McpServer:
         except Exception as error:
             if not self._is_down:
                 log.warning("The MCP server “%s” is left out: %s.", self.name, type(error).__name__)
-            self.tools, self._is_down = {}, True
+            self.tools, self._is_down, self.hangs = {}, True, isinstance(error, TimeoutError)
         else:
             self.tools = {one.name: _json(one) for one in listed if self._entry.offers(one.name)}
-            self._is_down = False
+            self._is_down = self.hangs = False
 
     async def _ask_for_tools(self) -> Any:
         if self._client:
