@@ -23,7 +23,7 @@ from hitl.explain.explainer import Edits, Explainer
 from hitl.explain.explanation import ActionWarning, Explanation
 from hitl.i18n import _
 from hitl.reviews import shown as shown_warnings
-from hitl.runs import messaging
+from hitl.runs import thread_context
 from hitl.settings import Settings
 from hitl.team import rights
 from hitl.team.eligibility import Eligibility
@@ -161,11 +161,11 @@ class View:
     def context(self, thread: Thread) -> dict[str, Any]:
         """Return the thread's context, with its secrets masked."""
         with self._read_thread(thread.id) as tx:
-            return messaging.masked(tx, self.agents.get(thread.agent), thread)
+            return thread_context.masked(tx, self.agents.get(thread.agent), thread)
 
     def context_form(self, agent: Agent) -> Schema | None:
         """Return the schema of the context that this person may give a new thread, if any."""
-        return messaging.form(agent, self._access.by or "")
+        return thread_context.form(agent, self._access.by or "")
 
     def transcript(self, thread_id: str) -> list[Entry]:
         """Return all of the thread's entries."""

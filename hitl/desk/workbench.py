@@ -21,7 +21,7 @@ from hitl.domain.thread import REQUESTER_KEYS, Thread
 from hitl.errors import DeskError, InvalidDecision, NotFound
 from hitl.i18n import N_, _
 from hitl.reviews.reviewer import Reviewer
-from hitl.runs import messaging
+from hitl.runs import messaging, thread_context
 from hitl.runs.requester import Requester
 from hitl.team import rights
 from hitl.team.rights import Access, Person
@@ -42,7 +42,7 @@ class Workbench:
         """Return every step of the thread. The secrets in its context are masked."""
         with self.access.read() as (tx, person):
             thread = rights.readable(tx, person, thread_id)
-            context = messaging.masked(tx, self.agents.get(thread.agent), thread)
+            context = thread_context.masked(tx, self.agents.get(thread.agent), thread)
             found = timeline.read(tx, replace(thread, context=context or None))
         agent = self.agents.get(thread.agent)
         tools = agent.list_tools() if agent else []

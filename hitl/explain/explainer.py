@@ -40,7 +40,7 @@ from hitl.explain.sources import Tracer
 from hitl.forms.masking import MASK, SecretMask
 from hitl.forms.wording import exact_text
 from hitl.i18n import _
-from hitl.runs import messaging
+from hitl.runs import thread_context
 from hitl.settings import ToolDisplay
 from hitl.team import rights
 from hitl.team.rights import Access
@@ -132,7 +132,7 @@ class Explainer:
         with self.access.read() as (tx, person):
             thread = rights.readable(tx, person, review.thread_id)
             known = secrets.known(tx, thread.id)
-            context = messaging.masked(tx, self.agents.get(thread.agent), thread)
+            context = thread_context.masked(tx, self.agents.get(thread.agent), thread)
             said = evidence.gather(tx, thread, review, context)
         checker = _Checker(review, self.displays, said, _secrets(review, edits, known), budget)
         found = [checker.explain(n, edits.get(n)) for n in range(len(review.actions))]

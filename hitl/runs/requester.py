@@ -11,7 +11,7 @@ from hitl.domain.values import Schema
 from hitl.errors import DeskError, NotAllowed, ThreadBusy
 from hitl.forms.masking import scrub
 from hitl.i18n import _, language
-from hitl.runs import messaging
+from hitl.runs import messaging, thread_context
 from hitl.team import rights
 from hitl.team.rights import Access
 
@@ -59,7 +59,7 @@ class Requester:
                 if (earlier.agent, bool(earlier.rehearsal)) != (agent.name, bool(rehearsal)):
                     raise DeskError(_("That key has started another kind of conversation."))
                 return earlier.id
-            found = messaging.find_secrets(agent, values)
+            found = thread_context.find_secrets(agent, values)
             title = _title(scrub(title or "", found)) or None
             thread_id = threads.add(
                 tx, agent.name, person.name, rehearsal, context=values, title=title, key=key
@@ -90,7 +90,7 @@ class Requester:
                     _("This conversation has begun. Start a new one to use other settings.")
                 )
             threads.touch(tx, thread.id, context=values or None, started_by=requester)
-            secrets.learn(tx, thread.id, messaging.find_secrets(agent, values))
+            secrets.learn(tx, thread.id, thread_context.find_secrets(agent, values))
 
     def send(
         self, thread_id: str, message: Any, attachments: Mapping[str, bytes] | None = None
@@ -104,7 +104,7 @@ class Requester:
             for key in self._forbidden_inputs(agent):
                 if key in message:
                     raise NotAllowed(_("You need the reviewer role to set “{key}”.", key=key))
-        messaging.must_be_complete(agent, thread.context or {}, thread.started_by)
+        thread_context.must_be_complete(agent, thread.context or {}, thread.started_by)
         parsed = messaging.parse(agent, message, attachments or {})
         with self.access.write(thread_id) as (tx, person):
             thread = rights.own(tx, person, thread_id)
@@ -161,7 +161,7 @@ class Requester:
             for key in values:
                 if key in spec.preset and key not in spec.keys:
                     raise NotAllowed(_("“{key}” is set by the assistant itself.", key=key))
-        return messaging.checked(agent, values, requester or "")
+        return thread_context.checked(agent, values, requester or "")
 
     def _refuse_other_names(self, values: Mapping[str, Any], keys: tuple[str, ...]) -> None:
         name = self.access.person().name

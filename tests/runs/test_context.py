@@ -20,7 +20,7 @@ from pydantic import BaseModel, Field, SecretStr, field_validator
 from hitl import DeskError, NotAllowed
 from hitl.lab import reading, saving
 from hitl.lab.replaying import ScenarioPlayer
-from hitl.runs import messaging
+from hitl.runs import thread_context
 from tests.kit import Chat, agent, approve, calls
 
 
@@ -203,7 +203,7 @@ def test_a_person_cannot_ask_as_another(open_desk):
             ana.set_up(thread, {key: "ben"})
     with pytest.raises(NotAllowed, match="user_id"):
         ana.send(thread, {"messages": "Go", "user_id": "ben"})
-    assert messaging.form(desk.view.agent("agent"), "ana") is None
+    assert thread_context.form(desk.view.agent("agent"), "ana") is None
     c = Chat(desk, ana.start("agent", {"userId": "ana"}, None, None))
     assert c.send() == "idle"
     assert c.last == "ana ana ana"
@@ -245,7 +245,7 @@ def test_secrets_in_a_context_reach_the_graph_and_are_shown_nowhere(open_desk):
     timeline = desk.lab("ana").timeline(c.thread)
     assert timeline.thread.context == {"pin": "••••••••", "api_key": "••••••••", "site": "south"}
     assert timeline.thread.title == "With ••••••••"
-    assert "default-" not in json.dumps(messaging.form(desk.view.agent("agent"), "ana"))
+    assert "default-" not in json.dumps(thread_context.form(desk.view.agent("agent"), "ana"))
     with pytest.raises(DeskError, match=r"api_key: .*•••••••• is revoked"):
         started(desk, context={"api_key": "sk-revoked"})
 
