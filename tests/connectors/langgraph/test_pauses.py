@@ -82,6 +82,18 @@ def test_an_edit_that_changes_the_route_does_not_pass_the_next_breakpoint(chat, 
     assert (c.review.actions[0].name, ledger.calls) == ("shred", [])
 
 
+def test_an_edit_over_which_an_edge_raises_leaves_the_state_as_it_was(chat, ledger):
+    builder = StateGraph(Notes).add_node("draft", lambda state: None).add_edge(START, "draft")
+    builder.add_node("ship", lambda state: ledger.add("ship", feedback=state.get("feedback")))
+    builder.add_conditional_edges("draft", lambda s: {"": "ship"}[s.get("feedback", "")])
+    c = chat(builder.compile(interrupt_before=["ship"]))
+    c.send()
+    assert change(c, feedback="No") == "waiting"
+    assert "could not take these changes" in c.last
+    assert c.decide(approve()) == "idle"
+    assert ledger.calls == [("ship", {"feedback": None})]
+
+
 def checked_tags(old, new):
     if any(tag.isdigit() for tag in new):
         raise ValueError("A tag needs letters")
