@@ -124,6 +124,25 @@ def test_each_reducer_is_given_the_change_that_leads_to_what_the_form_held(chat,
     assert ledger.calls == [("ship", {**wanted, "latest": ["a", "b"]})]
 
 
+@pytest.mark.parametrize("nest", [lambda graph: graph, lambda graph: in_a_node(graph)])
+def test_an_edit_that_a_reducer_refuses_or_alters_is_refused_on_the_card(chat, ledger, nest):
+    c = chat(nest(reduced(ledger)))
+    c.send(HELD)
+    for wrong, why in [
+        ({"notes": ["b"]}, "Notes: .* would make this"),
+        ({"prices": {"pen": 1}}, "Prices: .* would make this"),
+        ({"tags": ["x", "Y"]}, "Tags: .* would make this"),
+        ({"tags": ["x", "7"]}, "Tags: A tag needs letters"),
+    ]:
+        with pytest.raises(InvalidDecision, match=why):
+            change(c, **wrong)
+    assert (c.audit, ledger.calls) == ([], [])
+
+
+def in_a_node(graph):
+    return StateGraph(Reduced).add_node("inner", graph).add_edge(START, "inner")
+
+
 def test_an_edit_beside_a_finished_task_keeps_its_result_and_does_not_repeat_it(chat, ledger):
     def check(state):
         if not state.get("feedback"):
@@ -230,6 +249,8 @@ def test_a_node_that_takes_no_answer_is_mended_through_its_state(chat, ledger):
     assert action.description.startswith("The assistant stopped and said: “Too long”")
     assert c.decide(approve()) == "waiting"
     assert "straight back" in c.review.actions[0].description
+    with pytest.raises(InvalidDecision, match="A label needs letters"):
+        change(c, text="123")
     assert change(c, text="short") == "idle"
     assert ledger.calls == [("printed", {"text": "short"})]
     assert c.outcomes == ["not_run", "succeeded"]
