@@ -15,12 +15,12 @@ from hitl.ui import wording
 from hitl.ui.text import Span
 
 
-def summary(row: Row) -> list[Span]:
-    """Return a line for each of the first actions, with its values."""
+def summary(row: Row, between: str = "\n") -> list[Span]:
+    """Return each of the first actions with its values, and then a line break."""
     parts: list[Span] = []
     for title, about in row.summary():
-        parts += [(title, "strong"), (f" · {about}\n" if about else "\n", "plain")]
-    return parts
+        parts += [(title, "strong"), (about and f" · {about}", "plain"), (between, "plain")]
+    return [*parts[:-1], ("\n", "plain")]
 
 
 def origin(row: Row) -> str:

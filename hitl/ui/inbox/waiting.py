@@ -1,5 +1,6 @@
 """The list of waiting reviews, with its search, its order and its selection."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,7 @@ from hitl.ui.review.state import drafts
 from hitl.ui.server import desk
 
 PAGE = 10
+_LONGEST_ABOUT = 60
 _ORDERS: dict[Order, str] = {
     "oldest": N_("Oldest first"),
     "newest": N_("Newest first"),
@@ -129,19 +131,16 @@ def _draw_selection(listing: Listing, count: int) -> None:
 
 
 def _draw_row(row: Row, warnings: list[str], edited: bool, selected: rows.Selection) -> None:
-    """Draw a row as lines whose ends are cut off: its actions, their values, and its state."""
-    review_id, (titles, values) = row.review.id, zip(*row.summary(), strict=True)
-    label = text.label("".join(words for words, _tone in rows.summary(row)))
-    about = " · ".join(filter(None, ["; ".join(filter(None, values)), row.about()]))
-    parts: list[text.Span] = [
-        ("; ".join(titles) + "\n", "strong"),
-        (about and about + "\n", "plain"),
-    ]
+    """Draw a row as two lines, whose ends are cut off: the actions, and then their state."""
+    review_id, parts = row.review.id, rows.summary(row, between="; ")
+    label = text.label("".join(words for words, _tone in parts))
     if edited:
-        parts.append(("✎ " + _("Changed, not submitted") + "\n", "strong"))
+        parts.append(("✎ " + _("Changed, not submitted") + " · ", "strong"))
     if notes := [*filter(None, [row.eligibility.shortage]), *warnings]:
         count = f"({len(notes)}) " if len(notes) > 1 else ""
-        parts.append((f"⚠ {count}{' '.join(notes[0].split())}\n", "warning"))
+        parts.append((f"⚠ {count}{' '.join(notes[0].split())} · ", "warning"))
+    if about := row.about():
+        parts.append((f"{textwrap.shorten(about, _LONGEST_ABOUT, placeholder='…')} · ", "plain"))
     parts.append((" ".join(rows.origin(row).split()), "quiet"))
     with st.container(key=f"hitl-row-{review_id}", horizontal=True, wrap=False, gap=None):
         selected.draw_box(review_id, label)
