@@ -122,18 +122,6 @@ def last_turn(tx: sa.Connection, thread_id: str) -> list[Entry]:
     return [_entry(row) for row in [request, *reversed(tx.execute(replies.limit(5)).all())]]
 
 
-def exchange(tx: sa.Connection, thread_id: str) -> list[Entry]:
-    """Return a person's first and last messages, and the agent's words on each side of the last."""
-    own = entries.select().where(entries.c.thread_id == thread_id).limit(1)
-    asked, newest = own.where(entries.c.role == "user"), entries.c.id.desc()
-    if (last := tx.execute(asked.order_by(newest)).first()) is None:
-        return []
-    replies = own.where(entries.c.role == "assistant", entries.c.text != "").order_by(newest)
-    others = [asked.order_by(entries.c.id), replies.where(entries.c.id < last.id), replies]
-    rows = {row.id: row for query in others for row in tx.execute(query)} | {last.id: last}
-    return [_entry(rows[number]) for number in sorted(rows)]
-
-
 def get(tx: sa.Connection, thread_id: str, entry_id: int) -> Entry | None:
     """Return the thread's entry with this id."""
     query = _ENTRIES.where(entries.c.thread_id == thread_id, entries.c.id == entry_id)

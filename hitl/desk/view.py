@@ -177,11 +177,6 @@ class View:
         with self._read_thread(thread_id) as tx:
             return entries.last_turn(tx, thread_id)
 
-    def exchange(self, thread_id: str) -> list[Entry]:
-        """Return the thread's first message, the agent's last offer, and what was said since."""
-        with self._read_thread(thread_id) as tx:
-            return entries.exchange(tx, thread_id)
-
     def grants(self, thread_id: str) -> list[Grant]:
         """Return what was allowed for the rest of the thread."""
         with self._read_thread(thread_id) as tx:
