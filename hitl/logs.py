@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -30,6 +31,8 @@ def event(name: str, **facts: Any) -> None:
 def set_up(settings: Settings) -> None:
     """Give every log handler the chosen format. Events are logged only in the JSON format."""
     logging.basicConfig()
+    # These quote values, such as the context that LangChain hands to a tool with its arguments.
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings")
     formatter = _Formatter(settings)
     _events.setLevel(logging.INFO if settings.log_format == "json" else logging.WARNING)
     # Streamlit and Uvicorn keep handlers of their own.
