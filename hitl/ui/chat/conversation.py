@@ -58,6 +58,7 @@ def _draw_heading(conversation: Conversation) -> None:
     thread = conversation.thread
     text.write(visitor.agent_title(thread.agent), "title")
     if thread.is_outside:
+        text.write(_("What {name} has asked for", name=thread.started_by), "quiet")
         return
     if (agent := visitor.view().agents.get(thread.agent)) is None:
         st.warning(
