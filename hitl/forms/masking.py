@@ -1,6 +1,7 @@
 """Masks the values that a schema marks as secret, however a text spells them."""
 
 import base64
+import copy
 import functools
 import json
 import re
@@ -23,6 +24,7 @@ _SHORTEST_END = 6
 _SLASHES = r"\\{0,8}+(?<=\\)"
 _PERCENT = "%(?:25){0,2}"
 _SPACE = rf"(?:\s|\+|{_SLASHES}[nrt]|{_PERCENT}(?:20|0[9AaDd])|&#(?:9|1[03]|32);|<br ?/?>)"
+_SECRET_NAME = re.compile(r"(password|passphrase|api_?key)$", re.IGNORECASE)
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 _ENTITIES = {
     char: [name for name, meant in html5.items() if meant == char and name.endswith(";")]
@@ -228,6 +230,17 @@ class SecretMask:
 def is_secret(shape: Shape) -> bool:
     """Return whether the schema marks this value as secret, as Pydantic's `SecretStr` does."""
     return any(_marks(keywords) for keywords in (shape.keywords, *shape.branches))
+
+
+def with_secrets_marked(schema: Schema) -> Schema:
+    """Return a tool's schema in which a text that is called a password is marked as one."""
+    marked = copy.deepcopy(schema)
+    for part in (marked, *marked.get("$defs", {}).values()):
+        for name, about in part.get("properties", {}).items() if isinstance(part, dict) else ():
+            is_named = _SECRET_NAME.search(name) and isinstance(about, dict) and "enum" not in about
+            if is_named and any(one.get("type") == "string" for one in about.get("anyOf", [about])):
+                about.setdefault("format", "password")
+    return marked
 
 
 def scrub(value: Any, secrets: Iterable[str]) -> Any:

@@ -111,6 +111,37 @@ async def ignore(*progress):
     pass
 
 
+DOOR = """
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("door")
+
+@server.tool()
+def sign_in(user: str, password: str) -> str:
+    return f"{user} is in with {password}"
+
+server.run()
+"""
+
+
+def test_a_password_reaches_its_server_and_not_the_trail(tmp_path):
+    door = {"command": str(PEERS / "bin/python"), "args": ["-c", DOOR]}
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"door": door}}))
+
+    async def play(gateway):
+        await tools_are_listed(gateway)
+        async with gateway.session() as session:
+            args = {"user": "kim", "password": "hunter2!"}
+            call = session.call_tool("sign_in", args, progress_callback=ignore)
+            return (await asyncio.gather(call, asyncio.to_thread(gateway.decide, approve())))[0]
+
+    env = {"PYTHONPATH": f"{FASTMCP}:{ROOT}", "HITL_GATEWAY": "mcp.json"}
+    with Server(tmp_path, "office", **env) as server:
+        result = asyncio.run(play(gateway := Gateway(tmp_path, server)))
+        trail = gateway.ben.get("/audit").text
+    assert result.content[0].text == "kim is in with hunter2!"
+    assert "kim is in" in trail and "hunter2" not in trail
+
+
 def test_the_official_client_gets_each_decision(gateway):
     progress = []
 

@@ -27,7 +27,7 @@ from hitl.domain.decisions import DECISION_TYPES, Edit, Reject, Respond
 from hitl.domain.thread import GATEWAY, Thread
 from hitl.domain.values import canonical, title_of
 from hitl.errors import AlreadyDecided, DeskError, NotFound, StoreUnavailable
-from hitl.forms.masking import SecretMask
+from hitl.forms.masking import SecretMask, with_secrets_marked
 from hitl.runs import loop
 from hitl.runs.guard.substitutes import MAY_HAVE_RUN, NO_RETRY
 from hitl.team.rights import Access, Person
@@ -177,7 +177,8 @@ class GatewayCaller:
         if (server := self.gateway.server_of(name)) is None:
             raise NotFound(f"There is no tool “{name}”, or its server cannot be reached.")
         tool = server.tools[name]
-        about = tool.get("description") or "", tool["inputSchema"], list(DECISION_TYPES)
+        schema = with_secrets_marked(tool["inputSchema"])
+        about = tool.get("description") or "", schema, list(DECISION_TYPES)
         request = Request(name, args, *about, GATEWAY, server.name, bool(tool.get("outputSchema")))
         request.check()
         if name not in self.gateway.exempt:

@@ -19,13 +19,13 @@ from hitl.connectors.langgraph.messages import CALL_KEYS, histories_in, latest_r
 from hitl.connectors.langgraph.running import breakpoints
 from hitl.connectors.langgraph.running.streaming import GraphStream, Task
 from hitl.connectors.langgraph.tools import answers, rehearsal
-from hitl.connectors.langgraph.tools.discovery import with_secrets_marked
 from hitl.connectors.langgraph.tools.tool_hook import POSTPONED
 from hitl.db.reviews import NewReview
 from hitl.domain import limits
 from hitl.domain.events import Event
 from hitl.domain.review import Interrupt, StoredAction
 from hitl.domain.values import plain, same
+from hitl.forms.masking import with_secrets_marked
 from hitl.reviews import formats
 from hitl.runs.guard.matching import Proposal
 

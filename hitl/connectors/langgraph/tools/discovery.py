@@ -1,9 +1,7 @@
 """Finds a graph's tools, with their schemas and validators, and which of them are reviewed."""
 
-import copy
 import hashlib
 import inspect
-import re
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -28,11 +26,11 @@ from hitl.connectors.langgraph.tools import added_tools, mcp
 from hitl.connectors.langgraph.tools.added_tools import is_a
 from hitl.domain.values import Schema, plain, title_of
 from hitl.forms import Problem
+from hitl.forms.masking import with_secrets_marked
 from hitl.i18n import N_, _
 
 _DEPTH = 14
 _WIDTH = 500
-_SECRET_NAME = re.compile(r"(password|passphrase|api_?key)$", re.IGNORECASE)
 _loops: dict[int, str] = {}  # by the id of a model or an MCP tool, the loop that uses it
 
 
@@ -245,17 +243,6 @@ def _injected(
                 key = getattr(mark, "field", None)
                 found[name] = state().get(key) if key else state() or None
     return found
-
-
-def with_secrets_marked(schema: Schema) -> Schema:
-    """Return a tool's schema in which a text that is called a password is marked as one."""
-    marked = copy.deepcopy(schema)
-    for part in (marked, *marked.get("$defs", {}).values()):
-        for name, about in part.get("properties", {}).items() if isinstance(part, dict) else ():
-            is_named = _SECRET_NAME.search(name) and isinstance(about, dict) and "enum" not in about
-            if is_named and any(one.get("type") == "string" for one in about.get("anyOf", [about])):
-                about.setdefault("format", "password")
-    return marked
 
 
 def _json_schema(model: Any) -> Schema:
