@@ -5,12 +5,9 @@ come from the decided reviews whenever it is entered. They never join the list o
 LangGraph keeps for the whole task and hands out by position.
 """
 
-import ast
 import base64
-import functools
+import dis
 import hashlib
-import linecache
-import traceback
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
@@ -77,26 +74,15 @@ def drops_answer(raised: GraphInterrupt) -> dict[str, bool]:
 
     Nothing can read the answer to such a call. Of any other, that is not known.
     """
-    frames = [frame for frame, _ in traceback.walk_tb(raised.__traceback__)]
-    if len(frames) < 2 or frames[-1].f_code is not types.interrupt.__code__:
+    stack, entry = [], raised.__traceback__
+    while entry:
+        stack.append((entry.tb_frame.f_code, entry.tb_lasti))
+        entry = entry.tb_next
+    if len(stack) < 2 or stack[-1][0] is not types.interrupt.__code__:
         return {}
-    call = traceback.extract_tb(raised.__traceback__, -2)[0]
-    ends = _bare_interrupts("".join(linecache.getlines(call.filename)))
-    return {one.id: (call.end_lineno, call.end_colno) in ends for one in interrupts_of(raised)}
-
-
-@functools.lru_cache(maxsize=64)
-def _bare_interrupts(source: str) -> set[tuple[int | None, int | None]]:
-    """Return the line and column at which each such statement ends."""
-    try:
-        statements = [one.value for one in ast.walk(ast.parse(source)) if isinstance(one, ast.Expr)]
-    except (SyntaxError, ValueError):  # the file has changed since it was loaded
-        return set()
-    return {
-        (one.end_lineno, one.end_col_offset)
-        for one in statements
-        if isinstance(one, ast.Call) and ast.unparse(one.func).split(".")[-1] == "interrupt"
-    }
+    code, offset = stack[-2]
+    following = next(one for one in dis.get_instructions(code) if one.offset > offset)
+    return {one.id: following.opname == "POP_TOP" for one in interrupts_of(raised)}
 
 
 def serialized(value: Any, serde: SerializerProtocol) -> list[str] | None:
