@@ -96,6 +96,10 @@ def _draw_live_end(page: Conversation) -> None:
     except (NotAllowed, NotFound):  # the whole page says why
         st.rerun()
     thread = now.thread
+    # The box comes first. Streamlit drops the unsent end of a drawing when a press starts the next,
+    # and a page that loses its box for a moment is built anew, without its focus and scroll.
+    if page.own and not thread.is_outside:
+        composer.message_box(thread)
     slot, last_drawn = st.empty(), page.lines[-1].entry.id if page.lines else 0
     if new := [line for line in now.lines if line.entry.id > last_drawn]:
         with slot.container(key="hitl-latest"):
@@ -111,8 +115,6 @@ def _draw_live_end(page: Conversation) -> None:
             _draw_stop_or_retry(thread)
         if not partial:  # the redraw that follows would wipe it
             visitor.draw_message()
-    if page.own and not thread.is_outside:
-        composer.message_box(thread)
 
 
 def _poll(drawn: Thread) -> bool:
