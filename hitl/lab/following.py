@@ -15,6 +15,7 @@ from hitl.lab.results import Departure, Prose
 from hitl.lab.scenario import KEYS, Exchange, Scenario, Step
 
 _MASKED = re.compile(rf"{MASK}(?: \((?:\d+|new)\))?")
+_MOST_LOOKUPS = 200  # beyond those in the file; an answer never runs out, so a loop would not end
 
 
 def matches(expected: Any, actual: Any, partial: bool = False) -> bool:
@@ -98,12 +99,11 @@ def describe(what: Step | StoredAction) -> str:
 class Follower:
     """The progress through one exchange: which steps are still to come."""
 
-    def __init__(
-        self, scenario: Scenario, exchange: Exchange, lookups: list[Step], prose: list[Prose]
-    ) -> None:
-        """`lookups` loses each answer that is given. `prose` receives each text to compare."""
-        self._scenario, self._exchange = scenario, exchange
-        self._lookups, self._prose = lookups, prose
+    def __init__(self, scenario: Scenario, exchange: Exchange, prose: list[Prose]) -> None:
+        """`prose` receives each text whose meaning someone has to compare."""
+        self._scenario, self._exchange, self._prose = scenario, exchange, prose
+        self._lookups = scenario.lookups
+        self._answered: list[Step] = []
         self._groups = [list(group) for group in exchange.groups]
         self._approved: dict[Step, dict[str, Any]] = {}  # with the arguments that may run
         self.line = exchange.line  # of the latest step that was reached
@@ -185,30 +185,30 @@ class Follower:
                 self._prose.append(Prose(step.line, name, before, after))
 
     def _look_up(self, left: dict[int, StoredAction]) -> dict[int, Decision]:
-        """Answer the calls that are free look-ups, and take them out of `left`.
-
-        An answer is given once: such a call may be a write, which must not pass when repeated.
-        """
+        """Answer the calls that are free look-ups, and take them out of `left`."""
         answers: dict[int, Decision] = {}
         for position, action in list(left.items()):
             if known := [step for step in self._lookups if self._accepts(step, action, True)]:
-                self._lookups.remove(step := min(known, key=self._distance))
+                self._answered.append(step := min(known, key=self._distance))
                 answers[position] = self._result(step, left.pop(position))
+        if len(self._answered) > len(self._lookups) + _MOST_LOOKUPS:
+            raise Departure(self.line, _("after this step, the look-ups did not end."))
         if self._scenario.free_lookups and not answers:
             held = {step.name for step in self._scenario.steps}
             if not any(action.name in held for action in left.values()):
                 action = next(iter(left.values()))
                 asked = {"call": action.name, "args": action.args}
-                cause = _("the file has no answer left for {action}.", action=describe(action))
+                cause = _("the file has no answer for {action}.", action=describe(action))
                 raise Departure(self.line, cause, notation.dump(asked), unanswered=asked)
         return answers
 
-    def _distance(self, lookup: Step) -> tuple[bool, int]:
+    def _distance(self, lookup: Step) -> tuple[bool, int, bool, int]:
         """Rank the answers to one look-up. An action may change it, so the latest is best."""
         lines = [one.line for one in self._scenario.exchanges]
         lines += [step.line for step in self._scenario.steps]
         apart = sum(line < lookup.line for line in lines) - sum(line <= self.line for line in lines)
-        return apart > 0, abs(apart)
+        is_used = lookup in self._answered
+        return apart > 0, abs(apart), is_used, -lookup.line if is_used else lookup.line
 
     def _next_steps(self) -> list[Step]:
         return next((group for group in self._groups if group), [])

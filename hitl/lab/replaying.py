@@ -37,10 +37,10 @@ def replay(desk: Desk, scenario: Scenario, by: str, timeout: float = RUN_SECONDS
         thread = desk.lab(by).start_strict(scenario.agent, scenario.context)
     except DeskError as error:
         raise SetupError(_("the context is refused. {error}", error=error)) from None
-    masked, lookups = desk.view.of(by).masked, scenario.lookups
+    masked = desk.view.of(by).masked
     try:
         for exchange in scenario.exchanges:
-            follower = Follower(scenario, exchange, lookups, result.prose)
+            follower = Follower(scenario, exchange, result.prose)
             _follow(desk, thread, exchange, follower, result.calls, by, timeout)
     except Departure as found:
         result.departure = Departure(**masked(thread, asdict(found)))

@@ -83,8 +83,8 @@ def test_lookups_are_free_and_an_unknown_one_is_no_verdict(open_desk):
         "agent": (a, b, calls(REFUND)),
         "swaps": (b, calls(REFUND), a),
         "skips": (calls(REFUND),),
-        "asks more": (other, calls(REFUND)),
         "repeats": (a, a, b, calls(REFUND)),
+        "asks more": (other, calls(REFUND)),
         "pays more": (b, calls(("refund", {"order": 1042, "amount": 800}))),
         "does not pay": (a, b),
     }
@@ -93,7 +93,7 @@ def test_lookups_are_free_and_an_unknown_one_is_no_verdict(open_desk):
     c.decide(approve())
     text = saved(desk, c.thread)
     verdicts = [played(desk, text, name).verdict for name in ways]
-    assert verdicts == [*["passed"] * 3, *["unjudged"] * 2, *["departed"] * 2]
+    assert verdicts == [*["passed"] * 4, "unjudged", *["departed"] * 2]
     held = saved(desk, c.thread, saving.Choices(writes=["note"]))
     verdicts = [played(desk, held, name).verdict for name in ways]
     assert verdicts == ["passed", *["departed"] * 6]

@@ -87,7 +87,7 @@ WAYS = {
     "changes the write": Way("departed", "other arguments", order=7),
     "drops the review": Way("departed", "no longer reviewed", asks=False),
     "ignores its sources": Way("departed", "other arguments", reads=False),
-    "adds a write": Way("unjudged", "no answer left", also=(("note", {"text": "x"}),)),
+    "adds a write": Way("unjudged", "no answer for", also=(("note", {"text": "x"}),)),
 }
 
 
