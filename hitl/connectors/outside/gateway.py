@@ -69,8 +69,8 @@ class Gateway(ServedAgent):
 
     def schema_of(self, tool: str) -> Json | None:
         """Return the schema of the tool's arguments, without asking any server."""
-        listed = (server.tools.get(tool) for server in self.servers.values())
-        return next((one["inputSchema"] for one in listed if one), None)
+        server = self.server_of(tool)
+        return server.tools[tool]["inputSchema"] if server else None
 
 
 def text_of(result: Json) -> str:
