@@ -81,8 +81,9 @@ def _follow(
                 args = json.dumps(shown, sort_keys=True, ensure_ascii=False)
                 if (call := f"{action.name} {args}") not in calls:
                     calls.append(call)
-            records = filter(None, (event.record for event in desk.lab(by).timeline(thread).events))
-            follower.used = {r.call_key: r.approved_args for r in records if r.kind == "tool"}
+            if not review.interrupts:  # calls have started, and wait for their results
+                records = desk.audit(thread, by=by)
+                follower.used = {r.call_key: r.approved_args for r in records if r.kind == "tool"}
             if (decisions := follower.answer(review)) is None:
                 desk.stop(thread, by=by)
                 continue
